@@ -1,0 +1,11 @@
+libcore_a_SOURCES += \
+	core/base/alloc.c core/base/alloc.h \
+	core/base/bitmap.c core/base/bitmap.h \
+	core/base/buffer.c core/base/buffer.h \
+	core/base/error.c core/base/error.h \
+	core/base/hash.h \
+	core/base/intern.c core/base/intern.h \
+	core/base/json.c core/base/json.h \
+	core/base/log.c core/base/log.h \
+	core/base/metrics.c core/base/metrics.h \
+	core/base/times.c core/base/times.h
