@@ -1,0 +1,116 @@
+/* The controller without its I/O: objects go in, writes come out. `serve`, `plan` and the tests
+ * each supply a clock and a writer. */
+#ifndef PR_ENGINE_ENGINE_H
+#define PR_ENGINE_ENGINE_H
+
+#include "plugin/class.h"
+#include "supply/supply.h"
+
+struct pr_engine;
+
+enum pr_write_verb {
+    PR_WRITE_STATUS, /* PUT `body`, which has metadata and status only, to /status */
+    PR_WRITE_PATCH,  /* merge patch of the object */
+    PR_WRITE_DELETE, /* `body` is DeleteOptions, with preconditions */
+};
+
+/* Borrowed for the call. A status body lacks apiVersion and kind: the writer adds them. */
+struct pr_write {
+    uint64_t ticket;
+    enum pr_write_verb verb;
+    enum pr_kind kind;
+    const char *namespace_name; /* "" if it has none */
+    const char *name;
+    json_t *body;
+    pr_millis not_after; /* steady: if it has not been sent by then, it must not be */
+    bool background;     /* may wait behind all others */
+};
+
+enum pr_write_result {
+    PR_WRITE_DONE,
+    PR_WRITE_STALE,    /* 404 or 409: the watch will bring the news */
+    PR_WRITE_UNSENT,   /* certainly not applied, and worth another try: 401, 403, 429, too late */
+    PR_WRITE_REJECTED, /* certainly not applied, and never will be: 400, 413, 422 */
+    PR_WRITE_UNSURE,   /* 5xx, or no reply */
+};
+
+/* A step in an own request's life, told once it is stored. Borrowed for the call. */
+struct pr_transition {
+    enum pr_kind kind;
+    const char *namespace_name;
+    const char *name;
+    const char *uid;
+    const char *condition; /* "Provisioned"; for a Reservation, its phase */
+    bool status;
+    bool warning;
+    const char *reason;
+    const char *message;
+};
+
+/* None of these may call into the engine before it returns. */
+struct pr_engine_io {
+    void *context;
+    struct pr_instant (*now)(void *context);
+    int64_t (*micros)(void *context); /* a steady clock, for metrics only */
+    /* Must be answered by one pr_engine_written(). The result must also come as an object. */
+    void (*write)(void *context, const struct pr_write *write);
+    void (*transition)(void *context, const struct pr_transition *transition);
+    void (*relist)(void *context, enum pr_kind kind); /* list it afresh, from current data */
+};
+
+/* Copied, but for `classes`, which must live until it is replaced. */
+struct pr_engine_settings {
+    const char *class_prefix;
+    struct pr_classes *classes;
+    bool keep_nodes; /* annotate booked nodes against scale-down */
+    bool serve_reservations;
+    const char *reservation_class;
+    pr_millis reservation_keep_time;
+};
+
+struct pr_engine *pr_engine_create(const struct pr_engine_settings *settings,
+                                   const struct pr_engine_io *io);
+void pr_engine_destroy(struct pr_engine *engine);
+
+/* Routes every request again. Bookings stay. class_prefix must be the same. */
+void pr_engine_reconfigure(struct pr_engine *engine, const struct pr_engine_settings *settings);
+
+/* Objects, in the order of their kind's watch. A failure concerns that object alone. Nothing is
+ * decided until every kind has been listed, nor during a list; a kind that is not served is
+ * listed as empty. `version` is the list's resourceVersion, or NULL. */
+int pr_engine_put(struct pr_engine *engine, enum pr_kind kind, const json_t *object,
+                  struct pr_error *err);
+void pr_engine_remove(struct pr_engine *engine, enum pr_kind kind, const json_t *object);
+void pr_engine_begin_list(struct pr_engine *engine, enum pr_kind kind);
+void pr_engine_end_list(struct pr_engine *engine, enum pr_kind kind, const char *version);
+
+/* A kind's watch broke, or works again. Nothing is decided on a view known to be stale. */
+void pr_engine_set_stale(struct pr_engine *engine, enum pr_kind kind, bool stale);
+
+/* Whether the view is whole and current. */
+bool pr_engine_is_ready(const struct pr_engine *engine);
+
+/* The engine writes only until this steady time. It starts at 0, as a standby. */
+void pr_engine_lead_until(struct pr_engine *engine, pr_millis until);
+
+/* While no other instance can decide, a grant takes one write instead of two. After switching
+ * this off, let others start only once pr_engine_has_lone_writes() is false. */
+void pr_engine_set_alone(struct pr_engine *engine, bool alone);
+bool pr_engine_has_lone_writes(const struct pr_engine *engine);
+
+void pr_engine_written(struct pr_engine *engine, uint64_t ticket, enum pr_write_result result,
+                       const char *message);
+
+/* Does a bounded amount of work. Call it after anything above, when the classes' wake descriptor
+ * is readable, and at the steady time that it returns, which may be now or PR_NEVER. */
+pr_millis pr_engine_run(struct pr_engine *engine);
+
+/* Sets the gauges, before the metrics are rendered. */
+void pr_engine_update_metrics(const struct pr_engine *engine);
+
+/* Borrowed. */
+struct pr_cluster *pr_engine_cluster(const struct pr_engine *engine);
+struct pr_ledger *pr_engine_ledger(const struct pr_engine *engine);
+struct pr_supply *pr_engine_supply(const struct pr_engine *engine);
+
+#endif

@@ -1,0 +1,96 @@
+/* Where a job's pods may go. Every call leaves the cluster as it found it, and the same objects
+ * give the same answer in whatever order they arrived. */
+#ifndef PR_FIT_FIT_H
+#define PR_FIT_FIT_H
+
+#include "base/buffer.h"
+#include "model/cluster.h"
+#include "model/shape.h"
+
+enum {
+    PR_MOST_POD_SETS = 32
+};
+
+struct pr_pod_set {
+    const char *name; /* for messages */
+    const struct pr_shape *shape;
+    int64_t count; /* may be 0 */
+};
+
+struct pr_job {
+    const struct pr_pod_set *sets;
+    size_t set_count;
+    /* Ready or planned nodes. Other nodes that exist still count for spread and affinity, and
+     * show among a refusal's causes; other planned nodes count only through what they hold. */
+    const struct pr_bitmap *candidates;
+    /* By node id, or NULL. Lower ranks are used up first; packing decides among equals. */
+    const int32_t *ranks;
+    const char *topology_key;   /* or NULL; else all pods share one value of this node label */
+    const char *topology_value; /* or NULL; else it must be this one */
+};
+
+struct pr_spot {
+    uint32_t set;
+    pr_node_id node;
+    int64_t count;
+};
+
+/* Start from { 0 }. A failed placement holds the most pods that could be placed. */
+struct pr_placement {
+    struct pr_spot *spots; /* one for each pair of set and node */
+    size_t spot_count;
+    int64_t placed[PR_MOST_POD_SETS];
+    const char *topology_value; /* borrowed from the cluster */
+};
+
+void pr_placement_free(struct pr_placement *placement);
+
+/* Whether all pods were placed. Replaces what `placement` held. */
+bool pr_fit_place(struct pr_cluster *cluster, const struct pr_job *job,
+                  struct pr_placement *placement);
+
+/* Whether exactly these spots are still open to the job's shapes. Ignores the sets' counts and
+ * the ranks. Cheap for shapes without rules between pods: it looks at those nodes only. */
+bool pr_fit_verify(struct pr_cluster *cluster, const struct pr_job *job,
+                   const struct pr_spot *spots, size_t spot_count);
+
+/* An upper bound, by the node's own labels, taints and free resources. Very cheap. */
+int64_t pr_fit_most_on_node(const struct pr_cluster *cluster, const struct pr_shape *shape,
+                            pr_node_id node);
+
+/* Whether the node's labels and taints admit the shape, as a DaemonSet's controller asks. */
+bool pr_fit_node_admits(const struct pr_cluster *cluster, const struct pr_shape *shape,
+                        pr_node_id node);
+
+/* Whether the job would fit with no bookings and no pods but those of DaemonSets. `usable`
+ * becomes the candidates that could then take any of its pods. */
+bool pr_fit_when_empty(struct pr_cluster *cluster, const struct pr_job *job,
+                       struct pr_bitmap *usable);
+
+struct pr_cause {
+    char *text; /* "insufficient nvidia.com/gpu" */
+    size_t nodes;
+};
+
+/* Why a placement fell short. Start from { 0 }. */
+struct pr_refusal {
+    size_t set; /* the first that is short */
+    int64_t fit;
+    int64_t wanted;
+    bool never;      /* no node could take this pod even when empty */
+    bool relational; /* a pod that comes or goes on some other node could change the answer */
+    struct pr_cause *causes; /* in a fixed order, whatever their counts */
+    size_t cause_count;
+};
+
+void pr_fit_explain(struct pr_cluster *cluster, const struct pr_job *job,
+                    const struct pr_placement *partial, struct pr_refusal *refusal);
+
+/* "Only 2 of 3 pods of pod set "gpus" fit now: insufficient nvidia.com/gpu on 1 node." Node
+ * counts stand only after the first colon, and nothing but their digits and a plural's "s"
+ * changes with them. */
+void pr_refusal_describe(const struct pr_refusal *refusal, const struct pr_job *job,
+                         struct pr_buffer *text);
+void pr_refusal_free(struct pr_refusal *refusal);
+
+#endif

@@ -1,0 +1,109 @@
+/* The cluster in compact form: nodes, what runs or is booked on them, and the objects that
+ * placement rules refer to. */
+#ifndef PR_MODEL_CLUSTER_H
+#define PR_MODEL_CLUSTER_H
+
+#include <jansson.h>
+
+#include "base/bitmap.h"
+#include "base/error.h"
+#include "model/footprint.h"
+#include "model/kind.h"
+
+struct pr_cluster;
+
+/* Small and dense. An id keeps its name while the node exists, has pods, or is pinned. */
+typedef uint32_t pr_node_id;
+#define PR_NO_NODE UINT32_MAX
+
+enum pr_node_change {
+    PR_NODE_POD_CAME,  /* or grew, was nominated, or was relabelled (after PR_NODE_POD_LEFT) */
+    PR_NODE_POD_LEFT,  /* or shrank, or began to terminate */
+    PR_NODE_CHANGED,   /* came, left, or changed in anything that is kept of it */
+    PR_NODE_ANNOTATED, /* only what pr_node_facts shows beside placement changed */
+};
+
+/* Told of real changes only, never of holds or planned nodes. Must not change the cluster. */
+struct pr_cluster_observer {
+    void *context;
+    void (*node)(void *context, pr_node_id node, enum pr_node_change change);
+    /* Any other kind. namespace_name is "" for a kind that has none. */
+    void (*object)(void *context, enum pr_kind kind, const char *namespace_name, const char *name);
+};
+
+struct pr_cluster *pr_cluster_create(const struct pr_cluster_observer *observer); /* or NULL */
+void pr_cluster_destroy(struct pr_cluster *cluster);
+
+/* Adds or replaces. On failure the object still counts as cautiously as it can. Keeps no JSON. */
+int pr_cluster_put(struct pr_cluster *cluster, enum pr_kind kind, const json_t *object,
+                   struct pr_error *err);
+void pr_cluster_remove(struct pr_cluster *cluster, enum pr_kind kind, const json_t *object);
+
+/* The end removes what was not put since the latest beginning. */
+void pr_cluster_begin_list(struct pr_cluster *cluster, enum pr_kind kind);
+void pr_cluster_end_list(struct pr_cluster *cluster, enum pr_kind kind);
+
+/* Borrowed. Nodes that exist; those of them that may be booked; planned ones, which are in neither.
+ */
+const struct pr_bitmap *pr_cluster_nodes(const struct pr_cluster *cluster);
+const struct pr_bitmap *pr_cluster_ready_nodes(const struct pr_cluster *cluster);
+const struct pr_bitmap *pr_cluster_planned_nodes(const struct pr_cluster *cluster);
+
+pr_node_id pr_cluster_find_node(const struct pr_cluster *cluster, const char *name);
+
+/* Gives a name an id, whether or not such a node is known, until as many unpins. */
+pr_node_id pr_cluster_pin_node(struct pr_cluster *cluster, const char *name);
+void pr_cluster_unpin_node(struct pr_cluster *cluster, pr_node_id node);
+
+/* Counts `count` more booked pods on a pinned node, or fewer if negative, for every rule. */
+void pr_cluster_hold(struct pr_cluster *cluster, pr_node_id node,
+                     const struct pr_footprint *footprint, int64_t count);
+
+/* A node that is not there yet, made from a Node object; it gets `name` as its hostname label.
+ * Pods that will start with it are added with pr_cluster_plan_pod(). */
+pr_node_id pr_cluster_plan_node(struct pr_cluster *cluster, const char *name, const json_t *like,
+                                struct pr_error *err);
+void pr_cluster_plan_pod(struct pr_cluster *cluster, pr_node_id node,
+                         const struct pr_footprint *footprint);
+void pr_cluster_unplan_node(struct pr_cluster *cluster, pr_node_id node);
+
+struct pr_room {
+    int64_t allocatable;
+    int64_t used; /* by pods */
+    int64_t held; /* by bookings */
+};
+
+struct pr_room pr_node_room(const struct pr_cluster *cluster, pr_node_id node,
+                            const char *resource);
+
+/* Borrowed, interned names: the resources that some node offers are among them. */
+size_t pr_cluster_resource_count(const struct pr_cluster *cluster);
+const char *pr_cluster_resource_name(const struct pr_cluster *cluster, size_t index);
+
+/* Borrowed until the node next changes. The name is interned; a missing label is NULL. */
+const char *pr_node_name(const struct pr_cluster *cluster, pr_node_id node);
+const char *pr_node_label(const struct pr_cluster *cluster, pr_node_id node, const char *key);
+
+#define PR_KEEP_FROM_AUTOSCALER "cluster-autoscaler.kubernetes.io/scale-down-disabled"
+#define PR_KEEP_FROM_KARPENTER "karpenter.sh/do-not-disrupt"
+#define PR_KEPT_BY_PROVREQ "provreq.x-k8s.io/kept"
+
+/* Strings are borrowed, and NULL where absent. */
+struct pr_node_facts {
+    const char *resource_version;
+    const char *provider_id;
+    const char *keep_from_autoscaler; /* the values of the three annotations above */
+    const char *keep_from_karpenter;
+    const char *kept_by_provreq;
+    size_t tenants; /* its pods, less those of DaemonSets and mirror pods */
+};
+
+struct pr_node_facts pr_node_facts(const struct pr_cluster *cluster, pr_node_id node);
+
+/* A new Node object with the node's labels, taints and allocatable. */
+json_t *pr_node_to_json(const struct pr_cluster *cluster, pr_node_id node);
+
+/* A new array of { "namespace": ..., "name": ..., "template": ... }, by namespace and name. */
+json_t *pr_cluster_daemon_sets(const struct pr_cluster *cluster);
+
+#endif

@@ -1,0 +1,42 @@
+/* What a pod, running or booked, means for others. Equal footprints are one shared object. */
+#ifndef PR_MODEL_FOOTPRINT_H
+#define PR_MODEL_FOOTPRINT_H
+
+#include <jansson.h>
+#include <stddef.h>
+#include <stdint.h>
+
+#include "base/error.h"
+
+struct pr_labels;
+
+/* cpu in millicores, everything else in whole units. */
+struct pr_amount {
+    const char *resource; /* interned */
+    int64_t value;
+};
+
+struct pr_footprint {
+    const char *namespace_name; /* interned */
+    const struct pr_labels *labels;
+    const struct pr_amount *requests; /* by name; none is 0; "pods" is there, as 1 */
+    size_t request_count;
+};
+
+/* These three return a reference, or NULL with err set. */
+const struct pr_footprint *pr_footprint_of_pod(const json_t *pod, struct pr_error *err);
+const struct pr_footprint *pr_footprint_from_json(const json_t *stored, struct pr_error *err);
+const struct pr_footprint *pr_footprint_ref(const struct pr_footprint *footprint);
+void pr_footprint_unref(const struct pr_footprint *footprint); /* may be NULL */
+
+/* The form that booking records store: reading it gives the same footprint. A new reference. */
+json_t *pr_footprint_to_json(const struct pr_footprint *footprint);
+
+/* 0 for a resource that it does not ask for. `resource` need not be interned. */
+int64_t pr_footprint_request(const struct pr_footprint *footprint, const char *resource);
+
+/* How many of `part`'s labels `whole` lacks, or has with another value. */
+size_t pr_footprint_labels_missing(const struct pr_footprint *whole,
+                                   const struct pr_footprint *part);
+
+#endif

@@ -1,0 +1,84 @@
+/* One turn of a plugin on one request: what the engine lends it, and what it leaves. */
+#ifndef PR_PLUGIN_CALL_H
+#define PR_PLUGIN_CALL_H
+
+#include "plugin/class.h"
+#include "supply/supply.h"
+
+/* What a plugin may read of a request. All borrowed. */
+struct pr_call_request {
+    const char *uid;
+    const char *namespace_name; /* "" for a Reservation */
+    const char *name;
+    const char *class_name; /* without the shard's prefix */
+    pr_millis created;
+    const json_t *parameters;  /* or NULL */
+    const json_t *labels;      /* or NULL */
+    const json_t *annotations; /* or NULL */
+    /* Counts are less the pods that are bound already. In `expire`, a shape may be NULL. */
+    const struct pr_pod_set *sets;
+    size_t set_count;
+    const char *topology_key; /* or NULL */
+    bool no_retry;
+};
+
+enum pr_answer {
+    PR_ANSWER_GRANTED,
+    PR_ANSWER_PENDING,
+    PR_ANSWER_REFUSED,
+    PR_ANSWER_FAILED,
+};
+
+enum pr_ending {
+    PR_ENDING_TIME,
+    PR_ENDING_CONSUMED,
+    PR_ENDING_LOST,
+    PR_ENDING_DELETED,
+    PR_ENDING_DEADLINE,
+    PR_ENDING_REFUSED, /* an attempt that had been pending was refused, or failed */
+};
+
+struct pr_call {
+    /* Lent. The request's own holds are lifted from the cluster; its booking is in the ledger. */
+    struct pr_class *class;
+    struct pr_call_request request;
+    struct pr_cluster *cluster;
+    const struct pr_ledger *ledger;
+    struct pr_supply *supply;
+    const struct pr_bitmap *candidates; /* ready nodes and slots that this request may book */
+    pr_millis now;                      /* wall */
+    uint64_t seed;                      /* for order ids; new for each call */
+    bool may_buy; /* false while an older request starves and this one must not get ahead */
+    void *clock_context;
+    int64_t (*micros)(void *clock_context); /* a steady clock, to time the plugin */
+
+    /* Lent, and changed in place. The engine keeps the changes only on granted or pending.
+     * `record` has the request's sets and footprints, and the places and orders of an earlier
+     * pending answer. If those places were lost, it has the orders alone. */
+    struct pr_record *record;
+    json_t *details; /* the request's details, without the record */
+    pr_millis booking_time;
+
+    /* Results; start zeroed. Released by pr_call_clear(). */
+    char *reason;       /* always set by pr_call_decide(), and valid as a condition's reason */
+    char *message;      /* likewise; valid UTF-8 of at most 32,768 bytes */
+    pr_millis again_at; /* wall; 0 if the plugin named no time */
+    bool no_room;       /* the message is that of a placement that fell short... */
+    struct pr_refusal refusal; /* ...and this is why */
+    bool may_grow;             /* the plugin asked for slots or new nodes */
+};
+
+/* Runs `filter`, then `book`. A plugin that breaks the contract gives PR_ANSWER_FAILED. A granted
+ * record has at least one place, unless all counts are 0. */
+enum pr_answer pr_call_decide(struct pr_call *call);
+
+/* Runs `filter` alone and narrows `candidates` by it, for moving a booking that is granted. */
+void pr_call_narrow(struct pr_call *call, struct pr_bitmap *candidates);
+
+/* Runs `expire`. Returns whether it is done; if not, again_at may be set. `record` and
+ * `candidates` may be NULL. */
+bool pr_call_expire(struct pr_call *call, enum pr_ending ending);
+
+void pr_call_clear(struct pr_call *call);
+
+#endif

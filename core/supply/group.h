@@ -1,0 +1,60 @@
+/* Node groups as a provider reports them, and the one change that it is asked to make. */
+#ifndef PR_SUPPLY_GROUP_H
+#define PR_SUPPLY_GROUP_H
+
+#include <jansson.h>
+#include <stdbool.h>
+
+#include "base/times.h"
+
+enum pr_machine_state {
+    PR_MACHINE_PENDING,
+    PR_MACHINE_RUNNING,
+    PR_MACHINE_FAILED,
+    PR_MACHINE_DELETING, /* or marked for it */
+};
+
+struct pr_machine {
+    char *id;
+    char *node_name;   /* or NULL */
+    char *provider_id; /* or NULL */
+    pr_millis created; /* 0 if the provider does not say */
+    enum pr_machine_state state;
+};
+
+struct pr_group {
+    char *id;
+    char *version; /* changes whenever the size or the note does */
+    char *note;    /* or NULL: text that the provider keeps with the size; it lists the orders */
+    int64_t size;
+    int64_t min;
+    int64_t max;
+    int64_t priority; /* higher is bought first */
+    double price;     /* of one node; 0 if unknown */
+    pr_millis provision_time;
+    bool can_shrink;  /* false during a rollout */
+    json_t *template; /* a Node; or NULL, if only a member can tell */
+    struct pr_machine *machines;
+    size_t machine_count;
+};
+
+/* Sets size and note in one step, and only if the group is still at `version`. */
+struct pr_resize {
+    uint64_t ticket;
+    const char *group;
+    const char *version;
+    int64_t from;
+    int64_t to;
+    const char *note;          /* NULL removes it */
+    const char *const *remove; /* ids of the machines that must be the ones to go */
+    size_t remove_count;
+};
+
+enum pr_resize_result {
+    PR_RESIZE_DONE,
+    PR_RESIZE_STALE,   /* the group had changed */
+    PR_RESIZE_REFUSED, /* certainly not made */
+    PR_RESIZE_UNSURE,  /* may have been made: the note will tell */
+};
+
+#endif

@@ -1,0 +1,104 @@
+/* Nodes on their way and nodes to buy: slots in the cluster, what to order, and what to give back.
+ * It does no I/O; a provider feeds it groups and carries out its resizes. */
+#ifndef PR_SUPPLY_SUPPLY_H
+#define PR_SUPPLY_SUPPLY_H
+
+#include "fit/fit.h"
+#include "ledger/ledger.h"
+#include "supply/group.h"
+
+struct pr_supply;
+
+/* How the supply reaches a provider. Neither call may call back before it returns. */
+struct pr_provider_calls {
+    void *context;
+    void (*resize)(void *context, const struct pr_resize *resize);
+    void (*refresh)(void *context); /* fresh groups are wanted soon */
+};
+
+struct pr_supply_owner {
+    void *context;
+    struct pr_instant (*now)(void *context);
+    /* Slots came, went, failed or resolved, or a group's limits or back-off changed. Called from
+     * pr_supply_update() only; the owner may change the ledger in it. */
+    void (*changed)(void *context);
+};
+
+struct pr_supply *pr_supply_create(struct pr_cluster *cluster, struct pr_ledger *ledger,
+                                   const char *shard, const struct pr_supply_owner *owner);
+void pr_supply_destroy(struct pr_supply *supply);
+
+/* For providers. From pr_supply_connect() to the first groups, the supply is not ready. */
+void pr_supply_connect(struct pr_supply *supply, const struct pr_provider_calls *calls);
+void pr_supply_set_groups(struct pr_supply *supply, struct pr_group *groups,
+                          size_t count); /* all of them; takes them over */
+void pr_supply_resized(struct pr_supply *supply, uint64_t ticket, enum pr_resize_result result,
+                       const char *message);
+
+bool pr_supply_is_connected(const struct pr_supply *supply);
+bool pr_supply_is_ready(const struct pr_supply *supply); /* true with no provider */
+
+/* Cheap; they only mark work for pr_supply_update(). The second is for DaemonSets. */
+void pr_supply_node_changed(struct pr_supply *supply, pr_node_id node);
+void pr_supply_templates_changed(struct pr_supply *supply);
+
+enum pr_orders_state {
+    PR_ORDERS_DRAFT,  /* not stored and confirmed yet: slots to share, but nothing is bought */
+    PR_ORDERS_WANTED, /* stored: buy them, if they are this shard's */
+    PR_ORDERS_KEPT,   /* the request was granted: never bought again, never given back */
+};
+
+/* Replaces what is known of one request's orders, whichever shard owns it. An order of this
+ * shard that a group's note lists, and that no request has or had as KEPT, is given back. */
+void pr_supply_set_orders(struct pr_supply *supply, const char *uid, bool own,
+                          const struct pr_order *orders, size_t count, enum pr_orders_state state);
+
+/* Brings the slots up to date, which is quick when nothing changed, and if `may_resize` sends
+ * what is due. Returns the steady time at which to call it again at the latest. */
+pr_millis pr_supply_update(struct pr_supply *supply, bool may_resize);
+
+/* A slot is a planned node, and its name has a '#'. This gives the node that has arrived for it,
+ * else `place` itself. */
+const char *pr_supply_resolve(const struct pr_supply *supply, const char *place);
+
+/* Borrowed. Slots that may be booked; and nodes that exist but must not be newly booked, being
+ * not fully there or about to be given back. */
+const struct pr_bitmap *pr_supply_coming(const struct pr_supply *supply);
+const struct pr_bitmap *pr_supply_withheld(const struct pr_supply *supply);
+
+/* Says whether nodes like this one, a planned node, may be bought for the job, and their rank. */
+struct pr_buy_filter {
+    void *context;
+    bool (*allows)(void *context, pr_node_id sample, int32_t *rank);
+};
+
+/* Places the job on its candidates and on as few new nodes as it needs, and writes the places
+ * and new orders into `record`, whose sets match the job's. Order ids derive from `seed`.
+ * Returns whether all pods were placed; if not, `why` says what limit was met, and the record is
+ * changed only if `partial`. *topology_value, if the job has a key, is interned for the caller. */
+struct pr_purchase {
+    const struct pr_job *job;
+    const struct pr_buy_filter *filter; /* or NULL */
+    uint64_t seed;
+    bool partial;
+};
+
+bool pr_supply_buy(struct pr_supply *supply, const struct pr_purchase *purchase,
+                   struct pr_record *record, const char **topology_value, struct pr_buffer *why);
+
+/* How the slots and orders of a record stand. Nodes that were there all along are not counted. */
+struct pr_delivery {
+    size_t nodes;
+    size_t accepted; /* by the provider */
+    size_t ready;
+    bool failed; /* refused, timed out, a failed machine or a deleted group: it is backed off */
+    struct pr_error why;
+};
+
+void pr_supply_delivery(struct pr_supply *supply, const struct pr_record *record,
+                        struct pr_delivery *delivery);
+
+/* Whether the provider has accepted the order. */
+bool pr_supply_order_is_placed(const struct pr_supply *supply, const struct pr_order *order);
+
+#endif
