@@ -1,0 +1,14 @@
+/* One YAML or JSON document as a JSON tree, read as kubectl reads it: YAML 1.1 scalars, anchors
+ * and merge keys. Bytes become text as text.h says. Error messages begin with "NAME:LINE: ". */
+#ifndef PR_FILES_YAML_H
+#define PR_FILES_YAML_H
+
+#include "base/error.h"
+#include "base/json.h"
+
+/* Each returns the first document that is not empty, or JSON null if there is none; the caller
+ * releases it. NULL on failure. */
+json_t *pr_yaml_load(const char *path, struct pr_error *err);
+json_t *pr_yaml_parse(const char *name, const void *bytes, size_t length, struct pr_error *err);
+
+#endif
