@@ -1,0 +1,4 @@
+libcore_a_SOURCES += \
+	core/groups/kinds.h \
+	core/groups/provider.h \
+	core/groups/settings.c
