@@ -1,0 +1,38 @@
+/* Every kind of model/kind.h, from an API server into an engine or into plain callbacks. */
+#ifndef PR_KUBE_FEED_H
+#define PR_KUBE_FEED_H
+
+#include "engine/engine.h"
+#include "kube/client.h"
+
+struct pr_feed;
+
+/* As the engine's calls of the same names. Objects are borrowed, and may lack apiVersion and kind;
+ * pods and nodes have only the fields that the model reads. All but `put` may be NULL. */
+struct pr_feed_sink {
+    void *context;
+    int (*put)(void *context, enum pr_kind kind, const json_t *object, struct pr_error *err);
+    void (*remove)(void *context, enum pr_kind kind, const json_t *object);
+    void (*begin_list)(void *context, enum pr_kind kind);
+    void (*end_list)(void *context, enum pr_kind kind, const char *version);
+    void (*set_stale)(void *context, enum pr_kind kind, bool stale);
+};
+
+struct pr_feed_sink pr_feed_engine_sink(struct pr_engine *engine);
+
+/* Lists every kind once, running the client's loop until that is done. It only reads. A custom
+ * kind that is not served is listed as empty. Fails if the cluster cannot be reached or read. */
+int pr_feed_once(struct pr_client *client, const struct pr_feed_sink *sink, struct pr_error *err);
+
+/* Lists and watches until it is stopped. Failures are logged, with their remedy, and retried. */
+struct pr_feed *pr_feed_start(struct pr_client *client, const struct pr_feed_sink *sink);
+void pr_feed_stop(struct pr_feed *feed); /* and frees it; may be NULL */
+void pr_feed_relist(struct pr_feed *feed, enum pr_kind kind);
+
+/* Borrowed. The version at which a kind is being read: "v1". */
+const char *pr_feed_version(const struct pr_feed *feed, enum pr_kind kind);
+
+/* Borrowed. Why a kind is not current, or NULL if all are. */
+const char *pr_feed_trouble(const struct pr_feed *feed);
+
+#endif
