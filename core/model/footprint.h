@@ -7,8 +7,7 @@
 #include <stdint.h>
 
 #include "base/error.h"
-
-struct pr_labels;
+#include "model/rules.h"
 
 /* cpu in millicores, everything else in whole units. */
 struct pr_amount {
@@ -16,11 +15,24 @@ struct pr_amount {
     int64_t value;
 };
 
+/* What few pods have. Equal traits are one shared object. */
+struct pr_traits {
+    const struct pr_host_port *ports;
+    size_t port_count;
+    const struct pr_pod_term *anti_affinity;
+    size_t anti_affinity_count;
+    const struct pr_mount *mounts;
+    size_t mount_count;
+};
+
 struct pr_footprint {
     const char *namespace_name; /* interned */
     const struct pr_labels *labels;
     const struct pr_amount *requests; /* by name; none is 0; "pods" is there, as 1 */
     size_t request_count;
+    const struct pr_traits *traits; /* never NULL */
+    uint32_t id;                    /* small and dense; used again once the footprint is gone */
+    uint32_t references;
 };
 
 /* These three return a reference, or NULL with err set. */

@@ -4,9 +4,23 @@
 
 #include "model/cluster.h"
 #include "model/footprint.h"
+#include "model/storage.h"
 
 struct pr_shape {
-    const struct pr_footprint *footprint;
+    const struct pr_footprint *footprint; /* with its ports, anti-affinity and mounts */
+    const char *node_name;                /* spec.nodeName, interned, or NULL */
+    struct pr_selector node_selector;
+    const struct pr_node_selector *node_affinity; /* or NULL */
+    const struct pr_toleration *tolerations;
+    size_t toleration_count;
+    const struct pr_pod_term *affinity;
+    size_t affinity_count;
+    const struct pr_spread *spreads;
+    size_t spread_count;
+    /* One for each PR_MOUNT_EPHEMERAL, named as the volume, with the default class filled in. */
+    const struct pr_claim *ephemeral_claims;
+    size_t ephemeral_claim_count;
+    int32_t priority;
 };
 
 enum pr_shape_result {

@@ -1,0 +1,129 @@
+/* The cluster's layout, for code that must read it fast. Only core/model writes to it. Pointers
+ * into it last until the cluster next changes, holds and planned nodes included. */
+#ifndef PR_MODEL_INTERNAL_H
+#define PR_MODEL_INTERNAL_H
+
+#include "model/cluster.h"
+#include "model/storage.h"
+
+enum pr_role {
+    PR_ROLE_RUNNING,
+    PR_ROLE_TERMINATING, /* whoever owns it */
+    PR_ROLE_DAEMON,      /* of a DaemonSet, or a mirror pod */
+    PR_ROLE_PLANNED,     /* will start with a planned node */
+    PR_ROLE_BOOKED,
+};
+
+/* A node has one for each pair of footprint and role, in no particular order. */
+struct pr_occupant {
+    const struct pr_footprint *footprint;
+    int64_t count : 56; /* above 0 */
+    uint64_t role : 8;  /* enum pr_role */
+};
+
+/* One pending pod that is nominated to the node. It is in no column and no presence. */
+struct pr_nominee {
+    const struct pr_footprint *footprint;
+    int32_t priority;
+};
+
+enum pr_node_state {
+    PR_NODE_ABSENT, /* only its name is known, from a pod or a pin; or the id is free */
+    PR_NODE_READY,
+    PR_NODE_NOT_READY,
+    PR_NODE_LEAVING, /* being deleted, or removed by an autoscaler */
+    PR_NODE_UNREADABLE,
+    PR_NODE_PLANNED,
+};
+
+struct pr_node {
+    const char *name; /* interned; NULL while the id is free */
+    const struct pr_labels *labels;
+    /* A cordoned node has node.kubernetes.io/unschedulable:NoSchedule here even if its object
+     * lacks that taint. `cordon_implied` then says that the last taint is this addition. */
+    const struct pr_taint *taints;
+    size_t taint_count;
+    struct pr_occupant *occupants;
+    size_t occupant_count;
+    struct pr_nominee *nominees;
+    size_t nominee_count;
+    enum pr_node_state state;
+    bool unschedulable;
+    bool cordon_implied;
+    struct pr_node_record *record; /* private to core/model */
+};
+
+/* One resource that some node offers or once offered. The arrays are indexed by node id. Every
+ * value is from 0 to INT64_MAX, where sums stop: subtract `used` and `held` one at a time. */
+struct pr_column {
+    const char *resource; /* interned */
+    int64_t *allocatable;
+    int64_t *used;    /* by every role but PR_ROLE_BOOKED */
+    int64_t *held;    /* by PR_ROLE_BOOKED */
+    int64_t *daemons; /* the part of `used` by PR_ROLE_DAEMON and PR_ROLE_PLANNED */
+};
+
+/* The nodes on which a footprint is an occupant, each once. See pr_presence_nodes(). */
+struct pr_presence {
+    const struct pr_footprint *footprint; /* NULL for an id that is on no node here */
+    uint32_t node_count;
+    uint32_t place; /* the node if there is one, else an index into node_lists */
+};
+
+/* Sorted by namespace and name. Each item begins the struct of its kind: see storage.h. */
+struct pr_objects {
+    struct pr_object **items;
+    size_t count;
+};
+
+struct pr_cluster {
+    struct pr_node *nodes; /* by id */
+    size_t node_limit;     /* above every id */
+    pr_node_id *by_name;   /* every id in use, absent and planned nodes too */
+    size_t named_count;
+    struct pr_bitmap existing, ready, planned;
+    struct pr_bitmap nominated; /* nodes with nominees */
+    uint64_t node_epoch; /* grows when a node, planned or not, comes, goes or changes in itself */
+
+    struct pr_column *columns;
+    size_t column_count;
+
+    struct pr_presence *presences; /* by footprint id */
+    size_t presence_limit;
+    pr_node_id **node_lists;
+    /* The ids of present footprints that have anti-affinity, host ports, mounts. */
+    struct pr_bitmap with_anti_affinity, with_ports, with_mounts;
+
+    struct pr_objects objects[PR_KIND_COUNT];
+    struct pr_cluster_books *books; /* private to core/model */
+};
+
+static inline const pr_node_id *pr_presence_nodes(const struct pr_cluster *cluster,
+                                                  const struct pr_presence *presence)
+{
+    return presence->node_count > 1 ? cluster->node_lists[presence->place] : &presence->place;
+}
+
+/* `resource` is interned. NULL if no node offers it. */
+static inline const struct pr_column *pr_cluster_column(const struct pr_cluster *cluster,
+                                                        const char *resource)
+{
+    for (size_t i = 0; i < cluster->column_count; i++)
+        if (cluster->columns[i].resource == resource)
+            return &cluster->columns[i];
+    return NULL;
+}
+
+/* By node id: its index in by_name. Worked out again only after names came or went. */
+const uint32_t *pr_cluster_name_ranks(const struct pr_cluster *cluster);
+
+/* The struct of that kind, or NULL. The names need not be interned, and `name` may be NULL.
+ * `namespace_name` is ignored for a kind that has none. */
+const void *pr_cluster_object(const struct pr_cluster *cluster, enum pr_kind kind,
+                              const char *namespace_name, const char *name);
+
+/* NULL for an unknown namespace. A known one has kubernetes.io/metadata.name. */
+const struct pr_labels *pr_cluster_namespace_labels(const struct pr_cluster *cluster,
+                                                    const char *namespace_name);
+
+#endif

@@ -1,0 +1,53 @@
+/* Labels and label selectors. All strings are interned, so they are compared as pointers. */
+#ifndef PR_MODEL_LABELS_H
+#define PR_MODEL_LABELS_H
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+/* A list in no particular order, so that pods can share its tail. NULL is the empty set. */
+struct pr_labels {
+    const char *key;
+    const char *value;
+    const struct pr_labels *next;
+};
+
+/* `key` is interned, or NULL, which no set has. NULL if it is missing. */
+static inline const char *pr_labels_get(const struct pr_labels *labels, const char *key)
+{
+    for (; labels; labels = labels->next)
+        if (labels->key == key)
+            return labels->value;
+    return NULL;
+}
+
+enum pr_operator {
+    PR_OP_IN,
+    PR_OP_NOT_IN,
+    PR_OP_EXISTS,
+    PR_OP_DOES_NOT_EXIST,
+    PR_OP_GREATER,
+    PR_OP_LESS,
+    PR_OP_MALFORMED, /* matches nothing */
+};
+
+struct pr_requirement {
+    const char *key;
+    enum pr_operator op;
+    const char *const *values;
+    size_t value_count;
+    int64_t bound; /* of PR_OP_GREATER and PR_OP_LESS */
+};
+
+/* With no requirements it matches everything. A NULL selector matches nothing. */
+struct pr_selector {
+    const struct pr_requirement *requirements;
+    size_t count;
+};
+
+/* `value` is NULL for a missing label. */
+bool pr_requirement_holds(const struct pr_requirement *requirement, const char *value);
+bool pr_selector_matches(const struct pr_selector *selector, const struct pr_labels *labels);
+
+#endif

@@ -1,0 +1,41 @@
+/* Kubernetes quantities, exact to a thousandth, and sums that stop at the largest value. */
+#ifndef PR_MODEL_QUANTITY_H
+#define PR_MODEL_QUANTITY_H
+
+#include <stdbool.h>
+#include <stdint.h>
+
+#include "base/error.h"
+
+/* Thousandths. At most INT64_MAX units either way, so sums of them cannot overflow. */
+__extension__ typedef __int128 pr_quantity;
+
+/* Rounds away from zero, as the API server does, and caps what is too large. */
+int pr_quantity_parse(const char *text, pr_quantity *quantity, struct pr_error *err);
+
+/* Rounded up to the resource's unit in the model, and kept from 0 to INT64_MAX. */
+int64_t pr_quantity_amount(const char *resource, pr_quantity quantity);
+
+struct pr_quantity_text {
+    char text[32];
+};
+
+/* The shortest exact form of an amount: "1500m" for cpu, "4Gi" for memory, "2k" or "8". */
+struct pr_quantity_text pr_amount_text(const char *resource, int64_t amount);
+
+/* For values that are not negative. */
+static inline int64_t pr_add_capped(int64_t a, int64_t b)
+{
+    int64_t sum;
+
+    return __builtin_add_overflow(a, b, &sum) ? INT64_MAX : sum;
+}
+
+static inline int64_t pr_multiply_capped(int64_t a, int64_t b)
+{
+    int64_t product;
+
+    return __builtin_mul_overflow(a, b, &product) ? INT64_MAX : product;
+}
+
+#endif
