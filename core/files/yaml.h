@@ -3,6 +3,7 @@
 #ifndef PR_FILES_YAML_H
 #define PR_FILES_YAML_H
 
+#include "base/buffer.h"
 #include "base/error.h"
 #include "base/json.h"
 
@@ -10,5 +11,8 @@
  * releases it. NULL on failure. */
 json_t *pr_yaml_load(const char *path, struct pr_error *err);
 json_t *pr_yaml_parse(const char *name, const void *bytes, size_t length, struct pr_error *err);
+
+/* Appends the value as one YAML document that reads back the same. */
+void pr_yaml_dump(const json_t *value, struct pr_buffer *out);
 
 #endif
