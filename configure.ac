@@ -12,7 +12,7 @@ LT_INIT([disable-static dlopen])
 
 AC_SEARCH_LIBS([dlopen], [dl], [], [AC_MSG_ERROR([dlopen is missing])])
 AC_CHECK_HEADER([uthash.h], [], [AC_MSG_ERROR([uthash.h is missing])])
-PKG_CHECK_MODULES([DEPS], [libconfig jansson libcurl libevent yaml-0.1])
+PKG_CHECK_MODULES([DEPS], [libconfig jansson libcurl libevent libevent_openssl openssl yaml-0.1])
 PKG_CHECK_MODULES([CHECK], [check])
 
 AC_ARG_ENABLE([werror], [AS_HELP_STRING([--enable-werror], [treat compiler warnings as errors])])

@@ -8,4 +8,5 @@ libcore_a_SOURCES += \
 	core/base/json.c core/base/json.h \
 	core/base/log.c core/base/log.h \
 	core/base/metrics.c core/base/metrics.h \
+	core/base/spelling.c core/base/spelling.h \
 	core/base/times.c core/base/times.h

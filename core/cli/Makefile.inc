@@ -1,0 +1,31 @@
+libcore_a_SOURCES += \
+	core/cli/check_config.c \
+	core/cli/clock.c core/cli/clock.h \
+	core/cli/command.c core/cli/command.h \
+	core/cli/commands.h \
+	core/cli/config.c core/cli/config.h \
+	core/cli/config_classes.c core/cli/config_classes.h \
+	core/cli/config_syntax.c core/cli/config_syntax.h \
+	core/cli/help.c core/cli/help.h \
+	core/cli/installation.c core/cli/installation.h \
+	core/cli/logging.c core/cli/logging.h \
+	core/cli/section.c core/cli/section.h
+
+# Built on request (make provreq) until the plugin runtime and the text reader are there.
+EXTRA_PROGRAMS = provreq
+provreq_SOURCES = core/cli/main.c
+provreq_LDADD = $(CORE_LIBS)
+
+nodist_libcore_a_SOURCES = core/cli/built_in.c
+CLEANFILES += core/cli/built_in.c
+EXTRA_DIST += conf/defaults.conf
+
+core/cli/built_in.c: conf/defaults.conf Makefile
+	$(AM_V_GEN)$(MKDIR_P) core/cli && { \
+	  echo '#include "cli/installation.h"'; \
+	  echo 'const char pr_configured_bin_dir[] = "$(bindir)";'; \
+	  echo 'const char pr_configured_plugin_dir[] = "$(plugindir)";'; \
+	  echo 'const char pr_default_config[] ='; \
+	  $(SED) 's/[\\"]/\\&/g; s/.*/"&\\n"/' $(srcdir)/conf/defaults.conf; \
+	  echo ';'; \
+	} >$@.new && mv $@.new $@

@@ -1,0 +1,5 @@
+libcore_a_SOURCES += \
+	core/http/address.c core/http/address.h \
+	core/http/health.c core/http/health.h \
+	core/http/server.h \
+	core/http/tls.c core/http/tls.h

@@ -1,0 +1,71 @@
+#include "http/tls.h"
+
+#include <openssl/err.h>
+#include <string.h>
+
+static int fail(struct pr_error *err, const char *key, const char *path)
+{
+    unsigned long code = ERR_peek_error();
+    const char *cause = ERR_GET_LIB(code) == ERR_LIB_SYS ? strerror(ERR_GET_REASON(code))
+                                                         : ERR_reason_error_string(code);
+
+    pr_fail(err, "%s: cannot use %s: %s", key, path, cause ? cause : "not valid PEM");
+    ERR_clear_error();
+    return -1;
+}
+
+/* OpenSSL would ask for one on the terminal. */
+static int no_passphrase(PR_UNUSED char *buffer, PR_UNUSED int size, PR_UNUSED int writing,
+                         PR_UNUSED void *context)
+{
+    return -1;
+}
+
+static int configure(SSL_CTX *context, const struct pr_http_settings *settings,
+                     struct pr_error *err)
+{
+    SSL_CTX_set_default_passwd_cb(context, no_passphrase);
+    if (SSL_CTX_use_certificate_chain_file(context, settings->tls_cert) != 1)
+        return fail(err, "tls_cert", settings->tls_cert);
+    if (SSL_CTX_use_PrivateKey_file(context, settings->tls_key, SSL_FILETYPE_PEM) != 1 ||
+        SSL_CTX_check_private_key(context) != 1)
+        return fail(err, "tls_key", settings->tls_key);
+    if (SSL_CTX_load_verify_locations(context, settings->client_ca, NULL) != 1)
+        return fail(err, "client_ca", settings->client_ca);
+    SSL_CTX_set_verify(context, SSL_VERIFY_PEER | SSL_VERIFY_FAIL_IF_NO_PEER_CERT, NULL);
+
+    /* No resumption: every connection shows a certificate that is valid now. */
+    SSL_CTX_set_options(context, SSL_OP_NO_TICKET | SSL_OP_NO_RENEGOTIATION);
+    SSL_CTX_set_session_cache_mode(context, SSL_SESS_CACHE_OFF);
+    if (SSL_CTX_set_num_tickets(context, 0) != 1 ||
+        SSL_CTX_set_min_proto_version(context, TLS1_2_VERSION) != 1)
+        return pr_fail(err, "this OpenSSL cannot serve TLS 1.2 or later");
+    return 0;
+}
+
+SSL_CTX *pr_tls_context(const struct pr_http_settings *settings, struct pr_error *err)
+{
+    if (!settings->tls_cert || !settings->tls_key || !settings->client_ca) {
+        pr_fail(err, "TLS needs tls_cert, tls_key and client_ca");
+        return NULL;
+    }
+
+    SSL_CTX *context = SSL_CTX_new(TLS_server_method());
+
+    if (!context) {
+        pr_fail(err, "cannot start OpenSSL");
+    } else if (configure(context, settings, err) < 0) {
+        SSL_CTX_free(context);
+        context = NULL;
+    }
+    return context;
+}
+
+int pr_tls_check(const struct pr_http_settings *settings, struct pr_error *err)
+{
+    SSL_CTX *context = pr_tls_context(settings, err);
+    int rc = context ? 0 : -1;
+
+    SSL_CTX_free(context);
+    return rc;
+}
