@@ -12,7 +12,6 @@ CORE_LIBS = libcore.a $(DEPS_LIBS) -lm
 UNIT_LIBS = libtesting.a $(CORE_LIBS) $(CHECK_LIBS)
 
 bin_PROGRAMS =
-plugin_LTLIBRARIES =
 check_LIBRARIES = libtesting.a
 libtesting_a_SOURCES = tests/unit/runner.c tests/unit/runner.h
 check_LTLIBRARIES =

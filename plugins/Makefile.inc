@@ -1,0 +1,25 @@
+# A plugin sees the public header alone. -rpath makes libtool build a shared object.
+PLUGIN_CPPFLAGS = -I$(srcdir)/core/include
+PLUGIN_LDFLAGS = -module -avoid-version -shared -rpath $(plugindir)
+
+noinst_LTLIBRARIES = plugins/check-capacity.la plugins/atomic-scale-up.la plugins/best-effort.la
+
+plugins_check_capacity_la_SOURCES = plugins/check-capacity/check-capacity.c
+plugins_check_capacity_la_CPPFLAGS = $(PLUGIN_CPPFLAGS)
+plugins_check_capacity_la_LDFLAGS = $(PLUGIN_LDFLAGS)
+
+plugins_atomic_scale_up_la_SOURCES = plugins/atomic-scale-up/atomic-scale-up.c
+plugins_atomic_scale_up_la_CPPFLAGS = $(PLUGIN_CPPFLAGS)
+plugins_atomic_scale_up_la_LDFLAGS = $(PLUGIN_LDFLAGS)
+
+plugins_best_effort_la_SOURCES = plugins/best-effort/best-effort.c
+plugins_best_effort_la_CPPFLAGS = $(PLUGIN_CPPFLAGS)
+plugins_best_effort_la_LDFLAGS = $(PLUGIN_LDFLAGS)
+
+# Installed as plain files, since nothing reads a .la file.
+plugin_SCRIPTS = \
+	plugins/.libs/check-capacity.so \
+	plugins/.libs/atomic-scale-up.so \
+	plugins/.libs/best-effort.so
+$(plugin_SCRIPTS): $(noinst_LTLIBRARIES)
+	@:

@@ -5,6 +5,9 @@
 #include "plugin/class.h"
 #include "supply/supply.h"
 
+/* The detail that names the rack or zone chosen under a topology key. */
+#define PR_TOPOLOGY_DETAIL "topologyValue"
+
 /* What a plugin may read of a request. All borrowed. */
 struct pr_call_request {
     const char *uid;

@@ -22,6 +22,7 @@ struct pr_class_settings {
 
 struct pr_class;
 struct pr_classes;
+struct provreq_plugin;
 
 /* Loads and initialises every class, or none. Copies the settings. */
 struct pr_classes *pr_classes_load(const struct pr_class_settings *settings, size_t count,
@@ -44,5 +45,9 @@ void pr_classes_take_wakes(struct pr_classes *classes,
                            void *context);
 
 const struct pr_class_settings *pr_class_settings(const struct pr_class *class);
+
+/* Borrowed. The file that was loaded, and what it exports. */
+const char *pr_class_path(const struct pr_class *class);
+const struct provreq_plugin *pr_class_plugin(const struct pr_class *class);
 
 #endif

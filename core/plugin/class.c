@@ -1,0 +1,171 @@
+#include "plugin/class.h"
+
+#include <errno.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/eventfd.h>
+#include <unistd.h>
+
+#include "base/buffer.h"
+#include "plugin/loaded.h"
+
+struct pr_classes {
+    struct pr_class *items;
+    size_t count;
+    int wake_fd;
+};
+
+static json_t *copy_object(const json_t *object)
+{
+    return json_is_object(object) ? json_deep_copy(object) : json_object();
+}
+
+static int load_class(struct pr_class *class, const struct pr_class_settings *settings,
+                      const char *plugin_dir, int wake_fd, struct pr_error *err)
+{
+    class->settings = *settings;
+    class->settings.prefix = pr_strdup(settings->prefix);
+    class->settings.plugin = pr_strdup(settings->plugin);
+    class->settings.origin = pr_strdup(settings->origin ? settings->origin : "configuration");
+    class->settings.options = copy_object(settings->options);
+    class->settings.option_origins = copy_object(settings->option_origins);
+    class->option_paths = json_object();
+    class->path = strchr(settings->plugin, '/')
+                      ? pr_strdup(settings->plugin)
+                      : pr_format("%s/%s.so", plugin_dir ? plugin_dir : ".", settings->plugin);
+    pr_handle_open(class, wake_fd);
+
+    if (pr_library_open(class, err) != 0)
+        return pr_fail_at(err, "%s: cannot load plugin \"%s\"", class->settings.origin,
+                          settings->plugin);
+    return pr_class_start(class, err);
+}
+
+static void unload_class(struct pr_class *class)
+{
+    if (class->started && class->plugin->fini)
+        class->plugin->fini(class->state);
+    pr_handle_close(class);
+    pr_library_close(class);
+    free(class->path);
+    json_decref(class->option_paths);
+    free(class->settings.prefix);
+    free(class->settings.plugin);
+    free(class->settings.origin);
+    json_decref(class->settings.options);
+    json_decref(class->settings.option_origins);
+}
+
+struct pr_classes *pr_classes_load(const struct pr_class_settings *settings, size_t count,
+                                   const char *plugin_dir, struct pr_error *err)
+{
+    int wake_fd = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
+
+    if (wake_fd < 0) {
+        pr_fail(err, "cannot make the plugins' wake descriptor: %s", strerror(errno));
+        return NULL;
+    }
+    struct pr_classes *classes = pr_alloc(sizeof *classes);
+    classes->items = pr_alloc_array(count, sizeof *classes->items);
+    classes->wake_fd = wake_fd;
+    for (size_t i = 0; i < count; i++) {
+        classes->count++;
+        if (load_class(&classes->items[i], &settings[i], plugin_dir, wake_fd, err) != 0) {
+            pr_classes_destroy(classes);
+            return NULL;
+        }
+    }
+    return classes;
+}
+
+void pr_classes_destroy(struct pr_classes *classes)
+{
+    if (!classes)
+        return;
+    while (classes->count > 0)
+        unload_class(&classes->items[--classes->count]);
+    (void)close(classes->wake_fd);
+    free(classes->items);
+    free(classes);
+}
+
+size_t pr_classes_count(const struct pr_classes *classes)
+{
+    return classes->count;
+}
+
+struct pr_class *pr_classes_at(const struct pr_classes *classes, size_t index)
+{
+    return &classes->items[index];
+}
+
+static struct pr_class *longest_match(const struct pr_classes *classes, const char *name)
+{
+    struct pr_class *best = NULL;
+
+    for (size_t i = 0; i < classes->count; i++) {
+        const char *prefix = classes->items[i].settings.prefix;
+
+        if (pr_starts_with(name, prefix) &&
+            (!best || strlen(prefix) > strlen(best->settings.prefix)))
+            best = &classes->items[i];
+    }
+    return best;
+}
+
+struct pr_class *pr_classes_route(const struct pr_classes *classes, const char *class_prefix,
+                                  const char *class_name, const char *processor_instance)
+{
+    /* As in Cluster Autoscaler, an empty processorInstance is an absent one, and a request that
+     * names its instance need not repeat it in the class name. */
+    bool addressed = processor_instance && *processor_instance;
+    struct pr_class *class = NULL;
+
+    if (addressed && strcmp(processor_instance, class_prefix) != 0)
+        return NULL;
+    if (pr_starts_with(class_name, class_prefix))
+        class = longest_match(classes, class_name + strlen(class_prefix));
+    return !class && addressed ? longest_match(classes, class_name) : class;
+}
+
+int pr_classes_wake_fd(const struct pr_classes *classes)
+{
+    return classes->wake_fd;
+}
+
+void pr_classes_take_wakes(struct pr_classes *classes,
+                           void (*woken)(void *context, struct pr_class *class, const char *uid),
+                           void *context)
+{
+    eventfd_t signals;
+
+    /* Drained first: a wake that comes during the walk signals again. */
+    if (eventfd_read(classes->wake_fd, &signals) != 0)
+        return;
+    for (size_t i = 0; i < classes->count; i++) {
+        struct pr_class *class = &classes->items[i];
+        bool all;
+        json_t *uids = pr_handle_take_wakes(class, &all);
+
+        if (all)
+            woken(context, class, NULL);
+        for (void *at = json_object_iter(uids); at && !all; at = json_object_iter_next(uids, at))
+            woken(context, class, json_object_iter_key(at));
+        json_decref(uids);
+    }
+}
+
+const struct pr_class_settings *pr_class_settings(const struct pr_class *class)
+{
+    return &class->settings;
+}
+
+const char *pr_class_path(const struct pr_class *class)
+{
+    return class->path;
+}
+
+const struct provreq_plugin *pr_class_plugin(const struct pr_class *class)
+{
+    return class->plugin;
+}

@@ -1,0 +1,46 @@
+/* A loaded class, as the files of this folder see it. */
+#ifndef PR_PLUGIN_LOADED_H
+#define PR_PLUGIN_LOADED_H
+
+#include <provreq/plugin.h>
+
+#include "plugin/class.h"
+
+struct pr_class {
+    struct pr_class_settings settings;
+    char *path;
+    void *library;
+    const struct provreq_plugin *plugin;
+    void *state;
+    bool started;         /* fini is due */
+    json_t *option_paths; /* its keys are the paths that option_member has lent out */
+
+    /* Set by pr_handle_open(). The last three are under the lock of handles.c. */
+    provreq_class *handle;
+    int wake_fd;
+    json_t *woken; /* its keys are uids */
+    bool all_woken;
+    struct pr_class *next;
+};
+
+/* Opens class->path and checks its descriptor. */
+int pr_library_open(struct pr_class *class, struct pr_error *err);
+void pr_library_close(struct pr_class *class);
+
+/* Runs `init`, and checks that it read every option. A failure names the line. */
+int pr_class_start(struct pr_class *class, struct pr_error *err);
+
+/* Records a fault of the `init` that runs on this thread. False if none does. */
+bool pr_class_start_fault(const char *fault);
+
+/* Handles are numbers that are never used twice, so a stale one is told without following it. */
+void *pr_handle_new(void);
+
+/* Between these two the class's handle is good on any thread, and a wake signals wake_fd. */
+void pr_handle_open(struct pr_class *class, int wake_fd);
+void pr_handle_close(struct pr_class *class);
+
+/* The uids woken since the last call, as keys of an object that is the caller's; or NULL. */
+json_t *pr_handle_take_wakes(struct pr_class *class, bool *all);
+
+#endif

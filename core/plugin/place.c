@@ -1,0 +1,236 @@
+/* The host calls that place pods, order nodes and follow their delivery. */
+#include <string.h>
+
+#include "base/intern.h"
+#include "base/json.h"
+#include "plugin/turn.h"
+
+static bool is_slot(const char *place)
+{
+    return strchr(place, '#') != NULL;
+}
+
+bool pr_turn_waits_for_nodes(const struct pr_turn *turn)
+{
+    const struct pr_record *record = turn->call->record;
+
+    for (size_t set = 0; set < record->set_count; set++)
+        for (size_t i = 0; i < record->sets[set].place_count; i++)
+            if (is_slot(record->sets[set].places[i].node))
+                return true;
+    return false;
+}
+
+static bool has_all_places(const struct pr_call *call)
+{
+    for (size_t set = 0; set < call->request.set_count; set++)
+        if (pr_record_places_of(call->record, set) != call->request.sets[set].count)
+            return false;
+    return true;
+}
+
+/* Pods that are bound already tie the rest to their rack or zone. */
+static const char *fixed_topology_value(struct pr_turn *turn)
+{
+    const struct pr_call *call = turn->call;
+
+    for (size_t set = 0; call->request.topology_key && set < call->record->set_count; set++)
+        if (call->record->sets[set].consumed > 0)
+            return pr_turn_keep(turn, json_object_get(call->details, PR_TOPOLOGY_DETAIL));
+    return NULL;
+}
+
+static void note_topology_value(struct pr_call *call, const char *value)
+{
+    if (call->request.topology_key && value)
+        pr_json_set_text(call->details, PR_TOPOLOGY_DETAIL, value);
+}
+
+static const struct pr_bitmap *ready_candidates(struct pr_turn *turn)
+{
+    const struct pr_bitmap *planned = pr_cluster_planned_nodes(turn->call->cluster);
+
+    if (pr_bitmap_is_empty(planned))
+        return turn->candidates;
+    pr_bitmap_copy(&turn->ready, turn->candidates);
+    pr_bitmap_and_not(&turn->ready, planned);
+    return &turn->ready;
+}
+
+static bool fit(struct pr_turn *turn, bool partial)
+{
+    struct pr_call *call = turn->call;
+    const struct pr_placement *placement = &turn->placement;
+    bool whole = pr_fit_place(call->cluster, &turn->job, &turn->placement);
+
+    if (!whole && !partial)
+        return false;
+    pr_record_clear_places(call->record);
+    for (size_t i = 0; i < placement->spot_count; i++) {
+        const struct pr_spot *spot = &placement->spots[i];
+
+        pr_record_place(call->record, spot->set, pr_node_name(call->cluster, spot->node),
+                        spot->count);
+    }
+    if (placement->spot_count > 0)
+        note_topology_value(call, placement->topology_value);
+    return whole;
+}
+
+static bool buy(struct pr_turn *turn, bool partial)
+{
+    struct pr_call *call = turn->call;
+    struct pr_buy_filter filter = { turn, pr_turn_allows };
+    struct pr_purchase purchase = {
+        .job = &turn->job,
+        .filter = turn->narrower_count > 0 || turn->ranker.function ? &filter : NULL,
+        /* A second purchase in one turn must not repeat the order ids of the first. */
+        .seed = call->seed + turn->purchases++ * UINT64_C(0x9e3779b97f4a7c15),
+        .partial = partial,
+    };
+    struct pr_record *trial = pr_record_copy(call->record);
+    const char *value = NULL;
+
+    turn->bought = true;
+    pr_record_clear_places(trial);
+    bool whole = pr_supply_buy(call->supply, &purchase, trial, &value, &turn->limit);
+    if (whole || partial) {
+        struct pr_record before = *call->record;
+
+        *call->record = *trial;
+        *trial = before;
+        note_topology_value(call, value);
+    }
+    pr_unintern(value);
+    pr_record_destroy(trial);
+    return whole;
+}
+
+static bool fit_or_buy(struct pr_turn *turn, bool partial)
+{
+    const struct pr_call *call = turn->call;
+
+    if (!call->supply || !pr_supply_is_connected(call->supply))
+        pr_buffer_puts(&turn->limit, "No node_groups provider is configured");
+    else if (!call->may_buy)
+        pr_buffer_puts(&turn->limit, "No nodes are bought while an older request starves");
+    else
+        return buy(turn, partial);
+    return fit(turn, partial);
+}
+
+static int place(const provreq_call *handle, const char *function, unsigned flags, bool grow)
+{
+    struct pr_turn *turn = pr_turn_enter(handle, function, PR_IN_BOOK);
+
+    if (!turn || !pr_turn_check(turn, flags <= PROVREQ_PARTIAL, "with unknown flags"))
+        return PROVREQ_FAILED;
+    struct pr_call *call = turn->call;
+    call->may_grow |= grow;
+    turn->fell_short = turn->bought = false;
+    pr_buffer_free(&turn->limit);
+    if (has_all_places(call) && (grow || !pr_turn_waits_for_nodes(turn)))
+        return PROVREQ_OK;
+
+    int64_t start = pr_turn_micros(turn);
+    turn->job = (struct pr_job){
+        .sets = call->request.sets,
+        .set_count = call->request.set_count,
+        .candidates = grow ? turn->candidates : ready_candidates(turn),
+        .ranks = turn->ranks,
+        .topology_key = call->request.topology_key,
+        .topology_value = fixed_topology_value(turn),
+    };
+    bool partial = flags == PROVREQ_PARTIAL;
+    turn->fell_short = !(grow ? fit_or_buy(turn, partial) : fit(turn, partial));
+    turn->host_micros += pr_turn_micros(turn) - start;
+    return turn->failure ? PROVREQ_FAILED : turn->fell_short ? PROVREQ_REFUSED : PROVREQ_OK;
+}
+
+int pr_host_place(provreq_call *handle, unsigned flags)
+{
+    return place(handle, "place", flags, false);
+}
+
+int pr_host_grow(provreq_call *handle, unsigned flags)
+{
+    return place(handle, "grow", flags, true);
+}
+
+/* The supply learns only after the turn that the orders are dropped, so it still offers their
+ * slots, which will never be filled. */
+static void shun_slots(struct pr_turn *turn)
+{
+    const struct pr_record *record = turn->call->record;
+
+    for (size_t set = 0; set < record->set_count; set++)
+        for (size_t i = 0; i < record->sets[set].place_count; i++) {
+            const char *name = record->sets[set].places[i].node;
+
+            if (is_slot(name))
+                pr_bitmap_clear(pr_turn_own_candidates(turn),
+                                pr_cluster_find_node(turn->call->cluster, name));
+        }
+}
+
+int pr_host_release(provreq_call *handle)
+{
+    struct pr_turn *turn = pr_turn_enter(handle, "release", PR_IN_BOOK);
+
+    if (!turn)
+        return PROVREQ_FAILED;
+    struct pr_call *call = turn->call;
+    if (call->record->order_count > 0)
+        shun_slots(turn);
+    if (!fixed_topology_value(turn))
+        (void)json_object_del(call->details, PR_TOPOLOGY_DETAIL);
+    pr_record_clear_places(call->record);
+    pr_record_clear_orders(call->record);
+    return PROVREQ_OK;
+}
+
+int64_t pr_host_placed(provreq_call *handle, size_t set, provreq_node node)
+{
+    struct pr_turn *turn = pr_turn_enter(handle, "placed", PR_IN_ANY);
+
+    if (!turn || !pr_turn_check_set(turn, set) ||
+        (node != PROVREQ_NO_NODE && !pr_turn_check_node(turn, node)))
+        return 0;
+    const struct pr_record *record = turn->call->record;
+    if (!record || set >= record->set_count)
+        return 0;
+    return node == PROVREQ_NO_NODE
+               ? pr_record_places_of(record, set)
+               : pr_record_places_on(record, set, pr_node_name(turn->call->cluster, node));
+}
+
+const struct provreq_delivery *pr_host_delivery(provreq_call *handle)
+{
+    static const struct provreq_delivery EMPTY;
+    struct pr_turn *turn = pr_turn_enter(handle, "delivery", PR_IN_ANSWER);
+    struct pr_delivery delivery = { 0 };
+
+    if (!turn)
+        return &EMPTY;
+    if (turn->call->supply && turn->call->record)
+        pr_supply_delivery(turn->call->supply, turn->call->record, &delivery);
+    turn->delivery = (struct provreq_delivery){
+        .nodes = delivery.nodes,
+        .accepted = delivery.accepted,
+        .ready = delivery.ready,
+        .failure = delivery.failed ? pr_turn_keep_text(turn, delivery.why.text) : NULL,
+    };
+    return &turn->delivery;
+}
+
+void pr_turn_explain(struct pr_turn *turn, struct pr_buffer *text)
+{
+    struct pr_call *call = turn->call;
+
+    if (!turn->bought || !pr_fit_place(call->cluster, &turn->job, &turn->placement)) {
+        call->no_room = true;
+        pr_fit_explain(call->cluster, &turn->job, &turn->placement, &call->refusal);
+        pr_refusal_describe(&call->refusal, &turn->job, text);
+    }
+    pr_add_sentence(text, pr_buffer_text(&turn->limit));
+}

@@ -1,0 +1,160 @@
+/* The host calls that read the request. */
+#include <errno.h>
+#include <inttypes.h>
+#include <stdlib.h>
+
+#include "plugin/turn.h"
+
+static const char *or_empty(const char *text)
+{
+    return text ? text : "";
+}
+
+provreq_class *pr_host_class_of(provreq_call *handle)
+{
+    const struct pr_turn *turn = pr_turn_enter(handle, "class_of", PR_IN_ANY);
+
+    return turn ? turn->call->class->handle : NULL;
+}
+
+provreq_millis pr_host_now(provreq_call *handle)
+{
+    const struct pr_turn *turn = pr_turn_enter(handle, "now", PR_IN_ANY);
+
+    return turn ? turn->call->now : 0;
+}
+
+const struct provreq_request *pr_host_request(provreq_call *handle)
+{
+    static const struct provreq_request EMPTY = {
+        .uid = "", .namespace_name = "", .name = "", .class_name = ""
+    };
+    struct pr_turn *turn = pr_turn_enter(handle, "request", PR_IN_ANY);
+
+    if (!turn)
+        return &EMPTY;
+    const struct pr_call_request *request = &turn->call->request;
+    turn->request = (struct provreq_request){
+        .uid = or_empty(request->uid),
+        .namespace_name = or_empty(request->namespace_name),
+        .name = or_empty(request->name),
+        .class_name = or_empty(request->class_name),
+        .topology_key = request->topology_key,
+        .created = request->created,
+        .pod_set_count = request->set_count,
+        .no_retry = request->no_retry,
+    };
+    return &turn->request;
+}
+
+static struct pr_turn *enter_with_key(const provreq_call *handle, const char *function,
+                                      const char *key)
+{
+    struct pr_turn *turn = pr_turn_enter(handle, function, PR_IN_ANY);
+
+    return turn && pr_turn_check(turn, key, "with NULL") ? turn : NULL;
+}
+
+static const char *text_at(const json_t *object, const char *key)
+{
+    return json_string_value(json_object_get(object, key));
+}
+
+const char *pr_host_parameter(provreq_call *handle, const char *key)
+{
+    const struct pr_turn *turn = enter_with_key(handle, "parameter", key);
+
+    return turn ? text_at(turn->call->request.parameters, key) : NULL;
+}
+
+const char *pr_host_label(provreq_call *handle, const char *key)
+{
+    const struct pr_turn *turn = enter_with_key(handle, "label", key);
+
+    return turn ? text_at(turn->call->request.labels, key) : NULL;
+}
+
+const char *pr_host_annotation(provreq_call *handle, const char *key)
+{
+    const struct pr_turn *turn = enter_with_key(handle, "annotation", key);
+
+    return turn ? text_at(turn->call->request.annotations, key) : NULL;
+}
+
+const char *pr_host_detail(provreq_call *handle, const char *key)
+{
+    struct pr_turn *turn = enter_with_key(handle, "detail", key);
+
+    return turn ? pr_turn_keep(turn, json_object_get(turn->call->details, key)) : NULL;
+}
+
+int pr_host_parameter_integer(provreq_call *handle, const char *key, int64_t least, int64_t most,
+                              int64_t *value)
+{
+    struct pr_turn *turn = enter_with_key(handle, "parameter_integer", key);
+    char *end;
+
+    if (!turn || !pr_turn_check(turn, value, "with NULL"))
+        return PROVREQ_FAILED;
+    const char *text = text_at(turn->call->request.parameters, key);
+    if (!text)
+        return PROVREQ_OK;
+    errno = 0;
+    int64_t number = strtoll(text, &end, 10);
+    char first = text[*text == '-'];
+    if (first < '0' || first > '9' || *end || errno || number < least || number > most)
+        return pr_turn_fail(turn,
+                            "Parameter %s must be a whole number from %" PRId64 " to %" PRId64
+                            ", not \"%s\".",
+                            key, least, most, text);
+    *value = number;
+    return PROVREQ_OK;
+}
+
+int pr_host_parameter_duration(provreq_call *handle, const char *key, provreq_millis *value)
+{
+    struct pr_turn *turn = enter_with_key(handle, "parameter_duration", key);
+    struct pr_error err;
+
+    if (!turn || !pr_turn_check(turn, value, "with NULL"))
+        return PROVREQ_FAILED;
+    const char *text = text_at(turn->call->request.parameters, key);
+    if (text && pr_duration_parse(text, value, &err) != 0)
+        return pr_turn_fail(turn, "Parameter %s: %s.", key, err.text);
+    return PROVREQ_OK;
+}
+
+static const struct pr_booked_set *booked_set(const struct pr_call *call, size_t set)
+{
+    return call->record && set < call->record->set_count ? &call->record->sets[set] : NULL;
+}
+
+const struct provreq_pod_set *pr_host_pod_set(provreq_call *handle, size_t set)
+{
+    static const struct provreq_pod_set EMPTY = { .name = "" };
+    struct pr_turn *turn = pr_turn_enter(handle, "pod_set", PR_IN_ANY);
+
+    if (!turn || !pr_turn_check_set(turn, set))
+        return &EMPTY;
+    const struct pr_pod_set *asked = &turn->call->request.sets[set];
+    const struct pr_booked_set *booked = booked_set(turn->call, set);
+    turn->sets[set] = (struct provreq_pod_set){
+        .name = or_empty(asked->name),
+        .count = asked->count,
+        .bound = booked ? booked->consumed : 0,
+    };
+    return &turn->sets[set];
+}
+
+int64_t pr_host_pod_amount(provreq_call *handle, size_t set, const char *resource)
+{
+    struct pr_turn *turn = enter_with_key(handle, "pod_amount", resource);
+
+    if (!turn || !pr_turn_check_set(turn, set))
+        return 0;
+    const struct pr_shape *shape = turn->call->request.sets[set].shape;
+    const struct pr_booked_set *booked = booked_set(turn->call, set);
+    if (shape)
+        return pr_footprint_request(shape->footprint, resource);
+    return booked && booked->footprint ? pr_footprint_request(booked->footprint, resource) : 0;
+}
