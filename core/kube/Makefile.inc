@@ -1,6 +1,23 @@
 libcore_a_SOURCES += \
-	core/kube/client.h \
+	core/kube/access.c core/kube/access.h \
+	core/kube/base64.c core/kube/base64.h \
+	core/kube/client.c core/kube/client.h \
 	core/kube/clock.c core/kube/clock.h \
-	core/kube/feed.h \
-	core/kube/process.h \
-	core/kube/watch.h
+	core/kube/credentials.c core/kube/credentials.h \
+	core/kube/election.c core/kube/election.h \
+	core/kube/elector.c core/kube/elector.h \
+	core/kube/events.c core/kube/events.h \
+	core/kube/exchange.h \
+	core/kube/feed.c core/kube/feed.h \
+	core/kube/feed_engine.c \
+	core/kube/frame.c core/kube/frame.h \
+	core/kube/kubeconfig.c core/kube/kubeconfig.h \
+	core/kube/lane.c \
+	core/kube/paths.c \
+	core/kube/process.c core/kube/process.h \
+	core/kube/rejects.c core/kube/rejects.h \
+	core/kube/span.c core/kube/span.h \
+	core/kube/splitter.c core/kube/splitter.h \
+	core/kube/transfer.c \
+	core/kube/watch.c core/kube/watch.h \
+	core/kube/writer.c core/kube/writer.h

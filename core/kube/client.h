@@ -10,6 +10,23 @@
 
 #define PR_MERGE_PATCH "application/merge-patch+json"
 
+#define PR_RBAC_REMEDY "apply the roles in conf/deploy (kubectl apply -k conf/deploy)"
+#define PR_CRD_REMEDY "apply it from conf/deploy (kubectl apply -k conf/deploy)"
+
+enum pr_api_status {
+    PR_HTTP_BAD_REQUEST = 400,
+    PR_HTTP_UNAUTHORIZED = 401,
+    PR_HTTP_FORBIDDEN = 403,
+    PR_HTTP_NOT_FOUND = 404,
+    PR_HTTP_REQUEST_TIMEOUT = 408,
+    PR_HTTP_CONFLICT = 409,
+    PR_HTTP_GONE = 410,
+    PR_HTTP_TOO_MANY_REQUESTS = 429,
+    PR_HTTP_SERVER_ERROR = 500,
+    PR_HTTP_UNAVAILABLE = 503,
+    PR_HTTP_GATEWAY_TIMEOUT = 504,
+};
+
 struct pr_client;
 struct pr_exchange;
 
@@ -25,6 +42,13 @@ void pr_client_destroy(struct pr_client *client);
 struct event_base *pr_client_base(const struct pr_client *client);
 const char *pr_client_namespace(const struct pr_client *client);
 const char *pr_client_server(const struct pr_client *client);
+
+/* A connection that has stopped answering is given up within about this time; 15 s at first. */
+void pr_client_set_silence_limit(struct pr_client *client, pr_millis limit);
+pr_millis pr_client_silence_limit(const struct pr_client *client);
+
+/* Unless it is quiet, the client logs it when it is cut off, and when that is over. */
+void pr_client_set_quiet(struct pr_client *client, bool quiet);
 
 /* Borrowed for the call. */
 struct pr_api_reply {
@@ -42,10 +66,14 @@ struct pr_api_request {
     const char *method;       /* NULL is GET */
     const char *path;         /* with its query, escaped: see pr_api_path() */
     const json_t *body;       /* or NULL */
+    const char *body_text;    /* in place of `body`, if it is text already */
     const char *content_type; /* NULL is JSON */
     const char *accept;       /* NULL is JSON */
     pr_millis timeout;        /* for the whole exchange; 0 is 30 s */
     pr_millis not_after;      /* steady: it is not sent later than this; 0 is no limit */
+    pr_millis stream_time;    /* if set, it replaces `timeout` once a 2xx reply has begun */
+    bool resumable;           /* the client may end the stream early, as if the server had */
+    const char *lane; /* exchanges with the same name share a connection; NULL for short calls */
     /* Optional. Takes the body of a 2xx reply piece by piece, in place of `reply->body`. Returning
      * false ends the exchange, with status 0. */
     bool (*data)(void *context, const char *bytes, size_t length);
@@ -66,6 +94,12 @@ static inline bool pr_api_succeeded(const struct pr_api_reply *reply)
     return reply->status >= 200 && reply->status < 300;
 }
 
+/* Whether the failure is one that any other request would meet too. */
+static inline bool pr_api_is_cut_off(const struct pr_api_reply *reply)
+{
+    return reply->status == 0 || reply->status == PR_HTTP_UNAUTHORIZED;
+}
+
 /* A new reference to the body of a 2xx reply, or NULL if there is none or it is not JSON. */
 json_t *pr_api_json(const struct pr_api_reply *reply);
 
@@ -76,5 +110,6 @@ char *pr_api_path(const char *group, const char *version, const char *namespace_
 
 /* Appends "?key=value" or "&key=value", with the value escaped. */
 void pr_api_add_query(struct pr_buffer *path, const char *key, const char *value);
+void pr_api_add_escaped(struct pr_buffer *out, const char *text);
 
 #endif

@@ -29,6 +29,9 @@ struct pr_feed *pr_feed_start(struct pr_client *client, const struct pr_feed_sin
 void pr_feed_stop(struct pr_feed *feed); /* and frees it; may be NULL */
 void pr_feed_relist(struct pr_feed *feed, enum pr_kind kind);
 
+/* Whether it is worth an error in the log that Reservations cannot be read. */
+void pr_feed_want_reservations(struct pr_feed *feed, bool wanted);
+
 /* Borrowed. The version at which a kind is being read: "v1". */
 const char *pr_feed_version(const struct pr_feed *feed, enum pr_kind kind);
 

@@ -31,6 +31,7 @@ struct pr_watch_spec {
     const char *label_selector; /* or NULL */
     const char *field_selector; /* or NULL */
     bool once;                  /* list it, and do not watch */
+    bool busy;                  /* large or often changing: it gets a connection of its own */
     bool protobuf;              /* read it through model/wire.h, as `kind` */
     enum pr_kind kind;
     struct pr_watch_calls calls;
@@ -42,5 +43,11 @@ void pr_watch_stop(struct pr_watch *watch); /* and frees it; may be NULL */
 
 /* Drops what is under way and lists afresh, from current data. */
 void pr_watch_relist(struct pr_watch *watch);
+
+/* From `failed`: the next try is a list of this collection instead. It is copied. */
+void pr_watch_set_path(struct pr_watch *watch, const char *path);
+
+/* From `put`: the object is unusable. It is counted, and logged once until it has been good. */
+void pr_watch_reject(struct pr_watch *watch, const json_t *object, const char *why);
 
 #endif

@@ -1,0 +1,11 @@
+/* A request's transition as a Kubernetes Event. Pure. */
+#ifndef PR_KUBE_EVENTS_H
+#define PR_KUBE_EVENTS_H
+
+#include "engine/engine.h"
+
+/* A new events.k8s.io/v1 Event. `api_version` is the request's; `serial` makes the name unique. */
+json_t *pr_event_create(const struct pr_transition *transition, const char *api_version,
+                        const char *instance, pr_millis wall, uint64_t serial);
+
+#endif

@@ -1,0 +1,78 @@
+/* What client.c, lane.c and transfer.c share. Nobody else includes this. */
+#ifndef PR_KUBE_EXCHANGE_H
+#define PR_KUBE_EXCHANGE_H
+
+#include <curl/curl.h>
+
+#include "kube/client.h"
+#include "kube/credentials.h"
+
+struct pr_client {
+    struct event_base *base;
+    struct pr_access access;
+    struct pr_credentials credentials;
+    struct event *pump;
+    struct pr_exchange *waiting; /* not yet given to a lane */
+    struct pr_lane *lanes;
+    pr_millis silence_limit;
+    bool quiet;
+    bool troubled;
+    pr_millis complained;
+};
+
+/* One libcurl multi handle, and so as a rule one HTTP/2 connection. libcurl visits every transfer
+ * of a connection whenever bytes arrive on it, so busy streams are kept apart from idle ones. */
+struct pr_lane {
+    struct pr_lane *next;
+    struct pr_client *client;
+    char *name;
+    CURLM *multi;
+    struct event *timer; /* libcurl's */
+    struct event *patrol;
+    struct pr_lane_socket *sockets;
+    struct pr_exchange *exchanges;
+    struct pr_exchange *probe;
+    pr_millis heard;
+};
+
+struct pr_exchange {
+    struct pr_exchange *prev, *next;
+    struct pr_client *client;
+    struct pr_lane *lane;
+    struct pr_api_request request; /* its strings and body are not kept here, but below */
+    char *method, *path, *body;
+    struct curl_slist *headers, *route;
+    CURL *easy;
+    struct event *timer; /* the time limit; also what ends it from outside libcurl's callbacks */
+    unsigned generation; /* of the credentials */
+    int port;            /* local; it tells connections apart */
+    pr_millis started, heard;
+    bool in_lane, sent, opened, cancelled, ended, hopeless;
+    int status;
+    pr_millis retry_after;
+    struct pr_buffer reply;
+    char *failure; /* or NULL */
+    char curl_error[CURL_ERROR_SIZE];
+};
+
+/* client.c. The first may be called anywhere; the exchange is finished in the next loop turn.
+ * With `failure` NULL, it counts as answered. The second calls `done` and frees it. */
+void pr_exchange_end(struct pr_exchange *exchange, const char *failure);
+void pr_exchange_finish(struct pr_exchange *exchange);
+
+/* transfer.c */
+void pr_transfer_add_header(struct pr_exchange *exchange, const char *name, const char *value);
+int pr_transfer_prepare(struct pr_exchange *exchange, struct pr_error *err);
+void pr_transfer_note_result(struct pr_exchange *exchange, CURLcode code);
+
+/* lane.c */
+struct pr_lane *pr_lane_named(struct pr_client *client, const char *name);
+void pr_lane_destroy(struct pr_lane *lane);
+void pr_lane_add(struct pr_exchange *exchange);
+void pr_lane_remove(struct pr_exchange *exchange);
+void pr_lane_heard(struct pr_exchange *exchange);
+
+/* Closes the lane's connections and ends its exchanges. Not from libcurl's callbacks. */
+void pr_lane_reset(struct pr_lane *lane, const char *failure);
+
+#endif

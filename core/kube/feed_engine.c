@@ -1,0 +1,32 @@
+/* The engine as a feed's sink. */
+#include "kube/feed.h"
+
+static int put(void *engine, enum pr_kind kind, const json_t *object, struct pr_error *err)
+{
+    return pr_engine_put(engine, kind, object, err);
+}
+
+static void remove_object(void *engine, enum pr_kind kind, const json_t *object)
+{
+    pr_engine_remove(engine, kind, object);
+}
+
+static void begin_list(void *engine, enum pr_kind kind)
+{
+    pr_engine_begin_list(engine, kind);
+}
+
+static void end_list(void *engine, enum pr_kind kind, const char *version)
+{
+    pr_engine_end_list(engine, kind, version);
+}
+
+static void set_stale(void *engine, enum pr_kind kind, bool stale)
+{
+    pr_engine_set_stale(engine, kind, stale);
+}
+
+struct pr_feed_sink pr_feed_engine_sink(struct pr_engine *engine)
+{
+    return (struct pr_feed_sink){ engine, put, remove_object, begin_list, end_list, set_stale };
+}

@@ -1,0 +1,51 @@
+/* Finds fields in JSON and protobuf bytes without building anything. Any bytes are safe. */
+#ifndef PR_KUBE_SPAN_H
+#define PR_KUBE_SPAN_H
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+/* Borrowed bytes. What is not found has `bytes` NULL, and may be searched in turn. */
+struct pr_span {
+    const char *bytes;
+    size_t length;
+};
+
+bool pr_span_is(struct pr_span span, const char *text);
+char *pr_span_copy(struct pr_span span); /* the caller frees it */
+
+/* The value of a JSON object's member, as written. The second drops a string's quotes. */
+struct pr_span pr_span_member(struct pr_span object, const char *key);
+struct pr_span pr_span_member_text(struct pr_span object, const char *key);
+
+/* The head of one protobuf field. */
+struct pr_field_head {
+    uint64_t number;
+    uint64_t value; /* of a varint */
+    size_t length;  /* of the head */
+    uint64_t body_length;
+    bool delimited;
+};
+
+enum pr_head_result {
+    PR_HEAD_READ,
+    PR_HEAD_SHORT,
+    PR_HEAD_BAD,
+};
+
+enum pr_head_result pr_span_head(struct pr_span span, struct pr_field_head *head);
+
+/* A protobuf message's first field of this number: a string or message, or an integer (else 0). */
+struct pr_span pr_span_field(struct pr_span message, uint64_t number);
+uint64_t pr_span_integer(struct pr_span message, uint64_t number);
+
+/* Kubernetes wraps a message in four magic bytes and an envelope. */
+#define PR_PROTOBUF_MAGIC "k8s"
+enum {
+    PR_ENVELOPE_RAW = 2
+};
+
+struct pr_span pr_span_unwrap(struct pr_span wrapped);
+
+#endif

@@ -1,0 +1,386 @@
+#include "kube/writer.h"
+
+#include <inttypes.h>
+#include <stdlib.h>
+
+#include "base/hash.h"
+#include "base/json.h"
+#include "base/log.h"
+#include "base/metrics.h"
+#include "kube/clock.h"
+#include "kube/events.h"
+
+#define SERVER_TIMEOUT (10 * PR_SECOND)
+#define COMPLAINT_PAUSE PR_MINUTE
+
+enum {
+    VERDICTS_IN_FLIGHT = 16,
+    OTHERS_IN_FLIGHT = 4,
+    QUIET_TIME = 50,
+    EVENT_QUEUE_BYTES = 2 << 20,
+    EVENT_TRIES = 3,
+};
+
+/* In order of precedence. */
+enum rank {
+    VERDICT,
+    BACKGROUND,
+    EVENT,
+    RANKS,
+};
+
+struct job {
+    struct job *prev, *next;
+    struct pr_writer *writer;
+    enum rank rank;
+    uint64_t ticket;
+    const char *method, *resource;
+    char *path, *body;
+    pr_millis not_after;
+    unsigned tries;
+    struct pr_exchange *exchange;
+};
+
+struct pr_writer {
+    struct pr_client *client;
+    const struct pr_feed *feed;
+    char *instance;
+    pr_written *written;
+    void *context;
+    struct event *pump;
+    struct job *waiting[RANKS], *flying;
+    size_t in_flight[RANKS];
+    size_t event_bytes;
+    uint64_t event_serial;
+    pr_millis until, successor;
+    pr_millis paused_until, quiet_from;
+    pr_millis next_complaint[RANKS];
+    unsigned failures;
+};
+
+static const struct pr_metric writes = {
+    .name = "provreq_writes_total",
+    .help = "Writes to the API server that it accepted.",
+    .type = PR_COUNTER,
+    .labels = { "resource" },
+};
+
+static const struct pr_metric write_errors = {
+    .name = "provreq_write_errors_total",
+    .help = "Failed writes, by HTTP status; 0 means no reply.",
+    .type = PR_COUNTER,
+    .labels = { "resource", "code" },
+};
+
+static const struct pr_metric dropped_events = {
+    .name = "provreq_events_dropped_total",
+    .help = "Events that were given up, as the queue was full or the server refused them.",
+    .type = PR_COUNTER,
+};
+
+void pr_count_write(const char *resource, const struct pr_api_reply *reply)
+{
+    if (pr_api_succeeded(reply)) {
+        pr_metric_add(&writes, PR_LABELS(resource), 1);
+        return;
+    }
+    char *code = pr_format("%d", reply->status);
+    pr_metric_add(&write_errors, PR_LABELS(resource, code), 1);
+    free(code);
+}
+
+static void free_job(struct job *job)
+{
+    if (job->rank == EVENT)
+        job->writer->event_bytes -= strlen(job->body);
+    free(job->path);
+    free(job->body);
+    free(job);
+}
+
+enum pr_write_result pr_write_result_of(const struct pr_api_reply *reply)
+{
+    switch (reply->status) {
+    case 0:
+        return reply->unsent ? PR_WRITE_UNSENT : PR_WRITE_UNSURE;
+    case PR_HTTP_NOT_FOUND:
+    case PR_HTTP_CONFLICT:
+        return PR_WRITE_STALE;
+    case PR_HTTP_UNAUTHORIZED:
+    case PR_HTTP_FORBIDDEN:
+    case PR_HTTP_TOO_MANY_REQUESTS:
+        return PR_WRITE_UNSENT;
+    case PR_HTTP_REQUEST_TIMEOUT:
+        return PR_WRITE_UNSURE;
+    default:
+        if (pr_api_succeeded(reply))
+            return PR_WRITE_DONE;
+        return reply->status / 100 == 4 ? PR_WRITE_REJECTED : PR_WRITE_UNSURE;
+    }
+}
+
+/* Only what concerns the whole server holds up other writes: a webhook may fail one object for
+ * ever. */
+static void pause_if_asked(struct pr_writer *writer, const struct pr_api_reply *reply)
+{
+    pr_millis now = pr_clock_steady();
+
+    if (pr_api_succeeded(reply))
+        writer->failures = 0;
+    if (!reply->retry_after && !pr_api_is_cut_off(reply) &&
+        reply->status != PR_HTTP_TOO_MANY_REQUESTS && reply->status != PR_HTTP_UNAVAILABLE)
+        return;
+    writer->failures += now >= writer->paused_until;
+    pr_millis pause = PR_MAX(reply->retry_after, pr_backoff(writer->failures, 2 * PR_SECOND));
+    writer->paused_until = PR_MAX(writer->paused_until, now + pause);
+}
+
+static void complain(struct job *job, const struct pr_api_reply *reply)
+{
+    pr_millis *next = &job->writer->next_complaint[job->rank], now = pr_clock_steady();
+    bool news =
+        now >= *next && !pr_api_is_cut_off(reply) && pr_write_result_of(reply) != PR_WRITE_STALE;
+
+    if (news)
+        *next = now + COMPLAINT_PAUSE;
+    pr_log(
+        news ? PR_WARNING : PR_DEBUG, "cannot %s %s: %s%s", job->method, job->path, reply->message,
+        reply->status == PR_HTTP_FORBIDDEN ? "; if a permission is missing, " PR_RBAC_REMEDY : "");
+}
+
+static void on_reply(void *context, const struct pr_api_reply *reply)
+{
+    struct job *job = context;
+    struct pr_writer *writer = job->writer;
+    enum pr_write_result result = pr_write_result_of(reply);
+
+    DL_DELETE(writer->flying, job);
+    writer->in_flight[job->rank]--;
+    if (job->rank == VERDICT)
+        writer->quiet_from = pr_clock_steady() + QUIET_TIME;
+    event_active(writer->pump, EV_TIMEOUT, 0);
+    pr_count_write(job->resource, reply);
+    pause_if_asked(writer, reply);
+    if (result != PR_WRITE_DONE)
+        complain(job, reply);
+    if (job->rank != EVENT) {
+        writer->written(writer->context, job->ticket, result, reply->message);
+    } else if (result == PR_WRITE_UNSENT && reply->status != PR_HTTP_FORBIDDEN &&
+               ++job->tries < EVENT_TRIES) {
+        DL_PREPEND(writer->waiting[EVENT], job);
+        return;
+    } else if (result != PR_WRITE_DONE) {
+        pr_metric_add(&dropped_events, NULL, 1);
+    }
+    free_job(job);
+}
+
+static void send_job(struct pr_writer *writer, struct job *job, pr_millis now)
+{
+    pr_millis timeout = SERVER_TIMEOUT, not_after = 0;
+
+    if (job->rank != EVENT) {
+        /* Half of what is left of the term is for getting a connection. */
+        pr_millis latest = now + (writer->until - now) / 2;
+
+        timeout = PR_MAX(PR_MIN(timeout, writer->successor - PR_MIN(latest, now + PR_SECOND)), 1);
+        not_after = PR_MIN(PR_MIN(job->not_after, writer->until), writer->successor - timeout);
+    }
+    char *path = pr_format("%s?timeout=%s", job->path, pr_duration_text(timeout).text);
+    const struct pr_api_request request = {
+        .method = job->method,
+        .path = path,
+        .body_text = job->body,
+        .content_type = strcmp(job->method, "PATCH") == 0 ? PR_MERGE_PATCH : NULL,
+        .timeout = timeout + 2 * PR_SECOND,
+        .not_after = not_after,
+        .done = on_reply,
+        .context = job,
+    };
+
+    DL_DELETE(writer->waiting[job->rank], job);
+    DL_APPEND(writer->flying, job);
+    writer->in_flight[job->rank]++;
+    job->exchange = pr_client_send(writer->client, &request);
+    free(path);
+}
+
+/* Answers the writes at the head of a queue that are too late. Returns when the next one will be.
+ */
+static pr_millis expire(struct pr_writer *writer, enum rank rank, pr_millis now)
+{
+    for (struct job *job = writer->waiting[rank]; job; job = writer->waiting[rank]) {
+        pr_millis limit = PR_MIN(job->not_after, writer->until);
+
+        if (now < limit)
+            return limit;
+        DL_DELETE(writer->waiting[rank], job);
+        writer->written(writer->context, job->ticket, PR_WRITE_UNSENT, "it was too late to send");
+        free_job(job);
+    }
+    return PR_NEVER;
+}
+
+static struct job *next_job(const struct pr_writer *writer, pr_millis now)
+{
+    if (now < writer->paused_until)
+        return NULL;
+    if (writer->waiting[VERDICT] || writer->in_flight[VERDICT])
+        return writer->in_flight[VERDICT] < VERDICTS_IN_FLIGHT ? writer->waiting[VERDICT] : NULL;
+    if (now < writer->quiet_from ||
+        writer->in_flight[BACKGROUND] + writer->in_flight[EVENT] >= OTHERS_IN_FLIGHT)
+        return NULL;
+    return writer->waiting[BACKGROUND] ? writer->waiting[BACKGROUND] : writer->waiting[EVENT];
+}
+
+static void on_pump(evutil_socket_t fd PR_UNUSED, short what PR_UNUSED, void *context)
+{
+    struct pr_writer *writer = context;
+    pr_millis now = pr_clock_steady(), next = PR_NEVER;
+
+    for (;;) {
+        pr_millis verdict = expire(writer, VERDICT, now), other = expire(writer, BACKGROUND, now);
+        struct job *job = next_job(writer, now);
+
+        next = PR_MIN(verdict, other);
+        if (!job)
+            break;
+        send_job(writer, job, now);
+    }
+    pr_millis resume = now < writer->paused_until ? writer->paused_until : writer->quiet_from;
+    pr_timer_at(writer->pump, resume > now ? PR_MIN(resume, next) : next);
+}
+
+static void enqueue(struct pr_writer *writer, const struct job *filled)
+{
+    struct job *job = pr_copy_array(filled, 1, sizeof(*job));
+
+    job->writer = writer;
+    DL_APPEND(writer->waiting[job->rank], job);
+    event_active(writer->pump, EV_TIMEOUT, 0);
+}
+
+static char *api_version_of(const struct pr_writer *writer, enum pr_kind kind)
+{
+    const char *group = pr_kind_info(kind)->group;
+
+    return pr_format("%s%s%s", group, *group ? "/" : "", pr_feed_version(writer->feed, kind));
+}
+
+static char *status_body(const struct pr_writer *writer, const struct pr_write *write)
+{
+    json_t *body = json_copy(write->body);
+    char *api_version = api_version_of(writer, write->kind);
+
+    pr_json_set_text(body, "apiVersion", api_version);
+    pr_json_set_text(body, "kind", pr_kind_info(write->kind)->name);
+    char *text = pr_json_dump(body);
+    free(api_version);
+    json_decref(body);
+    return text;
+}
+
+void pr_writer_write(struct pr_writer *writer, const struct pr_write *write)
+{
+    static const char *const methods[] = {
+        [PR_WRITE_STATUS] = "PUT", [PR_WRITE_PATCH] = "PATCH", [PR_WRITE_DELETE] = "DELETE"
+    };
+    const struct pr_kind_info *info = pr_kind_info(write->kind);
+    bool status = write->verb == PR_WRITE_STATUS;
+    char *path = pr_api_path(info->group, pr_feed_version(writer->feed, write->kind),
+                             write->namespace_name, info->plural, write->name);
+
+    enqueue(writer, &(struct job){
+                        .rank = write->background ? BACKGROUND : VERDICT,
+                        .ticket = write->ticket,
+                        .method = methods[write->verb],
+                        .resource = info->plural,
+                        .path = pr_format("%s%s", path, status ? "/status" : ""),
+                        .body = status ? status_body(writer, write) : pr_json_dump(write->body),
+                        .not_after = write->not_after,
+                    });
+    free(path);
+}
+
+void pr_writer_record(struct pr_writer *writer, const struct pr_transition *transition)
+{
+    if (writer->event_bytes >= EVENT_QUEUE_BYTES) {
+        pr_metric_add(&dropped_events, NULL, 1);
+        return;
+    }
+    char *api_version = api_version_of(writer, transition->kind);
+    json_t *event = pr_event_create(transition, api_version, writer->instance, pr_clock_now().wall,
+                                    writer->event_serial++);
+    const struct job job = {
+        .rank = EVENT,
+        .method = "POST",
+        .resource = "events",
+        .path = pr_api_path("events.k8s.io", "v1", pr_json_text(event, "metadata.namespace"),
+                            "events", NULL),
+        .body = pr_json_dump(event),
+    };
+
+    writer->event_bytes += strlen(job.body);
+    enqueue(writer, &job);
+    json_decref(event);
+    free(api_version);
+}
+
+void pr_writer_set_term(struct pr_writer *writer, pr_millis until, pr_millis successor)
+{
+    if (until < writer->until)
+        event_active(writer->pump, EV_TIMEOUT, 0);
+    writer->until = until;
+    writer->successor = successor;
+}
+
+bool pr_writer_has_writes(const struct pr_writer *writer)
+{
+    return writer->waiting[VERDICT] || writer->waiting[BACKGROUND] || writer->in_flight[VERDICT] ||
+           writer->in_flight[BACKGROUND];
+}
+
+bool pr_writer_has_events(const struct pr_writer *writer)
+{
+    return writer->event_bytes > 0;
+}
+
+struct pr_writer *pr_writer_create(struct pr_client *client, const struct pr_feed *feed,
+                                   const char *instance, pr_written *written, void *context)
+{
+    struct pr_writer *writer = pr_alloc(sizeof(*writer));
+
+    *writer = (struct pr_writer){
+        .client = client,
+        .feed = feed,
+        .instance = pr_strdup(instance),
+        .written = written,
+        .context = context,
+        .pump = pr_timer_create(pr_client_base(client), on_pump, writer),
+        .event_serial = pr_random_below(UINT64_MAX),
+    };
+    return writer;
+}
+
+static void drop_jobs(struct job *jobs, bool flying)
+{
+    struct job *job, *next;
+
+    DL_FOREACH_SAFE (jobs, job, next) {
+        if (flying)
+            pr_exchange_cancel(job->exchange);
+        free_job(job);
+    }
+}
+
+void pr_writer_destroy(struct pr_writer *writer)
+{
+    if (!writer)
+        return;
+    drop_jobs(writer->flying, true);
+    for (size_t rank = 0; rank < RANKS; rank++)
+        drop_jobs(writer->waiting[rank], false);
+    event_free(writer->pump);
+    free(writer->instance);
+    free(writer);
+}
