@@ -1,0 +1,6 @@
+# What reservations.enabled needs.
+apiVersion: kustomize.config.k8s.io/v1alpha1
+kind: Component
+resources:
+  - crd.yaml
+  - rbac.yaml

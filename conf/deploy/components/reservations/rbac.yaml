@@ -1,0 +1,19 @@
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: provreq-reservations
+rules:
+  - apiGroups: [scheduling.koordinator.sh]
+    resources: [reservations]
+    verbs: [delete]
+  - apiGroups: [scheduling.koordinator.sh]
+    resources: [reservations/status]
+    verbs: [update]
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRoleBinding
+metadata:
+  name: provreq-reservations
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: provreq-reservations}
+subjects:
+  - {kind: ServiceAccount, name: provreq, namespace: provreq-system}

@@ -1,0 +1,7 @@
+# kubectl apply -k conf/deploy
+apiVersion: kustomize.config.k8s.io/v1beta1
+kind: Kustomization
+resources:
+  - crds
+  - access
+  - controller
