@@ -1,0 +1,13 @@
+libcore_a_SOURCES += \
+	core/supply/buy.c \
+	core/supply/group.h \
+	core/supply/market.c core/supply/market.h \
+	core/supply/note.c core/supply/note.h \
+	core/supply/pools.c \
+	core/supply/resize.c \
+	core/supply/slots.c \
+	core/supply/state.h \
+	core/supply/supply.c core/supply/supply.h \
+	core/supply/survey.c \
+	core/supply/template.c \
+	core/supply/wishes.c

@@ -33,10 +33,17 @@ struct pr_group {
     double price;     /* of one node; 0 if unknown */
     pr_millis provision_time;
     bool can_shrink;  /* false during a rollout */
+    bool shrinking;   /* it has machines too many, which growing now would keep */
     json_t *template; /* a Node; or NULL, if only a member can tell */
     struct pr_machine *machines;
     size_t machine_count;
 };
+
+#define PR_DEFAULT_PROVISION_TIME (15 * PR_MINUTE)
+
+/* Frees what the group owns, and zeroes it. */
+void pr_group_clear(struct pr_group *group);
+void pr_groups_free(struct pr_group *groups, size_t count);
 
 /* Sets size and note in one step, and only if the group is still at `version`. */
 struct pr_resize {

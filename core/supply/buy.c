@@ -1,0 +1,323 @@
+/* Choosing what to buy. Each plausible group gets a turn as the preferred one; the purchase that
+ * results is trimmed, and the best of them is ordered. */
+#include "supply/market.h"
+
+#include <inttypes.h>
+#include <math.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "base/intern.h"
+
+enum {
+    MOST_TURNS = 12,
+    MOST_NAMED_GROUPS = 8,
+};
+
+/* What purchases are compared by, in this order. */
+struct score {
+    int64_t placed;
+    double rank;     /* the mean over the pods on new nodes */
+    double priority; /* likewise */
+    double price;    /* 0 if that of some node is unknown */
+    double waste;
+    size_t nodes;
+};
+
+static struct pr_trial new_trial(const struct pr_market *market)
+{
+    return (struct pr_trial){ .bought = pr_alloc_array(market->open_count, sizeof(size_t)) };
+}
+
+static void replace_trial(struct pr_trial *trial, struct pr_trial *better)
+{
+    pr_trial_free(trial);
+    *trial = *better;
+    *better = (struct pr_trial){ 0 };
+}
+
+/* Tries the offers from `first` to before `end`, and keeps the result if it places more. */
+static void try_offers(struct pr_market *market, size_t preferred, size_t first, size_t end,
+                       struct pr_trial *best)
+{
+    bool more = true;
+
+    /* Rules between pods may need more nodes than their resources do. */
+    for (int generous = 0; generous < 2 && more && !best->whole; generous++) {
+        struct pr_trial trial = new_trial(market);
+
+        more = false;
+        for (size_t i = first; i < end; i++) {
+            trial.bought[i] = generous ? market->offers[i].most : market->offers[i].enough;
+            more |= market->offers[i].most > trial.bought[i];
+        }
+        pr_market_try(market, preferred, &trial);
+        if (trial.placed > best->placed && pr_market_drop_unused(market, &trial))
+            replace_trial(best, &trial);
+        pr_trial_free(&trial);
+    }
+}
+
+static bool try_fewer(struct pr_market *market, size_t preferred, size_t offer, size_t count,
+                      struct pr_trial *best)
+{
+    struct pr_trial trial = new_trial(market);
+    bool enough;
+
+    memcpy(trial.bought, best->bought, market->open_count * sizeof(*trial.bought));
+    trial.bought[offer] = count;
+    pr_market_try(market, preferred, &trial);
+    enough = trial.placed >= best->placed && pr_market_drop_unused(market, &trial);
+    if (enough)
+        replace_trial(best, &trial);
+    pr_trial_free(&trial);
+    return enough;
+}
+
+/* Spreading uses every node that it is offered, and pods may fit beside those of another set. */
+static void trim(struct pr_market *market, size_t preferred, size_t offer, struct pr_trial *best)
+{
+    size_t low = 0;
+
+    if (!best->bought[offer] || !try_fewer(market, preferred, offer, best->bought[offer] - 1, best))
+        return;
+    while (low < best->bought[offer]) {
+        size_t middle = (low + best->bought[offer]) / 2;
+
+        if (!try_fewer(market, preferred, offer, middle, best))
+            low = middle + 1;
+    }
+}
+
+static void take_turn(struct pr_market *market, size_t preferred, struct pr_trial *trial)
+{
+    try_offers(market, preferred, preferred, preferred + 1, trial);
+    if (market->open_count > 1)
+        try_offers(market, preferred, 0, market->open_count, trial);
+    if (!trial->bought)
+        return;
+    for (size_t i = market->open_count; i-- > 0;)
+        if (i != preferred)
+            trim(market, preferred, i, trial);
+    trim(market, preferred, preferred, trial);
+}
+
+static struct score score_of(struct pr_market *market, struct pr_trial *trial)
+{
+    struct score score = { .placed = trial->placed };
+    bool priced = true;
+    double pods = 0;
+    size_t offer;
+
+    if (!pr_market_drop_unused(market, trial))
+        return (struct score){ 0 };
+    for (size_t i = 0; i < trial->placement.spot_count; i++) {
+        const struct pr_spot *spot = &trial->placement.spots[i];
+
+        if (pr_market_locate(market, spot->node, &offer) == SIZE_MAX)
+            continue;
+        pods += (double)spot->count;
+        score.rank += (double)spot->count * market->offers[offer].rank;
+        score.priority += (double)spot->count * (double)market->offers[offer].pool->group.priority;
+    }
+    for (size_t i = 0; i < market->open_count; i++) {
+        double price = market->offers[i].pool->group.price;
+
+        score.nodes += trial->bought[i];
+        score.price += (double)trial->bought[i] * price;
+        priced &= trial->bought[i] == 0 || price > 0;
+    }
+    score.rank /= PR_MAX(pods, 1);
+    score.priority /= PR_MAX(pods, 1);
+    score.price = priced ? score.price : 0;
+    score.waste = pr_market_waste(market, trial);
+    return score;
+}
+
+static bool differ(double a, double b)
+{
+    return fabs(a - b) > 1e-9 * PR_MAX(fabs(a), 1);
+}
+
+static bool is_better(const struct score *a, const struct score *b)
+{
+    if (a->placed != b->placed)
+        return a->placed > b->placed;
+    if (differ(a->rank, b->rank))
+        return a->rank < b->rank;
+    if (differ(a->priority, b->priority))
+        return a->priority > b->priority;
+    if (a->price > 0 && b->price > 0 && differ(a->price, b->price))
+        return a->price < b->price;
+    if (differ(a->waste, b->waste))
+        return a->waste < b->waste;
+    return a->nodes < b->nodes;
+}
+
+/* By resources alone: spares the trials for a job that is far too large. */
+static bool could_fit(const struct pr_market *market)
+{
+    const struct pr_job *job = market->job;
+
+    for (size_t set = 0; set < job->set_count; set++) {
+        int64_t missing = job->sets[set].count;
+
+        for (size_t i = 0; i < market->open_count; i++)
+            missing -= (int64_t)market->offers[i].headroom * market->offers[i].per_node[set];
+        PR_BITMAP_EACH (node, job->candidates) {
+            if (missing <= 0)
+                break;
+            missing -= pr_fit_most_on_node(market->supply->cluster, job->sets[set].shape, node);
+        }
+        if (missing > 0)
+            return false;
+    }
+    return true;
+}
+
+/* `best` comes in as the placement without new nodes. */
+static void shop(struct pr_market *market, bool partial, struct pr_trial *best)
+{
+    struct score best_score = { .placed = best->placed };
+    int64_t without = best->placed;
+
+    free(best->bought);
+    best->bought = pr_alloc_array(market->open_count, sizeof(size_t));
+    if (!partial && !could_fit(market))
+        return;
+    for (size_t turn = 0; turn < PR_MIN(market->open_count, MOST_TURNS); turn++) {
+        struct pr_trial trial = { .placed = without };
+
+        take_turn(market, turn, &trial);
+        if (trial.bought && (trial.whole || partial)) {
+            struct score score = score_of(market, &trial);
+
+            if (score.placed > without && is_better(&score, &best_score)) {
+                best_score = score;
+                replace_trial(best, &trial);
+            }
+        }
+        pr_trial_free(&trial);
+    }
+}
+
+static void describe_offer(const struct pr_offer *offer, struct pr_buffer *why)
+{
+    const struct pr_pool *pool = offer->pool;
+
+    if (offer->state == PR_OFFER_SHAPELESS)
+        pr_buffer_printf(why, "%s has no node to copy and declares no usable capacity", pool->id);
+    else if (offer->state == PR_OFFER_UNREADABLE)
+        pr_buffer_printf(why, "%s has a note that cannot be read", pool->id);
+    else if (offer->state == PR_OFFER_BACKED_OFF)
+        pr_buffer_printf(why, "%s is backed off (%s)", pool->id, pool->back_off_cause);
+    else if (offer->state == PR_OFFER_FULL)
+        pr_buffer_printf(why, "%s is at its maximum size of %" PRId64, pool->id, pool->group.max);
+    else if (offer->headroom == PR_MOST_NEW_NODES)
+        pr_buffer_printf(why, "%s can add at most %d nodes at once", pool->id, PR_MOST_NEW_NODES);
+    else
+        pr_buffer_printf(why, "%s can add %zu before its maximum size of %" PRId64, pool->id,
+                         offer->headroom, pool->group.max);
+}
+
+static void describe_limits(const struct pr_market *market, struct pr_buffer *why)
+{
+    size_t named = 0;
+
+    for (size_t i = 0; i < market->offer_count; i++) {
+        if (market->offers[i].state == PR_OFFER_UNFIT || named++ >= MOST_NAMED_GROUPS)
+            continue;
+        pr_buffer_puts(why, named == 1 ? "New nodes cannot make up the rest: node group " : "; ");
+        describe_offer(&market->offers[i], why);
+    }
+    if (named > MOST_NAMED_GROUPS)
+        pr_buffer_printf(why, "; and %zu more", named - MOST_NAMED_GROUPS);
+    if (named == 0)
+        pr_buffer_puts(why, market->offer_count
+                                ? "No node group has nodes that could take these pods"
+                                : "There is no node group to grow");
+}
+
+struct order_id {
+    char text[12];
+};
+
+static struct order_id new_order_id(const struct pr_supply *supply, const struct pr_pool *pool,
+                                    uint64_t seed)
+{
+    uint64_t hash = seed ^ pr_stable_hash(pool->id) ^ pr_stable_hash(supply->shard) << 1;
+    struct order_id id;
+
+    do {
+        hash = (hash ^ hash >> 31) * UINT64_C(0x9e3779b97f4a7c15) + 1;
+        (void)snprintf(id.text, sizeof(id.text), "%010" PRIx64, hash >> 24);
+    } while (pr_wish_find(supply, pool->id, id.text) || pr_note_find(&pool->note, id.text));
+    return id;
+}
+
+static void write_record(const struct pr_market *market, const struct pr_trial *trial,
+                         uint64_t seed, struct pr_record *record, const char **topology_value)
+{
+    struct order_id *ids = pr_alloc_array(market->open_count, sizeof(*ids));
+    char *value = trial->topology_value ? pr_strdup(trial->topology_value) : NULL;
+
+    for (size_t i = 0; i < market->open_count; i++) {
+        const struct pr_pool *pool = market->offers[i].pool;
+        struct pr_order order = { .from = pool->group.size + pool->unsent };
+
+        if (trial->bought[i] == 0)
+            continue;
+        ids[i] = new_order_id(market->supply, pool, seed);
+        order.group = pr_intern(pool->id);
+        order.id = pr_intern(ids[i].text);
+        order.to = order.from + (int64_t)trial->bought[i];
+        pr_record_add_order(record, &order);
+        pr_unintern(order.group);
+        pr_unintern(order.id);
+    }
+    for (size_t i = 0; i < trial->placement.spot_count; i++) {
+        const struct pr_spot *spot = &trial->placement.spots[i];
+        const char *name = pr_node_name(market->supply->cluster, spot->node), *place;
+        size_t offer, index = pr_market_locate(market, spot->node, &offer);
+        char *slot = index == SIZE_MAX
+                         ? NULL
+                         : pr_slot_name(market->offers[offer].pool->id, ids[offer].text, index);
+
+        place = pr_intern(slot ? slot : name);
+        pr_record_place(record, spot->set, place, spot->count);
+        if (pr_same_text(value, name)) { /* the key is the hostname */
+            free(value);
+            value = pr_strdup(place);
+        }
+        pr_unintern(place);
+        free(slot);
+    }
+    if (topology_value && market->job->topology_key)
+        *topology_value = pr_intern(value);
+    free(value);
+    free(ids);
+}
+
+bool pr_supply_buy(struct pr_supply *supply, const struct pr_purchase *purchase,
+                   struct pr_record *record, const char **topology_value, struct pr_buffer *why)
+{
+    struct pr_trial best = { 0 };
+    struct pr_market market;
+    bool whole;
+
+    pr_market_open(&market, supply, purchase->job);
+    pr_market_try(&market, 0, &best);
+    if (!best.whole && supply->connected) {
+        pr_market_gather_offers(&market, purchase->filter, record);
+        shop(&market, purchase->partial, &best);
+        if (!best.whole && why)
+            describe_limits(&market, why);
+    }
+    whole = best.whole;
+    if (whole || purchase->partial)
+        write_record(&market, &best, purchase->seed, record, topology_value);
+    pr_trial_free(&best);
+    pr_market_close(&market);
+    return whole;
+}

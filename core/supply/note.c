@@ -1,0 +1,204 @@
+#include "supply/note.h"
+
+#include <inttypes.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "base/buffer.h"
+#include "base/hash.h"
+#include "base/json.h"
+
+enum {
+    MARK_DIGITS = 12
+};
+
+uint64_t pr_machine_mark(const char *id)
+{
+    uint64_t hash = pr_stable_hash(id);
+    uint64_t mark = (hash ^ hash >> 48) & ((UINT64_C(1) << 4 * MARK_DIGITS) - 1);
+
+    return mark ? mark : 1;
+}
+
+static int compare_marks(const void *a, const void *b)
+{
+    uint64_t left = *(const uint64_t *)a, right = *(const uint64_t *)b;
+
+    return (left > right) - (left < right);
+}
+
+/* Moves past a mark. Gives 0 if none stands there. */
+static uint64_t read_mark(const char **text)
+{
+    uint64_t mark;
+
+    if (strspn(*text, "0123456789abcdef") != MARK_DIGITS)
+        return 0;
+    mark = strtoull(*text, NULL, 16);
+    *text += MARK_DIGITS;
+    return mark;
+}
+
+static int read_seen(const char *text, struct pr_note *note, struct pr_error *err)
+{
+    while (*text) {
+        uint64_t mark = read_mark(&text);
+
+        if (!mark || (*text && *text++ != ' '))
+            return pr_fail(err, "\"seen\" is not a list of marks");
+        PR_APPEND(note->seen, note->seen_count) = mark;
+    }
+    if (note->seen)
+        qsort(note->seen, note->seen_count, sizeof(*note->seen), compare_marks);
+    return 0;
+}
+
+static int read_slots(const char *text, struct pr_note_order *order, struct pr_error *err)
+{
+    while (*text) {
+        struct pr_note_slot slot = { .gone = *text == '-' };
+        bool valid = true;
+
+        if (*text == '-' || *text == '?')
+            text++;
+        else
+            valid = (slot.machine = read_mark(&text)) != 0;
+        slot.kept = *text == '+';
+        text += slot.kept;
+        if (!valid || (*text && *text++ != ' ') || order->slot_count == PR_MOST_NEW_NODES)
+            return pr_fail(err, "slot %zu of order %s is malformed", order->slot_count, order->id);
+        PR_APPEND(order->slots, order->slot_count) = slot;
+    }
+    return 0;
+}
+
+static int read_order(const json_t *stored, struct pr_note *note, struct pr_error *err)
+{
+    const char *id = pr_json_text(stored, "id"), *shard = pr_json_text(stored, "shard");
+    const char *slots = pr_json_text(stored, "slots");
+    pr_millis time = pr_time_parse_or(pr_json_text(stored, "time"), -1);
+
+    if (!id || !shard || !slots || time < 0)
+        return pr_fail(err, "an order lacks its id, shard, time or slots");
+    if (pr_note_find(note, id))
+        return pr_fail(err, "order %s is listed twice", id);
+    return read_slots(slots, pr_note_add(note, id, shard, time), err);
+}
+
+static int read_note(const json_t *stored, struct pr_note *note, struct pr_error *err)
+{
+    int64_t version = pr_json_integer_or(stored, "version", 0);
+    const json_t *orders = pr_json_at(stored, "orders");
+    const char *seen = pr_json_text(stored, "seen");
+
+    if (version > PR_NOTE_VERSION)
+        return pr_fail(err, "its version is %" PRId64 ", and this provreq knows %d", version,
+                       PR_NOTE_VERSION);
+    note->newest = pr_json_integer_or(stored, "newest", -1);
+    note->owed = pr_json_integer_or(stored, "owed", -1);
+    if (version < 1 || !json_is_array(orders) || !seen || note->newest < 0 || note->owed < 0)
+        return pr_fail(err, "it is not a JSON object with version, newest, seen, owed and orders");
+    for (size_t i = 0; i < json_array_size(orders); i++)
+        if (read_order(json_array_get(orders, i), note, err) < 0)
+            return -1;
+    return read_seen(seen, note, err);
+}
+
+int pr_note_read(const char *text, struct pr_note *note, struct pr_error *err)
+{
+    json_t *stored;
+    int rc;
+
+    *note = (struct pr_note){ 0 };
+    if (!text || !*text)
+        return 0;
+    stored = json_loads(text, 0, NULL);
+    rc = read_note(stored, note, err);
+    json_decref(stored);
+    if (rc < 0)
+        pr_note_free(note);
+    return rc;
+}
+
+static json_t *order_to_json(const struct pr_note_order *order)
+{
+    struct pr_buffer slots = { 0 };
+    json_t *stored = json_object();
+
+    for (size_t i = 0; i < order->slot_count; i++) {
+        const struct pr_note_slot *slot = &order->slots[i];
+
+        pr_buffer_puts(&slots, i ? " " : "");
+        if (slot->gone || !slot->machine)
+            pr_buffer_puts(&slots, slot->gone ? "-" : "?");
+        else
+            pr_buffer_printf(&slots, "%0*" PRIx64, MARK_DIGITS, slot->machine);
+        pr_buffer_puts(&slots, slot->kept && !slot->gone ? "+" : "");
+    }
+    pr_json_set_text(stored, "id", order->id);
+    pr_json_set_text(stored, "shard", order->shard);
+    pr_json_set_text(stored, "time", pr_micro_time_text(order->time).text);
+    pr_json_set_text(stored, "slots", pr_buffer_text(&slots));
+    pr_buffer_free(&slots);
+    return stored;
+}
+
+char *pr_note_text(const struct pr_note *note)
+{
+    struct pr_buffer seen = { 0 };
+    json_t *stored, *orders;
+    char *text;
+
+    if (note->order_count == 0)
+        return NULL;
+    orders = json_array();
+    for (size_t i = 0; i < note->order_count; i++)
+        pr_json_append(orders, order_to_json(&note->orders[i]));
+    for (size_t i = 0; i < note->seen_count; i++)
+        pr_buffer_printf(&seen, "%s%0*" PRIx64, i ? " " : "", MARK_DIGITS, note->seen[i]);
+    stored = json_object();
+    pr_json_set(stored, "version", json_integer(PR_NOTE_VERSION));
+    pr_json_set(stored, "newest", json_integer(note->newest));
+    pr_json_set_text(stored, "seen", pr_buffer_text(&seen));
+    pr_json_set(stored, "owed", json_integer(note->owed));
+    pr_json_set(stored, "orders", orders);
+    text = pr_json_dump(stored);
+    json_decref(stored);
+    pr_buffer_free(&seen);
+    return text;
+}
+
+bool pr_note_has_seen(const struct pr_note *note, uint64_t mark, pr_millis created)
+{
+    if (created > 0 && created < note->newest)
+        return true;
+    return note->seen && bsearch(&mark, note->seen, note->seen_count, sizeof(mark), compare_marks);
+}
+
+struct pr_note_order *pr_note_find(const struct pr_note *note, const char *id)
+{
+    for (size_t i = 0; i < note->order_count; i++)
+        if (strcmp(note->orders[i].id, id) == 0)
+            return &note->orders[i];
+    return NULL;
+}
+
+struct pr_note_order *pr_note_add(struct pr_note *note, const char *id, const char *shard,
+                                  pr_millis time)
+{
+    PR_APPEND(note->orders, note->order_count) =
+        (struct pr_note_order){ .id = pr_strdup(id), .shard = pr_strdup(shard), .time = time };
+    return &note->orders[note->order_count - 1];
+}
+
+void pr_note_free(struct pr_note *note)
+{
+    for (size_t i = 0; i < note->order_count; i++) {
+        free(note->orders[i].id);
+        free(note->orders[i].shard);
+        free(note->orders[i].slots);
+    }
+    free(note->orders);
+    free(note->seen);
+    *note = (struct pr_note){ 0 };
+}

@@ -1,0 +1,61 @@
+/* A group's note: its open orders, and which machine fills which slot. docs/node-groups.md gives
+ * the format. */
+#ifndef PR_SUPPLY_NOTE_H
+#define PR_SUPPLY_NOTE_H
+
+#include <stdbool.h>
+
+#include "base/times.h"
+
+enum {
+    PR_NOTE_VERSION = 1,
+    PR_MOST_NEW_NODES = 5000, /* in one order */
+};
+
+struct pr_slot;
+
+struct pr_note_slot {
+    uint64_t machine; /* its mark, or 0 while the slot is open */
+    bool kept;        /* never to be given back */
+    bool gone;        /* given back; it only keeps the later slots' numbers */
+
+    struct pr_slot *slot; /* not stored: the supply's view of it */
+};
+
+struct pr_note_order {
+    char *id;
+    char *shard;
+    pr_millis time;
+    struct pr_note_slot *slots;
+    size_t slot_count;
+};
+
+/* Start from { 0 }. Arrays grow with PR_APPEND. */
+struct pr_note {
+    pr_millis newest; /* machines made before this were there at the last write... */
+    uint64_t *seen;   /* ...as were those with these marks */
+    size_t seen_count;
+    int64_t owed; /* machines that others were still waiting for */
+    struct pr_note_order *orders;
+    size_t order_count;
+};
+
+/* A short hash of a machine's id. Never 0. */
+uint64_t pr_machine_mark(const char *id);
+
+/* NULL and "" are the empty note. On failure the note is empty. */
+int pr_note_read(const char *text, struct pr_note *note, struct pr_error *err);
+
+/* The caller frees it. NULL for a note without orders. */
+char *pr_note_text(const struct pr_note *note);
+
+/* For a note that was read. */
+bool pr_note_has_seen(const struct pr_note *note, uint64_t mark, pr_millis created);
+struct pr_note_order *pr_note_find(const struct pr_note *note, const char *id);
+
+/* Adds an order without slots. The result is valid until the next one is added. */
+struct pr_note_order *pr_note_add(struct pr_note *note, const char *id, const char *shard,
+                                  pr_millis time);
+void pr_note_free(struct pr_note *note);
+
+#endif

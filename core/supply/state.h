@@ -1,0 +1,213 @@
+/* What the files of the supply share. Nearly all of it is derived afresh, by a survey, from the
+ * provider's groups, the requests' orders, the cluster and the ledger. */
+#ifndef PR_SUPPLY_STATE_H
+#define PR_SUPPLY_STATE_H
+
+#include "base/hash.h"
+#include "supply/note.h"
+#include "supply/supply.h"
+
+/* Watches lag behind one another. A contradiction is believed once it has lasted this long. */
+#define PR_DOUBT_TIME (10 * PR_SECOND)
+
+/* A request's order. */
+struct pr_wish {
+    char *key; /* "group#id" */
+    const char *group;
+    const char *id;
+    size_t count;
+    enum pr_orders_state state;
+    bool own;
+    bool placed;
+    bool dropped;    /* it was KEPT, and is remembered until the note has let it go */
+    bool was_noted;  /* the group's note has listed it */
+    bool sent;       /* it is in the group's latest call */
+    pr_millis since; /* steady: when state or `placed` last changed */
+    char *failure;   /* or NULL */
+    UT_hash_handle hh;
+};
+
+/* A machine of a group. */
+struct pr_member {
+    const struct pr_machine *machine;
+    uint64_t mark;
+    pr_node_id node;       /* or PR_NO_NODE */
+    const char *node_name; /* interned, or NULL */
+    bool arrived;          /* its node is, or for a machine of no order once was, fully there */
+    bool ordered;          /* it fills a slot of the note */
+};
+
+enum pr_slot_state {
+    PR_SLOT_COMING,
+    PR_SLOT_FAILED,
+    PR_SLOT_RESOLVED,
+};
+
+/* Who is on a slot or its node. */
+enum pr_slot_use {
+    PR_USE_WAITING = 1, /* a booking that is not granted */
+    PR_USE_GRANTED = 2,
+    PR_USE_OWN = 4,
+    PR_USE_NAMED = 8, /* a booking old enough for its record to name the slot */
+    PR_USE_TENANTS = 16,
+};
+
+struct pr_slot {
+    const char *name; /* interned */
+    pr_node_id id;    /* pinned */
+    bool planned;
+    uint64_t edition; /* of the template that it was planned from */
+    uint64_t survey;  /* the latest that found it */
+    pr_millis since;  /* wall: when it was first found */
+    pr_millis doubt;  /* steady: since when something is amiss, or PR_NEVER */
+    enum pr_slot_state state;
+    char *failure;
+
+    /* Set by each survey. */
+    struct pr_member *member; /* or NULL */
+    pr_millis deadline;       /* wall */
+    unsigned use;
+    bool accepted;
+    bool unfunded;  /* open, but the group's size has no room for its machine */
+    bool abandoned; /* its order has no request, and was not granted */
+    UT_hash_handle hh;
+};
+
+enum pr_call_state {
+    PR_CALL_NONE,
+    PR_CALL_SENT,
+    PR_CALL_ANSWERED, /* and its effect has not been seen yet */
+};
+
+struct pr_pool {
+    char *id;
+    struct pr_group group; /* as last reported; zeroes once it is gone */
+    struct pr_note note;
+    char *note_error;          /* or NULL */
+    struct pr_member *members; /* oldest first; as many as machines */
+    struct pr_member **by_mark;
+    int64_t vacancies; /* size less live machines */
+    int64_t unsent;    /* nodes of orders that the size does not include yet */
+
+    /* Slots for machines that somebody else asked for and that do not exist yet. */
+    char spare_id[16];
+    struct pr_slot **spares;
+    size_t spare_count;
+
+    json_t *template; /* or NULL */
+    json_t *copied;   /* from a member, now or earlier; or NULL */
+    uint64_t model;   /* that member's mark */
+    uint64_t edition;
+
+    pr_millis backed_off_until; /* steady */
+    pr_millis back_off;
+    char *back_off_cause;
+
+    enum pr_call_state call;
+    uint64_t ticket;
+    char *sent_version;
+    bool sent_growth;
+    pr_millis due;        /* steady: when what has gathered is sent, or PR_NEVER */
+    pr_millis not_before; /* steady */
+    pr_millis retry_delay;
+    uint64_t *leaving; /* marks of the machines last given back */
+    size_t leaving_count;
+    pr_millis leaving_until;
+    UT_hash_handle hh;
+};
+
+/* A new node that no machine claims yet. */
+struct pr_stranger {
+    pr_node_id node;
+    pr_millis until;
+};
+
+struct pr_supply {
+    struct pr_cluster *cluster;
+    struct pr_ledger *ledger;
+    char *shard;
+    struct pr_supply_owner owner;
+    struct pr_provider_calls provider;
+    bool connected;
+    bool ready;
+
+    bool has_news;
+    struct pr_group *news;
+    size_t news_count;
+
+    struct pr_pool *pools;
+    struct pr_wish *wishes; /* oldest first */
+    struct pr_wisher *wishers;
+    struct pr_slot *slots;
+
+    struct pr_shape **daemons;
+    size_t daemon_count;
+    bool daemons_stale;
+
+    struct pr_bitmap coming;
+    struct pr_bitmap withheld;
+    struct pr_bitmap known;   /* nodes that a survey has seen */
+    struct pr_bitmap arrived; /* nodes that have been fully there */
+    struct pr_bitmap claimed; /* nodes that are some machine's */
+    struct pr_bitmap watched; /* nodes whose changes call for a survey */
+    struct pr_stranger *strangers;
+    size_t stranger_count;
+
+    bool dirty;
+    bool could_resize;
+    struct pr_instant now; /* of the survey */
+    pr_millis next;        /* steady */
+    uint64_t survey;
+    uint64_t digest; /* of all that the owner is told about */
+    uint64_t serial; /* for tickets and editions */
+};
+
+/* supply.c. Each tells whether the time has come, and if not, asks for a survey then. */
+bool pr_supply_steady_passed(struct pr_supply *supply, pr_millis steady);
+bool pr_supply_wall_passed(struct pr_supply *supply, pr_millis wall);
+
+/* pools.c */
+struct pr_pool *pr_pool_find(const struct pr_supply *supply, const char *id);
+struct pr_member *pr_pool_member(const struct pr_pool *pool, uint64_t mark);
+void pr_pools_take_news(struct pr_supply *supply);
+void pr_pools_match_nodes(struct pr_supply *supply);
+void pr_pool_back_off(struct pr_supply *supply, struct pr_pool *pool, const char *cause);
+void pr_pools_free(struct pr_supply *supply);
+
+static inline bool pr_pool_exists(const struct pr_pool *pool)
+{
+    return pool && pool->group.id;
+}
+
+/* template.c */
+bool pr_node_has_arrived(const struct pr_supply *supply, const struct pr_pool *pool,
+                         pr_node_id node, pr_node_id slot);
+void pr_pool_choose_template(struct pr_supply *supply, struct pr_pool *pool);
+pr_node_id pr_pool_plan_node(struct pr_supply *supply, const struct pr_pool *pool, const char *name,
+                             struct pr_error *err);
+void pr_daemons_load(struct pr_supply *supply);
+void pr_daemons_free(struct pr_supply *supply);
+
+/* wishes.c */
+struct pr_wish *pr_wish_find(const struct pr_supply *supply, const char *group, const char *id);
+void pr_wish_fail(struct pr_wish *wish, const char *why);
+bool pr_wish_is_unsent(const struct pr_wish *wish);
+void pr_wish_destroy(struct pr_supply *supply, struct pr_wish *wish);
+void pr_wishes_free(struct pr_supply *supply);
+
+/* slots.c */
+char *pr_slot_name(const char *group, const char *order, size_t index);
+struct pr_slot *pr_slot_find(const struct pr_supply *supply, const char *name);
+struct pr_slot *pr_slot_visit(struct pr_supply *supply, char *name); /* takes the name over */
+unsigned pr_slot_use(const struct pr_supply *supply, const struct pr_slot *slot);
+void pr_slot_settle(struct pr_supply *supply, const struct pr_pool *pool, struct pr_slot *slot,
+                    enum pr_slot_state state, const char *failure);
+void pr_slots_sweep(struct pr_supply *supply, bool all);
+
+/* survey.c */
+void pr_supply_survey(struct pr_supply *supply);
+
+/* resize.c */
+void pr_pool_send_due(struct pr_supply *supply, struct pr_pool *pool);
+
+#endif

@@ -1,0 +1,213 @@
+/* The supply's life, and when it takes a survey. */
+#include "supply/state.h"
+
+#include <stdlib.h>
+
+#include "base/metrics.h"
+
+static const struct pr_metric group_size = {
+    "provreq_node_group_size", "Nodes that a group is set to have.", PR_GAUGE, { "group" }
+};
+static const struct pr_metric group_backed_off = { "provreq_node_group_backed_off",
+                                                   "Whether a group is left alone after a failure.",
+                                                   PR_GAUGE,
+                                                   { "group" } };
+static const struct pr_metric nodes_coming = {
+    "provreq_nodes_coming", "Nodes on their way that may be booked.", PR_GAUGE, { NULL }
+};
+
+struct pr_supply *pr_supply_create(struct pr_cluster *cluster, struct pr_ledger *ledger,
+                                   const char *shard, const struct pr_supply_owner *owner)
+{
+    struct pr_supply *supply = pr_alloc(sizeof(*supply));
+
+    supply->cluster = cluster;
+    supply->ledger = ledger;
+    supply->shard = pr_strdup(shard ? shard : "");
+    supply->owner = *owner;
+    supply->daemons_stale = true;
+    supply->next = PR_NEVER;
+    return supply;
+}
+
+void pr_supply_destroy(struct pr_supply *supply)
+{
+    if (!supply)
+        return;
+    pr_slots_sweep(supply, true);
+    pr_wishes_free(supply);
+    pr_pools_free(supply);
+    pr_daemons_free(supply);
+    pr_groups_free(supply->news, supply->news_count);
+    pr_bitmap_free(&supply->coming);
+    pr_bitmap_free(&supply->withheld);
+    pr_bitmap_free(&supply->known);
+    pr_bitmap_free(&supply->arrived);
+    pr_bitmap_free(&supply->claimed);
+    pr_bitmap_free(&supply->watched);
+    free(supply->strangers);
+    free(supply->shard);
+    free(supply);
+}
+
+void pr_supply_connect(struct pr_supply *supply, const struct pr_provider_calls *calls)
+{
+    supply->provider = *calls;
+    supply->connected = true;
+}
+
+void pr_supply_set_groups(struct pr_supply *supply, struct pr_group *groups, size_t count)
+{
+    pr_groups_free(supply->news, supply->news_count);
+    supply->news = groups;
+    supply->news_count = count;
+    supply->has_news = supply->dirty = true;
+}
+
+bool pr_supply_is_connected(const struct pr_supply *supply)
+{
+    return supply->connected;
+}
+
+bool pr_supply_is_ready(const struct pr_supply *supply)
+{
+    return !supply->connected || supply->ready;
+}
+
+void pr_supply_node_changed(struct pr_supply *supply, pr_node_id node)
+{
+    bool exists;
+
+    if (!supply->connected)
+        return;
+    exists = pr_bitmap_has(pr_cluster_nodes(supply->cluster), node);
+    if (exists != pr_bitmap_has(&supply->known, node) || pr_bitmap_has(&supply->watched, node))
+        supply->dirty = true;
+    if (!exists) {
+        /* Its id may be another node's before the next survey. */
+        pr_bitmap_clear(&supply->known, node);
+        pr_bitmap_clear(&supply->arrived, node);
+    }
+}
+
+void pr_supply_templates_changed(struct pr_supply *supply)
+{
+    supply->daemons_stale = supply->dirty = true;
+}
+
+const struct pr_bitmap *pr_supply_coming(const struct pr_supply *supply)
+{
+    return &supply->coming;
+}
+
+const struct pr_bitmap *pr_supply_withheld(const struct pr_supply *supply)
+{
+    return &supply->withheld;
+}
+
+bool pr_supply_steady_passed(struct pr_supply *supply, pr_millis steady)
+{
+    if (steady <= supply->now.steady)
+        return true;
+    supply->next = PR_MIN(supply->next, steady);
+    return false;
+}
+
+bool pr_supply_wall_passed(struct pr_supply *supply, pr_millis wall)
+{
+    return pr_supply_steady_passed(supply, supply->now.steady + (wall - supply->now.wall));
+}
+
+static uint64_t mix(uint64_t digest, uint64_t value)
+{
+    digest = (digest ^ value) * UINT64_C(0x9e3779b97f4a7c15);
+    return digest ^ digest >> 29;
+}
+
+static uint64_t digest_of(const struct pr_supply *supply)
+{
+    uint64_t digest = 1;
+
+    for (const struct pr_pool *pool = supply->pools; pool; pool = pool->hh.next) {
+        digest = mix(digest, pool->edition);
+        digest = mix(digest, (uint64_t)(pool->group.max - pool->group.size - pool->unsent));
+        digest = mix(digest, pool->backed_off_until > supply->now.steady);
+        digest = mix(digest, pool->note_error != NULL);
+    }
+    for (const struct pr_wish *wish = supply->wishes; wish; wish = wish->hh.next)
+        digest = mix(mix(digest, wish->was_noted), wish->failure != NULL);
+    for (const struct pr_slot *slot = supply->slots; slot; slot = slot->hh.next) {
+        digest = mix(mix(digest, pr_stable_hash(slot->name)), slot->state);
+        digest = mix(mix(digest, slot->planned), slot->accepted);
+        digest = mix(digest, pr_bitmap_has(&supply->coming, slot->id));
+        digest = mix(digest, slot->state == PR_SLOT_RESOLVED ? slot->member->node : 0);
+    }
+    PR_BITMAP_EACH (node, &supply->withheld)
+        digest = mix(digest, node);
+    return digest;
+}
+
+/* The ledger tells the supply nothing, so it looks. */
+static bool uses_changed(const struct pr_supply *supply)
+{
+    for (const struct pr_slot *slot = supply->slots; slot; slot = slot->hh.next)
+        if (pr_slot_use(supply, slot) != slot->use)
+            return true;
+    return false;
+}
+
+static void set_gauges(const struct pr_supply *supply)
+{
+    pr_metric_clear(&group_size);
+    pr_metric_clear(&group_backed_off);
+    for (const struct pr_pool *pool = supply->pools; pool; pool = pool->hh.next) {
+        if (!pr_pool_exists(pool))
+            continue;
+        pr_metric_set(&group_size, PR_LABELS(pool->id), (double)pool->group.size);
+        pr_metric_set(&group_backed_off, PR_LABELS(pool->id),
+                      pool->backed_off_until > supply->now.steady);
+    }
+    pr_metric_set(&nodes_coming, NULL, (double)pr_bitmap_count(&supply->coming));
+}
+
+/* Returns whether the owner was told of a change. */
+static bool survey_and_tell(struct pr_supply *supply)
+{
+    uint64_t before = supply->digest;
+
+    supply->dirty = false;
+    supply->next = PR_NEVER;
+    pr_supply_survey(supply);
+    supply->ready = true;
+    supply->digest = digest_of(supply);
+    set_gauges(supply);
+    if (supply->digest == before)
+        return false;
+    supply->owner.changed(supply->owner.context);
+    return true;
+}
+
+pr_millis pr_supply_update(struct pr_supply *supply, bool may_resize)
+{
+    enum {
+        MOST_ROUNDS = 4
+    };
+    bool settled = false;
+
+    if (!supply->connected || (!supply->ready && !supply->has_news))
+        return PR_NEVER;
+    supply->now = supply->owner.now(supply->owner.context);
+    if (!supply->dirty && supply->now.steady < supply->next &&
+        (supply->could_resize || !may_resize) && !uses_changed(supply))
+        return supply->next;
+
+    /* The owner moves its holds when told, and only then is it known what may be given back. */
+    for (int round = 0; round < MOST_ROUNDS && !settled; round++)
+        settled = !survey_and_tell(supply) || (!supply->dirty && !uses_changed(supply));
+    supply->dirty |= !settled;
+    supply->could_resize = may_resize;
+    if (may_resize && settled)
+        for (struct pr_pool *pool = supply->pools; pool; pool = pool->hh.next)
+            pr_pool_send_due(supply, pool);
+    return supply->dirty ? supply->now.steady : supply->next;
+}

@@ -1,0 +1,240 @@
+/* What a group's next node will look like, and whether a real one has come that far. */
+#include "supply/state.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+#include "base/json.h"
+#include "base/log.h"
+
+/* Taints that tell a node's state, not its kind. A key that ends in a slash is a prefix. */
+static const struct passing_taint {
+    const char *key;
+    bool unready;
+} passing_taints[] = {
+    { "node.kubernetes.io/", true },
+    { "node.cloudprovider.kubernetes.io/", true },
+    { "node.cluster.x-k8s.io/uninitialized", true },
+    { "node.cluster.x-k8s.io/outdated-revision", false },
+    { "ignore-taint.cluster-autoscaler.kubernetes.io/", true },
+    { "startup-taint.cluster-autoscaler.kubernetes.io/", true },
+    { "status-taint.cluster-autoscaler.kubernetes.io/", false },
+    { "ToBeDeletedByClusterAutoscaler", true },
+    { "DeletionCandidateOfClusterAutoscaler", false },
+    { "karpenter.sh/disrupted", true },
+    { "karpenter.sh/unregistered", true },
+    { "node.cilium.io/agent-not-ready", true },
+    { "ebs.csi.aws.com/agent-not-ready", true },
+    { "efs.csi.aws.com/agent-not-ready", true },
+    { "cloud.google.com/impending-node-termination", true },
+    { "NodeWithImpairedVolumes", true },
+};
+
+static const struct passing_taint *as_passing(const json_t *taint)
+{
+    const char *key = pr_json_text_or(taint, "key", "");
+
+    for (size_t i = 0; i < PR_COUNT(passing_taints); i++) {
+        const char *known = passing_taints[i].key;
+
+        if (known[strlen(known) - 1] == '/' ? pr_starts_with(key, known) : strcmp(key, known) == 0)
+            return &passing_taints[i];
+    }
+    return NULL;
+}
+
+static bool has_unready_taint(const struct pr_cluster *cluster, pr_node_id node)
+{
+    json_t *object = pr_node_to_json(cluster, node), *taint;
+    bool found = false;
+    size_t i;
+
+    json_array_foreach (pr_json_at(object, "spec.taints"), i, taint) {
+        const struct passing_taint *passing = as_passing(taint);
+
+        found |= passing && passing->unready;
+    }
+    json_decref(object);
+    return found;
+}
+
+static bool is_zero(const json_t *quantity)
+{
+    return json_is_string(quantity) ? strtod(json_string_value(quantity), NULL) <= 0
+                                    : json_number_value(quantity) <= 0;
+}
+
+static bool lacks_device(const struct pr_cluster *cluster, pr_node_id node, const json_t *like)
+{
+    const char *resource;
+    json_t *quantity;
+
+    json_object_foreach (pr_json_at(like, "status.allocatable"), resource, quantity)
+        if (strchr(resource, '/') && !is_zero(quantity) &&
+            pr_node_room(cluster, node, resource).allocatable <= 0)
+            return true;
+    return false;
+}
+
+/* Device plugins report after the node is Ready. Wanted are the devices that the provider
+ * promises, and as many as are booked. */
+static bool shows_devices(const struct pr_cluster *cluster, const struct pr_pool *pool,
+                          pr_node_id node, pr_node_id slot)
+{
+    const char *resource;
+    json_t *quantity;
+
+    if (lacks_device(cluster, node, pool->group.template))
+        return false;
+    if (slot == PR_NO_NODE)
+        return true;
+    json_object_foreach (pr_json_at(pool->template, "status.allocatable"), resource, quantity) {
+        struct pr_room planned = pr_node_room(cluster, slot, resource);
+        struct pr_room real = pr_node_room(cluster, node, resource);
+
+        if (strchr(resource, '/') && real.allocatable < PR_MAX(planned.held, real.held))
+            return false;
+    }
+    return true;
+}
+
+bool pr_node_has_arrived(const struct pr_supply *supply, const struct pr_pool *pool,
+                         pr_node_id node, pr_node_id slot)
+{
+    return pr_bitmap_has(pr_cluster_ready_nodes(supply->cluster), node) &&
+           shows_devices(supply->cluster, pool, node, slot) &&
+           !has_unready_taint(supply->cluster, node);
+}
+
+/* Takes the Node over, and strips it of what is true of one node or one moment only. */
+static json_t *generalized(json_t *node)
+{
+    json_t *taints = pr_json_at(node, "spec.taints");
+
+    for (size_t i = json_array_size(taints); i-- > 0;)
+        if (as_passing(json_array_get(taints, i)))
+            (void)json_array_remove(taints, i);
+    if (json_array_size(taints) == 0)
+        (void)json_object_del(pr_json_at(node, "spec"), "taints");
+    (void)json_object_del(pr_json_at(node, "metadata"), "name");
+    (void)json_object_del(pr_json_at(node, "metadata.labels"), "kubernetes.io/hostname");
+    return node;
+}
+
+static bool can_be_copied(const struct pr_supply *supply, const struct pr_pool *pool,
+                          const struct pr_member *member)
+{
+    if (!member || !member->arrived || member->machine->state == PR_MACHINE_DELETING)
+        return false;
+    /* Where only an earlier member tells of devices, one without them may still be starting. */
+    if (member->mark != pool->model && !pool->group.template &&
+        lacks_device(supply->cluster, member->node, pool->copied))
+        return false;
+    return pr_node_has_arrived(supply, pool, member->node, PR_NO_NODE);
+}
+
+/* The member copied before, so that planned nodes stay as they are; else the newest. */
+static const struct pr_member *model_of(const struct pr_supply *supply, const struct pr_pool *pool)
+{
+    const struct pr_member *member = pr_pool_member(pool, pool->model);
+
+    if (can_be_copied(supply, pool, member))
+        return member;
+    for (size_t i = pool->group.machine_count; i-- > 0;)
+        if (can_be_copied(supply, pool, &pool->members[i]))
+            return &pool->members[i];
+    return NULL;
+}
+
+static json_t *best_template(struct pr_supply *supply, struct pr_pool *pool)
+{
+    const struct pr_member *model = model_of(supply, pool);
+
+    if (model) {
+        json_decref(pool->copied);
+        pool->copied = generalized(pr_node_to_json(supply->cluster, model->node));
+        pool->model = model->mark;
+        pr_bitmap_set(&supply->watched, model->node);
+    }
+    if (pool->copied)
+        return json_incref(pool->copied);
+    if (pool->group.template)
+        return generalized(json_deep_copy(pool->group.template));
+    for (size_t i = 0; i < pool->group.machine_count; i++)
+        if (pool->members[i].node != PR_NO_NODE)
+            return generalized(pr_node_to_json(supply->cluster, pool->members[i].node));
+    return NULL;
+}
+
+void pr_pool_choose_template(struct pr_supply *supply, struct pr_pool *pool)
+{
+    json_t *template = best_template(supply, pool);
+
+    if (template != pool->template && !json_equal(template, pool->template))
+        pool->edition = ++supply->serial;
+    json_decref(pool->template);
+    pool->template = template;
+}
+
+pr_node_id pr_pool_plan_node(struct pr_supply *supply, const struct pr_pool *pool, const char *name,
+                             struct pr_error *err)
+{
+    pr_node_id node;
+
+    if (!pool->template) {
+        pr_fail(err, "it has no node to copy and declares no capacity");
+        return PR_NO_NODE;
+    }
+    node = pr_cluster_plan_node(supply->cluster, name, pool->template, err);
+    for (size_t i = 0; node != PR_NO_NODE && i < supply->daemon_count; i++)
+        if (pr_fit_node_admits(supply->cluster, supply->daemons[i], node))
+            pr_cluster_plan_pod(supply->cluster, node, supply->daemons[i]->footprint);
+    return node;
+}
+
+void pr_daemons_free(struct pr_supply *supply)
+{
+    for (size_t i = 0; i < supply->daemon_count; i++)
+        pr_shape_destroy(supply->daemons[i]);
+    free(supply->daemons);
+    supply->daemons = NULL;
+    supply->daemon_count = 0;
+}
+
+/* A DaemonSet whose rules cannot be judged is taken to run everywhere. */
+static struct pr_shape *daemon_shape(const struct pr_cluster *cluster, const json_t *daemon_set)
+{
+    const char *namespace_name = pr_json_text_or(daemon_set, "namespace", "");
+    const json_t *template = pr_json_at(daemon_set, "template");
+    const struct pr_footprint *footprint;
+    struct pr_shape *shape = NULL;
+    struct pr_error err;
+
+    if (pr_shape_of_spec(cluster, namespace_name, template, &shape, &err) == PR_SHAPE_OK)
+        return shape;
+    pr_log(PR_DEBUG, "DaemonSet %s/%s: %s", namespace_name, pr_json_text_or(daemon_set, "name", ""),
+           err.text);
+    footprint = pr_footprint_of_pod(template, NULL);
+    shape = footprint ? pr_shape_of_footprint(footprint) : NULL;
+    pr_footprint_unref(footprint);
+    return shape;
+}
+
+void pr_daemons_load(struct pr_supply *supply)
+{
+    json_t *daemon_sets = pr_cluster_daemon_sets(supply->cluster), *daemon_set;
+    size_t i;
+
+    pr_daemons_free(supply);
+    supply->daemons = pr_alloc_array(json_array_size(daemon_sets), sizeof(struct pr_shape *));
+    json_array_foreach (daemon_sets, i, daemon_set) {
+        struct pr_shape *shape = daemon_shape(supply->cluster, daemon_set);
+
+        if (shape)
+            supply->daemons[supply->daemon_count++] = shape;
+    }
+    json_decref(daemon_sets);
+    supply->daemons_stale = false;
+    for (struct pr_pool *pool = supply->pools; pool; pool = pool->hh.next)
+        pool->edition = ++supply->serial;
+}
