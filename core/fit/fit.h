@@ -37,7 +37,7 @@ struct pr_spot {
 
 /* Start from { 0 }. A failed placement holds the most pods that could be placed. */
 struct pr_placement {
-    struct pr_spot *spots; /* one for each pair of set and node */
+    struct pr_spot *spots; /* one for each pair of set and node, by set and node name */
     size_t spot_count;
     int64_t placed[PR_MOST_POD_SETS];
     const char *topology_value; /* borrowed from the cluster */
@@ -74,7 +74,7 @@ struct pr_cause {
 
 /* Why a placement fell short. Start from { 0 }. */
 struct pr_refusal {
-    size_t set; /* the first that is short */
+    size_t set; /* the first that no node could take, else the first that is short */
     int64_t fit;
     int64_t wanted;
     bool never;      /* no node could take this pod even when empty */

@@ -1,0 +1,162 @@
+#include "fit/attach.h"
+
+#include <stdlib.h>
+
+#include "model/quantity.h"
+
+/* The volumes of one driver on one node. */
+struct census {
+    const struct pr_cluster *cluster;
+    const char *driver;
+    const void **known; /* a handle, or the claim that has no volume yet */
+    size_t known_count;
+    int64_t ephemeral; /* of pods that do not exist yet */
+};
+
+void pr_attacher_free(struct pr_attacher *attacher)
+{
+    free(attacher->first_attachment);
+    free(attacher->next_attachment);
+}
+
+static const struct pr_attachment *attachment_at(const struct pr_cluster *cluster, size_t index)
+{
+    return (const struct pr_attachment *)cluster->objects[PR_KIND_VOLUME_ATTACHMENT].items[index];
+}
+
+static void chain_attachments(struct pr_attacher *attacher)
+{
+    const struct pr_cluster *cluster = attacher->trial->cluster;
+    size_t count = attacher->trial->emptied ? 0 : cluster->objects[PR_KIND_VOLUME_ATTACHMENT].count;
+
+    attacher->first_attachment = pr_alloc_array(cluster->node_limit, sizeof(uint32_t));
+    attacher->next_attachment = pr_alloc_array(count + 1, sizeof(uint32_t));
+    for (size_t i = 0; i < count; i++) {
+        const char *name = attachment_at(cluster, i)->node_name;
+        pr_node_id node = name ? pr_cluster_find_node(cluster, name) : PR_NO_NODE;
+
+        if (node == PR_NO_NODE)
+            continue;
+        attacher->next_attachment[i] = attacher->first_attachment[node];
+        attacher->first_attachment[node] = (uint32_t)i + 1;
+    }
+}
+
+static void note(struct census *census, const char *driver, const void *identity)
+{
+    if (driver != census->driver)
+        return;
+    for (size_t i = 0; i < census->known_count; i++)
+        if (census->known[i] == identity)
+            return;
+    PR_APPEND(census->known, census->known_count) = identity;
+}
+
+static const char *driver_of_class(const struct pr_cluster *cluster, const char *name)
+{
+    const struct pr_storage_class *found =
+        pr_cluster_object(cluster, PR_KIND_STORAGE_CLASS, "", name);
+
+    return found ? found->driver : NULL;
+}
+
+static void note_claim(struct census *census, const char *namespace_name, const char *name)
+{
+    const struct pr_claim *claim =
+        pr_cluster_object(census->cluster, PR_KIND_VOLUME_CLAIM, namespace_name, name);
+    const struct pr_volume *volume;
+
+    if (!claim)
+        return;
+    volume = pr_cluster_object(census->cluster, PR_KIND_VOLUME, "", claim->volume_name);
+    if (volume)
+        note(census, volume->driver, volume->handle);
+    else
+        note(census, driver_of_class(census->cluster, claim->class_name), claim);
+}
+
+static void note_pods(struct census *census, const struct pr_footprint *pod, int64_t count)
+{
+    for (size_t i = 0; i < pod->traits->mount_count; i++) {
+        const struct pr_mount *mount = &pod->traits->mounts[i];
+
+        if (mount->kind == PR_MOUNT_CLAIM)
+            note_claim(census, pod->namespace_name, mount->name);
+        else if (mount->kind != PR_MOUNT_EPHEMERAL)
+            note(census, mount->driver, mount->name);
+        else if (driver_of_class(census->cluster, mount->name) == census->driver)
+            census->ephemeral = pr_add_capped(census->ephemeral, count);
+    }
+}
+
+static void note_node(struct census *census, const struct pr_attacher *attacher, uint32_t set,
+                      pr_node_id id)
+{
+    const struct pr_trial *trial = attacher->trial;
+    const struct pr_node *node = &trial->cluster->nodes[id];
+
+    for (size_t i = 0; i < node->occupant_count; i++)
+        if (pr_trial_counts_role(trial, node->occupants[i].role))
+            note_pods(census, node->occupants[i].footprint, node->occupants[i].count);
+    for (size_t i = 0; i < node->nominee_count; i++)
+        if (pr_trial_counts_nominee(trial, set, &node->nominees[i]))
+            note_pods(census, node->nominees[i].footprint, 1);
+    for (uint32_t lot = trial->first_lot[id]; lot; lot = trial->lots[lot - 1].next) {
+        const struct pr_spot *spot = &trial->lots[lot - 1].spot;
+
+        note_pods(census, trial->sets[spot->set].shape->footprint, spot->count);
+    }
+    for (uint32_t i = attacher->first_attachment[id]; i; i = attacher->next_attachment[i - 1]) {
+        const struct pr_attachment *attachment = attachment_at(trial->cluster, i - 1);
+        const struct pr_volume *volume =
+            pr_cluster_object(trial->cluster, PR_KIND_VOLUME, "", attachment->volume_name);
+
+        if (volume && volume->driver)
+            note(census, attachment->driver, volume->handle);
+    }
+}
+
+static int64_t room_for_driver(const struct pr_attacher *attacher, struct pr_spot spot,
+                               const struct pr_attach_limit *limit)
+{
+    const struct pr_footprint *pod = attacher->trial->sets[spot.set].shape->footprint;
+    struct census census = { .cluster = attacher->trial->cluster, .driver = limit->driver };
+    int64_t per_pod, left;
+    size_t before;
+
+    note_pods(&census, pod, 1);
+    per_pod = census.ephemeral;
+    if (!per_pod && !census.known_count)
+        return spot.count;
+    census.known_count = 0;
+    census.ephemeral = 0;
+    note_node(&census, attacher, spot.set, spot.node);
+    before = census.known_count;
+    note_pods(&census, pod, 0);
+    free((void *)census.known);
+    /* A pod that adds no volume passes even on a node that is over its limit. */
+    if (!per_pod && census.known_count == before)
+        return spot.count;
+    left = limit->count - pr_add_capped((int64_t)census.known_count, census.ephemeral);
+    if (left < 0)
+        return 0;
+    return per_pod ? PR_MIN(spot.count, left / per_pod) : spot.count;
+}
+
+int64_t pr_attach_room(struct pr_attacher *attacher, struct pr_spot spot, struct pr_block *block)
+{
+    const struct pr_cluster *cluster = attacher->trial->cluster;
+    const struct pr_csi_node *node =
+        pr_cluster_object(cluster, PR_KIND_CSI_NODE, "", cluster->nodes[spot.node].name);
+
+    for (size_t i = 0; node && i < node->limit_count && spot.count; i++) {
+        if (node->limits[i].count < 0 || !node->limits[i].driver)
+            continue;
+        if (!attacher->first_attachment)
+            chain_attachments(attacher);
+        spot.count = room_for_driver(attacher, spot, &node->limits[i]);
+        if (!spot.count)
+            *block = (struct pr_block){ PR_OBSTACLE_ATTACH_LIMIT, node->limits[i].driver };
+    }
+    return spot.count;
+}

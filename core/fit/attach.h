@@ -1,0 +1,20 @@
+/* CSI attach limits: how many distinct volumes of a driver a node takes. */
+#ifndef PR_FIT_ATTACH_H
+#define PR_FIT_ATTACH_H
+
+#include "fit/trial.h"
+
+/* Start from { trial }. */
+struct pr_attacher {
+    const struct pr_trial *trial;
+    /* The cluster's VolumeAttachments, chained by node once needed: an index plus 1, or 0. */
+    uint32_t *first_attachment;
+    uint32_t *next_attachment;
+};
+
+void pr_attacher_free(struct pr_attacher *attacher);
+
+/* How many of the spot's pods stay within the node's limits. Sets *block if none does. */
+int64_t pr_attach_room(struct pr_attacher *attacher, struct pr_spot spot, struct pr_block *block);
+
+#endif

@@ -1,0 +1,146 @@
+/* Depth-first search. Where the order of pods matters it adds one pod at a time and remembers the
+ * states that it has seen; elsewhere it goes through sets and nodes once, with whole counts. */
+#include <stdlib.h>
+
+#include "fit/districts.h"
+#include "fit/search.h"
+#include "fit/volumes.h"
+
+enum {
+    MOST_DEPTH = 1024,
+    SEEN_BITS = 15,
+};
+
+/* A move is a pair of set and node, numbered set by set. */
+struct frame {
+    size_t move;
+    int64_t count; /* what was last tried for it; 0 before the first try */
+    uint64_t state;
+};
+
+struct walk {
+    struct pr_search *search;
+    struct pr_trial *trial;
+    struct pr_scope scope;
+    const uint32_t *order;
+    size_t set_count;
+    int64_t floor;
+    uint64_t *seen; /* NULL if order does not matter; a newer state may push out an older */
+};
+
+static bool order_matters(const struct pr_trial *trial)
+{
+    for (uint32_t set = 0; set < trial->set_count; set++) {
+        if (trial->volumes && pr_volumes_are_shared_out(trial->volumes, set))
+            return true;
+        for (size_t i = 0; i < trial->sets[set].rule_count; i++)
+            if (pr_rule_may_open(&trial->sets[set].rules[i]))
+                return true;
+    }
+    return false;
+}
+
+/* Whether the moves from `first` on could still place more pods than any state so far. */
+static bool has_promise(const struct walk *walk, size_t first)
+{
+    struct pr_trial *trial = walk->trial;
+    int64_t reach = pr_trial_placed(trial);
+
+    for (size_t i = first / walk->scope.count; i < walk->set_count; i++) {
+        int64_t missing = pr_trial_missing(trial, walk->order[i]);
+
+        for (size_t at = first > i * walk->scope.count ? first % walk->scope.count : 0;
+             at < walk->scope.count && missing > 0; at++) {
+            int64_t room =
+                pr_room(trial, walk->order[i], walk->scope.nodes[at], missing, PR_WAIVE_OPENING);
+
+            missing -= room;
+            reach += room;
+        }
+    }
+    return reach > PR_MAX(walk->floor, walk->search->best_count);
+}
+
+/* A state is the sum of this over its pods, so it does not depend on their order. */
+static uint64_t scramble(uint64_t move)
+{
+    move = (move + 1) * UINT64_C(0x9e3779b97f4a7c15);
+    move = (move ^ move >> 32) * UINT64_C(0xd6e8feb86659fd93);
+    return move ^ move >> 32;
+}
+
+static bool is_new(const struct walk *walk, uint64_t state)
+{
+    uint64_t *slot = &walk->seen[state >> (64 - SEEN_BITS)];
+    bool fresh = *slot != state;
+
+    *slot = state;
+    return fresh;
+}
+
+/* Puts the frame's next try into the trial. False if it has none left. */
+static bool advance(const struct walk *walk, struct frame *frame)
+{
+    struct pr_trial *trial = walk->trial;
+
+    if (frame->count && --frame->count == 0)
+        frame->move++;
+    for (; frame->move < walk->set_count * walk->scope.count; frame->move++) {
+        uint32_t set = walk->order[frame->move / walk->scope.count];
+        pr_node_id node = walk->scope.nodes[frame->move % walk->scope.count];
+        int64_t missing = pr_trial_missing(trial, set);
+
+        if (!frame->count && missing > 0)
+            frame->count = pr_room(trial, set, node, walk->seen ? 1 : missing, PR_WAIVE_NOTHING);
+        if (frame->count && (!walk->seen || is_new(walk, frame->state + scramble(frame->move)))) {
+            pr_trial_put(trial, set, node, frame->count);
+            return true;
+        }
+        frame->count = 0;
+    }
+    return false;
+}
+
+static bool descend(const struct walk *walk, struct frame *frames, uint64_t limit)
+{
+    size_t depth = 0;
+
+    while (walk->trial->work < limit) {
+        struct frame *frame = &frames[depth];
+        size_t first;
+
+        pr_trial_undo(walk->trial, depth);
+        if (!advance(walk, frame)) {
+            if (depth-- == 0)
+                break;
+            continue;
+        }
+        if (pr_search_note(walk->search))
+            return true;
+        first = walk->seen ? 0 : frame->move + 1;
+        if (depth + 1 < MOST_DEPTH && has_promise(walk, first))
+            frames[++depth] = (struct frame){ first, 0, frame->state + scramble(frame->move) };
+    }
+    return false;
+}
+
+bool pr_backtrack(struct pr_search *search, struct pr_scope scope, const uint32_t *order,
+                  size_t set_count, int64_t floor, uint64_t limit)
+{
+    struct pr_trial *trial = search->trial;
+    struct walk walk = { search, trial, pr_scope_by_rank(trial, scope), order, set_count,
+                         floor,  NULL };
+    struct frame *frames = pr_alloc_array(MOST_DEPTH, sizeof *frames);
+    bool done;
+
+    if (order_matters(trial))
+        walk.seen = pr_alloc_array((size_t)1 << SEEN_BITS, sizeof *walk.seen);
+    /* Setting up counts as work, or thousands of small scopes would be free. */
+    trial->work += MOST_DEPTH;
+    done = descend(&walk, frames, limit);
+    pr_trial_undo(trial, 0);
+    free(walk.scope.nodes);
+    free(walk.seen);
+    free(frames);
+    return done;
+}

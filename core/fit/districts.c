@@ -1,0 +1,159 @@
+#include "fit/districts.h"
+
+#include <stdlib.h>
+
+#include "fit/waste.h"
+#include "model/quantity.h"
+
+struct keyed_node {
+    uint64_t key; /* the sort key above, and the place before sorting below */
+    pr_node_id node;
+};
+
+static int compare_keyed(const void *left, const void *right)
+{
+    const struct keyed_node *a = left, *b = right;
+
+    return a->key < b->key ? -1 : a->key > b->key;
+}
+
+/* Stable. `keys` are by node id; `bias` turns signed ones into unsigned. */
+static void sort_by(struct pr_scope scope, const uint32_t *keys, uint32_t bias)
+{
+    struct keyed_node *keyed;
+    size_t sorted = 1;
+
+    while (sorted < scope.count &&
+           (keys[scope.nodes[sorted - 1]] ^ bias) <= (keys[scope.nodes[sorted]] ^ bias))
+        sorted++;
+    if (sorted >= scope.count)
+        return;
+    keyed = pr_resize_array(NULL, scope.count, sizeof *keyed);
+    for (size_t i = 0; i < scope.count; i++)
+        keyed[i] = (struct keyed_node){ (uint64_t)(keys[scope.nodes[i]] ^ bias) << 32 | i,
+                                        scope.nodes[i] };
+    qsort(keyed, scope.count, sizeof *keyed, compare_keyed);
+    for (size_t i = 0; i < scope.count; i++)
+        scope.nodes[i] = keyed[i].node;
+    free(keyed);
+}
+
+struct pr_scope pr_scope_by_rank(const struct pr_trial *trial, struct pr_scope scope)
+{
+    scope.nodes = pr_copy_array(scope.nodes, scope.count, sizeof *scope.nodes);
+    if (trial->job->ranks)
+        sort_by(scope, (const uint32_t *)trial->job->ranks, UINT32_C(1) << 31);
+    return scope;
+}
+
+struct survey {
+    struct pr_trial *trial;
+    pr_set_mask sets;
+    int64_t missing;
+    struct pr_scales scales; /* of the first set */
+};
+
+/* The district's nodes are in the order of their ranks. */
+static void measure(const struct survey *survey, struct pr_district *district)
+{
+    struct pr_trial *trial = survey->trial;
+    int64_t rooms[PR_MOST_POD_SETS];
+
+    for (uint32_t set = 0; set < trial->set_count; set++)
+        rooms[set] = 0;
+    district->waste = PR_NO_FIT;
+    for (size_t i = 0; i < district->scope.count; i++) {
+        pr_node_id node = district->scope.nodes[i];
+        int32_t rank = pr_trial_rank(trial, node);
+        int64_t gain = 0;
+
+        if (rank != district->rank && district->reach == survey->missing)
+            break;
+        for (pr_set_mask sets = survey->sets; sets; sets &= sets - 1) {
+            uint32_t set = (uint32_t)__builtin_ctz(sets);
+            int64_t room = pr_room(trial, set, node, INT64_MAX, PR_WAIVE_OPENING);
+            int64_t useful = PR_MIN(room, pr_trial_missing(trial, set) - rooms[set]);
+
+            rooms[set] += useful;
+            gain += useful;
+            district->capacity = pr_add_capped(district->capacity, room);
+        }
+        if (gain) {
+            uint32_t waste = pr_waste(&survey->scales, node);
+
+            district->at_rank = gain + (rank == district->rank ? district->at_rank : 0);
+            district->rank = rank;
+            district->reach += gain;
+            district->waste = PR_MIN(district->waste, waste);
+        }
+    }
+}
+
+static int compare_districts(const void *left, const void *right)
+{
+    const struct pr_district *a = left, *b = right;
+
+    if (a->reach != b->reach)
+        return a->reach > b->reach ? -1 : 1;
+    if (a->rank != b->rank)
+        return a->rank < b->rank ? -1 : 1;
+    if (a->at_rank != b->at_rank)
+        return a->at_rank < b->at_rank ? -1 : 1;
+    if (a->capacity != b->capacity)
+        return a->capacity < b->capacity ? -1 : 1;
+    if (a->waste != b->waste)
+        return a->waste < b->waste ? -1 : 1;
+    return a->position < b->position ? -1 : a->position > b->position;
+}
+
+static bool share_domains(const struct pr_topology *const *topologies, size_t count, pr_node_id a,
+                          pr_node_id b)
+{
+    for (size_t i = 0; i < count; i++)
+        if (topologies[i]->domain_of[a] != topologies[i]->domain_of[b] ||
+            topologies[i]->domain_of[a] == PR_NO_DOMAIN)
+            return false;
+    return true;
+}
+
+struct pr_districts pr_districts_make(struct pr_trial *trial, pr_set_mask sets,
+                                      struct pr_scope scope,
+                                      const struct pr_topology *const *topologies,
+                                      size_t topology_count, enum pr_style style)
+{
+    struct pr_districts districts = { 0 };
+    struct survey survey = { .trial = trial, .sets = sets };
+
+    if (!scope.count || !sets)
+        return districts;
+    scope = pr_scope_by_rank(trial, scope);
+    districts.nodes = scope.nodes;
+    for (size_t i = 0; i < topology_count; i++)
+        sort_by(scope, topologies[i]->domain_of, 0);
+    for (uint32_t set = 0; set < trial->set_count; set++)
+        survey.missing += sets & PR_SET_BIT(set) ? pr_trial_missing(trial, set) : 0;
+    pr_scales_start(&survey.scales, trial, (uint32_t)__builtin_ctz(sets));
+    for (size_t start = 0, end = 0; start < scope.count; start = PR_MAX(end, start + 1)) {
+        struct pr_district district = { .position = (uint32_t)start };
+
+        for (end = start; end < scope.count && share_domains(topologies, topology_count,
+                                                             scope.nodes[start], scope.nodes[end]);)
+            end++;
+        district.scope = (struct pr_scope){ scope.nodes + start, end - start };
+        measure(&survey, &district);
+        if (style == PR_STYLE_ROOMY)
+            district.capacity = -district.capacity;
+        if (district.reach)
+            PR_APPEND(districts.items, districts.count) = district;
+    }
+    pr_scales_free(&survey.scales);
+    if (districts.count)
+        qsort(districts.items, districts.count, sizeof *districts.items, compare_districts);
+    return districts;
+}
+
+void pr_districts_free(struct pr_districts *districts)
+{
+    free(districts->items);
+    free(districts->nodes);
+}

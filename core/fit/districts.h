@@ -1,0 +1,35 @@
+/* A scope cut into the parts that pods must stay within, in the order in which to try them. */
+#ifndef PR_FIT_DISTRICTS_H
+#define PR_FIT_DISTRICTS_H
+
+#include "fit/packing.h"
+
+/* All figures are upper bounds, taking each set by itself. */
+struct pr_district {
+    struct pr_scope scope;
+    int64_t reach;    /* of the missing pods, how many it may take */
+    int32_t rank;     /* the highest that it needs for them */
+    int64_t at_rank;  /* how many of them need that rank */
+    int64_t capacity; /* how many pods its nodes up to that rank take in all */
+    uint32_t waste;   /* the least of any node */
+    uint32_t position;
+};
+
+struct pr_districts {
+    struct pr_district *items; /* none that can take no pod */
+    size_t count;
+    pr_node_id *nodes;
+};
+
+/* Nodes share a district if they share a domain in each topology. The furthest reach comes first,
+ * then the lowest ranks, then the tightest; the roomiest for PR_STYLE_ROOMY. */
+struct pr_districts pr_districts_make(struct pr_trial *trial, pr_set_mask sets,
+                                      struct pr_scope scope,
+                                      const struct pr_topology *const *topologies,
+                                      size_t topology_count, enum pr_style style);
+void pr_districts_free(struct pr_districts *districts);
+
+/* A copy, with the lowest ranks first. The scope must not be empty. Free `nodes`. */
+struct pr_scope pr_scope_by_rank(const struct pr_trial *trial, struct pr_scope scope);
+
+#endif

@@ -1,0 +1,130 @@
+/* Under one spread rule, an end state can be reached exactly when every domain that gained pods is
+ * within the skew of the lowest: the scheduler gets there by always serving the lowest domain that
+ * is not done. So it is enough to choose that lowest count, the level. */
+#include <stdlib.h>
+#include <string.h>
+
+#include "fit/fill.h"
+
+struct basin {
+    const struct pr_rule *spread;
+    int64_t wanted;
+    int64_t *rooms; /* by domain */
+    int64_t top;    /* the highest level that every domain can reach */
+};
+
+static void pour(struct basin *basin, const struct pr_choice *choices, size_t count)
+{
+    const struct pr_rule *spread = basin->spread;
+    size_t domains = spread->topology->domain_count;
+
+    memset(basin->rooms, 0, domains * sizeof *basin->rooms);
+    for (size_t i = 0; i < count; i++) {
+        int64_t *room = &basin->rooms[spread->topology->domain_of[choices[i].node]];
+
+        *room = PR_MIN(*room + choices[i].room, basin->wanted);
+    }
+    basin->top = spread->too_few_domains ? 0 : INT64_MAX;
+    for (size_t domain = 0; domain < domains; domain++)
+        basin->top = PR_MIN(basin->top, spread->counts[domain] + basin->rooms[domain]);
+}
+
+static bool holds_all(const struct basin *basin, int64_t level)
+{
+    const struct pr_rule *spread = basin->spread;
+    int64_t pods = 0;
+
+    for (size_t domain = 0; domain < spread->topology->domain_count && pods < basin->wanted;
+         domain++)
+        pods +=
+            PR_MIN(pr_less(level + spread->max_skew, spread->counts[domain]), basin->rooms[domain]);
+    return pods >= basin->wanted;
+}
+
+/* The lowest at which all pods fit, since it leaves the most to packing; else the highest. */
+static int64_t find_level(const struct basin *basin)
+{
+    int64_t low = pr_spread_floor(basin->spread), high = basin->top;
+
+    if (!holds_all(basin, high))
+        return high;
+    while (low < high) {
+        int64_t middle = low + (high - low) / 2;
+
+        if (holds_all(basin, middle))
+            high = middle;
+        else
+            low = middle + 1;
+    }
+    return low;
+}
+
+/* How many of the choices there are up to the lowest rank that will do. */
+static size_t count_needed(struct basin *basin, const struct pr_trial *trial,
+                           struct pr_choices choices)
+{
+    size_t low = 1, high = choices.count;
+    int32_t rank;
+
+    while (trial->job->ranks && low < high) {
+        size_t middle = low + (high - low) / 2;
+
+        pour(basin, choices.items, middle);
+        if (holds_all(basin, basin->top))
+            high = middle;
+        else
+            low = middle + 1;
+    }
+    rank = pr_trial_rank(trial, choices.items[high - 1].node);
+    while (high < choices.count && pr_trial_rank(trial, choices.items[high].node) == rank)
+        high++;
+    return high;
+}
+
+static void raise_to(struct pr_trial *trial, uint32_t set, const struct pr_rule *spread,
+                     struct pr_choices choices, int64_t height)
+{
+    for (size_t i = 0; i < choices.count && pr_trial_missing(trial, set) > 0; i++) {
+        struct pr_choice *choice = &choices.items[i];
+        int64_t count = pr_less(height, spread->counts[spread->topology->domain_of[choice->node]]);
+
+        count = PR_MIN(count, PR_MIN(choice->room, pr_trial_missing(trial, set)));
+        pr_trial_put_vouched(trial, set, choice->node, count);
+        choice->room -= count;
+    }
+}
+
+/* Fills the nodes that are in use before it opens others. */
+static void top_up(struct pr_trial *trial, uint32_t set, const struct pr_rule *spread,
+                   struct pr_choices choices, int64_t height)
+{
+    for (size_t start = 0, end = 0; start < choices.count; start = end) {
+        int32_t rank = pr_trial_rank(trial, choices.items[start].node);
+
+        for (; end < choices.count && pr_trial_rank(trial, choices.items[end].node) == rank; end++)
+            if (trial->first_lot[choices.items[end].node])
+                raise_to(trial, set, spread, (struct pr_choices){ choices.items + end, 1 }, height);
+        raise_to(trial, set, spread, (struct pr_choices){ choices.items + start, end - start },
+                 height);
+    }
+}
+
+void pr_fill_to_level(struct pr_trial *trial, uint32_t set, const struct pr_rule *spread,
+                      struct pr_scope scope, enum pr_style style)
+{
+    struct pr_choices choices = pr_packing_order(trial, set, scope, style, PR_WAIVE_OWN_SPREAD);
+    struct basin basin = { .spread = spread, .wanted = pr_trial_missing(trial, set) };
+    int64_t level;
+
+    if (choices.count) {
+        basin.rooms = pr_alloc_array(spread->topology->domain_count, sizeof *basin.rooms);
+        choices.count = count_needed(&basin, trial, choices);
+        pour(&basin, choices.items, choices.count);
+        level = find_level(&basin);
+        raise_to(trial, set, spread, choices, level);
+        top_up(trial, set, spread, choices, level + spread->max_skew);
+        trial->work += spread->topology->domain_count;
+    }
+    free(basin.rooms);
+    free(choices.items);
+}

@@ -1,0 +1,182 @@
+#include "fit/packing.h"
+
+#include <stdlib.h>
+
+#include "fit/waste.h"
+#include "model/quantity.h"
+
+/* A cost is, from the top: the rank, whether the node must be bought, the style, the waste. */
+enum {
+    STYLE_BITS = 31 - PR_WASTE_BITS,
+    MOST_STYLE = (1 << STYLE_BITS) - 1,
+    SHORTLIST_SLACK = 32,
+};
+
+struct chooser {
+    struct pr_trial *trial;
+    uint32_t set;
+    enum pr_style style;
+    enum pr_waiver waiver;
+    bool any_planned;
+    struct pr_scales scales;
+};
+
+static struct chooser start_choosing(struct pr_trial *trial, uint32_t set, enum pr_style style,
+                                     enum pr_waiver waiver)
+{
+    struct chooser chooser = {
+        trial, set, style, waiver, !pr_bitmap_is_empty(&trial->cluster->planned), { 0 }
+    };
+
+    pr_scales_start(&chooser.scales, trial, set);
+    return chooser;
+}
+
+static bool is_unopened(const struct pr_trial *trial, pr_node_id id)
+{
+    const struct pr_node *node = &trial->cluster->nodes[id];
+
+    if (!pr_bitmap_has(&trial->cluster->planned, id) || trial->first_lot[id])
+        return false;
+    for (size_t i = 0; i < node->occupant_count; i++)
+        if (node->occupants[i].role == PR_ROLE_BOOKED)
+            return false;
+    return true;
+}
+
+static uint64_t style_cost(const struct chooser *chooser, pr_node_id node, uint32_t waste)
+{
+    struct pr_trial *trial = chooser->trial;
+    uint64_t rivals = 0;
+
+    if (chooser->style == PR_STYLE_ROOMY)
+        return INT32_MAX - pr_room(trial, chooser->set, node, INT32_MAX, PR_WAIVE_OPENING);
+    for (uint32_t set = 0; set < trial->set_count; set++)
+        if (set != chooser->set && pr_trial_missing(trial, set) > 0)
+            rivals += pr_room(trial, set, node, 1, PR_WAIVE_OPENING);
+    return PR_MIN(rivals, MOST_STYLE) << PR_WASTE_BITS | waste;
+}
+
+/* False if the node lacks the resources for one pod. */
+static inline bool find_cost(const struct chooser *chooser, pr_node_id node, uint64_t *cost)
+{
+    uint32_t waste = pr_waste(&chooser->scales, node);
+
+    if (waste == PR_NO_FIT)
+        return false;
+    *cost = chooser->style == PR_STYLE_TIGHT ? waste : style_cost(chooser, node, waste);
+    *cost |= (uint64_t)((int64_t)pr_trial_rank(chooser->trial, node) - INT32_MIN) << 32;
+    if (chooser->any_planned && is_unopened(chooser->trial, node))
+        *cost |= UINT64_C(1) << 31;
+    return true;
+}
+
+static inline bool is_better(const struct pr_choice *a, const struct pr_choice *b)
+{
+    return a->cost != b->cost ? a->cost < b->cost : a->position < b->position;
+}
+
+static int compare_choices(const void *a, const void *b)
+{
+    return is_better(a, b) ? -1 : is_better(b, a);
+}
+
+static bool find_room(const struct chooser *chooser, struct pr_choice *choice)
+{
+    choice->room = pr_room(chooser->trial, chooser->set, choice->node,
+                           pr_trial_missing(chooser->trial, chooser->set), chooser->waiver);
+    return choice->room > 0;
+}
+
+struct pr_choices pr_packing_order(struct pr_trial *trial, uint32_t set, struct pr_scope scope,
+                                   enum pr_style style, enum pr_waiver waiver)
+{
+    struct chooser chooser = start_choosing(trial, set, style, waiver);
+    struct pr_choices choices = { pr_resize_array(NULL, scope.count + 1, sizeof *choices.items),
+                                  0 };
+
+    for (uint32_t i = 0; i < scope.count; i++) {
+        struct pr_choice choice = { .position = i, .node = scope.nodes[i] };
+
+        if (find_cost(&chooser, choice.node, &choice.cost) && find_room(&chooser, &choice))
+            choices.items[choices.count++] = choice;
+    }
+    qsort(choices.items, choices.count, sizeof *choices.items, compare_choices);
+    trial->work += scope.count + 2 * choices.count;
+    pr_scales_free(&chooser.scales);
+    return choices;
+}
+
+static void swap(struct pr_choice *a, struct pr_choice *b)
+{
+    struct pr_choice kept = *a;
+
+    *a = *b;
+    *b = kept;
+}
+
+/* Quickselect by room. Keeps the fewest best choices that take `wanted` pods, which all together
+ * must do, with the worst of them last. */
+static void keep_best(struct pr_choices *choices, int64_t wanted)
+{
+    struct pr_choice *items = choices->items;
+    size_t low = 0, high = choices->count;
+
+    while (high - low > 1) {
+        size_t split = low;
+        int64_t room = 0;
+
+        swap(&items[low + (high - low) / 2], &items[high - 1]);
+        for (size_t i = low; i < high - 1; i++) {
+            if (is_better(&items[i], &items[high - 1])) {
+                room = pr_add_capped(room, items[i].room);
+                swap(&items[i], &items[split++]);
+            }
+        }
+        swap(&items[split], &items[high - 1]);
+        if (room >= wanted) {
+            high = split;
+        } else if (room + items[split].room >= wanted) {
+            low = split;
+            break;
+        } else {
+            wanted -= room + items[split].room;
+            low = split + 1;
+        }
+    }
+    choices->count = low + 1;
+}
+
+void pr_packing_fill(struct pr_trial *trial, uint32_t set, struct pr_scope scope,
+                     enum pr_style style)
+{
+    struct chooser chooser = start_choosing(trial, set, style, PR_WAIVE_NOTHING);
+    int64_t wanted = pr_trial_missing(trial, set), room = 0;
+    struct pr_choices best = { pr_resize_array(NULL, scope.count + 1, sizeof *best.items), 0 };
+    size_t trim_at = 1;
+    uint64_t bar = UINT64_MAX;
+
+    /* Only a node that beats the shortlist's worst is asked about its labels and its room. */
+    for (uint32_t i = 0; i < scope.count; i++) {
+        struct pr_choice choice = { .position = i, .node = scope.nodes[i] };
+
+        if (!find_cost(&chooser, choice.node, &choice.cost) ||
+            (room >= wanted && choice.cost >= bar) || !find_room(&chooser, &choice))
+            continue;
+        best.items[best.count++] = choice;
+        room = pr_add_capped(room, choice.room);
+        if (room >= wanted && best.count >= trim_at) {
+            keep_best(&best, wanted);
+            bar = best.items[best.count - 1].cost;
+            trim_at = 2 * best.count + SHORTLIST_SLACK;
+        }
+    }
+    if (room >= wanted && best.count)
+        keep_best(&best, wanted);
+    for (size_t i = 0; i < best.count; i++)
+        pr_trial_put(trial, set, best.items[i].node,
+                     PR_MIN(best.items[i].room, pr_trial_missing(trial, set)));
+    trial->work += scope.count;
+    pr_scales_free(&chooser.scales);
+    free(best.items);
+}

@@ -1,0 +1,86 @@
+#include <stdlib.h>
+
+#include "base/intern.h"
+#include "fit/districts.h"
+#include "fit/fit.h"
+#include "fit/search.h"
+
+void pr_placement_free(struct pr_placement *placement)
+{
+    free(placement->spots);
+    *placement = (struct pr_placement){ 0 };
+}
+
+static bool search_districts(struct pr_search *search, struct pr_scope scope, const char *key)
+{
+    struct pr_trial *trial = search->trial;
+    const struct pr_topology *topology = pr_trial_topology(trial, key);
+    struct pr_districts districts =
+        pr_districts_make(trial, pr_trial_unfinished(trial), scope, &topology, 1, PR_STYLE_TIGHT);
+    bool done = !pr_trial_unfinished(trial);
+
+    for (size_t i = 0;
+         !done && i < districts.count && districts.items[i].reach > search->best_count; i++)
+        done = pr_search_scope(search, districts.items[i].scope);
+    pr_districts_free(&districts);
+    return done;
+}
+
+static bool place(struct pr_trial *trial, struct pr_scope scope, struct pr_placement *placement)
+{
+    const struct pr_job *job = trial->job;
+    const char *key = job->topology_key ? pr_interned(job->topology_key) : NULL;
+    struct pr_search search = { .trial = trial, .best = placement };
+    bool done;
+
+    if (key && !job->topology_value)
+        done = search_districts(&search, scope, key);
+    else
+        done = pr_search_scope(&search, scope);
+    if (key && placement->spot_count)
+        placement->topology_value =
+            pr_labels_get(trial->cluster->nodes[placement->spots[0].node].labels, key);
+    /* A trial cuts off what no job should have. */
+    for (size_t set = 0; done && set < job->set_count; set++)
+        done = set < PR_MOST_POD_SETS && placement->placed[set] >= job->sets[set].count;
+    return done;
+}
+
+bool pr_fit_place(struct pr_cluster *cluster, const struct pr_job *job,
+                  struct pr_placement *placement)
+{
+    struct pr_trial trial;
+    struct pr_scope scope;
+    bool done;
+
+    pr_placement_free(placement);
+    pr_trial_start(&trial, cluster, job, false);
+    scope = pr_trial_scope(&trial);
+    done = place(&trial, scope, placement);
+    free(scope.nodes);
+    pr_trial_free(&trial);
+    return done;
+}
+
+bool pr_fit_when_empty(struct pr_cluster *cluster, const struct pr_job *job,
+                       struct pr_bitmap *usable)
+{
+    struct pr_placement placement = { 0 };
+    struct pr_trial trial;
+    struct pr_scope scope;
+    bool done;
+
+    pr_trial_start(&trial, cluster, job, true);
+    scope = pr_trial_scope(&trial);
+    done = place(&trial, scope, &placement);
+    /* `usable` may be the job's own candidates, which have been read by now. */
+    pr_bitmap_clear_all(usable);
+    for (size_t i = 0; i < scope.count; i++)
+        for (uint32_t set = 0; set < trial.set_count; set++)
+            if (trial.sets[set].wanted && pr_room(&trial, set, scope.nodes[i], 1, PR_WAIVE_OPENING))
+                pr_bitmap_set(usable, scope.nodes[i]);
+    pr_placement_free(&placement);
+    free(scope.nodes);
+    pr_trial_free(&trial);
+    return done;
+}

@@ -1,0 +1,9 @@
+/* Finds the rules between pods that bind a pod set, and counts the cluster's pods for each. */
+#ifndef PR_FIT_RELATIONS_H
+#define PR_FIT_RELATIONS_H
+
+#include "fit/trial.h"
+
+void pr_relations_add_rules(struct pr_trial *trial, uint32_t set);
+
+#endif

@@ -1,0 +1,11 @@
+/* Repeats a run of steps many times at the cost of a few. */
+#ifndef PR_FIT_REPEAT_H
+#define PR_FIT_REPEAT_H
+
+#include "fit/trial.h"
+
+/* Does the steps since `mark` again, as often as the rules and the sets' counts allow. Vouched
+ * steps among them must be of this function's making. */
+void pr_repeat_steps(struct pr_trial *trial, size_t mark);
+
+#endif

@@ -1,0 +1,32 @@
+/* How many more pods of a set a node takes in a trial's present state, by every rule. */
+#ifndef PR_FIT_ROOM_H
+#define PR_FIT_ROOM_H
+
+#include "fit/trial.h"
+
+/* Rules to leave out. A node still needs their labels. */
+enum pr_waiver {
+    PR_WAIVE_NOTHING = 0,
+    PR_WAIVE_OWN_SPREAD = 1, /* spread that counts the set's own pods */
+    PR_WAIVE_OPENING = 2,    /* all that the job's pods may yet satisfy: gives an upper bound */
+};
+
+/* At most `limit`. They can be scheduled there one after the other. */
+int64_t pr_room(struct pr_trial *trial, uint32_t set, pr_node_id node, int64_t limit,
+                enum pr_waiver waiver);
+
+/* Why pr_room() gives 0. It does not ask whether the node is a candidate. */
+struct pr_block pr_room_block(struct pr_trial *trial, uint32_t set, pr_node_id node);
+
+/* What the node has left of a resource for a pod of the set. */
+int64_t pr_room_left(const struct pr_trial *trial, const struct pr_gauge *gauge, uint32_t set,
+                     pr_node_id node);
+
+/* Whether the set's next pod would be the first to match its own affinity, and so may go anywhere.
+ */
+bool pr_set_is_unseeded(const struct pr_trial *trial, uint32_t set);
+
+/* How many rules make a pod of the set on one node matter to its pods on another. */
+size_t pr_set_ties(const struct pr_trial *trial, uint32_t set);
+
+#endif

@@ -1,0 +1,250 @@
+#include "fit/search.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+#include "fit/districts.h"
+#include "fit/fill.h"
+#include "model/quantity.h"
+
+/* In nodes looked at. A scope may use half of what is left. */
+#define SEARCH_WORK UINT64_C(600000)
+
+enum {
+    /* When the job cannot fit, search only improves the count in its refusal. */
+    HOPELESS_DIVISOR = 16
+};
+
+struct attempt {
+    struct pr_search *search;
+    struct pr_scope scope;
+    uint32_t order[PR_MOST_POD_SETS];
+    size_t count;
+    int64_t wanted;
+    int64_t reach;    /* no more pods than this can fit */
+    uint32_t lagging; /* the place in `order` of the first set that the last fill left short */
+};
+
+bool pr_search_note(struct pr_search *search)
+{
+    int64_t placed = pr_trial_placed(search->trial);
+
+    if (placed > search->best_count) {
+        search->best_count = placed;
+        pr_trial_save(search->trial, search->best);
+    }
+    return !pr_trial_unfinished(search->trial);
+}
+
+static bool conclude(struct pr_search *search)
+{
+    bool done = pr_search_note(search);
+
+    pr_trial_undo(search->trial, 0);
+    return done;
+}
+
+static int64_t capacity_of(struct pr_trial *trial, uint32_t set, struct pr_scope scope)
+{
+    int64_t capacity = 0;
+
+    for (size_t i = 0; i < scope.count; i++)
+        capacity = pr_add_capped(capacity,
+                                 pr_room(trial, set, scope.nodes[i], INT64_MAX, PR_WAIVE_OPENING));
+    return capacity;
+}
+
+/* Most constrained first: the set that needs the largest share of the room that it has. */
+static void order_sets(struct attempt *attempt)
+{
+    struct pr_trial *trial = attempt->search->trial;
+    double slacks[PR_MOST_POD_SETS];
+
+    for (uint32_t set = 0; set < trial->set_count; set++) {
+        int64_t wanted = trial->sets[set].wanted, capacity;
+        size_t at = attempt->count;
+        double slack;
+
+        if (!wanted)
+            continue;
+        capacity = capacity_of(trial, set, attempt->scope);
+        slack = (double)capacity / (double)wanted;
+        for (; at > 0 && slacks[at - 1] > slack; at--) {
+            slacks[at] = slacks[at - 1];
+            attempt->order[at] = attempt->order[at - 1];
+        }
+        slacks[at] = slack;
+        attempt->order[at] = set;
+        attempt->count++;
+        attempt->wanted += wanted;
+        attempt->reach += PR_MIN(wanted, capacity);
+    }
+}
+
+/* The sets for which other sets' pods may open nodes by a rule of this kind. */
+static pr_set_mask dependent_sets(const struct pr_trial *trial, enum pr_obstacle kind)
+{
+    pr_set_mask sets = 0;
+
+    for (uint32_t set = 0; set < trial->set_count; set++)
+        for (size_t i = 0; i < trial->sets[set].rule_count; i++)
+            if (trial->sets[set].rules[i].kind == kind &&
+                trial->sets[set].rules[i].feeders & ~PR_SET_BIT(set))
+                sets |= PR_SET_BIT(set);
+    return sets;
+}
+
+static bool fill_in_order(struct attempt *attempt, struct pr_scope scope, enum pr_style style)
+{
+    struct pr_trial *trial = attempt->search->trial;
+    pr_set_mask spreading = dependent_sets(trial, PR_OBSTACLE_SPREAD);
+    pr_set_mask dependent = spreading | dependent_sets(trial, PR_OBSTACLE_AFFINITY);
+    pr_set_mask sets = pr_trial_unfinished(trial);
+
+    for (size_t pass = 0; sets && pass < attempt->count; pass++) {
+        size_t mark = trial->step_count;
+
+        for (size_t i = 0; i < attempt->count; i++)
+            if (sets & PR_SET_BIT(attempt->order[i]))
+                pr_fill(trial, attempt->order[i], scope, style);
+        sets = trial->step_count > mark ? dependent & pr_trial_unfinished(trial) : 0;
+    }
+    if (sets & spreading)
+        pr_fill_in_turns(trial, sets, scope, style);
+    for (size_t i = attempt->count; i > 0; i--)
+        if (pr_trial_missing(trial, attempt->order[i - 1]) > 0)
+            attempt->lagging = (uint32_t)(i - 1);
+    return conclude(attempt->search);
+}
+
+/* Moves the set that fell short to the front, or to the back if it was there. */
+static void reorder(struct attempt *attempt)
+{
+    uint32_t *order = attempt->order;
+    uint32_t set = order[attempt->lagging];
+
+    if (attempt->lagging) {
+        memmove(order + 1, order, attempt->lagging * sizeof *order);
+        order[0] = set;
+    } else {
+        memmove(order, order + 1, (attempt->count - 1) * sizeof *order);
+        order[attempt->count - 1] = set;
+    }
+}
+
+static bool is_worth_more(const struct attempt *attempt, uint64_t limit)
+{
+    return attempt->search->trial->work < limit && attempt->search->best_count < attempt->reach;
+}
+
+static bool try_orders(struct attempt attempt, uint64_t limit)
+{
+    static const enum pr_style styles[] = { PR_STYLE_TIGHT, PR_STYLE_YIELDING, PR_STYLE_ROOMY };
+
+    for (size_t round = 0; round < 2 * attempt.count - 1; round++) {
+        for (size_t i = !round; i < PR_COUNT(styles) && is_worth_more(&attempt, limit); i++)
+            if (fill_in_order(&attempt, attempt.scope, styles[i]))
+                return true;
+        reorder(&attempt);
+    }
+    return false;
+}
+
+/* Sets that must be near each other often all fit into one domain, but not into just any. */
+static bool try_together(struct attempt *attempt, const struct pr_topology *topology)
+{
+    struct pr_trial *trial = attempt->search->trial;
+    struct pr_districts districts = pr_districts_make(trial, pr_trial_unfinished(trial),
+                                                      attempt->scope, &topology, 1, PR_STYLE_TIGHT);
+    bool done = false;
+
+    for (size_t i = 0; !done && i < districts.count && districts.items[i].reach == attempt->wanted;
+         i++)
+        done = fill_in_order(attempt, districts.items[i].scope, PR_STYLE_TIGHT);
+    pr_districts_free(&districts);
+    return done;
+}
+
+static bool try_affinity_domains(struct attempt attempt, uint64_t limit)
+{
+    const struct pr_trial *trial = attempt.search->trial;
+    const struct pr_topology *tried = NULL;
+
+    for (uint32_t set = 0; set < trial->set_count; set++) {
+        for (size_t i = 0; i < trial->sets[set].rule_count; i++) {
+            const struct pr_rule *rule = &trial->sets[set].rules[i];
+
+            if (rule->kind != PR_OBSTACLE_AFFINITY || !rule->feeders || rule->topology == tried ||
+                trial->work >= limit)
+                continue;
+            if (try_together(&attempt, rule->topology))
+                return true;
+            tried = rule->topology;
+        }
+    }
+    return false;
+}
+
+static bool try_mixing(const struct attempt *attempt, uint64_t limit)
+{
+    struct pr_trial *trial = attempt->search->trial;
+
+    if (!is_worth_more(attempt, limit))
+        return false;
+    pr_fill_mixed(trial, attempt->scope);
+    if (conclude(attempt->search))
+        return true;
+    if (!is_worth_more(attempt, limit) || !dependent_sets(trial, PR_OBSTACLE_SPREAD))
+        return false;
+    pr_fill_in_turns(trial, pr_trial_unfinished(trial), attempt->scope, PR_STYLE_ROOMY);
+    return conclude(attempt->search);
+}
+
+static bool search_further(struct attempt *attempt)
+{
+    struct pr_search *search = attempt->search;
+    uint64_t start = search->trial->work;
+    uint64_t work = search->spent < SEARCH_WORK ? (SEARCH_WORK - search->spent) / 2 : 0;
+    bool several = attempt->count > 1, hopeful = attempt->reach == attempt->wanted;
+    bool done;
+
+    if (!hopeful)
+        work /= HOPELESS_DIVISOR;
+    done = (several && hopeful && try_affinity_domains(*attempt, start + work)) ||
+           (several && try_orders(*attempt, start + work / 3)) ||
+           (several && try_mixing(attempt, start + work)) ||
+           (is_worth_more(attempt, start + work) &&
+            pr_backtrack(search, attempt->scope, attempt->order, attempt->count,
+                         several && hopeful ? attempt->wanted - 1 : 0, start + work));
+    search->spent += search->trial->work - start;
+    return done;
+}
+
+static bool search_for_one_set(struct attempt *attempt, uint32_t set)
+{
+    struct pr_trial *trial = attempt->search->trial;
+
+    pr_fill(trial, set, attempt->scope, PR_STYLE_TIGHT);
+    if (conclude(attempt->search))
+        return true;
+    if (pr_fill_is_exact(trial, set))
+        return false;
+    order_sets(attempt);
+    if (attempt->search->best_count >= attempt->reach)
+        return false;
+    pr_fill(trial, set, attempt->scope, PR_STYLE_ROOMY);
+    return conclude(attempt->search) || search_further(attempt);
+}
+
+bool pr_search_scope(struct pr_search *search, struct pr_scope scope)
+{
+    struct attempt attempt = { .search = search, .scope = scope };
+    pr_set_mask sets = pr_trial_unfinished(search->trial);
+
+    if (!sets || !scope.count)
+        return !sets;
+    if (!(sets & (sets - 1)))
+        return search_for_one_set(&attempt, (uint32_t)__builtin_ctz(sets));
+    order_sets(&attempt);
+    return fill_in_order(&attempt, scope, PR_STYLE_TIGHT) || search_further(&attempt);
+}

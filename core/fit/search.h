@@ -1,0 +1,27 @@
+/* Looks for room for a whole job: first as it packs best, then in other orders and styles, and
+ * last by backtracking, within a fixed amount of work. */
+#ifndef PR_FIT_SEARCH_H
+#define PR_FIT_SEARCH_H
+
+#include "fit/trial.h"
+
+/* Start from { trial, best }, with *best empty. Between calls the trial holds no pods. */
+struct pr_search {
+    struct pr_trial *trial;
+    struct pr_placement *best;
+    int64_t best_count;
+    uint64_t spent; /* on all but first attempts */
+};
+
+/* Whether all pods fit into the scope. `best` is replaced whenever more pods fit than before. */
+bool pr_search_scope(struct pr_search *search, struct pr_scope scope);
+
+/* Keeps the trial's pods if they are the most so far. Returns whether they are all. */
+bool pr_search_note(struct pr_search *search);
+
+/* Tries every placement until the trial's work reaches `limit`. `order` lists the sets that have
+ * pods. It gives up on any state that cannot beat `floor` pods. */
+bool pr_backtrack(struct pr_search *search, struct pr_scope scope, const uint32_t *order,
+                  size_t set_count, int64_t floor, uint64_t limit);
+
+#endif

@@ -1,0 +1,23 @@
+/* A division of nodes into domains, which are numbered in the order of their first node's name. */
+#ifndef PR_FIT_TOPOLOGY_H
+#define PR_FIT_TOPOLOGY_H
+
+#include "model/internal.h"
+
+#define PR_NO_DOMAIN UINT32_MAX
+
+struct pr_topology {
+    const char *key;     /* interned, or NULL */
+    uint32_t *domain_of; /* by node id */
+    size_t domain_count;
+    bool single_nodes; /* no domain has two nodes */
+};
+
+/* These three return the caller's. `key` is interned; `members` is NULL for every node. */
+struct pr_topology *pr_topology_by_label(const struct pr_cluster *cluster, const char *key,
+                                         const struct pr_bitmap *members);
+struct pr_topology *pr_topology_by_node(const struct pr_cluster *cluster);
+struct pr_topology *pr_topology_of_one_domain(const struct pr_cluster *cluster);
+void pr_topology_destroy(struct pr_topology *topology); /* may be NULL */
+
+#endif

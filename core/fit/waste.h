@@ -1,0 +1,28 @@
+/* How much a pod on a node spoils that node for the jobs to come. */
+#ifndef PR_FIT_WASTE_H
+#define PR_FIT_WASTE_H
+
+#include "fit/trial.h"
+
+#define PR_NO_FIT UINT32_MAX
+
+enum {
+    PR_WASTE_BITS = 26
+};
+
+/* The resources that are weighed for one set. */
+struct pr_scales {
+    const struct pr_trial *trial;
+    uint32_t set;
+    struct pr_gauge basics[2]; /* cpu and memory */
+    struct pr_gauge *devices;  /* extended resources */
+    size_t device_count;
+};
+
+void pr_scales_start(struct pr_scales *scales, struct pr_trial *trial, uint32_t set);
+void pr_scales_free(struct pr_scales *scales);
+
+/* Lower is better. PR_NO_FIT if one of the weighed resources is short. */
+uint32_t pr_waste(const struct pr_scales *scales, pr_node_id node);
+
+#endif
