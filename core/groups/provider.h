@@ -6,7 +6,7 @@
 #include "supply/supply.h"
 
 struct event_base;
-struct pr_kube_client;
+struct pr_client;
 
 enum pr_provider_kind {
     PR_PROVIDER_NONE,
@@ -68,7 +68,7 @@ struct pr_provider_host {
     struct pr_instant (*now)(void *context);
 
     struct event_base *base;
-    struct pr_kube_client *client;
+    struct pr_client *client;
     void (*wake)(void *context); /* the supply has news: call pr_engine_run() soon */
 
     /* Called from pr_provider_run() only. The Node is borrowed. */
