@@ -6,10 +6,12 @@ libcore_a_SOURCES += \
 	core/cli/config.c core/cli/config.h \
 	core/cli/config_classes.c core/cli/config_classes.h \
 	core/cli/config_syntax.c core/cli/config_syntax.h \
+	core/cli/config_timings.c core/cli/config_timings.h \
 	core/cli/help.c core/cli/help.h \
 	core/cli/installation.c core/cli/installation.h \
 	core/cli/logging.c core/cli/logging.h \
-	core/cli/section.c core/cli/section.h
+	core/cli/section.c core/cli/section.h \
+	core/cli/serve.c core/cli/serve.h core/cli/serve_reload.c
 
 # Built on request (make provreq) until the plugin runtime and the text reader are there.
 EXTRA_PROGRAMS = provreq

@@ -139,14 +139,15 @@ static int read_log(const struct pr_section *root, struct pr_log_settings *log)
 
 static int read_root(const struct pr_section *root, struct pr_config *config)
 {
-    if (pr_section_allow(root,
-                         PR_WORDS("class_prefix", "listen", "plugin_dir", "classes", "node_groups",
-                                  "keep_nodes", "reservations", "extender", "log")) < 0 ||
+    if (pr_section_allow(root, PR_WORDS("class_prefix", "listen", "plugin_dir", "classes",
+                                        "node_groups", "keep_nodes", "reservations", "extender",
+                                        "timings", "log")) < 0 ||
         read_prefix(root, "class_prefix", &config->class_prefix) < 0 ||
         read_listen(root, config) < 0 ||
         pr_section_path(root, "plugin_dir", &config->plugin_dir) < 0 ||
         pr_config_read_classes(root, config) < 0 || read_node_groups(root, config) < 0 ||
-        read_reservations(root, config) < 0 || read_extender(root, &config->extender) < 0)
+        read_reservations(root, config) < 0 || read_extender(root, &config->extender) < 0 ||
+        pr_config_read_timings(root, &config->timings) < 0)
         return -1;
     return read_log(root, &config->log);
 }

@@ -2,6 +2,7 @@
 #ifndef PR_CLI_CONFIG_H
 #define PR_CLI_CONFIG_H
 
+#include "cli/config_timings.h"
 #include "cli/logging.h"
 #include "cli/section.h"
 #include "engine/engine.h"
@@ -25,6 +26,7 @@ struct pr_config {
     struct pr_http_settings health; /* `listen` */
     bool health_is_default;         /* nobody asked for it, so a taken port is only a warning */
     struct pr_http_settings extender;
+    struct pr_timings timings;
     struct pr_log_settings log; /* for `serve` to pass to pr_logging_configure() */
 };
 

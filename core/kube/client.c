@@ -12,7 +12,6 @@
 #include "kube/frame.h"
 
 #define DEFAULT_TIMEOUT (30 * PR_SECOND)
-#define DEFAULT_SILENCE_LIMIT (15 * PR_SECOND)
 #define COMPLAINT_PAUSE (30 * PR_SECOND)
 #define JSON_TYPE "application/json"
 
@@ -194,7 +193,7 @@ struct pr_client *pr_client_open(struct event_base *base, const char *kubeconfig
     client->pump = pr_timer_create(base, on_pump, client);
     client->credentials.access = &client->access;
     client->credentials.wake = client->pump;
-    client->silence_limit = DEFAULT_SILENCE_LIMIT;
+    client->silence_limit = PR_DEFAULT_SILENCE_LIMIT;
     if (pr_access_find(&client->access, kubeconfig, context, err) != 0) {
         pr_client_destroy(client);
         return NULL;

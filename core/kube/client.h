@@ -10,6 +10,7 @@
 
 #define PR_MERGE_PATCH "application/merge-patch+json"
 
+#define PR_DEFAULT_SILENCE_LIMIT (15 * PR_SECOND)
 #define PR_RBAC_REMEDY "apply the roles in conf/deploy (kubectl apply -k conf/deploy)"
 #define PR_CRD_REMEDY "apply it from conf/deploy (kubectl apply -k conf/deploy)"
 
@@ -43,7 +44,7 @@ struct event_base *pr_client_base(const struct pr_client *client);
 const char *pr_client_namespace(const struct pr_client *client);
 const char *pr_client_server(const struct pr_client *client);
 
-/* A connection that has stopped answering is given up within about this time; 15 s at first. */
+/* A connection that has stopped answering is given up within about this time. */
 void pr_client_set_silence_limit(struct pr_client *client, pr_millis limit);
 pr_millis pr_client_silence_limit(const struct pr_client *client);
 

@@ -180,10 +180,8 @@ static void send_job(struct pr_writer *writer, struct job *job, pr_millis now)
     pr_millis timeout = SERVER_TIMEOUT, not_after = 0;
 
     if (job->rank != EVENT) {
-        /* Half of what is left of the term is for getting a connection. */
-        pr_millis latest = now + (writer->until - now) / 2;
-
-        timeout = PR_MAX(PR_MIN(timeout, writer->successor - PR_MIN(latest, now + PR_SECOND)), 1);
+        /* Late in a term, the server gets less time; a fifth is left for connecting. */
+        timeout = PR_MAX(PR_MIN(timeout, (writer->successor - now) * 4 / 5), 1);
         not_after = PR_MIN(PR_MIN(job->not_after, writer->until), writer->successor - timeout);
     }
     char *path = pr_format("%s?timeout=%s", job->path, pr_duration_text(timeout).text);
