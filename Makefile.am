@@ -18,7 +18,7 @@ check_LTLIBRARIES =
 check_PROGRAMS = $(UNIT_TESTS)
 UNIT_TESTS =
 TESTS = $(UNIT_TESTS)
-EXTRA_DIST =
+EXTRA_DIST = bootstrap
 CLEANFILES =
 
 # A unit test is one file, named as its program.
@@ -37,3 +37,5 @@ include core/groups/Makefile.inc
 include core/http/Makefile.inc
 include core/cli/Makefile.inc
 include plugins/Makefile.inc
+include conf/Makefile.inc
+include tests/Makefile.inc

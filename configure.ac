@@ -7,13 +7,17 @@ AM_SILENT_RULES([yes])
 
 AC_PROG_CC
 AR_FLAGS=cr
+AC_SUBST([ARFLAGS], [cr])
 AM_PROG_AR
 LT_INIT([disable-static dlopen])
 
 AC_SEARCH_LIBS([dlopen], [dl], [], [AC_MSG_ERROR([dlopen is missing])])
 AC_CHECK_HEADER([uthash.h], [], [AC_MSG_ERROR([uthash.h is missing])])
 PKG_CHECK_MODULES([DEPS], [libconfig jansson libcurl libevent libevent_openssl openssl yaml-0.1])
-PKG_CHECK_MODULES([CHECK], [check])
+
+# Only the tests need these.
+PKG_CHECK_MODULES([CHECK], [check], [], [AC_MSG_WARN([Check is missing: the unit tests will not build])])
+AC_CHECK_PROGS([PYTHON], [python3], [python3])
 
 AC_ARG_ENABLE([werror], [AS_HELP_STRING([--enable-werror], [treat compiler warnings as errors])])
 WARNINGS="-Wall -Wextra -Wshadow -Wstrict-prototypes -Wmissing-prototypes -Wformat=2 -Wvla"

@@ -20,7 +20,13 @@ provreq_LDADD = $(CORE_LIBS)
 
 nodist_libcore_a_SOURCES = core/cli/built_in.c
 CLEANFILES += core/cli/built_in.c
-EXTRA_DIST += conf/defaults.conf
+
+install-exec-hook:
+	cd '$(DESTDIR)$(bindir)' && rm -f kubectl-provreq && \
+	  $(LN_S) "$$(echo provreq | $(SED) '$(transform)')" kubectl-provreq
+
+uninstall-hook:
+	rm -f '$(DESTDIR)$(bindir)/kubectl-provreq'
 
 core/cli/built_in.c: conf/defaults.conf Makefile
 	$(AM_V_GEN)$(MKDIR_P) core/cli && { \

@@ -33,8 +33,14 @@ static int check(const struct pr_config *config, struct pr_error *err)
     if (!classes)
         return -1;
     pr_classes_destroy(classes);
-    if (config->extender.tls_cert && pr_tls_check(&config->extender, err) < 0)
+    if (!config->extender.tls_cert)
+        return 0;
+
+    struct pr_tls *tls = pr_tls_create(&config->extender, err);
+
+    if (!tls)
         return pr_fail_at(err, "%s: extender", config->path);
+    pr_tls_destroy(tls);
     return 0;
 }
 

@@ -4,8 +4,6 @@
 
 #include "base/times.h"
 
-/* The steady clock also runs while the machine sleeps, so a lease is never thought to be live
- * after a suspend. */
 struct pr_instant pr_system_now(void *context);
 int64_t pr_system_micros(void *context);
 

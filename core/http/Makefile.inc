@@ -1,5 +1,6 @@
 libcore_a_SOURCES += \
 	core/http/address.c core/http/address.h \
+	core/http/connections.c core/http/connections.h \
 	core/http/health.c core/http/health.h \
-	core/http/server.h \
+	core/http/server.c core/http/server.h \
 	core/http/tls.c core/http/tls.h

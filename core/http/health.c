@@ -5,8 +5,6 @@
 
 #include "base/metrics.h"
 
-#define PLAIN_TEXT "text/plain; charset=utf-8"
-
 static const struct pr_metric build_info = {
     .name = "provreq_build_info",
     .help = "Always 1; the label is the version that is running.",
@@ -22,7 +20,7 @@ static const struct pr_metric ready = {
 
 static void answer_health(PR_UNUSED void *context, struct pr_http_exchange *exchange)
 {
-    pr_http_reply(exchange, HTTP_OK, PLAIN_TEXT, "ok\n");
+    pr_http_reply(exchange, HTTP_OK, PR_HTTP_TEXT, "ok\n");
 }
 
 static void answer_readiness(void *context, struct pr_http_exchange *exchange)
@@ -31,7 +29,7 @@ static void answer_readiness(void *context, struct pr_http_exchange *exchange)
     const char *cause = health->why_not_ready(health->context);
     char *text = pr_format("%s\n", cause ? cause : "ok");
 
-    pr_http_reply(exchange, cause ? HTTP_SERVUNAVAIL : HTTP_OK, PLAIN_TEXT, text);
+    pr_http_reply(exchange, cause ? HTTP_SERVUNAVAIL : HTTP_OK, PR_HTTP_TEXT, text);
     free(text);
 }
 

@@ -23,6 +23,8 @@ struct pr_http_limits {
     pr_millis idle_time;    /* 2 min, between requests */
 };
 
+#define PR_HTTP_TEXT "text/plain; charset=utf-8"
+
 enum pr_http_method {
     PR_HTTP_GET, /* and HEAD */
     PR_HTTP_POST,

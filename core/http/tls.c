@@ -1,7 +1,18 @@
 #include "http/tls.h"
 
 #include <openssl/err.h>
+#include <stdlib.h>
 #include <string.h>
+#include <sys/stat.h>
+
+#include "base/buffer.h"
+#include "base/log.h"
+
+struct pr_tls {
+    struct pr_http_settings files;
+    char *stamp;
+    SSL_CTX *context;
+};
 
 static int fail(struct pr_error *err, const char *key, const char *path)
 {
@@ -43,29 +54,82 @@ static int configure(SSL_CTX *context, const struct pr_http_settings *settings,
     return 0;
 }
 
-SSL_CTX *pr_tls_context(const struct pr_http_settings *settings, struct pr_error *err)
+static int load(struct pr_tls *tls, struct pr_error *err)
+{
+    SSL_CTX *context = SSL_CTX_new(TLS_server_method());
+
+    if (!context)
+        return pr_fail(err, "cannot start OpenSSL");
+    if (configure(context, &tls->files, err) < 0) {
+        SSL_CTX_free(context);
+        return -1;
+    }
+    SSL_CTX_free(tls->context);
+    tls->context = context;
+    return 0;
+}
+
+/* Whether any file is not as it was at the last call. */
+static bool files_changed(struct pr_tls *tls)
+{
+    const char *paths[] = { tls->files.tls_cert, tls->files.tls_key, tls->files.client_ca };
+    struct pr_buffer stamp = { 0 };
+    struct stat file;
+
+    for (size_t i = 0; i < PR_COUNT(paths); i++)
+        if (stat(paths[i], &file) == 0)
+            pr_buffer_printf(&stamp, "%ju %jd %jd.%ld,", (uintmax_t)file.st_ino,
+                             (intmax_t)file.st_size, (intmax_t)file.st_ctim.tv_sec,
+                             file.st_ctim.tv_nsec);
+
+    bool changed = !pr_same_text(tls->stamp, pr_buffer_text(&stamp));
+
+    free(tls->stamp);
+    tls->stamp = pr_buffer_take(&stamp);
+    return changed;
+}
+
+struct pr_tls *pr_tls_create(const struct pr_http_settings *settings, struct pr_error *err)
 {
     if (!settings->tls_cert || !settings->tls_key || !settings->client_ca) {
         pr_fail(err, "TLS needs tls_cert, tls_key and client_ca");
         return NULL;
     }
 
-    SSL_CTX *context = SSL_CTX_new(TLS_server_method());
+    struct pr_tls *tls = pr_alloc(sizeof *tls);
 
-    if (!context) {
-        pr_fail(err, "cannot start OpenSSL");
-    } else if (configure(context, settings, err) < 0) {
-        SSL_CTX_free(context);
-        context = NULL;
+    tls->files.tls_cert = pr_strdup(settings->tls_cert);
+    tls->files.tls_key = pr_strdup(settings->tls_key);
+    tls->files.client_ca = pr_strdup(settings->client_ca);
+    if (files_changed(tls) && load(tls, err) < 0) {
+        pr_tls_destroy(tls);
+        return NULL;
     }
-    return context;
+    return tls;
 }
 
-int pr_tls_check(const struct pr_http_settings *settings, struct pr_error *err)
+void pr_tls_destroy(struct pr_tls *tls)
 {
-    SSL_CTX *context = pr_tls_context(settings, err);
-    int rc = context ? 0 : -1;
+    if (!tls)
+        return;
+    SSL_CTX_free(tls->context);
+    free(tls->files.tls_cert);
+    free(tls->files.tls_key);
+    free(tls->files.client_ca);
+    free(tls->stamp);
+    free(tls);
+}
 
-    SSL_CTX_free(context);
-    return rc;
+SSL *pr_tls_session(struct pr_tls *tls)
+{
+    struct pr_error err;
+
+    if (files_changed(tls) && load(tls, &err) < 0)
+        pr_log(PR_WARNING, "%s; the certificates read earlier stay in use", err.text);
+
+    SSL *session = SSL_new(tls->context);
+
+    if (!session)
+        pr_out_of_memory();
+    return session;
 }

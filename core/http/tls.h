@@ -6,10 +6,14 @@
 
 #include "http/server.h"
 
-/* Reads the three files. Free it with SSL_CTX_free(). NULL on failure. */
-SSL_CTX *pr_tls_context(const struct pr_http_settings *settings, struct pr_error *err);
+struct pr_tls;
 
-/* Whether they can be read and belong together. */
-int pr_tls_check(const struct pr_http_settings *settings, struct pr_error *err);
+/* Reads the three files, and checks that they belong together. NULL on failure. */
+struct pr_tls *pr_tls_create(const struct pr_http_settings *settings, struct pr_error *err);
+void pr_tls_destroy(struct pr_tls *tls); /* may be NULL */
+
+/* For a new connection, which owns the result. Files that have changed are read again first; if
+ * they are not valid, the old ones stay in use. */
+SSL *pr_tls_session(struct pr_tls *tls);
 
 #endif
