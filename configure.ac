@@ -1,4 +1,12 @@
 AC_INIT([provreq], [1.0.0])
+
+# Autoconf clears away core dumps with `rm -f core ...`, which trips over our folder of that name.
+m4_divert_text([DEFAULTS], [[
+rm () {
+    if test "$1 $2" = "-f core" && test -d core; then shift 2; set -- -f "$@"; fi
+    command rm "$@"
+}]])
+
 AC_CONFIG_SRCDIR([core/base/alloc.c])
 AC_CONFIG_AUX_DIR([build-aux])
 AC_CONFIG_MACRO_DIRS([build-aux/m4])
@@ -6,6 +14,7 @@ AM_INIT_AUTOMAKE([foreign subdir-objects tar-ustar -Wall])
 AM_SILENT_RULES([yes])
 
 AC_PROG_CC
+AC_PROG_LN_S
 AR_FLAGS=cr
 AC_SUBST([ARFLAGS], [cr])
 AM_PROG_AR

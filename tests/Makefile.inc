@@ -33,3 +33,7 @@ dist-hook:
 	  \( -name __pycache__ -o -name .deps -o -name .libs -o -name .dirstamp -o -name '*.l[ao]' \
 	  -o -name '*.o' -o -name '*.log' -o -name '*.trs' \) -prune -exec rm -rf {} + && \
 	  rm -f $(check_PROGRAMS)
+
+.PHONY: show-lint-flags
+show-lint-flags:
+	@echo -std=c11 $(AM_CPPFLAGS) $(CHECK_CFLAGS) '-DPACKAGE_VERSION="0"' '-DPACKAGE_STRING="0"'
