@@ -9,4 +9,5 @@ libcore_a_SOURCES += \
 	core/base/log.c core/base/log.h \
 	core/base/metrics.c core/base/metrics.h \
 	core/base/spelling.c core/base/spelling.h \
+	core/base/table.c core/base/table.h \
 	core/base/times.c core/base/times.h

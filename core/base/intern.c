@@ -3,37 +3,61 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "base/hash.h"
+#include "base/alloc.h"
+#include "base/table.h"
 
 struct entry {
-    UT_hash_handle hh;
-    size_t references;
+    uint32_t hash;
+    uint32_t references;
+    uint32_t length;
     char text[];
 };
 
-static struct entry *entries;
+struct key {
+    const void *bytes;
+    size_t length;
+    uint32_t hash;
+};
+
+static uint32_t hash_of(const void *entry)
+{
+    return ((const struct entry *)entry)->hash;
+}
+
+static struct pr_table entries = { .hash = hash_of };
 
 static struct entry *entry_of(const char *interned)
 {
     return (struct entry *)(void *)(interned - offsetof(struct entry, text));
 }
 
-static struct entry *find(const void *bytes, size_t length)
+static struct key key_of(const void *bytes, size_t length)
 {
-    struct entry *entry = NULL;
+    return (struct key){ bytes, length, (uint32_t)pr_hash_bytes(0, bytes, length) };
+}
 
-    HASH_FIND(hh, entries, bytes, length, entry);
-    return entry;
+static bool has_key(const void *item, const void *wanted)
+{
+    const struct entry *entry = item;
+    const struct key *key = wanted;
+
+    return entry->hash == key->hash && entry->length == key->length &&
+           memcmp(entry->text, key->bytes, key->length) == 0;
 }
 
 const char *pr_intern_bytes(const void *bytes, size_t length)
 {
-    struct entry *entry = find(bytes, length);
+    struct key key = key_of(bytes, length);
+    struct entry *entry = pr_table_find(&entries, key.hash, has_key, &key);
 
     if (!entry) {
+        if (length > UINT32_MAX)
+            pr_out_of_memory();
         entry = pr_alloc(sizeof *entry + length + 1);
+        entry->hash = key.hash;
+        entry->length = (uint32_t)length;
         memcpy(entry->text, bytes, length);
-        HASH_ADD_KEYPTR(hh, entries, entry->text, length, entry);
+        pr_table_add(&entries, entry);
     }
     entry->references++;
     return entry->text;
@@ -56,19 +80,27 @@ void pr_unintern(const char *interned)
     struct entry *entry = interned ? entry_of(interned) : NULL;
 
     if (entry && --entry->references == 0) {
-        HASH_DELETE(hh, entries, entry);
+        pr_table_remove(&entries, entry);
         free(entry);
     }
 }
 
 const char *pr_interned(const char *text)
 {
-    const struct entry *entry = text ? find(text, strlen(text)) : NULL;
+    if (!text)
+        return NULL;
+    struct key key = key_of(text, strlen(text));
+    const struct entry *entry = pr_table_find(&entries, key.hash, has_key, &key);
 
     return entry ? entry->text : NULL;
 }
 
+size_t pr_intern_references(const char *interned)
+{
+    return entry_of(interned)->references;
+}
+
 size_t pr_intern_count(void)
 {
-    return HASH_COUNT(entries);
+    return entries.count;
 }

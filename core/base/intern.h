@@ -13,6 +13,8 @@ void pr_unintern(const char *interned);
 /* The interned copy, with no new reference, or NULL if nobody holds one. */
 const char *pr_interned(const char *text);
 
+size_t pr_intern_references(const char *interned);
+
 /* How many strings are held: a leak shows here. */
 size_t pr_intern_count(void);
 

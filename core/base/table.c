@@ -1,0 +1,73 @@
+#include "base/table.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+#include "base/alloc.h"
+
+static void place(struct pr_table *table, void *item)
+{
+    size_t mask = table->size - 1, i = table->hash(item) & mask;
+
+    while (table->slots[i])
+        i = (i + 1) & mask;
+    table->slots[i] = item;
+}
+
+static void grow(struct pr_table *table)
+{
+    struct pr_table old = *table;
+
+    table->size = old.size ? 2 * old.size : 16;
+    table->slots = pr_alloc_array(table->size, sizeof *table->slots);
+    for (size_t i = 0; i < old.size; i++)
+        if (old.slots[i])
+            place(table, old.slots[i]);
+    free(old.slots);
+}
+
+void pr_table_add(struct pr_table *table, void *item)
+{
+    if (table->count >= table->size / 4 * 3)
+        grow(table);
+    place(table, item);
+    table->count++;
+}
+
+void pr_table_remove(struct pr_table *table, const void *item)
+{
+    size_t mask = table->size - 1, hole = table->hash(item) & mask;
+
+    while (table->slots[hole] != item)
+        hole = (hole + 1) & mask;
+    /* Later items of the run move back, unless that would put them before their home. */
+    for (size_t i = (hole + 1) & mask; table->slots[i]; i = (i + 1) & mask) {
+        if (((i - table->hash(table->slots[i])) & mask) >= ((i - hole) & mask)) {
+            table->slots[hole] = table->slots[i];
+            hole = i;
+        }
+    }
+    table->slots[hole] = NULL;
+    if (--table->count == 0)
+        pr_table_free(table);
+}
+
+void pr_table_free(struct pr_table *table)
+{
+    free(table->slots);
+    *table = (struct pr_table){ .hash = table->hash };
+}
+
+uint64_t pr_hash_bytes(uint64_t seed, const void *bytes, size_t length)
+{
+    const unsigned char *at = bytes;
+    uint64_t hash = pr_hash_mix(seed, length), word;
+
+    for (; length >= sizeof word; length -= sizeof word, at += sizeof word) {
+        memcpy(&word, at, sizeof word);
+        hash = pr_hash_mix(hash, word);
+    }
+    for (word = 0; length; length--)
+        word = word << 8 | *at++;
+    return pr_hash_mix(hash, word);
+}
