@@ -1,11 +1,28 @@
 libcore_a_SOURCES += \
-	core/model/cluster.h \
-	core/model/footprint.h \
+	core/model/admission.c core/model/admission.h \
+	core/model/cluster.c core/model/cluster.h \
+	core/model/documents.c \
+	core/model/footprint.c core/model/footprint.h \
 	core/model/internal.h \
-	core/model/kind.h \
-	core/model/labels.h \
-	core/model/quantity.h \
-	core/model/rules.h \
-	core/model/shape.h \
-	core/model/storage.h \
+	core/model/kind.c core/model/kind.h \
+	core/model/label_set.c core/model/label_set.h \
+	core/model/labels.c core/model/labels.h \
+	core/model/limit_range.c \
+	core/model/mounts.c core/model/mounts.h \
+	core/model/node_ids.c \
+	core/model/nodes.c \
+	core/model/objects.c \
+	core/model/occupants.c \
+	core/model/pods.c \
+	core/model/pool.c core/model/pool.h \
+	core/model/private.h \
+	core/model/quantity.c core/model/quantity.h \
+	core/model/reader.c core/model/reader.h \
+	core/model/requests.c core/model/requests.h \
+	core/model/rules.c core/model/rules.h \
+	core/model/selectors.c core/model/selectors.h \
+	core/model/shape.c core/model/shape.h \
+	core/model/storage.c core/model/storage.h \
+	core/model/taints.c core/model/taints.h \
+	core/model/traits.c core/model/traits.h \
 	core/model/wire.h

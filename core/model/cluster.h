@@ -49,6 +49,7 @@ const struct pr_bitmap *pr_cluster_nodes(const struct pr_cluster *cluster);
 const struct pr_bitmap *pr_cluster_ready_nodes(const struct pr_cluster *cluster);
 const struct pr_bitmap *pr_cluster_planned_nodes(const struct pr_cluster *cluster);
 
+/* PR_NO_NODE for a name without an id. A node with an id need not exist: see above. */
 pr_node_id pr_cluster_find_node(const struct pr_cluster *cluster, const char *name);
 
 /* Gives a name an id, whether or not such a node is known, until as many unpins. */
@@ -60,7 +61,8 @@ void pr_cluster_hold(struct pr_cluster *cluster, pr_node_id node,
                      const struct pr_footprint *footprint, int64_t count);
 
 /* A node that is not there yet, made from a Node object; it gets `name` as its hostname label.
- * Pods that will start with it are added with pr_cluster_plan_pod(). */
+ * Pods that will start with it are added with pr_cluster_plan_pod(). Its id is pinned until it is
+ * unplanned, even if a real node of that name takes its place. PR_NO_NODE on failure. */
 pr_node_id pr_cluster_plan_node(struct pr_cluster *cluster, const char *name, const json_t *like,
                                 struct pr_error *err);
 void pr_cluster_plan_pod(struct pr_cluster *cluster, pr_node_id node,

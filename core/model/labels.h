@@ -46,6 +46,9 @@ struct pr_selector {
     size_t count;
 };
 
+/* A decimal int64, with an optional sign. */
+bool pr_label_number(const char *text, int64_t *number);
+
 /* `value` is NULL for a missing label. */
 bool pr_requirement_holds(const struct pr_requirement *requirement, const char *value);
 bool pr_selector_matches(const struct pr_selector *selector, const struct pr_labels *labels);

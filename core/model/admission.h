@@ -1,0 +1,36 @@
+/* What the API server does to a new pod: defaults, admission plugins, and the checks that can
+ * fail for a pod although its template was accepted. */
+#ifndef PR_MODEL_ADMISSION_H
+#define PR_MODEL_ADMISSION_H
+
+#include "model/reader.h"
+#include "model/shape.h"
+
+/* Changes the JSON of `spec`, which pr_check_pod() has passed, and sets its `priority`. Any other
+ * result than PR_SHAPE_OK comes with a message in the reader's err. */
+enum pr_shape_result pr_admit(const struct pr_cluster *cluster, const char *namespace_name,
+                              const struct pr_field *spec);
+
+/* A NULL name asks for the default. False, with `priority` unchanged, for an unknown class. */
+bool pr_class_priority(const struct pr_cluster *cluster, const char *name, int32_t *priority);
+
+/* These note the faults in an object's types and values. */
+void pr_check_runtime_class(const struct pr_field *root);
+void pr_check_limit_range(const struct pr_field *root);
+
+/* limit_range.c: fills in the defaults of the namespace's LimitRanges, and notes any breach. */
+void pr_apply_limit_ranges(const struct pr_cluster *cluster, const char *namespace_name,
+                           const struct pr_field *spec);
+
+/* Calls `visit` for each container and init container. */
+void pr_each_container(const struct pr_field *spec,
+                       void (*visit)(const struct pr_field *container, const void *context),
+                       const void *context);
+
+/* Copies into parent.resources.`side` the entries of `defaults` that it lacks. */
+void pr_fill_resources(json_t *parent, const char *side, json_t *defaults);
+
+/* As a message shows it. */
+struct pr_quantity_text pr_quantity_shown(const char *resource, pr_quantity quantity);
+
+#endif

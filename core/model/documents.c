@@ -1,0 +1,249 @@
+/* Decoders of the kinds that admission reads. Most are used seldom, and are kept as text. */
+#include <stdlib.h>
+#include <string.h>
+
+#include "base/json.h"
+#include "model/admission.h"
+#include "model/label_set.h"
+#include "model/mounts.h"
+#include "model/private.h"
+
+/* The keys to keep, up to a NULL one. With no `within`, a value is kept whole. */
+struct keep {
+    const char *key;
+    const struct keep *within;
+};
+
+static const struct keep port_keys[] = {
+    { "containerPort", NULL },
+    { "hostPort", NULL },
+    { "hostIP", NULL },
+    { "protocol", NULL },
+    { 0 },
+};
+static const struct keep container_keys[] = {
+    { "name", NULL },
+    { "resources", NULL },
+    { "restartPolicy", NULL },
+    { "ports", port_keys },
+    { 0 },
+};
+static const struct keep required_keys[] = { { PR_REQUIRED, NULL }, { 0 } };
+static const struct keep affinity_keys[] = {
+    { "nodeAffinity", required_keys },
+    { "podAffinity", required_keys },
+    { "podAntiAffinity", required_keys },
+    { 0 },
+};
+static const struct keep volume_keys[] = { { "name", NULL },
+                                           { 0 } }; /* and the sources that matter */
+static const struct keep spec_keys[] = {
+    { "containers", container_keys },
+    { "initContainers", container_keys },
+    { "resources", NULL },
+    { "overhead", NULL },
+    { "hostNetwork", NULL },
+    { "volumes", volume_keys },
+    { "nodeName", NULL },
+    { "nodeSelector", NULL },
+    { "affinity", affinity_keys },
+    { "tolerations", NULL },
+    { "topologySpreadConstraints", NULL },
+    { "runtimeClassName", NULL },
+    { "priority", NULL },
+    { "priorityClassName", NULL },
+    { "resourceClaims", NULL },
+    { "workloadRef", NULL },
+    { "schedulingGroup", NULL },
+    { 0 },
+};
+static const struct keep metadata_keys[] = { { "labels", NULL }, { 0 } };
+static const struct keep pod_keys[] = { { "metadata", metadata_keys },
+                                        { "spec", spec_keys },
+                                        { 0 } };
+static const struct keep limit_range_keys[] = { { "spec", NULL }, { 0 } };
+static const struct keep runtime_class_keys[] = { { "overhead", NULL },
+                                                  { "scheduling", NULL },
+                                                  { 0 } };
+
+static json_t *prune(const json_t *value, const struct keep *keys);
+
+static json_t *prune_map(const json_t *map, const struct keep *keys)
+{
+    json_t *pruned = json_object(), *member;
+    const char *key;
+
+    json_object_foreach ((json_t *)map, key, member) {
+        const struct keep *keep = keys;
+
+        while (keep->key && strcmp(keep->key, key) != 0)
+            keep++;
+        if (!json_is_null(member) &&
+            (keep->key || (keys == volume_keys && pr_is_mount_source(key))))
+            pr_json_set(pruned, key, prune(member, keep->within));
+    }
+    return pruned;
+}
+
+/* A deep copy. Values of the wrong type and the places of items stay, for the sake of messages. */
+static json_t *prune(const json_t *value, const struct keep *keys)
+{
+    if (!value)
+        return json_object();
+    if (keys && json_is_object(value))
+        return prune_map(value, keys);
+    if (!keys || !json_is_array(value))
+        return json_deep_copy(value);
+    json_t *items = json_array();
+    for (size_t i = 0; i < json_array_size(value); i++)
+        pr_json_append(items, prune(json_array_get(value, i), keys));
+    return items;
+}
+
+json_t *pr_prune_pod(const json_t *pod)
+{
+    return prune(pod, pod_keys);
+}
+
+static void keep_text(const struct pr_field *root, const json_t *value, const struct keep *keys,
+                      struct pr_document *document)
+{
+    json_t *pruned = prune(value, keys);
+    char *text = pr_json_dump(pruned);
+
+    /* Interned, since the templates of one kind of job differ in name only. */
+    document->text = pr_pool_intern(root->reader->pool, text);
+    free(text);
+    json_decref(pruned);
+}
+
+json_t *pr_document_load(const struct pr_document *document)
+{
+    json_t *value = json_loads(document->text, JSON_DECODE_ANY | JSON_ALLOW_NUL, NULL);
+
+    /* Only text that is not UTF-8, or nested too deeply, cannot be read back. */
+    return value ? value : json_false();
+}
+
+static uint64_t digest_pod(const json_t *pod)
+{
+    json_t *pruned = pr_prune_pod(pod);
+    uint64_t digest = PR_DIGEST(pruned, "metadata", "spec");
+
+    json_decref(pruned);
+    return digest;
+}
+
+static void read_pod_at(const struct pr_field *root, const char *path, struct pr_document *document)
+{
+    struct pr_field pod = pr_field_map(root, path);
+
+    pr_check_pod(&pod);
+    keep_text(root, pod.value, pod_keys, document);
+}
+
+static uint64_t digest_template(const json_t *object)
+{
+    return digest_pod(pr_json_at(object, "template"));
+}
+
+static void read_template(const struct pr_field *root, void *object)
+{
+    read_pod_at(root, "template", object);
+}
+
+static uint64_t digest_daemon_set(const json_t *object)
+{
+    return digest_pod(pr_json_at(object, "spec.template"));
+}
+
+static void read_daemon_set(const struct pr_field *root, void *object)
+{
+    read_pod_at(root, "spec.template", object);
+}
+
+json_t *pr_cluster_daemon_sets(const struct pr_cluster *cluster)
+{
+    const struct pr_objects *sets = &cluster->objects[PR_KIND_DAEMON_SET];
+    json_t *list = json_array();
+
+    for (size_t i = 0; i < sets->count; i++) {
+        json_t *set = json_object();
+
+        pr_json_set_text(set, "namespace", sets->items[i]->namespace_name);
+        pr_json_set_text(set, "name", sets->items[i]->name);
+        pr_json_set(set, "template", pr_document_load((const struct pr_document *)sets->items[i]));
+        pr_json_append(list, set);
+    }
+    return list;
+}
+
+static uint64_t digest_limit_range(const json_t *object)
+{
+    return PR_DIGEST(object, "spec");
+}
+
+static void read_limit_range(const struct pr_field *root, void *object)
+{
+    pr_check_limit_range(root);
+    keep_text(root, root->value, limit_range_keys, object);
+}
+
+static uint64_t digest_runtime_class(const json_t *object)
+{
+    return PR_DIGEST(object, "overhead", "scheduling");
+}
+
+static void read_runtime_class(const struct pr_field *root, void *object)
+{
+    pr_check_runtime_class(root);
+    keep_text(root, root->value, runtime_class_keys, object);
+}
+
+static uint64_t digest_namespace(const json_t *object)
+{
+    return PR_DIGEST(object, "metadata.labels");
+}
+
+static void read_namespace(const struct pr_field *root, void *object)
+{
+    struct pr_namespace *namespace = object;
+
+    namespace->labels = pr_read_labels(root, "metadata.labels", "kubernetes.io/metadata.name",
+                                       namespace->meta.name);
+}
+
+const struct pr_labels *pr_cluster_namespace_labels(const struct pr_cluster *cluster,
+                                                    const char *namespace_name)
+{
+    const struct pr_namespace *namespace =
+        pr_cluster_object(cluster, PR_KIND_NAMESPACE, "", namespace_name);
+
+    return namespace ? namespace->labels : NULL;
+}
+
+static uint64_t digest_priority_class(const json_t *object)
+{
+    return PR_DIGEST(object, "value", "globalDefault");
+}
+
+static void read_priority_class(const struct pr_field *root, void *object)
+{
+    struct pr_priority_class *class = object;
+
+    class->value = pr_read_int32(root, "value", 0);
+    class->is_default = pr_read_bool(root, "globalDefault");
+}
+
+const struct pr_decoder pr_template_decoder = { sizeof(struct pr_document), digest_template,
+                                                read_template };
+const struct pr_decoder pr_daemon_set_decoder = { sizeof(struct pr_document), digest_daemon_set,
+                                                  read_daemon_set };
+const struct pr_decoder pr_limit_range_decoder = { sizeof(struct pr_document), digest_limit_range,
+                                                   read_limit_range };
+const struct pr_decoder pr_runtime_class_decoder = { sizeof(struct pr_document),
+                                                     digest_runtime_class, read_runtime_class };
+const struct pr_decoder pr_namespace_decoder = { sizeof(struct pr_namespace), digest_namespace,
+                                                 read_namespace };
+const struct pr_decoder pr_priority_class_decoder = { sizeof(struct pr_priority_class),
+                                                      digest_priority_class, read_priority_class };

@@ -1,0 +1,162 @@
+/* Which name has which id, and for how long. */
+#include <stdlib.h>
+#include <string.h>
+
+#include "base/intern.h"
+#include "model/private.h"
+
+static uint32_t hash_name(const char *name)
+{
+    return (uint32_t)pr_hash_bytes(0, name, strlen(name));
+}
+
+static uint32_t hash_record(const void *record)
+{
+    return hash_name(((const struct pr_node_record *)record)->name);
+}
+
+static bool has_name(const void *record, const void *name)
+{
+    return strcmp(((const struct pr_node_record *)record)->name, name) == 0;
+}
+
+void pr_node_ids_init(struct pr_cluster *cluster)
+{
+    cluster->books->records.hash = hash_record;
+}
+
+static void free_record(struct pr_node_record *record)
+{
+    pr_node_record_clear(record);
+    pr_unintern(record->name);
+    free(record);
+}
+
+void pr_node_ids_free(struct pr_cluster *cluster)
+{
+    for (size_t i = 0; i < cluster->named_count; i++)
+        free_record(cluster->nodes[cluster->by_name[i]].record);
+    pr_table_free(&cluster->books->records);
+    pr_bitmap_free(&cluster->books->free_nodes);
+    free(cluster->books->ranks);
+    free(cluster->by_name);
+    free(cluster->nodes);
+}
+
+pr_node_id pr_cluster_find_node(const struct pr_cluster *cluster, const char *name)
+{
+    const struct pr_node_record *record =
+        name ? pr_table_find(&cluster->books->records, hash_name(name), has_name, name) : NULL;
+
+    return record ? record->id : PR_NO_NODE;
+}
+
+static size_t position_of(const struct pr_cluster *cluster, const char *name)
+{
+    size_t low = 0, high = cluster->named_count;
+
+    while (low < high) {
+        size_t middle = low + (high - low) / 2;
+
+        if (strcmp(cluster->nodes[cluster->by_name[middle]].name, name) < 0)
+            low = middle + 1;
+        else
+            high = middle;
+    }
+    return low;
+}
+
+static void forget_ranks(struct pr_cluster_books *books)
+{
+    free(books->ranks);
+    books->ranks = NULL;
+}
+
+const uint32_t *pr_cluster_name_ranks(const struct pr_cluster *cluster)
+{
+    struct pr_cluster_books *books = cluster->books;
+
+    if (!books->ranks) {
+        books->ranks = pr_alloc_array(cluster->node_limit, sizeof *books->ranks);
+        for (uint32_t i = 0; i < cluster->named_count; i++)
+            books->ranks[cluster->by_name[i]] = i;
+    }
+    return books->ranks;
+}
+
+static pr_node_id unused_id(struct pr_cluster *cluster)
+{
+    struct pr_cluster_books *books = cluster->books;
+
+    if (cluster->named_count < cluster->node_limit) {
+        pr_node_id id = pr_bitmap_next(&books->free_nodes, 0);
+
+        pr_bitmap_clear(&books->free_nodes, id);
+        return id;
+    }
+    if (cluster->node_limit == books->node_capacity) {
+        books->node_capacity += books->node_capacity / 4 + 16;
+        cluster->nodes =
+            pr_resize_array(cluster->nodes, books->node_capacity, sizeof *cluster->nodes);
+        cluster->by_name =
+            pr_resize_array(cluster->by_name, books->node_capacity, sizeof *cluster->by_name);
+        pr_columns_resize(cluster, cluster->node_limit, books->node_capacity);
+    }
+    return (pr_node_id)cluster->node_limit++;
+}
+
+static pr_node_id add_name(struct pr_cluster *cluster, const char *name)
+{
+    struct pr_node_record *record = pr_alloc(sizeof *record);
+    size_t at = position_of(cluster, name);
+
+    record->name = pr_intern(name);
+    record->id = unused_id(cluster);
+    cluster->nodes[record->id] = (struct pr_node){ .name = record->name, .record = record };
+    memmove(cluster->by_name + at + 1, cluster->by_name + at,
+            (cluster->named_count++ - at) * sizeof *cluster->by_name);
+    cluster->by_name[at] = record->id;
+    pr_table_add(&cluster->books->records, record);
+    forget_ranks(cluster->books);
+    return record->id;
+}
+
+void pr_node_release_if_unused(struct pr_cluster *cluster, pr_node_id id)
+{
+    struct pr_node *node = &cluster->nodes[id];
+
+    if (node->state != PR_NODE_ABSENT || node->record->pins || node->occupant_count ||
+        node->nominee_count)
+        return;
+    size_t at = position_of(cluster, node->name);
+    memmove(cluster->by_name + at, cluster->by_name + at + 1,
+            (--cluster->named_count - at) * sizeof *cluster->by_name);
+    pr_table_remove(&cluster->books->records, node->record);
+    free_record(node->record);
+    free(node->occupants);
+    free(node->nominees);
+    *node = (struct pr_node){ 0 };
+    pr_bitmap_set(&cluster->books->free_nodes, id);
+    forget_ranks(cluster->books);
+}
+
+pr_node_id pr_cluster_pin_node(struct pr_cluster *cluster, const char *name)
+{
+    pr_node_id id = pr_cluster_find_node(cluster, name);
+
+    if (id == PR_NO_NODE)
+        id = add_name(cluster, name);
+    cluster->nodes[id].record->pins++;
+    return id;
+}
+
+void pr_cluster_unpin_node(struct pr_cluster *cluster, pr_node_id node)
+{
+    cluster->nodes[node].record->pins--;
+    pr_node_release_if_unused(cluster, node);
+}
+
+const char *pr_node_name(const struct pr_cluster *cluster, pr_node_id node)
+{
+    return cluster->nodes[node].name;
+}

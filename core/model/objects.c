@@ -1,0 +1,194 @@
+/* The tables of every kept kind but nodes and pods. */
+#include <stdlib.h>
+#include <string.h>
+
+#include "base/intern.h"
+#include "base/json.h"
+#include "model/private.h"
+
+static const struct pr_decoder *const decoders[PR_KIND_COUNT] = {
+    [PR_KIND_POD_TEMPLATE] = &pr_template_decoder,
+    [PR_KIND_NAMESPACE] = &pr_namespace_decoder,
+    [PR_KIND_LIMIT_RANGE] = &pr_limit_range_decoder,
+    [PR_KIND_RUNTIME_CLASS] = &pr_runtime_class_decoder,
+    [PR_KIND_PRIORITY_CLASS] = &pr_priority_class_decoder,
+    [PR_KIND_VOLUME] = &pr_volume_decoder,
+    [PR_KIND_VOLUME_CLAIM] = &pr_claim_decoder,
+    [PR_KIND_STORAGE_CLASS] = &pr_storage_class_decoder,
+    [PR_KIND_CSI_NODE] = &pr_csi_node_decoder,
+    [PR_KIND_CSI_DRIVER] = &pr_csi_driver_decoder,
+    [PR_KIND_STORAGE_CAPACITY] = &pr_capacity_decoder,
+    [PR_KIND_VOLUME_ATTACHMENT] = &pr_attachment_decoder,
+    [PR_KIND_DAEMON_SET] = &pr_daemon_set_decoder,
+};
+
+/* Lies just before its object, in one allocation. */
+struct header {
+    struct pr_pool pool;
+    uint64_t digest;
+    bool listed;
+    bool faulty;
+};
+
+static struct header *header_of(struct pr_object *object)
+{
+    return (struct header *)(void *)object - 1;
+}
+
+static void destroy(struct pr_object *object)
+{
+    pr_unintern(object->namespace_name);
+    pr_unintern(object->name);
+    pr_pool_free(&header_of(object)->pool);
+    free(header_of(object));
+}
+
+static int compare(const struct pr_object *object, const char *namespace_name, const char *name)
+{
+    int order = strcmp(object->namespace_name, namespace_name);
+
+    return order ? order : strcmp(object->name, name);
+}
+
+size_t pr_objects_position(const struct pr_objects *objects, const char *namespace_name,
+                           const char *name)
+{
+    size_t low = 0, high = objects->count;
+
+    while (low < high) {
+        size_t middle = low + (high - low) / 2;
+
+        if (compare(objects->items[middle], namespace_name, name) < 0)
+            low = middle + 1;
+        else
+            high = middle;
+    }
+    return low;
+}
+
+static const char *namespace_for(enum pr_kind kind, const char *given)
+{
+    if (!pr_kind_info(kind)->namespaced)
+        return "";
+    return given && *given ? given : "default";
+}
+
+/* `*at` becomes the place where it is, or belongs. */
+static struct pr_object *find(const struct pr_cluster *cluster, enum pr_kind kind,
+                              const char *namespace_name, const char *name, size_t *at)
+{
+    const struct pr_objects *objects = &cluster->objects[kind];
+
+    namespace_name = namespace_for(kind, namespace_name);
+    *at = pr_objects_position(objects, namespace_name, name);
+    if (*at < objects->count && compare(objects->items[*at], namespace_name, name) == 0)
+        return objects->items[*at];
+    return NULL;
+}
+
+const void *pr_cluster_object(const struct pr_cluster *cluster, enum pr_kind kind,
+                              const char *namespace_name, const char *name)
+{
+    size_t at;
+
+    return name ? find(cluster, kind, namespace_name, name, &at) : NULL;
+}
+
+static void tell(const struct pr_cluster *cluster, enum pr_kind kind,
+                 const struct pr_object *object)
+{
+    const struct pr_cluster_observer *observer = &cluster->books->observer;
+
+    if (observer->object)
+        observer->object(observer->context, kind, object->namespace_name, object->name);
+}
+
+static struct pr_object *decode(enum pr_kind kind, const struct pr_field *root,
+                                const char *namespace_name, const char *name)
+{
+    struct header *header = pr_alloc(sizeof *header + decoders[kind]->size);
+    struct pr_object *object = (void *)(header + 1);
+
+    *object = (struct pr_object){ pr_intern(namespace_for(kind, namespace_name)), pr_intern(name) };
+    root->reader->pool = &header->pool;
+    decoders[kind]->read(root, object);
+    root->reader->pool = NULL;
+    header->faulty = root->reader->failed;
+    header->listed = true;
+    return object;
+}
+
+void pr_objects_put(struct pr_cluster *cluster, enum pr_kind kind, const struct pr_field *root)
+{
+    struct pr_objects *objects = &cluster->objects[kind];
+    const char *name = pr_read_text(root, "metadata.name");
+    const char *namespace_name = pr_read_text(root, "metadata.namespace");
+    size_t at;
+
+    if (!name) {
+        pr_field_fail_at(root, "metadata.name", "is missing");
+        return;
+    }
+    struct pr_object *old = find(cluster, kind, namespace_name, name, &at);
+    uint64_t digest = decoders[kind]->digest(root->value);
+    bool same = old && header_of(old)->digest == digest;
+    if (same && !header_of(old)->faulty) {
+        header_of(old)->listed = true;
+        return;
+    }
+    struct pr_object *object = decode(kind, root, namespace_name, name);
+    header_of(object)->digest = digest;
+    if (old) {
+        same &= header_of(object)->faulty;
+        destroy(old);
+    } else {
+        objects->items = pr_grow_array(objects->items, objects->count, sizeof(struct pr_object *));
+        memmove(objects->items + at + 1, objects->items + at,
+                (objects->count++ - at) * sizeof(struct pr_object *));
+    }
+    objects->items[at] = object;
+    if (!same)
+        tell(cluster, kind, object);
+}
+
+static void remove_at(struct pr_cluster *cluster, enum pr_kind kind, size_t at)
+{
+    struct pr_objects *objects = &cluster->objects[kind];
+    struct pr_object *object = objects->items[at];
+
+    memmove(objects->items + at, objects->items + at + 1,
+            (--objects->count - at) * sizeof(struct pr_object *));
+    tell(cluster, kind, object);
+    destroy(object);
+}
+
+void pr_objects_remove(struct pr_cluster *cluster, enum pr_kind kind, const json_t *object)
+{
+    size_t at;
+
+    if (find(cluster, kind, pr_json_text(object, "metadata.namespace"),
+             pr_json_text_or(object, "metadata.name", ""), &at))
+        remove_at(cluster, kind, at);
+}
+
+void pr_objects_unmark(struct pr_cluster *cluster, enum pr_kind kind)
+{
+    for (size_t i = 0; i < cluster->objects[kind].count; i++)
+        header_of(cluster->objects[kind].items[i])->listed = false;
+}
+
+void pr_objects_sweep(struct pr_cluster *cluster, enum pr_kind kind)
+{
+    for (size_t i = cluster->objects[kind].count; i--;)
+        if (!header_of(cluster->objects[kind].items[i])->listed)
+            remove_at(cluster, kind, i);
+}
+
+void pr_objects_free(struct pr_cluster *cluster)
+{
+    for (size_t kind = 0; kind < PR_KIND_COUNT; kind++) {
+        for (size_t i = 0; i < cluster->objects[kind].count; i++)
+            destroy(cluster->objects[kind].items[i]);
+        free(cluster->objects[kind].items);
+    }
+}

@@ -1,0 +1,262 @@
+/* The pods that count on some node. Of each, only enough is kept to take it off again. */
+#include <stdlib.h>
+#include <string.h>
+
+#include "base/json.h"
+#include "model/admission.h"
+#include "model/private.h"
+
+/* 96 bits of hash stand for the uid, which would be larger than all the rest. */
+struct uid {
+    uint32_t words[3];
+};
+
+struct pod {
+    const struct pr_footprint *footprint; /* its occupant or nominee holds the reference */
+    struct uid uid;
+    uint32_t node : 28;
+    uint32_t nominated : 1;
+    uint32_t terminating : 1;
+    uint32_t daemon : 1;
+    uint32_t listed : 1;
+    int32_t priority[]; /* only if it is nominated */
+};
+
+/* How a pod counts. The footprint is NULL if it does not. */
+struct standing {
+    const struct pr_footprint *footprint;
+    pr_node_id node;
+    int32_t priority;
+    bool nominated, terminating, daemon;
+};
+
+static struct uid uid_of(const char *text)
+{
+    uint64_t first = pr_hash_bytes(UINT64_C(0x243f6a8885a308d3), text, strlen(text));
+    uint64_t second = pr_hash_bytes(UINT64_C(0x13198a2e03707344), text, strlen(text));
+
+    return (struct uid){ { (uint32_t)first, (uint32_t)(first >> 32), (uint32_t)second } };
+}
+
+static uint32_t hash_of(const void *pod)
+{
+    return ((const struct pod *)pod)->uid.words[0];
+}
+
+static bool has_uid(const void *pod, const void *uid)
+{
+    return memcmp(&((const struct pod *)pod)->uid, uid, sizeof(struct uid)) == 0;
+}
+
+static struct pod *find(const struct pr_cluster *cluster, struct uid uid)
+{
+    return pr_table_find(&cluster->books->pods, uid.words[0], has_uid, &uid);
+}
+
+void pr_pods_init(struct pr_cluster *cluster)
+{
+    cluster->books->pods.hash = hash_of;
+}
+
+static struct standing standing_of(const struct pod *pod)
+{
+    if (!pod)
+        return (struct standing){ 0 };
+    return (
+        struct standing){ pod->footprint, pod->node,        pod->nominated ? pod->priority[0] : 0,
+                          pod->nominated, pod->terminating, pod->daemon };
+}
+
+static void count(struct pr_cluster *cluster, const struct standing *pod, int change)
+{
+    enum pr_role role = pod->daemon ? PR_ROLE_DAEMON : PR_ROLE_RUNNING;
+
+    if (pod->nominated) {
+        (change > 0 ? pr_nominate : pr_unnominate)(
+            cluster, pod->node, (struct pr_nominee){ pod->footprint, pod->priority });
+        return;
+    }
+    pr_occupy(cluster, pod->node, pod->footprint, pod->terminating ? PR_ROLE_TERMINATING : role,
+              change);
+    if (!pod->daemon)
+        cluster->nodes[pod->node].record->tenants += (uint32_t)change;
+}
+
+static bool asks_more(const struct pr_footprint *a, const struct pr_footprint *b)
+{
+    for (size_t i = 0; a->requests != b->requests && i < a->request_count; i++)
+        if (a->requests[i].value > pr_footprint_request(b, a->requests[i].resource))
+            return true;
+    return false;
+}
+
+/* Whether `a` keeps out some pod that `b` does not, or might. */
+static bool weighs_more(const struct standing *a, const struct standing *b)
+{
+    const struct pr_footprint *own = a->footprint, *other = b->footprint;
+
+    if (!own || !other || a->node != b->node)
+        return own != NULL;
+    if (a->daemon != b->daemon || (!a->terminating && b->terminating) ||
+        (b->nominated && (!a->nominated || a->priority > b->priority)))
+        return true;
+    return own != other &&
+           (own->namespace_name != other->namespace_name || own->traits != other->traits ||
+            asks_more(own, other) || pr_footprint_labels_missing(own, other) ||
+            pr_footprint_labels_missing(other, own));
+}
+
+static void remember(struct pr_cluster *cluster, struct uid uid, const struct standing *now)
+{
+    struct pod *pod = pr_alloc(sizeof *pod + (now->nominated ? sizeof *pod->priority : 0));
+
+    *pod = (struct pod){ now->footprint,   uid,         now->node, now->nominated,
+                         now->terminating, now->daemon, true };
+    if (now->nominated)
+        pod->priority[0] = now->priority;
+    pr_table_add(&cluster->books->pods, pod);
+}
+
+/* `pod` is NULL for one that did not count so far. */
+static void change(struct pr_cluster *cluster, struct pod *pod, struct uid uid,
+                   const struct standing *now)
+{
+    struct standing was = standing_of(pod);
+    bool left = weighs_more(&was, now), came = weighs_more(now, &was);
+
+    if (pod) {
+        pr_table_remove(&cluster->books->pods, pod);
+        free(pod);
+    }
+    if (now->footprint) {
+        count(cluster, now, 1);
+        remember(cluster, uid, now);
+    }
+    if (was.footprint)
+        count(cluster, &was, -1);
+    if (left)
+        pr_tell_node(cluster, was.node, PR_NODE_POD_LEFT);
+    if (came)
+        pr_tell_node(cluster, now->node, PR_NODE_POD_CAME);
+    if (was.footprint)
+        pr_node_release_if_unused(cluster, was.node);
+}
+
+static void forget(struct pr_cluster *cluster, struct pod *pod)
+{
+    if (pod)
+        change(cluster, pod, pod->uid, &(struct standing){ 0 });
+}
+
+static bool is_daemon(const struct pr_field *metadata)
+{
+    struct pr_field annotations = pr_field_map(metadata, "annotations");
+    struct pr_field owners = pr_field_list(metadata, "ownerReferences");
+
+    PR_EACH_ITEM (owner, &owners)
+        if (pr_read_is(&owner, "kind", "DaemonSet"))
+            return true;
+    return pr_field_entry(&annotations, "kubernetes.io/config.mirror").value != NULL;
+}
+
+static int32_t read_priority(const struct pr_cluster *cluster, const struct pr_field *spec)
+{
+    /* A pod of a class that is not known here is taken to outrank every other. */
+    int32_t priority = INT32_MAX;
+
+    (void)pr_class_priority(cluster, pr_read_text(spec, "priorityClassName"), &priority);
+    return pr_read_int32(spec, "priority", priority);
+}
+
+/* The name of the node that it counts on, or NULL. */
+static const char *read_node_name(const struct pr_field *spec, const struct pr_field *status,
+                                  bool *nominated)
+{
+    const char *phase = pr_read_text(status, "phase"), *name = pr_read_text(spec, "nodeName");
+
+    if (phase && (strcmp(phase, "Succeeded") == 0 || strcmp(phase, "Failed") == 0))
+        return NULL;
+    *nominated = !name;
+    return name ? name : pr_read_text(status, "nominatedNodeName");
+}
+
+static bool same_standing(const struct standing *a, const struct standing *b)
+{
+    return a->footprint == b->footprint && a->node == b->node && a->priority == b->priority &&
+           a->nominated == b->nominated && a->terminating == b->terminating &&
+           a->daemon == b->daemon;
+}
+
+void pr_pods_put(struct pr_cluster *cluster, const struct pr_field *root)
+{
+    struct pr_field metadata = pr_field_map(root, "metadata");
+    struct pr_field spec = pr_field_map(root, "spec");
+    struct pr_field status = pr_field_map(root, "status");
+    const char *uid_text = pr_read_text(&metadata, "uid");
+    struct standing now = { 0 };
+
+    if (!uid_text) {
+        pr_field_fail_at(&metadata, "uid", "is missing");
+        return;
+    }
+    struct uid uid = uid_of(uid_text);
+    struct pod *pod = find(cluster, uid);
+    const char *node_name = read_node_name(&spec, &status, &now.nominated);
+    if (!node_name) {
+        forget(cluster, pod);
+        return;
+    }
+    now.footprint = pr_read_pod_footprint(&metadata, &spec, &status);
+    now.node = pr_cluster_pin_node(cluster, node_name);
+    now.daemon = is_daemon(&metadata);
+    if (now.nominated)
+        now.priority = read_priority(cluster, &spec);
+    else
+        now.terminating = pr_read_text(&metadata, "deletionTimestamp") != NULL;
+
+    struct standing was = standing_of(pod);
+    if (pod && same_standing(&was, &now))
+        pod->listed = true;
+    else
+        change(cluster, pod, uid, &now);
+    pr_cluster_unpin_node(cluster, now.node);
+    pr_footprint_unref(now.footprint);
+}
+
+void pr_pods_remove(struct pr_cluster *cluster, const json_t *object)
+{
+    forget(cluster, find(cluster, uid_of(pr_json_text_or(object, "metadata.uid", ""))));
+}
+
+void pr_pods_unmark(struct pr_cluster *cluster)
+{
+    const struct pr_table *pods = &cluster->books->pods;
+
+    for (size_t i = 0; i < pods->size; i++)
+        if (pods->slots[i])
+            ((struct pod *)pods->slots[i])->listed = false;
+}
+
+void pr_pods_sweep(struct pr_cluster *cluster)
+{
+    const struct pr_table *pods = &cluster->books->pods;
+
+    /* A removal may move a later pod into this slot, but never into an earlier one. */
+    for (size_t i = 0; i < pods->size;) {
+        struct pod *pod = pods->slots[i];
+
+        if (pod && !pod->listed)
+            forget(cluster, pod);
+        else
+            i++;
+    }
+}
+
+void pr_pods_free(struct pr_cluster *cluster)
+{
+    struct pr_table *pods = &cluster->books->pods;
+
+    for (size_t i = 0; i < pods->size; i++)
+        free(pods->slots[i]);
+    pr_table_free(pods);
+}

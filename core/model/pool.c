@@ -1,0 +1,113 @@
+#include "model/pool.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+#include "base/alloc.h"
+#include "base/intern.h"
+
+struct pr_pool_block {
+    struct pr_pool_block *next;
+    void (*clear)(void *block);
+    int64_t data[];
+};
+
+void *pr_pool_block(struct pr_pool *pool, size_t size, void (*clear)(void *block))
+{
+    struct pr_pool_block *block = pr_alloc(sizeof *block + size);
+
+    block->next = pool->blocks;
+    block->clear = clear;
+    pool->blocks = block;
+    return block->data;
+}
+
+void *pr_pool_array(struct pr_pool *pool, size_t count, size_t size)
+{
+    if (count > SIZE_MAX / 2 / size)
+        pr_out_of_memory();
+    return pr_pool_block(pool, count * size, NULL);
+}
+
+const char *pr_pool_intern(struct pr_pool *pool, const char *text)
+{
+    if (!text)
+        return NULL;
+    const char *interned = pr_intern(text);
+
+    PR_APPEND(pool->strings, pool->string_count) = interned;
+    return interned;
+}
+
+void pr_pool_free(struct pr_pool *pool)
+{
+    for (struct pr_pool_block *block = pool->blocks, *next; block; block = next) {
+        next = block->next;
+        if (block->clear)
+            block->clear(block->data);
+        free(block);
+    }
+    for (size_t i = 0; i < pool->string_count; i++)
+        pr_unintern(pool->strings[i]);
+    free(pool->strings);
+    *pool = (struct pr_pool){ 0 };
+}
+
+struct shared {
+    uint32_t hash;
+    uint32_t references;
+    size_t size;
+    size_t key_length;
+    int64_t data[]; /* the block, then its key */
+};
+
+struct key {
+    const void *bytes;
+    size_t length;
+    uint32_t hash;
+};
+
+uint32_t pr_shared_hash(const void *item)
+{
+    return ((const struct shared *)item)->hash;
+}
+
+static bool has_key(const void *item, const void *wanted)
+{
+    const struct shared *shared = item;
+    const struct key *key = wanted;
+
+    return shared->hash == key->hash && shared->key_length == key->length &&
+           memcmp((const char *)shared->data + shared->size, key->bytes, key->length) == 0;
+}
+
+void *pr_shared_take(struct pr_table *table, const void *key, size_t key_length, size_t size,
+                     bool *fresh)
+{
+    struct key wanted = { key, key_length, (uint32_t)pr_hash_bytes(0, key, key_length) };
+    struct shared *shared = pr_table_find(table, wanted.hash, has_key, &wanted);
+
+    *fresh = !shared;
+    if (!shared) {
+        shared = pr_alloc(sizeof *shared + size + key_length);
+        shared->hash = wanted.hash;
+        shared->size = size;
+        shared->key_length = key_length;
+        memcpy((char *)shared->data + size, key, key_length);
+        pr_table_add(table, shared);
+    }
+    shared->references++;
+    return shared->data;
+}
+
+void pr_shared_drop(struct pr_table *table, const void *block,
+                    void (*clear)(void *block, size_t size))
+{
+    struct shared *shared = (void *)((const char *)block - offsetof(struct shared, data));
+
+    if (--shared->references)
+        return;
+    pr_table_remove(table, shared);
+    clear(shared->data, shared->size);
+    free(shared);
+}

@@ -1,0 +1,82 @@
+/* Typed reading of JSON. A wrong value reads as absent and reading goes on; the first such fault
+ * is kept, with its path. Null counts as absent. */
+#ifndef PR_MODEL_READER_H
+#define PR_MODEL_READER_H
+
+#include <jansson.h>
+
+#include "base/error.h"
+#include "model/pool.h"
+#include "model/quantity.h"
+
+struct pr_reader {
+    struct pr_pool *pool; /* owns what is decoded */
+    struct pr_error *err;
+    bool failed;
+};
+
+/* A value and the way to it. It must not outlive its parent. */
+struct pr_field {
+    json_t *value; /* NULL if absent */
+    struct pr_reader *reader;
+    const struct pr_field *parent;
+    const char *key; /* NULL for an item of a list */
+    size_t index;
+};
+
+/* `name` begins every path, and may be "". */
+struct pr_field pr_field_root(struct pr_reader *reader, const json_t *object, const char *name);
+
+/* Notes a fault at the field, or at `path` below it. */
+void pr_field_fail(const struct pr_field *field, const char *format, ...) PR_PRINTF(2, 3);
+void pr_field_fail_at(const struct pr_field *parent, const char *path, const char *format, ...)
+    PR_PRINTF(3, 4);
+
+/* `path` is keys separated by dots; `key` is one key, whatever it contains. */
+struct pr_field pr_field_at(const struct pr_field *parent, const char *path);
+struct pr_field pr_field_map(const struct pr_field *parent, const char *path);
+struct pr_field pr_field_list(const struct pr_field *parent, const char *path);
+struct pr_field pr_field_entry(const struct pr_field *map, const char *key);
+struct pr_field pr_field_item(const struct pr_field *list, size_t index);
+struct pr_field pr_field_map_item(const struct pr_field *list, size_t index);
+struct pr_field pr_field_at_iterator(const struct pr_field *map, void *iterator);
+struct pr_field pr_field_next_entry(const struct pr_field *entry);
+
+/* Visits a list of maps. */
+#define PR_EACH_ITEM(item, list)                                                                   \
+    for (struct pr_field item = pr_field_map_item((list), 0);                                      \
+         (item).index < json_array_size((list)->value);                                            \
+         (item) = pr_field_map_item((list), (item).index + 1))
+
+#define PR_EACH_ENTRY(entry, map)                                                                  \
+    for (struct pr_field entry = pr_field_at_iterator((map), json_object_iter((map)->value));      \
+         (entry).key; (entry) = pr_field_next_entry(&(entry)))
+
+/* Borrowed from the JSON. Absent is "" for the first, and for the second both are NULL. */
+const char *pr_field_text(const struct pr_field *field);
+const char *pr_read_text(const struct pr_field *parent, const char *path);
+
+/* Interned in the reader's pool. Absent is NULL for the first, as is "", and "" for the second. */
+const char *pr_read_name(const struct pr_field *parent, const char *path);
+const char *pr_read_string(const struct pr_field *parent, const char *path);
+
+/* Interned in the pool, sorted, each once. */
+const char *const *pr_read_strings(const struct pr_field *parent, const char *path, size_t *count);
+
+bool pr_read_is(const struct pr_field *parent, const char *path, const char *text);
+bool pr_read_bool(const struct pr_field *parent, const char *path);
+int32_t pr_read_int32(const struct pr_field *parent, const char *path, int32_t fallback);
+
+/* The index in `names`, which ends with NULL. Absent or "" is `fallback`, or a fault if that is
+ * -1. A fault gives `fallback`. */
+int pr_read_choice(const struct pr_field *parent, const char *path, const char *const *names,
+                   int fallback);
+
+/* Absent is 0. A bad or negative one is `if_bad`. */
+pr_quantity pr_field_quantity(const struct pr_field *field, pr_quantity if_bad);
+
+/* A hash of the values at `paths`, which ends with NULL, whatever the order of their keys. */
+uint64_t pr_digest(const json_t *object, const char *const *paths);
+#define PR_DIGEST(object, ...) pr_digest(object, (const char *const[]){ __VA_ARGS__, NULL })
+
+#endif

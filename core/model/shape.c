@@ -1,0 +1,184 @@
+#include "model/shape.h"
+
+#include <stdlib.h>
+
+#include "base/json.h"
+#include "model/admission.h"
+#include "model/private.h"
+#include "model/taints.h"
+
+struct owned {
+    struct pr_shape shape;
+    struct pr_pool pool;
+};
+
+void pr_shape_destroy(struct pr_shape *shape)
+{
+    struct owned *owned = (struct owned *)shape;
+
+    if (!owned)
+        return;
+    pr_footprint_unref(shape->footprint);
+    pr_pool_free(&owned->pool);
+    free(owned);
+}
+
+static void read_ephemeral_claims(const struct pr_field *spec, struct pr_shape *shape)
+{
+    struct pr_field volumes = pr_field_list(spec, "volumes");
+    struct pr_claim *claims =
+        pr_pool_array(spec->reader->pool, json_array_size(volumes.value), sizeof *claims);
+
+    PR_EACH_ITEM (volume, &volumes) {
+        struct pr_field source = pr_field_map(&volume, "ephemeral");
+        struct pr_field template = pr_field_map(&source, "volumeClaimTemplate");
+
+        if (!source.value)
+            continue;
+        if (!template.value)
+            pr_field_fail(&template, "is missing");
+        struct pr_claim *claim = &claims[shape->ephemeral_claim_count++];
+        claim->meta =
+            (struct pr_object){ shape->footprint->namespace_name, pr_read_string(&volume, "name") };
+        pr_read_claim_spec(&template, claim);
+    }
+    shape->ephemeral_claims = claims;
+}
+
+/* The reader's pool is the shape's. */
+static void read_shape(const struct pr_field *pod, const char *namespace_name,
+                       struct pr_shape *shape)
+{
+    struct pr_field spec = pr_field_map(pod, "spec"), labels = pr_field_map(pod, "metadata.labels");
+    struct pr_owner owner = { .namespace_name = namespace_name, .labels = &labels };
+
+    shape->footprint = pr_read_footprint(&spec, NULL, &owner);
+    shape->node_name = pr_read_name(&spec, "nodeName");
+    shape->node_selector = pr_read_label_map(&spec, "nodeSelector");
+    shape->node_affinity = pr_read_node_selector(&spec, "affinity.nodeAffinity." PR_REQUIRED);
+    shape->tolerations = pr_read_tolerations(&spec, &shape->toleration_count);
+    shape->affinity = pr_read_pod_terms(&spec, "affinity.podAffinity." PR_REQUIRED, &owner,
+                                        &shape->affinity_count);
+    shape->spreads = pr_read_spreads(&spec, &owner, &shape->spread_count);
+    shape->priority = pr_read_int32(&spec, "priority", 0);
+    read_ephemeral_claims(&spec, shape);
+}
+
+void pr_check_pod(const struct pr_field *pod)
+{
+    struct pr_pool *readers_pool = pod->reader->pool;
+    struct owned *scratch = pr_alloc(sizeof *scratch);
+
+    pod->reader->pool = &scratch->pool;
+    read_shape(pod, "default", &scratch->shape);
+    (void)pr_read_text(pod, "spec.runtimeClassName");
+    (void)pr_read_text(pod, "spec.priorityClassName");
+    (void)pr_field_list(pod, "spec.resourceClaims");
+    pod->reader->pool = readers_pool;
+    pr_shape_destroy(&scratch->shape);
+}
+
+/* What the pod uses that decides its placement by rules that are not known here, or NULL. */
+static const char *unjudged_feature(const struct pr_field *spec)
+{
+    struct pr_field tolerations = pr_field_list(spec, "tolerations");
+
+    if (json_array_size(pr_field_list(spec, "resourceClaims").value))
+        return "spec.resourceClaims (dynamic resource allocation)";
+    if (pr_field_at(spec, "workloadRef").value)
+        return "spec.workloadRef (gang scheduling)";
+    if (pr_field_at(spec, "schedulingGroup").value)
+        return "spec.schedulingGroup (gang scheduling)";
+    PR_EACH_ITEM (toleration, &tolerations)
+        if (pr_read_is(&toleration, "operator", "Gt") || pr_read_is(&toleration, "operator", "Lt"))
+            return "spec.tolerations with the operator Gt or Lt";
+    return NULL;
+}
+
+/* Changes the pod's JSON. */
+static enum pr_shape_result admit_and_read(const struct pr_cluster *cluster,
+                                           const char *namespace_name, const struct pr_field *pod,
+                                           struct pr_shape *shape)
+{
+    struct pr_field spec = pr_field_map(pod, "spec");
+
+    pr_check_pod(pod);
+    if (pod->reader->failed)
+        return PR_SHAPE_INVALID;
+    enum pr_shape_result result = pr_admit(cluster, namespace_name, &spec);
+    if (result != PR_SHAPE_OK)
+        return result;
+    const char *feature = unjudged_feature(&spec);
+    if (feature) {
+        pr_fail(pod->reader->err, "provreq cannot judge %s", feature);
+        return PR_SHAPE_UNJUDGED;
+    }
+    read_shape(pod, namespace_name, shape);
+    return pod->reader->failed ? PR_SHAPE_INVALID : PR_SHAPE_OK;
+}
+
+/* Takes over `pod`. */
+static enum pr_shape_result build(const struct pr_cluster *cluster, const char *namespace_name,
+                                  json_t *pod, struct pr_shape **shape, struct pr_error *err)
+{
+    struct owned *owned = pr_alloc(sizeof *owned);
+    struct pr_reader reader = { .pool = &owned->pool, .err = err };
+    struct pr_field root = pr_field_root(&reader, pod, "");
+
+    if (!namespace_name || !*namespace_name)
+        namespace_name = "default";
+    enum pr_shape_result result = admit_and_read(cluster, namespace_name, &root, &owned->shape);
+    if (result == PR_SHAPE_OK)
+        *shape = &owned->shape;
+    else
+        pr_shape_destroy(&owned->shape);
+    json_decref(pod);
+    return result;
+}
+
+enum pr_shape_result pr_shape_of_template(const struct pr_cluster *cluster,
+                                          const char *namespace_name, const char *name,
+                                          struct pr_shape **shape, struct pr_error *err)
+{
+    const struct pr_document *template =
+        pr_cluster_object(cluster, PR_KIND_POD_TEMPLATE, namespace_name, name);
+
+    if (!template) {
+        pr_fail(err, "PodTemplate \"%s\" does not exist", name ? name : "");
+        return PR_SHAPE_MISSING;
+    }
+    enum pr_shape_result result =
+        build(cluster, namespace_name, pr_document_load(template), shape, err);
+    if (result != PR_SHAPE_OK)
+        pr_fail_at(err, "PodTemplate \"%s\"", name);
+    return result;
+}
+
+enum pr_shape_result pr_shape_of_spec(const struct pr_cluster *cluster, const char *namespace_name,
+                                      const json_t *pod, struct pr_shape **shape,
+                                      struct pr_error *err)
+{
+    return build(cluster, namespace_name, pr_prune_pod(pod), shape, err);
+}
+
+struct pr_shape *pr_shape_of_footprint(const struct pr_footprint *footprint)
+{
+    const struct pr_traits *traits = footprint->traits;
+    struct owned *owned = pr_alloc(sizeof *owned);
+    struct pr_toleration *all = pr_pool_array(&owned->pool, 1, sizeof *all);
+    struct pr_claim *claims = pr_pool_array(&owned->pool, traits->mount_count, sizeof *claims);
+    const char *empty = pr_pool_intern(&owned->pool, "");
+
+    *all = (struct pr_toleration){ empty, empty, PR_EFFECT_ANY, true };
+    owned->shape = (struct pr_shape){ .footprint = pr_footprint_ref(footprint),
+                                      .tolerations = all,
+                                      .toleration_count = 1,
+                                      .ephemeral_claims = claims };
+    for (size_t i = 0; i < traits->mount_count; i++)
+        if (traits->mounts[i].kind == PR_MOUNT_EPHEMERAL)
+            claims[owned->shape.ephemeral_claim_count++] = (struct pr_claim){
+                .meta = { footprint->namespace_name, empty },
+                .class_name = *traits->mounts[i].name ? traits->mounts[i].name : NULL,
+            };
+    return &owned->shape;
+}

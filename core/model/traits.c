@@ -1,0 +1,206 @@
+#include "model/traits.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+#include "base/buffer.h"
+#include "base/json.h"
+#include "model/mounts.h"
+#include "model/requests.h"
+
+static const char *const protocols[] = { "TCP", "UDP", "SCTP", NULL };
+static const struct pr_traits no_traits;
+static struct pr_table shared_traits = { .hash = pr_shared_hash };
+
+struct owned {
+    struct pr_traits traits;
+    struct pr_pool pool;
+};
+
+struct draft {
+    struct owned owned;
+    struct pr_host_port *ports;
+    size_t port_count;
+    struct pr_pool *readers_pool;
+};
+
+static void read_ports(struct draft *draft, const struct pr_field *parent, bool host_network)
+{
+    struct pr_field ports = pr_field_list(parent, "ports");
+
+    PR_EACH_ITEM (item, &ports) {
+        struct pr_host_port port = { .port = pr_read_int32(&item, "hostPort", 0) };
+
+        if (!port.port && host_network)
+            port.port = pr_read_int32(&item, "containerPort", 0);
+        if (port.port < 0 || port.port > UINT16_MAX)
+            pr_field_fail(&item, "%d is not a port", (int)port.port);
+        if (port.port <= 0 || port.port > UINT16_MAX)
+            continue;
+        port.protocol = (enum pr_protocol)pr_read_choice(&item, "protocol", protocols, PR_TCP);
+        if (!pr_read_is(&item, "hostIP", "0.0.0.0"))
+            port.address = pr_read_name(&item, "hostIP");
+        PR_APPEND(draft->ports, draft->port_count) = port;
+    }
+}
+
+/* A key is a run of numbers and interned pointers, with a count before each list. */
+static void put(struct pr_buffer *key, uintptr_t word)
+{
+    pr_buffer_add(key, &word, sizeof word);
+}
+
+static void put_strings(struct pr_buffer *key, const char *const *strings, size_t count)
+{
+    put(key, count);
+    pr_buffer_add(key, strings, count * sizeof *strings);
+}
+
+static void put_selector(struct pr_buffer *key, const struct pr_selector *selector)
+{
+    put(key, selector ? selector->count : UINTPTR_MAX);
+    for (size_t i = 0; selector && i < selector->count; i++) {
+        const struct pr_requirement *requirement = &selector->requirements[i];
+
+        put(key, (uintptr_t)requirement->key);
+        put(key, requirement->op);
+        put_strings(key, requirement->values, requirement->value_count);
+    }
+}
+
+static void put_traits(struct pr_buffer *key, const struct pr_traits *traits)
+{
+    put(key, traits->port_count);
+    for (size_t i = 0; i < traits->port_count; i++) {
+        put(key, (uintptr_t)traits->ports[i].address);
+        put(key, (uintptr_t)traits->ports[i].port << 8 | traits->ports[i].protocol);
+    }
+    put(key, traits->anti_affinity_count);
+    for (size_t i = 0; i < traits->anti_affinity_count; i++) {
+        const struct pr_pod_term *term = &traits->anti_affinity[i];
+
+        put(key, (uintptr_t)term->topology_key);
+        put_selector(key, term->selector);
+        put_strings(key, term->namespaces, term->namespace_count);
+        put_selector(key, term->namespace_selector);
+    }
+    for (size_t i = 0; i < traits->mount_count; i++) {
+        const struct pr_mount *mount = &traits->mounts[i];
+
+        put(key, (uintptr_t)mount->kind << 1 | mount->read_only);
+        put(key, (uintptr_t)mount->name);
+        put_strings(key, mount->monitors, mount->monitor_count);
+    }
+}
+
+/* Takes over the pool. */
+static const struct pr_traits *share(struct owned *owned)
+{
+    struct pr_buffer key = { 0 };
+    bool fresh;
+
+    put_traits(&key, &owned->traits);
+    struct owned *shared =
+        pr_shared_take(&shared_traits, key.data, key.length, sizeof *shared, &fresh);
+    if (fresh)
+        *shared = *owned;
+    else
+        pr_pool_free(&owned->pool);
+    pr_buffer_free(&key);
+    return &shared->traits;
+}
+
+static void start(struct draft *draft, struct pr_reader *reader)
+{
+    *draft = (struct draft){ .readers_pool = reader->pool };
+    reader->pool = &draft->owned.pool;
+}
+
+static const struct pr_traits *finish(struct draft *draft, const struct pr_field *parent,
+                                      const char *terms_path, const struct pr_owner *owner)
+{
+    struct pr_traits *traits = &draft->owned.traits;
+
+    traits->anti_affinity =
+        pr_read_pod_terms(parent, terms_path, owner, &traits->anti_affinity_count);
+    traits->mounts = pr_read_mounts(parent, owner, &traits->mount_count);
+    parent->reader->pool = draft->readers_pool;
+    if (draft->port_count) {
+        struct pr_host_port *ports =
+            pr_pool_array(&draft->owned.pool, draft->port_count, sizeof *ports);
+
+        traits->ports = memcpy(ports, draft->ports, draft->port_count * sizeof *ports);
+        traits->port_count = draft->port_count;
+    }
+    free(draft->ports);
+    if (traits->port_count || traits->anti_affinity_count || traits->mount_count)
+        return share(&draft->owned);
+    pr_pool_free(&draft->owned.pool);
+    return &no_traits;
+}
+
+const struct pr_traits *pr_traits_of_spec(const struct pr_field *spec, const struct pr_owner *owner)
+{
+    struct pr_field containers = pr_field_list(spec, "containers");
+    struct pr_field inits = pr_field_list(spec, "initContainers");
+    bool host_network = pr_read_bool(spec, "hostNetwork");
+    struct draft draft;
+
+    start(&draft, spec->reader);
+    PR_EACH_ITEM (init, &inits)
+        if (pr_is_sidecar(&init))
+            read_ports(&draft, &init, host_network);
+    PR_EACH_ITEM (container, &containers)
+        read_ports(&draft, &container, host_network);
+    return finish(&draft, spec, "affinity.podAntiAffinity." PR_REQUIRED, owner);
+}
+
+const struct pr_traits *pr_traits_of_stored(const struct pr_field *stored,
+                                            const struct pr_owner *owner)
+{
+    struct draft draft;
+
+    start(&draft, stored->reader);
+    read_ports(&draft, stored, false);
+    return finish(&draft, stored, "antiAffinity", owner);
+}
+
+static void clear(void *block, PR_UNUSED size_t size)
+{
+    pr_pool_free(&((struct owned *)block)->pool);
+}
+
+void pr_traits_unref(const struct pr_traits *traits)
+{
+    if (traits != &no_traits)
+        pr_shared_drop(&shared_traits, traits, clear);
+}
+
+static json_t *port_to_json(const struct pr_host_port *port)
+{
+    json_t *object = json_object();
+
+    pr_json_set(object, "hostPort", json_integer(port->port));
+    if (port->protocol != PR_TCP)
+        pr_json_set_text(object, "protocol", protocols[port->protocol]);
+    if (port->address)
+        pr_json_set_text(object, "hostIP", port->address);
+    return object;
+}
+
+static void append_to(json_t *object, const char *key, json_t *item)
+{
+    if (!json_object_get(object, key))
+        pr_json_set(object, key, json_array());
+    pr_json_append(json_object_get(object, key), item);
+}
+
+void pr_traits_to_json(const struct pr_traits *traits, json_t *stored)
+{
+    for (size_t i = 0; i < traits->port_count; i++)
+        append_to(stored, "ports", port_to_json(&traits->ports[i]));
+    for (size_t i = 0; i < traits->anti_affinity_count; i++)
+        append_to(stored, "antiAffinity", pr_pod_term_to_json(&traits->anti_affinity[i]));
+    for (size_t i = 0; i < traits->mount_count; i++)
+        append_to(stored, "volumes", pr_mount_to_json(&traits->mounts[i]));
+}
