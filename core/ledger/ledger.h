@@ -32,7 +32,7 @@ struct pr_booking {
     pr_millis since;
     pr_millis until;
 
-    struct pr_hold *holds;
+    struct pr_hold *holds; /* by node id */
     size_t hold_count;
     struct pr_booking *prev, *next;
 };

@@ -22,7 +22,7 @@ struct pr_place {
 
 struct pr_booked_set {
     const struct pr_footprint *footprint;
-    struct pr_place *places; /* those not yet consumed */
+    struct pr_place *places; /* those not yet consumed, by name */
     size_t place_count;
     int64_t consumed;
 };
@@ -41,7 +41,7 @@ struct pr_record {
     size_t set_count;
     struct pr_order *orders; /* grown with PR_APPEND, like places and consumers */
     size_t order_count;
-    uint64_t *consumers; /* pr_consumer_mark() of each pod that took a place */
+    uint64_t *consumers; /* pr_consumer_mark() of each pod that took a place; rising */
     size_t consumer_count;
     uint64_t claim;       /* not 0 until the writer has confirmed that the room holds */
     uint64_t pod_version; /* the newest resourceVersion among those pods */
@@ -63,6 +63,13 @@ int64_t pr_record_places(const struct pr_record *record);
 
 void pr_record_add_order(struct pr_record *record, const struct pr_order *order); /* copies it */
 void pr_record_clear_orders(struct pr_record *record);
+
+/* Adding keeps the order, and adds no mark twice. */
+void pr_record_add_consumer(struct pr_record *record, uint64_t mark);
+bool pr_record_has_consumer(const struct pr_record *record, uint64_t mark);
+
+/* Whether both have the same places and orders, and as many consumers. Either may be NULL. */
+bool pr_record_same_booking(const struct pr_record *a, const struct pr_record *b);
 
 /* Whether `record` has a place that `before`, which may be NULL, has not. */
 bool pr_record_takes_more(const struct pr_record *record, const struct pr_record *before);

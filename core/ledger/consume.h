@@ -1,0 +1,20 @@
+/* Which of a booking's places a bound pod takes over. */
+#ifndef PR_LEDGER_CONSUME_H
+#define PR_LEDGER_CONSUME_H
+
+#include "ledger/record.h"
+
+/* Stands for a pod's uid in a record. Should two pods of a job share one, the second takes no
+ * place, so that too much is held and never too little. */
+uint64_t pr_consumer_mark(const char *pod_uid);
+
+/* The pod set that a pod on `node` belongs to: the nearest in requests, then in labels. A pod
+ * names no set, and webhooks may have changed it, so an exact match cannot be asked for. */
+size_t pr_record_set_of(const struct pr_record *record, const struct pr_footprint *pod,
+                        const char *node);
+
+/* Gives the pod the set's place on `node`, which must exist. */
+void pr_record_consume(struct pr_record *record, size_t set, const char *node, uint64_t mark,
+                       uint64_t pod_version);
+
+#endif

@@ -1,0 +1,214 @@
+#include "ledger/record.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+#include "base/intern.h"
+
+struct pr_record *pr_record_create(size_t set_count)
+{
+    struct pr_record *record = pr_alloc(sizeof *record);
+
+    record->sets = pr_alloc_array(set_count, sizeof *record->sets);
+    record->set_count = set_count;
+    return record;
+}
+
+struct pr_record *pr_record_copy(const struct pr_record *record)
+{
+    if (!record)
+        return NULL;
+    struct pr_record *copy = pr_record_create(record->set_count);
+
+    for (size_t i = 0; i < record->set_count; i++) {
+        const struct pr_booked_set *from = &record->sets[i];
+        struct pr_booked_set *to = &copy->sets[i];
+
+        to->footprint = from->footprint ? pr_footprint_ref(from->footprint) : NULL;
+        to->consumed = from->consumed;
+        for (size_t k = 0; k < from->place_count; k++)
+            PR_APPEND(to->places, to->place_count) =
+                (struct pr_place){ pr_intern_again(from->places[k].node), from->places[k].count };
+    }
+    for (size_t i = 0; i < record->order_count; i++)
+        pr_record_add_order(copy, &record->orders[i]);
+    for (size_t i = 0; i < record->consumer_count; i++)
+        PR_APPEND(copy->consumers, copy->consumer_count) = record->consumers[i];
+    copy->claim = record->claim;
+    copy->pod_version = record->pod_version;
+    copy->since = record->since;
+    copy->until = record->until;
+    copy->open = record->open;
+    return copy;
+}
+
+void pr_record_destroy(struct pr_record *record)
+{
+    if (!record)
+        return;
+    pr_record_clear_places(record);
+    pr_record_clear_orders(record);
+    for (size_t i = 0; i < record->set_count; i++)
+        pr_footprint_unref(record->sets[i].footprint);
+    free(record->sets);
+    free(record->consumers);
+    free(record);
+}
+
+/* Where the node's place is, or would go. */
+static size_t place_index(const struct pr_booked_set *set, const char *node, bool *found)
+{
+    size_t low = 0, high = set->place_count;
+
+    while (low < high) {
+        size_t middle = low + (high - low) / 2;
+
+        if (strcmp(set->places[middle].node, node) < 0)
+            low = middle + 1;
+        else
+            high = middle;
+    }
+    *found = low < set->place_count && strcmp(set->places[low].node, node) == 0;
+    return low;
+}
+
+void pr_record_place(struct pr_record *record, size_t set, const char *node, int64_t count)
+{
+    struct pr_booked_set *booked = &record->sets[set];
+    bool found = false;
+    size_t at = place_index(booked, node, &found);
+
+    if (!found) {
+        if (count <= 0)
+            return;
+        booked->places = pr_grow_array(booked->places, booked->place_count, sizeof *booked->places);
+        memmove(&booked->places[at + 1], &booked->places[at],
+                (booked->place_count++ - at) * sizeof *booked->places);
+        booked->places[at] = (struct pr_place){ pr_intern(node), 0 };
+    }
+    booked->places[at].count += count;
+    if (booked->places[at].count <= 0) {
+        pr_unintern(booked->places[at].node);
+        memmove(&booked->places[at], &booked->places[at + 1],
+                (--booked->place_count - at) * sizeof *booked->places);
+    }
+}
+
+void pr_record_clear_places(struct pr_record *record)
+{
+    for (size_t i = 0; i < record->set_count; i++) {
+        struct pr_booked_set *set = &record->sets[i];
+
+        for (size_t k = 0; k < set->place_count; k++)
+            pr_unintern(set->places[k].node);
+        free(set->places);
+        set->places = NULL;
+        set->place_count = 0;
+    }
+}
+
+int64_t pr_record_places_on(const struct pr_record *record, size_t set, const char *node)
+{
+    bool found = false;
+    size_t at = place_index(&record->sets[set], node, &found);
+
+    return found ? record->sets[set].places[at].count : 0;
+}
+
+int64_t pr_record_places_of(const struct pr_record *record, size_t set)
+{
+    int64_t count = 0;
+
+    for (size_t i = 0; i < record->sets[set].place_count; i++)
+        count += record->sets[set].places[i].count;
+    return count;
+}
+
+int64_t pr_record_places(const struct pr_record *record)
+{
+    int64_t count = 0;
+
+    for (size_t i = 0; i < record->set_count; i++)
+        count += pr_record_places_of(record, i);
+    return count;
+}
+
+void pr_record_add_order(struct pr_record *record, const struct pr_order *order)
+{
+    struct pr_order copy = *order;
+
+    copy.group = pr_intern(order->group);
+    copy.id = pr_intern(order->id);
+    PR_APPEND(record->orders, record->order_count) = copy;
+}
+
+void pr_record_clear_orders(struct pr_record *record)
+{
+    for (size_t i = 0; i < record->order_count; i++) {
+        pr_unintern(record->orders[i].group);
+        pr_unintern(record->orders[i].id);
+    }
+    free(record->orders);
+    record->orders = NULL;
+    record->order_count = 0;
+}
+
+static size_t consumer_index(const struct pr_record *record, uint64_t mark)
+{
+    size_t low = 0, high = record->consumer_count;
+
+    while (low < high) {
+        size_t middle = low + (high - low) / 2;
+
+        if (record->consumers[middle] < mark)
+            low = middle + 1;
+        else
+            high = middle;
+    }
+    return low;
+}
+
+bool pr_record_has_consumer(const struct pr_record *record, uint64_t mark)
+{
+    size_t at = consumer_index(record, mark);
+
+    return at < record->consumer_count && record->consumers[at] == mark;
+}
+
+void pr_record_add_consumer(struct pr_record *record, uint64_t mark)
+{
+    if (pr_record_has_consumer(record, mark))
+        return;
+    size_t at = consumer_index(record, mark);
+
+    record->consumers = pr_grow_array(record->consumers, record->consumer_count, sizeof mark);
+    memmove(&record->consumers[at + 1], &record->consumers[at],
+            (record->consumer_count++ - at) * sizeof mark);
+    record->consumers[at] = mark;
+}
+
+bool pr_record_takes_more(const struct pr_record *record, const struct pr_record *before)
+{
+    for (size_t i = 0; i < record->set_count; i++) {
+        const struct pr_booked_set *set = &record->sets[i];
+        bool alike = before && i < before->set_count && before->sets[i].footprint == set->footprint;
+
+        for (size_t k = 0; k < set->place_count; k++)
+            if (!alike ||
+                pr_record_places_on(before, i, set->places[k].node) < set->places[k].count)
+                return true;
+    }
+    return false;
+}
+
+bool pr_record_same_booking(const struct pr_record *a, const struct pr_record *b)
+{
+    if (!a || !b)
+        return a == b;
+    if (a->order_count != b->order_count || a->consumer_count != b->consumer_count)
+        return false;
+    for (size_t i = 0; i < a->order_count; i++)
+        if (a->orders[i].id != b->orders[i].id || a->orders[i].placed != b->orders[i].placed)
+            return false;
+    return !pr_record_takes_more(a, b) && !pr_record_takes_more(b, a);
+}
