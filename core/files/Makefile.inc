@@ -1,12 +1,22 @@
 libcore_a_SOURCES += \
 	core/files/arena.c core/files/arena.h \
 	core/files/builder.c core/files/builder.h \
+	core/files/check.c core/files/check.h \
 	core/files/documents.c core/files/documents.h \
+	core/files/identity.c core/files/identity.h \
 	core/files/keys.c core/files/keys.h \
+	core/files/manifest.c core/files/manifest.h \
 	core/files/parse_json.c \
 	core/files/parse_yaml.c \
 	core/files/parser.h \
+	core/files/paths.c \
+	core/files/schema.c core/files/schema.h \
+	core/files/schema_parts.h \
+	core/files/schema_pod.c \
+	core/files/simulation.c core/files/simulation.h \
+	core/files/spelling.c core/files/spelling.h \
 	core/files/store.c core/files/store.h \
 	core/files/text.c core/files/text.h \
 	core/files/value.c core/files/value.h \
+	core/files/walk.c core/files/walk.h \
 	core/files/yaml.c core/files/yaml.h

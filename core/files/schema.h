@@ -1,0 +1,52 @@
+/* The fields of each kind, as far as verdicts depend on them. */
+#ifndef PR_FILES_SCHEMA_H
+#define PR_FILES_SCHEMA_H
+
+#include <stdint.h>
+
+#include "model/kind.h"
+
+enum pr_form {
+    PR_FORM_ANY,
+    PR_FORM_TEXT,
+    PR_FORM_NAME,      /* a DNS subdomain */
+    PR_FORM_WORD,      /* one of `words` */
+    PR_FORM_OPEN_WORD, /* any text, but no misspelling of `words` */
+    PR_FORM_TIME,
+    PR_FORM_QUANTITY,
+    PR_FORM_INTEGER,
+    PR_FORM_BOOLEAN,
+    PR_FORM_LIST,
+    PR_FORM_MAP,
+    PR_FORM_FIELDS,
+};
+
+/* What the keys of a PR_FORM_MAP are. */
+enum pr_keys {
+    PR_KEYS_ANY,
+    PR_KEYS_RESOURCES,
+    PR_KEYS_POD_RESOURCES, /* only the standard ones may lack a domain */
+    PR_KEYS_PARAMETERS,
+};
+
+struct pr_field {
+    const char *name;
+    const struct pr_schema *schema;
+    bool required;
+};
+
+/* Lists of words are separated by spaces. */
+struct pr_schema {
+    enum pr_form form;
+    const char *words;
+    int64_t least, most;            /* an integer, or a length; no bounds if `most` is 0 */
+    const struct pr_schema *member; /* of a list or map */
+    enum pr_keys keys;
+    const struct pr_field *fields; /* ends with a NULL name */
+    const char *others;            /* fields that exist, and are passed on unchecked */
+    const char *bulk;              /* fields that exist and that nothing reads */
+};
+
+const struct pr_schema *pr_schema_of(enum pr_kind kind);
+
+#endif

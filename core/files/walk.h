@@ -1,0 +1,32 @@
+/* What the parts of the schema check share. */
+#ifndef PR_FILES_WALK_H
+#define PR_FILES_WALK_H
+
+#include "files/check.h"
+
+struct pr_walk {
+    struct pr_checker *checker;
+    struct pr_error *err;
+    bool exported; /* a server made the object, so it may be of a newer Kubernetes */
+    bool keep_bulk;
+};
+
+/* A value, and the way to it from its object. */
+struct pr_step {
+    const struct pr_step *parent;
+    const struct pr_value *value;
+    const struct pr_schema *schema; /* NULL for an unknown field */
+};
+
+/* "spec.containers[0].name". The caller frees it. */
+char *pr_step_path(const struct pr_step *step);
+
+/* Sets the error and its place. Returns -1. */
+int pr_walk_fail(struct pr_walk *walk, const struct pr_step *step, const char *format, ...)
+    PR_PRINTF(3, 4);
+
+/* Each fails if the key is surely a mistake that matters, and else may voice a doubt. */
+int pr_judge_unknown_field(struct pr_walk *walk, const struct pr_step *step);
+int pr_judge_map_key(struct pr_walk *walk, const struct pr_step *step);
+
+#endif
