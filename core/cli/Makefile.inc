@@ -13,6 +13,17 @@ libcore_a_SOURCES += \
 	core/cli/section.c core/cli/section.h \
 	core/cli/serve.c core/cli/serve.h core/cli/serve_reload.c
 
+# The commands that only read.
+libcore_a_SOURCES += \
+	core/cli/explain.c core/cli/explanation.c core/cli/explanation.h \
+	core/cli/outcome.c core/cli/outcome.h \
+	core/cli/plan.c core/cli/plan_sheet.c core/cli/plan_sheet.h \
+	core/cli/progress.c core/cli/progress.h \
+	core/cli/report.c core/cli/report.h \
+	core/cli/scene.c core/cli/scene.h \
+	core/cli/status.c \
+	core/cli/table.c core/cli/table.h
+
 # Built on request (make provreq) until the plugin runtime and the text reader are there.
 EXTRA_PROGRAMS = provreq
 provreq_SOURCES = core/cli/main.c

@@ -14,9 +14,9 @@ libcore_a_SOURCES += \
 	core/files/schema_parts.h \
 	core/files/schema_pod.c \
 	core/files/simulation.c core/files/simulation.h \
-	core/files/spelling.c core/files/spelling.h \
 	core/files/store.c core/files/store.h \
 	core/files/text.c core/files/text.h \
 	core/files/value.c core/files/value.h \
 	core/files/walk.c core/files/walk.h \
+	core/files/words.c core/files/words.h \
 	core/files/yaml.c core/files/yaml.h

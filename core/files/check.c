@@ -5,8 +5,8 @@
 #include <string.h>
 
 #include "base/times.h"
-#include "files/spelling.h"
 #include "files/walk.h"
+#include "files/words.h"
 #include "model/quantity.h"
 
 enum {

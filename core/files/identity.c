@@ -7,7 +7,7 @@
 #include "base/buffer.h"
 #include "base/hash.h"
 #include "files/check.h"
-#include "files/spelling.h"
+#include "files/words.h"
 
 static char *api_version_of(const struct pr_kind_info *info)
 {

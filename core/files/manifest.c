@@ -6,7 +6,7 @@
 #include "files/check.h"
 #include "files/documents.h"
 #include "files/identity.h"
-#include "files/spelling.h"
+#include "files/words.h"
 
 enum {
     MOST_WARNINGS = 20,

@@ -134,20 +134,29 @@ void pr_simulation_destroy(struct pr_simulation *simulation)
     free(simulation);
 }
 
-/* An export keeps its own versions, because its stored records refer to those of its pods. */
-static void give_version(struct pr_simulation *simulation, json_t *object, bool keep_own)
+void pr_simulation_saw_version(struct pr_simulation *simulation, const char *version)
 {
-    const char *own = pr_json_text_or(object, "metadata.resourceVersion", "");
+    uint64_t number = version ? strtoull(version, NULL, 10) : 0;
 
-    if (*own && keep_own) {
-        uint64_t version = strtoull(own, NULL, 10);
+    pr_store_advance(simulation->store, PR_MIN(number, INT64_MAX / 2));
+}
 
-        pr_store_advance(simulation->store, PR_MIN(version, INT64_MAX / 2));
-        return;
-    }
+static void give_version(struct pr_simulation *simulation, json_t *object)
+{
     pr_store_advance(simulation->store, pr_store_version(simulation->store) + 1);
     pr_json_set(json_object_get(object, "metadata"), "resourceVersion",
                 json_sprintf("%" PRIu64, pr_store_version(simulation->store)));
+}
+
+/* Pods keep their own versions, because stored records refer to those. */
+int pr_simulation_copy(struct pr_simulation *simulation, enum pr_kind kind, const json_t *object,
+                       struct pr_error *err)
+{
+    pr_simulation_saw_version(simulation, pr_json_text(object, "metadata.resourceVersion"));
+    if (!is_stored(kind))
+        return pr_engine_put(simulation->engine, kind, object, err);
+    tell_stored(simulation, kind, pr_store_put(simulation->store, kind, object));
+    return 0;
 }
 
 int pr_simulation_add(struct pr_simulation *simulation, enum pr_kind kind, json_t *object,
@@ -157,21 +166,15 @@ int pr_simulation_add(struct pr_simulation *simulation, enum pr_kind kind, json_
     pr_millis now = simulation->now.wall;
     pr_millis created = simulation->settings.late_arrivals ? pr_time_parse_or(stamp, now) : now;
 
-    if (!json_is_object(json_object_get(object, "metadata")))
-        return pr_fail(err, "it has no metadata");
     if (!stamp && is_stored(kind))
         pr_json_set_text(json_object_get(object, "metadata"), "creationTimestamp",
                          pr_time_text(now).text);
-    give_version(simulation, object, true);
-    if (created > now) {
-        struct arrival arrival = { created, simulation->arrival_count, kind, json_incref(object) };
-
-        PR_APPEND(simulation->arrivals, simulation->arrival_count) = arrival;
-        return 0;
-    }
-    if (!is_stored(kind))
-        return pr_engine_put(simulation->engine, kind, object, err);
-    tell_stored(simulation, kind, pr_store_put(simulation->store, kind, object));
+    if (!pr_json_text(object, "metadata.resourceVersion"))
+        give_version(simulation, object);
+    if (created <= now)
+        return pr_simulation_copy(simulation, kind, object, err);
+    struct arrival arrival = { created, simulation->arrival_count, kind, json_incref(object) };
+    PR_APPEND(simulation->arrivals, simulation->arrival_count) = arrival;
     return 0;
 }
 
@@ -198,7 +201,7 @@ static void arrive(struct pr_simulation *simulation, enum pr_kind kind, json_t *
         object = pr_store_put(simulation->store, kind, object);
         tell_stored(simulation, kind, object);
     } else {
-        give_version(simulation, object, false);
+        give_version(simulation, object);
     }
     show_engine(simulation, kind, object);
 }

@@ -32,6 +32,12 @@ void pr_simulation_destroy(struct pr_simulation *simulation); /* may be NULL */
 int pr_simulation_add(struct pr_simulation *simulation, enum pr_kind kind, json_t *object,
                       struct pr_error *err);
 
+/* The same for an object of a real cluster, which needs nothing added and is there at once. Tell
+ * of its lists' resourceVersions too; `version` may be NULL. */
+int pr_simulation_copy(struct pr_simulation *simulation, enum pr_kind kind, const json_t *object,
+                       struct pr_error *err);
+void pr_simulation_saw_version(struct pr_simulation *simulation, const char *version);
+
 /* Does all that is due now. Unless it may `decide`, the engine only looks on, as a standby. */
 int pr_simulation_start(struct pr_simulation *simulation, bool decide, struct pr_error *err);
 

@@ -4,7 +4,7 @@
 #include <string.h>
 
 #include "base/buffer.h"
-#include "files/spelling.h"
+#include "files/words.h"
 
 enum {
     FARTHEST_MOVE = 3 /* levels down at which a field that is out of place is looked for */

@@ -1,0 +1,260 @@
+#include "cli/plan_sheet.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+#include "base/hash.h"
+
+struct row {
+    char *key;
+    enum pr_kind kind;
+    json_t *object; /* its latest state, even after it was collected */
+    json_t *places; /* of its booking, even after that ended */
+    int64_t pods, fit;
+    bool arrived, own, holds_room, frozen;
+    UT_hash_handle hh;
+};
+
+struct pr_sheet {
+    struct row *rows;    /* in the order of the input */
+    json_t *transitions; /* or NULL */
+    json_t *purchases;   /* or NULL */
+    pr_millis start, end;
+};
+
+struct pr_sheet *pr_sheet_create(bool timeline)
+{
+    struct pr_sheet *sheet = pr_alloc(sizeof *sheet);
+
+    sheet->transitions = timeline ? json_array() : NULL;
+    sheet->start = PR_NEVER;
+    return sheet;
+}
+
+void pr_sheet_destroy(struct pr_sheet *sheet)
+{
+    struct row *row = sheet->rows, *next;
+
+    HASH_CLEAR(hh, sheet->rows);
+    for (; row; row = next) {
+        next = row->hh.next;
+        json_decref(row->object);
+        json_decref(row->places);
+        free(row->key);
+        free(row);
+    }
+    json_decref(sheet->transitions);
+    json_decref(sheet->purchases);
+    free(sheet);
+}
+
+static char *key_of(const char *namespace_name, const char *name)
+{
+    return pr_format("%s/%s", namespace_name, name);
+}
+
+static struct row *find_row(const struct pr_sheet *sheet, const char *namespace_name,
+                            const char *name)
+{
+    char *key = key_of(namespace_name, name);
+    struct row *row;
+
+    HASH_FIND_STR(sheet->rows, key, row);
+    free(key);
+    return row;
+}
+
+static const char *namespace_of(const json_t *object)
+{
+    return pr_json_text_or(object, "metadata.namespace", "");
+}
+
+static const char *name_of(const json_t *object)
+{
+    return pr_json_text_or(object, "metadata.name", "");
+}
+
+static void replace(json_t **kept, json_t *value)
+{
+    json_decref(*kept);
+    *kept = value;
+}
+
+static void add_row(void *context, enum pr_kind kind, json_t *object)
+{
+    struct pr_sheet *sheet = context;
+    struct row *row = find_row(sheet, namespace_of(object), name_of(object));
+    const json_t *sets = pr_json_at(object, "spec.podSets");
+
+    if (!row) {
+        row = pr_alloc(sizeof *row);
+        row->key = key_of(namespace_of(object), name_of(object));
+        HASH_ADD_KEYPTR(hh, sheet->rows, row->key, strlen(row->key), row);
+    }
+    replace(&row->object, json_incref(object));
+    row->kind = kind;
+    row->fit = -1;
+    row->pods = kind == PR_KIND_RESERVATION;
+    for (size_t i = 0; i < json_array_size(sets); i++)
+        row->pods += pr_json_integer_or(json_array_get(sets, i), "count", 0);
+}
+
+static void note_stored(void *context, enum pr_kind kind PR_UNUSED, json_t *object)
+{
+    struct row *row = find_row(context, namespace_of(object), name_of(object));
+
+    if (row && !row->frozen) {
+        replace(&row->object, json_incref(object));
+        row->arrived = true;
+    }
+}
+
+static void note_transition(void *context, pr_millis time, const struct pr_transition *transition)
+{
+    struct pr_sheet *sheet = context;
+
+    if (!sheet->transitions || !find_row(sheet, transition->namespace_name, transition->name))
+        return;
+    json_t *entry = json_object();
+    pr_json_set(entry, "time", pr_time_or_null(time));
+    pr_json_set_text(entry, "kind", pr_kind_info(transition->kind)->name);
+    pr_json_set(entry, "namespace", pr_text_or_null(transition->namespace_name));
+    pr_json_set_text(entry, "name", transition->name);
+    pr_json_set_text(entry, "type", transition->condition);
+    pr_json_set_text(entry, "status", transition->status ? "True" : "False");
+    pr_json_set(entry, "reason", pr_text_or_null(transition->reason));
+    pr_json_set(entry, "message", pr_text_or_null(transition->message));
+    pr_json_append(sheet->transitions, entry);
+}
+
+struct pr_scene_wishes pr_sheet_wishes(struct pr_sheet *sheet)
+{
+    return (struct pr_scene_wishes){
+        .late_arrivals = sheet->transitions != NULL,
+        .observer = { sheet, note_stored, note_transition },
+        .asked = add_row,
+    };
+}
+
+static struct pr_outcome outcome_of(const struct row *row)
+{
+    return pr_outcome_of(row->kind, json_object_get(row->object, "status"), row->holds_room,
+                         row->arrived && !row->own);
+}
+
+static bool was_granted(enum pr_state state)
+{
+    return state == PR_STATE_GRANTED || state == PR_STATE_ENDED;
+}
+
+static void update_row(struct row *row, const struct pr_scene *scene,
+                       const struct pr_request_summary *request)
+{
+    json_t *booking = pr_report_booking(scene, request->booking);
+
+    row->own = request->own;
+    row->holds_room = request->record != NULL;
+    if (request->fit >= 0)
+        row->fit = request->fit;
+    if (json_is_object(booking) || !was_granted(outcome_of(row).state))
+        replace(&row->places, json_incref(json_object_get(booking, "nodes")));
+    json_decref(booking);
+}
+
+void pr_sheet_update(struct pr_sheet *sheet, const struct pr_scene *scene)
+{
+    size_t count;
+    struct pr_request_summary *requests =
+        pr_engine_requests(pr_simulation_engine(scene->simulation), &count);
+
+    sheet->start = PR_MIN(sheet->start, pr_simulation_now(scene->simulation));
+    for (size_t i = 0; i < count; i++) {
+        struct row *row = find_row(sheet, requests[i].namespace_name, requests[i].name);
+
+        if (row && !row->frozen)
+            update_row(row, scene, &requests[i]);
+    }
+    free(requests);
+}
+
+void pr_sheet_freeze(struct pr_sheet *sheet, const struct pr_scene *scene)
+{
+    const struct pr_provider *provider = pr_simulation_provider(scene->simulation);
+
+    for (struct row *row = sheet->rows; row; row = row->hh.next)
+        row->frozen = outcome_of(row).state != PR_STATE_UNDECIDED;
+    sheet->purchases = provider ? pr_provider_changes(provider) : NULL;
+    sheet->end = pr_simulation_now(scene->simulation);
+}
+
+size_t pr_sheet_size(const struct pr_sheet *sheet)
+{
+    return HASH_COUNT(sheet->rows);
+}
+
+size_t pr_sheet_count(const struct pr_sheet *sheet, enum pr_state state)
+{
+    size_t count = 0;
+
+    for (const struct row *row = sheet->rows; row; row = row->hh.next)
+        count += outcome_of(row).state == state;
+    return count;
+}
+
+size_t pr_sheet_granted(const struct pr_sheet *sheet)
+{
+    return pr_sheet_count(sheet, PR_STATE_GRANTED) + pr_sheet_count(sheet, PR_STATE_ENDED);
+}
+
+/* The caller frees it. */
+static char *cause_of(const struct row *row, const struct pr_scene *scene)
+{
+    struct pr_outcome outcome = outcome_of(row);
+
+    if (outcome.state == PR_STATE_UNSERVED)
+        return pr_why_unserved(scene, row->kind,
+                               pr_json_text_or(row->object, "spec.provisioningClassName", ""));
+    if (!row->arrived)
+        return pr_format("It is created at %s, after this plan ends.",
+                         pr_json_text(row->object, "metadata.creationTimestamp"));
+    if (outcome.state == PR_STATE_UNDECIDED)
+        return pr_strdup("It is still waiting for its templates, or for its class to answer.");
+    if (outcome.message && *outcome.message)
+        return pr_strdup(outcome.message);
+    return pr_strdup(outcome.reason ? outcome.reason : "");
+}
+
+static json_t *report_verdict(const struct row *row, const struct pr_scene *scene)
+{
+    struct pr_outcome outcome = outcome_of(row);
+    int64_t fit = row->fit < 0 && was_granted(outcome.state) ? row->pods : row->fit;
+    char *cause = cause_of(row, scene);
+    json_t *verdict = json_object();
+
+    pr_json_set_text(verdict, "kind", pr_kind_info(row->kind)->name);
+    pr_json_set(verdict, "namespace", pr_text_or_null(namespace_of(row->object)));
+    pr_json_set_text(verdict, "name", name_of(row->object));
+    pr_json_set_text(verdict, "state", pr_state_name(outcome.state));
+    pr_json_set(verdict, "reason", pr_text_or_null(outcome.reason));
+    pr_json_set(verdict, "message", pr_text_or_null(cause));
+    pr_json_set(verdict, "pods", json_integer(row->pods));
+    pr_json_set(verdict, "fit", fit < 0 ? json_null() : json_integer(fit));
+    pr_json_set(verdict, "nodes", row->places ? json_incref(row->places) : json_array());
+    free(cause);
+    return verdict;
+}
+
+json_t *pr_sheet_report(const struct pr_sheet *sheet, const struct pr_scene *scene)
+{
+    json_t *items = json_array(), *verdicts = json_array();
+
+    for (const struct row *row = sheet->rows; row; row = row->hh.next) {
+        pr_json_append(items, json_incref(row->object));
+        pr_json_append(verdicts, report_verdict(row, scene));
+    }
+    return json_pack("{ss ss so s{so so so so so}}", "apiVersion", "v1", "kind", "List", "items",
+                     items, "plan", "start", pr_time_or_null(sheet->start), "end",
+                     pr_time_or_null(sheet->end), "verdicts", verdicts, "transitions",
+                     sheet->transitions ? json_incref(sheet->transitions) : json_array(),
+                     "nodeGroups", sheet->purchases ? json_incref(sheet->purchases) : json_array());
+}

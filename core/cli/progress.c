@@ -1,0 +1,58 @@
+#include "cli/progress.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+#include <sys/ioctl.h>
+#include <unistd.h>
+
+#include "base/buffer.h"
+#include "kube/clock.h"
+
+#define ERASE_LINE "\r\033[K"
+
+enum {
+    FIRST_AFTER = 500,
+    THEN_EVERY = 150,
+    USUAL_COLUMNS = 80,
+};
+
+struct pr_progress pr_progress_start(void)
+{
+    bool watched = isatty(STDERR_FILENO) && !pr_same_text(getenv("TERM"), "dumb");
+
+    return (struct pr_progress){ .due = watched ? pr_clock_steady() + FIRST_AFTER : PR_NEVER };
+}
+
+static size_t terminal_columns(void)
+{
+    struct winsize size;
+
+    return ioctl(STDERR_FILENO, TIOCGWINSZ, &size) == 0 && size.ws_col ? size.ws_col
+                                                                       : USUAL_COLUMNS;
+}
+
+void pr_progress_show(struct pr_progress *progress, const char *format, ...)
+{
+    struct pr_buffer line = { 0 };
+    va_list args;
+
+    if (progress->due == PR_NEVER || pr_clock_steady() < progress->due)
+        return;
+    va_start(args, format);
+    char *text = pr_vformat(format, args);
+    va_end(args);
+    pr_buffer_put_printable(&line, text);
+    /* A line that wraps could not be erased. */
+    int length = (int)pr_utf8_prefix(pr_buffer_text(&line), terminal_columns() - 1);
+    (void)fprintf(stderr, ERASE_LINE "%.*s", length, pr_buffer_text(&line));
+    pr_buffer_free(&line);
+    free(text);
+    *progress = (struct pr_progress){ .due = pr_clock_steady() + THEN_EVERY, .shown = true };
+}
+
+void pr_progress_clear(struct pr_progress *progress)
+{
+    if (progress->shown)
+        (void)fputs(ERASE_LINE, stderr);
+    progress->shown = false;
+}

@@ -1,0 +1,268 @@
+#include "cli/report.h"
+
+#include <inttypes.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "files/yaml.h"
+#include "model/quantity.h"
+
+enum {
+    NAMES_WIDTH = 16 /* no node is named after those before it have taken so much */
+};
+
+json_t *pr_text_or_null(const char *text)
+{
+    return text && *text ? pr_json_string(text) : json_null();
+}
+
+json_t *pr_time_or_null(pr_millis time)
+{
+    return time == PR_NEVER ? json_null() : json_string(pr_time_text(time).text);
+}
+
+json_t *pr_report_begin(const struct pr_scene *scene, const char *kind)
+{
+    return json_pack("{ss ss so}", "apiVersion", "provreq.x-k8s.io/v1", "kind", kind, "time",
+                     pr_time_or_null(pr_simulation_now(scene->simulation)));
+}
+
+static void add_to(json_t *sums, const char *key, int64_t amount)
+{
+    int64_t sum = pr_add_capped(json_integer_value(json_object_get(sums, key)), amount);
+
+    pr_json_set(sums, key, json_integer(sum));
+}
+
+void pr_count_place(json_t *places, const char *node, int64_t count)
+{
+    add_to(places, node, count);
+}
+
+static int by_text(const void *a, const void *b)
+{
+    return strcmp(*(const char *const *)a, *(const char *const *)b);
+}
+
+json_t *pr_report_places(const json_t *places)
+{
+    const char **names = pr_alloc_array(json_object_size(places) + 1, sizeof *names), *name;
+    json_t *reported = json_array(), *pods;
+    size_t count = 0;
+
+    json_object_foreach ((json_t *)places, name, pods)
+        names[count++] = name;
+    qsort(names, count, sizeof *names, by_text);
+    for (size_t i = 0; i < count; i++) {
+        bool is_slot = strchr(names[i], '#');
+
+        pr_json_append(reported,
+                       json_pack("{so sO}", "name", pr_text_or_null(is_slot ? NULL : names[i]),
+                                 "pods", json_object_get(places, names[i])));
+    }
+    free(names);
+    return reported;
+}
+
+json_t *pr_report_booking(const struct pr_scene *scene, const struct pr_booking *booking)
+{
+    const struct pr_cluster *cluster = pr_engine_cluster(pr_simulation_engine(scene->simulation));
+    pr_millis left = PR_MAX(booking->until - pr_simulation_now(scene->simulation), 0);
+    int64_t pods = 0;
+
+    if (!booking->hold_count)
+        return json_null();
+    json_t *places = json_object(), *resources = json_object();
+    for (size_t i = 0; i < booking->hold_count; i++) {
+        const struct pr_hold *hold = &booking->holds[i];
+
+        pods = pr_add_capped(pods, hold->count);
+        pr_count_place(places, pr_node_name(cluster, hold->node), hold->count);
+        for (size_t j = 0; j < hold->footprint->request_count; j++)
+            add_to(resources, hold->footprint->requests[j].resource,
+                   pr_multiply_capped(hold->footprint->requests[j].value, hold->count));
+    }
+    json_t *report = json_pack(
+        "{sI so so so so}", "pods", (json_int_t)pods, "until", pr_time_or_null(booking->until),
+        "secondsLeft", booking->until == PR_NEVER ? json_null() : json_integer(left / PR_SECOND),
+        "resources", resources, "nodes", pr_report_places(places));
+    json_decref(places);
+    return report;
+}
+
+char *pr_why_unserved(const struct pr_scene *scene, enum pr_kind kind, const char *class_name)
+{
+    const struct pr_config *config = scene->config;
+    struct pr_buffer text = { 0 };
+
+    if (kind == PR_KIND_RESERVATION && !config->reservations.enabled)
+        return pr_strdup("Reservations are not enabled: give -c a configuration with "
+                         "reservations = { enabled = true; };");
+    if (kind == PR_KIND_RESERVATION)
+        return pr_strdup("This Reservation belongs to another scheduler or instance.");
+    if (pr_classes_route(scene->classes, config->class_prefix, class_name, NULL))
+        return pr_strdup("Its processorInstance parameter names another instance.");
+    pr_buffer_printf(&text, "The class \"%s\" is not enabled. Enabled:", class_name);
+    for (size_t i = 0; i < config->class_count; i++)
+        pr_buffer_printf(&text, "%s %s%s*", i ? "," : "", config->class_prefix,
+                         config->classes[i].prefix);
+    pr_buffer_puts(&text, config->class_count ? " (see -c)." : " none (see -c).");
+    return pr_buffer_take(&text);
+}
+
+json_t *pr_report_request(const struct pr_scene *scene, const struct pr_request_summary *request)
+{
+    struct pr_outcome outcome = pr_outcome_of(request->kind, request->status, request->record,
+                                              scene->from_files && !request->own);
+    char *unserved = outcome.state == PR_STATE_UNSERVED
+                         ? pr_why_unserved(scene, request->kind, request->class_name)
+                         : NULL;
+    json_t *report = json_object();
+
+    pr_json_set_text(report, "kind", pr_kind_info(request->kind)->name);
+    pr_json_set(report, "namespace", pr_text_or_null(request->namespace_name));
+    pr_json_set_text(report, "name", request->name);
+    pr_json_set_text(report, "uid", request->uid);
+    pr_json_set(report, "class", pr_text_or_null(request->class_name));
+    pr_json_set(report, "created", pr_time_or_null(request->created));
+    pr_json_set(report, "pods", json_integer(request->pods));
+    pr_json_set_text(report, "state", pr_state_name(outcome.state));
+    pr_json_set(report, "reason", pr_text_or_null(outcome.reason));
+    pr_json_set(report, "message", pr_text_or_null(unserved ? unserved : outcome.message));
+    pr_json_set(report, "booking", pr_report_booking(scene, request->booking));
+    free(unserved);
+    return report;
+}
+
+static const char *unit_of(const char *resource)
+{
+    if (strcmp(resource, "cpu") == 0)
+        return "millicores";
+    bool in_bytes = strcmp(resource, "memory") == 0 || strcmp(resource, "ephemeral-storage") == 0 ||
+                    pr_starts_with(resource, "hugepages-");
+    return in_bytes ? "bytes" : "count";
+}
+
+json_t *pr_report_room(const struct pr_cluster *cluster, const struct pr_bitmap *nodes,
+                       const char *resource)
+{
+    json_int_t total = 0, used = 0, booked = 0, unused = 0;
+
+    PR_BITMAP_EACH (node, nodes) {
+        struct pr_room room = pr_node_room(cluster, node, resource);
+        int64_t beside_pods = PR_MAX(room.allocatable - room.used, 0);
+
+        total = pr_add_capped(total, room.allocatable);
+        used = pr_add_capped(used, room.used);
+        booked = pr_add_capped(booked, room.held);
+        unused = pr_add_capped(unused, PR_MAX(beside_pods - room.held, 0));
+    }
+    return json_pack("{so ss sI sI sI sI}", "name", pr_json_string(resource), "unit",
+                     unit_of(resource), "allocatable", total, "used", used, "booked", booked,
+                     "free", unused);
+}
+
+bool pr_report_print(const struct pr_arguments *arguments, const json_t *report)
+{
+    const char *form = pr_option_value(arguments, "output");
+    struct pr_buffer yaml = { 0 };
+
+    if (pr_same_text(form, "json")) {
+        (void)json_dumpf(report, stdout,
+                         JSON_INDENT(2) | JSON_ENSURE_ASCII | JSON_REAL_PRECISION(15));
+        pr_print_gap();
+        return true;
+    }
+    if (!pr_same_text(form, "yaml"))
+        return false;
+    pr_yaml_dump(report, &yaml);
+    (void)fputs(yaml.data, stdout);
+    pr_buffer_free(&yaml);
+    return true;
+}
+
+char *pr_request_label(const char *kind, const char *namespace_name, const char *name)
+{
+    if (strcmp(kind, pr_kind_info(PR_KIND_RESERVATION)->name) == 0)
+        return pr_format("reservation/%s", name);
+    return pr_format("%s/%s", namespace_name, name);
+}
+
+static char *places_text(const json_t *reported_places)
+{
+    struct pr_buffer text = { 0 };
+    size_t named = 0, shown = 0, coming = 0;
+
+    for (size_t i = 0; i < json_array_size(reported_places); i++) {
+        const char *name = pr_json_text(json_array_get(reported_places, i), "name");
+
+        coming += !name;
+        named += !!name;
+        if (name && text.length < NAMES_WIDTH)
+            pr_buffer_printf(&text, "%s%s", shown++ ? "," : "", name);
+    }
+    if (named > shown)
+        pr_buffer_printf(&text, " +%zu more", named - shown);
+    if (coming)
+        pr_buffer_printf(&text, "%s%zu on the way", named ? " +" : "", coming);
+    return pr_buffer_take(&text);
+}
+
+void pr_cell_request(struct pr_table *table, const json_t *request)
+{
+    char *label =
+        pr_request_label(pr_json_text(request, "kind"), pr_json_text_or(request, "namespace", ""),
+                         pr_json_text(request, "name"));
+
+    pr_table_text(table, label);
+    free(label);
+}
+
+void pr_cell_places(struct pr_table *table, const json_t *places)
+{
+    char *text = places_text(places);
+
+    pr_table_text(table, text);
+    free(text);
+}
+
+void pr_cell_time_left(struct pr_table *table, const json_t *booking)
+{
+    int64_t seconds = pr_json_integer_or(booking, "secondsLeft", -1);
+
+    if (seconds >= 0)
+        pr_table_text(table, pr_duration_text(seconds * PR_SECOND).text);
+    else
+        pr_table_text(table, json_is_object(booking) ? "no limit" : NULL);
+}
+
+/* Sums of real machines' memory are never round, so tables round them. */
+void pr_cell_amount(struct pr_table *table, const json_t *room, const char *field)
+{
+    static const char *const suffixes[] = { "", "Ki", "Mi", "Gi", "Ti", "Pi", "Ei" };
+    const char *unit = pr_json_text(room, "unit");
+    int64_t amount = pr_json_integer_or(room, field, 0);
+    double scaled = (double)amount;
+    size_t step = 0;
+
+    if (pr_same_text(unit, "millicores")) {
+        pr_table_cell(table, PR_PLAIN, "%.15g", scaled / 1000);
+    } else if (pr_same_text(unit, "bytes")) {
+        for (; scaled >= 1024; step++)
+            scaled /= 1024;
+        pr_table_cell(table, PR_PLAIN, "%.4g%s", scaled, suffixes[step]);
+    } else {
+        pr_table_cell(table, PR_PLAIN, "%" PRId64, amount);
+    }
+}
+
+void pr_cells_room(struct pr_table *table, const json_t *room)
+{
+    pr_cell_amount(table, room, "free");
+    pr_cell_amount(table, room, "booked");
+    pr_cell_amount(table, room, "used");
+    pr_cell_amount(table, room, "allocatable");
+    pr_table_bar(table, pr_json_integer_or(room, "used", 0), pr_json_integer_or(room, "booked", 0),
+                 pr_json_integer_or(room, "allocatable", 0));
+}

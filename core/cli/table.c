@@ -1,0 +1,150 @@
+#include "cli/table.h"
+
+#include <math.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+enum {
+    GAP = 2,
+    BAR = 20,
+};
+
+struct pr_cell {
+    char *text; /* printable */
+    enum pr_colour colour;
+};
+
+static bool wants_colour(void)
+{
+    const char *refusal = getenv("NO_COLOR");
+
+    return !(refusal && *refusal) && !pr_same_text(getenv("TERM"), "dumb") && isatty(STDOUT_FILENO);
+}
+
+static void paint(struct pr_buffer *out, const struct pr_cell *cell, bool coloured)
+{
+    static const int codes[] = { [PR_BOLD] = 1, [PR_GREEN] = 32, [PR_YELLOW] = 33, [PR_RED] = 31 };
+
+    if (coloured && cell->colour != PR_PLAIN)
+        pr_buffer_printf(out, "\033[%dm%s\033[0m", codes[cell->colour], cell->text);
+    else
+        pr_buffer_puts(out, cell->text);
+}
+
+PR_PRINTF(2, 0)
+static struct pr_cell make_cell(enum pr_colour colour, const char *format, va_list args)
+{
+    char *raw = pr_vformat(format, args);
+    struct pr_buffer printable = { 0 };
+
+    pr_buffer_put_printable(&printable, raw);
+    free(raw);
+    return (struct pr_cell){ pr_buffer_take(&printable), colour };
+}
+
+void pr_table_cell(struct pr_table *table, enum pr_colour colour, const char *format, ...)
+{
+    va_list args;
+
+    va_start(args, format);
+    struct pr_cell cell = make_cell(colour, format, args);
+    va_end(args);
+    PR_APPEND(table->cells, table->cell_count) = cell;
+}
+
+void pr_table_text(struct pr_table *table, const char *text)
+{
+    pr_table_cell(table, PR_PLAIN, "%s", text && *text ? text : "-");
+}
+
+void pr_table_head(struct pr_table *table, const char *headings)
+{
+    for (const char *at = headings;; at++) {
+        size_t length = strcspn(at, "\t");
+
+        pr_table_cell(table, PR_BOLD, "%.*s", (int)length, at);
+        at += length;
+        if (!*at)
+            break;
+    }
+    table->column_count = table->cell_count;
+}
+
+/* Only nothing looks empty, and only everything looks full. */
+static size_t bar_length(double part, double total)
+{
+    if (part <= 0 || part >= total)
+        return part <= 0 ? 0 : BAR;
+    return (size_t)fmin(fmax(round(part / total * BAR), 1), BAR - 1);
+}
+
+void pr_table_bar(struct pr_table *table, int64_t used, int64_t booked, int64_t total)
+{
+    char bar[BAR + 1] = { 0 };
+
+    memset(bar, '.', BAR);
+    memset(bar, '+', bar_length((double)used + (double)booked, (double)total));
+    memset(bar, '#', bar_length((double)used, (double)total));
+    pr_table_cell(table, PR_PLAIN, "[%s]", bar);
+}
+
+static size_t width_of(const char *text)
+{
+    size_t width = 0;
+
+    for (; *text; text++)
+        width += (*text & 0xc0) != 0x80;
+    return width;
+}
+
+static void write_and_free(struct pr_buffer *out)
+{
+    (void)fputs(pr_buffer_text(out), stdout);
+    pr_buffer_free(out);
+}
+
+void pr_table_print(struct pr_table *table)
+{
+    size_t columns = table->column_count, *widths = pr_alloc_array(columns, sizeof *widths);
+    struct pr_buffer out = { 0 };
+    bool coloured = wants_colour();
+
+    for (size_t i = 0; i < table->cell_count; i++)
+        widths[i % columns] = PR_MAX(widths[i % columns], width_of(table->cells[i].text));
+    for (size_t i = 0; i < table->cell_count; i++) {
+        struct pr_cell *cell = &table->cells[i];
+
+        paint(&out, cell, coloured);
+        if ((i + 1) % columns == 0)
+            pr_buffer_puts(&out, "\n");
+        else
+            pr_buffer_printf(&out, "%*s", (int)(widths[i % columns] - width_of(cell->text) + GAP),
+                             "");
+        free(cell->text);
+    }
+    write_and_free(&out);
+    free(widths);
+    free(table->cells);
+    *table = (struct pr_table){ 0 };
+}
+
+void pr_print_line(enum pr_colour colour, const char *format, ...)
+{
+    struct pr_buffer out = { 0 };
+    va_list args;
+
+    va_start(args, format);
+    struct pr_cell cell = make_cell(colour, format, args);
+    va_end(args);
+    paint(&out, &cell, wants_colour());
+    pr_buffer_puts(&out, "\n");
+    write_and_free(&out);
+    free(cell.text);
+}
+
+void pr_print_gap(void)
+{
+    (void)putchar('\n');
+}
