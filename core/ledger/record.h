@@ -9,7 +9,8 @@
 #include "model/footprint.h"
 
 enum {
-    PR_RECORD_VERSION = 1
+    PR_RECORD_VERSION = 1,
+    PR_MARK_DIGITS = 10, /* hexadecimal, in a consumer's mark */
 };
 
 /* Detail keys that begin so belong to the record. */
