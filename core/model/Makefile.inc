@@ -16,6 +16,7 @@ libcore_a_SOURCES += \
 	core/model/pods.c \
 	core/model/pool.c core/model/pool.h \
 	core/model/private.h \
+	core/model/protobuf.h \
 	core/model/quantity.c core/model/quantity.h \
 	core/model/reader.c core/model/reader.h \
 	core/model/requests.c core/model/requests.h \
@@ -25,4 +26,5 @@ libcore_a_SOURCES += \
 	core/model/storage.c core/model/storage.h \
 	core/model/taints.c core/model/taints.h \
 	core/model/traits.c core/model/traits.h \
-	core/model/wire.h
+	core/model/wire.c core/model/wire.h \
+	core/model/wire_fields.c
