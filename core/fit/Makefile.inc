@@ -36,3 +36,14 @@ libcore_a_SOURCES += \
 	core/fit/volumes.h \
 	core/fit/waste.c \
 	core/fit/waste.h
+
+libtesting_a_SOURCES += tests/unit/fit_scene.c tests/unit/fit_scene.h
+
+UNIT_TESTS += tests/unit/fit_cases tests/unit/fit_search
+tests_unit_fit_cases_CPPFLAGS = $(AM_CPPFLAGS) \
+	-DFIT_CASES='"$(abs_srcdir)/tests/data/fit-cases.jsonl"'
+tests_unit_fit_search_SOURCES = tests/unit/fit_search.c tests/unit/fit_oracle.c \
+	tests/unit/fit_oracle.h
+
+check_PROGRAMS += tests/bench/packing
+tests_bench_packing_LDADD = $(CORE_LIBS)

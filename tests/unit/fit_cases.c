@@ -1,0 +1,52 @@
+/* Verdicts against what kube-scheduler really bound. */
+#include <stdio.h>
+#include <string.h>
+
+#include "base/json.h"
+#include "fit_scene.h"
+#include "runner.h"
+
+static void check_case(const json_t *recorded)
+{
+    const char *name = pr_json_text(recorded, "name");
+    const json_t *objects = pr_json_at(recorded, "objects");
+    int64_t fits = pr_json_integer_or(recorded, "fits", -1);
+    struct scene scene;
+
+    scene_start(&scene);
+    for (size_t i = 0; i < json_array_size(objects); i++)
+        scene_put_json(&scene, json_array_get(objects, i));
+    scene_set_json(&scene, "shape", 0, pr_json_at(recorded, "template"));
+    for (scene.sets[0].count = 0; scene.sets[0].count <= fits; scene.sets[0].count++)
+        ck_assert_msg(scene_place(&scene), "%s: %s", name, scene_refusal(&scene));
+    if (json_is_true(pr_json_at(recorded, "exact"))) {
+        ck_assert_msg(!scene_place(&scene), "%s: granted %s", name, scene_spots(&scene));
+        ck_assert_msg(strstr(scene_refusal(&scene), " node"), "%s: no cause", name);
+        scene.sets[0].count = 2000000000;
+        ck_assert(!scene_place(&scene));
+        ck_assert_msg(scene.placement.placed[0] == fits, "%s: %s", name, scene_refusal(&scene));
+    }
+    scene_end(&scene);
+}
+
+START_TEST(verdicts_agree_with_the_scheduler)
+{
+    FILE *lines = fopen(FIT_CASES, "r");
+    json_t *recorded;
+    int count = 0;
+
+    ck_assert_ptr_nonnull(lines);
+    for (; (recorded = json_loadf(lines, JSON_DISABLE_EOF_CHECK, NULL)); count++) {
+        check_case(recorded);
+        json_decref(recorded);
+    }
+    ck_assert(feof(lines));
+    ck_assert_int_eq(fclose(lines), 0);
+    ck_assert_int_ge(count, 193);
+}
+END_TEST
+
+void add_tests(TCase *tests)
+{
+    tcase_add_test(tests, verdicts_agree_with_the_scheduler);
+}
