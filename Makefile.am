@@ -39,3 +39,4 @@ include core/cli/Makefile.inc
 include plugins/Makefile.inc
 include conf/Makefile.inc
 include tests/Makefile.inc
+include tests/fuzz/Makefile.inc

@@ -20,3 +20,5 @@ libcore_a_SOURCES += \
 	core/files/walk.c core/files/walk.h \
 	core/files/words.c core/files/words.h \
 	core/files/yaml.c core/files/yaml.h
+
+UNIT_TESTS += tests/unit/manifest tests/unit/store tests/unit/yaml

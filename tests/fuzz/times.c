@@ -1,0 +1,22 @@
+/* A duration or time that is read is written so that it reads back the same. */
+#include "base/times.h"
+#include "fuzz.h"
+
+int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
+{
+    char *text = pr_strndup((const char *)data, size);
+    struct pr_error err;
+    pr_millis first, again;
+
+    if (pr_duration_parse(text, &first, &err) == 0) {
+        REQUIRE(first >= 0);
+        REQUIRE(pr_duration_parse(pr_duration_text(first).text, &again, &err) == 0);
+        REQUIRE(again == first);
+    }
+    /* A zone can carry a time out of the years that four digits hold. */
+    if (pr_time_parse(text, &first, &err) == 0 &&
+        pr_time_parse(pr_micro_time_text(first).text, &again, &err) == 0)
+        REQUIRE(again == first);
+    free(text);
+    return 0;
+}
