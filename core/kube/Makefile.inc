@@ -21,3 +21,6 @@ libcore_a_SOURCES += \
 	core/kube/transfer.c \
 	core/kube/watch.c core/kube/watch.h \
 	core/kube/writer.c core/kube/writer.h
+
+UNIT_TESTS += tests/unit/api_requests tests/unit/election tests/unit/kubeconfig
+UNIT_TESTS += tests/unit/process tests/unit/splitter

@@ -11,8 +11,7 @@
 #define PR_MERGE_PATCH "application/merge-patch+json"
 
 #define PR_DEFAULT_SILENCE_LIMIT (15 * PR_SECOND)
-#define PR_RBAC_REMEDY "apply the roles in conf/deploy (kubectl apply -k conf/deploy)"
-#define PR_CRD_REMEDY "apply it from conf/deploy (kubectl apply -k conf/deploy)"
+#define PR_RBAC_REMEDY "grant the roles of conf/deploy (kubectl apply -k conf/deploy/access)"
 
 enum pr_api_status {
     PR_HTTP_BAD_REQUEST = 400,

@@ -168,8 +168,10 @@ static char *trouble_text(const struct source *source, const struct pr_api_reply
         return pr_format("no permission to list and watch %s%s%s: " PR_RBAC_REMEDY " (%s)",
                          info->plural, dot, info->group, reply->message);
     if (reply->status == PR_HTTP_NOT_FOUND && source->kind >= PR_KIND_REQUEST)
-        return pr_format("the CRD %s.%s is not installed: " PR_CRD_REMEDY, info->plural,
-                         info->group);
+        return pr_format(
+            "the CRD %s.%s is not installed: kubectl apply %s", info->plural, info->group,
+            source->kind == PR_KIND_REQUEST ? "-k conf/deploy/crds"
+                                            : "-f conf/deploy/components/reservations/crd.yaml");
     if (pr_api_is_cut_off(reply))
         return pr_strdup(reply->message);
     return pr_format("cannot read %s%s%s: %s", info->plural, dot, info->group, reply->message);

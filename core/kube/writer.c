@@ -143,9 +143,10 @@ static void complain(struct job *job, const struct pr_api_reply *reply)
 
     if (news)
         *next = now + COMPLAINT_PAUSE;
-    pr_log(
-        news ? PR_WARNING : PR_DEBUG, "cannot %s %s: %s%s", job->method, job->path, reply->message,
-        reply->status == PR_HTTP_FORBIDDEN ? "; if a permission is missing, " PR_RBAC_REMEDY : "");
+    pr_log(news ? PR_WARNING : PR_DEBUG, "cannot %s %s: %s%s", job->method, job->path,
+           reply->message,
+           reply->status == PR_HTTP_FORBIDDEN ? "; " PR_RBAC_REMEDY " and of the components in use"
+                                              : "");
 }
 
 static void on_reply(void *context, const struct pr_api_reply *reply)
