@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "base/alloc.h"
+#include "model/protobuf.h"
 
 static const struct pr_span nothing = { NULL, 0 };
 
@@ -77,77 +78,40 @@ struct pr_span pr_span_member_text(struct pr_span object, const char *key)
     return (struct pr_span){ value.bytes + 1, value.length - 2 };
 }
 
-static enum pr_head_result read_varint(struct pr_span span, size_t *at, uint64_t *value)
+static struct pr_bytes bytes_of(struct pr_span span)
 {
-    *value = 0;
-    for (unsigned shift = 0; shift < 64; shift += 7) {
-        if (*at == span.length)
-            return PR_HEAD_SHORT;
-        unsigned char byte = (unsigned char)span.bytes[(*at)++];
-        *value |= (uint64_t)(byte & 0x7f) << shift;
-        if (byte < 0x80)
-            return PR_HEAD_READ;
-    }
-    return PR_HEAD_BAD;
+    return (struct pr_bytes){ (const uint8_t *)span.bytes, span.length };
 }
 
 enum pr_head_result pr_span_head(struct pr_span span, struct pr_field_head *head)
 {
-    enum {
-        VARINT = 0,
-        FIXED64 = 1,
-        DELIMITED = 2,
-        FIXED32 = 5
-    };
-    uint64_t tag = 0;
+    struct pr_bytes in = bytes_of(span);
+    uint64_t tag = 0, value = 0;
 
-    *head = (struct pr_field_head){ 0 };
-    enum pr_head_result result = read_varint(span, &head->length, &tag);
-    if (result != PR_HEAD_READ)
-        return result;
-    head->number = tag >> 3;
-    switch (tag & 7) {
-    case VARINT:
-        return read_varint(span, &head->length, &head->value);
-    case DELIMITED:
-        head->delimited = true;
-        return read_varint(span, &head->length, &head->body_length);
-    case FIXED64:
-    case FIXED32:
-        head->body_length = (tag & 7) == FIXED64 ? 8 : 4;
-        return PR_HEAD_READ;
-    default:
+    if (!pr_pb_varint(&in, &tag))
+        return in.length ? PR_HEAD_BAD : PR_HEAD_SHORT;
+    uint64_t encoding = tag & 7;
+    *head = (struct pr_field_head){ .number = tag >> 3, .delimited = encoding == PR_PB_DELIMITED };
+    if (encoding == PR_PB_FIXED64 || encoding == PR_PB_FIXED32)
+        head->body_length = encoding == PR_PB_FIXED64 ? 8 : 4;
+    else if (!head->delimited && encoding != PR_PB_VARINT)
         return PR_HEAD_BAD;
-    }
-}
-
-static struct pr_span find_field(struct pr_span message, uint64_t number,
-                                 struct pr_field_head *head)
-{
-    while (pr_span_head(message, head) == PR_HEAD_READ &&
-           head->body_length <= message.length - head->length) {
-        size_t whole = head->length + head->body_length;
-
-        if (head->number == number)
-            return (struct pr_span){ message.bytes + head->length, head->body_length };
-        message = (struct pr_span){ message.bytes + whole, message.length - whole };
-    }
-    return nothing;
+    else if (!pr_pb_varint(&in, head->delimited ? &head->body_length : &value))
+        return in.length ? PR_HEAD_BAD : PR_HEAD_SHORT;
+    head->length = span.length - in.length;
+    return PR_HEAD_READ;
 }
 
 struct pr_span pr_span_field(struct pr_span message, uint64_t number)
 {
-    struct pr_field_head head;
-    struct pr_span body = find_field(message, number, &head);
+    struct pr_bytes body = pr_pb_get(bytes_of(message), number).bytes;
 
-    return head.delimited ? body : nothing;
+    return (struct pr_span){ (const char *)body.at, body.length };
 }
 
 uint64_t pr_span_integer(struct pr_span message, uint64_t number)
 {
-    struct pr_field_head head;
-
-    return find_field(message, number, &head).bytes ? head.value : 0;
+    return pr_pb_get(bytes_of(message), number).varint;
 }
 
 struct pr_span pr_span_unwrap(struct pr_span wrapped)

@@ -19,11 +19,10 @@ char *pr_span_copy(struct pr_span span); /* the caller frees it */
 struct pr_span pr_span_member(struct pr_span object, const char *key);
 struct pr_span pr_span_member_text(struct pr_span object, const char *key);
 
-/* The head of one protobuf field. */
+/* The head of one protobuf field, whose body need not have arrived. */
 struct pr_field_head {
     uint64_t number;
-    uint64_t value; /* of a varint */
-    size_t length;  /* of the head */
+    size_t length; /* of the head */
     uint64_t body_length;
     bool delimited;
 };
