@@ -32,7 +32,7 @@ static struct pr_trial new_trial(const struct pr_market *market)
 
 static void replace_trial(struct pr_trial *trial, struct pr_trial *better)
 {
-    pr_trial_free(trial);
+    pr_market_free_trial(trial);
     *trial = *better;
     *better = (struct pr_trial){ 0 };
 }
@@ -55,7 +55,7 @@ static void try_offers(struct pr_market *market, size_t preferred, size_t first,
         pr_market_try(market, preferred, &trial);
         if (trial.placed > best->placed && pr_market_drop_unused(market, &trial))
             replace_trial(best, &trial);
-        pr_trial_free(&trial);
+        pr_market_free_trial(&trial);
     }
 }
 
@@ -71,7 +71,7 @@ static bool try_fewer(struct pr_market *market, size_t preferred, size_t offer, 
     enough = trial.placed >= best->placed && pr_market_drop_unused(market, &trial);
     if (enough)
         replace_trial(best, &trial);
-    pr_trial_free(&trial);
+    pr_market_free_trial(&trial);
     return enough;
 }
 
@@ -198,7 +198,7 @@ static void shop(struct pr_market *market, bool partial, struct pr_trial *best)
                 replace_trial(best, &trial);
             }
         }
-        pr_trial_free(&trial);
+        pr_market_free_trial(&trial);
     }
 }
 
@@ -317,7 +317,7 @@ bool pr_supply_buy(struct pr_supply *supply, const struct pr_purchase *purchase,
     whole = best.whole;
     if (whole || purchase->partial)
         write_record(&market, &best, purchase->seed, record, topology_value);
-    pr_trial_free(&best);
+    pr_market_free_trial(&best);
     pr_market_close(&market);
     return whole;
 }

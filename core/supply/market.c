@@ -337,7 +337,7 @@ bool pr_market_drop_unused(struct pr_market *market, struct pr_trial *trial)
     return valid;
 }
 
-void pr_trial_free(struct pr_trial *trial)
+void pr_market_free_trial(struct pr_trial *trial)
 {
     pr_placement_free(&trial->placement);
     free(trial->topology_value);

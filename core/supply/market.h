@@ -65,6 +65,6 @@ double pr_market_waste(const struct pr_market *market, const struct pr_trial *tr
 /* The index of a new node among its offer's, or SIZE_MAX for a node that is not new. */
 size_t pr_market_locate(const struct pr_market *market, pr_node_id node, size_t *offer);
 
-void pr_trial_free(struct pr_trial *trial);
+void pr_market_free_trial(struct pr_trial *trial);
 
 #endif
