@@ -28,7 +28,7 @@ struct pr_lane {
     char *name;
     CURLM *multi;
     struct event *timer; /* libcurl's */
-    struct event *patrol;
+    struct event *patrol, *nudge;
     struct pr_lane_socket *sockets;
     struct pr_exchange *exchanges;
     struct pr_exchange *probe;

@@ -9,13 +9,35 @@
 enum {
     PATROLS_PER_LIMIT = 15,
     HEARD_PRECISION = 100,
+    NUDGE_DELAY = 20,
 };
 
 struct pr_lane_socket {
     struct pr_lane_socket *next;
     struct event *event;
     curl_socket_t fd;
+    int wanted, watched; /* CURL_POLL flags */
 };
+
+static void on_ready(evutil_socket_t fd, short what, void *lane);
+
+/* libcurl changes its mind several times within a call; only its last word goes to the kernel. */
+static void watch_sockets(struct pr_lane *lane)
+{
+    for (struct pr_lane_socket *socket = lane->sockets; socket; socket = socket->next) {
+        int events = EV_PERSIST | (socket->wanted & CURL_POLL_IN ? EV_READ : 0) |
+                     (socket->wanted & CURL_POLL_OUT ? EV_WRITE : 0);
+
+        if (socket->wanted == socket->watched)
+            continue;
+        if (socket->event)
+            event_free(socket->event);
+        socket->event = event_new(lane->client->base, socket->fd, (short)events, on_ready, lane);
+        if (!socket->event || event_add(socket->event, NULL) != 0)
+            pr_out_of_memory();
+        socket->watched = socket->wanted;
+    }
+}
 
 static void act(struct pr_lane *lane, curl_socket_t fd, int flags)
 {
@@ -35,6 +57,7 @@ static void act(struct pr_lane *lane, curl_socket_t fd, int flags)
         pr_transfer_note_result((struct pr_exchange *)exchange, message->data.result);
         pr_exchange_finish((struct pr_exchange *)exchange);
     }
+    watch_sockets(lane);
 }
 
 static void on_ready(evutil_socket_t fd, short what, void *lane)
@@ -59,7 +82,8 @@ static int set_timer(CURLM *multi PR_UNUSED, long delay, void *context)
 static void drop_socket(struct pr_lane *lane, struct pr_lane_socket *socket)
 {
     LL_DELETE(lane->sockets, socket);
-    event_free(socket->event);
+    if (socket->event)
+        event_free(socket->event);
     free(socket);
 }
 
@@ -70,26 +94,28 @@ static int set_socket(CURL *easy PR_UNUSED, curl_socket_t fd, int what, void *co
     struct pr_lane_socket *socket = NULL;
 
     LL_SEARCH_SCALAR(lane->sockets, socket, fd, fd);
-    if (socket)
-        drop_socket(lane, socket);
-    if (what == CURL_POLL_REMOVE || what == CURL_POLL_NONE)
+    if (what == CURL_POLL_REMOVE || what == CURL_POLL_NONE) {
+        if (socket)
+            drop_socket(lane, socket);
         return 0;
-    int events = (what & CURL_POLL_IN ? EV_READ : 0) | (what & CURL_POLL_OUT ? EV_WRITE : 0);
-    socket = pr_alloc(sizeof(*socket));
-    socket->fd = fd;
-    socket->event = event_new(lane->client->base, fd, (short)(events | EV_PERSIST), on_ready, lane);
-    if (!socket->event)
-        pr_out_of_memory();
-    LL_PREPEND(lane->sockets, socket);
-    return event_add(socket->event, NULL);
+    }
+    if (!socket) {
+        socket = pr_alloc(sizeof(*socket));
+        socket->fd = fd;
+        LL_PREPEND(lane->sockets, socket);
+    }
+    socket->wanted = what;
+    return 0;
 }
 
 /* Bytes of one stream can be left in libcurl's or TLS's buffers by another that ends. The socket
  * will not report them again, so libcurl is made to look. */
-static void nudge(struct pr_lane *lane)
+static void on_nudge(evutil_socket_t fd PR_UNUSED, short what PR_UNUSED, void *context)
 {
+    struct pr_lane *lane = context;
+
     for (struct pr_lane_socket *socket = lane->sockets; socket; socket = socket->next)
-        if (event_get_events(socket->event) == (EV_READ | EV_PERSIST))
+        if (socket->watched == CURL_POLL_IN)
             event_active(socket->event, EV_READ, 0);
 }
 
@@ -171,7 +197,7 @@ static void on_patrol(evutil_socket_t fd PR_UNUSED, short what PR_UNUSED, void *
     for (struct pr_exchange *exchange = lane->exchanges; exchange; exchange = exchange->next)
         if (!lane->probe && is_silent(exchange))
             lane->probe = pr_client_send(lane->client, &probe);
-    nudge(lane);
+    pr_timer_after(lane->nudge, 0);
     if (lane->exchanges)
         pr_timer_after(lane->patrol, lane->client->silence_limit / PATROLS_PER_LIMIT);
 }
@@ -189,6 +215,7 @@ struct pr_lane *pr_lane_named(struct pr_client *client, const char *name)
     lane->name = pr_strdup(name);
     lane->timer = pr_timer_create(client->base, on_timer, lane);
     lane->patrol = pr_timer_create(client->base, on_patrol, lane);
+    lane->nudge = pr_timer_create(client->base, on_nudge, lane);
     open_multi(lane);
     LL_PREPEND(client->lanes, lane);
     return lane;
@@ -199,6 +226,7 @@ void pr_lane_destroy(struct pr_lane *lane)
     close_multi(lane);
     event_free(lane->timer);
     event_free(lane->patrol);
+    event_free(lane->nudge);
     free(lane->name);
     free(lane);
 }
@@ -224,5 +252,6 @@ void pr_lane_remove(struct pr_exchange *exchange)
     if (exchange->easy)
         (void)curl_multi_remove_handle(lane->multi, exchange->easy);
     DL_DELETE(lane->exchanges, exchange);
-    nudge(lane);
+    watch_sockets(lane);
+    pr_timer_after(lane->nudge, lane->exchanges ? NUDGE_DELAY : PR_NEVER);
 }

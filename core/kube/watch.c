@@ -3,6 +3,7 @@
 #include <inttypes.h>
 #include <stdlib.h>
 
+#include "base/json.h"
 #include "base/log.h"
 #include "base/metrics.h"
 #include "kube/clock.h"
@@ -108,6 +109,19 @@ static void start_over(struct pr_watch *watch)
     watch->next_page = NULL;
 }
 
+static void advance(struct pr_watch *watch, const struct pr_frame *frame, const json_t *object)
+{
+    const json_t *text = pr_json_at(object, "metadata.resourceVersion");
+    struct pr_span version = { json_string_value(text), json_string_length(text) };
+
+    if (!version.length)
+        version = pr_frame_version(frame);
+    if (version.length) {
+        watch->version.length = 0;
+        pr_buffer_add(&watch->version, version.bytes, version.length);
+    }
+}
+
 static void deliver(struct pr_watch *watch, const struct pr_frame *frame)
 {
     struct pr_error why;
@@ -115,6 +129,8 @@ static void deliver(struct pr_watch *watch, const struct pr_frame *frame)
     bool readable = object != NULL;
     unsigned rejected = watch->rejects.total;
 
+    if (watch->splitter.watch)
+        advance(watch, frame, object);
     if (!readable)
         object = pr_frame_identity(frame);
     if (frame->type == PR_FRAME_DELETED && watch->calls.remove)
@@ -138,13 +154,9 @@ static bool on_frame(void *context, const struct pr_frame *frame)
             watch->error_status = PR_HTTP_SERVER_ERROR;
         return false;
     }
-    struct pr_span version =
-        watch->splitter.watch ? pr_frame_version(frame) : (struct pr_span){ 0 };
-    if (version.length) {
-        watch->version.length = 0;
-        pr_buffer_add(&watch->version, version.bytes, version.length);
-    }
-    if (frame->type != PR_FRAME_BOOKMARK)
+    if (frame->type == PR_FRAME_BOOKMARK)
+        advance(watch, frame, NULL);
+    else
         deliver(watch, frame);
     return watch->exchange != NULL;
 }
