@@ -161,6 +161,19 @@ enum pr_shape_result pr_shape_of_spec(const struct pr_cluster *cluster, const ch
     return build(cluster, namespace_name, pr_prune_pod(pod), shape, err);
 }
 
+void pr_admit_written_pod(const struct pr_cluster *cluster, json_t *pod)
+{
+    if (!cluster->objects[PR_KIND_LIMIT_RANGE].count && !pr_json_at(pod, "spec.runtimeClassName"))
+        return;
+    struct owned *scratch = pr_alloc(sizeof *scratch);
+    struct pr_reader reader = { .pool = &scratch->pool };
+    struct pr_field root = pr_field_root(&reader, pod, "");
+
+    (void)admit_and_read(cluster, pr_json_text_or(pod, "metadata.namespace", "default"), &root,
+                         &scratch->shape);
+    pr_shape_destroy(&scratch->shape);
+}
+
 struct pr_shape *pr_shape_of_footprint(const struct pr_footprint *footprint)
 {
     const struct pr_traits *traits = footprint->traits;

@@ -40,6 +40,10 @@ enum pr_shape_result pr_shape_of_spec(const struct pr_cluster *cluster, const ch
                                       const json_t *pod, struct pr_shape **shape,
                                       struct pr_error *err);
 
+/* Gives a Pod that no server has seen its LimitRange defaults and RuntimeClass overhead. One that
+ * a server would refuse keeps at least the requests that it was written with. */
+void pr_admit_written_pod(const struct pr_cluster *cluster, json_t *pod);
+
 /* Stands in for a template that is gone: it selects every node and tolerates every taint. */
 struct pr_shape *pr_shape_of_footprint(const struct pr_footprint *footprint);
 
