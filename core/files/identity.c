@@ -108,21 +108,29 @@ static int complete_names(enum pr_kind kind, json_t *metadata, const char *defau
 }
 
 int pr_complete_object(enum pr_kind kind, json_t *object, const char *default_namespace,
-                       size_t serial, uint64_t *identity, struct pr_error *err)
+                       size_t serial, struct pr_error *err)
 {
-    json_t *metadata = json_object_get(object, "metadata");
-
-    if (complete_names(kind, metadata, default_namespace, serial, err) != 0)
-        return -1;
-    char *key =
-        pr_format("%s/%s/%s", pr_kind_info(kind)->name, pr_json_text_or(metadata, "namespace", ""),
-                  pr_json_text(metadata, "name"));
-    *identity = pr_stable_hash(key);
-    free(key);
-    if (!*pr_json_text_or(metadata, "uid", ""))
-        pr_json_set(metadata, "uid",
-                    json_sprintf("%08" PRIx64 "-0000-4000-8000-0000%08" PRIx64, *identity >> 32,
-                                 *identity & UINT32_MAX));
     add_defaults(kind, object);
-    return 0;
+    return complete_names(kind, json_object_get(object, "metadata"), default_namespace, serial,
+                          err);
+}
+
+uint64_t pr_identity_of(enum pr_kind kind, const json_t *object)
+{
+    char *key = pr_format("%s/%s/%s", pr_kind_info(kind)->name,
+                          pr_json_text_or(object, "metadata.namespace", ""),
+                          pr_json_text_or(object, "metadata.name", ""));
+    uint64_t identity = pr_stable_hash(key);
+
+    free(key);
+    return identity;
+}
+
+json_t *pr_uid_for(uint64_t identity)
+{
+    char uid[sizeof "01234567-0123-0123-0123-0123456789ab"];
+
+    (void)snprintf(uid, sizeof uid, "%08" PRIx32 "-0000-4000-8000-0000%08" PRIx32,
+                   (uint32_t)(identity >> 32), (uint32_t)identity);
+    return json_string(uid);
 }

@@ -11,9 +11,12 @@
 int pr_identify(const char *api_version, const char *name, enum pr_kind *kind,
                 struct pr_error *err);
 
-/* Fills in the name from generateName with the help of `serial`, the namespace, a uid that follows
- * from both, and the kind's defaults. *identity is a hash of kind, namespace and name. */
+/* Fills in the kind's defaults, the namespace, and a name from generateName and `serial`. */
 int pr_complete_object(enum pr_kind kind, json_t *object, const char *default_namespace,
-                       size_t serial, uint64_t *identity, struct pr_error *err);
+                       size_t serial, struct pr_error *err);
+
+/* A hash of kind, namespace and name; and a new string made from it, so that runs agree. */
+uint64_t pr_identity_of(enum pr_kind kind, const json_t *object);
+json_t *pr_uid_for(uint64_t identity);
 
 #endif

@@ -6,6 +6,7 @@
 #include "files/check.h"
 #include "files/documents.h"
 #include "files/identity.h"
+#include "files/seen.h"
 #include "files/words.h"
 
 enum {
@@ -13,17 +14,10 @@ enum {
     PROGRESS_STRIDE = 256,
 };
 
-/* Hashes of the objects that were read, by open addressing: a hash table's node for each of
- * 150,000 pods would outweigh the pods. */
-struct seen {
-    uint64_t *slots;
-    size_t size, count;
-};
-
 struct pr_manifests {
     struct pr_manifest_sink sink;
     char *default_namespace;
-    struct seen seen;
+    struct pr_seen seen;
     json_t *warned; /* by topic */
     size_t objects;
     const struct pr_text *text;
@@ -47,38 +41,9 @@ void pr_manifests_destroy(struct pr_manifests *manifests)
     if (!manifests)
         return;
     json_decref(manifests->warned);
-    free(manifests->seen.slots);
+    pr_seen_free(&manifests->seen);
     free(manifests->default_namespace);
     free(manifests);
-}
-
-static uint64_t *slot_for(const struct seen *seen, uint64_t hash)
-{
-    size_t at = (size_t)(hash ^ hash >> 32) % seen->size;
-
-    while (seen->slots[at] && seen->slots[at] != hash)
-        at = (at + 1) % seen->size;
-    return &seen->slots[at];
-}
-
-static bool see_first_time(struct seen *seen, uint64_t hash)
-{
-    if (seen->count * 3 >= seen->size * 2) {
-        struct seen larger = { .size = seen->size * 2 + 61, .count = seen->count };
-
-        larger.slots = pr_alloc_array(larger.size, sizeof *larger.slots);
-        for (size_t i = 0; i < seen->size; i++)
-            if (seen->slots[i])
-                *slot_for(&larger, seen->slots[i]) = seen->slots[i];
-        free(seen->slots);
-        *seen = larger;
-    }
-    uint64_t *slot = slot_for(seen, hash);
-    if (*slot)
-        return false;
-    *slot = hash;
-    seen->count++;
-    return true;
 }
 
 static int fail_on(const struct pr_manifests *manifests, uint32_t line, struct pr_error *err)
@@ -112,17 +77,28 @@ static void warn(void *context, uint32_t line, const char *topic, const char *me
                          count < MOST_WARNINGS ? text.text : "further warnings are left out");
 }
 
-static void voice_doubts(struct pr_manifests *manifests, enum pr_kind kind, const json_t *object,
-                         uint64_t identity)
+/* An object that comes again is an update, so it keeps its uid, by which the model knows pods. A
+ * request is kept whole until all is read, and its stored record may refer to its own uid. */
+static void settle_uid(struct pr_manifests *manifests, enum pr_kind kind, json_t *object)
+{
+    json_t *metadata = json_object_get(object, "metadata");
+    uint64_t identity = pr_identity_of(kind, object);
+    const char *own = pr_json_text(metadata, "uid"), *uid = own && *own ? own : NULL;
+    bool again = pr_seen_before(&manifests->seen, identity, &uid);
+    bool is_request = kind == PR_KIND_REQUEST || kind == PR_KIND_RESERVATION;
+
+    if (!own || !*own || (again && !is_request))
+        pr_json_set(metadata, "uid", uid ? pr_json_string(uid) : pr_uid_for(identity));
+    if (again)
+        warn(manifests, manifests->object->line, pr_json_text(metadata, "uid"),
+             "given more than once; this later one is used");
+}
+
+static void doubt_node(struct pr_manifests *manifests, const json_t *node)
 {
     uint32_t line = manifests->object->line;
-    const json_t *status = json_object_get(object, "status");
+    const json_t *status = json_object_get(node, "status");
 
-    if (!see_first_time(&manifests->seen, identity))
-        warn(manifests, line, pr_json_text(object, "metadata.uid"),
-             "given more than once; this later one is used");
-    if (kind != PR_KIND_NODE)
-        return;
     if (!pr_json_condition(status, "Ready"))
         warn(manifests, line, "status.conditions",
              "it has no Ready condition in status.conditions, so it takes no pods");
@@ -136,7 +112,6 @@ static int read_known(struct pr_manifests *manifests, enum pr_kind kind, const c
 {
     struct pr_checker checker = { .context = manifests, .doubt = warn };
     json_t *object = pr_check_object(&checker, kind, manifests->object, err);
-    uint64_t identity;
 
     if (!object)
         return fail_in_object(manifests, checker.fault_line, err);
@@ -144,10 +119,12 @@ static int read_known(struct pr_manifests *manifests, enum pr_kind kind, const c
         pr_json_set_text(object, "apiVersion", api_version);
     if (!*pr_json_text_or(object, "kind", ""))
         pr_json_set_text(object, "kind", manifests->kind_name);
-    int rc = pr_complete_object(kind, object, manifests->default_namespace, manifests->objects,
-                                &identity, err);
+    int rc =
+        pr_complete_object(kind, object, manifests->default_namespace, manifests->objects, err);
     if (rc == 0) {
-        voice_doubts(manifests, kind, object, identity);
+        settle_uid(manifests, kind, object);
+        if (kind == PR_KIND_NODE)
+            doubt_node(manifests, object);
         rc = manifests->sink.object(manifests->sink.context, kind, object, err);
     }
     json_decref(object);

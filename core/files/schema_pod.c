@@ -150,7 +150,9 @@ static const struct pr_schema pod_spec = {
            FIELD("runtimeClassName", TEXT),
            FIELD("schedulerName", TEXT),
            FIELD("schedulingGates", LIST(ANY)),
-           FIELD("resourceClaims", LIST(ANY))),
+           FIELD("resourceClaims", LIST(ANY)),
+           FIELD("workloadRef", ANY),
+           FIELD("schedulingGroup", ANY)),
     .others = "restartPolicy preemptionPolicy os",
     .bulk = "dnsPolicy enableServiceLinks securityContext serviceAccount serviceAccountName "
             "terminationGracePeriodSeconds activeDeadlineSeconds automountServiceAccountToken "

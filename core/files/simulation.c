@@ -169,6 +169,8 @@ int pr_simulation_add(struct pr_simulation *simulation, enum pr_kind kind, json_
     if (!stamp && is_stored(kind))
         pr_json_set_text(json_object_get(object, "metadata"), "creationTimestamp",
                          pr_time_text(now).text);
+    if (kind == PR_KIND_POD && !pr_json_text(object, "metadata.resourceVersion"))
+        pr_admit_written_pod(pr_engine_cluster(simulation->engine), object);
     if (!pr_json_text(object, "metadata.resourceVersion"))
         give_version(simulation, object);
     if (created <= now)

@@ -98,7 +98,7 @@ static const struct {
     { WANTS("{memory: 1_024}"), "spec.overhead.memory", "1024" },
     { POD "spec: {}", "metadata.namespace", "team" },
     { POD "spec: {nodeName: }", "spec.nodeName", NULL },
-    { EXPORTED "spec: {workloadRef: {name: w}}\nstatus: {phase: Hibernating}", "metadata.uid",
+    { EXPORTED "spec: {futureThing: {name: w}}\nstatus: {phase: Hibernating}", "metadata.uid",
       "u" },
     { EXPORTED "spec: {nodeName: a, nodeNames: [b]}", "spec.nodeName", "a" },
     { "{apiVersion: v1, kind: Namespace, metadata: {generateName: a-}}", "metadata.name",
@@ -182,7 +182,7 @@ static const struct {
     const char *input, *want;
 } doubts[] = {
     { POD "spec: {}\n---\n" POD "spec: {}", "f:6: Pod \"p\": given more than once" },
-    { POD "spec: {workloadRef: {}}", "spec.workloadRef: unknown field, ignored" },
+    { POD "spec: {futureThing: {}}", "spec.futureThing: unknown field, ignored" },
     { POD "spec: {containers: [{comand: []}]}", "ignored; did you mean \"command\"?" },
     { COUNT("1") "  parameters: {noretry: 'true'}", "did you mean \"noRetry\"?" },
     { "{apiVersion: v1, kind: Node, metadata: {name: a}}", "no Ready condition" },
