@@ -45,5 +45,6 @@ tests_unit_fit_cases_CPPFLAGS = $(AM_CPPFLAGS) \
 tests_unit_fit_search_SOURCES = tests/unit/fit_search.c tests/unit/fit_oracle.c \
 	tests/unit/fit_oracle.h
 
-check_PROGRAMS += tests/bench/packing
+check_PROGRAMS += tests/bench/packing tests/bench/placement
 tests_bench_packing_LDADD = $(CORE_LIBS)
+tests_bench_placement_LDADD = $(CORE_LIBS)

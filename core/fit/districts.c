@@ -50,7 +50,7 @@ struct survey {
     struct pr_trial *trial;
     pr_set_mask sets;
     int64_t missing;
-    struct pr_scales scales; /* of the first set */
+    const struct pr_scales *scales; /* of the first set */
 };
 
 /* The district's nodes are in the order of their ranks. */
@@ -79,7 +79,7 @@ static void measure(const struct survey *survey, struct pr_district *district)
             district->capacity = pr_add_capped(district->capacity, room);
         }
         if (gain) {
-            uint32_t waste = pr_waste(&survey->scales, node);
+            uint32_t waste = pr_waste(survey->scales, node);
 
             district->at_rank = gain + (rank == district->rank ? district->at_rank : 0);
             district->rank = rank;
@@ -132,7 +132,7 @@ struct pr_districts pr_districts_make(struct pr_trial *trial, pr_set_mask sets,
         sort_by(scope, topologies[i]->domain_of, 0);
     for (uint32_t set = 0; set < trial->set_count; set++)
         survey.missing += sets & PR_SET_BIT(set) ? pr_trial_missing(trial, set) : 0;
-    pr_scales_start(&survey.scales, trial, (uint32_t)__builtin_ctz(sets));
+    survey.scales = pr_scales_of(trial, (uint32_t)__builtin_ctz(sets));
     for (size_t start = 0, end = 0; start < scope.count; start = PR_MAX(end, start + 1)) {
         struct pr_district district = { .position = (uint32_t)start };
 
@@ -146,7 +146,6 @@ struct pr_districts pr_districts_make(struct pr_trial *trial, pr_set_mask sets,
         if (district.reach)
             PR_APPEND(districts.items, districts.count) = district;
     }
-    pr_scales_free(&survey.scales);
     if (districts.count)
         qsort(districts.items, districts.count, sizeof *districts.items, compare_districts);
     return districts;

@@ -18,18 +18,18 @@ struct chooser {
     enum pr_style style;
     enum pr_waiver waiver;
     bool any_planned;
-    struct pr_scales scales;
+    const struct pr_scales *scales;
 };
 
 static struct chooser start_choosing(struct pr_trial *trial, uint32_t set, enum pr_style style,
                                      enum pr_waiver waiver)
 {
-    struct chooser chooser = {
-        trial, set, style, waiver, !pr_bitmap_is_empty(&trial->cluster->planned), { 0 }
-    };
-
-    pr_scales_start(&chooser.scales, trial, set);
-    return chooser;
+    return (struct chooser){ trial,
+                             set,
+                             style,
+                             waiver,
+                             !pr_bitmap_is_empty(&trial->cluster->planned),
+                             pr_scales_of(trial, set) };
 }
 
 static bool is_unopened(const struct pr_trial *trial, pr_node_id id)
@@ -60,7 +60,7 @@ static uint64_t style_cost(const struct chooser *chooser, pr_node_id node, uint3
 /* False if the node lacks the resources for one pod. */
 static inline bool find_cost(const struct chooser *chooser, pr_node_id node, uint64_t *cost)
 {
-    uint32_t waste = pr_waste(&chooser->scales, node);
+    uint32_t waste = pr_waste(chooser->scales, node);
 
     if (waste == PR_NO_FIT)
         return false;
@@ -103,7 +103,6 @@ struct pr_choices pr_packing_order(struct pr_trial *trial, uint32_t set, struct 
     }
     qsort(choices.items, choices.count, sizeof *choices.items, compare_choices);
     trial->work += scope.count + 2 * choices.count;
-    pr_scales_free(&chooser.scales);
     return choices;
 }
 
@@ -177,6 +176,5 @@ void pr_packing_fill(struct pr_trial *trial, uint32_t set, struct pr_scope scope
         pr_trial_put(trial, set, best.items[i].node,
                      PR_MIN(best.items[i].room, pr_trial_missing(trial, set)));
     trial->work += scope.count;
-    pr_scales_free(&chooser.scales);
     free(best.items);
 }

@@ -6,6 +6,7 @@
 #include "base/intern.h"
 #include "fit/relations.h"
 #include "fit/volumes.h"
+#include "fit/waste.h"
 
 /* More pods than any cluster takes, and few enough that sums over sets cannot overflow. */
 #define MOST_WANTED (INT64_C(1) << 52)
@@ -81,6 +82,7 @@ void pr_trial_free(struct pr_trial *trial)
         for (size_t i = 0; i < trial->sets[set].rule_count; i++)
             pr_rule_free(&trial->sets[set].rules[i]);
         free(trial->sets[set].rules);
+        pr_scales_destroy(trial->sets[set].scales);
         free(trial->sets[set].node_verdicts);
     }
     for (size_t i = 0; i < trial->topology_count; i++)

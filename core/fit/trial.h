@@ -21,7 +21,8 @@ struct pr_trial_set {
     int64_t placed;
     struct pr_rule *rules;
     size_t rule_count;
-    uint8_t *node_verdicts; /* by node: what its name, labels and taints said, once asked */
+    struct pr_scales *scales; /* see waste.h */
+    uint8_t *node_verdicts;   /* by node: what its name, labels and taints said, once asked */
 };
 
 /* The pods of one set on one node. */

@@ -10,17 +10,9 @@ enum {
     PR_WASTE_BITS = 26
 };
 
-/* The resources that are weighed for one set. */
-struct pr_scales {
-    const struct pr_trial *trial;
-    uint32_t set;
-    struct pr_gauge basics[2]; /* cpu and memory */
-    struct pr_gauge *devices;  /* extended resources */
-    size_t device_count;
-};
-
-void pr_scales_start(struct pr_scales *scales, struct pr_trial *trial, uint32_t set);
-void pr_scales_free(struct pr_scales *scales);
+/* The resources that are weighed for one set. They are the trial's, and made on first use. */
+const struct pr_scales *pr_scales_of(struct pr_trial *trial, uint32_t set);
+void pr_scales_destroy(struct pr_scales *scales); /* may be NULL */
 
 /* Lower is better. PR_NO_FIT if one of the weighed resources is short. */
 uint32_t pr_waste(const struct pr_scales *scales, pr_node_id node);
