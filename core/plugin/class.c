@@ -169,3 +169,8 @@ const struct provreq_plugin *pr_class_plugin(const struct pr_class *class)
 {
     return class->plugin;
 }
+
+void pr_class_interpose(struct pr_class *class, const struct provreq_plugin *proxy)
+{
+    class->plugin = proxy;
+}

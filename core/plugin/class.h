@@ -50,4 +50,9 @@ const struct pr_class_settings *pr_class_settings(const struct pr_class *class);
 const char *pr_class_path(const struct pr_class *class);
 const struct provreq_plugin *pr_class_plugin(const struct pr_class *class);
 
+/* For checking a plugin. Later calls go to `proxy`, which must outlive the class; and `told` hears
+ * of every broken contract, on whichever thread. Set it before any class is loaded. */
+void pr_class_interpose(struct pr_class *class, const struct provreq_plugin *proxy);
+void pr_plugin_on_fault(void (*told)(const char *fault));
+
 #endif

@@ -32,6 +32,7 @@ const struct provreq_host pr_host = {
     .booking = pr_host_booking,
     .booking_amount = pr_host_booking_amount,
     .placed = pr_host_placed,
+    .booking_time = pr_host_booking_time,
     .delivery = pr_host_delivery,
     .count = pr_host_count,
     .narrow = pr_host_narrow,

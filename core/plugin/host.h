@@ -26,6 +26,7 @@ void pr_host_log(provreq_class *handle, int level, const char *format, ...) PR_P
 /* request.c */
 provreq_class *pr_host_class_of(provreq_call *handle);
 provreq_millis pr_host_now(provreq_call *handle);
+provreq_millis pr_host_booking_time(provreq_call *handle);
 const struct provreq_request *pr_host_request(provreq_call *handle);
 const char *pr_host_parameter(provreq_call *handle, const char *key);
 const char *pr_host_label(provreq_call *handle, const char *key);

@@ -79,6 +79,14 @@ static json_t *child_named(const json_t *parent, const char *name, size_t length
     return child;
 }
 
+static void mark_read(const char *path, size_t length)
+{
+    char *key = pr_strndup(path, length);
+
+    pr_json_set(starting->read, key, json_null());
+    free(key);
+}
+
 static json_t *read_option(const char *path)
 {
     json_t *value = starting->class->settings.options;
@@ -87,9 +95,12 @@ static json_t *read_option(const char *path)
         size_t length = strcspn(rest, ".");
 
         value = child_named(value, rest, length);
-        rest += length + (rest[length] == '.');
+        rest += length;
+        if (*rest && (json_is_object(value) || json_is_array(value)))
+            mark_read(path, (size_t)(rest - path));
+        rest += *rest == '.';
     }
-    pr_json_set(starting->read, path, json_null());
+    mark_read(path, strlen(path));
     return value;
 }
 

@@ -40,10 +40,29 @@ static const char *fixed_topology_value(struct pr_turn *turn)
     return NULL;
 }
 
+/* A slot's hostname is not the one that its node will have, and would select nothing. */
 static void note_topology_value(struct pr_call *call, const char *value)
 {
-    if (call->request.topology_key && value)
+    if (call->request.topology_key && value && is_slot(value))
+        (void)json_object_del(call->details, PR_TOPOLOGY_DETAIL);
+    else if (call->request.topology_key && value)
         pr_json_set_text(call->details, PR_TOPOLOGY_DETAIL, value);
+}
+
+/* Reads the value off the places that are held, whose nodes may have arrived since. */
+static void renew_topology_value(struct pr_call *call)
+{
+    const char *key = call->request.topology_key;
+
+    for (size_t set = 0; key && set < call->record->set_count; set++) {
+        const struct pr_booked_set *booked = &call->record->sets[set];
+        pr_node_id node = booked->place_count > 0
+                              ? pr_cluster_find_node(call->cluster, booked->places[0].node)
+                              : PR_NO_NODE;
+
+        if (pr_bitmap_has(pr_cluster_nodes(call->cluster), node))
+            note_topology_value(call, pr_node_label(call->cluster, node, key));
+    }
 }
 
 static const struct pr_bitmap *ready_candidates(struct pr_turn *turn)
@@ -129,8 +148,10 @@ static int place(const provreq_call *handle, const char *function, unsigned flag
     call->may_grow |= grow;
     turn->fell_short = turn->bought = false;
     pr_buffer_free(&turn->limit);
-    if (has_all_places(call) && (grow || !pr_turn_waits_for_nodes(turn)))
+    if (has_all_places(call) && (grow || !pr_turn_waits_for_nodes(turn))) {
+        renew_topology_value(call);
         return PROVREQ_OK;
+    }
 
     int64_t start = pr_turn_micros(turn);
     turn->job = (struct pr_job){

@@ -24,6 +24,13 @@ provreq_millis pr_host_now(provreq_call *handle)
     return turn ? turn->call->now : 0;
 }
 
+provreq_millis pr_host_booking_time(provreq_call *handle)
+{
+    const struct pr_turn *turn = pr_turn_enter(handle, "booking_time", PR_IN_ANY);
+
+    return turn ? turn->call->booking_time : 0;
+}
+
 const struct provreq_request *pr_host_request(provreq_call *handle)
 {
     static const struct provreq_request EMPTY = {

@@ -16,6 +16,19 @@ static const struct pr_metric FAULTS = {
 /* Per thread, so that a plugin's own threads find no turn and touch nothing. */
 static _Thread_local struct pr_turn *running;
 
+static void (*fault_listener)(const char *fault);
+
+void pr_plugin_on_fault(void (*told)(const char *fault))
+{
+    fault_listener = told;
+}
+
+static void tell_fault(const char *fault)
+{
+    if (fault_listener)
+        fault_listener(fault);
+}
+
 void pr_turn_begin(struct pr_turn *turn, struct pr_call *call)
 {
     static const struct pr_bitmap NONE;
@@ -70,6 +83,7 @@ int pr_turn_fault(struct pr_turn *turn, const char *format, ...)
     pr_turn_fail(turn, "Plugin \"%s\" is broken: it %s.", call->class->plugin->name, fault);
     pr_log(PR_ERROR, "%s/%s: %s", call->request.namespace_name, call->request.name, turn->failure);
     pr_metric_add(&FAULTS, PR_LABELS(call->class->settings.prefix), 1);
+    tell_fault(fault);
     free(fault);
     return PROVREQ_FAILED;
 }
@@ -78,10 +92,12 @@ void pr_stray_fault(const char *function, const char *how)
 {
     char *fault = pr_format("called %s %s", function, how);
 
-    if (running)
+    if (running) {
         pr_turn_fault(running, "%s", fault);
-    else if (!pr_class_start_fault(fault))
+    } else if (!pr_class_start_fault(fault)) {
         pr_log(PR_ERROR, "a plugin %s", fault);
+        tell_fault(fault);
+    }
     free(fault);
 }
 

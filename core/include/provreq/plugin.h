@@ -222,6 +222,8 @@ struct provreq_host {
     /* This request's places for one set, from this turn or an earlier pending one: on one node,
      * or with PROVREQ_NO_NODE on all. */
     int64_t (*placed)(provreq_call *call, size_t set, provreq_node node);
+    /* How long a grant would hold its room: the class's time, or the parameter bookingTime. */
+    provreq_millis (*booking_time)(provreq_call *call);
     /* Not while judging a node. Each call overwrites what the last one returned. */
     const struct provreq_delivery *(*delivery)(provreq_call *call);
 
