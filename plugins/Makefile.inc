@@ -23,3 +23,40 @@ plugin_SCRIPTS = \
 	plugins/.libs/best-effort.so
 $(plugin_SCRIPTS): $(noinst_LTLIBRARIES)
 	@:
+
+# The examples are built by their readers, and by the tests, against the installed header.
+exampledir = $(docdir)/plugin-examples
+dist_example_DATA = \
+	plugins/examples/approval.c \
+	plugins/examples/gpu-budget.c \
+	plugins/examples/time-window.c
+
+# The commands for plugin authors.
+libcore_a_SOURCES += \
+	core/cli/check_plugin.c \
+	core/cli/classes.c \
+	core/cli/drill.c core/cli/drill.h \
+	core/cli/drill_child.c \
+	core/cli/drill_cluster.c \
+	core/cli/drill_plugin.c core/cli/drill_plugin.h \
+	core/cli/new_plugin.c core/cli/skeleton.h
+
+SKELETON = \
+	plugins/skeleton/plugin.c \
+	plugins/skeleton/plugin.mk \
+	plugins/skeleton/provreq.conf \
+	plugins/skeleton/test.yaml
+EXTRA_DIST += $(SKELETON)
+nodist_libcore_a_SOURCES += core/cli/skeleton.c
+CLEANFILES += core/cli/skeleton.c
+
+core/cli/skeleton.c: $(SKELETON) Makefile
+	$(AM_V_GEN)$(MKDIR_P) core/cli && { \
+	  echo '#include "cli/skeleton.h"'; \
+	  echo 'const char pr_configured_include_dir[] = "$(includedir)";'; \
+	  for file in $(SKELETON); do \
+	    echo "const char *const pr_skeleton_`basename $$file | tr . _`[] = {"; \
+	    $(SED) 's/[\\"?]/\\&/g; s/.*/"&\\n",/' $(srcdir)/$$file || exit; \
+	    echo '0 };'; \
+	  done; \
+	} >$@.new && mv $@.new $@

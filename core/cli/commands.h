@@ -10,7 +10,9 @@
     /* On a cluster or on files. */ \
     /* Set-up. */ \
     X(check_config) \
+    X(classes) \
     /* For plugin authors. */ \
+    X(new_plugin) \
     /* The end. */
 /* clang-format on */
 

@@ -49,17 +49,21 @@ static char *existing(char *path)
     return real;
 }
 
-char *pr_default_plugin_dir(void)
+char *pr_installed_dir(const char *configured)
 {
     char *program = realpath("/proc/self/exe", NULL), *found = NULL;
 
-    if (program) {
-        const char *folder = dirname(program);
+    if (program)
+        found = existing(pr_moved_dir(pr_configured_bin_dir, configured, dirname(program)));
+    free(program);
+    return found ? found : pr_strdup(configured);
+}
 
-        found = existing(pr_format("%s/plugins/.libs", folder));
-        if (!found)
-            found = existing(pr_moved_dir(pr_configured_bin_dir, pr_configured_plugin_dir, folder));
-        free(program);
-    }
-    return found ? found : pr_strdup(pr_configured_plugin_dir);
+char *pr_default_plugin_dir(void)
+{
+    char *program = realpath("/proc/self/exe", NULL);
+    char *built = program ? existing(pr_format("%s/plugins/.libs", dirname(program))) : NULL;
+
+    free(program);
+    return built ? built : pr_installed_dir(pr_configured_plugin_dir);
 }

@@ -11,6 +11,9 @@ extern const char pr_default_config[];
  * relative to it. The caller frees the result. */
 char *pr_default_plugin_dir(void);
 
+/* Where one of configure's folders is now, if the installation has moved. The caller frees it. */
+char *pr_installed_dir(const char *configured);
+
 /* Where `plugin_dir` is once `bin_dir` has moved to `program_dir`. The caller frees it. */
 char *pr_moved_dir(const char *bin_dir, const char *plugin_dir, const char *program_dir);
 
