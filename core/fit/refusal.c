@@ -276,10 +276,11 @@ void pr_refusal_describe(const struct pr_refusal *refusal, const struct pr_job *
 
     pr_buffer_printf(text, "%s%" PRId64 " of %" PRId64 " pods of pod set \"%s\" fit%s",
                      refusal->fit ? "Only " : "", refusal->fit, refusal->wanted, name ? name : "",
-                     refusal->never ? ", and no node could ever take this pod" : " now");
+                     refusal->never ? "" : " now");
     if (job->topology_key)
-        pr_buffer_printf(text, "%s within one value of %s", refusal->never ? "" : ",",
-                         job->topology_key);
+        pr_buffer_printf(text, " within one value of %s", job->topology_key);
+    if (refusal->never)
+        pr_buffer_puts(text, ", and no node could ever take this pod");
     for (size_t i = 0; i < refusal->cause_count; i++)
         pr_buffer_printf(text, "%s %s on %zu node%s", i ? "," : ":", refusal->causes[i].text,
                          refusal->causes[i].nodes, refusal->causes[i].nodes == 1 ? "" : "s");

@@ -5,11 +5,6 @@
 #include "fit/room.h"
 #include "fit/volumes.h"
 
-/* Fewer are done as quickly step by step. */
-enum {
-    FEWEST_REPEATS = 4
-};
-
 static struct pr_spot spot_of(const struct pr_trial *trial, size_t step)
 {
     struct pr_spot spot = trial->lots[trial->steps[step].lot].spot;
@@ -53,7 +48,7 @@ static int64_t most_repeats(struct pr_trial *trial, size_t start)
     int64_t pods[PR_MOST_POD_SETS] = { 0 };
     int64_t most = INT64_MAX;
 
-    for (size_t step = start; step < trial->step_count && most >= FEWEST_REPEATS; step++) {
+    for (size_t step = start; step < trial->step_count && most >= PR_FEWEST_REPEATS; step++) {
         struct pr_spot spot = spot_of(trial, step);
         int64_t room;
 
@@ -71,7 +66,7 @@ static int64_t most_repeats(struct pr_trial *trial, size_t start)
 void pr_repeat_steps(struct pr_trial *trial, size_t mark)
 {
     size_t end = trial->step_count;
-    int64_t low = FEWEST_REPEATS, high;
+    int64_t low = PR_FEWEST_REPEATS, high;
 
     if (mark == end)
         return;

@@ -4,6 +4,11 @@
 
 #include "fit/trial.h"
 
+/* Fewer are done as quickly step by step. */
+enum {
+    PR_FEWEST_REPEATS = 4
+};
+
 /* Does the steps since `mark` again, as often as the rules and the sets' counts allow. Vouched
  * steps among them must be of this function's making. */
 void pr_repeat_steps(struct pr_trial *trial, size_t mark);

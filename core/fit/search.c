@@ -12,7 +12,8 @@
 
 enum {
     /* When the job cannot fit, search only improves the count in its refusal. */
-    HOPELESS_DIVISOR = 16
+    HOPELESS_DIVISOR = 16,
+    VAST_JOB = 10000,
 };
 
 struct attempt {
@@ -224,12 +225,17 @@ static bool search_for_one_set(struct attempt *attempt, uint32_t set)
 {
     struct pr_trial *trial = attempt->search->trial;
 
-    pr_fill(trial, set, attempt->scope, PR_STYLE_TIGHT);
-    if (conclude(attempt->search))
-        return true;
-    if (pr_fill_is_exact(trial, set))
-        return false;
+    if (pr_fill_is_exact(trial, set)) {
+        pr_fill(trial, set, attempt->scope, PR_STYLE_TIGHT);
+        return conclude(attempt->search);
+    }
     order_sets(attempt);
+    /* A vast job that cannot fit gets only the style that places the most. */
+    if (attempt->reach == attempt->wanted || attempt->reach < VAST_JOB) {
+        pr_fill(trial, set, attempt->scope, PR_STYLE_TIGHT);
+        if (conclude(attempt->search))
+            return true;
+    }
     if (attempt->search->best_count >= attempt->reach)
         return false;
     pr_fill(trial, set, attempt->scope, PR_STYLE_ROOMY);

@@ -143,6 +143,20 @@ static int64_t load_of(const struct pr_trial *trial, const struct lane *lane, pr
     return load;
 }
 
+/* The last domain to rise could overtake the others, but then no two cycles would be alike. */
+static int64_t keep_in_step(const struct pr_trial_set *pods, pr_node_id node, int64_t room)
+{
+    for (size_t i = 0; i < pods->rule_count && room > 1; i++) {
+        const struct pr_rule *rule = &pods->rules[i];
+
+        if (rule->kind == PR_OBSTACLE_SPREAD && rule->feeds_itself &&
+            rule->topology->domain_count > 1)
+            room = PR_MIN(room, pr_spread_floor(rule) + rule->max_skew -
+                                    rule->counts[rule->topology->domain_of[node]]);
+    }
+    return room;
+}
+
 /* How many pods the lane's best node takes, once that is at the top of the heap; or 0. */
 static int64_t bring_up_best(struct turns *turns, struct lane *lane)
 {
@@ -166,7 +180,7 @@ static int64_t bring_up_best(struct turns *turns, struct lane *lane)
         }
         room = pr_room(trial, lane->set, top->node, turns->even ? 1 : limit, PR_WAIVE_NOTHING);
         if (room)
-            return room;
+            return keep_in_step(&trial->sets[lane->set], top->node, room);
         set_aside(lane, !pr_room(trial, lane->set, top->node, 1, PR_WAIVE_OPENING));
     }
     return 0;
@@ -219,6 +233,19 @@ static int32_t lowest_open_rank(struct turns *turns)
     return lowest;
 }
 
+/* A round that misses a domain of a narrower spread soon runs into its skew. */
+static bool may_repeat_rounds(const struct turns *turns)
+{
+    for (size_t i = 0; i < turns->narrower_count; i++) {
+        const struct pr_rule *rule = turns->narrower[i];
+
+        if (turns->even || (rule->max_skew < PR_FEWEST_REPEATS && rule->feeds_itself &&
+                            rule->topology->domain_count > turns->lane_count))
+            return false;
+    }
+    return true;
+}
+
 static bool play_round(struct turns *turns)
 {
     struct pr_trial *trial = turns->trial;
@@ -234,7 +261,7 @@ static bool play_round(struct turns *turns)
         if (room && pr_trial_rank(trial, lane->entries[0].node) <= rank)
             pr_trial_put(trial, lane->set, lane->entries[0].node, room);
     }
-    if (!turns->even || !turns->narrower_count)
+    if (may_repeat_rounds(turns))
         pr_repeat_steps(trial, mark);
     return trial->step_count > mark;
 }

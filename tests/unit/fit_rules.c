@@ -1,0 +1,403 @@
+/* Rules, ranks, topology keys and refusals, one behaviour at a time. */
+#include <stdlib.h>
+
+#include "fit_scene.h"
+#include "runner.h"
+
+#define ONE_CPU ASKS("cpu: 1") ","
+#define GPUS(count) "containers: [{name: main, resources: {limits: {nvidia.com/gpu: " #count "}}}],"
+#define APP(app) "labelSelector: {matchLabels: {app: " app "}}"
+#define TERM(kind, key, app)                                                                       \
+    "affinity: {" kind ": {" REQUIRED ": [{topologyKey: " key ", " APP(app) "}]}},"
+#define NEAR(key, app) TERM("podAffinity", key, app)
+#define APART(key, app) TERM("podAntiAffinity", key, app)
+#define SKEW(key, skew)                                                                            \
+    "{topologyKey: " key ", maxSkew: " #skew ", whenUnsatisfiable: DoNotSchedule, " APP("job") "}" \
+                                                                                               ","
+#define SPREAD(list) "topologySpreadConstraints: [" list "],"
+#define PORT "containers: [{name: main, ports: [{containerPort: 80, hostPort: 80}]}],"
+#define BILLIONS 2000000000
+
+static struct scene scene;
+
+static void start(void)
+{
+    scene_start(&scene);
+}
+
+static void end(void)
+{
+    scene_end(&scene);
+}
+
+static void two_zones(const char *room)
+{
+    scene_node(&scene, "a1", "zone: a", room, "");
+    scene_node(&scene, "a2", "zone: a", room, "");
+    scene_node(&scene, "b1", "zone: b", room, "");
+    scene_node(&scene, "b2", "zone: b", room, "");
+}
+
+static void expect_spots(const char *spots)
+{
+    ck_assert_msg(scene_place(&scene), "%s", scene_refusal(&scene));
+    ck_assert_str_eq(scene_spots(&scene), spots);
+}
+
+static void expect_refusal(const char *text)
+{
+    ck_assert_msg(!scene_place(&scene), "granted %s", scene_spots(&scene));
+    ck_assert_str_eq(scene_refusal(&scene), text);
+}
+
+static bool still_holds(void)
+{
+    return pr_fit_verify(scene.cluster, &scene.job, scene.placement.spots,
+                         scene.placement.spot_count);
+}
+
+/* Something comes to a1 or b1 after the job of two pods was placed on a1, or on a1 and b1. */
+static const struct {
+    const char *job;
+    enum {
+        RUNS,
+        IS_BOOKED,
+        IS_NOMINATED
+    } how;
+    const char *node, *labels, *spec;
+    bool holds;
+} arrivals[] = {
+    { ONE_CPU, RUNS, "a1", "", ASKS("cpu: 2"), true },
+    { ONE_CPU, RUNS, "a1", "", ASKS("cpu: 3"), false },
+    { ONE_CPU, IS_BOOKED, "a1", "", ASKS("cpu: 3"), false },
+    { ONE_CPU, IS_NOMINATED, "a1", "", ASKS("cpu: 3"), false },
+    { ONE_CPU, IS_NOMINATED, "a1", "", ASKS("cpu: 3") ", priority: -1", true },
+    { ONE_CPU, IS_BOOKED, "a2", "", APART("zone", "job"), false },
+    { ONE_CPU, IS_BOOKED, "b1", "", APART("zone", "job"), true },
+    { ONE_CPU, IS_NOMINATED, "a1", "", APART("zone", "job"), false },
+    { ONE_CPU, IS_NOMINATED, "a2", "", APART("zone", "job"), true },
+    { PORT, IS_BOOKED, "a1", "", PORT, false },
+    { APART("zone", "db"), IS_BOOKED, "a2", "app: db", "", false },
+    { NEAR("zone", "job"), RUNS, "a2", "app: job", "", true },
+    { NEAR("zone", "job"), RUNS, "b1", "app: job", "", false },
+    { SPREAD(SKEW("zone", 1)), RUNS, "a2", "app: job", "", true },
+    { SPREAD(SKEW("zone", 1)), RUNS, "a2", "app: db", "", true },
+};
+
+START_TEST(verify_sees_what_came_since)
+{
+    two_zones("cpu: 4");
+    scene_set(&scene, "job", 2, "app: job", arrivals[_i].job);
+    ck_assert(scene_place(&scene));
+    if (arrivals[_i].how == RUNS)
+        scene_pod(&scene, arrivals[_i].node, arrivals[_i].labels, arrivals[_i].spec);
+    else if (arrivals[_i].how == IS_BOOKED)
+        scene_hold(&scene, arrivals[_i].node, 1, arrivals[_i].labels, arrivals[_i].spec);
+    else
+        scene_nominee(&scene, arrivals[_i].node, arrivals[_i].labels, arrivals[_i].spec);
+    ck_assert_int_eq(still_holds(), arrivals[_i].holds);
+}
+END_TEST
+
+START_TEST(verify_rejects_what_no_order_reaches)
+{
+    struct pr_bitmap none = { 0 };
+
+    two_zones("cpu: 4");
+    scene_set(&scene, "spread", 2, "app: job", SPREAD(SKEW("zone", 1)));
+    scene_set(&scene, "close", 2, "app: db", NEAR("zone", "db"));
+    expect_spots("a1:1 b1:1 | a1:2");
+    struct pr_spot *spots = scene.placement.spots;
+
+    spots[0].count = 3;
+    ck_assert(!still_holds());
+    spots[0].count = 1;
+    spots[1].set = 1;
+    ck_assert(!still_holds());
+    spots[1].set = 0;
+    ck_assert(still_holds());
+    scene.job.topology_key = "zone";
+    ck_assert(!still_holds());
+    scene.job.topology_key = NULL;
+    scene.job.candidates = &none;
+    ck_assert(!still_holds());
+}
+END_TEST
+
+static const struct {
+    const char *spec;
+    const char *spots; /* or NULL where several are right */
+} crowds[] = {
+    { "", "a1:2000000000" },
+    { SPREAD(SKEW("zone", 1)), "a1:1000000000 b1:1000000000" },
+    { SPREAD(SKEW(HOST, 1)), "a1:500000000 a2:500000000 b1:500000000 b2:500000000" },
+    { SPREAD(SKEW("zone", 1) SKEW(HOST, 1)),
+      "a1:500000000 a2:500000000 b1:500000000 b2:500000000" },
+    { SPREAD(SKEW("zone", 1) SKEW(HOST, 1000)), NULL },
+    { SPREAD(SKEW("zone", 1000) SKEW(HOST, 3)), NULL },
+    { SPREAD(SKEW("zone", 1) SKEW(HOST, 2000000000)), "a1:1000000000 b1:1000000000" },
+    { NEAR("zone", "job") SPREAD(SKEW(HOST, 1000000000)), "a1:1000000000 a2:1000000000" },
+};
+
+/* Pod by pod, any of these would run into the limit on work and be refused. */
+START_TEST(billions_are_placed_in_bulk)
+{
+    two_zones("pods: 4G");
+    scene_set(&scene, "job", BILLIONS, "app: job", crowds[_i].spec);
+    ck_assert_msg(scene_place(&scene), "%s", scene_refusal(&scene));
+    if (crowds[_i].spots)
+        ck_assert_str_eq(scene_spots(&scene), crowds[_i].spots);
+}
+END_TEST
+
+START_TEST(sets_that_share_a_spread_take_turns)
+{
+    two_zones("pods: 4G");
+    for (int zone = 0; zone < 2; zone++) {
+        char *spec = pr_format("nodeSelector: {zone: %c}, topologySpreadConstraints: [{topologyKey:"
+                               " zone, maxSkew: 1, nodeAffinityPolicy: Ignore,"
+                               " whenUnsatisfiable: DoNotSchedule, " APP("job") "}]",
+                               'a' + zone);
+
+        scene_set(&scene, "half", BILLIONS, "app: job", spec);
+        free(spec);
+    }
+    expect_spots("a1:2000000000 | b1:2000000000");
+}
+END_TEST
+
+static void many_nodes(int count, const char *room)
+{
+    for (int i = 0; i < count; i++) {
+        char *name = pr_format("n%03d", i), *labels = pr_format("rack: r%02d", i / 5);
+
+        scene_node(&scene, name, labels, room, "");
+        free(name);
+        free(labels);
+    }
+}
+
+START_TEST(unlike_sets_share_nodes)
+{
+    many_nodes(200, "cpu: 10, memory: 10");
+    scene_set(&scene, "compute", 400, "", ASKS("cpu: 4, memory: 1"));
+    scene_set(&scene, "cache", 400, "", ASKS("cpu: 1, memory: 4"));
+    ck_assert_msg(scene_place(&scene), "%s", scene_refusal(&scene));
+}
+END_TEST
+
+START_TEST(a_leader_goes_where_its_workers_fit)
+{
+    many_nodes(200, "cpu: 4");
+    scene_node(&scene, "n200", "rack: r17", "cpu: 4", "");
+    scene_set(&scene, "workers", 20, "app: worker", ONE_CPU NEAR("rack", "leader"));
+    scene_set(&scene, "leader", 1, "app: leader", ONE_CPU);
+    expect_spots("n085:3 n086:4 n087:4 n088:4 n089:4 n200:1 | n085:1");
+}
+END_TEST
+
+START_TEST(packing_keeps_whole_gpu_nodes_free)
+{
+    scene_node(&scene, "big", "", "cpu: 64, nvidia.com/gpu: 8", "");
+    scene_node(&scene, "plain", "", "cpu: 128", "");
+    scene_node(&scene, "small", "", "cpu: 16, nvidia.com/gpu: 2", "");
+    scene_node(&scene, "used", "", "cpu: 64, nvidia.com/gpu: 8", "");
+    scene_pod(&scene, "used", "", GPUS(5));
+    scene_set(&scene, "gpus", 4, "", GPUS(1));
+    scene_set(&scene, "helpers", 3, "", ONE_CPU);
+    expect_spots("small:1 used:3 | used:3");
+    scene.sets[0].count = 0;
+    expect_spots("plain:3");
+}
+END_TEST
+
+START_TEST(lower_ranks_are_used_up_first)
+{
+    const int32_t ranks[] = { 7, 0, -3, 0 };
+
+    two_zones("cpu: 2");
+    scene.job.ranks = ranks;
+    scene_set(&scene, "job", 5, "", ONE_CPU);
+    expect_spots("a2:2 b1:2 b2:1");
+}
+END_TEST
+
+static const struct {
+    const char *spec;
+    const char *spots;
+} purchases[] = {
+    { ONE_CPU, "a#1:3 old:2 | a#1:1" },
+    { ONE_CPU SPREAD(SKEW("zone", 1)), "b#1:3 old:2 | b#1:1" },
+};
+
+START_TEST(a_new_node_is_filled_before_another_is_opened)
+{
+    static const char *const names[] = { "a#1", "a#2", "b#1", "b#2" };
+    int32_t ranks[PR_COUNT(names) + 1] = { 0 };
+    struct pr_bitmap candidates = { 0 };
+
+    scene_node(&scene, "old", "zone: a", "cpu: 2", "");
+    pr_bitmap_copy(&candidates, scene.job.candidates);
+    for (size_t i = 0; i < PR_COUNT(names); i++) {
+        pr_node_id node =
+            scene_planned_node(&scene, names[i], i < 2 ? "zone: a" : "zone: b", "cpu: 4");
+
+        ranks[node] = 1;
+        pr_bitmap_set(&candidates, node);
+    }
+    scene.job.candidates = &candidates;
+    scene.job.ranks = ranks;
+    scene_set(&scene, "job", 5, "app: job", purchases[_i].spec);
+    scene_set(&scene, "helper", 1, "", ONE_CPU);
+    expect_spots(purchases[_i].spots);
+    pr_bitmap_free(&candidates);
+}
+END_TEST
+
+START_TEST(others_planned_nodes_count_only_through_what_they_hold)
+{
+    two_zones("cpu: 4");
+    scene_planned_node(&scene, "c#1", "zone: c", "cpu: 4");
+    scene_set(&scene, "job", 6, "app: job", ONE_CPU SPREAD(SKEW("zone", 1)));
+    expect_spots("a1:3 b1:3");
+    scene_hold(&scene, "c#1", 1, "app: job", "");
+    expect_refusal("Only 4 of 6 pods of pod set \"job\" fit now: topology spread over zone at its "
+                   "skew on 4 nodes.");
+}
+END_TEST
+
+START_TEST(a_topology_key_takes_the_tightest_value)
+{
+    const int32_t ranks[] = { 0, 1, 1, 1, 0 };
+
+    scene_node(&scene, "large", "rack: r1", "cpu: 9", "");
+    scene_node(&scene, "left", "rack: r2", "cpu: 2", "");
+    scene_node(&scene, "right", "rack: r2", "cpu: 3", "");
+    scene_node(&scene, "small", "rack: r3", "cpu: 3", "");
+    scene_node(&scene, "unracked", "", "cpu: 4", "");
+    scene_set(&scene, "job", 4, "", ONE_CPU);
+    scene.job.topology_key = "rack";
+    expect_spots("left:2 right:2");
+    ck_assert_str_eq(scene.placement.topology_value, "r2");
+    scene.job.topology_value = "r1";
+    expect_spots("large:4");
+    scene.job.topology_value = NULL;
+    scene.job.ranks = ranks;
+    expect_spots("large:4");
+    scene.sets[0].count = 10;
+    expect_refusal("Only 9 of 10 pods of pod set \"job\" fit now within one value of rack: "
+                   "insufficient cpu on 1 node, another value of rack on 3 nodes, "
+                   "no label rack on 1 node.");
+    scene.job.topology_key = "unheard-of";
+    expect_refusal(
+        "0 of 10 pods of pod set \"job\" fit within one value of unheard-of, and no node "
+        "could ever take this pod: no label unheard-of on 5 nodes.");
+}
+END_TEST
+
+START_TEST(a_refusal_lists_its_causes)
+{
+    scene_node(&scene, "busy", "pool: x", "nvidia.com/gpu: 2", "");
+    scene_node(&scene, "closed", "pool: x", "nvidia.com/gpu: 2", "unschedulable: true");
+    scene_node(&scene, "other", "pool: z", "nvidia.com/gpu: 2", "");
+    scene_node(&scene, "spot1", "pool: x", "", "taints: [{key: spot, effect: NoSchedule}]");
+    scene_node(&scene, "spot2", "pool: x", "", "taints: [{key: spot, effect: NoExecute}]");
+    scene_put(&scene, "{kind: Node, metadata: {name: down, labels: {pool: x}}, status:"
+                      " {conditions: [{type: Ready, status: 'False'}]}}");
+    scene_set(&scene, "first", 1, "", "");
+    scene_set(&scene, "gpus", 3, "", GPUS(1) "nodeSelector: {pool: x}");
+    expect_refusal("Only 2 of 3 pods of pod set \"gpus\" fit now: insufficient nvidia.com/gpu on 1 "
+                   "node, node selector or affinity not matched on 1 node, untolerated taint spot "
+                   "on 2 nodes, cordon on 1 node, node not ready on 1 node.");
+}
+END_TEST
+
+static const struct {
+    const char *node, *resident, *job;
+    bool never, relational, fits_when_empty;
+} outlooks[] = {
+    { "", ASKS("cpu: 2"), ASKS("cpu: 3"), false, false, true },
+    { "", "", ASKS("cpu: 5"), true, false, false },
+    { "", "", GPUS(1), true, false, false },
+    { "", "", "nodeName: elsewhere", true, false, false },
+    { "", "", SPREAD(SKEW("zone", 1)), true, true, false },
+    { "", PORT, PORT, false, false, true },
+    { "", APART(HOST, "job"), "", false, true, true },
+    { "", "", NEAR(HOST, "db"), false, true, false },
+    { "unschedulable: true", "", "", false, false, false },
+    { "taints: [{key: spot, effect: NoSchedule}]", "", "", true, false, false },
+};
+
+START_TEST(not_now_is_told_from_never)
+{
+    struct pr_refusal refusal = { 0 };
+    struct pr_bitmap usable = { 0 };
+
+    scene_node(&scene, "only", "", "cpu: 4", outlooks[_i].node);
+    scene_pod(&scene, "only", "", outlooks[_i].resident);
+    scene_set(&scene, "job", 1, "app: job", outlooks[_i].job);
+    ck_assert(!scene_place(&scene));
+    pr_fit_explain(scene.cluster, &scene.job, &scene.placement, &refusal);
+    ck_assert_int_eq(refusal.never, outlooks[_i].never);
+    ck_assert_int_eq(refusal.relational, outlooks[_i].relational);
+    ck_assert_uint_eq(refusal.cause_count, 1);
+    ck_assert_int_eq(pr_fit_when_empty(scene.cluster, &scene.job, &usable),
+                     outlooks[_i].fits_when_empty);
+    ck_assert_uint_eq(pr_bitmap_count(&usable), outlooks[_i].fits_when_empty);
+    pr_refusal_free(&refusal);
+    pr_bitmap_free(&usable);
+}
+END_TEST
+
+START_TEST(an_empty_cluster_keeps_its_daemons)
+{
+    struct pr_bitmap usable = { 0 };
+
+    scene_node(&scene, "only", "", "cpu: 4", "");
+    scene_put(&scene, "{kind: Pod, metadata: {name: agent, namespace: default, ownerReferences:"
+                      " [{apiVersion: apps/v1, kind: DaemonSet, name: agent, controller: true}]},"
+                      " spec: {nodeName: only, " ONE_CPU "}}");
+    scene_hold(&scene, "only", 2, "", ONE_CPU);
+    scene_set(&scene, "job", 3, "", ONE_CPU);
+    ck_assert_int_eq(pr_fit_most_on_node(scene.cluster, scene.shapes[0], 0), 1);
+    ck_assert(pr_fit_when_empty(scene.cluster, &scene.job, &usable));
+    scene.sets[0].count = 4;
+    ck_assert(!pr_fit_when_empty(scene.cluster, &scene.job, &usable));
+    pr_bitmap_free(&usable);
+}
+END_TEST
+
+START_TEST(edge_cases_get_an_answer)
+{
+    expect_spots("");
+    scene_set(&scene, "job", 1, "app: job", SPREAD(SKEW("zone", 1)) NEAR("zone", "job"));
+    expect_refusal("0 of 1 pods of pod set \"job\" fit, and no node could ever take this pod: "
+                   "the cluster has no nodes.");
+    scene_node(&scene, "vast", "zone: a", "pods: 8Ei, memory: 8Ei", "");
+    while (scene.job.set_count < PR_MOST_POD_SETS)
+        scene_set(&scene, "more", BILLIONS, "app: job", ASKS("memory: 1Mi"));
+    ck_assert(scene_place(&scene));
+    scene.sets[0].count = INT64_MAX;
+    ck_assert(!scene_place(&scene));
+}
+END_TEST
+
+void add_tests(TCase *tests)
+{
+    tcase_add_checked_fixture(tests, start, end);
+    ADD_TABLE_TEST(tests, verify_sees_what_came_since, arrivals);
+    tcase_add_test(tests, verify_rejects_what_no_order_reaches);
+    ADD_TABLE_TEST(tests, billions_are_placed_in_bulk, crowds);
+    tcase_add_test(tests, sets_that_share_a_spread_take_turns);
+    tcase_add_test(tests, unlike_sets_share_nodes);
+    tcase_add_test(tests, a_leader_goes_where_its_workers_fit);
+    tcase_add_test(tests, packing_keeps_whole_gpu_nodes_free);
+    tcase_add_test(tests, lower_ranks_are_used_up_first);
+    ADD_TABLE_TEST(tests, a_new_node_is_filled_before_another_is_opened, purchases);
+    tcase_add_test(tests, others_planned_nodes_count_only_through_what_they_hold);
+    tcase_add_test(tests, a_topology_key_takes_the_tightest_value);
+    tcase_add_test(tests, a_refusal_lists_its_causes);
+    ADD_TABLE_TEST(tests, not_now_is_told_from_never, outlooks);
+    tcase_add_test(tests, an_empty_cluster_keeps_its_daemons);
+    tcase_add_test(tests, edge_cases_get_an_answer);
+}
