@@ -87,8 +87,12 @@ static int check_text(struct pr_walk *walk, const struct pr_step *step, const ch
 {
     if (step->schema->words)
         return check_word(walk, step, text);
-    if (step->schema->form == PR_FORM_NAME && !pr_is_object_name(text))
+    if (step->schema->form == PR_FORM_NAME && *text && !pr_is_object_name(text))
         return pr_walk_fail(walk, step, "\"%.60s\" is not a valid name: use " PR_NAME_RULE, text);
+    if (step->schema->form == PR_FORM_LABEL && text[strspn(text, PR_LETTERS_AND_DIGITS "-_.")])
+        return pr_walk_fail(walk, step,
+                            "\"%.60s\" is not a label value: use letters, digits, '-', '_' and '.'",
+                            text);
     return step->schema->most ? check_bounds(walk, step, count_characters(text), " characters") : 0;
 }
 
@@ -242,6 +246,7 @@ static json_t *read_value(struct pr_walk *walk, const struct pr_step *step)
     switch (step->schema->form) {
     case PR_FORM_TEXT:
     case PR_FORM_NAME:
+    case PR_FORM_LABEL:
     case PR_FORM_WORD:
     case PR_FORM_OPEN_WORD:
         return read_text(walk, step);

@@ -23,4 +23,6 @@ bool pr_is_object_name(const char *name);
 #define PR_NAME_RULE                                                                               \
     "at most 253 lower-case letters, digits, '-' and '.', with a letter or digit at each end"
 
+#define PR_LETTERS_AND_DIGITS "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789"
+
 #endif

@@ -32,5 +32,10 @@ int pr_documents_read(struct pr_text *text, const struct pr_document_sink *sink,
 
     pr_builder_destroy(parser.builder);
     pr_buffer_free(&parser.window);
-    return done ? 0 : pr_fail(err, "%s", failure.text);
+    if (done)
+        return 0;
+    if (pr_text_odd_space_line(text))
+        return pr_fail(err, "%s (line %zu has a no-break space, which is not a space here)",
+                       failure.text, pr_text_odd_space_line(text));
+    return pr_fail(err, "%s", failure.text);
 }

@@ -54,6 +54,10 @@ int pr_identify(const char *api_version, const char *name, enum pr_kind *kind, s
 {
     const char *slash = strchr(api_version, '/');
 
+    if (name[strspn(name, PR_LETTERS_AND_DIGITS "-")])
+        return pr_fail(err, "\"%.80s\" is not a kind: a kind has only letters and digits", name);
+    if (api_version[strspn(api_version, PR_LETTERS_AND_DIGITS "-./")])
+        return pr_fail(err, "\"%.80s\" is not an apiVersion", api_version);
     *kind = pr_kind_named(api_version, name);
     if (*kind != PR_KIND_COUNT && is_version(slash ? slash + 1 : api_version, *kind))
         return 0;
@@ -100,7 +104,7 @@ static int complete_names(enum pr_kind kind, json_t *metadata, const char *defau
     const char *namespace_name = pr_json_text(metadata, "namespace");
     if (!*name)
         return pr_fail(err, "metadata: the field \"name\" is missing");
-    if (kind >= PR_KIND_REQUEST && !pr_is_object_name(name))
+    if (kind != PR_KIND_CSI_DRIVER /* which may have capitals */ && !pr_is_object_name(name))
         return pr_fail(err, "metadata.name: not a valid name: use " PR_NAME_RULE);
     if (namespace_name && !pr_is_object_name(namespace_name))
         return pr_fail(err, "metadata.namespace: \"%.80s\" is not a valid name", namespace_name);

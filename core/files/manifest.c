@@ -215,7 +215,8 @@ static int read_any(struct pr_manifests *manifests, const struct pr_value *value
     if (value->type == PR_VALUE_NULL)
         return 0;
     if (value->type != PR_VALUE_MAP) {
-        pr_fail(err, "expected a Kubernetes object, found \"%.60s\"", value->text);
+        pr_fail(err, "expected a Kubernetes object, found \"%.60s\"%s", value->text,
+                pr_starts_with(value->text, "//") ? "; a comment begins with #" : "");
         return fail_on(manifests, value->line, err);
     }
     if (has_bad_items(value))

@@ -59,6 +59,8 @@ static int fail_syntax(struct pr_parser *parser, const yaml_parser_t *yaml)
                              : line_of(parser, yaml->problem_mark.line);
     if (yaml->error == YAML_SCANNER_ERROR && *yaml->buffer.pointer == '\t')
         pr_buffer_puts(&cause, "found a tab; indent with spaces");
+    else if (yaml->error == YAML_SCANNER_ERROR && *yaml->buffer.pointer == '`')
+        pr_buffer_puts(&cause, "found a backquote; remove the ``` lines of a code block");
     else
         pr_buffer_puts(&cause, yaml->problem);
     if (yaml->context && yaml->context_mark.line != yaml->problem_mark.line)

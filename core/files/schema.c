@@ -1,7 +1,7 @@
 /* Every kind but the pod, as of Kubernetes 1.34. The bounds on requests are their CRD's. */
 #include "files/schema_parts.h"
 
-#define NAME SCHEMA(.form = PR_FORM_NAME)
+#define SOME_NAME SCHEMA(.form = PR_FORM_NAME, .least = 1, .most = 253)
 
 /* clang-format off */
 
@@ -39,7 +39,7 @@ static const struct pr_schema limit_range = {
 
 static const struct pr_schema runtime_class = {
     OBJECT(FIELD("overhead", STRUCT(FIELD("podFixed", POD_RESOURCES))),
-           FIELD("scheduling", STRUCT(FIELD("nodeSelector", MAP(TEXT)),
+           FIELD("scheduling", STRUCT(FIELD("nodeSelector", LABELS),
                                       FIELD("tolerations", LIST(&pr_toleration_schema))))),
     .others = "handler",
 };
@@ -109,7 +109,7 @@ static const struct pr_schema storage_capacity = {
 static const struct pr_schema volume_attachment = {
     OBJECT(NEEDED("spec", STRUCT(
                FIELD("attacher", TEXT),
-               FIELD("nodeName", TEXT),
+               FIELD("nodeName", NAME),
                FIELD("source", SCHEMA(FIELDS(FIELD("persistentVolumeName", TEXT)),
                                       .others = "inlineVolumeSpec"))))),
     .others = "status",
@@ -123,12 +123,12 @@ static const struct pr_schema daemon_set = {
 };
 
 static const struct pr_schema pod_set = {
-    FIELDS(NEEDED("podTemplateRef", STRUCT(NEEDED("name", NAME))),
+    FIELDS(NEEDED("podTemplateRef", STRUCT(NEEDED("name", SOME_NAME))),
            NEEDED("count", SCHEMA(.form = PR_FORM_INTEGER, .least = 1, .most = INT32_MAX))),
 };
 
 static const struct pr_schema request_spec = {
-    FIELDS(NEEDED("provisioningClassName", NAME),
+    FIELDS(NEEDED("provisioningClassName", SOME_NAME),
            NEEDED("podSets", SCHEMA(.form = PR_FORM_LIST, .member = &pod_set,
                                     .least = 1, .most = 32)),
            FIELD("parameters", SCHEMA(.form = PR_FORM_MAP, .keys = PR_KEYS_PARAMETERS, .most = 100,
@@ -172,7 +172,7 @@ static const struct pr_schema reservation = {
     OBJECT(NEEDED("spec", &reservation_spec),
            FIELD("status", SCHEMA(
                FIELDS(FIELD("phase", WORD("Pending Available Succeeded Waiting Failed")),
-                      FIELD("nodeName", TEXT),
+                      FIELD("nodeName", NAME),
                       FIELD("allocatable", RESOURCES),
                       FIELD("allocated", RESOURCES)),
                .others = "conditions currentOwners"))),

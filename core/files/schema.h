@@ -9,7 +9,8 @@
 enum pr_form {
     PR_FORM_ANY,
     PR_FORM_TEXT,
-    PR_FORM_NAME,      /* a DNS subdomain */
+    PR_FORM_NAME,      /* a DNS subdomain, or "" */
+    PR_FORM_LABEL,     /* a label's value */
     PR_FORM_WORD,      /* one of `words` */
     PR_FORM_OPEN_WORD, /* any text, but no misspelling of `words` */
     PR_FORM_TIME,
@@ -24,6 +25,7 @@ enum pr_form {
 /* What the keys of a PR_FORM_MAP are. */
 enum pr_keys {
     PR_KEYS_ANY,
+    PR_KEYS_LABELS,
     PR_KEYS_RESOURCES,
     PR_KEYS_POD_RESOURCES, /* only the standard ones may lack a domain */
     PR_KEYS_PARAMETERS,

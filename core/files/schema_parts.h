@@ -17,6 +17,9 @@
 #define OPEN_WORD(choices) SCHEMA(.form = PR_FORM_OPEN_WORD, .words = (choices))
 #define LIST(of) SCHEMA(.form = PR_FORM_LIST, .member = (of))
 #define MAP(of) SCHEMA(.form = PR_FORM_MAP, .member = (of))
+#define NAME SCHEMA(.form = PR_FORM_NAME)
+#define LABEL SCHEMA(.form = PR_FORM_LABEL, .most = 63)
+#define LABELS SCHEMA(.form = PR_FORM_MAP, .member = LABEL, .keys = PR_KEYS_LABELS)
 #define RESOURCES SCHEMA(.form = PR_FORM_MAP, .member = QUANTITY, .keys = PR_KEYS_RESOURCES)
 #define POD_RESOURCES SCHEMA(.form = PR_FORM_MAP, .member = QUANTITY, .keys = PR_KEYS_POD_RESOURCES)
 

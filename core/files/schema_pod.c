@@ -14,7 +14,7 @@ const struct pr_schema pr_metadata_schema = {
            FIELD("resourceVersion", TEXT),
            FIELD("creationTimestamp", TIME),
            FIELD("deletionTimestamp", TIME),
-           FIELD("labels", MAP(TEXT)),
+           FIELD("labels", LABELS),
            FIELD("annotations", MAP(TEXT)),
            FIELD("ownerReferences", LIST(ANY))),
     .others = "generation finalizers deletionGracePeriodSeconds selfLink",
@@ -30,7 +30,7 @@ const struct pr_schema pr_condition_schema = {
 };
 
 const struct pr_schema pr_label_selector_schema = {
-    FIELDS(FIELD("matchLabels", MAP(TEXT)),
+    FIELDS(FIELD("matchLabels", LABELS),
            FIELD("matchExpressions", LIST(STRUCT(
                NEEDED("key", TEXT),
                NEEDED("operator", WORD("In NotIn Exists DoesNotExist")),
@@ -136,8 +136,8 @@ static const struct pr_schema volume = {
 static const struct pr_schema pod_spec = {
     FIELDS(FIELD("containers", LIST(&container)),
            FIELD("initContainers", LIST(&container)),
-           FIELD("nodeName", TEXT),
-           FIELD("nodeSelector", MAP(TEXT)),
+           FIELD("nodeName", NAME),
+           FIELD("nodeSelector", LABELS),
            FIELD("affinity", &affinity),
            FIELD("tolerations", LIST(&pr_toleration_schema)),
            FIELD("topologySpreadConstraints", LIST(&spread)),

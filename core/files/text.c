@@ -22,6 +22,7 @@ struct pr_text {
     const char *encoding; /* NULL until the first bytes are seen */
     iconv_t decoder;
     size_t line;
+    size_t odd_space_line;
     char previous;
     size_t raw_length;
     char raw[PIECE];
@@ -90,6 +91,11 @@ size_t pr_text_bytes_total(const struct pr_text *text)
     return text->total;
 }
 
+size_t pr_text_odd_space_line(const struct pr_text *text)
+{
+    return text->odd_space_line;
+}
+
 static ssize_t fill(struct pr_text *text, struct pr_error *err)
 {
     size_t length = sizeof text->raw - text->raw_length;
@@ -153,6 +159,8 @@ static ssize_t tidy(struct pr_text *text, size_t length, struct pr_error *err)
                            text->name, text->line);
         if (is_beyond_unicode((const unsigned char *)at))
             return fail_encoding(text, err);
+        if (c == '\xc2' && at[1] == '\xa0' && !text->odd_space_line)
+            text->odd_space_line = text->line;
         if (c == '\xef' && is_mark(text, at)) {
             at += 2;
             continue;

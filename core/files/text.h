@@ -32,4 +32,7 @@ ssize_t pr_text_read(struct pr_text *text, struct pr_buffer *into, struct pr_err
 size_t pr_text_bytes_read(const struct pr_text *text);
 size_t pr_text_bytes_total(const struct pr_text *text);
 
+/* The first line so far with a no-break space, as copying from a web page leaves; or 0. */
+size_t pr_text_odd_space_line(const struct pr_text *text);
+
 #endif

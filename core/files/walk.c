@@ -156,8 +156,15 @@ static int judge_parameter(struct pr_walk *walk, const struct pr_step *step)
 int pr_judge_map_key(struct pr_walk *walk, const struct pr_step *step)
 {
     enum pr_keys keys = step->parent->schema->keys;
+    const char *key = step->value->key;
 
     if (keys == PR_KEYS_PARAMETERS)
         return judge_parameter(walk, step);
-    return keys == PR_KEYS_ANY ? 0 : judge_resource(walk, step, keys == PR_KEYS_POD_RESOURCES);
+    if (keys == PR_KEYS_ANY)
+        return 0;
+    if (key[strspn(key, PR_LETTERS_AND_DIGITS "-_./")])
+        return pr_walk_fail(
+            walk, step, "\"%.60s\" is not a valid key: use letters, digits, '-', '_', '.' and '/'",
+            key);
+    return keys == PR_KEYS_LABELS ? 0 : judge_resource(walk, step, keys == PR_KEYS_POD_RESOURCES);
 }

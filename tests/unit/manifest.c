@@ -165,6 +165,14 @@ static const struct {
     { "apiVersion: v1\nkind: List\nitems: [{metadata: {}}]", "\"kind\" is missing" },
     { "apiVersion: v1\nkind: Pod\nmetadata: {}\nspec: {}", "\"name\" is missing" },
     { POD "spec: {}\n" POD, "is a --- missing" },
+    { "apiVersion: v1\nkind: 'Node '", "\"Node \" is not a kind" },
+    { "apiVersion: v1\nkind: Node\nmetadata: {name: GPU 1}", "not a valid name" },
+    { POD "spec: {nodeName: 'n0 '}", "not a valid name" },
+    { POD "spec: {nodeSelector: {zone: 'a '}}", "not a label value" },
+    { WANTS("{'nvidia.com/gpu ': 1}"), "not a valid key" },
+    { POD "spec:\n  nodeSelector:\u00a0{}", "line 5 has a no-break space" },
+    { "```yaml\n" POD, "f:1: bad YAML: found a backquote" },
+    { "// exported\n{}", "a comment begins with #" },
     { "No resources found", "f:1: expected a Kubernetes object" },
 };
 
