@@ -9,5 +9,8 @@ libcore_a_SOURCES += \
 	core/base/log.c core/base/log.h \
 	core/base/metrics.c core/base/metrics.h \
 	core/base/spelling.c core/base/spelling.h \
+	core/base/slab.c core/base/slab.h \
 	core/base/table.c core/base/table.h \
 	core/base/times.c core/base/times.h
+
+UNIT_TESTS += tests/unit/base

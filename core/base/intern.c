@@ -1,9 +1,8 @@
 #include "base/intern.h"
 
-#include <stdlib.h>
 #include <string.h>
 
-#include "base/alloc.h"
+#include "base/slab.h"
 #include "base/table.h"
 
 struct entry {
@@ -53,7 +52,7 @@ const char *pr_intern_bytes(const void *bytes, size_t length)
     if (!entry) {
         if (length > UINT32_MAX)
             pr_out_of_memory();
-        entry = pr_alloc(sizeof *entry + length + 1);
+        entry = pr_slab_alloc(sizeof *entry + length + 1);
         entry->hash = key.hash;
         entry->length = (uint32_t)length;
         memcpy(entry->text, bytes, length);
@@ -81,7 +80,7 @@ void pr_unintern(const char *interned)
 
     if (entry && --entry->references == 0) {
         pr_table_remove(&entries, entry);
-        free(entry);
+        pr_slab_free(entry, sizeof *entry + entry->length + 1);
     }
 }
 

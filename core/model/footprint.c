@@ -5,6 +5,7 @@
 
 #include "base/intern.h"
 #include "base/json.h"
+#include "base/slab.h"
 #include "model/label_set.h"
 #include "model/private.h"
 #include "model/requests.h"
@@ -109,7 +110,8 @@ static void release_parts(const struct pr_footprint *footprint)
 
 static struct pr_footprint *create(struct wanted *wanted)
 {
-    struct block *block = pr_alloc(sizeof *block + wanted->labels.rare_count * sizeof *block->own);
+    struct block *block =
+        pr_slab_alloc(sizeof *block + wanted->labels.rare_count * sizeof *block->own);
 
     block->footprint = wanted->footprint;
     block->footprint.labels = pr_labels_store(&wanted->labels, block->own);
@@ -219,9 +221,9 @@ void pr_footprint_unref(const struct pr_footprint *footprint)
         free_ids = NULL;
         free_id_count = 0;
     }
-    pr_labels_release(footprint->labels, block->own);
+    size_t own_count = pr_labels_release(footprint->labels, block->own);
     release_parts(footprint);
-    free(block);
+    pr_slab_free(block, sizeof *block + own_count * sizeof *block->own);
 }
 
 json_t *pr_footprint_to_json(const struct pr_footprint *footprint)

@@ -106,14 +106,17 @@ const struct pr_labels *pr_labels_store(struct pr_label_draft *draft, struct pr_
     return link_cells(own, draft->cells, draft->rare_count, tail);
 }
 
-void pr_labels_release(const struct pr_labels *labels, const struct pr_labels *own)
+size_t pr_labels_release(const struct pr_labels *labels, const struct pr_labels *own)
 {
-    for (; labels && labels == own; labels = labels->next, own++) {
+    size_t count = 0;
+
+    for (; labels && labels == own + count; labels = labels->next, count++) {
         pr_unintern(labels->key);
         pr_unintern(labels->value);
     }
     if (labels)
         pr_shared_drop(&tails, labels, clear_cells);
+    return count;
 }
 
 struct pooled {

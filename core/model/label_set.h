@@ -20,9 +20,10 @@ void pr_label_draft_read(struct pr_label_draft *draft, const struct pr_field *ma
 bool pr_label_draft_equals(const struct pr_label_draft *draft, const struct pr_labels *labels);
 void pr_label_draft_free(struct pr_label_draft *draft);
 
-/* `own` has room for rare_count cells at the end of an allocation, and is passed to both. */
+/* `own` has room for rare_count cells at the end of an allocation, and is passed to both. The
+ * second returns that count. */
 const struct pr_labels *pr_labels_store(struct pr_label_draft *draft, struct pr_labels *own);
-void pr_labels_release(const struct pr_labels *labels, const struct pr_labels *own);
+size_t pr_labels_release(const struct pr_labels *labels, const struct pr_labels *own);
 
 /* Reads and stores in the reader's pool. */
 const struct pr_labels *pr_read_labels(const struct pr_field *parent, const char *path,

@@ -1,8 +1,8 @@
 /* The pods that count on some node. Of each, only enough is kept to take it off again. */
-#include <stdlib.h>
 #include <string.h>
 
 #include "base/json.h"
+#include "base/slab.h"
 #include "model/admission.h"
 #include "model/private.h"
 
@@ -106,9 +106,20 @@ static bool weighs_more(const struct standing *a, const struct standing *b)
             pr_footprint_labels_missing(other, own));
 }
 
+static size_t size_of(bool nominated)
+{
+    return sizeof(struct pod) + (nominated ? sizeof(int32_t) : 0);
+}
+
+static void free_pod(struct pod *pod)
+{
+    if (pod)
+        pr_slab_free(pod, size_of(pod->nominated));
+}
+
 static void remember(struct pr_cluster *cluster, struct uid uid, const struct standing *now)
 {
-    struct pod *pod = pr_alloc(sizeof *pod + (now->nominated ? sizeof *pod->priority : 0));
+    struct pod *pod = pr_slab_alloc(size_of(now->nominated));
 
     *pod = (struct pod){ now->footprint,   uid,         now->node, now->nominated,
                          now->terminating, now->daemon, true };
@@ -126,7 +137,7 @@ static void change(struct pr_cluster *cluster, struct pod *pod, struct uid uid,
 
     if (pod) {
         pr_table_remove(&cluster->books->pods, pod);
-        free(pod);
+        free_pod(pod);
     }
     if (now->footprint) {
         count(cluster, now, 1);
@@ -257,6 +268,6 @@ void pr_pods_free(struct pr_cluster *cluster)
     struct pr_table *pods = &cluster->books->pods;
 
     for (size_t i = 0; i < pods->size; i++)
-        free(pods->slots[i]);
+        free_pod(pods->slots[i]);
     pr_table_free(pods);
 }
