@@ -28,3 +28,7 @@ libcore_a_SOURCES += \
 	core/model/traits.c core/model/traits.h \
 	core/model/wire.c core/model/wire.h \
 	core/model/wire_fields.c
+
+UNIT_TESTS += tests/unit/cluster tests/unit/footprint tests/unit/quantity tests/unit/shape \
+	tests/unit/wire
+check_PROGRAMS += tests/live/model_dump

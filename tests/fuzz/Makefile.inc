@@ -3,8 +3,10 @@
 # in fuzz/, and `fuzz/NAME FILE` runs it again.
 FUZZ_TARGETS =
 FUZZ_TARGETS += manifest
+FUZZ_TARGETS += quantity
 FUZZ_TARGETS += times
 FUZZ_TARGETS += watch_stream
+FUZZ_TARGETS += wire
 FUZZ_TARGETS += yaml
 
 FUZZ_SECONDS = 5
