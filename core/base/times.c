@@ -153,13 +153,26 @@ pr_millis pr_time_parse_or(const char *text, pr_millis fallback)
     return text && read_time(text, &time) ? time : fallback;
 }
 
+/* To what four digits of a year can hold, which a zone or PR_NEVER can carry a time out of. */
+static pr_millis clamp_time(pr_millis time)
+{
+    return PR_MAX(PR_MIN(time, INT64_C(253402300799999)), INT64_C(-62167219200000));
+}
+
+static int millis_into_second(pr_millis time)
+{
+    return (int)((clamp_time(time) % PR_SECOND + PR_SECOND) % PR_SECOND);
+}
+
 struct pr_time_text pr_time_text(pr_millis time)
 {
     struct pr_time_text out = { "" };
-    time_t seconds = (time_t)(time / PR_SECOND);
+    time_t seconds = (time_t)((clamp_time(time) - millis_into_second(time)) / PR_SECOND);
     struct tm tm;
 
-    if (!gmtime_r(&seconds, &tm) || !strftime(out.text, sizeof out.text, "%FT%TZ", &tm))
+    if (!gmtime_r(&seconds, &tm) ||
+        snprintf(out.text, sizeof out.text, "%04d-%02d-%02dT%02d:%02d:%02dZ", tm.tm_year + 1900,
+                 tm.tm_mon + 1, tm.tm_mday, tm.tm_hour, tm.tm_min, tm.tm_sec) < 0)
         return (struct pr_time_text){ "9999-12-31T23:59:59Z" };
     return out;
 }
@@ -169,6 +182,6 @@ struct pr_time_text pr_micro_time_text(pr_millis time)
     struct pr_time_text out = pr_time_text(time);
     size_t zone = strlen(out.text) - 1;
 
-    (void)snprintf(out.text + zone, sizeof out.text - zone, ".%03d000Z", (int)(time % PR_SECOND));
+    (void)snprintf(out.text + zone, sizeof out.text - zone, ".%03d000Z", millis_into_second(time));
     return out;
 }

@@ -1,4 +1,5 @@
 /* A duration or time that is read is written so that it reads back the same. */
+#include "base/buffer.h"
 #include "base/times.h"
 #include "fuzz.h"
 
@@ -13,10 +14,11 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
         REQUIRE(pr_duration_parse(pr_duration_text(first).text, &again, &err) == 0);
         REQUIRE(again == first);
     }
-    /* A zone can carry a time out of the years that four digits hold. */
-    if (pr_time_parse(text, &first, &err) == 0 &&
-        pr_time_parse(pr_micro_time_text(first).text, &again, &err) == 0)
-        REQUIRE(again == first);
+    if (pr_time_parse(text, &first, &err) == 0) {
+        REQUIRE(pr_time_parse(pr_micro_time_text(first).text, &again, &err) == 0);
+        /* A zone can carry a time out of the years that four digits hold. */
+        REQUIRE(again == first || pr_starts_with(text, "0000") || pr_starts_with(text, "9999"));
+    }
     free(text);
     return 0;
 }
