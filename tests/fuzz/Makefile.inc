@@ -4,6 +4,7 @@
 FUZZ_TARGETS =
 FUZZ_TARGETS += manifest
 FUZZ_TARGETS += quantity
+FUZZ_TARGETS += record
 FUZZ_TARGETS += times
 FUZZ_TARGETS += watch_stream
 FUZZ_TARGETS += wire
