@@ -103,7 +103,7 @@ struct pr_node_facts {
 struct pr_node_facts pr_node_facts(const struct pr_cluster *cluster, pr_node_id node);
 
 /* A new Node object with the node's labels, taints and allocatable. */
-json_t *pr_node_to_json(const struct pr_cluster *cluster, pr_node_id node);
+json_t *pr_node_to_json(const struct pr_cluster *cluster, pr_node_id id);
 
 /* A new array of { "namespace": ..., "name": ..., "template": ... }, by namespace and name. */
 json_t *pr_cluster_daemon_sets(const struct pr_cluster *cluster);

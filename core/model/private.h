@@ -71,16 +71,16 @@ const struct pr_footprint *pr_read_pod_footprint(const struct pr_field *metadata
 /* node_ids.c */
 void pr_node_ids_init(struct pr_cluster *cluster);
 void pr_node_ids_free(struct pr_cluster *cluster);
-void pr_node_release_if_unused(struct pr_cluster *cluster, pr_node_id node);
+void pr_node_release_if_unused(struct pr_cluster *cluster, pr_node_id id);
 
 /* cluster.c */
 void pr_tell_node(const struct pr_cluster *cluster, pr_node_id node, enum pr_node_change change);
 
 /* occupants.c. A negative count takes away at most what is there. */
-void pr_occupy(struct pr_cluster *cluster, pr_node_id node, const struct pr_footprint *footprint,
+void pr_occupy(struct pr_cluster *cluster, pr_node_id id, const struct pr_footprint *footprint,
                enum pr_role role, int64_t count);
-void pr_nominate(struct pr_cluster *cluster, pr_node_id node, struct pr_nominee nominee);
-void pr_unnominate(struct pr_cluster *cluster, pr_node_id node, struct pr_nominee nominee);
+void pr_nominate(struct pr_cluster *cluster, pr_node_id id, struct pr_nominee nominee);
+void pr_unnominate(struct pr_cluster *cluster, pr_node_id id, struct pr_nominee nominee);
 struct pr_column *pr_column_for(struct pr_cluster *cluster, const char *resource);
 void pr_columns_resize(struct pr_cluster *cluster, size_t old_capacity, size_t capacity);
 void pr_occupants_free(struct pr_cluster *cluster);
