@@ -41,8 +41,6 @@ libtesting_a_SOURCES += tests/unit/fit_scene.c tests/unit/fit_scene.h
 
 UNIT_TESTS += tests/unit/fit_cases tests/unit/fit_rules tests/unit/fit_search \
 	tests/unit/fit_volumes
-tests_unit_fit_cases_CPPFLAGS = $(AM_CPPFLAGS) \
-	-DFIT_CASES='"$(abs_srcdir)/tests/data/fit-cases.jsonl"'
 tests_unit_fit_search_SOURCES = tests/unit/fit_search.c tests/unit/fit_oracle.c \
 	tests/unit/fit_oracle.h
 

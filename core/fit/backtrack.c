@@ -46,10 +46,10 @@ static bool has_promise(const struct walk *walk, size_t first)
     struct pr_trial *trial = walk->trial;
     int64_t reach = pr_trial_placed(trial);
 
-    for (size_t i = first / walk->scope.count; i < walk->set_count; i++) {
+    for (size_t i = 0; i < walk->set_count; i++) {
         int64_t missing = pr_trial_missing(trial, walk->order[i]);
 
-        for (size_t at = first > i * walk->scope.count ? first % walk->scope.count : 0;
+        for (size_t at = first - PR_MIN(first, i * walk->scope.count);
              at < walk->scope.count && missing > 0; at++) {
             int64_t room =
                 pr_room(trial, walk->order[i], walk->scope.nodes[at], missing, PR_WAIVE_OPENING);

@@ -98,20 +98,45 @@ static bool is_free_for(const struct pr_volume *volume, const struct pr_claim *c
            (!claim->selector || pr_selector_matches(claim->selector, volume->labels));
 }
 
+static struct pr_pin pin_of(const struct pr_selector *selector)
+{
+    const struct pr_requirement *first = selector->count ? selector->requirements : NULL;
+
+    if (first && first->op == PR_OP_IN && first->value_count == 1)
+        return (struct pr_pin){ first->key, first->values[0] };
+    return (struct pr_pin){ NULL, NULL };
+}
+
+/* `known` is the node's label that was last looked up; start from two NULLs. */
+static bool has_pin(const struct pr_node *node, struct pr_pin pin, struct pr_pin *known)
+{
+    if (pin.key != known->key)
+        *known = (struct pr_pin){ pin.key, pr_labels_get(node->labels, pin.key) };
+    return pin.value == known->value;
+}
+
 static void add_offer(struct pr_open_claim *open, const struct pr_volume *volume, size_t index)
 {
-    const struct pr_node_selector *affinity = volume->node_affinity;
-    struct pr_offer offer = { volume, index, NULL, NULL };
+    struct pr_offer offer = { .volume = volume, .index = index };
 
-    if (affinity && affinity->count == 1 && affinity->terms[0].labels.count) {
-        const struct pr_requirement *first = &affinity->terms[0].labels.requirements[0];
-
-        if (first->op == PR_OP_IN && first->value_count == 1) {
-            offer.key = first->key;
-            offer.value = first->values[0];
-        }
-    }
+    if (volume->node_affinity && volume->node_affinity->count == 1)
+        offer.pin = pin_of(&volume->node_affinity->terms[0].labels);
     PR_APPEND(open->offers, open->offer_count) = offer;
+}
+
+static void find_reserves(const struct pr_cluster *cluster, struct pr_open_claim *open)
+{
+    const struct pr_objects *all = &cluster->objects[PR_KIND_STORAGE_CAPACITY];
+
+    for (size_t i = 0; i < all->count; i++) {
+        const struct pr_storage_capacity *capacity =
+            (const struct pr_storage_capacity *)all->items[i];
+
+        if (capacity->class_name == open->claim->class_name && capacity->nodes &&
+            capacity->largest >= open->claim->request)
+            PR_APPEND(open->reserves, open->reserve_count) =
+                (struct pr_reserve){ capacity->nodes, pin_of(capacity->nodes) };
+    }
 }
 
 static int compare_offers(const void *left, const void *right)
@@ -164,6 +189,8 @@ struct pr_open_claim *pr_binder_open(struct pr_binder *binder, const struct pr_c
         open->provisions = storage_class->provisions;
         open->tracks_capacity = driver && driver->tracks_capacity;
     }
+    if (open->tracks_capacity)
+        find_reserves(binder->cluster, open);
     /* A claim that is bound at once takes its volume with no regard to the pod's node. */
     if (!claim->selected_node && storage_class && storage_class->waits_for_consumer)
         find_offers(binder, open);
@@ -175,6 +202,7 @@ void pr_binder_free(struct pr_binder *binder)
 {
     for (size_t i = 0; i < binder->claim_count; i++) {
         free(binder->claims[i]->offers);
+        free(binder->claims[i]->reserves);
         free(binder->claims[i]);
     }
     free((void *)binder->claims);
@@ -182,48 +210,42 @@ void pr_binder_free(struct pr_binder *binder)
     pr_bitmap_free(&binder->taken);
 }
 
-static bool has_capacity(const struct pr_cluster *cluster, const struct pr_claim *claim,
-                         const struct pr_node *node)
+static bool has_capacity(const struct pr_open_claim *open, const struct pr_node *node)
 {
-    const struct pr_objects *all = &cluster->objects[PR_KIND_STORAGE_CAPACITY];
+    struct pr_pin known = { NULL, NULL };
 
-    for (size_t i = 0; i < all->count; i++) {
-        const struct pr_storage_capacity *capacity =
-            (const struct pr_storage_capacity *)all->items[i];
-
-        if (capacity->class_name == claim->class_name && capacity->largest >= claim->request &&
-            pr_selector_matches(capacity->nodes, node->labels))
+    for (size_t i = 0; i < open->reserve_count; i++)
+        if (has_pin(node, open->reserves[i].pin, &known) &&
+            pr_selector_matches(open->reserves[i].nodes, node->labels))
             return true;
-    }
     return false;
 }
 
-static bool can_provision(const struct pr_binder *binder, const struct pr_open_claim *open,
-                          const struct pr_node *node)
+static bool can_provision(const struct pr_open_claim *open, const struct pr_node *node)
 {
     return open->provisions &&
            (!open->claim->selected_node || open->claim->selected_node == node->name) &&
            pr_node_selector_matches(open->storage_class->topologies, node->name, node->labels) &&
-           (!open->tracks_capacity || has_capacity(binder->cluster, open->claim, node));
+           (!open->tracks_capacity || has_capacity(open, node));
+}
+
+static inline bool is_at_hand(const struct pr_binder *binder, const struct pr_offer *offer,
+                              const struct pr_node *node, struct pr_pin *known)
+{
+    return has_pin(node, offer->pin, known) &&
+           !pr_bitmap_has(&binder->taken, (uint32_t)offer->index) &&
+           pr_node_selector_matches(offer->volume->node_affinity, node->name, node->labels);
 }
 
 static const struct pr_offer *best_offer(const struct pr_binder *binder,
                                          const struct pr_open_claim *open,
                                          const struct pr_node *node)
 {
-    const char *key = NULL, *value = NULL;
+    struct pr_pin known = { NULL, NULL };
 
-    for (size_t i = 0; i < open->offer_count; i++) {
-        const struct pr_offer *offer = &open->offers[i];
-
-        if (offer->key != key) {
-            key = offer->key;
-            value = pr_labels_get(node->labels, key);
-        }
-        if (offer->value == value && !pr_bitmap_has(&binder->taken, (uint32_t)offer->index) &&
-            pr_node_selector_matches(offer->volume->node_affinity, node->name, node->labels))
-            return offer;
-    }
+    for (size_t i = 0; i < open->offer_count; i++)
+        if (is_at_hand(binder, &open->offers[i], node, &known))
+            return &open->offers[i];
     return NULL;
 }
 
@@ -239,7 +261,7 @@ static bool bind_claim(struct pr_binder *binder, struct pr_open_claim *open, pr_
         return open->node == id || (open->volume && pr_volume_reaches(open->volume, node));
     offer = best_offer(binder, open, node);
     if (offer ? !open->per_pod && !pr_volume_reaches(offer->volume, node)
-              : !can_provision(binder, open, node))
+              : !can_provision(open, node))
         return false;
     if (offer) {
         binding.volume = offer->index;
@@ -286,34 +308,23 @@ void pr_binder_undo(struct pr_binder *binder, size_t mark)
     }
 }
 
-/* A booking does not record the size of its ephemeral volumes, so it is given the largest. */
-static void take_largest(struct pr_binder *binder, const struct pr_open_claim *all,
-                         const struct pr_node *node, int64_t count)
-{
-    for (size_t i = all->offer_count; i > 0 && count > 0; i--) {
-        const struct pr_offer *offer = &all->offers[i - 1];
-
-        if (!pr_bitmap_has(&binder->taken, (uint32_t)offer->index) &&
-            pr_node_selector_matches(offer->volume->node_affinity, node->name, node->labels)) {
-            pr_bitmap_set(&binder->taken, (uint32_t)offer->index);
-            count--;
-        }
-    }
-}
-
+/* A booking records only the class of an ephemeral volume. So each booked pod is given the largest
+ * volume that the least choosy known claim of that class could take. */
 static void serve_ephemeral(struct pr_binder *binder, const char *class_name,
                             const struct pr_node *node, int64_t count)
 {
-    /* Only volumes that the job could take matter; its claims come first in the list. */
-    for (size_t i = 0; i < binder->claim_count; i++) {
-        const struct pr_open_claim *open = binder->claims[i];
-        bool seen = false;
+    const struct pr_open_claim *widest = NULL;
+    struct pr_pin known = { NULL, NULL };
 
-        for (size_t j = 0; j < i && !seen; j++)
-            seen = binder->claims[j]->claim->class_name == class_name &&
-                   binder->claims[j]->offer_count >= open->offer_count;
-        if (open->claim->class_name == class_name && !seen)
-            take_largest(binder, open, node, count);
+    for (size_t i = 0; i < binder->claim_count; i++)
+        if (binder->claims[i]->claim->class_name == class_name &&
+            (!widest || binder->claims[i]->offer_count > widest->offer_count))
+            widest = binder->claims[i];
+    for (size_t i = widest ? widest->offer_count : 0; i > 0 && count > 0; i--) {
+        if (is_at_hand(binder, &widest->offers[i - 1], node, &known)) {
+            pr_bitmap_set(&binder->taken, (uint32_t)widest->offers[i - 1].index);
+            count--;
+        }
     }
 }
 

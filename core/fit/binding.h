@@ -5,13 +5,24 @@
 #include "fit/fit.h"
 #include "fit/obstacle.h"
 
+/* One label that a selector needs on a node, or two NULLs. Local storage has an object for each
+ * node, and this rules out all but one of them without running their selectors. */
+struct pr_pin {
+    const char *key;
+    const char *value;
+};
+
+/* A CSIStorageCapacity that is large enough for a claim. */
+struct pr_reserve {
+    const struct pr_selector *nodes;
+    struct pr_pin pin;
+};
+
 /* A free volume that suits a claim, on the nodes that it can reach. */
 struct pr_offer {
     const struct pr_volume *volume;
     size_t index; /* among the cluster's volumes */
-    /* One label that it needs on a node, or NULL: most local volumes fail on this alone. */
-    const char *key;
-    const char *value;
+    struct pr_pin pin;
 };
 
 struct pr_open_claim {
@@ -20,6 +31,8 @@ struct pr_open_claim {
     bool per_pod;                                 /* of an ephemeral volume */
     bool provisions;
     bool tracks_capacity;
+    struct pr_reserve *reserves;
+    size_t reserve_count;
     struct pr_offer *offers; /* smallest first */
     size_t offer_count;
     /* For a claim that pods share: the first one's node, and the volume that it took, if any. */

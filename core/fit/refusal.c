@@ -295,5 +295,5 @@ void pr_refusal_free(struct pr_refusal *refusal)
     for (size_t i = 0; i < refusal->cause_count; i++)
         free(refusal->causes[i].text);
     free(refusal->causes);
-    *refusal = (struct pr_refusal){ 0 };
+    memset(refusal, 0, sizeof *refusal);
 }

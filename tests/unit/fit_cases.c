@@ -1,5 +1,6 @@
 /* Verdicts against what kube-scheduler really bound. */
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 
 #include "base/json.h"
@@ -31,11 +32,14 @@ static void check_case(const json_t *recorded)
 
 START_TEST(verdicts_agree_with_the_scheduler)
 {
-    FILE *lines = fopen(FIT_CASES, "r");
+    char *path = pr_format("%.*s/../data/fit-cases.jsonl", (int)(strrchr(__FILE__, '/') - __FILE__),
+                           __FILE__);
+    FILE *lines = fopen(path, "r");
     json_t *recorded;
     int count = 0;
 
-    ck_assert_ptr_nonnull(lines);
+    ck_assert_msg(lines, "cannot open %s", path);
+    free(path);
     for (; (recorded = json_loadf(lines, JSON_DISABLE_EOF_CHECK, NULL)); count++) {
         check_case(recorded);
         json_decref(recorded);

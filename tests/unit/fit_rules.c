@@ -101,7 +101,7 @@ END_TEST
 
 START_TEST(verify_rejects_what_no_order_reaches)
 {
-    struct pr_bitmap none = { 0 };
+    static const struct pr_bitmap none;
 
     two_zones("cpu: 4");
     scene_set(&scene, "spread", 2, "app: job", SPREAD(SKEW("zone", 1)));
