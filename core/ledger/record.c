@@ -212,3 +212,16 @@ bool pr_record_same_booking(const struct pr_record *a, const struct pr_record *b
             return false;
     return !pr_record_takes_more(a, b) && !pr_record_takes_more(b, a);
 }
+
+bool pr_record_has_orders_of(const struct pr_record *record, const struct pr_record *other)
+{
+    size_t found = 0;
+
+    if (!record || record->claim)
+        return false;
+    for (size_t i = 0; i < other->order_count; i++)
+        for (size_t k = 0; k < record->order_count; k++)
+            found += record->orders[k].id == other->orders[i].id &&
+                     record->orders[k].group == other->orders[i].group;
+    return found >= other->order_count;
+}

@@ -69,6 +69,9 @@ void pr_record_clear_orders(struct pr_record *record);
 void pr_record_add_consumer(struct pr_record *record, uint64_t mark);
 bool pr_record_has_consumer(const struct pr_record *record, uint64_t mark);
 
+/* Whether `record`, which may be NULL, is confirmed and has every order of `other`. */
+bool pr_record_has_orders_of(const struct pr_record *record, const struct pr_record *other);
+
 /* Whether both have the same places and orders, and as many consumers. Either may be NULL. */
 bool pr_record_same_booking(const struct pr_record *a, const struct pr_record *b);
 

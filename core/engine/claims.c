@@ -1,0 +1,249 @@
+/* Claim, then confirm: how instances avoid booking the same room. docs/shards.md has the argument.
+ */
+#include <stdlib.h>
+
+#include "base/metrics.h"
+#include "engine/internal.h"
+
+static const pr_millis CALM_PATIENCE = 5 * PR_SECOND;
+static const pr_millis CALM_POLL = 50;
+static const pr_millis LOST_CLAIM_PAUSE = 25;
+enum {
+    MOST_PAUSE_DOUBLINGS = 6
+};
+
+static const struct pr_metric LOST_CLAIMS = {
+    "provreq_claims_lost_total",
+    "Claims whose room was taken before they could be confirmed.",
+    PR_COUNTER,
+    { NULL },
+};
+
+struct lifted {
+    struct pr_booking **bookings;
+    size_t count;
+};
+
+static void lift(struct pr_engine *engine, struct lifted *lifted, struct pr_booking *booking)
+{
+    for (size_t i = 0; i < lifted->count; i++)
+        if (lifted->bookings[i] == booking)
+            return;
+    pr_ledger_lift(engine->ledger, booking);
+    PR_APPEND(lifted->bookings, lifted->count) = booking;
+}
+
+/* Fails if a place is on no node that could be used. */
+static bool find_spots(const struct pr_engine *engine, const struct pr_record *record,
+                       struct pr_placement *placement, struct pr_bitmap *candidates)
+{
+    pr_bitmap_copy(candidates, pr_cluster_ready_nodes(engine->cluster));
+    for (uint32_t set = 0; set < record->set_count; set++) {
+        for (size_t i = 0; i < record->sets[set].place_count; i++) {
+            const struct pr_place *place = &record->sets[set].places[i];
+            pr_node_id node = pr_cluster_find_node(engine->cluster,
+                                                   pr_supply_resolve(engine->supply, place->node));
+
+            if (pr_bitmap_has(pr_cluster_planned_nodes(engine->cluster), node))
+                pr_bitmap_set(candidates, node);
+            if (!pr_bitmap_has(candidates, node))
+                return false;
+            PR_APPEND(placement->spots, placement->spot_count) =
+                (struct pr_spot){ set, node, place->count };
+        }
+    }
+    return true;
+}
+
+bool pr_room_holds(struct pr_engine *engine, struct pr_request *request,
+                   const struct pr_record *record, pr_yields *yields)
+{
+    struct pr_placement placement = { 0 };
+    struct lifted lifted = { 0 };
+    struct pr_task task;
+
+    pr_task_for_places(engine, request, record, &task);
+    bool found = find_spots(engine, record, &placement, &task.candidates);
+    lift(engine, &lifted, &request->booking);
+    bool holds =
+        found && pr_fit_verify(engine->cluster, &task.job, placement.spots, placement.spot_count);
+
+    if (found && !holds) {
+        for (size_t i = 0; i < placement.spot_count; i++) {
+            size_t count = 0;
+            struct pr_booking *const *others =
+                pr_ledger_on_node(engine->ledger, placement.spots[i].node, &count);
+
+            for (size_t k = 0; k < count; k++)
+                if (yields(pr_request_of(others[k]), request))
+                    lift(engine, &lifted, others[k]);
+        }
+        holds = lifted.count > 1 &&
+                pr_fit_verify(engine->cluster, &task.job, placement.spots, placement.spot_count);
+    }
+    for (size_t i = 0; i < lifted.count; i++)
+        pr_ledger_restore(engine->ledger, lifted.bookings[i]);
+    free(lifted.bookings);
+    free(placement.spots);
+    pr_task_clear(&task);
+    return holds;
+}
+
+void pr_claimed_drop(struct pr_request *request)
+{
+    if (request->claimed)
+        pr_state_clear(&request->claimed->state);
+    free(request->claimed);
+    request->claimed = NULL;
+}
+
+/* A booking's time starts at its grant; the room of a class that waits is held from now. */
+static void stamp(const struct pr_engine *engine, const struct pr_request *request,
+                  struct pr_state *state)
+{
+    if (!state->record)
+        return;
+    state->record->claim = 0;
+    if (state->stage < PR_STAGE_GRANTED)
+        state->record->until = engine->now.wall + PR_PENDING_HOLD;
+    else if (request->stored.state.stage < PR_STAGE_GRANTED)
+        state->record->until = engine->now.wall + state->booking_time;
+}
+
+/* Keeps the verdict back, and gives what is stored in its stead. */
+static struct pr_state claim_for(struct pr_engine *engine, struct pr_request *request,
+                                 struct pr_state verdict)
+{
+    const struct pr_state *stored = &request->stored.state;
+    struct pr_state claim = pr_state_copy(&verdict);
+
+    pr_state_say(&claim, stored->stage, stored->reason, stored->message);
+    stamp(engine, request, &claim);
+    claim.record->claim = pr_engine_random(engine);
+    pr_claimed_drop(request);
+    request->claimed = pr_alloc(sizeof *request->claimed);
+    *request->claimed =
+        (struct pr_claimed){ verdict, claim.record->claim, engine->now.steady + PR_CONFIRM_WINDOW };
+    return claim;
+}
+
+void pr_claim_instead(struct pr_engine *engine, struct pr_request *request)
+{
+    request->sending->state = claim_for(engine, request, request->sending->state);
+    request->sending->sureness = PR_SURE_CLAIM;
+}
+
+static bool takes_room(struct pr_engine *engine, struct pr_request *request,
+                       const struct pr_state *state)
+{
+    const struct pr_record *stored = request->stored.state.record;
+
+    if (!state->record || pr_stage_is_final(state->stage))
+        return false;
+    /* Close to its end, a hold may have lapsed for others before this write lands. */
+    bool held = stored && !stored->claim &&
+                (request->stored.state.stage == PR_STAGE_GRANTED ||
+                 engine->now.steady + PR_CLAIM_LAPSE < pr_booking_ends(engine, request));
+    return pr_record_takes_more(state->record, held ? stored : NULL);
+}
+
+void pr_commit(struct pr_engine *engine, struct pr_request *request, struct pr_state *state)
+{
+    struct pr_sending sending = {
+        .state = *state,
+        .epoch = engine->alone_since,
+        .valid_until = engine->now.steady + PR_CONFIRM_WINDOW,
+    };
+    bool is_grant = state->stage == PR_STAGE_GRANTED && request->stored.state.stage < state->stage;
+
+    *state = (struct pr_state){ 0 };
+    pr_claimed_drop(request);
+    stamp(engine, request, &sending.state);
+    if (takes_room(engine, request, &sending.state)) {
+        sending.state.record->since = engine->now.wall;
+        sending.sureness = engine->alone_since ? PR_SURE_LONE : PR_SURE_CLAIM;
+    } else if (sending.state.record && (is_grant || sending.state.stage < PR_STAGE_GRANTED)) {
+        sending.sureness = PR_SURE_CONFIRMED;
+    }
+    if (sending.sureness == PR_SURE_CLAIM)
+        sending.state = claim_for(engine, request, sending.state);
+    pr_send(engine, request, sending);
+}
+
+/* Its writer will see this request's claim before it confirms its own. */
+static bool claims_later(const struct pr_request *other, const struct pr_request *request)
+{
+    if (other->booking.standing != PR_STANDING_CLAIM ||
+        other->stored.state.stage == PR_STAGE_GRANTED)
+        return false;
+    if (!other->effective)
+        return !other->sending || !other->sending->lone;
+    return other->booking.kind == request->booking.kind && other->effective->claim &&
+           other->claim_order > request->claim_order;
+}
+
+static void lose_claim(struct pr_engine *engine, struct pr_request *request)
+{
+    unsigned doublings = PR_MIN(request->lost_claims, (unsigned)MOST_PAUSE_DOUBLINGS);
+
+    pr_metric_add(&LOST_CLAIMS, NULL, 1);
+    /* Two that cannot tell which was first both give way; chance parts them. */
+    if (request->lost_claims++)
+        request->hold_off_until =
+            engine->now.steady +
+            (pr_millis)(pr_engine_random(engine) % (uint64_t)(LOST_CLAIM_PAUSE << doublings));
+}
+
+bool pr_confirm(struct pr_engine *engine, struct pr_request *request)
+{
+    struct pr_claimed *claimed = request->claimed;
+    enum pr_kind other_kind = pr_is_reservation(request) ? PR_KIND_REQUEST : PR_KIND_RESERVATION;
+    bool in_time = !pr_has_come(engine, request, claimed->valid_until) && request->effective &&
+                   request->effective->claim == claimed->token;
+
+    /* The watch that brought the claim back orders it among its own kind only. */
+    if (in_time && !engine->alone_since &&
+        !pr_view_is_fresh(engine, other_kind, request->claim_order))
+        return true;
+    if (in_time && pr_room_holds(engine, request, request->effective, claims_later)) {
+        struct pr_sending sending = { .state = claimed->state,
+                                      .sureness = PR_SURE_CONFIRMED,
+                                      .valid_until = claimed->valid_until };
+
+        claimed->state = (struct pr_state){ 0 };
+        pr_claimed_drop(request);
+        request->lost_claims = 0;
+        stamp(engine, request, &sending.state);
+        pr_send(engine, request, sending);
+        return true;
+    }
+    if (in_time)
+        lose_claim(engine, request);
+    pr_claimed_drop(request);
+    request->undecided = request->suspect = true;
+    return false;
+}
+
+static bool may_free_room_soon(struct pr_booking *booking)
+{
+    const struct pr_request *request = pr_request_of(booking);
+
+    return booking->standing == PR_STANDING_CLAIM || request->has_strays ||
+           (request->sending && request->effective && !request->effective->claim);
+}
+
+bool pr_waits_for_calm(struct pr_engine *engine, struct pr_request *request)
+{
+    struct pr_booking *other = pr_ledger_first(engine->ledger);
+
+    while (other && (other == &request->booking || !may_free_room_soon(other)))
+        other = other->next;
+    if (!request->unsettled_since)
+        request->unsettled_since = engine->now.steady;
+    if (!other || engine->now.steady >= request->unsettled_since + CALM_PATIENCE)
+        return false;
+    request->hold_off_until = engine->now.steady + CALM_POLL;
+    request->undecided = request->suspect = true;
+    pr_step_by(engine, request, request->hold_off_until);
+    return true;
+}

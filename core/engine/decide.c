@@ -1,0 +1,307 @@
+/* Asks a request's class for its verdict, and stores what it says. */
+#include <ctype.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "base/metrics.h"
+#include "engine/internal.h"
+
+static const pr_millis FIRST_RETRY = PR_MINUTE;
+static const pr_millis TEMPLATE_GRACE = PR_MINUTE;
+/* A template is usually just behind its request, and then one write serves for both. */
+static const pr_millis ACCEPT_DELAY = PR_SECOND;
+enum {
+    MOST_RETRY_DOUBLINGS = 4
+};
+
+static const struct pr_metric DECISION_TIME = {
+    "provreq_decision_seconds",
+    "Time taken to decide a request, plugin calls included.",
+    PR_HISTOGRAM,
+    { "class" },
+};
+
+static void retry_by(struct pr_engine *engine, struct pr_request *request, pr_millis steady)
+{
+    request->retry_at = PR_MIN(request->retry_at, PR_MAX(steady, engine->now.steady + 1));
+    pr_step_by(engine, request, request->retry_at);
+}
+
+static void retry_later(struct pr_engine *engine, struct pr_request *request, bool backs_off)
+{
+    pr_millis pause = FIRST_RETRY << PR_MIN(request->refusals, (unsigned)MOST_RETRY_DOUBLINGS);
+
+    request->refusals += backs_off;
+    retry_by(engine, request, engine->now.steady + PR_MIN(pause, PR_LONGEST_RETRY));
+}
+
+static const char *past_count(const char *text)
+{
+    if (!isdigit((unsigned char)*text))
+        return text;
+    const char *end = text + strspn(text, "0123456789");
+
+    if (!pr_starts_with(end, " node"))
+        return text;
+    end += strlen(" node");
+    return end + (*end == 's');
+}
+
+/* Whether two refusals differ at most in how many nodes each cause is found on. */
+static bool same_cause(const char *a, const char *b)
+{
+    size_t lead = strcspn(a, ":");
+
+    if (strncmp(a, b, lead) != 0)
+        return false;
+    for (a += lead, b += lead;; a++, b++) {
+        a = past_count(a);
+        b = past_count(b);
+        if (*a != *b || !*a)
+            return *a == *b;
+    }
+}
+
+static void say_not_now(struct pr_engine *engine, struct pr_request *request, const char *reason,
+                        const char *message)
+{
+    const struct pr_state *stored = &request->stored.state;
+    struct pr_state state = { .details = json_incref(stored->details) };
+
+    if (stored->stage == PR_STAGE_WAITING && same_cause(stored->message, message))
+        message = stored->message;
+    pr_state_say(&state, PR_STAGE_WAITING, reason, message);
+    pr_commit(engine, request, &state);
+}
+
+/* A Reservation can be edited, so what is wrong with it is not final. */
+static void fail(struct pr_engine *engine, struct pr_request *request, const char *reason,
+                 const char *message)
+{
+    if (!pr_is_reservation(request)) {
+        pr_finish(engine, request, PR_ENDING_REFUSED, reason, message);
+        return;
+    }
+    retry_later(engine, request, true);
+    pr_wait(engine, request, PR_WAIT_OBJECTS, NULL);
+    say_not_now(engine, request, reason, message);
+}
+
+static void await_template(struct pr_engine *engine, struct pr_request *request, const char *why)
+{
+    if (!request->missing_since)
+        request->missing_since = engine->now.steady + 1;
+    pr_millis waited = engine->now.steady + 1 - request->missing_since;
+
+    if (waited >= TEMPLATE_GRACE || pr_is_reservation(request)) {
+        fail(engine, request, PR_REASON_NO_PODS, why);
+        return;
+    }
+    pr_wait(engine, request, PR_WAIT_OBJECTS, NULL);
+    retry_by(engine, request, engine->now.steady - waited + TEMPLATE_GRACE);
+    if (waited < ACCEPT_DELAY) {
+        retry_by(engine, request, engine->now.steady - waited + ACCEPT_DELAY);
+    } else if (!request->stored.accepted) {
+        struct pr_state state = pr_state_copy(&request->stored.state);
+
+        pr_commit(engine, request, &state);
+    }
+}
+
+static bool is_unconfirmed(const struct pr_request *other, const struct pr_request *request)
+{
+    return other->booking.standing == PR_STANDING_CLAIM &&
+           request->booking.standing != PR_STANDING_CLAIM;
+}
+
+static bool books_the_same_pods(const struct pr_record *a, const struct pr_record *b)
+{
+    for (size_t i = 0; i < a->set_count && a->set_count == b->set_count; i++)
+        if (a->sets[i].footprint != b->sets[i].footprint)
+            return false;
+    return a->set_count == b->set_count;
+}
+
+/* What an earlier pending answer holds, as far as it still stands. */
+static struct pr_record *starting_record(struct pr_engine *engine, struct pr_request *request)
+{
+    const struct pr_record *stored = request->stored.state.record;
+    struct pr_record *record = pr_request_blank_record(engine, request);
+
+    if (request->effective && !request->local && books_the_same_pods(request->effective, record) &&
+        (!stored->claim || stored->order_count) &&
+        pr_room_holds(engine, request, request->effective, is_unconfirmed)) {
+        pr_record_destroy(record);
+        record = pr_record_copy(request->effective);
+        (void)pr_consume_places(engine, request, record, true);
+    } else {
+        for (size_t i = 0; stored && i < stored->order_count; i++)
+            pr_record_add_order(record, &stored->orders[i]);
+    }
+    (void)pr_record_follow_supply(engine, record);
+    record->open = !pr_class_settings(request->class)->hold;
+    return record;
+}
+
+static bool is_held_back(const struct pr_engine *engine, const struct pr_request *request)
+{
+    return engine->starving && pr_request_is_older(engine->starving, request);
+}
+
+static void consider_starving(struct pr_engine *engine, struct pr_request *request,
+                              const struct pr_call *call, struct pr_task *task)
+{
+    pr_millis limit = pr_class_settings(request->class)->starvation_time;
+    pr_millis left = request->created + limit - engine->now.wall;
+    struct pr_bitmap usable = { 0 };
+
+    if (!limit || is_held_back(engine, request))
+        return;
+    if (left > 0)
+        retry_by(engine, request, engine->now.steady + left);
+    pr_bitmap_and(&task->candidates, pr_cluster_ready_nodes(engine->cluster));
+    if (left <= 0 && call->no_room && !call->refusal.never &&
+        pr_fit_when_empty(engine->cluster, &task->job, &usable)) {
+        if (engine->starving != request)
+            pr_stop_starving(engine, engine->starving);
+        engine->starving = request;
+        engine->starving_may_grow = call->may_grow;
+        pr_bitmap_copy(&engine->starving_nodes, &usable);
+    } else {
+        pr_stop_starving(engine, request);
+    }
+    pr_bitmap_free(&usable);
+}
+
+static void refuse(struct pr_engine *engine, struct pr_request *request, const struct pr_call *call,
+                   struct pr_task *task)
+{
+    const struct pr_record *stored = request->stored.state.record;
+    char *message = is_held_back(engine, request) && call->no_room
+                        ? pr_format("%.32000s Room is being kept for the older %s.", call->message,
+                                    pr_request_title(engine->starving).text)
+                        : pr_strdup(call->message);
+
+    if (!request->spec.no_retry) {
+        if (request->pending || stored)
+            (void)pr_expire(engine, request, PR_ENDING_REFUSED);
+        if (request->expiry != PR_EXPIRY_OWED) {
+            retry_later(engine, request, true);
+            pr_wait(engine, request, call->no_room ? PR_WAIT_ROOM : PR_WAIT_ANYTHING,
+                    call->no_room ? &call->refusal : NULL);
+        }
+        consider_starving(engine, request, call, task);
+        say_not_now(engine, request, call->reason, message);
+    } else if (!call->no_room || call->refusal.never || stored ||
+               !pr_waits_for_calm(engine, request)) {
+        pr_finish(engine, request, PR_ENDING_REFUSED, call->reason, message);
+    } else {
+        pr_wait(engine, request, PR_WAIT_ROOM, &call->refusal);
+    }
+    free(message);
+}
+
+static bool is_stored_already(const struct pr_engine *engine, struct pr_request *request,
+                              const struct pr_state *state)
+{
+    const struct pr_state *stored = &request->stored.state;
+
+    return stored->stage == state->stage && pr_same_text(stored->reason, state->reason) &&
+           pr_same_text(stored->message, state->message) &&
+           (stored->details == state->details || json_equal(stored->details, state->details)) &&
+           pr_record_same_booking(stored->record, state->record) &&
+           (!stored->record || (!stored->record->claim && engine->now.steady + PR_PENDING_HOLD / 2 <
+                                                              pr_booking_ends(engine, request)));
+}
+
+static void keep_answer(struct pr_engine *engine, struct pr_request *request, struct pr_call *call,
+                        bool granted)
+{
+    struct pr_state state = {
+        .details = json_object_size(call->details) ? json_incref(call->details) : NULL,
+        .booking_time = call->booking_time,
+    };
+
+    /* A Reservation names its node, so it must wait until there is one. */
+    if (granted && pr_is_reservation(request) && pr_record_follow_supply(engine, call->record))
+        granted = false;
+    if (granted || pr_record_places(call->record) || call->record->order_count) {
+        state.record = call->record;
+        call->record = NULL;
+        pr_stop_starving(engine, request);
+    }
+    pr_state_say(&state, granted ? PR_STAGE_GRANTED : PR_STAGE_WAITING, call->reason,
+                 call->message);
+    request->pending = true;
+    request->refusals = 0;
+    request->fit = state.record ? pr_record_places(state.record) : -1;
+    if (!granted) {
+        retry_by(engine, request, engine->now.steady + PR_LONGEST_RETRY);
+        pr_wait(engine, request, PR_WAIT_ANYTHING, NULL);
+    }
+    if (!granted && is_stored_already(engine, request, &state))
+        pr_state_clear(&state);
+    else
+        pr_commit(engine, request, &state);
+}
+
+static void ask_class(struct pr_engine *engine, struct pr_request *request)
+{
+    struct pr_record *record = starting_record(engine, request);
+    struct pr_task task;
+
+    pr_task_for_request(engine, request, record, &task);
+    struct pr_call call = pr_call_for(engine, request, &task);
+    call.record = record;
+    if (is_held_back(engine, request)) {
+        pr_bitmap_and_not(&task.candidates, &engine->starving_nodes);
+        call.may_buy = !engine->starving_may_grow;
+    }
+    pr_ledger_lift(engine->ledger, &request->booking);
+    enum pr_answer answer = pr_call_decide(&call);
+    pr_ledger_restore(engine->ledger, &request->booking);
+
+    request->fit = call.no_room ? call.refusal.fit : -1;
+    if (call.again_at && call.again_at != PR_NEVER)
+        retry_by(engine, request, engine->now.steady + (call.again_at - engine->now.wall));
+    if (answer == PR_ANSWER_FAILED)
+        fail(engine, request, call.reason, call.message);
+    else if (answer == PR_ANSWER_REFUSED)
+        refuse(engine, request, &call, &task);
+    else
+        keep_answer(engine, request, &call, answer == PR_ANSWER_GRANTED);
+    pr_call_end(&call);
+    pr_task_clear(&task);
+}
+
+void pr_decide(struct pr_engine *engine, struct pr_request *request)
+{
+    int64_t began = engine->io.micros ? engine->io.micros(engine->io.context) : 0;
+    struct pr_error why;
+
+    pr_stop_waiting(engine, request);
+    request->undecided = request->suspect = false;
+    request->expiry = PR_EXPIRY_NONE;
+    request->retry_at = PR_NEVER;
+    if (request->spec.bad_reason) {
+        fail(engine, request, request->spec.bad_reason, request->spec.bad_message);
+        return;
+    }
+    enum pr_shape_result result = pr_request_load_shapes(engine, request, &why);
+    if (result != PR_SHAPE_OK)
+        pr_stop_starving(engine, request);
+    if (result == PR_SHAPE_MISSING) {
+        await_template(engine, request, why.text);
+        return;
+    }
+    request->missing_since = 0;
+    if (result != PR_SHAPE_OK) {
+        fail(engine, request, result == PR_SHAPE_UNJUDGED ? PR_REASON_UNCHECKED : PR_REASON_NO_PODS,
+             why.text);
+        return;
+    }
+    ask_class(engine, request);
+    if (engine->io.micros)
+        pr_metric_add(&DECISION_TIME, PR_LABELS(pr_class_settings(request->class)->prefix),
+                      (double)(engine->io.micros(engine->io.context) - began) / 1e6);
+}

@@ -1,0 +1,351 @@
+/* The engine's parts, joined, and its loop. */
+#include <stdlib.h>
+#include <string.h>
+
+#include "base/intern.h"
+#include "engine/internal.h"
+
+/* Few enough that writes leave, and news arrives, while a long queue is worked off. */
+enum {
+    STEPS_PER_RUN = 32
+};
+
+/* How long younger requests wait for an older one whose last write is still under way. */
+static const pr_millis TURN_PATIENCE = PR_SECOND;
+
+/* Sorts the upkeep of bookings before every decision, which must see its results. */
+static const int64_t UPKEEP_FIRST = INT64_MIN / 2;
+
+void pr_engine_read_clock(struct pr_engine *engine)
+{
+    engine->now = engine->io.now(engine->io.context);
+}
+
+/* Not secret, only unlike the numbers of other instances and of earlier runs. */
+uint64_t pr_engine_random(struct pr_engine *engine)
+{
+    uint64_t x = engine->random += UINT64_C(0x9e3779b97f4a7c15) + (uint64_t)engine->now.wall;
+
+    x = (x ^ x >> 30) * UINT64_C(0xbf58476d1ce4e5b9);
+    x = (x ^ x >> 27) * UINT64_C(0x94d049bb133111eb);
+    return (x ^ x >> 31) | 1;
+}
+
+static bool asks_for_room(const struct pr_request *request)
+{
+    return request->class && request->stored.state.stage < PR_STAGE_GRANTED && !request->deleted &&
+           !request->stored.state.record && !(request->sending && request->sending->state.record);
+}
+
+void pr_enqueue(struct pr_engine *engine, struct pr_request *request)
+{
+    pr_heap_put(&engine->work, &request->work,
+                request->created + (asks_for_room(request) ? 0 : UPKEEP_FIRST));
+}
+
+void pr_step_by(struct pr_engine *engine, struct pr_request *request, pr_millis steady)
+{
+    if (steady != PR_NEVER && (!request->timer.position || steady < request->timer.key))
+        pr_heap_put(&engine->timers, &request->timer, steady);
+}
+
+bool pr_has_come(struct pr_engine *engine, struct pr_request *request, pr_millis steady)
+{
+    if (steady <= engine->now.steady)
+        return true;
+    pr_step_by(engine, request, steady);
+    return false;
+}
+
+pr_millis pr_due_at(const struct pr_engine *engine, struct pr_due *due, pr_millis wall)
+{
+    if (wall == PR_NEVER)
+        return PR_NEVER;
+    if (due->wall != wall || !due->steady)
+        *due = (struct pr_due){ wall, engine->now.steady + (wall - engine->now.wall) };
+    return due->steady;
+}
+
+static void node_changed(void *context, pr_node_id node, enum pr_node_change change)
+{
+    struct pr_engine *engine = context;
+
+    if (change == PR_NODE_CHANGED || change == PR_NODE_ANNOTATED)
+        pr_bitmap_set(&engine->keep_due, node);
+    if (change == PR_NODE_CHANGED || change == PR_NODE_POD_CAME)
+        pr_bitmap_set(&engine->shaken, node);
+    if (change != PR_NODE_ANNOTATED)
+        pr_waiting_note_node(engine, node, change);
+    pr_supply_node_changed(engine->supply, node);
+}
+
+static void object_changed(void *context, enum pr_kind kind, const char *namespace_name PR_UNUSED,
+                           const char *name)
+{
+    struct pr_engine *engine = context;
+
+    if (kind == PR_KIND_DAEMON_SET)
+        pr_supply_templates_changed(engine->supply);
+    else
+        pr_waiting_note_object(engine, kind, name);
+}
+
+static void holds_changed(void *context, pr_node_id node, bool freed)
+{
+    struct pr_engine *engine = context;
+
+    if (!freed && !engine->booking_own)
+        pr_bitmap_set(&engine->shaken, node);
+    pr_bitmap_set(&engine->keep_due, node);
+    pr_waiting_note_node(engine, node, freed ? PR_NODE_POD_LEFT : PR_NODE_POD_CAME);
+    pr_supply_node_changed(engine->supply, node);
+}
+
+static const char *resolve_place(void *context, const char *place)
+{
+    return pr_supply_resolve(((struct pr_engine *)context)->supply, place);
+}
+
+static struct pr_instant supply_now(void *context)
+{
+    const struct pr_engine *engine = context;
+
+    return engine->io.now(engine->io.context);
+}
+
+static bool depends_on_supply(const struct pr_record *record)
+{
+    for (size_t i = 0; record && i < record->set_count; i++)
+        for (size_t k = 0; k < record->sets[i].place_count; k++)
+            if (strchr(record->sets[i].places[k].node, '#'))
+                return true;
+    return record && record->order_count;
+}
+
+static void supply_changed(void *context)
+{
+    struct pr_engine *engine = context;
+
+    for (struct pr_request *request = engine->requests; request; request = request->hh.next) {
+        if (depends_on_supply(request->effective) ||
+            (request->sending && depends_on_supply(request->sending->state.record))) {
+            request->suspect = true;
+            pr_holdings_update(engine, request);
+            pr_wake(engine, request);
+        }
+    }
+    pr_waiting_note_supply(engine);
+}
+
+static void take_settings(struct pr_engine *engine, const struct pr_engine_settings *settings)
+{
+    struct pr_engine_settings old = engine->settings;
+
+    engine->settings = *settings;
+    engine->settings.class_prefix = pr_intern(settings->class_prefix ? settings->class_prefix : "");
+    engine->settings.reservation_class =
+        pr_intern(settings->reservation_class ? settings->reservation_class : "");
+    pr_unintern(old.class_prefix);
+    pr_unintern(old.reservation_class);
+}
+
+struct pr_engine *pr_engine_create(const struct pr_engine_settings *settings,
+                                   const struct pr_engine_io *io)
+{
+    struct pr_engine *engine = pr_alloc(sizeof *engine);
+
+    engine->io = *io;
+    take_settings(engine, settings);
+    engine->random = pr_stable_hash(engine->settings.class_prefix);
+    engine->waiting = pr_waiting_create();
+    engine->cluster =
+        pr_cluster_create(&(struct pr_cluster_observer){ engine, node_changed, object_changed });
+    engine->ledger = pr_ledger_create(
+        engine->cluster, &(struct pr_ledger_observer){ engine, holds_changed, resolve_place });
+    engine->supply =
+        pr_supply_create(engine->cluster, engine->ledger, engine->settings.class_prefix,
+                         &(struct pr_supply_owner){ engine, supply_now, supply_changed });
+    return engine;
+}
+
+void pr_engine_destroy(struct pr_engine *engine)
+{
+    if (!engine)
+        return;
+    while (engine->requests)
+        pr_request_destroy(engine, engine->requests);
+    pr_consumers_sweep(engine, UINT64_MAX);
+    pr_supply_destroy(engine->supply);
+    pr_ledger_destroy(engine->ledger);
+    pr_cluster_destroy(engine->cluster);
+    pr_waiting_destroy(engine->waiting);
+    pr_bitmap_free(&engine->shaken);
+    pr_bitmap_free(&engine->starving_nodes);
+    pr_bitmap_free(&engine->keep_due);
+    pr_bitmap_free(&engine->keep_later);
+    pr_bitmap_free(&engine->keep_waited);
+    pr_bitmap_free(&engine->keep_writing);
+    pr_unintern(engine->settings.class_prefix);
+    pr_unintern(engine->settings.reservation_class);
+    free(engine->work.entries);
+    free(engine->timers.entries);
+    free(engine);
+}
+
+static void review_everything(struct pr_engine *engine)
+{
+    for (struct pr_request *request = engine->requests; request; request = request->hh.next) {
+        request->suspect = true;
+        pr_wake(engine, request);
+    }
+    pr_bitmap_or(&engine->keep_due, pr_cluster_nodes(engine->cluster));
+}
+
+void pr_engine_reconfigure(struct pr_engine *engine, const struct pr_engine_settings *settings)
+{
+    take_settings(engine, settings);
+    pr_stop_starving(engine, engine->starving);
+    for (struct pr_request *request = engine->requests; request; request = request->hh.next)
+        pr_request_route(engine, request);
+    review_everything(engine);
+}
+
+void pr_engine_lead_until(struct pr_engine *engine, pr_millis until)
+{
+    engine->lead_until = until;
+}
+
+void pr_engine_set_alone(struct pr_engine *engine, bool alone)
+{
+    if (!alone)
+        engine->alone_since = 0;
+    else if (!engine->alone_since)
+        engine->alone_since = ++engine->sequence;
+}
+
+bool pr_engine_has_lone_writes(const struct pr_engine *engine)
+{
+    return engine->lone_writes > 0;
+}
+
+static void plugin_woke(void *context, struct pr_class *class, const char *uid)
+{
+    struct pr_engine *engine = context;
+    struct pr_request *request = uid ? pr_request_find(engine, uid) : engine->requests;
+
+    for (; request; request = uid ? NULL : request->hh.next)
+        if (request->class == class)
+            pr_wake(engine, request);
+}
+
+static void suspect_shaken_bookings(struct pr_engine *engine)
+{
+    PR_BITMAP_EACH (node, &engine->shaken) {
+        size_t count = 0;
+        struct pr_booking *const *bookings = pr_ledger_on_node(engine->ledger, node, &count);
+
+        for (size_t i = 0; i < count; i++) {
+            struct pr_request *request = pr_request_of(bookings[i]);
+
+            if (request->class || request->local) {
+                request->suspect = true;
+                pr_enqueue(engine, request);
+            }
+        }
+    }
+    pr_bitmap_clear_all(&engine->shaken);
+}
+
+/* Brings holds, slots and the queue up to date with all that is known. */
+static pr_millis take_stock(struct pr_engine *engine, bool may_write)
+{
+    pr_holdings_flush(engine);
+    pr_millis supply_due = pr_supply_update(engine->supply, may_write);
+    suspect_shaken_bookings(engine);
+    pr_millis waiting_due = pr_waiting_run(engine);
+
+    return PR_MIN(supply_due, waiting_due);
+}
+
+static void fire_timers(struct pr_engine *engine)
+{
+    struct pr_heap_entry *timer = NULL;
+
+    while ((timer = pr_heap_first(&engine->timers)) && timer->key <= engine->now.steady) {
+        pr_heap_remove(&engine->timers, timer);
+        pr_enqueue(engine, timer->owner);
+    }
+}
+
+/* Until when the request at the head keeps its turn though it cannot use it yet, or 0. */
+static pr_millis turn_kept_until(const struct pr_engine *engine, const struct pr_request *request)
+{
+    const struct pr_sending *sending = request->sending;
+
+    if (!engine->leading || !sending || sending->failures || !request->undecided ||
+        !asks_for_room(request) || sending->began + TURN_PATIENCE <= engine->now.steady)
+        return 0;
+    return sending->began + TURN_PATIENCE;
+}
+
+static pr_millis work(struct pr_engine *engine)
+{
+    for (size_t steps = 0; steps < STEPS_PER_RUN; steps++) {
+        fire_timers(engine);
+        /* Resizes wait for the queue to empty, so that a burst makes one. */
+        pr_millis due = take_stock(engine, false);
+        if (!engine->work.count && engine->leading)
+            due = take_stock(engine, true);
+        struct pr_heap_entry *next = pr_heap_first(&engine->work);
+
+        if (!next || engine->write_count == PR_MOST_WRITES)
+            return due;
+        pr_millis kept = turn_kept_until(engine, next->owner);
+        if (kept)
+            return PR_MIN(due, kept);
+        pr_heap_remove(&engine->work, next);
+        pr_step(engine, next->owner);
+    }
+    (void)take_stock(engine, engine->leading);
+    return engine->now.steady;
+}
+
+pr_millis pr_engine_run(struct pr_engine *engine)
+{
+    pr_millis again = PR_NEVER;
+
+    pr_engine_read_clock(engine);
+    pr_classes_take_wakes(engine->settings.classes, plugin_woke, engine);
+    bool leading = engine->now.steady < engine->lead_until;
+    if (leading && !engine->leading)
+        review_everything(engine);
+    engine->leading = leading;
+    if (!pr_views_allow_writes(engine, &again)) {
+        pr_holdings_flush(engine);
+        /* The supply may be what is not ready. */
+        pr_millis due = pr_supply_update(engine->supply, false);
+        return pr_views_allow_writes(engine, &again) ? engine->now.steady : PR_MIN(again, due);
+    }
+    again = work(engine);
+    if (leading && engine->settings.keep_nodes) {
+        pr_millis due = pr_keep_run(engine);
+        again = PR_MIN(again, due);
+    }
+    const struct pr_heap_entry *timer = pr_heap_first(&engine->timers);
+    return timer ? PR_MIN(again, timer->key) : again;
+}
+
+struct pr_cluster *pr_engine_cluster(const struct pr_engine *engine)
+{
+    return engine->cluster;
+}
+
+struct pr_ledger *pr_engine_ledger(const struct pr_engine *engine)
+{
+    return engine->ledger;
+}
+
+struct pr_supply *pr_engine_supply(const struct pr_engine *engine)
+{
+    return engine->supply;
+}

@@ -1,0 +1,79 @@
+/* The metrics that describe the engine as it stands. */
+#include "base/metrics.h"
+#include "engine/internal.h"
+
+static const struct pr_metric REQUESTS = {
+    "provreq_requests",
+    "Requests that this instance owns, by kind and stage.",
+    PR_GAUGE,
+    { "kind", "stage" },
+};
+static const struct pr_metric QUEUE_DEPTH = {
+    "provreq_queue_depth",
+    "Own requests that have no verdict yet.",
+    PR_GAUGE,
+    { NULL },
+};
+static const struct pr_metric QUEUE_AGE = {
+    "provreq_queue_age_seconds",
+    "Age of the oldest own request that has no verdict yet.",
+    PR_GAUGE,
+    { NULL },
+};
+static const struct pr_metric WAITING_AGE = {
+    "provreq_waiting_age_seconds",
+    "Age of the oldest own request that is refused or pending.",
+    PR_GAUGE,
+    { NULL },
+};
+static const struct pr_metric BOOKED = {
+    "provreq_booked_resources",
+    "Room held by this instance's bookings: cores for cpu, else bytes or units.",
+    PR_GAUGE,
+    { "class", "resource" },
+};
+
+static void count_booked(const struct pr_request *request)
+{
+    const char *class = pr_class_settings(request->class)->prefix;
+
+    for (size_t i = 0; request->effective && i < request->effective->set_count; i++) {
+        const struct pr_footprint *pod = request->effective->sets[i].footprint;
+        double places = (double)pr_record_places_of(request->effective, i);
+
+        for (size_t k = 0; places > 0 && k < pod->request_count; k++) {
+            const struct pr_amount *amount = &pod->requests[k];
+            double unit = pr_same_text(amount->resource, "cpu") ? 1000 : 1;
+
+            pr_metric_add(&BOOKED, PR_LABELS(class, amount->resource),
+                          places * (double)amount->value / unit);
+        }
+    }
+}
+
+void pr_engine_update_metrics(const struct pr_engine *engine)
+{
+    static const char *const stages[] = { "new", "waiting", "granted", "ended", "failed" };
+    size_t counts[2][PR_COUNT(stages)] = { { 0 } };
+    pr_millis now = engine->io.now(engine->io.context).wall, ages[PR_COUNT(stages)] = { 0 };
+
+    pr_metric_clear(&BOOKED);
+    for (const struct pr_request *request = engine->requests; request; request = request->hh.next) {
+        enum pr_stage stage = request->stored.state.stage;
+
+        if (!request->class || request->deleted)
+            continue;
+        counts[pr_is_reservation(request)][stage]++;
+        ages[stage] = PR_MAX(ages[stage], now - request->created);
+        count_booked(request);
+    }
+    for (size_t kind = 0; kind < PR_COUNT(counts); kind++) {
+        const char *name = pr_kind_info(kind ? PR_KIND_RESERVATION : PR_KIND_REQUEST)->name;
+
+        for (size_t stage = 0; stage < PR_COUNT(stages); stage++)
+            pr_metric_set(&REQUESTS, PR_LABELS(name, stages[stage]), (double)counts[kind][stage]);
+    }
+    pr_metric_set(&QUEUE_DEPTH, NULL, (double)(counts[0][PR_STAGE_NEW] + counts[1][PR_STAGE_NEW]));
+    pr_metric_set(&QUEUE_AGE, NULL, (double)ages[PR_STAGE_NEW] / PR_SECOND);
+    pr_metric_set(&WAITING_AGE, NULL, (double)ages[PR_STAGE_WAITING] / PR_SECOND);
+}

@@ -1,0 +1,80 @@
+#include "engine/inspect.h"
+
+#include <stdlib.h>
+
+#include "base/json.h"
+#include "engine/internal.h"
+
+static int compare_age(const void *left, const void *right)
+{
+    const struct pr_request *const *a = left, *const *b = right;
+
+    return pr_request_is_older(*b, *a) - pr_request_is_older(*a, *b);
+}
+
+static struct pr_request_summary summary_of(struct pr_request *request)
+{
+    const struct pr_booking *booking = &request->booking;
+    struct pr_request_summary summary = {
+        .kind = booking->kind,
+        .uid = booking->uid,
+        .namespace_name = booking->namespace_name,
+        .name = booking->name,
+        .class_name = booking->class_name,
+        .own = booking->own,
+        .created = request->created,
+        .fit = request->fit,
+        .status = pr_json_at(pr_request_object(request), "status"),
+        .record = request->effective,
+        .booking = booking,
+    };
+
+    for (size_t i = 0; i < request->spec.set_count; i++)
+        summary.pods += request->spec.sets[i].count;
+    return summary;
+}
+
+struct pr_request_summary *pr_engine_requests(struct pr_engine *engine, size_t *count)
+{
+    size_t most = HASH_COUNT(engine->requests);
+    struct pr_request **sorted = pr_alloc_array(most, sizeof(struct pr_request *));
+    struct pr_request_summary *summaries = pr_alloc_array(most, sizeof *summaries);
+
+    pr_holdings_flush(engine);
+    *count = 0;
+    for (struct pr_request *request = engine->requests; request; request = request->hh.next)
+        if (!request->deleted)
+            sorted[(*count)++] = request;
+    qsort(sorted, *count, sizeof(struct pr_request *), compare_age);
+    for (size_t i = 0; i < *count; i++)
+        summaries[i] = summary_of(sorted[i]);
+    free(sorted);
+    return summaries;
+}
+
+int pr_engine_with_job(struct pr_engine *engine, const char *uid,
+                       void (*look)(void *context, const struct pr_job *job), void *context,
+                       struct pr_error *err)
+{
+    struct pr_request *request = pr_request_find(engine, uid);
+    struct pr_task task;
+
+    if (!request)
+        return pr_fail(err, "no such request");
+    if (request->spec.bad_reason)
+        return pr_fail(err, "%s", request->spec.bad_message);
+    /* A waiter relies on its shapes, which this replaces. */
+    pr_wake(engine, request);
+    if (pr_request_load_shapes(engine, request, err) != PR_SHAPE_OK)
+        return -1;
+    struct pr_record *record = pr_request_blank_record(engine, request);
+    pr_task_for_request(engine, request, record, &task);
+    pr_bitmap_copy(&task.candidates, pr_cluster_ready_nodes(engine->cluster));
+    pr_holdings_flush(engine);
+    pr_ledger_lift(engine->ledger, &request->booking);
+    look(context, &task.job);
+    pr_ledger_restore(engine->ledger, &request->booking);
+    pr_task_clear(&task);
+    pr_record_destroy(record);
+    return 0;
+}

@@ -1,0 +1,242 @@
+/* What the engine's files share. docs/architecture.md shows how they work together. */
+#ifndef PR_ENGINE_INTERNAL_H
+#define PR_ENGINE_INTERNAL_H
+
+#include "engine/request.h"
+#include "plugin/call.h"
+
+/* A claim may be confirmed for this long after it was sent; others honour it three times as long.
+ */
+#define PR_CONFIRM_WINDOW (20 * PR_SECOND)
+#define PR_CLAIM_LAPSE (60 * PR_SECOND)
+/* Room held while a class waits is stored for this long, and renewed at half time. */
+#define PR_PENDING_HOLD (30 * PR_MINUTE)
+/* What Cluster Autoscaler's grants, which store no time, are good for. */
+#define PR_FOREIGN_BOOKING_TIME (10 * PR_MINUTE)
+#define PR_LONGEST_RETRY (10 * PR_MINUTE)
+
+/* Writes that belong to no request's own turn carry one of these bits in their ticket. */
+#define PR_TICKET_NODE (UINT64_C(1) << 63)
+#define PR_TICKET_POD (UINT64_C(1) << 62)
+
+enum {
+    PR_MOST_WRITES = 128
+};
+
+struct pr_view {
+    bool listed;
+    bool listing;
+    bool stale;
+    uint64_t asked; /* the sequence at which a new list was asked for, until it begins */
+    uint64_t serving;
+    uint64_t began;
+    uint64_t fresh; /* it shows all that was stored before this sequence */
+};
+
+/* A bound pod that names a request, or owns a Reservation. */
+struct pr_consumer {
+    UT_hash_handle hh;
+    struct pr_consumer *prev, *next;
+    struct pr_party *party;
+    char *uid;
+    char *name;
+    const char *node; /* interned */
+    const struct pr_footprint *footprint;
+    uint64_t mark;
+    uint64_t version;
+    uint64_t served; /* the hash of the uid of the request whose place it took, or 0 */
+    uint64_t listed;
+    pr_millis bound_at;
+    pr_millis annotate_at; /* steady; PR_NEVER if it bears its annotation */
+    bool finished;
+    bool gone;
+};
+
+struct pr_party {
+    UT_hash_handle hh;
+    char *key;
+    struct pr_request *request; /* or NULL */
+    struct pr_consumer *consumers;
+};
+
+struct pr_waiting;
+
+struct pr_engine {
+    struct pr_engine_io io;
+    struct pr_engine_settings settings; /* its strings are interned */
+    struct pr_cluster *cluster;
+    struct pr_ledger *ledger;
+    struct pr_supply *supply;
+    struct pr_instant now;
+    uint64_t sequence; /* orders what this instance learns */
+    uint64_t random;
+
+    struct pr_request *requests; /* by uid */
+    struct pr_request *dirty;    /* their holds are to be worked out again */
+    struct pr_heap work;
+    struct pr_heap timers;
+    struct pr_request *writing[PR_MOST_WRITES];
+    size_t write_count;
+    size_t lone_writes;
+
+    struct pr_view views[PR_KIND_COUNT];
+    uint64_t pod_version;
+    uint64_t awaited_pod_version;
+    uint64_t awaited_sequence;
+    pr_millis awaited_since;
+    bool pods_unmatched; /* some came before the Reservations that they may own */
+
+    pr_millis lead_until;
+    bool leading;
+    uint64_t alone_since; /* a sequence, or 0 */
+
+    struct pr_party *parties;
+    struct pr_consumer *consumers; /* by uid; not those that are gone */
+
+    struct pr_bitmap shaken; /* booked nodes whose room may have shrunk */
+    bool booking_own;        /* holds rise by a placement that was just checked */
+    struct pr_waiting *waiting;
+    struct pr_request *starving;
+    struct pr_bitmap starving_nodes;
+    bool starving_may_grow;
+
+    struct pr_bitmap keep_due; /* nodes whose scale-down annotations may be wrong */
+    struct pr_bitmap keep_later;
+    struct pr_bitmap keep_waited;
+    struct pr_bitmap keep_writing;
+    pr_millis keep_later_at;
+    size_t keep_writes;
+};
+
+/* engine.c */
+void pr_engine_read_clock(struct pr_engine *engine);
+uint64_t pr_engine_random(struct pr_engine *engine);
+void pr_enqueue(struct pr_engine *engine, struct pr_request *request);
+void pr_step_by(struct pr_engine *engine, struct pr_request *request, pr_millis steady);
+pr_millis pr_due_at(const struct pr_engine *engine, struct pr_due *due, pr_millis wall);
+/* Whether the time has come; if not, the request gets a step then. */
+bool pr_has_come(struct pr_engine *engine, struct pr_request *request, pr_millis steady);
+
+/* views.c */
+bool pr_view_is_fresh(struct pr_engine *engine, enum pr_kind kind, uint64_t since);
+void pr_await_pods(struct pr_engine *engine, uint64_t version);
+/* Whether the view is good enough to act on; if not, lowers *again to when to ask again. */
+bool pr_views_allow_writes(struct pr_engine *engine, pr_millis *again);
+uint64_t pr_version_number(const char *version);
+
+/* intake.c */
+struct pr_request *pr_request_find(const struct pr_engine *engine, const char *uid);
+int pr_request_put(struct pr_engine *engine, enum pr_kind kind, const json_t *object,
+                   struct pr_error *err);
+void pr_request_remove(struct pr_engine *engine, struct pr_request *request);
+void pr_request_route(struct pr_engine *engine, struct pr_request *request);
+void pr_request_destroy(struct pr_engine *engine, struct pr_request *request);
+
+/* consumers.c */
+void pr_consumers_put_pod(struct pr_engine *engine, const json_t *pod);
+void pr_consumers_remove_pod(struct pr_engine *engine, const json_t *pod);
+void pr_consumers_sweep(struct pr_engine *engine, uint64_t listed_before);
+void pr_party_join(struct pr_engine *engine, struct pr_request *request);
+void pr_party_leave(struct pr_engine *engine, struct pr_request *request);
+/* Lets the request's pods take places: on their own nodes only, or `anywhere`. Returns whether
+ * a pod is left that could take one elsewhere. */
+bool pr_consume_places(const struct pr_engine *engine, const struct pr_request *request,
+                       struct pr_record *record, bool anywhere);
+
+/* holdings.c */
+void pr_holdings_touch(struct pr_engine *engine, struct pr_request *request);
+void pr_holdings_update(struct pr_engine *engine, struct pr_request *request);
+void pr_holdings_flush(struct pr_engine *engine);
+pr_millis pr_booking_time(const struct pr_request *request); /* of an own one */
+/* The steady time at which its booking ends, and at which it stops counting even unended. */
+pr_millis pr_booking_ends(const struct pr_engine *engine, struct pr_request *request);
+pr_millis pr_booking_lapses(const struct pr_engine *engine, struct pr_request *request);
+
+/* job.c */
+struct pr_task {
+    struct pr_pod_set sets[PR_MOST_POD_SETS];
+    struct pr_shape *stand_ins[PR_MOST_POD_SETS];
+    struct pr_bitmap candidates;
+    struct pr_job job;
+    bool exact; /* no shape is a stand-in */
+};
+
+enum pr_shape_result pr_request_load_shapes(const struct pr_engine *engine,
+                                            struct pr_request *request, struct pr_error *err);
+/* With its shapes loaded: a record without places, and with its bound pods counted. */
+struct pr_record *pr_request_blank_record(const struct pr_engine *engine,
+                                          const struct pr_request *request);
+/* The job of the pods that are not bound yet, and that of a record's places. */
+void pr_task_for_request(const struct pr_engine *engine, struct pr_request *request,
+                         const struct pr_record *record, struct pr_task *task);
+void pr_task_for_places(const struct pr_engine *engine, struct pr_request *request,
+                        const struct pr_record *record, struct pr_task *task);
+void pr_task_clear(struct pr_task *task);
+void pr_record_take_placement(const struct pr_engine *engine, struct pr_record *record,
+                              const struct pr_placement *placement);
+/* Renames the slots that have arrived. Returns whether any are still to come. */
+bool pr_record_follow_supply(const struct pr_engine *engine, struct pr_record *record);
+struct pr_call pr_call_for(struct pr_engine *engine, struct pr_request *request,
+                           const struct pr_task *task);
+
+void pr_call_end(struct pr_call *call); /* frees its record and details too */
+
+/* claims.c */
+typedef bool pr_yields(const struct pr_request *other, const struct pr_request *request);
+/* Whether the record's places are there, if the bookings that yield to it are left out. */
+bool pr_room_holds(struct pr_engine *engine, struct pr_request *request,
+                   const struct pr_record *record, pr_yields *yields);
+/* Stores a state, by way of a claim if need be. Takes it over. */
+void pr_commit(struct pr_engine *engine, struct pr_request *request, struct pr_state *state);
+/* Returns whether the request's turn is over. */
+bool pr_confirm(struct pr_engine *engine, struct pr_request *request);
+void pr_claim_instead(struct pr_engine *engine, struct pr_request *request);
+void pr_claimed_drop(struct pr_request *request);
+/* Whether a final "no" should wait a moment for other bookings to settle. */
+bool pr_waits_for_calm(struct pr_engine *engine, struct pr_request *request);
+
+/* writes.c */
+void pr_send(struct pr_engine *engine, struct pr_request *request, struct pr_sending sending);
+void pr_send_again(struct pr_engine *engine, struct pr_request *request);
+void pr_sending_drop(struct pr_engine *engine, struct pr_request *request);
+
+/* life.c */
+void pr_step(struct pr_engine *engine, struct pr_request *request);
+/* Ends a booking or an attempt for good. */
+void pr_finish(struct pr_engine *engine, struct pr_request *request, enum pr_ending ending,
+               const char *reason, const char *message);
+/* Tells the class. Returns whether it is done. */
+bool pr_expire(struct pr_engine *engine, struct pr_request *request, enum pr_ending ending);
+
+/* decide.c and tend.c */
+void pr_decide(struct pr_engine *engine, struct pr_request *request);
+void pr_place_locally(struct pr_engine *engine, struct pr_request *request);
+void pr_tend(struct pr_engine *engine, struct pr_request *request);
+
+/* waiting.c */
+enum pr_wait {
+    PR_WAIT_OBJECTS, /* for templates and the like; every waiter does */
+    PR_WAIT_ROOM,
+    PR_WAIT_ANYTHING,
+};
+
+struct pr_waiting *pr_waiting_create(void);
+void pr_waiting_destroy(struct pr_waiting *waiting);
+/* `refusal` is NULL unless a placement fell short. */
+void pr_wait(struct pr_engine *engine, struct pr_request *request, enum pr_wait wait,
+             const struct pr_refusal *refusal);
+void pr_stop_waiting(struct pr_engine *engine, struct pr_request *request);
+void pr_wake(struct pr_engine *engine, struct pr_request *request);
+void pr_waiting_note_node(struct pr_engine *engine, pr_node_id node, enum pr_node_change change);
+void pr_waiting_note_object(struct pr_engine *engine, enum pr_kind kind, const char *name);
+void pr_waiting_note_supply(struct pr_engine *engine);
+void pr_stop_starving(struct pr_engine *engine, const struct pr_request *request);
+/* Wakes those that the noted changes could help. Returns when to call it again. */
+pr_millis pr_waiting_run(struct pr_engine *engine);
+
+/* keep.c */
+pr_millis pr_keep_run(struct pr_engine *engine);
+void pr_keep_written(struct pr_engine *engine, pr_node_id node, enum pr_write_result result,
+                     const char *message);
+
+#endif

@@ -1,0 +1,181 @@
+/* A request, put in the terms of fit and of its plugin. */
+#include <stdlib.h>
+#include <string.h>
+
+#include "base/json.h"
+#include "engine/internal.h"
+
+enum pr_shape_result pr_request_load_shapes(const struct pr_engine *engine,
+                                            struct pr_request *request, struct pr_error *err)
+{
+    pr_request_drop_shapes(request);
+    if (!request->spec.set_count) {
+        pr_fail(err, "it has no pod sets");
+        return PR_SHAPE_INVALID;
+    }
+    request->shapes = pr_alloc_array(request->spec.set_count, sizeof(struct pr_shape *));
+    for (size_t i = 0; i < request->spec.set_count; i++) {
+        enum pr_shape_result result =
+            pr_dialect_of(request)->shape(engine->cluster, request, i, &request->shapes[i], err);
+
+        if (result != PR_SHAPE_OK) {
+            pr_request_drop_shapes(request);
+            return result;
+        }
+    }
+    return PR_SHAPE_OK;
+}
+
+struct pr_record *pr_request_blank_record(const struct pr_engine *engine,
+                                          const struct pr_request *request)
+{
+    struct pr_record *record = pr_record_create(request->spec.set_count);
+
+    for (size_t i = 0; i < record->set_count; i++)
+        record->sets[i].footprint = pr_footprint_ref(request->shapes[i]->footprint);
+    if (pr_is_reservation(request) || !request->party || !request->party->consumers)
+        return record;
+    for (size_t i = 0; i < record->set_count; i++)
+        pr_record_place(record, i, "nowhere yet", request->spec.sets[i].count);
+    (void)pr_consume_places(engine, request, record, true);
+    pr_record_clear_places(record);
+    return record;
+}
+
+static void start_task(const struct pr_engine *engine, const struct pr_request *request,
+                       size_t set_count, struct pr_task *task)
+{
+    *task = (struct pr_task){ .exact = true };
+    for (size_t i = 0; i < set_count; i++)
+        task->sets[i].name = i < request->spec.set_count ? request->spec.sets[i].template_name : "";
+    pr_bitmap_copy(&task->candidates, pr_cluster_ready_nodes(engine->cluster));
+    pr_bitmap_or(&task->candidates, pr_supply_coming(engine->supply));
+    pr_bitmap_and_not(&task->candidates, pr_supply_withheld(engine->supply));
+    task->job = (struct pr_job){
+        .sets = task->sets,
+        .set_count = set_count,
+        .candidates = &task->candidates,
+        .topology_key = request->spec.topology_key,
+    };
+}
+
+void pr_task_for_request(const struct pr_engine *engine, struct pr_request *request,
+                         const struct pr_record *record, struct pr_task *task)
+{
+    start_task(engine, request, request->spec.set_count, task);
+    for (size_t i = 0; i < request->spec.set_count; i++) {
+        task->sets[i].shape = request->shapes ? request->shapes[i] : NULL;
+        task->sets[i].count = request->spec.sets[i].count - (record ? record->sets[i].consumed : 0);
+    }
+}
+
+void pr_task_for_places(const struct pr_engine *engine, struct pr_request *request,
+                        const struct pr_record *record, struct pr_task *task)
+{
+    start_task(engine, request, record->set_count, task);
+    if (!request->shapes)
+        (void)pr_request_load_shapes(engine, request, NULL);
+    for (size_t i = 0; i < record->set_count; i++) {
+        const struct pr_footprint *booked = record->sets[i].footprint;
+
+        task->sets[i].count = pr_record_places_of(record, i);
+        if (request->shapes && i < request->spec.set_count &&
+            request->shapes[i]->footprint == booked) {
+            task->sets[i].shape = request->shapes[i];
+        } else {
+            task->sets[i].shape = task->stand_ins[i] = pr_shape_of_footprint(booked);
+            task->exact = false;
+        }
+    }
+    /* The client may have made it a node selector already. */
+    if (request->spec.topology_key && request->stored.state.stage == PR_STAGE_GRANTED)
+        task->job.topology_value = pr_json_text(request->stored.state.details, PR_TOPOLOGY_DETAIL);
+}
+
+void pr_task_clear(struct pr_task *task)
+{
+    for (size_t i = 0; i < task->job.set_count; i++)
+        pr_shape_destroy(task->stand_ins[i]);
+    pr_bitmap_free(&task->candidates);
+}
+
+void pr_record_take_placement(const struct pr_engine *engine, struct pr_record *record,
+                              const struct pr_placement *placement)
+{
+    pr_record_clear_places(record);
+    for (size_t i = 0; i < placement->spot_count; i++) {
+        const struct pr_spot *spot = &placement->spots[i];
+
+        pr_record_place(record, spot->set, pr_node_name(engine->cluster, spot->node), spot->count);
+    }
+}
+
+bool pr_record_follow_supply(const struct pr_engine *engine, struct pr_record *record)
+{
+    bool coming = false;
+
+    for (size_t i = 0; i < record->order_count; i++)
+        record->orders[i].placed |= pr_supply_order_is_placed(engine->supply, &record->orders[i]);
+    for (size_t i = 0; i < record->set_count; i++) {
+        for (size_t k = 0; k < record->sets[i].place_count;) {
+            struct pr_place place = record->sets[i].places[k++];
+            const char *node = pr_supply_resolve(engine->supply, place.node);
+
+            coming |= strchr(node, '#') != NULL;
+            if (strcmp(node, place.node) != 0) {
+                pr_record_place(record, i, node, place.count);
+                pr_record_place(record, i, place.node, -place.count);
+                k--;
+            }
+        }
+    }
+    return coming;
+}
+
+struct pr_call pr_call_for(struct pr_engine *engine, struct pr_request *request,
+                           const struct pr_task *task)
+{
+    const json_t *object = pr_request_object(request);
+    const struct pr_booking *booking = &request->booking;
+    const char *class_name = booking->class_name, *shard = engine->settings.class_prefix;
+    json_t *details = request->stored.state.details;
+
+    if (!pr_starts_with(class_name, pr_class_settings(request->class)->prefix) ||
+        (!pr_is_reservation(request) && !request->spec.processor_instance))
+        class_name += pr_starts_with(class_name, shard) ? strlen(shard) : 0;
+    return (struct pr_call){
+        .class = request->class,
+        .request = {
+            .uid = booking->uid,
+            .namespace_name = booking->namespace_name,
+            .name = booking->name,
+            .class_name = class_name,
+            .created = request->created,
+            .parameters = pr_json_at(object, "spec.parameters"),
+            .labels = pr_json_at(object, "metadata.labels"),
+            .annotations = pr_json_at(object, "metadata.annotations"),
+            .sets = task->sets,
+            .set_count = task->job.set_count,
+            .topology_key = request->spec.topology_key,
+            .no_retry = request->spec.no_retry,
+        },
+        .cluster = engine->cluster,
+        .ledger = engine->ledger,
+        .supply = engine->supply,
+        .candidates = &task->candidates,
+        .now = engine->now.wall,
+        .seed = pr_engine_random(engine) ^ pr_stable_hash(booking->uid),
+        .may_buy = true,
+        .clock_context = engine->io.context,
+        .micros = engine->io.micros,
+        .details = details ? json_copy(details) : json_object(),
+        .booking_time = pr_booking_time(request),
+    };
+}
+
+void pr_call_end(struct pr_call *call)
+{
+    json_decref(call->details);
+    pr_record_destroy(call->record);
+    pr_call_clear(call);
+}

@@ -1,0 +1,215 @@
+/* A ProvisioningRequest or a Reservation, in the terms that they share. */
+#ifndef PR_ENGINE_REQUEST_H
+#define PR_ENGINE_REQUEST_H
+
+#include "base/hash.h"
+#include "engine/engine.h"
+#include "engine/heap.h"
+
+#define PR_REASON_FOUND "CapacityIsFound"
+#define PR_REASON_EXPIRED "Expired"
+#define PR_REASON_NO_PODS "FailedToCreatePods"
+#define PR_REASON_UNCHECKED "FailedToCheckCapacity"
+#define PR_REASON_TIME "CapacityReservationTimeExpired"
+#define PR_REASON_CONSUMED "CapacityBookingConsumed"
+#define PR_REASON_LOST "CapacityLost"
+
+enum pr_stage {
+    PR_STAGE_NEW,     /* no verdict yet */
+    PR_STAGE_WAITING, /* refused for now, or pending */
+    PR_STAGE_GRANTED,
+    PR_STAGE_ENDED, /* was granted */
+    PR_STAGE_FAILED,
+};
+
+/* What a status says, or is to say. It owns its fields. */
+struct pr_state {
+    enum pr_stage stage;
+    char *reason; /* these two are NULL for PR_STAGE_NEW */
+    char *message;
+    json_t *details;          /* or NULL; never changed once set */
+    struct pr_record *record; /* or NULL */
+    pr_millis booking_time;   /* of a grant that is not stored yet */
+};
+
+struct pr_set_spec {
+    const char *template_name; /* interned */
+    int64_t count;
+};
+
+struct pr_spec {
+    const char *class_name; /* interned, like the next two, which may be NULL */
+    const char *processor_instance;
+    const char *topology_key;
+    struct pr_set_spec *sets;
+    size_t set_count;
+    bool no_retry;
+    bool reusable;          /* a Reservation that outlives its first owner */
+    pr_millis booking_time; /* 0 for the class's own */
+    pr_millis deadline;     /* wall, or PR_NEVER; it also ends a Reservation's booking */
+    const char *bad_reason; /* set if it cannot be served as it is written */
+    char *bad_message;
+};
+
+/* An object's status as it was read. */
+struct pr_reading {
+    struct pr_state state;
+    bool accepted;
+    pr_millis settled; /* wall: when it was granted or failed; a Reservation: its latest phase */
+    enum pr_record_result record_result;
+};
+
+/* A wall time, pinned to the steady clock when it was learnt. */
+struct pr_due {
+    pr_millis wall;
+    pr_millis steady;
+};
+
+enum pr_sureness {
+    PR_SURE_SETTLED,   /* takes no room that the stored record has not */
+    PR_SURE_CLAIM,     /* takes room, to be confirmed */
+    PR_SURE_CONFIRMED, /* confirms a claim */
+    PR_SURE_LONE,      /* takes room for good, no other instance being there */
+};
+
+/* The one write under way. The request does nothing else until its watch shows a new version. */
+struct pr_sending {
+    struct pr_state state;
+    bool deletes;
+    enum pr_sureness sureness;
+    uint64_t ticket; /* 0 once it is answered */
+    uint64_t epoch;
+    pr_millis began;
+    pr_millis valid_until; /* for the last two kinds of sureness */
+    pr_millis again_at;
+    unsigned failures;
+    bool may_have_landed;
+    bool acknowledged;
+    bool lone; /* was ever sent as PR_SURE_LONE */
+};
+
+/* A verdict that waits for its claim to come back. */
+struct pr_claimed {
+    struct pr_state state;
+    uint64_t token;
+    pr_millis valid_until;
+};
+
+/* The pods that name one request. */
+struct pr_party;
+
+struct pr_request {
+    UT_hash_handle hh;
+    struct pr_booking booking; /* also has the request's kind, uid, namespace and name */
+    char *version;
+    char *text;     /* the kept part of the object, which is far smaller as text */
+    json_t *object; /* that text parsed, while it is needed */
+    pr_millis created;
+    struct pr_spec spec;
+    struct pr_reading stored;
+    struct pr_class *class; /* NULL if it is somebody else's */
+    struct pr_party *party;
+    struct pr_shape **shapes; /* one for each set of the spec, or NULL */
+
+    struct pr_record *local;     /* stands in for a stored record that is missing or unreadable */
+    struct pr_record *effective; /* what counts now: less the places that pods have taken */
+    struct pr_sending *sending;
+    struct pr_claimed *claimed;
+
+    struct pr_heap_entry work;
+    struct pr_heap_entry timer;
+    struct pr_request *dirty_prev, *dirty_next;
+    size_t waiter; /* counted from 1 */
+
+    struct pr_due deadline;
+    struct pr_due until;
+    struct pr_due collection;
+    /* Steady times; 0 if not set. */
+    pr_millis retry_at;
+    pr_millis hold_off_until;
+    pr_millis claim_seen;
+    pr_millis missing_since;
+    pr_millis unsettled_since;
+    uint64_t claim_order; /* the engine's sequence when the stored claim was first seen */
+    uint64_t listed;      /* likewise, when the object was last seen */
+    unsigned refusals;    /* in a row */
+    unsigned lost_claims;
+    int64_t fit;
+
+    enum {
+        PR_EXPIRY_NONE,
+        PR_EXPIRY_OWED,
+        PR_EXPIRY_DONE
+    } expiry;
+    unsigned ending; /* the enum pr_ending of that expiry */
+    bool undecided;  /* it is worth asking the class again */
+    bool suspect;    /* its room may be gone */
+    bool pending;    /* the class's latest answer */
+    bool has_orders; /* the supply knows of some */
+    bool has_strays; /* pods are bound away from its places, and that is not stored yet */
+    bool deleted;
+};
+
+/* How one kind of request is written. */
+struct pr_dialect {
+    void (*read_spec)(const json_t *object, pr_millis created, struct pr_spec *spec);
+    /* err is set if the record is unreadable. */
+    void (*read_status)(const json_t *object, struct pr_reading *reading, struct pr_error *err);
+    /* A new status: the stored one, changed to say `state`. NULL if the record is too large. */
+    json_t *(*status)(struct pr_request *request, const struct pr_state *state, pr_millis now,
+                      struct pr_error *err);
+    enum pr_shape_result (*shape)(const struct pr_cluster *cluster, struct pr_request *request,
+                                  size_t set, struct pr_shape **shape, struct pr_error *err);
+    /* Words the stored state as a step in its life. */
+    void (*describe)(const struct pr_state *state, struct pr_transition *transition);
+};
+
+extern const struct pr_dialect pr_provisioning_dialect;
+extern const struct pr_dialect pr_reservation_dialect;
+
+const struct pr_dialect *pr_dialect_of(const struct pr_request *request);
+
+static inline struct pr_request *pr_request_of(struct pr_booking *booking)
+{
+    return (struct pr_request *)(void *)((char *)booking - offsetof(struct pr_request, booking));
+}
+
+static inline bool pr_is_reservation(const struct pr_request *request)
+{
+    return request->booking.kind == PR_KIND_RESERVATION;
+}
+
+static inline bool pr_stage_is_final(enum pr_stage stage)
+{
+    return stage == PR_STAGE_ENDED || stage == PR_STAGE_FAILED;
+}
+
+/* "ProvisioningRequest default/job", for logs. */
+struct pr_request_title {
+    char text[352];
+};
+
+struct pr_request_title pr_request_title(const struct pr_request *request);
+bool pr_request_is_older(const struct pr_request *a, const struct pr_request *b);
+
+void pr_request_keep_object(struct pr_request *request, const json_t *object);
+const json_t *pr_request_object(struct pr_request *request); /* borrowed until the next call */
+void pr_request_drop_object(struct pr_request *request);
+void pr_request_drop_shapes(struct pr_request *request);
+
+void pr_spec_refuse(struct pr_spec *spec, const char *reason, const char *format, ...)
+    PR_PRINTF(3, 4);
+void pr_spec_clear(struct pr_spec *spec);
+
+/* Copies the texts. */
+void pr_state_say(struct pr_state *state, enum pr_stage stage, const char *reason,
+                  const char *message);
+struct pr_state pr_state_copy(const struct pr_state *state);
+void pr_state_clear(struct pr_state *state);
+
+/* Between a state and the map of strings that stores its details and record. */
+void pr_reading_take_details(struct pr_reading *reading, const json_t *stored,
+                             struct pr_error *err);
+json_t *pr_state_details(const struct pr_state *state, struct pr_error *err);
+
+#endif

@@ -1,0 +1,189 @@
+/* Objects come in here. Each kind has its own watch, so this also tracks how current each is. */
+#include <stdlib.h>
+
+#include "base/json.h"
+#include "engine/internal.h"
+
+/* How long the pod watch may lag behind a stored record before the pods are listed again. */
+static const pr_millis POD_PATIENCE = 5 * PR_SECOND;
+
+static bool is_request(enum pr_kind kind)
+{
+    return kind == PR_KIND_REQUEST || kind == PR_KIND_RESERVATION;
+}
+
+uint64_t pr_version_number(const char *version)
+{
+    return version ? strtoull(version, NULL, 10) : 0;
+}
+
+static void note_pod_version(struct pr_engine *engine, const char *version)
+{
+    uint64_t number = pr_version_number(version);
+
+    /* A list is in no order of versions; only its end says how far it reaches. */
+    if (!engine->views[PR_KIND_POD].listing)
+        engine->pod_version = PR_MAX(engine->pod_version, number);
+}
+
+int pr_engine_put(struct pr_engine *engine, enum pr_kind kind, const json_t *object,
+                  struct pr_error *err)
+{
+    if (is_request(kind))
+        return pr_request_put(engine, kind, object, err);
+    int rc = pr_cluster_put(engine->cluster, kind, object, err);
+
+    if (kind == PR_KIND_POD) {
+        note_pod_version(engine, pr_json_text(object, "metadata.resourceVersion"));
+        engine->pods_unmatched |= !engine->views[PR_KIND_RESERVATION].listed;
+        pr_consumers_put_pod(engine, object);
+    }
+    return rc;
+}
+
+void pr_engine_remove(struct pr_engine *engine, enum pr_kind kind, const json_t *object)
+{
+    if (is_request(kind)) {
+        /* Its last state may tell of pods that this instance has yet to see. */
+        (void)pr_request_put(engine, kind, object, NULL);
+        pr_request_remove(engine, pr_request_find(engine, pr_json_text(object, "metadata.uid")));
+        return;
+    }
+    pr_cluster_remove(engine->cluster, kind, object);
+    if (kind == PR_KIND_POD) {
+        note_pod_version(engine, pr_json_text(object, "metadata.resourceVersion"));
+        pr_consumers_remove_pod(engine, object);
+    }
+}
+
+void pr_engine_begin_list(struct pr_engine *engine, enum pr_kind kind)
+{
+    struct pr_view *view = &engine->views[kind];
+
+    view->listing = true;
+    view->began = ++engine->sequence;
+    view->serving = PR_MAX(view->serving, view->asked);
+    view->asked = 0;
+    if (!is_request(kind))
+        pr_cluster_begin_list(engine->cluster, kind);
+}
+
+static void end_request_list(struct pr_engine *engine, enum pr_kind kind, uint64_t began)
+{
+    struct pr_request *request = NULL, *next = NULL;
+    uint64_t end = ++engine->sequence;
+
+    HASH_ITER (hh, engine->requests, request, next) {
+        if (request->claimed)
+            pr_enqueue(engine, request);
+        if (request->booking.kind != kind)
+            continue;
+        /* A list does not tell in which order claims were made, so none of them is the later. */
+        if (request->claim_order > began)
+            request->claim_order = end;
+        if (request->listed < began)
+            pr_request_remove(engine, request);
+    }
+}
+
+void pr_engine_end_list(struct pr_engine *engine, enum pr_kind kind, const char *version)
+{
+    struct pr_view *view = &engine->views[kind];
+
+    view->listed = true;
+    view->listing = false;
+    view->fresh = view->serving;
+    if (is_request(kind))
+        end_request_list(engine, kind, view->began);
+    else
+        pr_cluster_end_list(engine->cluster, kind);
+    if (kind == PR_KIND_POD) {
+        engine->pod_version = pr_version_number(version);
+        pr_consumers_sweep(engine, view->began);
+    }
+}
+
+void pr_engine_set_stale(struct pr_engine *engine, enum pr_kind kind, bool stale)
+{
+    engine->views[kind].stale = stale;
+}
+
+static bool is_current(const struct pr_view *view)
+{
+    return view->listed && !view->listing && !view->stale;
+}
+
+bool pr_engine_is_ready(const struct pr_engine *engine)
+{
+    for (size_t kind = 0; kind < PR_KIND_COUNT; kind++)
+        if (!engine->views[kind].listed || engine->views[kind].stale)
+            return false;
+    return pr_supply_is_ready(engine->supply);
+}
+
+bool pr_view_is_fresh(struct pr_engine *engine, enum pr_kind kind, uint64_t since)
+{
+    struct pr_view *view = &engine->views[kind];
+
+    if (!engine->io.relist || view->fresh >= since)
+        return true;
+    if (is_current(view) && !view->asked) {
+        view->asked = ++engine->sequence;
+        engine->io.relist(engine->io.context, kind);
+    }
+    return false;
+}
+
+void pr_await_pods(struct pr_engine *engine, uint64_t version)
+{
+    if (!engine->io.relist || version <= engine->pod_version)
+        return;
+    if (!engine->awaited_pod_version)
+        engine->awaited_since = engine->now.steady;
+    engine->awaited_pod_version = PR_MAX(engine->awaited_pod_version, version);
+    engine->awaited_sequence = ++engine->sequence;
+}
+
+/* A record that has given places to pods frees them only for those who count these pods. */
+static bool pods_have_caught_up(struct pr_engine *engine, pr_millis *again)
+{
+    pr_millis relist_at = engine->awaited_since + POD_PATIENCE;
+
+    if (engine->pod_version < engine->awaited_pod_version) {
+        if (engine->now.steady < relist_at) {
+            *again = PR_MIN(*again, relist_at);
+            return false;
+        }
+        if (!pr_view_is_fresh(engine, PR_KIND_POD, engine->awaited_sequence))
+            return false;
+    }
+    engine->awaited_pod_version = 0;
+    return true;
+}
+
+/* An owner without its annotation is known only by matching it as it arrives. */
+static void match_pods_again(struct pr_engine *engine)
+{
+    engine->pods_unmatched = false;
+    for (struct pr_booking *b = pr_ledger_first(engine->ledger); b; b = b->next) {
+        if (b->kind == PR_KIND_RESERVATION && b->standing == PR_STANDING_GRANTED) {
+            (void)pr_view_is_fresh(engine, PR_KIND_POD, ++engine->sequence);
+            return;
+        }
+    }
+}
+
+bool pr_views_allow_writes(struct pr_engine *engine, pr_millis *again)
+{
+    /* One that is alone must first see all that the others wrote before they left. */
+    bool requests = pr_view_is_fresh(engine, PR_KIND_REQUEST, engine->alone_since);
+    bool reservations = pr_view_is_fresh(engine, PR_KIND_RESERVATION, engine->alone_since);
+
+    for (size_t kind = 0; kind < PR_KIND_COUNT; kind++)
+        if (!is_current(&engine->views[kind]))
+            return false;
+    if (engine->pods_unmatched)
+        match_pods_again(engine);
+    return requests && reservations && !engine->views[PR_KIND_POD].asked &&
+           pr_supply_is_ready(engine->supply) && pods_have_caught_up(engine, again);
+}

@@ -1,0 +1,206 @@
+/* A request's one write under way: sending it, and what follows each kind of answer. */
+#include <stdlib.h>
+
+#include "base/json.h"
+#include "base/log.h"
+#include "engine/internal.h"
+
+static const pr_millis FIRST_PAUSE = 100;
+static const pr_millis LONGEST_PAUSE = 5 * PR_SECOND;
+static const pr_millis ECHO_PATIENCE = 30 * PR_SECOND;
+static const pr_millis REJECTED_PAUSE = PR_MINUTE;
+enum {
+    MOST_DOUBLINGS = 6
+};
+
+static void release_ticket(struct pr_engine *engine, struct pr_request *request)
+{
+    for (size_t i = 0; request->sending->ticket && i < engine->write_count; i++) {
+        if (engine->writing[i] == request) {
+            engine->writing[i] = engine->writing[--engine->write_count];
+            request->sending->ticket = 0;
+        }
+    }
+}
+
+void pr_sending_drop(struct pr_engine *engine, struct pr_request *request)
+{
+    if (!request->sending)
+        return;
+    release_ticket(engine, request);
+    engine->lone_writes -= request->sending->lone;
+    pr_state_clear(&request->sending->state);
+    free(request->sending);
+    request->sending = NULL;
+    pr_holdings_touch(engine, request);
+}
+
+static void give_up(struct pr_engine *engine, struct pr_request *request, pr_millis pause)
+{
+    pr_sending_drop(engine, request);
+    pr_claimed_drop(request);
+    request->hold_off_until = engine->now.steady + pause;
+    request->suspect = true;
+    pr_wake(engine, request);
+}
+
+/* Takes over `status`, which is NULL for a deletion. */
+static json_t *body_of(const struct pr_request *request, json_t *status)
+{
+    const struct pr_booking *booking = &request->booking;
+    json_t *body = json_object(), *identity = json_object();
+
+    pr_json_set_text(identity, "uid", booking->uid);
+    pr_json_set_text(identity, "resourceVersion", request->version);
+    pr_json_set(body, status ? "metadata" : "preconditions", identity);
+    if (!status)
+        return body;
+    pr_json_set_text(identity, "name", booking->name);
+    if (*booking->namespace_name)
+        pr_json_set_text(identity, "namespace", booking->namespace_name);
+    pr_json_set(body, "status", status);
+    return body;
+}
+
+static bool is_perishable(const struct pr_sending *sending)
+{
+    return sending->sureness == PR_SURE_CONFIRMED || sending->sureness == PR_SURE_LONE;
+}
+
+static void dispatch(struct pr_engine *engine, struct pr_request *request, json_t *status)
+{
+    struct pr_sending *sending = request->sending;
+    struct pr_write write = {
+        .ticket = ++engine->sequence,
+        .verb = status ? PR_WRITE_STATUS : PR_WRITE_DELETE,
+        .kind = request->booking.kind,
+        .namespace_name = request->booking.namespace_name,
+        .name = request->booking.name,
+        .body = body_of(request, status),
+        .not_after =
+            PR_MIN(engine->lead_until, is_perishable(sending) ? sending->valid_until : PR_NEVER),
+        .background = !status,
+    };
+
+    sending->ticket = write.ticket;
+    engine->writing[engine->write_count++] = request;
+    engine->io.write(engine->io.context, &write);
+    json_decref(write.body);
+}
+
+static void refuse_oversized(struct pr_engine *engine, struct pr_request *request, const char *why)
+{
+    pr_sending_drop(engine, request);
+    pr_claimed_drop(request);
+    if (request->stored.state.stage == PR_STAGE_GRANTED)
+        pr_finish(engine, request, PR_ENDING_LOST, PR_REASON_LOST, why);
+    else
+        pr_finish(engine, request, PR_ENDING_REFUSED, PR_REASON_UNCHECKED, why);
+}
+
+static void transmit(struct pr_engine *engine, struct pr_request *request)
+{
+    struct pr_error err;
+
+    if (request->sending->deletes) {
+        dispatch(engine, request, NULL);
+        return;
+    }
+    json_t *status =
+        pr_dialect_of(request)->status(request, &request->sending->state, engine->now.wall, &err);
+
+    if (!status) {
+        refuse_oversized(engine, request, err.text);
+    } else if (json_equal(status, pr_json_at(pr_request_object(request), "status")) &&
+               !request->sending->may_have_landed) {
+        /* The server would keep the version, and no news would ever come. */
+        json_decref(status);
+        pr_sending_drop(engine, request);
+    } else {
+        dispatch(engine, request, status);
+    }
+}
+
+void pr_send(struct pr_engine *engine, struct pr_request *request, struct pr_sending sending)
+{
+    sending.began = engine->now.steady;
+    sending.lone = sending.sureness == PR_SURE_LONE;
+    engine->lone_writes += sending.lone;
+    request->sending = pr_copy_array(&sending, 1, sizeof sending);
+    transmit(engine, request);
+    engine->booking_own = true;
+    pr_holdings_update(engine, request);
+    engine->booking_own = false;
+}
+
+void pr_send_again(struct pr_engine *engine, struct pr_request *request)
+{
+    struct pr_sending *sending = request->sending;
+
+    if (sending->ticket || !pr_has_come(engine, request, sending->again_at))
+        return;
+    if (is_perishable(sending) &&
+        (engine->now.steady >= sending->valid_until ||
+         (sending->sureness == PR_SURE_LONE && sending->epoch != engine->alone_since))) {
+        if (!sending->may_have_landed) {
+            give_up(engine, request, 0);
+            return;
+        }
+        /* Both writes name the same version, so whichever lands shuts the other out. */
+        pr_claim_instead(engine, request);
+        sending->acknowledged = false;
+    }
+    transmit(engine, request);
+}
+
+static void take_answer(struct pr_engine *engine, struct pr_request *request,
+                        enum pr_write_result result, const char *message)
+{
+    struct pr_sending *sending = request->sending;
+    pr_millis pause = ECHO_PATIENCE;
+
+    /* Accepted twice at one version, it changed nothing. */
+    if (result == PR_WRITE_DONE && sending->acknowledged) {
+        pr_log(PR_WARNING, "%s: the API server drops what is written to it; check its CRD",
+               pr_request_title(request).text);
+        give_up(engine, request, REJECTED_PAUSE);
+        return;
+    }
+    if (result == PR_WRITE_REJECTED) {
+        pr_log(PR_ERROR, "%s: the API server rejects its status: %s",
+               pr_request_title(request).text, message ? message : "");
+        pause = REJECTED_PAUSE;
+        if (!sending->may_have_landed) {
+            give_up(engine, request, pause);
+            return;
+        }
+    } else if (result == PR_WRITE_UNSENT || result == PR_WRITE_UNSURE) {
+        pause = FIRST_PAUSE << PR_MIN(sending->failures, (unsigned)MOST_DOUBLINGS);
+        pause = PR_MIN(pause, LONGEST_PAUSE);
+        sending->failures++;
+    }
+    sending->acknowledged |= result == PR_WRITE_DONE;
+    sending->may_have_landed |= result == PR_WRITE_DONE || result == PR_WRITE_UNSURE;
+    sending->again_at = engine->now.steady + pause;
+    pr_step_by(engine, request, sending->again_at);
+}
+
+void pr_engine_written(struct pr_engine *engine, uint64_t ticket, enum pr_write_result result,
+                       const char *message)
+{
+    pr_engine_read_clock(engine);
+    if (ticket & PR_TICKET_NODE) {
+        pr_keep_written(engine, (pr_node_id)ticket, result, message);
+        return;
+    }
+    /* The watch may have been quicker than the answer, and then nobody waits for it. */
+    for (size_t i = 0; i < engine->write_count; i++) {
+        struct pr_request *request = engine->writing[i];
+
+        if (request->sending->ticket == ticket) {
+            release_ticket(engine, request);
+            take_answer(engine, request, result, message);
+            return;
+        }
+    }
+}
