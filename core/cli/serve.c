@@ -151,9 +151,6 @@ static int start(struct pr_serve *serve, struct pr_error *err)
 {
     const struct pr_arguments *arguments = serve->arguments;
 
-    serve->base = event_base_new();
-    if (!serve->base)
-        return pr_fail(err, "cannot make an event loop");
     serve->timer = pr_timer_create(serve->base, on_wake, NULL);
     if (catch_signals(serve, err) != 0)
         return -1;
@@ -192,8 +189,7 @@ static void take_apart(struct pr_serve *serve)
     for (size_t i = 0; i < PR_COUNT(events); i++)
         if (events[i])
             event_free(events[i]);
-    if (serve->base)
-        event_base_free(serve->base);
+    event_base_free(serve->base);
     pr_classes_destroy(serve->classes);
     pr_config_destroy(serve->config);
     pr_metrics_free();
@@ -253,24 +249,28 @@ static void turn(struct pr_serve *serve)
     pr_timer_at(serve->timer, next);
 }
 
+static int loop(struct pr_serve *serve)
+{
+    pr_log(PR_INFO, PACKAGE_STRING " serves %s as %s, with class prefix \"%s\"",
+           pr_client_server(serve->client), pr_elector_identity(serve->elector),
+           serve->config->class_prefix);
+    while (!serve->done) {
+        if (event_base_loop(serve->base, EVLOOP_ONCE) < 0)
+            return pr_complain(PR_EXIT_FAILED, "the event loop failed");
+        turn(serve);
+    }
+    return PR_EXIT_OK;
+}
+
 static int run(const struct pr_arguments *arguments)
 {
-    struct pr_serve serve = { .arguments = arguments };
+    struct pr_serve serve = { .arguments = arguments, .base = event_base_new() };
     struct pr_error err;
-    int status = PR_EXIT_OK;
 
-    if (start(&serve, &err) != 0)
-        status = pr_complain(PR_EXIT_BAD_INPUT, "%s", err.text);
-    else
-        pr_log(PR_INFO, PACKAGE_STRING " serves %s as %s, with class prefix \"%s\"",
-               pr_client_server(serve.client), pr_elector_identity(serve.elector),
-               serve.config->class_prefix);
-    while (status == PR_EXIT_OK && !serve.done) {
-        if (event_base_loop(serve.base, EVLOOP_ONCE) < 0)
-            status = pr_complain(PR_EXIT_FAILED, "the event loop failed");
-        else
-            turn(&serve);
-    }
+    if (!serve.base)
+        return pr_complain(PR_EXIT_FAILED, "cannot make an event loop");
+    int status =
+        start(&serve, &err) == 0 ? loop(&serve) : pr_complain(PR_EXIT_BAD_INPUT, "%s", err.text);
     take_apart(&serve);
     return status;
 }

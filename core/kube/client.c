@@ -116,9 +116,10 @@ void pr_exchange_finish(struct pr_exchange *exchange)
 static void on_exchange_timer(evutil_socket_t fd PR_UNUSED, short what PR_UNUSED, void *context)
 {
     struct pr_exchange *exchange = context;
+    pr_millis halfway = (exchange->started + pr_clock_steady()) / 2;
 
     /* libcurl would give up the stream only, and send the next request into the same silence. */
-    if (!exchange->ended && exchange->in_lane && exchange->lane->heard < exchange->started)
+    if (!exchange->ended && exchange->in_lane && exchange->lane->heard < halfway)
         pr_lane_reset(exchange->lane, "the connection is silent");
     pr_exchange_end(exchange, exchange->in_lane ? "no reply in time"
                                                 : "the credential plugin has not answered yet");

@@ -42,8 +42,8 @@ const char *pr_election_holder(const struct pr_election *election);
 /* The watch on Leases that have PR_LEASE_LABEL, in all namespaces. `now` is steady. */
 void pr_election_begin_list(struct pr_election *election);
 void pr_election_end_list(struct pr_election *election, pr_millis now);
-void pr_election_put(struct pr_election *election, const json_t *lease, pr_millis now);
-void pr_election_remove(struct pr_election *election, const json_t *lease);
+void pr_election_put(struct pr_election *election, const json_t *object, pr_millis now);
+void pr_election_remove(struct pr_election *election, const json_t *object);
 void pr_election_set_stale(struct pr_election *election, bool stale);
 
 struct pr_election_step {

@@ -38,9 +38,13 @@ static struct pr_reject *find(const struct pr_rejects *rejects, const json_t *ob
     return reject;
 }
 
-static void drop(struct pr_rejects *rejects, struct pr_reject *reject)
+static void insert(struct pr_rejects *rejects, struct pr_reject *reject)
 {
-    HASH_DEL(rejects->table, reject);
+    HASH_ADD_KEYPTR(hh, rejects->table, reject->key, strlen(reject->key), reject);
+}
+
+static void free_reject(struct pr_reject *reject)
+{
     free(reject->key);
     free(reject);
 }
@@ -52,7 +56,7 @@ void pr_rejects_add(struct pr_rejects *rejects, const json_t *object, const char
     if (!reject) {
         reject = pr_alloc(sizeof(*reject));
         reject->key = key_of(object);
-        HASH_ADD_KEYPTR(hh, rejects->table, reject->key, strlen(reject->key), reject);
+        insert(rejects, reject);
         pr_log(PR_WARNING, "%s %s cannot be used as it is: %s", rejects->name, reject->key, why);
         pr_metric_add(&bad_objects, PR_LABELS(rejects->name), 1);
     }
@@ -64,17 +68,24 @@ void pr_rejects_remove(struct pr_rejects *rejects, const json_t *object)
 {
     struct pr_reject *reject = rejects->table ? find(rejects, object) : NULL;
 
-    if (reject)
-        drop(rejects, reject);
+    if (!reject)
+        return;
+    HASH_DEL(rejects->table, reject);
+    free_reject(reject);
 }
 
 void pr_rejects_sweep(struct pr_rejects *rejects)
 {
-    struct pr_reject *reject, *next;
+    struct pr_reject *reject = rejects->table;
 
-    HASH_ITER (hh, rejects->table, reject, next)
-        if (reject->list != rejects->list)
-            drop(rejects, reject);
+    HASH_CLEAR(hh, rejects->table);
+    for (struct pr_reject *next; reject; reject = next) {
+        next = reject->hh.next;
+        if (reject->list == rejects->list)
+            insert(rejects, reject);
+        else
+            free_reject(reject);
+    }
 }
 
 void pr_rejects_free(struct pr_rejects *rejects)

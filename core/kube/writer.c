@@ -140,13 +140,12 @@ static void complain(struct job *job, const struct pr_api_reply *reply)
     pr_millis *next = &job->writer->next_complaint[job->rank], now = pr_clock_steady();
     bool news =
         now >= *next && !pr_api_is_cut_off(reply) && pr_write_result_of(reply) != PR_WRITE_STALE;
+    bool by_role = reply->status == PR_HTTP_FORBIDDEN && strstr(reply->message, "\" cannot ");
 
     if (news)
         *next = now + COMPLAINT_PAUSE;
     pr_log(news ? PR_WARNING : PR_DEBUG, "cannot %s %s: %s%s", job->method, job->path,
-           reply->message,
-           reply->status == PR_HTTP_FORBIDDEN ? "; " PR_RBAC_REMEDY " and of the components in use"
-                                              : "");
+           reply->message, by_role ? "; " PR_RBAC_REMEDY " and of the components in use" : "");
 }
 
 static void on_reply(void *context, const struct pr_api_reply *reply)
