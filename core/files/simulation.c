@@ -84,11 +84,6 @@ static void take_write(void *context, const struct pr_write *write)
     PR_APPEND(simulation->answers, simulation->answer_count) = answer;
 }
 
-/* No event is ever missed here, so a new list would bring nothing. */
-static void ignore_relist(void *context PR_UNUSED, enum pr_kind kind PR_UNUSED)
-{
-}
-
 struct pr_simulation *pr_simulation_create(const struct pr_simulation_settings *settings)
 {
     struct pr_simulation *simulation = pr_alloc(sizeof *simulation);
@@ -98,7 +93,7 @@ struct pr_simulation *pr_simulation_create(const struct pr_simulation_settings *
         .micros = tell_micros,
         .write = take_write,
         .transition = tell_transition,
-        .relist = ignore_relist,
+        .relist = NULL, /* no event is ever missed here */
     };
 
     simulation->settings = *settings;
