@@ -8,6 +8,9 @@
 /* clang-format off */
 #define PR_EACH_COMMAND(X) \
     /* On a cluster or on files. */ \
+    X(plan) \
+    X(explain) \
+    X(status) \
     /* Set-up. */ \
     X(check_config) \
     X(classes) \
