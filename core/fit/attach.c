@@ -10,7 +10,7 @@ struct census {
     const char *driver;
     const void **known; /* a handle, or the claim that has no volume yet */
     size_t known_count;
-    int64_t ephemeral; /* of pods that do not exist yet */
+    int64_t unnamed; /* the ephemeral volumes of pods to come, and those attached without a pod */
 };
 
 void pr_attacher_free(struct pr_attacher *attacher)
@@ -85,8 +85,28 @@ static void note_pods(struct census *census, const struct pr_footprint *pod, int
         else if (mount->kind != PR_MOUNT_EPHEMERAL)
             note(census, mount->driver, mount->name);
         else if (driver_of_class(census->cluster, mount->name) == census->driver)
-            census->ephemeral = pr_add_capped(census->ephemeral, count);
+            census->unnamed = pr_add_capped(census->unnamed, count);
     }
+}
+
+/* The scheduler counts a volume that is attached without a pod, and counts it again as new for the
+ * pod that wants it. So these are not remembered by name. */
+static void note_attachments(struct census *census, const struct pr_attacher *attacher,
+                             pr_node_id id)
+{
+    const struct pr_trial *trial = attacher->trial;
+    size_t of_pods = census->known_count;
+
+    for (uint32_t i = attacher->first_attachment[id]; i; i = attacher->next_attachment[i - 1]) {
+        const struct pr_attachment *attachment = attachment_at(trial->cluster, i - 1);
+        const struct pr_volume *volume =
+            pr_cluster_object(trial->cluster, PR_KIND_VOLUME, "", attachment->volume_name);
+
+        if (volume && volume->driver)
+            note(census, attachment->driver, volume->handle);
+    }
+    census->unnamed = pr_add_capped(census->unnamed, (int64_t)(census->known_count - of_pods));
+    census->known_count = of_pods;
 }
 
 static void note_node(struct census *census, const struct pr_attacher *attacher, uint32_t set,
@@ -101,18 +121,11 @@ static void note_node(struct census *census, const struct pr_attacher *attacher,
     for (size_t i = 0; i < node->nominee_count; i++)
         if (pr_trial_counts_nominee(trial, set, &node->nominees[i]))
             note_pods(census, node->nominees[i].footprint, 1);
+    note_attachments(census, attacher, id);
     for (uint32_t lot = trial->first_lot[id]; lot; lot = trial->lots[lot - 1].next) {
         const struct pr_spot *spot = &trial->lots[lot - 1].spot;
 
         note_pods(census, trial->sets[spot->set].shape->footprint, spot->count);
-    }
-    for (uint32_t i = attacher->first_attachment[id]; i; i = attacher->next_attachment[i - 1]) {
-        const struct pr_attachment *attachment = attachment_at(trial->cluster, i - 1);
-        const struct pr_volume *volume =
-            pr_cluster_object(trial->cluster, PR_KIND_VOLUME, "", attachment->volume_name);
-
-        if (volume && volume->driver)
-            note(census, attachment->driver, volume->handle);
     }
 }
 
@@ -125,11 +138,11 @@ static int64_t room_for_driver(const struct pr_attacher *attacher, struct pr_spo
     size_t before;
 
     note_pods(&census, pod, 1);
-    per_pod = census.ephemeral;
+    per_pod = census.unnamed;
     if (!per_pod && !census.known_count)
         return spot.count;
     census.known_count = 0;
-    census.ephemeral = 0;
+    census.unnamed = 0;
     note_node(&census, attacher, spot.set, spot.node);
     before = census.known_count;
     note_pods(&census, pod, 0);
@@ -137,7 +150,7 @@ static int64_t room_for_driver(const struct pr_attacher *attacher, struct pr_spo
     /* A pod that adds no volume passes even on a node that is over its limit. */
     if (!per_pod && census.known_count == before)
         return spot.count;
-    left = limit->count - pr_add_capped((int64_t)census.known_count, census.ephemeral);
+    left = limit->count - pr_add_capped((int64_t)census.known_count, census.unnamed);
     if (left < 0)
         return 0;
     return per_pod ? PR_MIN(spot.count, left / per_pod) : spot.count;

@@ -37,6 +37,9 @@
 #define CAPACITY(zone, size)                                                                       \
     "{kind: CSIStorageCapacity, metadata: {name: " zone ", namespace: x}, storageClassName: late," \
     " nodeTopology: {matchLabels: {" ZONE ": " zone "}}, " size "},"
+#define ATTACHED(name)                                                                             \
+    "{kind: VolumeAttachment, metadata: {name: old}, spec: {attacher: disk, nodeName: b1,"         \
+    " source: {persistentVolumeName: " name "}}},"
 #define TRACKED "{kind: CSIDriver, metadata: {name: disk}, spec: {storageCapacity: true}},"
 
 #define USES(source) "volumes: [{name: v, " source "}]"
@@ -100,11 +103,10 @@ static const struct {
       "a1:3 a2:4 b1:4", "insufficient pods" },
     { SHARED("data", "", "") SHARED("other", "", "") LIMIT("a1", 1), CLAIM("other"), CLAIM("data"),
       "a2:4 b1:4", "attach limit" },
-    { SHARED("data", "", "") SHARED("other", "", "") LIMIT(
-          "b1",
-          1) "{kind: VolumeAttachment, metadata: {name: old}, spec: {attacher: disk, nodeName: b1,"
-             " source: {persistentVolumeName: other}}}",
-      NULL, CLAIM("data"), "a1:4 a2:4", "attach limit" },
+    { SHARED("data", "", "") SHARED("other", "", "") LIMIT("b1", 1) ATTACHED("other"), NULL,
+      CLAIM("data"), "a1:4 a2:4", "attach limit" },
+    { SHARED("data", "", "") LIMIT("b1", 1) ATTACHED("data"), NULL, CLAIM("data"), "a1:4 a2:4",
+      "attach limit" },
 };
 
 static void stage(struct scene *scene, const char *objects)
