@@ -18,6 +18,7 @@ libcore_a_SOURCES += \
 	core/fit/refusal.c \
 	core/fit/relations.c \
 	core/fit/relations.h \
+	core/fit/repair.c \
 	core/fit/repeat.c \
 	core/fit/repeat.h \
 	core/fit/room.c \

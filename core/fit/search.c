@@ -201,22 +201,31 @@ static bool try_mixing(const struct attempt *attempt, uint64_t limit)
     return conclude(attempt->search);
 }
 
+static bool try_everything(struct attempt *attempt, uint64_t start, uint64_t work)
+{
+    struct pr_search *search = attempt->search;
+    bool several = attempt->count > 1, hopeful = attempt->reach == attempt->wanted;
+
+    if (several && ((hopeful && try_affinity_domains(*attempt, start + work)) ||
+                    try_orders(*attempt, start + work / 3) || try_mixing(attempt, start + work)))
+        return true;
+    if (is_worth_more(attempt, start + work / 2) &&
+        pr_backtrack(search, attempt->scope, attempt->order, attempt->count,
+                     several && hopeful ? attempt->wanted - 1 : 0, start + work / 2))
+        return true;
+    /* If backtracking had work to spare, it has seen everything. */
+    return search->trial->work >= start + work / 2 && is_worth_more(attempt, start + work) &&
+           pr_repair(search, attempt->scope, start + work);
+}
+
 static bool search_further(struct attempt *attempt)
 {
     struct pr_search *search = attempt->search;
     uint64_t start = search->trial->work;
     uint64_t work = search->spent < SEARCH_WORK ? (SEARCH_WORK - search->spent) / 2 : 0;
-    bool several = attempt->count > 1, hopeful = attempt->reach == attempt->wanted;
-    bool done;
+    bool done = try_everything(attempt, start,
+                               attempt->reach == attempt->wanted ? work : work / HOPELESS_DIVISOR);
 
-    if (!hopeful)
-        work /= HOPELESS_DIVISOR;
-    done = (several && hopeful && try_affinity_domains(*attempt, start + work)) ||
-           (several && try_orders(*attempt, start + work / 3)) ||
-           (several && try_mixing(attempt, start + work)) ||
-           (is_worth_more(attempt, start + work) &&
-            pr_backtrack(search, attempt->scope, attempt->order, attempt->count,
-                         several && hopeful ? attempt->wanted - 1 : 0, start + work));
     search->spent += search->trial->work - start;
     return done;
 }

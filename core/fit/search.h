@@ -1,5 +1,5 @@
 /* Looks for room for a whole job: first as it packs best, then in other orders and styles, and
- * last by backtracking, within a fixed amount of work. */
+ * last by backtracking and local search, within a fixed amount of work. */
 #ifndef PR_FIT_SEARCH_H
 #define PR_FIT_SEARCH_H
 
@@ -23,5 +23,8 @@ bool pr_search_note(struct pr_search *search);
  * pods. It gives up on any state that cannot beat `floor` pods. */
 bool pr_backtrack(struct pr_search *search, struct pr_scope scope, const uint32_t *order,
                   size_t set_count, int64_t floor, uint64_t limit);
+
+/* Moves pods of the best placement about, until all fit or the trial's work reaches `limit`. */
+bool pr_repair(struct pr_search *search, struct pr_scope scope, uint64_t limit);
 
 #endif

@@ -6,7 +6,7 @@
 #include <stdbool.h>
 
 enum {
-    TOY_NODES = 6,
+    TOY_NODES = 16,
     TOY_SETS = 4,
     TOY_RESIDENTS = 4,
     TOY_RESOURCES = 3,

@@ -23,10 +23,12 @@ static const struct family {
     { "one set, many rules", 1500, 1, 1, 6, 8, 12, 50, true, 100 },
     { "one large set", 300, 1, 1, 4, 60, 60, 50, false, 100 },
     { "several larger sets", 300, 2, 2, 3, 24, 12, 30, false, 99 },
+    { "several sets on up to 16 nodes, resources only", 300, 2, 4, 16, 12, 40, 0, false, 99 },
 };
 
 static const char *const keys[TOY_KEYS] = { "", HOST, "zone", "rack" };
-static const char *const names[TOY_NODES] = { "n1", "n2", "n3", "n4", "n5", "n6" };
+static const char *const names[TOY_NODES] = { "a", "b", "c", "d", "e", "f", "g", "h",
+                                              "i", "j", "k", "l", "m", "n", "o", "p" };
 
 static uint64_t dice;
 
@@ -202,7 +204,7 @@ static void stage(struct scene *scene, const struct toy *toy, bool backwards)
 
 static int node_index(const struct scene *scene, const struct pr_spot *spot)
 {
-    return pr_node_name(scene->cluster, spot->node)[1] - '1';
+    return pr_node_name(scene->cluster, spot->node)[0] - 'a';
 }
 
 static void check_order_of_arrival(struct scene *scene, const struct toy *toy, int seed)
