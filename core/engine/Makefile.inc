@@ -20,3 +20,9 @@ libcore_a_SOURCES += \
 	core/engine/views.c \
 	core/engine/waiting.c \
 	core/engine/writes.c
+
+libtesting_a_SOURCES += \
+	tests/unit/objects.c tests/unit/objects.h \
+	tests/unit/rig.c tests/unit/rig.h
+
+UNIT_TESTS += tests/unit/engine_life
