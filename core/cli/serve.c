@@ -53,11 +53,9 @@ static const char *why_not_ready(void *context)
 
     if (serve->stop_began)
         return "stopping";
-    if (trouble || pr_engine_is_ready(serve->engine))
-        return trouble;
-    return pr_supply_is_ready(pr_engine_supply(serve->engine))
-               ? "catching up with the cluster"
-               : "the node groups are not known yet";
+    if (pr_engine_is_ready(serve->engine))
+        return NULL;
+    return trouble ? trouble : "the node groups are not known yet";
 }
 
 static void update_metrics(void *context)

@@ -182,9 +182,8 @@ static void on_opened(void *context)
     struct pr_watch *watch = enter(context);
 
     watch->opened_at = pr_clock_steady();
-    if (watch->splitter.watch) {
-        pr_timer_after(watch->settle, SETTLE_TIME);
-    } else if (!watch->next_page) {
+    pr_timer_after(watch->settle, watch->splitter.watch ? SETTLE_TIME : PR_NEVER);
+    if (!watch->splitter.watch && !watch->next_page) {
         watch->rejects.list++;
         if (watch->calls.begin_list)
             watch->calls.begin_list(watch->context);
@@ -310,7 +309,7 @@ static char *request_path(const struct pr_watch *watch, pr_millis watch_time)
 
 static void on_next_try(evutil_socket_t fd PR_UNUSED, short what PR_UNUSED, void *context)
 {
-    struct pr_watch *watch = enter(context);
+    struct pr_watch *watch = context;
     bool resuming = watch->version.length > 0;
     pr_millis watch_time = SHORTEST_WATCH + (pr_millis)pr_random_below(SHORTEST_WATCH);
     char *path = request_path(watch, watch_time);
@@ -333,10 +332,7 @@ static void on_next_try(evutil_socket_t fd PR_UNUSED, short what PR_UNUSED, void
     watch->error.text[0] = '\0';
     watch->exchange = pr_client_send(watch->client, &request);
     free(path);
-    pr_timer_after(watch->settle, resuming ? PATIENCE : PR_NEVER);
-    if (!resuming)
-        set_stale(watch, true);
-    leave(watch);
+    pr_timer_after(watch->settle, PATIENCE);
 }
 
 struct pr_watch *pr_watch_start(struct pr_client *client, const struct pr_watch_spec *spec)
