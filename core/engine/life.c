@@ -177,5 +177,7 @@ void pr_step(struct pr_engine *engine, struct pr_request *request)
         pr_place_locally(engine, request);
     if (request->class && engine->leading)
         act(engine, request);
+    else
+        pr_withdraw_unsent(engine, request);
     pr_request_drop_object(request);
 }

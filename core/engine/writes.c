@@ -153,6 +153,14 @@ void pr_send_again(struct pr_engine *engine, struct pr_request *request)
     transmit(engine, request);
 }
 
+void pr_withdraw_unsent(struct pr_engine *engine, struct pr_request *request)
+{
+    const struct pr_sending *sending = request->sending;
+
+    if (sending && sending->lone && !sending->ticket && !sending->may_have_landed)
+        give_up(engine, request, 0);
+}
+
 static void take_answer(struct pr_engine *engine, struct pr_request *request,
                         enum pr_write_result result, const char *message)
 {
