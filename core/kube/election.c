@@ -48,6 +48,8 @@ struct pr_election {
     bool writing, failed, unanswered; /* the last: own Lease unchanged since the last write */
     bool releasing, resigning, released;
     pr_millis last_write;
+    pr_millis writes_end; /* no write of the engine's so far can be applied after this */
+    bool lone_writes_void;
 };
 
 static const char *holder_of(const struct lease *lease)
@@ -339,6 +341,18 @@ static void permit(const struct pr_election *election, struct pr_election_step *
                   others_end(election, false) <= view->steady;
 }
 
+/* An engine that may not write cannot settle its lone writes, so two of them could wait for each
+ * other for ever. But such writes are harmless from the time at which a successor could start. */
+static bool lone_writes_count(struct pr_election *election, const struct pr_election_step *step,
+                              pr_millis now)
+{
+    election->lone_writes_void =
+        !step->alone && (election->lone_writes_void || now >= election->writes_end);
+    if (step->lead_until)
+        election->writes_end = election->view.steady + election->timing.duration;
+    return !election->lone_writes_void;
+}
+
 struct pr_election_step pr_election_step(struct pr_election *election, struct pr_instant now,
                                          bool lone_writes)
 {
@@ -347,6 +361,7 @@ struct pr_election_step pr_election_step(struct pr_election *election, struct pr
     check_deadline(election, now.steady);
     forget_deleted(election, now.steady);
     permit(election, &step);
+    lone_writes = lone_writes_count(election, &step, now.steady) && lone_writes;
 
     bool annotated =
         lone_writes || (!election->resigning && others_end(election, false) <= now.steady);

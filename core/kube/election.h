@@ -62,7 +62,7 @@ struct pr_election_step pr_election_step(struct pr_election *election, struct pr
                                          bool lone_writes);
 void pr_election_written(struct pr_election *election, bool stored);
 
-/* Stops leading for good, and releases the Lease as soon as there are no lone writes. */
+/* Stops leading for good, and releases the Lease as soon as no lone write can be applied. */
 void pr_election_resign(struct pr_election *election);
 
 #endif

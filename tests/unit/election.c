@@ -243,7 +243,7 @@ START_TEST(resigning_hands_over_as_soon_as_no_lone_write_is_open)
     start(b, "");
     set_lone_writes(a, true);
     resign(a);
-    run(20 * PR_SECOND);
+    run(14 * PR_SECOND);
     ck_assert(!leads(a) && !leads(b) && !a->step.resigned);
     set_lone_writes(a, false);
     run(0);
@@ -279,6 +279,25 @@ START_TEST(a_joining_shard_waits_for_the_lone_writes)
     ck_assert(!is_alone(a));
     run(TICK);
     ck_assert(is_alone(a));
+}
+END_TEST
+
+START_TEST(unsettled_lone_writes_do_not_block_two_shards_for_ever)
+{
+    start(a, "a-");
+    run(0);
+    set_lone_writes(a, true);
+    a->paused = true;
+    start(b, "b-");
+    run(20 * PR_SECOND);
+    ck_assert(is_alone(b));
+    set_lone_writes(b, true);
+    a->paused = false;
+    run(0);
+    ck_assert(leads(b) && !leads(a));
+    set_lone_writes(b, false);
+    run(0);
+    ck_assert(leads(a) && leads(b));
 }
 END_TEST
 
@@ -431,6 +450,7 @@ void add_tests(TCase *tests)
     tcase_add_test(tests, resigning_hands_over_as_soon_as_no_lone_write_is_open);
     tcase_add_test(tests, a_standby_resigns_without_a_write);
     tcase_add_test(tests, a_joining_shard_waits_for_the_lone_writes);
+    tcase_add_test(tests, unsettled_lone_writes_do_not_block_two_shards_for_ever);
     tcase_add_test(tests, shards_that_start_together_both_lead_at_once);
     tcase_add_test(tests, a_leader_that_hears_nothing_lapses_before_another_starts);
     tcase_add_test(tests, a_paused_leader_comes_back_as_a_standby);
