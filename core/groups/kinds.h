@@ -16,4 +16,12 @@ struct pr_provider *pr_cluster_api_start(const struct pr_cluster_api_settings *s
 struct pr_provider *pr_exec_start(const struct pr_exec_settings *settings,
                                   const struct pr_provider_host *host, struct pr_error *err);
 
+/* Logs a warning, unless the previous round did. Both rounds' complaints are JSON objects. */
+void pr_complain_once(const json_t *before, json_t *now, const char *message);
+
+static inline char *pr_copy_text(const char *text)
+{
+    return text && *text ? pr_strdup(text) : NULL;
+}
+
 #endif

@@ -20,6 +20,7 @@ struct pr_machine {
     char *provider_id; /* or NULL */
     pr_millis created; /* 0 if the provider does not say */
     enum pr_machine_state state;
+    bool unremovable; /* the provider cannot make it the one to go */
 };
 
 struct pr_group {

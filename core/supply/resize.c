@@ -40,7 +40,7 @@ static void give_back(struct change *change, const struct pr_slot *slot, struct 
     if (slot->unfunded ? slot->state != PR_SLOT_FAILED : !group->can_shrink || group->shrinking)
         return;
     noted->gone = change->needed = true;
-    if (slot->unfunded || change->size <= group->min)
+    if (slot->unfunded || change->size <= group->min || (member && member->machine->unremovable))
         return;
     change->size--;
     if (member)

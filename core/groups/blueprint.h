@@ -1,0 +1,27 @@
+/* Builds the Node object that a group's machines will become. */
+#ifndef PR_GROUPS_BLUEPRINT_H
+#define PR_GROUPS_BLUEPRINT_H
+
+#include <jansson.h>
+#include <stdbool.h>
+
+#include "base/error.h"
+
+/* A Ready linux/amd64 node with room for 110 pods, and no name. */
+json_t *pr_blueprint_create(void);
+
+/* Each replaces an earlier setting. A quantity that is zero or empty sets nothing. */
+int pr_blueprint_resource(json_t *node, const char *name, const char *quantity,
+                          struct pr_error *err);
+int pr_blueprint_resources(json_t *node, const json_t *resources, struct pr_error *err);
+void pr_blueprint_label(json_t *node, const char *key, const char *value);
+int pr_blueprint_taint(json_t *node, const json_t *taint, struct pr_error *err);
+
+/* The same from "name=quantity", "key=value", and "key=value:Effect" or "key:Effect". */
+typedef int pr_blueprint_reader(json_t *node, const char *text, struct pr_error *err);
+pr_blueprint_reader pr_blueprint_read_resource, pr_blueprint_read_label, pr_blueprint_read_taint;
+
+/* Whether it has cpu and memory. */
+bool pr_blueprint_is_usable(const json_t *node);
+
+#endif

@@ -1,0 +1,55 @@
+#include "groups/kinds.h"
+
+#include "base/json.h"
+#include "base/log.h"
+#include "groups/simulated.h"
+
+int pr_provider_start(const struct pr_groups_settings *settings,
+                      const struct pr_provider_host *host, struct pr_provider **provider,
+                      struct pr_error *err)
+{
+    bool simulated = settings->provider == PR_PROVIDER_SIMULATED;
+
+    *provider = NULL;
+    if (settings->provider == PR_PROVIDER_NONE)
+        return 0;
+    if (simulated && !host->put_node)
+        return pr_fail(err, "node_groups: the simulated provider makes no real nodes, so only "
+                            "`provreq plan` can use it");
+    if (!simulated && !host->base)
+        return pr_fail(err, "node_groups: only `provreq serve` can use the %s provider",
+                       pr_provider_name(settings->provider));
+    if (simulated)
+        *provider = pr_simulated_start(settings, host);
+    else if (settings->provider == PR_PROVIDER_EXEC)
+        *provider = pr_exec_start(&settings->exec, host, err);
+    else
+        *provider = pr_cluster_api_start(&settings->cluster_api, host, err);
+    return *provider ? 0 : pr_fail_at(err, "node_groups");
+}
+
+pr_millis pr_provider_run(struct pr_provider *provider)
+{
+    return provider && provider->run ? provider->run(provider) : PR_NEVER;
+}
+
+json_t *pr_provider_changes(const struct pr_provider *provider)
+{
+    return provider && provider->changes ? provider->changes(provider) : json_array();
+}
+
+void pr_provider_stop(struct pr_provider *provider)
+{
+    if (provider)
+        provider->stop(provider);
+}
+
+void pr_complain_once(const json_t *before, json_t *now, const char *message)
+{
+    json_t *text = pr_json_string(message);
+
+    if (!json_object_get(before, json_string_value(text)))
+        pr_log(PR_WARNING, "%s", message);
+    pr_json_set(now, json_string_value(text), json_true());
+    json_decref(text);
+}
