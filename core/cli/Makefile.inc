@@ -5,6 +5,7 @@ libcore_a_SOURCES += \
 	core/cli/commands.h \
 	core/cli/config.c core/cli/config.h \
 	core/cli/config_classes.c core/cli/config_classes.h \
+	core/cli/config_groups.c \
 	core/cli/config_syntax.c core/cli/config_syntax.h \
 	core/cli/config_timings.c core/cli/config_timings.h \
 	core/cli/help.c core/cli/help.h \

@@ -9,11 +9,11 @@
 
 json_t *pr_blueprint_create(void)
 {
-    json_t *node = json_pack("{ss ss s{s{ss ss}} s{s[]} s{s{ss} s[{ss ss}]}}", "apiVersion", "v1",
-                             "kind", "Node", "metadata", "labels", "kubernetes.io/os", "linux",
-                             "kubernetes.io/arch", "amd64", "spec", "taints", "status",
-                             "allocatable", "pods", "110", "conditions", "type", "Ready", "status",
-                             "True");
+    json_t *node =
+        json_pack("{ss ss s{s{ss ss}} s{s[]} s{s{ss} s[{ss ss}]}}", "apiVersion", "v1", "kind",
+                  "Node", "metadata", "labels", "kubernetes.io/os", "linux", "kubernetes.io/arch",
+                  "amd64", "spec", "taints", "status", "allocatable", "pods", "110", "conditions",
+                  "type", "Ready", "status", "True");
 
     if (!node)
         pr_out_of_memory();
@@ -39,8 +39,8 @@ int pr_blueprint_resources(json_t *node, const json_t *resources, struct pr_erro
     const char *name;
     json_t *value;
 
-    json_object_foreach((json_t *)resources, name, value) {
-        char *text = json_is_string(value) ? pr_strdup(json_string_value(value))
+    json_object_foreach ((json_t *)resources, name, value) {
+        char *text = json_is_string(value)   ? pr_strdup(json_string_value(value))
                      : json_is_number(value) ? pr_format("%.15g", json_number_value(value))
                                              : NULL;
         int rc = text ? pr_blueprint_resource(node, name, text, err)

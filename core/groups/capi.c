@@ -94,7 +94,8 @@ static void end_list(void *context, PR_UNUSED const char *version)
 {
     struct pr_capi_feed *feed = context;
 
-    if (json_object_clear(feed->objects) < 0 || json_object_update(feed->objects, feed->listing) < 0)
+    if (json_object_clear(feed->objects) < 0 ||
+        json_object_update(feed->objects, feed->listing) < 0)
         pr_out_of_memory();
     json_decref(feed->listing);
     feed->listing = NULL;
@@ -170,8 +171,12 @@ static void start_feed(struct pr_capi *capi, enum pr_capi_kind kind, const char 
     struct pr_watch_spec spec = {
         .name = pr_capi_plurals[kind],
         .label_selector = selector,
-        .calls = { .begin_list = begin_list, .end_list = end_list, .put = put, .remove = removed,
-                   .stale = stale, .failed = failed },
+        .calls = { .begin_list = begin_list,
+                   .end_list = end_list,
+                   .put = put,
+                   .remove = removed,
+                   .stale = stale,
+                   .failed = failed },
         .context = feed,
     };
     char *path;
@@ -214,7 +219,8 @@ struct pr_provider *pr_cluster_api_start(const struct pr_cluster_api_settings *s
     struct pr_client *client = host->client;
     struct pr_capi *capi;
 
-    if (settings->kubeconfig && !(client = pr_client_open(host->base, settings->kubeconfig, NULL, err)))
+    if (settings->kubeconfig &&
+        !(client = pr_client_open(host->base, settings->kubeconfig, NULL, err)))
         return NULL;
     capi = pr_alloc(sizeof(*capi));
     capi->provider.stop = stop;

@@ -35,9 +35,10 @@ struct pr_capi_lookup {
 static void get(struct pr_capi_lookup *lookup, char *path,
                 void (*done)(void *, const struct pr_api_reply *))
 {
-    lookup->exchange = pr_client_send(
-        lookup->capi->client,
-        &(struct pr_api_request){ .path = path, .timeout = FETCH_TIME, .done = done, .context = lookup });
+    lookup->exchange =
+        pr_client_send(lookup->capi->client,
+                       &(struct pr_api_request){
+                           .path = path, .timeout = FETCH_TIME, .done = done, .context = lookup });
     free(path);
 }
 
@@ -59,7 +60,8 @@ static void fetched(void *context, const struct pr_api_reply *reply);
 
 static bool try_next_version(struct pr_capi_lookup *lookup)
 {
-    const char *version = pr_json_text(json_array_get(lookup->versions, lookup->tried++), "version");
+    const char *version =
+        pr_json_text(json_array_get(lookup->versions, lookup->tried++), "version");
 
     if (version)
         get(lookup,
@@ -167,7 +169,7 @@ void pr_capi_sweep_lookups(struct pr_capi *capi, bool all)
 {
     struct pr_capi_lookup *lookup, *next;
 
-    HASH_ITER(hh, capi->lookups, lookup, next) {
+    HASH_ITER (hh, capi->lookups, lookup, next) {
         if (!all && lookup->round == capi->round)
             continue;
         HASH_DEL(capi->lookups, lookup);

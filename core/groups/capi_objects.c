@@ -14,8 +14,10 @@
 #define MIN_SIZE "cluster-api-autoscaler-node-group-min-size"
 #define MAX_SIZE "cluster-api-autoscaler-node-group-max-size"
 
-const char *const pr_capi_kind_names[] = { "MachineDeployment", "MachineSet", "MachinePool", "Machine" };
-const char *const pr_capi_plurals[] = { "machinedeployments", "machinesets", "machinepools", "machines" };
+const char *const pr_capi_kind_names[] = { "MachineDeployment", "MachineSet", "MachinePool",
+                                           "Machine" };
+const char *const pr_capi_plurals[] = { "machinedeployments", "machinesets", "machinepools",
+                                        "machines" };
 
 static const char *namespace_of(const json_t *object)
 {
@@ -55,8 +57,10 @@ static void copy_path(json_t *into, const json_t *from, const char *part, const 
 
 json_t *pr_capi_trim_machine(const struct pr_capi_view *view, const json_t *machine)
 {
-    static const char *const kept[] = { "name", "namespace", "resourceVersion", "creationTimestamp",
-                                        "deletionTimestamp", "labels", "ownerReferences" };
+    static const char *const kept[] = {
+        "name",   "namespace",      "resourceVersion", "creationTimestamp", "deletionTimestamp",
+        "labels", "ownerReferences"
+    };
     json_t *trimmed = json_object();
     char *mark = pr_capi_mark_key(view);
     const char *failure = pr_json_text_or(machine, "status.failureMessage", "");
@@ -80,7 +84,7 @@ static const char *owner_name(const json_t *object, enum pr_capi_kind kind)
     json_t *owner;
     size_t i;
 
-    json_array_foreach(pr_json_at(object, "metadata.ownerReferences"), i, owner)
+    json_array_foreach (pr_json_at(object, "metadata.ownerReferences"), i, owner)
         if (pr_same_text(pr_json_text(owner, "kind"), pr_capi_kind_names[kind]))
             return pr_json_text(owner, "name");
     return NULL;
@@ -94,7 +98,7 @@ static bool meets(const json_t *expression, const json_t *machine)
     json_t *listed;
     size_t i;
 
-    json_array_foreach(pr_json_at(expression, "values"), i, listed)
+    json_array_foreach (pr_json_at(expression, "values"), i, listed)
         among |= value && pr_same_text(json_string_value(listed), value);
     if (strcmp(how, "In") == 0 || strcmp(how, "NotIn") == 0)
         return among == (*how == 'I');
@@ -108,10 +112,10 @@ static bool selects(const json_t *selector, const json_t *machine)
     const char *key;
     size_t i;
 
-    json_object_foreach(labels, key, value)
+    json_object_foreach (labels, key, value)
         if (!pr_same_text(pr_json_label(machine, key), json_string_value(value)))
             return false;
-    json_array_foreach(expressions, i, value)
+    json_array_foreach (expressions, i, value)
         if (!meets(value, machine))
             return false;
     return json_object_size(labels) + json_array_size(expressions) > 0;
@@ -123,7 +127,7 @@ static json_t *machines_by_namespace(const struct pr_capi_view *view)
     json_t *index = json_object(), *machine;
     const char *key;
 
-    json_object_foreach(view->objects[PR_CAPI_MACHINE], key, machine) {
+    json_object_foreach (view->objects[PR_CAPI_MACHINE], key, machine) {
         if (!json_object_get(index, namespace_of(machine)))
             pr_json_set(index, namespace_of(machine), json_array());
         pr_json_append(json_object_get(index, namespace_of(machine)), json_incref(machine));
@@ -137,7 +141,7 @@ static json_t *machines_of(const json_t *index, enum pr_capi_kind kind, const js
     json_t *machines = json_object(), *machine;
     size_t i;
 
-    json_array_foreach(json_object_get(index, namespace_of(object)), i, machine) {
+    json_array_foreach (json_object_get(index, namespace_of(object)), i, machine) {
         const char *id;
 
         if (kind != PR_CAPI_POOL && !selects(selector, machine))
@@ -201,11 +205,11 @@ static void add_machines(struct pr_group *group, enum pr_capi_kind kind, const j
     size_t i;
 
     if (kind == PR_CAPI_POOL) {
-        json_array_foreach(pr_json_at(object, "spec.providerIDList"), i, item)
+        json_array_foreach (pr_json_at(object, "spec.providerIDList"), i, item)
             if ((id = json_string_value(item)) && *id)
                 add_machine(group, id, json_object_get(machines, id), true);
     } else {
-        json_object_foreach(machines, id, item)
+        json_object_foreach (machines, id, item)
             add_machine(group, id, item, false);
     }
     for (i = 0; i < group->machine_count; i++)
@@ -222,7 +226,7 @@ static bool is_rolling_out(const struct pr_capi_view *view, const json_t *deploy
     long long top = -1, lowest_in_use = LLONG_MAX;
     json_t *set;
 
-    json_object_foreach(view->objects[PR_CAPI_SET], key, set) {
+    json_object_foreach (view->objects[PR_CAPI_SET], key, set) {
         const char *owner = owner_name(set, PR_CAPI_DEPLOYMENT), *text;
         long long revision;
 
@@ -350,7 +354,7 @@ struct pr_group *pr_capi_groups(const struct pr_capi_view *view, size_t *count)
 
     *count = 0;
     for (enum pr_capi_kind kind = 0; kind < PR_CAPI_MACHINE; kind++) {
-        json_object_foreach(view->objects[kind], key, object) {
+        json_object_foreach (view->objects[kind], key, object) {
             struct pr_group group = { 0 };
 
             if (!is_candidate(view, kind, key, object))

@@ -38,7 +38,8 @@ char *pr_capi_mark_key(const struct pr_capi_view *view);
 json_t *pr_capi_trim_machine(const struct pr_capi_view *view, const json_t *machine);
 
 /* Borrowed, or NULL. A group's id is "Kind/namespace/name". */
-json_t *pr_capi_find_group(const struct pr_capi_view *view, const char *id, enum pr_capi_kind *kind);
+json_t *pr_capi_find_group(const struct pr_capi_view *view, const char *id,
+                           enum pr_capi_kind *kind);
 
 /* A new object: the group's Machines, by the ids that its pr_group gives them. */
 json_t *pr_capi_machines_of(const struct pr_capi_view *view, const char *id);

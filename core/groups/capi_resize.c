@@ -85,7 +85,7 @@ void pr_capi_cancel_changes(struct pr_capi *capi)
 {
     struct pr_capi_change *change, *next;
 
-    DL_FOREACH_SAFE(capi->changes, change, next)
+    DL_FOREACH_SAFE (capi->changes, change, next)
         destroy_change(change);
 }
 
@@ -178,19 +178,20 @@ static void plan_sweep(struct pr_capi_change *change, json_t *machines,
     const char *id;
     json_t *machine;
 
-    json_object_foreach(machines, id, machine)
+    json_object_foreach (machines, id, machine)
         live += !pr_json_text(machine, "metadata.deletionTimestamp");
     if (live + (int64_t)resize->remove_count > resize->from)
         return;
-    json_object_foreach(machines, id, machine) {
+    json_object_foreach (machines, id, machine) {
         const char *mark = pr_json_text_or(machine, "mark", "");
 
         if (pr_starts_with(mark, MARK_PREFIX) &&
             !pr_json_text(machine, "metadata.deletionTimestamp") &&
             strtoull(mark + strlen(MARK_PREFIX), NULL, 10) < strtoull(resize->version, NULL, 10))
             add_mark(change, machine,
-                     (struct patch){ .body = mark_patch(change->capi, NULL,
-                                                        pr_json_text(machine, "metadata.resourceVersion")) });
+                     (struct patch){
+                         .body = mark_patch(change->capi, NULL,
+                                            pr_json_text(machine, "metadata.resourceVersion")) });
     }
 }
 

@@ -75,7 +75,7 @@ static void add_labels(json_t *node, const json_t *group, const json_t *infrastr
         pr_blueprint_label(node, "kubernetes.io/arch", architecture);
     if (*system)
         pr_blueprint_label(node, "kubernetes.io/os", system);
-    json_object_foreach(pr_json_at(group, "spec.template.metadata.labels"), key, value)
+    json_object_foreach (pr_json_at(group, "spec.template.metadata.labels"), key, value)
         if (json_is_string(value) && reaches_the_node(key))
             pr_blueprint_label(node, key, json_string_value(value));
     add_each(node, pr_json_annotation(group, CAPACITY "labels"), pr_blueprint_read_label);
@@ -92,7 +92,7 @@ json_t *pr_capi_template(const json_t *group, const json_t *infrastructure, stru
         return NULL;
     }
     add_labels(node, group, infrastructure);
-    json_array_foreach(pr_json_at(group, "spec.template.spec.taints"), i, taint)
+    json_array_foreach (pr_json_at(group, "spec.template.spec.taints"), i, taint)
         (void)pr_blueprint_taint(node, taint, NULL);
     add_each(node, pr_json_annotation(group, CAPACITY "taints"), pr_blueprint_read_taint);
     return node;

@@ -107,7 +107,8 @@ static void listed(void *context, const struct pr_process_result *result)
     if (result->failure)
         describe_failure(exec, "list", result, &err);
     else if (!(answer = json_loadb(result->output, result->output_length, 0, &syntax)))
-        pr_fail(&err, "%s list: line %d of its output: %s", exec->argv[0], syntax.line, syntax.text);
+        pr_fail(&err, "%s list: line %d of its output: %s", exec->argv[0], syntax.line,
+                syntax.text);
     else
         pr_fail(&err, "%s list: its output has no array \"groups\"", exec->argv[0]);
     if (json_is_array(pr_json_at(answer, "groups"))) {
@@ -174,7 +175,7 @@ static void stop(struct pr_provider *provider)
     struct exec *exec = (struct exec *)provider;
     struct call *call, *next;
 
-    DL_FOREACH_SAFE(exec->calls, call, next) {
+    DL_FOREACH_SAFE (exec->calls, call, next) {
         pr_process_cancel(call->process);
         free(call);
     }

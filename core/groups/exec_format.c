@@ -94,12 +94,12 @@ static int read_template(const json_t *listed, json_t *node, struct pr_error *er
     if ((field(listed, "labels") && !json_is_object(field(listed, "labels"))) ||
         (field(listed, "taints") && !json_is_array(field(listed, "taints"))))
         return pr_fail(err, "\"labels\" must be an object, and \"taints\" an array");
-    json_object_foreach(field(listed, "labels"), key, value) {
+    json_object_foreach (field(listed, "labels"), key, value) {
         if (!json_is_string(value))
             return pr_fail(err, "label %s must be a string", key);
         pr_blueprint_label(node, key, json_string_value(value));
     }
-    json_array_foreach(field(listed, "taints"), i, value)
+    json_array_foreach (field(listed, "taints"), i, value)
         if (pr_blueprint_taint(node, value, err) < 0)
             return -1;
     return 0;

@@ -302,9 +302,10 @@ static json_t *changes(const struct pr_provider *provider)
         const struct group *group = &cloud->groups[i];
 
         if (group->size != group->settings.size)
-            pr_json_append(list, json_pack("{ss sI sI sf}", "group", group->settings.name, "from",
-                                           (json_int_t)group->settings.size, "to",
-                                           (json_int_t)group->size, "price", group->settings.price));
+            pr_json_append(list,
+                           json_pack("{ss sI sI sf}", "group", group->settings.name, "from",
+                                     (json_int_t)group->settings.size, "to",
+                                     (json_int_t)group->size, "price", group->settings.price));
     }
     return list;
 }

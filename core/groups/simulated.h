@@ -27,7 +27,8 @@ struct pr_provider *pr_simulated_start(const struct pr_groups_settings *settings
                                        const struct pr_provider_host *host);
 
 /* Any of the functions may be NULL. */
-void pr_simulated_set_faults(struct pr_provider *provider, const struct pr_simulated_faults *faults);
+void pr_simulated_set_faults(struct pr_provider *provider,
+                             const struct pr_simulated_faults *faults);
 
 /* The controller has restarted, or with NULL is down. Calls under way go on, unanswered. */
 void pr_simulated_reconnect(struct pr_provider *provider, struct pr_supply *supply);
