@@ -37,7 +37,7 @@ int pr_config_read_timings(const struct pr_section *root, struct pr_timings *tim
                                             "silence_limit")) < 0 ||
         pr_section_positive_duration(&section, "lease_duration", &lease->duration) < 0 ||
         pr_section_positive_duration(&section, "renew_deadline", &lease->renew_deadline) < 0 ||
-        pr_section_positive_duration(&section, "retry_period", &lease->retry_period) < 0 ||
+        pr_section_duration(&section, "retry_period", &lease->retry_period) < 0 ||
         pr_section_positive_duration(&section, "silence_limit", &timings->silence_limit) < 0)
         return -1;
     return check(&section, timings);

@@ -76,7 +76,7 @@ static void report(struct pr_exchange *exchange, const struct pr_api_reply *repl
     struct pr_client *client = exchange->client;
     pr_millis now = pr_clock_steady();
 
-    if (client->quiet)
+    if (client->quiet || exchange->declined)
         return;
     if (pr_api_succeeded(reply) && client->troubled && exchange->started > client->complained) {
         pr_log(PR_INFO, "the API server answers again");

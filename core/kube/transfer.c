@@ -93,7 +93,9 @@ static size_t on_body(char *bytes, size_t size PR_UNUSED, size_t length, void *c
         pr_exchange_end(exchange, "the reply is larger than 64 MiB");
     else if (!exchange->request.data)
         pr_buffer_add(&exchange->reply, bytes, length);
-    else if (!exchange->request.data(exchange->request.context, bytes, length))
+    else
+        exchange->declined = !exchange->request.data(exchange->request.context, bytes, length);
+    if (exchange->declined)
         pr_exchange_end(exchange, "the reply could not be read");
     return length;
 }
