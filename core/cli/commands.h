@@ -8,6 +8,7 @@
 /* clang-format off */
 #define PR_EACH_COMMAND(X) \
     /* On a cluster or on files. */ \
+    X(serve) \
     X(plan) \
     X(explain) \
     X(status) \
