@@ -30,6 +30,8 @@ EXTRA_PROGRAMS = provreq
 provreq_SOURCES = core/cli/main.c
 provreq_LDADD = $(CORE_LIBS)
 
+UNIT_TESTS += tests/unit/command tests/unit/config
+
 nodist_libcore_a_SOURCES = core/cli/built_in.c
 CLEANFILES += core/cli/built_in.c
 

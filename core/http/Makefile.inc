@@ -4,3 +4,5 @@ libcore_a_SOURCES += \
 	core/http/health.c core/http/health.h \
 	core/http/server.c core/http/server.h \
 	core/http/tls.c core/http/tls.h
+
+UNIT_TESTS += tests/unit/http_server
