@@ -1,0 +1,68 @@
+# Prometheus rules. They expect one job for each shard, with "provreq" in its name.
+groups:
+  - name: provreq
+    rules:
+      - alert: ProvreqDown
+        expr: max by (job) (up{job=~".*provreq.*"}) == 0 or absent(up{job=~".*provreq.*"})
+        for: 5m
+        labels: {severity: critical}
+        annotations:
+          summary: No provreq instance answers, so no request is decided.
+      - alert: ProvreqNoLeader
+        expr: max by (job) (provreq_leader) == 0
+        for: 2m
+        labels: {severity: critical}
+        annotations:
+          summary: "{{ $labels.job }} has no leader. Check its rights on Leases."
+      - alert: ProvreqNotReady
+        expr: provreq_ready == 0
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $labels.instance }} has no current view of the cluster. /readyz says why."
+      - alert: ProvreqQueueStalled
+        expr: provreq_queue_age_seconds > 300 and provreq_leader == 1
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: A request has had no verdict for {{ $value | humanizeDuration }}.
+      - alert: ProvreqWritesFailing
+        # 404 and 409 are races that the next watch event settles.
+        expr: rate(provreq_write_errors_total{code!~"404|409"}[5m]) > 0
+        for: 10m
+        labels: {severity: warning}
+        annotations:
+          summary: Writes to {{ $labels.resource }} keep failing with status {{ $labels.code }}.
+      - alert: ProvreqWatchesFailing
+        expr: rate(provreq_watch_errors_total{code!~"404|410"}[5m]) > 0
+        for: 10m
+        labels: {severity: warning}
+        annotations:
+          summary: The watch of {{ $labels.resource }} keeps failing with status {{ $labels.code }}.
+      - alert: ProvreqReloadFailed
+        expr: provreq_config_reload_failed == 1
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: The configuration is not valid. The old one is in force, but a restart will fail.
+      - alert: ProvreqPluginFault
+        # A counter has no series before its first event, and increase() would miss that one.
+        expr: >-
+          increase(provreq_plugin_faults_total[15m]) > 0
+          or (provreq_plugin_faults_total unless provreq_plugin_faults_total offset 15m)
+        labels: {severity: warning}
+        annotations:
+          summary: The plugin of {{ $labels.class }} broke its contract, which fails requests.
+      - alert: ProvreqUnreadableRecord
+        expr: >-
+          increase(provreq_unreadable_records_total[15m]) > 0
+          or (provreq_unreadable_records_total unless provreq_unreadable_records_total offset 15m)
+        labels: {severity: warning}
+        annotations:
+          summary: A stored booking is {{ $labels.cause }}. The log names its request.
+      - alert: ProvreqNodeGroupBackedOff
+        expr: provreq_node_group_backed_off == 1
+        for: 30m
+        labels: {severity: warning}
+        annotations:
+          summary: The node group {{ $labels.group }} does not deliver nodes.

@@ -1,0 +1,22 @@
+# For `promtool test rules`.
+rule_files: [../../conf/monitoring/alerts.yaml]
+tests:
+  - input_series:
+      - {series: 'provreq_leader{job="led", instance="a"}', values: 1+0x60}
+      - {series: 'provreq_leader{job="led", instance="b"}', values: 0+0x60}
+      - {series: 'provreq_leader{job="lost", instance="c"}', values: 0+0x60}
+      - {series: 'provreq_write_errors_total{resource="nodes", code="409"}', values: 0+5x60}
+      - {series: 'provreq_plugin_faults_total{class="x."}', values: _ _ 1+0x60}
+    alert_rule_test:
+      - alertname: ProvreqNoLeader
+        eval_time: 5m
+        exp_alerts:
+          - exp_labels: {job: lost, severity: critical}
+            exp_annotations: {summary: lost has no leader. Check its rights on Leases.}
+      - {alertname: ProvreqWritesFailing, eval_time: 30m, exp_alerts: []}
+      - alertname: ProvreqPluginFault
+        eval_time: 5m
+        exp_alerts:
+          - exp_labels: {class: x., severity: warning}
+            exp_annotations: {summary: "The plugin of x. broke its contract, which fails requests."}
+      - {alertname: ProvreqPluginFault, eval_time: 30m, exp_alerts: []}
