@@ -25,8 +25,7 @@ libcore_a_SOURCES += \
 	core/cli/status.c \
 	core/cli/table.c core/cli/table.h
 
-# Built on request (make provreq) until the plugin runtime and the text reader are there.
-EXTRA_PROGRAMS = provreq
+bin_PROGRAMS += provreq
 provreq_SOURCES = core/cli/main.c
 provreq_LDADD = $(CORE_LIBS)
 
