@@ -17,6 +17,7 @@
     X(classes) \
     /* For plugin authors. */ \
     X(new_plugin) \
+    X(check_plugin) \
     /* The end. */
 /* clang-format on */
 

@@ -133,16 +133,17 @@ static void step(struct play *play, pr_millis end)
 }
 
 /* Just before a timer is the worst moment: whatever was kept in memory alone starts over. */
-static void restart_before_next(struct play *play, size_t index, pr_millis end)
+static bool restart_before_next(struct play *play, size_t index, pr_millis end)
 {
     int answer = pr_drill_progress(index)->answer;
 
     if (play->restarts >= MOST_RESTARTS || (answer != PROVREQ_PENDING && answer != PROVREQ_GRANTED))
-        return;
+        return false;
     if (play->restarts > 0)
         run_to(play, PR_MIN(pr_simulation_next(play->simulation), end) - 2);
     restart(play);
     await_wakes(play);
+    return true;
 }
 
 static bool any_in_round(const struct play *play, int round,
@@ -198,8 +199,8 @@ static void play_round(struct play *play, int round)
          steps++) {
         if (twist == PR_TWIST_DELETE && lone->answers > drill->delete_step)
             break;
-        if (twist == PR_TWIST_RESTART)
-            restart_before_next(play, (size_t)round, end);
+        if (twist == PR_TWIST_RESTART && restart_before_next(play, (size_t)round, end))
+            continue;
         if (steps == 0)
             await_wakes(play);
         else

@@ -87,8 +87,11 @@ static int32_t ask(struct pr_turn *turn, const struct pr_judge *judge, pr_node_i
 static bool make_judge(struct pr_turn *turn, provreq_node_fn *function, const void *data,
                        size_t size, struct pr_judge *judge)
 {
-    if (!pr_turn_check(turn, function && (data || size == 0), "with NULL") ||
-        !pr_turn_check(turn, size <= MOST_JUDGE_BYTES, "with more than 1 MiB of data") ||
+    if (!function || (!data && size > 0)) {
+        pr_turn_check(turn, false, "with NULL");
+        return false;
+    }
+    if (!pr_turn_check(turn, size <= MOST_JUDGE_BYTES, "with more than 1 MiB of data") ||
         !pr_turn_check(turn, !data || size > 0, "with data of size 0"))
         return false;
     *judge = (struct pr_judge){ function, data ? pr_copy_array(data, size, 1) : NULL };
