@@ -40,3 +40,4 @@ include plugins/Makefile.inc
 include conf/Makefile.inc
 include tests/Makefile.inc
 include tests/fuzz/Makefile.inc
+include tests/bench/Makefile.inc

@@ -1,0 +1,44 @@
+/* An engine with the real check-capacity plugin on a made-up cluster, with a stopwatch that runs
+ * only while the engine does. */
+#ifndef PR_BENCH_RIG_H
+#define PR_BENCH_RIG_H
+
+#include "engine/engine.h"
+#include "files/store.h"
+
+#define RIG_HOST "kubernetes.io/hostname"
+
+enum {
+    RIG_PODS_PER_NODE = 30
+};
+
+struct rig {
+    struct pr_engine *engine;
+    struct pr_classes *classes;
+    struct pr_store *store;
+    json_t *echoes;
+    json_t *pod; /* changed in place for each pod */
+    int nodes;
+    int requests;
+    int grants;
+    double micros; /* of CPU, inside the engine */
+};
+
+/* Nodes have 64 cores and 8 GPUs, in 4 zones and racks of 20. Each runs 30 small pods. */
+void rig_start(struct rig *rig, const char *plugin_dir, int nodes);
+void rig_stop(struct rig *rig);
+
+/* `spec` is the inside of a pod spec in YAML, in which "app: job" selects the request's pods. */
+void rig_ask(struct rig *rig, const char *spec, int count);
+void rig_put_pod(struct rig *rig, int number);
+void rig_remove_pod(struct rig *rig, int number);
+
+/* Runs the engine, and stores its writes, until it has nothing to do. */
+void rig_settle(struct rig *rig);
+
+double rig_cpu_micros(void);
+
+/* Frees `text`. Exits if it is not YAML. */
+json_t *rig_parse(char *text);
+
+#endif
