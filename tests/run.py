@@ -30,8 +30,7 @@ def find_programs():
 
 
 def execute(path):
-    if re.search(r"^(import|from) unittest\b|\bunittest\.TestCase\b|^class .*Test", path.read_text(),
-                 re.MULTILINE):
+    if re.search(r"^    def test_", path.read_text(), re.MULTILINE):
         arguments = ["-m", "unittest", "-v", path.stem]
     else:
         arguments = [path.name]
@@ -53,7 +52,9 @@ def tally(status, output):
     skipped = last(r"^(?:OK|FAILED) \(.*skipped=(\d+)")
     failed = (last(r"^FAILED \(failures=(\d+)") + last(r"^FAILED \(.*errors=(\d+)")
               + last(r"^\d+ passed, (\d+) failed"))
-    passed = max(last(r"^Ran (\d+) test") - failed - skipped, 0) + last(r"^(\d+) passed, \d+ failed")
+    passed = max(last(r"^Ran (\d+) test") - failed - skipped, 0)
+    passed += last(r"^(\d+) passed, \d+ failed")
+    skipped = skipped or output.count("... skipped")
     if not failed and (status or not passed + skipped):
         failed = 1
     return Counter(passed=passed, failed=failed, skipped=skipped)

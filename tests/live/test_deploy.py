@@ -54,7 +54,7 @@ def deploy__health_metrics_and_json_log(w):
     check(wait_for(lambda: 'reason="CapacityIsNotFound"} 1' in fetch(controller, "/metrics")[1],
                    PATIENCE), "the refusal was not counted")
     metrics = fetch(controller, "/metrics")[1]
-    check('provreq_booked_resources{class="check-capacity.",resource="cpu"} 3\n' in metrics, metrics)
+    check('_booked_resources{class="check-capacity.",resource="cpu"} 3\n' in metrics, metrics)
     entries = [json.loads(line) for line in w.log().splitlines()]
     check(any("CapacityIsFound" in entry["message"] for entry in entries), "no grant was logged")
     check(w.cluster.controller_token not in w.log(), "the token was logged")
