@@ -89,6 +89,33 @@ bool pr_room_holds(struct pr_engine *engine, struct pr_request *request,
     return holds;
 }
 
+bool pr_room_holds_on(struct pr_engine *engine, struct pr_request *request, pr_node_id node)
+{
+    const struct pr_record *record = request->effective;
+    struct pr_spot spots[PR_MOST_POD_SETS];
+    size_t count = 0;
+    struct pr_task task;
+
+    for (uint32_t set = 0; record && !request->sending && set < record->set_count; set++) {
+        int64_t places = pr_record_places_on(record, set, pr_node_name(engine->cluster, node));
+
+        if (places)
+            spots[count++] = (struct pr_spot){ set, node, places };
+    }
+    if (!count || !request->shapes)
+        return false;
+    pr_task_for_places(engine, request, record, &task);
+    for (size_t i = 0; i < count; i++)
+        pr_cluster_hold(engine->cluster, node, record->sets[spots[i].set].footprint,
+                        -spots[i].count);
+    bool holds = pr_fit_verify(engine->cluster, &task.job, spots, count);
+    for (size_t i = 0; i < count; i++)
+        pr_cluster_hold(engine->cluster, node, record->sets[spots[i].set].footprint,
+                        spots[i].count);
+    pr_task_clear(&task);
+    return holds;
+}
+
 void pr_claimed_drop(struct pr_request *request)
 {
     if (request->claimed)

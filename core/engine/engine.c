@@ -10,6 +10,11 @@ enum {
     STEPS_PER_RUN = 32
 };
 
+/* Past this, checking each booking whole is cheaper than checking it node by node. */
+enum {
+    MOST_NODE_CHECKS = 64
+};
+
 /* How long younger requests wait for an older one whose last write is still under way. */
 static const pr_millis TURN_PATIENCE = PR_SECOND;
 
@@ -240,6 +245,8 @@ static void plugin_woke(void *context, struct pr_class *class, const char *uid)
 
 static void suspect_shaken_bookings(struct pr_engine *engine)
 {
+    bool many = pr_bitmap_count(&engine->shaken) > MOST_NODE_CHECKS;
+
     PR_BITMAP_EACH (node, &engine->shaken) {
         size_t count = 0;
         struct pr_booking *const *bookings = pr_ledger_on_node(engine->ledger, node, &count);
@@ -247,7 +254,8 @@ static void suspect_shaken_bookings(struct pr_engine *engine)
         for (size_t i = 0; i < count; i++) {
             struct pr_request *request = pr_request_of(bookings[i]);
 
-            if (request->class || request->local) {
+            if ((request->class || request->local) &&
+                (many || request->suspect || !pr_room_holds_on(engine, request, node))) {
                 request->suspect = true;
                 pr_enqueue(engine, request);
             }

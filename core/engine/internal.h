@@ -186,6 +186,8 @@ typedef bool pr_yields(const struct pr_request *other, const struct pr_request *
 /* Whether the record's places are there, if the bookings that yield to it are left out. */
 bool pr_room_holds(struct pr_engine *engine, struct pr_request *request,
                    const struct pr_record *record, pr_yields *yields);
+/* Whether its places on one node are surely still there: far cheaper, for a wide booking. */
+bool pr_room_holds_on(struct pr_engine *engine, struct pr_request *request, pr_node_id node);
 /* Stores a state, by way of a claim if need be. Takes it over. */
 void pr_commit(struct pr_engine *engine, struct pr_request *request, struct pr_state *state);
 /* Returns whether the request's turn is over. */

@@ -12,11 +12,12 @@
 #define OWN_PODS "labelSelector: {matchLabels: {app: job}}"
 
 enum {
+    LARGEST = 50000,
     REQUESTS = 100,
     PODS_ASKED = 8,
     CHURN_NODES = 5000,
     WAITING = 10000,
-    CHURN = 20000,
+    CHURN = 2000,
 };
 
 static const struct {
@@ -130,7 +131,7 @@ int main(int argc, char **argv)
     for (size_t k = 0; k < PR_COUNT(kinds); k++)
         printf(" %9s us", kinds[k].title);
     printf("\n");
-    for (int nodes = 500; nodes <= 50000; nodes *= 10)
+    for (int nodes = 500; nodes <= LARGEST; nodes *= 10)
         measure_size(argv[1], nodes);
     measure_waiting(argv[1]);
     return 0;
