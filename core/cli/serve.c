@@ -114,6 +114,15 @@ static int start_listener(struct pr_serve *serve, struct pr_error *err)
     return serve->listener || serve->config->health_is_default ? 0 : -1;
 }
 
+static int start_extender(struct pr_serve *serve, struct pr_error *err)
+{
+    if (!serve->config->extender.listen)
+        return 0;
+    serve->extender =
+        pr_extender_start(serve->client, serve->engine, &serve->config->extender, err);
+    return serve->extender ? 0 : -1;
+}
+
 static void start_engine(struct pr_serve *serve)
 {
     const struct pr_config *config = serve->config;
@@ -168,7 +177,9 @@ static int start(struct pr_serve *serve, struct pr_error *err)
     start_engine(serve);
     pr_serve_follow_plugins(serve);
     pr_serve_follow_config(serve);
-    return start_provider(serve, err) != 0 ? -1 : start_listener(serve, err);
+    if (start_provider(serve, err) != 0 || start_extender(serve, err) != 0)
+        return -1;
+    return start_listener(serve, err);
 }
 
 static void take_apart(struct pr_serve *serve)
@@ -176,6 +187,7 @@ static void take_apart(struct pr_serve *serve)
     struct event *events[] = { serve->timer,      serve->plugin_wake, serve->config_poll,
                                serve->signals[0], serve->signals[1],  serve->signals[2] };
 
+    pr_extender_stop(serve->extender);
     pr_http_server_destroy(serve->listener);
     pr_provider_stop(serve->provider);
     pr_writer_destroy(serve->writer);
@@ -221,8 +233,9 @@ static pr_millis wind_down(struct pr_serve *serve, bool released)
     }
     if (spent >= STOP_TIME && !released)
         pr_log(PR_WARNING, "the Lease could not be released, so it has to run out");
-    serve->done |= spent >= STOP_TIME ||
-                   (released && (!pr_writer_has_events(serve->writer) || spent >= EVENT_TIME));
+    serve->done |=
+        spent >= STOP_TIME || (released && !pr_extender_is_busy(serve->extender) &&
+                               (!pr_writer_has_events(serve->writer) || spent >= EVENT_TIME));
     return now + EVENT_TIME / 10;
 }
 
@@ -235,6 +248,11 @@ static void turn(struct pr_serve *serve)
     pr_millis next = pr_engine_run(serve->engine);
     if (lone_writes && !pr_engine_has_lone_writes(serve->engine))
         next = 0; /* the election may be waiting for this */
+    if (serve->extender) {
+        pr_millis again = pr_extender_run(serve->extender);
+
+        next = PR_MIN(next, again);
+    }
     if (!serve->ready && pr_engine_is_ready(serve->engine)) {
         pr_log(PR_INFO, "the cluster has been read");
         serve->ready = true;

@@ -5,6 +5,7 @@
 #include <sys/stat.h>
 
 #include "cli/config.h"
+#include "http/extender.h"
 #include "http/health.h"
 #include "kube/elector.h"
 #include "kube/writer.h"
@@ -22,6 +23,7 @@ struct pr_serve {
     struct pr_provider *provider;
     struct pr_http_server *listener;
     struct pr_health health;
+    struct pr_extender *extender; /* or NULL */
 
     struct event *timer; /* the engine's */
     struct event *plugin_wake;

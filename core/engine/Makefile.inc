@@ -1,17 +1,22 @@
 libcore_a_SOURCES += \
+	core/engine/applicants.c \
+	core/engine/arrivals.c \
 	core/engine/claims.c \
 	core/engine/consumers.c \
 	core/engine/decide.c \
+	core/engine/door.c \
 	core/engine/engine.c core/engine/engine.h \
 	core/engine/gauges.c \
 	core/engine/heap.c core/engine/heap.h \
 	core/engine/holdings.c \
+	core/engine/holds.c core/engine/holds.h core/engine/holds_internal.h \
 	core/engine/inspect.c core/engine/inspect.h \
 	core/engine/intake.c \
 	core/engine/internal.h \
 	core/engine/job.c \
 	core/engine/keep.c \
 	core/engine/life.c \
+	core/engine/offer.c core/engine/offer.h \
 	core/engine/owners.c core/engine/owners.h \
 	core/engine/provisioning.c \
 	core/engine/request.c core/engine/request.h \

@@ -21,6 +21,15 @@ static struct pr_party *party_named(struct pr_engine *engine, const char *key)
     return party;
 }
 
+struct pr_request *pr_party_request(const struct pr_engine *engine, const char *key)
+{
+    struct pr_party *party = NULL;
+
+    if (key)
+        HASH_FIND_STR(engine->parties, key, party);
+    return party ? party->request : NULL;
+}
+
 static void free_if_empty(struct pr_engine *engine, struct pr_party *party)
 {
     if (party->request || party->consumers)
@@ -110,11 +119,9 @@ static struct pr_consumer *find_consumer(const struct pr_engine *engine, const j
 /* The caller frees the key of the party that a pod names. NULL if it names none. */
 static char *named_party(const json_t *pod)
 {
-    const char *name = pr_consumed_request_name(pod);
+    char *key = pr_consumed_party(pod);
 
-    if (name)
-        return pr_format("%s/%s", pr_json_text_or(pod, "metadata.namespace", "default"), name);
-    return pr_allocated_reservation_uid(pod);
+    return key ? key : pr_allocated_reservation_uid(pod);
 }
 
 static pr_millis bound_at(const json_t *pod)
@@ -162,12 +169,11 @@ static struct pr_consumer *adopt(struct pr_engine *engine, const json_t *pod, co
 {
     pr_node_id id =
         pr_ledger_first(engine->ledger) ? pr_cluster_find_node(engine->cluster, node) : PR_NO_NODE;
-    struct pr_request *reservation =
-        id != PR_NO_NODE && !is_finished(pod) ? pr_reservation_for(engine, pod, id) : NULL;
+    struct pr_request *reservation = id != PR_NO_NODE && !is_finished(pod)
+                                         ? pr_reservation_for(engine, pod, id, bound_at(pod))
+                                         : NULL;
 
-    if (!reservation || bound_at(pod) < reservation->stored.settled)
-        return NULL;
-    return add_consumer(engine, pod, reservation->booking.uid);
+    return reservation ? add_consumer(engine, pod, reservation->booking.uid) : NULL;
 }
 
 void pr_consumers_put_pod(struct pr_engine *engine, const json_t *pod)
@@ -237,7 +243,9 @@ static bool may_serve(const struct pr_consumer *consumer, const struct pr_reques
 bool pr_consume_places(const struct pr_engine *engine, const struct pr_request *request,
                        struct pr_record *record, bool anywhere)
 {
-    struct pr_consumer *first = request->party ? request->party->consumers : NULL;
+    /* A Reservation's owners share its one place, and only once it has it: see owners.c. */
+    struct pr_consumer *first =
+        request->party && !pr_is_reservation(request) ? request->party->consumers : NULL;
     uint64_t identity = first ? pr_stable_hash(request->booking.uid) : 0;
     bool strays = false;
 

@@ -223,7 +223,8 @@ static void keep_answer(struct pr_engine *engine, struct pr_request *request, st
     };
 
     /* A Reservation names its node, so it must wait until there is one. */
-    if (granted && pr_is_reservation(request) && pr_record_follow_supply(engine, call->record))
+    if (granted && pr_is_reservation(request) &&
+        (pr_record_follow_supply(engine, call->record) || !pr_record_places(call->record)))
         granted = false;
     if (granted || pr_record_places(call->record) || call->record->order_count) {
         state.record = call->record;

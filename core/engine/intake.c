@@ -75,12 +75,25 @@ static struct pr_request *create_request(struct pr_engine *engine, enum pr_kind 
     return request;
 }
 
+static bool has_same_terms(struct pr_request *reservation, const json_t *object)
+{
+    static const char *const paths[] = { "spec", "metadata.labels", "metadata.annotations",
+                                         "metadata.deletionTimestamp" };
+
+    for (size_t i = 0; i < PR_COUNT(paths); i++) {
+        const json_t *was = pr_json_at(pr_request_object(reservation), paths[i]);
+        const json_t *now = pr_json_at(object, paths[i]);
+
+        if (was != now && !json_equal(was, now))
+            return false;
+    }
+    return true;
+}
+
 static void take_spec(struct pr_engine *engine, struct pr_request *request, const json_t *object)
 {
     /* A ProvisioningRequest's spec is immutable. */
-    if (request->text &&
-        (!pr_is_reservation(request) || json_equal(json_object_get(object, "spec"),
-                                                   pr_json_at(pr_request_object(request), "spec"))))
+    if (request->text && (!pr_is_reservation(request) || has_same_terms(request, object)))
         return;
     pr_wake(engine, request);
     pr_request_drop_shapes(request);

@@ -67,6 +67,7 @@ struct pr_engine {
     struct pr_cluster *cluster;
     struct pr_ledger *ledger;
     struct pr_supply *supply;
+    struct pr_holds *holds; /* NULL without the extender */
     struct pr_instant now;
     uint64_t sequence; /* orders what this instance learns */
     uint64_t random;
@@ -138,6 +139,7 @@ void pr_consumers_remove_pod(struct pr_engine *engine, const json_t *pod);
 void pr_consumers_sweep(struct pr_engine *engine, uint64_t listed_before);
 void pr_party_join(struct pr_engine *engine, struct pr_request *request);
 void pr_party_leave(struct pr_engine *engine, struct pr_request *request);
+struct pr_request *pr_party_request(const struct pr_engine *engine, const char *key); /* or NULL */
 /* Lets the request's pods take places: on their own nodes only, or `anywhere`. Returns whether
  * a pod is left that could take one elsewhere. */
 bool pr_consume_places(const struct pr_engine *engine, const struct pr_request *request,

@@ -125,7 +125,8 @@ static void collect(struct pr_engine *engine, struct pr_request *request)
         return;
     pr_stop_waiting(engine, request);
     pr_request_drop_shapes(request);
-    if (pr_has_come(engine, request,
+    if (!stored->kept &&
+        pr_has_come(engine, request,
                     pr_due_at(engine, &request->collection, stored->settled + keep)))
         pr_send(engine, request, (struct pr_sending){ .deletes = true });
 }

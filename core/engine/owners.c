@@ -4,18 +4,20 @@
 #include <string.h>
 
 #include "base/json.h"
+#include "model/internal.h"
 #include "model/quantity.h"
-#include "model/selectors.h"
 
 static const pr_millis ANNOTATE_RETRY = 10 * PR_SECOND;
 
-const char *pr_consumed_request_name(const json_t *pod)
+char *pr_consumed_party(const json_t *pod)
 {
     const char *name = pr_json_annotation(pod, "autoscaling.x-k8s.io/consume-provisioning-request");
 
-    return name ? name
-                : pr_json_annotation(
-                      pod, "cluster-autoscaler.kubernetes.io/consume-provisioning-request");
+    if (!name)
+        name = pr_json_annotation(pod,
+                                  "cluster-autoscaler.kubernetes.io/consume-provisioning-request");
+    return name ? pr_format("%s/%s", pr_json_text_or(pod, "metadata.namespace", "default"), name)
+                : NULL;
 }
 
 char *pr_allocated_reservation_uid(const json_t *pod)
@@ -39,89 +41,6 @@ char *pr_allocated_annotation(const struct pr_request *reservation)
     char *text = pr_json_dump(allocated);
     json_decref(allocated);
     return text;
-}
-
-/* 1 if the entry's selector is absent or matches, 0 if not, -1 if it is malformed. */
-static int selects(const json_t *entry, const struct pr_labels *labels, struct pr_error *err)
-{
-    struct pr_pool pool = { 0 };
-    struct pr_reader reader = { .pool = &pool, .err = err };
-    struct pr_field root = pr_field_root(&reader, entry, "");
-    const struct pr_selector *selector = pr_read_selector(&root, "labelSelector");
-    int result = reader.failed ? -1 : !selector || pr_selector_matches(selector, labels);
-
-    for (size_t i = 0; selector && !reader.failed && i < selector->count; i++)
-        if (selector->requirements[i].op == PR_OP_MALFORMED)
-            result = pr_fail(err, "labelSelector: the requirement on \"%s\" is malformed",
-                             selector->requirements[i].key);
-    pr_pool_free(&pool);
-    return result;
-}
-
-int pr_owners_check(const json_t *owners, struct pr_error *err)
-{
-    if (!json_array_size(owners))
-        return pr_fail(err, "spec.owners: must list at least one owner");
-    for (size_t i = 0; i < json_array_size(owners); i++) {
-        const json_t *entry = json_array_get(owners, i);
-
-        if (!pr_json_at(entry, "object") && !pr_json_at(entry, "controller") &&
-            !pr_json_at(entry, "labelSelector"))
-            return pr_fail(err, "spec.owners[%zu]: needs object, controller or labelSelector", i);
-        if (selects(entry, NULL, err) < 0)
-            return pr_fail_at(err, "spec.owners[%zu]", i);
-    }
-    return 0;
-}
-
-static bool allows(const json_t *wanted, const char *key, const char *value)
-{
-    const char *text = pr_json_text_or(wanted, key, "");
-
-    return !*text || pr_same_text(text, value);
-}
-
-static bool allows_all(const json_t *wanted, const json_t *actual, const char *const *keys)
-{
-    for (; *keys; keys++)
-        if (!allows(wanted, *keys, pr_json_text(actual, *keys)))
-            return false;
-    return true;
-}
-
-static bool is_controlled_by(const json_t *metadata, const json_t *controller)
-{
-    static const char *const keys[] = { "uid", "name", "kind", "apiVersion", NULL };
-    const json_t *references = json_object_get(metadata, "ownerReferences");
-    const json_t *flag = json_object_get(controller, "controller");
-
-    for (size_t i = 0; i < json_array_size(references); i++) {
-        const json_t *reference = json_array_get(references, i);
-
-        if (allows_all(controller, reference, keys) &&
-            (!json_is_boolean(flag) ||
-             json_is_true(flag) == json_is_true(json_object_get(reference, "controller"))))
-            return allows(controller, "namespace", pr_json_text(metadata, "namespace"));
-    }
-    return false;
-}
-
-static bool is_owner(const json_t *owners, const json_t *pod, const struct pr_footprint *footprint)
-{
-    static const char *const keys[] = { "uid", "name", "namespace", NULL };
-    const json_t *metadata = json_object_get(pod, "metadata");
-
-    for (size_t i = 0; i < json_array_size(owners); i++) {
-        const json_t *entry = json_array_get(owners, i);
-        const json_t *object = json_object_get(entry, "object");
-        const json_t *controller = json_object_get(entry, "controller");
-
-        if (allows_all(object, metadata, keys) && allows(object, "apiVersion", "v1") &&
-            (!controller || is_controlled_by(metadata, controller)) &&
-            selects(entry, footprint->labels, NULL) == 1)
-            return true;
-    }
-    return false;
 }
 
 static bool is_current_owner(const struct pr_request *reservation, const struct pr_record *record,
@@ -165,77 +84,104 @@ static bool is_reserved(const struct pr_amount *amount)
     return strcmp(amount->resource, "pods") != 0;
 }
 
-static bool has_room_for(struct pr_request *reservation, const struct pr_footprint *pod)
+static bool has_room_for(const struct pr_request *reservation, const struct pr_footprint *pod)
 {
     const struct pr_record *record = reservation->stored.state.record;
     const struct pr_footprint *reserved = record->sets[0].footprint;
-    bool restricted = pr_same_text(
-        pr_json_text(pr_request_object(reservation), "spec.allocatePolicy"), "Restricted");
-    bool shares = false;
 
-    for (size_t i = 0; i < reserved->request_count; i++) {
+    for (size_t i = 0; reservation->spec.offer->restricted && i < reserved->request_count; i++) {
         const struct pr_amount *amount = &reserved->requests[i];
         int64_t asked = is_reserved(amount) ? pr_footprint_request(pod, amount->resource) : 0;
 
-        shares |= asked > 0;
-        if (restricted && asked &&
-            asked > amount->value - allocated(reservation, record, amount->resource))
+        if (asked && asked > amount->value - allocated(reservation, record, amount->resource))
             return false;
     }
-    return shares;
+    return true;
 }
 
-static bool takes_owners(struct pr_request *reservation)
+static bool is_available(const struct pr_request *request, pr_millis time)
 {
-    if (!pr_is_reservation(reservation) || reservation->stored.state.stage != PR_STAGE_GRANTED ||
-        !reservation->stored.state.record ||
-        (!reservation->spec.reusable && pr_has_owners(reservation)))
-        return false;
-    const json_t *object = pr_request_object(reservation);
-
-    return !json_is_true(pr_json_at(object, "spec.unschedulable")) &&
-           !pr_json_at(object, "metadata.deletionTimestamp") &&
-           pr_owners_check(pr_json_at(object, "spec.owners"), NULL) == 0;
+    return pr_is_reservation(request) && request->stored.state.stage == PR_STAGE_GRANTED &&
+           request->stored.state.record && request->booking.hold_count &&
+           time < request->spec.deadline && (request->spec.reusable || !pr_has_owners(request));
 }
 
-static uint64_t order_of(struct pr_request *reservation)
+bool pr_reservation_takes(const struct pr_engine *engine, const struct pr_request *request,
+                          const struct pr_wish *wish, pr_millis time)
 {
-    uint64_t order = pr_version_number(
-        pr_json_label(pr_request_object(reservation), PR_KOORDINATOR "reservation-order"));
-
-    return order ? order : UINT64_MAX;
+    return is_available(request, time) &&
+           pr_offer_suits(request->spec.offer, request->stored.state.record->sets[0].footprint,
+                          engine->cluster->nodes[request->booking.holds[0].node].labels, wish) &&
+           has_room_for(request, wish->footprint);
 }
 
-static bool is_preferred(struct pr_request *a, struct pr_request *b)
+/* The largest share of any reserved resource that is in use. */
+static double fullness(const struct pr_request *reservation)
 {
-    if (order_of(a) != order_of(b))
-        return order_of(a) < order_of(b);
-    if (pr_has_owners(a) != pr_has_owners(b))
-        return pr_has_owners(a);
+    const struct pr_record *record = reservation->stored.state.record;
+    const struct pr_footprint *reserved = record->sets[0].footprint;
+    double most = 0;
+
+    for (size_t i = 0; i < reserved->request_count; i++) {
+        const struct pr_amount *amount = &reserved->requests[i];
+        double share =
+            (double)allocated(reservation, record, amount->resource) / (double)amount->value;
+
+        if (is_reserved(amount))
+            most = PR_MAX(most, share);
+    }
+    return most;
+}
+
+bool pr_reservation_is_preferred(const struct pr_request *a, const struct pr_request *b)
+{
+    if (a->spec.offer->order != b->spec.offer->order)
+        return a->spec.offer->order < b->spec.offer->order;
+    double own = fullness(a), other = fullness(b);
+
+    /* One that is used up has nothing to give, however full it is. */
+    if ((own >= 1) != (other >= 1))
+        return own < 1;
+    if (own != other)
+        return own > other;
     return a->created != b->created ? a->created < b->created
                                     : strcmp(a->booking.name, b->booking.name) < 0;
 }
 
-struct pr_request *pr_reservation_for(struct pr_engine *engine, const json_t *pod, pr_node_id node)
+/* Times are in whole seconds. Within one, a pod in a list is told by its version. */
+static bool came_after(const struct pr_engine *engine, const json_t *pod, pr_millis bound_at,
+                       const struct pr_request *reservation)
+{
+    if (bound_at != reservation->stored.settled)
+        return bound_at > reservation->stored.settled;
+    return !engine->views[PR_KIND_POD].listing ||
+           pr_version_number(pr_json_text(pod, "metadata.resourceVersion")) >
+               pr_version_number(reservation->version);
+}
+
+struct pr_request *pr_reservation_for(struct pr_engine *engine, const json_t *pod, pr_node_id node,
+                                      pr_millis bound_at)
 {
     size_t count = 0;
     struct pr_booking *const *bookings = pr_ledger_on_node(engine->ledger, node, &count);
+    pr_millis time = bound_at == PR_NEVER ? engine->now.wall : bound_at;
     const struct pr_footprint *footprint = NULL;
     struct pr_request *best = NULL;
+    struct pr_wish wish = { 0 };
 
-    if (pr_same_text(pr_json_label(pod, PR_KOORDINATOR "reservation-ignored"), "true"))
-        return NULL;
     for (size_t i = 0; i < count; i++) {
-        struct pr_request *reservation = pr_request_of(bookings[i]);
+        struct pr_request *request = pr_request_of(bookings[i]);
 
-        if (!takes_owners(reservation))
+        if (!is_available(request, time) || !came_after(engine, pod, bound_at, request))
             continue;
-        if (!footprint && !(footprint = pr_footprint_of_pod(pod, NULL)))
+        if (!footprint && (!(footprint = pr_footprint_of_pod(pod, NULL)) ||
+                           pr_wish_read(pod, footprint, &wish, NULL) < 0))
             break;
-        if (is_owner(pr_json_at(pr_request_object(reservation), "spec.owners"), pod, footprint) &&
-            has_room_for(reservation, footprint) && (!best || is_preferred(reservation, best)))
-            best = reservation;
+        if (pr_reservation_takes(engine, request, &wish, time) &&
+            (!best || pr_reservation_is_preferred(request, best)))
+            best = request;
     }
+    pr_wish_clear(&wish);
     pr_footprint_unref(footprint);
     return best;
 }

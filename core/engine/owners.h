@@ -1,24 +1,28 @@
-/* Which pods a Reservation is for, and what they leave of it. */
+/* The pods that use a Reservation, and what they leave of it. */
 #ifndef PR_ENGINE_OWNERS_H
 #define PR_ENGINE_OWNERS_H
 
 #include "engine/internal.h"
+#include "engine/offer.h"
 
-#define PR_KOORDINATOR "scheduling.koordinator.sh/"
 #define PR_ALLOCATED_ANNOTATION PR_KOORDINATOR "reservation-allocated"
 
-/* Borrowed: the ProvisioningRequest that a pod names, in either spelling, or NULL. */
-const char *pr_consumed_request_name(const json_t *pod);
+/* The caller frees the key of the ProvisioningRequest that a pod names, in either spelling. NULL
+ * if it names none. */
+char *pr_consumed_party(const json_t *pod);
 
 /* The caller frees these. The first is NULL if the pod names no Reservation. */
 char *pr_allocated_reservation_uid(const json_t *pod);
 char *pr_allocated_annotation(const struct pr_request *reservation);
 
-/* Fails if spec.owners could not be matched as written. */
-int pr_owners_check(const json_t *owners, struct pr_error *err);
+/* Whether the request is a Reservation that is open to the pod at this wall time. */
+bool pr_reservation_takes(const struct pr_engine *engine, const struct pr_request *request,
+                          const struct pr_wish *wish, pr_millis time);
+bool pr_reservation_is_preferred(const struct pr_request *a, const struct pr_request *b);
 
-/* The Available Reservation on the node that the pod may use now, or NULL. */
-struct pr_request *pr_reservation_for(struct pr_engine *engine, const json_t *pod, pr_node_id node);
+/* The Reservation that a pod uses though it was bound without the annotation, or NULL. */
+struct pr_request *pr_reservation_for(struct pr_engine *engine, const json_t *pod, pr_node_id node,
+                                      pr_millis bound_at);
 
 bool pr_has_owners(const struct pr_request *reservation);
 

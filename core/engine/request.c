@@ -5,6 +5,7 @@
 
 #include "base/intern.h"
 #include "base/json.h"
+#include "engine/offer.h"
 
 const struct pr_dialect *pr_dialect_of(const struct pr_request *request)
 {
@@ -91,6 +92,7 @@ void pr_spec_clear(struct pr_spec *spec)
         pr_unintern(spec->sets[i].template_name);
     free(spec->sets);
     free(spec->bad_message);
+    pr_offer_destroy(spec->offer);
     *spec = (struct pr_spec){ 0 };
 }
 

@@ -49,12 +49,14 @@ struct pr_spec {
     pr_millis deadline;     /* wall, or PR_NEVER; it also ends a Reservation's booking */
     const char *bad_reason; /* set if it cannot be served as it is written */
     char *bad_message;
+    struct pr_offer *offer; /* of a Reservation */
 };
 
 /* An object's status as it was read. */
 struct pr_reading {
     struct pr_state state;
     bool accepted;
+    bool kept;         /* it is never collected */
     pr_millis settled; /* wall: when it was granted or failed; a Reservation: its latest phase */
     enum pr_record_result record_result;
 };

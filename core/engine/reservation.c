@@ -49,7 +49,7 @@ static void read_spec(const json_t *object, pr_millis created, struct pr_spec *s
     if (expires_text && pr_time_parse(expires_text, &expires, &err) < 0)
         pr_spec_refuse(spec, INVALID, "spec.expires: %s", err.text);
     spec->deadline = ttl ? PR_MIN(created + ttl, expires) : PR_NEVER;
-    if (pr_owners_check(pr_json_at(object, "spec.owners"), &err) < 0)
+    if (pr_offer_read(object, &spec->offer, &err) < 0)
         pr_spec_refuse(spec, INVALID, "%s", err.text);
     refuse_unserved(object, spec);
 }
@@ -157,6 +157,9 @@ static void read_status(const json_t *object, struct pr_reading *reading, struct
         read_pending(status, reading, err);
     }
     reading->settled = pr_time_parse_or(pr_json_text(ready, stamp), reading->settled);
+    /* Somebody else failed it, for a reason that its user has yet to read. */
+    if (strcmp(phase, "Failed") == 0 && !pr_same_text(pr_json_text(ready, "reason"), "Expired"))
+        reading->kept = true;
 }
 
 static void describe(const struct pr_state *state, struct pr_transition *transition)

@@ -2,7 +2,7 @@
 #include <stdlib.h>
 
 #include "base/json.h"
-#include "engine/internal.h"
+#include "engine/holds_internal.h"
 
 /* How long the pod watch may lag behind a stored record before the pods are listed again. */
 static const pr_millis POD_PATIENCE = 5 * PR_SECOND;
@@ -37,6 +37,8 @@ int pr_engine_put(struct pr_engine *engine, enum pr_kind kind, const json_t *obj
         note_pod_version(engine, pr_json_text(object, "metadata.resourceVersion"));
         engine->pods_unmatched |= !engine->views[PR_KIND_RESERVATION].listed;
         pr_consumers_put_pod(engine, object);
+        if (engine->holds)
+            pr_holds_see_pod(engine->holds, object, false);
     }
     return rc;
 }
@@ -53,6 +55,8 @@ void pr_engine_remove(struct pr_engine *engine, enum pr_kind kind, const json_t 
     if (kind == PR_KIND_POD) {
         note_pod_version(engine, pr_json_text(object, "metadata.resourceVersion"));
         pr_consumers_remove_pod(engine, object);
+        if (engine->holds)
+            pr_holds_see_pod(engine->holds, object, true);
     }
 }
 
@@ -100,6 +104,8 @@ void pr_engine_end_list(struct pr_engine *engine, enum pr_kind kind, const char 
     if (kind == PR_KIND_POD) {
         engine->pod_version = pr_version_number(version);
         pr_consumers_sweep(engine, view->began);
+        if (engine->holds)
+            pr_holds_end_pod_list(engine->holds, view->began);
     }
 }
 

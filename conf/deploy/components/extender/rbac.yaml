@@ -3,7 +3,7 @@ kind: ClusterRole
 metadata:
   name: provreq-extender
 rules:
-  # kube-scheduler leaves binding to the extender, which first notes the reservation on the pod.
+  # kube-scheduler leaves binding to the extender, which first notes its claim on the pod.
   - apiGroups: [""]
     resources: [pods]
     verbs: [get, patch]

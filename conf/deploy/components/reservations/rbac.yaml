@@ -9,6 +9,10 @@ rules:
   - apiGroups: [scheduling.koordinator.sh]
     resources: [reservations/status]
     verbs: [update]
+  # To record use on an owner that was bound without the extender.
+  - apiGroups: [""]
+    resources: [pods]
+    verbs: [patch]
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRoleBinding

@@ -1,0 +1,144 @@
+/* Which of the nodes that the scheduler offers a pod may go to. */
+#include <stdlib.h>
+#include <string.h>
+
+#include "engine/holds_internal.h"
+
+const char pr_steered_elsewhere[] = "the pod has a booked place on another node";
+
+struct pr_holds *pr_holds_create(struct pr_engine *engine, const char *own_namespace)
+{
+    struct pr_holds *holds = pr_alloc(sizeof *holds);
+
+    holds->engine = engine;
+    holds->own_namespace = pr_strdup(own_namespace);
+    engine->holds = holds;
+    return holds;
+}
+
+void pr_holds_destroy(struct pr_holds *holds)
+{
+    if (!holds)
+        return;
+    while (holds->applicants)
+        pr_applicant_destroy(pr_holds_recall(holds, holds->applicants->uid));
+    pr_arrivals_free(holds);
+    holds->engine->holds = NULL;
+    free(holds->own_namespace);
+    free(holds);
+}
+
+/* Only the node groups can tell which node has come for a slot. */
+static bool waits_for_groups(const struct pr_engine *engine)
+{
+    if (pr_supply_is_ready(engine->supply))
+        return false;
+    PR_BITMAP_EACH (node, pr_ledger_booked_nodes(engine->ledger))
+        if (strchr(pr_node_name(engine->cluster, node), '#'))
+            return true;
+    return false;
+}
+
+/* It asks less than pr_engine_is_ready(), since a failure here stops all scheduling. */
+int pr_holds_refresh(struct pr_holds *holds, struct pr_error *err)
+{
+    static const enum pr_kind kinds[] = { PR_KIND_NODE, PR_KIND_POD, PR_KIND_REQUEST,
+                                          PR_KIND_RESERVATION };
+    struct pr_engine *engine = holds->engine;
+
+    pr_engine_read_clock(engine);
+    pr_arrivals_drop_lapsed(holds);
+    for (size_t i = 0; i < PR_COUNT(kinds); i++)
+        if (!engine->views[kinds[i]].listed || engine->views[kinds[i]].stale)
+            return pr_fail(err, "provreq is not ready: it is catching up with the cluster");
+    pr_holdings_flush(engine);
+    if (waits_for_groups(engine))
+        return pr_fail(err, "provreq is not ready: the node groups are not known yet");
+    return 0;
+}
+
+static void mark_nodes(const struct pr_booking *booking, struct pr_bitmap *nodes)
+{
+    for (size_t i = 0; i < booking->hold_count; i++)
+        pr_bitmap_set(nodes, booking->holds[i].node);
+}
+
+/* The nodes on which it is worth looking for a place. */
+static void find_own_nodes(const struct pr_engine *engine, const struct pr_applicant *applicant,
+                           struct pr_bitmap *nodes)
+{
+    const struct pr_request *request = pr_party_request(engine, applicant->party);
+
+    if (request)
+        mark_nodes(&request->booking, nodes);
+    if (applicant->party || !applicant->footprint)
+        return;
+    for (struct pr_booking *b = pr_ledger_first(engine->ledger); b; b = b->next)
+        if (pr_reservation_takes(engine, pr_request_of(b), &applicant->wish, engine->now.wall))
+            mark_nodes(b, nodes);
+}
+
+/* Returns whether the pod has a place on any of the nodes. */
+static bool steer(struct pr_door *door, const pr_node_id *nodes, size_t count, const char **why)
+{
+    struct pr_bitmap own = { 0 };
+    bool found = false;
+
+    find_own_nodes(door->holds->engine, door->applicant, &own);
+    for (size_t i = 0; i < count && own.word_count; i++) {
+        door->node = nodes[i];
+        bool has_place = pr_bitmap_has(&own, nodes[i]) && pr_door_find_place(door, NULL);
+
+        why[i] = has_place ? NULL : pr_steered_elsewhere;
+        found |= has_place;
+    }
+    pr_bitmap_free(&own);
+    return found;
+}
+
+/* Notes what may come next for the pod: a bind to a node with holds, or a wait. */
+static void note_prospects(struct pr_holds *holds, struct pr_applicant *applicant,
+                           const pr_node_id *nodes, size_t count, const char *const *why)
+{
+    bool passes = false;
+
+    for (size_t i = 0; i < count && !holds->expected; i++) {
+        passes |= !why[i];
+        if (!why[i] && pr_node_is_held(holds, nodes[i]))
+            holds->expected = applicant;
+    }
+    if (passes || applicant->fault)
+        return;
+    for (size_t i = 0; i < count; i++)
+        if (nodes[i] != PR_NO_NODE)
+            pr_bitmap_set(&applicant->turned_from, nodes[i]);
+    pr_applicant_turn_away(holds, applicant);
+}
+
+int pr_holds_filter(struct pr_holds *holds, const json_t *pod, const char *const *names,
+                    size_t count, const char **why, struct pr_error *err)
+{
+    struct pr_applicant *applicant = pr_applicant_create(holds, pod);
+    struct pr_door door = { holds, applicant, PR_NO_NODE, PR_LAST_IN_ORDER };
+
+    pr_applicant_remember(holds, applicant);
+    holds->expected = NULL;
+    for (size_t i = 0; i < count; i++)
+        why[i] = NULL;
+    if (applicant->exempt)
+        return 0;
+    if (pr_holds_refresh(holds, err) < 0)
+        return -1;
+    pr_node_id *nodes = pr_alloc_array(count, sizeof *nodes);
+
+    for (size_t i = 0; i < count; i++)
+        nodes[i] = pr_cluster_find_node(holds->engine->cluster, names[i]);
+    applicant->steered = steer(&door, nodes, count, why);
+    for (size_t i = 0; i < count && !applicant->steered; i++) {
+        door.node = nodes[i];
+        why[i] = pr_door_bars_stranger(&door);
+    }
+    note_prospects(holds, applicant, nodes, count, why);
+    free(nodes);
+    return 0;
+}

@@ -1,0 +1,85 @@
+/* What the files behind holds.h share. */
+#ifndef PR_ENGINE_HOLDS_INTERNAL_H
+#define PR_ENGINE_HOLDS_INTERNAL_H
+
+#include "engine/holds.h"
+#include "engine/owners.h"
+
+#define PR_LAST_IN_ORDER UINT64_MAX
+
+struct pr_applicant {
+    UT_hash_handle hh;
+    struct pr_applicant *prev, *next;     /* among those turned away */
+    json_t *pod;                          /* its metadata only */
+    const char *uid;                      /* in `pod` */
+    const struct pr_footprint *footprint; /* NULL if it is unreadable */
+    struct pr_wish wish;
+    char *party;     /* the key of the ProvisioningRequest that it names, or NULL */
+    char *fault;     /* why no node can take it, or NULL */
+    char **shortage; /* a reason for each of its requests */
+    struct pr_bitmap turned_from;
+    bool exempt;
+    bool steered;
+    bool names_reservation; /* before it was given one */
+};
+
+/* A pending pod that is being bound to a node. */
+struct pr_arrival {
+    UT_hash_handle hh;
+    struct pr_arrival *prev, *next; /* on its node */
+    char *uid;
+    char *party;   /* the key of the request whose place it may take, or NULL */
+    char *claim;   /* or NULL */
+    char *version; /* of the pod, if it was seen with that claim */
+    const struct pr_footprint *footprint;
+    pr_node_id node; /* pinned */
+    uint64_t order;  /* of its claim on the watch; 0 if it needs none */
+    uint64_t ticket;
+    uint64_t listed;
+    pr_millis lapses;
+};
+
+struct pr_holds {
+    struct pr_engine *engine;
+    char *own_namespace;
+
+    struct pr_applicant *applicants; /* by uid, oldest first */
+    struct pr_applicant *turned_away;
+    struct pr_applicant *expected; /* see pr_holds_expect_bind() */
+
+    struct pr_arrival *admitted; /* by uid: here, and not yet shown by the watch */
+    struct pr_arrival *claims;   /* by uid: as the watch shows them, whoever made them */
+    struct pr_arrival **on_node; /* by node id */
+    size_t node_count;
+};
+
+/* holds.c */
+int pr_holds_refresh(struct pr_holds *holds, struct pr_error *err);
+
+/* applicants.c */
+void pr_applicant_remember(struct pr_holds *holds, struct pr_applicant *applicant);
+void pr_applicant_turn_away(struct pr_holds *holds, struct pr_applicant *applicant);
+
+/* arrivals.c. The first two are the engine's to call; a pod that is `gone` may lack its spec. */
+void pr_holds_see_pod(struct pr_holds *holds, const json_t *pod, bool gone);
+void pr_holds_end_pod_list(struct pr_holds *holds, uint64_t began);
+void pr_arrivals_drop_lapsed(struct pr_holds *holds);
+void pr_arrivals_free(struct pr_holds *holds);
+
+/* door.c: the rule at one node. Only arrivals up to `order` count. */
+struct pr_door {
+    struct pr_holds *holds;
+    const struct pr_applicant *applicant;
+    pr_node_id node; /* may be PR_NO_NODE */
+    uint64_t order;
+};
+
+bool pr_node_is_held(const struct pr_holds *holds, pr_node_id node);
+
+/* The request whose place here the pod may take, or NULL. `only` is a party's key, or NULL. */
+struct pr_request *pr_door_find_place(const struct pr_door *door, const char *only);
+
+/* Why the pod may not come in without a place, or NULL. */
+const char *pr_door_bars_stranger(const struct pr_door *door);
+
+#endif

@@ -1,0 +1,245 @@
+/* The bind verb: fetch the pod if it is not known, claim a node that has holds, confirm, bind. */
+#include <event2/http.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "base/hash.h"
+#include "base/json.h"
+#include "base/log.h"
+#include "engine/owners.h"
+#include "http/extender_internal.h"
+#include "kube/clock.h"
+
+/* The Binding leaves within the first, and the server works on it for at most the second. Together
+ * they stay well below PR_ARRIVAL_LAPSE. */
+static const pr_millis START_TIME = 10 * PR_SECOND;
+static const pr_millis CALL_TIME = 10 * PR_SECOND;
+
+struct pr_bind {
+    struct pr_bind *prev, *next;
+    struct pr_extender *extender;
+    struct pr_http_exchange *exchange;
+    json_t *arguments;
+    const char *name, *namespace_name, *uid, *node; /* in `arguments` */
+    char *path;
+    struct pr_applicant *applicant;
+    struct pr_pass pass;
+    struct pr_exchange *call; /* with none under way, it waits for its claim to come back */
+    int64_t began;
+    pr_millis start_by;
+    bool may_have_bound;
+};
+
+/* `error` is "" if the pod is bound. */
+static void finish(struct pr_bind *bind, const char *result, const char *error)
+{
+    struct pr_extender *extender = bind->extender;
+
+    if (*error && bind->applicant && !bind->may_have_bound)
+        pr_holds_release(extender->holds, bind->applicant, &bind->pass);
+    if (*error && bind->pass.claim)
+        pr_withdraw_claim(extender, bind->path, bind->pass.claim);
+    pr_extender_reply_error(bind->exchange, HTTP_OK, error);
+    pr_extender_count("bind", result, bind->began);
+    DL_DELETE(extender->binds, bind);
+    pr_exchange_cancel(bind->call);
+    pr_pass_clear(&bind->pass);
+    pr_applicant_destroy(bind->applicant);
+    json_decref(bind->arguments);
+    free(bind->path);
+    free(bind);
+}
+
+static void fail_call(struct pr_bind *bind, const char *doing, const struct pr_api_reply *reply)
+{
+    bool routine = reply->status == PR_HTTP_NOT_FOUND || reply->status == PR_HTTP_CONFLICT;
+    struct pr_error err;
+
+    (void)pr_fail(&err, "provreq cannot %s the pod: %s", doing, reply->message);
+    pr_log(routine ? PR_DEBUG : PR_WARNING, "Pod %s/%s: %s", bind->namespace_name, bind->name,
+           err.text);
+    finish(bind, bind->may_have_bound ? "unsure" : "failed", err.text);
+}
+
+/* Takes over the request's body. */
+static void send_call(struct pr_bind *bind, struct pr_api_request request, json_t *body)
+{
+    request.body = body;
+    request.timeout = CALL_TIME;
+    request.not_after = bind->start_by;
+    request.context = bind;
+    bind->call = pr_client_send(bind->extender->client, &request);
+    json_decref(body);
+}
+
+static void on_bound(void *context, const struct pr_api_reply *reply)
+{
+    struct pr_bind *bind = context;
+
+    bind->call = NULL;
+    bind->may_have_bound = reply->status ? reply->status >= PR_HTTP_SERVER_ERROR : !reply->unsent;
+    if (pr_api_succeeded(reply))
+        finish(bind, "bound", "");
+    else
+        fail_call(bind, "bind", reply);
+}
+
+static json_t *binding_of(const struct pr_bind *bind)
+{
+    json_t *metadata = json_pack("{s:s, s:s, s:s}", "name", bind->name, "namespace",
+                                 bind->namespace_name, "uid", bind->uid);
+
+    if (bind->pass.version)
+        pr_json_set_text(metadata, "resourceVersion", bind->pass.version);
+    /* The server copies these to the pod as it binds it. */
+    if (bind->pass.allocated)
+        pr_json_set(metadata, "annotations",
+                    json_pack("{s:s}", PR_ALLOCATED_ANNOTATION, bind->pass.allocated));
+    return json_pack("{s:s, s:s, s:o, s:{s:s, s:s}}", "apiVersion", "v1", "kind", "Binding",
+                     "metadata", metadata, "target", "kind", "Node", "name", bind->node);
+}
+
+static void post_binding(struct pr_bind *bind)
+{
+    char *path = pr_format("%s/binding?timeout=%s", bind->path, pr_duration_text(CALL_TIME).text);
+
+    bind->may_have_bound = true;
+    send_call(bind, (struct pr_api_request){ .method = "POST", .path = path, .done = on_bound },
+              binding_of(bind));
+    free(path);
+}
+
+static void on_claimed(void *context, const struct pr_api_reply *reply)
+{
+    struct pr_bind *bind = context;
+
+    bind->call = NULL;
+    if (!pr_api_succeeded(reply))
+        fail_call(bind, "annotate", reply);
+}
+
+static void admit(struct pr_bind *bind)
+{
+    struct pr_api_request claim = {
+        .method = "PATCH", .path = bind->path, .content_type = PR_MERGE_PATCH, .done = on_claimed
+    };
+    struct pr_error err;
+
+    switch (pr_holds_admit(bind->extender->holds, bind->applicant, bind->node, &bind->pass, &err)) {
+    case PR_ENTRY_REFUSED:
+        finish(bind, "refused", err.text);
+        break;
+    case PR_ENTRY_CLAIM:
+        send_call(bind, claim,
+                  pr_annotation_patch(bind->uid, PR_CLAIM_ANNOTATION, bind->pass.claim));
+        break;
+    case PR_ENTRY_BIND:
+        post_binding(bind);
+        break;
+    }
+}
+
+static void on_fetched(void *context, const struct pr_api_reply *reply)
+{
+    struct pr_bind *bind = context;
+    json_t *pod = pr_api_json(reply);
+
+    bind->call = NULL;
+    if (!pod) {
+        fail_call(bind, "read", reply);
+    } else if (!pr_same_text(pr_json_text(pod, "metadata.uid"), bind->uid)) {
+        finish(bind, "failed", "another pod has taken this pod's name");
+    } else if (*pr_json_text_or(pod, "spec.nodeName", "")) {
+        finish(bind, "failed", "the pod is bound already");
+    } else {
+        bind->applicant = pr_applicant_create(bind->extender->holds, pod);
+        admit(bind);
+    }
+    json_decref(pod);
+}
+
+static int read_arguments(struct pr_bind *bind, struct pr_error *err)
+{
+    static const char *const keys[] = { "PodName", "PodNamespace", "PodUID", "Node" };
+    const char **fields[] = { &bind->name, &bind->namespace_name, &bind->uid, &bind->node };
+    json_error_t error;
+    size_t length = 0;
+    const char *body = pr_http_body(bind->exchange, &length);
+
+    bind->arguments = json_loadb(body, length, 0, &error);
+    if (!bind->arguments)
+        return pr_fail(err, "the body is not JSON: %s", error.text);
+    for (size_t i = 0; i < PR_COUNT(keys); i++) {
+        const char *text = *fields[i] = pr_json_text_or(bind->arguments, keys[i], "");
+
+        if (!*text || *text == '.' || strpbrk(text, " /"))
+            return pr_fail(err, "%s: must be a name", keys[i]);
+    }
+    return 0;
+}
+
+void pr_extender_on_bind(void *context, struct pr_http_exchange *exchange)
+{
+    struct pr_extender *extender = context;
+    struct pr_bind given = { .extender = extender,
+                             .exchange = exchange,
+                             .began = pr_clock_micros(),
+                             .start_by = pr_clock_steady() + START_TIME };
+    struct pr_error err;
+
+    if (read_arguments(&given, &err) < 0) {
+        json_decref(given.arguments);
+        pr_extender_reply_error(exchange, HTTP_BADREQUEST, err.text);
+        pr_extender_count("bind", "malformed", given.began);
+        return;
+    }
+    struct pr_bind *bind = pr_copy_array(&given, 1, sizeof given);
+
+    DL_APPEND(extender->binds, bind);
+    extender->binds_follow = true;
+    bind->path = pr_api_path("", "v1", bind->namespace_name, "pods", bind->name);
+    bind->applicant = pr_holds_recall(extender->holds, bind->uid);
+    if (bind->applicant)
+        admit(bind);
+    else
+        send_call(bind, (struct pr_api_request){ .path = bind->path, .done = on_fetched }, NULL);
+}
+
+/* Returns when to look at it again. */
+static pr_millis confirm(struct pr_bind *bind)
+{
+    struct pr_error err;
+    enum pr_entry entry =
+        pr_holds_confirm(bind->extender->holds, bind->applicant, &bind->pass, &err);
+
+    if (entry == PR_ENTRY_REFUSED)
+        finish(bind, "refused", err.text);
+    else if (pr_clock_steady() >= bind->start_by)
+        finish(bind, "failed", "provreq's watch of pods is too far behind");
+    else if (entry == PR_ENTRY_BIND)
+        post_binding(bind);
+    else
+        return bind->start_by;
+    return PR_NEVER;
+}
+
+pr_millis pr_binds_run(struct pr_extender *extender)
+{
+    struct pr_bind *bind = NULL, *next = NULL;
+    pr_millis again = PR_NEVER;
+
+    DL_FOREACH_SAFE (extender->binds, bind, next) {
+        pr_millis due = bind->call ? PR_NEVER : confirm(bind);
+
+        again = PR_MIN(again, due);
+    }
+    return again;
+}
+
+void pr_binds_abandon(struct pr_extender *extender)
+{
+    struct pr_bind *bind = NULL, *next = NULL;
+
+    DL_FOREACH_SAFE (extender->binds, bind, next)
+        finish(bind, "failed", "provreq is stopping");
+}

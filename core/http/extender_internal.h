@@ -1,0 +1,43 @@
+/* What the extender's files share. */
+#ifndef PR_HTTP_EXTENDER_INTERNAL_H
+#define PR_HTTP_EXTENDER_INTERNAL_H
+
+#include "engine/holds.h"
+#include "http/extender.h"
+#include "http/filter_call.h"
+
+#define PR_JSON_TYPE "application/json"
+
+struct pr_extender {
+    struct pr_client *client;
+    struct pr_holds *holds;
+    struct pr_http_server *server;
+
+    /* The filter call that waits for the previous pod's bind. */
+    struct pr_http_exchange *filtering;
+    struct pr_filter_call call;
+    pr_millis filter_by;
+    bool binds_follow; /* waiting for one has not been in vain since the latest came */
+
+    struct pr_bind *binds;
+    struct pr_note *notes;
+    size_t note_count;
+    pr_millis review_at;
+};
+
+/* extender.c. `began` is from pr_clock_micros(). */
+void pr_extender_count(const char *verb, const char *result, int64_t began);
+void pr_extender_reply_error(struct pr_http_exchange *exchange, int status, const char *message);
+
+/* extender_bind.c */
+void pr_extender_on_bind(void *extender, struct pr_http_exchange *exchange);
+pr_millis pr_binds_run(struct pr_extender *extender);
+void pr_binds_abandon(struct pr_extender *extender);
+
+/* extender_notes.c: writes to pods that nobody waits for. */
+json_t *pr_annotation_patch(const char *uid, const char *key, const char *value);
+void pr_withdraw_claim(struct pr_extender *extender, const char *pod_path, const char *claim);
+pr_millis pr_nudges_run(struct pr_extender *extender);
+void pr_notes_abandon(struct pr_extender *extender);
+
+#endif
