@@ -5,6 +5,7 @@
 
 #include <ctype.h>
 #include <errno.h>
+#include <limits.h>
 #include <stdint.h>
 #include <stdlib.h>
 #include <string.h>
@@ -89,6 +90,9 @@ static int copy_mark(struct scan *scan, size_t comma_before)
 
     if (mark == '@')
         return pr_fail(scan->err, "@include is not supported: keep all settings in one file");
+    if ((unsigned char)mark > SCHAR_MAX)
+        return pr_fail(scan->err, "only strings and comments may hold more than ASCII: is there a "
+                                  "no-break space or a curly quote?");
     if (strchr("{([", mark) && ++scan->depth > DEEPEST)
         return pr_fail(scan->err, "nested more than %d deep", DEEPEST);
     if (strchr("=:", mark) && ++scan->settings > MOST_SETTINGS)

@@ -151,6 +151,7 @@ static const struct {
     { "keep_nodes = true;\nkeep_nodes = false;",
       "f:2: duplicate setting name at: keep_nodes = false;" },
     { "keep_nodes = yes;", "f:1: syntax error at: keep_nodes = yes;" },
+    { "log =\xc2\xa0{ };", "f:1: only strings and comments may hold more than ASCII" },
     { "log = {\n", "f:2: the file ends too soon" },
     { "\nlisten = \":1;\nkeep_nodes = true;", "f:2: this string is not closed" },
     { "class_prefix = \"a\\x00b\";", "f:1: a string cannot hold" },
