@@ -22,6 +22,7 @@ libcore_a_SOURCES += \
 	core/cli/progress.c core/cli/progress.h \
 	core/cli/report.c core/cli/report.h \
 	core/cli/scene.c core/cli/scene.h \
+	core/cli/simulation.c core/cli/simulation.h \
 	core/cli/status.c \
 	core/cli/table.c core/cli/table.h
 

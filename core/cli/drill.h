@@ -8,7 +8,7 @@
 
 #include <stdatomic.h>
 
-#include "files/simulation.h"
+#include "cli/simulation.h"
 
 enum pr_twist {
     PR_TWIST_NONE,

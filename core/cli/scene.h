@@ -5,7 +5,7 @@
 
 #include "cli/config.h"
 #include "cli/progress.h"
-#include "files/simulation.h"
+#include "cli/simulation.h"
 
 /* clang-format off */
 #define PR_SCENE_OPTIONS \

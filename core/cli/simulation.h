@@ -1,7 +1,7 @@
 /* An engine with a simulated API server and clock around it. Time stands still while there is work
  * to do, and then jumps to the next timer. */
-#ifndef PR_FILES_SIMULATION_H
-#define PR_FILES_SIMULATION_H
+#ifndef PR_CLI_SIMULATION_H
+#define PR_CLI_SIMULATION_H
 
 #include "engine/engine.h"
 #include "groups/provider.h"

@@ -1,4 +1,4 @@
-#include "files/simulation.h"
+#include "cli/simulation.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
