@@ -11,3 +11,9 @@ libcore_a_SOURCES += \
 	core/supply/survey.c \
 	core/supply/template.c \
 	core/supply/wishes.c
+
+libtesting_a_SOURCES += tests/unit/cloud.c tests/unit/cloud.h
+
+UNIT_TESTS += \
+	tests/unit/scale_faults \
+	tests/unit/scale_up

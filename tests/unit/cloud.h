@@ -1,0 +1,38 @@
+/* The rig with the scale-up classes, and simulated node groups that outlive its restarts. */
+#ifndef PR_TESTS_CLOUD_H
+#define PR_TESTS_CLOUD_H
+
+#include "groups/simulated.h"
+#include "rig.h"
+
+#define ATOMIC "atomic-scale-up.autoscaling.x-k8s.io"
+#define BEST_EFFORT_ATOMIC "best-effort-atomic-scale-up.autoscaling.x-k8s.io"
+#define BEST_EFFORT "best-effort.autoscaling.x-k8s.io"
+#define PROVISIONED "Provisioned=True CapacityIsProvisioned"
+
+extern struct pr_provider *cloud;
+
+/* Bookings last a day. */
+void start_scale_up_rig(void);
+
+/* `groups` is the inside of the configuration's list, with ' for ". */
+void cloud_start(const char *groups);
+void cloud_stop(void);
+
+/* Every group's size, as "a=1 b=0"; and whether any has a note. */
+struct text cloud_sizes(void);
+bool cloud_has_notes(void);
+
+void ask(const char *name, const char *class_name, const char *template_name, int count);
+
+#define EXPECT_SIZES(want)                                                                         \
+    do {                                                                                           \
+        struct text sizes_ = cloud_sizes();                                                        \
+        ck_assert_str_eq(sizes_.text, want);                                                       \
+    } while (0)
+
+#define EXPECT_MESSAGE(name, part)                                                                 \
+    ck_assert_msg(strstr(message_of(rig_request(name)), part), "the message is: %s",               \
+                  message_of(rig_request(name)))
+
+#endif

@@ -1,0 +1,243 @@
+/* Seeded runs of the real engine and plugins on a provider that misbehaves, with kills after any
+ * write. No node may be bought twice or leaked, and no atomic grant may be short of one. */
+#include "cloud.h"
+
+#include "supply/note.h"
+
+enum {
+    SEEDS = 60,
+    REQUESTS = 10,
+    STEPS = 150,
+};
+
+static uint64_t random_state;
+static bool faulty;     /* until the last stretch, in which all comes to rest */
+static bool all_atomic; /* best-effort keeps machines that never boot, so it gets none */
+static bool dead;       /* killed: nothing that the engine does has any effect */
+static json_t *bought;  /* the ids of the orders that the provider has carried out */
+static int counts[REQUESTS];
+static int asked;
+static void (*reconnect)(void);
+
+static int below(int limit)
+{
+    random_state = random_state * UINT64_C(6364136223846793005) + UINT64_C(1442695040888963407);
+    return (int)((random_state >> 33) % (uint64_t)limit);
+}
+
+static bool one_in(int many)
+{
+    return faulty && below(many) == 0;
+}
+
+static struct text name_of(int request)
+{
+    struct text name;
+
+    (void)snprintf(name.text, sizeof(name.text), "job%d", request);
+    return name;
+}
+
+static bool is_granted(const json_t *request)
+{
+    return pr_starts_with(verdict_of(request).text, "Provisioned=True");
+}
+
+static enum pr_write_result upon_write(const struct pr_write *write PR_UNUSED)
+{
+    if (dead || one_in(20))
+        return PR_WRITE_UNSURE;
+    dead = rig.writes_wait = one_in(8);
+    return PR_WRITE_DONE;
+}
+
+static void upon_call(void *context PR_UNUSED, const struct pr_resize *resize PR_UNUSED,
+                      struct pr_call_fate *fate)
+{
+    if (dead)
+        *fate = (struct pr_call_fate){ .answer = PR_RESIZE_UNSURE };
+    else if (one_in(8))
+        *fate = (struct pr_call_fate){ .answer = PR_RESIZE_REFUSED };
+    else if (one_in(5))
+        *fate = (struct pr_call_fate){ .applied = below(2), .answer = PR_RESIZE_UNSURE };
+    if (one_in(3))
+        fate->delay = below(40) * PR_SECOND;
+    if (one_in(6))
+        dead = rig.writes_wait = true;
+}
+
+static void upon_boot(void *context PR_UNUSED, const char *group PR_UNUSED,
+                      struct pr_boot_fate *fate)
+{
+    fate->time = (all_atomic && one_in(10) ? 400 : 10 + below(60)) * PR_SECOND;
+    fate->fails = all_atomic && one_in(12);
+}
+
+/* A group grows by exactly the orders that have never been bought before. */
+static void upon_resize(void *context PR_UNUSED, const struct pr_resize *resize)
+{
+    struct pr_note note;
+    int64_t added = 0;
+
+    ck_assert_int_eq(pr_note_read(resize->note, &note, NULL), 0);
+    for (size_t i = 0; i < note.order_count; i++) {
+        if (!json_object_get(bought, note.orders[i].id))
+            added += (int64_t)note.orders[i].slot_count;
+        pr_json_set(bought, note.orders[i].id, json_true());
+    }
+    ck_assert_int_eq(PR_MAX(resize->to - resize->from, 0), added);
+    pr_note_free(&note);
+}
+
+static const char *deletable(void)
+{
+    static struct text name;
+    json_t *request;
+
+    name = name_of(below(REQUESTS));
+    request = pr_store_get(rig.store, PR_KIND_REQUEST, "default", name.text);
+    return request && !is_granted(request) &&
+                   strcmp(pr_json_text(request, "spec.provisioningClassName"), ATOMIC) == 0
+               ? name.text
+               : NULL;
+}
+
+static void while_down(void)
+{
+    const char *name = deletable();
+
+    if (name && one_in(3))
+        json_decref(pr_store_remove(rig.store, PR_KIND_REQUEST, "default", name));
+    reconnect();
+}
+
+/* Adds the CPUs that a granted request has on each node. */
+static void add_up(const json_t *request, int count, json_t *cpus)
+{
+    bool atomic = strcmp(pr_json_text(request, "spec.provisioningClassName"), ATOMIC) == 0;
+    struct pr_record *record;
+
+    ck_assert_int_eq(
+        pr_record_read(pr_json_at(request, "status.provisioningClassDetails"), &record, NULL),
+        PR_RECORD_OK);
+    ck_assert_int_eq(pr_record_places(record), count);
+    for (size_t i = 0; i < record->sets[0].place_count; i++) {
+        const struct pr_place *place = &record->sets[0].places[i];
+        int64_t sum = json_integer_value(json_object_get(cpus, place->node)) +
+                      place->count * pr_footprint_request(record->sets[0].footprint, "cpu") / 1000;
+
+        ck_assert_msg(!atomic || pr_store_get(rig.store, PR_KIND_NODE, "", place->node),
+                      "granted on %s, which is no node", place->node);
+        ck_assert_msg(sum <= 4, "%s is booked twice", place->node);
+        pr_json_set(cpus, place->node, json_integer(sum));
+    }
+    pr_record_destroy(record);
+}
+
+static void check_grants(void)
+{
+    json_t *cpus = json_object();
+
+    for (int i = 0; i < asked; i++) {
+        const json_t *request =
+            pr_store_get(rig.store, PR_KIND_REQUEST, "default", name_of(i).text);
+
+        if (request && is_granted(request))
+            add_up(request, counts[i], cpus);
+        ck_assert_msg(!all_atomic || strcmp(verdict_of(request).text, LOST) != 0,
+                      "job%d lost its room", i);
+    }
+    json_decref(cpus);
+}
+
+static void check_no_leak(void)
+{
+    size_t count;
+    struct pr_group *groups = pr_simulated_groups(cloud, &count);
+
+    for (size_t g = 0; g < count; g++)
+        for (size_t i = 0; i < groups[g].machine_count; i++)
+            ck_assert_msg(rig_held(groups[g].machines[i].id) > 0, "%s was leaked; the note is %s",
+                          groups[g].machines[i].id, groups[g].note ? groups[g].note : "empty");
+    pr_groups_free(groups, count);
+}
+
+static void ask_next(void)
+{
+    static const char *const templates[] = { "small", "large", "whole" };
+    const char *class_name = all_atomic || below(2) ? ATOMIC : BEST_EFFORT_ATOMIC;
+
+    counts[asked] = 1 + below(5);
+    rig_put(PR_KIND_REQUEST,
+            with(a_request(name_of(asked).text, templates[below(3)], counts[asked]),
+                 "'spec':{'provisioningClassName':'%s','parameters':{%s}}", class_name,
+                 (const char *[]){ "'noRetry':'true'", "'ValidUntilSeconds':'200'", "",
+                                   "" }[below(4)]));
+    asked++;
+}
+
+static void step(void)
+{
+    const char *name = deletable();
+
+    if (asked < REQUESTS && one_in(6))
+        ask_next();
+    if (name && one_in(20))
+        rig_remove(PR_KIND_REQUEST, name);
+    rig_advance(below(2) ? 100 + below(400) : below(30) * PR_SECOND);
+    if (dead) {
+        dead = rig.writes_wait = false;
+        rig_restart(below(4) ? PR_SECOND : below(300) * PR_SECOND);
+    }
+    check_grants();
+}
+
+START_TEST(nothing_is_bought_twice_or_leaked)
+{
+    char *groups;
+
+    random_state = (uint64_t)_i;
+    faulty = true;
+    asked = 0;
+    all_atomic = _i % 4 != 0;
+    bought = json_object();
+    groups = pr_format("{ name='scarce'; cpu=4; memory='64Gi'; max=8; stock=%d; priority=1; "
+                       "provision_time='3m'; },"
+                       "{ name='ample'; cpu=4; memory='64Gi'; max=60; provision_time='3m'; }",
+                       all_atomic ? below(8) : 8);
+    cloud_start(groups);
+    pr_simulated_set_faults(
+        cloud, &(struct pr_simulated_faults){ NULL, upon_call, upon_boot, upon_resize });
+    reconnect = rig.started;
+    rig.started = while_down;
+    rig.intercept = upon_write;
+    rig.shared = _i % 2;
+    rig_restart(0);
+    rig_put(PR_KIND_POD_TEMPLATE, a_template("small", 1));
+    rig_put(PR_KIND_POD_TEMPLATE, a_template("large", 3));
+    rig_put(PR_KIND_POD_TEMPLATE, a_template("whole", 4));
+    for (int i = 0; i < STEPS; i++)
+        step();
+    faulty = false;
+    rig_advance(3 * PR_HOUR);
+    check_grants();
+    for (int i = 0; i < asked; i++)
+        ck_assert_msg(
+            !pr_starts_with(verdict_of(rig_request(name_of(i).text)).text, "Provisioned=False"),
+            "job%d still waits: %s", i, message_of(rig_request(name_of(i).text)));
+    check_no_leak();
+    rig_advance(PR_DAY);
+    ck_assert(!cloud_has_notes());
+    cloud_stop();
+    json_decref(bought);
+    free(groups);
+}
+END_TEST
+
+void add_tests(TCase *tests)
+{
+    const char *seeds = getenv("PROVREQ_SEEDS");
+
+    tcase_add_loop_test(tests, nothing_is_bought_twice_or_leaked, 0,
+                        seeds ? (int)strtol(seeds, NULL, 10) : SEEDS);
+}
