@@ -256,12 +256,53 @@ static struct order_id new_order_id(const struct pr_supply *supply, const struct
     return id;
 }
 
+static bool uses_all_slots(const struct pr_supply *supply, const struct pr_order *order,
+                           const struct pr_bitmap *used)
+{
+    const struct pr_wish *wish = pr_wish_find(supply, order->group, order->id);
+    bool all = wish != NULL;
+
+    for (size_t i = 0; all && i < wish->count; i++) {
+        char *name = pr_slot_name(order->group, order->id, i);
+
+        all = pr_bitmap_has(used,
+                            pr_cluster_find_node(supply->cluster, pr_supply_resolve(supply, name)));
+        free(name);
+    }
+    return all;
+}
+
+/* A grant keeps all of its orders' nodes. So an earlier order that the job, placed anew, no longer
+ * fills leaves the record: its slots that are still booked stay, and the rest go back. */
+static void drop_spare_orders(const struct pr_supply *supply, const struct pr_placement *placement,
+                              struct pr_record *record)
+{
+    struct pr_bitmap used = { 0 };
+    size_t left = 0;
+
+    for (size_t i = 0; record->order_count > 0 && i < placement->spot_count; i++)
+        pr_bitmap_set(&used, placement->spots[i].node);
+    for (size_t i = 0; i < record->order_count; i++) {
+        struct pr_order order = record->orders[i];
+
+        if (uses_all_slots(supply, &order, &used)) {
+            record->orders[left++] = order;
+        } else {
+            pr_unintern(order.group);
+            pr_unintern(order.id);
+        }
+    }
+    record->order_count = left;
+    pr_bitmap_free(&used);
+}
+
 static void write_record(const struct pr_market *market, const struct pr_trial *trial,
                          uint64_t seed, struct pr_record *record, const char **topology_value)
 {
     struct order_id *ids = pr_alloc_array(market->open_count, sizeof(*ids));
     char *value = trial->topology_value ? pr_strdup(trial->topology_value) : NULL;
 
+    drop_spare_orders(market->supply, &trial->placement, record);
     for (size_t i = 0; i < market->open_count; i++) {
         const struct pr_pool *pool = market->offers[i].pool;
         struct pr_order order = { .from = pool->group.size + pool->unsent };
@@ -309,7 +350,7 @@ bool pr_supply_buy(struct pr_supply *supply, const struct pr_purchase *purchase,
     pr_market_open(&market, supply, purchase->job);
     pr_market_try(&market, 0, &best);
     if (!best.whole && supply->connected) {
-        pr_market_gather_offers(&market, purchase->filter, record);
+        pr_market_gather_offers(&market, purchase->filter);
         shop(&market, purchase->partial, &best);
         if (!best.whole && why)
             describe_limits(&market, why);

@@ -148,17 +148,10 @@ double pr_market_waste(const struct pr_market *market, const struct pr_trial *tr
     return waste_of(market, market->offers, trial->bought, market->open_count, pods);
 }
 
-static size_t headroom_of(const struct pr_supply *supply, const struct pr_pool *pool,
-                          const struct pr_record *record)
+static size_t headroom_of(const struct pr_pool *pool)
 {
     int64_t room = pool->group.max - pool->group.size - pool->unsent;
 
-    for (size_t i = 0; i < record->order_count; i++) {
-        const struct pr_order *order = &record->orders[i];
-
-        if (strcmp(order->group, pool->id) == 0 && !pr_wish_find(supply, pool->id, order->id))
-            room -= order->to - order->from;
-    }
     return (size_t)PR_MAX(PR_MIN(room, PR_MOST_NEW_NODES), 0);
 }
 
@@ -221,15 +214,14 @@ static int compare_offers(const void *a, const void *b)
     return strcmp(first->id, second->id);
 }
 
-void pr_market_gather_offers(struct pr_market *market, const struct pr_buy_filter *filter,
-                             const struct pr_record *record)
+void pr_market_gather_offers(struct pr_market *market, const struct pr_buy_filter *filter)
 {
     for (const struct pr_pool *pool = market->supply->pools; pool; pool = pool->hh.next) {
         struct pr_offer offer = { .pool = pool };
 
         if (!pr_pool_exists(pool))
             continue;
-        offer.headroom = headroom_of(market->supply, pool, record);
+        offer.headroom = headroom_of(pool);
         offer.state = appraise(market, &offer, filter);
         plan_nodes(market, &offer, 0);
         market->open_count += offer.state == PR_OFFER_OPEN;

@@ -48,8 +48,7 @@ struct pr_trial {
 };
 
 void pr_market_open(struct pr_market *market, struct pr_supply *supply, const struct pr_job *job);
-void pr_market_gather_offers(struct pr_market *market, const struct pr_buy_filter *filter,
-                             const struct pr_record *record);
+void pr_market_gather_offers(struct pr_market *market, const struct pr_buy_filter *filter);
 void pr_market_close(struct pr_market *market);
 
 /* Places the job on its candidates and on the nodes in trial->bought, those of the `preferred`

@@ -73,7 +73,8 @@ struct pr_buy_filter {
 };
 
 /* Places the job on its candidates and on as few new nodes as it needs, and writes the places
- * and new orders into `record`, whose sets match the job's. Order ids derive from `seed`.
+ * and new orders into `record`, whose sets match the job's and have no places. Earlier orders
+ * whose nodes are no longer all used are dropped from it. Order ids derive from `seed`.
  * Returns whether all pods were placed; if not, `why` says what limit was met, and the record is
  * changed only if `partial`. *topology_value, if the job has a key, is interned for the caller. */
 struct pr_purchase {

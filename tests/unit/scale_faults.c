@@ -5,7 +5,7 @@
 #include "supply/note.h"
 
 enum {
-    SEEDS = 60,
+    SEEDS = 64,
     REQUESTS = 10,
     STEPS = 150,
 };

@@ -163,7 +163,7 @@ START_TEST(a_shared_slot_stays_for_the_other_request)
     if (_i)
         rig_remove(PR_KIND_REQUEST, "second");
     rig_advance(2 * PR_MINUTE);
-    EXPECT_VERDICT("second", _i ? "gone" : PROVISIONED);
+    EXPECT_VERDICT("second", _i ? "gone" : GRANTED);
     rig_advance(2 * PR_DAY);
     EXPECT_SIZES(_i ? "a=0" : "a=1");
     ck_assert(!cloud_has_notes());
