@@ -297,8 +297,8 @@ static const struct pr_topology *spread_topology(const struct query *query, cons
     for (pr_node_id id = 0; id < cluster->node_limit; id++) {
         const struct pr_node *node = &cluster->nodes[id];
 
-        if (node->state == PR_NODE_PLANNED && !pr_bitmap_has(query->trial->job->candidates, id) &&
-            !(counts && counts[id]))
+        if ((node->state == PR_NODE_PLANNED || pr_bitmap_has(&cluster->doubled, id)) &&
+            !pr_bitmap_has(query->trial->job->candidates, id) && !(counts && counts[id]))
             continue;
         if (node->state != PR_NODE_ABSENT && is_eligible(shape_of(query), spread, node))
             pr_bitmap_set(&members, id);

@@ -27,6 +27,7 @@ void pr_cluster_destroy(struct pr_cluster *cluster)
     pr_bitmap_free(&cluster->existing);
     pr_bitmap_free(&cluster->ready);
     pr_bitmap_free(&cluster->planned);
+    pr_bitmap_free(&cluster->doubled);
     free(cluster->books);
     free(cluster);
 }
@@ -94,6 +95,11 @@ const struct pr_bitmap *pr_cluster_nodes(const struct pr_cluster *cluster)
 const struct pr_bitmap *pr_cluster_ready_nodes(const struct pr_cluster *cluster)
 {
     return &cluster->ready;
+}
+
+void pr_cluster_set_doubled(struct pr_cluster *cluster, const struct pr_bitmap *nodes)
+{
+    pr_bitmap_copy(&cluster->doubled, nodes);
 }
 
 const struct pr_bitmap *pr_cluster_planned_nodes(const struct pr_cluster *cluster)

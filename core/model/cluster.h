@@ -69,6 +69,10 @@ void pr_cluster_plan_pod(struct pr_cluster *cluster, pr_node_id node,
                          const struct pr_footprint *footprint);
 void pr_cluster_unplan_node(struct pr_cluster *cluster, pr_node_id node);
 
+/* Replaces the set of starting nodes for which a planned node still stands. For spread, such a
+ * node is no domain beside its stand-in, unless it holds something. */
+void pr_cluster_set_doubled(struct pr_cluster *cluster, const struct pr_bitmap *nodes);
+
 struct pr_room {
     int64_t allocatable;
     int64_t used; /* by pods */

@@ -81,7 +81,7 @@ struct pr_cluster {
     size_t node_limit;     /* above every id */
     pr_node_id *by_name;   /* every id in use, absent and planned nodes too */
     size_t named_count;
-    struct pr_bitmap existing, ready, planned;
+    struct pr_bitmap existing, ready, planned, doubled;
     struct pr_bitmap nominated; /* nodes with nominees */
     uint64_t node_epoch; /* grows when a node, planned or not, comes, goes or changes in itself */
 

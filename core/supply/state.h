@@ -146,6 +146,7 @@ struct pr_supply {
 
     struct pr_bitmap coming;
     struct pr_bitmap withheld;
+    struct pr_bitmap doubled; /* withheld nodes that a planned slot stands for, or may */
     struct pr_bitmap known;   /* nodes that a survey has seen */
     struct pr_bitmap arrived; /* nodes that have been fully there */
     struct pr_bitmap claimed; /* nodes that are some machine's */

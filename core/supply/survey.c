@@ -124,8 +124,8 @@ static bool survey_slot(struct pr_supply *supply, struct pr_pool *pool, struct p
     pr_slot_settle(supply, pool, slot, state, state == PR_SLOT_FAILED ? why.text : NULL);
     if (slot->member && slot->member->node != PR_NO_NODE) {
         pr_bitmap_set(&supply->watched, slot->member->node);
-        if (state == PR_SLOT_COMING || (slot->planned && state == PR_SLOT_FAILED))
-            pr_bitmap_set(&supply->withheld, slot->member->node);
+        if (state == PR_SLOT_COMING || slot->planned)
+            pr_bitmap_set(&supply->doubled, slot->member->node);
     }
     return state == PR_SLOT_FAILED && before != PR_SLOT_FAILED;
 }
@@ -351,7 +351,7 @@ static void withhold_strangers(struct pr_supply *supply)
             pr_bitmap_has(&supply->claimed, stranger.node) ||
             pr_supply_steady_passed(supply, stranger.until))
             continue;
-        pr_bitmap_set(&supply->withheld, stranger.node);
+        pr_bitmap_set(&supply->doubled, stranger.node);
         supply->strangers[left++] = stranger;
     }
     supply->stranger_count = left;
@@ -362,6 +362,7 @@ void pr_supply_survey(struct pr_supply *supply)
     supply->survey++;
     pr_bitmap_clear_all(&supply->coming);
     pr_bitmap_clear_all(&supply->withheld);
+    pr_bitmap_clear_all(&supply->doubled);
     pr_bitmap_clear_all(&supply->watched);
     pr_pools_take_news(supply);
     if (supply->daemons_stale)
@@ -376,4 +377,6 @@ void pr_supply_survey(struct pr_supply *supply)
     survey_wishes(supply);
     pr_slots_sweep(supply, false);
     withhold_strangers(supply);
+    pr_bitmap_or(&supply->withheld, &supply->doubled);
+    pr_cluster_set_doubled(supply->cluster, &supply->doubled);
 }
