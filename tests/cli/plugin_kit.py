@@ -3,14 +3,15 @@
 import json
 import os
 import shlex
-import subprocess
 import sys
 import tempfile
 import unittest
 from datetime import datetime
 from pathlib import Path
 
-ROOT = Path(__file__).resolve().parents[2]
+import program
+from program import ROOT
+
 sys.path.append(str(ROOT / "tests" / "live"))
 
 import objects  # noqa: E402
@@ -30,8 +31,7 @@ NOON = "2030-01-01T12:00:00Z"
 
 
 def run(*argv, cwd=None, env=ENVIRONMENT):
-    return subprocess.run([str(word) for word in argv], cwd=cwd, env=env, text=True, timeout=300,
-                          stdin=subprocess.DEVNULL, capture_output=True)
+    return program.run(*argv, cwd=cwd, env=env)
 
 
 def must(*argv, **options):
