@@ -11,3 +11,5 @@ libcore_a_SOURCES += \
 	core/groups/provider.c core/groups/provider.h \
 	core/groups/settings.c \
 	core/groups/simulated.c core/groups/simulated.h
+
+UNIT_TESTS += tests/unit/groups

@@ -16,4 +16,5 @@ libtesting_a_SOURCES += tests/unit/cloud.c tests/unit/cloud.h
 
 UNIT_TESTS += \
 	tests/unit/scale_faults \
-	tests/unit/scale_up
+	tests/unit/scale_up \
+	tests/unit/supply

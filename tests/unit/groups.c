@@ -1,0 +1,223 @@
+/* Reading node groups: Cluster API's objects, an exec program's answers, and the settings. */
+#include "objects.h"
+
+#include "cli/config.h"
+#include "groups/capi_objects.h"
+#include "groups/exec_format.h"
+
+#define LIMIT(which, value)                                                                        \
+    "'cluster.x-k8s.io/cluster-api-autoscaler-node-group-" which "-size':'" value "'"
+#define CAPACITY(key, value) "'capacity.cluster-autoscaler.kubernetes.io/" key "':'" value "'"
+#define ANNOTATED(annotations) "'metadata':{'annotations':{" annotations "}}"
+
+static const json_t *no_infrastructure(void *context PR_UNUSED, const char *space PR_UNUSED,
+                                       const json_t *ref PR_UNUSED)
+{
+    return NULL;
+}
+
+static void note_complaint(void *context, const char *message)
+{
+    pr_buffer_puts(context, message);
+}
+
+static json_t *a_group(const char *name)
+{
+    return parse(
+        "{'metadata':{'name':'%s','namespace':'n','annotations':{" LIMIT(
+            "max",
+            "5") "}},"
+                 "'spec':{'clusterName':'c','replicas':1,'selector':{'matchLabels':{'of':'%s'}}}}",
+        name, name);
+}
+
+/* Takes the objects over; each may be NULL. A good deployment is always there, and comes first. */
+static struct pr_group *read_groups(json_t *deployment, json_t *sets, json_t *machine,
+                                    struct pr_buffer *complaints, size_t *count)
+{
+    struct pr_capi_view view = { .api_group = "cluster.x-k8s.io",
+                                 .cluster_name = "c",
+                                 .objects = { json_object(), sets ? sets : json_object(),
+                                              json_object(), json_object() },
+                                 .context = complaints,
+                                 .infrastructure = no_infrastructure,
+                                 .complain = note_complaint };
+    struct pr_group *groups;
+
+    pr_json_set(view.objects[PR_CAPI_DEPLOYMENT], "n/good", a_group("good"));
+    if (deployment)
+        pr_json_set(view.objects[PR_CAPI_DEPLOYMENT], "n/other", deployment);
+    if (machine)
+        pr_json_set(view.objects[PR_CAPI_MACHINE], "n/m", pr_capi_trim_machine(&view, machine));
+    groups = pr_capi_groups(&view, count);
+    for (size_t i = 0; i < PR_CAPI_KINDS; i++)
+        json_decref(view.objects[i]);
+    json_decref(machine);
+    return groups;
+}
+
+static const struct {
+    const char *patch;
+    size_t groups;
+    const char *complaint;
+} deployments[] = {
+    { "", 2, "" },
+    { ANNOTATED(LIMIT("max", "many")), 1, "\"many\" is not a whole number" },
+    { ANNOTATED(LIMIT("min", "-1")), 1, "0 or more" },
+    { ANNOTATED(LIMIT("min", "6")), 1, "below its minimum" },
+    { ANNOTATED(LIMIT("max", "0")), 1, "" },
+    { ANNOTATED("'cluster.x-k8s.io/paused':''"), 1, "" },
+    { "'spec':{'clusterName':'another'}", 1, "" },
+    { ANNOTATED(CAPACITY("cpu", "lots")), 2, "cannot grow from zero" },
+    { ANNOTATED("'provreq.x-k8s.io/price':'nan'"), 2, "has no price" },
+};
+
+START_TEST(a_bad_group_hides_no_other)
+{
+    struct pr_buffer complaints = { 0 };
+    size_t count;
+    struct pr_group *groups = read_groups(with(a_group("other"), "%s", deployments[_i].patch), NULL,
+                                          NULL, &complaints, &count);
+
+    ck_assert_uint_eq(count, deployments[_i].groups);
+    ck_assert_str_eq(groups[0].id, "MachineDeployment/n/good");
+    ck_assert_msg(*deployments[_i].complaint
+                      ? strstr(pr_buffer_text(&complaints), deployments[_i].complaint) != NULL
+                      : !complaints.length,
+                  "got: %s", pr_buffer_text(&complaints));
+    pr_groups_free(groups, count);
+    pr_buffer_free(&complaints);
+}
+END_TEST
+
+static const struct {
+    const char *patch;
+    enum pr_machine_state state;
+} machines[] = {
+    { "", PR_MACHINE_PENDING },
+    { "'status':{'nodeRef':{'name':'x'}}", PR_MACHINE_RUNNING },
+    { "'status':{'failureMessage':'no'}", PR_MACHINE_FAILED },
+    { "'status':{'deprecated':{'v1beta1':{'failureMessage':'no'}}}", PR_MACHINE_FAILED },
+    { "'metadata':{'deletionTimestamp':'2026-01-01T00:00:00Z'}", PR_MACHINE_DELETING },
+    /* The group has none too many, so a mark removes nothing. */
+    { ANNOTATED("'cluster.x-k8s.io/delete-machine':''"), PR_MACHINE_PENDING },
+};
+
+START_TEST(machine_states)
+{
+    json_t *machine = parse("{'metadata':{'name':'m','namespace':'n','labels':{'of':'good'}}}");
+    size_t count;
+    struct pr_group *groups =
+        read_groups(NULL, NULL, with(machine, "%s", machines[_i].patch), NULL, &count);
+
+    ck_assert_uint_eq(groups[0].machine_count, 1);
+    ck_assert_int_eq(groups[0].machines[0].state, machines[_i].state);
+    pr_groups_free(groups, count);
+}
+END_TEST
+
+static json_t *an_owned_set(int revision, int replicas)
+{
+    return with(a_group("set"),
+                "'status':{'replicas':%d},'spec':{'replicas':0},'metadata':{"
+                "'ownerReferences':[{'kind':'MachineDeployment','name':'good'}],"
+                "'annotations':{'machinedeployment.clusters.x-k8s.io/revision':'%d'}}",
+                replicas, revision);
+}
+
+START_TEST(an_old_set_with_machines_is_a_rollout)
+{
+    json_t *sets = json_pack("{so so}", "n/old", an_owned_set(9, _i), "n/new", an_owned_set(10, 1));
+    size_t count;
+    struct pr_group *groups = read_groups(NULL, sets, NULL, NULL, &count);
+
+    ck_assert_uint_eq(count, 1);
+    ck_assert_int_eq(groups[0].can_shrink, !_i);
+    pr_groups_free(groups, count);
+}
+END_TEST
+
+START_TEST(annotations_override_the_infrastructure_template)
+{
+    json_t *infrastructure = parse(
+        "{'capacity':{'cpu':'2','memory':'8Gi','pods':'9'},'nodeInfo':{'architecture':'arm64'}}");
+    json_t *group =
+        parse("{" ANNOTATED(CAPACITY("cpu", "4") "," CAPACITY("memory", "0") "," CAPACITY(
+            "labels",
+            "a=b,bad") "," CAPACITY("taints",
+                                    "k=new:NoSchedule,bad")) ",'spec':{'template':{'metadata':{'"
+                                                             "labels':{'stays':'x','a.node.cluster."
+                                                             "x-k8s.io/b':'c'}},"
+                                                             "'spec':{'taints':[{'key':'k','value':"
+                                                             "'old','effect':'NoSchedule'}]}}}}");
+    json_t *want = parse("[{'cpu':'4','memory':'8Gi','pods':'110'},[{'key':'k','value':'new','"
+                         "effect':'NoSchedule'}],"
+                         "{'a':'b','a.node.cluster.x-k8s.io/b':'c','kubernetes.io/"
+                         "arch':'arm64','kubernetes.io/os':'linux'}]");
+    struct pr_error err;
+    json_t *node = pr_capi_template(group, infrastructure, &err);
+
+    ck_assert(json_equal(pr_json_at(node, "status.allocatable"), json_array_get(want, 0)));
+    ck_assert(json_equal(pr_json_at(node, "spec.taints"), json_array_get(want, 1)));
+    ck_assert(json_equal(pr_json_at(node, "metadata.labels"), json_array_get(want, 2)));
+    json_decref(node);
+    json_decref(want);
+    json_decref(group);
+    json_decref(infrastructure);
+}
+END_TEST
+
+static const struct {
+    const char *text, *error;
+} listings[] = {
+    { "'version':7", "\"version\" must be a string" },
+    { "'id':'a#b'", "must not contain #" },
+    { "'size':-1", "\"size\" must be a whole number" },
+    { "'template':{'resources':{'cpu':'4'}}", "template: \"resources\" must have cpu and memory" },
+    { "'machines':[{'id':'m','state':'up'}]", "machines[0]: \"state\" must be" },
+    { "'machines':[{'id':'m','state':'running'},{'id':'m','state':'running'}]", "listed twice" },
+}, settings[] = {
+    { "provider='exec'; command='a b';", "must be a list of strings" },
+    { "provider='exec'; command=[];", "names no program" },
+    { "provider='cluster-api'; command=['a'];", "command" },
+    { "provider='simulated'; groups=({name='a'; max=1; cpu=1;});", "needs cpu and memory" },
+    { "provider='simulated'; groups=({name='a'; max=1; cpu=1; memory=1; taints=['k'];});", "a taint needs" },
+    { "provider='simulated'; groups=({name='a'; max=1; cpu=1; memory=1;},{name='a';});", "already" },
+};
+
+START_TEST(a_bad_listing_names_its_field)
+{
+    json_t *listed = with(parse("{'id':'g','version':'1','size':0,'max':1,'machines':[]}"), "%s",
+                          listings[_i].text);
+    struct pr_group group;
+    struct pr_error err;
+
+    ck_assert_int_eq(pr_exec_read_group(listed, &group, &err), -1);
+    ck_assert_msg(strstr(err.text, listings[_i].error), "got: %s", err.text);
+    json_decref(listed);
+}
+END_TEST
+
+START_TEST(a_bad_setting_names_its_place)
+{
+    char *text = pr_format("\nnode_groups = { %s };", settings[_i].text);
+    struct pr_error err;
+
+    for (char *quote = strchr(text, '\''); quote; quote = strchr(quote, '\''))
+        *quote = '"';
+    ck_assert_ptr_null(pr_config_parse("x.conf", text, &err));
+    ck_assert_msg(pr_starts_with(err.text, "x.conf:2") && strstr(err.text, settings[_i].error),
+                  "got: %s", err.text);
+    free(text);
+}
+END_TEST
+
+void add_tests(TCase *tests)
+{
+    ADD_TABLE_TEST(tests, a_bad_group_hides_no_other, deployments);
+    ADD_TABLE_TEST(tests, machine_states, machines);
+    tcase_add_loop_test(tests, an_old_set_with_machines_is_a_rollout, 0, 2);
+    tcase_add_test(tests, annotations_override_the_infrastructure_template);
+    ADD_TABLE_TEST(tests, a_bad_listing_names_its_field, listings);
+    ADD_TABLE_TEST(tests, a_bad_setting_names_its_place, settings);
+}
