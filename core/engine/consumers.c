@@ -101,8 +101,7 @@ static void forget(struct pr_engine *engine, struct pr_consumer *consumer)
     /* Its place stays consumed, so it is remembered for as long as that can matter. */
     if (!request || request->spec.reusable || pr_stage_is_final(request->stored.state.stage))
         destroy_consumer(consumer);
-    if (request && request->spec.reusable)
-        tell_request(engine, request);
+    tell_request(engine, request);
     free_if_empty(engine, party);
 }
 
@@ -233,6 +232,20 @@ static const char *spare_place(const struct pr_engine *engine, const struct pr_b
     return set->places[set->place_count - 1].node;
 }
 
+static bool is_running(const struct pr_consumer *consumer)
+{
+    return !consumer->gone && !consumer->finished;
+}
+
+bool pr_has_running_pods(const struct pr_request *request)
+{
+    const struct pr_consumer *consumer = request->party ? request->party->consumers : NULL;
+
+    while (consumer && !is_running(consumer))
+        consumer = consumer->next;
+    return consumer != NULL;
+}
+
 /* The pods of an earlier request of the same name are not this one's. */
 static bool may_serve(const struct pr_consumer *consumer, const struct pr_request *request,
                       uint64_t identity)
@@ -264,6 +277,9 @@ bool pr_consume_places(const struct pr_engine *engine, const struct pr_request *
                 continue;
             if (!pr_record_places_on(record, set, place))
                 place = pass ? spare_place(engine, &record->sets[set]) : NULL;
+            /* A pod that has ended may never be seen by the owner, who then keeps the place. */
+            if (!anywhere && !is_running(consumer))
+                place = NULL;
             strays |= !place && !anywhere;
             if (place)
                 pr_record_consume(record, set, place, consumer->mark, consumer->version);

@@ -66,6 +66,22 @@ pr_millis pr_booking_lapses(const struct pr_engine *engine, struct pr_request *r
     return ends + END_GRACE;
 }
 
+static struct pr_record *reserved_record(struct pr_request *request, const struct pr_record *base)
+{
+    bool available = request->stored.state.stage == PR_STAGE_GRANTED;
+
+    /* An owner that has ended may never be seen by the shard that would store the end. */
+    if (available && !pr_has_running_pods(request))
+        return pr_record_copy(base);
+    struct pr_record *remainder = pr_reservation_remainder(request, base);
+
+    if (!remainder && !available) {
+        pr_record_destroy(request->local);
+        request->local = NULL;
+    }
+    return remainder;
+}
+
 static struct pr_record *counted_record(struct pr_engine *engine, struct pr_request *request)
 {
     const struct pr_record *base = base_record(request);
@@ -76,7 +92,7 @@ static struct pr_record *counted_record(struct pr_engine *engine, struct pr_requ
         pr_has_come(engine, request, pr_booking_lapses(engine, request)))
         return NULL;
     if (pr_is_reservation(request) && stage >= PR_STAGE_GRANTED)
-        return pr_reservation_remainder(request, base);
+        return reserved_record(request, base);
     if (pr_stage_is_final(stage))
         return NULL;
     /* Only the owner says which place a pod elsewhere frees, so that all instances agree. */

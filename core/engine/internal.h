@@ -140,8 +140,9 @@ void pr_consumers_sweep(struct pr_engine *engine, uint64_t listed_before);
 void pr_party_join(struct pr_engine *engine, struct pr_request *request);
 void pr_party_leave(struct pr_engine *engine, struct pr_request *request);
 struct pr_request *pr_party_request(const struct pr_engine *engine, const char *key); /* or NULL */
-/* Lets the request's pods take places: on their own nodes only, or `anywhere`. Returns whether
- * a pod is left that could take one elsewhere. */
+bool pr_has_running_pods(const struct pr_request *request);
+/* Lets the request's pods take places: only those that they are running on, or `anywhere`. Returns
+ * whether a pod is left that could take one in the second way. */
 bool pr_consume_places(const struct pr_engine *engine, const struct pr_request *request,
                        struct pr_record *record, bool anywhere);
 

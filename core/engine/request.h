@@ -148,7 +148,7 @@ struct pr_request {
     bool suspect;    /* its room may be gone */
     bool pending;    /* the class's latest answer */
     bool has_orders; /* the supply knows of some */
-    bool has_strays; /* pods are bound away from its places, and that is not stored yet */
+    bool has_strays; /* pods have ended or are away from its places, and that is not stored yet */
     bool deleted;
 };
 
