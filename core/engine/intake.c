@@ -183,21 +183,25 @@ static void report_unreadable(const struct pr_request *request, const struct pr_
            request->local ? "counting the places it names" : "counting its pods afresh");
 }
 
-static void choose_stand_in(struct pr_request *request, struct pr_state *before)
+static void choose_stand_in(const struct pr_engine *engine, struct pr_request *request,
+                            enum pr_stage before)
 {
     struct pr_state *stored = &request->stored.state;
-    struct pr_record **source = NULL;
+    bool is_newer = request->stored.record_result == PR_RECORD_NEWER;
+    bool succeeded = pr_is_reservation(request) && stored->stage == PR_STAGE_ENDED;
+    struct pr_record *record = stored->record;
 
-    if (request->stored.record_result == PR_RECORD_NEWER && stored->record)
-        source = &stored->record; /* counted, but never written back */
-    else if (pr_is_reservation(request) && pr_same_text(stored->reason, PR_REASON_CONSUMED))
-        source = before->stage == PR_STAGE_GRANTED ? &before->record : NULL; /* see holdings.c */
-    else if (!stored->record && stored->stage == before->stage)
+    /* Such a record is counted, but never written back. For the second, see holdings.c. */
+    if (is_newer || succeeded)
+        stored->record = NULL;
+    if (succeeded && (before == PR_STAGE_ENDED || !engine->io.relist)) {
+        pr_record_destroy(record);
+        record = NULL;
+    }
+    if (!record && stored->stage == before)
         return;
     pr_record_destroy(request->local);
-    request->local = source ? *source : NULL;
-    if (source)
-        *source = NULL;
+    request->local = stored->record ? NULL : record;
 }
 
 static void take_status(struct pr_engine *engine, struct pr_request *request, const json_t *object)
@@ -219,7 +223,7 @@ static void take_status(struct pr_engine *engine, struct pr_request *request, co
         pr_wake(engine, request);
     }
     note_claim(engine, request, claim_of(&before.state));
-    choose_stand_in(request, &before.state);
+    choose_stand_in(engine, request, before.state.stage);
     if (request->stored.record_result >= PR_RECORD_CORRUPT && !pr_stage_is_final(stored->stage) &&
         request->stored.record_result != before.record_result)
         report_unreadable(request, &why);

@@ -147,6 +147,7 @@ static void read_status(const json_t *object, struct pr_reading *reading, struct
         reading->state.record = placed_record(object, err);
     } else if (strcmp(phase, "Succeeded") == 0) {
         pr_state_say(&reading->state, PR_STAGE_ENDED, PR_REASON_CONSUMED, message);
+        reading->state.record = placed_record(object, err);
         stamp = "lastProbeTime";
     } else if (strcmp(phase, "Failed") == 0) {
         bool placed = pr_json_text(status, "nodeName") != NULL;
