@@ -227,6 +227,9 @@ static void take_status(struct pr_engine *engine, struct pr_request *request, co
     if (request->stored.record_result >= PR_RECORD_CORRUPT && !pr_stage_is_final(stored->stage) &&
         request->stored.record_result != before.record_result)
         report_unreadable(request, &why);
+    /* What the class was told of an earlier attempt says nothing of another instance's grant. */
+    if (stored->stage == PR_STAGE_GRANTED && before.state.stage < PR_STAGE_GRANTED)
+        request->expiry = PR_EXPIRY_NONE;
     if (stored->stage >= PR_STAGE_GRANTED)
         pr_stop_starving(engine, request);
     pr_state_clear(&before.state);
