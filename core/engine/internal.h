@@ -203,7 +203,8 @@ bool pr_waits_for_calm(struct pr_engine *engine, struct pr_request *request);
 /* writes.c */
 void pr_send(struct pr_engine *engine, struct pr_request *request, struct pr_sending sending);
 void pr_send_again(struct pr_engine *engine, struct pr_request *request);
-/* For one that may not write: a lone write that never left must not keep others waiting. */
+/* For one that may not write: a write that cannot land any more must neither hold room nor keep
+ * other instances waiting. */
 void pr_withdraw_unsent(struct pr_engine *engine, struct pr_request *request);
 void pr_sending_drop(struct pr_engine *engine, struct pr_request *request);
 

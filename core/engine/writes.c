@@ -157,7 +157,9 @@ void pr_withdraw_unsent(struct pr_engine *engine, struct pr_request *request)
 {
     const struct pr_sending *sending = request->sending;
 
-    if (sending && sending->lone && !sending->ticket && !sending->may_have_landed)
+    if (sending && !sending->ticket &&
+        (!sending->may_have_landed ||
+         pr_has_come(engine, request, sending->again_at + PR_CLAIM_LAPSE)))
         give_up(engine, request, 0);
 }
 
