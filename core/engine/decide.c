@@ -173,6 +173,16 @@ static void consider_starving(struct pr_engine *engine, struct pr_request *reque
     pr_bitmap_free(&usable);
 }
 
+/* Else two that have given way to each other would each wait for the other's claim to go. */
+static void withdraw_claim(struct pr_engine *engine, struct pr_request *request)
+{
+    struct pr_state state = pr_state_copy(&request->stored.state);
+
+    pr_record_destroy(state.record);
+    state.record = NULL;
+    pr_commit(engine, request, &state);
+}
+
 static void refuse(struct pr_engine *engine, struct pr_request *request, const struct pr_call *call,
                    struct pr_task *task)
 {
@@ -192,11 +202,13 @@ static void refuse(struct pr_engine *engine, struct pr_request *request, const s
         }
         consider_starving(engine, request, call, task);
         say_not_now(engine, request, call->reason, message);
-    } else if (!call->no_room || call->refusal.never || stored ||
+    } else if (!call->no_room || call->refusal.never || (stored && !stored->claim) ||
                !pr_waits_for_calm(engine, request)) {
         pr_finish(engine, request, PR_ENDING_REFUSED, call->reason, message);
     } else {
         pr_wait(engine, request, PR_WAIT_ROOM, &call->refusal);
+        if (stored)
+            withdraw_claim(engine, request);
     }
     free(message);
 }
