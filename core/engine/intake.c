@@ -149,12 +149,15 @@ static void end_sending(struct pr_engine *engine, struct pr_request *request,
         (sent->stage != PR_STAGE_WAITING || (pr_same_text(sent->message, stored->message) &&
                                              pr_record_same_booking(sent->record, stored->record)));
 
+    /* A verdict that was sent again as a claim may have landed after all. */
+    bool first_landed = request->claimed && says_the_same(&request->claimed->state, stored);
+
     if (!landed) {
         request->suspect = true;
         pr_wake(engine, request);
-    } else if (request->class && !says_the_same(before, stored)) {
-        announce(engine, request);
     }
+    if ((landed || first_landed) && request->class && !says_the_same(before, stored))
+        announce(engine, request);
     pr_sending_drop(engine, request);
 }
 
