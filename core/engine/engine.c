@@ -160,6 +160,7 @@ struct pr_engine *pr_engine_create(const struct pr_engine_settings *settings,
     struct pr_engine *engine = pr_alloc(sizeof *engine);
 
     engine->io = *io;
+    engine->started = io->now(io->context).wall;
     take_settings(engine, settings);
     engine->random = pr_stable_hash(engine->settings.class_prefix);
     engine->waiting = pr_waiting_create();

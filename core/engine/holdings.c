@@ -3,7 +3,7 @@
 #include "engine/owners.h"
 
 /* A booking's end is normally seen stored. This is for when it is not, and for unequal clocks. */
-static const pr_millis END_GRACE = 5 * PR_SECOND;
+static const pr_millis END_GRACE = PR_CLOCK_SLACK;
 
 /* A Succeeded Reservation stores no pod version, so its room stays held until its owner is seen,
  * or for longer than a dead pod watch can go unnoticed. */

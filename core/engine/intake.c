@@ -197,7 +197,8 @@ static void choose_stand_in(const struct pr_engine *engine, struct pr_request *r
     /* Such a record is counted, but never written back. For the second, see holdings.c. */
     if (is_newer || succeeded)
         stored->record = NULL;
-    if (succeeded && (before == PR_STAGE_ENDED || !engine->io.relist)) {
+    if (succeeded &&
+        (before == PR_STAGE_ENDED || pr_pods_are_newer(engine, request->stored.settled))) {
         pr_record_destroy(record);
         record = NULL;
     }

@@ -9,6 +9,8 @@
  */
 #define PR_CONFIRM_WINDOW (20 * PR_SECOND)
 #define PR_CLAIM_LAPSE (60 * PR_SECOND)
+/* How far the wall clocks of two instances may differ. */
+#define PR_CLOCK_SLACK (5 * PR_SECOND)
 /* Room held while a class waits is stored for this long, and renewed at half time. */
 #define PR_PENDING_HOLD (30 * PR_MINUTE)
 /* What Cluster Autoscaler's grants, which store no time, are good for. */
@@ -69,6 +71,7 @@ struct pr_engine {
     struct pr_supply *supply;
     struct pr_holds *holds; /* NULL without the extender */
     struct pr_instant now;
+    pr_millis started; /* wall */
     uint64_t sequence; /* orders what this instance learns */
     uint64_t random;
 
@@ -121,6 +124,8 @@ bool pr_has_come(struct pr_engine *engine, struct pr_request *request, pr_millis
 /* views.c */
 bool pr_view_is_fresh(struct pr_engine *engine, enum pr_kind kind, uint64_t since);
 void pr_await_pods(struct pr_engine *engine, uint64_t version);
+/* Whether the pods are certainly known as of that time or later. */
+bool pr_pods_are_newer(const struct pr_engine *engine, pr_millis wall);
 /* Whether the view is good enough to act on; if not, lowers *again to when to ask again. */
 bool pr_views_allow_writes(struct pr_engine *engine, pr_millis *again);
 uint64_t pr_version_number(const char *version);

@@ -59,8 +59,9 @@ static bool is_junior(const struct pr_request *other, const struct pr_request *r
         return false;
     if (a->standing != b->standing)
         return a->standing < b->standing;
+    /* One that has Succeeded only stands in for a pod, which may be long gone. */
     if (pr_is_reservation(other))
-        return false;
+        return other->stored.state.stage == PR_STAGE_ENDED;
     if (lacks_record(other))
         return true;
     return a->since != b->since ? a->since > b->since : strcmp(a->uid, b->uid) > 0;

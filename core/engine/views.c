@@ -150,6 +150,11 @@ void pr_await_pods(struct pr_engine *engine, uint64_t version)
     engine->awaited_sequence = ++engine->sequence;
 }
 
+bool pr_pods_are_newer(const struct pr_engine *engine, pr_millis wall)
+{
+    return !engine->io.relist || wall + PR_CLOCK_SLACK < engine->started;
+}
+
 /* A record that has given places to pods frees them only for those who count these pods. */
 static bool pods_have_caught_up(struct pr_engine *engine, pr_millis *again)
 {
