@@ -23,4 +23,4 @@ libcore_a_SOURCES += \
 	core/kube/writer.c core/kube/writer.h
 
 UNIT_TESTS += tests/unit/api_requests tests/unit/election tests/unit/kubeconfig
-UNIT_TESTS += tests/unit/process tests/unit/splitter
+UNIT_TESTS += tests/unit/process tests/unit/rejects tests/unit/splitter tests/unit/timings

@@ -48,6 +48,19 @@ def lease__sigterm_hands_over_without_waiting(w):
 
 
 @scenario
+def lease__a_grant_that_never_left_does_not_hold_up_the_hand_over(w):
+    w.create(node("n0"))
+    with HttpProxy(w.cluster, lambda r: "/status" in r.path and r.answer(429, 30)) as proxy:
+        leader = w.serve(kubeconfig=kubeconfig(w, proxy))
+        asked = w.ask("job", 4)
+        await_metric(leader, "provreq_write_errors_total", 1, code=429)
+        stop(leader)
+    check(not w.get(LEASE)["spec"].get("holderIdentity"), "the Lease was not released")
+    w.serve()
+    w.verdict(asked, "granted")
+
+
+@scenario
 def lease__a_paused_leader_writes_nothing_when_it_wakes(w):
     leader, standby = leader_and_standby(w, QUICK_CONFIG)
     written = metric(leader, "provreq_writes_total", resource="provisioningrequests")
