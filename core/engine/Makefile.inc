@@ -4,6 +4,7 @@ libcore_a_SOURCES += \
 	core/engine/claims.c \
 	core/engine/consumers.c \
 	core/engine/decide.c \
+	core/engine/demands.c core/engine/demands.h \
 	core/engine/door.c \
 	core/engine/engine.c core/engine/engine.h \
 	core/engine/gauges.c \
@@ -31,3 +32,4 @@ libtesting_a_SOURCES += \
 	tests/unit/rig.c tests/unit/rig.h
 
 UNIT_TESTS += tests/unit/engine_life
+UNIT_TESTS += tests/unit/engine_waking

@@ -183,6 +183,18 @@ static void withdraw_claim(struct pr_engine *engine, struct pr_request *request)
     pr_commit(engine, request, &state);
 }
 
+static void await_change(struct pr_engine *engine, struct pr_request *request,
+                         const struct pr_call *call)
+{
+    struct pr_refusal refusal = call->refusal;
+
+    /* With nodes to buy, or with a part being enough, one more place may be all that it lacks. */
+    if (call->may_grow || call->takes_part)
+        refusal.wanted = refusal.fit + 1;
+    pr_wait(engine, request, call->no_room ? PR_WAIT_ROOM : PR_WAIT_ANYTHING,
+            call->no_room ? &refusal : NULL);
+}
+
 static void refuse(struct pr_engine *engine, struct pr_request *request, const struct pr_call *call,
                    struct pr_task *task)
 {
@@ -197,8 +209,7 @@ static void refuse(struct pr_engine *engine, struct pr_request *request, const s
             (void)pr_expire(engine, request, PR_ENDING_REFUSED);
         if (request->expiry != PR_EXPIRY_OWED) {
             retry_later(engine, request, true);
-            pr_wait(engine, request, call->no_room ? PR_WAIT_ROOM : PR_WAIT_ANYTHING,
-                    call->no_room ? &call->refusal : NULL);
+            await_change(engine, request, call);
         }
         consider_starving(engine, request, call, task);
         say_not_now(engine, request, call->reason, message);
@@ -206,7 +217,7 @@ static void refuse(struct pr_engine *engine, struct pr_request *request, const s
                !pr_waits_for_calm(engine, request)) {
         pr_finish(engine, request, PR_ENDING_REFUSED, call->reason, message);
     } else {
-        pr_wait(engine, request, PR_WAIT_ROOM, &call->refusal);
+        await_change(engine, request, call);
         if (stored)
             withdraw_claim(engine, request);
     }

@@ -17,10 +17,11 @@ typedef uint32_t pr_node_id;
 #define PR_NO_NODE UINT32_MAX
 
 enum pr_node_change {
-    PR_NODE_POD_CAME,  /* or grew, was nominated, or was relabelled (after PR_NODE_POD_LEFT) */
-    PR_NODE_POD_LEFT,  /* or shrank, or began to terminate */
-    PR_NODE_CHANGED,   /* came, left, or changed in anything that is kept of it */
-    PR_NODE_ANNOTATED, /* only what pr_node_facts shows beside placement changed */
+    PR_NODE_POD_CAME,     /* or grew, was nominated, or was relabelled (after PR_NODE_POD_LEFT) */
+    PR_NODE_POD_LEFT,     /* or shrank, or began to terminate */
+    PR_NODE_NOMINEE_LEFT, /* the same, for a pod that was only nominated */
+    PR_NODE_CHANGED,      /* came, left, or changed in anything that is kept of it */
+    PR_NODE_ANNOTATED,    /* only what pr_node_facts shows beside placement changed */
 };
 
 /* Told of real changes only, never of holds or planned nodes. Must not change the cluster. */

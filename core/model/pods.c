@@ -146,7 +146,7 @@ static void change(struct pr_cluster *cluster, struct pod *pod, struct uid uid,
     if (was.footprint)
         count(cluster, &was, -1);
     if (left)
-        pr_tell_node(cluster, was.node, PR_NODE_POD_LEFT);
+        pr_tell_node(cluster, was.node, was.nominated ? PR_NODE_NOMINEE_LEFT : PR_NODE_POD_LEFT);
     if (came)
         pr_tell_node(cluster, now->node, PR_NODE_POD_CAME);
     if (was.footprint)

@@ -212,5 +212,5 @@ void pr_call_clear(struct pr_call *call)
     call->reason = call->message = NULL;
     call->refusal = (struct pr_refusal){ 0 };
     call->again_at = 0;
-    call->no_room = call->may_grow = false;
+    call->no_room = call->may_grow = call->takes_part = false;
 }

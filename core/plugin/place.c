@@ -163,6 +163,7 @@ static int place(const provreq_call *handle, const char *function, unsigned flag
         .topology_value = fixed_topology_value(turn),
     };
     bool partial = flags == PROVREQ_PARTIAL;
+    call->takes_part |= partial;
     turn->fell_short = !(grow ? fit_or_buy(turn, partial) : fit(turn, partial));
     turn->host_micros += pr_turn_micros(turn) - start;
     return turn->failure ? PROVREQ_FAILED : turn->fell_short ? PROVREQ_REFUSED : PROVREQ_OK;

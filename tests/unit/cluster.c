@@ -23,7 +23,7 @@ static struct pr_buffer heard;
 
 static void hear_node(PR_UNUSED void *context, pr_node_id node, enum pr_node_change change)
 {
-    static const char *const words[] = { "came", "left", "changed", "annotated" };
+    static const char *const words[] = { "came", "left", "withdrawn", "changed", "annotated" };
 
     pr_buffer_printf(&heard, "%s %s;", words[change], pr_node_name(cluster, node));
 }
@@ -71,7 +71,7 @@ static const struct {
       "left n;came n;" },
     { PR_KIND_POD, POD("", "", "1", "'nominatedNodeName':'n'"), POD("", "n", "1", ""), "came n;" },
     { PR_KIND_POD, POD("", "", "1", "'nominatedNodeName':'m'"), POD("", "n", "1", ""),
-      "left m;came n;" },
+      "withdrawn m;came n;" },
     { PR_KIND_POD_TEMPLATE, TEMPLATE("'image':'a'"), TEMPLATE("'image':'b'"), "" },
     { PR_KIND_POD_TEMPLATE, TEMPLATE(""), TEMPLATE(ASKS("'cpu':'1'")), "PodTemplate default/t;" },
     { PR_KIND_DAEMON_SET, "{'metadata':{'name':'d'}}",

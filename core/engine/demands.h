@@ -1,0 +1,37 @@
+/* What waiting requests are short of. Thousands of them ask for a few hundred different amounts,
+ * so a node's new room is weighed once for each amount, not once for each request. */
+#ifndef PR_ENGINE_DEMANDS_H
+#define PR_ENGINE_DEMANDS_H
+
+#include "model/cluster.h"
+
+struct pr_demands;
+
+struct pr_demand {
+    /* On the node that was last weighed: how many such pods fit, and how many more than before. */
+    int64_t fit;
+    int64_t gained;
+
+    size_t references;
+    size_t count;
+    struct pr_need {
+        size_t column;
+        int64_t amount;
+    } needs[];
+};
+
+struct pr_demands *pr_demands_create(void);
+void pr_demands_destroy(struct pr_demands *demands); /* all must have been released */
+
+/* A reference to the demand of a pod that asks for these amounts, each above 0. */
+struct pr_demand *pr_demand_take(struct pr_demands *demands, const struct pr_cluster *cluster,
+                                 const struct pr_amount *amounts, size_t count);
+void pr_demand_release(struct pr_demands *demands, struct pr_demand *demand); /* may be NULL */
+
+/* Must follow every change of a node's free room. Returns whether any of it has risen. */
+bool pr_demands_note(struct pr_demands *demands, const struct pr_cluster *cluster, pr_node_id node);
+
+/* Sets `fit` and `gained` of every demand by the node last noted. Returns whether any gained. */
+bool pr_demands_weigh(struct pr_demands *demands);
+
+#endif
