@@ -10,3 +10,9 @@ libcore_a_SOURCES += \
 	core/http/tls.c core/http/tls.h
 
 UNIT_TESTS += tests/unit/http_server
+
+# The extender, and the parts of the engine that it stands on.
+UNIT_TESTS += tests/unit/filter_call tests/unit/holds tests/unit/holds_bind tests/unit/reservation
+
+check_PROGRAMS += tests/bench/filter
+tests_bench_filter_LDADD = $(CORE_LIBS)
