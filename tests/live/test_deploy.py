@@ -69,7 +69,7 @@ def deploy__health_metrics_and_json_log(w):
 @scenario
 def deploy__manifests_apply(w):
     """Last, since it leaves the account with every component's rights."""
-    for overlay in (".", "sharded", "full"):
+    for overlay in (".", "sharded", "full", "second-scheduler"):
         applied = subprocess.run([
             program("kubectl"), f"--kubeconfig={w.cluster.kubeconfig}", "apply", "--server-side",
             f"--cache-dir={w.cluster.dir}/kubectl", "--force-conflicts", "--warnings-as-errors",

@@ -25,5 +25,7 @@ patches:
       kind: Service
       metadata: {name: provreq, namespace: provreq-system}
       spec:
+        # Any replica can answer, but the one that filtered a pod binds it soonest.
+        sessionAffinity: ClientIP
         ports:
           - {name: extender, port: 8086, targetPort: extender}
