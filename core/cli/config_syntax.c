@@ -21,8 +21,10 @@ enum {
 
 struct scan {
     const char *at;
-    struct pr_buffer out; /* has the same lines as the input */
-    size_t comma;         /* where in `out` the last token is, if it is a comma; else 0 */
+    struct pr_buffer out;   /* has the same lines as the input */
+    size_t comma;           /* where in `out` the last token is, if it is a comma; else 0 */
+    char last;              /* the first character of the last token */
+    char open[DEEPEST + 1]; /* the bracket of each depth */
     int depth;
     int settings;
     struct pr_error *err;
@@ -44,10 +46,20 @@ static int copy_block_comment(struct scan *scan)
     return copy(scan, (size_t)(end + 2 - scan->at));
 }
 
-static int copy_string(struct scan *scan)
+static bool value_may_follow(const struct scan *scan, char token)
+{
+    if (token == ',')
+        return scan->depth > 0 && scan->open[scan->depth] != '{';
+    return token && strchr("=:([\"", token);
+}
+
+static int copy_string(struct scan *scan, char token_before)
 {
     const char *end = scan->at + 1;
 
+    /* libconfig would refuse it too, but not free it. */
+    if (!value_may_follow(scan, token_before))
+        return pr_fail(scan->err, "a string is out of place: write key = \"value\";");
     for (; *end != '"'; end += end[0] == '\\' && end[1] ? 2 : 1) {
         if (!*end || *end == '\n')
             return pr_fail(scan->err, "this string is not closed on its line");
@@ -93,12 +105,15 @@ static int copy_mark(struct scan *scan, size_t comma_before)
     if ((unsigned char)mark > SCHAR_MAX)
         return pr_fail(scan->err, "only strings and comments may hold more than ASCII: is there a "
                                   "no-break space or a curly quote?");
-    if (strchr("{([", mark) && ++scan->depth > DEEPEST)
-        return pr_fail(scan->err, "nested more than %d deep", DEEPEST);
+    if (strchr("{([", mark)) {
+        if (scan->depth == DEEPEST)
+            return pr_fail(scan->err, "nested more than %d deep", DEEPEST);
+        scan->open[++scan->depth] = mark;
+    }
     if (strchr("=:", mark) && ++scan->settings > MOST_SETTINGS)
         return pr_fail(scan->err, "more than %d settings", MOST_SETTINGS);
     if (strchr("})]", mark)) {
-        scan->depth--;
+        scan->depth -= scan->depth > 0;
         if (comma_before)
             scan->out.data[comma_before] = ' ';
     }
@@ -111,6 +126,7 @@ static int copy_token(struct scan *scan)
 {
     const unsigned char first = (unsigned char)*scan->at;
     size_t comma_before = scan->comma;
+    char token_before = scan->last;
 
     if (isspace(first))
         return copy(scan, 1);
@@ -119,8 +135,9 @@ static int copy_token(struct scan *scan)
     if (pr_starts_with(scan->at, "/*"))
         return copy_block_comment(scan);
     scan->comma = 0;
+    scan->last = *scan->at;
     if (first == '"')
-        return copy_string(scan);
+        return copy_string(scan, token_before);
     if (isdigit(first) || first == '-' || first == '+')
         return copy_number(scan);
     if (word_length(scan->at))

@@ -156,7 +156,11 @@ static const struct {
     { "\nlisten = \":1;\nkeep_nodes = true;", "f:2: this string is not closed" },
     { "class_prefix = \"a\\x00b\";", "f:1: a string cannot hold" },
     { "\n/* keep_nodes = true;", "f:2: this comment is never closed" },
-    { "listen \"stray\";", "f:1: syntax error at: listen \"stray\";" },
+    { "listen \"stray\";", "f:1: a string is out of place" },
+    { "log = { \"level\": \"info\" };", "f:1: a string is out of place" },
+    { "keep_nodes = true, \"stray\"", "f:1: a string is out of place" },
+    { ") ) a = ( 1, \"b\" );", "f:1: syntax error" },
+    { "a = [ 1, \"b\" ];", "f:1: mismatched element type" },
 };
 
 START_TEST(refuses_with_line_and_cause)
