@@ -25,7 +25,7 @@ struct pr_token {
 /* Adds a scalar, or opens a list or map. In a map, keys and values take turns. */
 int pr_builder_add(struct pr_builder *builder, const struct pr_token *token);
 int pr_builder_close(struct pr_builder *builder);
-int pr_builder_alias(struct pr_builder *builder, const char *anchor, uint32_t line);
+int pr_builder_alias(struct pr_builder *builder, const char *name, uint32_t line);
 
 /* The unfinished document will be told again. Its items that were taken are not offered twice. */
 void pr_builder_restart(struct pr_builder *builder);

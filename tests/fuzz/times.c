@@ -1,6 +1,6 @@
 /* A duration or time that is read is written so that it reads back the same. */
-#include "base/buffer.h"
 #include "base/times.h"
+#include "base/buffer.h"
 #include "fuzz.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
