@@ -3,6 +3,8 @@
 #include <string.h>
 
 #include "engine/holds_internal.h"
+#include "model/internal.h"
+#include "model/quantity.h"
 
 const char pr_steered_elsewhere[] = "the pod has a booked place on another node";
 
@@ -96,6 +98,44 @@ static bool steer(struct pr_door *door, const pr_node_id *nodes, size_t count, c
     return found;
 }
 
+/* The booked nodes on which a stranger may be in the way. It passes on the others, whoever holds
+ * them, and a sweep of the columns finds that far sooner than a visit to each. */
+static void find_tight_nodes(const struct pr_holds *holds, const struct pr_footprint *pod,
+                             struct pr_bitmap *tight)
+{
+    const struct pr_bitmap *booked = pr_ledger_booked_nodes(holds->engine->ledger);
+
+    for (size_t i = 0; i < pod->request_count; i++) {
+        const struct pr_amount *asked = &pod->requests[i];
+        const struct pr_column *column = pr_cluster_column(holds->engine->cluster, asked->resource);
+
+        PR_BITMAP_EACH (node, booked)
+            if (!column || pr_add_capped(column->held[node], asked->value) >
+                               column->allocatable[node] - column->used[node])
+                pr_bitmap_set(tight, node);
+    }
+    for (pr_node_id node = 0; node < holds->node_count; node++)
+        if (holds->on_node[node])
+            pr_bitmap_set(tight, node);
+}
+
+static void bar_stranger(struct pr_door *door, const pr_node_id *nodes, size_t count,
+                         const char **why)
+{
+    const struct pr_applicant *applicant = door->applicant;
+    bool plain = applicant->footprint && !applicant->footprint->traits->port_count &&
+                 !applicant->fault && !applicant->wish.insists;
+    struct pr_bitmap tight = { 0 };
+
+    if (plain)
+        find_tight_nodes(door->holds, applicant->footprint, &tight);
+    for (size_t i = 0; i < count; i++) {
+        door->node = nodes[i];
+        why[i] = plain && !pr_bitmap_has(&tight, nodes[i]) ? NULL : pr_door_bars_stranger(door);
+    }
+    pr_bitmap_free(&tight);
+}
+
 /* Notes what may come next for the pod: a bind to a node with holds, or a wait. */
 static void note_prospects(struct pr_holds *holds, struct pr_applicant *applicant,
                            const pr_node_id *nodes, size_t count, const char *const *why)
@@ -134,10 +174,8 @@ int pr_holds_filter(struct pr_holds *holds, const json_t *pod, const char *const
     for (size_t i = 0; i < count; i++)
         nodes[i] = pr_cluster_find_node(holds->engine->cluster, names[i]);
     applicant->steered = steer(&door, nodes, count, why);
-    for (size_t i = 0; i < count && !applicant->steered; i++) {
-        door.node = nodes[i];
-        why[i] = pr_door_bars_stranger(&door);
-    }
+    if (!applicant->steered)
+        bar_stranger(&door, nodes, count, why);
     note_prospects(holds, applicant, nodes, count, why);
     free(nodes);
     return 0;

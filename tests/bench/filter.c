@@ -1,7 +1,8 @@
-/* What a filter call over 5,000 node names costs, from its bytes to those of its answer, beside
- * what jansson takes only to parse it. Run it in the build folder, where the plugins are. */
+/* The processor time of a filter call over 5,000 node names, from its bytes to those of its answer,
+ * beside what jansson takes only to parse it. Run it in the build folder, where the plugins are. */
 #include <stdio.h>
 #include <stdlib.h>
+#include <time.h>
 
 #include "base/json.h"
 #include "cli/simulation.h"
@@ -112,6 +113,15 @@ static size_t filter(struct pr_holds *holds, const struct pr_buffer *body)
     return passing;
 }
 
+static int64_t processor_micros(void)
+{
+    struct timespec now;
+
+    if (clock_gettime(CLOCK_THREAD_CPUTIME_ID, &now) != 0)
+        abort();
+    return (int64_t)now.tv_sec * 1000000 + now.tv_nsec / 1000;
+}
+
 static int compare_times(const void *left, const void *right)
 {
     const int64_t *a = left, *b = right;
@@ -134,12 +144,16 @@ static void measure(struct pr_holds *holds, const struct pod *pod)
     size_t passing = 0;
 
     for (size_t run = 0; run < RUNS; run++) {
-        int64_t began = pr_clock_micros();
+        int64_t began = processor_micros();
 
         passing = filter(holds, &body);
-        ours[run] = pr_clock_micros() - began;
+        ours[run] = processor_micros() - began;
+    }
+    for (size_t run = 0; run < RUNS; run++) {
+        int64_t began = processor_micros();
+
         json_decref(json_loadb(body.data, body.length, 0, NULL));
-        tree[run] = pr_clock_micros() - began - ours[run];
+        tree[run] = processor_micros() - began;
     }
     (void)printf("%-32s %6zu %9.3f %9.3f %6.2f\n", pod->title, passing, median_ms(ours),
                  median_ms(tree), median_ms(ours) / median_ms(tree));
