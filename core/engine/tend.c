@@ -194,9 +194,9 @@ static void tend_reservation(struct pr_engine *engine, struct pr_request *reques
 
 void pr_tend(struct pr_engine *engine, struct pr_request *request)
 {
-    if (!request->claimed && !pr_has_come(engine, request, request->hold_off_until)) {
-        pr_step_by(engine, request, pr_booking_ends(engine, request));
-    } else if (request->expiry != PR_EXPIRY_NONE) {
+    if (!request->claimed && !pr_has_come(engine, request, request->hold_off_until))
+        return;
+    if (request->expiry != PR_EXPIRY_NONE) {
         /* The class has heard of the end, so there is no way back. */
         end_booking(engine, request, request->ending);
     } else if (pr_is_reservation(request) && !request->spec.reusable && pr_has_owners(request)) {
