@@ -111,8 +111,7 @@ static void transmit(struct pr_engine *engine, struct pr_request *request)
 
     if (!status) {
         refuse_oversized(engine, request, err.text);
-    } else if (json_equal(status, pr_json_at(pr_request_object(request), "status")) &&
-               !request->sending->may_have_landed) {
+    } else if (json_equal(status, pr_json_at(pr_request_object(request), "status"))) {
         /* The server would keep the version, and no news would ever come. */
         json_decref(status);
         pr_sending_drop(engine, request);
@@ -151,6 +150,8 @@ void pr_send_again(struct pr_engine *engine, struct pr_request *request)
         sending->acknowledged = false;
     }
     transmit(engine, request);
+    if (!request->sending)
+        pr_enqueue(engine, request);
 }
 
 void pr_withdraw_unsent(struct pr_engine *engine, struct pr_request *request)
