@@ -28,8 +28,12 @@ libcore_a_SOURCES += \
 	core/engine/writes.c
 
 libtesting_a_SOURCES += \
+	tests/unit/fleet.c tests/unit/fleet.h \
+	tests/unit/fleet_network.c tests/unit/fleet_private.h \
+	tests/unit/judge.c tests/unit/judge.h \
+	tests/unit/traffic.c tests/unit/traffic.h \
 	tests/unit/objects.c tests/unit/objects.h \
 	tests/unit/rig.c tests/unit/rig.h
 
-UNIT_TESTS += tests/unit/engine_life
 UNIT_TESTS += tests/unit/engine_waking
+UNIT_TESTS += tests/unit/engine_life tests/unit/engine_property tests/unit/engine_shards
