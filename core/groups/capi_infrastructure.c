@@ -172,6 +172,7 @@ void pr_capi_sweep_lookups(struct pr_capi *capi, bool all)
     HASH_ITER (hh, capi->lookups, lookup, next) {
         if (!all && lookup->round == capi->round)
             continue;
+        /* NOLINTNEXTLINE(clang-analyzer-unix.Malloc): HASH_DEL moves the head */
         HASH_DEL(capi->lookups, lookup);
         pr_exchange_cancel(lookup->exchange);
         event_free(lookup->timer);

@@ -189,6 +189,7 @@ void pr_pools_take_news(struct pr_supply *supply)
     }
     for (size_t i = 0; i < supply->news_count; i++)
         take_group(supply, &supply->news[i]);
+    /* NOLINTNEXTLINE(clang-analyzer-unix.Malloc): HASH_DEL moves the head */
     HASH_SORT(supply->pools, compare_ids);
     free(supply->news);
     supply->news = NULL;

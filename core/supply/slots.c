@@ -98,6 +98,7 @@ void pr_slots_sweep(struct pr_supply *supply, bool all)
     HASH_ITER (hh, supply->slots, slot, next) {
         if (!all && slot->survey == supply->survey)
             continue;
+        /* NOLINTNEXTLINE(clang-analyzer-unix.Malloc): HASH_DEL moves the head */
         HASH_DEL(supply->slots, slot);
         unplan(supply, slot);
         pr_cluster_unpin_node(supply->cluster, slot->id);
