@@ -108,6 +108,7 @@ static void read_status(const json_t *object, struct pr_reading *reading, struct
                          pr_json_text_or(condition, "reason", ""),
                          pr_json_text_or(condition, "message", ""));
     }
+    reading->kept = pr_json_at(object, "metadata.deletionTimestamp") != NULL;
     reading->accepted = condition_if(status, "Accepted", "True") != NULL;
     reading->settled = pr_time_parse_or(
         pr_json_text(grant ? grant : condition, "lastTransitionTime"), reading->settled);
