@@ -36,4 +36,11 @@ libtesting_a_SOURCES += \
 	tests/unit/rig.c tests/unit/rig.h
 
 UNIT_TESTS += tests/unit/engine_waking
-UNIT_TESTS += tests/unit/engine_life tests/unit/engine_property tests/unit/engine_shards
+UNIT_TESTS += \
+	tests/unit/engine_bookings \
+	tests/unit/engine_churn \
+	tests/unit/engine_classes \
+	tests/unit/engine_faults \
+	tests/unit/engine_life \
+	tests/unit/engine_property \
+	tests/unit/engine_shards

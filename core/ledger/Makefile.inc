@@ -3,3 +3,5 @@ libcore_a_SOURCES += \
 	core/ledger/ledger.c core/ledger/ledger.h \
 	core/ledger/record.c core/ledger/record.h \
 	core/ledger/record_format.c
+
+UNIT_TESTS += tests/unit/ledger

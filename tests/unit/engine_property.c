@@ -57,7 +57,7 @@ static void rest(size_t shards)
     for (size_t i = 0; i < shards; i++)
         while (!fleet.instances[i].step.lead_until)
             fleet_run(PR_SECOND);
-    fleet_run(6 * PR_SECOND);
+    fleet_rest();
     judge_rest();
     for (size_t i = 0; i < shards; i++)
         expect_rebuilt_ledger(&fleet.instances[i]);

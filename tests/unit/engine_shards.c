@@ -75,7 +75,8 @@ START_TEST(shards_never_book_the_same_room)
             (void)launch(shard);
     for (int event = 0; event < 20; event++)
         traffic_event();
-    fleet_run(30 * PR_SECOND);
+    fleet_run(20 * PR_SECOND);
+    fleet_rest();
     judge_rest();
     traffic_stop();
 }

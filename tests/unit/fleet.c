@@ -16,6 +16,7 @@ const struct pr_lease_timing fleet_lease_timing = { 15 * PR_SECOND, 10 * PR_SECO
 struct fleet fleet;
 
 static unsigned launches;
+static pr_millis last_write;
 static bool tracing;
 
 uint32_t roll(uint32_t below)
@@ -104,6 +105,7 @@ static void take_write(void *context, const struct pr_write *write)
 
     trace("#%u writes on %s@%s", instance->serial, write->name,
           pr_json_text_or(write->body, "metadata.resourceVersion", ""));
+    last_write = fleet.now;
     network_send(instance, write);
 }
 
@@ -251,4 +253,16 @@ void fleet_run(pr_millis time)
             return;
     }
     ck_abort_msg("the fleet does not come to rest");
+}
+
+void fleet_rest(void)
+{
+    pr_millis limit = fleet.now + PR_MINUTE;
+
+    /* Longer than a final "no" waits for calm, and then than any pause after a lost claim. */
+    fleet_run(6 * PR_SECOND);
+    while (fleet.now < last_write + 2 * PR_SECOND) {
+        ck_assert_msg(fleet.now < limit, "the writes never end");
+        fleet_run(PR_SECOND);
+    }
 }

@@ -68,6 +68,7 @@ extern struct fleet fleet;
 void fleet_start(int seed);
 void fleet_stop(void);
 void fleet_run(pr_millis time);
+void fleet_rest(void); /* runs for a few seconds, until no engine writes */
 
 /* It serves check-capacity, and "slow.", which holds its room for a while before it grants. */
 struct instance *fleet_launch(const char *prefix, bool reservations);

@@ -151,7 +151,7 @@ static void tell_engine(struct instance *to, enum pr_kind kind, const struct mes
         to->pods_seen = message->version;
 }
 
-/* The engine may run with more of a watch still to be read. */
+/* Unless the network is instant, the engine may run with more of a watch still to be read. */
 static void deliver(struct instance *to, size_t kind)
 {
     struct stream *stream = &to->streams[kind];
@@ -159,7 +159,8 @@ static void deliver(struct instance *to, size_t kind)
 
     if (stream->list_at <= fleet.now)
         take_list(stream, kind);
-    for (; reads && stream->messages && stream->messages->at <= fleet.now; reads = roll(8)) {
+    while (reads && stream->messages && stream->messages->at <= fleet.now) {
+        reads = !fleet.weather.delay || roll(8);
         if (kind == FLEET_LEASES)
             tell_election(to, stream->messages);
         else

@@ -178,6 +178,21 @@ void rig_put(enum pr_kind kind, json_t *object)
     json_decref(object);
 }
 
+void rig_furnish(bool shared)
+{
+    rig_put(PR_KIND_NODE, a_node("n1", 4));
+    rig_put(PR_KIND_POD_TEMPLATE, a_template("small", 1));
+    rig_put(PR_KIND_POD_TEMPLATE, a_template("large", 2));
+    rig.shared = shared;
+    rig_restart(0);
+}
+
+void rig_ask(const char *name, int count, const char *parameters)
+{
+    rig_put(PR_KIND_REQUEST,
+            with(a_request(name, "small", count), "'spec':{'parameters':{%s}}", parameters));
+}
+
 void rig_patch(enum pr_kind kind, const char *name, const char *patch, ...)
 {
     json_t *stored = pr_store_get(rig.store, kind, namespace_of(kind), name);

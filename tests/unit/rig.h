@@ -48,6 +48,13 @@ extern struct rig rig;
 void rig_start(const struct pr_class_settings *classes, size_t count);
 void rig_stop(void);
 
+/* Adds the node n1, of four CPUs, and the templates "small" and "large", of one and two. It then
+ * restarts, so that a loop test can run once alone and once not. */
+void rig_furnish(bool shared);
+
+/* A request for small pods. `parameters` are the members of that object, or "". */
+void rig_ask(const char *name, int count, const char *parameters);
+
 /* Kills the engine and starts another, which lists the store `down_time` later. */
 void rig_restart(pr_millis down_time);
 
@@ -78,5 +85,7 @@ int64_t rig_held(const char *node); /* whole CPUs that bookings hold there; NULL
     } while (0)
 #define EXPECT_VERDICT(name, want) EXPECT_TEXT(name, verdict_of, want)
 #define EXPECT_PLACES(name, want) EXPECT_TEXT(name, places_of, want)
+
+#define ADD_TEST_BOTH_WAYS(tests, test) tcase_add_loop_test(tests, test, 0, 2)
 
 #endif
