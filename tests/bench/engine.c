@@ -8,7 +8,7 @@
 
 #define POD(cpu, gpus)                                                                             \
     "containers: [{name: c, resources: {limits: {cpu: " cpu ", memory: 8Gi, x.io/gpu: " gpus "}}}" \
-                                                                                             "],"
+    "],"
 #define OWN_PODS "labelSelector: {matchLabels: {app: job}}"
 
 enum {
