@@ -23,9 +23,9 @@ void pr_holds_destroy(struct pr_holds *holds); /* may be NULL */
 /* Why a node is left out for a pod that has a place on another. */
 extern const char pr_steered_elsewhere[];
 
-/* Sets why[i] to NULL if the pod may go to nodes[i], else to a reason, borrowed until the next
+/* Sets why[i] to NULL if the pod may go to names[i], else to a reason, borrowed until the next
  * call. Fails while the cluster is not known, except for a pod that is never blocked. */
-int pr_holds_filter(struct pr_holds *holds, const json_t *pod, const char *const *nodes,
+int pr_holds_filter(struct pr_holds *holds, const json_t *pod, const char *const *names,
                     size_t count, const char **why, struct pr_error *err);
 
 /* Whether the latest pod, if it is not this one, may be going to a node with holds, and has not

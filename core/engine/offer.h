@@ -24,8 +24,8 @@ struct pr_offer {
     bool deleting;
 };
 
-/* Always sets *offer. Fails if spec.owners could not be matched as written. */
-int pr_offer_read(const json_t *reservation, struct pr_offer **offer, struct pr_error *err);
+/* Always sets *result. Fails if spec.owners could not be matched as written. */
+int pr_offer_read(const json_t *reservation, struct pr_offer **result, struct pr_error *err);
 void pr_offer_destroy(struct pr_offer *offer); /* may be NULL */
 
 /* A pod's side. It borrows the pod's metadata and its footprint. */

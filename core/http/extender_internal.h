@@ -30,7 +30,7 @@ void pr_extender_count(const char *verb, const char *result, int64_t began);
 void pr_extender_reply_error(struct pr_http_exchange *exchange, int status, const char *message);
 
 /* extender_bind.c */
-void pr_extender_on_bind(void *extender, struct pr_http_exchange *exchange);
+void pr_extender_on_bind(void *context, struct pr_http_exchange *exchange);
 pr_millis pr_binds_run(struct pr_extender *extender);
 void pr_binds_abandon(struct pr_extender *extender);
 
