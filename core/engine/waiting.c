@@ -222,10 +222,20 @@ struct news {
     bool rose;    /* some free resource */
 };
 
+/* A node that came or changed may have room for it once its pods leave, if not now. */
+static void doubt_never(struct pr_waiting *waiting, struct waiter *waiter)
+{
+    waiter->help = help_for(waiter->request, NULL) == HELP_ANY ? HELP_ANY : HELP_COUNTED;
+    waiter->missing = 0;
+    waiting->uncounted += waiter->help >= HELP_ROOM;
+}
+
 static bool node_helps(const struct pr_engine *engine, struct waiter *waiter, struct news news)
 {
     const struct pr_demand *demand = waiter->demand;
 
+    if (demand && news.changed && waiter->help == HELP_NONE)
+        doubt_never(engine->waiting, waiter);
     if (!demand || !demand->fit)
         return false;
     if (news.changed || waiter->help == HELP_ANY || (waiter->help == HELP_ROOM && news.rose))
