@@ -8,6 +8,7 @@ times the first binding to the last. The program is $PROVREQ, or provreq on PATH
 import argparse
 import statistics
 import sys
+import time
 from pathlib import Path
 
 sys.path.insert(0, str(Path(__file__).resolve().parents[1] / "live"))
@@ -18,21 +19,24 @@ from objects import node, pod, shape
 from world import SERVE, World
 
 PODS = "/api/v1/namespaces/default/pods"
-LONGEST_ROUND = 600
+LONGEST_ROUND, WATCH_TIME = 600, 60
 
 
 def pods_a_second(cluster: ControlPlane, count: int, **settings: object) -> float:
     cluster.create_all([pod(f"pod{i}", shape("10m")) for i in range(count)])
-    changes = cluster.watch(PODS, LONGEST_ROUND)
+    version = cluster.call("GET", f"{PODS}?limit=1")["metadata"]["resourceVersion"]
     scheduler = cluster.start_scheduler(**settings)
+    deadline = time.monotonic() + LONGEST_ROUND
     bound: dict[str, float] = {}
-    for time, changed in changes:
-        if changed["spec"].get("nodeName"):
-            bound.setdefault(changed["metadata"]["name"], time)
-        if len(bound) == count:
-            break
-    else:
-        raise SystemExit(f"only {len(bound)} of {count} pods were bound")
+    while len(bound) < count:
+        if time.monotonic() > deadline:
+            raise SystemExit(f"only {len(bound)} of {count} pods were bound")
+        for seen, changed in cluster.watch(PODS, WATCH_TIME, version):
+            version = changed["metadata"]["resourceVersion"]
+            if changed["spec"].get("nodeName"):
+                bound.setdefault(changed["metadata"]["name"], seen)
+            if len(bound) == count:
+                break
     cluster.kill(scheduler)
     cluster.call("DELETE", PODS, {"gracePeriodSeconds": 0})
     return (count - 1) / (max(bound.values()) - min(bound.values()))

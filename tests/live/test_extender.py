@@ -121,6 +121,9 @@ def extender__a_failed_bind_leaks_nothing(w):
           == 400, "a malformed call was taken")
     metrics = fetch(replicas[0], "/metrics")[1]
     check('provreq_extender_calls_total{verb="bind",result="failed"} 3\n' in metrics, metrics)
+    for replica in replicas:
+        replica.terminate()
+        check(replica.wait(PATIENCE) == 0, "it did not stop cleanly")
 
 
 @scenario
