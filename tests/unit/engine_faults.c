@@ -221,6 +221,24 @@ START_TEST(an_unsure_grant_keeps_its_room_and_may_land_late)
 }
 END_TEST
 
+START_TEST(an_unsure_grant_that_is_too_old_becomes_a_claim)
+{
+    begin(false);
+    fail_with(PR_WRITE_UNSURE);
+    rig_ask("job", 3, "");
+    rig_advance(20 * PR_SECOND);
+    ck_assert_ptr_nonnull(pr_json_condition(pr_json_at(delayed.body, "status"), "Provisioned"));
+    fail_with(PR_WRITE_UNSURE);
+    rig_advance(10 * PR_SECOND);
+    ck_assert_str_eq(verdict_of(delayed.body).text, ACCEPTED);
+    ck_assert_str_eq(places_of(delayed.body).text, "n1:3");
+    fail_with(PR_WRITE_DONE);
+    rig_advance(10 * PR_SECOND);
+    EXPECT_VERDICT("job", GRANTED);
+    rig_stop();
+}
+END_TEST
+
 START_TEST(a_rejected_write_holds_up_no_other_request)
 {
     begin(false);
@@ -268,6 +286,7 @@ void add_tests(TCase *tests)
     tcase_add_loop_test(tests, no_retry_waits_for_the_outcome_of_a_race, 0, 2);
     tcase_add_loop_test(tests, failed_writes_are_tried_again_at_a_gentle_pace, 0, 8);
     tcase_add_test(tests, an_unsure_grant_keeps_its_room_and_may_land_late);
+    tcase_add_test(tests, an_unsure_grant_that_is_too_old_becomes_a_claim);
     tcase_add_test(tests, a_rejected_write_holds_up_no_other_request);
     ADD_TEST_BOTH_WAYS(tests, a_burst_larger_than_the_writes_under_way_is_answered);
 }

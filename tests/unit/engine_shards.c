@@ -31,11 +31,17 @@ static void calm_down(void)
     fleet_run(3 * PR_MINUTE);
 }
 
+static void stick(struct instance *instance, enum pr_kind kind, pr_millis time)
+{
+    trace("#%u is stuck on watch %d for %d ms", instance->serial, kind, (int)time);
+    instance->streams[kind].stuck_until = fleet.now + time;
+}
+
 static void mishap(size_t shards)
 {
     struct instance *instance = &fleet.instances[roll(2 * (uint32_t)shards)];
     size_t shard = roll((uint32_t)shards);
-    uint32_t lot = roll(10);
+    uint32_t lot = roll(13);
 
     if (lot < 3) {
         if (replicas_of(shard) < 2)
@@ -50,6 +56,8 @@ static void mishap(size_t shards)
         instance->paused_until = fleet.now + roll(roll(3) ? 12 * PR_SECOND : 90 * PR_SECOND);
         trace("#%u is paused for %d ms", instance->serial,
               (int)(instance->paused_until - fleet.now));
+    } else if (lot < 10) {
+        stick(instance, roll(2) ? PR_KIND_REQUEST + roll(2) : PR_KIND_POD, roll(40 * PR_SECOND));
     } else {
         fleet_break_watch(instance, roll(3) ? PR_KIND_REQUEST + roll(3) : roll(3));
     }
@@ -115,8 +123,116 @@ START_TEST(a_burst_fills_the_room_exactly)
 }
 END_TEST
 
+/* Two shards want the last place. The first is the one that things happen to. */
+static struct instance *begin_duel(int seed, bool with_rival)
+{
+    traffic_start(seed, SHARDS, 2);
+    fleet.weather = (struct weather){ .delay = 20 };
+    struct instance *first = launch(0);
+
+    if (with_rival)
+        (void)launch(1);
+    traffic_ask(SHARDS[0], 4, WHOLE_PLACES - 1);
+    fleet_run(5 * PR_SECOND);
+    return first;
+}
+
+static void ask_and_send(size_t shard, pr_millis write_lag)
+{
+    fleet.weather.write_lag = write_lag;
+    traffic_ask(SHARDS[shard], 4, 1);
+    fleet_run(2 * fleet.weather.delay);
+}
+
+static void end_duel(void)
+{
+    fleet_run(2 * PR_MINUTE);
+    calm_down();
+    judge_rest();
+    ck_assert_uint_eq(judge.grants, 2);
+    traffic_stop();
+}
+
+START_TEST(claims_that_come_in_a_list_have_no_order)
+{
+    struct instance *first = begin_duel(_i, true);
+
+    /* The rival's claim is stored first, and its confirmation is under way during the list. */
+    ask_and_send(0, 500);
+    stick(first, PR_KIND_REQUEST, PR_MINUTE);
+    ask_and_send(1, 0);
+    fleet.weather.write_lag = 2 * PR_SECOND;
+    fleet_run(PR_SECOND);
+    fleet_break_watch(first, PR_KIND_REQUEST);
+    end_duel();
+}
+END_TEST
+
+START_TEST(a_claim_that_comes_back_late_is_not_confirmed)
+{
+    struct instance *first = begin_duel(_i, true);
+
+    /* It comes back just after it has lapsed for the rival, whose writes are slow. */
+    ask_and_send(0, 500);
+    stick(first, PR_KIND_REQUEST, 63 * PR_SECOND);
+    fleet_run(PR_SECOND);
+    ask_and_send(1, 2 * PR_SECOND);
+    end_duel();
+}
+END_TEST
+
+START_TEST(one_that_is_left_alone_sees_what_the_others_wrote)
+{
+    struct instance *first = begin_duel(_i, true);
+
+    stick(first, PR_KIND_REQUEST, PR_MINUTE);
+    traffic_ask(SHARDS[1], 4, 1);
+    fleet_run(PR_SECOND);
+    pr_election_resign(fleet.instances[1].election);
+    fleet_run(5 * PR_SECOND);
+    fleet_put(PR_KIND_RESERVATION, with(a_reservation("seat", 4), "'spec':{'ttl':'999s'}"));
+    end_duel();
+}
+END_TEST
+
+START_TEST(a_used_reservation_is_held_until_its_owner_is_seen)
+{
+    (void)begin_duel(_i, true);
+    stick(&fleet.instances[1], PR_KIND_RESERVATION, 30 * PR_SECOND);
+    stick(&fleet.instances[1], PR_KIND_POD, 30 * PR_SECOND);
+    fleet_put(PR_KIND_RESERVATION, with(a_reservation("seat", 4), "'spec':{'ttl':'999s'}"));
+    fleet_run(PR_SECOND);
+    const json_t *seat = pr_store_get(fleet.store, PR_KIND_RESERVATION, "", "seat");
+
+    fleet_put(PR_KIND_POD, with(a_pod("owner", pr_json_text(seat, "status.nodeName"), 4),
+                                "'metadata':{'labels':{'owner':'seat'}}"));
+    fleet_run(PR_SECOND);
+    traffic_ask(SHARDS[1], 4, 1);
+    end_duel();
+}
+END_TEST
+
+/* The first shard's one-step grant is slow to land when the second joins. */
+START_TEST(a_newcomer_waits_for_one_step_writes)
+{
+    struct instance *first = begin_duel(_i, false);
+
+    ck_assert(first->step.alone);
+    ask_and_send(0, 4 * PR_SECOND);
+    fleet.weather.write_lag = 0;
+    traffic_ask(SHARDS[1], 4, 1);
+    (void)launch(1);
+    end_duel();
+}
+END_TEST
+
 void add_tests(TCase *tests)
 {
     add_seeded_test(tests, shards_never_book_the_same_room, 24);
     add_seeded_test(tests, a_burst_fills_the_room_exactly, 24);
+    add_seeded_test(tests, claims_that_come_in_a_list_have_no_order, 6);
+    add_seeded_test(tests, a_claim_that_comes_back_late_is_not_confirmed, 2);
+    add_seeded_test(tests, one_that_is_left_alone_sees_what_the_others_wrote, 2);
+    add_seeded_test(tests, a_used_reservation_is_held_until_its_owner_is_seen, 2);
+    add_seeded_test(tests, a_newcomer_waits_for_one_step_writes, 2);
 }

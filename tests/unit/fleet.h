@@ -15,18 +15,20 @@ enum {
 
 /* All zeroes is a network that is instant and never fails. */
 struct weather {
-    pr_millis delay; /* of each message, at most */
-    pr_millis stall; /* the same, for those that stall */
-    unsigned stalls; /* of a thousand messages */
-    unsigned faults; /* of a thousand writes: refused, lost, or not answered */
-    pr_millis skew;  /* of the wall clocks of instances started from now on, either way */
+    pr_millis delay;     /* of each message, at most */
+    pr_millis stall;     /* the same, for those that stall */
+    pr_millis write_lag; /* added to the way of each of an engine's writes */
+    unsigned stalls;     /* of a thousand messages */
+    unsigned faults;     /* of a thousand writes: refused, lost, or not answered */
+    pr_millis skew;      /* of the wall clocks of instances started from now on, either way */
 };
 
 struct message;
 
 struct stream {
     struct message *messages;
-    pr_millis list_at; /* when the server will take a list for it, or PR_NEVER */
+    pr_millis list_at;     /* when the server will take a list for it, or PR_NEVER */
+    pr_millis stuck_until; /* it brings nothing, and nobody notices; a new list frees it */
 };
 
 struct instance {

@@ -73,6 +73,7 @@ void network_drop(struct stream *stream)
 void network_relist(struct instance *instance, size_t stream)
 {
     network_drop(&instance->streams[stream]);
+    instance->streams[stream].stuck_until = 0;
     instance->streams[stream].list_at = fleet.now + delay();
 }
 
@@ -151,11 +152,16 @@ static void tell_engine(struct instance *to, enum pr_kind kind, const struct mes
         to->pods_seen = message->version;
 }
 
+static pr_millis reads_from(const struct instance *to, const struct stream *stream)
+{
+    return PR_MAX(to->paused_until, stream->stuck_until);
+}
+
 /* Unless the network is instant, the engine may run with more of a watch still to be read. */
 static void deliver(struct instance *to, size_t kind)
 {
     struct stream *stream = &to->streams[kind];
-    bool reads = to->paused_until <= fleet.now;
+    bool reads = reads_from(to, stream) <= fleet.now;
 
     if (stream->list_at <= fleet.now)
         take_list(stream, kind);
@@ -220,7 +226,7 @@ static void leave(struct flight *flight)
     pr_millis successor = lead_until + timing->duration - timing->renew_deadline;
     bool is_lease = !flight->write.ticket, fails = roll(1000) < fleet.weather.faults;
     pr_millis timeout = is_lease ? PR_MINUTE : PR_MIN(SERVER_TIMEOUT, (successor - steady) * 4 / 5);
-    pr_millis way = delay();
+    pr_millis way = delay() + (is_lease ? 0 : fleet.weather.write_lag);
 
     flight->leaves = PR_NEVER;
     flight->result = PR_WRITE_UNSENT;
@@ -317,7 +323,7 @@ pr_millis network_next(void)
 
             next = PR_MIN(next, stream->list_at);
             if (stream->messages)
-                next = PR_MIN(next, PR_MAX(stream->messages->at, to->paused_until));
+                next = PR_MIN(next, PR_MAX(stream->messages->at, reads_from(to, stream)));
         }
     }
     return next;
