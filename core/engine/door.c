@@ -9,6 +9,7 @@
 /* The scheduler tries a pod again whenever its message changes, so these name nothing that does. */
 static const char PORT_HELD[] = "provreq holds a host port for a booking";
 static const char UNREADABLE[] = "provreq holds room here, and cannot read the pod's requests";
+static const char MAY_BE_BOUGHT[] = "provreq waits to hear whether this node came for a booking";
 static const char NO_RESERVATION[] = "no Reservation that the pod may use has room here";
 
 /* A pod, and the place that it takes. Both of the last are NULL for a stranger. */
@@ -309,7 +310,9 @@ const char *pr_door_bars_stranger(const struct pr_door *door)
     if (applicant->fault || applicant->wish.insists)
         return applicant->fault ? applicant->fault : NO_RESERVATION;
     if (!pr_bitmap_has(pr_ledger_booked_nodes(door->holds->engine->ledger), door->node))
-        return NULL;
+        return door->holds->awaits_nodes && pr_bitmap_has(&door->holds->new_nodes, door->node)
+                   ? MAY_BE_BOUGHT
+                   : NULL;
     if (!applicant->footprint)
         return pr_node_is_held(door->holds, door->node) ? UNREADABLE : NULL;
     struct guests guests = guests_at(door);

@@ -25,6 +25,8 @@ void pr_holds_destroy(struct pr_holds *holds)
     while (holds->applicants)
         pr_applicant_destroy(pr_holds_recall(holds, holds->applicants->uid));
     pr_arrivals_free(holds);
+    pr_newcomers_drop(holds, PR_NEVER);
+    pr_bitmap_free(&holds->new_nodes);
     holds->engine->holds = NULL;
     free(holds->own_namespace);
     free(holds);
@@ -54,6 +56,7 @@ int pr_holds_refresh(struct pr_holds *holds, struct pr_error *err)
         if (!engine->views[kinds[i]].listed || engine->views[kinds[i]].stale)
             return pr_fail(err, "provreq is not ready: it is catching up with the cluster");
     pr_holdings_flush(engine);
+    pr_newcomers_refresh(holds);
     if (waits_for_groups(engine))
         return pr_fail(err, "provreq is not ready: the node groups are not known yet");
     return 0;
@@ -98,7 +101,7 @@ static bool steer(struct pr_door *door, const pr_node_id *nodes, size_t count, c
     return found;
 }
 
-/* The booked nodes on which a stranger may be in the way. It passes on the others, whoever holds
+/* The nodes on which a stranger may be in the way. It passes on the others, whoever holds
  * them, and a sweep of the columns finds that far sooner than a visit to each. */
 static void find_tight_nodes(const struct pr_holds *holds, const struct pr_footprint *pod,
                              struct pr_bitmap *tight)
@@ -117,6 +120,7 @@ static void find_tight_nodes(const struct pr_holds *holds, const struct pr_footp
     for (pr_node_id node = 0; node < holds->node_count; node++)
         if (holds->on_node[node])
             pr_bitmap_set(tight, node);
+    pr_bitmap_or(tight, &holds->new_nodes);
 }
 
 static void bar_stranger(struct pr_door *door, const pr_node_id *nodes, size_t count,
@@ -172,7 +176,8 @@ int pr_holds_filter(struct pr_holds *holds, const json_t *pod, const char *const
     pr_node_id *nodes = pr_alloc_array(count, sizeof *nodes);
 
     for (size_t i = 0; i < count; i++)
-        nodes[i] = pr_cluster_find_node(holds->engine->cluster, names[i]);
+        nodes[i] = holds->awaits_nodes ? pr_newcomers_note(holds, names[i])
+                                       : pr_cluster_find_node(holds->engine->cluster, names[i]);
     applicant->steered = steer(&door, nodes, count, why);
     if (!applicant->steered)
         bar_stranger(&door, nodes, count, why);

@@ -51,6 +51,10 @@ struct pr_holds {
     struct pr_arrival *claims;   /* by uid: as the watch shows them, whoever made them */
     struct pr_arrival **on_node; /* by node id */
     size_t node_count;
+
+    struct pr_newcomer *newcomers;
+    struct pr_bitmap new_nodes;
+    bool awaits_nodes; /* room is held on a node that is still to come */
 };
 
 /* holds.c */
@@ -65,6 +69,12 @@ void pr_holds_see_pod(struct pr_holds *holds, const json_t *pod, bool gone);
 void pr_holds_end_pod_list(struct pr_holds *holds, uint64_t began);
 void pr_arrivals_drop_lapsed(struct pr_holds *holds);
 void pr_arrivals_free(struct pr_holds *holds);
+
+/* newcomers.c. The first is the engine's to call, before the node is put. */
+void pr_holds_see_node(struct pr_holds *holds, const json_t *node);
+pr_node_id pr_newcomers_note(struct pr_holds *holds, const char *name); /* unless it exists */
+void pr_newcomers_refresh(struct pr_holds *holds);
+void pr_newcomers_drop(struct pr_holds *holds, pr_millis now);
 
 /* door.c: the rule at one node. Only arrivals up to `order` count. */
 struct pr_door {

@@ -31,6 +31,8 @@ int pr_engine_put(struct pr_engine *engine, enum pr_kind kind, const json_t *obj
 {
     if (is_request(kind))
         return pr_request_put(engine, kind, object, err);
+    if (kind == PR_KIND_NODE && engine->holds)
+        pr_holds_see_node(engine->holds, object);
     int rc = pr_cluster_put(engine->cluster, kind, object, err);
 
     if (kind == PR_KIND_POD) {

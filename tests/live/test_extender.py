@@ -154,10 +154,13 @@ def extender__a_reservation_brings_its_node_and_keeps_it(w):
     reservation = w.reserve("r", "4", allocateOnce=False)
     check(wait_for(lambda: pool.replicas() == 1, PATIENCE), "the group did not grow")
     w.phase(reservation, "Pending")
-    pool.stock = 1
-    w.phase(reservation, "Available")
+    check(passing(controller, pod("probe", shape("1")), "system", "unreported") == ["system"],
+          "a node that may be the new one is not held")
     schedule(w, entry(controller))
     w.create(pod("stranger", shape("1")))
+    settle(w, "stranger")
+    pool.stock = 1
+    w.phase(reservation, "Available")
     check(settle(w, "stranger") == [], "a stranger got in")
     w.cluster.create_all([pod(f"owner{i}", shape("1500m", {"owner": "r"})) for i in range(2)])
     w.expect(reservation, lambda r: r["status"].get("allocated"), {"cpu": "3"})

@@ -270,6 +270,38 @@ START_TEST(pods_that_were_turned_away_are_nudged_once_they_would_pass)
 }
 END_TEST
 
+START_TEST(a_new_node_is_kept_free_for_a_moment_while_one_is_awaited)
+{
+    json_t *like = a_node("like", 4), *pod = stranger("booked", 4);
+    struct pr_record *record = pr_record_create(1);
+    struct pr_request waiting = { .booking = { .kind = PR_KIND_REQUEST } };
+
+    holds_start(NULL);
+    EXPECT_NODES(stranger("a", 1), ALL);
+    rig_remove(PR_KIND_NODE, "n2");
+    rig_advance(PR_MINUTE);
+    rig_put(PR_KIND_NODE, a_node("n2", 4));
+    rig_remove(PR_KIND_NODE, "n3");
+    pr_node_id slot = pr_cluster_plan_node(pr_engine_cluster(rig.engine), "pool#1", like, NULL);
+
+    record->sets[0].footprint = pr_footprint_of_pod(pod, NULL);
+    pr_record_place(record, 0, "pool#1", 1);
+    pr_ledger_set(pr_engine_ledger(rig.engine), &waiting.booking, record, NULL);
+    EXPECT_NODES(stranger("a", 1), "n1");
+    rig_put(PR_KIND_NODE, a_node("n3", 4));
+    rig.now.steady += 10 * PR_SECOND - 1;
+    EXPECT_NODES(stranger("a", 1), "n1");
+    rig.now.steady++;
+    EXPECT_NODES(stranger("a", 1), ALL);
+    pr_ledger_set(pr_engine_ledger(rig.engine), &waiting.booking, NULL, NULL);
+    pr_cluster_unplan_node(pr_engine_cluster(rig.engine), slot);
+    pr_record_destroy(record);
+    json_decref(like);
+    json_decref(pod);
+    holds_stop();
+}
+END_TEST
+
 void add_tests(TCase *tests)
 {
     tcase_add_test(tests, a_stranger_gets_the_rest_of_a_node);
@@ -284,5 +316,6 @@ void add_tests(TCase *tests)
     tcase_add_test(tests, a_grant_is_held_while_it_is_being_written);
     tcase_add_loop_test(tests, the_policy_says_how_much_an_owner_may_take, 0, 2);
     ADD_TABLE_TEST(tests, a_pod_may_choose_its_reservation, wishes);
+    tcase_add_test(tests, a_new_node_is_kept_free_for_a_moment_while_one_is_awaited);
     tcase_add_test(tests, pods_that_were_turned_away_are_nudged_once_they_would_pass);
 }
