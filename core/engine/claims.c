@@ -171,7 +171,10 @@ static bool takes_room(struct pr_engine *engine, struct pr_request *request,
     bool held = stored && !stored->claim &&
                 (request->stored.state.stage == PR_STAGE_GRANTED ||
                  engine->now.steady + PR_CLAIM_LAPSE < pr_booking_ends(engine, request));
-    return pr_record_takes_more(state->record, held ? stored : NULL);
+    /* A place that a pod stands on is no longer the booking's to use again, stored or not. */
+    const struct pr_record *had = pr_is_reservation(request) ? stored : request->effective;
+
+    return pr_record_takes_more(state->record, held ? had : NULL);
 }
 
 void pr_commit(struct pr_engine *engine, struct pr_request *request, struct pr_state *state)
