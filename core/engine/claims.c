@@ -6,6 +6,7 @@
 #include "engine/internal.h"
 
 static const pr_millis CALM_PATIENCE = 5 * PR_SECOND;
+static const pr_millis CALM_SPREAD = 2 * PR_SECOND;
 static const pr_millis CALM_POLL = 50;
 static const pr_millis LOST_CLAIM_PAUSE = 25;
 enum {
@@ -268,8 +269,10 @@ bool pr_waits_for_calm(struct pr_engine *engine, struct pr_request *request)
 
     while (other && (other == &request->booking || !may_free_room_soon(other)))
         other = other->next;
+    /* Of two that wait for each other, one must give up first and so leave room for the other. */
     if (!request->unsettled_since)
-        request->unsettled_since = engine->now.steady;
+        request->unsettled_since =
+            engine->now.steady - (pr_millis)(pr_engine_random(engine) % (uint64_t)CALM_SPREAD);
     if (!other || engine->now.steady >= request->unsettled_since + CALM_PATIENCE)
         return false;
     request->hold_off_until = engine->now.steady + CALM_POLL;

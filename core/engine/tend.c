@@ -206,7 +206,8 @@ void pr_tend(struct pr_engine *engine, struct pr_request *request)
         end_booking(engine, request, PR_ENDING_TIME);
     } else if (pr_is_reservation(request)) {
         tend_reservation(engine, request);
-    } else if (!(request->claimed && pr_confirm(engine, request)) && request->effective) {
+    } else if (!(request->claimed && pr_confirm(engine, request)) && request->effective &&
+               pr_has_come(engine, request, request->hold_off_until)) {
         struct pr_record *record = pr_record_copy(request->effective);
 
         tend_record(engine, request, record);
