@@ -187,6 +187,22 @@ START_TEST(a_booking_with_nowhere_to_go_is_lost)
 }
 END_TEST
 
+START_TEST(a_place_that_replaces_a_consumed_one_is_claimed)
+{
+    begin(true);
+    rig_put(PR_KIND_NODE, a_node("n2", 1));
+    rig_ask("job", 5, "");
+    EXPECT_PLACES("job", "n1:4 n2:1");
+    rig.writes[PR_KIND_REQUEST] = 0;
+    rig_put(PR_KIND_NODE, a_node("n1", 5));
+    rig_put(PR_KIND_POD, a_consumer("p1", "n1", 1, "job"));
+    rig_remove(PR_KIND_NODE, "n2");
+    EXPECT_PLACES("job", "n1:4");
+    ck_assert_uint_eq(rig.writes[PR_KIND_REQUEST], 2);
+    rig_stop();
+}
+END_TEST
+
 START_TEST(the_junior_gives_way)
 {
     begin(_i);
@@ -337,6 +353,7 @@ void add_tests(TCase *tests)
     ADD_TEST_BOTH_WAYS(tests, pods_bound_before_the_grant_need_no_place);
     tcase_add_loop_test(tests, a_booking_moves_and_keeps_its_time, 0, 12);
     tcase_add_loop_test(tests, a_booking_with_nowhere_to_go_is_lost, 0, 12);
+    tcase_add_test(tests, a_place_that_replaces_a_consumed_one_is_claimed);
     ADD_TEST_BOTH_WAYS(tests, the_junior_gives_way);
     ADD_TEST_BOTH_WAYS(tests, two_jobs_may_land_on_each_others_places);
     ADD_TEST_BOTH_WAYS(tests, a_move_stays_inside_the_topology_value);

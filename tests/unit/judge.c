@@ -145,6 +145,18 @@ static bool is_true(const json_t *request, const char *type)
     return pr_same_text(pr_json_text(condition, "status"), "True");
 }
 
+/* The places that it had there, less those that running pods take over with this write. */
+static int places_left(const struct job *job, const struct job *before, size_t set, int node)
+{
+    int places = before->sets[set].places[node];
+
+    for (const struct pod *pod = judge.pods; places && pod < judge.pods + judge.pod_count; pod++)
+        places -= counts(pod, node, UINT64_MAX) && belongs(pod, job) && pod->on_place &&
+                  pod->cpus == job->sets[set].cpus && has_taken_place(job->record, pod) &&
+                  !has_taken_place(before->record, pod);
+    return places;
+}
+
 static void read_request(struct job *job, const struct job *before)
 {
     const json_t *details = pr_json_at(job->object, "status.provisioningClassDetails");
@@ -169,7 +181,7 @@ static void read_request(struct job *job, const struct job *before)
         json_object_foreach (json_object_get(stored, "nodes"), name, count) {
             int node = number_in(name), places = (int)json_integer_value(count);
             /* While a grant moves, it keeps the places that it had and still names. */
-            int kept = job->granted ? PR_MIN(places, before->sets[i].places[node]) : 0;
+            int kept = job->granted ? PR_MIN(places, places_left(job, before, i, node)) : 0;
 
             set->places[node] = job->claims ? kept : places;
             pods += places;
@@ -214,12 +226,12 @@ static void judge_write(const struct job *job, const struct job *before,
         fleet.now + fleet.weather.skew < before->until)
         ck_abort_msg("%s ends before its time", job->name);
     judge.grants += job->granted && !before->granted;
-    hand_over(job, before);
     for (size_t i = 0; i < JUDGE_SETS; i++)
         for (int node = 0; node < JUDGE_NODES; node++)
-            if (job->sets[i].places[node] > before->sets[i].places[node] &&
+            if (job->sets[i].places[node] > places_left(job, before, i, node) &&
                 (room_on(node, author->pods_seen) < 0 || (judge.current && !judge.ready[node])))
                 ck_abort_msg("%s overbooks n%d", job->name, node);
+    hand_over(job, before);
 }
 
 static void clear_job(struct job *job)
