@@ -54,9 +54,12 @@ static void expect_rebuilt_ledger(const struct instance *instance)
 /* For far less time than the first back-off: freed room must wake those that it helps. */
 static void rest(size_t shards)
 {
-    for (size_t i = 0; i < shards; i++)
-        while (!fleet.instances[i].step.lead_until)
+    for (size_t i = 0; i < shards; i++) {
+        for (int seconds = 0; !fleet.instances[i].step.lead_until; seconds++) {
+            ck_assert_int_lt(seconds, 20);
             fleet_run(PR_SECOND);
+        }
+    }
     fleet_rest();
     judge_rest();
     for (size_t i = 0; i < shards; i++)
@@ -65,7 +68,7 @@ static void rest(size_t shards)
 
 START_TEST(no_grant_overbooks_and_the_ledger_can_be_rebuilt)
 {
-    size_t shards = 1 + (size_t)_i % 2;
+    size_t shards = _i % 2 ? 2 : 1;
 
     traffic_start(_i, SHARDS, shards);
     judge.current = true;

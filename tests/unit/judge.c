@@ -381,6 +381,16 @@ bool judge_may_linger(const char *name)
     return fleet.now < pr_time_parse_or(pr_json_text(ready, "lastProbeTime"), 0) + 70 * PR_SECOND;
 }
 
+static void take_doubtful_room(const struct job *job, int *room)
+{
+    if (judge_may_linger(job->name))
+        room[number_in(pr_json_text(job->object, "status.nodeName"))] -= job->sets[0].cpus;
+    /* Its owner's clock may be behind. */
+    for (size_t i = 0; i < JUDGE_SETS && job->phase == HOLDING && job->until <= fleet.now; i++)
+        for (int node = 0; node < JUDGE_NODES; node++)
+            room[node] -= job->sets[i].places[node] * job->sets[i].cpus;
+}
+
 void judge_rest(void)
 {
     int room[JUDGE_NODES], sure_room[JUDGE_NODES];
@@ -390,8 +400,7 @@ void judge_rest(void)
         room[node] = room_on(node, UINT64_MAX);
     memcpy(sure_room, room, sizeof room);
     for (const struct job *job = judge.jobs; job < judge.jobs + judge.job_count; job++)
-        if (judge_may_linger(job->name))
-            sure_room[number_in(pr_json_text(job->object, "status.nodeName"))] -= job->sets[0].cpus;
+        take_doubtful_room(job, sure_room);
     for (size_t i = 0; i < judge.job_count; i++)
         if (is_served(&judge.jobs[i]))
             judge_job_at_rest(&judge.jobs[i], room, sure_room);
