@@ -225,7 +225,7 @@ struct news {
 /* A node that came or changed may have room for it once its pods leave, if not now. */
 static void doubt_never(struct pr_waiting *waiting, struct waiter *waiter)
 {
-    waiter->help = help_for(waiter->request, NULL) == HELP_ANY ? HELP_ANY : HELP_COUNTED;
+    waiter->help = help_for(waiter->request, &(struct pr_refusal){ 0 });
     waiter->missing = 0;
     waiting->uncounted += waiter->help >= HELP_ROOM;
 }

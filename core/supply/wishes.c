@@ -44,7 +44,7 @@ bool pr_wish_is_unsent(const struct pr_wish *wish)
 
 void pr_wish_destroy(struct pr_supply *supply, struct pr_wish *wish)
 {
-    /* NOLINTNEXTLINE(clang-analyzer-core.NullDereference): the table holds it */
+    /* NOLINTNEXTLINE(clang-analyzer-core.NullDereference,clang-analyzer-unix.Malloc): uthash */
     HASH_DEL(supply->wishes, wish);
     pr_unintern(wish->group);
     pr_unintern(wish->id);
