@@ -213,6 +213,20 @@ static void hand_over(const struct job *job, const struct job *before)
     }
 }
 
+static void judge_taking(const struct job *job, const struct job *before, int node,
+                         uint64_t pods_seen)
+{
+    const char *made_from = pr_json_text(before->object, "metadata.resourceVersion");
+
+    /* A later claim may be confirmed first, by a shard that has seen fewer pods. */
+    if (!judge.current && judge.taken[node].version > strtoull(made_from, NULL, 10))
+        pods_seen = PR_MIN(pods_seen, judge.taken[node].pods_seen);
+    judge.taken[node].version = pr_store_version(fleet.store);
+    judge.taken[node].pods_seen = pods_seen;
+    if (room_on(node, pods_seen) < 0 || (judge.current && !judge.ready[node]))
+        ck_abort_msg("%s overbooks n%d", job->name, node);
+}
+
 static void judge_write(const struct job *job, const struct job *before,
                         const struct author *author)
 {
@@ -228,9 +242,8 @@ static void judge_write(const struct job *job, const struct job *before,
     judge.grants += job->granted && !before->granted;
     for (size_t i = 0; i < JUDGE_SETS; i++)
         for (int node = 0; node < JUDGE_NODES; node++)
-            if (job->sets[i].places[node] > places_left(job, before, i, node) &&
-                (room_on(node, author->pods_seen) < 0 || (judge.current && !judge.ready[node])))
-                ck_abort_msg("%s overbooks n%d", job->name, node);
+            if (job->sets[i].places[node] > places_left(job, before, i, node))
+                judge_taking(job, before, node, author->pods_seen);
     hand_over(job, before);
 }
 

@@ -45,6 +45,9 @@ struct judge {
     bool current; /* no watch lags, so a grant must also be on nodes that are ready */
     int cpus[JUDGE_NODES];
     bool ready[JUDGE_NODES];
+    struct {
+        uint64_t version, pods_seen;
+    } taken[JUDGE_NODES]; /* of the latest write that took room there */
     struct job *jobs;
     size_t job_count;
     struct pod *pods;
