@@ -275,8 +275,31 @@ START_TEST(label_values_cannot_grow_a_metric_without_end)
 }
 END_TEST
 
+static const char *const documents[] = {
+    "{\"b\":[1,-2.5,true,false,null,[],{}],\"a\":{\"z\":\"\",\"\":0}}",
+    "[\"quote \\\" slash \\\\ / line\\n tab\\t bell\\u0007 nul\\u0000 é \\ud83d\\ude00\"]",
+    "{\"key \\\"\\n\":9223372036854775807}",
+    "\"alone\"",
+};
+
+START_TEST(dumped_json_reads_back_the_same)
+{
+    json_t *value = json_loads(documents[_i], JSON_DECODE_ANY | JSON_ALLOW_NUL, NULL);
+    char *text = pr_json_dump(value);
+    json_t *again = json_loads(text, JSON_DECODE_ANY | JSON_ALLOW_NUL, NULL);
+
+    ck_assert_msg(json_equal(value, again), "got %s", text);
+    if (_i == 0)
+        ck_assert_str_eq(text, "{\"a\":{\"\":0,\"z\":\"\"},\"b\":[1,-2.5,true,false,null,[],{}]}");
+    json_decref(value);
+    json_decref(again);
+    free(text);
+}
+END_TEST
+
 void add_tests(TCase *tests)
 {
+    ADD_TABLE_TEST(tests, dumped_json_reads_back_the_same, documents);
     ADD_TABLE_TEST(tests, duration_is_read_as_go_reads_it, durations);
     ADD_TABLE_TEST(tests, time_is_read_as_rfc_3339, times);
     tcase_add_test(tests, time_is_written_in_utc);
