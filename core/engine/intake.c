@@ -11,6 +11,10 @@
 /* How long another instance's claim on a request that is also this one's is left alone. */
 static const pr_millis RIVAL_PATIENCE = 2 * PR_SECOND;
 
+enum {
+    MOST_QUEUED_TREES = 512
+};
+
 static const struct pr_metric VERDICTS = {
     "provreq_verdicts_total",
     "Steps in the lives of this instance's requests, by class, outcome and reason.",
@@ -265,6 +269,9 @@ int pr_request_put(struct pr_engine *engine, enum pr_kind kind, const json_t *ob
     take_status(engine, request, object);
     pr_holdings_update(engine, request);
     pr_enqueue(engine, request);
+    /* Its tree spares the coming step a parse, but a long queue of trees would be too large. */
+    if (engine->work.count > MOST_QUEUED_TREES)
+        pr_request_drop_object(request);
     return 0;
 }
 

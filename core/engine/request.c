@@ -47,7 +47,7 @@ void pr_request_keep_object(struct pr_request *request, const json_t *object)
     pr_request_drop_object(request);
     free(request->text);
     request->text = pr_json_dump(kept);
-    json_decref(kept);
+    request->object = kept;
 }
 
 const json_t *pr_request_object(struct pr_request *request)
