@@ -285,7 +285,14 @@ static void on_done(void *context, const struct pr_api_reply *reply)
     leave(watch);
 }
 
-/* A list never names a resourceVersion, so it is of current data. */
+/* The first list of pods or nodes may come from the server's cache, as the scheduler's does: that
+ * is several times quicker, and no older than what a watch on that server shows. Any other list
+ * names no resourceVersion, and so is of current data. */
+static bool may_use_cache(const struct pr_watch *watch)
+{
+    return watch->protobuf && !watch->once && !watch->listed && !watch->next_page;
+}
+
 static char *request_path(const struct pr_watch *watch, pr_millis watch_time)
 {
     struct pr_buffer path = { 0 };
@@ -302,6 +309,8 @@ static char *request_path(const struct pr_watch *watch, pr_millis watch_time)
     } else if (!watch->unpaged) {
         pr_api_add_query(&path, "limit", watch->protobuf ? PROTOBUF_PAGE : JSON_PAGE);
     }
+    if (may_use_cache(watch))
+        pr_api_add_query(&path, "resourceVersion", "0");
     if (watch->next_page)
         pr_api_add_query(&path, "continue", watch->next_page);
     return pr_buffer_take(&path);
