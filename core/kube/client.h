@@ -112,4 +112,7 @@ char *pr_api_path(const char *group, const char *version, const char *namespace_
 void pr_api_add_query(struct pr_buffer *path, const char *key, const char *value);
 void pr_api_add_escaped(struct pr_buffer *out, const char *text);
 
+/* Leaves replies and watch events unread for a moment, so that they are then handled together. */
+void pr_client_rest(struct pr_client *client, pr_millis time);
+
 #endif

@@ -28,7 +28,8 @@ struct pr_lane {
     char *name;
     CURLM *multi;
     struct event *timer; /* libcurl's */
-    struct event *patrol, *nudge;
+    struct event *patrol, *nudge, *rest;
+    bool resting; /* its sockets are not watched until `rest` fires */
     struct pr_lane_socket *sockets;
     struct pr_exchange *exchanges;
     struct pr_exchange *probe;

@@ -28,7 +28,7 @@ static void watch_sockets(struct pr_lane *lane)
         int events = EV_PERSIST | (socket->wanted & CURL_POLL_IN ? EV_READ : 0) |
                      (socket->wanted & CURL_POLL_OUT ? EV_WRITE : 0);
 
-        if (socket->wanted == socket->watched)
+        if (socket->wanted == socket->watched || lane->resting)
             continue;
         if (socket->event)
             event_free(socket->event);
@@ -36,6 +36,27 @@ static void watch_sockets(struct pr_lane *lane)
         if (!socket->event || event_add(socket->event, NULL) != 0)
             pr_out_of_memory();
         socket->watched = socket->wanted;
+    }
+}
+
+static void on_rested(evutil_socket_t fd PR_UNUSED, short what PR_UNUSED, void *context)
+{
+    struct pr_lane *lane = context;
+
+    lane->resting = false;
+    watch_sockets(lane);
+}
+
+void pr_client_rest(struct pr_client *client, pr_millis time)
+{
+    for (struct pr_lane *lane = client->lanes; lane; lane = lane->next) {
+        for (struct pr_lane_socket *socket = lane->sockets; socket; socket = socket->next) {
+            if (socket->event && event_del(socket->event) != 0)
+                pr_out_of_memory();
+            socket->watched = CURL_POLL_NONE;
+        }
+        lane->resting = true;
+        pr_timer_after(lane->rest, time);
     }
 }
 
@@ -216,6 +237,7 @@ struct pr_lane *pr_lane_named(struct pr_client *client, const char *name)
     lane->timer = pr_timer_create(client->base, on_timer, lane);
     lane->patrol = pr_timer_create(client->base, on_patrol, lane);
     lane->nudge = pr_timer_create(client->base, on_nudge, lane);
+    lane->rest = pr_timer_create(client->base, on_rested, lane);
     open_multi(lane);
     LL_PREPEND(client->lanes, lane);
     return lane;
@@ -227,6 +249,7 @@ void pr_lane_destroy(struct pr_lane *lane)
     event_free(lane->timer);
     event_free(lane->patrol);
     event_free(lane->nudge);
+    event_free(lane->rest);
     free(lane->name);
     free(lane);
 }

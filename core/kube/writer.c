@@ -14,9 +14,11 @@
 #define COMPLAINT_PAUSE PR_MINUTE
 
 enum {
-    VERDICTS_IN_FLIGHT = 12,
+    VERDICTS_IN_FLIGHT = 48,
     OTHERS_IN_FLIGHT = 4,
     QUIET_TIME = 50,
+    REST_TIME = 24,
+    WAKING_TIME = 4,
     EVENT_QUEUE_BYTES = 2 << 20,
     EVENT_TRIES = 3,
 };
@@ -53,7 +55,7 @@ struct pr_writer {
     size_t event_bytes;
     uint64_t event_serial;
     pr_millis until, successor;
-    pr_millis paused_until, quiet_from;
+    pr_millis paused_until, quiet_from, next_rest;
     pr_millis next_complaint[RANKS];
     unsigned failures;
 };
@@ -184,7 +186,10 @@ static void send_job(struct pr_writer *writer, struct job *job, pr_millis now)
         timeout = PR_MAX(PR_MIN(timeout, (writer->successor - now) * 4 / 5), 1);
         not_after = PR_MIN(PR_MIN(job->not_after, writer->until), writer->successor - timeout);
     }
-    char *path = pr_format("%s?timeout=%s", job->path, pr_duration_text(timeout).text);
+    /* Looking for unknown fields would only make the server slower. */
+    char *path = pr_format("%s?%stimeout=%s", job->path,
+                           strcmp(job->method, "PUT") == 0 ? "fieldValidation=Ignore&" : "",
+                           pr_duration_text(timeout).text);
     const struct pr_api_request request = {
         .method = job->method,
         .path = path,
@@ -231,6 +236,17 @@ static struct job *next_job(const struct pr_writer *writer, pr_millis now)
     return writer->waiting[BACKGROUND] ? writer->waiting[BACKGROUND] : writer->waiting[EVENT];
 }
 
+/* With a backlog the server has work enough, and waking for each reply alone costs a third more
+ * CPU, which on a small control plane is taken from the server. */
+static void rest_if_backlogged(struct pr_writer *writer, pr_millis now)
+{
+    if (!writer->waiting[VERDICT] || writer->in_flight[VERDICT] < VERDICTS_IN_FLIGHT ||
+        now < writer->next_rest)
+        return;
+    pr_client_rest(writer->client, REST_TIME);
+    writer->next_rest = now + REST_TIME + WAKING_TIME;
+}
+
 static void on_pump(evutil_socket_t fd PR_UNUSED, short what PR_UNUSED, void *context)
 {
     struct pr_writer *writer = context;
@@ -245,6 +261,7 @@ static void on_pump(evutil_socket_t fd PR_UNUSED, short what PR_UNUSED, void *co
             break;
         send_job(writer, job, now);
     }
+    rest_if_backlogged(writer, now);
     pr_millis resume = now < writer->paused_until ? writer->paused_until : writer->quiet_from;
     pr_timer_at(writer->pump, resume > now ? PR_MIN(resume, next) : next);
 }
