@@ -4,6 +4,8 @@ tests_bench_engine_SOURCES = tests/bench/engine.c tests/bench/rig.c tests/bench/
 tests_bench_engine_LDADD = $(CORE_LIBS)
 
 .PHONY: bench
-bench: all tests/bench/engine tests/bench/placement
-	@tests/bench/engine plugins/.libs && echo && tests/bench/placement && echo
+bench: all tests/bench/engine tests/bench/placement tests/bench/filter
+	@tests/bench/engine plugins/.libs && echo
+	@tests/bench/placement && echo
+	@tests/bench/filter && echo
 	@$(PYTHON) -B $(srcdir)/tests/bench/plan.py ./provreq $(TRACE)
