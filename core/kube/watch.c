@@ -41,7 +41,7 @@ struct pr_watch {
     struct pr_buffer version; /* to resume from; empty when a list is due */
     char *next_page;
     pr_millis opened_at; /* 0 until the reply begins */
-    bool listed, stale, unpaged;
+    bool begun, listed, stale, unpaged;
     bool stopped; /* it is freed from the loop, since a callback may be on the stack */
     unsigned calling, failures, expiries;
     int logged_status;
@@ -184,6 +184,7 @@ static void on_opened(void *context)
     watch->opened_at = pr_clock_steady();
     pr_timer_after(watch->settle, watch->splitter.watch ? SETTLE_TIME : PR_NEVER);
     if (!watch->splitter.watch && !watch->next_page) {
+        watch->begun = true;
         watch->rejects.list++;
         if (watch->calls.begin_list)
             watch->calls.begin_list(watch->context);
@@ -290,7 +291,7 @@ static void on_done(void *context, const struct pr_api_reply *reply)
  * names no resourceVersion, and so is of current data. */
 static bool may_use_cache(const struct pr_watch *watch)
 {
-    return watch->protobuf && !watch->once && !watch->listed && !watch->next_page;
+    return watch->protobuf && !watch->once && !watch->begun;
 }
 
 static char *request_path(const struct pr_watch *watch, pr_millis watch_time)

@@ -132,10 +132,14 @@ def connect__server_name_and_proxies(w):
 
 @scenario
 def connect__lists_are_paged_and_current(w):
-    """The pages are made small, and the first later page of pods has expired."""
-    expired = []
+    """The pages are made small, and the first later page of pods has expired. The first lists of
+    pods and nodes ask for the cache, which does not page: the proxy plays a server without one."""
+    expired, cached = [], []
 
     def rule(relay):
+        if "watch=" not in relay.path and "&resourceVersion=0" in relay.path:
+            cached.append(relay.path.partition("?")[0])
+            relay.path = relay.path.replace("&resourceVersion=0", "")
         relay.path = re.sub(r"limit=\d+", "limit=2", relay.path)
         if "/pods?" in relay.path and "continue=" in relay.path and not expired:
             expired.append(relay.path)
@@ -154,7 +158,9 @@ def connect__lists_are_paged_and_current(w):
         stop(controller)
     lists = [path for method, path in proxy.seen if method == "GET" and "watch=" not in path]
     check(expired and sum("continue=" in path for path in lists) >= 6, f"it read {lists}")
-    check(not any("resourceVersion" in path for path in lists), "a list may have been stale")
+    check(sorted(cached) == ["/api/v1/nodes", "/api/v1/pods"], f"it asked the cache for {cached}")
+    check(sum("resourceVersion" in path for path in lists) <= len(cached),
+          "a later list may have been stale")
 
 
 @scenario
