@@ -2,6 +2,7 @@
 
 #include <inttypes.h>
 #include <stdlib.h>
+#include <string.h>
 
 #include "base/buffer.h"
 #include "base/json.h"
@@ -12,6 +13,32 @@ enum {
     WORD_LIMIT = 128,
     NOTE_LIMIT = 1024,
 };
+
+struct pr_news *pr_news_create(const struct pr_transition *transition, pr_millis wall)
+{
+    struct pr_transition copy = *transition;
+    const char **texts[] = { &copy.namespace_name, &copy.name,   &copy.uid,
+                             &copy.condition,      &copy.reason, &copy.message };
+    size_t size = sizeof(struct pr_news);
+
+    for (size_t i = 0; i < PR_COUNT(texts); i++)
+        size += *texts[i] ? strlen(*texts[i]) + 1 : 0;
+    struct pr_news *news = pr_alloc(size);
+    char *at = news->texts;
+
+    for (size_t i = 0; i < PR_COUNT(texts); i++) {
+        if (*texts[i]) {
+            size_t length = strlen(*texts[i]) + 1;
+
+            *texts[i] = memcpy(at, *texts[i], length);
+            at += length;
+        }
+    }
+    news->transition = copy;
+    news->wall = wall;
+    news->size = size;
+    return news;
+}
 
 static void set_cut(json_t *object, const char *key, const char *text, size_t limit)
 {

@@ -14,11 +14,11 @@
 #define COMPLAINT_PAUSE PR_MINUTE
 
 enum {
-    VERDICTS_IN_FLIGHT = 48,
+    VERDICTS_IN_FLIGHT = 80,
     OTHERS_IN_FLIGHT = 4,
     QUIET_TIME = 50,
-    REST_TIME = 24,
-    WAKING_TIME = 4,
+    REST_TIME = 48,
+    WAKING_TIME = 6,
     EVENT_QUEUE_BYTES = 2 << 20,
     EVENT_TRIES = 3,
 };
@@ -38,6 +38,7 @@ struct job {
     uint64_t ticket;
     const char *method, *resource;
     char *path, *body;
+    struct pr_news *news; /* of an Event */
     pr_millis not_after;
     unsigned tries;
     struct pr_exchange *exchange;
@@ -94,7 +95,8 @@ void pr_count_write(const char *resource, const struct pr_api_reply *reply)
 static void free_job(struct job *job)
 {
     if (job->rank == EVENT)
-        job->writer->event_bytes -= strlen(job->body);
+        job->writer->event_bytes -= job->news->size;
+    free(job->news);
     free(job->path);
     free(job->body);
     free(job);
@@ -177,10 +179,34 @@ static void on_reply(void *context, const struct pr_api_reply *reply)
     free_job(job);
 }
 
+static char *api_version_of(const struct pr_writer *writer, enum pr_kind kind)
+{
+    const char *group = pr_kind_info(kind)->group;
+
+    return pr_format("%s%s%s", group, *group ? "/" : "", pr_feed_version(writer->feed, kind));
+}
+
+/* Not before it is sent, so that a burst of verdicts does not pay for it. */
+static void word_event(struct pr_writer *writer, struct job *job)
+{
+    const struct pr_news *news = job->news;
+    char *api_version = api_version_of(writer, news->transition.kind);
+    json_t *event = pr_event_create(&news->transition, api_version, writer->instance, news->wall,
+                                    writer->event_serial++);
+
+    job->path = pr_api_path("events.k8s.io", "v1", pr_json_text(event, "metadata.namespace"),
+                            "events", NULL);
+    job->body = pr_json_dump(event);
+    json_decref(event);
+    free(api_version);
+}
+
 static void send_job(struct pr_writer *writer, struct job *job, pr_millis now)
 {
     pr_millis timeout = SERVER_TIMEOUT, not_after = 0;
 
+    if (!job->body)
+        word_event(writer, job);
     if (job->rank != EVENT) {
         /* Late in a term, the server gets less time; a fifth is left for connecting. */
         timeout = PR_MAX(PR_MIN(timeout, (writer->successor - now) * 4 / 5), 1);
@@ -275,13 +301,6 @@ static void enqueue(struct pr_writer *writer, const struct job *filled)
     event_active(writer->pump, EV_TIMEOUT, 0);
 }
 
-static char *api_version_of(const struct pr_writer *writer, enum pr_kind kind)
-{
-    const char *group = pr_kind_info(kind)->group;
-
-    return pr_format("%s%s%s", group, *group ? "/" : "", pr_feed_version(writer->feed, kind));
-}
-
 static char *status_body(const struct pr_writer *writer, const struct pr_write *write)
 {
     json_t *body = json_copy(write->body);
@@ -323,22 +342,15 @@ void pr_writer_record(struct pr_writer *writer, const struct pr_transition *tran
         pr_metric_add(&dropped_events, NULL, 1);
         return;
     }
-    char *api_version = api_version_of(writer, transition->kind);
-    json_t *event = pr_event_create(transition, api_version, writer->instance, pr_clock_now().wall,
-                                    writer->event_serial++);
     const struct job job = {
         .rank = EVENT,
         .method = "POST",
         .resource = "events",
-        .path = pr_api_path("events.k8s.io", "v1", pr_json_text(event, "metadata.namespace"),
-                            "events", NULL),
-        .body = pr_json_dump(event),
+        .news = pr_news_create(transition, pr_clock_now().wall),
     };
 
-    writer->event_bytes += strlen(job.body);
+    writer->event_bytes += job.news->size;
     enqueue(writer, &job);
-    json_decref(event);
-    free(api_version);
 }
 
 void pr_writer_set_term(struct pr_writer *writer, pr_millis until, pr_millis successor)
