@@ -1,13 +1,15 @@
 #include "base/alloc.h"
 
 #include <jansson.h>
+#include <malloc.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
 
 enum {
-    EXIT_OUT_OF_MEMORY = 2
+    EXIT_OUT_OF_MEMORY = 2,
+    KEPT_FREE_BYTES = 2 << 20,
 };
 
 void pr_out_of_memory(void)
@@ -31,6 +33,11 @@ static void *checked_malloc(size_t size)
 void pr_alloc_init(void)
 {
     json_set_alloc_funcs(checked_malloc, free);
+#ifdef M_TRIM_THRESHOLD
+    /* Else the arrays of each placement go back to the kernel, and are faulted in again. */
+    (void)mallopt(M_TRIM_THRESHOLD, KEPT_FREE_BYTES);
+    (void)mallopt(M_MMAP_THRESHOLD, KEPT_FREE_BYTES / 4);
+#endif
 }
 
 void *pr_alloc(size_t size)
