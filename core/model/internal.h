@@ -39,6 +39,10 @@ enum pr_node_state {
 struct pr_node {
     const char *name; /* interned; NULL while the id is free */
     const struct pr_labels *labels;
+    /* `labels` again, behind a copy of the one that was last looked for, whose value is NULL if the
+     * node lacks it. Jobs mostly select by one key, and this spares each node a walk of its list.
+     */
+    struct pr_labels shortcut;
     /* A cordoned node has node.kubernetes.io/unschedulable:NoSchedule here even if its object
      * lacks that taint. `cordon_implied` then says that the last taint is this addition. */
     const struct pr_taint *taints;

@@ -70,6 +70,7 @@ static void read_placement(struct pr_cluster *cluster, pr_node_id id, const stru
     root->reader->pool = &pool;
     node->labels = pr_read_labels(root, "metadata.labels",
                                   hostname ? "kubernetes.io/hostname" : NULL, hostname);
+    node->shortcut = (struct pr_labels){ .next = node->labels };
     pr_read_taints(&spec, node);
     root->reader->pool = NULL;
     pr_pool_free(&node->record->pool);
@@ -182,6 +183,7 @@ static void make_absent(struct pr_cluster *cluster, pr_node_id id)
 
     pr_node_record_clear(node->record);
     node->labels = NULL;
+    node->shortcut = (struct pr_labels){ 0 };
     node->taints = NULL;
     node->taint_count = 0;
     node->unschedulable = node->cordon_implied = false;
