@@ -1,5 +1,5 @@
 #!/usr/bin/env python3
-"""Time and peak memory of `provreq plan` on both exports of tests/live/load.py."""
+"""CPU time and peak memory of `provreq plan` on both exports of tests/live/load.py."""
 
 import argparse
 import json
@@ -7,7 +7,6 @@ import os
 import subprocess
 import sys
 import tempfile
-import time
 from pathlib import Path
 
 LOAD = Path(__file__).resolve().parent.parent / "live" / "load.py"
@@ -21,11 +20,10 @@ def measure(provreq, trace, size, folder):
     with manifest.open("w") as out:
         subprocess.run([sys.executable, "-B", LOAD, "--trace", trace, "--size", size, "--export"],
                        stdout=out, check=True)
-    start = time.monotonic()
     with answer.open("w") as out:
         child = subprocess.Popen([provreq, "plan", "-o", "json", manifest], stdout=out)
     _, status, usage = os.wait4(child.pid, 0)
-    seconds = time.monotonic() - start
+    seconds = usage.ru_utime + usage.ru_stime
     if os.waitstatus_to_exitcode(status) not in (0, 1):
         raise SystemExit(f"provreq plan failed on the {size} export")
     granted = sum(verdict(r) == "granted" for r in json.loads(answer.read_text())["items"])
