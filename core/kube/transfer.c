@@ -216,13 +216,10 @@ static bool set_address(struct pr_exchange *exchange, const struct pr_access *ac
     return ok;
 }
 
-static bool set_connection(CURL *easy, bool tls, bool bulky)
+static bool set_connection(CURL *easy, bool tls)
 {
-    /* HTTP/2 costs both ends more for each byte. */
-    if (bulky && !(SET(HTTP_VERSION, (long)CURL_HTTP_VERSION_1_1) && SET(FORBID_REUSE, 1L)))
-        return false;
     /* A libcurl without HTTP/2 still works, with a connection for each exchange. */
-    if (tls && !bulky && SET(HTTP_VERSION, (long)CURL_HTTP_VERSION_2TLS) && !SET(PIPEWAIT, 1L))
+    if (tls && SET(HTTP_VERSION, (long)CURL_HTTP_VERSION_2TLS) && !SET(PIPEWAIT, 1L))
         return false;
 #if CURL_AT_LEAST_VERSION(7, 87, 0)
     (void)SET(QUICK_EXIT, 1L); /* never wait for a resolver thread */
@@ -262,8 +259,7 @@ int pr_transfer_prepare(struct pr_exchange *exchange, struct pr_error *err)
         return pr_fail(err, "this libcurl cannot take certificates from memory: use one that is "
                             "built with OpenSSL");
     if (!set_address(exchange, access) || !set_proxy(exchange->easy, access) ||
-        !set_connection(exchange->easy, access->tls, exchange->request.bulky) ||
-        !set_exchange(exchange))
+        !set_connection(exchange->easy, access->tls) || !set_exchange(exchange))
         return pr_fail(err, "libcurl refused an option of the request");
     return 0;
 }
