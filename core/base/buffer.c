@@ -3,15 +3,12 @@
 #include <stdlib.h>
 #include <string.h>
 
-void pr_buffer_add(struct pr_buffer *buffer, const void *bytes, size_t length)
+void pr_buffer_reserve(struct pr_buffer *buffer, size_t length)
 {
-    if (!buffer->data || buffer->capacity - buffer->length <= length) {
-        buffer->capacity = PR_MAX(2 * buffer->capacity, buffer->length + length + 64);
-        buffer->data = pr_resize_array(buffer->data, buffer->capacity, 1);
-    }
-    if (length)
-        memcpy(buffer->data + buffer->length, bytes, length);
-    buffer->length += length;
+    if (buffer->capacity - buffer->length > length)
+        return;
+    buffer->capacity = PR_MAX(2 * buffer->capacity, buffer->length + length + 64);
+    buffer->data = pr_resize_array(buffer->data, buffer->capacity, 1);
     buffer->data[buffer->length] = '\0';
 }
 

@@ -4,6 +4,7 @@
 
 #include <stdbool.h>
 #include <stddef.h>
+#include <string.h>
 
 #include "base/alloc.h"
 
@@ -14,7 +15,19 @@ struct pr_buffer {
     size_t capacity;
 };
 
-void pr_buffer_add(struct pr_buffer *buffer, const void *bytes, size_t length);
+/* Makes room for `length` more bytes. */
+void pr_buffer_reserve(struct pr_buffer *buffer, size_t length);
+
+static inline void pr_buffer_add(struct pr_buffer *buffer, const void *bytes, size_t length)
+{
+    if (!buffer->data || buffer->capacity - buffer->length <= length)
+        pr_buffer_reserve(buffer, length);
+    if (length)
+        memcpy(buffer->data + buffer->length, bytes, length);
+    buffer->length += length;
+    buffer->data[buffer->length] = '\0';
+}
+
 void pr_buffer_puts(struct pr_buffer *buffer, const char *text);
 void pr_buffer_printf(struct pr_buffer *buffer, const char *format, ...) PR_PRINTF(2, 3);
 

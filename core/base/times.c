@@ -164,16 +164,26 @@ static int millis_into_second(pr_millis time)
     return (int)((clamp_time(time) % PR_SECOND + PR_SECOND) % PR_SECOND);
 }
 
+static void put_digits(char *end, int value)
+{
+    for (; value; value /= 10)
+        *--end = (char)('0' + value % 10);
+}
+
+/* Without snprintf(), since every pod that is read brings times. */
 struct pr_time_text pr_time_text(pr_millis time)
 {
-    struct pr_time_text out = { "" };
+    struct pr_time_text out = { "0000-00-00T00:00:00Z" };
     time_t seconds = (time_t)((clamp_time(time) - millis_into_second(time)) / PR_SECOND);
     struct tm tm;
 
-    if (!gmtime_r(&seconds, &tm) ||
-        snprintf(out.text, sizeof out.text, "%04d-%02d-%02dT%02d:%02d:%02dZ", tm.tm_year + 1900,
-                 tm.tm_mon + 1, tm.tm_mday, tm.tm_hour, tm.tm_min, tm.tm_sec) < 0)
+    if (!gmtime_r(&seconds, &tm))
         return (struct pr_time_text){ "9999-12-31T23:59:59Z" };
+    const int fields[] = { tm.tm_year + 1900, tm.tm_mon + 1, tm.tm_mday,
+                           tm.tm_hour,        tm.tm_min,     tm.tm_sec };
+
+    for (size_t i = 0; i < PR_COUNT(fields); i++)
+        put_digits(out.text + strlen("0000") + i * strlen("-00"), fields[i]);
     return out;
 }
 

@@ -12,7 +12,7 @@
 static const pr_millis RIVAL_PATIENCE = 2 * PR_SECOND;
 
 enum {
-    MOST_QUEUED_TREES = 512
+    MOST_QUEUED_TREES = 32
 };
 
 static const struct pr_metric VERDICTS = {
