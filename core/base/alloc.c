@@ -9,7 +9,7 @@
 
 enum {
     EXIT_OUT_OF_MEMORY = 2,
-    KEPT_FREE_BYTES = 2 << 20,
+    KEPT_FREE_BYTES = 16 << 20,
 };
 
 void pr_out_of_memory(void)

@@ -9,6 +9,8 @@ libcore_a_SOURCES += \
 	core/fit/fill.c \
 	core/fit/fill.h \
 	core/fit/fit.h \
+	core/fit/kin.c \
+	core/fit/kin.h \
 	core/fit/level.c \
 	core/fit/obstacle.c \
 	core/fit/obstacle.h \
@@ -40,8 +42,8 @@ libcore_a_SOURCES += \
 
 libtesting_a_SOURCES += tests/unit/fit_scene.c tests/unit/fit_scene.h
 
-UNIT_TESTS += tests/unit/fit_cases tests/unit/fit_rules tests/unit/fit_search \
-	tests/unit/fit_volumes
+UNIT_TESTS += tests/unit/fit_cases tests/unit/fit_crowd tests/unit/fit_rules \
+	tests/unit/fit_search tests/unit/fit_volumes
 tests_unit_fit_search_SOURCES = tests/unit/fit_search.c tests/unit/fit_oracle.c \
 	tests/unit/fit_oracle.h
 

@@ -2,25 +2,14 @@
 
 #include <stdlib.h>
 
+#include "base/sort.h"
 #include "fit/waste.h"
 #include "model/quantity.h"
-
-struct keyed_node {
-    uint64_t key; /* the sort key above, and the place before sorting below */
-    pr_node_id node;
-};
-
-static int compare_keyed(const void *left, const void *right)
-{
-    const struct keyed_node *a = left, *b = right;
-
-    return a->key < b->key ? -1 : a->key > b->key;
-}
 
 /* Stable. `keys` are by node id; `bias` turns signed ones into unsigned. */
 static void sort_by(struct pr_scope scope, const uint32_t *keys, uint32_t bias)
 {
-    struct keyed_node *keyed;
+    struct pr_keyed *keyed;
     size_t sorted = 1;
 
     while (sorted < scope.count &&
@@ -30,11 +19,10 @@ static void sort_by(struct pr_scope scope, const uint32_t *keys, uint32_t bias)
         return;
     keyed = pr_resize_array(NULL, scope.count, sizeof *keyed);
     for (size_t i = 0; i < scope.count; i++)
-        keyed[i] = (struct keyed_node){ (uint64_t)(keys[scope.nodes[i]] ^ bias) << 32 | i,
-                                        scope.nodes[i] };
-    qsort(keyed, scope.count, sizeof *keyed, compare_keyed);
+        keyed[i] = (struct pr_keyed){ keys[scope.nodes[i]] ^ bias, scope.nodes[i] };
+    pr_sort_keyed(keyed, scope.count);
     for (size_t i = 0; i < scope.count; i++)
-        scope.nodes[i] = keyed[i].node;
+        scope.nodes[i] = keyed[i].item;
     free(keyed);
 }
 

@@ -6,29 +6,12 @@
 
 #define CONDITION_PREFIX "node.kubernetes.io/"
 
-static const char *first_key(const struct pr_shape *shape)
-{
-    const struct pr_node_selector *affinity = shape->node_affinity;
-
-    if (shape->node_selector.count)
-        return shape->node_selector.requirements[0].key;
-    return affinity && affinity->count && affinity->terms[0].labels.count
-               ? affinity->terms[0].labels.requirements[0].key
-               : NULL;
-}
-
 bool pr_shape_selects(const struct pr_shape *shape, const struct pr_node *node)
 {
-    const char *key = first_key(shape);
-    /* Only a cache: what the list says stays the same. */
-    struct pr_labels *labels = (struct pr_labels *)&node->shortcut;
-
-    if (key && labels->key != key)
-        *labels = (struct pr_labels){ key, pr_labels_get(node->labels, key), node->labels };
-    if (shape->node_selector.count && !pr_selector_matches(&shape->node_selector, labels))
+    if (shape->node_selector.count && !pr_selector_matches(&shape->node_selector, node->labels))
         return false;
     return !shape->node_affinity ||
-           pr_node_selector_matches(shape->node_affinity, node->name, labels);
+           pr_node_selector_matches(shape->node_affinity, node->name, node->labels);
 }
 
 const struct pr_taint *pr_untolerated_taint(const struct pr_shape *shape,

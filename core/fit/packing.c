@@ -2,6 +2,7 @@
 
 #include <stdlib.h>
 
+#include "base/sort.h"
 #include "fit/waste.h"
 #include "model/quantity.h"
 
@@ -57,6 +58,11 @@ static uint64_t style_cost(const struct chooser *chooser, pr_node_id node, uint3
     return PR_MIN(rivals, MOST_STYLE) << PR_WASTE_BITS | waste;
 }
 
+static inline uint64_t rank_cost(const struct pr_trial *trial, pr_node_id node)
+{
+    return (uint64_t)((int64_t)pr_trial_rank(trial, node) - INT32_MIN) << 32;
+}
+
 /* False if the node lacks the resources for one pod. */
 static inline bool find_cost(const struct chooser *chooser, pr_node_id node, uint64_t *cost)
 {
@@ -65,7 +71,7 @@ static inline bool find_cost(const struct chooser *chooser, pr_node_id node, uin
     if (waste == PR_NO_FIT)
         return false;
     *cost = chooser->style == PR_STYLE_TIGHT ? waste : style_cost(chooser, node, waste);
-    *cost |= (uint64_t)((int64_t)pr_trial_rank(chooser->trial, node) - INT32_MIN) << 32;
+    *cost |= rank_cost(chooser->trial, node);
     if (chooser->any_planned && is_unopened(chooser->trial, node))
         *cost |= UINT64_C(1) << 31;
     return true;
@@ -76,9 +82,20 @@ static inline bool is_better(const struct pr_choice *a, const struct pr_choice *
     return a->cost != b->cost ? a->cost < b->cost : a->position < b->position;
 }
 
-static int compare_choices(const void *a, const void *b)
+/* They come in the order of their positions. */
+static void sort_choices(struct pr_choices *choices)
 {
-    return is_better(a, b) ? -1 : is_better(b, a);
+    struct pr_keyed *order = pr_resize_array(NULL, choices->count, sizeof *order);
+    struct pr_choice *sorted = pr_resize_array(NULL, choices->count + 1, sizeof *sorted);
+
+    for (uint32_t i = 0; i < choices->count; i++)
+        order[i] = (struct pr_keyed){ choices->items[i].cost, i };
+    pr_sort_keyed(order, choices->count);
+    for (size_t i = 0; i < choices->count; i++)
+        sorted[i] = choices->items[order[i].item];
+    free(order);
+    free(choices->items);
+    choices->items = sorted;
 }
 
 static bool find_room(const struct chooser *chooser, struct pr_choice *choice)
@@ -101,7 +118,7 @@ struct pr_choices pr_packing_order(struct pr_trial *trial, uint32_t set, struct 
         if (find_cost(&chooser, choice.node, &choice.cost) && find_room(&chooser, &choice))
             choices.items[choices.count++] = choice;
     }
-    qsort(choices.items, choices.count, sizeof *choices.items, compare_choices);
+    sort_choices(&choices);
     trial->work += scope.count + 2 * choices.count;
     return choices;
 }
@@ -146,6 +163,24 @@ static void keep_best(struct pr_choices *choices, int64_t wanted)
     choices->count = low + 1;
 }
 
+/* The first position from `start` on whose node might cost less than the bar. Most do not. */
+static uint32_t next_contender(const struct chooser *chooser, struct pr_scope scope, uint32_t start,
+                               uint64_t bar)
+{
+    const struct pr_trial *trial = chooser->trial;
+    const uint32_t *wastes = chooser->scales->wastes;
+
+    if (chooser->style != PR_STYLE_TIGHT)
+        return start;
+    for (; start < scope.count; start++) {
+        pr_node_id node = scope.nodes[start];
+
+        if ((rank_cost(trial, node) | wastes[node]) < bar || trial->first_lot[node])
+            break;
+    }
+    return start;
+}
+
 void pr_packing_fill(struct pr_trial *trial, uint32_t set, struct pr_scope scope,
                      enum pr_style style)
 {
@@ -156,7 +191,7 @@ void pr_packing_fill(struct pr_trial *trial, uint32_t set, struct pr_scope scope
     uint64_t bar = UINT64_MAX;
 
     /* Only a node that beats the shortlist's worst is asked about its labels and its room. */
-    for (uint32_t i = 0; i < scope.count; i++) {
+    for (uint32_t i = 0; i < scope.count; i = next_contender(&chooser, scope, i + 1, bar)) {
         struct pr_choice choice = { .position = i, .node = scope.nodes[i] };
 
         if (!find_cost(&chooser, choice.node, &choice.cost) ||

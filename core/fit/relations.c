@@ -276,33 +276,67 @@ static void add_repulsion(struct pr_trial *trial, uint32_t set)
     free((void *)keys.items);
 }
 
-static bool is_eligible(const struct pr_shape *shape, const struct pr_spread *spread,
-                        const struct pr_node *node)
+/* By the constraint's two node policies. */
+static void drop_unhonored(const struct query *query, struct pr_bitmap *members)
 {
-    for (size_t i = 0; i < shape->spread_count; i++)
-        if (&shape->spreads[i] != spread &&
-            !pr_labels_get(node->labels, shape->spreads[i].topology_key))
-            return false;
-    return (!spread->honor_affinity || pr_shape_selects(shape, node)) &&
-           (!spread->honor_taints || !pr_untolerated_taint(shape, node, PR_TAINTS_WRITTEN));
+    enum {
+        COUNTS = 1,
+        IS_LEFT_OUT
+    };
+    const struct pr_spread *spread = query->detail;
+    struct pr_kin kin = pr_kin_start(query->trial->cluster, shape_of(query));
+
+    PR_BITMAP_EACH (id, members) {
+        const struct pr_node *node = &kin.cluster->nodes[id];
+        uint8_t answer = pr_kin_recall(&kin, id);
+
+        if (!answer) {
+            bool left_out =
+                (spread->honor_affinity && !pr_shape_selects(kin.shape, node)) ||
+                (spread->honor_taints && pr_untolerated_taint(kin.shape, node, PR_TAINTS_WRITTEN));
+
+            answer = pr_kin_remember(&kin, id, left_out ? IS_LEFT_OUT : COUNTS);
+        }
+        if (answer == IS_LEFT_OUT)
+            pr_bitmap_clear(members, id);
+    }
+    pr_kin_free(&kin);
+}
+
+static void drop_unlabelled(const struct query *query, const char *key, struct pr_bitmap *members)
+{
+    struct pr_node_codes codes = pr_cluster_label_codes(query->trial->cluster, key);
+
+    PR_BITMAP_EACH (id, members)
+        if (!codes.by_node[id])
+            pr_bitmap_clear(members, id);
+}
+
+static void drop_unused(const struct query *query, const struct pr_bitmap *nodes,
+                        const int64_t *counts, struct pr_bitmap *members)
+{
+    PR_BITMAP_EACH (id, nodes)
+        if (pr_bitmap_has(members, id) && !pr_bitmap_has(query->trial->job->candidates, id) &&
+            !(counts && counts[id]))
+            pr_bitmap_clear(members, id);
 }
 
 static const struct pr_topology *spread_topology(const struct query *query, const int64_t *counts)
 {
     const struct pr_cluster *cluster = query->trial->cluster;
+    const struct pr_shape *shape = shape_of(query);
     const struct pr_spread *spread = query->detail;
     struct pr_bitmap members = { 0 };
     struct pr_topology *topology;
 
-    for (pr_node_id id = 0; id < cluster->node_limit; id++) {
-        const struct pr_node *node = &cluster->nodes[id];
-
-        if ((node->state == PR_NODE_PLANNED || pr_bitmap_has(&cluster->doubled, id)) &&
-            !pr_bitmap_has(query->trial->job->candidates, id) && !(counts && counts[id]))
-            continue;
-        if (node->state != PR_NODE_ABSENT && is_eligible(shape_of(query), spread, node))
-            pr_bitmap_set(&members, id);
-    }
+    pr_bitmap_copy(&members, &cluster->existing);
+    pr_bitmap_or(&members, &cluster->planned);
+    drop_unused(query, &cluster->planned, counts, &members);
+    drop_unused(query, &cluster->doubled, counts, &members);
+    for (size_t i = 0; i < shape->spread_count; i++)
+        if (&shape->spreads[i] != spread)
+            drop_unlabelled(query, shape->spreads[i].topology_key, &members);
+    drop_unhonored(query, &members);
     topology = pr_topology_by_label(cluster, spread->topology_key, &members);
     pr_bitmap_free(&members);
     return pr_trial_keep_topology(query->trial, topology);

@@ -3,14 +3,14 @@
 #include "fit/volumes.h"
 #include "model/quantity.h"
 
-enum node_verdict {
+enum volume_verdict {
     NOT_ASKED,
     ADMITTED,
     REFUSED,
 };
 
-int64_t pr_room_left(const struct pr_trial *trial, const struct pr_gauge *gauge, uint32_t set,
-                     pr_node_id node)
+int64_t pr_room_left_among_others(const struct pr_trial *trial, const struct pr_gauge *gauge,
+                                  uint32_t set, pr_node_id node)
 {
     int64_t left = pr_gauge_free(gauge, node);
 
@@ -48,23 +48,31 @@ static int64_t room_by_resources(const struct pr_trial *trial, uint32_t set, pr_
     return limit;
 }
 
-static struct pr_block fixed_block(const struct pr_trial *trial, uint32_t set, pr_node_id node)
+/* By the node's name, labels and taints. */
+static inline enum pr_obstacle own_obstacle(struct pr_trial *trial, uint32_t set, pr_node_id node)
 {
-    struct pr_block block =
-        pr_node_block(trial->sets[set].shape, &trial->cluster->nodes[node], PR_TAINTS_ALL);
+    struct pr_trial_set *pods = &trial->sets[set];
+    uint8_t answer = pr_kin_recall(&pods->kin, node);
 
-    if (block.obstacle || !trial->volumes)
-        return block;
-    return pr_volumes_fixed_block(trial->volumes, set, node);
+    if (!answer) {
+        struct pr_block block =
+            pr_node_block(pods->shape, &trial->cluster->nodes[node], PR_TAINTS_ALL);
+
+        answer = pr_kin_remember(&pods->kin, node, (uint8_t)(block.obstacle + 1));
+    }
+    return (enum pr_obstacle)(answer - 1);
 }
 
-static bool is_admitted(struct pr_trial *trial, uint32_t set, pr_node_id node)
+static bool reaches_volumes(struct pr_trial *trial, uint32_t set, pr_node_id node)
 {
-    uint8_t *verdict = &trial->sets[set].node_verdicts[node];
+    struct pr_trial_set *pods = &trial->sets[set];
 
-    if (*verdict == NOT_ASKED)
-        *verdict = fixed_block(trial, set, node).obstacle ? REFUSED : ADMITTED;
-    return *verdict == ADMITTED;
+    if (!pods->volume_verdicts)
+        pods->volume_verdicts = pr_alloc(trial->cluster->node_limit);
+    if (pods->volume_verdicts[node] == NOT_ASKED)
+        pods->volume_verdicts[node] =
+            pr_volumes_fixed_block(trial->volumes, set, node).obstacle ? REFUSED : ADMITTED;
+    return pods->volume_verdicts[node] == ADMITTED;
 }
 
 bool pr_set_is_unseeded(const struct pr_trial *trial, uint32_t set)
@@ -120,6 +128,8 @@ int64_t pr_room(struct pr_trial *trial, uint32_t set, pr_node_id node, int64_t l
     struct pr_block block;
 
     trial->work++;
+    if (own_obstacle(trial, set, node))
+        return 0;
     for (size_t i = 0; i < pods->rule_count && limit > 0; i++) {
         int64_t room = room_by_rule(trial, set, &pods->rules[i], node, waiver);
 
@@ -128,10 +138,10 @@ int64_t pr_room(struct pr_trial *trial, uint32_t set, pr_node_id node, int64_t l
     if (limit <= 0)
         return 0;
     limit = room_by_resources(trial, set, node, limit);
-    if (!limit || !is_admitted(trial, set, node))
-        return 0;
-    if (!trial->volumes)
+    if (!limit || !trial->volumes)
         return limit;
+    if (!reaches_volumes(trial, set, node))
+        return 0;
     return pr_volumes_room(trial->volumes, (struct pr_spot){ set, node, limit }, &block);
 }
 
@@ -153,8 +163,12 @@ static struct pr_block rule_block(const struct pr_trial *trial, uint32_t set, pr
 
 struct pr_block pr_room_block(struct pr_trial *trial, uint32_t set, pr_node_id node)
 {
-    struct pr_block block = fixed_block(trial, set, node);
+    struct pr_block block = { own_obstacle(trial, set, node), NULL };
 
+    if (block.obstacle == PR_OBSTACLE_TAINT)
+        return pr_node_block(trial->sets[set].shape, &trial->cluster->nodes[node], PR_TAINTS_ALL);
+    if (!block.obstacle && trial->volumes)
+        block = pr_volumes_fixed_block(trial->volumes, set, node);
     if (block.obstacle)
         return block;
     if (!room_by_resources(trial, set, node, 1))

@@ -18,9 +18,17 @@ int64_t pr_room(struct pr_trial *trial, uint32_t set, pr_node_id node, int64_t l
 /* Why pr_room() gives 0. It does not ask whether the node is a candidate. */
 struct pr_block pr_room_block(struct pr_trial *trial, uint32_t set, pr_node_id node);
 
+int64_t pr_room_left_among_others(const struct pr_trial *trial, const struct pr_gauge *gauge,
+                                  uint32_t set, pr_node_id node);
+
 /* What the node has left of a resource for a pod of the set. */
-int64_t pr_room_left(const struct pr_trial *trial, const struct pr_gauge *gauge, uint32_t set,
-                     pr_node_id node);
+static inline int64_t pr_room_left(const struct pr_trial *trial, const struct pr_gauge *gauge,
+                                   uint32_t set, pr_node_id node)
+{
+    if (trial->first_lot[node] || pr_bitmap_has(&trial->cluster->nominated, node))
+        return pr_room_left_among_others(trial, gauge, set, node);
+    return pr_gauge_free(gauge, node);
+}
 
 /* Whether the set's next pod would be the first to match its own affinity, and so may go anywhere.
  */

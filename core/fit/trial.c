@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "base/intern.h"
+#include "base/sort.h"
 #include "fit/relations.h"
 #include "fit/volumes.h"
 #include "fit/waste.h"
@@ -62,7 +63,7 @@ void pr_trial_start(struct pr_trial *trial, const struct pr_cluster *cluster,
             continue;
         trial->sets[set].shape = job->sets[set].shape;
         trial->sets[set].wanted = PR_MIN(job->sets[set].count, MOST_WANTED);
-        trial->sets[set].node_verdicts = pr_alloc(cluster->node_limit + 1);
+        trial->sets[set].kin = pr_kin_start(cluster, job->sets[set].shape);
     }
     for (uint32_t set = 0; set < trial->set_count; set++) {
         const struct pr_shape *shape = trial->sets[set].shape;
@@ -83,7 +84,8 @@ void pr_trial_free(struct pr_trial *trial)
             pr_rule_free(&trial->sets[set].rules[i]);
         free(trial->sets[set].rules);
         pr_scales_destroy(trial->sets[set].scales);
-        free(trial->sets[set].node_verdicts);
+        free(trial->sets[set].volume_verdicts);
+        pr_kin_free(&trial->sets[set].kin);
     }
     for (size_t i = 0; i < trial->topology_count; i++)
         pr_topology_destroy(trial->topologies[i]);
@@ -236,20 +238,21 @@ pr_set_mask pr_trial_unfinished(const struct pr_trial *trial)
 
 void pr_trial_save(const struct pr_trial *trial, struct pr_placement *placement)
 {
-    const struct pr_cluster *cluster = trial->cluster;
-    size_t next[PR_MOST_POD_SETS + 1] = { 0 };
+    const uint32_t *name_ranks = pr_cluster_name_ranks(trial->cluster);
+    struct pr_keyed *order = pr_resize_array(NULL, trial->lot_count, sizeof *order);
 
+    for (uint32_t i = 0; i < trial->lot_count; i++) {
+        const struct pr_spot *spot = &trial->lots[i].spot;
+
+        order[i] = (struct pr_keyed){ (uint64_t)spot->set << 32 | name_ranks[spot->node], i };
+    }
+    pr_sort_keyed(order, trial->lot_count);
     free(placement->spots);
     placement->spots = pr_alloc_array(trial->lot_count + 1, sizeof *placement->spots);
     placement->spot_count = trial->lot_count;
     for (size_t i = 0; i < trial->lot_count; i++)
-        next[trial->lots[i].spot.set + 1]++;
-    for (uint32_t set = 0; set < trial->set_count; set++) {
-        next[set + 1] += next[set];
+        placement->spots[i] = trial->lots[order[i].item].spot;
+    for (uint32_t set = 0; set < trial->set_count; set++)
         placement->placed[set] = trial->sets[set].placed;
-    }
-    for (size_t i = 0; i < cluster->named_count; i++)
-        for (uint32_t lot = trial->first_lot[cluster->by_name[i]]; lot;
-             lot = trial->lots[lot - 1].next)
-            placement->spots[next[trial->lots[lot - 1].spot.set]++] = trial->lots[lot - 1].spot;
+    free(order);
 }

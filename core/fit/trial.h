@@ -4,6 +4,7 @@
 #define PR_FIT_TRIAL_H
 
 #include "fit/fit.h"
+#include "fit/kin.h"
 #include "fit/rule.h"
 
 /* One resource, as the trial sees it. The arrays are by node id. */
@@ -22,7 +23,8 @@ struct pr_trial_set {
     struct pr_rule *rules;
     size_t rule_count;
     struct pr_scales *scales; /* see waste.h */
-    uint8_t *node_verdicts;   /* by node: what its name, labels and taints said, once asked */
+    struct pr_kin kin;        /* what pr_node_block() said: the obstacle plus 1 */
+    uint8_t *volume_verdicts; /* by node, once needed: whether its volumes can be had there */
 };
 
 /* The pods of one set on one node. */

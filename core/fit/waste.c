@@ -1,3 +1,4 @@
+/* Every request weighs every node, so this is written without branches, for several at a time. */
 #include "fit/waste.h"
 
 #include <stdlib.h>
@@ -16,63 +17,183 @@
 #define LEAVING_CPU_AND_MEMORY 0.1f
 #define MOST_WASTE 63.0f
 
-enum {
-    MODEL_BITS = 8,
-    TYPICAL_DEVICES = 8,
-    /* A node that offers more of something offers slots or slices, which are not worth guarding. */
-    MOST_REAL_DEVICES = 64,
+#define TYPICAL_DEVICES 8.0f
+/* A node that offers more of something offers slots or slices, which are not worth guarding. */
+#define MOST_REAL_DEVICES 64.0f
+
+#define INLINE static inline __attribute__((always_inline))
+
+/* One number, or one truth value of all ones or all zeros, for each node of a batch. */
+typedef float numbers __attribute__((vector_size(PR_OUTLINE_LANES * sizeof(float))));
+typedef int32_t truths __attribute__((vector_size(PR_OUTLINE_LANES * sizeof(int32_t))));
+
+struct pr_scale {
+    struct pr_gauge gauge;
+    const struct pr_outline *outline;
+    struct pr_outline own_outline; /* where the cluster has none that will do */
+    float ask;
 };
 
-/* The arrays of a gauge, and one set's ask. */
-struct scale {
-    const struct pr_gauge *gauge;
-    const int64_t *allocatable, *used, *held;
-    int64_t ask;
+/* Nodes with consecutive ids. */
+struct batch {
+    const struct pr_scales *scales;
+    size_t first;
+    bool first_has_own_pods;
 };
 
-struct pr_scales {
-    const struct pr_trial *trial;
-    uint32_t set;
-    struct pr_gauge *gauges;
-    struct scale *items; /* cpu, memory, and then the extended resources by name */
-    size_t count;
-    const struct scale *main_device; /* the first that the set asks for, or NULL */
-    float rarity[1 << MODEL_BITS];
+/* The share of a node's resource that is free, before the pod and after it. */
+struct shares {
+    numbers before, after;
 };
 
-/* Jobs select GPU models by labels that differ from cluster to cluster, but machines of one model
- * have one size. Two models that fall together here are only packed a little worse. */
-static size_t model_of(const struct pr_scales *scales, pr_node_id node)
+INLINE numbers each(float value)
 {
-    uint64_t size = (uint64_t)scales->main_device->allocatable[node] << 48 ^
-                    (uint64_t)scales->items[0].allocatable[node] << 20 ^
-                    (uint64_t)scales->items[1].allocatable[node] >> 33;
-
-    return size * UINT64_C(0x9e3779b97f4a7c15) >> (64 - MODEL_BITS);
+    return value - (numbers){ 0 };
 }
 
-static int64_t free_of(const struct scale *scale, pr_node_id node)
+INLINE numbers only_if(truths condition, numbers value)
 {
-    return pr_less(pr_less(scale->allocatable[node], scale->used[node]), scale->held[node]);
+    return (numbers)(condition & (truths)value);
+}
+
+INLINE numbers choose(truths condition, numbers if_true, numbers if_false)
+{
+    return (numbers)((condition & (truths)if_true) | (~condition & (truths)if_false));
+}
+
+INLINE numbers least(numbers a, numbers b)
+{
+    return choose(a < b, a, b);
+}
+
+INLINE numbers load(const float *by_node, struct batch batch)
+{
+    numbers values;
+
+    memcpy(&values, by_node + batch.first, sizeof values);
+    return values;
+}
+
+INLINE numbers left_of(const struct pr_scale *scale, struct batch batch)
+{
+    numbers left = load(scale->outline->free, batch);
+
+    if (batch.first_has_own_pods)
+        left[0] = (float)pr_room_left(batch.scales->trial, &scale->gauge, batch.scales->set,
+                                      (pr_node_id)batch.first);
+    return left;
+}
+
+/* What a node does not offer at all counts as wholly free. */
+INLINE struct shares shares_of(const struct pr_scale *scale, struct batch batch, numbers left)
+{
+    numbers whole = load(scale->outline->allocatable, batch);
+    numbers unoffered = only_if(whole == 0, each(1)), unit = 1 / (whole + unoffered);
+
+    return (struct shares){ (left + unoffered) * unit, (left + unoffered - scale->ask) * unit };
+}
+
+/* A device is stranded when the node lacks its share of cpu or memory to run with. */
+INLINE numbers device_waste(const struct pr_scale *scale, struct batch batch, numbers left,
+                            struct shares basics)
+{
+    numbers whole = load(scale->outline->allocatable, batch);
+    struct shares devices = shares_of(scale, batch, left);
+    numbers surplus = devices.before - basics.before;
+    numbers stranded = devices.after - basics.after - only_if(surplus > 0, surplus);
+    numbers rest = only_if(left > scale->ask, left - scale->ask);
+    numbers waste = LEAVING_DEVICES * devices.after;
+
+    waste +=
+        only_if(stranded > 0, STRANDING_A_DEVICE * stranded * least(whole, each(TYPICAL_DEVICES)));
+    waste += only_if(left == whole, BREAKING_A_WHOLE_NODE +
+                                        BREAKING_A_LARGE_NODE * rest / (rest + TYPICAL_DEVICES));
+    if (scale->ask > 0)
+        return waste;
+    waste += CROWDING_IDLE_DEVICES * (1 + devices.after);
+    return only_if((left > 0) & (whole <= MOST_REAL_DEVICES), waste);
+}
+
+INLINE numbers rarity_of(struct batch batch)
+{
+    const uint8_t *models = batch.scales->main_device->models + batch.first;
+    const float *rarity = batch.scales->rarity;
+
+    _Static_assert(PR_OUTLINE_LANES == 4, "each lane is named here");
+    return (numbers){ rarity[models[0]], rarity[models[1]], rarity[models[2]], rarity[models[3]] };
+}
+
+/* The wastes, as the bits of uint32_t. */
+INLINE truths weigh(struct batch batch)
+{
+    const struct pr_scale *items = batch.scales->items;
+    numbers cpu = left_of(&items[0], batch), memory = left_of(&items[1], batch);
+    truths is_short = (cpu < items[0].ask) | (memory < items[1].ask);
+    struct shares of_cpu = shares_of(&items[0], batch, cpu);
+    struct shares of_memory = shares_of(&items[1], batch, memory);
+    struct shares basics = { least(of_cpu.before, of_memory.before),
+                             least(of_cpu.after, of_memory.after) };
+    numbers waste = LEAVING_CPU_AND_MEMORY * basics.after;
+
+    for (size_t i = 2; i < batch.scales->count; i++) {
+        numbers left = left_of(&items[i], batch);
+
+        is_short |= left < items[i].ask;
+        waste += device_waste(&items[i], batch, left, basics);
+    }
+    if (batch.scales->main_device)
+        waste += USING_A_RARE_MODEL * rarity_of(batch);
+    waste = only_if(~is_short, least(waste, each(MOST_WASTE)));
+    return is_short | __builtin_convertvector(waste * (float)(1 << (PR_WASTE_BITS - 6)), truths);
+}
+
+uint32_t pr_waste_beside_own_pods(const struct pr_scales *scales, pr_node_id node)
+{
+    return (uint32_t)weigh((struct batch){ scales, node, true })[0];
+}
+
+static void weigh_all(struct pr_scales *scales)
+{
+    size_t node_limit = scales->trial->cluster->node_limit;
+    uint32_t *wastes = pr_resize_array(NULL, node_limit + PR_OUTLINE_LANES, sizeof *wastes);
+
+    for (size_t first = 0; first < node_limit; first += PR_OUTLINE_LANES) {
+        truths batch = weigh((struct batch){ scales, first, false });
+
+        memcpy(wastes + first, &batch, sizeof batch);
+    }
+    scales->wastes = wastes;
 }
 
 static void rate_models(struct pr_scales *scales)
 {
-    int64_t devices[PR_COUNT(scales->rarity)] = { 0 }, total = 1;
+    const int64_t *devices = scales->main_device->free_by_model;
+    int64_t total = 1;
 
-    for (pr_node_id node = 0; node < scales->trial->cluster->node_limit; node++) {
-        int64_t left = PR_MIN(free_of(scales->main_device, node), INT32_MAX);
-
-        devices[model_of(scales, node)] += left;
-        total += left;
-    }
-    for (size_t model = 0; model < PR_COUNT(devices); model++)
+    for (size_t model = 0; model < PR_MACHINE_MODELS; model++)
+        total += devices[model];
+    for (size_t model = 0; model < PR_MACHINE_MODELS; model++)
         scales->rarity[model] = 1 - (float)devices[model] / (float)total;
 }
 
-static int compare_gauges(const void *a, const void *b)
+static void add_scale(struct pr_scales *scales, struct pr_trial *trial, const char *resource)
 {
-    return strcmp(((const struct pr_gauge *)a)->resource, ((const struct pr_gauge *)b)->resource);
+    const struct pr_column *column = pr_cluster_column(trial->cluster, resource);
+    struct pr_scale *scale = &scales->items[scales->count++];
+
+    scale->gauge = pr_trial_gauge(trial, resource);
+    scale->ask = (float)scale->gauge.asks[scales->set];
+    if (column && !trial->emptied) {
+        scale->outline = &column->outline;
+        return;
+    }
+    scale->outline = &scale->own_outline;
+    pr_outline_resize(&scale->own_outline, trial->cluster->node_limit);
+    for (pr_node_id node = 0; column && node < trial->cluster->node_limit; node++) {
+        pr_outline_set_machine(&scale->own_outline, node, column->allocatable[node],
+                               column->outline.models[node]);
+        pr_outline_set_free(&scale->own_outline, node, pr_gauge_free(&scale->gauge, node));
+    }
 }
 
 const struct pr_scales *pr_scales_of(struct pr_trial *trial, uint32_t set)
@@ -85,24 +206,18 @@ const struct pr_scales *pr_scales_of(struct pr_trial *trial, uint32_t set)
     scales = trial->sets[set].scales = pr_alloc(sizeof *scales);
     scales->trial = trial;
     scales->set = set;
-    PR_APPEND(scales->gauges, scales->count) = pr_trial_gauge(trial, pr_interned("cpu"));
-    PR_APPEND(scales->gauges, scales->count) = pr_trial_gauge(trial, pr_interned("memory"));
+    scales->items = pr_alloc_array(2 + cluster->column_count, sizeof *scales->items);
+    add_scale(scales, trial, pr_interned("cpu"));
+    add_scale(scales, trial, pr_interned("memory"));
     for (size_t i = 0; i < cluster->column_count; i++)
         if (strchr(cluster->columns[i].resource, '/'))
-            PR_APPEND(scales->gauges, scales->count) =
-                pr_trial_gauge(trial, cluster->columns[i].resource);
-    qsort(scales->gauges + 2, scales->count - 2, sizeof *scales->gauges, compare_gauges);
-    scales->items = pr_alloc_array(scales->count, sizeof *scales->items);
-    for (size_t i = 0; i < scales->count; i++) {
-        const struct pr_gauge *gauge = &scales->gauges[i];
-
-        scales->items[i] =
-            (struct scale){ gauge, gauge->allocatable, gauge->used, gauge->held, gauge->asks[set] };
-        if (i >= 2 && gauge->asks[set] && !scales->main_device)
-            scales->main_device = &scales->items[i];
-    }
+            add_scale(scales, trial, cluster->columns[i].resource);
+    for (size_t i = 2; i < scales->count && !scales->main_device; i++)
+        if (scales->items[i].ask > 0)
+            scales->main_device = scales->items[i].outline;
     if (scales->main_device)
         rate_models(scales);
+    weigh_all(scales);
     return scales;
 }
 
@@ -110,80 +225,9 @@ void pr_scales_destroy(struct pr_scales *scales)
 {
     if (!scales)
         return;
-    free(scales->gauges);
+    for (size_t i = 0; i < scales->count; i++)
+        pr_outline_free(&scales->items[i].own_outline);
     free(scales->items);
+    free(scales->wastes);
     free(scales);
-}
-
-/* The share of a node's resource that is free, before the pod and after it. */
-struct shares {
-    float before, after;
-};
-
-static inline int64_t left_of(const struct pr_scales *scales, const struct scale *scale,
-                              pr_node_id node)
-{
-    if (scales->trial->first_lot[node])
-        return pr_room_left(scales->trial, scale->gauge, scales->set, node);
-    return free_of(scale, node);
-}
-
-static inline struct shares shares_of(const struct scale *scale, pr_node_id node, int64_t left)
-{
-    float unit;
-
-    if (!scale->allocatable[node])
-        return (struct shares){ 1, 1 };
-    unit = 1 / (float)scale->allocatable[node];
-    return (struct shares){ (float)left * unit, (float)(left - scale->ask) * unit };
-}
-
-/* A device is stranded when the node lacks its share of cpu or memory to run with. */
-static inline float device_waste(const struct scale *scale, pr_node_id node, int64_t left,
-                                 struct shares basics)
-{
-    int64_t whole = scale->allocatable[node];
-    struct shares devices = shares_of(scale, node, left);
-    float stranded = devices.after - basics.after - PR_MAX(devices.before - basics.before, 0);
-    float waste = LEAVING_DEVICES * devices.after;
-    float rest = (float)(left - scale->ask);
-
-    if (stranded > 0)
-        waste += STRANDING_A_DEVICE * stranded * (float)PR_MIN(whole, TYPICAL_DEVICES);
-    if (left == whole)
-        waste += BREAKING_A_WHOLE_NODE + BREAKING_A_LARGE_NODE * rest / (rest + TYPICAL_DEVICES);
-    if (!scale->ask)
-        waste += CROWDING_IDLE_DEVICES * (1 + devices.after);
-    return waste;
-}
-
-uint32_t pr_waste(const struct pr_scales *scales, pr_node_id node)
-{
-    const struct scale *items = scales->items;
-    int64_t cpu, memory;
-    struct shares basics, other;
-    float waste;
-
-    if (scales->main_device && free_of(scales->main_device, node) < scales->main_device->ask)
-        return PR_NO_FIT;
-    cpu = left_of(scales, &items[0], node);
-    memory = left_of(scales, &items[1], node);
-    if (cpu < items[0].ask || memory < items[1].ask)
-        return PR_NO_FIT;
-    basics = shares_of(&items[0], node, cpu);
-    other = shares_of(&items[1], node, memory);
-    basics =
-        (struct shares){ PR_MIN(basics.before, other.before), PR_MIN(basics.after, other.after) };
-    waste = LEAVING_CPU_AND_MEMORY * basics.after;
-    for (size_t i = 2; i < scales->count; i++) {
-        int64_t left = left_of(scales, &items[i], node);
-
-        if (left < items[i].ask)
-            return PR_NO_FIT;
-        if (left && (items[i].ask || items[i].allocatable[node] <= MOST_REAL_DEVICES))
-            waste += device_waste(&items[i], node, left, basics);
-    }
-    if (scales->main_device)
-        waste += USING_A_RARE_MODEL * scales->rarity[model_of(scales, node)];
-    return (uint32_t)(PR_MIN(waste, MOST_WASTE) * (float)(1 << (PR_WASTE_BITS - 6)));
 }

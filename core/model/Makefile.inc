@@ -9,10 +9,12 @@ libcore_a_SOURCES += \
 	core/model/labels.c core/model/labels.h \
 	core/model/limit_range.c \
 	core/model/mounts.c core/model/mounts.h \
+	core/model/node_codes.c \
 	core/model/node_ids.c \
 	core/model/nodes.c \
 	core/model/objects.c \
 	core/model/occupants.c \
+	core/model/outline.c core/model/outline.h \
 	core/model/pods.c \
 	core/model/pool.c core/model/pool.h \
 	core/model/private.h \

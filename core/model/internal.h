@@ -4,6 +4,7 @@
 #define PR_MODEL_INTERNAL_H
 
 #include "model/cluster.h"
+#include "model/outline.h"
 #include "model/storage.h"
 
 enum pr_role {
@@ -39,14 +40,11 @@ enum pr_node_state {
 struct pr_node {
     const char *name; /* interned; NULL while the id is free */
     const struct pr_labels *labels;
-    /* `labels` again, behind a copy of the one that was last looked for, whose value is NULL if the
-     * node lacks it. Jobs mostly select by one key, and this spares each node a walk of its list.
-     */
-    struct pr_labels shortcut;
     /* A cordoned node has node.kubernetes.io/unschedulable:NoSchedule here even if its object
      * lacks that taint. `cordon_implied` then says that the last taint is this addition. */
     const struct pr_taint *taints;
     size_t taint_count;
+    const char *taint_set; /* the same for nodes with the same taints and cordon; NULL for none */
     struct pr_occupant *occupants;
     size_t occupant_count;
     struct pr_nominee *nominees;
@@ -65,6 +63,7 @@ struct pr_column {
     int64_t *used;    /* by every role but PR_ROLE_BOOKED */
     int64_t *held;    /* by PR_ROLE_BOOKED */
     int64_t *daemons; /* the part of `used` by PR_ROLE_DAEMON and PR_ROLE_PLANNED */
+    struct pr_outline outline;
 };
 
 /* The nodes on which a footprint is an occupant, each once. See pr_presence_nodes(). */
@@ -87,9 +86,8 @@ struct pr_cluster {
     size_t named_count;
     struct pr_bitmap existing, ready, planned, doubled;
     struct pr_bitmap nominated; /* nodes with nominees */
-    uint64_t node_epoch; /* grows when a node, planned or not, comes, goes or changes in itself */
 
-    struct pr_column *columns;
+    struct pr_column *columns; /* by name */
     size_t column_count;
 
     struct pr_presence *presences; /* by footprint id */
@@ -120,6 +118,17 @@ static inline const struct pr_column *pr_cluster_column(const struct pr_cluster 
 
 /* By node id: its index in by_name. Worked out again only after names came or went. */
 const uint32_t *pr_cluster_name_ranks(const struct pr_cluster *cluster);
+
+/* By node id, a number below `count` for each value, and 0 for none. The numbers depend on the
+ * cluster's past, and last only until these two functions are next called. */
+struct pr_node_codes {
+    const uint32_t *by_node;
+    size_t count;
+};
+
+struct pr_node_codes pr_cluster_label_codes(const struct pr_cluster *cluster,
+                                            const char *key); /* interned, not NULL */
+struct pr_node_codes pr_cluster_taint_codes(const struct pr_cluster *cluster);
 
 /* The struct of that kind, or NULL. The names need not be interned, and `name` may be NULL.
  * `namespace_name` is ignored for a kind that has none. */

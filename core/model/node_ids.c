@@ -36,6 +36,7 @@ void pr_node_ids_free(struct pr_cluster *cluster)
 {
     for (size_t i = 0; i < cluster->named_count; i++)
         free_record(cluster->nodes[cluster->by_name[i]].record);
+    pr_node_codes_free(cluster);
     pr_table_free(&cluster->books->records);
     pr_bitmap_free(&cluster->books->free_nodes);
     free(cluster->books->ranks);
@@ -101,6 +102,7 @@ static pr_node_id unused_id(struct pr_cluster *cluster)
         cluster->by_name =
             pr_resize_array(cluster->by_name, books->node_capacity, sizeof *cluster->by_name);
         pr_columns_resize(cluster, cluster->node_limit, books->node_capacity);
+        pr_node_codes_free(cluster);
     }
     return (pr_node_id)cluster->node_limit++;
 }

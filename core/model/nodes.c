@@ -25,7 +25,6 @@ static void set_state(struct pr_cluster *cluster, pr_node_id id, enum pr_node_st
     mark(&cluster->existing, id, exists(&cluster->nodes[id]));
     mark(&cluster->ready, id, state == PR_NODE_READY);
     mark(&cluster->planned, id, state == PR_NODE_PLANNED);
-    cluster->node_epoch++;
 }
 
 static enum pr_node_state read_state(const struct pr_field *root)
@@ -59,6 +58,12 @@ static void clear_allocatable(struct pr_cluster *cluster, pr_node_id id)
         cluster->columns[i].allocatable[id] = 0;
 }
 
+static void renew_indexes(struct pr_cluster *cluster, pr_node_id id)
+{
+    pr_columns_note_allocatable(cluster, id);
+    pr_node_codes_update(cluster, id);
+}
+
 /* `hostname` may be NULL. */
 static void read_placement(struct pr_cluster *cluster, pr_node_id id, const struct pr_field *root,
                            const char *hostname)
@@ -70,7 +75,6 @@ static void read_placement(struct pr_cluster *cluster, pr_node_id id, const stru
     root->reader->pool = &pool;
     node->labels = pr_read_labels(root, "metadata.labels",
                                   hostname ? "kubernetes.io/hostname" : NULL, hostname);
-    node->shortcut = (struct pr_labels){ .next = node->labels };
     pr_read_taints(&spec, node);
     root->reader->pool = NULL;
     pr_pool_free(&node->record->pool);
@@ -83,6 +87,7 @@ static void read_placement(struct pr_cluster *cluster, pr_node_id id, const stru
         if (amount)
             pr_column_for(cluster, entry.key)->allocatable[id] = amount;
     }
+    renew_indexes(cluster, id);
 }
 
 static const char *annotation(const struct pr_field *annotations, const char *key)
@@ -183,11 +188,12 @@ static void make_absent(struct pr_cluster *cluster, pr_node_id id)
 
     pr_node_record_clear(node->record);
     node->labels = NULL;
-    node->shortcut = (struct pr_labels){ 0 };
     node->taints = NULL;
     node->taint_count = 0;
+    node->taint_set = NULL;
     node->unschedulable = node->cordon_implied = false;
     clear_allocatable(cluster, id);
+    renew_indexes(cluster, id);
     set_state(cluster, id, PR_NODE_ABSENT);
 }
 

@@ -43,12 +43,41 @@ static void resize_column(struct pr_column *column, size_t old_capacity, size_t 
         *arrays[i] = pr_resize_array(*arrays[i], capacity, sizeof(int64_t));
         memset(*arrays[i] + old_capacity, 0, (capacity - old_capacity) * sizeof(int64_t));
     }
+    pr_outline_resize(&column->outline, capacity);
 }
 
 void pr_columns_resize(struct pr_cluster *cluster, size_t old_capacity, size_t capacity)
 {
     for (size_t i = 0; i < cluster->column_count; i++)
         resize_column(&cluster->columns[i], old_capacity, capacity);
+}
+
+static void note_free(struct pr_column *column, pr_node_id id)
+{
+    int64_t unused = PR_MAX(column->allocatable[id] - column->used[id], 0);
+
+    pr_outline_set_free(&column->outline, id, PR_MAX(unused - column->held[id], 0));
+}
+
+static int64_t allocatable_of(const struct pr_cluster *cluster, pr_node_id id, const char *resource)
+{
+    const struct pr_column *column = pr_cluster_column(cluster, pr_interned(resource));
+
+    return column ? column->allocatable[id] : 0;
+}
+
+void pr_columns_note_allocatable(struct pr_cluster *cluster, pr_node_id id)
+{
+    int64_t cpu = allocatable_of(cluster, id, "cpu");
+    int64_t memory = allocatable_of(cluster, id, "memory");
+
+    for (size_t i = 0; i < cluster->column_count; i++) {
+        struct pr_column *column = &cluster->columns[i];
+
+        pr_outline_set_machine(&column->outline, id, column->allocatable[id],
+                               pr_machine_model(column->allocatable[id], cpu, memory));
+        note_free(column, id);
+    }
 }
 
 struct pr_column *pr_column_for(struct pr_cluster *cluster, const char *resource)
@@ -94,6 +123,7 @@ static void update_columns(struct pr_cluster *cluster, pr_node_id id,
         if (!add_exactly(&sums[id], amount->value, count) ||
             (DAEMONS & 1 << role && !add_exactly(&column->daemons[id], amount->value, count)))
             recount(column, &cluster->nodes[id], id);
+        note_free(column, id);
     }
 }
 
@@ -272,6 +302,7 @@ void pr_occupants_free(struct pr_cluster *cluster)
         free(cluster->columns[i].used);
         free(cluster->columns[i].held);
         free(cluster->columns[i].daemons);
+        pr_outline_free(&cluster->columns[i].outline);
     }
     free(cluster->presences);
     free(cluster->node_lists);

@@ -29,14 +29,17 @@ void *pr_pool_array(struct pr_pool *pool, size_t count, size_t size)
     return pr_pool_block(pool, count * size, NULL);
 }
 
-const char *pr_pool_intern(struct pr_pool *pool, const char *text)
+const char *pr_pool_intern_bytes(struct pr_pool *pool, const void *bytes, size_t length)
 {
-    if (!text)
-        return NULL;
-    const char *interned = pr_intern(text);
+    const char *interned = pr_intern_bytes(bytes, length);
 
     PR_APPEND(pool->strings, pool->string_count) = interned;
     return interned;
+}
+
+const char *pr_pool_intern(struct pr_pool *pool, const char *text)
+{
+    return text ? pr_pool_intern_bytes(pool, text, strlen(text)) : NULL;
 }
 
 void pr_pool_free(struct pr_pool *pool)

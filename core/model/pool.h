@@ -17,6 +17,7 @@ void *pr_pool_block(struct pr_pool *pool, size_t size, void (*clear)(void *block
 
 /* NULL gives NULL. */
 const char *pr_pool_intern(struct pr_pool *pool, const char *text);
+const char *pr_pool_intern_bytes(struct pr_pool *pool, const void *bytes, size_t length);
 void pr_pool_free(struct pr_pool *pool);
 
 /* A table of shared blocks starts as { .hash = pr_shared_hash }. */

@@ -25,6 +25,10 @@ struct pr_node_record {
     const char *facts[PR_FACT_COUNT]; /* interned */
 };
 
+enum {
+    PR_MOST_CODE_BOOKS = 16
+};
+
 struct pr_cluster_books {
     struct pr_cluster_observer observer;
     struct pr_table records; /* by name */
@@ -32,7 +36,9 @@ struct pr_cluster_books {
     struct pr_bitmap free_nodes, free_lists;
     size_t node_capacity;
     size_t list_count;
-    uint32_t *ranks; /* NULL while they are stale */
+    uint32_t *ranks;                                     /* NULL while they are stale */
+    struct pr_code_book *code_books[PR_MOST_CODE_BOOKS]; /* the latest used first */
+    size_t code_book_count;
 };
 
 /* The kept kinds that storage.h does not show. */
@@ -73,6 +79,10 @@ void pr_node_ids_init(struct pr_cluster *cluster);
 void pr_node_ids_free(struct pr_cluster *cluster);
 void pr_node_release_if_unused(struct pr_cluster *cluster, pr_node_id id);
 
+/* node_codes.c. The arrays must be freed when the nodes' capacity grows. */
+void pr_node_codes_update(struct pr_cluster *cluster, pr_node_id id);
+void pr_node_codes_free(struct pr_cluster *cluster);
+
 /* cluster.c */
 void pr_tell_node(const struct pr_cluster *cluster, pr_node_id node, enum pr_node_change change);
 
@@ -83,6 +93,7 @@ void pr_nominate(struct pr_cluster *cluster, pr_node_id id, struct pr_nominee no
 void pr_unnominate(struct pr_cluster *cluster, pr_node_id id, struct pr_nominee nominee);
 struct pr_column *pr_column_for(struct pr_cluster *cluster, const char *resource);
 void pr_columns_resize(struct pr_cluster *cluster, size_t old_capacity, size_t capacity);
+void pr_columns_note_allocatable(struct pr_cluster *cluster, pr_node_id id);
 void pr_occupants_free(struct pr_cluster *cluster);
 
 /* nodes.c, pods.c and objects.c. A sweep removes what was not put since the unmarking. */

@@ -2,6 +2,8 @@
 
 #include <string.h>
 
+#include "base/buffer.h"
+
 static const char *const effects[] = { "", "NoSchedule", "PreferNoSchedule", "NoExecute", NULL };
 
 const char *pr_effect_name(enum pr_effect effect)
@@ -20,6 +22,25 @@ static struct pr_taint read_taint(const struct pr_field *item)
     return taint;
 }
 
+static const char *taint_set_of(struct pr_pool *pool, const struct pr_node *node)
+{
+    const bool cordon[] = { node->unschedulable, node->cordon_implied };
+    struct pr_buffer bytes = { 0 };
+
+    pr_buffer_add(&bytes, cordon, sizeof cordon);
+    for (size_t i = 0; i < node->taint_count; i++) {
+        const struct pr_taint *taint = &node->taints[i];
+        const char *texts[] = { taint->key, taint->value, pr_effect_name(taint->effect) };
+
+        for (size_t k = 0; k < PR_COUNT(texts); k++)
+            pr_buffer_add(&bytes, texts[k], strlen(texts[k]) + 1);
+    }
+    const char *set = pr_pool_intern_bytes(pool, bytes.data, bytes.length);
+
+    pr_buffer_free(&bytes);
+    return set;
+}
+
 void pr_read_taints(const struct pr_field *spec, struct pr_node *node)
 {
     static const char cordon[] = "node.kubernetes.io/unschedulable";
@@ -29,6 +50,7 @@ void pr_read_taints(const struct pr_field *spec, struct pr_node *node)
     node->unschedulable = node->cordon_implied = pr_read_bool(spec, "unschedulable");
     node->taint_count = json_array_size(list.value);
     node->taints = NULL;
+    node->taint_set = NULL;
     if (!node->taint_count && !node->unschedulable)
         return;
     struct pr_taint *taints = pr_pool_array(pool, node->taint_count + 1, sizeof *taints);
@@ -44,6 +66,7 @@ void pr_read_taints(const struct pr_field *spec, struct pr_node *node)
             (struct pr_taint){ pr_pool_intern(pool, cordon), pr_pool_intern(pool, ""),
                                PR_EFFECT_NO_SCHEDULE };
     node->taints = taints;
+    node->taint_set = taint_set_of(pool, node);
 }
 
 static void add_default(struct pr_pool *pool, struct pr_toleration *tolerations, size_t *count,

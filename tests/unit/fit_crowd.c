@@ -1,0 +1,230 @@
+/* On many nodes, placement asks one node for all its kin and reads indexes that follow each change.
+ * Seeded clusters check both against asking every node, and against a cluster that is built anew.
+ */
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "fit/obstacle.h"
+#include "fit_scene.h"
+#include "runner.h"
+
+#define NODE_AFFINITY(terms)                                                                       \
+    "affinity: {nodeAffinity: {" REQUIRED ": {nodeSelectorTerms: [" terms "]}}},"
+#define TERM(key, op, values)                                                                      \
+    "{matchExpressions: [{key: " key ", operator: " op ", values: [" values "]}]},"
+#define POD ASKS("cpu: 2, x.io/gpu: 1") ","
+#define SPREAD                                                                                     \
+    "topologySpreadConstraints: [{topologyKey: zone, maxSkew: 1, nodeTaintsPolicy: Honor,"         \
+    " whenUnsatisfiable: DoNotSchedule, labelSelector: {matchLabels: {app: job}}}]"
+
+enum {
+    NODES = 120,
+    ZONES = 3,
+    ROUNDS = 12,
+    CHANGES = 25,
+    VAST = 1000000,
+};
+
+static const char *const rules[] = {
+    "",
+    "nodeSelector: {model: m1},",
+    "nodeSelector: {model: m1, zone: z0}, tolerations: [{key: gpu, operator: Exists}],",
+    "tolerations: [{key: gpu, value: a}],",
+    "tolerations: [{operator: Exists}],",
+    NODE_AFFINITY(TERM("model", "NotIn", "m0") TERM("size", "Gt", "'5'")),
+    NODE_AFFINITY(TERM("model", "DoesNotExist", "")),
+    NODE_AFFINITY(TERM(HOST, "NotIn", "n100, n101") TERM("zone", "In", "z1")),
+    NODE_AFFINITY("{matchFields: [{key: metadata.name, operator: NotIn, values: [n110]}]}"),
+};
+
+static struct machine {
+    bool exists;
+    char labels[64], room[64];
+    const char *spec;
+    int pods;
+} machines[NODES];
+
+static uint64_t state;
+
+static uint32_t pick(uint32_t below)
+{
+    state = state * UINT64_C(6364136223846793005) + UINT64_C(1442695040888963407);
+    return (uint32_t)(state >> 33) % below;
+}
+
+static char *name_of(int number)
+{
+    static char name[16];
+
+    (void)snprintf(name, sizeof name, "n%03d", number);
+    return name;
+}
+
+static void put_node(struct scene *scene, int number)
+{
+    const struct machine *machine = &machines[number];
+
+    scene_node(scene, name_of(number), machine->labels, machine->room, machine->spec);
+}
+
+static void change_node(struct scene *scene, int number)
+{
+    static const char *const models[] = { "", "model: m0", "model: m1", "model: m2" };
+    static const char *const specs[] = {
+        "",
+        "",
+        "unschedulable: true",
+        "taints: [{key: gpu, value: a, effect: NoSchedule}]",
+        "taints: [{key: gpu, value: b, effect: NoSchedule}]",
+        "taints: [{key: gpu, value: b, effect: PreferNoSchedule}]",
+    };
+    struct machine *machine = &machines[number];
+    uint32_t zone = pick(ZONES), size = pick(9), cpus = 4 + pick(12);
+
+    machine->exists = true;
+    machine->spec = specs[pick(PR_COUNT(specs))];
+    (void)snprintf(machine->labels, sizeof machine->labels, "zone: z%u, size: '%u', %s", zone, size,
+                   models[pick(PR_COUNT(models))]);
+    (void)snprintf(machine->room, sizeof machine->room, "cpu: %u, x.io/gpu: %u", cpus, pick(5));
+    put_node(scene, number);
+}
+
+static void change_something(struct scene *scene)
+{
+    int number = (int)pick(NODES);
+    uint32_t change = pick(4);
+
+    if (change == 0) {
+        json_t *node = scene_parse("{metadata: {name: %s}}", name_of(number));
+
+        pr_cluster_remove(scene->cluster, PR_KIND_NODE, node);
+        json_decref(node);
+        machines[number].exists = false;
+    } else if (change == 1) {
+        scene_pod(scene, name_of(number), "", POD);
+        machines[number].pods++;
+    } else {
+        change_node(scene, number);
+    }
+}
+
+static void build_anew(struct scene *scene)
+{
+    scene_start(scene);
+    for (int number = NODES; number--;) {
+        for (int i = 0; i < machines[number].pods; i++)
+            scene_pod(scene, name_of(number), "", POD);
+        if (machines[number].exists)
+            put_node(scene, number);
+    }
+}
+
+static void ask(struct scene *scene, int64_t count, const char *rule, const char *more)
+{
+    char *spec = pr_format(POD "%s%s", rule, more);
+
+    pr_shape_destroy(scene->shapes[0]);
+    scene->job.set_count = 0;
+    scene_set(scene, "job", count, "app: job", spec);
+    (void)scene_place(scene);
+    free(spec);
+}
+
+static int64_t room_node_by_node(const struct scene *scene, bool spread)
+{
+    int64_t rooms[ZONES] = { 0 }, lowest = VAST, total = 0;
+    bool counts[ZONES] = { false };
+
+    PR_BITMAP_EACH (id, pr_cluster_nodes(scene->cluster)) {
+        const struct pr_node *node = &scene->cluster->nodes[id];
+        int zone = pr_node_label(scene->cluster, id, "zone")[1] - '0';
+
+        rooms[zone] += pr_fit_most_on_node(scene->cluster, scene->shapes[0], id);
+        counts[zone] |= pr_shape_selects(scene->shapes[0], node) &&
+                        !pr_untolerated_taint(scene->shapes[0], node, PR_TAINTS_WRITTEN);
+    }
+    for (int zone = 0; spread && zone < ZONES; zone++)
+        lowest = counts[zone] ? PR_MIN(lowest, rooms[zone]) : lowest;
+    for (int zone = 0; zone < ZONES; zone++)
+        total += PR_MIN(rooms[zone], lowest + 1);
+    return total;
+}
+
+static void expect_cause(struct scene *scene, enum pr_obstacle obstacle, const char *cause)
+{
+    size_t nodes = 0;
+
+    PR_BITMAP_EACH (id, pr_cluster_nodes(scene->cluster))
+        nodes +=
+            pr_node_block(scene->shapes[0], &scene->cluster->nodes[id], PR_TAINTS_ALL).obstacle ==
+            obstacle;
+    char *part = nodes ? pr_format("%s on %zu node", cause, nodes) : pr_strdup(cause);
+    const char *refusal = scene_refusal(scene);
+
+    ck_assert_msg(!strstr(refusal, part) == !nodes, "%zu of \"%s\" in %s", nodes, cause, refusal);
+    free(part);
+}
+
+static void check_rule(struct scene *scene, struct scene *anew, const char *rule)
+{
+    ask(scene, VAST, rule, "");
+    ck_assert_int_eq(scene->placement.placed[0], room_node_by_node(scene, false));
+    expect_cause(scene, PR_OBSTACLE_SELECTOR, "node selector or affinity not matched");
+    expect_cause(scene, PR_OBSTACLE_TAINT, "untolerated taint gpu");
+    expect_cause(scene, PR_OBSTACLE_CORDON, "cordon");
+    ask(scene, VAST, rule, SPREAD);
+    ck_assert_int_eq(scene->placement.placed[0], room_node_by_node(scene, true));
+    ask(scene, 7, rule, "");
+    ask(anew, 7, rule, "");
+    ck_assert_str_eq(scene_spots(scene), scene_spots(anew));
+}
+
+START_TEST(indexes_give_what_each_node_would_say)
+{
+    struct scene scene, anew;
+
+    state = (uint64_t)_i;
+    memset(machines, 0, sizeof machines);
+    scene_start(&scene);
+    for (int number = 0; number < NODES / 2; number++)
+        change_node(&scene, number);
+    for (int round = 0; round < ROUNDS; round++) {
+        for (int i = 0; i < CHANGES; i++)
+            change_something(&scene);
+        build_anew(&anew);
+        for (size_t i = 0; i < PR_COUNT(rules); i++)
+            check_rule(&scene, &anew, rules[i]);
+        scene_end(&anew);
+    }
+    scene_end(&scene);
+}
+END_TEST
+
+START_TEST(more_keys_are_asked_for_than_are_indexed)
+{
+    struct scene scene;
+
+    scene_start(&scene);
+    for (int number = 0; number < NODES; number++) {
+        char *labels = pr_format("key%d: v", number % 40);
+
+        scene_node(&scene, name_of(number), labels, "cpu: 2, x.io/gpu: 1", "");
+        free(labels);
+    }
+    for (int i = 0; i < 100; i++) {
+        char *rule = pr_format("nodeSelector: {key%d: v}", i % 40);
+
+        ask(&scene, VAST, rule, "");
+        ck_assert_int_eq(scene.placement.placed[0], NODES / 40);
+        free(rule);
+    }
+    scene_end(&scene);
+}
+END_TEST
+
+void add_tests(TCase *tests)
+{
+    tcase_add_loop_test(tests, indexes_give_what_each_node_would_say, 0, 8);
+    tcase_add_test(tests, more_keys_are_asked_for_than_are_indexed);
+}
