@@ -13,6 +13,7 @@ libcore_a_SOURCES += \
 	core/kube/frame.c core/kube/frame.h \
 	core/kube/kubeconfig.c core/kube/kubeconfig.h \
 	core/kube/lane.c \
+	core/kube/pace.c core/kube/pace.h \
 	core/kube/paths.c \
 	core/kube/process.c core/kube/process.h \
 	core/kube/rejects.c core/kube/rejects.h \
@@ -23,4 +24,5 @@ libcore_a_SOURCES += \
 	core/kube/writer.c core/kube/writer.h
 
 UNIT_TESTS += tests/unit/api_requests tests/unit/election tests/unit/kubeconfig
+UNIT_TESTS += tests/unit/pace
 UNIT_TESTS += tests/unit/process tests/unit/rejects tests/unit/splitter tests/unit/timings

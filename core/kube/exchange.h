@@ -48,7 +48,7 @@ struct pr_exchange {
     unsigned generation; /* of the credentials */
     int port;            /* local; it tells connections apart */
     pr_millis started, heard;
-    bool in_lane, sent, opened, cancelled, ended, hopeless;
+    bool in_lane, sent, answered, opened, cancelled, ended, hopeless;
     bool declined; /* by its `data` callback, so the connection is not to blame */
     int status;
     pr_millis retry_after;

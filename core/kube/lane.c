@@ -135,6 +135,8 @@ static void on_nudge(evutil_socket_t fd PR_UNUSED, short what PR_UNUSED, void *c
 {
     struct pr_lane *lane = context;
 
+    if (lane->resting)
+        pr_timer_after(lane->nudge, NUDGE_DELAY);
     for (struct pr_lane_socket *socket = lane->sockets; socket; socket = socket->next)
         if (socket->watched == CURL_POLL_IN)
             event_active(socket->event, EV_READ, 0);
@@ -177,8 +179,9 @@ void pr_lane_heard(struct pr_exchange *exchange)
     struct pr_lane *lane = exchange->lane;
 
     lane->heard = pr_clock_steady();
-    if (exchange->status && lane->heard - exchange->heard < HEARD_PRECISION)
+    if (exchange->answered && lane->heard - exchange->heard < HEARD_PRECISION)
         return;
+    exchange->answered = true;
     for (struct pr_exchange *other = lane->exchanges; other; other = other->next)
         if (other->port == exchange->port)
             other->heard = lane->heard;

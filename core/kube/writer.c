@@ -9,6 +9,7 @@
 #include "base/metrics.h"
 #include "kube/clock.h"
 #include "kube/events.h"
+#include "kube/pace.h"
 
 #define SERVER_TIMEOUT (10 * PR_SECOND)
 #define COMPLAINT_PAUSE PR_MINUTE
@@ -17,8 +18,6 @@ enum {
     VERDICTS_IN_FLIGHT = 80,
     OTHERS_IN_FLIGHT = 4,
     QUIET_TIME = 50,
-    REST_TIME = 48,
-    WAKING_TIME = 6,
     EVENT_QUEUE_BYTES = 2 << 20,
     EVENT_TRIES = 3,
 };
@@ -39,7 +38,7 @@ struct job {
     const char *method, *resource;
     char *path, *body;
     struct pr_news *news; /* of an Event */
-    pr_millis not_after;
+    pr_millis not_after, sent;
     unsigned tries;
     struct pr_exchange *exchange;
 };
@@ -56,7 +55,8 @@ struct pr_writer {
     size_t event_bytes;
     uint64_t event_serial;
     pr_millis until, successor;
-    pr_millis paused_until, quiet_from, next_rest;
+    pr_millis paused_until, quiet_from;
+    struct pr_pace pace;
     pr_millis next_complaint[RANKS];
     unsigned failures;
 };
@@ -160,8 +160,12 @@ static void on_reply(void *context, const struct pr_api_reply *reply)
 
     DL_DELETE(writer->flying, job);
     writer->in_flight[job->rank]--;
-    if (job->rank == VERDICT)
-        writer->quiet_from = pr_clock_steady() + QUIET_TIME;
+    if (job->rank == VERDICT) {
+        pr_millis now = pr_clock_steady();
+
+        writer->quiet_from = now + QUIET_TIME;
+        pr_pace_note_reply(&writer->pace, now - job->sent);
+    }
     event_active(writer->pump, EV_TIMEOUT, 0);
     pr_count_write(job->resource, reply);
     pause_if_asked(writer, reply);
@@ -228,6 +232,7 @@ static void send_job(struct pr_writer *writer, struct job *job, pr_millis now)
     };
 
     DL_DELETE(writer->waiting[job->rank], job);
+    job->sent = now;
     DL_APPEND(writer->flying, job);
     writer->in_flight[job->rank]++;
     job->exchange = pr_client_send(writer->client, &request);
@@ -262,17 +267,6 @@ static struct job *next_job(const struct pr_writer *writer, pr_millis now)
     return writer->waiting[BACKGROUND] ? writer->waiting[BACKGROUND] : writer->waiting[EVENT];
 }
 
-/* With a backlog the server has work enough, and waking for each reply alone costs a third more
- * CPU, which on a small control plane is taken from the server. */
-static void rest_if_backlogged(struct pr_writer *writer, pr_millis now)
-{
-    if (!writer->waiting[VERDICT] || writer->in_flight[VERDICT] < VERDICTS_IN_FLIGHT ||
-        now < writer->next_rest)
-        return;
-    pr_client_rest(writer->client, REST_TIME);
-    writer->next_rest = now + REST_TIME + WAKING_TIME;
-}
-
 static void on_pump(evutil_socket_t fd PR_UNUSED, short what PR_UNUSED, void *context)
 {
     struct pr_writer *writer = context;
@@ -287,7 +281,9 @@ static void on_pump(evutil_socket_t fd PR_UNUSED, short what PR_UNUSED, void *co
             break;
         send_job(writer, job, now);
     }
-    rest_if_backlogged(writer, now);
+    pr_millis rest = pr_pace_rest(&writer->pace, writer->in_flight[VERDICT], now);
+    if (rest)
+        pr_client_rest(writer->client, rest);
     pr_millis resume = now < writer->paused_until ? writer->paused_until : writer->quiet_from;
     pr_timer_at(writer->pump, resume > now ? PR_MIN(resume, next) : next);
 }
