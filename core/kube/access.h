@@ -27,6 +27,7 @@ struct pr_access {
     char *prefix; /* of every path; may be "" */
     bool tls;
     bool insecure;
+    bool uncompressed;
     char *tls_server_name;
     char *proxy_url;
     char *namespace_name;

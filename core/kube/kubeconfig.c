@@ -34,6 +34,7 @@ static const struct {
     { "tls-server-name", JSON_STRING },
     { "proxy-url", JSON_STRING },
     { "insecure-skip-tls-verify", JSON_TRUE },
+    { "disable-compression", JSON_TRUE },
     { "certificate-authority", JSON_STRING },
     { "certificate-authority-data", JSON_STRING },
     { "client-certificate", JSON_STRING },
@@ -194,6 +195,7 @@ static int read_cluster(entry *cluster, entry *user, struct pr_access *access, s
     if (read_pem(cluster, "certificate-authority", &access->authority, err) != 0)
         return -1;
     access->insecure = json_is_true(json_object_get(cluster->body, "insecure-skip-tls-verify"));
+    access->uncompressed = json_is_true(json_object_get(cluster->body, "disable-compression"));
     if (access->insecure && access->authority.text)
         return pr_fail(err, "a certificate authority and insecure-skip-tls-verify are both set");
     if (proxy && !pr_starts_with(proxy, "http://") && !pr_starts_with(proxy, "https://") &&

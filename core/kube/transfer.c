@@ -230,6 +230,18 @@ static bool set_connection(CURL *easy, bool tls)
            SET(TCP_KEEPINTVL, (long)KEEP_ALIVE_SECONDS) && SET(SUPPRESS_CONNECT_HEADERS, 1L);
 }
 
+/* gzip costs the server less than sending a plain list does, even over loopback. */
+static bool set_reception(CURL *easy, const struct pr_api_request *request,
+                          const struct pr_access *access)
+{
+    bool gzip = request->bulky && !access->uncompressed &&
+                curl_version_info(CURLVERSION_NOW)->features & CURL_VERSION_LIBZ;
+
+    /* libcurl fills its buffer up to 100 times before the loop gets a turn. */
+    return SET(BUFFERSIZE, (long)(request->data && !gzip ? STREAM_BUFFER : SMALL_BUFFER)) &&
+           (!gzip || SET(ACCEPT_ENCODING, "gzip"));
+}
+
 static bool set_exchange(struct pr_exchange *exchange)
 {
     CURL *easy = exchange->easy;
@@ -238,7 +250,7 @@ static bool set_exchange(struct pr_exchange *exchange)
            (!exchange->body || SET(POSTFIELDS, exchange->body)) &&
            SET(HTTPHEADER, exchange->headers) && SET(PRIVATE, exchange) &&
            SET(ERRORBUFFER, exchange->curl_error) &&
-           SET(BUFFERSIZE, (long)(exchange->request.data ? STREAM_BUFFER : SMALL_BUFFER)) &&
+           set_reception(easy, &exchange->request, &exchange->client->access) &&
            SET(UPLOAD_BUFFERSIZE, (long)SMALL_BUFFER) && SET(PREREQFUNCTION, on_connected) &&
            SET(PREREQDATA, exchange) && SET(HEADERFUNCTION, on_header) &&
            SET(HEADERDATA, exchange) && SET(WRITEFUNCTION, on_body) && SET(WRITEDATA, exchange);

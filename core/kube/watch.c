@@ -330,6 +330,7 @@ static void on_next_try(evutil_socket_t fd PR_UNUSED, short what PR_UNUSED, void
         .timeout = resuming ? pr_client_silence_limit(watch->client) : OPEN_TIME,
         .stream_time = resuming ? watch_time + 30 * PR_SECOND : PAGE_TIME,
         .resumable = resuming,
+        .bulky = !resuming,
         .data = on_data,
         .opened = on_opened,
         .done = on_done,

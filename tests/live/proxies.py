@@ -6,6 +6,7 @@ request, so it can change or answer them.
 
 import contextlib
 import http.server
+import io
 import select
 import socket
 import socketserver
@@ -111,7 +112,7 @@ class Relay(http.server.BaseHTTPRequestHandler):
         self.wfile.write(b"injected\n")
         return True
 
-    def forward(self, lose_reply=False):
+    def forward(self, lose_reply=False, halve_reply=False):
         with contextlib.closing(self.server.cluster.connect(700)) as upstream:
             upstream.request(self.command, self.path, self.body or None, dict(self.headers))
             reply = upstream.getresponse()
@@ -119,11 +120,15 @@ class Relay(http.server.BaseHTTPRequestHandler):
                 self.close_connection = True
                 return True
             self.send_response(reply.status)
-            for name in ("Content-Type", "Retry-After"):
+            for name in ("Content-Type", "Content-Encoding", "Retry-After"):
                 if reply.getheader(name):
                     self.send_header(name, reply.getheader(name))
             self.send_header("Transfer-Encoding", "chunked")
             self.end_headers()
+            self.server.encodings.append((self.path, reply.getheader("Content-Encoding")))
+            if halve_reply:
+                whole = reply.read()
+                reply = io.BytesIO(whole[:len(whole) // 2])
             while data := reply.read1(1 << 16):
                 self.wfile.write(b"%x\r\n%s\r\n" % (len(data), data))
             self.wfile.write(b"0\r\n\r\n")
@@ -132,7 +137,7 @@ class Relay(http.server.BaseHTTPRequestHandler):
 
 class HttpProxy(Proxy):
     def __init__(self, cluster, rule=lambda _: False):
-        self.rule, self.seen = rule, []
+        self.rule, self.seen, self.encodings = rule, [], []
         self._tls = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
         self._tls.load_cert_chain(cluster.dir / "tls.crt", cluster.dir / "tls.key")
         super().__init__(cluster, Relay)

@@ -4,6 +4,7 @@
 import base64
 import json
 import re
+import secrets
 import subprocess
 import sys
 
@@ -161,6 +162,38 @@ def connect__lists_are_paged_and_current(w):
     check(sorted(cached) == ["/api/v1/nodes", "/api/v1/pods"], f"it asked the cache for {cached}")
     check(sum("resourceVersion" in path for path in lists) <= len(cached),
           "a later list may have been stale")
+
+
+@scenario
+def connect__long_lists_are_compressed(w):
+    """The server compresses from 128 KiB on. Its first list of pods loses its second half."""
+    halved = []
+
+    def rule(relay):
+        if relay.path.startswith("/api/v1/pods?") and not halved:
+            halved.append(relay.path)
+            return relay.forward(halve_reply=True)
+        return False
+
+    def pods_came_as(name, **change):
+        with HttpProxy(w.cluster, rule) as proxy:
+            controller = w.serve(kubeconfig=kubeconfig(w, proxy, **change))
+            w.verdict(w.ask(name, 1), "refused")
+            stop(controller)
+        return {encoding for path, encoding in proxy.encodings
+                if path.startswith("/api/v1/pods?") and "watch=" not in path}
+
+    w.create(node("n0", "8"))
+    for i in range(8):
+        bulky = pod(f"p{i}", shape("1"), "n0")
+        bulky["metadata"]["annotations"] = {"notes": secrets.token_hex(20_000)}
+        w.create(bulky)
+    check(pods_came_as("first") == {"gzip"}, "the lists were not compressed")
+    await_log(w, "the list breaks off")
+    check(pods_came_as("second", disable_compression=True) == {None}, "they were compressed")
+    controller = w.serve()
+    w.verdict(w.ask("direct", 1), "refused")
+    stop(controller)
 
 
 @scenario

@@ -104,6 +104,7 @@ static const struct {
     { SERVER ", certificate-authority: gone", "", "sub/gone: No such file" },
     { SERVER ", certificate-authority: token", "", "sub/token is not PEM" },
     { SERVER ", insecure-skip-tls-verify: 'false'", "", "must be true or false" },
+    { SERVER ", disable-compression: 1", "", "must be true or false" },
     { SERVER ", proxy-url: 'ftp://me:secret@localhost'", "", "proxy-url must begin" },
     { SERVER ", tls-server-name: a/b", "", "not a host name" },
     { SERVER, "client-certificate: pem", "user \"u\": a client certificate needs client-key" },
