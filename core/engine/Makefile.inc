@@ -17,6 +17,7 @@ libcore_a_SOURCES += \
 	core/engine/job.c \
 	core/engine/keep.c \
 	core/engine/life.c \
+	core/engine/movers.c core/engine/movers.h \
 	core/engine/newcomers.c \
 	core/engine/offer.c core/engine/offer.h \
 	core/engine/owners.c core/engine/owners.h \

@@ -95,7 +95,13 @@ static void object_changed(void *context, enum pr_kind kind, const char *namespa
         pr_waiting_note_object(engine, kind, name);
 }
 
-static void holds_changed(void *context, pr_node_id node, bool freed)
+static void pod_moved(void *context, const struct pr_footprint *pod)
+{
+    pr_waiting_note_pod(context, pod);
+}
+
+static void holds_changed(void *context, pr_node_id node, const struct pr_footprint *pod,
+                          bool freed)
 {
     struct pr_engine *engine = context;
 
@@ -103,6 +109,7 @@ static void holds_changed(void *context, pr_node_id node, bool freed)
         pr_bitmap_set(&engine->shaken, node);
     pr_bitmap_set(&engine->keep_due, node);
     pr_waiting_note_node(engine, node, freed ? PR_NODE_POD_LEFT : PR_NODE_POD_CAME);
+    pr_waiting_note_pod(engine, pod);
     pr_supply_node_changed(engine->supply, node);
 }
 
@@ -164,8 +171,8 @@ struct pr_engine *pr_engine_create(const struct pr_engine_settings *settings,
     take_settings(engine, settings);
     engine->random = pr_stable_hash(engine->settings.class_prefix);
     engine->waiting = pr_waiting_create();
-    engine->cluster =
-        pr_cluster_create(&(struct pr_cluster_observer){ engine, node_changed, object_changed });
+    engine->cluster = pr_cluster_create(
+        &(struct pr_cluster_observer){ engine, node_changed, object_changed, pod_moved });
     engine->ledger = pr_ledger_create(
         engine->cluster, &(struct pr_ledger_observer){ engine, holds_changed, resolve_place });
     engine->supply =

@@ -241,6 +241,7 @@ void pr_wait(struct pr_engine *engine, struct pr_request *request, enum pr_wait 
 void pr_stop_waiting(struct pr_engine *engine, struct pr_request *request);
 void pr_wake(struct pr_engine *engine, struct pr_request *request);
 void pr_waiting_note_node(struct pr_engine *engine, pr_node_id node, enum pr_node_change change);
+void pr_waiting_note_pod(struct pr_engine *engine, const struct pr_footprint *pod);
 void pr_waiting_note_object(struct pr_engine *engine, enum pr_kind kind, const char *name);
 void pr_waiting_note_supply(struct pr_engine *engine);
 void pr_stop_starving(struct pr_engine *engine, const struct pr_request *request);

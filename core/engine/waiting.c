@@ -4,10 +4,16 @@
 #include "base/intern.h"
 #include "engine/demands.h"
 #include "engine/internal.h"
+#include "engine/movers.h"
 
-/* Those that any change may help are woken in rounds, the rarer the more of them there are. */
+/* A try that is likely to fail again is rationed, so that churn cannot crowd out new requests.
+ * Those on a hunch are made at once while there is credit, and else in rounds like the rest. */
+static const pr_millis TIME_PER_TRY = 5;
+static const pr_millis MOST_CREDIT = PR_SECOND;
 static const pr_millis SHORTEST_ROUND = 100;
-static const pr_millis ROUND_PER_WAITER = 5;
+enum {
+    WAITERS_PER_MILLISECOND = 10 /* that a round may look at */
+};
 
 /* Which departures of pods can help a request that waits for room. A changed node always can. */
 enum help {
@@ -17,14 +23,22 @@ enum help {
     HELP_ANY,     /* ports or volumes may have been freed too */
 };
 
+/* What makes a round try a request. */
+enum unrest {
+    UNREST_NONE,
+    UNREST_RELATED,  /* a node changed, or a pod moved that its rules count */
+    UNREST_ANYTHING, /* any change at all */
+};
+
 /* Flat, so that thousands are passed over without touching their requests. */
 struct waiter {
     struct pr_request *request;
     struct pr_demand *demand; /* what each of its pods asks for at least; NULL if not for room */
     int64_t missing;          /* pods, less the gains so far */
+    int64_t enough;           /* more room than for so many on one node is no use; 0 if unknown */
     uint64_t templates;       /* a bit for each template's name */
     enum help help;
-    bool restless;
+    enum unrest unrest;
 };
 
 struct pr_waiting {
@@ -34,6 +48,8 @@ struct pr_waiting {
     size_t uncounted; /* of HELP_ROOM and HELP_ANY */
     struct pr_demands *demands;
     pr_millis next_round;
+    pr_millis credit_from;   /* steady; the time since then pays for tries on a hunch */
+    struct pr_movers movers; /* since the last round */
 
     /* What has happened since the last run. */
     struct pr_bitmap touched;
@@ -52,6 +68,7 @@ struct pr_waiting *pr_waiting_create(void)
     struct pr_waiting *waiting = pr_alloc(sizeof *waiting);
 
     waiting->demands = pr_demands_create();
+    waiting->credit_from = -MOST_CREDIT;
     return waiting;
 }
 
@@ -70,6 +87,7 @@ void pr_waiting_destroy(struct pr_waiting *waiting)
 {
     forget_changes(waiting);
     pr_demands_destroy(waiting->demands);
+    pr_movers_clear(&waiting->movers);
     pr_bitmap_free(&waiting->touched);
     pr_bitmap_free(&waiting->freed);
     pr_bitmap_free(&waiting->changed);
@@ -130,14 +148,18 @@ void pr_wait(struct pr_engine *engine, struct pr_request *request, enum pr_wait 
     pr_stop_waiting(engine, request);
     for (size_t i = 0; i < request->spec.set_count; i++)
         waiter.templates |= template_bit(request->spec.sets[i].template_name);
-    waiter.restless = wait == PR_WAIT_ANYTHING || (refusal && refusal->relational);
+    if (wait == PR_WAIT_ANYTHING)
+        waiter.unrest = UNREST_ANYTHING;
+    else if (refusal && refusal->relational)
+        waiter.unrest = UNREST_RELATED;
     if (wait == PR_WAIT_ROOM) {
         waiter.demand = least_demand(engine, request);
         waiter.help = help_for(request, refusal);
         waiter.missing = refusal ? refusal->wanted - refusal->fit : 0;
+        waiter.enough = request->spec.set_count == 1 ? request->spec.sets[0].count : 0;
     }
     PR_APPEND(waiting->waiters, waiting->count) = waiter;
-    waiting->restless_count += waiter.restless;
+    waiting->restless_count += waiter.unrest != UNREST_NONE;
     waiting->uncounted += waiter.help >= HELP_ROOM;
     request->waiter = waiting->count;
 }
@@ -149,7 +171,7 @@ void pr_stop_waiting(struct pr_engine *engine, struct pr_request *request)
     if (!request->waiter)
         return;
     struct waiter *waiter = &waiting->waiters[request->waiter - 1];
-    waiting->restless_count -= waiter->restless;
+    waiting->restless_count -= waiter->unrest != UNREST_NONE;
     waiting->uncounted -= waiter->help >= HELP_ROOM;
     pr_demand_release(waiting->demands, waiter->demand);
     *waiter = waiting->waiters[--waiting->count];
@@ -172,15 +194,34 @@ void pr_stop_starving(struct pr_engine *engine, const struct pr_request *request
     engine->waiting->wake_all = true;
 }
 
+/* For changes that are not told apart. */
+static void stir_all(struct pr_waiting *waiting)
+{
+    if (waiting->restless_count)
+        waiting->stirred = waiting->movers.unknown = true;
+}
+
 void pr_waiting_note_node(struct pr_engine *engine, pr_node_id node, enum pr_node_change change)
 {
     struct pr_waiting *waiting = engine->waiting;
+    /* A nominated pod's room never shows as used, so no gain beside one can be counted. */
+    bool countable = change == PR_NODE_POD_LEFT && !pr_node_has_nominees(engine->cluster, node);
 
     pr_bitmap_set(&waiting->touched, node);
-    /* A nominated pod's room never showed as used, so its leaving cannot be counted. */
     if (change != PR_NODE_POD_CAME)
-        pr_bitmap_set(change == PR_NODE_POD_LEFT ? &waiting->freed : &waiting->changed, node);
-    waiting->stirred |= waiting->restless_count > 0;
+        pr_bitmap_set(countable ? &waiting->freed : &waiting->changed, node);
+    if (change == PR_NODE_CHANGED)
+        stir_all(waiting);
+}
+
+void pr_waiting_note_pod(struct pr_engine *engine, const struct pr_footprint *pod)
+{
+    struct pr_waiting *waiting = engine->waiting;
+
+    if (!waiting->restless_count)
+        return;
+    pr_movers_add(&waiting->movers, pod);
+    waiting->stirred = true;
 }
 
 void pr_waiting_note_object(struct pr_engine *engine, enum pr_kind kind, const char *name)
@@ -199,7 +240,7 @@ void pr_waiting_note_object(struct pr_engine *engine, enum pr_kind kind, const c
         waiting->wake_all = true;
     else if (kind != PR_KIND_NAMESPACE)
         waiting->storage_changed = true;
-    waiting->stirred |= waiting->restless_count > 0;
+    stir_all(waiting);
 }
 
 void pr_waiting_note_supply(struct pr_engine *engine)
@@ -230,6 +271,36 @@ static void doubt_never(struct pr_waiting *waiting, struct waiter *waiter)
     waiting->uncounted += waiter->help >= HELP_ROOM;
 }
 
+static bool has_hunch(const struct waiter *waiter, struct news news)
+{
+    const struct pr_demand *demand = waiter->demand;
+
+    if (waiter->help != HELP_ROOM)
+        return waiter->help == HELP_ANY;
+    if (!waiter->enough)
+        return news.rose;
+    return demand->gained > 0 && demand->fit - demand->gained < waiter->enough;
+}
+
+static bool follows_hunch(const struct pr_engine *engine, struct waiter *waiter, pr_node_id node)
+{
+    struct pr_waiting *waiting = engine->waiting;
+    pr_millis paid_until = PR_MAX(waiting->credit_from, engine->now.steady - MOST_CREDIT);
+    bool has_credit = paid_until < engine->now.steady;
+
+    if ((!has_credit && waiter->unrest == UNREST_ANYTHING) ||
+        !fits_any_pod(engine, waiter->request, node))
+        return false;
+    if (has_credit) {
+        waiting->credit_from = paid_until + TIME_PER_TRY;
+        return true;
+    }
+    waiting->restless_count += waiter->unrest == UNREST_NONE;
+    waiter->unrest = UNREST_ANYTHING;
+    waiting->stirred = true;
+    return false;
+}
+
 static bool node_helps(const struct pr_engine *engine, struct waiter *waiter, struct news news)
 {
     const struct pr_demand *demand = waiter->demand;
@@ -238,10 +309,11 @@ static bool node_helps(const struct pr_engine *engine, struct waiter *waiter, st
         doubt_never(engine->waiting, waiter);
     if (!demand || !demand->fit)
         return false;
-    if (news.changed || waiter->help == HELP_ANY || (waiter->help == HELP_ROOM && news.rose))
+    if (news.changed)
         return fits_any_pod(engine, waiter->request, news.node);
-    if (waiter->help != HELP_COUNTED || demand->gained <= 0 ||
-        !fits_any_pod(engine, waiter->request, news.node))
+    if (waiter->help != HELP_COUNTED)
+        return has_hunch(waiter, news) && follows_hunch(engine, waiter, news.node);
+    if (demand->gained <= 0 || !fits_any_pod(engine, waiter->request, news.node))
         return false;
     waiter->missing -= demand->gained;
     return waiter->missing <= 0;
@@ -281,22 +353,43 @@ static bool objects_help(const struct pr_waiting *waiting, const struct waiter *
     return waiting->wake_all;
 }
 
+static bool is_stirred(const struct pr_engine *engine, const struct waiter *waiter)
+{
+    const struct pr_request *request = waiter->request;
+
+    for (size_t i = 0; waiter->unrest == UNREST_RELATED && i < request->spec.set_count; i++)
+        if (pr_movers_concern(&engine->waiting->movers, engine->cluster, request->shapes[i]))
+            return true;
+    return waiter->unrest == UNREST_ANYTHING;
+}
+
+static void run_round(struct pr_engine *engine)
+{
+    struct pr_waiting *waiting = engine->waiting;
+    size_t before = waiting->count;
+
+    for (size_t i = waiting->count; i-- > 0;)
+        if (is_stirred(engine, &waiting->waiters[i]))
+            pr_wake(engine, waiting->waiters[i].request);
+    pr_millis tries = (pr_millis)(before - waiting->count);
+
+    pr_movers_clear(&waiting->movers);
+    waiting->stirred = false;
+    waiting->next_round = engine->now.steady + (pr_millis)(before / WAITERS_PER_MILLISECOND) +
+                          (tries ? SHORTEST_ROUND + TIME_PER_TRY * tries : 0);
+}
+
 pr_millis pr_waiting_run(struct pr_engine *engine)
 {
     struct pr_waiting *waiting = engine->waiting;
-    bool round = waiting->stirred && engine->now.steady >= waiting->next_round;
 
     PR_BITMAP_EACH (node, &waiting->touched)
         look_at_node(engine, node);
-    if (round) {
-        waiting->stirred = false;
-        waiting->next_round = engine->now.steady + SHORTEST_ROUND +
-                              ROUND_PER_WAITER * (pr_millis)waiting->restless_count;
-    }
-    if (round || waiting->name_count || waiting->wake_all || waiting->storage_changed)
+    if (waiting->stirred && engine->now.steady >= waiting->next_round)
+        run_round(engine);
+    if (waiting->name_count || waiting->wake_all || waiting->storage_changed)
         for (size_t i = waiting->count; i-- > 0;)
-            if ((round && waiting->waiters[i].restless) ||
-                objects_help(waiting, &waiting->waiters[i]))
+            if (objects_help(waiting, &waiting->waiters[i]))
                 pr_wake(engine, waiting->waiters[i].request);
     forget_changes(waiting);
     return waiting->stirred ? waiting->next_round : PR_NEVER;

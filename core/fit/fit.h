@@ -58,6 +58,10 @@ bool pr_fit_verify(struct pr_cluster *cluster, const struct pr_job *job,
 int64_t pr_fit_most_on_node(const struct pr_cluster *cluster, const struct pr_shape *shape,
                             pr_node_id node);
 
+/* Whether such a pod, running or booked on one node, can matter to the shape's pods on another. */
+bool pr_fit_are_related(const struct pr_cluster *cluster, const struct pr_shape *shape,
+                        const struct pr_footprint *pod);
+
 /* Whether the node's labels and taints admit the shape, as a DaemonSet's controller asks. */
 bool pr_fit_node_admits(const struct pr_cluster *cluster, const struct pr_shape *shape,
                         pr_node_id node);

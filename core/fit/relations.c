@@ -54,6 +54,13 @@ static bool repels(const struct query *query, const struct pr_footprint *pod, bo
     return false;
 }
 
+static bool spread_counts(const struct pr_spread *spread, const struct pr_footprint *own,
+                          const struct pr_footprint *pod)
+{
+    return pod->namespace_name == own->namespace_name &&
+           pr_selector_matches(spread->selector, pod->labels);
+}
+
 static bool ports_clash(const struct pr_traits *a, const struct pr_traits *b)
 {
     for (size_t i = 0; i < a->port_count; i++)
@@ -93,9 +100,7 @@ static bool matches(const struct query *query, const struct pr_footprint *pod, b
     case PR_OBSTACLE_REPELLED:
         return repels(query, pod, of_job);
     case PR_OBSTACLE_SPREAD:
-        return pod->namespace_name == own->namespace_name &&
-               pr_selector_matches(((const struct pr_spread *)query->detail)->selector,
-                                   pod->labels);
+        return spread_counts(query->detail, own, pod);
     case PR_OBSTACLE_PORT:
         return ports_clash(own->traits, pod->traits);
     case PR_OBSTACLE_DISK:
@@ -407,4 +412,28 @@ void pr_relations_add_rules(struct pr_trial *trial, uint32_t set)
     add_repulsion(trial, set);
     for (size_t i = 0; i < shape->spread_count; i++)
         add_spread(trial, set, &shape->spreads[i]);
+}
+
+static bool any_term_matches(const struct pr_cluster *cluster, const struct pr_pod_term *terms,
+                             size_t count, const struct pr_footprint *pod)
+{
+    for (size_t i = 0; i < count; i++)
+        if (term_matches(cluster, &terms[i], pod, true))
+            return true;
+    return false;
+}
+
+bool pr_fit_are_related(const struct pr_cluster *cluster, const struct pr_shape *shape,
+                        const struct pr_footprint *pod)
+{
+    const struct pr_footprint *own = shape->footprint;
+    const struct pr_traits *ours = own->traits, *theirs = pod->traits;
+
+    for (size_t i = 0; i < shape->spread_count; i++)
+        if (spread_counts(&shape->spreads[i], own, pod))
+            return true;
+    return (ours->mount_count && theirs->mount_count) ||
+           any_term_matches(cluster, shape->affinity, shape->affinity_count, pod) ||
+           any_term_matches(cluster, ours->anti_affinity, ours->anti_affinity_count, pod) ||
+           any_term_matches(cluster, theirs->anti_affinity, theirs->anti_affinity_count, own);
 }

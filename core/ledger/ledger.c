@@ -148,7 +148,8 @@ static void apply_tally(struct pr_ledger *ledger, struct pr_booking *booking,
     if (rise) {
         pr_cluster_hold(ledger->cluster, tally->node, tally->footprint, rise);
         if (ledger->observer.changed)
-            ledger->observer.changed(ledger->observer.context, tally->node, rise < 0);
+            ledger->observer.changed(ledger->observer.context, tally->node, tally->footprint,
+                                     rise < 0);
     }
     if (!count) {
         release(ledger, tally);

@@ -40,7 +40,7 @@ struct pr_booking {
 struct pr_ledger_observer {
     void *context;
     /* Holds on the node rose, or fell if `freed`. Must not change the ledger. */
-    void (*changed)(void *context, pr_node_id node, bool freed);
+    void (*changed)(void *context, pr_node_id node, const struct pr_footprint *pod, bool freed);
     /* The name of the node that has arrived for a slot; else `place` itself. */
     const char *(*resolve)(void *context, const char *place);
 };

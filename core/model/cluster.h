@@ -30,6 +30,8 @@ struct pr_cluster_observer {
     void (*node)(void *context, pr_node_id node, enum pr_node_change change);
     /* Any other kind. namespace_name is "" for a kind that has none. */
     void (*object)(void *context, enum pr_kind kind, const char *namespace_name, const char *name);
+    /* Beside each of the first three changes to a node: what the pod is, or was, like. */
+    void (*pod)(void *context, const struct pr_footprint *footprint);
 };
 
 struct pr_cluster *pr_cluster_create(const struct pr_cluster_observer *observer); /* or NULL */
@@ -82,6 +84,9 @@ struct pr_room {
 
 struct pr_room pr_node_room(const struct pr_cluster *cluster, pr_node_id node,
                             const char *resource);
+
+/* Whether pending pods are nominated to it. pr_node_room() does not show them. */
+bool pr_node_has_nominees(const struct pr_cluster *cluster, pr_node_id node);
 
 /* Borrowed, interned names: the resources that some node offers are among them. */
 size_t pr_cluster_resource_count(const struct pr_cluster *cluster);

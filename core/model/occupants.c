@@ -274,6 +274,11 @@ struct pr_room pr_node_room(const struct pr_cluster *cluster, pr_node_id node, c
                              total(&cluster->nodes[node], resource, HELD) };
 }
 
+bool pr_node_has_nominees(const struct pr_cluster *cluster, pr_node_id node)
+{
+    return pr_bitmap_has(&cluster->nominated, node);
+}
+
 size_t pr_cluster_resource_count(const struct pr_cluster *cluster)
 {
     return cluster->column_count;

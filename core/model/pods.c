@@ -128,6 +128,16 @@ static void remember(struct pr_cluster *cluster, struct uid uid, const struct st
     pr_table_add(&cluster->books->pods, pod);
 }
 
+static void tell(const struct pr_cluster *cluster, const struct standing *pod,
+                 enum pr_node_change change)
+{
+    const struct pr_cluster_observer *observer = &cluster->books->observer;
+
+    pr_tell_node(cluster, pod->node, change);
+    if (observer->pod)
+        observer->pod(observer->context, pod->footprint);
+}
+
 /* `pod` is NULL for one that did not count so far. */
 static void change(struct pr_cluster *cluster, struct pod *pod, struct uid uid,
                    const struct standing *now)
@@ -135,6 +145,7 @@ static void change(struct pr_cluster *cluster, struct pod *pod, struct uid uid,
     struct standing was = standing_of(pod);
     bool left = weighs_more(&was, now), came = weighs_more(now, &was);
 
+    (void)pr_footprint_ref(was.footprint);
     if (pod) {
         pr_table_remove(&cluster->books->pods, pod);
         free_pod(pod);
@@ -146,11 +157,12 @@ static void change(struct pr_cluster *cluster, struct pod *pod, struct uid uid,
     if (was.footprint)
         count(cluster, &was, -1);
     if (left)
-        pr_tell_node(cluster, was.node, was.nominated ? PR_NODE_NOMINEE_LEFT : PR_NODE_POD_LEFT);
+        tell(cluster, &was, was.nominated ? PR_NODE_NOMINEE_LEFT : PR_NODE_POD_LEFT);
     if (came)
-        pr_tell_node(cluster, now->node, PR_NODE_POD_CAME);
+        tell(cluster, now, PR_NODE_POD_CAME);
     if (was.footprint)
         pr_node_release_if_unused(cluster, was.node);
+    pr_footprint_unref(was.footprint);
 }
 
 static void forget(struct pr_cluster *cluster, struct pod *pod)

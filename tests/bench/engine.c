@@ -10,6 +10,9 @@
     "containers: [{name: c, resources: {limits: {cpu: " cpu ", memory: 8Gi, x.io/gpu: " gpus "}}}" \
     "],"
 #define OWN_PODS "labelSelector: {matchLabels: {app: job}}"
+#define POD_TERM(kind, key, pods)                                                                  \
+    "affinity: {" kind ": {requiredDuringSchedulingIgnoredDuringExecution: [{topologyKey: " key    \
+    ", " pods "}]}}"
 
 enum {
     LARGEST = 50000,
@@ -18,15 +21,14 @@ enum {
     CHURN_NODES = 5000,
     WAITING = 10000,
     CHURN = 2000,
+    EVENT_GAP = 5, /* ms. All of them pass before the first retry by time. */
 };
 
 static const struct {
     const char *title, *spec;
 } kinds[] = {
     { "plain", POD("4", "1") },
-    { "affinity",
-      POD("4", "1") "affinity: {podAntiAffinity: {requiredDuringSchedulingIgnoredDuringExecution:"
-                    " [{topologyKey: " RIG_HOST ", " OWN_PODS "}]}}" },
+    { "affinity", POD("4", "1") POD_TERM("podAntiAffinity", RIG_HOST, OWN_PODS) },
     { "spread", POD("4", "1") "topologySpreadConstraints: [{topologyKey: zone, maxSkew: 1,"
                               " whenUnsatisfiable: DoNotSchedule, " OWN_PODS "}]" },
 };
@@ -75,49 +77,70 @@ static void measure_size(const char *plugin_dir, int nodes)
 }
 
 /* The engine runs after every single event, which is its worst case. */
-static void measure_churn(struct rig *rig, double *update, double *event)
+static void after_event(struct rig *rig)
+{
+    rig->elapsed += EVENT_GAP;
+    rig_settle(rig);
+}
+
+static void measure_churn(struct rig *rig, const char *title)
 {
     (void)lap(rig);
     for (int i = 0; i < CHURN; i++) {
         rig_put_pod(rig, i);
-        rig_settle(rig);
+        after_event(rig);
     }
-    *update = lap(rig) / CHURN;
+    printf("%-34s %16.1f", title, lap(rig) / CHURN);
     for (int i = 0; i < CHURN; i++) {
         rig_remove_pod(rig, i);
-        rig_settle(rig);
+        after_event(rig);
         rig_put_pod(rig, i);
-        rig_settle(rig);
+        after_event(rig);
     }
-    *event = lap(rig) / (2 * CHURN);
+    printf(" %14.1f\n", lap(rig) / (2 * CHURN));
 }
 
-static void measure_waiting(const char *plugin_dir)
+struct wait {
+    const char *spec;
+    int count;
+};
+
+static void measure_waiting(const char *plugin_dir, const char *title, const struct wait *waits,
+                            size_t kind_count)
 {
-    /* Short of GPUs; of cores on every node; and of cores over the whole cluster. */
-    static const struct {
-        const char *spec;
-        int count;
-    } waits[] = { { POD("4", "8"), 2 }, { POD("60", "0"), 1 }, { POD("2", "0"), 1000000 } };
-    double update[2], event[2];
     struct rig rig;
 
     rig_start(&rig, plugin_dir, CHURN_NODES);
     rig_ask(&rig, POD("1", "8"), CHURN_NODES);
+    for (size_t i = 0; kind_count && i < WAITING; i++)
+        rig_ask(&rig, waits[i % kind_count].spec, waits[i % kind_count].count);
     rig_settle(&rig);
-    measure_churn(&rig, &update[0], &event[0]);
-    for (size_t i = 0; i < WAITING; i++)
-        rig_ask(&rig, waits[i % PR_COUNT(waits)].spec, waits[i % PR_COUNT(waits)].count);
-    rig_settle(&rig);
-    measure_churn(&rig, &update[1], &event[1]);
+    measure_churn(&rig, title);
     expect_grants(&rig, 1);
-    printf("\n%-34s %12s %14s %6s\n", "us a pod event, on 5,000 nodes", "none waiting",
-           "10,000 waiting", "ratio");
-    printf("%-34s %12.1f %14.1f %6.1f\n", "an update that changes nothing", update[0], update[1],
-           update[1] / update[0]);
-    printf("%-34s %12.1f %14.1f %6.1f\n", "a pod comes or goes", event[0], event[1],
-           event[1] / event[0]);
     rig_stop(&rig);
+}
+
+static void measure_steady_state(const char *plugin_dir)
+{
+    /* Short of GPUs; of cores on every node; and of cores over the whole cluster. */
+    static const struct wait for_room[] = {
+        { POD("4", "8"), 2 },
+        { POD("60", "0"), 1 },
+        { POD("2", "0"), 1000000 },
+    };
+    /* For a pod that is not there; and for more zones than there are. */
+    static const struct wait for_rules[] = {
+        { POD("2", "0")
+              POD_TERM("podAffinity", RIG_HOST, "labelSelector: {matchLabels: {app: db}}"),
+          2 },
+        { POD("2", "0") POD_TERM("podAntiAffinity", "zone", OWN_PODS), 8 },
+    };
+
+    printf("\n%-34s %16s %14s\n", "us a pod event, on 5,000 nodes", "changes nothing",
+           "comes or goes");
+    measure_waiting(plugin_dir, "no request waits", NULL, 0);
+    measure_waiting(plugin_dir, "10,000 wait for resources", for_room, PR_COUNT(for_room));
+    measure_waiting(plugin_dir, "10,000 wait on pod affinity", for_rules, PR_COUNT(for_rules));
 }
 
 int main(int argc, char **argv)
@@ -133,6 +156,6 @@ int main(int argc, char **argv)
     printf("\n");
     for (int nodes = 500; nodes <= LARGEST; nodes *= 10)
         measure_size(argv[1], nodes);
-    measure_waiting(argv[1]);
+    measure_steady_state(argv[1]);
     return 0;
 }

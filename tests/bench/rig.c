@@ -12,7 +12,7 @@ enum {
     APPS = 997
 };
 
-static const struct pr_instant NOW = { .wall = INT64_C(1800000000000), .steady = PR_HOUR };
+static const pr_millis EPOCH = INT64_C(1800000000000);
 
 static void must(bool succeeded, const struct pr_error *err)
 {
@@ -41,9 +41,11 @@ json_t *rig_parse(char *text)
     return value;
 }
 
-static struct pr_instant now(void *context PR_UNUSED)
+static struct pr_instant now(void *context)
 {
-    return NOW;
+    const struct rig *rig = context;
+
+    return (struct pr_instant){ .wall = EPOCH + rig->elapsed, .steady = PR_HOUR + rig->elapsed };
 }
 
 static void on_write(void *context, const struct pr_write *write)
@@ -129,7 +131,7 @@ void rig_settle(struct rig *rig)
     for (bool busy = true; busy;) {
         double start = rig_cpu_micros();
 
-        busy = pr_engine_run(rig->engine) <= NOW.steady || json_array_size(rig->echoes);
+        busy = pr_engine_run(rig->engine) <= now(rig).steady || json_array_size(rig->echoes);
         double took = rig_cpu_micros() - start;
         rig->micros += took;
         for (size_t i = 0; i < json_array_size(rig->echoes); i++)

@@ -21,7 +21,8 @@ struct rig {
     int nodes;
     int requests;
     int grants;
-    double micros; /* of CPU, inside the engine */
+    pr_millis elapsed; /* on the engine's clock, which only the caller moves */
+    double micros;     /* of CPU, inside the engine */
 };
 
 /* Nodes have 64 cores and 8 GPUs, in 4 zones and racks of 20. Each runs 30 small pods. */

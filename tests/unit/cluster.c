@@ -36,7 +36,8 @@ static void hear_object(PR_UNUSED void *context, enum pr_kind kind, const char *
 
 static void set_up(void)
 {
-    cluster = pr_cluster_create(&(struct pr_cluster_observer){ NULL, hear_node, hear_object });
+    cluster = pr_cluster_create(
+        &(struct pr_cluster_observer){ .node = hear_node, .object = hear_object });
 }
 
 static void tear_down(void)
