@@ -112,7 +112,8 @@ static void top_up(struct pr_trial *trial, uint32_t set, const struct pr_rule *s
 void pr_fill_to_level(struct pr_trial *trial, uint32_t set, const struct pr_rule *spread,
                       struct pr_scope scope, enum pr_style style)
 {
-    struct pr_choices choices = pr_packing_order(trial, set, scope, style, PR_WAIVE_OWN_SPREAD);
+    struct pr_choices choices =
+        pr_packing_order_for_spread(trial, set, scope, style, spread->topology);
     struct basin basin = { .spread = spread, .wanted = pr_trial_missing(trial, set) };
     int64_t level;
 

@@ -105,22 +105,67 @@ static bool find_room(const struct chooser *chooser, struct pr_choice *choice)
     return choice->room > 0;
 }
 
+/* A domain's nodes that cost no more than `bar` have room for all the pods. */
+struct standard {
+    uint64_t bar;
+    uint64_t next_bar; /* the highest cost among the nodes taken since */
+    int64_t next_room; /* and their room */
+};
+
+static void raise_standard(struct standard *standard, const struct pr_choice *choice,
+                           int64_t wanted)
+{
+    standard->next_bar = PR_MAX(standard->next_bar, choice->cost);
+    standard->next_room += choice->room;
+    if (standard->next_room >= wanted)
+        *standard = (struct standard){ .bar = standard->next_bar };
+}
+
+/* `domains` may be NULL. */
+static struct pr_choices choose(const struct chooser *chooser, struct pr_scope scope,
+                                const struct pr_topology *domains)
+{
+    struct pr_trial *trial = chooser->trial;
+    size_t domain_count = domains ? domains->domain_count : 0;
+    struct standard *standards = pr_alloc_array(domain_count, sizeof *standards);
+    struct pr_choices choices = { pr_resize_array(NULL, scope.count + 1, sizeof *choices.items),
+                                  0 };
+
+    for (size_t domain = 0; domain < domain_count; domain++)
+        standards[domain].bar = UINT64_MAX;
+    for (uint32_t i = 0; i < scope.count; i++) {
+        struct pr_choice choice = { .position = i, .node = scope.nodes[i] };
+        uint32_t domain = domains ? domains->domain_of[choice.node] : PR_NO_DOMAIN;
+        bool competes = domain != PR_NO_DOMAIN && !trial->first_lot[choice.node];
+
+        if (!find_cost(chooser, choice.node, &choice.cost) ||
+            (competes && choice.cost >= standards[domain].bar) || !find_room(chooser, &choice))
+            continue;
+        choices.items[choices.count++] = choice;
+        if (competes)
+            raise_standard(&standards[domain], &choice, pr_trial_missing(trial, chooser->set));
+    }
+    free(standards);
+    sort_choices(&choices);
+    trial->work += scope.count + 2 * choices.count;
+    return choices;
+}
+
 struct pr_choices pr_packing_order(struct pr_trial *trial, uint32_t set, struct pr_scope scope,
                                    enum pr_style style, enum pr_waiver waiver)
 {
     struct chooser chooser = start_choosing(trial, set, style, waiver);
-    struct pr_choices choices = { pr_resize_array(NULL, scope.count + 1, sizeof *choices.items),
-                                  0 };
 
-    for (uint32_t i = 0; i < scope.count; i++) {
-        struct pr_choice choice = { .position = i, .node = scope.nodes[i] };
+    return choose(&chooser, scope, NULL);
+}
 
-        if (find_cost(&chooser, choice.node, &choice.cost) && find_room(&chooser, &choice))
-            choices.items[choices.count++] = choice;
-    }
-    sort_choices(&choices);
-    trial->work += scope.count + 2 * choices.count;
-    return choices;
+struct pr_choices pr_packing_order_for_spread(struct pr_trial *trial, uint32_t set,
+                                              struct pr_scope scope, enum pr_style style,
+                                              const struct pr_topology *domains)
+{
+    struct chooser chooser = start_choosing(trial, set, style, PR_WAIVE_OWN_SPREAD);
+
+    return choose(&chooser, scope, domains->single_nodes ? NULL : domains);
 }
 
 static void swap(struct pr_choice *a, struct pr_choice *b)
