@@ -5,13 +5,19 @@
 
 #include "base/alloc.h"
 
+enum {
+    LOOKAHEAD = 32
+};
+
 static void place(struct pr_table *table, void *item)
 {
-    size_t mask = table->size - 1, i = table->hash(item) & mask;
+    uint32_t hash = table->hash(item);
+    size_t mask = table->size - 1, i = hash & mask;
 
-    while (table->slots[i])
+    while (table->tags[i])
         i = (i + 1) & mask;
     table->slots[i] = item;
+    table->tags[i] = pr_table_tag(hash);
 }
 
 static void grow(struct pr_table *table)
@@ -20,10 +26,14 @@ static void grow(struct pr_table *table)
 
     table->size = old.size ? 2 * old.size : 16;
     table->slots = pr_alloc_array(table->size, sizeof *table->slots);
-    for (size_t i = 0; i < old.size; i++)
+    table->tags = pr_alloc_array(table->size, sizeof *table->tags);
+    for (size_t i = 0; i < old.size; i++) {
+        __builtin_prefetch(old.slots[(i + LOOKAHEAD) & (old.size - 1)]);
         if (old.slots[i])
             place(table, old.slots[i]);
+    }
     free(old.slots);
+    free(old.tags);
 }
 
 void pr_table_add(struct pr_table *table, void *item)
@@ -44,10 +54,12 @@ void pr_table_remove(struct pr_table *table, const void *item)
     for (size_t i = (hole + 1) & mask; table->slots[i]; i = (i + 1) & mask) {
         if (((i - table->hash(table->slots[i])) & mask) >= ((i - hole) & mask)) {
             table->slots[hole] = table->slots[i];
+            table->tags[hole] = table->tags[i];
             hole = i;
         }
     }
     table->slots[hole] = NULL;
+    table->tags[hole] = 0;
     if (--table->count == 0)
         pr_table_free(table);
 }
@@ -55,6 +67,7 @@ void pr_table_remove(struct pr_table *table, const void *item)
 void pr_table_free(struct pr_table *table)
 {
     free(table->slots);
+    free(table->tags);
     *table = (struct pr_table){ .hash = table->hash };
 }
 

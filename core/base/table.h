@@ -9,20 +9,35 @@
 /* Start from { .hash = ... }. An empty table holds no memory. */
 struct pr_table {
     uint32_t (*hash)(const void *item);
-    void **slots; /* NULL where free */
-    size_t size;  /* 0 or a power of two */
+    void **slots;  /* NULL where free */
+    uint8_t *tags; /* some of each item's hash, so a search reads few items; 0 where free */
+    size_t size;   /* 0 or a power of two */
     size_t count;
 };
+
+static inline uint8_t pr_table_tag(uint32_t hash)
+{
+    return (uint8_t)(hash >> 24 | 1);
+}
 
 static inline void *pr_table_find(const struct pr_table *table, uint32_t hash,
                                   bool (*is)(const void *item, const void *key), const void *key)
 {
     if (!table->size)
         return NULL;
-    for (size_t i = hash & (table->size - 1); table->slots[i]; i = (i + 1) & (table->size - 1))
-        if (is(table->slots[i], key))
+    for (size_t i = hash & (table->size - 1); table->tags[i]; i = (i + 1) & (table->size - 1))
+        if (table->tags[i] == pr_table_tag(hash) && is(table->slots[i], key))
             return table->slots[i];
     return NULL;
+}
+
+/* For a search that is to come. */
+static inline void pr_table_prefetch(const struct pr_table *table, uint32_t hash)
+{
+    if (table->size) {
+        __builtin_prefetch(&table->tags[hash & (table->size - 1)]);
+        __builtin_prefetch((const void *)&table->slots[hash & (table->size - 1)]);
+    }
 }
 
 /* The item must be absent for the first, and present for the second, which moves others. */

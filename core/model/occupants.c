@@ -7,6 +7,10 @@
 
 #define MOST_OCCUPANTS ((INT64_C(1) << 55) - 1)
 
+enum {
+    CACHE_LINE = 64
+};
+
 enum roles {
     HELD = 1 << PR_ROLE_BOOKED,
     DAEMONS = 1 << PR_ROLE_DAEMON | 1 << PR_ROLE_PLANNED,
@@ -197,6 +201,12 @@ static void depart(struct pr_cluster *cluster, const struct pr_footprint *footpr
         presence->place = list[0];
         free(list);
     }
+}
+
+void pr_occupants_prefetch(const struct pr_node *node)
+{
+    for (size_t i = 0; i < node->occupant_count; i += CACHE_LINE / sizeof *node->occupants)
+        __builtin_prefetch(&node->occupants[i]);
 }
 
 void pr_occupy(struct pr_cluster *cluster, pr_node_id id, const struct pr_footprint *footprint,

@@ -223,20 +223,23 @@ void pr_pods_put(struct pr_cluster *cluster, const struct pr_field *root)
         return;
     }
     struct uid uid = uid_of(uid_text);
-    struct pod *pod = find(cluster, uid);
     const char *node_name = read_node_name(&spec, &status, &now.nominated);
     if (!node_name) {
-        forget(cluster, pod);
+        forget(cluster, find(cluster, uid));
         return;
     }
-    now.footprint = pr_read_pod_footprint(&metadata, &spec, &status);
+    /* A large cluster does not fit in the cache, so its parts are fetched while the pod is read. */
+    pr_table_prefetch(&cluster->books->pods, uid.words[0]);
     now.node = pr_cluster_pin_node(cluster, node_name);
+    pr_occupants_prefetch(&cluster->nodes[now.node]);
+    now.footprint = pr_read_pod_footprint(&metadata, &spec, &status);
     now.daemon = is_daemon(&metadata);
     if (now.nominated)
         now.priority = read_priority(cluster, &spec);
     else
         now.terminating = pr_read_text(&metadata, "deletionTimestamp") != NULL;
 
+    struct pod *pod = find(cluster, uid);
     struct standing was = standing_of(pod);
     if (pod && same_standing(&was, &now))
         pod->listed = true;

@@ -89,6 +89,7 @@ void pr_tell_node(const struct pr_cluster *cluster, pr_node_id node, enum pr_nod
 /* occupants.c. A negative count takes away at most what is there. */
 void pr_occupy(struct pr_cluster *cluster, pr_node_id id, const struct pr_footprint *footprint,
                enum pr_role role, int64_t count);
+void pr_occupants_prefetch(const struct pr_node *node);
 void pr_nominate(struct pr_cluster *cluster, pr_node_id id, struct pr_nominee nominee);
 void pr_unnominate(struct pr_cluster *cluster, pr_node_id id, struct pr_nominee nominee);
 struct pr_column *pr_column_for(struct pr_cluster *cluster, const char *resource);
