@@ -1,6 +1,7 @@
 # `make bench TRACE=FOLDER` also times `provreq plan` on the exports of tests/live/load.py.
 check_PROGRAMS += tests/bench/engine
-tests_bench_engine_SOURCES = tests/bench/engine.c tests/bench/rig.c tests/bench/rig.h
+tests_bench_engine_SOURCES = tests/bench/engine.c tests/bench/rig.c tests/bench/rig.h \
+	tests/bench/stopwatch.h
 tests_bench_engine_LDADD = $(CORE_LIBS)
 
 .PHONY: bench

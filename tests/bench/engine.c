@@ -3,6 +3,8 @@
 #include <malloc.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <sys/wait.h>
+#include <unistd.h>
 
 #include "rig.h"
 
@@ -58,22 +60,46 @@ static void expect_grants(const struct rig *rig, int grants)
 
 static void measure_size(const char *plugin_dir, int nodes)
 {
-    double before = heap_mib();
+    double before = heap_mib(), verdicts[PR_COUNT(kinds)];
+    int loads = LARGEST / nodes; /* so that each size is timed for about as long */
     struct rig rig;
 
     rig_start(&rig, plugin_dir, nodes);
-    printf("%6d %8d %9.1f %8.0f", nodes, nodes * RIG_PODS_PER_NODE, heap_mib() - before,
-           lap(&rig) / 1e3);
+    double heap = heap_mib() - before, loading = lap(&rig);
     for (size_t k = 0; k < PR_COUNT(kinds); k++) {
         for (int i = 0; i < REQUESTS; i++) {
             rig_ask(&rig, kinds[k].spec, PODS_ASKED);
             rig_settle(&rig);
         }
-        printf(" %12.0f", lap(&rig) / REQUESTS);
+        verdicts[k] = lap(&rig) / REQUESTS;
     }
-    printf("\n");
     expect_grants(&rig, rig.requests);
     rig_stop(&rig);
+    for (int i = 1; i < loads; i++) {
+        rig_start(&rig, plugin_dir, nodes);
+        loading += lap(&rig);
+        rig_stop(&rig);
+    }
+    printf("%6d %8d %9.1f %8.0f", nodes, nodes * RIG_PODS_PER_NODE, heap, loading / loads / 1e3);
+    for (size_t k = 0; k < PR_COUNT(kinds); k++)
+        printf(" %12.0f", verdicts[k]);
+    printf("\n");
+}
+
+/* In a process of its own, so that it finds no memory that another size has left. */
+static void measure_size_apart(const char *plugin_dir, int nodes)
+{
+    pid_t child = fflush(stdout) == 0 ? fork() : -1;
+    int status = 0;
+
+    if (child == 0) {
+        measure_size(plugin_dir, nodes);
+        exit(0);
+    }
+    if (child < 0 || waitpid(child, &status, 0) != child || status != 0) {
+        (void)fprintf(stderr, "engine: %d nodes could not be measured\n", nodes);
+        exit(1);
+    }
 }
 
 /* The engine runs after every single event, which is its worst case. */
@@ -155,7 +181,7 @@ int main(int argc, char **argv)
         printf(" %9s us", kinds[k].title);
     printf("\n");
     for (int nodes = 500; nodes <= LARGEST; nodes *= 10)
-        measure_size(argv[1], nodes);
+        measure_size_apart(argv[1], nodes);
     measure_steady_state(argv[1]);
     return 0;
 }

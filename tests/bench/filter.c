@@ -2,13 +2,13 @@
  * beside what jansson takes only to parse it. Run it in the build folder, where the plugins are. */
 #include <stdio.h>
 #include <stdlib.h>
-#include <time.h>
 
 #include "base/json.h"
 #include "cli/simulation.h"
 #include "engine/holds.h"
 #include "http/filter_call.h"
 #include "kube/clock.h"
+#include "stopwatch.h"
 
 #define NODE_NAME "ip-10-0-%04d.compute.internal"
 #define CLASS "check-capacity."
@@ -113,47 +113,38 @@ static size_t filter(struct pr_holds *holds, const struct pr_buffer *body)
     return passing;
 }
 
-static int64_t processor_micros(void)
-{
-    struct timespec now;
-
-    if (clock_gettime(CLOCK_THREAD_CPUTIME_ID, &now) != 0)
-        abort();
-    return (int64_t)now.tv_sec * 1000000 + now.tv_nsec / 1000;
-}
-
 static int compare_times(const void *left, const void *right)
 {
-    const int64_t *a = left, *b = right;
+    const double *a = left, *b = right;
 
     return (*a > *b) - (*a < *b);
 }
 
-static double median_ms(int64_t *micros)
+static double median_ms(double *micros)
 {
     size_t middle = RUNS / 2;
 
     qsort(micros, RUNS, sizeof *micros, compare_times);
-    return (double)micros[middle] / 1000;
+    return micros[middle] / 1000;
 }
 
 static void measure(struct pr_holds *holds, const struct pod *pod)
 {
     struct pr_buffer body = body_for(pod);
-    int64_t ours[RUNS], tree[RUNS];
+    double ours[RUNS], tree[RUNS];
     size_t passing = 0;
 
     for (size_t run = 0; run < RUNS; run++) {
-        int64_t began = processor_micros();
+        double began = cpu_micros();
 
         passing = filter(holds, &body);
-        ours[run] = processor_micros() - began;
+        ours[run] = cpu_micros() - began;
     }
     for (size_t run = 0; run < RUNS; run++) {
-        int64_t began = processor_micros();
+        double began = cpu_micros();
 
         json_decref(json_loadb(body.data, body.length, 0, NULL));
-        tree[run] = processor_micros() - began;
+        tree[run] = cpu_micros() - began;
     }
     (void)printf("%-32s %6zu %9.3f %9.3f %6.2f\n", pod->title, passing, median_ms(ours),
                  median_ms(tree), median_ms(ours) / median_ms(tree));

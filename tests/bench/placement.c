@@ -3,11 +3,11 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <time.h>
 
 #include "base/json.h"
 #include "files/yaml.h"
 #include "fit/fit.h"
+#include "stopwatch.h"
 
 #define HOST "kubernetes.io/hostname"
 #define GPUS "containers: [{name: c, resources: {limits: {cpu: 4, memory: 8Gi, x.io/gpu: 1}}}],"
@@ -96,15 +96,6 @@ static void populate(struct pr_cluster *cluster)
                       i, i, i % APPS, i % NODES, 100 + i % APPS, i % APPS < 100));
 }
 
-static double microseconds(void)
-{
-    struct timespec now;
-
-    if (clock_gettime(CLOCK_THREAD_CPUTIME_ID, &now))
-        abort();
-    return (double)now.tv_sec * 1e6 + (double)now.tv_nsec / 1e3;
-}
-
 /* The best of several runs. A refusal includes its explanation. */
 static double measure(struct pr_cluster *cluster, const struct request *request, int64_t *placed)
 {
@@ -122,11 +113,11 @@ static double measure(struct pr_cluster *cluster, const struct request *request,
 
     job.candidates = pr_cluster_ready_nodes(cluster);
     for (int run = 0; run < RUNS; run++) {
-        double start = microseconds(), took;
+        double start = cpu_micros(), took;
 
         if (!pr_fit_place(cluster, &job, &placement))
             pr_fit_explain(cluster, &job, &placement, &refusal);
-        took = microseconds() - start;
+        took = cpu_micros() - start;
         best = run ? PR_MIN(best, took) : took;
     }
     *placed = placement.placed[0];

@@ -3,10 +3,10 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <time.h>
 
 #include "base/json.h"
 #include "files/yaml.h"
+#include "stopwatch.h"
 
 enum {
     APPS = 997
@@ -20,15 +20,6 @@ static void must(bool succeeded, const struct pr_error *err)
         (void)fprintf(stderr, "bench: %s\n", err->text);
         exit(2);
     }
-}
-
-double rig_cpu_micros(void)
-{
-    struct timespec now;
-
-    if (clock_gettime(CLOCK_THREAD_CPUTIME_ID, &now))
-        abort();
-    return (double)now.tv_sec * 1e6 + (double)now.tv_nsec / 1e3;
 }
 
 json_t *rig_parse(char *text)
@@ -51,13 +42,13 @@ static struct pr_instant now(void *context)
 static void on_write(void *context, const struct pr_write *write)
 {
     struct rig *rig = context;
-    double start = rig_cpu_micros();
+    double start = cpu_micros();
     struct pr_store_event event;
     struct pr_error err;
 
     must(pr_store_apply(rig->store, write, &event, &err) == PR_WRITE_DONE, &err);
     pr_json_append(rig->echoes, event.object);
-    rig->micros -= rig_cpu_micros() - start;
+    rig->micros -= cpu_micros() - start;
 }
 
 static void on_transition(void *context, const struct pr_transition *transition)
@@ -68,11 +59,11 @@ static void on_transition(void *context, const struct pr_transition *transition)
 
 static void put(struct rig *rig, enum pr_kind kind, const json_t *object)
 {
-    double start = rig_cpu_micros();
+    double start = cpu_micros();
     struct pr_error err;
 
     must(pr_engine_put(rig->engine, kind, object, &err) == 0, &err);
-    rig->micros += rig_cpu_micros() - start;
+    rig->micros += cpu_micros() - start;
 }
 
 static void put_text(struct rig *rig, enum pr_kind kind, char *text)
@@ -106,10 +97,10 @@ void rig_put_pod(struct rig *rig, int number)
 void rig_remove_pod(struct rig *rig, int number)
 {
     const json_t *pod = pod_numbered(rig, number);
-    double start = rig_cpu_micros();
+    double start = cpu_micros();
 
     pr_engine_remove(rig->engine, PR_KIND_POD, pod);
-    rig->micros += rig_cpu_micros() - start;
+    rig->micros += cpu_micros() - start;
 }
 
 void rig_ask(struct rig *rig, const char *spec, int count)
@@ -129,10 +120,10 @@ void rig_ask(struct rig *rig, const char *spec, int count)
 void rig_settle(struct rig *rig)
 {
     for (bool busy = true; busy;) {
-        double start = rig_cpu_micros();
+        double start = cpu_micros();
 
         busy = pr_engine_run(rig->engine) <= now(rig).steady || json_array_size(rig->echoes);
-        double took = rig_cpu_micros() - start;
+        double took = cpu_micros() - start;
         rig->micros += took;
         for (size_t i = 0; i < json_array_size(rig->echoes); i++)
             put(rig, PR_KIND_REQUEST, json_array_get(rig->echoes, i));

@@ -37,8 +37,6 @@ void rig_remove_pod(struct rig *rig, int number);
 /* Runs the engine, and stores its writes, until it has nothing to do. */
 void rig_settle(struct rig *rig);
 
-double rig_cpu_micros(void);
-
 /* Frees `text`. Exits if it is not YAML. */
 json_t *rig_parse(char *text);
 

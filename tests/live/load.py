@@ -199,7 +199,7 @@ def main():
     burst_templates, burst = workload(args.trace, "burst", BURST)
     if args.export:
         items = [*cluster_objects(args.trace, args.size), *burst_templates, *burst]
-        json.dump({"apiVersion": "v1", "kind": "List", "items": items}, sys.stdout)
+        sys.stdout.write(json.dumps({"apiVersion": "v1", "kind": "List", "items": items}))
         return
     with ControlPlane() as cluster:
         if args.admin:
