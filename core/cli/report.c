@@ -7,6 +7,7 @@
 
 #include "files/yaml.h"
 #include "model/quantity.h"
+#include "supply/supply.h"
 
 enum {
     NAMES_WIDTH = 16 /* no node is named after those before it have taken so much */
@@ -55,7 +56,7 @@ json_t *pr_report_places(const json_t *places)
         names[count++] = name;
     qsort(names, count, sizeof *names, by_text);
     for (size_t i = 0; i < count; i++) {
-        bool is_slot = strchr(names[i], '#');
+        bool is_slot = pr_is_slot(names[i]);
 
         pr_json_append(reported,
                        json_pack("{so sO}", "name", pr_text_or_null(is_slot ? NULL : names[i]),

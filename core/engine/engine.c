@@ -129,7 +129,7 @@ static bool depends_on_supply(const struct pr_record *record)
 {
     for (size_t i = 0; record && i < record->set_count; i++)
         for (size_t k = 0; k < record->sets[i].place_count; k++)
-            if (strchr(record->sets[i].places[k].node, '#'))
+            if (pr_is_slot(record->sets[i].places[k].node))
                 return true;
     return record && record->order_count;
 }

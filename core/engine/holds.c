@@ -38,7 +38,7 @@ static bool waits_for_groups(const struct pr_engine *engine)
     if (pr_supply_is_ready(engine->supply))
         return false;
     PR_BITMAP_EACH (node, pr_ledger_booked_nodes(engine->ledger))
-        if (strchr(pr_node_name(engine->cluster, node), '#'))
+        if (pr_is_slot(pr_node_name(engine->cluster, node)))
             return true;
     return false;
 }

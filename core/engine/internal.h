@@ -17,9 +17,8 @@
 #define PR_FOREIGN_BOOKING_TIME (10 * PR_MINUTE)
 #define PR_LONGEST_RETRY (10 * PR_MINUTE)
 
-/* Writes that belong to no request's own turn carry one of these bits in their ticket. */
+/* Marks the ticket of a write to a node, whose id is the rest of it. */
 #define PR_TICKET_NODE (UINT64_C(1) << 63)
-#define PR_TICKET_POD (UINT64_C(1) << 62)
 
 enum {
     PR_MOST_WRITES = 128

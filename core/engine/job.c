@@ -121,7 +121,7 @@ bool pr_record_follow_supply(const struct pr_engine *engine, struct pr_record *r
             struct pr_place place = record->sets[i].places[k++];
             const char *node = pr_supply_resolve(engine->supply, place.node);
 
-            coming |= strchr(node, '#') != NULL;
+            coming |= pr_is_slot(node);
             if (strcmp(node, place.node) != 0) {
                 pr_record_place(record, i, node, place.count);
                 pr_record_place(record, i, place.node, -place.count);

@@ -274,7 +274,7 @@ static void annotate(struct pr_engine *engine, const struct pr_request *reservat
 {
     char *value = pr_allocated_annotation(reservation);
     struct pr_write write = {
-        .ticket = PR_TICKET_POD | ++engine->sequence,
+        .ticket = ++engine->sequence,
         .verb = PR_WRITE_PATCH,
         .kind = PR_KIND_POD,
         .namespace_name = owner->footprint->namespace_name,

@@ -1,14 +1,7 @@
 /* The host calls that place pods, order nodes and follow their delivery. */
-#include <string.h>
-
 #include "base/intern.h"
 #include "base/json.h"
 #include "plugin/turn.h"
-
-static bool is_slot(const char *place)
-{
-    return strchr(place, '#') != NULL;
-}
 
 bool pr_turn_waits_for_nodes(const struct pr_turn *turn)
 {
@@ -16,7 +9,7 @@ bool pr_turn_waits_for_nodes(const struct pr_turn *turn)
 
     for (size_t set = 0; set < record->set_count; set++)
         for (size_t i = 0; i < record->sets[set].place_count; i++)
-            if (is_slot(record->sets[set].places[i].node))
+            if (pr_is_slot(record->sets[set].places[i].node))
                 return true;
     return false;
 }
@@ -43,7 +36,7 @@ static const char *fixed_topology_value(struct pr_turn *turn)
 /* A slot's hostname is not the one that its node will have, and would select nothing. */
 static void note_topology_value(struct pr_call *call, const char *value)
 {
-    if (call->request.topology_key && value && is_slot(value))
+    if (call->request.topology_key && value && pr_is_slot(value))
         (void)json_object_del(call->details, PR_TOPOLOGY_DETAIL);
     else if (call->request.topology_key && value)
         pr_json_set_text(call->details, PR_TOPOLOGY_DETAIL, value);
@@ -189,7 +182,7 @@ static void shun_slots(struct pr_turn *turn)
         for (size_t i = 0; i < record->sets[set].place_count; i++) {
             const char *name = record->sets[set].places[i].node;
 
-            if (is_slot(name))
+            if (pr_is_slot(name))
                 pr_bitmap_clear(pr_turn_own_candidates(turn),
                                 pr_cluster_find_node(turn->call->cluster, name));
         }

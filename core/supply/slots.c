@@ -126,7 +126,7 @@ const char *pr_supply_resolve(const struct pr_supply *supply, const char *place)
     const struct pr_member *member;
     const struct pr_slot *slot;
 
-    if (!supply->connected || !strchr(place, '#'))
+    if (!supply->connected || !pr_is_slot(place))
         return place;
     slot = pr_slot_find(supply, place);
     if (slot)

@@ -3,6 +3,8 @@
 #ifndef PR_SUPPLY_SUPPLY_H
 #define PR_SUPPLY_SUPPLY_H
 
+#include <string.h>
+
 #include "fit/fit.h"
 #include "ledger/ledger.h"
 #include "supply/group.h"
@@ -57,8 +59,13 @@ void pr_supply_set_orders(struct pr_supply *supply, const char *uid, bool own,
  * what is due. Returns the steady time at which to call it again at the latest. */
 pr_millis pr_supply_update(struct pr_supply *supply, bool may_resize);
 
-/* A slot is a planned node, and its name has a '#'. This gives the node that has arrived for it,
- * else `place` itself. */
+/* A slot is a planned node. No real node's name has a '#'. */
+static inline bool pr_is_slot(const char *place)
+{
+    return strchr(place, '#') != NULL;
+}
+
+/* The node that has arrived for a slot, else `place` itself. */
 const char *pr_supply_resolve(const struct pr_supply *supply, const char *place);
 
 /* Borrowed. Slots that may be booked; and nodes that exist but must not be newly booked, being

@@ -241,7 +241,7 @@ void pr_supply_delivery(struct pr_supply *supply, const struct pr_record *record
         for (size_t i = 0; i < record->sets[set].place_count; i++) {
             const char *place = record->sets[set].places[i].node;
 
-            if (strchr(place, '#') && !is_of_order(place, record))
+            if (pr_is_slot(place) && !is_of_order(place, record))
                 count_place(supply, place, &counted, delivery);
         }
     }
