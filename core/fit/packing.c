@@ -208,19 +208,24 @@ static void keep_best(struct pr_choices *choices, int64_t wanted)
     choices->count = low + 1;
 }
 
-/* The first position from `start` on whose node might cost less than the bar. Most do not. */
+/* The first position from `start` on whose node might cost less than the bar, and is not known to
+ * refuse the pod. Most are passed over, so the loop has one branch. */
 static uint32_t next_contender(const struct chooser *chooser, struct pr_scope scope, uint32_t start,
                                uint64_t bar)
 {
     const struct pr_trial *trial = chooser->trial;
+    const struct pr_kin *kin = &trial->sets[chooser->set].kin;
     const uint32_t *wastes = chooser->scales->wastes;
 
     if (chooser->style != PR_STYLE_TIGHT)
         return start;
     for (; start < scope.count; start++) {
         pr_node_id node = scope.nodes[start];
+        int is_cheap = (rank_cost(trial, node) | wastes[node]) < bar;
+        int has_room = wastes[node] != PR_NO_FIT, is_used = trial->first_lot[node] != 0;
+        int may_admit = pr_kin_recall(kin, node) <= PR_KIN_ADMITS;
 
-        if ((rank_cost(trial, node) | wastes[node]) < bar || trial->first_lot[node])
+        if (((is_cheap & has_room) | is_used) & may_admit)
             break;
     }
     return start;

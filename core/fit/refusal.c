@@ -52,6 +52,7 @@ struct inquiry {
     const char *value; /* the one that pods must have, or NULL */
     struct finding *findings;
     size_t finding_count;
+    size_t *short_nodes; /* by gauge */
 };
 
 static void note(struct inquiry *inquiry, struct pr_block block)
@@ -114,9 +115,29 @@ static void examine(struct inquiry *inquiry, pr_node_id node)
     for (size_t i = 0; i < trial->gauge_count; i++) {
         const struct pr_gauge *gauge = &trial->gauges[i];
 
-        if (pr_room_left(trial, gauge, inquiry->set, node) < gauge->asks[inquiry->set])
-            note(inquiry, (struct pr_block){ PR_OBSTACLE_RESOURCES, gauge->resource });
+        inquiry->short_nodes[i] +=
+            pr_room_left(trial, gauge, inquiry->set, node) < gauge->asks[inquiry->set];
     }
+}
+
+static void examine_all(struct inquiry *inquiry)
+{
+    const struct pr_trial *trial = &inquiry->trial;
+    struct pr_bitmap nodes = { 0 };
+
+    inquiry->short_nodes = pr_alloc_array(trial->gauge_count, sizeof *inquiry->short_nodes);
+    pr_bitmap_or(&nodes, trial->job->candidates);
+    pr_bitmap_or(&nodes, &trial->cluster->existing);
+    for (pr_node_id id = 0; id < trial->cluster->node_limit; id++)
+        if (pr_bitmap_has(&nodes, id))
+            examine(inquiry, id);
+    for (size_t i = 0; i < trial->gauge_count; i++)
+        if (inquiry->short_nodes[i])
+            PR_APPEND(inquiry->findings, inquiry->finding_count) =
+                (struct finding){ { PR_OBSTACLE_RESOURCES, trial->gauges[i].resource },
+                                  inquiry->short_nodes[i] };
+    pr_bitmap_free(&nodes);
+    free(inquiry->short_nodes);
 }
 
 static bool has_needed_labels(const struct inquiry *inquiry, const struct pr_shape *shape,
@@ -239,10 +260,7 @@ static void inquire(struct inquiry *inquiry, pr_set_mask short_sets, struct pr_r
     refusal->fit = trial->sets[inquiry->set].placed;
     refusal->wanted = trial->job->sets[inquiry->set].count;
     refusal->relational = is_relational(trial);
-    for (pr_node_id id = 0; id < trial->cluster->node_limit; id++)
-        if (pr_bitmap_has(trial->job->candidates, id) ||
-            pr_bitmap_has(&trial->cluster->existing, id))
-            examine(inquiry, id);
+    examine_all(inquiry);
     list_causes(inquiry, refusal);
 }
 

@@ -58,9 +58,9 @@ static inline enum pr_obstacle own_obstacle(struct pr_trial *trial, uint32_t set
         struct pr_block block =
             pr_node_block(pods->shape, &trial->cluster->nodes[node], PR_TAINTS_ALL);
 
-        answer = pr_kin_remember(&pods->kin, node, (uint8_t)(block.obstacle + 1));
+        answer = pr_kin_remember(&pods->kin, node, (uint8_t)(PR_KIN_ADMITS + block.obstacle));
     }
-    return (enum pr_obstacle)(answer - 1);
+    return (enum pr_obstacle)(answer - PR_KIN_ADMITS);
 }
 
 static bool reaches_volumes(struct pr_trial *trial, uint32_t set, pr_node_id node)
@@ -171,8 +171,10 @@ struct pr_block pr_room_block(struct pr_trial *trial, uint32_t set, pr_node_id n
         block = pr_volumes_fixed_block(trial->volumes, set, node);
     if (block.obstacle)
         return block;
-    if (!room_by_resources(trial, set, node, 1))
-        return (struct pr_block){ PR_OBSTACLE_RESOURCES, NULL };
+    for (const struct pr_gauge *gauge = trial->gauges; gauge < trial->gauges + trial->gauge_count;
+         gauge++)
+        if (pr_room_left(trial, gauge, set, node) < gauge->asks[set])
+            return (struct pr_block){ PR_OBSTACLE_RESOURCES, NULL };
     block = rule_block(trial, set, node);
     if (!block.obstacle && trial->volumes)
         pr_volumes_room(trial->volumes, (struct pr_spot){ set, node, 1 }, &block);

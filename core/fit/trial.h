@@ -16,6 +16,11 @@ struct pr_gauge {
     int64_t asks[PR_MOST_POD_SETS]; /* what one pod of each set takes */
 };
 
+/* A set's kin remember this plus the obstacle that pr_node_block() names. */
+enum {
+    PR_KIN_ADMITS = 1
+};
+
 struct pr_trial_set {
     const struct pr_shape *shape;
     int64_t wanted;
@@ -23,7 +28,7 @@ struct pr_trial_set {
     struct pr_rule *rules;
     size_t rule_count;
     struct pr_scales *scales; /* see waste.h */
-    struct pr_kin kin;        /* what pr_node_block() said: the obstacle plus 1 */
+    struct pr_kin kin;
     uint8_t *volume_verdicts; /* by node, once needed: whether its volumes can be had there */
 };
 

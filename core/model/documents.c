@@ -140,6 +140,7 @@ static void read_pod_at(const struct pr_field *root, const char *path, struct pr
     struct pr_field pod = pr_field_map(root, path);
 
     pr_check_pod(&pod);
+    document->is_good_pod = !root->reader->failed;
     keep_text(root, pod.value, pod_keys, document);
 }
 

@@ -57,6 +57,7 @@ struct pr_priority_class {
 struct pr_document {
     struct pr_object meta;
     const char *text;
+    bool is_good_pod; /* it has passed pr_check_pod() */
 };
 
 static inline const char *pr_read_namespace(const struct pr_field *metadata)

@@ -95,14 +95,15 @@ static const char *unjudged_feature(const struct pr_field *spec)
     return NULL;
 }
 
-/* Changes the pod's JSON. */
+/* Changes the pod's JSON. `known_good` says that it has passed pr_check_pod() before. */
 static enum pr_shape_result admit_and_read(const struct pr_cluster *cluster,
                                            const char *namespace_name, const struct pr_field *pod,
-                                           struct pr_shape *shape)
+                                           bool known_good, struct pr_shape *shape)
 {
     struct pr_field spec = pr_field_map(pod, "spec");
 
-    pr_check_pod(pod);
+    if (!known_good)
+        pr_check_pod(pod);
     if (pod->reader->failed)
         return PR_SHAPE_INVALID;
     enum pr_shape_result result = pr_admit(cluster, namespace_name, &spec);
@@ -119,7 +120,8 @@ static enum pr_shape_result admit_and_read(const struct pr_cluster *cluster,
 
 /* Takes over `pod`. */
 static enum pr_shape_result build(const struct pr_cluster *cluster, const char *namespace_name,
-                                  json_t *pod, struct pr_shape **shape, struct pr_error *err)
+                                  json_t *pod, bool known_good, struct pr_shape **shape,
+                                  struct pr_error *err)
 {
     struct owned *owned = pr_alloc(sizeof *owned);
     struct pr_reader reader = { .pool = &owned->pool, .err = err };
@@ -127,7 +129,8 @@ static enum pr_shape_result build(const struct pr_cluster *cluster, const char *
 
     if (!namespace_name || !*namespace_name)
         namespace_name = "default";
-    enum pr_shape_result result = admit_and_read(cluster, namespace_name, &root, &owned->shape);
+    enum pr_shape_result result =
+        admit_and_read(cluster, namespace_name, &root, known_good, &owned->shape);
     if (result == PR_SHAPE_OK)
         *shape = &owned->shape;
     else
@@ -147,8 +150,8 @@ enum pr_shape_result pr_shape_of_template(const struct pr_cluster *cluster,
         pr_fail(err, "PodTemplate \"%s\" does not exist", name ? name : "");
         return PR_SHAPE_MISSING;
     }
-    enum pr_shape_result result =
-        build(cluster, namespace_name, pr_document_load(template), shape, err);
+    enum pr_shape_result result = build(cluster, namespace_name, pr_document_load(template),
+                                        template->is_good_pod, shape, err);
     if (result != PR_SHAPE_OK)
         pr_fail_at(err, "PodTemplate \"%s\"", name);
     return result;
@@ -158,7 +161,7 @@ enum pr_shape_result pr_shape_of_spec(const struct pr_cluster *cluster, const ch
                                       const json_t *pod, struct pr_shape **shape,
                                       struct pr_error *err)
 {
-    return build(cluster, namespace_name, pr_prune_pod(pod), shape, err);
+    return build(cluster, namespace_name, pr_prune_pod(pod), false, shape, err);
 }
 
 void pr_admit_written_pod(const struct pr_cluster *cluster, json_t *pod)
@@ -170,7 +173,7 @@ void pr_admit_written_pod(const struct pr_cluster *cluster, json_t *pod)
     struct pr_field root = pr_field_root(&reader, pod, "");
 
     (void)admit_and_read(cluster, pr_json_text_or(pod, "metadata.namespace", "default"), &root,
-                         &scratch->shape);
+                         false, &scratch->shape);
     pr_shape_destroy(&scratch->shape);
 }
 
