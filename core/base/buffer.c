@@ -5,7 +5,7 @@
 
 void pr_buffer_reserve(struct pr_buffer *buffer, size_t length)
 {
-    if (buffer->capacity - buffer->length > length)
+    if (buffer->data && buffer->capacity - buffer->length > length)
         return;
     buffer->capacity = PR_MAX(2 * buffer->capacity, buffer->length + length + 64);
     buffer->data = pr_resize_array(buffer->data, buffer->capacity, 1);
