@@ -175,6 +175,10 @@ static void check_rule(struct scene *scene, struct scene *anew, const char *rule
     expect_cause(scene, PR_OBSTACLE_CORDON, "cordon");
     ask(scene, VAST, rule, SPREAD);
     ck_assert_int_eq(scene->placement.placed[0], room_node_by_node(scene, true));
+    for (int64_t count = 1; count < 40; count += 6) {
+        ask(scene, count, rule, SPREAD);
+        ck_assert_int_eq(scene->placement.placed[0], PR_MIN(count, room_node_by_node(scene, true)));
+    }
     ask(scene, 7, rule, "");
     ask(anew, 7, rule, "");
     ck_assert_str_eq(scene_spots(scene), scene_spots(anew));
