@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 Run = dict[str, float]
 SIZES = ("trace", "large")
-OURS, PEERS, BAR_START, BAR_WIDTH = "#1f6fb2", "#9aa0a6", 64, 460
+OURS, PEERS, BAR_START, BAR_WIDTH = "#1f6fb2", "#9aa0a6", 104, 500
 
 
 class Figure(NamedTuple):
@@ -87,9 +87,9 @@ def panel(figure: Figure, runs: dict[str, list[Run]], top: int) -> Iterator[str]
         for value, offset, color in ((medians[row], 0, OURS), (figure.peer[row], 12, PEERS)):
             if value:
                 label = f"{value:.{figure.digits}f}" if color == OURS else f"{value:,}"
-                end = max(BAR_START + value * scale, 0 if offset else target)
                 yield box(BAR_START, y + offset, value * scale, 11, color)
-                yield text(end + 6, y + offset + 10, label, ' font-size="11"')
+                yield text(BAR_START - 6, y + offset + 10, label,
+                           ' font-size="11" text-anchor="end"')
         yield box(target - 1, y - 1, 2, 13, "#000")
 
 
