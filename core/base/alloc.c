@@ -55,6 +55,14 @@ void *pr_resize_array(void *array, size_t count, size_t size)
     return checked(reallocarray(array, count ? count : 1, size ? size : 1));
 }
 
+void *pr_lengthen_array(void *array, size_t old_count, size_t count, size_t size)
+{
+    char *bytes = pr_resize_array(array, count, size);
+
+    memset(bytes + old_count * size, 0, (count - old_count) * size);
+    return bytes;
+}
+
 void *pr_copy_array(const void *array, size_t count, size_t size)
 {
     void *copy = pr_resize_array(NULL, count, size);

@@ -17,10 +17,12 @@
 void pr_alloc_init(void);
 _Noreturn void pr_out_of_memory(void);
 
-/* The caller frees every result with free(). pr_alloc and pr_alloc_array zero theirs. */
+/* The caller frees every result with free(). pr_alloc and pr_alloc_array zero theirs, and
+ * pr_lengthen_array the items that it adds. */
 PR_NEVER_NULL void *pr_alloc(size_t size);
 PR_NEVER_NULL void *pr_alloc_array(size_t count, size_t size);
 PR_NEVER_NULL void *pr_resize_array(void *array, size_t count, size_t size);
+PR_NEVER_NULL void *pr_lengthen_array(void *array, size_t old_count, size_t count, size_t size);
 PR_NEVER_NULL void *pr_copy_array(const void *array, size_t count, size_t size);
 PR_NEVER_NULL char *pr_strdup(const char *text);
 PR_NEVER_NULL char *pr_strndup(const char *text, size_t length);

@@ -1,7 +1,6 @@
 #include "base/bitmap.h"
 
 #include <stdlib.h>
-#include <string.h>
 
 #include "base/alloc.h"
 
@@ -9,9 +8,8 @@ static void widen(struct pr_bitmap *bitmap, size_t word_count)
 {
     if (word_count <= bitmap->word_count)
         return;
-    bitmap->words = pr_resize_array(bitmap->words, word_count, sizeof *bitmap->words);
-    memset(bitmap->words + bitmap->word_count, 0,
-           (word_count - bitmap->word_count) * sizeof *bitmap->words);
+    bitmap->words =
+        pr_lengthen_array(bitmap->words, bitmap->word_count, word_count, sizeof *bitmap->words);
     bitmap->word_count = word_count;
 }
 

@@ -43,10 +43,8 @@ static void resize_column(struct pr_column *column, size_t old_capacity, size_t 
 {
     int64_t **arrays[] = { &column->allocatable, &column->used, &column->held, &column->daemons };
 
-    for (size_t i = 0; i < PR_COUNT(arrays); i++) {
-        *arrays[i] = pr_resize_array(*arrays[i], capacity, sizeof(int64_t));
-        memset(*arrays[i] + old_capacity, 0, (capacity - old_capacity) * sizeof(int64_t));
-    }
+    for (size_t i = 0; i < PR_COUNT(arrays); i++)
+        *arrays[i] = pr_lengthen_array(*arrays[i], old_capacity, capacity, sizeof(int64_t));
     pr_outline_resize(&column->outline, capacity);
 }
 
@@ -163,8 +161,8 @@ static void arrive(struct pr_cluster *cluster, const struct pr_footprint *footpr
         size_t old = cluster->presence_limit,
                limit = (size_t)footprint->id + footprint->id / 8 + 16;
 
-        cluster->presences = pr_resize_array(cluster->presences, limit, sizeof *cluster->presences);
-        memset(cluster->presences + old, 0, (limit - old) * sizeof *cluster->presences);
+        cluster->presences =
+            pr_lengthen_array(cluster->presences, old, limit, sizeof *cluster->presences);
         cluster->presence_limit = limit;
     }
     struct pr_presence *presence = &cluster->presences[footprint->id];

@@ -1,29 +1,20 @@
 #include "model/outline.h"
 
 #include <stdlib.h>
-#include <string.h>
 
 #include "base/alloc.h"
 
 /* So that a sum over all nodes cannot overflow. */
 #define MOST_COUNTED 0x1p31f
 
-static void *lengthened(void *array, size_t old_length, size_t length, size_t size)
-{
-    char *bytes = pr_resize_array(array, length, size);
-
-    memset(bytes + old_length * size, 0, (length - old_length) * size);
-    return bytes;
-}
-
 void pr_outline_resize(struct pr_outline *outline, size_t node_count)
 {
     size_t old = outline->length, length = node_count + PR_OUTLINE_LANES;
 
-    outline->free = lengthened(outline->free, old, length, sizeof *outline->free);
+    outline->free = pr_lengthen_array(outline->free, old, length, sizeof *outline->free);
     outline->allocatable =
-        lengthened(outline->allocatable, old, length, sizeof *outline->allocatable);
-    outline->models = lengthened(outline->models, old, length, sizeof *outline->models);
+        pr_lengthen_array(outline->allocatable, old, length, sizeof *outline->allocatable);
+    outline->models = pr_lengthen_array(outline->models, old, length, sizeof *outline->models);
     outline->length = length;
     if (!outline->free_by_model)
         outline->free_by_model = pr_alloc_array(PR_MACHINE_MODELS, sizeof(int64_t));
