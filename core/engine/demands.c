@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "base/intern.h"
+#include "model/quantity.h"
 
 /* One resource that somebody waits for. */
 struct column {
@@ -45,12 +46,11 @@ void pr_demands_destroy(struct pr_demands *demands)
 static void note(struct column *column, const struct pr_cluster *cluster, pr_node_id node)
 {
     struct pr_room room = pr_node_room(cluster, node, column->resource);
-    int64_t unused = PR_MAX(room.allocatable - room.used, 0);
 
     while (column->node_count <= node)
         PR_APPEND(column->free, column->node_count) = 0;
     column->was = column->free[node];
-    column->is = column->free[node] = PR_MAX(unused - room.held, 0);
+    column->is = column->free[node] = pr_amount_free(room.allocatable, room.used, room.held);
 }
 
 /* A column outlives its demands until another resource needs its place: filling one is dear. */

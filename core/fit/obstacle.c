@@ -73,7 +73,7 @@ int64_t pr_fit_most_on_node(const struct pr_cluster *cluster, const struct pr_sh
 
         if (!column)
             return 0;
-        left = pr_less(pr_less(column->allocatable[node], column->used[node]), column->held[node]);
+        left = pr_amount_free(column->allocatable[node], column->used[node], column->held[node]);
         most = PR_MIN(most, left / request->value);
     }
     return most && admits(cluster, shape, node, PR_TAINTS_ALL) ? most : 0;

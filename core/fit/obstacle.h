@@ -3,6 +3,7 @@
 #define PR_FIT_OBSTACLE_H
 
 #include "model/internal.h"
+#include "model/quantity.h"
 #include "model/shape.h"
 
 /* In the order in which refusals list them. */
@@ -54,11 +55,5 @@ const struct pr_taint *pr_untolerated_taint(const struct pr_shape *shape,
 /* By name, labels and taints. */
 struct pr_block pr_node_block(const struct pr_shape *shape, const struct pr_node *node,
                               enum pr_taint_scope scope);
-
-/* What is left of `amount`, never below 0. Neither may be negative. */
-static inline int64_t pr_less(int64_t amount, int64_t taken)
-{
-    return amount > taken ? amount - taken : 0;
-}
 
 #endif

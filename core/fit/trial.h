@@ -125,7 +125,7 @@ static inline int32_t pr_trial_rank(const struct pr_trial *trial, pr_node_id nod
 /* What the cluster leaves on the node, before nominees and the trial's own pods. */
 static inline int64_t pr_gauge_free(const struct pr_gauge *gauge, pr_node_id node)
 {
-    return pr_less(pr_less(gauge->allocatable[node], gauge->used[node]), gauge->held[node]);
+    return pr_amount_free(gauge->allocatable[node], gauge->used[node], gauge->held[node]);
 }
 
 #endif

@@ -56,9 +56,9 @@ void pr_columns_resize(struct pr_cluster *cluster, size_t old_capacity, size_t c
 
 static void note_free(struct pr_column *column, pr_node_id id)
 {
-    int64_t unused = PR_MAX(column->allocatable[id] - column->used[id], 0);
-
-    pr_outline_set_free(&column->outline, id, PR_MAX(unused - column->held[id], 0));
+    pr_outline_set_free(
+        &column->outline, id,
+        pr_amount_free(column->allocatable[id], column->used[id], column->held[id]));
 }
 
 static int64_t allocatable_of(const struct pr_cluster *cluster, pr_node_id id, const char *resource)

@@ -31,6 +31,18 @@ static inline int64_t pr_add_capped(int64_t a, int64_t b)
     return __builtin_add_overflow(a, b, &sum) ? INT64_MAX : sum;
 }
 
+/* What is left of `amount`, never below 0. Neither may be negative. */
+static inline int64_t pr_less(int64_t amount, int64_t taken)
+{
+    return amount > taken ? amount - taken : 0;
+}
+
+/* What pods and bookings leave of a node's resource. */
+static inline int64_t pr_amount_free(int64_t allocatable, int64_t used, int64_t held)
+{
+    return pr_less(pr_less(allocatable, used), held);
+}
+
 static inline int64_t pr_multiply_capped(int64_t a, int64_t b)
 {
     int64_t product;

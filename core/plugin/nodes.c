@@ -1,6 +1,7 @@
 /* The host calls that read, narrow and rank nodes. */
 #include <stdlib.h>
 
+#include "model/quantity.h"
 #include "plugin/turn.h"
 
 /* A larger size is surely a mistake, and copying it could take the process down. */
@@ -59,7 +60,7 @@ int64_t pr_host_node_room(provreq_call *handle, provreq_node node, const char *r
     struct pr_room room = pr_node_room(turn->call->cluster, node, resource);
     switch (measure) {
     case PROVREQ_ROOM_FREE:
-        return PR_MAX(PR_MAX(room.allocatable - room.used, 0) - room.held, 0);
+        return pr_amount_free(room.allocatable, room.used, room.held);
     case PROVREQ_ROOM_ALLOCATABLE:
         return room.allocatable;
     case PROVREQ_ROOM_USED:
