@@ -5,6 +5,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "dice.h"
 #include "fit/obstacle.h"
 #include "fit_scene.h"
 #include "runner.h"
@@ -47,12 +48,6 @@ static struct machine {
 
 static uint64_t state;
 
-static uint32_t pick(uint32_t below)
-{
-    state = state * UINT64_C(6364136223846793005) + UINT64_C(1442695040888963407);
-    return (uint32_t)(state >> 33) % below;
-}
-
 static char *name_of(int number)
 {
     static char name[16];
@@ -80,20 +75,21 @@ static void change_node(struct scene *scene, int number)
         "taints: [{key: gpu, value: b, effect: PreferNoSchedule}]",
     };
     struct machine *machine = &machines[number];
-    uint32_t zone = pick(ZONES), size = pick(9), cpus = 4 + pick(12);
+    uint32_t zone = pick(&state, ZONES), size = pick(&state, 9), cpus = 4 + pick(&state, 12);
 
     machine->exists = true;
-    machine->spec = specs[pick(PR_COUNT(specs))];
+    machine->spec = specs[pick(&state, PR_COUNT(specs))];
     (void)snprintf(machine->labels, sizeof machine->labels, "zone: z%u, size: '%u', %s", zone, size,
-                   models[pick(PR_COUNT(models))]);
-    (void)snprintf(machine->room, sizeof machine->room, "cpu: %u, x.io/gpu: %u", cpus, pick(5));
+                   models[pick(&state, PR_COUNT(models))]);
+    (void)snprintf(machine->room, sizeof machine->room, "cpu: %u, x.io/gpu: %u", cpus,
+                   pick(&state, 5));
     put_node(scene, number);
 }
 
 static void change_something(struct scene *scene)
 {
-    int number = (int)pick(NODES);
-    uint32_t change = pick(4);
+    int number = (int)pick(&state, NODES);
+    uint32_t change = pick(&state, 4);
 
     if (change == 0) {
         json_t *node = scene_parse("{metadata: {name: %s}}", name_of(number));

@@ -7,6 +7,7 @@
 
 #include "base/intern.h"
 #include "base/json.h"
+#include "dice.h"
 #include "model/internal.h"
 #include "runner.h"
 
@@ -73,13 +74,6 @@ static inline void destroy_leaving_nothing(struct pr_cluster *cluster)
 {
     pr_cluster_destroy(cluster);
     ck_assert_uint_eq(pr_intern_count(), 0);
-}
-
-/* Seeded, and the same on every machine. */
-static inline uint32_t pick(uint64_t *state, uint32_t below)
-{
-    *state = *state * UINT64_C(6364136223846793005) + UINT64_C(1442695040888963407);
-    return (uint32_t)(*state >> 33) % below;
 }
 
 #endif
