@@ -1,5 +1,5 @@
 /* An API server writes nearly every object without blanks, in ASCII and with whole numbers. This
- * reads such text three times as fast as jansson, and leaves it all other text and every error. */
+ * reads such text faster than jansson, and leaves it all other text and every error. */
 #include <stdlib.h>
 #include <string.h>
 

@@ -1,5 +1,5 @@
 /* When to leave replies unread for a moment. libcurl visits every open request whenever bytes
- * arrive, so waking for each reply of a burst alone takes twice the CPU, which on a small control
+ * arrive, so waking for each reply of a burst alone takes far more CPU, which on a small control
  * plane is taken from the server. */
 #ifndef PR_KUBE_PACE_H
 #define PR_KUBE_PACE_H
