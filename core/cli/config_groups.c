@@ -27,11 +27,12 @@ static int read_cluster_api(const struct pr_section *section,
                             struct pr_cluster_api_settings *settings)
 {
     if (pr_section_allow(section, PR_WORDS("provider", "kubeconfig", "namespace", "cluster_name",
-                                           "selector", "api_group")) < 0 ||
+                                           "selector", "api_group", "default_architecture")) < 0 ||
         pr_section_path(section, "kubeconfig", &settings->kubeconfig) < 0 ||
         read_name(section, "namespace", &settings->namespace_name) < 0 ||
         read_name(section, "cluster_name", &settings->cluster_name) < 0 ||
-        read_name(section, "selector", &settings->selector) < 0)
+        read_name(section, "selector", &settings->selector) < 0 ||
+        read_name(section, "default_architecture", &settings->default_architecture) < 0)
         return -1;
     return read_name(section, "api_group", &settings->api_group);
 }

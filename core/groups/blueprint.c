@@ -5,6 +5,7 @@
 
 #include "base/buffer.h"
 #include "base/json.h"
+#include "model/labels.h"
 #include "model/quantity.h"
 
 json_t *pr_blueprint_create(void)
@@ -132,6 +133,22 @@ int pr_blueprint_read_taint(json_t *node, const char *text, struct pr_error *err
     json_decref(taint);
     free(key);
     return rc;
+}
+
+int pr_blueprint_read_attach_limit(json_t *node, const char *text, struct pr_error *err)
+{
+    char *driver = key_of(text);
+    int64_t count = 0;
+    bool valid = driver && pr_label_number(text + strlen(driver) + 1, &count) && count >= 0 &&
+                 count <= INT32_MAX;
+
+    if (count > 0 && valid) {
+        if (!pr_json_at(node, "attachLimits"))
+            pr_json_set(node, "attachLimits", json_object());
+        pr_json_set(pr_json_at(node, "attachLimits"), driver, json_integer(count));
+    }
+    free(driver);
+    return valid ? 0 : pr_fail(err, "\"%s\" is not DRIVER=COUNT", text);
 }
 
 bool pr_blueprint_is_usable(const json_t *node)

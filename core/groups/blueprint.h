@@ -21,6 +21,9 @@ int pr_blueprint_taint(json_t *node, const json_t *taint, struct pr_error *err);
 typedef int pr_blueprint_reader(json_t *node, const char *text, struct pr_error *err);
 pr_blueprint_reader pr_blueprint_read_resource, pr_blueprint_read_label, pr_blueprint_read_taint;
 
+/* From "driver=count": how many volumes of a CSI driver the node can attach. */
+pr_blueprint_reader pr_blueprint_read_attach_limit;
+
 /* Whether it has cpu and memory. */
 bool pr_blueprint_is_usable(const json_t *node);
 

@@ -210,6 +210,7 @@ static void stop(struct pr_provider *provider)
     free(capi->api_group);
     free(capi->namespace_name);
     free(capi->cluster_name);
+    free(capi->view.default_architecture);
     free(capi);
 }
 
@@ -231,12 +232,14 @@ struct pr_provider *pr_cluster_api_start(const struct pr_cluster_api_settings *s
     capi->namespace_name = pr_copy_text(settings->namespace_name);
     capi->cluster_name = pr_copy_text(settings->cluster_name);
     capi->timer = pr_timer_create(host->base, publish, capi);
-    capi->view = (struct pr_capi_view){ .api_group = capi->api_group,
-                                        .cluster_name = capi->cluster_name,
-                                        .context = capi,
-                                        .infrastructure = pr_capi_infrastructure,
-                                        .is_selected = settings->selector ? is_selected : NULL,
-                                        .complain = complain };
+    capi->view =
+        (struct pr_capi_view){ .api_group = capi->api_group,
+                               .cluster_name = capi->cluster_name,
+                               .default_architecture = pr_copy_text(settings->default_architecture),
+                               .context = capi,
+                               .infrastructure = pr_capi_infrastructure,
+                               .is_selected = settings->selector ? is_selected : NULL,
+                               .complain = complain };
     for (enum pr_capi_kind kind = 0; kind < PR_CAPI_KINDS; kind++) {
         bool filtered = kind == PR_CAPI_DEPLOYMENT || kind == PR_CAPI_POOL;
 

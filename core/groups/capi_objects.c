@@ -336,8 +336,9 @@ static bool read_group(const struct pr_capi_view *view, const json_t *index, enu
     group->version = pr_strdup(pr_json_text_or(object, "metadata.resourceVersion", ""));
     group->note = pr_copy_text(pr_json_annotation(object, PR_NOTE_ANNOTATION));
     group->can_shrink = kind != PR_CAPI_DEPLOYMENT || !is_rolling_out(view, object);
-    group->template = pr_capi_template(
-        object, view->infrastructure(view->context, namespace_of(object), ref), &err);
+    group->template =
+        pr_capi_template(object, view->infrastructure(view->context, namespace_of(object), ref),
+                         view->default_architecture, &err);
     if (*err.text)
         complain(view, group, "cannot grow from zero", &err);
     machines = machines_of(index, kind, object);

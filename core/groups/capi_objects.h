@@ -20,6 +20,7 @@ extern const char *const pr_capi_plurals[PR_CAPI_KINDS];
 struct pr_capi_view {
     const char *api_group;
     const char *cluster_name;       /* or NULL */
+    char *default_architecture;     /* or NULL */
     json_t *objects[PR_CAPI_KINDS]; /* each by "namespace/name" */
     void *context;
     /* The infrastructure template's status, borrowed; or NULL. */
@@ -45,6 +46,7 @@ json_t *pr_capi_find_group(const struct pr_capi_view *view, const char *id,
 json_t *pr_capi_machines_of(const struct pr_capi_view *view, const char *id);
 
 /* In capi_template.c. NULL if the group declares no capacity, or with `err` set, a bad one. */
-json_t *pr_capi_template(const json_t *group, const json_t *infrastructure, struct pr_error *err);
+json_t *pr_capi_template(const json_t *group, const json_t *infrastructure,
+                         const char *default_architecture, struct pr_error *err);
 
 #endif

@@ -64,6 +64,18 @@ static bool reaches_the_node(const char *key)
            is_within(key, "node.cluster.x-k8s.io", true);
 }
 
+/* A failure domain that is a bare number, as on Azure, is only a part of the zone's name. */
+static void add_zone(json_t *node, const json_t *spec)
+{
+    const json_t *of_pool = pr_json_at(spec, "failureDomains");
+    const char *domain = json_array_size(of_pool) == 1
+                             ? json_string_value(json_array_get(of_pool, 0))
+                             : pr_json_text(spec, "template.spec.failureDomain");
+
+    if (domain && domain[strspn(domain, "0123456789")])
+        pr_blueprint_label(node, "topology.kubernetes.io/zone", domain);
+}
+
 static void add_labels(json_t *node, const json_t *group, const json_t *infrastructure)
 {
     const char *architecture = pr_json_text_or(infrastructure, "nodeInfo.architecture", "");
@@ -81,7 +93,8 @@ static void add_labels(json_t *node, const json_t *group, const json_t *infrastr
     add_each(node, pr_json_annotation(group, CAPACITY "labels"), pr_blueprint_read_label);
 }
 
-json_t *pr_capi_template(const json_t *group, const json_t *infrastructure, struct pr_error *err)
+json_t *pr_capi_template(const json_t *group, const json_t *infrastructure,
+                         const char *default_architecture, struct pr_error *err)
 {
     json_t *node = pr_blueprint_create(), *taint;
     size_t i;
@@ -91,7 +104,12 @@ json_t *pr_capi_template(const json_t *group, const json_t *infrastructure, stru
         json_decref(node);
         return NULL;
     }
+    if (default_architecture)
+        pr_blueprint_label(node, "kubernetes.io/arch", default_architecture);
+    add_zone(node, pr_json_at(group, "spec"));
     add_labels(node, group, infrastructure);
+    add_each(node, pr_json_annotation(group, CAPACITY "csi-driver"),
+             pr_blueprint_read_attach_limit);
     json_array_foreach (pr_json_at(group, "spec.template.spec.taints"), i, taint)
         (void)pr_blueprint_taint(node, taint, NULL);
     add_each(node, pr_json_annotation(group, CAPACITY "taints"), pr_blueprint_read_taint);

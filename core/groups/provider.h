@@ -16,11 +16,12 @@ enum pr_provider_kind {
 };
 
 struct pr_cluster_api_settings {
-    char *kubeconfig;     /* of the management cluster; NULL: the cluster that is served */
-    char *namespace_name; /* NULL: all */
-    char *cluster_name;   /* NULL: all */
-    char *selector;       /* of the groups' labels; NULL: all */
-    char *api_group;      /* NULL: cluster.x-k8s.io */
+    char *kubeconfig;           /* of the management cluster; NULL: the cluster that is served */
+    char *namespace_name;       /* NULL: all */
+    char *cluster_name;         /* NULL: all */
+    char *selector;             /* of the groups' labels; NULL: all */
+    char *api_group;            /* NULL: cluster.x-k8s.io */
+    char *default_architecture; /* NULL: amd64 */
 };
 
 struct pr_exec_settings {

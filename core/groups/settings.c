@@ -21,6 +21,7 @@ void pr_groups_settings_free(struct pr_groups_settings *settings)
     free(settings->cluster_api.cluster_name);
     free(settings->cluster_api.selector);
     free(settings->cluster_api.api_group);
+    free(settings->cluster_api.default_architecture);
     for (char **word = settings->exec.command; word && *word; word++)
         free(*word);
     free(settings->exec.command);
@@ -38,7 +39,8 @@ static bool same_cluster_api(const struct pr_cluster_api_settings *a,
     return pr_same_text(a->kubeconfig, b->kubeconfig) &&
            pr_same_text(a->namespace_name, b->namespace_name) &&
            pr_same_text(a->cluster_name, b->cluster_name) &&
-           pr_same_text(a->selector, b->selector) && pr_same_text(a->api_group, b->api_group);
+           pr_same_text(a->selector, b->selector) && pr_same_text(a->api_group, b->api_group) &&
+           pr_same_text(a->default_architecture, b->default_architecture);
 }
 
 static bool same_exec(const struct pr_exec_settings *a, const struct pr_exec_settings *b)

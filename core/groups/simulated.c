@@ -52,6 +52,7 @@ static json_t *node_of(const struct group *group, const struct machine *machine)
 
     pr_json_set_text(pr_json_at(node, "metadata"), "name", machine->name);
     pr_json_set_text(pr_json_at(node, "metadata.labels"), "kubernetes.io/hostname", machine->name);
+    pr_drop_passing_taints(node);
     return node;
 }
 

@@ -42,6 +42,9 @@ struct pr_group {
 
 #define PR_DEFAULT_PROVISION_TIME (15 * PR_MINUTE)
 
+/* Removes from a Node the taints that are known to tell its state, such as start-up taints. */
+void pr_drop_passing_taints(json_t *node);
+
 /* Frees what the group owns, and zeroes it. */
 void pr_group_clear(struct pr_group *group);
 void pr_groups_free(struct pr_group *groups, size_t count);

@@ -106,8 +106,7 @@ bool pr_node_has_arrived(const struct pr_supply *supply, const struct pr_pool *p
            !has_unready_taint(supply->cluster, node);
 }
 
-/* Takes the Node over, and strips it of what is true of one node or one moment only. */
-static json_t *generalized(json_t *node)
+void pr_drop_passing_taints(json_t *node)
 {
     json_t *taints = pr_json_at(node, "spec.taints");
 
@@ -116,6 +115,12 @@ static json_t *generalized(json_t *node)
             (void)json_array_remove(taints, i);
     if (json_array_size(taints) == 0)
         (void)json_object_del(pr_json_at(node, "spec"), "taints");
+}
+
+/* Takes the Node over, and strips it of what is true of one node or one moment only. */
+static json_t *generalized(json_t *node)
+{
+    pr_drop_passing_taints(node);
     (void)json_object_del(pr_json_at(node, "metadata"), "name");
     (void)json_object_del(pr_json_at(node, "metadata.labels"), "kubernetes.io/hostname");
     return node;

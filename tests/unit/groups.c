@@ -155,7 +155,7 @@ START_TEST(annotations_override_the_infrastructure_template)
                          "{'a':'b','a.node.cluster.x-k8s.io/b':'c','kubernetes.io/"
                          "arch':'arm64','kubernetes.io/os':'linux'}]");
     struct pr_error err;
-    json_t *node = pr_capi_template(group, infrastructure, &err);
+    json_t *node = pr_capi_template(group, infrastructure, "s390x", &err);
 
     ck_assert(json_equal(pr_json_at(node, "status.allocatable"), json_array_get(want, 0)));
     ck_assert(json_equal(pr_json_at(node, "spec.taints"), json_array_get(want, 1)));
@@ -164,6 +164,38 @@ START_TEST(annotations_override_the_infrastructure_template)
     json_decref(want);
     json_decref(group);
     json_decref(infrastructure);
+}
+END_TEST
+
+#define DOMAIN(name) "'spec':{'template':{'spec':{'failureDomain':'" name "'}}}"
+#define ZONE "topology.kubernetes.io/zone"
+
+static const struct {
+    const char *patch, *label, *value;
+} declared_labels[] = {
+    { DOMAIN("north-b"), ZONE, "north-b" },
+    { DOMAIN("2"), ZONE, NULL },
+    { DOMAIN("b") "," ANNOTATED(CAPACITY("labels", ZONE "=c")), ZONE, "c" },
+    { "'spec':{'failureDomains':['a']}", ZONE, "a" },
+    { "'spec':{'failureDomains':['a','b']}", ZONE, NULL },
+    { "'spec':{}", "kubernetes.io/arch", "arm64" },
+};
+
+START_TEST(a_template_has_its_zone_architecture_and_attach_limits)
+{
+    json_t *group = parse("{" ANNOTATED(CAPACITY("csi-driver", "a=25,b=x,c=-1,d")) "}");
+    json_t *infrastructure = parse("{'capacity':{'cpu':'2','memory':'8Gi'}}");
+    json_t *limits = parse("{'a':25}");
+    struct pr_error err;
+    json_t *node = pr_capi_template(with(group, "%s", declared_labels[_i].patch), infrastructure,
+                                    "arm64", &err);
+
+    ck_assert_pstr_eq(pr_json_label(node, declared_labels[_i].label), declared_labels[_i].value);
+    ck_assert(json_equal(pr_json_at(node, "attachLimits"), limits));
+    json_decref(node);
+    json_decref(limits);
+    json_decref(infrastructure);
+    json_decref(group);
 }
 END_TEST
 
@@ -218,6 +250,7 @@ void add_tests(TCase *tests)
     ADD_TABLE_TEST(tests, machine_states, machines);
     tcase_add_loop_test(tests, an_old_set_with_machines_is_a_rollout, 0, 2);
     tcase_add_test(tests, annotations_override_the_infrastructure_template);
+    ADD_TABLE_TEST(tests, a_template_has_its_zone_architecture_and_attach_limits, declared_labels);
     ADD_TABLE_TEST(tests, a_bad_listing_names_its_field, listings);
     ADD_TABLE_TEST(tests, a_bad_setting_names_its_place, settings);
 }
