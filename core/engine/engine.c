@@ -139,12 +139,19 @@ static void supply_changed(void *context)
     struct pr_engine *engine = context;
 
     for (struct pr_request *request = engine->requests; request; request = request->hh.next) {
-        if (depends_on_supply(request->effective) ||
-            (request->sending && depends_on_supply(request->sending->state.record))) {
-            request->suspect = true;
-            pr_holdings_update(engine, request);
-            pr_wake(engine, request);
-        }
+        const struct pr_record *sent = request->sending ? request->sending->state.record : NULL;
+
+        if (!depends_on_supply(request->effective) && !depends_on_supply(sent))
+            continue;
+        uint64_t digest = pr_supply_digest(engine->supply, request->effective) +
+                          2 * pr_supply_digest(engine->supply, sent);
+
+        if (digest == request->supply_digest)
+            continue;
+        request->supply_digest = digest;
+        request->suspect = true;
+        pr_holdings_update(engine, request);
+        pr_wake(engine, request);
     }
     pr_waiting_note_supply(engine);
 }

@@ -136,6 +136,7 @@ struct pr_request {
     uint64_t listed;      /* likewise, when the object was last seen */
     unsigned refusals;    /* in a row */
     unsigned lost_claims;
+    uint64_t supply_digest; /* of its slots and orders, when the supply last woke it */
     int64_t fit;
 
     enum {

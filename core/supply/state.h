@@ -207,6 +207,8 @@ void pr_slots_sweep(struct pr_supply *supply, bool all);
 
 /* survey.c */
 void pr_supply_survey(struct pr_supply *supply);
+/* Plans the slots of an order that no note lists. False if that takes a whole survey. */
+bool pr_supply_survey_new_order(struct pr_supply *supply, struct pr_wish *wish);
 
 /* resize.c */
 void pr_pool_send_due(struct pr_supply *supply, struct pr_pool *pool);

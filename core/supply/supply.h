@@ -106,6 +106,9 @@ struct pr_delivery {
 void pr_supply_delivery(struct pr_supply *supply, const struct pr_record *record,
                         struct pr_delivery *delivery);
 
+/* Changes with the state of the record's own slots and orders. `record` may be NULL. */
+uint64_t pr_supply_digest(struct pr_supply *supply, const struct pr_record *record);
+
 /* Whether the provider has accepted the order. */
 bool pr_supply_order_is_placed(const struct pr_supply *supply, const struct pr_order *order);
 

@@ -305,6 +305,16 @@ static void survey_unnoted(struct pr_supply *supply, struct pr_pool *pool, struc
     }
 }
 
+bool pr_supply_survey_new_order(struct pr_supply *supply, struct pr_wish *wish)
+{
+    struct pr_pool *pool = pr_pool_find(supply, wish->group);
+
+    if (supply->dirty || !pr_pool_exists(pool) || pr_note_find(&pool->note, wish->id))
+        return false;
+    survey_unnoted(supply, pool, wish);
+    return true;
+}
+
 static void survey_wishes(struct pr_supply *supply)
 {
     struct pr_wish *wish, *next;

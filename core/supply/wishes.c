@@ -5,6 +5,7 @@
 #include <string.h>
 
 #include "base/intern.h"
+#include "base/table.h"
 
 /* A request that has orders. It knows them by key, since a copied record may repeat one. */
 struct pr_wisher {
@@ -86,8 +87,9 @@ static struct pr_wish *put_wish(struct pr_supply *supply, const struct pr_order 
                                 enum pr_orders_state state)
 {
     struct pr_wish *wish = pr_wish_find(supply, order->group, order->id);
+    bool is_new = !wish, was_unsent = is_new || (wish->own && pr_wish_is_unsent(wish));
 
-    if (!wish) {
+    if (is_new) {
         wish = pr_alloc(sizeof(*wish));
         wish->key = pr_format("%s#%s", order->group, order->id);
         wish->group = pr_intern(order->group);
@@ -103,7 +105,13 @@ static struct pr_wish *put_wish(struct pr_supply *supply, const struct pr_order 
     wish->placed = order->placed;
     wish->dropped = false;
     wish->since = supply->owner.now(supply->owner.context).steady;
-    supply->dirty = true;
+    /* An own order that is yet to be sent changes no slot but its own, so a burst of them shares
+     * the survey that comes before the resize. */
+    if (own && was_unsent && pr_wish_is_unsent(wish) &&
+        (!is_new || pr_supply_survey_new_order(supply, wish)))
+        supply->could_resize = false;
+    else
+        supply->dirty = true;
     return wish;
 }
 
@@ -246,4 +254,36 @@ void pr_supply_delivery(struct pr_supply *supply, const struct pr_record *record
         }
     }
     pr_bitmap_free(&counted);
+}
+
+static uint64_t digest_of_slot(const struct pr_supply *supply, const char *place)
+{
+    const struct pr_slot *slot = pr_slot_find(supply, place);
+    uint64_t digest = pr_stable_hash(pr_supply_resolve(supply, place));
+
+    return slot ? pr_hash_mix(pr_hash_mix(digest, slot->state), slot->planned ? slot->edition : 0)
+                : digest;
+}
+
+uint64_t pr_supply_digest(struct pr_supply *supply, const struct pr_record *record)
+{
+    struct pr_delivery delivery;
+    uint64_t digest = 1;
+
+    if (!record)
+        return digest;
+    pr_supply_delivery(supply, record, &delivery);
+    digest = pr_hash_mix(pr_hash_mix(digest, delivery.nodes), delivery.accepted);
+    digest = pr_hash_mix(pr_hash_mix(digest, delivery.ready), delivery.failed);
+    for (size_t i = 0; i < record->order_count; i++)
+        digest = pr_hash_mix(digest, pr_supply_order_is_placed(supply, &record->orders[i]));
+    for (size_t set = 0; set < record->set_count; set++) {
+        for (size_t i = 0; i < record->sets[set].place_count; i++) {
+            const char *place = record->sets[set].places[i].node;
+
+            if (pr_is_slot(place))
+                digest = pr_hash_mix(digest, digest_of_slot(supply, place));
+        }
+    }
+    return digest;
 }
