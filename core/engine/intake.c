@@ -37,21 +37,23 @@ struct pr_request *pr_request_find(const struct pr_engine *engine, const char *u
     return request;
 }
 
+const char *pr_request_routed_name(const struct pr_engine *engine, const struct pr_request *request)
+{
+    const struct pr_engine_settings *settings = &engine->settings;
+
+    if (pr_is_reservation(request))
+        return settings->serve_reservations ? settings->reservation_class : NULL;
+    return pr_classes_route(settings->classes, settings->class_prefix, request->spec.class_name,
+                            request->spec.processor_instance);
+}
+
 void pr_request_route(struct pr_engine *engine, struct pr_request *request)
 {
     const struct pr_engine_settings *settings = &engine->settings;
-    const char *class_name = request->spec.class_name;
 
-    if (!pr_is_reservation(request)) {
-        request->class = pr_classes_route(settings->classes, settings->class_prefix, class_name,
-                                          request->spec.processor_instance);
-    } else {
-        class_name = settings->reservation_class;
-        request->class = settings->serve_reservations
-                             ? pr_classes_route(settings->classes, "", class_name, NULL)
-                             : NULL;
-    }
-    request->booking.class_name = class_name;
+    request->class = pr_classes_match(settings->classes, pr_request_routed_name(engine, request));
+    request->booking.class_name =
+        pr_is_reservation(request) ? settings->reservation_class : request->spec.class_name;
     request->booking.own = request->class != NULL;
     pr_holdings_touch(engine, request);
 }

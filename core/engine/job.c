@@ -137,19 +137,15 @@ struct pr_call pr_call_for(struct pr_engine *engine, struct pr_request *request,
 {
     const json_t *object = pr_request_object(request);
     const struct pr_booking *booking = &request->booking;
-    const char *class_name = booking->class_name, *shard = engine->settings.class_prefix;
     json_t *details = request->stored.state.details;
 
-    if (!pr_starts_with(class_name, pr_class_settings(request->class)->prefix) ||
-        (!pr_is_reservation(request) && !request->spec.processor_instance))
-        class_name += pr_starts_with(class_name, shard) ? strlen(shard) : 0;
     return (struct pr_call){
         .class = request->class,
         .request = {
             .uid = booking->uid,
             .namespace_name = booking->namespace_name,
             .name = booking->name,
-            .class_name = class_name,
+            .class_name = pr_request_routed_name(engine, request),
             .created = request->created,
             .parameters = pr_json_at(object, "spec.parameters"),
             .labels = pr_json_at(object, "metadata.labels"),

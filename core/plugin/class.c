@@ -99,11 +99,11 @@ struct pr_class *pr_classes_at(const struct pr_classes *classes, size_t index)
     return &classes->items[index];
 }
 
-static struct pr_class *longest_match(const struct pr_classes *classes, const char *name)
+struct pr_class *pr_classes_match(const struct pr_classes *classes, const char *name)
 {
     struct pr_class *best = NULL;
 
-    for (size_t i = 0; i < classes->count; i++) {
+    for (size_t i = 0; name && i < classes->count; i++) {
         const char *prefix = classes->items[i].settings.prefix;
 
         if (pr_starts_with(name, prefix) &&
@@ -113,19 +113,19 @@ static struct pr_class *longest_match(const struct pr_classes *classes, const ch
     return best;
 }
 
-struct pr_class *pr_classes_route(const struct pr_classes *classes, const char *class_prefix,
-                                  const char *class_name, const char *processor_instance)
+const char *pr_classes_route(const struct pr_classes *classes, const char *class_prefix,
+                             const char *class_name, const char *processor_instance)
 {
     /* As in Cluster Autoscaler, an empty processorInstance is an absent one, and a request that
      * names its instance need not repeat it in the class name. */
     bool addressed = processor_instance && *processor_instance;
-    struct pr_class *class = NULL;
 
     if (addressed && strcmp(processor_instance, class_prefix) != 0)
         return NULL;
-    if (pr_starts_with(class_name, class_prefix))
-        class = longest_match(classes, class_name + strlen(class_prefix));
-    return !class && addressed ? longest_match(classes, class_name) : class;
+    if (pr_starts_with(class_name, class_prefix) &&
+        pr_classes_match(classes, class_name + strlen(class_prefix)))
+        return class_name + strlen(class_prefix);
+    return addressed && pr_classes_match(classes, class_name) ? class_name : NULL;
 }
 
 int pr_classes_wake_fd(const struct pr_classes *classes)

@@ -32,10 +32,13 @@ void pr_classes_destroy(struct pr_classes *classes); /* may be NULL */
 size_t pr_classes_count(const struct pr_classes *classes);
 struct pr_class *pr_classes_at(const struct pr_classes *classes, size_t index);
 
-/* The class that serves a request on the instance with this class_prefix, or NULL if the request
- * is somebody else's. processor_instance is the parameter of that name, or NULL. */
-struct pr_class *pr_classes_route(const struct pr_classes *classes, const char *class_prefix,
-                                  const char *class_name, const char *processor_instance);
+/* The class with the longest prefix of the name, or NULL. `name` may be NULL. */
+struct pr_class *pr_classes_match(const struct pr_classes *classes, const char *name);
+
+/* The part of class_name that a class matches on the instance with this class_prefix, or NULL if
+ * the request is somebody else's. processor_instance is the parameter of that name, or NULL. */
+const char *pr_classes_route(const struct pr_classes *classes, const char *class_prefix,
+                             const char *class_name, const char *processor_instance);
 
 /* Readable once a plugin has called `wake`. Taking the wakes drains it; uid NULL means all of
  * that class's requests. */

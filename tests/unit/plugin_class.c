@@ -51,9 +51,11 @@ static const struct {
 START_TEST(routing)
 {
     struct pr_classes *classes = load_three();
-    struct pr_class *class =
+    const char *name =
         pr_classes_route(classes, routes[_i].shard, routes[_i].class_name, routes[_i].instance);
+    struct pr_class *class = pr_classes_match(classes, name);
 
+    ck_assert_msg(!name || !pr_starts_with(name, "a."), "the shard's prefix stays on %s", name);
     ck_assert_pstr_eq(class ? pr_class_settings(class)->prefix : NULL, routes[_i].want);
     pr_classes_destroy(classes);
     ck_assert_int_eq(finished, 3);
