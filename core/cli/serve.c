@@ -20,10 +20,10 @@ static void on_write(void *context, const struct pr_write *write)
     pr_writer_write(((struct pr_serve *)context)->writer, write);
 }
 
-static void on_written(void *context, uint64_t ticket, enum pr_write_result result,
-                       const char *message)
+static void on_written(void *context, pr_write_done *done, uint64_t ticket,
+                       const struct pr_write_reply *reply)
 {
-    pr_engine_written(((struct pr_serve *)context)->engine, ticket, result, message);
+    pr_engine_written(((struct pr_serve *)context)->engine, done, ticket, reply);
 }
 
 static void on_transition(void *context, const struct pr_transition *transition)
@@ -128,7 +128,13 @@ static void start_engine(struct pr_serve *serve)
     const struct pr_config *config = serve->config;
     const struct pr_engine_settings settings = pr_config_engine_settings(config, serve->classes);
     const struct pr_engine_io io = {
-        serve, pr_system_now, pr_system_micros, on_write, on_transition, on_relist,
+        .context = serve,
+        .now = pr_system_now,
+        .micros = pr_system_micros,
+        .write = on_write,
+        .transition = on_transition,
+        .relist = on_relist,
+        .has_admission = true,
     };
 
     serve->engine = pr_engine_create(&settings, &io);

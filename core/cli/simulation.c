@@ -21,6 +21,7 @@ struct arrival {
 };
 
 struct answer {
+    pr_write_done *done;
     uint64_t ticket;
     enum pr_write_result result;
     struct pr_store_event event;
@@ -76,7 +77,7 @@ static void tell_transition(void *context, const struct pr_transition *transitio
 static void take_write(void *context, const struct pr_write *write)
 {
     struct pr_simulation *simulation = context;
-    struct answer answer = { .ticket = write->ticket };
+    struct answer answer = { .done = write->done, .ticket = write->ticket };
     struct pr_error err = { 0 };
 
     answer.result = pr_store_apply(simulation->store, write, &answer.event, &err);
@@ -213,8 +214,9 @@ static bool deliver_answers(struct pr_simulation *simulation)
     for (size_t i = 0; i < count; i++) {
         const struct pr_store_event *event = &answers[i].event;
 
-        pr_engine_written(simulation->engine, answers[i].ticket, answers[i].result,
-                          answers[i].message);
+        pr_engine_written(
+            simulation->engine, answers[i].done, answers[i].ticket,
+            &(struct pr_write_reply){ .result = answers[i].result, .message = answers[i].message });
         if (event->removed) {
             pr_engine_remove(simulation->engine, event->kind, event->object);
         } else if (event->object) {

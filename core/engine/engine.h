@@ -12,18 +12,8 @@ enum pr_write_verb {
     PR_WRITE_STATUS, /* PUT `body`, which has metadata and status only, to /status */
     PR_WRITE_PATCH,  /* merge patch of the object */
     PR_WRITE_DELETE, /* `body` is DeleteOptions, with preconditions */
-};
-
-/* Borrowed for the call. A status body lacks apiVersion and kind: the writer adds them. */
-struct pr_write {
-    uint64_t ticket;
-    enum pr_write_verb verb;
-    enum pr_kind kind;
-    const char *namespace_name; /* "" if it has none */
-    const char *name;
-    json_t *body;
-    pr_millis not_after; /* steady: if it has not been sent by then, it must not be */
-    bool background;     /* may wait behind all others */
+    PR_WRITE_CREATE, /* POST `body`, a whole object; `name` is not used */
+    PR_WRITE_GET,    /* changes nothing, and has no body: for what the model does not keep */
 };
 
 enum pr_write_result {
@@ -32,6 +22,32 @@ enum pr_write_result {
     PR_WRITE_UNSENT,   /* certainly not applied, and worth another try: 401, 403, 429, too late */
     PR_WRITE_REJECTED, /* certainly not applied, and never will be: 400, 413, 422 */
     PR_WRITE_UNSURE,   /* 5xx, or no reply */
+};
+
+/* Borrowed for the call. */
+struct pr_write_reply {
+    enum pr_write_result result;
+    int status;           /* HTTP, or 0 */
+    const char *message;  /* the server's words; never NULL */
+    const json_t *object; /* what a create or a get returned, or NULL */
+};
+
+/* `ticket` is the sender's own, and tells it which of its writes this was. */
+typedef void pr_write_done(struct pr_engine *engine, uint64_t ticket,
+                           const struct pr_write_reply *reply);
+
+/* Borrowed for the call. A status body lacks apiVersion and kind: the writer adds them. */
+struct pr_write {
+    pr_write_done *done; /* or NULL */
+    uint64_t ticket;
+    enum pr_write_verb verb;
+    enum pr_kind kind;
+    const char *namespace_name; /* "" if it has none */
+    const char *name;
+    json_t *body;
+    pr_millis not_after; /* steady: if it has not been sent by then, it must not be */
+    bool background;     /* may wait behind all others */
+    bool dry_run;        /* passes through admission, and is not stored */
 };
 
 /* A step in an own request's life, told once it is stored. Borrowed for the call. */
@@ -52,10 +68,11 @@ struct pr_engine_io {
     void *context;
     struct pr_instant (*now)(void *context);
     int64_t (*micros)(void *context); /* a steady clock, for metrics only */
-    /* Must be answered by one pr_engine_written(). The result must also come as an object. */
+    /* Must be answered by one pr_engine_written(). What it stores must also come as an object. */
     void (*write)(void *context, const struct pr_write *write);
     void (*transition)(void *context, const struct pr_transition *transition);
     void (*relist)(void *context, enum pr_kind kind); /* list it afresh, from current data */
+    bool has_admission; /* `write` reaches an API server, which can try a pod in a dry run */
 };
 
 /* Copied, but for `classes`, which must live until it is replaced. */
@@ -98,8 +115,9 @@ void pr_engine_lead_until(struct pr_engine *engine, pr_millis until);
 void pr_engine_set_alone(struct pr_engine *engine, bool alone);
 bool pr_engine_has_lone_writes(const struct pr_engine *engine);
 
-void pr_engine_written(struct pr_engine *engine, uint64_t ticket, enum pr_write_result result,
-                       const char *message);
+/* `done` and `ticket` are those of the write. */
+void pr_engine_written(struct pr_engine *engine, pr_write_done *done, uint64_t ticket,
+                       const struct pr_write_reply *reply);
 
 /* Does a bounded amount of work. Call it after anything above, when the classes' wake descriptor
  * is readable, and at the steady time that it returns, which may be now or PR_NEVER. */

@@ -17,9 +17,6 @@
 #define PR_FOREIGN_BOOKING_TIME (10 * PR_MINUTE)
 #define PR_LONGEST_RETRY (10 * PR_MINUTE)
 
-/* Marks the ticket of a write to a node, whose id is the rest of it. */
-#define PR_TICKET_NODE (UINT64_C(1) << 63)
-
 enum {
     PR_MOST_WRITES = 128
 };
@@ -134,6 +131,9 @@ struct pr_request *pr_request_find(const struct pr_engine *engine, const char *u
 int pr_request_put(struct pr_engine *engine, enum pr_kind kind, const json_t *object,
                    struct pr_error *err);
 void pr_request_remove(struct pr_engine *engine, struct pr_request *request);
+/* The class name that its class matched and is told; NULL if it is somebody else's. */
+const char *pr_request_routed_name(const struct pr_engine *engine,
+                                   const struct pr_request *request);
 void pr_request_route(struct pr_engine *engine, struct pr_request *request);
 void pr_request_destroy(struct pr_engine *engine, struct pr_request *request);
 
@@ -249,7 +249,5 @@ pr_millis pr_waiting_run(struct pr_engine *engine);
 
 /* keep.c */
 pr_millis pr_keep_run(struct pr_engine *engine);
-void pr_keep_written(struct pr_engine *engine, pr_node_id node, enum pr_write_result result,
-                     const char *message);
 
 #endif

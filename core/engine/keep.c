@@ -54,6 +54,28 @@ static json_t *changes(const struct pr_node_facts *facts, bool keep)
     return annotations;
 }
 
+static void look_later(struct pr_engine *engine, pr_node_id node)
+{
+    if (pr_bitmap_is_empty(&engine->keep_later))
+        engine->keep_later_at = engine->now.steady + PAUSE;
+    pr_bitmap_set(&engine->keep_later, node);
+}
+
+static void on_patched(struct pr_engine *engine, uint64_t ticket,
+                       const struct pr_write_reply *reply)
+{
+    pr_node_id node = (pr_node_id)ticket;
+
+    if (!pr_bitmap_has(&engine->keep_writing, node))
+        return;
+    engine->keep_writes--;
+    pr_bitmap_clear(&engine->keep_writing, node);
+    if (reply->result == PR_WRITE_REJECTED)
+        pr_log(PR_ERROR, "cannot keep a booked node from scale-down: %s", reply->message);
+    else if (reply->result != PR_WRITE_DONE)
+        look_later(engine, node);
+}
+
 static void patch(struct pr_engine *engine, pr_node_id node, const struct pr_node_facts *facts,
                   bool keep)
 {
@@ -61,7 +83,8 @@ static void patch(struct pr_engine *engine, pr_node_id node, const struct pr_nod
 
     if (json_object_size(annotations)) {
         struct pr_write write = {
-            .ticket = PR_TICKET_NODE | node,
+            .done = on_patched,
+            .ticket = node,
             .verb = PR_WRITE_PATCH,
             .kind = PR_KIND_NODE,
             .namespace_name = "",
@@ -78,26 +101,6 @@ static void patch(struct pr_engine *engine, pr_node_id node, const struct pr_nod
         json_decref(write.body);
     }
     json_decref(annotations);
-}
-
-static void look_later(struct pr_engine *engine, pr_node_id node)
-{
-    if (pr_bitmap_is_empty(&engine->keep_later))
-        engine->keep_later_at = engine->now.steady + PAUSE;
-    pr_bitmap_set(&engine->keep_later, node);
-}
-
-void pr_keep_written(struct pr_engine *engine, pr_node_id node, enum pr_write_result result,
-                     const char *message)
-{
-    if (!pr_bitmap_has(&engine->keep_writing, node))
-        return;
-    engine->keep_writes--;
-    pr_bitmap_clear(&engine->keep_writing, node);
-    if (result == PR_WRITE_REJECTED)
-        pr_log(PR_ERROR, "cannot keep a booked node from scale-down: %s", message ? message : "");
-    else if (result != PR_WRITE_DONE)
-        look_later(engine, node);
 }
 
 static void look_at(struct pr_engine *engine, pr_node_id node)

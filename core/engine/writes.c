@@ -44,6 +44,53 @@ static void give_up(struct pr_engine *engine, struct pr_request *request, pr_mil
     pr_wake(engine, request);
 }
 
+static void take_answer(struct pr_engine *engine, struct pr_request *request,
+                        enum pr_write_result result, const char *message)
+{
+    struct pr_sending *sending = request->sending;
+    pr_millis pause = ECHO_PATIENCE;
+
+    /* Accepted twice at one version, it changed nothing. */
+    if (result == PR_WRITE_DONE && sending->acknowledged) {
+        pr_log(PR_WARNING, "%s: the API server drops what is written to it; check its CRD",
+               pr_request_title(request).text);
+        give_up(engine, request, REJECTED_PAUSE);
+        return;
+    }
+    if (result == PR_WRITE_REJECTED) {
+        pr_log(PR_ERROR, "%s: the API server rejects its status: %s",
+               pr_request_title(request).text, message);
+        pause = REJECTED_PAUSE;
+        if (!sending->may_have_landed) {
+            give_up(engine, request, pause);
+            return;
+        }
+    } else if (result == PR_WRITE_UNSENT || result == PR_WRITE_UNSURE) {
+        pause = FIRST_PAUSE << PR_MIN(sending->failures, (unsigned)MOST_DOUBLINGS);
+        pause = PR_MIN(pause, LONGEST_PAUSE);
+        sending->failures++;
+    }
+    sending->acknowledged |= result == PR_WRITE_DONE;
+    sending->may_have_landed |= result == PR_WRITE_DONE || result == PR_WRITE_UNSURE;
+    sending->again_at = engine->now.steady + pause;
+    pr_step_by(engine, request, sending->again_at);
+}
+
+static void on_written(struct pr_engine *engine, uint64_t ticket,
+                       const struct pr_write_reply *reply)
+{
+    /* The watch may have been quicker than the answer, and then nobody waits for it. */
+    for (size_t i = 0; i < engine->write_count; i++) {
+        struct pr_request *request = engine->writing[i];
+
+        if (request->sending->ticket == ticket) {
+            release_ticket(engine, request);
+            take_answer(engine, request, reply->result, reply->message);
+            return;
+        }
+    }
+}
+
 /* Takes over `status`, which is NULL for a deletion. */
 static json_t *body_of(const struct pr_request *request, json_t *status)
 {
@@ -71,6 +118,7 @@ static void dispatch(struct pr_engine *engine, struct pr_request *request, json_
 {
     struct pr_sending *sending = request->sending;
     struct pr_write write = {
+        .done = on_written,
         .ticket = ++engine->sequence,
         .verb = status ? PR_WRITE_STATUS : PR_WRITE_DELETE,
         .kind = request->booking.kind,
@@ -164,54 +212,10 @@ void pr_withdraw_unsent(struct pr_engine *engine, struct pr_request *request)
         give_up(engine, request, 0);
 }
 
-static void take_answer(struct pr_engine *engine, struct pr_request *request,
-                        enum pr_write_result result, const char *message)
-{
-    struct pr_sending *sending = request->sending;
-    pr_millis pause = ECHO_PATIENCE;
-
-    /* Accepted twice at one version, it changed nothing. */
-    if (result == PR_WRITE_DONE && sending->acknowledged) {
-        pr_log(PR_WARNING, "%s: the API server drops what is written to it; check its CRD",
-               pr_request_title(request).text);
-        give_up(engine, request, REJECTED_PAUSE);
-        return;
-    }
-    if (result == PR_WRITE_REJECTED) {
-        pr_log(PR_ERROR, "%s: the API server rejects its status: %s",
-               pr_request_title(request).text, message ? message : "");
-        pause = REJECTED_PAUSE;
-        if (!sending->may_have_landed) {
-            give_up(engine, request, pause);
-            return;
-        }
-    } else if (result == PR_WRITE_UNSENT || result == PR_WRITE_UNSURE) {
-        pause = FIRST_PAUSE << PR_MIN(sending->failures, (unsigned)MOST_DOUBLINGS);
-        pause = PR_MIN(pause, LONGEST_PAUSE);
-        sending->failures++;
-    }
-    sending->acknowledged |= result == PR_WRITE_DONE;
-    sending->may_have_landed |= result == PR_WRITE_DONE || result == PR_WRITE_UNSURE;
-    sending->again_at = engine->now.steady + pause;
-    pr_step_by(engine, request, sending->again_at);
-}
-
-void pr_engine_written(struct pr_engine *engine, uint64_t ticket, enum pr_write_result result,
-                       const char *message)
+void pr_engine_written(struct pr_engine *engine, pr_write_done *done, uint64_t ticket,
+                       const struct pr_write_reply *reply)
 {
     pr_engine_read_clock(engine);
-    if (ticket & PR_TICKET_NODE) {
-        pr_keep_written(engine, (pr_node_id)ticket, result, message);
-        return;
-    }
-    /* The watch may have been quicker than the answer, and then nobody waits for it. */
-    for (size_t i = 0; i < engine->write_count; i++) {
-        struct pr_request *request = engine->writing[i];
-
-        if (request->sending->ticket == ticket) {
-            release_ticket(engine, request);
-            take_answer(engine, request, result, message);
-            return;
-        }
-    }
+    if (done)
+        done(engine, ticket, reply);
 }

@@ -24,6 +24,7 @@ enum {
 
 /* In order of precedence. */
 enum rank {
+    QUERY, /* a get or a dry run, which a verdict waits for; the engine sends few at once */
     VERDICT,
     BACKGROUND,
     EVENT,
@@ -34,7 +35,9 @@ struct job {
     struct job *prev, *next;
     struct pr_writer *writer;
     enum rank rank;
+    pr_write_done *done;
     uint64_t ticket;
+    bool returns_object, dry_run;
     const char *method, *resource;
     char *path, *body;
     struct pr_news *news; /* of an Event */
@@ -152,6 +155,16 @@ static void complain(struct job *job, const struct pr_api_reply *reply)
            reply->message, by_role ? "; " PR_RBAC_REMEDY " and of the components in use" : "");
 }
 
+static void answer(const struct job *job, const struct pr_api_reply *reply)
+{
+    json_t *object = job->returns_object ? pr_api_json(reply) : NULL;
+
+    job->writer->written(job->writer->context, job->done, job->ticket,
+                         &(struct pr_write_reply){ pr_write_result_of(reply), reply->status,
+                                                   reply->message, object });
+    json_decref(object);
+}
+
 static void on_reply(void *context, const struct pr_api_reply *reply)
 {
     struct job *job = context;
@@ -167,12 +180,15 @@ static void on_reply(void *context, const struct pr_api_reply *reply)
         pr_pace_note_reply(&writer->pace, now - job->sent);
     }
     event_active(writer->pump, EV_TIMEOUT, 0);
-    pr_count_write(job->resource, reply);
-    pause_if_asked(writer, reply);
-    if (result != PR_WRITE_DONE)
-        complain(job, reply);
+    /* A query writes nothing, and its refusal is an answer, for which a webhook picks the code. */
+    if (job->rank != QUERY) {
+        pr_count_write(job->resource, reply);
+        pause_if_asked(writer, reply);
+        if (result != PR_WRITE_DONE)
+            complain(job, reply);
+    }
     if (job->rank != EVENT) {
-        writer->written(writer->context, job->ticket, result, reply->message);
+        answer(job, reply);
     } else if (result == PR_WRITE_UNSENT && reply->status != PR_HTTP_FORBIDDEN &&
                ++job->tries < EVENT_TRIES) {
         DL_PREPEND(writer->waiting[EVENT], job);
@@ -209,7 +225,7 @@ static void send_job(struct pr_writer *writer, struct job *job, pr_millis now)
 {
     pr_millis timeout = SERVER_TIMEOUT, not_after = 0;
 
-    if (!job->body)
+    if (job->news && !job->body)
         word_event(writer, job);
     if (job->rank != EVENT) {
         /* Late in a term, the server gets less time; a fifth is left for connecting. */
@@ -217,7 +233,7 @@ static void send_job(struct pr_writer *writer, struct job *job, pr_millis now)
         not_after = PR_MIN(PR_MIN(job->not_after, writer->until), writer->successor - timeout);
     }
     /* Looking for unknown fields would only make the server slower. */
-    char *path = pr_format("%s?%stimeout=%s", job->path,
+    char *path = pr_format("%s?%s%stimeout=%s", job->path, job->dry_run ? "dryRun=All&" : "",
                            strcmp(job->method, "PUT") == 0 ? "fieldValidation=Ignore&" : "",
                            pr_duration_text(timeout).text);
     const struct pr_api_request request = {
@@ -249,7 +265,7 @@ static pr_millis expire(struct pr_writer *writer, enum rank rank, pr_millis now)
         if (now < limit)
             return limit;
         DL_DELETE(writer->waiting[rank], job);
-        writer->written(writer->context, job->ticket, PR_WRITE_UNSENT, "it was too late to send");
+        answer(job, &(struct pr_api_reply){ .unsent = true, .message = "it was too late to send" });
         free_job(job);
     }
     return PR_NEVER;
@@ -259,6 +275,8 @@ static struct job *next_job(const struct pr_writer *writer, pr_millis now)
 {
     if (now < writer->paused_until)
         return NULL;
+    if (writer->waiting[QUERY])
+        return writer->waiting[QUERY];
     if (writer->waiting[VERDICT] || writer->in_flight[VERDICT])
         return writer->in_flight[VERDICT] < VERDICTS_IN_FLIGHT ? writer->waiting[VERDICT] : NULL;
     if (now < writer->quiet_from ||
@@ -273,10 +291,14 @@ static void on_pump(evutil_socket_t fd PR_UNUSED, short what PR_UNUSED, void *co
     pr_millis now = pr_clock_steady(), next = PR_NEVER;
 
     for (;;) {
-        pr_millis verdict = expire(writer, VERDICT, now), other = expire(writer, BACKGROUND, now);
+        next = PR_NEVER;
+        for (enum rank rank = 0; rank < EVENT; rank++) {
+            pr_millis limit = expire(writer, rank, now);
+
+            next = PR_MIN(next, limit);
+        }
         struct job *job = next_job(writer, now);
 
-        next = PR_MIN(verdict, other);
         if (!job)
             break;
         send_job(writer, job, now);
@@ -297,8 +319,10 @@ static void enqueue(struct pr_writer *writer, const struct job *filled)
     event_active(writer->pump, EV_TIMEOUT, 0);
 }
 
-static char *status_body(const struct pr_writer *writer, const struct pr_write *write)
+static char *body_text(const struct pr_writer *writer, const struct pr_write *write)
 {
+    if (write->verb != PR_WRITE_STATUS)
+        return write->body ? pr_json_dump(write->body) : NULL;
     json_t *body = json_copy(write->body);
     char *api_version = api_version_of(writer, write->kind);
 
@@ -313,20 +337,26 @@ static char *status_body(const struct pr_writer *writer, const struct pr_write *
 void pr_writer_write(struct pr_writer *writer, const struct pr_write *write)
 {
     static const char *const methods[] = {
-        [PR_WRITE_STATUS] = "PUT", [PR_WRITE_PATCH] = "PATCH", [PR_WRITE_DELETE] = "DELETE"
+        [PR_WRITE_STATUS] = "PUT",  [PR_WRITE_PATCH] = "PATCH", [PR_WRITE_DELETE] = "DELETE",
+        [PR_WRITE_CREATE] = "POST", [PR_WRITE_GET] = "GET",
     };
     const struct pr_kind_info *info = pr_kind_info(write->kind);
     bool status = write->verb == PR_WRITE_STATUS;
+    bool creates = write->verb == PR_WRITE_CREATE, gets = write->verb == PR_WRITE_GET;
+    enum rank rank = write->background ? BACKGROUND : VERDICT;
     char *path = pr_api_path(info->group, pr_feed_version(writer->feed, write->kind),
-                             write->namespace_name, info->plural, write->name);
+                             write->namespace_name, info->plural, creates ? NULL : write->name);
 
     enqueue(writer, &(struct job){
-                        .rank = write->background ? BACKGROUND : VERDICT,
+                        .rank = gets || write->dry_run ? QUERY : rank,
+                        .done = write->done,
                         .ticket = write->ticket,
+                        .returns_object = creates || gets,
+                        .dry_run = write->dry_run,
                         .method = methods[write->verb],
                         .resource = info->plural,
                         .path = pr_format("%s%s", path, status ? "/status" : ""),
-                        .body = status ? status_body(writer, write) : pr_json_dump(write->body),
+                        .body = body_text(writer, write),
                         .not_after = write->not_after,
                     });
     free(path);

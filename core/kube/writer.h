@@ -7,8 +7,8 @@
 struct pr_writer;
 
 /* Called from the loop, once for each write. */
-typedef void pr_written(void *context, uint64_t ticket, enum pr_write_result result,
-                        const char *message);
+typedef void pr_written(void *context, pr_write_done *done, uint64_t ticket,
+                        const struct pr_write_reply *reply);
 
 /* The feed tells at which version to write. `instance` names us in Events, and is copied. */
 struct pr_writer *pr_writer_create(struct pr_client *client, const struct pr_feed *feed,

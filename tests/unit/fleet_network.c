@@ -276,7 +276,8 @@ static void answer(struct flight *flight)
     flight->answered = PR_NEVER;
     flight->from->run_at = fleet.now;
     if (flight->write.ticket)
-        pr_engine_written(flight->from->engine, flight->write.ticket, result, "");
+        pr_engine_written(flight->from->engine, flight->write.done, flight->write.ticket,
+                          &(struct pr_write_reply){ .result = result, .message = "" });
     else
         pr_election_written(flight->from->election, result == PR_WRITE_DONE);
 }

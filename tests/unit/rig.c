@@ -68,7 +68,8 @@ static void answer(const struct pr_write *write)
     if (result == PR_WRITE_DONE)
         result = rig.now.steady > write->not_after ? PR_WRITE_UNSENT
                                                    : pr_store_apply(rig.store, write, &event, &err);
-    pr_engine_written(rig.engine, write->ticket, result, err.text);
+    pr_engine_written(rig.engine, write->done, write->ticket,
+                      &(struct pr_write_reply){ .result = result, .message = err.text });
     if (event.removed)
         pr_engine_remove(rig.engine, event.kind, event.object);
     else if (event.changed)
