@@ -148,8 +148,12 @@ struct instance *fleet_launch(const char *prefix, bool reservations)
     instance->offset.wall = roll(2 * (uint32_t)fleet.weather.skew + 1) - fleet.weather.skew;
     instance->offset.steady = PR_SECOND + roll(PR_HOUR) - EPOCH;
     struct pr_engine_settings settings = settings_of(instance);
-    instance->engine = pr_engine_create(
-        &settings, &(struct pr_engine_io){ instance, tell_time, NULL, take_write, NULL, relist });
+    instance->engine = pr_engine_create(&settings, &(struct pr_engine_io){
+                                                       .context = instance,
+                                                       .now = tell_time,
+                                                       .write = take_write,
+                                                       .relist = relist,
+                                                   });
     for (size_t stream = 0; stream <= FLEET_LEASES; stream++)
         network_relist(instance, stream);
     trace("#%u starts, for \"%s\"", instance->serial, prefix);
