@@ -21,28 +21,41 @@ static json_t *report_requests(const struct pr_scene *scene, const char *namespa
     return reports;
 }
 
-static int by_text(const void *a, const void *b)
+struct offer {
+    const char *resource;
+    pr_node_id node;
+};
+
+static int by_resource(const void *a, const void *b)
 {
-    return strcmp(*(const char *const *)a, *(const char *const *)b);
+    return strcmp(((const struct offer *)a)->resource, ((const struct offer *)b)->resource);
 }
 
+/* Each resource is summed over the nodes that offer it, since names may differ on each node. */
 static json_t *report_resources(const struct pr_cluster *cluster)
 {
-    size_t count = pr_cluster_resource_count(cluster);
-    const char **names = pr_alloc_array(count + 1, sizeof *names);
+    struct offer *offers = NULL;
+    struct pr_bitmap nodes = { 0 };
+    size_t count = 0, amount_count = 0;
     json_t *rooms = json_array();
 
-    for (size_t i = 0; i < count; i++)
-        names[i] = pr_cluster_resource_name(cluster, i);
-    qsort(names, count, sizeof *names, by_text);
-    for (size_t i = 0; i < count; i++) {
-        json_t *room = pr_report_room(cluster, pr_cluster_ready_nodes(cluster), names[i]);
+    PR_BITMAP_EACH (node, pr_cluster_ready_nodes(cluster)) {
+        const struct pr_amount *amounts = pr_node_resources(cluster, node, &amount_count);
 
-        if (pr_json_integer_or(room, "allocatable", 0) > 0)
-            pr_json_append(rooms, json_incref(room));
-        json_decref(room);
+        for (size_t i = 0; i < amount_count; i++)
+            PR_APPEND(offers, count) = (struct offer){ amounts[i].resource, node };
     }
-    free(names);
+    if (count)
+        qsort(offers, count, sizeof *offers, by_resource);
+    for (size_t i = 0; i < count; i++) {
+        pr_bitmap_set(&nodes, offers[i].node);
+        if (i + 1 < count && offers[i + 1].resource == offers[i].resource)
+            continue;
+        pr_json_append(rooms, pr_report_room(cluster, &nodes, offers[i].resource));
+        pr_bitmap_clear_all(&nodes);
+    }
+    pr_bitmap_free(&nodes);
+    free(offers);
     return rooms;
 }
 

@@ -17,6 +17,7 @@ static const struct pr_schema node = {
                                 .bulk = "podCIDR podCIDRs configSource externalID")),
            FIELD("status", SCHEMA(FIELDS(FIELD("allocatable", RESOURCES),
                                          FIELD("capacity", RESOURCES),
+                                         FIELD("declaredFeatures", LIST(TEXT)),
                                          FIELD("conditions", LIST(&pr_condition_schema))),
                                   .bulk = "addresses config daemonEndpoints features images "
                                           "nodeInfo phase runtimeHandlers volumesAttached "
@@ -93,7 +94,8 @@ static const struct pr_schema csi_node = {
 
 static const struct pr_schema csi_driver = {
     OBJECT(FIELD("spec", SCHEMA(
-               FIELDS(FIELD("storageCapacity", BOOLEAN)),
+               FIELDS(FIELD("storageCapacity", BOOLEAN),
+                      FIELD("preventPodSchedulingIfMissing", BOOLEAN)),
                .others = "attachRequired fsGroupPolicy nodeAllocatableUpdatePeriodSeconds "
                          "podInfoOnMount requiresRepublish seLinuxMount tokenRequests "
                          "volumeLifecycleModes"))),

@@ -156,12 +156,48 @@ static int64_t room_for_driver(const struct pr_attacher *attacher, struct pr_spo
     return per_pod ? PR_MIN(spot.count, left / per_pod) : spot.count;
 }
 
+static bool lists_driver(const struct pr_csi_node *node, const char *driver)
+{
+    for (size_t i = 0; node && i < node->limit_count; i++)
+        if (node->limits[i].driver == driver)
+            return true;
+    return false;
+}
+
+/* A driver of the pod's volumes that must be on the node and is not, or NULL. */
+static const char *missing_driver(const struct pr_trial *trial, struct pr_spot spot,
+                                  const struct pr_csi_node *node)
+{
+    const struct pr_objects *drivers = &trial->cluster->objects[PR_KIND_CSI_DRIVER];
+
+    /* A node that is yet to come gets its drivers when it starts. */
+    if (!node && trial->cluster->nodes[spot.node].state == PR_NODE_PLANNED)
+        return NULL;
+    for (size_t i = 0; i < drivers->count; i++) {
+        const struct pr_csi_driver *driver = (const struct pr_csi_driver *)drivers->items[i];
+        struct census census = { .cluster = trial->cluster, .driver = driver->meta.name };
+
+        if (!driver->required_on_node || lists_driver(node, census.driver))
+            continue;
+        note_pods(&census, trial->sets[spot.set].shape->footprint, 1);
+        free((void *)census.known);
+        if (census.known_count || census.unnamed)
+            return census.driver;
+    }
+    return NULL;
+}
+
 int64_t pr_attach_room(struct pr_attacher *attacher, struct pr_spot spot, struct pr_block *block)
 {
     const struct pr_cluster *cluster = attacher->trial->cluster;
     const struct pr_csi_node *node =
         pr_cluster_object(cluster, PR_KIND_CSI_NODE, "", cluster->nodes[spot.node].name);
+    const char *missing = spot.count ? missing_driver(attacher->trial, spot, node) : NULL;
 
+    if (missing) {
+        *block = (struct pr_block){ PR_OBSTACLE_NO_DRIVER, missing };
+        return 0;
+    }
     for (size_t i = 0; node && i < node->limit_count && spot.count; i++) {
         if (node->limits[i].count < 0 || !node->limits[i].driver)
             continue;

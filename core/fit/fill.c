@@ -143,7 +143,7 @@ static double alignment(const struct pr_trial *trial, uint32_t set, pr_node_id n
 
     for (size_t i = 0; i < trial->gauge_count; i++) {
         const struct pr_gauge *gauge = &trial->gauges[i];
-        double whole = (double)gauge->allocatable[node];
+        double whole = (double)pr_gauge_allocatable(trial, gauge, node);
         double ask;
 
         if (!gauge->asks[set])

@@ -27,6 +27,7 @@ struct pr_job {
     const int32_t *ranks;
     const char *topology_key;   /* or NULL; else all pods share one value of this node label */
     const char *topology_value; /* or NULL; else it must be this one */
+    bool spares_expendables;    /* it takes no room of pods that it could evict */
 };
 
 struct pr_spot {

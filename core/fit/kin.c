@@ -42,7 +42,7 @@ static bool add_keys(struct keys *keys, const struct pr_selector *selector)
     return true;
 }
 
-/* False if the shape looks at the nodes' names, or at too many labels. */
+/* False if the shape looks at the nodes' names or features, or at too many labels. */
 static bool find_keys(const struct pr_shape *shape, struct keys *keys)
 {
     const struct pr_node_selector *affinity = shape->node_affinity;
@@ -50,7 +50,7 @@ static bool find_keys(const struct pr_shape *shape, struct keys *keys)
     for (size_t i = 0; affinity && i < affinity->count; i++)
         if (affinity->terms[i].names.count || !add_keys(keys, &affinity->terms[i].labels))
             return false;
-    return !shape->node_name && add_keys(keys, &shape->node_selector);
+    return !shape->node_name && !shape->node_features && add_keys(keys, &shape->node_selector);
 }
 
 /* A family's number has one digit for the taints, and one for each key. */

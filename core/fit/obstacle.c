@@ -40,6 +40,8 @@ struct pr_block pr_node_block(const struct pr_shape *shape, const struct pr_node
         return (struct pr_block){ PR_OBSTACLE_NODE_NAME, NULL };
     if (!pr_shape_selects(shape, node))
         return (struct pr_block){ PR_OBSTACLE_SELECTOR, NULL };
+    if (shape->node_features & ~node->features)
+        return (struct pr_block){ PR_OBSTACLE_FEATURE, NULL };
     taint = pr_untolerated_taint(shape, node, scope);
     if (!taint)
         return PR_NO_BLOCK;
@@ -65,15 +67,12 @@ int64_t pr_fit_most_on_node(const struct pr_cluster *cluster, const struct pr_sh
                             pr_node_id node)
 {
     int64_t most = node < cluster->node_limit ? INT64_MAX : 0;
+    int32_t preempts_below = pr_shape_preempts_below(cluster, shape);
 
     for (size_t i = 0; most && i < shape->footprint->request_count; i++) {
         const struct pr_amount *request = &shape->footprint->requests[i];
-        const struct pr_column *column = pr_cluster_column(cluster, request->resource);
-        int64_t left;
+        int64_t left = pr_node_free(cluster, node, request->resource, preempts_below);
 
-        if (!column)
-            return 0;
-        left = pr_amount_free(column->allocatable[node], column->used[node], column->held[node]);
         most = PR_MIN(most, left / request->value);
     }
     return most && admits(cluster, shape, node, PR_TAINTS_ALL) ? most : 0;

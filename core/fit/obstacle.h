@@ -19,12 +19,14 @@ enum pr_obstacle {
     PR_OBSTACLE_DISK,
     PR_OBSTACLE_CLAIM_IN_USE,
     PR_OBSTACLE_ATTACH_LIMIT,
+    PR_OBSTACLE_NO_DRIVER,
     PR_OBSTACLE_NO_VOLUME,
     PR_OBSTACLE_VOLUME_ELSEWHERE,
     PR_OBSTACLE_OTHER_VALUE,
     PR_OBSTACLE_NO_LABEL,
     PR_OBSTACLE_NODE_NAME,
     PR_OBSTACLE_SELECTOR,
+    PR_OBSTACLE_FEATURE,
     PR_OBSTACLE_TAINT,
     PR_OBSTACLE_CORDON,
     PR_OBSTACLE_NOT_READY,
@@ -52,7 +54,7 @@ bool pr_shape_selects(const struct pr_shape *shape, const struct pr_node *node);
 const struct pr_taint *pr_untolerated_taint(const struct pr_shape *shape,
                                             const struct pr_node *node, enum pr_taint_scope scope);
 
-/* By name, labels and taints. */
+/* By name, labels, declared features and taints. */
 struct pr_block pr_node_block(const struct pr_shape *shape, const struct pr_node *node,
                               enum pr_taint_scope scope);
 

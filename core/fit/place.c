@@ -46,8 +46,8 @@ static bool place(struct pr_trial *trial, struct pr_scope scope, struct pr_place
     return done;
 }
 
-bool pr_fit_place(struct pr_cluster *cluster, const struct pr_job *job,
-                  struct pr_placement *placement)
+static bool place_job(const struct pr_cluster *cluster, const struct pr_job *job,
+                      struct pr_placement *placement)
 {
     struct pr_trial trial;
     struct pr_scope scope;
@@ -60,6 +60,27 @@ bool pr_fit_place(struct pr_cluster *cluster, const struct pr_job *job,
     free(scope.nodes);
     pr_trial_free(&trial);
     return done;
+}
+
+static bool may_buy(const struct pr_cluster *cluster, const struct pr_job *job)
+{
+    PR_BITMAP_EACH (node, &cluster->planned)
+        if (pr_bitmap_has(job->candidates, node))
+            return true;
+    return false;
+}
+
+bool pr_fit_place(struct pr_cluster *cluster, const struct pr_job *job,
+                  struct pr_placement *placement)
+{
+    struct pr_job sparing = *job;
+
+    /* Free room comes before evictions, as in the scheduler, and evictions before new nodes. */
+    sparing.spares_expendables = true;
+    if (!pr_bitmap_is_empty(&cluster->with_expendables) && !may_buy(cluster, job) &&
+        place_job(cluster, &sparing, placement))
+        return true;
+    return place_job(cluster, job, placement);
 }
 
 bool pr_fit_when_empty(struct pr_cluster *cluster, const struct pr_job *job,

@@ -22,12 +22,14 @@ static const struct {
     [PR_OBSTACLE_DISK] = { "disk in use", "" },
     [PR_OBSTACLE_CLAIM_IN_USE] = { "ReadWriteOncePod claim ", " in use" },
     [PR_OBSTACLE_ATTACH_LIMIT] = { "volume attach limit of ", " reached" },
+    [PR_OBSTACLE_NO_DRIVER] = { "CSI driver ", " not installed" },
     [PR_OBSTACLE_NO_VOLUME] = { "no volume for claim ", "" },
     [PR_OBSTACLE_VOLUME_ELSEWHERE] = { "volume of claim ", " out of reach" },
     [PR_OBSTACLE_OTHER_VALUE] = { "another value of ", "" },
     [PR_OBSTACLE_NO_LABEL] = { "no label ", "" },
     [PR_OBSTACLE_NODE_NAME] = { "nodeName not matched", "" },
     [PR_OBSTACLE_SELECTOR] = { "node selector or affinity not matched", "" },
+    [PR_OBSTACLE_FEATURE] = { "feature " PR_FEATURE_RESTART_ALL_NAME " not declared", "" },
     [PR_OBSTACLE_TAINT] = { "untolerated taint ", "" },
     [PR_OBSTACLE_CORDON] = { "cordon", "" },
     [PR_OBSTACLE_NOT_READY] = { "node not ready", "" },
@@ -160,10 +162,9 @@ static bool is_large_enough(const struct pr_cluster *cluster, const struct pr_fo
                             pr_node_id node)
 {
     for (size_t i = 0; i < pod->request_count; i++) {
-        const struct pr_column *column = pr_cluster_column(cluster, pod->requests[i].resource);
+        struct pr_room room = pr_node_room(cluster, node, pod->requests[i].resource);
 
-        if (!column ||
-            pr_less(column->allocatable[node], column->daemons[node]) < pod->requests[i].value)
+        if (pr_less(room.allocatable, room.daemons) < pod->requests[i].value)
             return false;
     }
     return true;

@@ -200,11 +200,28 @@ static struct pr_rule *add_rule(const struct query *query, const char *subject,
     return rule;
 }
 
+static void discount_evicted(const struct query *query, int64_t *counts)
+{
+    const struct pr_cluster *cluster = query->trial->cluster;
+    int32_t below = query->trial->sets[query->set].preempts_below;
+
+    PR_BITMAP_EACH (id, &cluster->with_expendables) {
+        const struct pr_node *node = &cluster->nodes[id];
+
+        for (size_t i = 0; counts[id] && i < node->expendable_count; i++)
+            counts[id] -= node->expendables[i].priority < below &&
+                          matches(query, node->expendables[i].footprint, false);
+    }
+}
+
 static void add_counted_rule(const struct query *query, const char *subject,
                              const struct pr_topology *topology)
 {
     int64_t *counts = count_occupants(query);
 
+    /* The scheduler evicts only on the node that the pod is to take. */
+    if (counts && query->trial->preempts && topology->single_nodes)
+        discount_evicted(query, counts);
     add_rule(query, subject, topology, counts);
     free(counts);
 }
@@ -412,6 +429,30 @@ void pr_relations_add_rules(struct pr_trial *trial, uint32_t set)
     add_repulsion(trial, set);
     for (size_t i = 0; i < shape->spread_count; i++)
         add_spread(trial, set, &shape->spreads[i]);
+}
+
+static bool is_depended_on(const struct query *query, const struct pr_footprint *pod)
+{
+    const struct pr_shape *shape = shape_of(query);
+
+    for (size_t i = 0; i < shape->spread_count; i++)
+        if (spread_counts(&shape->spreads[i], shape->footprint, pod))
+            return true;
+    return shape->affinity_count && attracts(query, pod);
+}
+
+bool pr_relations_depend_on_expendables(struct pr_trial *trial, uint32_t set)
+{
+    const struct pr_cluster *cluster = trial->cluster;
+    const struct query query = { .trial = trial, .set = set };
+
+    if (!shape_of(&query)->affinity_count && !shape_of(&query)->spread_count)
+        return false;
+    PR_BITMAP_EACH (id, &cluster->with_expendables)
+        for (size_t i = 0; i < cluster->nodes[id].expendable_count; i++)
+            if (is_depended_on(&query, cluster->nodes[id].expendables[i].footprint))
+                return true;
+    return false;
 }
 
 static bool any_term_matches(const struct pr_cluster *cluster, const struct pr_pod_term *terms,

@@ -6,4 +6,8 @@
 
 void pr_relations_add_rules(struct pr_trial *trial, uint32_t set);
 
+/* Whether the set's affinity or spread counts an expendable pod. Which of them the scheduler would
+ * evict is unknown, and so then is whether the rule would hold. */
+bool pr_relations_depend_on_expendables(struct pr_trial *trial, uint32_t set);
+
 #endif

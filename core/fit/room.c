@@ -9,10 +9,27 @@ enum volume_verdict {
     REFUSED,
 };
 
+/* The scheduler gives free room to whichever pod comes first. So where the job's pods share a
+ * resource, only the evictions count that each of them could bring about. */
+static int64_t free_after_evictions(const struct pr_trial *trial, const struct pr_gauge *gauge,
+                                    uint32_t set, pr_node_id node)
+{
+    int32_t below = trial->sets[set].preempts_below;
+
+    for (uint32_t lot = trial->first_lot[node]; lot; lot = trial->lots[lot - 1].next) {
+        uint32_t other = trial->lots[lot - 1].spot.set;
+
+        if (gauge->asks[other])
+            below = PR_MIN(below, trial->sets[other].preempts_below);
+    }
+    return pr_node_free(trial->cluster, node, gauge->resource, below);
+}
+
 int64_t pr_room_left_among_others(const struct pr_trial *trial, const struct pr_gauge *gauge,
                                   uint32_t set, pr_node_id node)
 {
-    int64_t left = pr_gauge_free(gauge, node);
+    int64_t left = pr_trial_preempts_on(trial, node) ? free_after_evictions(trial, gauge, set, node)
+                                                     : pr_gauge_free(trial, gauge, node);
 
     for (uint32_t lot = trial->first_lot[node]; lot; lot = trial->lots[lot - 1].next) {
         const struct pr_spot *spot = &trial->lots[lot - 1].spot;

@@ -25,9 +25,10 @@ int64_t pr_room_left_among_others(const struct pr_trial *trial, const struct pr_
 static inline int64_t pr_room_left(const struct pr_trial *trial, const struct pr_gauge *gauge,
                                    uint32_t set, pr_node_id node)
 {
-    if (trial->first_lot[node] || pr_bitmap_has(&trial->cluster->nominated, node))
+    if (trial->first_lot[node] || pr_bitmap_has(&trial->cluster->nominated, node) ||
+        pr_trial_preempts_on(trial, node))
         return pr_room_left_among_others(trial, gauge, set, node);
-    return pr_gauge_free(gauge, node);
+    return pr_gauge_free(trial, gauge, node);
 }
 
 /* Whether the set's next pod would be the first to match its own affinity, and so may go anywhere.

@@ -12,25 +12,22 @@
 /* More pods than any cluster takes, and few enough that sums over sets cannot overflow. */
 #define MOST_WANTED (INT64_C(1) << 52)
 
-static const int64_t *zeros(struct pr_trial *trial)
+int64_t pr_gauge_free_without_column(const struct pr_trial *trial, const struct pr_gauge *gauge,
+                                     pr_node_id node)
 {
-    if (!trial->zeros)
-        trial->zeros = pr_alloc_array(trial->cluster->node_limit + 1, sizeof *trial->zeros);
-    return trial->zeros;
+    if (!pr_gauge_allocatable(trial, gauge, node))
+        return 0;
+    struct pr_room room = pr_node_room(trial->cluster, node, gauge->resource);
+
+    return trial->emptied ? pr_less(room.allocatable, room.daemons)
+                          : pr_amount_free(room.allocatable, room.used, room.held);
 }
 
 struct pr_gauge pr_trial_gauge(struct pr_trial *trial, const char *resource)
 {
-    const struct pr_column *column = pr_cluster_column(trial->cluster, resource);
-    struct pr_gauge gauge = { .resource = resource };
+    struct pr_gauge gauge = { .resource = resource,
+                              .column = pr_cluster_column(trial->cluster, resource) };
 
-    if (column) {
-        gauge.allocatable = column->allocatable;
-        gauge.used = trial->emptied ? column->daemons : column->used;
-        gauge.held = trial->emptied ? zeros(trial) : column->held;
-    } else {
-        gauge.allocatable = gauge.used = gauge.held = zeros(trial);
-    }
     for (uint32_t set = 0; resource && set < trial->set_count; set++)
         if (trial->sets[set].shape)
             gauge.asks[set] = pr_footprint_request(trial->sets[set].shape->footprint, resource);
@@ -51,10 +48,20 @@ static void add_gauge(struct pr_trial *trial, const char *resource)
     trial->gauges[at] = pr_trial_gauge(trial, resource);
 }
 
+static int32_t preempts_below(struct pr_trial *trial, uint32_t set)
+{
+    if (trial->emptied || trial->job->spares_expendables ||
+        pr_bitmap_is_empty(&trial->cluster->with_expendables) ||
+        pr_relations_depend_on_expendables(trial, set))
+        return PR_PREEMPTS_NONE;
+    return pr_shape_preempts_below(trial->cluster, trial->sets[set].shape);
+}
+
 void pr_trial_start(struct pr_trial *trial, const struct pr_cluster *cluster,
                     const struct pr_job *job, bool emptied)
 {
     *trial = (struct pr_trial){ .cluster = cluster, .job = job, .emptied = emptied };
+    pr_cluster_choose_columns(cluster);
     trial->set_count = (uint32_t)PR_MIN(job->set_count, PR_MOST_POD_SETS);
     trial->first_lot = pr_alloc_array(cluster->node_limit + 1, sizeof *trial->first_lot);
     for (uint32_t set = 0; set < trial->set_count; set++) {
@@ -72,6 +79,8 @@ void pr_trial_start(struct pr_trial *trial, const struct pr_cluster *cluster,
             continue;
         for (size_t i = 0; i < shape->footprint->request_count; i++)
             add_gauge(trial, shape->footprint->requests[i].resource);
+        trial->sets[set].preempts_below = preempts_below(trial, set);
+        trial->preempts |= trial->sets[set].preempts_below != PR_PREEMPTS_NONE;
         pr_relations_add_rules(trial, set);
     }
     trial->volumes = pr_volumes_create(trial);
@@ -92,7 +101,6 @@ void pr_trial_free(struct pr_trial *trial)
     pr_volumes_destroy(trial->volumes);
     free((void *)trial->topologies);
     free(trial->gauges);
-    free(trial->zeros);
     free(trial->lots);
     free(trial->first_lot);
     free(trial->steps);

@@ -7,12 +7,10 @@
 #include "fit/kin.h"
 #include "fit/rule.h"
 
-/* One resource, as the trial sees it. The arrays are by node id. */
+/* One resource, as the trial sees it. */
 struct pr_gauge {
     const char *resource;
-    const int64_t *allocatable;
-    const int64_t *used;
-    const int64_t *held;
+    const struct pr_column *column; /* NULL if few nodes offer it */
     int64_t asks[PR_MOST_POD_SETS]; /* what one pod of each set takes */
 };
 
@@ -25,6 +23,7 @@ struct pr_trial_set {
     const struct pr_shape *shape;
     int64_t wanted;
     int64_t placed;
+    int32_t preempts_below; /* see pr_node_free() */
     struct pr_rule *rules;
     size_t rule_count;
     struct pr_scales *scales; /* see waste.h */
@@ -47,12 +46,12 @@ struct pr_step {
 struct pr_trial {
     const struct pr_cluster *cluster;
     const struct pr_job *job;
-    bool emptied; /* only the pods that come with a node count */
+    bool emptied;  /* only the pods that come with a node count */
+    bool preempts; /* some set may evict some pod */
     struct pr_trial_set sets[PR_MOST_POD_SETS];
     uint32_t set_count;
     struct pr_gauge *gauges; /* every resource that a set asks for, by name */
     size_t gauge_count;
-    int64_t *zeros; /* by node, once needed */
     struct pr_topology **topologies;
     size_t topology_count;
     struct pr_volumes *volumes; /* NULL if no set has any */
@@ -122,10 +121,32 @@ static inline int32_t pr_trial_rank(const struct pr_trial *trial, pr_node_id nod
     return trial->job->ranks ? trial->job->ranks[node] : 0;
 }
 
-/* What the cluster leaves on the node, before nominees and the trial's own pods. */
-static inline int64_t pr_gauge_free(const struct pr_gauge *gauge, pr_node_id node)
+static inline int64_t pr_gauge_allocatable(const struct pr_trial *trial,
+                                           const struct pr_gauge *gauge, pr_node_id node)
 {
-    return pr_amount_free(gauge->allocatable[node], gauge->used[node], gauge->held[node]);
+    return gauge->column ? gauge->column->allocatable[node]
+                         : pr_node_allocatable(&trial->cluster->nodes[node], gauge->resource);
+}
+
+int64_t pr_gauge_free_without_column(const struct pr_trial *trial, const struct pr_gauge *gauge,
+                                     pr_node_id node);
+
+/* What the cluster leaves on the node, before nominees, evictions and the trial's own pods. */
+static inline int64_t pr_gauge_free(const struct pr_trial *trial, const struct pr_gauge *gauge,
+                                    pr_node_id node)
+{
+    const struct pr_column *column = gauge->column;
+
+    if (!column)
+        return pr_gauge_free_without_column(trial, gauge, node);
+    if (trial->emptied)
+        return pr_less(column->allocatable[node], column->daemons[node]);
+    return pr_amount_free(column->allocatable[node], column->used[node], column->held[node]);
+}
+
+static inline bool pr_trial_preempts_on(const struct pr_trial *trial, pr_node_id node)
+{
+    return trial->preempts && trial->cluster->nodes[node].expendable_count;
 }
 
 #endif

@@ -162,6 +162,10 @@ static void weigh_all(struct pr_scales *scales)
 
         memcpy(wastes + first, &batch, sizeof batch);
     }
+    /* The outlines do not show the room that evictions would free. */
+    if (scales->trial->preempts)
+        PR_BITMAP_EACH (node, &scales->trial->cluster->with_expendables)
+            wastes[node] = pr_waste_beside_own_pods(scales, node);
     scales->wastes = wastes;
 }
 
@@ -192,7 +196,7 @@ static void add_scale(struct pr_scales *scales, struct pr_trial *trial, const ch
     for (pr_node_id node = 0; column && node < trial->cluster->node_limit; node++) {
         pr_outline_set_machine(&scale->own_outline, node, column->allocatable[node],
                                column->outline.models[node]);
-        pr_outline_set_free(&scale->own_outline, node, pr_gauge_free(&scale->gauge, node));
+        pr_outline_set_free(&scale->own_outline, node, pr_gauge_free(trial, &scale->gauge, node));
     }
 }
 

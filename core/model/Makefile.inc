@@ -1,7 +1,9 @@
 libcore_a_SOURCES += \
 	core/model/admission.c core/model/admission.h \
 	core/model/cluster.c core/model/cluster.h \
+	core/model/columns.c \
 	core/model/documents.c \
+	core/model/expendable.c \
 	core/model/footprint.c core/model/footprint.h \
 	core/model/internal.h \
 	core/model/kind.c core/model/kind.h \

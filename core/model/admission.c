@@ -76,7 +76,8 @@ static void default_pod_level(const struct pr_field *spec)
     json_decref(defaults);
 }
 
-bool pr_class_priority(const struct pr_cluster *cluster, const char *name, int32_t *priority)
+static const struct pr_priority_class *find_priority_class(const struct pr_cluster *cluster,
+                                                           const char *name)
 {
     const struct pr_objects *classes = &cluster->objects[PR_KIND_PRIORITY_CLASS];
     const struct pr_priority_class *found =
@@ -88,6 +89,13 @@ bool pr_class_priority(const struct pr_cluster *cluster, const char *name, int32
         if (class->is_default && (!found || class->value < found->value))
             found = class;
     }
+    return found;
+}
+
+bool pr_class_priority(const struct pr_cluster *cluster, const char *name, int32_t *priority)
+{
+    const struct pr_priority_class *found = find_priority_class(cluster, name);
+
     /* Every cluster has the two system classes, though files seldom list them. */
     if (found || !name)
         *priority = found ? found->value : 0;
@@ -104,6 +112,7 @@ static enum pr_shape_result apply_priority(const struct pr_cluster *cluster,
                                            const struct pr_field *spec)
 {
     const char *name = pr_read_text(spec, "priorityClassName");
+    const struct pr_priority_class *class = find_priority_class(cluster, name);
     int32_t priority = 0;
 
     if (!pr_class_priority(cluster, name, &priority)) {
@@ -117,6 +126,8 @@ static enum pr_shape_result apply_priority(const struct pr_cluster *cluster,
         return PR_SHAPE_INVALID;
     }
     pr_json_set(spec->value, "priority", json_integer(given));
+    if (class && class->never_preempts)
+        pr_json_set_text(spec->value, "preemptionPolicy", "Never");
     return PR_SHAPE_OK;
 }
 

@@ -13,6 +13,8 @@ struct pr_cluster *pr_cluster_create(const struct pr_cluster_observer *observer)
         cluster->books->observer = *observer;
     pr_node_ids_init(cluster);
     pr_pods_init(cluster);
+    pr_columns_init(cluster);
+    cluster->expendable_cutoff = PR_DEFAULT_EXPENDABLE_CUTOFF;
     return cluster;
 }
 
@@ -22,6 +24,7 @@ void pr_cluster_destroy(struct pr_cluster *cluster)
         return;
     pr_objects_free(cluster);
     pr_pods_free(cluster);
+    pr_columns_free(cluster);
     pr_occupants_free(cluster);
     pr_node_ids_free(cluster);
     pr_bitmap_free(&cluster->existing);

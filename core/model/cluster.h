@@ -7,6 +7,7 @@
 
 #include "base/bitmap.h"
 #include "base/error.h"
+#include "base/times.h"
 #include "model/footprint.h"
 #include "model/kind.h"
 
@@ -37,6 +38,10 @@ struct pr_cluster_observer {
 struct pr_cluster *pr_cluster_create(const struct pr_cluster_observer *observer); /* or NULL */
 void pr_cluster_destroy(struct pr_cluster *cluster);
 
+/* Running pods below this priority are expendable. Set it before any pod is put. */
+#define PR_DEFAULT_EXPENDABLE_CUTOFF (-10)
+void pr_cluster_set_expendable_cutoff(struct pr_cluster *cluster, int32_t priority);
+
 /* Adds or replaces. On failure the object still counts as cautiously as it can. Keeps no JSON. */
 int pr_cluster_put(struct pr_cluster *cluster, enum pr_kind kind, const json_t *object,
                    struct pr_error *err);
@@ -54,6 +59,9 @@ const struct pr_bitmap *pr_cluster_planned_nodes(const struct pr_cluster *cluste
 
 /* PR_NO_NODE for a name without an id. A node with an id need not exist: see above. */
 pr_node_id pr_cluster_find_node(const struct pr_cluster *cluster, const char *name);
+
+/* Borrowed. NULL unless a pod with that uid is bound to a node. */
+const struct pr_footprint *pr_cluster_find_pod(const struct pr_cluster *cluster, const char *uid);
 
 /* Gives a name an id, whether or not such a node is known, until as many unpins. */
 pr_node_id pr_cluster_pin_node(struct pr_cluster *cluster, const char *name);
@@ -78,12 +86,28 @@ void pr_cluster_set_doubled(struct pr_cluster *cluster, const struct pr_bitmap *
 
 struct pr_room {
     int64_t allocatable;
-    int64_t used; /* by pods */
-    int64_t held; /* by bookings */
+    int64_t used;    /* by pods */
+    int64_t held;    /* by bookings */
+    int64_t daemons; /* the part of `used` by pods that come with the node */
 };
 
 struct pr_room pr_node_room(const struct pr_cluster *cluster, pr_node_id node,
                             const char *resource);
+
+/* What is left for a pod that may evict the expendable pods below this priority. */
+#define PR_PREEMPTS_NONE INT32_MIN
+int64_t pr_node_free(const struct pr_cluster *cluster, pr_node_id id, const char *resource,
+                     int32_t preempts_below);
+
+/* What the node offers, by name. Borrowed until it next changes. */
+const struct pr_amount *pr_node_resources(const struct pr_cluster *cluster, pr_node_id node,
+                                          size_t *count);
+
+/* What a node lists in status.declaredFeatures, and some pods need. */
+enum pr_node_feature {
+    PR_FEATURE_RESTART_ALL = 1,
+};
+#define PR_FEATURE_RESTART_ALL_NAME "RestartAllContainersOnContainerExits"
 
 /* Whether pending pods are nominated to it. pr_node_room() does not show them. */
 bool pr_node_has_nominees(const struct pr_cluster *cluster, pr_node_id node);
@@ -107,7 +131,8 @@ struct pr_node_facts {
     const char *keep_from_autoscaler; /* the values of the three annotations above */
     const char *keep_from_karpenter;
     const char *kept_by_provreq;
-    size_t tenants; /* its pods, less those of DaemonSets and mirror pods */
+    pr_millis created; /* 0 where absent */
+    size_t tenants;    /* its pods, less those of DaemonSets and mirror pods */
 };
 
 struct pr_node_facts pr_node_facts(const struct pr_cluster *cluster, pr_node_id node);

@@ -22,11 +22,9 @@ static const struct keep port_keys[] = {
     { 0 },
 };
 static const struct keep container_keys[] = {
-    { "name", NULL },
-    { "resources", NULL },
-    { "restartPolicy", NULL },
-    { "ports", port_keys },
-    { 0 },
+    { "name", NULL },          { "resources", NULL },
+    { "restartPolicy", NULL }, { "restartPolicyRules", NULL },
+    { "ports", port_keys },    { 0 },
 };
 static const struct keep required_keys[] = { { PR_REQUIRED, NULL }, { 0 } };
 static const struct keep affinity_keys[] = {
@@ -52,6 +50,7 @@ static const struct keep spec_keys[] = {
     { "runtimeClassName", NULL },
     { "priority", NULL },
     { "priorityClassName", NULL },
+    { "preemptionPolicy", NULL },
     { "resourceClaims", NULL },
     { "workloadRef", NULL },
     { "schedulingGroup", NULL },
@@ -226,7 +225,7 @@ const struct pr_labels *pr_cluster_namespace_labels(const struct pr_cluster *clu
 
 static uint64_t digest_priority_class(const json_t *object)
 {
-    return PR_DIGEST(object, "value", "globalDefault");
+    return PR_DIGEST(object, "value", "globalDefault", "preemptionPolicy");
 }
 
 static void read_priority_class(const struct pr_field *root, void *object)
@@ -235,6 +234,7 @@ static void read_priority_class(const struct pr_field *root, void *object)
 
     class->value = pr_read_int32(root, "value", 0);
     class->is_default = pr_read_bool(root, "globalDefault");
+    class->never_preempts = pr_read_is(root, "preemptionPolicy", "Never");
 }
 
 const struct pr_decoder pr_template_decoder = { sizeof(struct pr_document), digest_template,

@@ -15,6 +15,16 @@ struct pr_amount {
     int64_t value;
 };
 
+/* 0 for a resource that is not among them. `resource` is interned, or NULL. */
+static inline int64_t pr_amount_of(const struct pr_amount *amounts, size_t count,
+                                   const char *resource)
+{
+    for (size_t i = 0; i < count; i++)
+        if (amounts[i].resource == resource)
+            return amounts[i].value;
+    return 0;
+}
+
 /* What few pods have. Equal traits are one shared object. */
 struct pr_traits {
     const struct pr_host_port *ports;

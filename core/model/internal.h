@@ -28,6 +28,12 @@ struct pr_nominee {
     int32_t priority;
 };
 
+/* One running pod below the priority cutoff. Its occupant holds the reference. */
+struct pr_expendable {
+    const struct pr_footprint *footprint;
+    int32_t priority;
+};
+
 enum pr_node_state {
     PR_NODE_ABSENT, /* only its name is known, from a pod or a pin; or the id is free */
     PR_NODE_READY,
@@ -45,17 +51,22 @@ struct pr_node {
     const struct pr_taint *taints;
     size_t taint_count;
     const char *taint_set; /* the same for nodes with the same taints and cordon; NULL for none */
+    struct pr_amount *allocatable; /* by name; none is 0 */
+    size_t allocatable_count;
     struct pr_occupant *occupants;
     size_t occupant_count;
     struct pr_nominee *nominees;
     size_t nominee_count;
+    struct pr_expendable *expendables;
+    size_t expendable_count;
     enum pr_node_state state;
+    uint8_t features; /* of enum pr_node_feature */
     bool unschedulable;
     bool cordon_implied;
     struct pr_node_record *record; /* private to core/model */
 };
 
-/* One resource that some node offers or once offered. The arrays are indexed by node id. Every
+/* One of the most widely offered resources. The arrays are indexed by node id. Every
  * value is from 0 to INT64_MAX, where sums stop: subtract `used` and `held` one at a time. */
 struct pr_column {
     const char *resource; /* interned */
@@ -86,6 +97,8 @@ struct pr_cluster {
     size_t named_count;
     struct pr_bitmap existing, ready, planned, doubled;
     struct pr_bitmap nominated; /* nodes with nominees */
+    struct pr_bitmap with_expendables;
+    int32_t expendable_cutoff;
 
     struct pr_column *columns; /* by name */
     size_t column_count;
@@ -106,7 +119,14 @@ static inline const pr_node_id *pr_presence_nodes(const struct pr_cluster *clust
     return presence->node_count > 1 ? cluster->node_lists[presence->place] : &presence->place;
 }
 
-/* `resource` is interned. NULL if no node offers it. */
+/* Gives the columns to the resources that most nodes offer now, so that scoring does not depend
+ * on the order of arrival. It does something only on its first call after a node has changed. */
+void pr_cluster_choose_columns(const struct pr_cluster *cluster);
+
+/* `resource` is interned. */
+int64_t pr_node_allocatable(const struct pr_node *node, const char *resource);
+
+/* `resource` is interned. NULL for one that few nodes offer, or none: ask pr_node_room(). */
 static inline const struct pr_column *pr_cluster_column(const struct pr_cluster *cluster,
                                                         const char *resource)
 {

@@ -137,6 +137,7 @@ void pr_node_release_if_unused(struct pr_cluster *cluster, pr_node_id id)
     free_record(node->record);
     free(node->occupants);
     free(node->nominees);
+    free(node->expendables);
     *node = (struct pr_node){ 0 };
     pr_bitmap_set(&cluster->books->free_nodes, id);
     forget_ranks(cluster->books);

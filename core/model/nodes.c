@@ -52,16 +52,17 @@ static struct pr_field allocatable_of(const struct pr_field *root)
                                                : pr_field_map(root, "status.capacity");
 }
 
-static void clear_allocatable(struct pr_cluster *cluster, pr_node_id id)
+static unsigned read_features(const struct pr_field *root)
 {
-    for (size_t i = 0; i < cluster->column_count; i++)
-        cluster->columns[i].allocatable[id] = 0;
-}
+    struct pr_field names = pr_field_list(root, "status.declaredFeatures");
 
-static void renew_indexes(struct pr_cluster *cluster, pr_node_id id)
-{
-    pr_columns_note_allocatable(cluster, id);
-    pr_node_codes_update(cluster, id);
+    for (size_t i = 0; i < json_array_size(names.value); i++) {
+        struct pr_field name = pr_field_item(&names, i);
+
+        if (strcmp(pr_field_text(&name), PR_FEATURE_RESTART_ALL_NAME) == 0)
+            return PR_FEATURE_RESTART_ALL;
+    }
+    return 0;
 }
 
 /* `hostname` may be NULL. */
@@ -80,14 +81,9 @@ static void read_placement(struct pr_cluster *cluster, pr_node_id id, const stru
     pr_pool_free(&node->record->pool);
     node->record->pool = pool;
 
-    clear_allocatable(cluster, id);
-    PR_EACH_ENTRY (entry, &allocatable) {
-        int64_t amount = pr_quantity_amount(entry.key, pr_field_quantity(&entry, 0));
-
-        if (amount)
-            pr_column_for(cluster, entry.key)->allocatable[id] = amount;
-    }
-    renew_indexes(cluster, id);
+    node->features = read_features(root);
+    pr_node_set_allocatable(cluster, id, &allocatable);
+    pr_node_codes_update(cluster, id);
 }
 
 static const char *annotation(const struct pr_field *annotations, const char *key)
@@ -110,6 +106,7 @@ static bool read_facts(struct pr_node_record *record, const struct pr_field *roo
     };
     bool changed = false;
 
+    record->created = pr_time_parse_or(pr_read_text(root, "metadata.creationTimestamp"), 0);
     if (!pr_same_text(record->resource_version, version)) {
         free(record->resource_version);
         record->resource_version = version ? pr_strdup(version) : NULL;
@@ -136,7 +133,7 @@ static void drop_planned_pods(struct pr_cluster *cluster, pr_node_id id)
 static uint64_t placement_digest(const struct pr_field *root)
 {
     return PR_DIGEST(root->value, "metadata.labels", "spec.taints", "spec.unschedulable",
-                     allocatable_of(root).key);
+                     "status.declaredFeatures", allocatable_of(root).key);
 }
 
 void pr_nodes_put(struct pr_cluster *cluster, const struct pr_field *root)
@@ -176,6 +173,7 @@ void pr_node_record_clear(struct pr_node_record *record)
     pr_pool_free(&record->pool);
     free(record->resource_version);
     record->resource_version = NULL;
+    record->created = 0;
     for (size_t i = 0; i < PR_FACT_COUNT; i++) {
         pr_unintern(record->facts[i]);
         record->facts[i] = NULL;
@@ -192,8 +190,9 @@ static void make_absent(struct pr_cluster *cluster, pr_node_id id)
     node->taint_count = 0;
     node->taint_set = NULL;
     node->unschedulable = node->cordon_implied = false;
-    clear_allocatable(cluster, id);
-    renew_indexes(cluster, id);
+    node->features = 0;
+    pr_node_set_allocatable(cluster, id, NULL);
+    pr_node_codes_update(cluster, id);
     set_state(cluster, id, PR_NODE_ABSENT);
 }
 
@@ -238,6 +237,8 @@ pr_node_id pr_cluster_plan_node(struct pr_cluster *cluster, const char *name, co
         return PR_NO_NODE;
     }
     read_placement(cluster, id, &root, name);
+    /* A kubelet declares its features only once it runs, and no node group shows them. */
+    cluster->nodes[id].features = PR_FEATURE_RESTART_ALL;
     set_state(cluster, id, PR_NODE_PLANNED);
     if (!reader.failed)
         return id;
@@ -279,6 +280,7 @@ struct pr_node_facts pr_node_facts(const struct pr_cluster *cluster, pr_node_id 
         .keep_from_autoscaler = record->facts[PR_FACT_KEEP_FROM_AUTOSCALER],
         .keep_from_karpenter = record->facts[PR_FACT_KEEP_FROM_KARPENTER],
         .kept_by_provreq = record->facts[PR_FACT_KEPT_BY_PROVREQ],
+        .created = record->created,
         .tenants = record->tenants,
     };
 }
@@ -322,12 +324,11 @@ json_t *pr_node_to_json(const struct pr_cluster *cluster, pr_node_id id)
     pr_json_set(spec, "taints", taints_to_json(node));
     if (node->unschedulable)
         pr_json_set(spec, "unschedulable", json_true());
-    for (size_t i = 0; i < cluster->column_count; i++) {
-        const struct pr_column *column = &cluster->columns[i];
+    for (size_t i = 0; i < node->allocatable_count; i++) {
+        const struct pr_amount *amount = &node->allocatable[i];
 
-        if (column->allocatable[id])
-            pr_json_set_text(allocatable, column->resource,
-                             pr_amount_text(column->resource, column->allocatable[id]).text);
+        pr_json_set_text(allocatable, amount->resource,
+                         pr_amount_text(amount->resource, amount->value).text);
     }
     return object;
 }

@@ -14,12 +14,13 @@ struct uid {
 struct pod {
     const struct pr_footprint *footprint; /* its occupant or nominee holds the reference */
     struct uid uid;
-    uint32_t node : 28;
+    uint32_t node : 27;
     uint32_t nominated : 1;
+    uint32_t expendable : 1;
     uint32_t terminating : 1;
     uint32_t daemon : 1;
     uint32_t listed : 1;
-    int32_t priority[]; /* only if it is nominated */
+    int32_t priority[]; /* only if it is nominated or expendable */
 };
 
 /* How a pod counts. The footprint is NULL if it does not. */
@@ -27,7 +28,7 @@ struct standing {
     const struct pr_footprint *footprint;
     pr_node_id node;
     int32_t priority;
-    bool nominated, terminating, daemon;
+    bool nominated, expendable, terminating, daemon;
 };
 
 static struct uid uid_of(const char *text)
@@ -62,9 +63,10 @@ static struct standing standing_of(const struct pod *pod)
 {
     if (!pod)
         return (struct standing){ 0 };
-    return (
-        struct standing){ pod->footprint, pod->node,        pod->nominated ? pod->priority[0] : 0,
-                          pod->nominated, pod->terminating, pod->daemon };
+    int32_t priority = pod->nominated || pod->expendable ? pod->priority[0] : 0;
+
+    return (struct standing){ pod->footprint,  pod->node,        priority,   pod->nominated,
+                              pod->expendable, pod->terminating, pod->daemon };
 }
 
 static void count(struct pr_cluster *cluster, const struct standing *pod, int change)
@@ -78,6 +80,9 @@ static void count(struct pr_cluster *cluster, const struct standing *pod, int ch
     }
     pr_occupy(cluster, pod->node, pod->footprint, pod->terminating ? PR_ROLE_TERMINATING : role,
               change);
+    if (pod->expendable)
+        (change > 0 ? pr_expendable_add : pr_expendable_remove)(
+            cluster, pod->node, (struct pr_expendable){ pod->footprint, pod->priority });
     if (!pod->daemon)
         cluster->nodes[pod->node].record->tenants += (uint32_t)change;
 }
@@ -97,7 +102,8 @@ static bool weighs_more(const struct standing *a, const struct standing *b)
 
     if (!own || !other || a->node != b->node)
         return own != NULL;
-    if (a->daemon != b->daemon || (!a->terminating && b->terminating) ||
+    if (a->daemon != b->daemon || a->expendable != b->expendable ||
+        (!a->terminating && b->terminating) ||
         (b->nominated && (!a->nominated || a->priority > b->priority)))
         return true;
     return own != other &&
@@ -106,24 +112,24 @@ static bool weighs_more(const struct standing *a, const struct standing *b)
             pr_footprint_labels_missing(other, own));
 }
 
-static size_t size_of(bool nominated)
+static size_t size_of(bool has_priority)
 {
-    return sizeof(struct pod) + (nominated ? sizeof(int32_t) : 0);
+    return sizeof(struct pod) + (has_priority ? sizeof(int32_t) : 0);
 }
 
 static void free_pod(struct pod *pod)
 {
     if (pod)
-        pr_slab_free(pod, size_of(pod->nominated));
+        pr_slab_free(pod, size_of(pod->nominated || pod->expendable));
 }
 
 static void remember(struct pr_cluster *cluster, struct uid uid, const struct standing *now)
 {
-    struct pod *pod = pr_slab_alloc(size_of(now->nominated));
+    struct pod *pod = pr_slab_alloc(size_of(now->nominated || now->expendable));
 
-    *pod = (struct pod){ now->footprint,   uid,         now->node, now->nominated,
+    *pod = (struct pod){ now->footprint,   uid,         now->node, now->nominated, now->expendable,
                          now->terminating, now->daemon, true };
-    if (now->nominated)
+    if (now->nominated || now->expendable)
         pod->priority[0] = now->priority;
     pr_table_add(&cluster->books->pods, pod);
 }
@@ -187,7 +193,8 @@ static int32_t read_priority(const struct pr_cluster *cluster, const struct pr_f
     /* A pod of a class that is not known here is taken to outrank every other. */
     int32_t priority = INT32_MAX;
 
-    (void)pr_class_priority(cluster, pr_read_text(spec, "priorityClassName"), &priority);
+    if (!pr_field_at(spec, "priority").value)
+        (void)pr_class_priority(cluster, pr_read_text(spec, "priorityClassName"), &priority);
     return pr_read_int32(spec, "priority", priority);
 }
 
@@ -206,8 +213,8 @@ static const char *read_node_name(const struct pr_field *spec, const struct pr_f
 static bool same_standing(const struct standing *a, const struct standing *b)
 {
     return a->footprint == b->footprint && a->node == b->node && a->priority == b->priority &&
-           a->nominated == b->nominated && a->terminating == b->terminating &&
-           a->daemon == b->daemon;
+           a->nominated == b->nominated && a->expendable == b->expendable &&
+           a->terminating == b->terminating && a->daemon == b->daemon;
 }
 
 void pr_pods_put(struct pr_cluster *cluster, const struct pr_field *root)
@@ -234,9 +241,12 @@ void pr_pods_put(struct pr_cluster *cluster, const struct pr_field *root)
     pr_occupants_prefetch(&cluster->nodes[now.node]);
     now.footprint = pr_read_pod_footprint(&metadata, &spec, &status);
     now.daemon = is_daemon(&metadata);
-    if (now.nominated)
-        now.priority = read_priority(cluster, &spec);
-    else
+    int32_t priority = read_priority(cluster, &spec);
+    /* A pod that comes with its node would only come back. */
+    now.expendable = !now.nominated && !now.daemon && priority < cluster->expendable_cutoff;
+    if (now.nominated || now.expendable)
+        now.priority = priority;
+    if (!now.nominated)
         now.terminating = pr_read_text(&metadata, "deletionTimestamp") != NULL;
 
     struct pod *pod = find(cluster, uid);
@@ -252,6 +262,13 @@ void pr_pods_put(struct pr_cluster *cluster, const struct pr_field *root)
 void pr_pods_remove(struct pr_cluster *cluster, const json_t *object)
 {
     forget(cluster, find(cluster, uid_of(pr_json_text_or(object, "metadata.uid", ""))));
+}
+
+const struct pr_footprint *pr_cluster_find_pod(const struct pr_cluster *cluster, const char *uid)
+{
+    const struct pod *pod = find(cluster, uid_of(uid));
+
+    return pod && !pod->nominated ? pod->footprint : NULL;
 }
 
 void pr_pods_unmark(struct pr_cluster *cluster)

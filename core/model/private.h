@@ -22,6 +22,7 @@ struct pr_node_record {
     uint64_t digest;     /* of all that placement reads */
     struct pr_pool pool; /* owns the labels and taints */
     char *resource_version;
+    pr_millis created;
     const char *facts[PR_FACT_COUNT]; /* interned */
 };
 
@@ -31,8 +32,11 @@ enum {
 
 struct pr_cluster_books {
     struct pr_cluster_observer observer;
-    struct pr_table records; /* by name */
-    struct pr_table pods;    /* by uid */
+    struct pr_table records;     /* by name */
+    struct pr_table pods;        /* by uid */
+    struct pr_table resources;   /* by interned name */
+    const char **resource_names; /* sorted; NULL while they are stale */
+    bool columns_are_stale;
     struct pr_bitmap free_nodes, free_lists;
     size_t node_capacity;
     size_t list_count;
@@ -51,6 +55,7 @@ struct pr_priority_class {
     struct pr_object meta;
     int32_t value;
     bool is_default;
+    bool never_preempts;
 };
 
 /* A PodTemplate, DaemonSet, LimitRange or RuntimeClass: the part that is used, as compact JSON. */
@@ -93,10 +98,19 @@ void pr_occupy(struct pr_cluster *cluster, pr_node_id id, const struct pr_footpr
 void pr_occupants_prefetch(const struct pr_node *node);
 void pr_nominate(struct pr_cluster *cluster, pr_node_id id, struct pr_nominee nominee);
 void pr_unnominate(struct pr_cluster *cluster, pr_node_id id, struct pr_nominee nominee);
-struct pr_column *pr_column_for(struct pr_cluster *cluster, const char *resource);
-void pr_columns_resize(struct pr_cluster *cluster, size_t old_capacity, size_t capacity);
-void pr_columns_note_allocatable(struct pr_cluster *cluster, pr_node_id id);
 void pr_occupants_free(struct pr_cluster *cluster);
+
+/* columns.c. `map` is of quantities, or NULL for none. An addition follows that of the occupant. */
+void pr_columns_init(struct pr_cluster *cluster);
+void pr_columns_resize(struct pr_cluster *cluster, size_t old_capacity, size_t capacity);
+void pr_node_set_allocatable(struct pr_cluster *cluster, pr_node_id id, const struct pr_field *map);
+void pr_columns_add(struct pr_cluster *cluster, pr_node_id id, const struct pr_footprint *footprint,
+                    enum pr_role role, int64_t count);
+void pr_columns_free(struct pr_cluster *cluster);
+
+/* expendable.c */
+void pr_expendable_add(struct pr_cluster *cluster, pr_node_id id, struct pr_expendable pod);
+void pr_expendable_remove(struct pr_cluster *cluster, pr_node_id id, struct pr_expendable pod);
 
 /* nodes.c, pods.c and objects.c. A sweep removes what was not put since the unmarking. */
 void pr_nodes_put(struct pr_cluster *cluster, const struct pr_field *root);

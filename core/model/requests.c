@@ -102,27 +102,34 @@ static bool resize_is_infeasible(const struct pr_field *status)
     return false;
 }
 
+/* `own` is what the spec asks for, and `state` the status of that container or of the pod. */
+static void raise_to_state(struct pr_sums *own, const struct pr_field *state,
+                           const struct pr_field *status)
+{
+    struct pr_field resources = pr_field_map(state, "resources");
+    struct pr_field actual = pr_field_map(&resources, "requests");
+    struct pr_field allocated = pr_field_map(state, "allocatedResources");
+
+    if (!resources.value)
+        return;
+    if (resize_is_infeasible(status))
+        own->count = 0;
+    raise_to(own, &actual, NULL);
+    raise_to(own, &allocated, NULL);
+}
+
 static void apply_resize(const struct pr_field *container, enum part part,
                          const struct pr_field *status, struct pr_sums *own)
 {
     struct pr_field states =
-        pr_field_list(status, part == SIDECAR ? "initContainerStatuses" : "containerStatuses");
+        pr_field_list(status, part == CONTAINER ? "containerStatuses" : "initContainerStatuses");
     const char *name = states.value ? pr_read_text(container, "name") : NULL;
 
     PR_EACH_ITEM (state, &states) {
-        if (!pr_read_is(&state, "name", name))
-            continue;
-        struct pr_field resources = pr_field_map(&state, "resources");
-        struct pr_field actual = pr_field_map(&resources, "requests");
-        struct pr_field allocated = pr_field_map(&state, "allocatedResources");
-
-        if (!resources.value)
+        if (pr_read_is(&state, "name", name)) {
+            raise_to_state(own, &state, status);
             return;
-        if (resize_is_infeasible(status))
-            own->count = 0;
-        raise_to(own, &actual, NULL);
-        raise_to(own, &allocated, NULL);
-        return;
+        }
     }
 }
 
@@ -137,7 +144,7 @@ static void add_container(struct pr_sums *sums, const struct pr_field *container
         requests = pr_field_map(&resources, "requests");
     pr_sum_map(&requests, &own);
     raise_to(&own, &limits, requests.value);
-    if (status && status->value && part != INIT_CONTAINER)
+    if (status && status->value)
         apply_resize(container, part, status, &own);
     add_part(sums, container, &own, part);
 }
@@ -175,6 +182,22 @@ static void replace_with(struct pr_sums *sums, const struct pr_field *entry)
     }
 }
 
+static void apply_pod_resize(struct pr_sums *sums, const struct pr_field *requests,
+                             const struct pr_field *status)
+{
+    struct pr_sums own;
+
+    pr_sum_map(requests, &own);
+    raise_to_state(&own, status, status);
+    for (size_t i = 0; i < sums->count; i++) {
+        struct pr_sum *sum = &sums->items[i];
+        const struct pr_sum *resized = pr_sums_find(&own, sum->resource);
+
+        if (sum->pod_level && json_object_get(requests->value, sum->resource))
+            sum->value = resized ? resized->value : 0;
+    }
+}
+
 void pr_sum_requests(const struct pr_field *spec, const struct pr_field *status,
                      struct pr_sums *sums)
 {
@@ -188,6 +211,8 @@ void pr_sum_requests(const struct pr_field *spec, const struct pr_field *status,
             replace_with(sums, &limit);
     PR_EACH_ENTRY (request, &requests)
         replace_with(sums, &request);
+    if (requests.value && status && status->value)
+        apply_pod_resize(sums, &requests, status);
 }
 
 void pr_sum_with_overhead(const struct pr_field *spec, const struct pr_field *status,

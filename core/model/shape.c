@@ -45,6 +45,20 @@ static void read_ephemeral_claims(const struct pr_field *spec, struct pr_shape *
     shape->ephemeral_claims = claims;
 }
 
+static bool restarts_all_containers(const struct pr_field *spec, const char *key)
+{
+    struct pr_field containers = pr_field_list(spec, key);
+
+    PR_EACH_ITEM (container, &containers) {
+        struct pr_field rules = pr_field_list(&container, "restartPolicyRules");
+
+        PR_EACH_ITEM (rule, &rules)
+            if (pr_read_is(&rule, "action", "RestartAllContainers"))
+                return true;
+    }
+    return false;
+}
+
 /* The reader's pool is the shape's. */
 static void read_shape(const struct pr_field *pod, const char *namespace_name,
                        struct pr_shape *shape)
@@ -61,6 +75,10 @@ static void read_shape(const struct pr_field *pod, const char *namespace_name,
                                         &shape->affinity_count);
     shape->spreads = pr_read_spreads(&spec, &owner, &shape->spread_count);
     shape->priority = pr_read_int32(&spec, "priority", 0);
+    shape->never_preempts = pr_read_is(&spec, "preemptionPolicy", "Never");
+    if (restarts_all_containers(&spec, "containers") ||
+        restarts_all_containers(&spec, "initContainers"))
+        shape->node_features = PR_FEATURE_RESTART_ALL;
     read_ephemeral_claims(&spec, shape);
 }
 

@@ -21,7 +21,12 @@ struct pr_shape {
     const struct pr_claim *ephemeral_claims;
     size_t ephemeral_claim_count;
     int32_t priority;
+    bool never_preempts;
+    uint8_t node_features; /* those of enum pr_node_feature that it needs */
 };
+
+/* It may evict the expendable pods below this priority. */
+int32_t pr_shape_preempts_below(const struct pr_cluster *cluster, const struct pr_shape *shape);
 
 enum pr_shape_result {
     PR_SHAPE_OK,

@@ -180,6 +180,7 @@ static void read_csi_driver(const struct pr_field *root, void *object)
     struct pr_csi_driver *driver = object;
 
     driver->tracks_capacity = pr_read_bool(root, "spec.storageCapacity") || root->reader->failed;
+    driver->required_on_node = pr_read_bool(root, "spec.preventPodSchedulingIfMissing");
 }
 
 static uint64_t digest_capacity(const json_t *object)

@@ -81,6 +81,7 @@ struct pr_csi_node {
 struct pr_csi_driver {
     struct pr_object meta;
     bool tracks_capacity;
+    bool required_on_node; /* preventPodSchedulingIfMissing */
 };
 
 /* PR_KIND_STORAGE_CAPACITY */

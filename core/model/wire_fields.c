@@ -26,6 +26,7 @@ enum {
     POD_SPEC = 2,
     SPEC_CONTAINERS = 2,
     SPEC_INIT_CONTAINERS = 20,
+    SPEC_RESOURCES = 40,
     CONTAINER_RESOURCES = 8,
     RESOURCES_REQUESTS = 2,
     PORT_HOST_PORT = 2,
@@ -53,9 +54,10 @@ static bool first_is(struct pr_bytes message, const char *text)
 static bool is_read_annotation(struct pr_bytes entry, PR_UNUSED struct pr_bytes object)
 {
     static const char *const prefixes[] = {
-        "autoscaling.x-k8s.io/", "cluster-autoscaler.kubernetes.io/",
-        "karpenter.sh/",         "scheduling.koordinator.sh/",
-        "provreq.x-k8s.io/",     "kubernetes.io/config.mirror",
+        "autoscaling.x-k8s.io/",   "cluster-autoscaler.kubernetes.io/",
+        "karpenter.sh/",           "scheduling.koordinator.sh/",
+        "provreq.x-k8s.io/",       "kubernetes.io/config.mirror",
+        "kueue.x-k8s.io/workload",
     };
     struct pr_bytes key = pr_pb_get(entry, FIRST).bytes;
 
@@ -169,7 +171,7 @@ static const struct pr_pb_field pod_spec[] = {
     [24] = STRING("priorityClassName"),
     [25] = { .name = "priority", .type = PR_PB_INT32, .flags = PR_PB_EVEN_EMPTY },
     [32] = QUANTITIES("overhead"),
-    [40] = NESTED("resources", resources),
+    [SPEC_RESOURCES] = NESTED("resources", resources),
 };
 
 /* The server sorts a map's entries, so equal maps are equal bytes. */
@@ -202,6 +204,12 @@ static bool shows_resize(struct pr_bytes state, struct pr_bytes pod)
     return false;
 }
 
+/* Every running pod's status has these sums, but they count only beside spec.resources. */
+static bool has_pod_resources(PR_UNUSED struct pr_bytes item, struct pr_bytes pod)
+{
+    return pr_pb_get(pr_pb_get(pod, POD_SPEC).bytes, SPEC_RESOURCES).number != 0;
+}
+
 static bool is_read_pod_condition(struct pr_bytes condition, PR_UNUSED struct pr_bytes object)
 {
     return first_is(condition, "PodScheduled") || first_is(condition, "PodResizePending");
@@ -224,6 +232,10 @@ static const struct pr_pb_field pod_status[] = {
     [8] = LIST("containerStatuses", container_state, shows_resize),
     [10] = LIST("initContainerStatuses", container_state, shows_resize),
     [11] = STRING("nominatedNodeName"),
+    [19] = { .name = "allocatedResources",
+             .type = PR_PB_QUANTITY_MAP,
+             .wanted = has_pod_resources },
+    [20] = { "resources", PR_PB_MESSAGE, PR_PB_EVEN_EMPTY, OF(resources), has_pod_resources },
 };
 static const struct pr_pb_field pod[] = {
     [1] = NESTED("metadata", metadata),
@@ -253,6 +265,7 @@ static const struct pr_pb_field node_condition[] = {
 static const struct pr_pb_field node_status[] = {
     [2] = QUANTITIES("allocatable"),
     [4] = LIST("conditions", node_condition, is_ready_condition),
+    [14] = STRINGS("declaredFeatures"),
 };
 static const struct pr_pb_field node[] = {
     [1] = NESTED("metadata", metadata),

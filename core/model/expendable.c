@@ -1,0 +1,51 @@
+/* Pods below the priority cutoff. They are occupants like any other, and are listed once more
+ * with their priority, so that a cluster without them pays nothing. */
+#include "model/private.h"
+#include "model/shape.h"
+
+void pr_cluster_set_expendable_cutoff(struct pr_cluster *cluster, int32_t priority)
+{
+    cluster->expendable_cutoff = priority;
+}
+
+void pr_expendable_add(struct pr_cluster *cluster, pr_node_id id, struct pr_expendable pod)
+{
+    struct pr_node *node = &cluster->nodes[id];
+
+    PR_APPEND(node->expendables, node->expendable_count) = pod;
+    pr_bitmap_set(&cluster->with_expendables, id);
+}
+
+void pr_expendable_remove(struct pr_cluster *cluster, pr_node_id id, struct pr_expendable pod)
+{
+    struct pr_node *node = &cluster->nodes[id];
+    struct pr_expendable *found = node->expendables;
+
+    while (found->footprint != pod.footprint || found->priority != pod.priority)
+        found++;
+    *found = node->expendables[--node->expendable_count];
+    if (!node->expendable_count)
+        pr_bitmap_clear(&cluster->with_expendables, id);
+}
+
+int32_t pr_shape_preempts_below(const struct pr_cluster *cluster, const struct pr_shape *shape)
+{
+    return shape->never_preempts ? PR_PREEMPTS_NONE
+                                 : PR_MIN(shape->priority, cluster->expendable_cutoff);
+}
+
+int64_t pr_node_free(const struct pr_cluster *cluster, pr_node_id id, const char *resource,
+                     int32_t preempts_below)
+{
+    const struct pr_node *node = &cluster->nodes[id];
+    struct pr_room room = pr_node_room(cluster, id, resource);
+
+    /* A sum at its cap no longer says what would remain of it. */
+    for (size_t i = 0; i < node->expendable_count && room.used != INT64_MAX; i++) {
+        const struct pr_footprint *pod = node->expendables[i].footprint;
+
+        if (node->expendables[i].priority < preempts_below)
+            room.used -= pr_amount_of(pod->requests, pod->request_count, resource);
+    }
+    return pr_amount_free(room.allocatable, room.used, room.held);
+}
