@@ -31,12 +31,13 @@ static struct pr_outcome of_request(const json_t *status)
     const json_t *expired = pr_json_condition(status, "BookingExpired");
     const json_t *revoked = pr_json_condition(status, "CapacityRevoked");
 
-    if (is_true(failed) || is_true(revoked))
-        return told_by(PR_STATE_FAILED, is_true(failed) ? failed : revoked);
+    if (is_true(failed))
+        return told_by(PR_STATE_FAILED, failed);
+    if (is_true(revoked) || is_true(expired))
+        return told_by(PR_STATE_ENDED, is_true(revoked) ? revoked : expired);
     if (!is_true(provisioned))
         return told_by(provisioned ? PR_STATE_REFUSED : PR_STATE_UNDECIDED, provisioned);
-    return is_true(expired) ? told_by(PR_STATE_ENDED, expired)
-                            : told_by(PR_STATE_GRANTED, provisioned);
+    return told_by(PR_STATE_GRANTED, provisioned);
 }
 
 static struct pr_outcome of_reservation(const json_t *status)

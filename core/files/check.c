@@ -281,6 +281,7 @@ json_t *pr_check_object(struct pr_checker *checker, enum pr_kind kind,
         .err = err,
         .exported = pr_value_get(metadata, "uid") && pr_value_get(metadata, "resourceVersion"),
         .keep_bulk = kind == PR_KIND_REQUEST || kind == PR_KIND_RESERVATION,
+        .open_template = kind == PR_KIND_RESERVATION,
     };
 
     return read_value(&walk, &(struct pr_step){ .value = object, .schema = pr_schema_of(kind) });

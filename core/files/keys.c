@@ -3,6 +3,9 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/buffer.h"
+#include "files/words.h"
+
 enum {
     FEW_KEYS = 24 /* quicker to compare each with each than to sort */
 };
@@ -74,6 +77,23 @@ static int by_key(const void *a, const void *b)
     return order ? order : by_position(a, b);
 }
 
+/* Large maps must also agree in their order, which keeps this linear. */
+static bool are_equal(const struct pr_value *a, const struct pr_value *b)
+{
+    if (a->type != b->type || a->count != b->count ||
+        (a->type != PR_VALUE_NULL && !pr_same_text(a->text, b->text)))
+        return false;
+    for (size_t i = 0; i < a->count; i++) {
+        const struct pr_value *own = &a->members[i], *other = &b->members[i];
+
+        if (a->type == PR_VALUE_MAP && strcmp(own->key, other->key) != 0)
+            other = a->count <= FEW_KEYS ? pr_value_get(b, own->key) : NULL;
+        if (!other || !are_equal(own, other))
+            return false;
+    }
+    return true;
+}
+
 /* Decides between two entries of one key, and returns the one that stands. Where a merge follows
  * the key, kubectl and the YAML standard disagree, so neither is guessed. */
 static struct entry *contest(struct entry *earlier, struct entry *later, uint32_t *line,
@@ -85,6 +105,10 @@ static struct entry *contest(struct entry *earlier, struct entry *later, uint32_
         (later->merge ? later : earlier)->overridden = true;
         return later->merge ? earlier : later;
     }
+    if (are_equal(earlier->member, later->member)) {
+        later->overridden = true;
+        return earlier;
+    }
     *line = (later->merge ? later->merge : later->member)->line;
     if (later->merge)
         pr_fail(err,
@@ -93,7 +117,9 @@ static struct entry *contest(struct entry *earlier, struct entry *later, uint32_
                 key);
     else
         pr_fail(err, "duplicate key \"%s\", first given on line %u%s", key, earlier->member->line,
-                strcmp(key, "apiVersion") == 0 ? "; is a --- missing between two objects?" : "");
+                pr_is_among(key, "apiVersion kind metadata")
+                    ? "; is a --- missing between two objects?"
+                    : "");
     return NULL;
 }
 

@@ -99,10 +99,7 @@ static void doubt_node(struct pr_manifests *manifests, const json_t *node)
     uint32_t line = manifests->object->line;
     const json_t *status = json_object_get(node, "status");
 
-    if (!pr_json_condition(status, "Ready"))
-        warn(manifests, line, "status.conditions",
-             "it has no Ready condition in status.conditions, so it takes no pods");
-    else if (!pr_json_at(status, "allocatable.pods"))
+    if (!pr_json_at(status, "allocatable.pods"))
         warn(manifests, line, "status.allocatable",
              "it has no \"pods\" in status.allocatable, so it takes no pods");
 }

@@ -102,23 +102,32 @@ static bool is_slip(const struct pr_step *step, const struct pr_guess *guess)
     return guess->distance == 0 || !pr_value_get(step->parent->value, guess->best);
 }
 
+static bool is_kept_by_server(const struct pr_walk *walk, const struct pr_step *step)
+{
+    char *path = walk->open_template ? pr_step_path(step) : NULL;
+    bool kept = path && pr_starts_with(path, "spec.template.");
+
+    free(path);
+    return kept;
+}
+
 int pr_judge_unknown_field(struct pr_walk *walk, const struct pr_step *step)
 {
     const struct pr_schema *schema = step->parent->schema;
     struct pr_guess guess = { .word = step->value->key };
-    bool matters = false;
+    bool matters = false, kept = is_kept_by_server(walk, step);
 
     for (const struct pr_field *field = schema->fields; field->name; field++)
         matters |= pr_guess_among(&guess, field->name);
     matters &= !pr_guess_among(&guess, schema->others);
     matters &= !pr_guess_among(&guess, schema->bulk);
-    if (matters && (!walk->exported || is_slip(step, &guess)))
+    if (matters && !kept && (!walk->exported || is_slip(step, &guess)))
         return pr_walk_fail(walk, step, "unknown field; did you mean \"%s\"?", guess.best);
     char *place = find_proper_place(step);
     int rc = 0;
-    if (place && !walk->exported)
+    if (place && !kept && !walk->exported)
         rc = pr_walk_fail(walk, step, "unknown field here; did you mean %s?", place);
-    else if (place || !walk->exported)
+    else if (place || (matters && kept) || !walk->exported)
         rc = doubt(walk, step, "unknown field, ignored", place ? place : guess.best);
     free(place);
     return rc;

@@ -9,6 +9,7 @@ struct pr_walk {
     struct pr_error *err;
     bool exported; /* a server made the object, so it may be of a newer Kubernetes */
     bool keep_bulk;
+    bool open_template; /* the server keeps unknown fields in spec.template */
 };
 
 /* A value, and the way to it from its object. */

@@ -120,6 +120,14 @@ class StatusTest(OfflineTest):
         self.assertRegex(table, r"default/first +granted +2/2 +n0 +10m ")
         self.assertRegex(table, r"cpu +1 +2 +1 +4 +\[#{5}\+{10}\.{5}\]")
 
+    def test_a_revoked_request_has_ended(self):
+        revoked = request("job", {"one": 1})
+        revoked["status"] = {"conditions": [
+            {"type": kind, "status": "True", "reason": kind, "message": "",
+             "lastTransitionTime": NOW} for kind in ("Provisioned", "CapacityRevoked")]}
+        [shown] = self.report("status", objects=four_cpus(revoked))["requests"]
+        self.assertEqual((shown["state"], shown["reason"]), ("ended", "CapacityRevoked"))
+
     def test_another_namespace_hides_requests_but_not_their_room(self):
         report = self.report("status", "-n", "other", objects=crowded())
         self.assertEqual((report["requests"], report["resources"][0]), ([], CPU))

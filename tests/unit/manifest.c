@@ -164,7 +164,7 @@ static const struct {
     { "apiVersion: v1\nkind: List\nitems: {}", "items: expected a list, found a map" },
     { "apiVersion: v1\nkind: List\nitems: [{metadata: {}}]", "\"kind\" is missing" },
     { "apiVersion: v1\nkind: Pod\nmetadata: {}\nspec: {}", "\"name\" is missing" },
-    { POD "spec: {}\n" POD, "is a --- missing" },
+    { POD "spec: {}\napiVersion: v1\nkind: Pod\nmetadata: {name: q}", "is a --- missing" },
     { "apiVersion: v1\nkind: 'Node '", "\"Node \" is not a kind" },
     { "apiVersion: v1\nkind: Node\nmetadata: {name: GPU 1}", "not a valid name" },
     { POD "spec: {nodeName: 'n0 '}", "not a valid name" },
@@ -193,7 +193,10 @@ static const struct {
     { POD "spec: {futureThing: {}}", "spec.futureThing: unknown field, ignored" },
     { POD "spec: {containers: [{comand: []}]}", "ignored; did you mean \"command\"?" },
     { COUNT("1") "  parameters: {noretry: 'true'}", "did you mean \"noRetry\"?" },
-    { "{apiVersion: v1, kind: Node, metadata: {name: a}}", "no Ready condition" },
+    { "{apiVersion: v1, kind: Node, metadata: {name: a}}", "no \"pods\" in status.allocatable" },
+    { "{apiVersion: scheduling.koordinator.sh/v1alpha1, kind: Reservation, metadata: {name: r}, "
+      "spec: {owners: [{}], template: {namespace: a, spec: {}}}}",
+      "spec.template.namespace: unknown field, ignored" },
 };
 
 START_TEST(warns_of_what_may_be_right)
