@@ -16,6 +16,7 @@ libcore_a_SOURCES += \
 	core/kube/pace.c core/kube/pace.h \
 	core/kube/paths.c \
 	core/kube/process.c core/kube/process.h \
+	core/kube/proxy.c \
 	core/kube/rejects.c core/kube/rejects.h \
 	core/kube/span.c core/kube/span.h \
 	core/kube/splitter.c core/kube/splitter.h \

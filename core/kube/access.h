@@ -17,6 +17,7 @@ struct pr_exec_login {
     char **env;  /* with KUBERNETES_EXEC_INFO */
     char *api_version;
     char *install_hint; /* or NULL */
+    bool interactive;   /* it gets our standard input */
 };
 
 /* Owns its strings. What is not set is NULL. */
@@ -44,6 +45,9 @@ int pr_access_find(struct pr_access *access, const char *kubeconfig, const char 
 /* `folder` holds the service account's files. */
 int pr_access_in_cluster(struct pr_access *access, const char *folder, struct pr_error *err);
 void pr_access_free(struct pr_access *access);
+
+/* The proxy for libcurl, by proxy-url or the environment; "" for none. The caller frees it. */
+char *pr_access_proxy(const struct pr_access *access);
 
 /* Sets the first five fields. With no scheme in `url`, `tls` decides. */
 int pr_access_set_server(struct pr_access *access, const char *url, bool tls, struct pr_error *err);

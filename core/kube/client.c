@@ -118,6 +118,12 @@ static void on_exchange_timer(evutil_socket_t fd PR_UNUSED, short what PR_UNUSED
     struct pr_exchange *exchange = context;
     pr_millis halfway = (exchange->started + pr_clock_steady()) / 2;
 
+    /* Somebody may be typing a code. The plugin has a time limit of its own. */
+    if (!exchange->ended && !exchange->in_lane && exchange->client->credentials.plugin &&
+        exchange->client->access.exec.interactive) {
+        pr_timer_after(exchange->timer, DEFAULT_TIMEOUT);
+        return;
+    }
     /* libcurl would give up the stream only, and send the next request into the same silence. */
     if (!exchange->ended && exchange->in_lane && exchange->lane->heard < halfway)
         pr_lane_reset(exchange->lane, "the connection is silent");

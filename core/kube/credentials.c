@@ -91,6 +91,8 @@ static void run_plugin(struct pr_credentials *credentials)
         .time_limit = PLUGIN_TIME_LIMIT,
         .output_limit = PLUGIN_OUTPUT_LIMIT,
         .share_errors = true,
+        .share_input = credentials->access->exec.interactive,
+        .may_prompt = true,
         .done = on_plugin_done,
         .context = credentials,
     };

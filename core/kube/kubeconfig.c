@@ -2,10 +2,12 @@
 
 #include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
 #include "files/yaml.h"
 #include "kube/base64.h"
 #include "kube/client.h"
+#include "kube/process.h"
 
 #define EXEC_GROUP "client.authentication.k8s.io"
 
@@ -244,7 +246,7 @@ static char *exec_info(const json_t *exec, entry *cluster, const struct pr_acces
     pr_json_set_text(info, "apiVersion", access->exec.api_version);
     pr_json_set_text(info, "kind", "ExecCredential");
     pr_json_set(info, "spec", spec);
-    pr_json_set(spec, "interactive", json_false());
+    pr_json_set(spec, "interactive", json_boolean(access->exec.interactive));
     if (json_is_true(json_object_get(exec, "provideClusterInfo")))
         pr_json_set(spec, "cluster", cluster_info(cluster, access));
     char *text = pr_json_dump(info), *variable = pr_format("KUBERNETES_EXEC_INFO=%s", text);
@@ -262,9 +264,13 @@ static int check_exec(const json_t *exec, struct pr_error *err)
         return pr_fail(err, "exec.apiVersion must be " EXEC_GROUP "/v1 or v1beta1");
     if (!field(exec, "command"))
         return pr_fail(err, "exec.command is missing");
+    if (pr_same_text(mode, "Always"))
+        return pr_is_our_terminal(STDIN_FILENO)
+                   ? 0
+                   : pr_fail(err,
+                             "exec.interactiveMode is Always, but standard input is no terminal");
     if ((mode || v1) && !pr_same_text(mode, "Never") && !pr_same_text(mode, "IfAvailable"))
-        return pr_fail(err, "exec.interactiveMode must be Never or IfAvailable: the plugin is "
-                            "given no terminal");
+        return pr_fail(err, "exec.interactiveMode must be Never, IfAvailable or Always");
     return 0;
 }
 
@@ -278,6 +284,8 @@ static int read_exec(entry *user, entry *cluster, struct pr_access *access, stru
     if (check_exec(exec, err) != 0)
         return -1;
     login->api_version = copy_field(exec, "apiVersion");
+    login->interactive =
+        !pr_same_text(field(exec, "interactiveMode"), "Never") && pr_is_our_terminal(STDIN_FILENO);
     login->install_hint = copy_field(exec, "installHint");
     login->argv = pr_alloc_array(json_array_size(args) + 2, sizeof(char *));
     login->env = pr_alloc_array(json_array_size(env) + 2, sizeof(char *));

@@ -85,7 +85,7 @@ static void kill_and_reap(struct pr_process *process)
     if (!process->pid)
         return;
     (void)kill(-process->pid, SIGKILL);
-    (void)kill(process->pid, SIGKILL); /* it may have left its group */
+    (void)kill(process->pid, SIGKILL); /* it may be in another group */
     while (waitpid(process->pid, NULL, 0) < 0 && errno == EINTR)
         continue;
     process->pid = 0;
@@ -208,10 +208,27 @@ static const char **merge_environment(const char *const *added)
     return env;
 }
 
-/* Returns an errno value. */
+bool pr_is_our_terminal(int fd)
+{
+    return tcgetpgrp(fd) == getpgrp();
+}
+
+static bool is_in_foreground(void)
+{
+    int fd = open("/dev/tty", O_RDONLY | O_CLOEXEC | O_NONBLOCK);
+    bool foreground = fd >= 0 && pr_is_our_terminal(fd);
+
+    if (fd >= 0)
+        (void)close(fd);
+    return foreground;
+}
+
+/* Returns an errno value. A program outside the foreground group is stopped when it prompts. In a
+ * session of its own it has no terminal, and fails at once instead. */
 static int spawn(pid_t *pid, const struct pr_process_spec *spec, const int fds[3])
 {
-    const short flags = POSIX_SPAWN_SETPGROUP | POSIX_SPAWN_SETSIGDEF | POSIX_SPAWN_SETSIGMASK;
+    const short flags = (spec->may_prompt && is_in_foreground() ? 0 : POSIX_SPAWN_SETSID) |
+                        POSIX_SPAWN_SETSIGDEF | POSIX_SPAWN_SETSIGMASK;
     const char **env = merge_environment(spec->env);
     posix_spawn_file_actions_t actions;
     posix_spawnattr_t attributes;
@@ -219,7 +236,7 @@ static int spawn(pid_t *pid, const struct pr_process_spec *spec, const int fds[3
 
     if (posix_spawn_file_actions_init(&actions) || posix_spawnattr_init(&attributes))
         pr_out_of_memory();
-    for (int i = 0; i < 3; i++)
+    for (int i = spec->share_input ? 1 : 0; i < 3; i++)
         if (fds[i] >= 0 && posix_spawn_file_actions_adddup2(&actions, fds[i], i))
             pr_out_of_memory();
     if (sigfillset(&all) || sigemptyset(&none) ||

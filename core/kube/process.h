@@ -27,6 +27,9 @@ struct pr_process_spec {
     pr_millis time_limit;    /* past either limit, it is killed together with its children */
     size_t output_limit;
     bool share_errors; /* it writes to our standard error, and `errors` stays empty */
+    bool share_input;  /* it reads our standard input, and not `input` */
+    /* It may use our terminal, if we are in its foreground. Then its children are not killed. */
+    bool may_prompt;
     void (*done)(void *context, const struct pr_process_result *result);
     void *context;
 };
@@ -34,6 +37,9 @@ struct pr_process_spec {
 /* `done` is called once, from the loop, also if the program cannot be started. From then on the
  * handle is gone. */
 struct pr_process *pr_process_start(struct event_base *base, const struct pr_process_spec *spec);
+
+/* Whether the descriptor is a terminal that has this process in its foreground. */
+bool pr_is_our_terminal(int fd);
 
 /* Kills it; `done` is not called. May be NULL. */
 void pr_process_cancel(struct pr_process *process);

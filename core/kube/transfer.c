@@ -154,38 +154,12 @@ static bool set_tls(CURL *easy, const struct pr_access *access)
     return ok;
 }
 
-/* libcurl reads NO_PROXY too, but holds it against tls-server-name if there is one. */
-static bool is_exempt_from_proxy(const char *host)
-{
-    const char *list = getenv("NO_PROXY") ? getenv("NO_PROXY") : getenv("no_proxy");
-    size_t host_length = strlen(host);
-
-    if (!strcmp(host, "localhost") || !strcmp(host, "[::1]") ||
-        (pr_starts_with(host, "127.") && !host[strspn(host, "0123456789.")]))
-        return true;
-    while (list && *list) {
-        list += strspn(list, ", .");
-        size_t length = strcspn(list, ", ");
-
-        if (length && length <= host_length &&
-            strncasecmp(host + host_length - length, list, length) == 0 &&
-            (length == host_length || host[host_length - length - 1] == '.'))
-            return true;
-        list += length;
-    }
-    return false;
-}
-
 static bool set_proxy(CURL *easy, const struct pr_access *access)
 {
-    const char *url = access->proxy_url;
+    char *proxy = pr_access_proxy(access);
+    long port = pr_starts_with(proxy, "socks") ? 1080 : pr_starts_with(proxy, "https:") ? 443 : 80;
+    bool ok = SET(PROXY, proxy) && SET(NOPROXY, "") && SET(PROXYPORT, port); /* unless it has one */
 
-    if (!url)
-        return !is_exempt_from_proxy(access->host) || SET(PROXY, "");
-    /* With kubectl, a SOCKS proxy resolves the name. */
-    char *proxy =
-        pr_starts_with(url, "socks5:") ? pr_format("socks5h%s", strchr(url, ':')) : pr_strdup(url);
-    bool ok = SET(PROXY, proxy) && SET(NOPROXY, "");
     free(proxy);
     return ok;
 }

@@ -285,6 +285,44 @@ START_TEST(base64_goes_both_ways)
 }
 END_TEST
 
+#define VIA "http://proxy.invalid:3128"
+
+static const struct {
+    const char *server, *no_proxy, *want;
+} proxies[] = {
+    { "https://api.a.test", "", VIA },
+    { "http://api.a.test", "", "" }, /* only HTTP_PROXY would apply, and never ALL_PROXY */
+    { "https://localhost", "", "" },
+    { "https://127.1.2.3", "", "" },
+    { "https://[::1]:6443", "", "" },
+    { "https://api.a.test", "*", "" },
+    { "https://api.a.test", "b.test, A.test", "" },
+    { "https://api.a.test", "*.a.test", "" },
+    { "https://a.test", ".a.test,*.a.test", VIA },
+    { "https://ba.test", "a.test", VIA },
+    { "https://a.test", "a.test:443", "" },
+    { "https://a.test:6443", "a.test:443", VIA },
+    { "https://192.0.2.130", "192.0.2.128/25", "" },
+    { "https://192.0.2.127", "192.0.2.128/25,192.0.2.0/99", VIA },
+    { "https://[2001:db8::5]", "2001:db8::/32", "" },
+    { "https://[2001:db8::5]", "[2001:db8:0::5]:443", "" },
+    { "https://[2001:db8::5]", "192.0.2.0/0,:,[,]:", VIA },
+};
+
+START_TEST(proxy_variables_mean_what_they_do_to_kubectl)
+{
+    ck_assert(!setenv("HTTPS_PROXY", VIA, 1) && !setenv("https_proxy", "lower.invalid", 1) &&
+              !setenv("ALL_PROXY", "all.invalid", 1) && !unsetenv("HTTP_PROXY") &&
+              !unsetenv("http_proxy") && !setenv("NO_PROXY", "", 1) &&
+              !setenv("no_proxy", proxies[_i].no_proxy, 1));
+    ck_assert_int_eq(pr_access_set_server(&found, proxies[_i].server, true, &err), 0);
+    char *proxy = pr_access_proxy(&found);
+
+    ck_assert_str_eq(proxy, proxies[_i].want);
+    free(proxy);
+}
+END_TEST
+
 void add_tests(TCase *tests)
 {
     tcase_add_checked_fixture(tests, set_up, tear_down);
@@ -296,5 +334,6 @@ void add_tests(TCase *tests)
     tcase_add_test(tests, a_pod_follows_its_rotating_token);
     tcase_add_test(tests, an_exec_plugin_is_told_of_its_cluster);
     ADD_TABLE_TEST(tests, what_an_exec_plugin_prints_is_checked, outputs);
+    ADD_TABLE_TEST(tests, proxy_variables_mean_what_they_do_to_kubectl, proxies);
     ADD_TABLE_TEST(tests, base64_goes_both_ways, encodings);
 }
