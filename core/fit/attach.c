@@ -171,7 +171,7 @@ static const char *missing_driver(const struct pr_trial *trial, struct pr_spot s
     const struct pr_objects *drivers = &trial->cluster->objects[PR_KIND_CSI_DRIVER];
 
     /* A node that is yet to come gets its drivers when it starts. */
-    if (!node && trial->cluster->nodes[spot.node].state == PR_NODE_PLANNED)
+    if (trial->cluster->nodes[spot.node].state == PR_NODE_PLANNED)
         return NULL;
     for (size_t i = 0; i < drivers->count; i++) {
         const struct pr_csi_driver *driver = (const struct pr_csi_driver *)drivers->items[i];
@@ -189,9 +189,7 @@ static const char *missing_driver(const struct pr_trial *trial, struct pr_spot s
 
 int64_t pr_attach_room(struct pr_attacher *attacher, struct pr_spot spot, struct pr_block *block)
 {
-    const struct pr_cluster *cluster = attacher->trial->cluster;
-    const struct pr_csi_node *node =
-        pr_cluster_object(cluster, PR_KIND_CSI_NODE, "", cluster->nodes[spot.node].name);
+    const struct pr_csi_node *node = pr_node_csi(attacher->trial->cluster, spot.node);
     const char *missing = spot.count ? missing_driver(attacher->trial, spot, node) : NULL;
 
     if (missing) {

@@ -214,6 +214,10 @@ static bool has_capacity(const struct pr_open_claim *open, const struct pr_node 
 {
     struct pr_pin known = { NULL, NULL };
 
+    for (size_t i = 0; node->storage && i < node->storage->capacity_count; i++)
+        if (node->storage->capacities[i].class_name == open->claim->class_name &&
+            node->storage->capacities[i].largest >= open->claim->request)
+            return true;
     for (size_t i = 0; i < open->reserve_count; i++)
         if (has_pin(node, open->reserves[i].pin, &known) &&
             pr_selector_matches(open->reserves[i].nodes, node->labels))

@@ -29,6 +29,7 @@ libcore_a_SOURCES += \
 	core/model/shape.c core/model/shape.h \
 	core/model/storage.c core/model/storage.h \
 	core/model/taints.c core/model/taints.h \
+	core/model/template_node.c core/model/template_node.h \
 	core/model/traits.c core/model/traits.h \
 	core/model/wire.c core/model/wire.h \
 	core/model/wire_fields.c

@@ -43,6 +43,13 @@ enum pr_node_state {
     PR_NODE_PLANNED,
 };
 
+/* What the CSINode and CSIStorageCapacity objects of a planned node will say. */
+struct pr_planned_storage {
+    struct pr_csi_node csi;
+    const struct pr_storage_capacity *capacities; /* of this node alone; they have no selector */
+    size_t capacity_count;
+};
+
 struct pr_node {
     const char *name; /* interned; NULL while the id is free */
     const struct pr_labels *labels;
@@ -59,6 +66,7 @@ struct pr_node {
     size_t nominee_count;
     struct pr_expendable *expendables;
     size_t expendable_count;
+    const struct pr_planned_storage *storage; /* of a planned node; or NULL */
     enum pr_node_state state;
     uint8_t features; /* of enum pr_node_feature */
     bool unschedulable;
@@ -154,6 +162,9 @@ struct pr_node_codes pr_cluster_taint_codes(const struct pr_cluster *cluster);
  * `namespace_name` is ignored for a kind that has none. */
 const void *pr_cluster_object(const struct pr_cluster *cluster, enum pr_kind kind,
                               const char *namespace_name, const char *name);
+
+/* The node's CSINode, real or foreseen; or NULL. */
+const struct pr_csi_node *pr_node_csi(const struct pr_cluster *cluster, pr_node_id id);
 
 /* NULL for an unknown namespace. A known one has kubernetes.io/metadata.name. */
 const struct pr_labels *pr_cluster_namespace_labels(const struct pr_cluster *cluster,

@@ -28,6 +28,7 @@ void pr_node_ids_init(struct pr_cluster *cluster)
 static void free_record(struct pr_node_record *record)
 {
     pr_node_record_clear(record);
+    free((void *)record->static_pods);
     pr_unintern(record->name);
     free(record);
 }

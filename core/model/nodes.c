@@ -80,6 +80,7 @@ static void read_placement(struct pr_cluster *cluster, pr_node_id id, const stru
     root->reader->pool = NULL;
     pr_pool_free(&node->record->pool);
     node->record->pool = pool;
+    node->storage = NULL;
 
     node->features = read_features(root);
     pr_node_set_allocatable(cluster, id, &allocatable);
@@ -189,6 +190,7 @@ static void make_absent(struct pr_cluster *cluster, pr_node_id id)
     node->taints = NULL;
     node->taint_count = 0;
     node->taint_set = NULL;
+    node->storage = NULL;
     node->unschedulable = node->cordon_implied = false;
     node->features = 0;
     pr_node_set_allocatable(cluster, id, NULL);
@@ -240,6 +242,7 @@ pr_node_id pr_cluster_plan_node(struct pr_cluster *cluster, const char *name, co
     /* A kubelet declares its features only once it runs, and no node group shows them. */
     cluster->nodes[id].features = PR_FEATURE_RESTART_ALL;
     set_state(cluster, id, PR_NODE_PLANNED);
+    pr_node_complete_plan(cluster, id, like);
     if (!reader.failed)
         return id;
     pr_cluster_unplan_node(cluster, id);

@@ -14,11 +14,12 @@ struct uid {
 struct pod {
     const struct pr_footprint *footprint; /* its occupant or nominee holds the reference */
     struct uid uid;
-    uint32_t node : 27;
+    uint32_t node : 26;
     uint32_t nominated : 1;
     uint32_t expendable : 1;
     uint32_t terminating : 1;
     uint32_t daemon : 1;
+    uint32_t mirror : 1;
     uint32_t listed : 1;
     int32_t priority[]; /* only if it is nominated or expendable */
 };
@@ -28,7 +29,7 @@ struct standing {
     const struct pr_footprint *footprint;
     pr_node_id node;
     int32_t priority;
-    bool nominated, expendable, terminating, daemon;
+    bool nominated, expendable, terminating, daemon, mirror;
 };
 
 static struct uid uid_of(const char *text)
@@ -65,8 +66,8 @@ static struct standing standing_of(const struct pod *pod)
         return (struct standing){ 0 };
     int32_t priority = pod->nominated || pod->expendable ? pod->priority[0] : 0;
 
-    return (struct standing){ pod->footprint,  pod->node,        priority,   pod->nominated,
-                              pod->expendable, pod->terminating, pod->daemon };
+    return (struct standing){ pod->footprint,  pod->node,        priority,    pod->nominated,
+                              pod->expendable, pod->terminating, pod->daemon, pod->mirror };
 }
 
 static void count(struct pr_cluster *cluster, const struct standing *pod, int change)
@@ -83,6 +84,8 @@ static void count(struct pr_cluster *cluster, const struct standing *pod, int ch
     if (pod->expendable)
         (change > 0 ? pr_expendable_add : pr_expendable_remove)(
             cluster, pod->node, (struct pr_expendable){ pod->footprint, pod->priority });
+    if (pod->mirror)
+        pr_node_count_static_pod(cluster->nodes[pod->node].record, pod->footprint, change);
     if (!pod->daemon)
         cluster->nodes[pod->node].record->tenants += (uint32_t)change;
 }
@@ -127,8 +130,10 @@ static void remember(struct pr_cluster *cluster, struct uid uid, const struct st
 {
     struct pod *pod = pr_slab_alloc(size_of(now->nominated || now->expendable));
 
-    *pod = (struct pod){ now->footprint,   uid,         now->node, now->nominated, now->expendable,
-                         now->terminating, now->daemon, true };
+    *pod = (struct pod){
+        now->footprint, uid,         now->node, now->nominated, now->expendable, now->terminating,
+        now->daemon,    now->mirror, true
+    };
     if (now->nominated || now->expendable)
         pod->priority[0] = now->priority;
     pr_table_add(&cluster->books->pods, pod);
@@ -177,15 +182,21 @@ static void forget(struct pr_cluster *cluster, struct pod *pod)
         change(cluster, pod, pod->uid, &(struct standing){ 0 });
 }
 
-static bool is_daemon(const struct pr_field *metadata)
+static bool is_mirror(const struct pr_field *metadata)
 {
     struct pr_field annotations = pr_field_map(metadata, "annotations");
+
+    return pr_field_entry(&annotations, "kubernetes.io/config.mirror").value != NULL;
+}
+
+static bool is_of_daemon_set(const struct pr_field *metadata)
+{
     struct pr_field owners = pr_field_list(metadata, "ownerReferences");
 
     PR_EACH_ITEM (owner, &owners)
         if (pr_read_is(&owner, "kind", "DaemonSet"))
             return true;
-    return pr_field_entry(&annotations, "kubernetes.io/config.mirror").value != NULL;
+    return false;
 }
 
 static int32_t read_priority(const struct pr_cluster *cluster, const struct pr_field *spec)
@@ -214,7 +225,7 @@ static bool same_standing(const struct standing *a, const struct standing *b)
 {
     return a->footprint == b->footprint && a->node == b->node && a->priority == b->priority &&
            a->nominated == b->nominated && a->expendable == b->expendable &&
-           a->terminating == b->terminating && a->daemon == b->daemon;
+           a->terminating == b->terminating && a->daemon == b->daemon && a->mirror == b->mirror;
 }
 
 void pr_pods_put(struct pr_cluster *cluster, const struct pr_field *root)
@@ -240,7 +251,8 @@ void pr_pods_put(struct pr_cluster *cluster, const struct pr_field *root)
     now.node = pr_cluster_pin_node(cluster, node_name);
     pr_occupants_prefetch(&cluster->nodes[now.node]);
     now.footprint = pr_read_pod_footprint(&metadata, &spec, &status);
-    now.daemon = is_daemon(&metadata);
+    now.mirror = is_mirror(&metadata);
+    now.daemon = now.mirror || is_of_daemon_set(&metadata);
     int32_t priority = read_priority(cluster, &spec);
     /* A pod that comes with its node would only come back. */
     now.expendable = !now.nominated && !now.daemon && priority < cluster->expendable_cutoff;

@@ -19,8 +19,10 @@ struct pr_node_record {
     uint32_t pins;
     uint32_t tenants;
     bool listed;
-    uint64_t digest;     /* of all that placement reads */
-    struct pr_pool pool; /* owns the labels and taints */
+    uint64_t digest;                         /* of all that placement reads */
+    struct pr_pool pool;                     /* owns the labels and taints */
+    const struct pr_footprint **static_pods; /* their occupants hold the references */
+    size_t static_pod_count;
     char *resource_version;
     pr_millis created;
     const char *facts[PR_FACT_COUNT]; /* interned */
@@ -107,6 +109,11 @@ void pr_node_set_allocatable(struct pr_cluster *cluster, pr_node_id id, const st
 void pr_columns_add(struct pr_cluster *cluster, pr_node_id id, const struct pr_footprint *footprint,
                     enum pr_role role, int64_t count);
 void pr_columns_free(struct pr_cluster *cluster);
+
+/* template_node.c. The second gives a planned node what its template has beyond a Node's fields. */
+void pr_node_count_static_pod(struct pr_node_record *record, const struct pr_footprint *pod,
+                              int change);
+void pr_node_complete_plan(struct pr_cluster *cluster, pr_node_id id, const json_t *template);
 
 /* expendable.c */
 void pr_expendable_add(struct pr_cluster *cluster, pr_node_id id, struct pr_expendable pod);

@@ -1,0 +1,217 @@
+#include "model/template_node.h"
+
+#include <string.h>
+
+#include "base/intern.h"
+#include "base/json.h"
+#include "model/private.h"
+
+#define HOSTNAME "kubernetes.io/hostname"
+
+/* A shorter text may be part of another by chance, as "n1" is of "n1-standard-4". */
+enum {
+    MIN_DISTINCTIVE_LENGTH = 8
+};
+
+static bool embeds(const char *value, const char *identity)
+{
+    return identity && strlen(identity) >= MIN_DISTINCTIVE_LENGTH && strstr(value, identity);
+}
+
+static bool names_the_node(const struct pr_node *node, const char *value)
+{
+    const char *provider_id = node->record->facts[PR_FACT_PROVIDER_ID];
+    const char *instance = provider_id ? strrchr(provider_id, '/') : NULL;
+
+    return value == node->name || value == pr_labels_get(node->labels, pr_interned(HOSTNAME)) ||
+           embeds(value, node->name) || embeds(value, instance ? instance + 1 : NULL);
+}
+
+static void set_unless_empty(json_t *template, const char *key, json_t *value)
+{
+    if (json_array_size(value) || json_object_size(value))
+        pr_json_set(template, key, value);
+    else
+        json_decref(value);
+}
+
+static json_t *take_own_labels(const struct pr_node *node, json_t *labels)
+{
+    json_t *keys = json_object();
+
+    for (const struct pr_labels *label = node->labels; label; label = label->next) {
+        if (!names_the_node(node, label->value))
+            continue;
+        (void)json_object_del(labels, label->key);
+        if (strcmp(label->key, HOSTNAME) != 0)
+            pr_json_set(keys, label->key, json_true());
+    }
+    return keys;
+}
+
+void pr_node_count_static_pod(struct pr_node_record *record, const struct pr_footprint *pod,
+                              int change)
+{
+    size_t at = 0;
+
+    if (change > 0) {
+        PR_APPEND(record->static_pods, record->static_pod_count) = pod;
+        return;
+    }
+    while (record->static_pods[at] != pod)
+        at++;
+    record->static_pods[at] = record->static_pods[--record->static_pod_count];
+}
+
+static json_t *static_pods_of(const struct pr_node_record *record)
+{
+    json_t *pods = json_array();
+
+    for (size_t i = 0; i < record->static_pod_count; i++)
+        pr_json_append(pods, pr_footprint_to_json(record->static_pods[i]));
+    return pods;
+}
+
+static json_t *attach_limits_of(const struct pr_csi_node *node)
+{
+    json_t *limits = json_object();
+
+    for (size_t i = 0; node && i < node->limit_count; i++)
+        pr_json_set(limits, node->limits[i].driver, json_integer(node->limits[i].count));
+    return limits;
+}
+
+json_t *pr_node_template(const struct pr_cluster *cluster, pr_node_id id)
+{
+    const struct pr_node *node = &cluster->nodes[id];
+    json_t *template = pr_node_to_json(cluster, id);
+
+    (void)json_object_del(pr_json_at(template, "metadata"), "name");
+    set_unless_empty(template, "ownLabels",
+                     take_own_labels(node, pr_json_at(template, "metadata.labels")));
+    set_unless_empty(template, "staticPods", static_pods_of(node->record));
+    set_unless_empty(template, "attachLimits", attach_limits_of(pr_node_csi(cluster, id)));
+    return template;
+}
+
+uint64_t pr_node_template_digest(const struct pr_cluster *cluster, pr_node_id id)
+{
+    const struct pr_node_record *record = cluster->nodes[id].record;
+    uint64_t digest = pr_hash_mix(record->digest, (uintptr_t)record->facts[PR_FACT_PROVIDER_ID]);
+
+    for (size_t i = 0; i < record->static_pod_count; i++) {
+        const struct pr_footprint *pod = record->static_pods[i];
+
+        /* A footprint's address may be used again, by the same pod with other requests. */
+        digest = pr_hash_mix(digest, (uintptr_t)pod);
+        for (size_t r = 0; r < pod->request_count; r++)
+            digest = pr_hash_mix(digest, (uint64_t)pod->requests[r].value);
+    }
+    return digest;
+}
+
+static bool selects_only(const struct pr_selector *selector, const struct pr_node *node)
+{
+    if (!pr_selector_matches(selector, node->labels))
+        return false;
+    for (size_t i = 0; i < selector->count; i++) {
+        const struct pr_requirement *requirement = &selector->requirements[i];
+
+        if (requirement->op == PR_OP_IN && requirement->value_count == 1 &&
+            names_the_node(node, requirement->values[0]))
+            return true;
+    }
+    return false;
+}
+
+static void raise_to(json_t *storage, const char *class_name, int64_t bytes)
+{
+    const json_t *known = json_object_get(storage, class_name);
+
+    if (!known || json_integer_value(known) < bytes)
+        pr_json_set(storage, class_name, json_integer(bytes));
+}
+
+void pr_node_add_local_storage(const struct pr_cluster *cluster, pr_node_id id, json_t *storage)
+{
+    const struct pr_objects *capacities = &cluster->objects[PR_KIND_STORAGE_CAPACITY];
+    const struct pr_objects *volumes = &cluster->objects[PR_KIND_VOLUME];
+    const struct pr_node *node = &cluster->nodes[id];
+
+    for (size_t i = 0; i < capacities->count; i++) {
+        const struct pr_storage_capacity *capacity =
+            (const struct pr_storage_capacity *)capacities->items[i];
+
+        if (capacity->class_name && selects_only(capacity->nodes, node))
+            raise_to(storage, capacity->class_name, capacity->largest);
+    }
+    /* A capacity tells what is left. A new node can also give what this one has given. */
+    for (size_t i = 0; json_object_size(storage) && i < volumes->count; i++) {
+        const struct pr_volume *volume = (const struct pr_volume *)volumes->items[i];
+
+        if (volume->class_name && volume->node_affinity && volume->node_affinity->count == 1 &&
+            selects_only(&volume->node_affinity->terms[0].labels, node) &&
+            json_object_get(storage, volume->class_name))
+            raise_to(storage, volume->class_name, volume->capacity);
+    }
+}
+
+const struct pr_csi_node *pr_node_csi(const struct pr_cluster *cluster, pr_node_id id)
+{
+    const struct pr_node *node = &cluster->nodes[id];
+
+    if (node->state == PR_NODE_PLANNED)
+        return node->storage ? &node->storage->csi : NULL;
+    return pr_cluster_object(cluster, PR_KIND_CSI_NODE, "", node->name);
+}
+
+static const struct pr_planned_storage *read_storage(struct pr_pool *pool, const json_t *template)
+{
+    json_t *limits = pr_json_at(template, "attachLimits");
+    json_t *local = pr_json_at(template, "localStorage"), *value;
+    const char *key;
+
+    if (!limits && !local)
+        return NULL;
+    struct pr_planned_storage *storage = pr_pool_array(pool, 1, sizeof *storage);
+    struct pr_attach_limit *limit = pr_pool_array(pool, json_object_size(limits), sizeof *limit);
+    struct pr_storage_capacity *capacity =
+        pr_pool_array(pool, json_object_size(local), sizeof *capacity);
+
+    *storage = (struct pr_planned_storage){
+        .csi = { .limits = limit, .limit_count = json_object_size(limits) },
+        .capacities = capacity,
+        .capacity_count = json_object_size(local),
+    };
+    json_object_foreach (limits, key, value)
+        *limit++ = (struct pr_attach_limit){ pr_pool_intern(pool, key), json_integer_value(value) };
+    json_object_foreach (local, key, value)
+        *capacity++ = (struct pr_storage_capacity){ .class_name = pr_pool_intern(pool, key),
+                                                    .largest = json_integer_value(value) };
+    return storage;
+}
+
+void pr_node_complete_plan(struct pr_cluster *cluster, pr_node_id id, const json_t *template)
+{
+    struct pr_node *node = &cluster->nodes[id];
+    struct pr_pool *pool = &node->record->pool;
+    const char *key;
+    json_t *value;
+    size_t i;
+
+    json_object_foreach (pr_json_at(template, "ownLabels"), key, value) {
+        struct pr_labels *label = pr_pool_array(pool, 1, sizeof *label);
+
+        *label = (struct pr_labels){ pr_pool_intern(pool, key), node->name, node->labels };
+        node->labels = label;
+        pr_node_codes_update(cluster, id);
+    }
+    node->storage = read_storage(pool, template);
+    json_array_foreach (pr_json_at(template, "staticPods"), i, value) {
+        const struct pr_footprint *footprint = pr_footprint_from_json(value, NULL);
+
+        if (footprint)
+            pr_cluster_plan_pod(cluster, id, footprint);
+        pr_footprint_unref(footprint);
+    }
+}

@@ -1,0 +1,23 @@
+/* A template node: a Node object that stands for nodes that do not exist yet. These fields, beside
+ * `metadata`, `spec` and `status`, tell what other objects will tell of the real node. Each is
+ * optional.
+ *
+ *   ownLabels     by key, the labels whose value is the node's own, like its hostname
+ *   staticPods    stored footprints of the pods that its kubelet will start
+ *   attachLimits  by CSI driver, how many volumes it can attach
+ *   localStorage  by storage class, the bytes of the largest volume that its own disks can give */
+#ifndef PR_MODEL_TEMPLATE_NODE_H
+#define PR_MODEL_TEMPLATE_NODE_H
+
+#include "model/cluster.h"
+
+/* A new template of nodes like this one. It has neither a name nor localStorage. */
+json_t *pr_node_template(const struct pr_cluster *cluster, pr_node_id id);
+
+/* Changes whenever the node's template does, but for its attachLimits. Cheap. */
+uint64_t pr_node_template_digest(const struct pr_cluster *cluster, pr_node_id id);
+
+/* Raises the entries of a localStorage object to what the node shows. */
+void pr_node_add_local_storage(const struct pr_cluster *cluster, pr_node_id id, json_t *storage);
+
+#endif
