@@ -54,7 +54,7 @@ static const char *why_not_ready(void *context)
     if (serve->stop_began)
         return "stopping";
     if (pr_engine_is_ready(serve->engine))
-        return NULL;
+        return pr_elector_trouble(serve->elector);
     return trouble ? trouble : "the node groups are not known yet";
 }
 

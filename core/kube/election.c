@@ -148,7 +148,7 @@ static void note_echo(struct pr_election *election)
         election->view = election->echo;
 }
 
-void pr_election_put(struct pr_election *election, const json_t *object, pr_millis now)
+bool pr_election_put(struct pr_election *election, const json_t *object, pr_millis now)
 {
     struct lease *lease = lease_for(election, object);
 
@@ -157,7 +157,7 @@ void pr_election_put(struct pr_election *election, const json_t *object, pr_mill
     if (lease->object && !lease->deleted &&
         pr_same_text(pr_json_text(object, "metadata.resourceVersion"),
                      pr_json_text(lease->object, "metadata.resourceVersion")))
-        return;
+        return false;
     json_decref(lease->object);
     lease->object = json_deep_copy(object);
     lease->changed = now;
@@ -166,6 +166,7 @@ void pr_election_put(struct pr_election *election, const json_t *object, pr_mill
         election->unanswered = false;
         note_echo(election);
     }
+    return lease == election->own;
 }
 
 static void mark_deleted(struct pr_election *election, struct lease *lease)

@@ -39,10 +39,11 @@ void pr_election_destroy(struct pr_election *election); /* may be NULL */
 const char *pr_election_lease_name(const struct pr_election *election);
 const char *pr_election_holder(const struct pr_election *election);
 
-/* The watch on Leases that have PR_LEASE_LABEL, in all namespaces. `now` is steady. */
+/* The watch on Leases that have PR_LEASE_LABEL, in all namespaces. `now` is steady. A put returns
+ * whether this shard's Lease has changed. */
 void pr_election_begin_list(struct pr_election *election);
 void pr_election_end_list(struct pr_election *election, pr_millis now);
-void pr_election_put(struct pr_election *election, const json_t *object, pr_millis now);
+bool pr_election_put(struct pr_election *election, const json_t *object, pr_millis now);
 void pr_election_remove(struct pr_election *election, const json_t *object);
 void pr_election_set_stale(struct pr_election *election, bool stale);
 

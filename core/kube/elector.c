@@ -30,7 +30,10 @@ struct pr_elector {
     struct pr_exchange *exchange;
     struct event *timer;
     char *identity;
-    pr_millis timeout;
+    pr_millis timeout, duration;
+    pr_millis failing_since; /* of the writes, if our Lease has not changed since; else 0 */
+    unsigned conflicts;      /* since our Lease last changed or was listed */
+    bool current;
     struct pr_election_step step; /* holds until its `next`, unless there is news */
     bool news, lone_writes, creating, labelling, resigning, denied;
     enum role role;
@@ -64,12 +67,20 @@ static void on_begin_list(void *context)
 
 static void on_end_list(void *context, const char *version PR_UNUSED)
 {
+    struct pr_elector *elector = context;
+
+    elector->current = true;
+    elector->denied = false;
+    elector->conflicts = 0;
     pr_election_end_list(with_news(context), pr_clock_steady());
 }
 
 static void on_put(void *context, json_t *lease)
 {
-    pr_election_put(with_news(context), lease, pr_clock_steady());
+    struct pr_elector *elector = context;
+
+    if (pr_election_put(with_news(elector), lease, pr_clock_steady()))
+        elector->failing_since = elector->conflicts = 0;
 }
 
 static void on_remove(void *context, json_t *lease)
@@ -79,7 +90,10 @@ static void on_remove(void *context, json_t *lease)
 
 static void on_stale(void *context, bool stale)
 {
-    pr_election_set_stale(with_news(context), stale);
+    struct pr_elector *elector = context;
+
+    elector->current = !stale;
+    pr_election_set_stale(with_news(elector), stale);
 }
 
 static bool on_failed(void *context, const struct pr_api_reply *reply)
@@ -118,6 +132,11 @@ static void on_reply(void *context, const struct pr_api_reply *reply)
 
     elector->exchange = NULL;
     pr_count_write("leases", reply);
+    if (!stored && !elector->failing_since)
+        elector->failing_since = pr_clock_steady();
+    /* The watch should have brought the winner of the first conflict by the time of the second. */
+    if (raced && ++elector->conflicts == 2)
+        pr_watch_relist(elector->watch);
     if (elector->creating && raced) {
         label_lease(elector);
         return;
@@ -221,6 +240,7 @@ struct pr_elector *pr_elector_start(struct pr_client *client, const char *class_
         .name = "leases",
         .path = "/apis/" LEASE_GROUP "/v1/leases",
         .label_selector = PR_LEASE_LABEL,
+        .never_resumes = true, /* Leases change all the time, so their list shows any restore */
         .calls = { on_begin_list, on_end_list, on_put, on_remove, on_stale, on_failed },
         .context = elector,
     };
@@ -229,6 +249,7 @@ struct pr_elector *pr_elector_start(struct pr_client *client, const char *class_
         pr_format("%s_%016" PRIx64, gethostname(host, sizeof(host) - 1) == 0 ? host : "provreq",
                   pr_random_below(UINT64_MAX));
     elector->client = client;
+    elector->duration = timing->duration;
     /* Time for a second try, on a new connection, before the deadline. */
     elector->timeout = PR_MAX((timing->renew_deadline - timing->retry_period) / 2, 1);
     elector->election = pr_election_create(&(struct pr_election_settings){
@@ -254,6 +275,17 @@ void pr_elector_resign(struct pr_elector *elector)
 {
     elector->resigning = true;
     pr_election_resign(with_news(elector));
+}
+
+const char *pr_elector_trouble(const struct pr_elector *elector)
+{
+    if (elector->denied)
+        return "no permission to list and watch leases." LEASE_GROUP ": " PR_RBAC_REMEDY;
+    if (!elector->current)
+        return "the Leases are being listed";
+    if (elector->failing_since && pr_clock_steady() - elector->failing_since >= elector->duration)
+        return "the Lease cannot be written, so nobody decides";
+    return NULL;
 }
 
 const char *pr_elector_identity(const struct pr_elector *elector)

@@ -15,6 +15,9 @@ void pr_elector_stop(struct pr_elector *elector); /* and frees it; may be NULL *
 struct pr_election_step pr_elector_step(struct pr_elector *elector, bool lone_writes);
 void pr_elector_resign(struct pr_elector *elector);
 
+/* Borrowed. Why this instance could not lead even if its turn came, or NULL. */
+const char *pr_elector_trouble(const struct pr_elector *elector);
+
 /* Borrowed. The host's name and a random part. */
 const char *pr_elector_identity(const struct pr_elector *elector);
 

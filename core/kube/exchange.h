@@ -14,6 +14,7 @@ struct pr_client {
     struct event *pump;
     struct pr_exchange *waiting; /* not yet given to a lane */
     struct pr_lane *lanes;
+    struct pr_watch *watches; /* kept by watch.c */
     pr_millis silence_limit;
     bool quiet;
     bool troubled;

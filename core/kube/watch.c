@@ -3,10 +3,12 @@
 #include <inttypes.h>
 #include <stdlib.h>
 
+#include "base/hash.h"
 #include "base/json.h"
 #include "base/log.h"
 #include "base/metrics.h"
 #include "kube/clock.h"
+#include "kube/exchange.h"
 #include "kube/rejects.h"
 #include "kube/splitter.h"
 
@@ -16,7 +18,8 @@
 #define JSON_PAGE "2000"
 #define PAGE_TIME (5 * PR_MINUTE)
 #define SHORTEST_WATCH (5 * PR_MINUTE)
-#define OPEN_TIME (65 * PR_SECOND) /* the server gives up after 60 s */
+#define OUTAGE_TIME (2 * PR_SECOND) /* no control plane is restored in less */
+#define OPEN_TIME (65 * PR_SECOND)  /* the server gives up after 60 s */
 
 enum {
     /* A watch that takes this long to open, or to catch up, is no longer waited for. */
@@ -27,11 +30,12 @@ enum {
 };
 
 struct pr_watch {
+    struct pr_watch *prev, *next;
     struct pr_client *client;
     struct pr_watch_calls calls;
     void *context;
     char *name, *path, *label_selector, *field_selector;
-    bool once, busy, protobuf;
+    bool once, busy, never_resumes, protobuf;
     enum pr_kind kind;
 
     struct event *next_try, *settle;
@@ -39,6 +43,9 @@ struct pr_watch {
     struct pr_splitter splitter;
     struct pr_rejects rejects;
     struct pr_buffer version; /* to resume from; empty when a list is due */
+    uint64_t reached;         /* what `version` was before the list, as a number; or 0 */
+    /* When a broken watch stops being resumed. 0 while it works; PR_NEVER once that has passed. */
+    pr_millis resume_until;
     char *next_page;
     pr_millis opened_at; /* 0 until the reply begins */
     bool begun, listed, stale, unpaged;
@@ -104,6 +111,8 @@ static void set_stale(struct pr_watch *watch, bool stale)
 
 static void start_over(struct pr_watch *watch)
 {
+    if (watch->version.length)
+        watch->reached = strtoull(watch->version.data, NULL, 10);
     pr_buffer_free(&watch->version);
     free(watch->next_page);
     watch->next_page = NULL;
@@ -197,7 +206,7 @@ static void on_settle(evutil_socket_t fd PR_UNUSED, short what PR_UNUSED, void *
     struct pr_watch *watch = enter(context);
 
     if (watch->opened_at)
-        watch->failures = watch->expiries = watch->logged_status = 0;
+        watch->resume_until = watch->failures = watch->expiries = watch->logged_status = 0;
     set_stale(watch, !watch->opened_at);
     leave(watch);
 }
@@ -231,8 +240,11 @@ static void fail(struct pr_watch *watch, const struct pr_api_reply *reply)
     free(code);
     watch->unpaged |= expired && watch->next_page;
     /* A 504 says that the server has not reached our version, as after a restore of etcd. */
-    if (!watch->splitter.watch || expired || garbled || reply->status == PR_HTTP_GATEWAY_TIMEOUT)
+    if (!watch->splitter.watch || watch->never_resumes || expired || garbled ||
+        reply->status == PR_HTTP_GATEWAY_TIMEOUT)
         start_over(watch);
+    else if (!watch->resume_until && (!reply->status || reply->status >= PR_HTTP_SERVER_ERROR))
+        watch->resume_until = pr_clock_steady() + OUTAGE_TIME;
     pr_timer_after(watch->settle, PR_NEVER);
     pr_timer_after(watch->next_try, pause_after(watch, reply));
     set_stale(watch, true);
@@ -244,6 +256,27 @@ static void fail(struct pr_watch *watch, const struct pr_api_reply *reply)
            reply->message);
 }
 
+static void check_for_restore(struct pr_watch *watch)
+{
+    uint64_t version = strtoull(watch->splitter.version, NULL, 10);
+
+    if (!version || version >= watch->reached)
+        return;
+    pr_log(PR_WARNING,
+           "%s went back from version %" PRIu64 " to %" PRIu64
+           ", as after a restore of etcd: listing everything again",
+           watch->name, watch->reached, version);
+    for (struct pr_watch *other = watch->client->watches; other; other = other->next) {
+        if (other != watch && !other->once) {
+            pr_watch_relist(other);
+            /* Its owner hears that it is stale in this turn of the loop, but not in this call. */
+            other->opened_at = 0;
+            event_active(other->settle, EV_TIMEOUT, 0);
+        }
+        other->reached = 0;
+    }
+}
+
 static void end_page(struct pr_watch *watch)
 {
     free(watch->next_page);
@@ -252,6 +285,7 @@ static void end_page(struct pr_watch *watch)
         pr_timer_after(watch->next_try, 0);
     if (watch->next_page)
         return;
+    check_for_restore(watch);
     pr_buffer_puts(&watch->version, watch->splitter.version);
     watch->listed = true;
     watch->stale = watch->unpaged = false;
@@ -320,6 +354,11 @@ static char *request_path(const struct pr_watch *watch, pr_millis watch_time)
 static void on_next_try(evutil_socket_t fd PR_UNUSED, short what PR_UNUSED, void *context)
 {
     struct pr_watch *watch = context;
+
+    if (watch->resume_until && pr_clock_steady() >= watch->resume_until) {
+        watch->resume_until = PR_NEVER;
+        start_over(watch);
+    }
     bool resuming = watch->version.length > 0;
     pr_millis watch_time = SHORTEST_WATCH + (pr_millis)pr_random_below(SHORTEST_WATCH);
     char *path = request_path(watch, watch_time);
@@ -360,12 +399,14 @@ struct pr_watch *pr_watch_start(struct pr_client *client, const struct pr_watch_
         .field_selector = spec->field_selector ? pr_strdup(spec->field_selector) : NULL,
         .once = spec->once,
         .busy = spec->busy,
+        .never_resumes = spec->never_resumes,
         .protobuf = spec->protobuf,
         .kind = spec->protobuf ? spec->kind : PR_KIND_COUNT,
         .next_try = pr_timer_create(pr_client_base(client), on_next_try, watch),
         .settle = pr_timer_create(pr_client_base(client), on_settle, watch),
     };
     watch->rejects.name = watch->name;
+    DL_APPEND(client->watches, watch);
     pr_timer_after(watch->next_try, 0);
     return watch;
 }
@@ -382,6 +423,7 @@ void pr_watch_stop(struct pr_watch *watch)
     if (!watch)
         return;
     halt(enter(watch));
+    DL_DELETE(watch->client->watches, watch);
     watch->calls = (struct pr_watch_calls){ 0 };
     watch->stopped = true;
     leave(watch);

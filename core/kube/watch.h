@@ -1,5 +1,8 @@
 /* Follows one collection for good: a paged list, then a watch, resumed or listed again as need be.
- */
+ *
+ * A server whose etcd was restored accepts a watch from a version that it has not reached, and says
+ * nothing. So a watch is not resumed after an outage, and a list that is older than what was seen
+ * before it makes every watch of the client stale until it has listed again. */
 #ifndef PR_KUBE_WATCH_H
 #define PR_KUBE_WATCH_H
 
@@ -32,6 +35,7 @@ struct pr_watch_spec {
     const char *field_selector; /* or NULL */
     bool once;                  /* list it, and do not watch */
     bool busy;                  /* large or often changing: it gets a connection of its own */
+    bool never_resumes;         /* it is small, so it is listed again after any failure */
     bool protobuf;              /* read it through model/wire.h, as `kind` */
     enum pr_kind kind;
     struct pr_watch_calls calls;
