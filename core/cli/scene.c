@@ -67,12 +67,20 @@ static void end_cluster_list(void *context, enum pr_kind kind PR_UNUSED, const c
     pr_simulation_saw_version(((struct pr_scene *)context)->simulation, version);
 }
 
+static void set_kind_state(void *context, enum pr_kind kind, enum pr_kind_state state)
+{
+    struct pr_scene *scene = context;
+
+    pr_engine_set_kind_state(pr_simulation_engine(scene->simulation), kind, state);
+}
+
 static int read_cluster(struct pr_scene *scene, const struct pr_arguments *arguments,
                         struct pr_error *err)
 {
     struct pr_feed_sink sink = { .context = scene,
                                  .put = add_from_cluster,
-                                 .end_list = end_cluster_list };
+                                 .end_list = end_cluster_list,
+                                 .set_state = set_kind_state };
     struct event_base *base = event_base_new();
 
     if (!base)

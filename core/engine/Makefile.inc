@@ -21,10 +21,12 @@ libcore_a_SOURCES += \
 	core/engine/newcomers.c \
 	core/engine/offer.c core/engine/offer.h \
 	core/engine/owners.c core/engine/owners.h \
+	core/engine/precedence.c core/engine/precedence.h \
 	core/engine/provisioning.c \
 	core/engine/request.c core/engine/request.h \
 	core/engine/reservation.c \
 	core/engine/tend.c \
+	core/engine/unreadable.c core/engine/unreadable.h \
 	core/engine/views.c \
 	core/engine/waiting.c \
 	core/engine/writes.c

@@ -5,6 +5,8 @@
 
 #include "base/metrics.h"
 #include "engine/internal.h"
+#include "engine/precedence.h"
+#include "engine/unreadable.h"
 
 static const pr_millis FIRST_RETRY = PR_MINUTE;
 static const pr_millis TEMPLATE_GRACE = PR_MINUTE;
@@ -67,9 +69,16 @@ static void say_not_now(struct pr_engine *engine, struct pr_request *request, co
 {
     const struct pr_state *stored = &request->stored.state;
     struct pr_state state = { .details = json_incref(stored->details) };
+    bool refused_alike = stored->stage == PR_STAGE_WAITING && !stored->record &&
+                         pr_same_text(stored->reason, reason);
 
-    if (stored->stage == PR_STAGE_WAITING && same_cause(stored->message, message))
+    if ((stored->stage == PR_STAGE_WAITING && same_cause(stored->message, message)) ||
+        (refused_alike && !pr_may_reword(engine, request)))
         message = stored->message;
+    else if (refused_alike)
+        request->reworded = engine->now.steady;
+    if (request->reword_at <= engine->now.steady)
+        request->reword_at = 0;
     pr_state_say(&state, PR_STAGE_WAITING, reason, message);
     pr_commit(engine, request, &state);
 }
@@ -106,6 +115,20 @@ static void await_template(struct pr_engine *engine, struct pr_request *request,
 
         pr_commit(engine, request, &state);
     }
+}
+
+/* Not a refusal, and so not final with noRetry. Room and nodes that it holds stay its own. */
+static void await_kind(struct pr_engine *engine, struct pr_request *request, enum pr_kind kind,
+                       enum pr_wait wait)
+{
+    const struct pr_record *record = request->stored.state.record;
+    char *message = pr_unreadable_message(engine, kind);
+
+    pr_stop_starving(engine, request);
+    pr_wait(engine, request, wait, NULL);
+    if (!record || record->claim)
+        say_not_now(engine, request, PR_REASON_UNCHECKED, message);
+    free(message);
 }
 
 static bool is_unconfirmed(const struct pr_request *other, const struct pr_request *request)
@@ -269,9 +292,18 @@ static void keep_answer(struct pr_engine *engine, struct pr_request *request, st
         pr_commit(engine, request, &state);
 }
 
+static bool lacks_places(const struct pr_record *record, const struct pr_task *task)
+{
+    for (size_t i = 0; i < task->job.set_count; i++)
+        if (pr_record_places_of(record, i) < task->sets[i].count)
+            return true;
+    return false;
+}
+
 static void ask_class(struct pr_engine *engine, struct pr_request *request)
 {
     struct pr_record *record = starting_record(engine, request);
+    enum pr_kind unreadable = pr_unreadable_for_scale_up(engine);
     struct pr_task task;
 
     pr_task_for_request(engine, request, record, &task);
@@ -280,6 +312,10 @@ static void ask_class(struct pr_engine *engine, struct pr_request *request)
     if (is_held_back(engine, request)) {
         pr_bitmap_and_not(&task.candidates, &engine->starving_nodes);
         call.may_buy = !engine->starving_may_grow;
+    }
+    if (unreadable != PR_KIND_COUNT) {
+        pr_bitmap_and_not(&task.candidates, pr_supply_coming(engine->supply));
+        call.may_buy = false;
     }
     pr_ledger_lift(engine->ledger, &request->booking);
     enum pr_answer answer = pr_call_decide(&call);
@@ -290,8 +326,12 @@ static void ask_class(struct pr_engine *engine, struct pr_request *request)
         retry_by(engine, request, engine->now.steady + (call.again_at - engine->now.wall));
     if (answer == PR_ANSWER_FAILED)
         fail(engine, request, call.reason, call.message);
+    else if (unreadable != PR_KIND_COUNT && call.may_grow && lacks_places(call.record, &task))
+        await_kind(engine, request, unreadable, PR_WAIT_ANYTHING);
     else if (answer == PR_ANSWER_REFUSED)
         refuse(engine, request, &call, &task);
+    else if (pr_gives_way(engine, request, call.record))
+        request->pending = true; /* so that the class hears of it if the room goes to another */
     else
         keep_answer(engine, request, &call, answer == PR_ANSWER_GRANTED);
     pr_call_end(&call);
@@ -309,6 +349,11 @@ void pr_decide(struct pr_engine *engine, struct pr_request *request)
     request->retry_at = PR_NEVER;
     if (request->spec.bad_reason) {
         fail(engine, request, request->spec.bad_reason, request->spec.bad_message);
+        return;
+    }
+    enum pr_kind unreadable = pr_unreadable_for_pods(engine, request);
+    if (unreadable != PR_KIND_COUNT) {
+        await_kind(engine, request, unreadable, PR_WAIT_OBJECTS);
         return;
     }
     enum pr_shape_result result = pr_request_load_shapes(engine, request, &why);

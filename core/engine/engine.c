@@ -4,6 +4,7 @@
 
 #include "base/intern.h"
 #include "engine/internal.h"
+#include "engine/precedence.h"
 
 /* Few enough that writes leave, and news arrives, while a long queue is worked off. */
 enum {
@@ -45,7 +46,8 @@ static bool asks_for_room(const struct pr_request *request)
 void pr_enqueue(struct pr_engine *engine, struct pr_request *request)
 {
     pr_heap_put(&engine->work, &request->work,
-                request->created + (asks_for_room(request) ? 0 : UPKEEP_FIRST));
+                asks_for_room(request) ? pr_precedence_key(engine, request)
+                                       : request->created + UPKEEP_FIRST);
 }
 
 void pr_step_by(struct pr_engine *engine, struct pr_request *request, pr_millis steady)

@@ -104,6 +104,11 @@ void pr_engine_end_list(struct pr_engine *engine, enum pr_kind kind, const char 
 /* A kind's watch broke, or works again. Nothing is decided on a view known to be stale. */
 void pr_engine_set_stale(struct pr_engine *engine, enum pr_kind kind, bool stale);
 
+/* A kind that not all requests need cannot be read, or can again. Meanwhile it holds up only the
+ * requests that need it, whether or not it is listed or stale. */
+void pr_engine_set_kind_state(struct pr_engine *engine, enum pr_kind kind,
+                              enum pr_kind_state state);
+
 /* Whether the view is whole and current. */
 bool pr_engine_is_ready(const struct pr_engine *engine);
 

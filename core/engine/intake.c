@@ -223,8 +223,7 @@ static void take_status(struct pr_engine *engine, struct pr_request *request, co
     pr_dialect_of(request)->read_status(object, &request->stored, &why);
     const struct pr_state *stored = &request->stored.state;
 
-    if (stored->record)
-        pr_await_pods(engine, stored->record->pod_version);
+    pr_await_pods(engine, request);
     if (request->sending) {
         end_sending(engine, request, &before.state);
     } else if (!says_the_same(&before.state, stored) ||

@@ -25,6 +25,7 @@ struct pr_view {
     bool listed;
     bool listing;
     bool stale;
+    enum pr_kind_state state;
     uint64_t asked; /* the sequence at which a new list was asked for, until it begins */
     uint64_t serving;
     uint64_t began;
@@ -74,6 +75,7 @@ struct pr_engine {
     struct pr_request *requests; /* by uid */
     struct pr_request *dirty;    /* their holds are to be worked out again */
     struct pr_heap work;
+    bool may_have_retries; /* in `work`, and due */
     struct pr_heap timers;
     struct pr_request *writing[PR_MOST_WRITES];
     size_t write_count;
@@ -119,7 +121,8 @@ bool pr_has_come(struct pr_engine *engine, struct pr_request *request, pr_millis
 
 /* views.c */
 bool pr_view_is_fresh(struct pr_engine *engine, enum pr_kind kind, uint64_t since);
-void pr_await_pods(struct pr_engine *engine, uint64_t version);
+/* Nothing is written until the pods that its stored record counts on have been seen. */
+void pr_await_pods(struct pr_engine *engine, struct pr_request *request);
 /* Whether the pods are certainly known as of that time or later. */
 bool pr_pods_are_newer(const struct pr_engine *engine, pr_millis wall);
 /* Whether the view is good enough to act on; if not, lowers *again to when to ask again. */
@@ -244,6 +247,12 @@ void pr_waiting_note_pod(struct pr_engine *engine, const struct pr_footprint *po
 void pr_waiting_note_object(struct pr_engine *engine, enum pr_kind kind, const char *name);
 void pr_waiting_note_supply(struct pr_engine *engine);
 void pr_stop_starving(struct pr_engine *engine, const struct pr_request *request);
+/* The sequence at which a node last changed or had room freed, or 0. */
+uint64_t pr_waiting_gained_at(const struct pr_engine *engine, pr_node_id node);
+bool pr_fits_any_pod(const struct pr_engine *engine, const struct pr_request *request,
+                     pr_node_id node);
+/* Whether a refusal's message may be replaced now; if not, the request is tried again by then. */
+bool pr_may_reword(struct pr_engine *engine, struct pr_request *request);
 /* Wakes those that the noted changes could help. Returns when to call it again. */
 pr_millis pr_waiting_run(struct pr_engine *engine);
 

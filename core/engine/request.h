@@ -132,9 +132,13 @@ struct pr_request {
     pr_millis claim_seen;
     pr_millis missing_since;
     pr_millis unsettled_since;
-    uint64_t claim_order; /* the engine's sequence when the stored claim was first seen */
-    uint64_t listed;      /* likewise, when the object was last seen */
-    unsigned refusals;    /* in a row */
+    pr_millis reword_at, reworded;
+    uint64_t claim_order;         /* the engine's sequence when the stored claim was first seen */
+    uint64_t listed;              /* likewise, when the object was last seen */
+    uint64_t tried;               /* likewise, when it last began to wait */
+    uint64_t in_front_since;      /* likewise, when it was put ahead of the retries */
+    uint64_t foreign_pod_version; /* of its record, and proved not to be this cluster's; or 0 */
+    unsigned refusals;            /* in a row */
     unsigned lost_claims;
     uint64_t supply_digest; /* of its slots and orders, when the supply last woke it */
     int64_t fit;

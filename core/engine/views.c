@@ -9,7 +9,7 @@ static const pr_millis POD_PATIENCE = 5 * PR_SECOND;
 
 static bool is_request(enum pr_kind kind)
 {
-    return kind == PR_KIND_REQUEST || kind == PR_KIND_RESERVATION;
+    return pr_kind_info(kind)->is_request;
 }
 
 uint64_t pr_version_number(const char *version)
@@ -92,6 +92,19 @@ static void end_request_list(struct pr_engine *engine, enum pr_kind kind, uint64
     }
 }
 
+/* After a restore of etcd, pods that are gone may never have been bound. Their places are free
+ * only where the restored record says so. */
+static void forget_departed_consumers(struct pr_engine *engine)
+{
+    for (struct pr_request *request = engine->requests; request; request = request->hh.next) {
+        if (request->party) {
+            pr_party_leave(engine, request);
+            pr_party_join(engine, request);
+            pr_holdings_touch(engine, request);
+        }
+    }
+}
+
 void pr_engine_end_list(struct pr_engine *engine, enum pr_kind kind, const char *version)
 {
     struct pr_view *view = &engine->views[kind];
@@ -104,8 +117,10 @@ void pr_engine_end_list(struct pr_engine *engine, enum pr_kind kind, const char 
     else
         pr_cluster_end_list(engine->cluster, kind);
     if (kind == PR_KIND_POD) {
-        engine->pod_version = pr_version_number(version);
         pr_consumers_sweep(engine, view->began);
+        if (version && pr_version_number(version) < engine->pod_version)
+            forget_departed_consumers(engine);
+        engine->pod_version = pr_version_number(version);
         if (engine->holds)
             pr_holds_end_pod_list(engine->holds, view->began);
     }
@@ -116,6 +131,17 @@ void pr_engine_set_stale(struct pr_engine *engine, enum pr_kind kind, bool stale
     engine->views[kind].stale = stale;
 }
 
+void pr_engine_set_kind_state(struct pr_engine *engine, enum pr_kind kind, enum pr_kind_state state)
+{
+    engine->views[kind].state = state;
+    if (pr_kind_info(kind)->needed_by == PR_NEEDED_BY_NONE)
+        return;
+    for (struct pr_request *request = engine->requests; request; request = request->hh.next) {
+        request->suspect = true;
+        pr_wake(engine, request);
+    }
+}
+
 static bool is_current(const struct pr_view *view)
 {
     return view->listed && !view->listing && !view->stale;
@@ -124,7 +150,8 @@ static bool is_current(const struct pr_view *view)
 bool pr_engine_is_ready(const struct pr_engine *engine)
 {
     for (size_t kind = 0; kind < PR_KIND_COUNT; kind++)
-        if (!engine->views[kind].listed || engine->views[kind].stale)
+        if (engine->views[kind].state == PR_KIND_READABLE &&
+            (!engine->views[kind].listed || engine->views[kind].stale))
             return false;
     return pr_supply_is_ready(engine->supply);
 }
@@ -142,8 +169,16 @@ bool pr_view_is_fresh(struct pr_engine *engine, enum pr_kind kind, uint64_t sinc
     return false;
 }
 
-void pr_await_pods(struct pr_engine *engine, uint64_t version)
+void pr_await_pods(struct pr_engine *engine, struct pr_request *request)
 {
+    struct pr_record *record = request->stored.state.record;
+
+    if (!record)
+        return;
+    if (request->foreign_pod_version && record->pod_version == request->foreign_pod_version)
+        record->pod_version = engine->pod_version;
+    uint64_t version = record->pod_version;
+
     if (!engine->io.relist || version <= engine->pod_version)
         return;
     if (!engine->awaited_pod_version)
@@ -155,6 +190,21 @@ void pr_await_pods(struct pr_engine *engine, uint64_t version)
 bool pr_pods_are_newer(const struct pr_engine *engine, pr_millis wall)
 {
     return !engine->io.relist || wall + PR_CLOCK_SLACK < engine->started;
+}
+
+/* Versions that a fresh list of pods has not reached are of another cluster, or from before a
+ * restore. Each is replaced, so that the record's next write stores a true one. */
+static void replace_foreign_versions(struct pr_engine *engine)
+{
+    for (struct pr_request *request = engine->requests; request; request = request->hh.next) {
+        struct pr_record *record = request->stored.state.record;
+
+        if (record && record->pod_version > engine->pod_version) {
+            request->foreign_pod_version = record->pod_version;
+            record->pod_version = engine->pod_version;
+            pr_holdings_touch(engine, request);
+        }
+    }
 }
 
 /* A record that has given places to pods frees them only for those who count these pods. */
@@ -169,6 +219,7 @@ static bool pods_have_caught_up(struct pr_engine *engine, pr_millis *again)
         }
         if (!pr_view_is_fresh(engine, PR_KIND_POD, engine->awaited_sequence))
             return false;
+        replace_foreign_versions(engine);
     }
     engine->awaited_pod_version = 0;
     return true;
@@ -193,7 +244,7 @@ bool pr_views_allow_writes(struct pr_engine *engine, pr_millis *again)
     bool reservations = pr_view_is_fresh(engine, PR_KIND_RESERVATION, engine->alone_since);
 
     for (size_t kind = 0; kind < PR_KIND_COUNT; kind++)
-        if (!is_current(&engine->views[kind]))
+        if (engine->views[kind].state == PR_KIND_READABLE && !is_current(&engine->views[kind]))
             return false;
     if (engine->pods_unmatched)
         match_pods_again(engine);

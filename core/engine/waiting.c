@@ -15,6 +15,11 @@ enum {
     WAITERS_PER_MILLISECOND = 10 /* that a round may look at */
 };
 
+/* A refusal's counts change with every node that joins. Each request's message is replaced at most
+ * once in the first time, and all requests' at most once in the second, after a short burst. */
+static const pr_millis REWORD_PAUSE = 10 * PR_SECOND;
+static const pr_millis TIME_PER_REWORDING = 50;
+
 /* Which departures of pods can help a request that waits for room. A changed node always can. */
 enum help {
     HELP_NONE,    /* no node could take its pod even when empty */
@@ -50,6 +55,9 @@ struct pr_waiting {
     pr_millis next_round;
     pr_millis credit_from;   /* steady; the time since then pays for tries on a hunch */
     struct pr_movers movers; /* since the last round */
+    pr_millis next_rewording;
+    uint64_t *gained_at; /* by node */
+    size_t gained_count;
 
     /* What has happened since the last run. */
     struct pr_bitmap touched;
@@ -59,6 +67,7 @@ struct pr_waiting {
     size_t name_count;
     uint64_t templates; /* their bits */
     bool storage_changed;
+    bool supply_changed;
     bool wake_all;
     bool stirred; /* anything at all, since the last round */
 };
@@ -77,7 +86,7 @@ static void forget_changes(struct pr_waiting *waiting)
     while (waiting->name_count)
         pr_unintern(waiting->names[--waiting->name_count]);
     waiting->templates = 0;
-    waiting->wake_all = waiting->storage_changed = false;
+    waiting->wake_all = waiting->storage_changed = waiting->supply_changed = false;
     pr_bitmap_clear_all(&waiting->touched);
     pr_bitmap_clear_all(&waiting->freed);
     pr_bitmap_clear_all(&waiting->changed);
@@ -91,6 +100,7 @@ void pr_waiting_destroy(struct pr_waiting *waiting)
     pr_bitmap_free(&waiting->touched);
     pr_bitmap_free(&waiting->freed);
     pr_bitmap_free(&waiting->changed);
+    free(waiting->gained_at);
     free(waiting->names);
     free(waiting->waiters);
     free(waiting);
@@ -146,6 +156,7 @@ void pr_wait(struct pr_engine *engine, struct pr_request *request, enum pr_wait 
     struct waiter waiter = { .request = request };
 
     pr_stop_waiting(engine, request);
+    request->tried = ++engine->sequence;
     for (size_t i = 0; i < request->spec.set_count; i++)
         waiter.templates |= template_bit(request->spec.sets[i].template_name);
     if (wait == PR_WAIT_ANYTHING)
@@ -208,10 +219,35 @@ void pr_waiting_note_node(struct pr_engine *engine, pr_node_id node, enum pr_nod
     bool countable = change == PR_NODE_POD_LEFT && !pr_node_has_nominees(engine->cluster, node);
 
     pr_bitmap_set(&waiting->touched, node);
-    if (change != PR_NODE_POD_CAME)
-        pr_bitmap_set(countable ? &waiting->freed : &waiting->changed, node);
+    if (change == PR_NODE_POD_CAME)
+        return;
+    pr_bitmap_set(countable ? &waiting->freed : &waiting->changed, node);
+    while (waiting->gained_count <= node)
+        PR_APPEND(waiting->gained_at, waiting->gained_count) = 0;
+    waiting->gained_at[node] = ++engine->sequence;
     if (change == PR_NODE_CHANGED)
         stir_all(waiting);
+}
+
+uint64_t pr_waiting_gained_at(const struct pr_engine *engine, pr_node_id node)
+{
+    return node < engine->waiting->gained_count ? engine->waiting->gained_at[node] : 0;
+}
+
+bool pr_may_reword(struct pr_engine *engine, struct pr_request *request)
+{
+    struct pr_waiting *waiting = engine->waiting;
+
+    if (!request->reword_at) {
+        waiting->next_rewording =
+            PR_MAX(waiting->next_rewording, engine->now.steady - MOST_CREDIT) + TIME_PER_REWORDING;
+        request->reword_at = PR_MAX(waiting->next_rewording,
+                                    request->reworded ? request->reworded + REWORD_PAUSE : 1);
+    }
+    if (pr_has_come(engine, request, request->reword_at))
+        return true;
+    request->retry_at = PR_MIN(request->retry_at, request->reword_at);
+    return false;
 }
 
 void pr_waiting_note_pod(struct pr_engine *engine, const struct pr_footprint *pod)
@@ -227,29 +263,28 @@ void pr_waiting_note_pod(struct pr_engine *engine, const struct pr_footprint *po
 void pr_waiting_note_object(struct pr_engine *engine, enum pr_kind kind, const char *name)
 {
     struct pr_waiting *waiting = engine->waiting;
+    enum pr_requeues requeues = pr_kind_info(kind)->requeues;
 
     if (!waiting->count)
         return;
-    if (kind == PR_KIND_POD_TEMPLATE) {
+    if (requeues == PR_REQUEUES_BY_NAME) {
         waiting->templates |= template_bit(name);
         PR_APPEND(waiting->names, waiting->name_count) = pr_intern(name);
         return;
     }
-    if (kind == PR_KIND_LIMIT_RANGE || kind == PR_KIND_RUNTIME_CLASS ||
-        kind == PR_KIND_PRIORITY_CLASS)
-        waiting->wake_all = true;
-    else if (kind != PR_KIND_NAMESPACE)
-        waiting->storage_changed = true;
+    waiting->wake_all |= requeues == PR_REQUEUES_ALL;
+    waiting->storage_changed |= requeues == PR_REQUEUES_MOUNTING;
     stir_all(waiting);
 }
 
 void pr_waiting_note_supply(struct pr_engine *engine)
 {
-    engine->waiting->wake_all = true;
+    engine->waiting->supply_changed = true;
+    stir_all(engine->waiting);
 }
 
-static bool fits_any_pod(const struct pr_engine *engine, const struct pr_request *request,
-                         pr_node_id node)
+bool pr_fits_any_pod(const struct pr_engine *engine, const struct pr_request *request,
+                     pr_node_id node)
 {
     for (size_t i = 0; i < request->spec.set_count; i++)
         if (pr_fit_most_on_node(engine->cluster, request->shapes[i], node) > 0)
@@ -289,7 +324,7 @@ static bool follows_hunch(const struct pr_engine *engine, struct waiter *waiter,
     bool has_credit = paid_until < engine->now.steady;
 
     if ((!has_credit && waiter->unrest == UNREST_ANYTHING) ||
-        !fits_any_pod(engine, waiter->request, node))
+        !pr_fits_any_pod(engine, waiter->request, node))
         return false;
     if (has_credit) {
         waiting->credit_from = paid_until + TIME_PER_TRY;
@@ -301,7 +336,7 @@ static bool follows_hunch(const struct pr_engine *engine, struct waiter *waiter,
     return false;
 }
 
-static bool node_helps(const struct pr_engine *engine, struct waiter *waiter, struct news news)
+static bool node_helps(struct pr_engine *engine, struct waiter *waiter, struct news news)
 {
     const struct pr_demand *demand = waiter->demand;
 
@@ -309,14 +344,16 @@ static bool node_helps(const struct pr_engine *engine, struct waiter *waiter, st
         doubt_never(engine->waiting, waiter);
     if (!demand || !demand->fit)
         return false;
-    if (news.changed)
-        return fits_any_pod(engine, waiter->request, news.node);
     if (waiter->help != HELP_COUNTED)
-        return has_hunch(waiter, news) && follows_hunch(engine, waiter, news.node);
-    if (demand->gained <= 0 || !fits_any_pod(engine, waiter->request, news.node))
+        return news.changed ? pr_fits_any_pod(engine, waiter->request, news.node)
+                            : has_hunch(waiter, news) && follows_hunch(engine, waiter, news.node);
+    /* All the room of a node that has changed may be new to the request. */
+    int64_t gained = news.changed ? demand->fit : demand->gained;
+
+    if (gained <= 0 || !pr_fits_any_pod(engine, waiter->request, news.node))
         return false;
-    waiter->missing -= demand->gained;
-    return waiter->missing <= 0;
+    waiter->missing -= gained;
+    return waiter->missing <= 0 || (news.changed && pr_may_reword(engine, waiter->request));
 }
 
 static void look_at_node(struct pr_engine *engine, pr_node_id node)
@@ -350,7 +387,23 @@ static bool objects_help(const struct pr_waiting *waiting, const struct waiter *
         for (size_t k = 0; k < waiting->name_count; k++)
             if (request->spec.sets[i].template_name == waiting->names[k])
                 return true;
-    return waiting->wake_all;
+    /* One that holds a record is woken when its own new nodes change. */
+    return waiting->wake_all || (waiting->supply_changed && !request->effective);
+}
+
+static void wake_for_objects(struct pr_engine *engine)
+{
+    struct pr_waiting *waiting = engine->waiting;
+
+    for (size_t i = waiting->count; i-- > 0;) {
+        struct pr_request *request = waiting->waiters[i].request;
+
+        if (!objects_help(waiting, &waiting->waiters[i]))
+            continue;
+        pr_wake(engine, request);
+        if (waiting->name_count || waiting->wake_all)
+            pr_request_drop_shapes(request); /* its pods may be different now */
+    }
 }
 
 static bool is_stirred(const struct pr_engine *engine, const struct waiter *waiter)
@@ -387,10 +440,9 @@ pr_millis pr_waiting_run(struct pr_engine *engine)
         look_at_node(engine, node);
     if (waiting->stirred && engine->now.steady >= waiting->next_round)
         run_round(engine);
-    if (waiting->name_count || waiting->wake_all || waiting->storage_changed)
-        for (size_t i = waiting->count; i-- > 0;)
-            if (objects_help(waiting, &waiting->waiters[i]))
-                pr_wake(engine, waiting->waiters[i].request);
+    if (waiting->name_count || waiting->wake_all || waiting->storage_changed ||
+        waiting->supply_changed)
+        wake_for_objects(engine);
     forget_changes(waiting);
     return waiting->stirred ? waiting->next_round : PR_NEVER;
 }

@@ -8,9 +8,10 @@
 #include "kube/watch.h"
 #include "model/wire.h"
 
-#define OLD_REQUEST_VERSION "v1beta1"
 /* A server that is starting says 403 and 404 for a moment, about objects that are still there. */
 #define VANISH_TIME (15 * PR_SECOND)
+/* How long everybody waits for a failing kind that only some requests need. */
+#define FAILURE_TIME (5 * PR_SECOND)
 
 enum {
     ONCE_RETRIES = 5
@@ -19,6 +20,8 @@ enum {
 struct source {
     struct pr_feed *feed;
     enum pr_kind kind;
+    const struct pr_kind_info *info;
+    enum pr_kind_state state;
     struct pr_watch *watch;
     const char *version;
     bool current;
@@ -26,7 +29,7 @@ struct source {
     bool absent;       /* it has been listed as empty */
     bool other_failed; /* its other version is not served either */
     unsigned failures;
-    pr_millis denied_since; /* or 0 */
+    pr_millis denied_since, failing_since; /* or 0 */
     int logged_status;
     char *trouble; /* or NULL */
 };
@@ -41,9 +44,7 @@ struct pr_feed {
 
 static char *path_of(const struct source *source)
 {
-    const struct pr_kind_info *info = pr_kind_info(source->kind);
-
-    return pr_api_path(info->group, source->version, NULL, info->plural, NULL);
+    return pr_api_path(source->info->group, source->version, NULL, source->info->plural, NULL);
 }
 
 static void list_next(struct source *source)
@@ -73,6 +74,21 @@ static void set_stale(struct source *source, bool stale)
         sink->set_stale(sink->context, source->kind, stale);
 }
 
+static bool is_dispensable(const struct source *source)
+{
+    return source->info->needed_by != PR_NEEDED_BY_ALL && source->feed->sink.set_state;
+}
+
+static void set_state(struct source *source, enum pr_kind_state state)
+{
+    const struct pr_feed_sink *sink = &source->feed->sink;
+
+    if (source->state == state || !is_dispensable(source))
+        return;
+    source->state = state;
+    sink->set_state(sink->context, source->kind, state);
+}
+
 static void end_list(struct source *source, const char *version)
 {
     const struct pr_feed_sink *sink = &source->feed->sink;
@@ -80,6 +96,7 @@ static void end_list(struct source *source, const char *version)
     if (sink->end_list)
         sink->end_list(sink->context, source->kind, version);
     set_stale(source, false);
+    set_state(source, PR_KIND_READABLE);
 }
 
 /* Kinds that were denied while this one was may have been so only because the server was starting.
@@ -98,10 +115,10 @@ static void doubt_absences(struct pr_feed *feed)
 static void recover(struct source *source)
 {
     if (source->logged_status)
-        pr_log(PR_INFO, "%s can be read now", pr_kind_info(source->kind)->plural);
+        pr_log(PR_INFO, "%s can be read now", source->info->plural);
     free(source->trouble);
     source->trouble = NULL;
-    source->denied_since = source->logged_status = 0;
+    source->denied_since = source->failing_since = source->logged_status = 0;
     source->other_failed = false;
 }
 
@@ -120,10 +137,12 @@ static void on_stale(void *context, bool stale)
 {
     struct source *source = context;
 
-    if (!stale)
-        recover(source);
     if (!source->absent)
         set_stale(source, stale);
+    if (!stale) {
+        recover(source);
+        set_state(source, PR_KIND_READABLE);
+    }
 }
 
 static void on_put(void *context, json_t *object)
@@ -148,10 +167,10 @@ static void on_remove(void *context, json_t *object)
 /* Returns whether the other version is worth a try before anything is said. */
 static bool switch_version(struct source *source)
 {
-    const char *preferred = pr_kind_info(source->kind)->version;
+    const char *preferred = source->info->version;
     bool first = !source->other_failed;
 
-    source->version = strcmp(source->version, preferred) ? preferred : OLD_REQUEST_VERSION;
+    source->version = strcmp(source->version, preferred) ? preferred : source->info->old_version;
     source->other_failed = true;
     list_next(source);
     if (first)
@@ -161,17 +180,15 @@ static bool switch_version(struct source *source)
 
 static char *trouble_text(const struct source *source, const struct pr_api_reply *reply)
 {
-    const struct pr_kind_info *info = pr_kind_info(source->kind);
+    const struct pr_kind_info *info = source->info;
     const char *dot = *info->group ? "." : "";
 
     if (reply->status == PR_HTTP_FORBIDDEN)
         return pr_format("no permission to list and watch %s%s%s: " PR_RBAC_REMEDY " (%s)",
                          info->plural, dot, info->group, reply->message);
-    if (reply->status == PR_HTTP_NOT_FOUND && source->kind >= PR_KIND_REQUEST)
-        return pr_format(
-            "the CRD %s.%s is not installed: kubectl apply %s", info->plural, info->group,
-            source->kind == PR_KIND_REQUEST ? "-k conf/deploy/crds"
-                                            : "-f conf/deploy/components/reservations/crd.yaml");
+    if (reply->status == PR_HTTP_NOT_FOUND && info->crd)
+        return pr_format("the CRD %s.%s is not installed: kubectl apply %s", info->plural,
+                         info->group, info->crd);
     if (pr_api_is_cut_off(reply))
         return pr_strdup(reply->message);
     return pr_format("cannot read %s%s%s: %s", info->plural, dot, info->group, reply->message);
@@ -179,24 +196,22 @@ static char *trouble_text(const struct source *source, const struct pr_api_reply
 
 static bool may_be_absent(const struct source *source, int status)
 {
-    if (source->kind == PR_KIND_RESERVATION)
-        return true;
-    if (status != PR_HTTP_NOT_FOUND)
-        return false;
-    if (source->kind == PR_KIND_REQUEST)
-        return source->feed->once;
-    return *pr_kind_info(source->kind)->group != '\0';
+    if (status == PR_HTTP_FORBIDDEN)
+        return source->info->empty_if_forbidden;
+    /* A command that only reads has no need of our CRD. */
+    return !source->info->must_be_served || (source->feed->once && source->info->crd);
 }
 
 static void list_as_empty(struct source *source)
 {
     list_next(source);
-    if (source->absent)
-        return;
-    on_begin_list(source);
-    source->absent = true;
-    source->served = false;
-    end_list(source, NULL);
+    if (!source->absent) {
+        on_begin_list(source);
+        source->absent = true;
+        source->served = false;
+        end_list(source, NULL);
+    }
+    set_state(source, PR_KIND_READABLE);
 }
 
 static void on_denied(struct source *source, int status)
@@ -210,12 +225,19 @@ static void on_denied(struct source *source, int status)
         source->denied_since = now;
     if (optional && (!source->served || now - source->denied_since >= VANISH_TIME))
         list_as_empty(source);
-    if (feed->once && !optional) {
+    else if (!optional)
+        set_state(source, status == PR_HTTP_FORBIDDEN ? PR_KIND_FORBIDDEN : PR_KIND_FAILING);
+    if (feed->once && !optional && !is_dispensable(source)) {
         feed->fatal = source->trouble;
     } else if (source->logged_status != status &&
                (!optional || wanted || status == PR_HTTP_FORBIDDEN)) {
-        pr_log(optional && !wanted ? PR_WARNING : PR_ERROR, "%s%s",
-               optional ? "Reservations are not counted: " : "", source->trouble);
+        if (optional)
+            pr_log(wanted ? PR_ERROR : PR_WARNING, "%ss are not counted: %s", source->info->name,
+                   source->trouble);
+        else if (is_dispensable(source))
+            pr_log(PR_WARNING, "going on without %s: %s", source->info->plural, source->trouble);
+        else
+            pr_log(PR_ERROR, "%s", source->trouble);
         source->logged_status = status;
     }
 }
@@ -227,8 +249,7 @@ static bool on_failed(void *context, const struct pr_api_reply *reply)
 
     if (feed->fatal)
         return true;
-    if (reply->status == PR_HTTP_NOT_FOUND && source->kind == PR_KIND_REQUEST &&
-        switch_version(source))
+    if (reply->status == PR_HTTP_NOT_FOUND && source->info->old_version && switch_version(source))
         return true;
     free(source->trouble);
     source->trouble = trouble_text(source, reply);
@@ -236,6 +257,10 @@ static bool on_failed(void *context, const struct pr_api_reply *reply)
         on_denied(source, reply->status);
         return true;
     }
+    if (!source->failing_since)
+        source->failing_since = pr_clock_steady();
+    if (!pr_api_is_cut_off(reply) && pr_clock_steady() - source->failing_since >= FAILURE_TIME)
+        set_state(source, PR_KIND_FAILING);
     if (feed->once && (pr_api_is_cut_off(reply) || ++source->failures > ONCE_RETRIES))
         feed->fatal = source->trouble;
     return feed->once;
@@ -250,13 +275,14 @@ static struct pr_feed *start(struct pr_client *client, const struct pr_feed_sink
     for (enum pr_kind kind = 0; kind < PR_KIND_COUNT; kind++) {
         struct source *source = &feed->sources[kind];
 
-        *source = (struct source){ feed, kind, .version = pr_kind_info(kind)->version };
+        *source = (struct source){ feed, kind, pr_kind_info(kind),
+                                   .version = pr_kind_info(kind)->version };
         char *path = path_of(source);
         const struct pr_watch_spec spec = {
-            .name = pr_kind_info(kind)->plural,
+            .name = source->info->plural,
             .path = path,
             .once = once,
-            .busy = kind == PR_KIND_POD || kind == PR_KIND_REQUEST,
+            .busy = source->info->busy,
             .protobuf = pr_wire_knows(kind),
             .kind = kind,
             .calls = { on_begin_list, on_end_list, on_put, on_remove, on_stale, on_failed },
@@ -323,10 +349,11 @@ const char *pr_feed_trouble(const struct pr_feed *feed)
     for (size_t i = 0; i < PR_KIND_COUNT; i++) {
         const struct source *source = &feed->sources[i];
 
-        if (!source->current && source->trouble)
+        if (source->current || source->state != PR_KIND_READABLE)
+            continue;
+        if (source->trouble)
             return source->trouble;
-        if (!source->current)
-            trouble = "the cluster is being listed";
+        trouble = "the cluster is being listed";
     }
     return trouble;
 }

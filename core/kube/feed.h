@@ -16,6 +16,8 @@ struct pr_feed_sink {
     void (*begin_list)(void *context, enum pr_kind kind);
     void (*end_list)(void *context, enum pr_kind kind, const char *version);
     void (*set_stale)(void *context, enum pr_kind kind, bool stale);
+    /* Without it, a kind that only some requests need counts as needed by all. */
+    void (*set_state)(void *context, enum pr_kind kind, enum pr_kind_state state);
 };
 
 struct pr_feed_sink pr_feed_engine_sink(struct pr_engine *engine);
@@ -35,7 +37,7 @@ void pr_feed_want_reservations(struct pr_feed *feed, bool wanted);
 /* Borrowed. The version at which a kind is being read: "v1". */
 const char *pr_feed_version(const struct pr_feed *feed, enum pr_kind kind);
 
-/* Borrowed. Why a kind is not current, or NULL if all are. */
+/* Borrowed. Why a kind that holds up every request is not current, or NULL. */
 const char *pr_feed_trouble(const struct pr_feed *feed);
 
 #endif

@@ -26,7 +26,13 @@ static void set_stale(void *engine, enum pr_kind kind, bool stale)
     pr_engine_set_stale(engine, kind, stale);
 }
 
+static void set_state(void *engine, enum pr_kind kind, enum pr_kind_state state)
+{
+    pr_engine_set_kind_state(engine, kind, state);
+}
+
 struct pr_feed_sink pr_feed_engine_sink(struct pr_engine *engine)
 {
-    return (struct pr_feed_sink){ engine, put, remove_object, begin_list, end_list, set_stale };
+    return (struct pr_feed_sink){ engine,   put,       remove_object, begin_list,
+                                  end_list, set_stale, set_state };
 }

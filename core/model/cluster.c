@@ -53,7 +53,7 @@ int pr_cluster_put(struct pr_cluster *cluster, enum pr_kind kind, const json_t *
         pr_nodes_put(cluster, &root);
     else if (kind == PR_KIND_POD)
         pr_pods_put(cluster, &root);
-    else if (kind < PR_KIND_REQUEST)
+    else if (!pr_kind_info(kind)->is_request)
         pr_objects_put(cluster, kind, &root);
     else
         return pr_fail(err, "the cluster does not keep this kind");

@@ -163,6 +163,15 @@ static void read_daemon_set(const struct pr_field *root, void *object)
     read_pod_at(root, "spec.template", object);
 }
 
+json_t *pr_cluster_template(const struct pr_cluster *cluster, const char *namespace_name,
+                            const char *name)
+{
+    const struct pr_document *template =
+        pr_cluster_object(cluster, PR_KIND_POD_TEMPLATE, namespace_name, name);
+
+    return template ? pr_document_load(template) : NULL;
+}
+
 json_t *pr_cluster_daemon_sets(const struct pr_cluster *cluster)
 {
     const struct pr_objects *sets = &cluster->objects[PR_KIND_DAEMON_SET];

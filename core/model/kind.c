@@ -2,30 +2,65 @@
 
 #include <string.h>
 
+#include "model/mounts.h"
+
+static bool has_runtime_class(const json_t *pod_spec)
+{
+    return json_string_length(json_object_get(pod_spec, "runtimeClassName")) > 0;
+}
+
+static bool has_mounts(const json_t *pod_spec)
+{
+    json_t *volumes = json_object_get(pod_spec, "volumes"), *source = NULL;
+    const char *key = NULL;
+
+    for (size_t i = 0; i < json_array_size(volumes); i++)
+        json_object_foreach (json_array_get(volumes, i), key, source)
+            if (!json_is_null(source) && pr_is_mount_source(key))
+                return true;
+    return false;
+}
+
+#define FOR_VOLUMES                                                                                \
+    .needed_by = PR_NEEDED_BY_USERS, .is_used_by = has_mounts, .requeues = PR_REQUEUES_MOUNTING
+
+/* clang-format off */
 static const struct pr_kind_info kinds[PR_KIND_COUNT] = {
-    [PR_KIND_NODE] = { "Node", "", "v1", "nodes", false },
-    [PR_KIND_POD] = { "Pod", "", "v1", "pods", true },
-    [PR_KIND_POD_TEMPLATE] = { "PodTemplate", "", "v1", "podtemplates", true },
-    [PR_KIND_NAMESPACE] = { "Namespace", "", "v1", "namespaces", false },
-    [PR_KIND_LIMIT_RANGE] = { "LimitRange", "", "v1", "limitranges", true },
-    [PR_KIND_RUNTIME_CLASS] = { "RuntimeClass", "node.k8s.io", "v1", "runtimeclasses", false },
+    [PR_KIND_NODE] = { "Node", "", "v1", "nodes", .must_be_served = true },
+    [PR_KIND_POD] = { "Pod", "", "v1", "pods",
+        .namespaced = true, .must_be_served = true, .busy = true },
+    [PR_KIND_POD_TEMPLATE] = { "PodTemplate", "", "v1", "podtemplates",
+        .namespaced = true, .must_be_served = true, .requeues = PR_REQUEUES_BY_NAME },
+    [PR_KIND_NAMESPACE] = { "Namespace", "", "v1", "namespaces",
+        .must_be_served = true, .requeues = PR_REQUEUES_RELATIONAL },
+    [PR_KIND_LIMIT_RANGE] = { "LimitRange", "", "v1", "limitranges",
+        .namespaced = true, .must_be_served = true },
+    [PR_KIND_RUNTIME_CLASS] = { "RuntimeClass", "node.k8s.io", "v1", "runtimeclasses",
+        .needed_by = PR_NEEDED_BY_USERS, .is_used_by = has_runtime_class },
     [PR_KIND_PRIORITY_CLASS] = { "PriorityClass", "scheduling.k8s.io", "v1", "priorityclasses",
-                                 false },
-    [PR_KIND_VOLUME] = { "PersistentVolume", "", "v1", "persistentvolumes", false },
-    [PR_KIND_VOLUME_CLAIM] = { "PersistentVolumeClaim", "", "v1", "persistentvolumeclaims", true },
-    [PR_KIND_STORAGE_CLASS] = { "StorageClass", "storage.k8s.io", "v1", "storageclasses", false },
-    [PR_KIND_CSI_NODE] = { "CSINode", "storage.k8s.io", "v1", "csinodes", false },
-    [PR_KIND_CSI_DRIVER] = { "CSIDriver", "storage.k8s.io", "v1", "csidrivers", false },
+        .needed_by = PR_NEEDED_BY_ALL /* one of them may be the global default */ },
+    [PR_KIND_VOLUME] = { "PersistentVolume", "", "v1", "persistentvolumes",
+        .must_be_served = true, FOR_VOLUMES },
+    [PR_KIND_VOLUME_CLAIM] = { "PersistentVolumeClaim", "", "v1", "persistentvolumeclaims",
+        .namespaced = true, .must_be_served = true, FOR_VOLUMES },
+    [PR_KIND_STORAGE_CLASS] = { "StorageClass", "storage.k8s.io", "v1", "storageclasses",
+        FOR_VOLUMES },
+    [PR_KIND_CSI_NODE] = { "CSINode", "storage.k8s.io", "v1", "csinodes", FOR_VOLUMES },
+    [PR_KIND_CSI_DRIVER] = { "CSIDriver", "storage.k8s.io", "v1", "csidrivers", FOR_VOLUMES },
     [PR_KIND_STORAGE_CAPACITY] = { "CSIStorageCapacity", "storage.k8s.io", "v1",
-                                   "csistoragecapacities", true },
-    [PR_KIND_VOLUME_ATTACHMENT] = { "VolumeAttachment", "storage.k8s.io", "v1", "volumeattachments",
-                                    false },
-    [PR_KIND_DAEMON_SET] = { "DaemonSet", "apps", "v1", "daemonsets", true },
+        "csistoragecapacities", .namespaced = true, FOR_VOLUMES },
+    [PR_KIND_VOLUME_ATTACHMENT] = { "VolumeAttachment", "storage.k8s.io", "v1",
+        "volumeattachments", FOR_VOLUMES },
+    [PR_KIND_DAEMON_SET] = { "DaemonSet", "apps", "v1", "daemonsets",
+        .namespaced = true, .needed_by = PR_NEEDED_BY_SCALE_UP },
     [PR_KIND_REQUEST] = { "ProvisioningRequest", "autoscaling.x-k8s.io", "v1",
-                          "provisioningrequests", true },
+        "provisioningrequests", .namespaced = true, .is_request = true, .must_be_served = true,
+        .busy = true, .old_version = "v1beta1", .crd = "-k conf/deploy/crds" },
     [PR_KIND_RESERVATION] = { "Reservation", "scheduling.koordinator.sh", "v1alpha1",
-                              "reservations", false },
+        "reservations", .is_request = true, .empty_if_forbidden = true,
+        .crd = "-f conf/deploy/components/reservations/crd.yaml" },
 };
+/* clang-format on */
 
 const struct pr_kind_info *pr_kind_info(enum pr_kind kind)
 {

@@ -1,7 +1,9 @@
-/* The kinds of Kubernetes object that verdicts depend on. */
+/* The kinds of Kubernetes object that verdicts depend on. All that sets one apart is in its row of
+ * kind.c: their order means nothing. */
 #ifndef PR_MODEL_KIND_H
 #define PR_MODEL_KIND_H
 
+#include <jansson.h>
 #include <stdbool.h>
 
 enum pr_kind {
@@ -20,10 +22,31 @@ enum pr_kind {
     PR_KIND_STORAGE_CAPACITY,
     PR_KIND_VOLUME_ATTACHMENT,
     PR_KIND_DAEMON_SET,
-    /* The engine keeps these two; the cluster keeps those above. */
     PR_KIND_REQUEST,
     PR_KIND_RESERVATION,
     PR_KIND_COUNT,
+};
+
+/* Which requests have to wait while a kind cannot be read. */
+enum pr_needed_by {
+    PR_NEEDED_BY_ALL,
+    PR_NEEDED_BY_USERS,    /* those with a pod for which the row's `is_used_by` holds */
+    PR_NEEDED_BY_SCALE_UP, /* those that need new nodes */
+    PR_NEEDED_BY_NONE,
+};
+
+/* Which waiting requests are tried again when an object of a kind changes. */
+enum pr_requeues {
+    PR_REQUEUES_ALL,
+    PR_REQUEUES_BY_NAME,   /* those with a pod set that names the object */
+    PR_REQUEUES_MOUNTING,  /* those with volumes */
+    PR_REQUEUES_RELATIONAL /* those that wait on rules between pods, or on their plugin */
+};
+
+enum pr_kind_state {
+    PR_KIND_READABLE, /* also if it is not served, and so has no objects */
+    PR_KIND_FORBIDDEN,
+    PR_KIND_FAILING,
 };
 
 struct pr_kind_info {
@@ -32,6 +55,15 @@ struct pr_kind_info {
     const char *version; /* the preferred one */
     const char *plural;
     bool namespaced;
+    bool is_request;         /* the engine keeps it, and not the cluster */
+    bool busy;               /* many or often changing: its watch gets a connection of its own */
+    bool must_be_served;     /* else a 404 means that there are none */
+    bool empty_if_forbidden; /* a 403 means the same */
+    const char *old_version; /* read where `version` is not served; or NULL */
+    const char *crd;         /* the arguments of `kubectl apply` that install it; or NULL */
+    enum pr_needed_by needed_by;
+    bool (*is_used_by)(const json_t *pod_spec);
+    enum pr_requeues requeues;
 };
 
 const struct pr_kind_info *pr_kind_info(enum pr_kind kind);

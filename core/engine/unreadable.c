@@ -1,0 +1,57 @@
+#include "engine/unreadable.h"
+
+#include "base/json.h"
+#include "engine/internal.h"
+
+static bool is_unreadable(const struct pr_engine *engine, enum pr_kind kind, enum pr_needed_by by)
+{
+    return engine->views[kind].state != PR_KIND_READABLE && pr_kind_info(kind)->needed_by == by;
+}
+
+static bool uses(const struct pr_engine *engine, struct pr_request *request, enum pr_kind kind)
+{
+    bool (*is_used_by)(const json_t *) = pr_kind_info(kind)->is_used_by;
+    bool used = false;
+
+    if (pr_is_reservation(request))
+        return is_used_by(pr_json_at(pr_request_object(request), "spec.template.spec"));
+    for (size_t i = 0; !used && i < request->spec.set_count; i++) {
+        json_t *pod = pr_cluster_template(engine->cluster, request->booking.namespace_name,
+                                          request->spec.sets[i].template_name);
+
+        /* A booking outlives its template, whose pods may have used anything. */
+        used = pod ? is_used_by(json_object_get(pod, "spec"))
+                   : request->stored.state.stage == PR_STAGE_GRANTED;
+        json_decref(pod);
+    }
+    return used;
+}
+
+enum pr_kind pr_unreadable_for_pods(const struct pr_engine *engine, struct pr_request *request)
+{
+    for (enum pr_kind kind = 0; kind < PR_KIND_COUNT; kind++)
+        if (is_unreadable(engine, kind, PR_NEEDED_BY_USERS) && uses(engine, request, kind))
+            return kind;
+    return PR_KIND_COUNT;
+}
+
+enum pr_kind pr_unreadable_for_scale_up(const struct pr_engine *engine)
+{
+    for (enum pr_kind kind = 0; kind < PR_KIND_COUNT; kind++)
+        if (is_unreadable(engine, kind, PR_NEEDED_BY_SCALE_UP) &&
+            pr_supply_is_connected(engine->supply))
+            return kind;
+    return PR_KIND_COUNT;
+}
+
+char *pr_unreadable_message(const struct pr_engine *engine, enum pr_kind kind)
+{
+    const struct pr_kind_info *info = pr_kind_info(kind);
+
+    return pr_format("%s cannot be judged yet: provreq %s %s%s%s.",
+                     info->needed_by == PR_NEEDED_BY_SCALE_UP ? "New nodes" : "Its pods",
+                     engine->views[kind].state == PR_KIND_FORBIDDEN
+                         ? "has no permission to list and watch"
+                         : "gets errors when it reads",
+                     info->plural, *info->group ? "." : "", info->group);
+}
