@@ -1,9 +1,12 @@
 libcore_a_SOURCES += \
 	core/fit/attach.c \
 	core/fit/attach.h \
+	core/fit/background.c \
+	core/fit/background.h \
 	core/fit/backtrack.c \
 	core/fit/binding.c \
 	core/fit/binding.h \
+	core/fit/budget.h \
 	core/fit/districts.c \
 	core/fit/districts.h \
 	core/fit/fill.c \
@@ -23,6 +26,7 @@ libcore_a_SOURCES += \
 	core/fit/repair.c \
 	core/fit/repeat.c \
 	core/fit/repeat.h \
+	core/fit/resume.c \
 	core/fit/room.c \
 	core/fit/room.h \
 	core/fit/rule.c \

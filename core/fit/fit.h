@@ -4,6 +4,7 @@
 #define PR_FIT_FIT_H
 
 #include "base/buffer.h"
+#include "fit/budget.h"
 #include "model/cluster.h"
 #include "model/shape.h"
 
@@ -28,6 +29,11 @@ struct pr_job {
     const char *topology_key;   /* or NULL; else all pods share one value of this node label */
     const char *topology_value; /* or NULL; else it must be this one */
     bool spares_expendables;    /* it takes no room of pods that it could evict */
+    bool partial;               /* a failed placement will be booked, not only explained */
+    struct pr_budget *budget;   /* or NULL */
+    /* Or NULL. With one, a search may be deferred, and its answer is then void: see background.h.
+     */
+    struct pr_background *background;
 };
 
 struct pr_spot {

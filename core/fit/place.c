@@ -1,6 +1,7 @@
 #include <stdlib.h>
 
 #include "base/intern.h"
+#include "fit/background.h"
 #include "fit/districts.h"
 #include "fit/fit.h"
 #include "fit/search.h"
@@ -70,38 +71,110 @@ static bool may_buy(const struct pr_cluster *cluster, const struct pr_job *job)
     return false;
 }
 
-bool pr_fit_place(struct pr_cluster *cluster, const struct pr_job *job,
-                  struct pr_placement *placement)
+struct placing {
+    struct pr_cluster *cluster;
+    struct pr_placement *placement;
+    bool whole;
+};
+
+static void run_placing(void *data, const struct pr_job *job)
 {
+    struct placing *placing = data;
+    const struct pr_cluster *cluster = placing->cluster;
     struct pr_job sparing = *job;
 
     /* Free room comes before evictions, as in the scheduler, and evictions before new nodes. */
     sparing.spares_expendables = true;
-    if (!pr_bitmap_is_empty(&cluster->with_expendables) && !may_buy(cluster, job) &&
-        place_job(cluster, &sparing, placement))
-        return true;
-    return place_job(cluster, job, placement);
+    placing->whole = (!pr_bitmap_is_empty(&cluster->with_expendables) && !may_buy(cluster, job) &&
+                      place_job(cluster, &sparing, placing->placement)) ||
+                     place_job(cluster, job, placing->placement);
+}
+
+static void save_placing(void *data, struct pr_buffer *output)
+{
+    const struct placing *placing = data;
+
+    pr_placement_save(placing->cluster, placing->placement, placing->whole, output);
+}
+
+static bool resume_placing(void *data, const struct pr_job *job, const char *saved)
+{
+    struct placing *placing = data;
+
+    return pr_placement_resume(placing->cluster, job, saved, placing->placement, &placing->whole);
+}
+
+bool pr_fit_place(struct pr_cluster *cluster, const struct pr_job *job,
+                  struct pr_placement *placement)
+{
+    struct placing placing = { cluster, placement, false };
+
+    if (pr_background_search(&(struct pr_resumable){ PR_SEARCH_PLACE, job, &placing, run_placing,
+                                                     save_placing, resume_placing }))
+        return placing.whole;
+    pr_placement_free(placement);
+    return false;
+}
+
+struct emptying {
+    const struct pr_cluster *cluster;
+    struct pr_bitmap usable;
+    bool whole;
+};
+
+static void run_emptying(void *data, const struct pr_job *job)
+{
+    struct emptying *emptying = data;
+    struct pr_placement placement = { 0 };
+    struct pr_trial trial;
+    struct pr_scope scope;
+
+    pr_trial_start(&trial, emptying->cluster, job, true);
+    scope = pr_trial_scope(&trial);
+    emptying->whole = place(&trial, scope, &placement);
+    for (size_t i = 0; i < scope.count; i++)
+        for (uint32_t set = 0; set < trial.set_count; set++)
+            if (trial.sets[set].wanted && pr_room(&trial, set, scope.nodes[i], 1, PR_WAIVE_OPENING))
+                pr_bitmap_set(&emptying->usable, scope.nodes[i]);
+    pr_placement_free(&placement);
+    free(scope.nodes);
+    pr_trial_free(&trial);
+}
+
+static void save_emptying(void *data, struct pr_buffer *output)
+{
+    const struct emptying *emptying = data;
+
+    pr_save_number(output, emptying->whole);
+    PR_BITMAP_EACH (node, &emptying->usable)
+        pr_save_text(output, pr_node_name(emptying->cluster, node));
+    pr_save_text(output, "");
+}
+
+/* The answer does not depend on the pods, so it needs no new check. */
+static bool resume_emptying(void *data, const struct pr_job *job, const char *saved)
+{
+    struct emptying *emptying = data;
+
+    emptying->whole = pr_load_number(&saved);
+    while (*saved) {
+        pr_node_id node = pr_cluster_find_node(emptying->cluster, pr_load_text(&saved));
+
+        if (pr_bitmap_has(job->candidates, node))
+            pr_bitmap_set(&emptying->usable, node);
+    }
+    return true;
 }
 
 bool pr_fit_when_empty(struct pr_cluster *cluster, const struct pr_job *job,
                        struct pr_bitmap *usable)
 {
-    struct pr_placement placement = { 0 };
-    struct pr_trial trial;
-    struct pr_scope scope;
-    bool done;
+    struct emptying emptying = { .cluster = cluster };
+    bool answered = pr_background_search(&(struct pr_resumable){
+        PR_SEARCH_WHEN_EMPTY, job, &emptying, run_emptying, save_emptying, resume_emptying });
 
-    pr_trial_start(&trial, cluster, job, true);
-    scope = pr_trial_scope(&trial);
-    done = place(&trial, scope, &placement);
     /* `usable` may be the job's own candidates, which have been read by now. */
-    pr_bitmap_clear_all(usable);
-    for (size_t i = 0; i < scope.count; i++)
-        for (uint32_t set = 0; set < trial.set_count; set++)
-            if (trial.sets[set].wanted && pr_room(&trial, set, scope.nodes[i], 1, PR_WAIVE_OPENING))
-                pr_bitmap_set(usable, scope.nodes[i]);
-    pr_placement_free(&placement);
-    free(scope.nodes);
-    pr_trial_free(&trial);
-    return done;
+    pr_bitmap_free(usable);
+    *usable = emptying.usable;
+    return answered && emptying.whole;
 }

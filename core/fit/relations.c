@@ -184,6 +184,12 @@ static pr_set_mask find_feeders(const struct query *query)
     return feeders;
 }
 
+/* Returns whether the budget is spent. No node has room then, so rules may be left out. */
+static bool spend_on_rule(struct pr_trial *trial)
+{
+    return pr_trial_spend(trial, trial->cluster->node_limit + trial->cluster->presence_limit);
+}
+
 static struct pr_rule *add_rule(const struct query *query, const char *subject,
                                 const struct pr_topology *topology, const int64_t *counts)
 {
@@ -217,6 +223,8 @@ static void discount_evicted(const struct query *query, int64_t *counts)
 static void add_counted_rule(const struct query *query, const char *subject,
                              const struct pr_topology *topology)
 {
+    if (spend_on_rule(query->trial))
+        return;
     int64_t *counts = count_occupants(query);
 
     /* The scheduler evicts only on the node that the pod is to take. */
@@ -232,7 +240,7 @@ static void add_affinity(struct pr_trial *trial, uint32_t set)
     struct query query = { trial, set, PR_OBSTACLE_AFFINITY, NULL, NULL };
     int64_t *counts = shape->affinity_count ? count_occupants(&query) : NULL;
 
-    for (size_t i = 0; i < shape->affinity_count; i++) {
+    for (size_t i = 0; i < shape->affinity_count && !spend_on_rule(trial); i++) {
         const char *key = shape->affinity[i].topology_key;
 
         add_rule(&query, key, pr_trial_topology(trial, key), counts);
@@ -427,7 +435,7 @@ void pr_relations_add_rules(struct pr_trial *trial, uint32_t set)
     add_affinity(trial, set);
     add_anti_affinity(trial, set);
     add_repulsion(trial, set);
-    for (size_t i = 0; i < shape->spread_count; i++)
+    for (size_t i = 0; i < shape->spread_count && !spend_on_rule(trial); i++)
         add_spread(trial, set, &shape->spreads[i]);
 }
 

@@ -145,7 +145,8 @@ int64_t pr_room(struct pr_trial *trial, uint32_t set, pr_node_id node, int64_t l
     struct pr_block block;
 
     trial->work++;
-    if (own_obstacle(trial, set, node))
+    if (pr_trial_spend(trial, 1 + pods->rule_count + trial->gauge_count) ||
+        own_obstacle(trial, set, node))
         return 0;
     for (size_t i = 0; i < pods->rule_count && limit > 0; i++) {
         int64_t room = room_by_rule(trial, set, &pods->rules[i], node, waiver);

@@ -61,6 +61,7 @@ void pr_trial_start(struct pr_trial *trial, const struct pr_cluster *cluster,
                     const struct pr_job *job, bool emptied)
 {
     *trial = (struct pr_trial){ .cluster = cluster, .job = job, .emptied = emptied };
+    trial->budget = job->budget;
     pr_cluster_choose_columns(cluster);
     trial->set_count = (uint32_t)PR_MIN(job->set_count, PR_MOST_POD_SETS);
     trial->first_lot = pr_alloc_array(cluster->node_limit + 1, sizeof *trial->first_lot);

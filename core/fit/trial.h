@@ -62,6 +62,7 @@ struct pr_trial {
     struct pr_step *steps;
     size_t step_count, step_capacity;
     uint64_t work; /* nodes looked at so far */
+    struct pr_budget *budget;
 };
 
 /* Node ids in the order of their names. */
@@ -99,6 +100,15 @@ pr_set_mask pr_trial_unfinished(const struct pr_trial *trial);
 
 /* Replaces the placement's spots and counts. */
 void pr_trial_save(const struct pr_trial *trial, struct pr_placement *placement);
+
+/* Once the budget is spent, the work jumps past every limit that a loop may have set. */
+static inline bool pr_trial_spend(struct pr_trial *trial, uint64_t effort)
+{
+    if (!pr_budget_spend(trial->budget, effort))
+        return false;
+    trial->work += UINT32_MAX;
+    return true;
+}
 
 static inline int64_t pr_trial_missing(const struct pr_trial *trial, uint32_t set)
 {

@@ -56,7 +56,9 @@ int pr_host_count(provreq_call *handle, const char *event, uint64_t amount)
 
     if (!turn || !pr_turn_check(turn, is_name(event), "with a bad name"))
         return PROVREQ_FAILED;
-    pr_metric_add(&EVENTS, PR_LABELS(turn->call->class->settings.prefix, event), (double)amount);
+    if (!pr_is_deferred(turn->call->background))
+        pr_metric_add(&EVENTS, PR_LABELS(turn->call->class->settings.prefix, event),
+                      (double)amount);
     return PROVREQ_OK;
 }
 

@@ -116,7 +116,7 @@ static void describe(struct pr_turn *turn, int result, struct pr_buffer *text)
         pr_buffer_puts(text, turn->failure);
         return;
     }
-    if (turn->fell_short && roomless)
+    if (turn->fell_short && roomless && !pr_is_deferred(call->background))
         pr_turn_explain(turn, text);
     if (call->message && *call->message)
         pr_buffer_printf(text, "%s%s", text->length > 0 ? " " : "", call->message);

@@ -2,6 +2,7 @@
 #ifndef PR_PLUGIN_CALL_H
 #define PR_PLUGIN_CALL_H
 
+#include "fit/background.h"
 #include "plugin/class.h"
 #include "supply/supply.h"
 
@@ -54,6 +55,7 @@ struct pr_call {
     bool may_buy; /* false while an older request starves and this one must not get ahead */
     void *clock_context;
     int64_t (*micros)(void *clock_context); /* a steady clock, to time the plugin */
+    struct pr_background *background; /* or NULL. If the turn is deferred, its answer is void. */
 
     /* Lent, and changed in place. The engine keeps the changes only on granted or pending.
      * `record` has the request's sets and footprints, and the places and orders of an earlier

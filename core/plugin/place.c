@@ -75,7 +75,7 @@ static bool fit(struct pr_turn *turn, bool partial)
     const struct pr_placement *placement = &turn->placement;
     bool whole = pr_fit_place(call->cluster, &turn->job, &turn->placement);
 
-    if (!whole && !partial)
+    if (!whole && (!partial || pr_is_deferred(call->background)))
         return false;
     pr_record_clear_places(call->record);
     for (size_t i = 0; i < placement->spot_count; i++) {
@@ -106,7 +106,7 @@ static bool buy(struct pr_turn *turn, bool partial)
     turn->bought = true;
     pr_record_clear_places(trial);
     bool whole = pr_supply_buy(call->supply, &purchase, trial, &value, &turn->limit);
-    if (whole || partial) {
+    if (whole || (partial && !pr_is_deferred(call->background))) {
         struct pr_record before = *call->record;
 
         *call->record = *trial;
@@ -147,6 +147,7 @@ static int place(const provreq_call *handle, const char *function, unsigned flag
     }
 
     int64_t start = pr_turn_micros(turn);
+    bool partial = flags == PROVREQ_PARTIAL;
     turn->job = (struct pr_job){
         .sets = call->request.sets,
         .set_count = call->request.set_count,
@@ -154,8 +155,9 @@ static int place(const provreq_call *handle, const char *function, unsigned flag
         .ranks = turn->ranks,
         .topology_key = call->request.topology_key,
         .topology_value = fixed_topology_value(turn),
+        .partial = partial,
+        .background = call->background,
     };
-    bool partial = flags == PROVREQ_PARTIAL;
     call->takes_part |= partial;
     turn->fell_short = !(grow ? fit_or_buy(turn, partial) : fit(turn, partial));
     turn->host_micros += pr_turn_micros(turn) - start;
@@ -242,7 +244,10 @@ void pr_turn_explain(struct pr_turn *turn, struct pr_buffer *text)
 {
     struct pr_call *call = turn->call;
 
-    if (!turn->bought || !pr_fit_place(call->cluster, &turn->job, &turn->placement)) {
+    turn->job.partial = false;
+    bool fits = turn->bought && pr_fit_place(call->cluster, &turn->job, &turn->placement);
+
+    if (!fits && !pr_is_deferred(call->background)) {
         call->no_room = true;
         pr_fit_explain(call->cluster, &turn->job, &turn->placement, &call->refusal);
         pr_refusal_describe(&call->refusal, &turn->job, text);

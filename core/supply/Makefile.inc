@@ -1,4 +1,5 @@
 libcore_a_SOURCES += \
+	core/supply/balance.c \
 	core/supply/buy.c \
 	core/supply/group.h \
 	core/supply/market.c core/supply/market.h \

@@ -9,9 +9,11 @@
 #include <string.h>
 
 #include "base/intern.h"
+#include "fit/background.h"
 
 enum {
     MOST_TURNS = 12,
+    SPARE_DIVISOR = 8,
     MOST_NAMED_GROUPS = 8,
 };
 
@@ -24,11 +26,6 @@ struct score {
     double waste;
     size_t nodes;
 };
-
-static struct pr_trial new_trial(const struct pr_market *market)
-{
-    return (struct pr_trial){ .bought = pr_alloc_array(market->open_count, sizeof(size_t)) };
-}
 
 static void replace_trial(struct pr_trial *trial, struct pr_trial *better)
 {
@@ -45,34 +42,25 @@ static void try_offers(struct pr_market *market, size_t preferred, size_t first,
 
     /* Rules between pods may need more nodes than their resources do. */
     for (int generous = 0; generous < 2 && more && !best->whole; generous++) {
-        struct pr_trial trial = new_trial(market);
+        struct pr_trial trial = pr_market_new_trial(market);
 
         more = false;
         for (size_t i = first; i < end; i++) {
             trial.bought[i] = generous ? market->offers[i].most : market->offers[i].enough;
             more |= market->offers[i].most > trial.bought[i];
         }
-        pr_market_try(market, preferred, &trial);
-        if (trial.placed > best->placed && pr_market_drop_unused(market, &trial))
-            replace_trial(best, &trial);
-        pr_market_free_trial(&trial);
+        (void)pr_market_improve(market, preferred, &trial, best->placed + 1, best);
     }
 }
 
 static bool try_fewer(struct pr_market *market, size_t preferred, size_t offer, size_t count,
                       struct pr_trial *best)
 {
-    struct pr_trial trial = new_trial(market);
-    bool enough;
+    struct pr_trial trial = pr_market_new_trial(market);
 
     memcpy(trial.bought, best->bought, market->open_count * sizeof(*trial.bought));
     trial.bought[offer] = count;
-    pr_market_try(market, preferred, &trial);
-    enough = trial.placed >= best->placed && pr_market_drop_unused(market, &trial);
-    if (enough)
-        replace_trial(best, &trial);
-    pr_market_free_trial(&trial);
-    return enough;
+    return pr_market_improve(market, preferred, &trial, best->placed, best);
 }
 
 /* Spreading uses every node that it is offered, and pods may fit beside those of another set. */
@@ -93,8 +81,10 @@ static void trim(struct pr_market *market, size_t preferred, size_t offer, struc
 static void take_turn(struct pr_market *market, size_t preferred, struct pr_trial *trial)
 {
     try_offers(market, preferred, preferred, preferred + 1, trial);
-    if (market->open_count > 1)
+    if (market->open_count > 1) {
+        pr_market_balance(market, preferred, trial);
         try_offers(market, preferred, 0, market->open_count, trial);
+    }
     if (!trial->bought)
         return;
     for (size_t i = market->open_count; i-- > 0;)
@@ -166,7 +156,7 @@ static bool could_fit(const struct pr_market *market)
         for (size_t i = 0; i < market->open_count; i++)
             missing -= (int64_t)market->offers[i].headroom * market->offers[i].per_node[set];
         PR_BITMAP_EACH (node, job->candidates) {
-            if (missing <= 0)
+            if (missing <= 0 || pr_budget_spend(job->budget, 1))
                 break;
             missing -= pr_fit_most_on_node(market->supply->cluster, job->sets[set].shape, node);
         }
@@ -340,25 +330,110 @@ static void write_record(const struct pr_market *market, const struct pr_trial *
     free(ids);
 }
 
+struct shopping {
+    struct pr_market market;
+    const struct pr_purchase *purchase;
+    struct pr_job job; /* the market's, with the budget of the moment */
+    struct pr_trial best;
+    bool gathered;
+};
+
+static void gather(struct shopping *shopping)
+{
+    if (!shopping->gathered && shopping->market.supply->connected)
+        pr_market_gather_offers(&shopping->market, shopping->purchase->filter);
+    shopping->gathered = true;
+}
+
+static void run_shopping(void *data, const struct pr_job *job)
+{
+    struct shopping *shopping = data;
+    struct pr_market *market = &shopping->market;
+
+    shopping->job.budget = job->budget;
+    pr_market_free_trial(&shopping->best);
+    shopping->best = pr_market_new_trial(market);
+    pr_market_try(market, 0, &shopping->best);
+    /* Gathering calls the plugin, which must not be left to the background. */
+    if (!shopping->best.whole || pr_budget_spend(job->budget, 0)) {
+        gather(shopping);
+        shop(market, job->partial, &shopping->best);
+    }
+    shopping->job.budget = NULL;
+}
+
+static void save_shopping(void *data, struct pr_buffer *output)
+{
+    const struct shopping *shopping = data;
+    const struct pr_market *market = &shopping->market;
+
+    for (size_t i = 0; i < market->open_count; i++) {
+        if (shopping->best.bought[i]) {
+            pr_save_number(output, (int64_t)shopping->best.bought[i]);
+            pr_save_text(output, market->offers[i].pool->id);
+        }
+    }
+    pr_save_number(output, 0);
+    pr_placement_save(market->supply->cluster, &shopping->best.placement, shopping->best.whole,
+                      output);
+}
+
+/* With `spare`, some more new nodes stand by for the pods that have lost their room. */
+static bool resume_with(struct shopping *shopping, struct pr_job job, const char *saved, bool spare)
+{
+    struct pr_market *market = &shopping->market;
+    struct pr_trial *trial = &shopping->best;
+    struct pr_bitmap candidates = { 0 };
+    size_t count;
+
+    pr_market_free_trial(trial);
+    *trial = pr_market_new_trial(market);
+    while ((count = (size_t)pr_load_number(&saved))) {
+        const char *id = pr_load_text(&saved);
+
+        count += spare ? count / SPARE_DIVISOR + 1 : 0;
+        for (size_t i = 0; i < market->open_count; i++)
+            if (strcmp(market->offers[i].pool->id, id) == 0)
+                trial->bought[i] = PR_MIN(count, market->offers[i].headroom);
+    }
+    pr_market_stage(market, trial, &candidates);
+    job.candidates = &candidates;
+    job.ranks = NULL;
+    bool resumed =
+        pr_placement_resume(market->supply->cluster, &job, saved, &trial->placement, &trial->whole);
+
+    pr_market_tally(trial);
+    pr_bitmap_free(&candidates);
+    return resumed && ((!trial->whole && !job.partial) || pr_market_drop_unused(market, trial));
+}
+
+static bool resume_shopping(void *data, const struct pr_job *job, const char *saved)
+{
+    gather(data);
+    return resume_with(data, *job, saved, false) || resume_with(data, *job, saved, true);
+}
+
 bool pr_supply_buy(struct pr_supply *supply, const struct pr_purchase *purchase,
                    struct pr_record *record, const char **topology_value, struct pr_buffer *why)
 {
-    struct pr_trial best = { 0 };
-    struct pr_market market;
-    bool whole;
+    struct shopping shopping = { .purchase = purchase, .job = *purchase->job };
+    struct pr_market *market = &shopping.market;
+    struct pr_trial *best = &shopping.best;
+    struct pr_job job = *purchase->job;
 
-    pr_market_open(&market, supply, purchase->job);
-    pr_market_try(&market, 0, &best);
-    if (!best.whole && supply->connected) {
-        pr_market_gather_offers(&market, purchase->filter);
-        shop(&market, purchase->partial, &best);
-        if (!best.whole && why)
-            describe_limits(&market, why);
-    }
-    whole = best.whole;
-    if (whole || purchase->partial)
-        write_record(&market, &best, purchase->seed, record, topology_value);
-    pr_market_free_trial(&best);
-    pr_market_close(&market);
+    job.partial = purchase->partial;
+    shopping.job.background = NULL;
+    pr_market_open(market, supply, &shopping.job);
+    bool answered = pr_background_search(
+        &(struct pr_resumable){ job.partial ? PR_SEARCH_BUY_PART : PR_SEARCH_BUY, &job, &shopping,
+                                run_shopping, save_shopping, resume_shopping });
+    bool whole = answered && best->whole;
+
+    if (answered && !whole && supply->connected && why)
+        describe_limits(market, why);
+    if (whole || (answered && purchase->partial))
+        write_record(market, best, purchase->seed, record, topology_value);
+    pr_market_free_trial(best);
+    pr_market_close(market);
     return whole;
 }

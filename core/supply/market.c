@@ -5,6 +5,10 @@
 
 #define NEW_NODE "#new."
 
+enum {
+    EFFORT_PER_NODE = 64 /* of planning one, in the budget's units */
+};
+
 static int compare_keys(const void *a, const void *b)
 {
     int64_t left = *(const int64_t *)a, right = *(const int64_t *)b;
@@ -72,17 +76,10 @@ static void plan_nodes(struct pr_market *market, struct pr_offer *offer, size_t 
 
 size_t pr_market_locate(const struct pr_market *market, pr_node_id node, size_t *offer)
 {
-    const char *suffix = strrchr(pr_node_name(market->supply->cluster, node), '#');
-    size_t index;
-
-    if (!suffix || !pr_starts_with(suffix, NEW_NODE))
+    if (node >= market->origin_count || !market->origins[node].offer)
         return SIZE_MAX;
-    index = strtoul(suffix + strlen(NEW_NODE), NULL, 10);
-    for (*offer = 0; *offer < market->open_count; ++*offer)
-        if (index < market->offers[*offer].node_count &&
-            market->offers[*offer].nodes[index] == node)
-            return index;
-    return SIZE_MAX;
+    *offer = market->origins[node].offer - 1;
+    return market->origins[node].index;
 }
 
 static bool is_asked_for(const struct pr_job *job, const char *resource)
@@ -109,28 +106,53 @@ static double weight_of(const struct pr_job *job, const char *resource)
     return is_asked_for(job, resource);
 }
 
+struct total {
+    const char *resource;
+    double amount;
+};
+
+static void add_total(struct total **totals, size_t *count, struct total added)
+{
+    size_t at = 0;
+
+    while (at < *count && (*totals)[at].resource != added.resource)
+        at++;
+    if (at == *count)
+        PR_APPEND(*totals, *count) = added;
+    else
+        (*totals)[at].amount += added.amount;
+}
+
 /* `pods` are by set, on `bought[i]` nodes of each of the offers. */
 static double waste_of(const struct pr_market *market, const struct pr_offer *offers,
                        const size_t *bought, size_t count, const int64_t *pods)
 {
-    const struct pr_cluster *cluster = market->supply->cluster;
     const struct pr_job *job = market->job;
+    struct total *totals = NULL;
+    size_t total_count = 0;
     double waste = 0;
 
-    for (size_t r = 0; r < pr_cluster_resource_count(cluster); r++) {
-        const char *resource = pr_cluster_resource_name(cluster, r);
-        double weight = weight_of(job, resource), total = 0, used = 0;
+    for (size_t i = 0; i < count; i++) {
+        size_t length = 0;
+        const struct pr_amount *amounts =
+            bought[i] ? pr_node_resources(market->supply->cluster, offers[i].nodes[0], &length)
+                      : NULL;
 
-        for (size_t i = 0; weight > 0 && i < count; i++)
-            if (bought[i] > 0)
-                total += (double)bought[i] *
-                         (double)pr_node_room(cluster, offers[i].nodes[0], resource).allocatable;
-        for (size_t set = 0; total > 0 && set < job->set_count; set++)
-            used += (double)pods[set] *
-                    (double)pr_footprint_request(job->sets[set].shape->footprint, resource);
-        if (total > 0)
-            waste += weight * (1 - PR_MIN(used / total, 1));
+        for (size_t r = 0; r < length; r++)
+            if (amounts[r].value > 0 && weight_of(job, amounts[r].resource) > 0)
+                add_total(&totals, &total_count,
+                          (struct total){ amounts[r].resource,
+                                          (double)bought[i] * (double)amounts[r].value });
     }
+    for (size_t r = 0; r < total_count; r++) {
+        double used = 0;
+
+        for (size_t set = 0; set < job->set_count; set++)
+            used += (double)pods[set] * (double)pr_footprint_request(
+                                            job->sets[set].shape->footprint, totals[r].resource);
+        waste += weight_of(job, totals[r].resource) * (1 - PR_MIN(used / totals[r].amount, 1));
+    }
+    free(totals);
     return waste;
 }
 
@@ -161,6 +183,7 @@ static void size_up(const struct pr_market *market, struct pr_offer *offer)
     int64_t enough = 0, most = 0;
 
     offer->waste = 1e9;
+    offer->domains = pr_market_domains(market, offer->nodes[0]);
     for (size_t set = 0; set < job->set_count; set++) {
         int64_t count = job->sets[set].count, pods[PR_MOST_POD_SETS] = { 0 }, each;
 
@@ -243,21 +266,57 @@ void pr_market_close(struct pr_market *market)
     }
     free(market->offers);
     free(market->base_ranks);
+    free(market->origins);
 }
 
-/* Plans the trial's nodes, and gives all its candidates. */
-static void set_stage(struct pr_market *market, struct pr_trial *trial,
-                      struct pr_bitmap *candidates)
+struct pr_trial pr_market_new_trial(const struct pr_market *market)
+{
+    return (struct pr_trial){ .bought = pr_alloc_array(market->open_count, sizeof(size_t)) };
+}
+
+static void note_origin(struct pr_market *market, pr_node_id node, struct pr_origin origin)
+{
+    if (node >= market->origin_count) {
+        size_t count = 2 * (size_t)node + 1;
+
+        market->origins = pr_lengthen_array(market->origins, market->origin_count, count,
+                                            sizeof(*market->origins));
+        market->origin_count = count;
+    }
+    market->origins[node] = origin;
+}
+
+void pr_market_stage(struct pr_market *market, struct pr_trial *trial, struct pr_bitmap *candidates)
 {
     pr_bitmap_copy(candidates, market->job->candidates);
-    for (size_t i = 0; i < market->open_count; i++) {
+    for (uint32_t i = 0; i < market->open_count; i++) {
         struct pr_offer *offer = &market->offers[i];
 
-        plan_nodes(market, offer, trial->bought[i]);
+        plan_nodes(market, offer, PR_MIN(trial->bought[i], offer->planned));
+        while (offer->planned < trial->bought[i] &&
+               !pr_budget_spend(market->job->budget, EFFORT_PER_NODE)) {
+            size_t before = offer->planned;
+
+            plan_nodes(market, offer, before + 1);
+            if (offer->planned == before)
+                break;
+        }
         trial->bought[i] = offer->planned;
-        for (size_t n = 0; n < offer->planned; n++)
+        for (uint32_t n = 0; n < offer->planned; n++) {
             pr_bitmap_set(candidates, offer->nodes[n]);
+            note_origin(market, offer->nodes[n], (struct pr_origin){ i + 1, n });
+        }
     }
+}
+
+void pr_market_tally(struct pr_trial *trial)
+{
+    trial->placed = 0;
+    for (size_t set = 0; set < PR_MOST_POD_SETS; set++)
+        trial->placed += trial->placement.placed[set];
+    free(trial->topology_value);
+    trial->topology_value =
+        trial->placement.topology_value ? pr_strdup(trial->placement.topology_value) : NULL;
 }
 
 void pr_market_try(struct pr_market *market, size_t preferred, struct pr_trial *trial)
@@ -266,7 +325,7 @@ void pr_market_try(struct pr_market *market, size_t preferred, struct pr_trial *
     struct pr_job job = *market->job;
     int32_t *ranks;
 
-    set_stage(market, trial, &candidates);
+    pr_market_stage(market, trial, &candidates);
     ranks =
         pr_alloc_array(PR_MAX(64 * candidates.word_count, market->base_rank_count), sizeof(*ranks));
     memcpy(ranks, market->base_ranks, market->base_rank_count * sizeof(*ranks));
@@ -277,38 +336,35 @@ void pr_market_try(struct pr_market *market, size_t preferred, struct pr_trial *
     job.candidates = &candidates;
     job.ranks = ranks;
     trial->whole = pr_fit_place(market->supply->cluster, &job, &trial->placement);
-    trial->placed = 0;
-    for (size_t set = 0; set < job.set_count; set++)
-        trial->placed += trial->placement.placed[set];
-    free(trial->topology_value);
-    trial->topology_value =
-        trial->placement.topology_value ? pr_strdup(trial->placement.topology_value) : NULL;
+    pr_market_tally(trial);
     free(ranks);
     pr_bitmap_free(&candidates);
 }
 
-/* An offer's nodes are alike, so the pods move to its first ones. Returns how many are in use. */
-static size_t close_ranks(const struct pr_market *market, struct pr_trial *trial, size_t offer)
+/* An offer's nodes are alike, so the pods move to its first ones, and only those stay bought. */
+static void close_ranks(const struct pr_market *market, struct pr_trial *trial)
 {
-    size_t *moved = pr_alloc_array(trial->bought[offer], sizeof(*moved)), used = 0;
+    const struct pr_cluster *cluster = market->supply->cluster;
+    size_t *moved = pr_alloc_array(market->origin_count, sizeof(*moved)), offer;
+    bool renamed = false;
 
+    memset(trial->bought, 0, market->open_count * sizeof(*trial->bought));
     for (size_t i = 0; i < trial->placement.spot_count; i++) {
         struct pr_spot *spot = &trial->placement.spots[i];
-        size_t found, index = pr_market_locate(market, spot->node, &found);
+        pr_node_id node = spot->node;
 
-        if (index == SIZE_MAX || found != offer)
+        if (pr_market_locate(market, node, &offer) == SIZE_MAX)
             continue;
-        if (!moved[index])
-            moved[index] = ++used;
-        spot->node = market->offers[offer].nodes[moved[index] - 1];
-        if (pr_same_text(trial->topology_value, pr_node_name(market->supply->cluster,
-                                                             market->offers[offer].nodes[index]))) {
+        if (!moved[node])
+            moved[node] = ++trial->bought[offer];
+        spot->node = market->offers[offer].nodes[moved[node] - 1];
+        if (!renamed && pr_same_text(trial->topology_value, pr_node_name(cluster, node))) {
             free(trial->topology_value);
-            trial->topology_value = pr_strdup(pr_node_name(market->supply->cluster, spot->node));
+            trial->topology_value = pr_strdup(pr_node_name(cluster, spot->node));
+            renamed = true;
         }
     }
     free(moved);
-    return used;
 }
 
 bool pr_market_drop_unused(struct pr_market *market, struct pr_trial *trial)
@@ -317,16 +373,29 @@ bool pr_market_drop_unused(struct pr_market *market, struct pr_trial *trial)
     struct pr_job job = *market->job;
     bool valid;
 
-    for (size_t i = 0; i < market->open_count; i++)
-        if (trial->bought[i] > 0)
-            trial->bought[i] = close_ranks(market, trial, i);
-    set_stage(market, trial, &candidates);
+    close_ranks(market, trial);
+    pr_market_stage(market, trial, &candidates);
     job.candidates = &candidates;
     job.ranks = NULL;
     valid = pr_fit_verify(market->supply->cluster, &job, trial->placement.spots,
                           trial->placement.spot_count);
     pr_bitmap_free(&candidates);
     return valid;
+}
+
+bool pr_market_improve(struct pr_market *market, size_t preferred, struct pr_trial *trial,
+                       int64_t least, struct pr_trial *best)
+{
+    bool better = false;
+
+    if (!pr_budget_spend(market->job->budget, 0)) {
+        pr_market_try(market, preferred, trial);
+        better = trial->placed >= least && pr_market_drop_unused(market, trial);
+    }
+    pr_market_free_trial(better ? best : trial);
+    if (better)
+        *best = *trial;
+    return better;
 }
 
 void pr_market_free_trial(struct pr_trial *trial)

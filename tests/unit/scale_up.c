@@ -3,9 +3,15 @@
 
 #define GROUP(name, cpu, more) "{ name='" name "'; cpu=" #cpu "; memory='16Gi'; " more " }"
 #define ZONE(zone) "labels=['zone=" zone "'];"
-#define SPREAD(key)                                                                                \
-    "'topologySpreadConstraints':[{'maxSkew':1,'topologyKey':'" key "',"                           \
-    "'whenUnsatisfiable':'DoNotSchedule','labelSelector':{'matchLabels':{'app':'job'}}}]"
+#define OVER(key)                                                                                  \
+    "{'maxSkew':1,'topologyKey':'" key "',"                                                        \
+    "'whenUnsatisfiable':'DoNotSchedule','labelSelector':{'matchLabels':{'app':'job'}}}"
+#define SPREAD(key) "'topologySpreadConstraints':[" OVER(key) "]"
+#define TWO_SPREADS                                                                                \
+    "'topologySpreadConstraints':[" OVER("zone") "," OVER("kubernetes.io/hostname") "]"
+#define IN_ZONE(name, zone, more) GROUP(name, 2, more ZONE(zone))
+#define THREE_ZONES(more)                                                                          \
+    IN_ZONE("a", "a", more) "," IN_ZONE("b", "b", more) "," IN_ZONE("c", "c", more)
 #define ONE_A_NODE                                                                                 \
     "'affinity':{'podAntiAffinity':{'requiredDuringSchedulingIgnoredDuringExecution':[{"           \
     "'topologyKey':'kubernetes.io/hostname','labelSelector':{'matchLabels':{'app':'job'}}}]}}"
@@ -37,6 +43,17 @@ static const struct {
     { "zones stay level",
       GROUP("a", 4, "max=9; size=1;" ZONE("a")) "," GROUP("b", 4, "max=9; size=1;" ZONE("b")), 16,
       SPREAD("zone"), "", "a=2 b=2", NULL },
+    { "two spreads buy no spare node", THREE_ZONES("max=12;"), 30, TWO_SPREADS, "", "a=5 b=5 c=5",
+      NULL },
+    { "nor for many pods", THREE_ZONES("max=400;"), 996, TWO_SPREADS, "", "a=166 b=166 c=166",
+      NULL },
+    { "nor beside nodes that exist",
+      IN_ZONE("a", "a", "max=12; size=4;") "," IN_ZONE("b", "b", "max=12; size=1;") "," IN_ZONE(
+          "c", "c", "max=12;"),
+      30, TWO_SPREADS, "", "a=5 b=5 c=5", NULL },
+    { "nor with two groups in a zone",
+      IN_ZONE("a", "a", "max=3;") "," IN_ZONE("b", "a", "max=4;") "," IN_ZONE("c", "c", "max=12;"),
+      20, TWO_SPREADS, "", "a=3 b=2 c=5", NULL },
     { "one zone for all",
       GROUP("a", 4, "max=2; size=1;" ZONE("a")) "," GROUP("b", 4, "max=9;" ZONE("b")), 12, "",
       "'topologyKey':'zone'", "a=1 b=3", NULL },
