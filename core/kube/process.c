@@ -4,13 +4,14 @@
 #include <fcntl.h>
 #include <signal.h>
 #include <spawn.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
+#include <sys/prctl.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include "base/buffer.h"
 #include "kube/clock.h"
 
 enum {
@@ -252,6 +253,33 @@ static int spawn(pid_t *pid, const struct pr_process_spec *spec, const int fds[3
     return error;
 }
 
+static bool run_function(const struct pr_process_spec *spec, pid_t parent, int output_fd)
+{
+    struct pr_buffer output = { 0 };
+
+    if (prctl(PR_SET_PDEATHSIG, SIGKILL) != 0 || getppid() != parent ||
+        dup2(output_fd, STDOUT_FILENO) < 0)
+        return false;
+    /* A copy of a socket would keep it open after the parent has closed it. */
+    closefrom(STDERR_FILENO + 1);
+    spec->function(spec->data, &output);
+    FILE *stream = fdopen(STDOUT_FILENO, "w");
+
+    return stream && fwrite(pr_buffer_text(&output), 1, output.length, stream) == output.length &&
+           fclose(stream) == 0;
+}
+
+/* Returns an errno value. */
+static int fork_function(pid_t *pid, const struct pr_process_spec *spec, const int fds[3])
+{
+    pid_t parent = getpid();
+
+    *pid = fork();
+    if (*pid == 0)
+        _exit(run_function(spec, parent, fds[1]) ? EXIT_SUCCESS : EXIT_FAILURE);
+    return *pid < 0 ? errno : 0;
+}
+
 struct pr_process *pr_process_start(struct event_base *base, const struct pr_process_spec *spec)
 {
     struct pr_process *process = pr_alloc(sizeof(*process));
@@ -271,7 +299,7 @@ struct pr_process *pr_process_start(struct event_base *base, const struct pr_pro
     if (!spec->share_errors)
         fds[2] = open_output(base, &process->errors);
     bool opened = fds[0] >= 0 && fds[1] >= 0 && (spec->share_errors || fds[2] >= 0);
-    int error = opened ? spawn(&process->pid, spec, fds) : errno;
+    int error = opened ? (spec->function ? fork_function : spawn)(&process->pid, spec, fds) : errno;
 
     for (int i = 0; i < 3; i++)
         if (fds[i] >= 0)

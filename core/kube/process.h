@@ -5,6 +5,7 @@
 #include <event2/event.h>
 #include <stdbool.h>
 
+#include "base/buffer.h"
 #include "base/times.h"
 
 struct pr_process;
@@ -30,6 +31,10 @@ struct pr_process_spec {
     bool share_input;  /* it reads our standard input, and not `input` */
     /* It may use our terminal, if we are in its foreground. Then its children are not killed. */
     bool may_prompt;
+    /* If set, a copy of this process runs it in a program's stead, and prints `output`. The copy
+     * has no other thread and no open file, and ends with this process. */
+    void (*function)(void *data, struct pr_buffer *output);
+    void *data;
     void (*done)(void *context, const struct pr_process_result *result);
     void *context;
 };

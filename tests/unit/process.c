@@ -1,9 +1,11 @@
 #include "kube/process.h"
 
 #include <errno.h>
+#include <fcntl.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/wait.h>
+#include <unistd.h>
 
 #include "base/buffer.h"
 #include "runner.h"
@@ -79,6 +81,29 @@ START_TEST(more_than_a_pipe_holds_passes_both_ways)
 }
 END_TEST
 
+static void change_and_print(void *data, struct pr_buffer *output)
+{
+    int *fd = data;
+
+    pr_buffer_printf(output, "%s%100000s", fcntl(*fd, F_GETFD) < 0 ? "closed" : "open", "");
+    *fd = -1;
+}
+
+START_TEST(a_function_runs_on_a_copy_without_our_files)
+{
+    int fd = open("/dev/null", O_RDONLY);
+    char *got = run((struct pr_process_spec){ .function = change_and_print,
+                                              .data = &fd,
+                                              .time_limit = PR_MINUTE,
+                                              .output_limit = SIZE_MAX });
+
+    ck_assert(pr_starts_with(got, "1|0||closed "));
+    ck_assert_uint_eq(strlen(got), 100000 + strlen("1|0||closed|"));
+    ck_assert_int_eq(close(fd), 0);
+    free(got);
+}
+END_TEST
+
 START_TEST(a_cancelled_program_leaves_nothing_behind)
 {
     struct event_base *base = event_base_new();
@@ -96,5 +121,6 @@ void add_tests(TCase *tests)
 {
     ADD_TABLE_TEST(tests, a_program_is_run_within_its_limits, runs);
     tcase_add_test(tests, more_than_a_pipe_holds_passes_both_ways);
+    tcase_add_test(tests, a_function_runs_on_a_copy_without_our_files);
     tcase_add_test(tests, a_cancelled_program_leaves_nothing_behind);
 }
