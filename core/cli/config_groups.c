@@ -9,7 +9,6 @@
 
 #define DEFAULT_TIME_LIMIT PR_MINUTE
 #define DEFAULT_POLL_INTERVAL (10 * PR_SECOND)
-#define DEFAULT_BOOT_TIME PR_MINUTE
 
 enum {
     MOST_SIMULATED_NODES = 100000, /* at the start */
@@ -78,9 +77,10 @@ static int read_exec(const struct pr_section *section, struct pr_exec_settings *
 {
     settings->time_limit = DEFAULT_TIME_LIMIT;
     settings->poll_interval = DEFAULT_POLL_INTERVAL;
-    if (pr_section_allow(section, PR_WORDS("provider", "command", "time_limit", "poll_interval")) <
-            0 ||
+    if (pr_section_allow(section, PR_WORDS("provider", "command", "time_limit", "poll_interval",
+                                           "namespace")) < 0 ||
         read_command(section, &settings->command) < 0 ||
+        read_name(section, "namespace", &settings->namespace_name) < 0 ||
         pr_section_positive_duration(section, "time_limit", &settings->time_limit) < 0)
         return -1;
     return pr_section_positive_duration(section, "poll_interval", &settings->poll_interval);
@@ -161,7 +161,7 @@ static int read_simulated_group(const struct pr_section *section, void *context)
     struct pr_simulated_group *group = &PR_APPEND(settings->simulated, settings->simulated_count);
 
     *group = (struct pr_simulated_group){ .node = pr_blueprint_create(),
-                                          .boot_time = DEFAULT_BOOT_TIME,
+                                          .boot_time = PR_DEFAULT_BOOT_TIME,
                                           .provision_time = PR_DEFAULT_PROVISION_TIME };
     if (pr_section_allow(section, PR_WORDS("name", "size", "min", "max", "stock", "boot_time",
                                            "provision_time", "priority", "price", "cpu", "memory",

@@ -146,6 +146,13 @@ static void start_engine(struct pr_serve *serve)
                                      pr_elector_identity(serve->elector), on_written, serve);
 }
 
+static const struct pr_cluster *synced_cluster(void *context)
+{
+    const struct pr_serve *serve = context;
+
+    return pr_engine_is_ready(serve->engine) ? pr_engine_cluster(serve->engine) : NULL;
+}
+
 static int start_provider(struct pr_serve *serve, struct pr_error *err)
 {
     const struct pr_provider_host host = {
@@ -155,6 +162,7 @@ static int start_provider(struct pr_serve *serve, struct pr_error *err)
         .base = serve->base,
         .client = serve->client,
         .wake = wake_soon,
+        .cluster = synced_cluster,
     };
 
     return pr_provider_start(&serve->config->node_groups, &host, &serve->provider, err);

@@ -153,7 +153,7 @@ bool pr_engine_is_ready(const struct pr_engine *engine)
         if (engine->views[kind].state == PR_KIND_READABLE &&
             (!engine->views[kind].listed || engine->views[kind].stale))
             return false;
-    return pr_supply_is_ready(engine->supply);
+    return true;
 }
 
 bool pr_view_is_fresh(struct pr_engine *engine, enum pr_kind kind, uint64_t since)

@@ -4,12 +4,19 @@
 #include <stdlib.h>
 
 #include "base/json.h"
+#include "base/log.h"
 #include "kube/clock.h"
 
 #define PUBLISH_DELAY (PR_SECOND / 20)
 
 /* A restarting API server answers 403 and 404 for a while; that must not make groups vanish. */
 #define MISSING_TIME (30 * PR_SECOND)
+
+/* Nodes are not watched here, so they are looked at again while the cluster is in doubt. */
+#define CLUSTER_POLL PR_SECOND
+
+/* How long a Machine may name a node that the node watch has not brought yet. */
+#define NODE_LAG (30 * PR_SECOND)
 
 static const char *const versions[] = { "v1beta2", "v1beta1" };
 
@@ -48,38 +55,97 @@ static void complain(void *context, const char *message)
     pr_complain_once(capi->complaints, capi->new_complaints, message);
 }
 
-static bool is_selected(void *context, enum pr_capi_kind kind, const char *key)
+/* Returns whether the choice has changed. A cluster that was shown to be this one stays so when
+ * its last node has gone. */
+static bool choose_cluster(struct pr_capi *capi, const struct pr_cluster *nodes,
+                           struct pr_error *why)
 {
-    const struct pr_capi *capi = context;
+    bool was_sole = capi->evidence == PR_CLUSTER_SOLE, changed;
+    pr_millis now = pr_clock_steady();
+    char *key;
 
-    return kind != PR_CAPI_SET || json_object_get(capi->feeds[PR_CAPI_KINDS].objects, key);
+    if (capi->cluster && capi->evidence == PR_CLUSTER_SHOWN)
+        return false;
+    capi->evidence = pr_capi_find_cluster(&capi->view, capi->cluster_name, nodes, &key, why);
+    if (was_sole)
+        capi->trusted_until = now + NODE_LAG;
+    if (capi->evidence == PR_CLUSTER_ELSEWHERE &&
+        (now >= capi->trusted_until || !pr_same_text(key, capi->cluster))) {
+        free(key);
+        key = NULL;
+    }
+    if (capi->evidence == PR_CLUSTER_ELSEWHERE || capi->evidence == PR_CLUSTER_UNKNOWN)
+        pr_timer_after(capi->cluster_timer, CLUSTER_POLL);
+    changed = !pr_same_text(key, capi->cluster);
+    if (changed && key)
+        pr_log(PR_INFO, "node groups are those of Cluster API cluster %s", key);
+    free(capi->cluster);
+    capi->view.cluster = capi->cluster = key;
+    return changed;
+}
+
+static void poll_cluster(PR_UNUSED evutil_socket_t fd, PR_UNUSED short what, void *context)
+{
+    struct pr_capi *capi = context;
+    const struct pr_cluster *nodes = capi->host.cluster(capi->host.context);
+
+    if (!nodes || choose_cluster(capi, nodes, NULL))
+        pr_capi_publish_soon(capi);
+}
+
+static void publish_groups(struct pr_capi *capi)
+{
+    struct pr_group *groups;
+    size_t count;
+
+    capi->round++;
+    capi->has_reported = true;
+    capi->new_complaints = json_object();
+    groups = pr_capi_groups(&capi->view, &count);
+    json_decref(capi->complaints);
+    capi->complaints = capi->new_complaints;
+    pr_capi_sweep_lookups(capi, false);
+    if (!capi->host.listed)
+        pr_capi_sweep_marks(capi);
+    if (pr_capi_lookups_are_in(capi))
+        pr_provider_report(&capi->host, groups, count);
+    else
+        pr_groups_free(groups, count);
+}
+
+static void withdraw_groups(struct pr_capi *capi, const char *why)
+{
+    if (capi->has_reported)
+        pr_provider_report(&capi->host, NULL, 0);
+    capi->has_reported = false;
+    pr_provider_report_outage(&capi->host, why);
 }
 
 static void publish(PR_UNUSED evutil_socket_t fd, PR_UNUSED short what, void *context)
 {
     struct pr_capi *capi = context;
-    struct pr_group *groups = NULL;
-    size_t count = 0;
+    const struct pr_cluster *nodes = capi->host.cluster(capi->host.context);
+    struct pr_error why;
 
     capi->timer_set = false;
-    if (!pr_capi_is_current(capi))
-        return;
-    capi->round++;
-    capi->new_complaints = json_object();
-    if (capi->feeds[PR_CAPI_MACHINE].served && capi->feeds[PR_CAPI_SET].served)
-        groups = pr_capi_groups(&capi->view, &count);
-    else
-        complain(capi, "there are no node groups: Cluster API's machines and machinesets are not "
-                       "served, or may not be read");
-    json_decref(capi->complaints);
-    capi->complaints = capi->new_complaints;
-    pr_capi_sweep_lookups(capi, false);
-    if (!pr_capi_lookups_are_in(capi)) {
-        pr_groups_free(groups, count);
+    if (!pr_capi_is_current(capi)) {
+        if (*capi->failure.text)
+            pr_provider_report_outage(&capi->host, capi->failure.text);
         return;
     }
-    pr_supply_set_groups(capi->host.supply, groups, count);
-    capi->host.wake(capi->host.context);
+    capi->failure.text[0] = '\0';
+    if (!capi->feeds[PR_CAPI_MACHINE].served || !capi->feeds[PR_CAPI_SET].served) {
+        pr_provider_report_outage(&capi->host, "Cluster API's machines and machinesets are not "
+                                               "served, or may not be read");
+    } else if (!nodes) {
+        pr_capi_publish_soon(capi);
+    } else {
+        (void)choose_cluster(capi, nodes, &why);
+        if (capi->cluster || capi->evidence == PR_CLUSTER_NONE)
+            publish_groups(capi);
+        else
+            withdraw_groups(capi, why.text);
+    }
 }
 
 static void begin_list(void *context)
@@ -143,6 +209,12 @@ static bool failed(void *context, const struct pr_api_reply *reply)
     struct pr_capi_feed *feed = context;
     bool absent = reply->status == PR_HTTP_NOT_FOUND;
 
+    if (feed->served ? reply->status != PR_HTTP_GONE
+                     : !absent && reply->status != PR_HTTP_FORBIDDEN) {
+        pr_fail(&feed->capi->failure, "cannot read Cluster API's %s: %s",
+                pr_capi_plurals[feed->kind], reply->message);
+        pr_capi_publish_soon(feed->capi);
+    }
     if (!absent && reply->status != PR_HTTP_FORBIDDEN)
         return false;
     if (feed->misses++ == 0)
@@ -197,6 +269,7 @@ static void stop(struct pr_provider *provider)
     struct pr_capi *capi = (struct pr_capi *)provider;
 
     pr_capi_cancel_changes(capi);
+    pr_capi_forget_marks(capi);
     pr_capi_sweep_lookups(capi, true);
     for (size_t i = 0; i < capi->feed_count; i++) {
         pr_watch_stop(capi->feeds[i].watch);
@@ -206,6 +279,8 @@ static void stop(struct pr_provider *provider)
     if (capi->owns_client)
         pr_client_destroy(capi->client);
     event_free(capi->timer);
+    event_free(capi->cluster_timer);
+    free(capi->cluster);
     json_decref(capi->complaints);
     free(capi->api_group);
     free(capi->namespace_name);
@@ -232,13 +307,12 @@ struct pr_provider *pr_cluster_api_start(const struct pr_cluster_api_settings *s
     capi->namespace_name = pr_copy_text(settings->namespace_name);
     capi->cluster_name = pr_copy_text(settings->cluster_name);
     capi->timer = pr_timer_create(host->base, publish, capi);
+    capi->cluster_timer = pr_timer_create(host->base, poll_cluster, capi);
     capi->view =
         (struct pr_capi_view){ .api_group = capi->api_group,
-                               .cluster_name = capi->cluster_name,
                                .default_architecture = pr_copy_text(settings->default_architecture),
                                .context = capi,
                                .infrastructure = pr_capi_infrastructure,
-                               .is_selected = settings->selector ? is_selected : NULL,
                                .complain = complain };
     for (enum pr_capi_kind kind = 0; kind < PR_CAPI_KINDS; kind++) {
         bool filtered = kind == PR_CAPI_DEPLOYMENT || kind == PR_CAPI_POOL;
@@ -246,8 +320,10 @@ struct pr_provider *pr_cluster_api_start(const struct pr_cluster_api_settings *s
         start_feed(capi, kind, filtered ? settings->selector : NULL);
         capi->view.objects[kind] = capi->feeds[kind].objects;
     }
-    if (settings->selector)
+    if (settings->selector) {
         start_feed(capi, PR_CAPI_SET, settings->selector);
-    pr_supply_connect(host->supply, &(struct pr_provider_calls){ capi, pr_capi_resize, refresh });
+        capi->view.selected_sets = capi->feeds[PR_CAPI_KINDS].objects;
+    }
+    pr_provider_connect(host, &(struct pr_provider_calls){ capi, pr_capi_resize, refresh });
     return &capi->provider;
 }

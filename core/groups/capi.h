@@ -33,11 +33,19 @@ struct pr_capi {
     size_t feed_count;
     struct event *timer;
     bool timer_set;
+    struct pr_error failure; /* the latest of any watch */
+
+    char *cluster; /* the view's */
+    enum pr_capi_evidence evidence;
+    pr_millis trusted_until; /* steady: when a sole cluster's nodes must have shown here */
+    struct event *cluster_timer;
+    bool has_reported; /* groups of that cluster */
     json_t *complaints;
     json_t *new_complaints;
     struct pr_capi_lookup *lookups;
     uint64_t round;
     struct pr_capi_change *changes;
+    struct pr_capi_leftover *leftovers;
 };
 
 /* capi.c */
@@ -53,5 +61,11 @@ void pr_capi_sweep_lookups(struct pr_capi *capi, bool all); /* those not asked f
 /* capi_resize.c */
 void pr_capi_resize(void *context, const struct pr_resize *resize);
 void pr_capi_cancel_changes(struct pr_capi *capi);
+/* `value` NULL removes the delete mark; `version` NULL makes the patch unconditional. */
+json_t *pr_capi_mark_patch(const struct pr_capi *capi, const char *value, const char *version);
+
+/* capi_marks.c */
+void pr_capi_sweep_marks(struct pr_capi *capi);
+void pr_capi_forget_marks(struct pr_capi *capi);
 
 #endif

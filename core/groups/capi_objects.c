@@ -11,22 +11,24 @@
 
 #define PRIORITY_ANNOTATION "provreq.x-k8s.io/priority"
 #define PRICE_ANNOTATION "provreq.x-k8s.io/price"
+#define SHRINK_ANNOTATION "provreq.x-k8s.io/allow-shrink"
 #define MIN_SIZE "cluster-api-autoscaler-node-group-min-size"
 #define MAX_SIZE "cluster-api-autoscaler-node-group-max-size"
 
 const char *const pr_capi_kind_names[] = { "MachineDeployment", "MachineSet", "MachinePool",
-                                           "Machine" };
+                                           "Machine", "Cluster" };
 const char *const pr_capi_plurals[] = { "machinedeployments", "machinesets", "machinepools",
-                                        "machines" };
+                                        "machines", "clusters" };
 
-static const char *namespace_of(const json_t *object)
+const char *pr_capi_namespace(const json_t *object)
 {
     return pr_json_text_or(object, "metadata.namespace", "");
 }
 
 char *pr_capi_key(const json_t *object)
 {
-    return pr_format("%s/%s", namespace_of(object), pr_json_text_or(object, "metadata.name", ""));
+    return pr_format("%s/%s", pr_capi_namespace(object),
+                     pr_json_text_or(object, "metadata.name", ""));
 }
 
 char *pr_capi_mark_key(const struct pr_capi_view *view)
@@ -67,6 +69,7 @@ json_t *pr_capi_trim_machine(const struct pr_capi_view *view, const json_t *mach
 
     for (size_t i = 0; i < PR_COUNT(kept); i++)
         copy_path(trimmed, machine, "metadata", kept[i]);
+    copy_path(trimmed, machine, "spec", "clusterName");
     copy_path(trimmed, machine, "spec", "providerID");
     copy_path(trimmed, machine, "status", "nodeRef");
     if (!*failure)
@@ -79,80 +82,6 @@ json_t *pr_capi_trim_machine(const struct pr_capi_view *view, const json_t *mach
     return trimmed;
 }
 
-static const char *owner_name(const json_t *object, enum pr_capi_kind kind)
-{
-    json_t *owner;
-    size_t i;
-
-    json_array_foreach (pr_json_at(object, "metadata.ownerReferences"), i, owner)
-        if (pr_same_text(pr_json_text(owner, "kind"), pr_capi_kind_names[kind]))
-            return pr_json_text(owner, "name");
-    return NULL;
-}
-
-static bool meets(const json_t *expression, const json_t *machine)
-{
-    const char *value = pr_json_label(machine, pr_json_text_or(expression, "key", ""));
-    const char *how = pr_json_text_or(expression, "operator", "");
-    bool among = false;
-    json_t *listed;
-    size_t i;
-
-    json_array_foreach (pr_json_at(expression, "values"), i, listed)
-        among |= value && pr_same_text(json_string_value(listed), value);
-    if (strcmp(how, "In") == 0 || strcmp(how, "NotIn") == 0)
-        return among == (*how == 'I');
-    return strcmp(how, value ? "Exists" : "DoesNotExist") == 0;
-}
-
-static bool selects(const json_t *selector, const json_t *machine)
-{
-    json_t *labels = pr_json_at(selector, "matchLabels"), *value;
-    json_t *expressions = pr_json_at(selector, "matchExpressions");
-    const char *key;
-    size_t i;
-
-    json_object_foreach (labels, key, value)
-        if (!pr_same_text(pr_json_label(machine, key), json_string_value(value)))
-            return false;
-    json_array_foreach (expressions, i, value)
-        if (!meets(value, machine))
-            return false;
-    return json_object_size(labels) + json_array_size(expressions) > 0;
-}
-
-/* The Machines of each namespace, so that a group looks only at its own. */
-static json_t *machines_by_namespace(const struct pr_capi_view *view)
-{
-    json_t *index = json_object(), *machine;
-    const char *key;
-
-    json_object_foreach (view->objects[PR_CAPI_MACHINE], key, machine) {
-        if (!json_object_get(index, namespace_of(machine)))
-            pr_json_set(index, namespace_of(machine), json_array());
-        pr_json_append(json_object_get(index, namespace_of(machine)), json_incref(machine));
-    }
-    return index;
-}
-
-static json_t *machines_of(const json_t *index, enum pr_capi_kind kind, const json_t *object)
-{
-    const json_t *selector = pr_json_at(object, "spec.selector");
-    json_t *machines = json_object(), *machine;
-    size_t i;
-
-    json_array_foreach (json_object_get(index, namespace_of(object)), i, machine) {
-        const char *id;
-
-        if (kind != PR_CAPI_POOL && !selects(selector, machine))
-            continue;
-        id = pr_json_text(machine, kind == PR_CAPI_POOL ? "spec.providerID" : "metadata.name");
-        if (id)
-            pr_json_set(machines, id, json_incref(machine));
-    }
-    return machines;
-}
-
 json_t *pr_capi_find_group(const struct pr_capi_view *view, const char *id, enum pr_capi_kind *kind)
 {
     for (*kind = 0; *kind < PR_CAPI_MACHINE; ++*kind) {
@@ -162,16 +91,6 @@ json_t *pr_capi_find_group(const struct pr_capi_view *view, const char *id, enum
             return json_object_get(view->objects[*kind], id + length + 1);
     }
     return NULL;
-}
-
-json_t *pr_capi_machines_of(const struct pr_capi_view *view, const char *id)
-{
-    enum pr_capi_kind kind;
-    json_t *object = pr_capi_find_group(view, id, &kind), *index = machines_by_namespace(view);
-    json_t *machines = machines_of(index, kind, object);
-
-    json_decref(index);
-    return machines;
 }
 
 static void add_machine(struct pr_group *group, const char *id, const json_t *machine, bool pooled)
@@ -227,12 +146,12 @@ static bool is_rolling_out(const struct pr_capi_view *view, const json_t *deploy
     json_t *set;
 
     json_object_foreach (view->objects[PR_CAPI_SET], key, set) {
-        const char *owner = owner_name(set, PR_CAPI_DEPLOYMENT), *text;
+        const char *owner = pr_capi_owner_name(set, PR_CAPI_DEPLOYMENT), *text;
         long long revision;
 
         if (!pr_same_text(owner ? owner : under_group(view, set, "deployment-name", pr_json_label),
                           name) ||
-            strcmp(namespace_of(set), namespace_of(deployment)) != 0)
+            strcmp(pr_capi_namespace(set), pr_capi_namespace(deployment)) != 0)
             continue;
         text = pr_json_annotation(set, "machinedeployment.clusters.x-k8s.io/revision");
         revision = text ? strtoll(text, NULL, 10) : 0;
@@ -305,26 +224,57 @@ static void read_options(const struct pr_capi_view *view, const json_t *object,
         complain(view, group, "has the default provision time", &err);
 }
 
+char *pr_capi_cluster_key(const struct pr_capi_view *view, const json_t *object)
+{
+    const char *name = pr_json_text(object, "spec.clusterName");
+
+    if (!name || !*name)
+        name = under_group(view, object, "cluster-name", pr_json_label);
+    return name ? pr_format("%s/%s", pr_capi_namespace(object), name) : NULL;
+}
+
+bool pr_capi_is_selected(const struct pr_capi_view *view, enum pr_capi_kind kind, const char *key)
+{
+    return kind != PR_CAPI_SET || !view->selected_sets || json_object_get(view->selected_sets, key);
+}
+
+static bool has_paused_condition(const json_t *status)
+{
+    return pr_same_text(pr_json_text(pr_json_condition(status, "Paused"), "status"), "True");
+}
+
+static bool is_paused(const struct pr_capi_view *view, const json_t *object)
+{
+    const json_t *cluster = json_object_get(view->objects[PR_CAPI_CLUSTER], view->cluster);
+
+    return under_group(view, object, "paused", pr_json_annotation) ||
+           json_is_true(pr_json_at(cluster, "spec.paused")) ||
+           has_paused_condition(pr_json_at(object, "status")) ||
+           has_paused_condition(pr_json_at(object, "status.v1beta2"));
+}
+
+bool pr_capi_is_ours(const struct pr_capi_view *view, const json_t *object)
+{
+    char *cluster = pr_capi_cluster_key(view, object);
+    bool ours = cluster && pr_same_text(cluster, view->cluster);
+
+    free(cluster);
+    return ours && !is_paused(view, object);
+}
+
 static bool is_candidate(const struct pr_capi_view *view, enum pr_capi_kind kind, const char *key,
                          const json_t *object)
 {
-    const char *cluster = pr_json_text(object, "spec.clusterName");
-
-    if (!cluster || !*cluster)
-        cluster = under_group(view, object, "cluster-name", pr_json_label);
-    return (!view->cluster_name || pr_same_text(cluster, view->cluster_name)) &&
-           (!view->is_selected || view->is_selected(view->context, kind, key)) &&
-           !(kind == PR_CAPI_SET && owner_name(object, PR_CAPI_DEPLOYMENT)) &&
-           !under_group(view, object, "paused", pr_json_annotation) &&
+    return pr_capi_is_ours(view, object) && pr_capi_is_selected(view, kind, key) &&
+           !(kind == PR_CAPI_SET && pr_capi_owner_name(object, PR_CAPI_DEPLOYMENT)) &&
            !pr_json_text(object, "metadata.deletionTimestamp");
 }
 
-static bool read_group(const struct pr_capi_view *view, const json_t *index, enum pr_capi_kind kind,
-                       const json_t *object, struct pr_group *group)
+static bool read_group(const struct pr_capi_view *view, const json_t *members,
+                       enum pr_capi_kind kind, const json_t *object, struct pr_group *group)
 {
     const json_t *ref = pr_json_at(object, "spec.template.spec.infrastructureRef");
     struct pr_error err;
-    json_t *machines;
 
     if (read_limits(view, object, group, &err) < 0) {
         complain(view, group, "is skipped", &err);
@@ -336,20 +286,22 @@ static bool read_group(const struct pr_capi_view *view, const json_t *index, enu
     group->version = pr_strdup(pr_json_text_or(object, "metadata.resourceVersion", ""));
     group->note = pr_copy_text(pr_json_annotation(object, PR_NOTE_ANNOTATION));
     group->can_shrink = kind != PR_CAPI_DEPLOYMENT || !is_rolling_out(view, object);
-    group->template =
-        pr_capi_template(object, view->infrastructure(view->context, namespace_of(object), ref),
-                         view->default_architecture, &err);
+    group->template = pr_capi_template(
+        object, view->infrastructure(view->context, pr_capi_namespace(object), ref),
+        view->default_architecture, &err);
     if (*err.text)
         complain(view, group, "cannot grow from zero", &err);
-    machines = machines_of(index, kind, object);
-    add_machines(group, kind, object, machines);
-    json_decref(machines);
+    /* The cloud picks which instance of a pool goes, and may pick a busy one. */
+    if (kind == PR_CAPI_POOL &&
+        !pr_same_text(pr_json_annotation(object, SHRINK_ANNOTATION), "true"))
+        group->min = PR_MAX(group->min, group->size);
+    add_machines(group, kind, object, json_object_get(members, group->id));
     return true;
 }
 
 struct pr_group *pr_capi_groups(const struct pr_capi_view *view, size_t *count)
 {
-    json_t *index = machines_by_namespace(view), *object;
+    json_t *members = pr_capi_members(view), *object;
     struct pr_group *groups = NULL;
     const char *key;
 
@@ -361,12 +313,12 @@ struct pr_group *pr_capi_groups(const struct pr_capi_view *view, size_t *count)
             if (!is_candidate(view, kind, key, object))
                 continue;
             group.id = pr_format("%s/%s", pr_capi_kind_names[kind], key);
-            if (read_group(view, index, kind, object, &group))
+            if (read_group(view, members, kind, object, &group))
                 PR_APPEND(groups, *count) = group;
             else
                 pr_group_clear(&group);
         }
     }
-    json_decref(index);
+    json_decref(members);
     return groups;
 }

@@ -9,9 +9,6 @@
 #include "base/json.h"
 #include "kube/clock.h"
 
-/* A mark's value is this and the version of the group whose shrinking it belongs to. */
-#define MARK_PREFIX "provreq-"
-
 enum step {
     STEP_MARK,
     STEP_WRITE,
@@ -54,7 +51,7 @@ static json_t *annotation_patch(const char *key, const char *value, const char *
     return patch;
 }
 
-static json_t *mark_patch(const struct pr_capi *capi, const char *value, const char *version)
+json_t *pr_capi_mark_patch(const struct pr_capi *capi, const char *value, const char *version)
 {
     char *key = pr_capi_mark_key(&capi->view);
     json_t *patch = annotation_patch(key, value, version);
@@ -89,19 +86,6 @@ void pr_capi_cancel_changes(struct pr_capi *capi)
         destroy_change(change);
 }
 
-/* What is merely worth another try is called unsure too: a refusal backs the group off. */
-static enum pr_resize_result result_of(const struct pr_api_reply *reply)
-{
-    if (pr_api_succeeded(reply))
-        return PR_RESIZE_DONE;
-    if (reply->status == PR_HTTP_CONFLICT || reply->status == PR_HTTP_NOT_FOUND)
-        return PR_RESIZE_STALE;
-    if (pr_api_is_cut_off(reply) || reply->status == PR_HTTP_REQUEST_TIMEOUT ||
-        reply->status == PR_HTTP_TOO_MANY_REQUESTS || reply->status >= PR_HTTP_SERVER_ERROR)
-        return PR_RESIZE_UNSURE;
-    return PR_RESIZE_REFUSED;
-}
-
 static void patched(void *context, const struct pr_api_reply *reply)
 {
     struct patch *patch = context;
@@ -109,7 +93,7 @@ static void patched(void *context, const struct pr_api_reply *reply)
 
     patch->exchange = NULL;
     if (patch->vital && change->result == PR_RESIZE_DONE) {
-        change->result = result_of(reply);
+        change->result = pr_resize_result_of(reply);
         pr_fail(&change->message, "%s", reply->message);
     }
     if (--change->waiting == 0)
@@ -136,7 +120,7 @@ static void take_marks_off(struct pr_capi_change *change)
         if (!patch->undo)
             continue;
         json_decref(patch->body);
-        patch->body = mark_patch(change->capi, NULL, NULL);
+        patch->body = pr_capi_mark_patch(change->capi, NULL, NULL);
         send_patch(patch);
     }
 }
@@ -174,31 +158,25 @@ static void add_mark(struct pr_capi_change *change, const json_t *machine, struc
 static void plan_sweep(struct pr_capi_change *change, json_t *machines,
                        const struct pr_resize *resize)
 {
-    int64_t live = 0;
     const char *id;
     json_t *machine;
 
-    json_object_foreach (machines, id, machine)
-        live += !pr_json_text(machine, "metadata.deletionTimestamp");
-    if (live + (int64_t)resize->remove_count > resize->from)
+    if (pr_capi_live_count(machines) + (int64_t)resize->remove_count > resize->from)
         return;
     json_object_foreach (machines, id, machine) {
-        const char *mark = pr_json_text_or(machine, "mark", "");
+        const char *version = pr_json_text(machine, "metadata.resourceVersion");
 
-        if (pr_starts_with(mark, MARK_PREFIX) &&
-            !pr_json_text(machine, "metadata.deletionTimestamp") &&
-            strtoull(mark + strlen(MARK_PREFIX), NULL, 10) < strtoull(resize->version, NULL, 10))
+        if (pr_capi_mark_of(machine, resize->version) == PR_MARK_PAST)
             add_mark(change, machine,
-                     (struct patch){
-                         .body = mark_patch(change->capi, NULL,
-                                            pr_json_text(machine, "metadata.resourceVersion")) });
+                     (struct patch){ .body = pr_capi_mark_patch(change->capi, NULL, version) });
     }
 }
 
 static void plan_marks(struct pr_capi_change *change, const struct pr_resize *resize)
 {
-    json_t *machines = pr_capi_machines_of(&change->capi->view, resize->group);
-    char *value = pr_format(MARK_PREFIX "%s", resize->version);
+    json_t *members = pr_capi_members(&change->capi->view);
+    json_t *machines = json_object_get(members, resize->group);
+    char *value = pr_format(PR_MARK_PREFIX "%s", resize->version);
 
     for (size_t i = 0; i < resize->remove_count; i++) {
         const json_t *machine = json_object_get(machines, resize->remove[i]);
@@ -206,16 +184,16 @@ static void plan_marks(struct pr_capi_change *change, const struct pr_resize *re
 
         if (!machine)
             change->result = PR_RESIZE_STALE;
-        else if (!mark || pr_starts_with(mark, MARK_PREFIX))
+        else if (!mark || pr_starts_with(mark, PR_MARK_PREFIX))
             /* An earlier mark stays even on failure: its own write may have been made. */
             add_mark(change, machine,
-                     (struct patch){ .body = mark_patch(change->capi, value, NULL),
+                     (struct patch){ .body = pr_capi_mark_patch(change->capi, value, NULL),
                                      .vital = true,
                                      .undo = !mark });
         (void)json_object_del(machines, resize->remove[i]);
     }
     plan_sweep(change, machines, resize);
-    json_decref(machines);
+    json_decref(members);
     free(value);
 }
 
@@ -233,7 +211,8 @@ void pr_capi_resize(void *context, const struct pr_resize *resize)
     if (!pr_capi_is_current(capi)) {
         change->result = PR_RESIZE_UNSURE;
         pr_fail(&change->message, "Cluster API's objects cannot be watched");
-    } else if (!pr_same_text(pr_json_text(group, "metadata.resourceVersion"), resize->version)) {
+    } else if (!pr_same_text(pr_json_text(group, "metadata.resourceVersion"), resize->version) ||
+               !pr_capi_is_ours(&capi->view, group)) {
         change->result = PR_RESIZE_STALE;
     } else {
         change->write = (struct patch){

@@ -1,5 +1,5 @@
 /* Node groups behind an operator's program. */
-#include "groups/kinds.h"
+#include "groups/exec.h"
 
 #include <errno.h>
 #include <stdlib.h>
@@ -10,35 +10,20 @@
 #include "base/json.h"
 #include "groups/exec_format.h"
 #include "kube/clock.h"
-#include "kube/process.h"
 
 #define OUTPUT_LIMIT ((size_t)32 << 20)
 #define LEAST_PAUSE (PR_SECOND / 10) /* between lists, however many refreshes are asked for */
 
-struct call {
-    struct exec *exec;
+struct pr_exec_call {
+    struct pr_exec *exec;
     uint64_t ticket;
     struct pr_process *process;
-    struct call *prev, *next;
+    struct pr_exec_call *prev, *next;
 };
 
-struct exec {
-    struct pr_provider provider;
-    struct pr_provider_host host;
-    char **argv; /* the command, a place for the verb, and NULL */
-    size_t word_count;
-    pr_millis time_limit;
-    pr_millis poll_interval;
-    struct event *timer;
-    struct pr_process *listing;
-    bool list_again;
-    unsigned failures;
-    json_t *complaints;
-    struct call *calls;
-};
-
-static struct pr_process *run(struct exec *exec, const char *verb, const char *input,
-                              void (*done)(void *, const struct pr_process_result *), void *context)
+struct pr_process *pr_exec_run(struct pr_exec *exec, const char *verb, const char *input,
+                               void (*done)(void *, const struct pr_process_result *),
+                               void *context)
 {
     exec->argv[exec->word_count] = (char *)verb;
     return pr_process_start(exec->host.base,
@@ -50,7 +35,7 @@ static struct pr_process *run(struct exec *exec, const char *verb, const char *i
                                                        .context = context });
 }
 
-static void describe_failure(const struct exec *exec, const char *verb,
+static void describe_failure(const struct pr_exec *exec, const char *verb,
                              const struct pr_process_result *result, struct pr_error *err)
 {
     size_t length = strlen(result->errors);
@@ -69,8 +54,9 @@ static bool is_listed(const struct pr_group *groups, size_t count, const char *i
     return false;
 }
 
-static void publish(struct exec *exec, const json_t *listed, json_t *complaints)
+static void read_groups(struct pr_exec *exec, const json_t *listed)
 {
+    json_t *complaints = json_object();
     struct pr_group *groups = pr_alloc_array(json_array_size(listed), sizeof(*groups));
     size_t count = 0;
 
@@ -90,16 +76,30 @@ static void publish(struct exec *exec, const json_t *listed, json_t *complaints)
                    pr_json_text_or(item, "id", "no id"));
         pr_complain_once(exec->complaints, complaints, err.text);
     }
-    pr_supply_set_groups(exec->host.supply, groups, count);
-    exec->host.wake(exec->host.context);
+    json_decref(exec->complaints);
+    exec->complaints = complaints;
+    pr_exec_notes_take(exec->notes, groups, count);
 }
 
-/* After a failed list, the groups stay as they were last seen. */
+/* After a failure, the groups stay as they were last seen. */
+void pr_exec_end_round(struct pr_exec *exec, const char *failure)
+{
+    pr_millis pause = exec->list_again ? LEAST_PAUSE : exec->poll_interval;
+
+    exec->failures = failure ? exec->failures + 1 : 0;
+    if (failure) {
+        pr_provider_report_outage(&exec->host, failure);
+        pr_exec_notes_fail(exec->notes, failure);
+        pause = pr_backoff(exec->failures, exec->poll_interval);
+    }
+    exec->in_round = false;
+    pr_timer_after(exec->timer, pause);
+}
+
 static void listed(void *context, const struct pr_process_result *result)
 {
-    struct exec *exec = context;
-    json_t *complaints = json_object(), *answer = NULL;
-    pr_millis pause = exec->list_again ? LEAST_PAUSE : exec->poll_interval;
+    struct pr_exec *exec = context;
+    json_t *answer = NULL;
     struct pr_error err;
     json_error_t syntax;
 
@@ -111,47 +111,49 @@ static void listed(void *context, const struct pr_process_result *result)
                 syntax.text);
     else
         pr_fail(&err, "%s list: its output has no array \"groups\"", exec->argv[0]);
-    if (json_is_array(pr_json_at(answer, "groups"))) {
-        exec->failures = 0;
-        publish(exec, pr_json_at(answer, "groups"), complaints);
-    } else {
-        pr_complain_once(exec->complaints, complaints, err.text);
-        pause = pr_backoff(++exec->failures, exec->poll_interval);
-    }
+    if (json_is_array(pr_json_at(answer, "groups")))
+        read_groups(exec, pr_json_at(answer, "groups"));
+    else
+        pr_exec_end_round(exec, err.text);
     json_decref(answer);
-    json_decref(exec->complaints);
-    exec->complaints = complaints;
-    pr_timer_after(exec->timer, pause);
 }
 
 static void list(PR_UNUSED evutil_socket_t fd, PR_UNUSED short what, void *context)
 {
-    struct exec *exec = context;
+    struct pr_exec *exec = context;
 
     exec->list_again = false;
-    exec->listing = run(exec, "list", "{}", listed, exec);
+    exec->in_round = true;
+    pr_exec_notes_begin_round(exec->notes);
+    exec->listing = pr_exec_run(exec, "list", "{}", listed, exec);
 }
 
-static void refresh(void *context)
+void pr_exec_refresh(void *context)
 {
-    struct exec *exec = context;
+    struct pr_exec *exec = context;
 
-    if (!exec->listing && !exec->list_again)
+    if (!exec->in_round && !exec->list_again)
         pr_timer_after(exec->timer, 0);
     exec->list_again = true;
 }
 
+enum pr_resize_result pr_exec_result(const struct pr_exec *exec, const char *verb,
+                                     const struct pr_process_result *result,
+                                     struct pr_error *message)
+{
+    if (!result->failure)
+        return pr_exec_read_answer(result->output, message);
+    describe_failure(exec, verb, result, message);
+    return result->started ? PR_RESIZE_UNSURE : PR_RESIZE_REFUSED;
+}
+
 static void resized(void *context, const struct pr_process_result *result)
 {
-    enum pr_resize_result answer = result->started ? PR_RESIZE_UNSURE : PR_RESIZE_REFUSED;
-    struct call *call = context;
-    struct exec *exec = call->exec;
+    struct pr_exec_call *call = context;
+    struct pr_exec *exec = call->exec;
     struct pr_error message;
+    enum pr_resize_result answer = pr_exec_result(exec, "resize", result, &message);
 
-    if (result->failure)
-        describe_failure(exec, "resize", result, &message);
-    else
-        answer = pr_exec_read_answer(result->output, &message);
     DL_DELETE(exec->calls, call);
     pr_supply_resized(exec->host.supply, call->ticket, answer, message.text);
     free(call);
@@ -160,26 +162,33 @@ static void resized(void *context, const struct pr_process_result *result)
 
 static void resize(void *context, const struct pr_resize *wanted)
 {
-    struct call *call = pr_alloc(sizeof(*call));
-    char *input = pr_exec_resize_text(wanted);
+    struct pr_exec *exec = context;
 
-    call->exec = context;
+    if (pr_exec_notes_resize(exec->notes, wanted))
+        return;
+    struct pr_exec_call *call = pr_alloc(sizeof(*call));
+    json_t *json = pr_exec_resize_json(wanted);
+    char *input = pr_json_dump(json);
+
+    call->exec = exec;
     call->ticket = wanted->ticket;
-    call->process = run(call->exec, "resize", input, resized, call);
-    DL_APPEND(call->exec->calls, call);
+    call->process = pr_exec_run(exec, "resize", input, resized, call);
+    DL_APPEND(exec->calls, call);
+    json_decref(json);
     free(input);
 }
 
 static void stop(struct pr_provider *provider)
 {
-    struct exec *exec = (struct exec *)provider;
-    struct call *call, *next;
+    struct pr_exec *exec = (struct pr_exec *)provider;
+    struct pr_exec_call *call, *next;
 
     DL_FOREACH_SAFE (exec->calls, call, next) {
         pr_process_cancel(call->process);
         free(call);
     }
     pr_process_cancel(exec->listing);
+    pr_exec_notes_destroy(exec->notes);
     event_free(exec->timer);
     json_decref(exec->complaints);
     for (size_t i = 0; i < exec->word_count; i++)
@@ -191,7 +200,7 @@ static void stop(struct pr_provider *provider)
 struct pr_provider *pr_exec_start(const struct pr_exec_settings *settings,
                                   const struct pr_provider_host *host, struct pr_error *err)
 {
-    struct exec *exec;
+    struct pr_exec *exec;
 
     if (strchr(settings->command[0], '/') && access(settings->command[0], X_OK) != 0) {
         pr_fail(err, "command: %s cannot be run: %s", settings->command[0], strerror(errno));
@@ -208,7 +217,8 @@ struct pr_provider *pr_exec_start(const struct pr_exec_settings *settings,
     for (size_t i = 0; i < exec->word_count; i++)
         exec->argv[i] = pr_strdup(settings->command[i]);
     exec->timer = pr_timer_create(host->base, list, exec);
-    pr_supply_connect(host->supply, &(struct pr_provider_calls){ exec, resize, refresh });
-    refresh(exec);
+    exec->notes = pr_exec_notes_create(exec, settings->namespace_name);
+    pr_provider_connect(host, &(struct pr_provider_calls){ exec, resize, pr_exec_refresh });
+    pr_exec_refresh(exec);
     return &exec->provider;
 }

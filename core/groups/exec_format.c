@@ -132,8 +132,10 @@ static int read_group(const json_t *listed, struct pr_group *group, struct pr_er
         read_text(listed, "version", &group->version, err) < 0 ||
         read_text(listed, "note", &group->note, err) < 0)
         return -1;
-    if (!group->id || !group->version)
-        return pr_fail(err, "\"id\" and \"version\" are required");
+    if (!group->id)
+        return pr_fail(err, "\"id\" is required");
+    if (field(listed, "note") && !group->version)
+        return pr_fail(err, "\"note\" needs a \"version\"");
     if (strchr(group->id, '#'))
         return pr_fail(err, "\"id\" must not contain #");
     if (read_count(listed, "size", &group->size, err) < 0 ||
@@ -158,10 +160,9 @@ int pr_exec_read_group(const json_t *listed, struct pr_group *group, struct pr_e
     return -1;
 }
 
-char *pr_exec_resize_text(const struct pr_resize *resize)
+json_t *pr_exec_resize_json(const struct pr_resize *resize)
 {
     json_t *call = json_object(), *remove = json_array();
-    char *text;
 
     for (size_t i = 0; i < resize->remove_count; i++)
         pr_json_append(remove, pr_json_string(resize->remove[i]));
@@ -171,9 +172,7 @@ char *pr_exec_resize_text(const struct pr_resize *resize)
     pr_json_set(call, "to", json_integer(resize->to));
     pr_json_set_text(call, "note", resize->note ? resize->note : "");
     pr_json_set(call, "remove", remove);
-    text = pr_json_dump(call);
-    json_decref(call);
-    return text;
+    return call;
 }
 
 enum pr_resize_result pr_exec_read_answer(const char *output, struct pr_error *message)

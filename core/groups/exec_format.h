@@ -8,7 +8,7 @@
 int pr_exec_read_group(const json_t *listed, struct pr_group *group, struct pr_error *err);
 
 /* The caller frees it. */
-char *pr_exec_resize_text(const struct pr_resize *resize);
+json_t *pr_exec_resize_json(const struct pr_resize *resize);
 
 /* Anything that is not a clear answer is PR_RESIZE_UNSURE. */
 enum pr_resize_result pr_exec_read_answer(const char *output, struct pr_error *message);

@@ -17,7 +17,7 @@ int pr_provider_start(const struct pr_groups_settings *settings,
         return pr_fail(err, "node_groups: the simulated provider makes no real nodes, so only "
                             "`provreq plan` can use it");
     if (!simulated && !host->base)
-        return pr_fail(err, "node_groups: only `provreq serve` can use the %s provider",
+        return pr_fail(err, "node_groups: the %s provider needs a cluster",
                        pr_provider_name(settings->provider));
     if (simulated)
         *provider = pr_simulated_start(settings, host);
@@ -42,6 +42,45 @@ void pr_provider_stop(struct pr_provider *provider)
 {
     if (provider)
         provider->stop(provider);
+}
+
+void pr_provider_connect(const struct pr_provider_host *host, const struct pr_provider_calls *calls)
+{
+    if (!host->listed)
+        pr_supply_connect(host->supply, calls);
+}
+
+void pr_provider_report(const struct pr_provider_host *host, struct pr_group *groups, size_t count)
+{
+    if (host->listed) {
+        host->listed(host->context, groups, count, NULL);
+        return;
+    }
+    pr_supply_set_groups(host->supply, groups, count);
+    host->wake(host->context);
+}
+
+void pr_provider_report_outage(const struct pr_provider_host *host, const char *why)
+{
+    if (host->listed) {
+        host->listed(host->context, NULL, 0, why);
+        return;
+    }
+    pr_supply_set_outage(host->supply, why);
+    host->wake(host->context);
+}
+
+/* What is merely worth another try is called unsure too: a refusal backs the group off. */
+enum pr_resize_result pr_resize_result_of(const struct pr_api_reply *reply)
+{
+    if (pr_api_succeeded(reply))
+        return PR_RESIZE_DONE;
+    if (reply->status == PR_HTTP_CONFLICT || reply->status == PR_HTTP_NOT_FOUND)
+        return PR_RESIZE_STALE;
+    if (pr_api_is_cut_off(reply) || reply->status == PR_HTTP_REQUEST_TIMEOUT ||
+        reply->status == PR_HTTP_TOO_MANY_REQUESTS || reply->status >= PR_HTTP_SERVER_ERROR)
+        return PR_RESIZE_UNSURE;
+    return PR_RESIZE_REFUSED;
 }
 
 void pr_complain_once(const json_t *before, json_t *now, const char *message)

@@ -28,6 +28,7 @@ struct pr_exec_settings {
     char **command; /* ends with NULL */
     pr_millis time_limit;
     pr_millis poll_interval;
+    char *namespace_name; /* of the notes' ConfigMap; NULL: provreq-system */
 };
 
 struct pr_simulated_group {
@@ -43,6 +44,8 @@ struct pr_simulated_group {
     pr_millis provision_time;
 };
 
+#define PR_DEFAULT_BOOT_TIME PR_MINUTE
+
 /* All zeroes means no provider. Owns its strings and arrays. */
 struct pr_groups_settings {
     enum pr_provider_kind provider;
@@ -50,6 +53,8 @@ struct pr_groups_settings {
     struct pr_exec_settings exec;
     struct pr_simulated_group *simulated;
     size_t simulated_count;
+    struct pr_group *listed; /* real groups, to be simulated from where they stand */
+    size_t listed_count;
 };
 
 void pr_groups_settings_free(struct pr_groups_settings *settings);
@@ -61,8 +66,8 @@ bool pr_groups_settings_equal(const struct pr_groups_settings *a,
 /* As the configuration writes it: "cluster-api". */
 const char *pr_provider_name(enum pr_provider_kind kind);
 
-/* What the command lends. `serve` fills base, client and wake, and cannot start the simulated
- * provider. `plan` fills put_node and remove_node, and can start no other. */
+/* What the command lends. `serve` fills base, client, wake and cluster, and cannot start the
+ * simulated provider. `plan` fills put_node and remove_node, and can start no other. */
 struct pr_provider_host {
     struct pr_supply *supply;
     void *context;
@@ -71,6 +76,11 @@ struct pr_provider_host {
     struct event_base *base;
     struct pr_client *client;
     void (*wake)(void *context); /* the supply has news: call pr_engine_run() soon */
+    const struct pr_cluster *(*cluster)(void *context); /* NULL until its nodes are listed */
+
+    /* If set, the provider changes nothing, and this takes over its groups in the supply's stead.
+     * `failure` is NULL unless they cannot be listed. */
+    void (*listed)(void *context, struct pr_group *groups, size_t count, const char *failure);
 
     /* Called from pr_provider_run() only. The Node is borrowed. */
     void (*put_node)(void *context, const json_t *node);
@@ -84,6 +94,12 @@ struct pr_provider;
 int pr_provider_start(const struct pr_groups_settings *settings,
                       const struct pr_provider_host *host, struct pr_provider **provider,
                       struct pr_error *err);
+
+/* Lists a real provider's groups, and changes nothing. It runs the client's event loop until the
+ * answer is in, and fills `simulated`, which starts as zeroes, for the simulated provider. */
+int pr_provider_snapshot(const struct pr_groups_settings *settings, struct pr_client *client,
+                         const struct pr_cluster *cluster, struct pr_groups_settings *simulated,
+                         struct pr_error *err);
 
 /* For `plan`, which has no event loop: call it before each pr_engine_run() and again after it,
  * from the first (which delivers the groups' first nodes). It answers resizes and boots what is

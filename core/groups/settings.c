@@ -25,6 +25,8 @@ void pr_groups_settings_free(struct pr_groups_settings *settings)
     for (char **word = settings->exec.command; word && *word; word++)
         free(*word);
     free(settings->exec.command);
+    free(settings->exec.namespace_name);
+    pr_groups_free(settings->listed, settings->listed_count);
     for (size_t i = 0; i < settings->simulated_count; i++) {
         free(settings->simulated[i].name);
         json_decref(settings->simulated[i].node);
@@ -47,7 +49,8 @@ static bool same_exec(const struct pr_exec_settings *a, const struct pr_exec_set
 {
     size_t i = 0;
 
-    if (a->time_limit != b->time_limit || a->poll_interval != b->poll_interval)
+    if (a->time_limit != b->time_limit || a->poll_interval != b->poll_interval ||
+        !pr_same_text(a->namespace_name, b->namespace_name))
         return false;
     if (!a->command || !b->command)
         return a->command == b->command;

@@ -130,6 +130,9 @@ struct pr_supply {
     struct pr_provider_calls provider;
     bool connected;
     bool ready;
+    char *outage; /* why the provider cannot list, or NULL */
+    bool outage_changed;
+    pr_millis first_list_due; /* steady; 0 until somebody has waited for it */
 
     bool has_news;
     struct pr_group *news;

@@ -3,7 +3,10 @@
 
 #include <stdlib.h>
 
+#include "base/log.h"
 #include "base/metrics.h"
+
+#define FIRST_LIST_TIMEOUT (5 * PR_SECOND)
 
 static const struct pr_metric group_size = {
     "provreq_node_group_size", "Nodes that a group is set to have.", PR_GAUGE, { "group" }
@@ -47,6 +50,7 @@ void pr_supply_destroy(struct pr_supply *supply)
     pr_bitmap_free(&supply->claimed);
     pr_bitmap_free(&supply->watched);
     free(supply->strangers);
+    free(supply->outage);
     free(supply->shard);
     free(supply);
 }
@@ -63,6 +67,51 @@ void pr_supply_set_groups(struct pr_supply *supply, struct pr_group *groups, siz
     supply->news = groups;
     supply->news_count = count;
     supply->has_news = supply->dirty = true;
+    pr_supply_set_outage(supply, NULL);
+}
+
+void pr_supply_set_outage(struct pr_supply *supply, const char *why)
+{
+    if (pr_same_text(supply->outage, why))
+        return;
+    if (why)
+        pr_log(PR_WARNING, "no nodes can be bought: %s", why);
+    else
+        pr_log(PR_INFO, "the node groups are listed again");
+    free(supply->outage);
+    supply->outage = why ? pr_strdup(why) : NULL;
+    supply->outage_changed = true;
+}
+
+const char *pr_supply_outage(const struct pr_supply *supply)
+{
+    if (supply->outage || pr_supply_is_ready(supply))
+        return supply->outage;
+    return "the provider has not answered yet";
+}
+
+bool pr_supply_is_starting(struct pr_supply *supply, pr_millis now, pr_millis *again)
+{
+    if (pr_supply_is_ready(supply) || supply->outage)
+        return false;
+    if (!supply->first_list_due)
+        supply->first_list_due = now + FIRST_LIST_TIMEOUT;
+    if (now < supply->first_list_due)
+        *again = PR_MIN(*again, supply->first_list_due);
+    return now < supply->first_list_due;
+}
+
+void pr_supply_withhold(struct pr_supply *supply, const struct pr_bitmap *nodes)
+{
+    supply->outage_changed |= pr_bitmap_count(nodes) < pr_bitmap_count(&supply->withheld);
+    pr_bitmap_copy(&supply->withheld, nodes);
+}
+
+const json_t *pr_supply_template(const struct pr_supply *supply, const char *group)
+{
+    const struct pr_pool *pool = pr_pool_find(supply, group);
+
+    return pool ? pool->template : NULL;
 }
 
 bool pr_supply_is_connected(const struct pr_supply *supply)
@@ -195,6 +244,13 @@ pr_millis pr_supply_update(struct pr_supply *supply, bool may_resize)
     };
     bool settled = false;
 
+    if (supply->outage_changed && !supply->ready && !supply->has_news)
+        supply->owner.changed(supply->owner.context);
+    if (supply->outage_changed && supply->ready) {
+        supply->digest = 0;
+        supply->dirty = true;
+    }
+    supply->outage_changed = false;
     if (!supply->connected || (!supply->ready && !supply->has_news))
         return PR_NEVER;
     supply->now = supply->owner.now(supply->owner.context);

@@ -34,11 +34,25 @@ void pr_supply_destroy(struct pr_supply *supply);
 void pr_supply_connect(struct pr_supply *supply, const struct pr_provider_calls *calls);
 void pr_supply_set_groups(struct pr_supply *supply, struct pr_group *groups,
                           size_t count); /* all of them; takes them over */
+void pr_supply_set_outage(struct pr_supply *supply, const char *why); /* until the next groups */
 void pr_supply_resized(struct pr_supply *supply, uint64_t ticket, enum pr_resize_result result,
                        const char *message);
 
 bool pr_supply_is_connected(const struct pr_supply *supply);
 bool pr_supply_is_ready(const struct pr_supply *supply); /* true with no provider */
+
+/* Borrowed. Why nothing can be bought, because the provider cannot list; or NULL. */
+const char *pr_supply_outage(const struct pr_supply *supply);
+
+/* Whether decisions are still worth putting off for the provider's first answer: for a few seconds
+ * from the first call. If so, lowers *again to when to ask again. */
+bool pr_supply_is_starting(struct pr_supply *supply, pr_millis now, pr_millis *again);
+
+/* While the supply is not ready, its owner says which nodes may have come for an order. */
+void pr_supply_withhold(struct pr_supply *supply, const struct pr_bitmap *nodes);
+
+/* Borrowed. The Node that the group's new machines are taken to become, or NULL. */
+const json_t *pr_supply_template(const struct pr_supply *supply, const char *group);
 
 /* Cheap; they only mark work for pr_supply_update(). The second is for DaemonSets. */
 void pr_supply_node_changed(struct pr_supply *supply, pr_node_id node);

@@ -65,8 +65,11 @@ def bare_group(w, kind, name, annotated, version=machines.VERSION, **spec):
     return w.create(group)
 
 
-def machine(name, of, **fields):
-    return resource(machines.VERSION, "Machine", name, "default", {"of": of}, **fields)
+def machine(name, group, mark=None, **fields):
+    made = resource(machines.VERSION, "Machine", name, "default", {"of": group["metadata"]["name"]},
+                    **fields)
+    made["metadata"]["annotations"] = {MARK: mark} if mark else {}
+    return machines.owned_by(made, group)
 
 
 @scenario
@@ -117,15 +120,14 @@ def capi__a_machine_set_grows_from_its_infrastructure_template(w):
 
 @scenario
 def capi__a_request_deleted_while_down_is_given_back(w):
-    group = bare_group(w, "MachineDeployment", "pool", LIMIT | CAPACITY, replicas=1)
-    old = machine("old", "pool", status={"nodeRef": {"name": "elsewhere"}})
-    old["metadata"] |= {"annotations": {MARK: "provreq-1"}}
+    group = bare_group(w, "MachineSet", "pool", LIMIT | CAPACITY, replicas=1)
+    old = machine("old", group, "provreq-1", status={"nodeRef": {"name": "elsewhere"}})
     w.cluster.call("POST", f"{machines.ROOT}/machines", old)
     w.create(node("elsewhere"))
     controller = w.serve(SCALE_CONFIG)
     asked = w.ask("job", 3, shape("4"), ATOMIC)
     w.expect(group, replicas, 3)
-    new = w.create(machine("new", "pool"))
+    new = w.create(machine("new", group))
     controller.terminate()
     controller.wait(PATIENCE)
     w.delete(asked)
@@ -134,6 +136,37 @@ def capi__a_request_deleted_while_down_is_given_back(w):
     check(NOTE not in annotations(w.get(group)), "the note stayed")
     check(MARK in annotations(w.get(new)), "the machine that was bought is not marked")
     check(MARK not in annotations(w.get(old)), "a stale mark stayed")
+
+
+@scenario
+def capi__a_leftover_mark_goes_and_that_of_another_stays(w):
+    settled = bare_group(w, "MachineSet", "settled", LIMIT, replicas=2)
+    shrinking = bare_group(w, "MachineSet", "shrinking", LIMIT)
+    leftover, *staying = (w.create(made) for made in (
+        machine("leftover", settled, "provreq-1"), machine("theirs", settled, "yes"),
+        machine("leaving", shrinking, "provreq-1")))
+    w.serve(SCALE_CONFIG)
+    w.expect(leftover, lambda obj: MARK in annotations(obj), False)
+    check(all(MARK in annotations(w.get(made)) for made in staying), "too many marks came off")
+
+
+@scenario
+def capi__of_several_clusters_only_a_provider_id_tells_which_this_is(w):
+    near, far = (bare_group(w, "MachineSet", name, LIMIT | CAPACITY, clusterName=name, replicas=1)
+                 for name in ("near", "far"))
+    for group in (near, far):
+        name = group["metadata"]["name"]
+        w.cluster.call("POST", f"{machines.ROOT}/machines", machine(
+            name, group, spec={"clusterName": name, "providerID": f"cloud://{name}/n0"},
+            status={"nodeRef": {"name": "n0"}}))
+    n0 = w.create(node("n0"))
+    w.serve(SCALE_CONFIG)
+    asked = w.ask("job", 2, shape("4"), BEST_EFFORT_ATOMIC)
+    w.verdict(asked, "refused")
+    check("set cluster_name" in condition(w.get(asked), "Provisioned")["message"], "no remedy")
+    w.cluster.patch(n0, {"spec": {"providerID": "cloud://near/n0"}})
+    w.verdict(asked, "granted")
+    check((replicas(w.get(near)), replicas(w.get(far))) == (2, 1), "want one node of near")
 
 
 def denies(w, group):
@@ -146,17 +179,17 @@ def denies(w, group):
 
 @scenario
 def capi__marks_come_off_if_shrinking_is_refused(w):
-    group = bare_group(w, "MachineDeployment", "pool", LIMIT | CAPACITY)
+    group = bare_group(w, "MachineSet", "pool", LIMIT | CAPACITY)
     w.serve(SCALE_CONFIG)
     asked = w.ask("job", 1, shape("4"), ATOMIC)
     w.expect(group, replicas, 1)
-    bought = w.create(machine("bought", "pool"))
+    bought = w.create(machine("bought", group))
     admission = "/apis/admissionregistration.k8s.io/v1/validatingadmission"
     metadata = {"name": "no-shrinking"}
     w.cluster.call("POST", admission + "policies", {"metadata": metadata, "spec": {
         "matchConstraints": {"resourceRules": [{
             "apiGroups": [machines.GROUP], "apiVersions": ["*"], "operations": ["UPDATE"],
-            "resources": ["machinedeployments"]}]},
+            "resources": ["machinesets"]}]},
         "validations": [{"expression": "object.spec.replicas >= oldObject.spec.replicas"}]}})
     w.cluster.call("POST", admission + "policybindings", {"metadata": metadata, "spec": {
         "policyName": "no-shrinking", "validationActions": ["Deny"]}})

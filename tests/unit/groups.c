@@ -36,9 +36,9 @@ static struct pr_group *read_groups(json_t *deployment, json_t *sets, json_t *ma
                                     struct pr_buffer *complaints, size_t *count)
 {
     struct pr_capi_view view = { .api_group = "cluster.x-k8s.io",
-                                 .cluster_name = "c",
+                                 .cluster = "n/c",
                                  .objects = { json_object(), sets ? sets : json_object(),
-                                              json_object(), json_object() },
+                                              json_object(), json_object(), json_object() },
                                  .context = complaints,
                                  .infrastructure = no_infrastructure,
                                  .complain = note_complaint };
@@ -68,6 +68,10 @@ static const struct {
     { ANNOTATED(LIMIT("max", "0")), 1, "" },
     { ANNOTATED("'cluster.x-k8s.io/paused':''"), 1, "" },
     { "'spec':{'clusterName':'another'}", 1, "" },
+    { "'metadata':{'namespace':'another'}", 1, "" },
+    { "'status':{'conditions':[{'type':'Paused','status':'True'}]}", 1, "" },
+    { "'status':{'conditions':[{'type':'Paused','status':'False'}]}", 2, "" },
+    { "'status':{'v1beta2':{'conditions':[{'type':'Paused','status':'True'}]}}", 1, "" },
     { ANNOTATED(CAPACITY("cpu", "lots")), 2, "cannot grow from zero" },
     { ANNOTATED("'provreq.x-k8s.io/price':'nan'"), 2, "has no price" },
 };
@@ -103,12 +107,102 @@ static const struct {
     { ANNOTATED("'cluster.x-k8s.io/delete-machine':''"), PR_MACHINE_PENDING },
 };
 
+#define OWNER(kind, name) "'metadata':{'ownerReferences':[{'kind':'" kind "','name':'" name "'}]}"
+
+static struct pr_group *read_with_machine(const char *patch, size_t *count)
+{
+    json_t *set = with(a_group("good"), OWNER("MachineDeployment", "good"));
+    json_t *machine = parse("{'metadata':{'name':'m','namespace':'n','labels':{'of':'good'}}}");
+
+    return read_groups(NULL, json_pack("{so}", "n/good", set),
+                       with(with(machine, OWNER("MachineSet", "good")), "%s", patch), NULL, count);
+}
+
+static const char *const outsiders[] = {
+    OWNER("KubeadmControlPlane", "good"),
+    OWNER("MachineSet", "another"),
+    "'metadata':{'ownerReferences':[]}",
+    "'metadata':{'labels':{'of':'another'}}",
+};
+
+START_TEST(a_member_is_both_owned_and_selected)
+{
+    size_t count;
+    struct pr_group *groups = read_with_machine(outsiders[_i], &count);
+
+    ck_assert_uint_eq(groups[0].machine_count, 0);
+    pr_groups_free(groups, count);
+}
+END_TEST
+
+START_TEST(a_pool_shrinks_only_if_its_owner_opts_in)
+{
+    struct pr_capi_view view = { .api_group = "cluster.x-k8s.io",
+                                 .cluster = "n/c",
+                                 .infrastructure = no_infrastructure };
+    json_t *pool =
+        with(a_group("p"), ANNOTATED("'provreq.x-k8s.io/allow-shrink':'%s'"), _i ? "true" : "no");
+    size_t count;
+
+    view.objects[PR_CAPI_POOL] = json_pack("{so}", "n/p", pool);
+    struct pr_group *groups = pr_capi_groups(&view, &count);
+    ck_assert_int_eq(groups[0].min, _i ? 0 : groups[0].size);
+    pr_groups_free(groups, count);
+    json_decref(view.objects[PR_CAPI_POOL]);
+}
+END_TEST
+
+/* The served cluster has one node, "x", with provider ID cloud://here/x. */
+#define MACHINE(space, cluster, more)                                                              \
+    "'" space "/m-" cluster "':{'metadata':{'namespace':'" space                                   \
+    "'},'spec':{'clusterName':'" cluster "'" more "}"
+#define PENDING "}"
+#define JOINED(where) ",'providerID':'cloud://" where "/x'},'status':{'nodeRef':{'name':'x'}}"
+
+static const struct {
+    const char *machines, *name;
+    enum pr_capi_evidence evidence;
+    const char *key;
+} workloads[] = {
+    { "", NULL, PR_CLUSTER_NONE, NULL },
+    { MACHINE("n", "a", PENDING), NULL, PR_CLUSTER_SOLE, "n/a" },
+    { MACHINE("n", "a", JOINED("far")), NULL, PR_CLUSTER_ELSEWHERE, "n/a" },
+    { MACHINE("n", "a", JOINED("far")), "a", PR_CLUSTER_SHOWN, "n/a" },
+    { MACHINE("n", "a", JOINED("far")) "," MACHINE("n", "b", JOINED("here")), NULL,
+      PR_CLUSTER_SHOWN, "n/b" },
+    { MACHINE("n", "a", JOINED("far")) "," MACHINE("n", "b", PENDING), NULL, PR_CLUSTER_UNKNOWN,
+      NULL },
+    { MACHINE("n", "a", PENDING) "," MACHINE("o", "a", PENDING), "a", PR_CLUSTER_UNKNOWN, NULL },
+    { MACHINE("n", "a", PENDING) "," MACHINE("o", "a", JOINED("here")), "a", PR_CLUSTER_SHOWN,
+      "o/a" },
+};
+
+START_TEST(only_a_provider_id_or_the_operator_tells_the_cluster)
+{
+    struct pr_capi_view view = { .api_group = "cluster.x-k8s.io" };
+    struct pr_cluster *nodes = pr_cluster_create(NULL);
+    json_t *node = parse("{'metadata':{'name':'x'},'spec':{'providerID':'cloud://here/x'}}");
+    struct pr_error why;
+    char *key;
+
+    ck_assert_int_eq(pr_cluster_put(nodes, PR_KIND_NODE, node, &why), 0);
+    view.objects[PR_CAPI_MACHINE] = parse("{%s}", workloads[_i].machines);
+    ck_assert_int_eq(pr_capi_find_cluster(&view, workloads[_i].name, nodes, &key, &why),
+                     workloads[_i].evidence);
+    ck_assert_pstr_eq(key, workloads[_i].key);
+    if (workloads[_i].evidence == PR_CLUSTER_UNKNOWN)
+        ck_assert_ptr_nonnull(strstr(why.text, "set cluster_name"));
+    free(key);
+    json_decref(view.objects[PR_CAPI_MACHINE]);
+    json_decref(node);
+    pr_cluster_destroy(nodes);
+}
+END_TEST
+
 START_TEST(machine_states)
 {
-    json_t *machine = parse("{'metadata':{'name':'m','namespace':'n','labels':{'of':'good'}}}");
     size_t count;
-    struct pr_group *groups =
-        read_groups(NULL, NULL, with(machine, "%s", machines[_i].patch), NULL, &count);
+    struct pr_group *groups = read_with_machine(machines[_i].patch, &count);
 
     ck_assert_uint_eq(groups[0].machine_count, 1);
     ck_assert_int_eq(groups[0].machines[0].state, machines[_i].state);
@@ -248,6 +342,9 @@ void add_tests(TCase *tests)
 {
     ADD_TABLE_TEST(tests, a_bad_group_hides_no_other, deployments);
     ADD_TABLE_TEST(tests, machine_states, machines);
+    ADD_TABLE_TEST(tests, a_member_is_both_owned_and_selected, outsiders);
+    tcase_add_loop_test(tests, a_pool_shrinks_only_if_its_owner_opts_in, 0, 2);
+    ADD_TABLE_TEST(tests, only_a_provider_id_or_the_operator_tells_the_cluster, workloads);
     tcase_add_loop_test(tests, an_old_set_with_machines_is_a_rollout, 0, 2);
     tcase_add_test(tests, annotations_override_the_infrastructure_template);
     ADD_TABLE_TEST(tests, a_template_has_its_zone_architecture_and_attach_limits, declared_labels);

@@ -11,6 +11,10 @@ rules:
   - apiGroups: [cluster.x-k8s.io]
     resources: [machinedeployments, machinepools, machinesets, machines]
     verbs: [get, list, watch, patch]
+  # Which workload clusters there are, and whether this one is paused.
+  - apiGroups: [cluster.x-k8s.io]
+    resources: [clusters]
+    verbs: [list, watch]
   # The size of a group's nodes. Each infrastructure provider has kinds of its own.
   - apiGroups: [infrastructure.cluster.x-k8s.io]
     resources: ["*"]
@@ -21,5 +25,29 @@ kind: ClusterRoleBinding
 metadata:
   name: provreq-scale-up
 roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: provreq-scale-up}
+subjects:
+  - {kind: ServiceAccount, name: provreq, namespace: provreq-system}
+---
+# The exec provider's notes, for a program that stores none. `create` cannot be limited by name.
+apiVersion: rbac.authorization.k8s.io/v1
+kind: Role
+metadata:
+  name: provreq-scale-up
+  namespace: provreq-system
+rules:
+  - apiGroups: [""]
+    resources: [configmaps]
+    verbs: [create]
+  - apiGroups: [""]
+    resources: [configmaps]
+    resourceNames: [provreq-node-groups]
+    verbs: [get, update]
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: RoleBinding
+metadata:
+  name: provreq-scale-up
+  namespace: provreq-system
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: provreq-scale-up}
 subjects:
   - {kind: ServiceAccount, name: provreq, namespace: provreq-system}
