@@ -1,4 +1,4 @@
-/* Sorting by an integer key, in time that grows no faster than the count. */
+/* Sorting by an integer key. */
 #ifndef PR_BASE_SORT_H
 #define PR_BASE_SORT_H
 
@@ -10,7 +10,7 @@ struct pr_keyed {
     uint32_t item;
 };
 
-/* Lowest key first. Equal keys keep their order. */
+/* Lowest key first. Of equal keys, the lowest item is first. */
 void pr_sort_keyed(struct pr_keyed *items, size_t count);
 
 #endif

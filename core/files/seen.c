@@ -1,55 +1,51 @@
 #include "files/seen.h"
 
-#include <stdlib.h>
 #include <string.h>
 
-#include "base/alloc.h"
-
-struct pr_seen_slot {
-    uint64_t identity; /* 0 while the slot is free */
-    const char *uid;
+struct entry {
+    uint64_t identity;
+    bool has_uid;
+    char uid[];
 };
 
-static struct pr_seen_slot *slot_for(const struct pr_seen *seen, uint64_t identity)
+static uint32_t hash_identity(uint64_t identity)
 {
-    size_t at = (size_t)(identity ^ identity >> 32) % seen->size;
-
-    while (seen->slots[at].identity && seen->slots[at].identity != identity)
-        at = (at + 1) % seen->size;
-    return &seen->slots[at];
+    return (uint32_t)pr_hash_mix(0, identity);
 }
 
-static void grow(struct pr_seen *seen)
+static uint32_t hash_entry(const void *entry)
 {
-    struct pr_seen_slot *old = seen->slots;
-    size_t old_size = seen->size;
+    return hash_identity(((const struct entry *)entry)->identity);
+}
 
-    seen->size = old_size * 2 + 61;
-    seen->slots = pr_alloc_array(seen->size, sizeof *seen->slots);
-    for (size_t i = 0; i < old_size; i++)
-        if (old[i].identity)
-            *slot_for(seen, old[i].identity) = old[i];
-    free(old);
+static bool has_identity(const void *entry, const void *identity)
+{
+    return ((const struct entry *)entry)->identity == *(const uint64_t *)identity;
 }
 
 bool pr_seen_before(struct pr_seen *seen, uint64_t identity, const char **uid)
 {
-    if (seen->count * 3 >= seen->size * 2)
-        grow(seen);
-    struct pr_seen_slot *slot = slot_for(seen, identity);
-    if (slot->identity) {
-        *uid = slot->uid;
+    struct entry *entry =
+        pr_table_find(&seen->table, hash_identity(identity), has_identity, &identity);
+
+    if (entry) {
+        *uid = entry->has_uid ? entry->uid : NULL;
         return true;
     }
     size_t size = *uid ? strlen(*uid) + 1 : 0;
-    slot->identity = identity;
-    slot->uid = size ? memcpy(pr_arena_take(&seen->uids, size), *uid, size) : NULL;
-    seen->count++;
+
+    entry = pr_arena_take(&seen->entries, sizeof *entry + size);
+    entry->identity = identity;
+    entry->has_uid = *uid != NULL;
+    if (*uid)
+        memcpy(entry->uid, *uid, size);
+    seen->table.hash = hash_entry;
+    pr_table_add(&seen->table, entry);
     return false;
 }
 
 void pr_seen_free(struct pr_seen *seen)
 {
-    pr_arena_free(&seen->uids);
-    free(seen->slots);
+    pr_table_free(&seen->table);
+    pr_arena_free(&seen->entries);
 }

@@ -1,17 +1,16 @@
-/* Which objects were read already. It uses open addressing, because a uthash node for each of
- * 150,000 pods would outweigh the pods. Start from { 0 }. */
+/* Which objects were read already. Start from { 0 }. */
 #ifndef PR_FILES_SEEN_H
 #define PR_FILES_SEEN_H
 
 #include <stdbool.h>
 #include <stdint.h>
 
+#include "base/table.h"
 #include "files/arena.h"
 
 struct pr_seen {
-    struct pr_seen_slot *slots;
-    size_t size, count;
-    struct pr_arena uids;
+    struct pr_table table;
+    struct pr_arena entries;
 };
 
 /* The first time, it keeps a copy of *uid, which may be NULL. After that it sets *uid to this. */

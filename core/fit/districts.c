@@ -19,10 +19,12 @@ static void sort_by(struct pr_scope scope, const uint32_t *keys, uint32_t bias)
         return;
     keyed = pr_resize_array(NULL, scope.count, sizeof *keyed);
     for (size_t i = 0; i < scope.count; i++)
-        keyed[i] = (struct pr_keyed){ keys[scope.nodes[i]] ^ bias, scope.nodes[i] };
+        keyed[i] = (struct pr_keyed){ keys[scope.nodes[i]] ^ bias, (uint32_t)i };
     pr_sort_keyed(keyed, scope.count);
+    pr_node_id *unsorted = pr_copy_array(scope.nodes, scope.count, sizeof *unsorted);
     for (size_t i = 0; i < scope.count; i++)
-        scope.nodes[i] = keyed[i].item;
+        scope.nodes[i] = unsorted[keyed[i].item];
+    free(unsorted);
     free(keyed);
 }
 

@@ -1,54 +1,46 @@
 #include "kube/base64.h"
 
-#include <stdint.h>
+#include <limits.h>
+#include <openssl/evp.h>
+#include <stdlib.h>
 #include <string.h>
 
-#include "base/buffer.h"
+#include "base/alloc.h"
 
-static const char digits[] = "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789+/";
+/* OpenSSL counts in ints. */
+static int length_of(const char *text)
+{
+    size_t length = strlen(text);
+
+    if (length > INT_MAX / 2)
+        pr_out_of_memory();
+    return (int)length;
+}
 
 char *pr_base64_encode(const char *text)
 {
-    struct pr_buffer out = { 0 };
-    uint32_t bits = 0;
-    unsigned held = 0;
+    int length = length_of(text);
+    unsigned char *encoded = pr_alloc((size_t)EVP_ENCODE_LENGTH(length));
 
-    for (; *text; text++) {
-        bits = bits << 8 | (unsigned char)*text;
-        for (held += 8; held >= 6; held -= 6)
-            pr_buffer_add(&out, &digits[bits >> (held - 6) & 63], 1);
-    }
-    if (held)
-        pr_buffer_add(&out, &digits[bits << (6 - held) & 63], 1);
-    while (out.length % 4)
-        pr_buffer_puts(&out, "=");
-    return pr_buffer_take(&out);
+    (void)EVP_EncodeBlock(encoded, (const unsigned char *)text, length);
+    return (char *)encoded;
 }
 
 char *pr_base64_decode(const char *encoded)
 {
-    struct pr_buffer out = { 0 };
-    uint32_t bits = 0;
-    unsigned held = 0;
+    int length = length_of(encoded), head = 0, tail = 0;
+    unsigned char *text = pr_alloc((size_t)EVP_DECODE_LENGTH(length));
+    EVP_ENCODE_CTX *context = EVP_ENCODE_CTX_new();
 
-    for (; *encoded; encoded++) {
-        const char *digit = strchr(digits, *encoded);
-
-        if (!digit && !strchr(" \t\r\n", *encoded))
-            break;
-        if (!digit)
-            continue;
-        bits = bits << 6 | (uint32_t)(digit - digits);
-        held += 6;
-        if (held >= 8) {
-            held -= 8;
-            pr_buffer_add(&out, &(unsigned char){ (unsigned char)(bits >> held) }, 1);
-        }
+    if (!context)
+        pr_out_of_memory();
+    EVP_DecodeInit(context);
+    if (EVP_DecodeUpdate(context, text, &head, (const unsigned char *)encoded, length) < 0 ||
+        EVP_DecodeFinal(context, text + head, &tail) < 0 ||
+        memchr(text, '\0', (size_t)head + (size_t)tail)) {
+        free(text);
+        text = NULL;
     }
-    if (encoded[strspn(encoded, "= \t\r\n")] || held == 6 ||
-        strlen(pr_buffer_text(&out)) != out.length) {
-        pr_buffer_free(&out);
-        return NULL;
-    }
-    return pr_buffer_take(&out);
+    EVP_ENCODE_CTX_free(context);
+    return (char *)text;
 }
