@@ -6,143 +6,55 @@
 
 #include "base/json.h"
 #include "engine/holds.h"
-
-/* One JSON value in the body, which ends in a NUL. */
-struct span {
-    const char *at;
-    size_t length;
-};
+#include "kube/span.h"
 
 struct pr_offered {
-    struct span value;
-    struct span name; /* with its quotes */
+    struct pr_span value;
+    struct pr_span name; /* with its quotes */
 };
-
-static const char *past_space(const char *at)
-{
-    while (*at == ' ' || *at == '\n' || *at == '\t' || *at == '\r')
-        at++;
-    return at;
-}
-
-/* These two give NULL if the value does not end. */
-static const char *past_string(const char *at)
-{
-    for (at++; *(at += strcspn(at, "\"\\")) == '\\'; at += 2)
-        if (!at[1])
-            return NULL;
-    return *at ? at + 1 : NULL;
-}
-
-static const char *past_value(const char *at)
-{
-    size_t depth = 0;
-
-    if (*at != '"' && *at != '{' && *at != '[') {
-        size_t length = strspn(at, "0123456789+-.Eeaflnrstu");
-
-        return length ? at + length : NULL;
-    }
-    do {
-        if (*at == '"') {
-            at = past_string(at);
-            continue;
-        }
-        depth += *at == '{' || *at == '[';
-        depth -= *at == '}' || *at == ']';
-        at = *at ? at + 1 : NULL;
-    } while (at && depth);
-    return at;
-}
-
-/* Walks over the members of an object or the items of an array. */
-struct walk {
-    const char *at; /* NULL once the text has proved malformed */
-    char closer;
-    bool begun;
-    struct span key, value;
-};
-
-static struct walk walk_into(const char *at, char opener)
-{
-    return (struct walk){ .at = at && *at == opener ? at + 1 : NULL,
-                          .closer = opener == '{' ? '}' : ']' };
-}
-
-static bool take(struct walk *walk, char mark)
-{
-    walk->at = *walk->at == mark ? past_space(walk->at + 1) : NULL;
-    return walk->at != NULL;
-}
-
-static bool take_value(struct walk *walk, struct span *span)
-{
-    const char *end = past_value(walk->at);
-
-    *span = (struct span){ walk->at, end ? (size_t)(end - walk->at) : 0 };
-    walk->at = end ? past_space(end) : NULL;
-    return end != NULL;
-}
-
-/* Moves to the start of the next value. */
-static bool advance(struct walk *walk)
-{
-    if (!walk->at || *(walk->at = past_space(walk->at)) == walk->closer ||
-        (walk->begun && !take(walk, ',')))
-        return false;
-    walk->begun = true;
-    return walk->closer == ']' || (take_value(walk, &walk->key) && take(walk, ':'));
-}
-
-static bool step(struct walk *walk)
-{
-    return advance(walk) && take_value(walk, &walk->value);
-}
 
 /* Go, which defines the protocol, ignores the case of keys. */
-static bool key_is(const struct walk *walk, const char *key)
+static bool key_is(const struct pr_span_walk *walk, const char *key)
 {
-    return walk->key.length == strlen(key) + 2 && *walk->key.at == '"' &&
-           strncasecmp(walk->key.at + 1, key, strlen(key)) == 0;
+    return walk->key.length == strlen(key) && strncasecmp(walk->key.bytes, key, strlen(key)) == 0;
 }
 
-static struct span member(struct span object, const char *key)
+static bool is_null(struct pr_span value)
 {
-    for (struct walk walk = walk_into(object.at, '{'); step(&walk);)
+    return !value.bytes || pr_span_is(value, "null");
+}
+
+static struct pr_span member(struct pr_span object, const char *key)
+{
+    for (struct pr_span_walk walk = pr_span_walk(object, '{'); pr_span_step(&walk);)
         if (key_is(&walk, key))
             return walk.value;
-    return (struct span){ 0 };
+    return (struct pr_span){ 0 };
 }
 
-static bool is_null(const char *at)
+static bool read_offered(struct pr_filter_call *call, struct pr_span list)
 {
-    return !at || strncmp(at, "null", strlen("null")) == 0;
-}
+    struct pr_span_walk walk = pr_span_walk(list, '[');
 
-/* Returns the end of the list, or NULL. */
-static const char *read_offered(struct pr_filter_call *call, const char *list)
-{
-    struct walk walk = walk_into(list, '[');
-
-    while (step(&walk)) {
-        struct span name =
+    while (pr_span_step(&walk)) {
+        struct pr_span name =
             call->whole_nodes ? member(member(walk.value, "metadata"), "name") : walk.value;
 
-        if (!name.at || *name.at != '"')
-            return NULL;
+        if (!name.bytes || *name.bytes != '"')
+            return false;
         PR_APPEND(call->offered, call->count) = (struct pr_offered){ walk.value, name };
     }
-    return walk.at ? walk.at + 1 : NULL;
+    return pr_span_walked_all(&walk);
 }
 
 /* No text is longer than its JSON, so `into` has room. Returns its end, or NULL. */
-static char *decode_name(struct span name, char *into)
+static char *decode_name(struct pr_span name, char *into)
 {
-    if (!memchr(name.at, '\\', name.length)) {
-        memcpy(into, name.at + 1, name.length - 2);
+    if (!memchr(name.bytes, '\\', name.length)) {
+        memcpy(into, name.bytes + 1, name.length - 2);
         return into + name.length - 2;
     }
-    json_t *text = json_loadb(name.at, name.length, JSON_DECODE_ANY, NULL);
+    json_t *text = json_loadb(name.bytes, name.length, JSON_DECODE_ANY, NULL);
     char *end = text ? into + json_string_length(text) : NULL;
 
     if (text)
@@ -168,24 +80,24 @@ static int decode_names(struct pr_filter_call *call, struct pr_error *err)
     return 0;
 }
 
-static int read_pod(struct pr_filter_call *call, struct span pod, struct pr_error *err)
+static int read_pod(struct pr_filter_call *call, struct pr_span pod, struct pr_error *err)
 {
     json_error_t error;
 
-    if (!pod.at || *pod.at != '{')
+    if (!pod.bytes || *pod.bytes != '{')
         return pr_fail(err, "Pod: must be an object");
-    call->pod = json_loadb(pod.at, pod.length, JSON_ALLOW_NUL, &error);
+    call->pod = json_loadb(pod.bytes, pod.length, JSON_ALLOW_NUL, &error);
     return call->pod ? 0 : pr_fail(err, "Pod: %s", error.text);
 }
 
-static int read_nodes(struct pr_filter_call *call, struct span nodes, struct pr_error *err)
+static int read_nodes(struct pr_filter_call *call, struct pr_span nodes, struct pr_error *err)
 {
-    const char *items = member(nodes, "items").at;
+    struct pr_span items = member(nodes, "items");
 
     call->whole_nodes = true;
-    if (is_null(nodes.at))
+    if (is_null(nodes))
         return pr_fail(err, "either NodeNames or Nodes is required");
-    if (*nodes.at != '{' || (!is_null(items) && !read_offered(call, items)))
+    if (*nodes.bytes != '{' || (!is_null(items) && !read_offered(call, items)))
         return pr_fail(err, "Nodes: must be a list whose items have a metadata.name");
     return 0;
 }
@@ -193,25 +105,21 @@ static int read_nodes(struct pr_filter_call *call, struct span nodes, struct pr_
 int pr_filter_call_read(const char *body, size_t length, struct pr_filter_call *call,
                         struct pr_error *err)
 {
-    struct span pod = { 0 }, nodes = { 0 };
-    bool named = false;
+    struct pr_span pod = { 0 }, names = { 0 }, nodes = { 0 };
 
-    *call = (struct pr_filter_call){ .body = pr_strndup(body, length) };
-    struct walk walk = walk_into(past_space(call->body), '{');
+    *call = (struct pr_filter_call){ .body = pr_copy_array(body, length, 1) };
+    struct pr_span_walk walk = pr_span_walk((struct pr_span){ call->body, length }, '{');
 
-    while (advance(&walk)) {
-        if (key_is(&walk, "NodeNames") && !is_null(walk.at) && !named) {
-            named = true;
-            if (!(walk.at = read_offered(call, walk.at)))
-                return pr_fail(err, "NodeNames: must be a list of strings");
-        } else if (take_value(&walk, &walk.value)) {
-            pod = key_is(&walk, "Pod") ? walk.value : pod;
-            nodes = key_is(&walk, "Nodes") ? walk.value : nodes;
-        }
+    while (pr_span_step(&walk)) {
+        pod = key_is(&walk, "Pod") ? walk.value : pod;
+        names = key_is(&walk, "NodeNames") ? walk.value : names;
+        nodes = key_is(&walk, "Nodes") ? walk.value : nodes;
     }
-    if (!walk.at || past_space(walk.at + 1) != call->body + length)
+    if (!pr_span_walked_all(&walk))
         return pr_fail(err, "the body is not one JSON object");
-    if (read_pod(call, pod, err) < 0 || (!named && read_nodes(call, nodes, err) < 0))
+    if (!is_null(names) && !read_offered(call, names))
+        return pr_fail(err, "NodeNames: must be a list of strings");
+    if (read_pod(call, pod, err) < 0 || (is_null(names) && read_nodes(call, nodes, err) < 0))
         return -1;
     return decode_names(call, err);
 }
@@ -237,12 +145,12 @@ static size_t put_passing(const struct pr_filter_call *call, const char *const *
             end++;
         if (end == first)
             continue;
-        const char *from = call->offered[first].value.at;
-        struct span last = call->offered[end - 1].value;
+        const char *from = call->offered[first].value.bytes;
+        struct pr_span last = call->offered[end - 1].value;
 
         if (passing)
             pr_buffer_puts(out, ",");
-        pr_buffer_add(out, from, (size_t)(last.at - from) + last.length);
+        pr_buffer_add(out, from, (size_t)(last.bytes - from) + last.length);
         passing += end - first;
     }
     return passing;
@@ -267,7 +175,7 @@ static void put_failed(const struct pr_filter_call *call, const char *const *why
             encoded = pr_json_dump(text);
             json_decref(text);
         }
-        pr_buffer_add(out, call->offered[i].name.at, call->offered[i].name.length);
+        pr_buffer_add(out, call->offered[i].name.bytes, call->offered[i].name.length);
         pr_buffer_add(out, ":", 1);
         pr_buffer_puts(out, encoded);
     }

@@ -17,55 +17,107 @@ char *pr_span_copy(struct pr_span span)
     return pr_strndup(span.bytes ? span.bytes : "", span.length);
 }
 
-static size_t skip_blanks(struct pr_span span, size_t at)
+static bool is_blank(char c)
 {
-    while (at < span.length && (unsigned char)span.bytes[at] <= ' ')
-        at++;
-    return at;
+    return c == ' ' || c == '\n' || c == '\t' || c == '\r';
 }
 
-static size_t skip_string(struct pr_span span, size_t at)
+/* What follows the first `count` bytes and any blanks. */
+static struct pr_span after(struct pr_span span, size_t count)
+{
+    while (count < span.length && is_blank(span.bytes[count]))
+        count++;
+    return (struct pr_span){ span.bytes + count, span.length - count };
+}
+
+static bool begins_with(struct pr_span span, char mark)
+{
+    return span.length && *span.bytes == mark;
+}
+
+/* These two give the index past the value, or 0 if it does not end. */
+static size_t end_of_string(struct pr_span span, size_t at)
 {
     for (at++; at < span.length; at++) {
         if (span.bytes[at] == '"')
             return at + 1;
         at += span.bytes[at] == '\\';
     }
-    return span.length;
+    return 0;
 }
 
-static size_t skip_value(struct pr_span span, size_t at)
+static size_t end_of_value(struct pr_span span)
 {
-    size_t depth = 0;
+    size_t at = 0, depth = 0;
 
+    if (!begins_with(span, '"') && !begins_with(span, '{') && !begins_with(span, '[')) {
+        while (at < span.length && span.bytes[at] &&
+               strchr("0123456789+-.Eeaflnrstu", span.bytes[at]))
+            at++;
+        return at;
+    }
     while (at < span.length) {
         char c = span.bytes[at];
-        bool closes = c == '}' || c == ']';
 
-        if (!depth && (closes || c == ',' || c == ':' || (unsigned char)c <= ' '))
-            break;
-        at = c == '"' ? skip_string(span, at) : at + 1;
+        at = c == '"' ? end_of_string(span, at) : at + 1;
         depth += c == '{' || c == '[';
-        depth -= closes;
+        depth -= c == '}' || c == ']';
+        if (!at || !depth)
+            return at;
     }
-    return at;
+    return 0;
+}
+
+static bool take_mark(struct pr_span_walk *walk, char mark)
+{
+    walk->rest = begins_with(walk->rest, mark) ? after(walk->rest, 1) : nothing;
+    return walk->rest.bytes != NULL;
+}
+
+static bool take_value(struct pr_span_walk *walk)
+{
+    walk->value = (struct pr_span){ walk->rest.bytes, end_of_value(walk->rest) };
+    walk->rest = walk->value.length ? after(walk->rest, walk->value.length) : nothing;
+    return walk->rest.bytes != NULL;
+}
+
+static bool take_key(struct pr_span_walk *walk)
+{
+    if (!begins_with(walk->rest, '"'))
+        walk->rest = nothing;
+    if (!take_value(walk))
+        return false;
+    walk->key = (struct pr_span){ walk->value.bytes + 1, walk->value.length - 2 };
+    return take_mark(walk, ':');
+}
+
+struct pr_span_walk pr_span_walk(struct pr_span text, char opener)
+{
+    struct pr_span_walk walk = { .rest = text.bytes ? after(text, 0) : nothing,
+                                 .closer = opener == '{' ? '}' : ']' };
+
+    (void)take_mark(&walk, opener);
+    return walk;
+}
+
+bool pr_span_step(struct pr_span_walk *walk)
+{
+    if (begins_with(walk->rest, walk->closer) || (walk->begun && !take_mark(walk, ',')))
+        return false;
+    walk->begun = true;
+    return (walk->closer == ']' || take_key(walk)) && take_value(walk);
+}
+
+bool pr_span_walked_all(const struct pr_span_walk *walk)
+{
+    return begins_with(walk->rest, walk->closer) && !after(walk->rest, 1).length;
 }
 
 struct pr_span pr_span_member(struct pr_span object, const char *key)
 {
-    size_t at = skip_blanks(object, 0);
-
-    for (char before = '{'; at < object.length && object.bytes[at] == before; before = ',') {
-        size_t name = skip_blanks(object, at + 1), name_end = skip_value(object, name);
-        size_t colon = skip_blanks(object, name_end);
-
-        if (colon == object.length || object.bytes[colon] != ':' || name_end - name < 2)
-            break;
-        size_t value = skip_blanks(object, colon + 1), end = skip_value(object, value);
-        if (pr_span_is((struct pr_span){ object.bytes + name + 1, name_end - name - 2 }, key))
-            return (struct pr_span){ object.bytes + value, end - value };
-        at = skip_blanks(object, end);
-    }
+    for (struct pr_span_walk walk = pr_span_walk(object, '{'); pr_span_step(&walk);)
+        if (pr_span_is(walk.key, key))
+            return walk.value;
     return nothing;
 }
 

@@ -15,6 +15,23 @@ struct pr_span {
 bool pr_span_is(struct pr_span span, const char *text);
 char *pr_span_copy(struct pr_span span); /* the caller frees it */
 
+/* Walks over the members of a JSON object or the items of an array. It finds where each value
+ * ends, and does not check what is inside. */
+struct pr_span_walk {
+    struct pr_span rest; /* `bytes` is NULL once the text has proved malformed */
+    char closer;
+    bool begun;
+    struct pr_span key; /* without its quotes */
+    struct pr_span value;
+};
+
+/* `opener` is '{' or '['. */
+struct pr_span_walk pr_span_walk(struct pr_span text, char opener);
+bool pr_span_step(struct pr_span_walk *walk);
+
+/* After the last step: whether the text was that one object or array, and blanks. */
+bool pr_span_walked_all(const struct pr_span_walk *walk);
+
 /* The value of a JSON object's member, as written. The second drops a string's quotes. */
 struct pr_span pr_span_member(struct pr_span object, const char *key);
 struct pr_span pr_span_member_text(struct pr_span object, const char *key);
