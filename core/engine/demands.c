@@ -9,6 +9,7 @@
 /* One resource that somebody waits for. */
 struct column {
     const char *resource; /* interned; NULL if the column is spare */
+    int32_t preempts_below;
     size_t references;
     int64_t *free; /* by node id */
     size_t node_count;
@@ -45,22 +46,22 @@ void pr_demands_destroy(struct pr_demands *demands)
 
 static void note(struct column *column, const struct pr_cluster *cluster, pr_node_id node)
 {
-    struct pr_room room = pr_node_room(cluster, node, column->resource);
-
     while (column->node_count <= node)
         PR_APPEND(column->free, column->node_count) = 0;
     column->was = column->free[node];
-    column->is = column->free[node] = pr_amount_free(room.allocatable, room.used, room.held);
+    column->is = column->free[node] =
+        pr_node_free(cluster, node, column->resource, column->preempts_below);
 }
 
 /* A column outlives its demands until another resource needs its place: filling one is dear. */
 static size_t take_column(struct pr_demands *demands, const struct pr_cluster *cluster,
-                          const char *resource)
+                          const char *resource, int32_t preempts_below)
 {
     size_t at = demands->column_count;
 
     for (size_t i = 0; i < demands->column_count; i++) {
-        if (demands->columns[i].resource == resource) {
+        if (demands->columns[i].resource == resource &&
+            demands->columns[i].preempts_below == preempts_below) {
             demands->columns[i].references++;
             return i;
         }
@@ -72,7 +73,9 @@ static size_t take_column(struct pr_demands *demands, const struct pr_cluster *c
     struct column *column = &demands->columns[at];
 
     clear_column(column);
-    *column = (struct column){ .resource = pr_intern_again(resource), .references = 1 };
+    *column = (struct column){ .resource = pr_intern_again(resource),
+                               .preempts_below = preempts_below,
+                               .references = 1 };
     PR_BITMAP_EACH (node, pr_cluster_nodes(cluster))
         note(column, cluster, node);
     return at;
@@ -86,15 +89,17 @@ static void destroy_demand(struct pr_demands *demands, struct pr_demand *demand)
 }
 
 struct pr_demand *pr_demand_take(struct pr_demands *demands, const struct pr_cluster *cluster,
-                                 const struct pr_amount *amounts, size_t count)
+                                 const struct pr_amount *amounts, size_t count,
+                                 int32_t preempts_below)
 {
     size_t size = count * sizeof(struct pr_need);
     struct pr_demand *demand = pr_alloc(sizeof *demand + size);
 
     *demand = (struct pr_demand){ .references = 1, .count = count };
     for (size_t i = 0; i < count; i++)
-        demand->needs[i] = (struct pr_need){ take_column(demands, cluster, amounts[i].resource),
-                                             amounts[i].value };
+        demand->needs[i] =
+            (struct pr_need){ take_column(demands, cluster, amounts[i].resource, preempts_below),
+                              amounts[i].value };
     for (size_t i = 0; i < demands->count; i++) {
         struct pr_demand *known = demands->items[i];
 

@@ -23,9 +23,11 @@ struct pr_demand {
 struct pr_demands *pr_demands_create(void);
 void pr_demands_destroy(struct pr_demands *demands); /* all must have been released */
 
-/* A reference to the demand of a pod that asks for these amounts, each above 0. */
+/* A reference to the demand of a pod that asks for these amounts, each above 0. The room of
+ * expendable pods counts as in pr_node_free(). */
 struct pr_demand *pr_demand_take(struct pr_demands *demands, const struct pr_cluster *cluster,
-                                 const struct pr_amount *amounts, size_t count);
+                                 const struct pr_amount *amounts, size_t count,
+                                 int32_t preempts_below);
 void pr_demand_release(struct pr_demands *demands, struct pr_demand *demand); /* may be NULL */
 
 /* Must follow every change of a node's free room. Returns whether any of it has risen. */

@@ -111,8 +111,12 @@ static struct pr_demand *least_demand(const struct pr_engine *engine,
 {
     const struct pr_footprint *first = request->shapes[0]->footprint;
     struct pr_amount *amounts = pr_alloc_array(first->request_count, sizeof *amounts);
+    int32_t preempts_below = PR_PREEMPTS_NONE;
     size_t count = 0;
 
+    for (size_t set = 0; set < request->spec.set_count; set++)
+        preempts_below =
+            PR_MAX(preempts_below, pr_shape_preempts_below(engine->cluster, request->shapes[set]));
     for (size_t i = 0; i < first->request_count; i++) {
         struct pr_amount least = first->requests[i];
 
@@ -125,7 +129,7 @@ static struct pr_demand *least_demand(const struct pr_engine *engine,
             amounts[count++] = least;
     }
     struct pr_demand *demand =
-        pr_demand_take(engine->waiting->demands, engine->cluster, amounts, count);
+        pr_demand_take(engine->waiting->demands, engine->cluster, amounts, count, preempts_below);
     free(amounts);
     return demand;
 }

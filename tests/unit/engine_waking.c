@@ -44,6 +44,42 @@ START_TEST(gains_add_up_before_a_request_is_tried_again)
 }
 END_TEST
 
+#define EXPENDABLE "'spec':{'priority':-11}"
+
+/* Even then no CPU is free, so only the room after evictions shows the gain. */
+START_TEST(room_beside_expendable_pods_wakes_and_lasts)
+{
+    rig_start(NULL, 0);
+    rig_furnish(_i);
+    rig_put(PR_KIND_POD, with(a_pod("filler", "n1", 3), EXPENDABLE));
+    rig_put(PR_KIND_POD, a_pod("other", "n1", 1));
+    rig_put(PR_KIND_REQUEST, a_request("job", "large", 2));
+    EXPECT_VERDICT("job", REFUSED);
+    rig_remove(PR_KIND_POD, "other");
+    rig_put(PR_KIND_POD, with(a_pod("more", "n1", 1), EXPENDABLE));
+    EXPECT_VERDICT("job", GRANTED);
+    rig_patch(PR_KIND_POD, "filler", "'metadata':{'deletionTimestamp':'2027-01-15T08:00:00Z'}");
+    rig_restart(PR_SECOND);
+    rig_advance(60 * PR_SECOND);
+    EXPECT_VERDICT("job", GRANTED);
+    rig_stop();
+}
+END_TEST
+
+START_TEST(a_pod_that_never_preempts_waits_for_the_expendable_to_leave)
+{
+    rig_start(NULL, 0);
+    rig_furnish(false);
+    rig_patch(PR_KIND_POD_TEMPLATE, "large", "'template':{'spec':{'preemptionPolicy':'Never'}}");
+    rig_put(PR_KIND_POD, with(a_pod("filler", "n1", 3), EXPENDABLE));
+    rig_put(PR_KIND_REQUEST, a_request("job", "large", 1));
+    EXPECT_VERDICT("job", REFUSED);
+    rig_remove(PR_KIND_POD, "filler");
+    EXPECT_VERDICT("job", GRANTED);
+    rig_stop();
+}
+END_TEST
+
 START_TEST(what_frees_nothing_usable_wakes_nobody)
 {
     rig_start(NULL, 0);
@@ -277,6 +313,8 @@ void add_tests(TCase *tests)
     tcase_add_test(tests, tries_that_keep_failing_are_rationed_but_not_lost);
     tcase_add_loop_test(tests, no_request_that_fits_is_left_waiting, 0, 20);
     tcase_add_test(tests, gains_add_up_before_a_request_is_tried_again);
+    ADD_TEST_BOTH_WAYS(tests, room_beside_expendable_pods_wakes_and_lasts);
+    tcase_add_test(tests, a_pod_that_never_preempts_waits_for_the_expendable_to_leave);
     tcase_add_test(tests, what_frees_nothing_usable_wakes_nobody);
     tcase_add_test(tests, a_nominated_pod_that_leaves_frees_its_room);
     tcase_add_test(tests, a_freed_host_port_counts_though_no_resource_does);

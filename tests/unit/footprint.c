@@ -5,6 +5,7 @@
 #define MAIN(amount) "'containers':[{'name':'c'," CPU(amount) "}]"
 #define RESIZED(key, name)                                                                         \
     "'" key "':[{'name':'" name "'," CPU("2") ",'allocatedResources':{'cpu':'3'}}]"
+#define POD_RESIZED CPU("2") ",'allocatedResources':{'cpu':'3','memory':'1'}"
 #define SHUNS(term) "'affinity':{'podAntiAffinity':{" REQUIRED ":[{'topologyKey':'z'," term "}]}}"
 
 static const struct pr_footprint *footprint_of(const char *spec, const char *status,
@@ -54,6 +55,14 @@ static const struct {
       "{'cpu':'3'}" },
     { "a sidecar's resize", "'initContainers':[" SIDECAR("1") "]",
       RESIZED("initContainerStatuses", "s"), "{'cpu':'3'}" },
+    { "an init container's resize", "'initContainers':[{'name':'i'," CPU("1") "}]",
+      RESIZED("initContainerStatuses", "i"), "{'cpu':'3'}" },
+    { "a pod that shrinks", CPU("1"), POD_RESIZED, "{'cpu':'3'}" },
+    { "a pod that grows", CPU("8"), POD_RESIZED, "{'cpu':'8'}" },
+    { "a pod that cannot grow", CPU("8"),
+      POD_RESIZED ",'conditions':[{'type':'PodResizePending','reason':'Infeasible'}]",
+      "{'cpu':'3'}" },
+    { "a pod's sums beside containers' requests", MAIN("1"), POD_RESIZED, "{'cpu':'1'}" },
     { "a status with no resources", MAIN("1"),
       "'containerStatuses':[{'name':'c','allocatedResources':{'cpu':'3'}}]", "{'cpu':'1'}" },
     { "no overflow", "'containers':[{" ASKS("'memory':'7Ei'") "},{" ASKS("'memory':'7Ei'") "}]", "",

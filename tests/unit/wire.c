@@ -5,6 +5,9 @@
 
 #define BYTES(text) (const uint8_t *)(text), sizeof(text) - 1
 
+#define CPU(digit) "\012\003cpu\022\003\012\001" digit
+#define RESIZED "\032\034\232\001\012" CPU("3") "\242\001\014\022\012" CPU("2")
+
 /* Bytes are in octal. A tag is the field's number times 8, plus 2 where a length follows. */
 static const struct {
     const char *why;
@@ -26,6 +29,10 @@ static const struct {
     { "priority 0", BYTES("\022\003\310\001\000"), "{'spec':{'priority':0}}" },
     { "priority -1", BYTES("\022\014\310\001\377\377\377\377\377\377\377\377\377\001"),
       "{'spec':{'priority':-1}}" },
+    { "a pod-level resize", BYTES("\022\017\302\002\014\022\012" CPU("1") RESIZED),
+      "{'spec':{'resources':{'requests':{'cpu':'1'}}},"
+      "'status':{'allocatedResources':{'cpu':'3'},'resources':{'requests':{'cpu':'2'}}}}" },
+    { "the sums of a pod without its own requests", BYTES(RESIZED), "{}" },
     { "cut short", BYTES("\012\005\012"), "the protobuf is cut short or malformed" },
     { "a length beyond its parent", BYTES("\012\002\012\002\170\001"),
       "metadata: the protobuf is cut short" },
@@ -50,6 +57,13 @@ START_TEST(pod_is_projected_or_refused)
 }
 END_TEST
 
+START_TEST(node_shows_its_declared_features)
+{
+    expect_json("two", pr_wire_decode(PR_KIND_NODE, BYTES("\032\006\162\001A\162\001B"), NULL),
+                "{'status':{'declaredFeatures':['A','B']}}");
+}
+END_TEST
+
 START_TEST(other_kinds_are_refused)
 {
     ck_assert(pr_wire_knows(PR_KIND_NODE) && !pr_wire_knows(PR_KIND_REQUEST));
@@ -64,5 +78,6 @@ END_TEST
 void add_tests(TCase *tests)
 {
     ADD_TABLE_TEST(tests, pod_is_projected_or_refused, pods);
+    tcase_add_test(tests, node_shows_its_declared_features);
     tcase_add_test(tests, other_kinds_are_refused);
 }
