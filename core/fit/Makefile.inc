@@ -48,6 +48,7 @@ libtesting_a_SOURCES += tests/unit/fit_scene.c tests/unit/fit_scene.h
 
 UNIT_TESTS += tests/unit/fit_cases tests/unit/fit_crowd tests/unit/fit_rules \
 	tests/unit/fit_search tests/unit/fit_volumes
+UNIT_TESTS += tests/unit/fit_expendable tests/unit/fit_nodes
 tests_unit_fit_search_SOURCES = tests/unit/fit_search.c tests/unit/fit_oracle.c \
 	tests/unit/fit_oracle.h
 
