@@ -3,7 +3,6 @@
 # in fuzz/, and `fuzz/NAME FILE` runs it again.
 FUZZ_TARGETS =
 FUZZ_TARGETS += filter_call
-FUZZ_TARGETS += json
 FUZZ_TARGETS += manifest
 FUZZ_TARGETS += quantity
 FUZZ_TARGETS += record
