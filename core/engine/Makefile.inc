@@ -6,6 +6,7 @@ libcore_a_SOURCES += \
 	core/engine/decide.c \
 	core/engine/demands.c core/engine/demands.h \
 	core/engine/door.c \
+	core/engine/dry_runs.c core/engine/dry_runs.h \
 	core/engine/engine.c core/engine/engine.h \
 	core/engine/gauges.c \
 	core/engine/heap.c core/engine/heap.h \

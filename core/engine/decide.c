@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "base/metrics.h"
+#include "engine/dry_runs.h"
 #include "engine/internal.h"
 #include "engine/precedence.h"
 #include "engine/unreadable.h"
@@ -108,13 +109,32 @@ static void await_template(struct pr_engine *engine, struct pr_request *request,
     }
     pr_wait(engine, request, PR_WAIT_OBJECTS, NULL);
     retry_by(engine, request, engine->now.steady - waited + TEMPLATE_GRACE);
-    if (waited < ACCEPT_DELAY) {
+    if (waited < ACCEPT_DELAY)
         retry_by(engine, request, engine->now.steady - waited + ACCEPT_DELAY);
-    } else if (!request->stored.accepted) {
-        struct pr_state state = pr_state_copy(&request->stored.state);
+    else if (!request->stored.state.record)
+        say_not_now(engine, request, PR_REASON_NO_PODS, why);
+}
 
-        pr_commit(engine, request, &state);
+/* A rule can be changed, and quota comes free, so only noRetry makes a rejection final. Room and
+ * nodes that the request holds stay its own, unless a rule rejects its pod. */
+static void await_admission(struct pr_engine *engine, struct pr_request *request,
+                            enum pr_shape_result result, const char *why)
+{
+    const struct pr_record *record = request->stored.state.record;
+    bool refused = result == PR_SHAPE_REJECTED || result == PR_SHAPE_OVER_QUOTA;
+    bool holds = record && !record->claim && request->effective && result != PR_SHAPE_REJECTED;
+
+    if (refused && !holds && request->spec.no_retry) {
+        pr_finish(engine, request, PR_ENDING_REFUSED, PR_REASON_NO_PODS, why);
+        return;
     }
+    retry_by(engine, request, pr_dry_runs_retry_at(engine->dry_runs, request));
+    pr_wait(engine, request, PR_WAIT_OBJECTS, NULL);
+    if (result == PR_SHAPE_PENDING || holds)
+        return;
+    if (record)
+        (void)pr_expire(engine, request, PR_ENDING_REFUSED);
+    say_not_now(engine, request, refused ? PR_REASON_NO_PODS : PR_REASON_UNCHECKED, why);
 }
 
 /* Not a refusal, and so not final with noRetry. Room and nodes that it holds stay its own. */
@@ -357,13 +377,18 @@ void pr_decide(struct pr_engine *engine, struct pr_request *request)
         return;
     }
     enum pr_shape_result result = pr_request_load_shapes(engine, request, &why);
-    if (result != PR_SHAPE_OK)
+    if (result != PR_SHAPE_OK && result != PR_SHAPE_PENDING)
         pr_stop_starving(engine, request);
     if (result == PR_SHAPE_MISSING) {
         await_template(engine, request, why.text);
         return;
     }
-    request->missing_since = 0;
+    if (result != PR_SHAPE_PENDING)
+        request->missing_since = 0;
+    if (result >= PR_SHAPE_PENDING) {
+        await_admission(engine, request, result, why.text);
+        return;
+    }
     if (result != PR_SHAPE_OK) {
         fail(engine, request, result == PR_SHAPE_UNJUDGED ? PR_REASON_UNCHECKED : PR_REASON_NO_PODS,
              why.text);

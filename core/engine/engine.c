@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "base/intern.h"
+#include "engine/dry_runs.h"
 #include "engine/internal.h"
 #include "engine/precedence.h"
 
@@ -86,14 +87,15 @@ static void node_changed(void *context, pr_node_id node, enum pr_node_change cha
     pr_supply_node_changed(engine->supply, node);
 }
 
-static void object_changed(void *context, enum pr_kind kind, const char *namespace_name PR_UNUSED,
+static void object_changed(void *context, enum pr_kind kind, const char *namespace_name,
                            const char *name)
 {
     struct pr_engine *engine = context;
 
+    pr_dry_runs_note_object(engine->dry_runs, kind, namespace_name, name);
     if (kind == PR_KIND_DAEMON_SET)
         pr_supply_templates_changed(engine->supply);
-    else
+    else if (pr_kind_info(kind)->requeues != PR_REQUEUES_NONE)
         pr_waiting_note_object(engine, kind, name);
 }
 
@@ -180,6 +182,7 @@ struct pr_engine *pr_engine_create(const struct pr_engine_settings *settings,
     take_settings(engine, settings);
     engine->random = pr_stable_hash(engine->settings.class_prefix);
     engine->waiting = pr_waiting_create();
+    engine->dry_runs = pr_dry_runs_create(engine);
     engine->cluster = pr_cluster_create(
         &(struct pr_cluster_observer){ engine, node_changed, object_changed, pod_moved });
     engine->ledger = pr_ledger_create(
@@ -200,6 +203,7 @@ void pr_engine_destroy(struct pr_engine *engine)
     pr_supply_destroy(engine->supply);
     pr_ledger_destroy(engine->ledger);
     pr_cluster_destroy(engine->cluster);
+    pr_dry_runs_destroy(engine->dry_runs);
     pr_waiting_destroy(engine->waiting);
     pr_bitmap_free(&engine->shaken);
     pr_bitmap_free(&engine->starving_nodes);
@@ -326,6 +330,8 @@ static pr_millis work(struct pr_engine *engine)
         if (!next || engine->write_count == PR_MOST_WRITES)
             return due;
         pr_millis kept = turn_kept_until(engine, next->owner);
+        if (!kept)
+            kept = pr_dry_runs_keep_turn(engine->dry_runs, next->owner);
         if (kept)
             return PR_MIN(due, kept);
         pr_heap_remove(&engine->work, next);

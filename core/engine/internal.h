@@ -58,6 +58,7 @@ struct pr_party {
     struct pr_consumer *consumers;
 };
 
+struct pr_dry_runs;
 struct pr_waiting;
 
 struct pr_engine {
@@ -97,6 +98,7 @@ struct pr_engine {
 
     struct pr_bitmap shaken; /* booked nodes whose room may have shrunk */
     bool booking_own;        /* holds rise by a placement that was just checked */
+    struct pr_dry_runs *dry_runs;
     struct pr_waiting *waiting;
     struct pr_request *starving;
     struct pr_bitmap starving_nodes;

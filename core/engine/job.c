@@ -8,6 +8,8 @@
 enum pr_shape_result pr_request_load_shapes(const struct pr_engine *engine,
                                             struct pr_request *request, struct pr_error *err)
 {
+    enum pr_shape_result worst = PR_SHAPE_OK;
+
     pr_request_drop_shapes(request);
     if (!request->spec.set_count) {
         pr_fail(err, "it has no pod sets");
@@ -16,14 +18,17 @@ enum pr_shape_result pr_request_load_shapes(const struct pr_engine *engine,
     request->shapes = pr_alloc_array(request->spec.set_count, sizeof(struct pr_shape *));
     for (size_t i = 0; i < request->spec.set_count; i++) {
         enum pr_shape_result result =
-            pr_dialect_of(request)->shape(engine->cluster, request, i, &request->shapes[i], err);
+            pr_dialect_of(request)->shape(engine, request, i, &request->shapes[i], err);
 
-        if (result != PR_SHAPE_OK) {
-            pr_request_drop_shapes(request);
-            return result;
-        }
+        if (result != PR_SHAPE_OK)
+            worst = result;
+        /* The dry runs of all its sets are to be under way together. */
+        if (result != PR_SHAPE_OK && result != PR_SHAPE_PENDING)
+            break;
     }
-    return PR_SHAPE_OK;
+    if (worst != PR_SHAPE_OK)
+        pr_request_drop_shapes(request);
+    return worst;
 }
 
 struct pr_record *pr_request_blank_record(const struct pr_engine *engine,

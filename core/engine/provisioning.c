@@ -4,7 +4,8 @@
 
 #include "base/intern.h"
 #include "base/json.h"
-#include "engine/request.h"
+#include "engine/dry_runs.h"
+#include "engine/internal.h"
 
 static const pr_millis DEFAULT_VALIDITY = 7 * PR_DAY;
 enum {
@@ -170,11 +171,10 @@ static json_t *write_status(struct pr_request *request, const struct pr_state *s
     return status;
 }
 
-static enum pr_shape_result shape_of(const struct pr_cluster *cluster, struct pr_request *request,
+static enum pr_shape_result shape_of(const struct pr_engine *engine, struct pr_request *request,
                                      size_t set, struct pr_shape **shape, struct pr_error *err)
 {
-    return pr_shape_of_template(cluster, request->booking.namespace_name,
-                                request->spec.sets[set].template_name, shape, err);
+    return pr_dry_runs_shape(engine->dry_runs, request, set, shape, err);
 }
 
 const struct pr_dialect pr_provisioning_dialect = {

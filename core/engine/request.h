@@ -165,7 +165,7 @@ struct pr_dialect {
     /* A new status: the stored one, changed to say `state`. NULL if the record is too large. */
     json_t *(*status)(struct pr_request *request, const struct pr_state *state, pr_millis now,
                       struct pr_error *err);
-    enum pr_shape_result (*shape)(const struct pr_cluster *cluster, struct pr_request *request,
+    enum pr_shape_result (*shape)(const struct pr_engine *engine, struct pr_request *request,
                                   size_t set, struct pr_shape **shape, struct pr_error *err);
     /* Words the stored state as a step in its life. */
     void (*describe)(const struct pr_state *state, struct pr_transition *transition);

@@ -80,13 +80,13 @@ static json_t *stand_in(const json_t *object)
     return pod;
 }
 
-static enum pr_shape_result shape_of(const struct pr_cluster *cluster, struct pr_request *request,
+static enum pr_shape_result shape_of(const struct pr_engine *engine, struct pr_request *request,
                                      size_t set PR_UNUSED, struct pr_shape **shape,
                                      struct pr_error *err)
 {
     json_t *pod = stand_in(pr_request_object(request));
-    enum pr_shape_result result =
-        pr_shape_of_spec(cluster, pr_json_text(pod, "metadata.namespace"), pod, shape, err);
+    enum pr_shape_result result = pr_shape_of_spec(
+        pr_engine_cluster(engine), pr_json_text(pod, "metadata.namespace"), pod, shape, err);
 
     if (result != PR_SHAPE_OK)
         pr_fail_at(err, "spec.template");

@@ -117,6 +117,11 @@ static const struct pr_schema volume_attachment = {
     .others = "status",
 };
 
+/* The kinds that only decide on a dry run, which files do not get. */
+static const struct pr_schema unchecked = {
+    OBJECT(FIELD("spec", ANY), FIELD("status", ANY), FIELD("webhooks", ANY)),
+};
+
 static const struct pr_schema daemon_set = {
     OBJECT(NEEDED("spec", SCHEMA(
                FIELDS(NEEDED("template", &pr_template_schema)),
@@ -200,6 +205,11 @@ const struct pr_schema *pr_schema_of(enum pr_kind kind)
         [PR_KIND_STORAGE_CAPACITY] = &storage_capacity,
         [PR_KIND_VOLUME_ATTACHMENT] = &volume_attachment,
         [PR_KIND_DAEMON_SET] = &daemon_set,
+        [PR_KIND_RESOURCE_QUOTA] = &unchecked,
+        [PR_KIND_MUTATING_WEBHOOKS] = &unchecked,
+        [PR_KIND_VALIDATING_WEBHOOKS] = &unchecked,
+        [PR_KIND_MUTATING_POLICY] = &unchecked,
+        [PR_KIND_VALIDATING_POLICY] = &unchecked,
         [PR_KIND_REQUEST] = &request,
         [PR_KIND_RESERVATION] = &reservation,
     };

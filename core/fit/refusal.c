@@ -220,6 +220,15 @@ static int compare_findings(const void *left, const void *right)
     return strcmp(a->subject ? a->subject : "", b->subject ? b->subject : "");
 }
 
+static bool admission_may_tolerate(const struct inquiry *inquiry, struct pr_block block)
+{
+    const struct pr_shape *shape = inquiry->trial.sets[inquiry->set].shape;
+
+    return block.obstacle == PR_OBSTACLE_TAINT && shape->may_gain_tolerations &&
+           pr_is_extended_resource(block.subject) &&
+           pr_footprint_request(shape->footprint, block.subject) > 0;
+}
+
 static void list_causes(struct inquiry *inquiry, struct pr_refusal *refusal)
 {
     size_t alike = 0;
@@ -235,7 +244,11 @@ static void list_causes(struct inquiry *inquiry, struct pr_refusal *refusal)
 
         alike = i && inquiry->findings[i - 1].block.obstacle == obstacle ? alike + 1 : 0;
         if (obstacle != PR_OBSTACLE_TAINT || alike < MOST_SUBJECTS) {
-            text = pr_format("%s%s%s", wording[obstacle].before, subject, wording[obstacle].after);
+            text = pr_format("%s%s%s", wording[obstacle].before, subject,
+                             admission_may_tolerate(inquiry, finding->block)
+                                 ? " (admission may add a toleration, if the cluster has "
+                                   "ExtendedResourceToleration on)"
+                                 : wording[obstacle].after);
         } else if (alike == MOST_SUBJECTS) {
             text = pr_strdup("other untolerated taints");
         } else {

@@ -12,6 +12,8 @@
 #include "kube/pace.h"
 
 #define SERVER_TIMEOUT (10 * PR_SECOND)
+/* A dry run must outlast a webhook that times out and is then ignored, as a real pod does. */
+#define QUERY_TIMEOUT (34 * PR_SECOND)
 #define COMPLAINT_PAUSE PR_MINUTE
 
 enum {
@@ -227,7 +229,9 @@ static void send_job(struct pr_writer *writer, struct job *job, pr_millis now)
 
     if (job->news && !job->body)
         word_event(writer, job);
-    if (job->rank != EVENT) {
+    if (job->rank == QUERY) {
+        timeout = QUERY_TIMEOUT;
+    } else if (job->rank != EVENT) {
         /* Late in a term, the server gets less time; a fifth is left for connecting. */
         timeout = PR_MAX(PR_MIN(timeout, (writer->successor - now) * 4 / 5), 1);
         not_after = PR_MIN(PR_MIN(job->not_after, writer->until), writer->successor - timeout);

@@ -1,11 +1,13 @@
 libcore_a_SOURCES += \
 	core/model/admission.c core/model/admission.h \
+	core/model/admission_scope.c core/model/admission_scope.h \
 	core/model/cluster.c core/model/cluster.h \
 	core/model/columns.c \
 	core/model/documents.c \
 	core/model/expendable.c \
 	core/model/footprint.c core/model/footprint.h \
 	core/model/internal.h \
+	core/model/job_labels.c core/model/job_labels.h \
 	core/model/kind.c core/model/kind.h \
 	core/model/label_set.c core/model/label_set.h \
 	core/model/labels.c core/model/labels.h \
@@ -17,6 +19,7 @@ libcore_a_SOURCES += \
 	core/model/objects.c \
 	core/model/occupants.c \
 	core/model/outline.c core/model/outline.h \
+	core/model/pod_defaults.c \
 	core/model/pods.c \
 	core/model/pool.c core/model/pool.h \
 	core/model/private.h \

@@ -24,11 +24,19 @@ void pr_each_container(const struct pr_field *spec,
     }
 }
 
-static json_t *map_in(json_t *parent, const char *key)
+json_t *pr_map_in(json_t *parent, const char *key)
 {
     if (!json_is_object(json_object_get(parent, key)))
         pr_json_set(parent, key, json_object());
     return json_object_get(parent, key);
+}
+
+bool pr_list_has(const json_t *list, const char *text)
+{
+    for (size_t i = 0; i < json_array_size(list); i++)
+        if (pr_same_text(json_string_value(json_array_get(list, i)), text))
+            return true;
+    return false;
 }
 
 void pr_fill_resources(json_t *parent, const char *side, json_t *defaults)
@@ -37,7 +45,7 @@ void pr_fill_resources(json_t *parent, const char *side, json_t *defaults)
     json_t *quantity;
 
     json_object_foreach (defaults, resource, quantity) {
-        json_t *map = map_in(map_in(parent, "resources"), side);
+        json_t *map = pr_map_in(pr_map_in(parent, "resources"), side);
 
         if (!json_object_get(map, resource))
             pr_json_set(map, resource, json_incref(quantity));
@@ -55,25 +63,42 @@ static void default_container(const struct pr_field *container, PR_UNUSED const 
                       pr_json_at(container->value, "resources.limits"));
 }
 
-/* Written down now, since LimitRanges later change the containers' sum but not these. */
-static void default_pod_level(const struct pr_field *spec)
+/* Adds to `defaults` the pod-level requests that the server would give the pod as it now is, where
+ * they are larger. */
+static void raise_pod_level(const struct pr_field *spec, json_t *defaults)
 {
+    struct pr_field known = pr_field_root(spec->reader, defaults, "");
     struct pr_sums sums;
 
-    if (!json_object_size(pr_json_at(spec->value, "resources.limits")))
-        return;
-    json_t *defaults = json_object();
     pr_sum_requests(spec, NULL, &sums);
     for (size_t i = 0; i < sums.count; i++) {
         const char *resource = sums.items[i].resource;
+        struct pr_field earlier = pr_field_entry(&known, resource);
 
-        if (sums.items[i].pod_level || strcmp(resource, "cpu") == 0 ||
-            strcmp(resource, "memory") == 0)
+        if ((sums.items[i].pod_level || strcmp(resource, "cpu") == 0 ||
+             strcmp(resource, "memory") == 0) &&
+            sums.items[i].value >= pr_field_quantity(&earlier, 0))
             pr_json_set_text(defaults, resource,
                              pr_quantity_shown(resource, sums.items[i].value).text);
     }
-    pr_fill_resources(spec->value, "requests", defaults);
-    json_decref(defaults);
+}
+
+/* Pod-level requests are defaulted before LimitRanges are applied up to Kubernetes 1.36, and after
+ * from 1.37. No object shows the version, so the larger of the two counts. */
+static void default_resources(const struct pr_cluster *cluster, const char *namespace_name,
+                              const struct pr_field *spec)
+{
+    json_t *pod_level =
+        json_object_size(pr_json_at(spec->value, "resources.limits")) ? json_object() : NULL;
+
+    pr_each_container(spec, default_container, NULL);
+    if (pod_level)
+        raise_pod_level(spec, pod_level);
+    pr_fill_from_limit_ranges(cluster, namespace_name, spec);
+    if (pod_level)
+        raise_pod_level(spec, pod_level);
+    pr_fill_resources(spec->value, "requests", pod_level);
+    json_decref(pod_level);
 }
 
 static const struct pr_priority_class *find_priority_class(const struct pr_cluster *cluster,
@@ -160,28 +185,17 @@ static void merge_runtime_class(const struct pr_field *class, const char *name,
     struct pr_field fixed = pr_field_map(class, "overhead.podFixed"),
                     overhead = pr_field_map(spec, "overhead");
     struct pr_field selector = pr_field_map(class, "scheduling.nodeSelector");
-    struct pr_field own_selector = pr_field_map(spec, "nodeSelector");
     struct pr_field tolerations = pr_field_list(class, "scheduling.tolerations");
 
     if (json_object_size(overhead.value) && !same_quantities(&overhead, &fixed))
         pr_field_fail(&overhead, "is not that of RuntimeClass \"%s\"", name);
     if (fixed.value)
         pr_json_set(spec->value, "overhead", json_incref(fixed.value));
-    PR_EACH_ENTRY (entry, &selector) {
-        struct pr_field own = pr_field_entry(&own_selector, entry.key);
-
-        if (own.value && strcmp(pr_field_text(&own), pr_field_text(&entry)) != 0)
-            pr_field_fail(&own, "conflicts with RuntimeClass \"%s\", which wants \"%s\"", name,
-                          pr_field_text(&entry));
-        pr_json_set_text(map_in(spec->value, "nodeSelector"), entry.key, pr_field_text(&entry));
-    }
-    PR_EACH_ITEM (toleration, &tolerations) {
-        if (!pr_field_list(spec, "tolerations").value)
-            pr_json_set(spec->value, "tolerations", json_array());
+    PR_EACH_ENTRY (entry, &selector)
+        pr_add_node_selector(spec, entry.key, pr_field_text(&entry), "RuntimeClass", name);
+    PR_EACH_ITEM (toleration, &tolerations)
         if (toleration.value)
-            pr_json_append(json_object_get(spec->value, "tolerations"),
-                           json_incref(toleration.value));
-    }
+            pr_add_toleration(spec, json_incref(toleration.value));
 }
 
 static enum pr_shape_result apply_runtime_class(const struct pr_cluster *cluster,
@@ -231,7 +245,7 @@ static void default_ephemeral_volumes(const struct pr_cluster *cluster, const st
         struct pr_field claim = pr_field_map(&volume, "ephemeral.volumeClaimTemplate");
 
         if (claim.value && !pr_read_class_name(&claim))
-            pr_json_set_text(map_in(claim.value, "spec"), "storageClassName",
+            pr_json_set_text(pr_map_in(claim.value, "spec"), "storageClassName",
                              default_storage_class(cluster));
     }
 }
@@ -274,16 +288,23 @@ static void validate(const struct pr_field *spec)
 }
 
 enum pr_shape_result pr_admit(const struct pr_cluster *cluster, const char *namespace_name,
-                              const struct pr_field *spec)
+                              const struct pr_admission *admission, const struct pr_field *spec)
 {
     if (!json_array_size(pr_field_list(spec, "containers").value)) {
         pr_field_fail_at(spec, "containers", "a pod needs at least one");
         return PR_SHAPE_INVALID;
     }
-    pr_each_container(spec, default_container, NULL);
-    default_pod_level(spec);
+    /* A pod's ephemeral claims are made later, so even a dry run has not judged them. */
     default_ephemeral_volumes(cluster, spec);
-    pr_apply_limit_ranges(cluster, namespace_name, spec);
+    if (admission->pod) {
+        pr_check_ephemeral_claims(cluster, namespace_name, spec);
+        return spec->reader->failed ? PR_SHAPE_INVALID : PR_SHAPE_OK;
+    }
+    default_resources(cluster, namespace_name, spec);
+    pr_check_limit_ranges(cluster, namespace_name, spec);
+    pr_apply_namespace_defaults(cluster, namespace_name, spec);
+    if (admission->adds_tolerations)
+        pr_tolerate_extended_resources(spec);
     validate(spec);
     if (spec->reader->failed)
         return PR_SHAPE_INVALID;

@@ -9,7 +9,7 @@
 /* Changes the JSON of `spec`, which pr_check_pod() has passed, and sets its `priority`. Any other
  * result than PR_SHAPE_OK comes with a message in the reader's err. */
 enum pr_shape_result pr_admit(const struct pr_cluster *cluster, const char *namespace_name,
-                              const struct pr_field *spec);
+                              const struct pr_admission *admission, const struct pr_field *spec);
 
 /* A NULL name asks for the default. False, with `priority` unchanged, for an unknown class. */
 bool pr_class_priority(const struct pr_cluster *cluster, const char *name, int32_t *priority);
@@ -18,9 +18,29 @@ bool pr_class_priority(const struct pr_cluster *cluster, const char *name, int32
 void pr_check_runtime_class(const struct pr_field *root);
 void pr_check_limit_range(const struct pr_field *root);
 
-/* limit_range.c: fills in the defaults of the namespace's LimitRanges, and notes any breach. */
-void pr_apply_limit_ranges(const struct pr_cluster *cluster, const char *namespace_name,
+/* limit_range.c: fills in the defaults of the namespace's LimitRanges; notes any breach of
+ * them; and notes only a breach by the pod's ephemeral claims. */
+void pr_fill_from_limit_ranges(const struct pr_cluster *cluster, const char *namespace_name,
+                               const struct pr_field *spec);
+void pr_check_limit_ranges(const struct pr_cluster *cluster, const char *namespace_name,
                            const struct pr_field *spec);
+void pr_check_ephemeral_claims(const struct pr_cluster *cluster, const char *namespace_name,
+                               const struct pr_field *spec);
+
+/* pod_defaults.c. The first notes a conflict, naming the object that wants the value; the second
+ * takes over `toleration`. */
+void pr_add_node_selector(const struct pr_field *spec, const char *key, const char *value,
+                          const char *kind, const char *name);
+void pr_add_toleration(const struct pr_field *spec, json_t *toleration);
+void pr_apply_namespace_defaults(const struct pr_cluster *cluster, const char *namespace_name,
+                                 const struct pr_field *spec);
+void pr_tolerate_extended_resources(const struct pr_field *spec);
+
+/* Borrowed: the map under that key, which is made if there is none. */
+json_t *pr_map_in(json_t *parent, const char *key);
+
+/* `list` may be NULL or of the wrong type. */
+bool pr_list_has(const json_t *list, const char *text);
 
 /* Calls `visit` for each container and init container. */
 void pr_each_container(const struct pr_field *spec,

@@ -4,6 +4,7 @@
 
 #include "base/json.h"
 #include "model/admission.h"
+#include "model/admission_scope.h"
 #include "model/label_set.h"
 #include "model/mounts.h"
 #include "model/private.h"
@@ -143,14 +144,10 @@ static void read_pod_at(const struct pr_field *root, const char *path, struct pr
     keep_text(root, pod.value, pod_keys, document);
 }
 
-static uint64_t digest_template(const json_t *object)
-{
-    return digest_pod(pr_json_at(object, "template"));
-}
-
 static void read_template(const struct pr_field *root, void *object)
 {
     read_pod_at(root, "template", object);
+    pr_read_admission_facts(root, object);
 }
 
 static uint64_t digest_daemon_set(const json_t *object)
@@ -212,13 +209,27 @@ static void read_runtime_class(const struct pr_field *root, void *object)
 
 static uint64_t digest_namespace(const json_t *object)
 {
-    return PR_DIGEST(object, "metadata.labels");
+    return PR_DIGEST(object, "metadata.labels", "metadata.annotations");
+}
+
+static const char *keep_annotation(const struct pr_field *root, const char *key)
+{
+    const char *value = pr_json_annotation(root->value, key);
+
+    return value && *value ? pr_pool_intern(root->reader->pool, value) : NULL;
 }
 
 static void read_namespace(const struct pr_field *root, void *object)
 {
     struct pr_namespace *namespace = object;
+    const char *level = pr_json_label(root->value, "pod-security.kubernetes.io/enforce");
 
+    namespace->node_selector = keep_annotation(root, "scheduler.alpha.kubernetes.io/node-selector");
+    namespace->tolerations =
+        keep_annotation(root, "scheduler.alpha.kubernetes.io/defaultTolerations");
+    namespace->restricts =
+        (level && strcmp(level, "privileged") != 0) ||
+        pr_json_annotation(root->value, "scheduler.alpha.kubernetes.io/tolerationsWhitelist");
     namespace->labels = pr_read_labels(root, "metadata.labels", "kubernetes.io/metadata.name",
                                        namespace->meta.name);
 }
@@ -246,7 +257,7 @@ static void read_priority_class(const struct pr_field *root, void *object)
     class->never_preempts = pr_read_is(root, "preemptionPolicy", "Never");
 }
 
-const struct pr_decoder pr_template_decoder = { sizeof(struct pr_document), digest_template,
+const struct pr_decoder pr_template_decoder = { sizeof(struct pr_template), pr_template_digest,
                                                 read_template };
 const struct pr_decoder pr_daemon_set_decoder = { sizeof(struct pr_document), digest_daemon_set,
                                                   read_daemon_set };

@@ -24,6 +24,10 @@ static bool has_mounts(const json_t *pod_spec)
 #define FOR_VOLUMES                                                                                \
     .needed_by = PR_NEEDED_BY_USERS, .is_used_by = has_mounts, .requeues = PR_REQUEUES_MOUNTING
 
+#define ADMISSION "admissionregistration.k8s.io"
+/* These only tell which pods need a dry run. engine/dry_runs.c requeues for them. */
+#define FOR_DRY_RUNS .needed_by = PR_NEEDED_BY_NONE, .requeues = PR_REQUEUES_NONE
+
 /* clang-format off */
 static const struct pr_kind_info kinds[PR_KIND_COUNT] = {
     [PR_KIND_NODE] = { "Node", "", "v1", "nodes", .must_be_served = true },
@@ -53,6 +57,16 @@ static const struct pr_kind_info kinds[PR_KIND_COUNT] = {
         "volumeattachments", FOR_VOLUMES },
     [PR_KIND_DAEMON_SET] = { "DaemonSet", "apps", "v1", "daemonsets",
         .namespaced = true, .needed_by = PR_NEEDED_BY_SCALE_UP },
+    [PR_KIND_RESOURCE_QUOTA] = { "ResourceQuota", "", "v1", "resourcequotas",
+        .namespaced = true, FOR_DRY_RUNS },
+    [PR_KIND_MUTATING_WEBHOOKS] = { "MutatingWebhookConfiguration", ADMISSION, "v1",
+        "mutatingwebhookconfigurations", FOR_DRY_RUNS },
+    [PR_KIND_VALIDATING_WEBHOOKS] = { "ValidatingWebhookConfiguration", ADMISSION, "v1",
+        "validatingwebhookconfigurations", FOR_DRY_RUNS },
+    [PR_KIND_MUTATING_POLICY] = { "MutatingAdmissionPolicy", ADMISSION, "v1",
+        "mutatingadmissionpolicies", .old_version = "v1beta1", FOR_DRY_RUNS },
+    [PR_KIND_VALIDATING_POLICY] = { "ValidatingAdmissionPolicy", ADMISSION, "v1",
+        "validatingadmissionpolicies", FOR_DRY_RUNS },
     [PR_KIND_REQUEST] = { "ProvisioningRequest", "autoscaling.x-k8s.io", "v1",
         "provisioningrequests", .namespaced = true, .is_request = true, .must_be_served = true,
         .busy = true, .old_version = "v1beta1", .crd = "-k conf/deploy/crds" },

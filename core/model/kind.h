@@ -22,6 +22,11 @@ enum pr_kind {
     PR_KIND_STORAGE_CAPACITY,
     PR_KIND_VOLUME_ATTACHMENT,
     PR_KIND_DAEMON_SET,
+    PR_KIND_RESOURCE_QUOTA,
+    PR_KIND_MUTATING_WEBHOOKS,
+    PR_KIND_VALIDATING_WEBHOOKS,
+    PR_KIND_MUTATING_POLICY,
+    PR_KIND_VALIDATING_POLICY,
     PR_KIND_REQUEST,
     PR_KIND_RESERVATION,
     PR_KIND_COUNT,
@@ -38,6 +43,7 @@ enum pr_needed_by {
 /* Which waiting requests are tried again when an object of a kind changes. */
 enum pr_requeues {
     PR_REQUEUES_ALL,
+    PR_REQUEUES_NONE,
     PR_REQUEUES_BY_NAME,   /* those with a pod set that names the object */
     PR_REQUEUES_MOUNTING,  /* those with volumes */
     PR_REQUEUES_RELATIONAL /* those that wait on rules between pods, or on their plugin */

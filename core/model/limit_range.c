@@ -134,6 +134,8 @@ static void check_claims(const struct rule *rule, const struct pr_field *spec)
 {
     struct pr_field volumes = pr_field_list(spec, "volumes");
 
+    if (!pr_read_is(rule->item, "type", "PersistentVolumeClaim"))
+        return;
     PR_EACH_ITEM (volume, &volumes) {
         struct pr_field requests =
             pr_field_map(&volume, "ephemeral.volumeClaimTemplate.spec.resources.requests");
@@ -153,7 +155,7 @@ static void check(const struct rule *rule, const struct pr_field *spec)
         pr_each_container(spec, check_container, rule);
     else if (pr_read_is(rule->item, "type", "Pod"))
         check_pod(rule, spec);
-    else if (pr_read_is(rule->item, "type", "PersistentVolumeClaim"))
+    else
         check_claims(rule, spec);
 }
 
@@ -178,9 +180,20 @@ static void each_rule(const struct pr_objects *ranges, const char *namespace_nam
     }
 }
 
-void pr_apply_limit_ranges(const struct pr_cluster *cluster, const char *namespace_name,
-                           const struct pr_field *spec)
+void pr_fill_from_limit_ranges(const struct pr_cluster *cluster, const char *namespace_name,
+                               const struct pr_field *spec)
 {
     each_rule(&cluster->objects[PR_KIND_LIMIT_RANGE], namespace_name, spec, fill);
+}
+
+void pr_check_limit_ranges(const struct pr_cluster *cluster, const char *namespace_name,
+                           const struct pr_field *spec)
+{
     each_rule(&cluster->objects[PR_KIND_LIMIT_RANGE], namespace_name, spec, check);
+}
+
+void pr_check_ephemeral_claims(const struct pr_cluster *cluster, const char *namespace_name,
+                               const struct pr_field *spec)
+{
+    each_rule(&cluster->objects[PR_KIND_LIMIT_RANGE], namespace_name, spec, check_claims);
 }

@@ -51,6 +51,8 @@ struct pr_cluster_books {
 struct pr_namespace {
     struct pr_object meta;
     const struct pr_labels *labels;
+    const char *node_selector, *tolerations; /* its annotations for new pods, or NULL */
+    bool restricts;                          /* it has rules by which admission may reject a pod */
 };
 
 struct pr_priority_class {
@@ -65,6 +67,15 @@ struct pr_document {
     struct pr_object meta;
     const char *text;
     bool is_good_pod; /* it has passed pr_check_pod() */
+};
+
+struct pr_template {
+    struct pr_document document;
+    uint64_t digest; /* of all of it, and not only of the part that is kept */
+    bool asks_extended;
+    bool has_pod_limits;
+    bool needs_permit;   /* it names something that admission looks up and we do not watch */
+    bool is_of_real_pod; /* Kueue copied it from a pod, which has been admitted already */
 };
 
 static inline const char *pr_read_namespace(const struct pr_field *metadata)
@@ -156,6 +167,11 @@ extern const struct pr_decoder pr_volume_decoder, pr_claim_decoder, pr_storage_c
     pr_csi_node_decoder, pr_csi_driver_decoder, pr_capacity_decoder, pr_attachment_decoder;
 extern const struct pr_decoder pr_template_decoder, pr_daemon_set_decoder, pr_namespace_decoder,
     pr_limit_range_decoder, pr_runtime_class_decoder, pr_priority_class_decoder;
+
+extern const struct pr_decoder pr_hooks_decoder, pr_quota_decoder;
+
+/* admission_scope.c: all but the document. */
+void pr_read_admission_facts(const struct pr_field *root, struct pr_template *template);
 
 /* storage.c: the spec of a claim or of a claim template. */
 void pr_read_claim_spec(const struct pr_field *root, struct pr_claim *claim);

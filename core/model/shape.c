@@ -4,6 +4,7 @@
 
 #include "base/json.h"
 #include "model/admission.h"
+#include "model/job_labels.h"
 #include "model/private.h"
 #include "model/taints.h"
 
@@ -11,6 +12,8 @@ struct owned {
     struct pr_shape shape;
     struct pr_pool pool;
 };
+
+static const struct pr_admission NOT_ASKED = { 0 };
 
 void pr_shape_destroy(struct pr_shape *shape)
 {
@@ -116,7 +119,8 @@ static const char *unjudged_feature(const struct pr_field *spec)
 /* Changes the pod's JSON. `known_good` says that it has passed pr_check_pod() before. */
 static enum pr_shape_result admit_and_read(const struct pr_cluster *cluster,
                                            const char *namespace_name, const struct pr_field *pod,
-                                           bool known_good, struct pr_shape *shape)
+                                           const struct pr_admission *admission, bool known_good,
+                                           struct pr_shape *shape)
 {
     struct pr_field spec = pr_field_map(pod, "spec");
 
@@ -124,7 +128,7 @@ static enum pr_shape_result admit_and_read(const struct pr_cluster *cluster,
         pr_check_pod(pod);
     if (pod->reader->failed)
         return PR_SHAPE_INVALID;
-    enum pr_shape_result result = pr_admit(cluster, namespace_name, &spec);
+    enum pr_shape_result result = pr_admit(cluster, namespace_name, admission, &spec);
     if (result != PR_SHAPE_OK)
         return result;
     const char *feature = unjudged_feature(&spec);
@@ -133,13 +137,14 @@ static enum pr_shape_result admit_and_read(const struct pr_cluster *cluster,
         return PR_SHAPE_UNJUDGED;
     }
     read_shape(pod, namespace_name, shape);
+    shape->may_gain_tolerations = !admission->is_known;
     return pod->reader->failed ? PR_SHAPE_INVALID : PR_SHAPE_OK;
 }
 
 /* Takes over `pod`. */
 static enum pr_shape_result build(const struct pr_cluster *cluster, const char *namespace_name,
-                                  json_t *pod, bool known_good, struct pr_shape **shape,
-                                  struct pr_error *err)
+                                  json_t *pod, const struct pr_admission *admission,
+                                  bool known_good, struct pr_shape **shape, struct pr_error *err)
 {
     struct owned *owned = pr_alloc(sizeof *owned);
     struct pr_reader reader = { .pool = &owned->pool, .err = err };
@@ -148,7 +153,7 @@ static enum pr_shape_result build(const struct pr_cluster *cluster, const char *
     if (!namespace_name || !*namespace_name)
         namespace_name = "default";
     enum pr_shape_result result =
-        admit_and_read(cluster, namespace_name, &root, known_good, &owned->shape);
+        admit_and_read(cluster, namespace_name, &root, admission, known_good, &owned->shape);
     if (result == PR_SHAPE_OK)
         *shape = &owned->shape;
     else
@@ -161,6 +166,14 @@ enum pr_shape_result pr_shape_of_template(const struct pr_cluster *cluster,
                                           const char *namespace_name, const char *name,
                                           struct pr_shape **shape, struct pr_error *err)
 {
+    return pr_shape_as_admitted(cluster, namespace_name, name, &NOT_ASKED, shape, err);
+}
+
+enum pr_shape_result pr_shape_as_admitted(const struct pr_cluster *cluster,
+                                          const char *namespace_name, const char *name,
+                                          const struct pr_admission *admission,
+                                          struct pr_shape **shape, struct pr_error *err)
+{
     const struct pr_document *template =
         pr_cluster_object(cluster, PR_KIND_POD_TEMPLATE, namespace_name, name);
 
@@ -168,8 +181,13 @@ enum pr_shape_result pr_shape_of_template(const struct pr_cluster *cluster,
         pr_fail(err, "PodTemplate \"%s\" does not exist", name ? name : "");
         return PR_SHAPE_MISSING;
     }
-    enum pr_shape_result result = build(cluster, namespace_name, pr_document_load(template),
-                                        template->is_good_pod, shape, err);
+    json_t *pod = pr_document_load(admission->pod ? &(struct pr_document){ .text = admission->pod }
+                                                  : template);
+
+    if (template->is_good_pod)
+        pr_predict_job_labels(pod, name, admission->job ? admission->job : name);
+    enum pr_shape_result result =
+        build(cluster, namespace_name, pod, admission, template->is_good_pod, shape, err);
     if (result != PR_SHAPE_OK)
         pr_fail_at(err, "PodTemplate \"%s\"", name);
     return result;
@@ -179,7 +197,7 @@ enum pr_shape_result pr_shape_of_spec(const struct pr_cluster *cluster, const ch
                                       const json_t *pod, struct pr_shape **shape,
                                       struct pr_error *err)
 {
-    return build(cluster, namespace_name, pr_prune_pod(pod), false, shape, err);
+    return build(cluster, namespace_name, pr_prune_pod(pod), &NOT_ASKED, false, shape, err);
 }
 
 void pr_admit_written_pod(const struct pr_cluster *cluster, json_t *pod)
@@ -191,7 +209,7 @@ void pr_admit_written_pod(const struct pr_cluster *cluster, json_t *pod)
     struct pr_field root = pr_field_root(&reader, pod, "");
 
     (void)admit_and_read(cluster, pr_json_text_or(pod, "metadata.namespace", "default"), &root,
-                         false, &scratch->shape);
+                         &NOT_ASKED, false, &scratch->shape);
     pr_shape_destroy(&scratch->shape);
 }
 

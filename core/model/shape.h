@@ -22,7 +22,8 @@ struct pr_shape {
     size_t ephemeral_claim_count;
     int32_t priority;
     bool never_preempts;
-    uint8_t node_features; /* those of enum pr_node_feature that it needs */
+    bool may_gain_tolerations; /* nobody has asked the API server what admission adds */
+    uint8_t node_features;     /* those of enum pr_node_feature that it needs */
 };
 
 /* It may evict the expendable pods below this priority. */
@@ -33,11 +34,31 @@ enum pr_shape_result {
     PR_SHAPE_MISSING,  /* no such template, or no such RuntimeClass or PriorityClass yet */
     PR_SHAPE_INVALID,  /* no pod could be made from it */
     PR_SHAPE_UNJUDGED, /* it uses a feature whose rules are not known here; err names it */
+    /* Only a dry run gives the rest. */
+    PR_SHAPE_PENDING,     /* its answer is awaited; err is not set */
+    PR_SHAPE_REJECTED,    /* by a rule that may be changed */
+    PR_SHAPE_OVER_QUOTA,  /* for as long as other pods use the quota */
+    PR_SHAPE_UNAVAILABLE, /* admission gives no answer, as when a webhook is down */
 };
+
+/* What is known of a pod beyond what objects show. All of it may be zero. */
+struct pr_admission {
+    const char *job;       /* a name that the templates of one job share */
+    const char *pod;       /* what a dry run made of it: see pr_admitted_pod_text() */
+    bool is_known;         /* the API server has been asked */
+    bool adds_tolerations; /* ExtendedResourceToleration is on */
+};
+
+/* One whose name has a domain outside kubernetes.io. */
+bool pr_is_extended_resource(const char *resource);
 
 /* On success *shape is the caller's. A shape does not point into the cluster. */
 enum pr_shape_result pr_shape_of_template(const struct pr_cluster *cluster,
                                           const char *namespace_name, const char *name,
+                                          struct pr_shape **shape, struct pr_error *err);
+enum pr_shape_result pr_shape_as_admitted(const struct pr_cluster *cluster,
+                                          const char *namespace_name, const char *name,
+                                          const struct pr_admission *admission,
                                           struct pr_shape **shape, struct pr_error *err);
 
 /* The same for any object with a pod's `metadata` and `spec`. */

@@ -1,0 +1,172 @@
+#include "model/job_labels.h"
+
+#include <inttypes.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "base/buffer.h"
+#include "base/hash.h"
+#include "base/json.h"
+#include "model/admission.h"
+#include "model/selectors.h"
+
+#define JOB "batch.kubernetes.io/"
+#define JOBSET "jobset.sigs.k8s.io/"
+#define KUBEFLOW "training.kubeflow.org/"
+#define LWS "leaderworkerset.sigs.k8s.io/"
+
+/* Kueue names a template "ppt-KIND-NAME-...", after the job. */
+#define KUEUE_PREFIX "ppt-"
+#define JOBSET_KINDS "jobset trainjob appwrapper "
+#define JOB_KINDS "job " JOBSET_KINDS
+#define KUBEFLOW_KINDS "pytorchjob tfjob xgboostjob paddlejob jaxjob mpijob appwrapper "
+#define RAY_KINDS "rayjob raycluster rayservice appwrapper "
+#define LWS_KINDS "leaderworkerset appwrapper "
+
+/* Only labels that a whole pod set can share: an index differs from pod to pod. */
+static const struct job_label {
+    const char *key;
+    const char *kinds; /* whose pods get it; each ends in a space */
+    bool is_name;      /* of the job or pod set, and so part of the name of Kueue's template */
+} job_labels[] = {
+    { JOB "job-name", JOB_KINDS, false }, /* a JobSet's Jobs have longer names */
+    { "job-name", JOB_KINDS, false },
+    { JOB "controller-uid", JOB_KINDS, false },
+    { "controller-uid", JOB_KINDS, false },
+    { JOBSET "jobset-name", JOBSET_KINDS, true },
+    { JOBSET "jobset-uid", JOBSET_KINDS, false },
+    { JOBSET "replicatedjob-name", JOBSET_KINDS, true },
+    { JOBSET "job-key", JOBSET_KINDS, false },
+    { KUBEFLOW "job-name", KUBEFLOW_KINDS, true },
+    { KUBEFLOW "replica-type", KUBEFLOW_KINDS, true },
+    { KUBEFLOW "operator-name", KUBEFLOW_KINDS, false },
+    { "ray.io/cluster", RAY_KINDS, false },
+    { "ray.io/group", RAY_KINDS, false },
+    { LWS "name", LWS_KINDS, true },
+    { LWS "group-key", LWS_KINDS, false },
+};
+
+static void add_label(json_t *pod, const char *key, const char *value)
+{
+    if (!value || pr_json_label(pod, key))
+        return;
+    pr_json_set_text(pr_map_in(pr_map_in(pod, "metadata"), "labels"), key, value);
+}
+
+void pr_restore_job_labels(json_t *pod)
+{
+    static const char *const keys[] = { JOB "job-name", JOB "controller-uid" };
+
+    for (size_t i = 0; i < PR_COUNT(keys); i++) {
+        add_label(pod, keys[i] + strlen(JOB), pr_json_label(pod, keys[i]));
+        add_label(pod, keys[i], pr_json_label(pod, keys[i] + strlen(JOB)));
+    }
+}
+
+static bool may_get(const json_t *pod, const struct job_label *label, const char *template_name)
+{
+    const char *kind = pr_json_label(pod, JOB "job-name") ? "job" : NULL;
+
+    if (pr_starts_with(template_name, KUEUE_PREFIX))
+        kind = template_name + strlen(KUEUE_PREFIX);
+    if (!kind)
+        return true;
+    size_t length = strcspn(kind, "-");
+    for (const char *at = label->kinds; *at; at = strchr(at, ' ') + 1)
+        if (strcspn(at, " ") == length && strncmp(at, kind, length) == 0)
+            return true;
+    return false;
+}
+
+struct search {
+    const struct job_label *label;
+    const char *template_name;
+    const char *own;     /* a value that the rules keep apart from all others */
+    const char *named;   /* the first value that they select */
+    bool selects_by_key; /* whatever the value is */
+};
+
+static bool may_be_own(const struct search *search, const char *value)
+{
+    return value &&
+           (!search->label->is_name || !pr_starts_with(search->template_name, KUEUE_PREFIX) ||
+            strstr(search->template_name, value));
+}
+
+static void search_values(const struct search *search, const json_t *values, const char **found)
+{
+    for (size_t i = 0; !*found && i < json_array_size(values); i++)
+        if (may_be_own(search, json_string_value(json_array_get(values, i))))
+            *found = json_string_value(json_array_get(values, i));
+}
+
+static void search_rule(struct search *search, const json_t *rule, bool repels)
+{
+    const char *key = search->label->key;
+    const json_t *expressions = pr_json_at(rule, "labelSelector.matchExpressions");
+    const char *value =
+        json_string_value(json_object_get(pr_json_at(rule, "labelSelector.matchLabels"), key));
+
+    if (!search->named && may_be_own(search, value))
+        search->named = value;
+    for (size_t i = 0; i < json_array_size(expressions); i++) {
+        const json_t *expression = json_array_get(expressions, i);
+        const char *op = pr_json_text(expression, "operator");
+
+        if (!pr_same_text(pr_json_text(expression, "key"), key))
+            continue;
+        if (pr_same_text(op, "In"))
+            search_values(search, json_object_get(expression, "values"), &search->named);
+        else if (pr_same_text(op, "NotIn") && repels)
+            search_values(search, json_object_get(expression, "values"), &search->own);
+        else
+            search->selects_by_key = true;
+    }
+    search->selects_by_key |= pr_list_has(json_object_get(rule, "matchLabelKeys"), key) ||
+                              pr_list_has(json_object_get(rule, "mismatchLabelKeys"), key);
+}
+
+static void predict(json_t *pod, const struct job_label *label, const char *template_name,
+                    const char *job)
+{
+    /* A value that attracts is likelier to be the job's own than one that repels. */
+    static const struct {
+        const char *path;
+        bool repels;
+    } lists[] = {
+        { "spec.affinity.podAffinity." PR_REQUIRED, false },
+        { "spec.topologySpreadConstraints", false },
+        { "spec.affinity.podAntiAffinity." PR_REQUIRED, true },
+    };
+    struct search search = { .label = label, .template_name = template_name };
+
+    for (size_t i = 0; i < PR_COUNT(lists); i++) {
+        const json_t *rules = pr_json_at(pod, lists[i].path);
+
+        for (size_t k = 0; k < json_array_size(rules); k++)
+            search_rule(&search, json_array_get(rules, k), lists[i].repels);
+    }
+    add_label(pod, label->key, search.own ? search.own : search.named);
+    if (search.selects_by_key) {
+        char *value = pr_format("unknown-%" PRIx64, pr_stable_hash(job));
+
+        add_label(pod, label->key, value);
+        free(value);
+    }
+    pr_restore_job_labels(pod);
+}
+
+void pr_predict_job_labels(json_t *pod, const char *template_name, const char *job)
+{
+    bool may[PR_COUNT(job_labels)];
+
+    pr_restore_job_labels(pod);
+    if (!pr_json_at(pod, "spec.affinity") && !pr_json_at(pod, "spec.topologySpreadConstraints"))
+        return;
+    /* Judged by the template's own labels, before any is added. */
+    for (size_t i = 0; i < PR_COUNT(job_labels); i++)
+        may[i] = may_get(pod, &job_labels[i], template_name);
+    for (size_t i = 0; i < PR_COUNT(job_labels); i++)
+        if (may[i])
+            predict(pod, &job_labels[i], template_name, job);
+}
