@@ -96,7 +96,8 @@ static void run(const json_t *items, const char *title, bool first_fit)
 
         if (kind_of(item) == PR_KIND_POD && !pr_json_text(item, "metadata.uid"))
             pr_json_set(pr_json_at(item, "metadata"), "uid", json_sprintf("pod-%zu", i));
-        if (kind_of(item) < PR_KIND_REQUEST && pr_cluster_put(cluster, kind_of(item), item, &err))
+        if (kind_of(item) != PR_KIND_COUNT && !pr_kind_info(kind_of(item))->is_request &&
+            pr_cluster_put(cluster, kind_of(item), item, &err))
             give_up(err.text);
     }
     if (first_fit)

@@ -82,7 +82,7 @@ START_TEST(no_grant_overbooks_and_the_ledger_can_be_rebuilt)
             fleet_run(roll(2) * roll(2 * PR_SECOND));
         if (!roll(20))
             fleet_break_watch(&fleet.instances[shard],
-                              roll(2) ? PR_KIND_REQUEST + roll(2) : roll(3));
+                              roll(2) ? roll_request_kind() : roll_cluster_kind());
         if (!roll(60)) {
             fleet_crash(&fleet.instances[shard]);
             (void)fleet_launch(SHARDS[shard], shard == 0);

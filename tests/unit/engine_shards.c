@@ -57,9 +57,11 @@ static void mishap(size_t shards)
         trace("#%u is paused for %d ms", instance->serial,
               (int)(instance->paused_until - fleet.now));
     } else if (lot < 10) {
-        stick(instance, roll(2) ? PR_KIND_REQUEST + roll(2) : PR_KIND_POD, roll(40 * PR_SECOND));
+        stick(instance, roll(2) ? roll_request_kind() : PR_KIND_POD, roll(40 * PR_SECOND));
     } else {
-        fleet_break_watch(instance, roll(3) ? PR_KIND_REQUEST + roll(3) : roll(3));
+        size_t stream = roll(3) ? roll_request_kind() : roll_cluster_kind();
+
+        fleet_break_watch(instance, roll(4) ? stream : FLEET_LEASES);
     }
 }
 

@@ -24,6 +24,18 @@ uint32_t roll(uint32_t below)
     return pick(&fleet.random, below);
 }
 
+enum pr_kind roll_request_kind(void)
+{
+    return roll(2) ? PR_KIND_RESERVATION : PR_KIND_REQUEST;
+}
+
+enum pr_kind roll_cluster_kind(void)
+{
+    static const enum pr_kind kinds[] = { PR_KIND_NODE, PR_KIND_POD, PR_KIND_POD_TEMPLATE };
+
+    return kinds[roll(PR_COUNT(kinds))];
+}
+
 void trace(const char *format, ...)
 {
     va_list args;
@@ -183,22 +195,29 @@ void fleet_break_watch(struct instance *instance, size_t stream)
     network_relist(instance, stream);
 }
 
+static void list_into(struct pr_engine *engine, enum pr_kind kind)
+{
+    json_t *objects = pr_store_list(fleet.store, kind);
+
+    pr_engine_begin_list(engine, kind);
+    for (size_t i = 0; i < json_array_size(objects); i++)
+        if (pr_engine_put(engine, kind, json_array_get(objects, i), NULL) != 0)
+            ck_abort_msg("a stored object cannot be read");
+    pr_engine_end_list(engine, kind, NULL);
+    json_decref(objects);
+}
+
 struct pr_engine *fleet_onlooker(const struct instance *like)
 {
     struct pr_engine_settings settings = settings_of(like);
     struct pr_engine *engine = pr_engine_create(
         &settings, &(struct pr_engine_io){ .context = (void *)like, .now = tell_time });
 
-    for (int kind = PR_KIND_COUNT - 1; kind >= 0; kind--) {
-        json_t *objects = pr_store_list(fleet.store, (enum pr_kind)kind);
-
-        pr_engine_begin_list(engine, (enum pr_kind)kind);
-        for (size_t i = 0; i < json_array_size(objects); i++)
-            if (pr_engine_put(engine, (enum pr_kind)kind, json_array_get(objects, i), NULL) != 0)
-                ck_abort_msg("a stored object cannot be read");
-        pr_engine_end_list(engine, (enum pr_kind)kind, NULL);
-        json_decref(objects);
-    }
+    /* Pods come last, since one may be matched with a Reservation as it arrives. */
+    for (enum pr_kind kind = 0; kind < PR_KIND_COUNT; kind++)
+        if (kind != PR_KIND_POD)
+            list_into(engine, kind);
+    list_into(engine, PR_KIND_POD);
     while (pr_engine_run(engine) <= tell_time((void *)like).steady)
         continue;
     return engine;

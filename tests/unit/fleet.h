@@ -85,6 +85,8 @@ void fleet_put(enum pr_kind kind, json_t *object);
 void fleet_remove(enum pr_kind kind, const char *name);
 
 uint32_t roll(uint32_t below);
+enum pr_kind roll_request_kind(void);
+enum pr_kind roll_cluster_kind(void); /* one of those that the tests change */
 void trace(const char *format, ...) PR_PRINTF(1, 2);
 
 /* Runs the test for each seed. PROVREQ_SEEDS replaces `count`; PROVREQ_SEED is the first. */

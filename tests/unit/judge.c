@@ -314,7 +314,7 @@ static void note(enum pr_kind kind, const json_t *object, bool removed, const st
         trace("n%d has %d, %s", node, judge.cpus[node], judge.ready[node] ? "ready" : "away");
     } else if (kind == PR_KIND_POD) {
         note_pod(object, removed);
-    } else if (kind >= PR_KIND_REQUEST) {
+    } else if (kind == PR_KIND_REQUEST || kind == PR_KIND_RESERVATION) {
         note_job(kind, object, removed, author);
     }
 }

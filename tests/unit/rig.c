@@ -111,6 +111,7 @@ void rig_restart(pr_millis down_time)
         .micros = tell_micros,
         .write = take_write,
         .transition = take_transition,
+        .relist = rig.relist,
     };
 
     empty_queue(false);
@@ -120,9 +121,11 @@ void rig_restart(pr_millis down_time)
     rig.engine = pr_engine_create(&rig.settings, &io);
     if (rig.started)
         rig.started();
-    /* Backwards, since a pod may be matched with a Reservation as it arrives. */
-    for (int kind = PR_KIND_COUNT - 1; kind >= 0; kind--)
-        rig_relist((enum pr_kind)kind);
+    /* Pods come last, since one may be matched with a Reservation as it arrives. */
+    for (enum pr_kind kind = 0; kind < PR_KIND_COUNT; kind++)
+        if (kind != PR_KIND_POD)
+            rig_relist(kind);
+    rig_relist(PR_KIND_POD);
     pr_engine_set_alone(rig.engine, !rig.shared);
     pr_engine_lead_until(rig.engine, PR_NEVER);
 }

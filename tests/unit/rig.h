@@ -29,6 +29,7 @@ struct rig {
     struct pr_engine_settings settings; /* or at rig_reconfigure(); serves Reservations */
     bool shared;                        /* not alone: it claims, then confirms */
     void (*started)(void);              /* the engine is new, and has listed nothing yet */
+    void (*relist)(void *context, enum pr_kind kind); /* the engine's; also at a restart */
     pr_millis (*run)(void); /* before each run of the engine; returns when to call it again */
     bool writes_wait;       /* they stay under way until this is cleared; a restart loses them */
     /* Any answer but PR_WRITE_DONE is given in the server's stead. */
