@@ -222,7 +222,8 @@ START_TEST(a_template_may_be_a_minute_late)
     rig_put(PR_KIND_REQUEST, a_request("never", "absent", 1));
     EXPECT_VERDICT("late", "");
     rig_advance(PR_MINUTE - 1);
-    EXPECT_VERDICT("never", ACCEPTED);
+    EXPECT_VERDICT("never", "Provisioned=False FailedToCreatePods");
+    expect_within(message_of(rig_request("never")), "absent");
     rig_put(PR_KIND_POD_TEMPLATE, a_template("slow", 1));
     EXPECT_VERDICT("late", GRANTED);
     rig_advance(1);
