@@ -27,6 +27,7 @@ libcore_a_SOURCES += \
 	core/engine/request.c core/engine/request.h \
 	core/engine/reservation.c \
 	core/engine/tend.c \
+	core/engine/unlisted.c core/engine/unlisted.h \
 	core/engine/unreadable.c core/engine/unreadable.h \
 	core/engine/views.c \
 	core/engine/waiting.c \

@@ -7,6 +7,7 @@
 #include "engine/dry_runs.h"
 #include "engine/internal.h"
 #include "engine/precedence.h"
+#include "engine/unlisted.h"
 #include "engine/unreadable.h"
 
 static const pr_millis FIRST_RETRY = PR_MINUTE;
@@ -312,6 +313,33 @@ static void keep_answer(struct pr_engine *engine, struct pr_request *request, st
         pr_commit(engine, request, &state);
 }
 
+/* The provider cannot list. Like await_kind(), but this may take hours, so a hold is renewed. One
+ * that has lapsed keeps only its orders. */
+static void await_groups(struct pr_engine *engine, struct pr_request *request)
+{
+    const struct pr_record *stored = request->stored.state.record;
+    char *message = pr_format("It needs new nodes, and the node groups cannot be listed: %s",
+                              pr_supply_outage(engine->supply));
+
+    pr_stop_starving(engine, request);
+    pr_wait(engine, request, PR_WAIT_ANYTHING, NULL);
+    retry_by(engine, request, engine->now.steady + (stored ? PR_GROUPS_POLL : PR_LONGEST_RETRY));
+    if (!stored || (stored->claim && !stored->order_count)) {
+        say_not_now(engine, request, PR_REASON_UNCHECKED, message);
+    } else if (!stored->claim) {
+        struct pr_state state = pr_state_copy(&request->stored.state);
+
+        if (engine->now.steady + PR_CLAIM_LAPSE >= pr_booking_ends(engine, request))
+            pr_record_clear_places(state.record);
+        pr_state_say(&state, PR_STAGE_WAITING, request->stored.state.reason, message);
+        if (is_stored_already(engine, request, &state))
+            pr_state_clear(&state);
+        else
+            pr_commit(engine, request, &state);
+    }
+    free(message);
+}
+
 static bool lacks_places(const struct pr_record *record, const struct pr_task *task)
 {
     for (size_t i = 0; i < task->job.set_count; i++)
@@ -337,6 +365,7 @@ static void ask_class(struct pr_engine *engine, struct pr_request *request)
         pr_bitmap_and_not(&task.candidates, pr_supply_coming(engine->supply));
         call.may_buy = false;
     }
+    call.may_buy &= !pr_supply_outage(engine->supply);
     pr_ledger_lift(engine->ledger, &request->booking);
     enum pr_answer answer = pr_call_decide(&call);
     pr_ledger_restore(engine->ledger, &request->booking);
@@ -348,6 +377,8 @@ static void ask_class(struct pr_engine *engine, struct pr_request *request)
         fail(engine, request, call.reason, call.message);
     else if (unreadable != PR_KIND_COUNT && call.may_grow && lacks_places(call.record, &task))
         await_kind(engine, request, unreadable, PR_WAIT_ANYTHING);
+    else if (pr_supply_outage(engine->supply) && call.may_grow && lacks_places(call.record, &task))
+        await_groups(engine, request);
     else if (answer == PR_ANSWER_REFUSED)
         refuse(engine, request, &call, &task);
     else if (pr_gives_way(engine, request, call.record))
@@ -369,6 +400,10 @@ void pr_decide(struct pr_engine *engine, struct pr_request *request)
     request->retry_at = PR_NEVER;
     if (request->spec.bad_reason) {
         fail(engine, request, request->spec.bad_reason, request->spec.bad_message);
+        return;
+    }
+    if (pr_awaits_groups(engine, request)) {
+        await_groups(engine, request);
         return;
     }
     enum pr_kind unreadable = pr_unreadable_for_pods(engine, request);

@@ -1,0 +1,45 @@
+#include "engine/unlisted.h"
+
+bool pr_awaits_groups(const struct pr_engine *engine, const struct pr_request *request)
+{
+    const struct pr_state *stored = &request->stored.state;
+    const struct pr_record *record = stored->record;
+
+    if (pr_supply_is_ready(engine->supply) || !record || request->deleted ||
+        pr_stage_is_final(stored->stage))
+        return false;
+    for (size_t i = 0; i < record->set_count; i++)
+        for (size_t k = 0; k < record->sets[i].place_count; k++)
+            if (pr_is_slot(record->sets[i].places[k].node))
+                return true;
+    return record->order_count > 0 && stored->stage < PR_STAGE_GRANTED;
+}
+
+/* Both times are the API server's, in whole seconds. Within one second, versions tell. */
+static bool may_be_newer(const struct pr_node_facts *node, const struct pr_request *request)
+{
+    if (node->created != request->created)
+        return !node->created || node->created > request->created;
+    return pr_version_number(node->resource_version) > pr_version_number(request->version);
+}
+
+bool pr_withhold_unmatched_nodes(struct pr_engine *engine)
+{
+    const struct pr_request *oldest = NULL;
+    struct pr_bitmap nodes = { 0 };
+
+    if (pr_supply_is_ready(engine->supply))
+        return false;
+    for (const struct pr_request *request = engine->requests; request; request = request->hh.next)
+        if (pr_awaits_groups(engine, request) && (!oldest || pr_request_is_older(request, oldest)))
+            oldest = request;
+    PR_BITMAP_EACH (node, pr_cluster_nodes(engine->cluster)) {
+        struct pr_node_facts facts = pr_node_facts(engine->cluster, node);
+
+        if (oldest && may_be_newer(&facts, oldest))
+            pr_bitmap_set(&nodes, node);
+    }
+    pr_supply_withhold(engine->supply, &nodes);
+    pr_bitmap_free(&nodes);
+    return oldest != NULL;
+}
