@@ -41,6 +41,7 @@ libtesting_a_SOURCES += \
 	tests/unit/objects.c tests/unit/objects.h \
 	tests/unit/rig.c tests/unit/rig.h
 
+UNIT_TESTS += tests/unit/engine_precedence tests/unit/engine_views
 UNIT_TESTS += tests/unit/engine_waking
 UNIT_TESTS += \
 	tests/unit/engine_bookings \
