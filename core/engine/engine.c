@@ -97,6 +97,7 @@ static void object_changed(void *context, enum pr_kind kind, const char *namespa
         pr_supply_templates_changed(engine->supply);
     else if (pr_kind_info(kind)->requeues != PR_REQUEUES_NONE)
         pr_waiting_note_object(engine, kind, name);
+    pr_supply_object_changed(engine->supply);
 }
 
 static void pod_moved(void *context, const struct pr_footprint *pod)
@@ -160,6 +161,23 @@ static void supply_changed(void *context)
     pr_waiting_note_supply(engine);
 }
 
+static bool pods_on(void *context, struct pr_booking *booking, const char *place,
+                    struct pr_booked_pods *pods)
+{
+    struct pr_request *request = pr_request_of(booking);
+    const struct pr_record *record = request->effective;
+
+    if (request->sending && request->sending->state.record)
+        record = request->sending->state.record;
+    if (!request->shapes && pr_request_load_shapes(context, request, NULL) != PR_SHAPE_OK)
+        return false;
+    for (size_t i = 0; record && i < PR_MIN(record->set_count, request->spec.set_count); i++)
+        if (pr_record_places_on(record, i, place))
+            pods->shapes[pods->count++] = request->shapes[i];
+    pods->topology_key = request->spec.topology_key;
+    return true;
+}
+
 static void take_settings(struct pr_engine *engine, const struct pr_engine_settings *settings)
 {
     struct pr_engine_settings old = engine->settings;
@@ -189,7 +207,7 @@ struct pr_engine *pr_engine_create(const struct pr_engine_settings *settings,
         engine->cluster, &(struct pr_ledger_observer){ engine, holds_changed, resolve_place });
     engine->supply =
         pr_supply_create(engine->cluster, engine->ledger, engine->settings.class_prefix,
-                         &(struct pr_supply_owner){ engine, supply_now, supply_changed });
+                         &(struct pr_supply_owner){ engine, supply_now, supply_changed, pods_on });
     return engine;
 }
 
@@ -341,6 +359,15 @@ static pr_millis work(struct pr_engine *engine)
     return engine->now.steady;
 }
 
+/* Until then, an order's nodes would seem not to have come, or to have nothing booked on them. */
+static bool has_listed_all(const struct pr_engine *engine)
+{
+    for (size_t kind = 0; kind < PR_KIND_COUNT; kind++)
+        if (engine->views[kind].state == PR_KIND_READABLE && !engine->views[kind].listed)
+            return false;
+    return true;
+}
+
 pr_millis pr_engine_run(struct pr_engine *engine)
 {
     pr_millis again = PR_NEVER;
@@ -354,7 +381,7 @@ pr_millis pr_engine_run(struct pr_engine *engine)
     if (!pr_views_allow_writes(engine, &again)) {
         pr_holdings_flush(engine);
         /* The supply may be what is not ready. */
-        pr_millis due = pr_supply_update(engine->supply, false);
+        pr_millis due = has_listed_all(engine) ? pr_supply_update(engine->supply, false) : PR_NEVER;
         return pr_views_allow_writes(engine, &again) ? engine->now.steady : PR_MIN(again, due);
     }
     again = work(engine);

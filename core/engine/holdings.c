@@ -142,6 +142,19 @@ static void tell_orders(struct pr_engine *engine, struct pr_request *request,
     request->has_orders = count > 0;
 }
 
+/* A class that grants before its nodes are there leaves them to the pods. One that waits for them
+ * gives back, when the booking ends, those that were not needed. */
+static enum pr_orders_state granted_orders_state(const struct pr_state *stored)
+{
+    const struct pr_record *record = stored->record;
+
+    for (size_t i = 0; record && record->order_count && i < record->set_count; i++)
+        for (size_t k = 0; k < record->sets[i].place_count; k++)
+            if (pr_is_slot(record->sets[i].places[k].node))
+                return PR_ORDERS_KEPT;
+    return stored->stage == PR_STAGE_ENDED ? PR_ORDERS_ENDED : PR_ORDERS_GRANTED;
+}
+
 static void update_orders(struct pr_engine *engine, struct pr_request *request,
                           const struct pr_record *sent)
 {
@@ -150,7 +163,7 @@ static void update_orders(struct pr_engine *engine, struct pr_request *request,
     const struct pr_record *record = sent && sent->order_count ? sent : stored->record;
 
     if (granted)
-        tell_orders(engine, request, stored->record, PR_ORDERS_KEPT);
+        tell_orders(engine, request, stored->record, granted_orders_state(stored));
     if (request->deleted || stored->stage == PR_STAGE_FAILED ||
         (!granted && !request->class && !request->effective && !sent))
         tell_orders(engine, request, NULL, PR_ORDERS_DRAFT);

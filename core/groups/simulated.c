@@ -12,6 +12,8 @@ struct machine {
     char *name;
     pr_millis created;  /* wall */
     pr_millis boots_at; /* steady; PR_NEVER while it waits for stock */
+    pr_millis drain_time;
+    pr_millis drained_at; /* steady */
     bool fails;
     bool doomed;
     enum pr_machine_state state;
@@ -25,6 +27,8 @@ struct group {
     size_t serial;
     struct machine *machines;
     size_t machine_count;
+    struct machine *draining; /* beside the size */
+    size_t draining_count;
 };
 
 struct call {
@@ -100,11 +104,36 @@ static void remove_machines(struct simulated *cloud, struct group *group,
             group->machines[left++] = machine;
             continue;
         }
-        if (machine.state == PR_MACHINE_RUNNING)
-            tell(cloud, group, &machine, cloud->host.remove_node);
-        free(machine.name);
+        if (machine.state != PR_MACHINE_RUNNING) {
+            free(machine.name);
+            continue;
+        }
+        machine.state = PR_MACHINE_DELETING;
+        machine.drained_at = cloud->host.now(cloud->host.context).steady + machine.drain_time;
+        PR_APPEND(group->draining, group->draining_count) = machine;
     }
     group->machine_count = left;
+}
+
+static pr_millis drain_machines(struct simulated *cloud, struct group *group, pr_millis now)
+{
+    pr_millis next = PR_NEVER;
+    size_t left = 0;
+
+    for (size_t i = 0; i < group->draining_count; i++) {
+        struct machine machine = group->draining[i];
+
+        if (machine.drained_at > now) {
+            next = PR_MIN(next, machine.drained_at);
+            group->draining[left++] = machine;
+            continue;
+        }
+        tell(cloud, group, &machine, cloud->host.remove_node);
+        free(machine.name);
+        cloud->changed = true;
+    }
+    group->draining_count = left;
+    return next;
 }
 
 static enum pr_resize_result apply(struct simulated *cloud, const struct call *call, pr_millis wall)
@@ -175,6 +204,7 @@ static void start_boot(struct simulated *cloud, const struct group *group, struc
         cloud->faults.boot(cloud->faults.context, group->settings.name, &fate);
     machine->boots_at = now + fate.time;
     machine->fails = fate.fails;
+    machine->drain_time = fate.drain_time;
 }
 
 static pr_millis boot_machines(struct simulated *cloud, struct group *group, pr_millis now)
@@ -206,14 +236,18 @@ static pr_millis boot_machines(struct simulated *cloud, struct group *group, pr_
 static struct pr_group describe(const struct group *group)
 {
     const struct pr_simulated_group *settings = &group->settings;
-    struct pr_machine *machines = pr_alloc_array(group->machine_count, sizeof(*machines));
+    size_t count = group->machine_count + group->draining_count;
+    struct pr_machine *machines = pr_alloc_array(count, sizeof(*machines));
 
-    for (size_t i = 0; i < group->machine_count; i++) {
-        const struct machine *machine = &group->machines[i];
+    for (size_t i = 0; i < count; i++) {
+        bool draining = i >= group->machine_count;
+        const struct machine *machine =
+            draining ? &group->draining[i - group->machine_count] : &group->machines[i];
+        bool has_node = draining || machine->state == PR_MACHINE_RUNNING;
 
         machines[i] = (struct pr_machine){
             .id = pr_strdup(machine->name),
-            .node_name = machine->state == PR_MACHINE_RUNNING ? pr_strdup(machine->name) : NULL,
+            .node_name = has_node ? pr_strdup(machine->name) : NULL,
             .created = machine->created,
             .state = machine->state,
         };
@@ -231,7 +265,7 @@ static struct pr_group describe(const struct group *group)
         .can_shrink = true,
         .template = json_incref(settings->node),
         .machines = machines,
-        .machine_count = group->machine_count,
+        .machine_count = count,
     };
 }
 
@@ -260,8 +294,9 @@ static pr_millis run(struct pr_provider *provider)
     next = answer_calls(cloud, now);
     for (size_t i = 0; i < cloud->group_count; i++) {
         pr_millis boot = boot_machines(cloud, &cloud->groups[i], now.steady);
+        pr_millis drain = drain_machines(cloud, &cloud->groups[i], now.steady);
 
-        next = PR_MIN(next, boot);
+        next = PR_MIN(next, PR_MIN(boot, drain));
     }
     if (!cloud->changed || !cloud->host.supply)
         return next;
@@ -320,7 +355,10 @@ static void stop(struct pr_provider *provider)
 
         for (size_t m = 0; m < group->machine_count; m++)
             free(group->machines[m].name);
+        for (size_t m = 0; m < group->draining_count; m++)
+            free(group->draining[m].name);
         free(group->machines);
+        free(group->draining);
         free(group->note);
         free(group->settings.name);
         json_decref(group->settings.node);

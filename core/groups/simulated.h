@@ -14,6 +14,7 @@ struct pr_call_fate {
 struct pr_boot_fate {
     pr_millis time;
     bool fails;
+    pr_millis drain_time; /* how long it and its node stay once it is removed */
 };
 
 struct pr_simulated_faults {

@@ -1,6 +1,9 @@
 libcore_a_SOURCES += \
 	core/supply/balance.c \
+	core/supply/arrival.c \
+	core/supply/back_off.c \
 	core/supply/buy.c \
+	core/supply/daemon_room.c \
 	core/supply/group.h \
 	core/supply/market.c core/supply/market.h \
 	core/supply/note.c core/supply/note.h \
@@ -17,5 +20,6 @@ libtesting_a_SOURCES += tests/unit/cloud.c tests/unit/cloud.h
 
 UNIT_TESTS += \
 	tests/unit/scale_faults \
+	tests/unit/scale_settle \
 	tests/unit/scale_up \
 	tests/unit/supply

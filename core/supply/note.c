@@ -85,6 +85,18 @@ static int read_order(const json_t *stored, struct pr_note *note, struct pr_erro
     return read_slots(slots, pr_note_add(note, id, shard, time), err);
 }
 
+/* The field is optional, and a bad one is ignored. */
+static void read_back_off(const json_t *stored, struct pr_note *note)
+{
+    note->back_off = (struct pr_back_off){
+        .time = PR_MAX(pr_json_integer_or(stored, "time", 0), 0),
+        .until = PR_MAX(pr_json_integer_or(stored, "until", 0), 0),
+        .duration = PR_MAX(pr_json_integer_or(stored, "duration", 0), 0),
+        .unused = PR_MAX(pr_json_integer_or(stored, "unused", 0), 0),
+    };
+    note->back_off_cause = pr_strdup(pr_json_text_or(stored, "cause", ""));
+}
+
 static int read_note(const json_t *stored, struct pr_note *note, struct pr_error *err)
 {
     int64_t version = pr_json_integer_or(stored, "version", 0);
@@ -101,6 +113,7 @@ static int read_note(const json_t *stored, struct pr_note *note, struct pr_error
     for (size_t i = 0; i < json_array_size(orders); i++)
         if (read_order(json_array_get(orders, i), note, err) < 0)
             return -1;
+    read_back_off(pr_json_at(stored, "backOff"), note);
     return read_seen(seen, note, err);
 }
 
@@ -143,13 +156,25 @@ static json_t *order_to_json(const struct pr_note_order *order)
     return stored;
 }
 
+static json_t *back_off_to_json(const struct pr_note *note)
+{
+    json_t *stored = json_object();
+
+    pr_json_set(stored, "time", json_integer(note->back_off.time));
+    pr_json_set(stored, "until", json_integer(note->back_off.until));
+    pr_json_set(stored, "duration", json_integer(note->back_off.duration));
+    pr_json_set(stored, "unused", json_integer(note->back_off.unused));
+    pr_json_set_text(stored, "cause", note->back_off_cause);
+    return stored;
+}
+
 char *pr_note_text(const struct pr_note *note)
 {
     struct pr_buffer seen = { 0 };
     json_t *stored, *orders;
     char *text;
 
-    if (note->order_count == 0)
+    if (note->order_count == 0 && !note->back_off.time)
         return NULL;
     orders = json_array();
     for (size_t i = 0; i < note->order_count; i++)
@@ -162,6 +187,8 @@ char *pr_note_text(const struct pr_note *note)
     pr_json_set_text(stored, "seen", pr_buffer_text(&seen));
     pr_json_set(stored, "owed", json_integer(note->owed));
     pr_json_set(stored, "orders", orders);
+    if (note->back_off.time)
+        pr_json_set(stored, "backOff", back_off_to_json(note));
     text = pr_json_dump(stored);
     json_decref(stored);
     pr_buffer_free(&seen);
@@ -200,5 +227,6 @@ void pr_note_free(struct pr_note *note)
     }
     free(note->orders);
     free(note->seen);
+    free(note->back_off_cause);
     *note = (struct pr_note){ 0 };
 }

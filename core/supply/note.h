@@ -30,6 +30,14 @@ struct pr_note_order {
     size_t slot_count;
 };
 
+/* What a group's failures have led to. Times are on the wall clock. */
+struct pr_back_off {
+    pr_millis time; /* of the latest change; 0 if there is nothing to remember */
+    pr_millis until;
+    pr_millis duration;
+    int64_t unused; /* orders in a row whose nodes served no grant */
+};
+
 /* Start from { 0 }. Arrays grow with PR_APPEND. */
 struct pr_note {
     pr_millis newest; /* machines made before this were there at the last write... */
@@ -38,6 +46,8 @@ struct pr_note {
     int64_t owed; /* machines that others were still waiting for */
     struct pr_note_order *orders;
     size_t order_count;
+    struct pr_back_off back_off;
+    char *back_off_cause; /* may be NULL while back_off.time is 0 */
 };
 
 /* A short hash of a machine's id. Never 0. */
@@ -46,7 +56,7 @@ uint64_t pr_machine_mark(const char *id);
 /* NULL and "" are the empty note. On failure the note is empty. */
 int pr_note_read(const char *text, struct pr_note *note, struct pr_error *err);
 
-/* The caller frees it. NULL for a note without orders. */
+/* The caller frees it. NULL for a note without orders or a back-off. */
 char *pr_note_text(const struct pr_note *note);
 
 /* For a note that was read. */

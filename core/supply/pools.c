@@ -1,4 +1,4 @@
-/* Groups as the supply keeps them: their machines, those machines' nodes, and back-off. */
+/* Groups as the supply keeps them: their machines and those machines' nodes. */
 #include "supply/state.h"
 
 #include <stdlib.h>
@@ -6,10 +6,6 @@
 
 #include "base/intern.h"
 #include "base/log.h"
-
-#define FIRST_BACK_OFF (5 * PR_MINUTE)
-#define LONGEST_BACK_OFF (30 * PR_MINUTE)
-#define BACK_OFF_MEMORY (3 * PR_HOUR)
 
 void pr_group_clear(struct pr_group *group)
 {
@@ -158,6 +154,7 @@ static void take_group(struct pr_supply *supply, struct pr_group *group)
     if (pool->group.provision_time <= 0)
         pool->group.provision_time = PR_DEFAULT_PROVISION_TIME;
     read_note(pool);
+    pr_pool_load_back_off(supply, pool);
     list_members(pool);
 }
 
@@ -195,23 +192,6 @@ void pr_pools_take_news(struct pr_supply *supply)
     supply->news = NULL;
     supply->news_count = 0;
     supply->has_news = false;
-}
-
-void pr_pool_back_off(struct pr_supply *supply, struct pr_pool *pool, const char *cause)
-{
-    pr_millis now = supply->now.steady;
-
-    if (pool->backed_off_until > now)
-        return;
-    if (!pool->back_off || now - (pool->backed_off_until - pool->back_off) > BACK_OFF_MEMORY)
-        pool->back_off = FIRST_BACK_OFF;
-    else
-        pool->back_off = PR_MIN(2 * pool->back_off, LONGEST_BACK_OFF);
-    pool->backed_off_until = now + pool->back_off;
-    free(pool->back_off_cause);
-    pool->back_off_cause = pr_strdup(cause);
-    pr_log(PR_WARNING, "node group %s is backed off for %s: %s", pool->id,
-           pr_duration_text(pool->back_off).text, cause);
 }
 
 /* Nodes by provider ID. Clouds spell the front of one ID in several ways, so the text after the

@@ -50,19 +50,26 @@ static void give_back(struct change *change, const struct pr_slot *slot, struct 
 }
 
 /* Decides one slot of an order of this shard. Returns whether the note must go on listing it. */
-static bool tend(struct change *change, const struct pr_wish *wish, const struct pr_slot *slot,
-                 struct pr_note_slot *noted)
+static bool tend(struct change *change, const struct pr_note_order *order,
+                 const struct pr_wish *wish, struct pr_note_slot *noted)
 {
-    bool taken = (slot->use & PR_USE_TENANTS) ||
-                 (slot->state == PR_SLOT_RESOLVED && (slot->use & PR_USE_GRANTED));
+    const struct pr_slot *slot = noted->slot;
+    bool granted = wish && wish->state >= PR_ORDERS_GRANTED;
+    /* Once a granted node has gone, the next machine in its slot may be anybody's. */
+    bool replaced = granted && (!slot->member || slot->member->mark != noted->machine);
 
-    if (!noted->kept && (wish ? wish->state == PR_ORDERS_KEPT : taken))
+    if (!noted->kept &&
+        ((wish && wish->state == PR_ORDERS_KEPT) || replaced || (slot->use & PR_USE_TENANTS)))
         noted->kept = change->needed = true;
+    if (granted && slot->state == PR_SLOT_RESOLVED && (slot->use & PR_USE_GRANTED))
+        pr_pool_count_used(change->supply, change->pool, order->time);
     if (noted->kept)
-        return slot->state == PR_SLOT_COMING || (slot->use & PR_USE_NAMED) ||
-               (wish && wish->state != PR_ORDERS_KEPT);
-    if (!wish && !slot->use)
+        return slot->state == PR_SLOT_COMING || (slot->use & PR_USE_NAMED) || (wish && !granted);
+    if (slot->abandoned && !slot->use) {
+        if (!granted)
+            pr_pool_count_unused(change->supply, change->pool, order->time);
         give_back(change, slot, noted);
+    }
     return !noted->gone;
 }
 
@@ -85,9 +92,9 @@ static void carry_order(struct change *change, const struct pr_note_order *order
         if (member && member->mark != slots[i].machine && member->node != PR_NO_NODE &&
             (own || (slot->use & PR_USE_OWN)))
             change->needed = true;
-        slots[i].machine = member ? member->mark : 0;
         if (own)
-            listed |= tend(change, wish, slot, &slots[i]);
+            listed |= tend(change, order, wish, &slots[i]);
+        slots[i].machine = member ? member->mark : 0;
         open += !member && !slots[i].gone;
     }
     if (!listed) {
@@ -128,6 +135,21 @@ static void adopt_spares(struct change *change)
     change->needed |= (use & PR_USE_OWN) != 0;
 }
 
+/* Both may have changed since the order was drawn up. */
+static bool can_grow(const struct change *change, size_t count, struct pr_error *why)
+{
+    const struct pr_pool *pool = change->pool;
+
+    if (change->size + (int64_t)count > pool->group.max)
+        pr_fail(why, "node group %s would pass its maximum size of %" PRId64, pool->id,
+                pool->group.max);
+    else if (pool->backed_off_until > change->supply->now.steady)
+        pr_fail(why, "node group %s is backed off (%s)", pool->id, pool->back_off_cause);
+    else
+        return true;
+    return false;
+}
+
 static void add_wishes(struct change *change, bool sending)
 {
     const struct pr_pool *pool = change->pool;
@@ -142,9 +164,7 @@ static void add_wishes(struct change *change, bool sending)
         if (!may_grow || !wish->own || wish->state != PR_ORDERS_WANTED || !wish->count ||
             !pr_wish_is_unsent(wish))
             continue;
-        if (change->size + (int64_t)wish->count > pool->group.max) {
-            pr_fail(&why, "node group %s would pass its maximum size of %" PRId64, pool->id,
-                    pool->group.max);
+        if (!can_grow(change, wish->count, &why)) {
             pr_wish_fail(wish, why.text);
             change->supply->dirty = true;
             continue;
@@ -226,6 +246,7 @@ void pr_pool_send_due(struct pr_supply *supply, struct pr_pool *pool)
         carry_order(&change, &pool->note.orders[i]);
     adopt_spares(&change);
     add_wishes(&change, due);
+    change.needed |= pr_pool_save_back_off(supply, pool, &change.note);
     if (!change.needed) {
         pool->due = PR_NEVER;
     } else if (due) {

@@ -52,6 +52,16 @@ static unsigned bookings_on(const struct pr_supply *supply, pr_node_id node, pr_
     return use;
 }
 
+/* Besides pods, somebody else's annotation against scale-down claims a node. */
+static bool has_tenants(const struct pr_cluster *cluster, pr_node_id node)
+{
+    struct pr_node_facts facts = pr_node_facts(cluster, node);
+
+    return facts.tenants > 0 || pr_node_has_nominees(cluster, node) ||
+           (pr_same_text(facts.keep_from_autoscaler, "true") &&
+            !(facts.kept_by_provreq && strstr(facts.kept_by_provreq, "autoscaler")));
+}
+
 unsigned pr_slot_use(const struct pr_supply *supply, const struct pr_slot *slot)
 {
     unsigned use = bookings_on(supply, slot->id, PR_NEVER);
@@ -59,7 +69,7 @@ unsigned pr_slot_use(const struct pr_supply *supply, const struct pr_slot *slot)
 
     if (node == PR_NO_NODE)
         return use;
-    if (slot->abandoned && pr_node_facts(supply->cluster, node).tenants > 0)
+    if (slot->abandoned && has_tenants(supply->cluster, node))
         use |= PR_USE_TENANTS;
     return use | bookings_on(supply, node, slot->deadline);
 }
@@ -104,6 +114,7 @@ void pr_slots_sweep(struct pr_supply *supply, bool all)
         pr_cluster_unpin_node(supply->cluster, slot->id);
         pr_unintern(slot->name);
         free(slot->failure);
+        free(slot->obstacle);
         free(slot);
     }
 }

@@ -19,7 +19,7 @@ struct pr_wish {
     enum pr_orders_state state;
     bool own;
     bool placed;
-    bool dropped;    /* it was KEPT, and is remembered until the note has let it go */
+    bool dropped;    /* it was granted, and is remembered until the note has let it go */
     bool was_noted;  /* the group's note has listed it */
     bool sent;       /* it is in the group's latest call */
     pr_millis since; /* steady: when state or `placed` last changed */
@@ -34,6 +34,7 @@ struct pr_member {
     pr_node_id node;       /* or PR_NO_NODE */
     const char *node_name; /* interned, or NULL */
     bool arrived;          /* its node is, or for a machine of no order once was, fully there */
+    struct pr_slot *slot;  /* for a machine that somebody else asked for; or NULL */
     bool ordered;          /* it fills a slot of the note */
 };
 
@@ -62,6 +63,7 @@ struct pr_slot {
     pr_millis doubt;  /* steady: since when something is amiss, or PR_NEVER */
     enum pr_slot_state state;
     char *failure;
+    char *obstacle; /* why its node cannot take the booked pods yet; or NULL */
 
     /* Set by each survey. */
     struct pr_member *member; /* or NULL */
@@ -69,7 +71,7 @@ struct pr_slot {
     unsigned use;
     bool accepted;
     bool unfunded;  /* open, but the group's size has no room for its machine */
-    bool abandoned; /* its order has no request, and was not granted */
+    bool abandoned; /* its order's request has gone or ended, and it is not kept */
     UT_hash_handle hh;
 };
 
@@ -100,7 +102,8 @@ struct pr_pool {
     uint64_t edition;
 
     pr_millis backed_off_until; /* steady */
-    pr_millis back_off;
+    struct pr_back_off back_off;
+    bool back_off_unsaved;
     char *back_off_cause;
 
     enum pr_call_state call;
@@ -120,6 +123,13 @@ struct pr_pool {
 struct pr_stranger {
     pr_node_id node;
     pr_millis until;
+};
+
+/* A node whose DaemonSets have not all got their pods. */
+struct pr_new_node {
+    pr_node_id node; /* pinned */
+    pr_millis until; /* wall */
+    size_t missing;
 };
 
 struct pr_supply {
@@ -156,8 +166,12 @@ struct pr_supply {
     struct pr_bitmap watched; /* nodes whose changes call for a survey */
     struct pr_stranger *strangers;
     size_t stranger_count;
+    struct pr_new_node *new_nodes;
+    size_t new_node_count;
+    struct pr_bitmap new_node_ids;
 
     bool dirty;
+    bool awaits_settling; /* some slot has an obstacle */
     bool could_resize;
     struct pr_instant now; /* of the survey */
     pr_millis next;        /* steady */
@@ -175,7 +189,6 @@ struct pr_pool *pr_pool_find(const struct pr_supply *supply, const char *id);
 struct pr_member *pr_pool_member(const struct pr_pool *pool, uint64_t mark);
 void pr_pools_take_news(struct pr_supply *supply);
 void pr_pools_match_nodes(struct pr_supply *supply);
-void pr_pool_back_off(struct pr_supply *supply, struct pr_pool *pool, const char *cause);
 void pr_pools_free(struct pr_supply *supply);
 
 static inline bool pr_pool_exists(const struct pr_pool *pool)
@@ -191,6 +204,23 @@ pr_node_id pr_pool_plan_node(struct pr_supply *supply, const struct pr_pool *poo
                              struct pr_error *err);
 void pr_daemons_load(struct pr_supply *supply);
 void pr_daemons_free(struct pr_supply *supply);
+
+/* back_off.c. `ordered` is the order's time in the note. */
+void pr_pool_back_off(struct pr_supply *supply, struct pr_pool *pool, const char *cause);
+void pr_pool_count_unused(struct pr_supply *supply, struct pr_pool *pool, pr_millis ordered);
+void pr_pool_count_used(struct pr_supply *supply, struct pr_pool *pool, pr_millis ordered);
+void pr_pool_load_back_off(struct pr_supply *supply, struct pr_pool *pool);
+/* Puts it in the next note. Returns whether that alone calls for a write. */
+bool pr_pool_save_back_off(struct pr_supply *supply, const struct pr_pool *pool,
+                           struct pr_note *note);
+
+/* arrival.c. Sets slot->obstacle. Returns whether the last booking left the node unsettled. */
+bool pr_slot_try_node(struct pr_supply *supply, struct pr_slot *slot);
+
+/* daemon_room.c. `until` is on the wall clock. */
+void pr_daemon_room_keep(struct pr_supply *supply, pr_node_id node, pr_millis until);
+void pr_daemon_room_update(struct pr_supply *supply);
+void pr_daemon_room_free(struct pr_supply *supply);
 
 /* wishes.c */
 struct pr_wish *pr_wish_find(const struct pr_supply *supply, const char *group, const char *id);

@@ -38,6 +38,7 @@ void pr_supply_destroy(struct pr_supply *supply)
     if (!supply)
         return;
     pr_slots_sweep(supply, true);
+    pr_daemon_room_free(supply);
     pr_wishes_free(supply);
     pr_pools_free(supply);
     pr_daemons_free(supply);
@@ -145,6 +146,11 @@ void pr_supply_templates_changed(struct pr_supply *supply)
     supply->daemons_stale = supply->dirty = true;
 }
 
+void pr_supply_object_changed(struct pr_supply *supply)
+{
+    supply->dirty |= supply->awaits_settling;
+}
+
 const struct pr_bitmap *pr_supply_coming(const struct pr_supply *supply)
 {
     return &supply->coming;
@@ -192,6 +198,8 @@ static uint64_t digest_of(const struct pr_supply *supply)
         digest = mix(digest, pr_bitmap_has(&supply->coming, slot->id));
         digest = mix(digest, slot->state == PR_SLOT_RESOLVED ? slot->member->node : 0);
     }
+    for (size_t i = 0; i < supply->new_node_count; i++)
+        digest = mix(mix(digest, supply->new_nodes[i].node), supply->new_nodes[i].missing);
     PR_BITMAP_EACH (node, &supply->withheld)
         digest = mix(digest, node);
     return digest;

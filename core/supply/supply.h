@@ -18,12 +18,22 @@ struct pr_provider_calls {
     void (*refresh)(void *context); /* fresh groups are wanted soon */
 };
 
+/* The kinds of pod that one booking has on one place. All is borrowed. */
+struct pr_booked_pods {
+    const struct pr_shape *shapes[PR_MOST_POD_SETS];
+    size_t count;
+    const char *topology_key; /* or NULL */
+};
+
 struct pr_supply_owner {
     void *context;
     struct pr_instant (*now)(void *context);
     /* Slots came, went, failed or resolved, or a group's limits or back-off changed. Called from
      * pr_supply_update() only; the owner may change the ledger in it. */
     void (*changed)(void *context);
+    /* Returns whether all of them are known. */
+    bool (*pods_on)(void *context, struct pr_booking *booking, const char *place,
+                    struct pr_booked_pods *pods);
 };
 
 struct pr_supply *pr_supply_create(struct pr_cluster *cluster, struct pr_ledger *ledger,
@@ -54,14 +64,19 @@ void pr_supply_withhold(struct pr_supply *supply, const struct pr_bitmap *nodes)
 /* Borrowed. The Node that the group's new machines are taken to become, or NULL. */
 const json_t *pr_supply_template(const struct pr_supply *supply, const char *group);
 
-/* Cheap; they only mark work for pr_supply_update(). The second is for DaemonSets. */
+/* Cheap; they only mark work for pr_supply_update(). The second is for DaemonSets, and the third
+ * for all but nodes, pods and requests. */
 void pr_supply_node_changed(struct pr_supply *supply, pr_node_id node);
 void pr_supply_templates_changed(struct pr_supply *supply);
+void pr_supply_object_changed(struct pr_supply *supply);
 
 enum pr_orders_state {
     PR_ORDERS_DRAFT,  /* not stored and confirmed yet: slots to share, but nothing is bought */
     PR_ORDERS_WANTED, /* stored: buy them, if they are this shard's */
-    PR_ORDERS_KEPT,   /* the request was granted: never bought again, never given back */
+    /* From here on the request was granted, and they are never bought again. */
+    PR_ORDERS_GRANTED, /* with its nodes there; dropping them ends them */
+    PR_ORDERS_ENDED,   /* its booking is over: nodes without a pod or a booking go back */
+    PR_ORDERS_KEPT,    /* never given back, whatever is said of them later */
 };
 
 /* Replaces what is known of one request's orders, whichever shard owns it. An order of this

@@ -95,7 +95,8 @@ static enum pr_slot_state judge(struct pr_supply *supply, const struct pr_pool *
                                 struct pr_slot *slot, bool pinned, struct pr_error *why)
 {
     const struct pr_member *member = slot->member;
-    bool there = member && pr_node_has_arrived(supply, pool, member->node, slot->id);
+    bool there =
+        member && !slot->obstacle && pr_node_has_arrived(supply, pool, member->node, slot->id);
     bool lasted = has_lasted(supply, slot, there ? !pinned : slot->unfunded,
                              there ? PIN_TIME : PR_DOUBT_TIME);
 
@@ -105,11 +106,15 @@ static enum pr_slot_state judge(struct pr_supply *supply, const struct pr_pool *
         return PR_SLOT_RESOLVED;
     else if (!there && lasted)
         pr_fail(why, "node group %s was shrunk by somebody else", pool->id);
-    else if ((!there || lasted) && pr_supply_wall_passed(supply, slot->deadline))
+    else if ((there && !lasted) || !pr_supply_wall_passed(supply, slot->deadline))
+        return PR_SLOT_COMING;
+    else if (member && member->node_name && slot->obstacle)
+        pr_fail(why, "node group %s did not deliver within %s: its node %s %s", pool->id,
+                pr_duration_text(pool->group.provision_time).text, member->node_name,
+                slot->obstacle);
+    else
         pr_fail(why, "node group %s did not deliver within %s", pool->id,
                 pr_duration_text(pool->group.provision_time).text);
-    else
-        return PR_SLOT_COMING;
     return PR_SLOT_FAILED;
 }
 
@@ -124,6 +129,8 @@ static bool survey_slot(struct pr_supply *supply, struct pr_pool *pool, struct p
     pr_slot_settle(supply, pool, slot, state, state == PR_SLOT_FAILED ? why.text : NULL);
     if (slot->member && slot->member->node != PR_NO_NODE) {
         pr_bitmap_set(&supply->watched, slot->member->node);
+        pr_daemon_room_keep(supply, slot->member->node,
+                            slot->deadline + pool->group.provision_time);
         if (state == PR_SLOT_COMING || slot->planned)
             pr_bitmap_set(&supply->doubled, slot->member->node);
     }
@@ -136,13 +143,39 @@ static void offer(struct pr_supply *supply, const struct pr_slot *slot)
         pr_bitmap_set(&supply->coming, slot->id);
 }
 
+/* After a booking's end, other requests have a moment to take its nodes. */
+static bool is_wanted(struct pr_supply *supply, const struct pr_wish *wish)
+{
+    return wish && (wish->state != PR_ORDERS_ENDED ||
+                    !pr_supply_steady_passed(supply, wish->since + PR_DOUBT_TIME));
+}
+
+static void try_ordered_nodes(struct pr_supply *supply, struct pr_pool *pool,
+                              const struct pr_note_order *order)
+{
+    bool wanted = is_wanted(supply, pr_wish_find(supply, pool->id, order->id));
+
+    for (size_t i = 0; i < order->slot_count; i++) {
+        struct pr_slot *slot = order->slots[i].slot;
+
+        if (!slot)
+            continue;
+        slot->abandoned = !wanted && !order->slots[i].kept;
+        /* The others are counted when they go back. */
+        if (pr_slot_try_node(supply, slot) && order->slots[i].kept)
+            pr_pool_count_unused(supply, pool, order->time);
+    }
+}
+
 static void survey_order(struct pr_supply *supply, struct pr_pool *pool,
                          const struct pr_note_order *order)
 {
     struct pr_wish *wish = pr_wish_find(supply, pool->id, order->id);
+    /* What befalls a node after its delivery is no failure of the group. */
+    bool delivered = wish && (wish->state == PR_ORDERS_GRANTED || wish->state == PR_ORDERS_ENDED);
     pr_millis deadline = order->time + pool->group.provision_time;
     /* A shard that has been retired gives nothing back, and its nodes must not idle for ever. */
-    bool tended = strcmp(order->shard, supply->shard) == 0 || wish ||
+    bool tended = strcmp(order->shard, supply->shard) == 0 ||
                   !pr_supply_wall_passed(supply, deadline + pool->group.provision_time);
 
     if (wish)
@@ -155,11 +188,10 @@ static void survey_order(struct pr_supply *supply, struct pr_pool *pool,
             continue;
         slot->accepted = true;
         slot->deadline = deadline;
-        slot->abandoned = !wish && !noted->kept;
         if (survey_slot(supply, pool, slot, slot->member && slot->member->mark == noted->machine) &&
-            (wish || slot->use))
+            !delivered && (wish || slot->use))
             pr_pool_back_off(supply, pool, slot->failure);
-        if (wish && slot->state == PR_SLOT_FAILED)
+        if (wish && !delivered && slot->state == PR_SLOT_FAILED)
             pr_wish_fail(wish, slot->failure);
     }
     for (size_t i = 0; i < order->slot_count; i++) {
@@ -187,7 +219,14 @@ static void survey_foreign(struct pr_supply *supply, struct pr_pool *pool, struc
         offer(supply, slot);
 }
 
-static void survey_member(struct pr_supply *supply, struct pr_pool *pool, struct pr_member *member)
+static bool is_booked(const struct pr_supply *supply, const char *place)
+{
+    return pr_bitmap_has(pr_ledger_booked_nodes(supply->ledger),
+                         pr_cluster_find_node(supply->cluster, place));
+}
+
+/* Gives a machine of no order a slot for as long as it is starting. */
+static void visit_member(struct pr_supply *supply, struct pr_pool *pool, struct pr_member *member)
 {
     const struct pr_machine *machine = member->machine;
     struct pr_slot *slot;
@@ -197,20 +236,23 @@ static void survey_member(struct pr_supply *supply, struct pr_pool *pool, struct
         pr_bitmap_set(&supply->withheld, member->node);
     if (!is_live(member) || member->ordered || pool->note_error)
         return;
-    if (member->arrived && !supply->slots)
+    if (member->arrived && !supply->slots && supply->ready)
         return;
     name = pr_format("%s#m.%" PRIx64, pool->id, member->mark);
     slot = pr_slot_find(supply, name);
-    /* Without a time, only the provider's word tells a starting machine from a broken one. */
+    /* Without a time, only the provider's word tells a starting machine from a broken one. After a
+     * restart, a booking tells that its node had not settled. */
     if (slot ? slot->state == PR_SLOT_RESOLVED
-             : member->arrived || (!machine->created && machine->state != PR_MACHINE_PENDING)) {
+             : (member->arrived || (!machine->created && machine->state != PR_MACHINE_PENDING)) &&
+                   !is_booked(supply, name)) {
         free(name);
         return;
     }
     slot = pr_slot_visit(supply, name);
     slot->member = member;
     slot->accepted = true;
-    survey_foreign(supply, pool, slot, machine->created ? machine->created : slot->since);
+    member->slot = slot;
+    (void)pr_slot_try_node(supply, slot);
 }
 
 /* These slots' names hold only until the group changes, unless a booking makes the note adopt
@@ -247,11 +289,21 @@ static void survey_pool(struct pr_supply *supply, struct pr_pool *pool)
 {
     int64_t spare = deal_machines(supply, pool);
 
+    /* A node that has not settled is no template. */
+    for (size_t i = 0; i < pool->note.order_count; i++)
+        try_ordered_nodes(supply, pool, &pool->note.orders[i]);
+    for (size_t i = 0; i < pool->group.machine_count; i++)
+        visit_member(supply, pool, &pool->members[i]);
     pr_pool_choose_template(supply, pool);
     for (size_t i = 0; i < pool->note.order_count; i++)
         survey_order(supply, pool, &pool->note.orders[i]);
-    for (size_t i = 0; i < pool->group.machine_count; i++)
-        survey_member(supply, pool, &pool->members[i]);
+    for (size_t i = 0; i < pool->group.machine_count; i++) {
+        struct pr_slot *slot = pool->members[i].slot;
+        pr_millis created = pool->members[i].machine->created;
+
+        if (slot)
+            survey_foreign(supply, pool, slot, created ? created : slot->since);
+    }
     survey_spares(supply, pool, spare);
     withhold_leaving(supply, pool);
 }
@@ -279,11 +331,12 @@ static void check_unnoted(struct pr_supply *supply, const struct pr_pool *pool,
 /* An order that the note does not list: not bought yet, or bought and not seen yet, or over. */
 static void survey_unnoted(struct pr_supply *supply, struct pr_pool *pool, struct pr_wish *wish)
 {
-    bool kept = wish->state == PR_ORDERS_KEPT;
+    bool granted = wish->state >= PR_ORDERS_GRANTED;
 
-    if (kept && (wish->was_noted || pr_supply_steady_passed(supply, wish->since + PR_DOUBT_TIME)))
+    if (granted &&
+        (wish->was_noted || pr_supply_steady_passed(supply, wish->since + PR_DOUBT_TIME)))
         return;
-    if (!kept)
+    if (!granted)
         check_unnoted(supply, pool, wish);
     if (pool && pr_wish_is_unsent(wish))
         pool->unsent += (int64_t)wish->count;
@@ -291,7 +344,7 @@ static void survey_unnoted(struct pr_supply *supply, struct pr_pool *pool, struc
         char *name = pr_slot_name(wish->group, wish->id, i);
         struct pr_slot *slot;
 
-        if (kept && !pr_slot_find(supply, name)) {
+        if (granted && !pr_slot_find(supply, name)) {
             free(name);
             continue;
         }
@@ -370,6 +423,7 @@ static void withhold_strangers(struct pr_supply *supply)
 void pr_supply_survey(struct pr_supply *supply)
 {
     supply->survey++;
+    supply->awaits_settling = false;
     pr_bitmap_clear_all(&supply->coming);
     pr_bitmap_clear_all(&supply->withheld);
     pr_bitmap_clear_all(&supply->doubled);
@@ -386,6 +440,7 @@ void pr_supply_survey(struct pr_supply *supply)
     }
     survey_wishes(supply);
     pr_slots_sweep(supply, false);
+    pr_daemon_room_update(supply);
     withhold_strangers(supply);
     pr_bitmap_or(&supply->withheld, &supply->doubled);
     pr_cluster_set_doubled(supply->cluster, &supply->doubled);

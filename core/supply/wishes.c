@@ -40,7 +40,7 @@ void pr_wish_fail(struct pr_wish *wish, const char *why)
 
 bool pr_wish_is_unsent(const struct pr_wish *wish)
 {
-    return wish->state != PR_ORDERS_KEPT && !wish->placed && !wish->was_noted && !wish->failure;
+    return wish->state < PR_ORDERS_GRANTED && !wish->placed && !wish->was_noted && !wish->failure;
 }
 
 void pr_wish_destroy(struct pr_supply *supply, struct pr_wish *wish)
@@ -89,6 +89,8 @@ static struct pr_wish *put_wish(struct pr_supply *supply, const struct pr_order 
     struct pr_wish *wish = pr_wish_find(supply, order->group, order->id);
     bool is_new = !wish, was_unsent = is_new || (wish->own && pr_wish_is_unsent(wish));
 
+    if (!is_new && wish->state == PR_ORDERS_KEPT && state >= PR_ORDERS_GRANTED)
+        state = PR_ORDERS_KEPT;
     if (is_new) {
         wish = pr_alloc(sizeof(*wish));
         wish->key = pr_format("%s#%s", order->group, order->id);
@@ -119,7 +121,11 @@ static void drop_wish(struct pr_supply *supply, struct pr_wish *wish)
 {
     if (!wish)
         return;
-    if (wish->state == PR_ORDERS_KEPT && supply->connected)
+    if (wish->state == PR_ORDERS_GRANTED) {
+        wish->state = PR_ORDERS_ENDED;
+        wish->since = supply->owner.now(supply->owner.context).steady;
+    }
+    if (wish->state >= PR_ORDERS_GRANTED && supply->connected)
         wish->dropped = true;
     else
         pr_wish_destroy(supply, wish);
@@ -196,7 +202,7 @@ static void count_order(const struct pr_supply *supply, const struct pr_order *o
             pr_bitmap_set(counted, slot->id);
             count_slot(slot, delivery);
         } else {
-            bool closed = wish && wish->state == PR_ORDERS_KEPT && !wish->failure;
+            bool closed = wish && wish->state >= PR_ORDERS_GRANTED && !wish->failure;
 
             delivery->nodes++;
             delivery->accepted += order->placed || closed;

@@ -3,6 +3,10 @@
 #include "cli/config.h"
 
 struct pr_provider *cloud;
+struct start_up (*cloud_start_up)(void);
+int cloud_joined;
+
+static json_t *unsettled; /* by name: [when it settles, the Node as it is then] */
 
 static struct pr_instant tell_time(void *context PR_UNUSED)
 {
@@ -11,17 +15,40 @@ static struct pr_instant tell_time(void *context PR_UNUSED)
 
 static void put_node(void *context PR_UNUSED, const json_t *node)
 {
-    rig_put(PR_KIND_NODE, json_deep_copy(node));
+    struct start_up start_up = cloud_start_up ? cloud_start_up() : (struct start_up){ 0 };
+
+    cloud_joined++;
+    if (start_up.early && start_up.time != PR_NEVER)
+        pr_json_set(
+            unsettled, pr_json_text(node, "metadata.name"),
+            json_pack("[Io]", (json_int_t)(rig.now.steady + start_up.time), json_deep_copy(node)));
+    rig_put(PR_KIND_NODE, with(json_deep_copy(node), "%s", start_up.early ? start_up.early : ""));
 }
 
 static void remove_node(void *context PR_UNUSED, const json_t *node)
 {
+    (void)json_object_del(unsettled, pr_json_text(node, "metadata.name"));
     rig_remove(PR_KIND_NODE, pr_json_text(node, "metadata.name"));
 }
 
 static pr_millis run(void)
 {
-    return pr_provider_run(cloud);
+    pr_millis next = pr_provider_run(cloud);
+    const char *name;
+    json_t *entry;
+    void *rest;
+
+    json_object_foreach_safe (unsettled, rest, name, entry) {
+        pr_millis time = json_integer_value(json_array_get(entry, 0));
+
+        if (time > rig.now.steady) {
+            next = PR_MIN(next, time);
+            continue;
+        }
+        rig_put(PR_KIND_NODE, json_incref(json_array_get(entry, 1)));
+        (void)json_object_del(unsettled, name);
+    }
+    return next;
 }
 
 /* The groups went on while the controller was down. */
@@ -58,6 +85,9 @@ void cloud_start(const char *groups)
         *quote = '"';
     config = pr_config_parse("test.conf", text, &err);
     ck_assert_msg(config, "%s", err.text);
+    unsettled = json_object();
+    cloud_start_up = NULL;
+    cloud_joined = 0;
     start_scale_up_rig();
     host.supply = pr_engine_supply(rig.engine);
     ck_assert_int_eq(pr_provider_start(&config->node_groups, &host, &cloud, &err), 0);
@@ -71,6 +101,7 @@ void cloud_start(const char *groups)
 void cloud_stop(void)
 {
     pr_provider_stop(cloud);
+    json_decref(unsettled);
     rig_stop();
 }
 

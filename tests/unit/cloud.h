@@ -12,6 +12,16 @@
 
 extern struct pr_provider *cloud;
 
+/* A node joins with the patch `early` applied, which goes after `time`, or with PR_NEVER stays. */
+struct start_up {
+    const char *early;
+    pr_millis time;
+};
+
+/* Asked for each node that joins; a test may set it after cloud_start(). */
+extern struct start_up (*cloud_start_up)(void);
+extern int cloud_joined; /* nodes so far, the first `size` included */
+
 /* Bookings last a day. */
 void start_scale_up_rig(void);
 

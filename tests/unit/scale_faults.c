@@ -1,5 +1,6 @@
 /* Seeded runs of the real engine and plugins on a provider that misbehaves, with kills after any
- * write. No node may be bought twice or leaked, and no atomic grant may be short of one. */
+ * write. Nodes settle late or never, and drain slowly. No node may be bought twice or leaked, no
+ * atomic grant may be short of one, and a group that serves nobody is not bought from for ever. */
 #include "cloud.h"
 
 #include "supply/note.h"
@@ -8,7 +9,10 @@ enum {
     SEEDS = 64,
     REQUESTS = 10,
     STEPS = 150,
+    MAX_TRIES = 3, /* orders in vain before a back-off */
 };
+
+#define GROUP "cpu=4; memory='64Gi'; labels=['driver=yes']; provision_time='%dm';"
 
 static uint64_t random_state;
 static bool faulty;     /* until the last stretch, in which all comes to rest */
@@ -17,6 +21,8 @@ static bool dead;       /* killed: nothing that the engine does has any effect *
 static json_t *bought;  /* the ids of the orders that the provider has carried out */
 static int counts[REQUESTS];
 static int asked;
+static bool useless; /* no node ever settles */
+static int started;  /* machines */
 static void (*reconnect)(void);
 
 static int below(int limit)
@@ -71,6 +77,21 @@ static void upon_boot(void *context PR_UNUSED, const char *group PR_UNUSED,
 {
     fate->time = (all_atomic && one_in(10) ? 400 : 10 + below(60)) * PR_SECOND;
     fate->fails = all_atomic && one_in(12);
+    fate->drain_time = one_in(2) ? below(200) * PR_SECOND : 0;
+    started++;
+}
+
+static struct start_up upon_join(void)
+{
+    static const char *const early[] = {
+        "'metadata':{'labels':{'driver':null}}",
+        "'spec':{'taints':[{'key':'example.com/preparing','effect':'NoSchedule'}]}",
+    };
+    bool never = faulty && (useless || (all_atomic && one_in(12)));
+
+    if (!never && !one_in(2))
+        return (struct start_up){ 0 };
+    return (struct start_up){ early[below(2)], never ? PR_NEVER : below(60) * PR_SECOND };
 }
 
 /* A group grows by exactly the orders that have never been bought before. */
@@ -125,9 +146,12 @@ static void add_up(const json_t *request, int count, json_t *cpus)
         const struct pr_place *place = &record->sets[0].places[i];
         int64_t sum = json_integer_value(json_object_get(cpus, place->node)) +
                       place->count * pr_footprint_request(record->sets[0].footprint, "cpu") / 1000;
+        const json_t *node = pr_store_get(rig.store, PR_KIND_NODE, "", place->node);
 
-        ck_assert_msg(!atomic || pr_store_get(rig.store, PR_KIND_NODE, "", place->node),
-                      "granted on %s, which is no node", place->node);
+        ck_assert_msg(!atomic || node, "granted on %s, which is no node", place->node);
+        ck_assert_msg(!atomic || (pr_json_label(node, "driver") &&
+                                  !json_array_size(pr_json_at(node, "spec.taints"))),
+                      "granted on %s, which has not settled", place->node);
         ck_assert_msg(sum <= 4, "%s is booked twice", place->node);
         pr_json_set(cpus, place->node, json_integer(sum));
     }
@@ -176,6 +200,15 @@ static void ask_next(void)
     asked++;
 }
 
+static void pass_time(void)
+{
+    rig_advance(below(2) ? 100 + below(400) : below(30) * PR_SECOND);
+    if (dead) {
+        dead = rig.writes_wait = false;
+        rig_restart(below(4) ? PR_SECOND : below(300) * PR_SECOND);
+    }
+}
+
 static void step(void)
 {
     const char *name = deletable();
@@ -184,38 +217,57 @@ static void step(void)
         ask_next();
     if (name && one_in(20))
         rig_remove(PR_KIND_REQUEST, name);
-    rig_advance(below(2) ? 100 + below(400) : below(30) * PR_SECOND);
-    if (dead) {
-        dead = rig.writes_wait = false;
-        rig_restart(below(4) ? PR_SECOND : below(300) * PR_SECOND);
-    }
+    pass_time();
     check_grants();
 }
 
-START_TEST(nothing_is_bought_twice_or_leaked)
+static void put_template(const char *name, int cpus)
+{
+    rig_put(PR_KIND_POD_TEMPLATE,
+            with(a_template(name, cpus), "'template':{'spec':{'nodeSelector':{'driver':'yes'}}}"));
+}
+
+static void start(int seed)
 {
     char *groups;
 
-    random_state = (uint64_t)_i;
+    random_state = (uint64_t)seed;
     faulty = true;
-    asked = 0;
-    all_atomic = _i % 4 != 0;
+    asked = started = 0;
+    all_atomic = useless || seed % 4 != 0;
+    int minutes = all_atomic ? 3 : 30;
+
     bought = json_object();
-    groups = pr_format("{ name='scarce'; cpu=4; memory='64Gi'; max=8; stock=%d; priority=1; "
-                       "provision_time='3m'; },"
-                       "{ name='ample'; cpu=4; memory='64Gi'; max=60; provision_time='3m'; }",
-                       all_atomic ? below(8) : 8);
+    groups = pr_format("{ name='scarce'; max=8; stock=%d; priority=1; " GROUP " },"
+                       "{ name='ample'; max=60; " GROUP " }",
+                       all_atomic ? below(8) : 8, minutes, minutes);
     cloud_start(groups);
+    free(groups);
+    cloud_start_up = upon_join;
     pr_simulated_set_faults(
         cloud, &(struct pr_simulated_faults){ NULL, upon_call, upon_boot, upon_resize });
     reconnect = rig.started;
     rig.started = while_down;
     rig.intercept = upon_write;
-    rig.shared = _i % 2;
+    rig.shared = seed % 2;
     rig_restart(0);
-    rig_put(PR_KIND_POD_TEMPLATE, a_template("small", 1));
-    rig_put(PR_KIND_POD_TEMPLATE, a_template("large", 3));
-    rig_put(PR_KIND_POD_TEMPLATE, a_template("whole", 4));
+    put_template("small", 1);
+    put_template("large", 3);
+    put_template("whole", 4);
+}
+
+static void stop(void)
+{
+    cloud_stop();
+    json_decref(bought);
+}
+
+START_TEST(nothing_is_bought_twice_or_leaked)
+{
+    int pods = 0;
+
+    useless = false;
+    start(_i);
     for (int i = 0; i < STEPS; i++)
         step();
     faulty = false;
@@ -226,18 +278,43 @@ START_TEST(nothing_is_bought_twice_or_leaked)
             !pr_starts_with(verdict_of(rig_request(name_of(i).text)).text, "Provisioned=False"),
             "job%d still waits: %s", i, message_of(rig_request(name_of(i).text)));
     check_no_leak();
+    for (int i = 0; i < asked; i++)
+        pods += counts[i];
+    ck_assert_int_le(started, MAX_TRIES * pods);
     rig_advance(PR_DAY);
     ck_assert(!cloud_has_notes());
-    cloud_stop();
-    json_decref(bought);
-    free(groups);
+    if (all_atomic)
+        EXPECT_SIZES("scarce=0 ample=0");
+    stop();
+}
+END_TEST
+
+/* A client asks for one node, and in its own time deletes the request and asks anew. Each of the
+ * two groups gets its first tries, and then one after each back-off: at 5, 15, 35, 65, 95 min. */
+START_TEST(useless_nodes_are_bought_a_few_times)
+{
+    useless = true;
+    start(_i);
+    pr_millis end = rig.now.steady + 2 * PR_HOUR, patience = (20 + below(300)) * PR_SECOND;
+
+    while (rig.now.steady < end) {
+        ask("job", ATOMIC, "whole", 1);
+        for (pr_millis until = rig.now.steady + patience; rig.now.steady < until;)
+            pass_time();
+        ck_assert(!is_granted(pr_store_get(rig.store, PR_KIND_REQUEST, "default", "job")));
+        rig_remove(PR_KIND_REQUEST, "job");
+    }
+    ck_assert_int_gt(started, 0);
+    ck_assert_int_le(started, 2 * (MAX_TRIES + 5));
+    stop();
 }
 END_TEST
 
 void add_tests(TCase *tests)
 {
     const char *seeds = getenv("PROVREQ_SEEDS");
+    int count = seeds ? (int)strtol(seeds, NULL, 10) : SEEDS;
 
-    tcase_add_loop_test(tests, nothing_is_bought_twice_or_leaked, 0,
-                        seeds ? (int)strtol(seeds, NULL, 10) : SEEDS);
+    tcase_add_loop_test(tests, nothing_is_bought_twice_or_leaked, 0, count);
+    tcase_add_loop_test(tests, useless_nodes_are_bought_a_few_times, 0, count / 4);
 }

@@ -114,7 +114,7 @@ START_TEST(a_burst_shares_nodes_and_one_call)
     ck_assert_int_eq(rig_held(NULL), 20);
     EXPECT_PLACES("t", "a-004:1");
     rig_advance(PR_DAY + PR_MINUTE);
-    EXPECT_SIZES("a=5");
+    EXPECT_SIZES("a=0");
     ck_assert(!cloud_has_notes());
     cloud_stop();
 }
@@ -159,7 +159,7 @@ START_TEST(a_node_with_a_tenant_stays)
     EXPECT_MESSAGE("job", "2 of 3 nodes ready");
     rig_remove(PR_KIND_REQUEST, "job");
     rig_put(PR_KIND_POD, a_pod("tenant", "a-001", 1));
-    rig_advance(PR_MINUTE);
+    rig_advance(4 * PR_HOUR);
     EXPECT_SIZES("a=1");
     ck_assert(rig_get(PR_KIND_NODE, "a-001") && !cloud_has_notes());
     cloud_stop();
@@ -181,8 +181,9 @@ START_TEST(a_shared_slot_stays_for_the_other_request)
         rig_remove(PR_KIND_REQUEST, "second");
     rig_advance(2 * PR_MINUTE);
     EXPECT_VERDICT("second", _i ? "gone" : GRANTED);
-    rig_advance(2 * PR_DAY);
     EXPECT_SIZES(_i ? "a=0" : "a=1");
+    rig_advance(2 * PR_DAY);
+    EXPECT_SIZES("a=0");
     ck_assert(!cloud_has_notes());
     cloud_stop();
 }
@@ -212,6 +213,7 @@ START_TEST(only_an_ungranted_order_goes_with_a_request_deleted_while_down)
     rig_restart(PR_HOUR);
     rig_advance(PR_MINUTE);
     EXPECT_SIZES(_i ? "a=3" : "a=1");
+    rig_advance(3 * PR_HOUR);
     ck_assert(rig_get(PR_KIND_NODE, "a-000") && !cloud_has_notes());
     cloud_stop();
 }

@@ -1,0 +1,110 @@
+/* Whether a new node has settled. It turns Ready before its start-up taints go and before its
+ * labels, drivers and storage come, and no list names them all. So the pods that are booked on its
+ * slot are tried on it, and it is waited for until they can run there. */
+#include "supply/state.h"
+
+#include <stdlib.h>
+
+#include "fit/obstacle.h"
+
+static const char *missing_key(const struct pr_cluster *cluster, const struct pr_shape *shape,
+                               const char *topology_key, pr_node_id node)
+{
+    for (size_t i = 0; i < shape->spread_count; i++)
+        if (!pr_node_label(cluster, node, shape->spreads[i].topology_key))
+            return shape->spreads[i].topology_key;
+    for (size_t i = 0; i < shape->affinity_count; i++)
+        if (!pr_node_label(cluster, node, shape->affinity[i].topology_key))
+            return shape->affinity[i].topology_key;
+    return topology_key && !pr_node_label(cluster, node, topology_key) ? topology_key : NULL;
+}
+
+/* Waiting makes no node larger and moves it to no other zone, so one pod is tried without its
+ * requests, spread and affinity. A booking that fails on those is placed anew at once. */
+static bool takes_one_pod(struct pr_cluster *cluster, const struct pr_shape *shape, pr_node_id node)
+{
+    json_t *stored = pr_footprint_to_json(shape->footprint);
+    struct pr_shape bare = *shape;
+    struct pr_bitmap candidates = { 0 };
+    struct pr_job job = { .sets = &(struct pr_pod_set){ .name = "", .shape = &bare, .count = 1 },
+                          .set_count = 1,
+                          .candidates = &candidates };
+    bool takes;
+
+    (void)json_object_clear(json_object_get(stored, "requests"));
+    bare.footprint = pr_footprint_from_json(stored, NULL);
+    bare.spread_count = bare.affinity_count = 0;
+    pr_bitmap_set(&candidates, node);
+    takes = !bare.footprint || pr_fit_verify(cluster, &job, &(struct pr_spot){ 0, node, 1 }, 1);
+    pr_footprint_unref(bare.footprint);
+    pr_bitmap_free(&candidates);
+    json_decref(stored);
+    return takes;
+}
+
+static char *obstacle_to(struct pr_cluster *cluster, const struct pr_shape *shape,
+                         const char *topology_key, pr_node_id node)
+{
+    const struct pr_taint *taint =
+        pr_untolerated_taint(shape, &cluster->nodes[node], PR_TAINTS_ALL);
+    const char *key = missing_key(cluster, shape, topology_key, node);
+
+    if (taint)
+        return pr_format("has the taint %s", taint->key);
+    if (key)
+        return pr_format("lacks the label %s", key);
+    if (!pr_shape_selects(shape, &cluster->nodes[node]))
+        return pr_strdup("lacks the labels that the pods select");
+    if (!takes_one_pod(cluster, shape, node))
+        return pr_strdup(shape->footprint->traits->mount_count ? "cannot have the pods' volumes"
+                                                               : "cannot take the pods");
+    return NULL;
+}
+
+static void shift_holds(struct pr_cluster *cluster, const struct pr_booking *booking,
+                        pr_node_id slot, int64_t sign)
+{
+    for (size_t i = 0; i < booking->hold_count; i++)
+        if (booking->holds[i].node == slot)
+            pr_cluster_hold(cluster, slot, booking->holds[i].footprint,
+                            sign * booking->holds[i].count);
+}
+
+static char *obstacle_to_booking(struct pr_supply *supply, const struct pr_slot *slot,
+                                 struct pr_booking *booking)
+{
+    struct pr_booked_pods pods = { 0 };
+    char *obstacle = NULL;
+
+    /* Just after a start, the pods may not be known yet. Later, their template is gone. */
+    if (!supply->owner.pods_on(supply->owner.context, booking, slot->name, &pods) &&
+        !pr_supply_wall_passed(supply, slot->since + PR_DOUBT_TIME))
+        return pr_strdup("cannot be judged yet");
+    shift_holds(supply->cluster, booking, slot->id, -1);
+    for (size_t i = 0; i < pods.count && !obstacle; i++)
+        obstacle =
+            obstacle_to(supply->cluster, pods.shapes[i], pods.topology_key, slot->member->node);
+    shift_holds(supply->cluster, booking, slot->id, 1);
+    return obstacle;
+}
+
+bool pr_slot_try_node(struct pr_supply *supply, struct pr_slot *slot)
+{
+    size_t count = 0;
+    struct pr_booking *const *bookings = pr_ledger_on_node(supply->ledger, slot->id, &count);
+    bool ready =
+        slot->member && pr_bitmap_has(pr_cluster_ready_nodes(supply->cluster), slot->member->node);
+    bool given_up = slot->obstacle && count == 0;
+
+    /* A node that goes back unsettled must not become its group's template first. */
+    if (!given_up || !slot->abandoned) {
+        free(slot->obstacle);
+        slot->obstacle = NULL;
+    }
+    for (size_t i = 0; ready && i < count && !slot->obstacle; i++)
+        slot->obstacle = obstacle_to_booking(supply, slot, bookings[i]);
+    if (slot->obstacle && slot->member)
+        slot->member->arrived = false;
+    supply->awaits_settling |= slot->obstacle != NULL;
+    return given_up;
+}

@@ -1,0 +1,106 @@
+/* When a group is left alone. The group's note keeps this, for restarts and for other shards. */
+#include "supply/state.h"
+
+#include <stdlib.h>
+
+#include "base/buffer.h"
+#include "base/log.h"
+
+#define FIRST_BACK_OFF (5 * PR_MINUTE)
+#define LONGEST_BACK_OFF (30 * PR_MINUTE)
+#define BACK_OFF_MEMORY (3 * PR_HOUR)
+
+enum {
+    MAX_UNUSED_ORDERS = 3,
+    MAX_CAUSE_BYTES = 400,
+};
+
+/* One from the far future would otherwise never be replaced. */
+static bool is_remembered(struct pr_supply *supply, const struct pr_back_off *back_off)
+{
+    return back_off->time > 0 && back_off->time < supply->now.wall + LONGEST_BACK_OFF &&
+           !pr_supply_wall_passed(supply, back_off->time + BACK_OFF_MEMORY);
+}
+
+static void set_cause(struct pr_pool *pool, const char *cause)
+{
+    free(pool->back_off_cause);
+    pool->back_off_cause = pr_strndup(cause, pr_utf8_prefix(cause, MAX_CAUSE_BYTES));
+}
+
+static void begin_change(struct pr_supply *supply, struct pr_pool *pool)
+{
+    if (!is_remembered(supply, &pool->back_off))
+        pool->back_off = (struct pr_back_off){ 0 };
+    pool->back_off.time = PR_MAX(supply->now.wall, pool->back_off.time + 1);
+    pool->back_off_unsaved = true;
+}
+
+void pr_pool_back_off(struct pr_supply *supply, struct pr_pool *pool, const char *cause)
+{
+    struct pr_back_off *back_off = &pool->back_off;
+
+    if (pool->backed_off_until > supply->now.steady)
+        return;
+    begin_change(supply, pool);
+    back_off->duration = PR_MIN(PR_MAX(2 * back_off->duration, FIRST_BACK_OFF), LONGEST_BACK_OFF);
+    back_off->until = supply->now.wall + back_off->duration;
+    pool->backed_off_until = supply->now.steady + back_off->duration;
+    set_cause(pool, cause);
+    pr_log(PR_WARNING, "node group %s is backed off for %s: %s", pool->id,
+           pr_duration_text(back_off->duration).text, cause);
+}
+
+/* Only an order from after the last count is a new try, so a burst that is cancelled counts once.
+ */
+void pr_pool_count_unused(struct pr_supply *supply, struct pr_pool *pool, pr_millis ordered)
+{
+    struct pr_error why;
+
+    if (ordered <= pool->back_off.time || ordered > supply->now.wall)
+        return;
+    begin_change(supply, pool);
+    pool->back_off.unused = PR_MIN(pool->back_off.unused + 1, MAX_UNUSED_ORDERS);
+    if (pool->back_off.unused < MAX_UNUSED_ORDERS)
+        return;
+    pr_fail(&why, "%d orders in a row from node group %s went unused", MAX_UNUSED_ORDERS, pool->id);
+    pr_pool_back_off(supply, pool, why.text);
+    supply->dirty = true;
+}
+
+void pr_pool_count_used(struct pr_supply *supply, struct pr_pool *pool, pr_millis ordered)
+{
+    if (!pool->back_off.unused || ordered <= pool->back_off.time)
+        return;
+    begin_change(supply, pool);
+    pool->back_off.unused = 0;
+}
+
+void pr_pool_load_back_off(struct pr_supply *supply, struct pr_pool *pool)
+{
+    const struct pr_back_off *noted = &pool->note.back_off;
+
+    if (!is_remembered(supply, noted) || noted->time < pool->back_off.time)
+        return;
+    pool->back_off_unsaved = false;
+    if (noted->time == pool->back_off.time)
+        return;
+    pool->back_off = *noted;
+    pool->back_off.duration = PR_MIN(noted->duration, LONGEST_BACK_OFF);
+    pool->back_off.unused = PR_MIN(noted->unused, MAX_UNUSED_ORDERS);
+    if (noted->until <= supply->now.wall)
+        return;
+    pool->backed_off_until =
+        supply->now.steady + PR_MIN(noted->until - supply->now.wall, LONGEST_BACK_OFF);
+    set_cause(pool, pool->note.back_off_cause);
+}
+
+bool pr_pool_save_back_off(struct pr_supply *supply, const struct pr_pool *pool,
+                           struct pr_note *note)
+{
+    if (!is_remembered(supply, &pool->back_off))
+        return pool->note.back_off.time != 0;
+    note->back_off = pool->back_off;
+    note->back_off_cause = pr_strdup(pool->back_off_cause ? pool->back_off_cause : "");
+    return pool->back_off_unsaved;
+}
