@@ -235,7 +235,9 @@ static void on_denied(struct source *source, int status)
             pr_log(wanted ? PR_ERROR : PR_WARNING, "%ss are not counted: %s", source->info->name,
                    source->trouble);
         else if (is_dispensable(source))
-            pr_log(PR_WARNING, "going on without %s: %s", source->info->plural, source->trouble);
+            pr_log(feed->once && source->info->needed_by == PR_NEEDED_BY_NONE ? PR_DEBUG
+                                                                              : PR_WARNING,
+                   "going on without %s: %s", source->info->plural, source->trouble);
         else
             pr_log(PR_ERROR, "%s", source->trouble);
         source->logged_status = status;
