@@ -74,6 +74,25 @@ static void set_kind_state(void *context, enum pr_kind kind, enum pr_kind_state 
     pr_engine_set_kind_state(pr_simulation_engine(scene->simulation), kind, state);
 }
 
+static bool has_real_provider(const struct pr_scene *scene)
+{
+    enum pr_provider_kind provider = scene->config->node_groups.provider;
+
+    return scene->from_files && provider != PR_PROVIDER_NONE && provider != PR_PROVIDER_SIMULATED;
+}
+
+static void list_groups(struct pr_scene *scene, struct pr_client *client)
+{
+    const struct pr_cluster *cluster = pr_engine_cluster(pr_simulation_engine(scene->simulation));
+    struct pr_error why;
+
+    if (pr_provider_snapshot(&scene->config->node_groups, client, cluster, &scene->listed_groups,
+                             &why) == 0)
+        return;
+    pr_fail_at(&why, "only the nodes that exist are counted");
+    warn(scene, why.text);
+}
+
 static int read_cluster(struct pr_scene *scene, const struct pr_arguments *arguments,
                         struct pr_error *err)
 {
@@ -89,6 +108,8 @@ static int read_cluster(struct pr_scene *scene, const struct pr_arguments *argum
                                               pr_option_value(arguments, "context"), err);
     int rc = client ? pr_feed_once(client, &sink, err) : -1;
 
+    if (rc == 0 && has_real_provider(scene))
+        list_groups(scene, client);
     if (rc == 0 && !scene->namespace_name)
         scene->namespace_name = pr_strdup(pr_client_namespace(client));
     pr_client_destroy(client);
@@ -96,18 +117,15 @@ static int read_cluster(struct pr_scene *scene, const struct pr_arguments *argum
     return rc;
 }
 
-/* A real provider would buy real nodes, so none is ever started here. */
+/* A real provider would buy real nodes, so it only ever lists its groups here. */
 static const struct pr_groups_settings *usable_groups(struct pr_scene *scene)
 {
-    enum pr_provider_kind provider = scene->config->node_groups.provider;
-
-    if (!scene->from_files || provider == PR_PROVIDER_NONE)
-        return NULL;
-    if (provider == PR_PROVIDER_SIMULATED)
-        return &scene->config->node_groups;
-    warn(scene, "only the nodes that exist are counted; to see what would be bought, describe the "
-                "node groups with provider = \"simulated\"");
-    return NULL;
+    if (!has_real_provider(scene))
+        return scene->from_files ? &scene->config->node_groups : NULL;
+    if (!scene->wishes.with_cluster)
+        warn(scene, "only the nodes that exist are counted; to see what would be bought, add "
+                    "--live, or describe the node groups with provider = \"simulated\"");
+    return &scene->listed_groups;
 }
 
 static int create_simulation(struct pr_scene *scene, const struct pr_arguments *arguments,
@@ -171,6 +189,7 @@ int pr_scene_open(struct pr_scene *scene, const struct pr_arguments *arguments,
 void pr_scene_close(struct pr_scene *scene)
 {
     pr_simulation_destroy(scene->simulation);
+    pr_groups_settings_free(&scene->listed_groups);
     pr_classes_destroy(scene->classes);
     pr_config_destroy(scene->config);
     free(scene->namespace_name);

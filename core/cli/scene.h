@@ -29,6 +29,7 @@ struct pr_scene {
     struct pr_scene_wishes wishes;
     struct pr_config *config;
     struct pr_classes *classes;
+    struct pr_groups_settings listed_groups; /* a real provider's, to be simulated */
     struct pr_simulation *simulation;
     char *namespace_name; /* from -n, else the cluster context's, else "default" */
     bool from_files;      /* then its requests are decided; a cluster alone is shown as it is */

@@ -10,6 +10,8 @@
 
 struct machine {
     char *name;
+    char *node_name;    /* or NULL */
+    char *provider_id;  /* a real machine's, or NULL */
     pr_millis created;  /* wall */
     pr_millis boots_at; /* steady; PR_NEVER while it waits for stock */
     pr_millis drain_time;
@@ -22,6 +24,8 @@ struct machine {
 struct group {
     struct pr_simulated_group settings; /* `size` is the first one */
     int64_t size;
+    bool real; /* it was listed by a real provider */
+    bool cannot_shrink;
     char *note;
     uint64_t version;
     size_t serial;
@@ -50,11 +54,26 @@ struct simulated {
     bool changed;
 };
 
-static json_t *node_of(const struct group *group, const struct machine *machine)
+static void free_machine(const struct machine *machine)
 {
-    json_t *node = json_deep_copy(group->settings.node);
+    free(machine->name);
+    free(machine->node_name);
+    free(machine->provider_id);
+}
 
-    pr_json_set_text(pr_json_at(node, "metadata"), "name", machine->name);
+/* NULL for a real group of which nothing tells what its nodes are like. */
+static const json_t *template_of(const struct simulated *cloud, const struct group *group)
+{
+    return group->real ? pr_supply_template(cloud->host.supply, group->settings.name)
+                       : group->settings.node;
+}
+
+static json_t *node_of(const json_t *template, const struct machine *machine)
+{
+    json_t *node = json_deep_copy(template);
+
+    pr_json_set_text(pr_json_at(node, "metadata"), "name",
+                     machine->node_name ? machine->node_name : machine->name);
     pr_json_set_text(pr_json_at(node, "metadata.labels"), "kubernetes.io/hostname", machine->name);
     pr_drop_passing_taints(node);
     return node;
@@ -63,17 +82,22 @@ static json_t *node_of(const struct group *group, const struct machine *machine)
 static void tell(const struct simulated *cloud, const struct group *group,
                  const struct machine *machine, void (*call)(void *, const json_t *))
 {
-    json_t *node = node_of(group, machine);
+    const json_t *template = template_of(cloud, group);
+    json_t *node = template ? node_of(template, machine) : NULL;
 
-    call(cloud->host.context, node);
+    if (node)
+        call(cloud->host.context, node);
     json_decref(node);
 }
 
 static void add_machines(struct group *group, pr_millis created, pr_millis boots_at)
 {
+    const char *slash = strrchr(group->settings.name, '/');
+
     while ((int64_t)group->machine_count < group->size)
         PR_APPEND(group->machines, group->machine_count) = (struct machine){
-            .name = pr_format("%s-%03zu", group->settings.name, group->serial++),
+            .name = pr_format("%s-%s%03zu", slash ? slash + 1 : group->settings.name,
+                              group->real ? "new-" : "", group->serial++),
             .created = PR_MAX(created, 1),
             .boots_at = boots_at,
         };
@@ -105,7 +129,7 @@ static void remove_machines(struct simulated *cloud, struct group *group,
             continue;
         }
         if (machine.state != PR_MACHINE_RUNNING) {
-            free(machine.name);
+            free_machine(&machine);
             continue;
         }
         machine.state = PR_MACHINE_DELETING;
@@ -129,7 +153,7 @@ static pr_millis drain_machines(struct simulated *cloud, struct group *group, pr
             continue;
         }
         tell(cloud, group, &machine, cloud->host.remove_node);
-        free(machine.name);
+        free_machine(&machine);
         cloud->changed = true;
     }
     group->draining_count = left;
@@ -226,8 +250,10 @@ static pr_millis boot_machines(struct simulated *cloud, struct group *group, pr_
             continue;
         }
         machine->state = machine->fails ? PR_MACHINE_FAILED : PR_MACHINE_RUNNING;
-        if (!machine->fails)
+        if (!machine->fails && !machine->node_name) {
+            machine->node_name = pr_strdup(machine->name);
             tell(cloud, group, machine, cloud->host.put_node);
+        }
         cloud->changed = true;
     }
     return next;
@@ -243,11 +269,11 @@ static struct pr_group describe(const struct group *group)
         bool draining = i >= group->machine_count;
         const struct machine *machine =
             draining ? &group->draining[i - group->machine_count] : &group->machines[i];
-        bool has_node = draining || machine->state == PR_MACHINE_RUNNING;
 
         machines[i] = (struct pr_machine){
             .id = pr_strdup(machine->name),
-            .node_name = has_node ? pr_strdup(machine->name) : NULL,
+            .node_name = pr_copy_text(machine->node_name),
+            .provider_id = pr_copy_text(machine->provider_id),
             .created = machine->created,
             .state = machine->state,
         };
@@ -262,7 +288,7 @@ static struct pr_group describe(const struct group *group)
         .priority = settings->priority,
         .price = settings->price,
         .provision_time = settings->provision_time,
-        .can_shrink = true,
+        .can_shrink = !group->cannot_shrink,
         .template = json_incref(settings->node),
         .machines = machines,
         .machine_count = count,
@@ -289,7 +315,10 @@ static pr_millis run(struct pr_provider *provider)
     size_t count;
 
     for (size_t i = 0; !cloud->started && i < cloud->group_count; i++)
-        add_machines(&cloud->groups[i], now.wall - PR_DAY, now.steady);
+        if (cloud->groups[i].real)
+            add_machines(&cloud->groups[i], now.wall, PR_NEVER);
+        else
+            add_machines(&cloud->groups[i], now.wall - PR_DAY, now.steady);
     cloud->started = true;
     next = answer_calls(cloud, now);
     for (size_t i = 0; i < cloud->group_count; i++) {
@@ -354,9 +383,9 @@ static void stop(struct pr_provider *provider)
         struct group *group = &cloud->groups[i];
 
         for (size_t m = 0; m < group->machine_count; m++)
-            free(group->machines[m].name);
+            free_machine(&group->machines[m]);
         for (size_t m = 0; m < group->draining_count; m++)
-            free(group->draining[m].name);
+            free_machine(&group->draining[m]);
         free(group->machines);
         free(group->draining);
         free(group->note);
@@ -387,6 +416,43 @@ void pr_simulated_reconnect(struct pr_provider *provider, struct pr_supply *supp
         pr_supply_connect(supply, &(struct pr_provider_calls){ cloud, resize, refresh });
 }
 
+static void copy_real_group(struct group *group, const struct pr_group *real)
+{
+    group->settings = (struct pr_simulated_group){
+        .name = pr_strdup(real->id),
+        .node = json_incref(real->template),
+        .size = real->size,
+        .min = real->min,
+        .max = real->max,
+        .stock = INT32_MAX,
+        .priority = real->priority,
+        .price = real->price,
+        .boot_time = PR_DEFAULT_BOOT_TIME,
+        .provision_time = real->provision_time,
+    };
+    group->size = real->size;
+    group->real = true;
+    group->cannot_shrink = !real->can_shrink;
+    group->note = pr_copy_text(real->note);
+    for (size_t i = 0; i < real->machine_count; i++) {
+        const struct pr_machine *machine = &real->machines[i];
+        struct machine copy = {
+            .name = pr_strdup(machine->id),
+            .node_name = pr_copy_text(machine->node_name),
+            .provider_id = pr_copy_text(machine->provider_id),
+            .created = machine->created,
+            .boots_at = PR_NEVER,
+            .drained_at = PR_NEVER,
+            .state = machine->state,
+        };
+
+        if (copy.state == PR_MACHINE_DELETING)
+            PR_APPEND(group->draining, group->draining_count) = copy;
+        else
+            PR_APPEND(group->machines, group->machine_count) = copy;
+    }
+}
+
 struct pr_provider *pr_simulated_start(const struct pr_groups_settings *settings,
                                        const struct pr_provider_host *host)
 {
@@ -394,9 +460,11 @@ struct pr_provider *pr_simulated_start(const struct pr_groups_settings *settings
 
     cloud->provider = (struct pr_provider){ .stop = stop, .run = run, .changes = changes };
     cloud->host = *host;
-    cloud->group_count = settings->simulated_count;
+    cloud->group_count = settings->simulated_count + settings->listed_count;
     cloud->groups = pr_alloc_array(cloud->group_count, sizeof(*cloud->groups));
-    for (size_t i = 0; i < cloud->group_count; i++) {
+    for (size_t i = 0; i < settings->listed_count; i++)
+        copy_real_group(&cloud->groups[settings->simulated_count + i], &settings->listed[i]);
+    for (size_t i = 0; i < settings->simulated_count; i++) {
         struct group *group = &cloud->groups[i];
 
         group->settings = settings->simulated[i];
