@@ -14,8 +14,10 @@ enum {
     IDLE_SECONDS = 60,
     KEEP_ALIVE_SECONDS = 30,
     LONGEST_RETRY_SECONDS = 60,
-    SMALL_BUFFER = 16 << 10,
-    STREAM_BUFFER = 32 << 10,
+    /* libcurl keeps these for as long as the exchange lasts. The last is the least it takes. */
+    REPLY_BUFFER = 4 << 10,
+    STREAM_BUFFER = 16 << 10,
+    UPLOAD_BUFFER = 16 << 10,
 };
 
 #define SET(option, value) (curl_easy_setopt(easy, CURLOPT_##option, value) == CURLE_OK)
@@ -212,7 +214,7 @@ static bool set_reception(CURL *easy, const struct pr_api_request *request,
                 curl_version_info(CURLVERSION_NOW)->features & CURL_VERSION_LIBZ;
 
     /* libcurl fills its buffer up to 100 times before the loop gets a turn. */
-    return SET(BUFFERSIZE, (long)(request->data && !gzip ? STREAM_BUFFER : SMALL_BUFFER)) &&
+    return SET(BUFFERSIZE, (long)(request->data ? STREAM_BUFFER : REPLY_BUFFER)) &&
            (!gzip || SET(ACCEPT_ENCODING, "gzip"));
 }
 
@@ -225,7 +227,7 @@ static bool set_exchange(struct pr_exchange *exchange)
            SET(HTTPHEADER, exchange->headers) && SET(PRIVATE, exchange) &&
            SET(ERRORBUFFER, exchange->curl_error) &&
            set_reception(easy, &exchange->request, &exchange->client->access) &&
-           SET(UPLOAD_BUFFERSIZE, (long)SMALL_BUFFER) && SET(PREREQFUNCTION, on_connected) &&
+           SET(UPLOAD_BUFFERSIZE, (long)UPLOAD_BUFFER) && SET(PREREQFUNCTION, on_connected) &&
            SET(PREREQDATA, exchange) && SET(HEADERFUNCTION, on_header) &&
            SET(HEADERDATA, exchange) && SET(WRITEFUNCTION, on_body) && SET(WRITEDATA, exchange);
 }

@@ -17,7 +17,7 @@
 #define COMPLAINT_PAUSE PR_MINUTE
 
 enum {
-    VERDICTS_IN_FLIGHT = 80,
+    VERDICTS_IN_FLIGHT = 40, /* each costs about 30 KiB in libcurl */
     OTHERS_IN_FLIGHT = 4,
     QUIET_TIME = 50,
     EVENT_QUEUE_BYTES = 2 << 20,
