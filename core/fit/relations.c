@@ -119,41 +119,53 @@ static void count_on(const struct query *query, int64_t **counts, pr_node_id nod
     (*counts)[node] = pr_add_capped((*counts)[node], count);
 }
 
-static void count_presence(const struct query *query, const struct pr_presence *presence,
-                           int64_t **counts)
+/* The footprints that a query matches, and the nodes that have any of them. */
+struct matched {
+    struct pr_bitmap footprints;
+    struct pr_bitmap nodes;
+};
+
+static void match_presence(const struct query *query, uint32_t id, struct matched *matched)
 {
-    const struct pr_cluster *cluster = query->trial->cluster;
+    const struct pr_presence *presence = &query->trial->cluster->presences[id];
     const pr_node_id *nodes;
 
     if (!presence->footprint || !matches(query, presence->footprint, false))
         return;
-    nodes = pr_presence_nodes(cluster, presence);
-    for (size_t i = 0; i < presence->node_count; i++) {
-        const struct pr_node *node = &cluster->nodes[nodes[i]];
-
-        for (size_t j = 0; j < node->occupant_count; j++) {
-            const struct pr_occupant *occupant = &node->occupants[j];
-
-            if (occupant->footprint == presence->footprint &&
-                pr_trial_counts_role(query->trial, occupant->role) &&
-                !(query->kind == PR_OBSTACLE_SPREAD && occupant->role == PR_ROLE_TERMINATING))
-                count_on(query, counts, nodes[i], occupant->count);
-        }
-    }
+    pr_bitmap_set(&matched->footprints, id);
+    nodes = pr_presence_nodes(query->trial->cluster, presence);
+    for (size_t i = 0; i < presence->node_count; i++)
+        if (!pr_bitmap_has(&matched->nodes, nodes[i]))
+            pr_bitmap_set(&matched->nodes, nodes[i]);
 }
 
 static int64_t *count_occupants(const struct query *query)
 {
     const struct pr_cluster *cluster = query->trial->cluster;
+    struct matched matched = { 0 };
     int64_t *counts = NULL;
 
     if (query->among) {
         PR_BITMAP_EACH (id, query->among)
-            count_presence(query, &cluster->presences[id], &counts);
+            match_presence(query, id, &matched);
     } else {
-        for (size_t id = 0; id < cluster->presence_limit; id++)
-            count_presence(query, &cluster->presences[id], &counts);
+        for (uint32_t id = 0; id < cluster->presence_limit; id++)
+            match_presence(query, id, &matched);
     }
+    PR_BITMAP_EACH (id, &matched.nodes) {
+        const struct pr_node *node = &cluster->nodes[id];
+
+        for (size_t i = 0; i < node->occupant_count; i++) {
+            const struct pr_occupant *occupant = &node->occupants[i];
+
+            if (pr_bitmap_has(&matched.footprints, occupant->footprint->id) &&
+                pr_trial_counts_role(query->trial, occupant->role) &&
+                !(query->kind == PR_OBSTACLE_SPREAD && occupant->role == PR_ROLE_TERMINATING))
+                count_on(query, &counts, id, occupant->count);
+        }
+    }
+    pr_bitmap_free(&matched.footprints);
+    pr_bitmap_free(&matched.nodes);
     return counts;
 }
 
