@@ -7,6 +7,7 @@
 #include "cli/clock.h"
 #include "cli/commands.h"
 #include "kube/clock.h"
+#include "kube/process.h"
 
 /* Counted from the signal to stop. */
 enum {
@@ -34,6 +35,32 @@ static void on_transition(void *context, const struct pr_transition *transition)
 static void on_relist(void *context, enum pr_kind kind)
 {
     pr_feed_relist(((struct pr_serve *)context)->feed, kind);
+}
+
+static void on_searched(void *context, const struct pr_process_result *result)
+{
+    pr_engine_searched(context, result->failure, result->output, result->output_length);
+}
+
+static void *start_search(void *context, struct pr_long_search *search, pr_background_fn *function,
+                          void *data)
+{
+    const struct pr_process_spec spec = {
+        .function = function,
+        .data = data,
+        .time_limit = PR_DAY,
+        .output_limit = SIZE_MAX,
+        .share_errors = true,
+        .done = on_searched,
+        .context = search,
+    };
+
+    return pr_process_start(((struct pr_serve *)context)->base, &spec);
+}
+
+static void cancel_search(void *handle)
+{
+    pr_process_cancel(handle);
 }
 
 /* The engine runs after every turn of the loop, so all that this has to do is to end the turn. */
@@ -135,6 +162,8 @@ static void start_engine(struct pr_serve *serve)
         .transition = on_transition,
         .relist = on_relist,
         .has_admission = true,
+        .start_search = start_search,
+        .cancel_search = cancel_search,
     };
 
     serve->engine = pr_engine_create(&settings, &io);

@@ -26,6 +26,8 @@ libcore_a_SOURCES += \
 	core/engine/provisioning.c \
 	core/engine/request.c core/engine/request.h \
 	core/engine/reservation.c \
+	core/engine/searches.c \
+	core/engine/searches.h \
 	core/engine/tend.c \
 	core/engine/unlisted.c core/engine/unlisted.h \
 	core/engine/unreadable.c core/engine/unreadable.h \
@@ -42,7 +44,7 @@ libtesting_a_SOURCES += \
 	tests/unit/rig.c tests/unit/rig.h
 
 UNIT_TESTS += tests/unit/engine_precedence tests/unit/engine_views
-UNIT_TESTS += tests/unit/engine_waking
+UNIT_TESTS += tests/unit/engine_background tests/unit/engine_waking
 UNIT_TESTS += \
 	tests/unit/engine_bookings \
 	tests/unit/engine_churn \

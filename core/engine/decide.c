@@ -7,6 +7,7 @@
 #include "engine/dry_runs.h"
 #include "engine/internal.h"
 #include "engine/precedence.h"
+#include "engine/searches.h"
 #include "engine/unlisted.h"
 #include "engine/unreadable.h"
 
@@ -211,7 +212,7 @@ static void consider_starving(struct pr_engine *engine, struct pr_request *reque
         engine->starving = request;
         engine->starving_may_grow = call->may_grow;
         pr_bitmap_copy(&engine->starving_nodes, &usable);
-    } else {
+    } else if (!pr_is_deferred(call->background)) {
         pr_stop_starving(engine, request);
     }
     pr_bitmap_free(&usable);
@@ -252,6 +253,7 @@ static void refuse(struct pr_engine *engine, struct pr_request *request, const s
         if (request->pending || stored)
             (void)pr_expire(engine, request, PR_ENDING_REFUSED);
         if (request->expiry != PR_EXPIRY_OWED) {
+            retry_by(engine, request, pr_searches_retry_at(call->background, request->refusals));
             retry_later(engine, request, true);
             await_change(engine, request, call);
         }
@@ -348,6 +350,28 @@ static bool lacks_places(const struct pr_record *record, const struct pr_task *t
     return false;
 }
 
+static void take_answer(struct pr_engine *engine, struct pr_request *request, struct pr_call *call,
+                        struct pr_task *task, enum pr_answer answer)
+{
+    enum pr_kind unreadable = pr_unreadable_for_scale_up(engine);
+
+    request->fit = call->no_room ? call->refusal.fit : -1;
+    if (call->again_at && call->again_at != PR_NEVER)
+        retry_by(engine, request, engine->now.steady + (call->again_at - engine->now.wall));
+    if (answer == PR_ANSWER_FAILED)
+        fail(engine, request, call->reason, call->message);
+    else if (unreadable != PR_KIND_COUNT && call->may_grow && lacks_places(call->record, task))
+        await_kind(engine, request, unreadable, PR_WAIT_ANYTHING);
+    else if (pr_supply_outage(engine->supply) && call->may_grow && lacks_places(call->record, task))
+        await_groups(engine, request);
+    else if (answer == PR_ANSWER_REFUSED)
+        refuse(engine, request, call, task);
+    else if (pr_gives_way(engine, request, call->record))
+        request->pending = true; /* so that the class hears of it if the room goes to another */
+    else
+        keep_answer(engine, request, call, answer == PR_ANSWER_GRANTED);
+}
+
 static void ask_class(struct pr_engine *engine, struct pr_request *request)
 {
     struct pr_record *record = starting_record(engine, request);
@@ -357,6 +381,7 @@ static void ask_class(struct pr_engine *engine, struct pr_request *request)
     pr_task_for_request(engine, request, record, &task);
     struct pr_call call = pr_call_for(engine, request, &task);
     call.record = record;
+    call.background = task.job.background = pr_searches_begin(engine, request);
     if (is_held_back(engine, request)) {
         pr_bitmap_and_not(&task.candidates, &engine->starving_nodes);
         call.may_buy = !engine->starving_may_grow;
@@ -369,22 +394,9 @@ static void ask_class(struct pr_engine *engine, struct pr_request *request)
     pr_ledger_lift(engine->ledger, &request->booking);
     enum pr_answer answer = pr_call_decide(&call);
     pr_ledger_restore(engine->ledger, &request->booking);
-
-    request->fit = call.no_room ? call.refusal.fit : -1;
-    if (call.again_at && call.again_at != PR_NEVER)
-        retry_by(engine, request, engine->now.steady + (call.again_at - engine->now.wall));
-    if (answer == PR_ANSWER_FAILED)
-        fail(engine, request, call.reason, call.message);
-    else if (unreadable != PR_KIND_COUNT && call.may_grow && lacks_places(call.record, &task))
-        await_kind(engine, request, unreadable, PR_WAIT_ANYTHING);
-    else if (pr_supply_outage(engine->supply) && call.may_grow && lacks_places(call.record, &task))
-        await_groups(engine, request);
-    else if (answer == PR_ANSWER_REFUSED)
-        refuse(engine, request, &call, &task);
-    else if (pr_gives_way(engine, request, call.record))
-        request->pending = true; /* so that the class hears of it if the room goes to another */
-    else
-        keep_answer(engine, request, &call, answer == PR_ANSWER_GRANTED);
+    if (!pr_is_deferred(call.background))
+        take_answer(engine, request, &call, &task, answer);
+    (void)pr_searches_end(call.background);
     pr_call_end(&call);
     pr_task_clear(&task);
 }

@@ -6,10 +6,12 @@
 #include "engine/dry_runs.h"
 #include "engine/internal.h"
 #include "engine/precedence.h"
+#include "engine/searches.h"
 
 /* Few enough that writes leave, and news arrives, while a long queue is worked off. */
 enum {
-    STEPS_PER_RUN = 32
+    STEPS_PER_RUN = 32,
+    MICROS_PER_RUN = 10000,
 };
 
 /* Past this, checking each booking whole is cheaper than checking it node by node. */
@@ -82,6 +84,7 @@ static void node_changed(void *context, pr_node_id node, enum pr_node_change cha
         pr_bitmap_set(&engine->keep_due, node);
     if (change == PR_NODE_CHANGED || change == PR_NODE_POD_CAME)
         pr_bitmap_set(&engine->shaken, node);
+    engine->changes += change != PR_NODE_ANNOTATED;
     if (change != PR_NODE_ANNOTATED)
         pr_waiting_note_node(engine, node, change);
     pr_supply_node_changed(engine->supply, node);
@@ -93,6 +96,7 @@ static void object_changed(void *context, enum pr_kind kind, const char *namespa
     struct pr_engine *engine = context;
 
     pr_dry_runs_note_object(engine->dry_runs, kind, namespace_name, name);
+    engine->changes++;
     if (kind == PR_KIND_DAEMON_SET)
         pr_supply_templates_changed(engine->supply);
     else if (pr_kind_info(kind)->requeues != PR_REQUEUES_NONE)
@@ -110,6 +114,7 @@ static void holds_changed(void *context, pr_node_id node, const struct pr_footpr
 {
     struct pr_engine *engine = context;
 
+    engine->changes++;
     if (!freed && !engine->booking_own)
         pr_bitmap_set(&engine->shaken, node);
     pr_bitmap_set(&engine->keep_due, node);
@@ -158,6 +163,7 @@ static void supply_changed(void *context)
         pr_holdings_update(engine, request);
         pr_wake(engine, request);
     }
+    engine->changes++;
     pr_waiting_note_supply(engine);
 }
 
@@ -215,6 +221,7 @@ void pr_engine_destroy(struct pr_engine *engine)
 {
     if (!engine)
         return;
+    pr_searches_free(engine);
     while (engine->requests)
         pr_request_destroy(engine, engine->requests);
     pr_consumers_sweep(engine, UINT64_MAX);
@@ -335,9 +342,17 @@ static pr_millis turn_kept_until(const struct pr_engine *engine, const struct pr
     return sending->began + TURN_PATIENCE;
 }
 
+static int64_t turn_micros(const struct pr_engine *engine)
+{
+    return engine->io.start_search ? engine->io.micros(engine->io.context) : 0;
+}
+
 static pr_millis work(struct pr_engine *engine)
 {
-    for (size_t steps = 0; steps < STEPS_PER_RUN; steps++) {
+    int64_t until = turn_micros(engine) + MICROS_PER_RUN;
+
+    for (size_t steps = 0; steps < STEPS_PER_RUN && (!steps || turn_micros(engine) < until);
+         steps++) {
         fire_timers(engine);
         /* Resizes wait for the queue to empty, so that a burst makes one. */
         pr_millis due = take_stock(engine, false);
@@ -385,6 +400,9 @@ pr_millis pr_engine_run(struct pr_engine *engine)
         return pr_views_allow_writes(engine, &again) ? engine->now.steady : PR_MIN(again, due);
     }
     again = work(engine);
+    pr_millis searches_due = pr_searches_run(engine);
+
+    again = PR_MIN(again, searches_due);
     if (leading && engine->settings.keep_nodes) {
         pr_millis due = pr_keep_run(engine);
         again = PR_MIN(again, due);

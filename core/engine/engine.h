@@ -3,10 +3,12 @@
 #ifndef PR_ENGINE_ENGINE_H
 #define PR_ENGINE_ENGINE_H
 
+#include "fit/background.h"
 #include "plugin/class.h"
 #include "supply/supply.h"
 
 struct pr_engine;
+struct pr_long_search;
 
 enum pr_write_verb {
     PR_WRITE_STATUS, /* PUT `body`, which has metadata and status only, to /status */
@@ -67,12 +69,18 @@ struct pr_transition {
 struct pr_engine_io {
     void *context;
     struct pr_instant (*now)(void *context);
-    int64_t (*micros)(void *context); /* a steady clock, for metrics only */
+    int64_t (*micros)(void *context); /* a steady clock, for metrics and for the length of a turn */
     /* Must be answered by one pr_engine_written(). What it stores must also come as an object. */
     void (*write)(void *context, const struct pr_write *write);
     void (*transition)(void *context, const struct pr_transition *transition);
     void (*relist)(void *context, enum pr_kind kind); /* list it afresh, from current data */
     bool has_admission; /* `write` reaches an API server, which can try a pod in a dry run */
+    /* Or NULL: every search then runs to its end at once, and no answer depends on `micros`.
+     * Runs the function on a copy of the present state. Must be answered by one
+     * pr_engine_searched(), unless the handle that it returns is cancelled. */
+    void *(*start_search)(void *context, struct pr_long_search *search, pr_background_fn *function,
+                          void *data);
+    void (*cancel_search)(void *handle);
 };
 
 /* Copied, but for `classes`, which must live until it is replaced. */
@@ -123,6 +131,10 @@ bool pr_engine_has_lone_writes(const struct pr_engine *engine);
 /* `done` and `ticket` are those of the write. */
 void pr_engine_written(struct pr_engine *engine, pr_write_done *done, uint64_t ticket,
                        const struct pr_write_reply *reply);
+
+/* `failure` is NULL, or says why there is no output: "was killed by signal 9". */
+void pr_engine_searched(struct pr_long_search *search, const char *failure, const char *output,
+                        size_t length);
 
 /* Does a bounded amount of work. Call it after anything above, when the classes' wake descriptor
  * is readable, and at the steady time that it returns, which may be now or PR_NEVER. */

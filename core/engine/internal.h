@@ -99,6 +99,8 @@ struct pr_engine {
     struct pr_bitmap shaken; /* booked nodes whose room may have shrunk */
     bool booking_own;        /* holds rise by a placement that was just checked */
     struct pr_dry_runs *dry_runs;
+    struct pr_long_search *searches; /* by uid, oldest first */
+    uint64_t changes;                /* counts what could undo a refusal */
     struct pr_waiting *waiting;
     struct pr_request *starving;
     struct pr_bitmap starving_nodes;

@@ -1,0 +1,198 @@
+/* The requests whose searches go on in the background: which run, which wait for their turn, and
+ * the results that they come back for. */
+#include "engine/searches.h"
+
+#include <stdlib.h>
+
+#include "base/log.h"
+#include "base/metrics.h"
+
+enum {
+    /* Each takes a core and a copy of what it changes. A second lets others pass a long one. */
+    MAX_RUNNING = 2,
+    SEARCH_MICROS = 20000,
+    /* A refusal from an outdated state is tried again after this many times its cost. */
+    PAUSE_FACTOR = 10,
+    MAX_PAUSE_DOUBLINGS = 6,
+};
+
+/* A result that its request has not come back for by then is outdated. */
+static const pr_millis RESULT_TIMEOUT = 10 * PR_SECOND;
+static const pr_millis FAILURE_PAUSE = 5 * PR_SECOND;
+
+static const struct pr_metric SEARCH_TIME = {
+    "provreq_background_search_seconds",
+    "Time taken by the searches that were too long for one turn of the loop.",
+    PR_HISTOGRAM,
+    { NULL },
+};
+
+struct pr_long_search {
+    struct pr_background background; /* first, so that each points to the other */
+    struct pr_engine *engine;
+    char *uid;
+    enum {
+        WOKEN,
+        QUEUED,
+        RUNNING,
+    } state;
+    pr_millis since; /* steady: when the state began; for QUEUED it may lie ahead */
+    pr_millis took;
+    uint64_t key;
+    uint64_t changes; /* the engine's, when its oldest result was begun */
+    void *handle;
+    UT_hash_handle hh;
+};
+
+static struct pr_long_search *search_of(struct pr_background *background)
+{
+    return (struct pr_long_search *)(void *)background;
+}
+
+static void destroy(struct pr_long_search *search)
+{
+    struct pr_engine *engine = search->engine;
+
+    if (search->state == RUNNING)
+        engine->io.cancel_search(search->handle);
+    /* NOLINTNEXTLINE(clang-analyzer-unix.Malloc): HASH_DEL moves the head */
+    HASH_DEL(engine->searches, search);
+    pr_background_clear(&search->background);
+    free(search->uid);
+    free(search);
+}
+
+static void enter(struct pr_long_search *search, int state)
+{
+    search->state = state;
+    search->since = search->engine->io.now(search->engine->io.context).steady;
+    search->background.busy = state != WOKEN;
+}
+
+static void start(struct pr_background *background, uint64_t key, pr_background_fn *function,
+                  void *data)
+{
+    struct pr_long_search *search = search_of(background);
+    struct pr_engine *engine = search->engine;
+    size_t running = 0;
+
+    for (const struct pr_long_search *other = engine->searches; other; other = other->hh.next)
+        running += other->state == RUNNING;
+    enter(search, running < MAX_RUNNING ? RUNNING : QUEUED);
+    if (search->state == QUEUED)
+        return;
+    search->key = key;
+    if (!background->result_count)
+        search->changes = engine->changes;
+    search->handle = engine->io.start_search(engine->io.context, search, function, data);
+}
+
+static void wake(struct pr_long_search *search)
+{
+    struct pr_request *request = pr_request_find(search->engine, search->uid);
+
+    enter(search, WOKEN);
+    if (request) {
+        request->suspect = true;
+        pr_wake(search->engine, request);
+    }
+}
+
+void pr_engine_searched(struct pr_long_search *search, const char *failure, const char *output,
+                        size_t length)
+{
+    pr_millis began = search->since;
+
+    if (failure) {
+        const struct pr_request *request = pr_request_find(search->engine, search->uid);
+
+        if (request)
+            pr_log(PR_WARNING, "%s: its background search %s, and will be tried again",
+                   pr_request_title(request).text, failure);
+        enter(search, QUEUED);
+        search->since += FAILURE_PAUSE;
+        return;
+    }
+    pr_background_store(&search->background, search->key, output, length);
+    wake(search);
+    search->took += search->since - began;
+    pr_metric_add(&SEARCH_TIME, NULL, (double)(search->since - began) / PR_SECOND);
+}
+
+struct pr_background *pr_searches_begin(struct pr_engine *engine, const struct pr_request *request)
+{
+    struct pr_long_search *search;
+
+    if (!engine->io.start_search)
+        return NULL;
+    HASH_FIND_STR(engine->searches, request->booking.uid, search);
+    if (!search) {
+        search = pr_alloc(sizeof *search);
+        search->engine = engine;
+        search->uid = pr_strdup(request->booking.uid);
+        search->background.start = start;
+        HASH_ADD_KEYPTR(hh, engine->searches, search->uid, strlen(search->uid), search);
+    }
+    search->background.deferred = false;
+    search->background.budget = (struct pr_budget){ .context = engine->io.context,
+                                                    .micros = engine->io.micros,
+                                                    .limit = SEARCH_MICROS };
+    return &search->background;
+}
+
+bool pr_searches_end(struct pr_background *background)
+{
+    if (background && !background->deferred) {
+        destroy(search_of(background));
+        return false;
+    }
+    return background != NULL;
+}
+
+pr_millis pr_searches_retry_at(struct pr_background *background, unsigned refusals)
+{
+    const struct pr_long_search *search = search_of(background);
+
+    if (!background || !background->result_count || search->changes == search->engine->changes)
+        return PR_NEVER;
+    pr_millis pause = PR_MAX(PAUSE_FACTOR * search->took, PR_SECOND);
+
+    return search->engine->now.steady + (pause << PR_MIN(refusals, (unsigned)MAX_PAUSE_DOUBLINGS));
+}
+
+pr_millis pr_searches_run(struct pr_engine *engine)
+{
+    struct pr_long_search *search, *next;
+    pr_millis now = engine->now.steady, again = PR_NEVER;
+    size_t active = 0;
+
+    HASH_ITER (hh, engine->searches, search, next) {
+        const struct pr_request *request = pr_request_find(engine, search->uid);
+
+        if (!request || request->deleted || pr_stage_is_final(request->stored.state.stage) ||
+            (search->state == WOKEN && search->since + RESULT_TIMEOUT <= now))
+            destroy(search);
+        else
+            active += search->state != QUEUED;
+    }
+    for (search = engine->searches; search; search = search->hh.next) {
+        if (search->state == QUEUED && search->since <= now && active < MAX_RUNNING) {
+            wake(search);
+            active++;
+            again = now;
+        }
+        if (search->state == WOKEN)
+            again = PR_MIN(again, search->since + RESULT_TIMEOUT);
+        else if (search->since > now)
+            again = PR_MIN(again, search->since);
+    }
+    return again;
+}
+
+void pr_searches_free(struct pr_engine *engine)
+{
+    struct pr_long_search *search, *next;
+
+    HASH_ITER (hh, engine->searches, search, next)
+        destroy(search);
+}

@@ -1,0 +1,231 @@
+/* Searches that outlast a turn. The clock leaps at each reading, so every search over many nodes
+ * does, and the test says when its result arrives. */
+#include "cloud.h"
+#include "engine/internal.h"
+
+#define OVER(key)                                                                                  \
+    "{'maxSkew':1,'topologyKey':'" key "','whenUnsatisfiable':'DoNotSchedule',"                    \
+    "'labelSelector':{'matchLabels':{'app':'job'}}}"
+#define GROUP(name) "{ name='" name "'; cpu=2; memory='16Gi'; max=200; labels=['zone=" name "']; }"
+
+enum {
+    NODES = 2000,
+    CPUS = 4 * NODES,
+    MAX_SEARCHES = 16,
+};
+
+static struct search {
+    struct pr_long_search *owner; /* NULL once it is over */
+    struct pr_buffer output;
+} searches[MAX_SEARCHES];
+static size_t started;
+
+static int64_t leap(void *context PR_UNUSED)
+{
+    static int64_t micros;
+
+    return micros += 21000;
+}
+
+static void *start_search(void *context PR_UNUSED, struct pr_long_search *owner,
+                          pr_background_fn *function, void *data)
+{
+    ck_assert_uint_lt(started, MAX_SEARCHES);
+    searches[started] = (struct search){ .owner = owner };
+    function(data, &searches[started].output);
+    return &searches[started++];
+}
+
+static void cancel_search(void *handle)
+{
+    struct search *search = handle;
+
+    search->owner = NULL;
+    pr_buffer_free(&search->output);
+}
+
+static size_t running(void)
+{
+    size_t count = 0;
+
+    rig_settle();
+    for (size_t i = 0; i < started; i++)
+        count += searches[i].owner != NULL;
+    return count;
+}
+
+static void finish(size_t index, const char *failure)
+{
+    struct search *search = &searches[index];
+
+    rig_settle();
+    ck_assert(index < started && search->owner);
+    pr_engine_searched(search->owner, failure, search->output.data, search->output.length);
+    cancel_search(search);
+    rig_settle();
+}
+
+static void search_in_background(void)
+{
+    started = 0;
+    rig.engine->io.micros = leap;
+    rig.engine->io.start_search = start_search;
+    rig.engine->io.cancel_search = cancel_search;
+    rig_put(PR_KIND_POD_TEMPLATE, a_template("small", 1));
+}
+
+static void add_nodes(int first, int end)
+{
+    for (int i = first; i < end; i++) {
+        char name[16];
+
+        (void)snprintf(name, sizeof name, "n%04d", i);
+        rig_put(PR_KIND_NODE, a_node(name, 4));
+    }
+}
+
+static void start(void)
+{
+    rig_start(NULL, 0);
+    add_nodes(0, NODES);
+    search_in_background();
+}
+
+START_TEST(a_long_search_holds_up_nobody_and_is_no_refusal)
+{
+    start();
+    rig_ask("long", CPUS - 1, "'noRetry':'true'");
+    rig_advance(PR_MINUTE);
+    rig_ask("short", 1, "");
+    EXPECT_VERDICT("short", GRANTED);
+    EXPECT_VERDICT("long", "");
+    finish(0, NULL);
+    EXPECT_VERDICT("long", GRANTED);
+    ck_assert_int_eq(rig_held(NULL), CPUS);
+    ck_assert_int_eq(rig_held("n0000"), 4);
+    ck_assert_uint_eq(started, 1);
+    rig_stop();
+}
+END_TEST
+
+START_TEST(pods_that_lost_their_room_meanwhile_are_placed_anew)
+{
+    start();
+    rig_ask("long", CPUS - 8, "");
+    ck_assert_uint_eq(running(), 1);
+    rig_put(PR_KIND_POD, a_pod("intruder", "n0001", 3));
+    rig_remove(PR_KIND_NODE, "n0002");
+    finish(0, NULL);
+    EXPECT_VERDICT("long", GRANTED);
+    ck_assert_int_eq(rig_held(NULL), CPUS - 8);
+    ck_assert_int_le(rig_held("n0001"), 1);
+    ck_assert_uint_eq(started, 1);
+    rig_stop();
+}
+END_TEST
+
+START_TEST(an_outdated_yes_is_not_stored)
+{
+    start();
+    rig_ask("long", CPUS, "");
+    ck_assert_uint_eq(running(), 1);
+    rig_put(PR_KIND_POD, a_pod("intruder", "n0001", 1));
+    finish(0, NULL);
+    EXPECT_VERDICT("long", "");
+    finish(1, NULL);
+    EXPECT_VERDICT("long", REFUSED);
+    EXPECT_MESSAGE("long", "Only 7999 of 8000 pods");
+    ck_assert_int_eq(rig_held(NULL), 0);
+    rig_stop();
+}
+END_TEST
+
+START_TEST(an_outdated_no_is_not_stored)
+{
+    start();
+    rig_ask("long", CPUS + 1, "'noRetry':'true'");
+    ck_assert_uint_eq(running(), 1);
+    add_nodes(NODES, NODES + 1);
+    finish(0, NULL);
+    EXPECT_VERDICT("long", GRANTED);
+    rig_stop();
+}
+END_TEST
+
+START_TEST(room_that_came_during_a_search_is_found_in_the_end)
+{
+    start();
+    rig_ask("long", 2 * CPUS, "");
+    ck_assert_uint_eq(running(), 1);
+    add_nodes(NODES, 2 * NODES);
+    finish(0, NULL);
+    rig_advance(2 * PR_SECOND);
+    finish(1, NULL);
+    EXPECT_VERDICT("long", GRANTED);
+    rig_stop();
+}
+END_TEST
+
+START_TEST(searches_take_turns_and_end_with_their_requests)
+{
+    start();
+    rig_ask("a", CPUS + 1, "");
+    rig_advance(PR_SECOND);
+    rig_ask("b", CPUS + 1, "");
+    rig_advance(PR_SECOND);
+    rig_ask("c", CPUS, "");
+    ck_assert_uint_eq(running(), 2);
+    rig_remove(PR_KIND_REQUEST, "a");
+    ck_assert_uint_eq(running(), 2);
+    ck_assert_ptr_null(searches[0].owner);
+    finish(2, NULL);
+    EXPECT_VERDICT("c", GRANTED);
+    rig_stop();
+    ck_assert_ptr_null(searches[1].owner);
+}
+END_TEST
+
+START_TEST(a_search_that_fails_is_tried_again)
+{
+    start();
+    rig_ask("long", CPUS, "'noRetry':'true'");
+    finish(0, "was killed by signal 9");
+    ck_assert_uint_eq(running(), 0);
+    ck_assert(strstr(pr_buffer_text(&rig.log), "was killed by signal 9"));
+    rig_advance(6 * PR_SECOND);
+    finish(1, NULL);
+    EXPECT_VERDICT("long", GRANTED);
+    rig_stop();
+}
+END_TEST
+
+START_TEST(a_long_purchase_buys_the_same)
+{
+    cloud_start(GROUP("a") "," GROUP("b") "," GROUP("c"));
+    search_in_background();
+    rig_put(PR_KIND_POD_TEMPLATE,
+            with(a_template("spread", 1), "'template':{'metadata':{'labels':{'app':'job'}},'spec':{"
+                                          "'topologySpreadConstraints':[" OVER("zone") "," OVER(
+                                              "kubernetes.io/hostname") "]}}"));
+    ask("long", _i ? BEST_EFFORT : ATOMIC, "spread", 600);
+    rig_advance(PR_MINUTE);
+    EXPECT_SIZES("a=0 b=0 c=0");
+    finish(0, NULL);
+    rig_advance(5 * PR_MINUTE);
+    EXPECT_SIZES("a=100 b=100 c=100");
+    EXPECT_VERDICT("long", PROVISIONED);
+    cloud_stop();
+}
+END_TEST
+
+void add_tests(TCase *tests)
+{
+    tcase_add_test(tests, a_long_search_holds_up_nobody_and_is_no_refusal);
+    tcase_add_test(tests, pods_that_lost_their_room_meanwhile_are_placed_anew);
+    tcase_add_test(tests, an_outdated_yes_is_not_stored);
+    tcase_add_test(tests, an_outdated_no_is_not_stored);
+    tcase_add_test(tests, room_that_came_during_a_search_is_found_in_the_end);
+    tcase_add_test(tests, searches_take_turns_and_end_with_their_requests);
+    tcase_add_test(tests, a_search_that_fails_is_tried_again);
+    tcase_add_loop_test(tests, a_long_purchase_buys_the_same, 0, 2);
+}
