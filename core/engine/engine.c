@@ -101,7 +101,7 @@ static void object_changed(void *context, enum pr_kind kind, const char *namespa
         pr_supply_templates_changed(engine->supply);
     else if (pr_kind_info(kind)->requeues != PR_REQUEUES_NONE)
         pr_waiting_note_object(engine, kind, name);
-    pr_supply_object_changed(engine->supply);
+    pr_supply_object_changed(engine->supply, kind);
 }
 
 static void pod_moved(void *context, const struct pr_footprint *pod)

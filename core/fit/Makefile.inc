@@ -15,6 +15,7 @@ libcore_a_SOURCES += \
 	core/fit/kin.c \
 	core/fit/kin.h \
 	core/fit/level.c \
+	core/fit/misfit.c core/fit/misfit.h \
 	core/fit/obstacle.c \
 	core/fit/obstacle.h \
 	core/fit/packing.c \

@@ -88,7 +88,8 @@ struct pr_refusal {
     size_t set; /* the first that no node could take, else the first that is short */
     int64_t fit;
     int64_t wanted;
-    bool never;      /* no node could take this pod even when empty */
+    bool never; /* no node could take this pod even when empty */
+    bool no_nodes;
     bool relational; /* a pod that comes or goes on some other node could change the answer */
     struct pr_cause *causes; /* in a fixed order, whatever their counts */
     size_t cause_count;

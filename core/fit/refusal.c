@@ -273,6 +273,8 @@ static void inquire(struct inquiry *inquiry, pr_set_mask short_sets, struct pr_r
     refusal->set = inquiry->set;
     refusal->fit = trial->sets[inquiry->set].placed;
     refusal->wanted = trial->job->sets[inquiry->set].count;
+    refusal->no_nodes =
+        pr_bitmap_is_empty(&trial->cluster->existing) && pr_bitmap_is_empty(trial->job->candidates);
     refusal->relational = is_relational(trial);
     examine_all(inquiry);
     list_causes(inquiry, refusal);
@@ -317,8 +319,8 @@ void pr_refusal_describe(const struct pr_refusal *refusal, const struct pr_job *
         pr_buffer_printf(text, "%s %s on %zu node%s", i ? "," : ":", refusal->causes[i].text,
                          refusal->causes[i].nodes, refusal->causes[i].nodes == 1 ? "" : "s");
     if (!refusal->cause_count)
-        pr_buffer_puts(text, refusal->never ? ": the cluster has no nodes"
-                                            : ": no way was found to place the rest");
+        pr_buffer_puts(text, refusal->no_nodes ? ": the cluster has no nodes"
+                                               : ": no way was found to place the rest");
     pr_buffer_puts(text, ".");
 }
 

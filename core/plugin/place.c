@@ -89,13 +89,18 @@ static bool fit(struct pr_turn *turn, bool partial)
     return whole;
 }
 
+static bool judges_nodes(const struct pr_turn *turn)
+{
+    return turn->narrower_count > 0 || turn->ranker.function;
+}
+
 static bool buy(struct pr_turn *turn, bool partial)
 {
     struct pr_call *call = turn->call;
     struct pr_buy_filter filter = { turn, pr_turn_allows };
     struct pr_purchase purchase = {
         .job = &turn->job,
-        .filter = turn->narrower_count > 0 || turn->ranker.function ? &filter : NULL,
+        .filter = judges_nodes(turn) ? &filter : NULL,
         /* A second purchase in one turn must not repeat the order ids of the first. */
         .seed = call->seed + turn->purchases++ * UINT64_C(0x9e3779b97f4a7c15),
         .partial = partial,
@@ -240,6 +245,16 @@ const struct provreq_delivery *pr_host_delivery(provreq_call *handle)
     return &turn->delivery;
 }
 
+/* A group that is full or out of stock today may deliver tomorrow. */
+static bool new_node_could_take(struct pr_turn *turn, size_t set)
+{
+    struct pr_buy_filter filter = { turn, pr_turn_allows };
+
+    return turn->call->may_grow && turn->call->supply &&
+           pr_supply_could_serve(turn->call->supply, &turn->job, set,
+                                 judges_nodes(turn) ? &filter : NULL);
+}
+
 void pr_turn_explain(struct pr_turn *turn, struct pr_buffer *text)
 {
     struct pr_call *call = turn->call;
@@ -250,6 +265,8 @@ void pr_turn_explain(struct pr_turn *turn, struct pr_buffer *text)
     if (!fits && !pr_is_deferred(call->background)) {
         call->no_room = true;
         pr_fit_explain(call->cluster, &turn->job, &turn->placement, &call->refusal);
+        if (call->refusal.never && new_node_could_take(turn, call->refusal.set))
+            call->refusal.never = false;
         pr_refusal_describe(&call->refusal, &turn->job, text);
     }
     pr_add_sentence(text, pr_buffer_text(&turn->limit));

@@ -5,10 +5,12 @@ libcore_a_SOURCES += \
 	core/supply/buy.c \
 	core/supply/daemon_room.c \
 	core/supply/group.h \
+	core/supply/limits.c \
 	core/supply/market.c core/supply/market.h \
 	core/supply/note.c core/supply/note.h \
 	core/supply/pools.c \
 	core/supply/resize.c \
+	core/supply/sample.c \
 	core/supply/slots.c \
 	core/supply/state.h \
 	core/supply/supply.c core/supply/supply.h \

@@ -14,7 +14,6 @@
 enum {
     MOST_TURNS = 12,
     SPARE_DIVISOR = 8,
-    MOST_NAMED_GROUPS = 8,
 };
 
 /* What purchases are compared by, in this order. */
@@ -190,43 +189,6 @@ static void shop(struct pr_market *market, bool partial, struct pr_trial *best)
         }
         pr_market_free_trial(&trial);
     }
-}
-
-static void describe_offer(const struct pr_offer *offer, struct pr_buffer *why)
-{
-    const struct pr_pool *pool = offer->pool;
-
-    if (offer->state == PR_OFFER_SHAPELESS)
-        pr_buffer_printf(why, "%s has no node to copy and declares no usable capacity", pool->id);
-    else if (offer->state == PR_OFFER_UNREADABLE)
-        pr_buffer_printf(why, "%s has a note that cannot be read", pool->id);
-    else if (offer->state == PR_OFFER_BACKED_OFF)
-        pr_buffer_printf(why, "%s is backed off (%s)", pool->id, pool->back_off_cause);
-    else if (offer->state == PR_OFFER_FULL)
-        pr_buffer_printf(why, "%s is at its maximum size of %" PRId64, pool->id, pool->group.max);
-    else if (offer->headroom == PR_MOST_NEW_NODES)
-        pr_buffer_printf(why, "%s can add at most %d nodes at once", pool->id, PR_MOST_NEW_NODES);
-    else
-        pr_buffer_printf(why, "%s can add %zu before its maximum size of %" PRId64, pool->id,
-                         offer->headroom, pool->group.max);
-}
-
-static void describe_limits(const struct pr_market *market, struct pr_buffer *why)
-{
-    size_t named = 0;
-
-    for (size_t i = 0; i < market->offer_count; i++) {
-        if (market->offers[i].state == PR_OFFER_UNFIT || named++ >= MOST_NAMED_GROUPS)
-            continue;
-        pr_buffer_puts(why, named == 1 ? "New nodes cannot make up the rest: node group " : "; ");
-        describe_offer(&market->offers[i], why);
-    }
-    if (named > MOST_NAMED_GROUPS)
-        pr_buffer_printf(why, "; and %zu more", named - MOST_NAMED_GROUPS);
-    if (named == 0)
-        pr_buffer_puts(why, market->offer_count
-                                ? "No node group has nodes that could take these pods"
-                                : "There is no node group to grow");
 }
 
 struct order_id {
@@ -430,7 +392,7 @@ bool pr_supply_buy(struct pr_supply *supply, const struct pr_purchase *purchase,
     bool whole = answered && best->whole;
 
     if (answered && !whole && supply->connected && why)
-        describe_limits(market, why);
+        pr_market_describe_limits(market, &best->placement, why);
     if (whole || (answered && purchase->partial))
         write_record(market, best, purchase->seed, record, topology_value);
     pr_market_free_trial(best);

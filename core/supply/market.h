@@ -88,6 +88,10 @@ double pr_market_waste(const struct pr_market *market, const struct pr_trial *tr
 /* The index of a new node among its offer's, or SIZE_MAX for a node that is not new. */
 size_t pr_market_locate(const struct pr_market *market, pr_node_id node, size_t *offer);
 
+/* limits.c: why the offers cannot make up what the placement lacks. */
+void pr_market_describe_limits(const struct pr_market *market, const struct pr_placement *placement,
+                               struct pr_buffer *why);
+
 void pr_market_free_trial(struct pr_trial *trial);
 
 /* balance.c. A digest of the node's domains in the job's spreads other than by host; 0 if the job

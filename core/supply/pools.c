@@ -84,6 +84,7 @@ static void destroy_pool(struct pr_supply *supply, struct pr_pool *pool)
     forget_group(pool);
     json_decref(pool->template);
     json_decref(pool->copied);
+    json_decref(pool->sampling.first_taints);
     free(pool->note_error);
     free(pool->spares);
     free(pool->back_off_cause);

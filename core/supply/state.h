@@ -81,6 +81,15 @@ enum pr_call_state {
     PR_CALL_ANSWERED, /* and its effect has not been seen yet */
 };
 
+/* What is remembered of the members that a template was copied from. */
+struct pr_sampling {
+    uint64_t digest;
+    uint64_t newest; /* the mark of the newest that was seen */
+    pr_millis newest_created;
+    json_t *first_taints; /* those that it had then; or NULL */
+    bool several;         /* more than one member has shown the taints */
+};
+
 struct pr_pool {
     char *id;
     struct pr_group group; /* as last reported; zeroes once it is gone */
@@ -99,6 +108,7 @@ struct pr_pool {
     json_t *template; /* or NULL */
     json_t *copied;   /* from a member, now or earlier; or NULL */
     uint64_t model;   /* that member's mark */
+    struct pr_sampling sampling;
     uint64_t edition;
 
     pr_millis backed_off_until; /* steady */
@@ -156,6 +166,7 @@ struct pr_supply {
     struct pr_shape **daemons;
     size_t daemon_count;
     bool daemons_stale;
+    uint64_t storage_changes; /* counts those of CSINode and CSIStorageCapacity objects */
 
     struct pr_bitmap coming;
     struct pr_bitmap withheld;
@@ -199,6 +210,8 @@ static inline bool pr_pool_exists(const struct pr_pool *pool)
 /* template.c */
 bool pr_node_has_arrived(const struct pr_supply *supply, const struct pr_pool *pool,
                          pr_node_id node, pr_node_id slot);
+bool pr_member_can_be_copied(const struct pr_supply *supply, const struct pr_pool *pool,
+                             const struct pr_member *member);
 void pr_pool_choose_template(struct pr_supply *supply, struct pr_pool *pool);
 pr_node_id pr_pool_plan_node(struct pr_supply *supply, const struct pr_pool *pool, const char *name,
                              struct pr_error *err);
@@ -221,6 +234,12 @@ bool pr_slot_try_node(struct pr_supply *supply, struct pr_slot *slot);
 void pr_daemon_room_keep(struct pr_supply *supply, pr_node_id node, pr_millis until);
 void pr_daemon_room_update(struct pr_supply *supply);
 void pr_daemon_room_free(struct pr_supply *supply);
+
+/* sample.c. The first renews pool->copied. The second is a new reference to what holds of it once
+ * the members have gone. */
+void pr_pool_copy_members(struct pr_supply *supply, struct pr_pool *pool,
+                          const struct pr_member *model);
+json_t *pr_pool_remembered_template(const struct pr_pool *pool);
 
 /* wishes.c */
 struct pr_wish *pr_wish_find(const struct pr_supply *supply, const char *group, const char *id);

@@ -146,9 +146,12 @@ void pr_supply_templates_changed(struct pr_supply *supply)
     supply->daemons_stale = supply->dirty = true;
 }
 
-void pr_supply_object_changed(struct pr_supply *supply)
+void pr_supply_object_changed(struct pr_supply *supply, enum pr_kind kind)
 {
-    supply->dirty |= supply->awaits_settling;
+    bool of_nodes = kind == PR_KIND_CSI_NODE || kind == PR_KIND_STORAGE_CAPACITY;
+
+    supply->storage_changes += of_nodes;
+    supply->dirty |= supply->awaits_settling || of_nodes;
 }
 
 const struct pr_bitmap *pr_supply_coming(const struct pr_supply *supply)

@@ -68,7 +68,7 @@ const json_t *pr_supply_template(const struct pr_supply *supply, const char *gro
  * for all but nodes, pods and requests. */
 void pr_supply_node_changed(struct pr_supply *supply, pr_node_id node);
 void pr_supply_templates_changed(struct pr_supply *supply);
-void pr_supply_object_changed(struct pr_supply *supply);
+void pr_supply_object_changed(struct pr_supply *supply, enum pr_kind kind);
 
 enum pr_orders_state {
     PR_ORDERS_DRAFT,  /* not stored and confirmed yet: slots to share, but nothing is bought */
@@ -122,6 +122,10 @@ struct pr_purchase {
 
 bool pr_supply_buy(struct pr_supply *supply, const struct pr_purchase *purchase,
                    struct pr_record *record, const char **topology_value, struct pr_buffer *why);
+
+/* Whether some group's nodes could take a pod of the set, whatever its size and stock are now. */
+bool pr_supply_could_serve(struct pr_supply *supply, const struct pr_job *job, size_t set,
+                           const struct pr_buy_filter *filter);
 
 /* How the slots and orders of a record stand. Nodes that were there all along are not counted. */
 struct pr_delivery {

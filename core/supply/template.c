@@ -6,6 +6,7 @@
 
 #include "base/json.h"
 #include "base/log.h"
+#include "model/template_node.h"
 
 /* Taints that tell a node's state, not its kind. A key that ends in a slash is a prefix. */
 static const struct passing_taint {
@@ -117,17 +118,15 @@ void pr_drop_passing_taints(json_t *node)
         (void)json_object_del(pr_json_at(node, "spec"), "taints");
 }
 
-/* Takes the Node over, and strips it of what is true of one node or one moment only. */
-static json_t *generalized(json_t *node)
+/* Takes the Node over. */
+static json_t *without_passing_taints(json_t *node)
 {
     pr_drop_passing_taints(node);
-    (void)json_object_del(pr_json_at(node, "metadata"), "name");
-    (void)json_object_del(pr_json_at(node, "metadata.labels"), "kubernetes.io/hostname");
     return node;
 }
 
-static bool can_be_copied(const struct pr_supply *supply, const struct pr_pool *pool,
-                          const struct pr_member *member)
+bool pr_member_can_be_copied(const struct pr_supply *supply, const struct pr_pool *pool,
+                             const struct pr_member *member)
 {
     if (!member || !member->arrived || member->machine->state == PR_MACHINE_DELETING)
         return false;
@@ -138,37 +137,38 @@ static bool can_be_copied(const struct pr_supply *supply, const struct pr_pool *
     return pr_node_has_arrived(supply, pool, member->node, PR_NO_NODE);
 }
 
-/* The member copied before, so that planned nodes stay as they are; else the newest. */
+/* The member copied before, so that planned nodes stay as they are; else the newest that was not
+ * just bought; else the one that has had the longest to settle. */
 static const struct pr_member *model_of(const struct pr_supply *supply, const struct pr_pool *pool)
 {
-    const struct pr_member *member = pr_pool_member(pool, pool->model);
+    const struct pr_member *model = pr_pool_member(pool, pool->model);
 
-    if (can_be_copied(supply, pool, member))
-        return member;
-    for (size_t i = pool->group.machine_count; i-- > 0;)
-        if (can_be_copied(supply, pool, &pool->members[i]))
-            return &pool->members[i];
-    return NULL;
+    if (pr_member_can_be_copied(supply, pool, model))
+        return model;
+    model = NULL;
+    for (size_t i = pool->group.machine_count; i-- > 0 && (!model || model->ordered);)
+        if (pr_member_can_be_copied(supply, pool, &pool->members[i]))
+            model = &pool->members[i];
+    return model;
 }
 
 static json_t *best_template(struct pr_supply *supply, struct pr_pool *pool)
 {
     const struct pr_member *model = model_of(supply, pool);
+    pr_node_id node = PR_NO_NODE;
 
     if (model) {
-        json_decref(pool->copied);
-        pool->copied = generalized(pr_node_to_json(supply->cluster, model->node));
-        pool->model = model->mark;
-        pr_bitmap_set(&supply->watched, model->node);
-    }
-    if (pool->copied)
+        pr_pool_copy_members(supply, pool, model);
         return json_incref(pool->copied);
+    }
+    for (size_t i = 0; i < pool->group.machine_count && node == PR_NO_NODE; i++)
+        node = pool->members[i].node;
+    if (pool->copied)
+        return node == PR_NO_NODE ? pr_pool_remembered_template(pool) : json_incref(pool->copied);
     if (pool->group.template)
-        return generalized(json_deep_copy(pool->group.template));
-    for (size_t i = 0; i < pool->group.machine_count; i++)
-        if (pool->members[i].node != PR_NO_NODE)
-            return generalized(pr_node_to_json(supply->cluster, pool->members[i].node));
-    return NULL;
+        return without_passing_taints(json_deep_copy(pool->group.template));
+    return node == PR_NO_NODE ? NULL
+                              : without_passing_taints(pr_node_template(supply->cluster, node));
 }
 
 void pr_pool_choose_template(struct pr_supply *supply, struct pr_pool *pool)

@@ -24,12 +24,9 @@ static void report(void)
 
 static void resize(void *context PR_UNUSED, const struct pr_resize *wanted)
 {
-    char *text = pr_exec_resize_text(wanted);
-
     ck_assert_ptr_null(call);
-    call = json_loads(text, 0, NULL);
+    call = pr_exec_resize_json(wanted);
     ticket = wanted->ticket;
-    free(text);
 }
 
 static void refresh(void *context PR_UNUSED)
@@ -181,6 +178,7 @@ START_TEST(giving_back_waits_for_a_rollout_and_stops_at_the_minimum)
     EXPECT_VERDICT("probe", REFUSED);
     change("'canShrink':true");
     ck_assert_int_eq(size(), 1);
+    rig_advance(3 * PR_HOUR);
     ck_assert_str_eq(pr_json_text(group, "note"), "");
     stop();
 }
@@ -264,6 +262,143 @@ START_TEST(another_shards_order_is_left_alone)
 }
 END_TEST
 
+#define TAINT(key) "'spec':{'taints':[{'key':'" key "','effect':'NoSchedule'}]}"
+#define LABEL(key, value) "'metadata':{'labels':{'" key "':'" value "'}}"
+#define SELECTS(key, value) "'nodeSelector':{'" key "':'" value "'}"
+#define PLAIN "'spec':{}"
+
+/* Members m1, m2 and so on, oldest first, each with a patch and no room left. */
+static void add_members(const char *const *patches, size_t most)
+{
+    json_t *machines = pr_json_at(group, "machines");
+
+    for (size_t i = 0; i < most && patches[i]; i++) {
+        char name[] = { 'm', (char)('1' + i), 0 };
+
+        rig_put(PR_KIND_NODE, with(with(a_node(name, 4), GPUS(8)), "%s", patches[i]));
+        rig_put(PR_KIND_POD, a_pod(name, name, 4));
+        pr_json_append(machines, with(json_object(),
+                                      "'id':'%s','node':'%s','state':'running',"
+                                      "'created':'2020-01-0%zuT00:00:00Z'",
+                                      name, name, i + 1));
+    }
+    pr_json_set(group, "size", json_integer((json_int_t)json_array_size(machines)));
+    change("'version':'1'");
+}
+
+static const struct {
+    const char *members[3];
+    const char *pod;
+    const char *refusal; /* NULL if a node is bought */
+} likenesses[] = {
+    { { PLAIN, TAINT("repair") }, "", NULL },
+    { { TAINT("repair"), PLAIN }, "", NULL },
+    { { TAINT("team"), TAINT("team") }, "", "g has the untolerated taint team" },
+    { { PLAIN, LABEL("debug", "1") }, SELECTS("debug", "1"), "g has no label debug" },
+    { { LABEL("a", "1"), LABEL("a", "1"), PLAIN }, SELECTS("a", "1"), NULL },
+    { { LABEL("rack", "1"), LABEL("rack", "2") }, SELECTS("rack", "2"), "has no label rack" },
+    { { LABEL("disk/node", "m1") }, SELECTS("disk/node", "m1"), "has the wrong label disk/node" },
+    { { NULL }, SELECTS("a", "1"), "g, as declared, has no label a for the node selector" },
+    { { NULL },
+      "'containers':[{'name':'c','resources':{'requests':{'ephemeral-storage':1}}}]",
+      "g, as declared, has no ephemeral-storage" },
+    { { NULL },
+      "'volumes':[{'name':'v','persistentVolumeClaim':{'claimName':'data'}}]",
+      "cannot mount claim data" },
+};
+
+START_TEST(a_new_node_is_like_its_group)
+{
+    start();
+    add_members(likenesses[_i].members, PR_COUNT(likenesses[_i].members));
+    int64_t before = size();
+
+    rig_patch(PR_KIND_POD_TEMPLATE, "whole", "'template':{'spec':{%s}}", likenesses[_i].pod);
+    order(1);
+    ck_assert_int_eq(size(), before + !likenesses[_i].refusal);
+    if (likenesses[_i].refusal)
+        EXPECT_MESSAGE("job", likenesses[_i].refusal);
+    stop();
+}
+END_TEST
+
+START_TEST(the_only_members_taint_is_not_remembered)
+{
+    start();
+    add_members((const char *[]){ _i ? TAINT("retired") : PLAIN }, 1);
+    rig_patch(PR_KIND_NODE, "m1", TAINT("retired"));
+    rig_advance(PR_SECOND);
+    if (_i) {
+        rig_remove(PR_KIND_NODE, "m1");
+        change("'size':0,'machines':[]");
+    }
+    order(1);
+    ck_assert_int_eq(size(), _i ? 1 : 2);
+    stop();
+}
+END_TEST
+
+START_TEST(a_new_node_runs_the_static_pods)
+{
+    start();
+    add_members((const char *[]){ PLAIN }, 1);
+    rig_put(PR_KIND_POD, with(a_pod("proxy", "m1", 1),
+                              "'metadata':{'annotations':{'kubernetes.io/config.mirror':'x'}}"));
+    rig_put(PR_KIND_POD_TEMPLATE, a_template("one", 1));
+    ask("job", ATOMIC, "one", 4);
+    rig_advance(PR_SECOND);
+    ck_assert_int_eq(size(), 3);
+    stop();
+}
+END_TEST
+
+START_TEST(a_new_node_has_its_own_storage_and_attach_limit)
+{
+    start();
+    add_members((const char *[]){ LABEL("disk/node", "m1") }, 1);
+    rig_put(PR_KIND_CSI_DRIVER,
+            parse("{'metadata':{'name':'disk'},'spec':{'storageCapacity':true}}"));
+    rig_put(PR_KIND_STORAGE_CLASS, parse("{'metadata':{'name':'local'},'provisioner':'disk',"
+                                         "'volumeBindingMode':'WaitForFirstConsumer'}"));
+    rig_put(PR_KIND_POD_TEMPLATE,
+            with(a_template("one", 1), "'template':{'spec':{'volumes':[{'name':'v','ephemeral':{"
+                                       "'volumeClaimTemplate':{'spec':{'storageClassName':'local',"
+                                       "'resources':{'requests':{'storage':'5Gi'}}}}}}]}}"));
+    rig_put(PR_KIND_CSI_NODE, parse("{'metadata':{'name':'m1'},'spec':{'drivers':["
+                                    "{'name':'disk','allocatable':{'count':2}}]}}"));
+    ask("job", ATOMIC, "one", 4);
+    rig_advance(PR_SECOND);
+    EXPECT_MESSAGE("job", "g has no storage for claim v");
+    /* The member's disk is full, but it has shown what it can give. */
+    rig_put(PR_KIND_VOLUME,
+            parse("{'metadata':{'name':'used'},'status':{'phase':'Bound'},'spec':{"
+                  "'storageClassName':'local','capacity':{'storage':'5Gi'},'nodeAffinity':{"
+                  "'required':{'nodeSelectorTerms':[{'matchExpressions':["
+                  "{'key':'disk/node','operator':'In','values':['m1']}]}]}}}}"));
+    rig_put(PR_KIND_STORAGE_CAPACITY,
+            parse("{'metadata':{'name':'m1','namespace':'default'},'storageClassName':'local',"
+                  "'capacity':'0','nodeTopology':{'matchLabels':{'disk/node':'m1'}}}"));
+    rig_advance(PR_MINUTE);
+    ck_assert_int_eq(size(), 3);
+    stop();
+}
+END_TEST
+
+START_TEST(only_a_pod_that_no_group_suits_can_never_fit)
+{
+    start();
+    change("'max':0");
+    rig_put(PR_KIND_POD_TEMPLATE, a_template("huge", 5));
+    ask("huge", ATOMIC, "huge", 1);
+    order(1);
+    EXPECT_MESSAGE("huge", "could ever");
+    EXPECT_MESSAGE("huge", "has too little cpu");
+    EXPECT_MESSAGE("job", "fit now: the cluster has no nodes");
+    EXPECT_MESSAGE("job", "is at its maximum size");
+    stop();
+}
+END_TEST
+
 void add_tests(TCase *tests)
 {
     ADD_TABLE_TEST(tests, a_node_counts_once_it_is_fully_there, starts);
@@ -273,5 +408,10 @@ void add_tests(TCase *tests)
     ADD_TABLE_TEST(tests, a_failure_is_named, failures);
     ADD_TABLE_TEST(tests, an_unreadable_note_is_never_overwritten, unreadable);
     tcase_add_test(tests, the_maximum_is_checked_again_when_sending);
+    ADD_TABLE_TEST(tests, a_new_node_is_like_its_group, likenesses);
+    tcase_add_loop_test(tests, the_only_members_taint_is_not_remembered, 0, 2);
+    tcase_add_test(tests, a_new_node_runs_the_static_pods);
+    tcase_add_test(tests, a_new_node_has_its_own_storage_and_attach_limit);
+    tcase_add_test(tests, only_a_pod_that_no_group_suits_can_never_fit);
     tcase_add_test(tests, another_shards_order_is_left_alone);
 }

@@ -1,0 +1,142 @@
+#include "fit/misfit.h"
+
+#include <stdlib.h>
+
+#include "fit/room.h"
+
+static char *short_resource(const struct pr_cluster *cluster, const struct pr_footprint *pod,
+                            pr_node_id node)
+{
+    for (size_t i = 0; i < pod->request_count; i++) {
+        const struct pr_amount *request = &pod->requests[i];
+        struct pr_room room = pr_node_room(cluster, node, request->resource);
+
+        if (pr_less(room.allocatable, room.daemons) < request->value)
+            return pr_format("has %s %s", room.allocatable ? "too little" : "no",
+                             request->resource);
+    }
+    return NULL;
+}
+
+static const char *unmet_key(const struct pr_selector *selector, const struct pr_node *node)
+{
+    for (size_t i = 0; i < selector->count; i++) {
+        const struct pr_requirement *requirement = &selector->requirements[i];
+
+        if (!pr_requirement_holds(requirement, pr_labels_get(node->labels, requirement->key)))
+            return requirement->key;
+    }
+    return NULL;
+}
+
+/* Of terms that all fail, the first stands for the rest. */
+static const char *unmet_term_key(const struct pr_node_selector *selector,
+                                  const struct pr_node *node)
+{
+    if (pr_node_selector_matches(selector, node->name, node->labels) || !selector->count)
+        return NULL;
+    return unmet_key(&selector->terms[0].labels, node);
+}
+
+/* `key` may be NULL, where no one label is at fault. */
+static char *wrong_label(const struct pr_node *node, const char *key, const char *needed_by,
+                         const char *name)
+{
+    if (!key)
+        return pr_format("does not match %s%s", needed_by, name);
+    return pr_format("has %s label %s for %s%s",
+                     pr_labels_get(node->labels, key) ? "the wrong" : "no", key, needed_by, name);
+}
+
+static char *unselected(const struct pr_shape *shape, const struct pr_node *node)
+{
+    const char *key = unmet_key(&shape->node_selector, node);
+
+    return key ? wrong_label(node, key, "the node selector", "")
+               : wrong_label(node, unmet_term_key(shape->node_affinity, node), "the node affinity",
+                             "");
+}
+
+static char *out_of_reach(const struct pr_cluster *cluster, const struct pr_shape *shape,
+                          const struct pr_node *node, const char *claim_name)
+{
+    const struct pr_claim *claim = pr_cluster_object(cluster, PR_KIND_VOLUME_CLAIM,
+                                                     shape->footprint->namespace_name, claim_name);
+    const struct pr_volume *volume =
+        claim ? pr_cluster_object(cluster, PR_KIND_VOLUME, "", claim->volume_name) : NULL;
+
+    return wrong_label(node, volume ? unmet_term_key(volume->node_affinity, node) : NULL,
+                       "the volume of claim ", claim_name);
+}
+
+static char *describe(const struct pr_cluster *cluster, const struct pr_shape *shape,
+                      const struct pr_node *node, struct pr_block block)
+{
+    switch (block.obstacle) {
+    case PR_OBSTACLE_NODE_NAME:
+        return pr_strdup("does not match the nodeName");
+    case PR_OBSTACLE_SELECTOR:
+        return unselected(shape, node);
+    case PR_OBSTACLE_TAINT:
+        return pr_format("has the untolerated taint %s", block.subject);
+    case PR_OBSTACLE_NO_LABEL:
+        return pr_format("has no label %s", block.subject);
+    case PR_OBSTACLE_PORT:
+        return pr_strdup("has a host port in use");
+    case PR_OBSTACLE_CLAIM:
+        return pr_format("cannot mount claim %s, which is missing or not bound", block.subject);
+    case PR_OBSTACLE_VOLUME_ELSEWHERE:
+        return out_of_reach(cluster, shape, node, block.subject);
+    case PR_OBSTACLE_NO_VOLUME:
+        return pr_format("has no storage for claim %s", block.subject);
+    case PR_OBSTACLE_ATTACH_LIMIT:
+        return pr_format("can attach too few volumes of %s", block.subject);
+    default:
+        return NULL;
+    }
+}
+
+static struct pr_misfit misfit_of(struct pr_trial *trial, uint32_t set, pr_node_id id)
+{
+    const struct pr_shape *shape = trial->sets[set].shape;
+    const struct pr_node *node = &trial->cluster->nodes[id];
+    const char *key = trial->job->topology_key;
+    struct pr_block block = pr_room_block(trial, set, id);
+    char *cause = short_resource(trial->cluster, shape->footprint, id);
+
+    if (!cause && key && !pr_node_label(trial->cluster, id, key))
+        cause = pr_format("has no label %s", key);
+    if (cause)
+        return (struct pr_misfit){ cause, true };
+    cause = describe(trial->cluster, shape, node, block);
+    return (struct pr_misfit){ cause, cause && block.obstacle != PR_OBSTACLE_CLAIM };
+}
+
+struct pr_misfit *pr_fit_misfits(const struct pr_cluster *cluster, const struct pr_job *job,
+                                 const pr_node_id *nodes, size_t count)
+{
+    struct pr_misfit *misfits = pr_alloc_array(count * job->set_count, sizeof *misfits);
+    struct pr_bitmap candidates = { 0 };
+    struct pr_job on_these = *job;
+    struct pr_trial trial;
+
+    for (size_t i = 0; i < count; i++)
+        pr_bitmap_set(&candidates, nodes[i]);
+    on_these.candidates = &candidates;
+    on_these.ranks = NULL;
+    pr_trial_start(&trial, cluster, &on_these, true);
+    for (size_t i = 0; i < count; i++)
+        for (uint32_t set = 0; set < trial.set_count; set++)
+            if (trial.sets[set].shape)
+                misfits[i * job->set_count + set] = misfit_of(&trial, set, nodes[i]);
+    pr_trial_free(&trial);
+    pr_bitmap_free(&candidates);
+    return misfits;
+}
+
+void pr_misfits_free(struct pr_misfit *misfits, size_t count)
+{
+    for (size_t i = 0; i < count; i++)
+        free(misfits[i].cause);
+    free(misfits);
+}

@@ -1,0 +1,283 @@
+/* The template that a sample of a group's members gives: what they share, and not what only one of
+ * them has or has been given. */
+#include "supply/state.h"
+
+#include <string.h>
+
+#include "base/json.h"
+#include "base/table.h"
+#include "model/template_node.h"
+
+enum {
+    MAX_SAMPLE = 5
+};
+
+struct sample {
+    /* The model first. The others have had their time to get labels and static pods. */
+    const struct pr_member *members[MAX_SAMPLE];
+    json_t *nodes[MAX_SAMPLE];
+    size_t count;
+    const struct pr_member *newest; /* it may be among them */
+    json_t *newest_node;
+};
+
+static bool is_established(const struct pr_supply *supply, const struct pr_pool *pool,
+                           const struct pr_member *member, const struct pr_member *model)
+{
+    pr_millis created = member->machine->created;
+
+    if (!created)
+        return !member->ordered;
+    return member < model || created + pool->group.provision_time < supply->now.wall;
+}
+
+/* Returns a digest of all that is read of the sample. */
+static uint64_t choose(struct pr_supply *supply, const struct pr_pool *pool,
+                       const struct pr_member *model, struct sample *sample)
+{
+    uint64_t digest = pr_hash_mix(supply->storage_changes, model->ordered);
+
+    *sample = (struct sample){ .members = { model }, .count = 1, .newest = model };
+    for (size_t i = pool->group.machine_count; sample->count < MAX_SAMPLE && i-- > 0;) {
+        const struct pr_member *member = &pool->members[i];
+        bool established = is_established(supply, pool, member, model);
+
+        if (member == model || (!established && member < sample->newest) ||
+            !pr_member_can_be_copied(supply, pool, member))
+            continue;
+        if (member > sample->newest)
+            sample->newest = member;
+        if (established)
+            sample->members[sample->count++] = member;
+    }
+    for (size_t i = 0; i <= sample->count; i++) {
+        const struct pr_member *member = i < sample->count ? sample->members[i] : sample->newest;
+
+        digest = pr_hash_mix(pr_hash_mix(digest, member->mark),
+                             pr_node_template_digest(supply->cluster, member->node));
+    }
+    return digest;
+}
+
+static size_t count_label(const struct sample *sample, const char *key, const char *value)
+{
+    size_t count = 0;
+
+    for (size_t i = 0; i < sample->count; i++)
+        count += pr_same_text(pr_json_label(sample->nodes[i], key), value);
+    return count;
+}
+
+static bool is_zone(const char *key)
+{
+    const char *slash = strrchr(key, '/');
+
+    return slash && pr_starts_with(slash + 1, "zone");
+}
+
+/* One odd member is outvoted. Where more differ, the next node's value is known only if the group
+ * declares it. A zone is guessed all the same, since many pods need one but not which. */
+static json_t *shared_labels(const struct sample *sample, const json_t *declared)
+{
+    size_t quorum = sample->count > 2 ? sample->count - 1 : sample->count;
+    json_t *labels = json_object(), *value;
+    const char *key;
+
+    for (size_t i = PR_MIN(sample->count, 2); i-- > 0;) {
+        json_object_foreach (pr_json_at(sample->nodes[i], "metadata.labels"), key, value) {
+            const char *promised = pr_json_label(declared, key);
+            bool shared = count_label(sample, key, json_string_value(value)) >= quorum;
+
+            if (shared || (is_zone(key) && !promised && !json_object_get(labels, key)))
+                pr_json_set(labels, key, json_incref(value));
+            else if (promised && !json_object_get(labels, key))
+                pr_json_set_text(labels, key, promised);
+        }
+    }
+    return labels;
+}
+
+static bool lists_taint(const json_t *taints, const json_t *wanted)
+{
+    for (size_t i = 0; i < json_array_size(taints); i++) {
+        const json_t *taint = json_array_get(taints, i);
+
+        if (pr_same_text(pr_json_text(taint, "key"), pr_json_text(wanted, "key")) &&
+            pr_same_text(pr_json_text(taint, "effect"), pr_json_text(wanted, "effect")))
+            return true;
+    }
+    return false;
+}
+
+static json_t *taints_of(const json_t *node)
+{
+    return pr_json_at(node, "spec.taints");
+}
+
+/* A taint that a node gets later in its life, as for a repair, is not one that new nodes have. */
+static void note_first_taints(struct pr_sampling *sampling, const struct sample *sample)
+{
+    const struct pr_member *newest = sample->newest;
+    pr_millis created = newest->machine->created;
+    json_t *taints = taints_of(sample->newest_node);
+
+    if (sample->count > 1 || newest != sample->members[0])
+        sampling->several = true;
+    if (newest->mark == sampling->newest || (created && created <= sampling->newest_created))
+        return;
+    sampling->several = sample->count > 1 || newest != sample->members[0] ||
+                        (taints && json_equal(taints, sampling->first_taints));
+    sampling->newest = newest->mark;
+    sampling->newest_created = created;
+    json_decref(sampling->first_taints);
+    sampling->first_taints = json_incref(taints);
+}
+
+/* Those that the newest member came with and all have, and declared ones that any has. */
+static json_t *shared_taints(const struct pr_pool *pool, const struct sample *sample)
+{
+    json_t *taints = json_array(), *taint;
+    size_t index;
+
+    for (size_t i = 0; i < sample->count; i++) {
+        json_array_foreach (taints_of(sample->nodes[i]), index, taint) {
+            bool shared = lists_taint(pool->sampling.first_taints, taint) &&
+                          lists_taint(taints_of(sample->newest_node), taint);
+
+            for (size_t other = 0; other < sample->count; other++)
+                shared &= lists_taint(taints_of(sample->nodes[other]), taint);
+            if ((shared || lists_taint(taints_of(pool->group.template), taint)) &&
+                !lists_taint(taints, taint))
+                pr_json_append(taints, json_incref(taint));
+        }
+    }
+    return taints;
+}
+
+/* `value` is borrowed. An empty one removes the key, so that equal templates compare equal. */
+static void set_part(json_t *object, const char *key, json_t *value)
+{
+    if (json_array_size(value) || json_object_size(value))
+        pr_json_set(object, key, json_incref(value));
+    else
+        (void)json_object_del(object, key);
+}
+
+static json_t *fewest_static_pods(const struct sample *sample)
+{
+    json_t *fewest = pr_json_at(sample->nodes[0], "staticPods");
+
+    for (size_t i = 1; i < sample->count; i++) {
+        json_t *pods = pr_json_at(sample->nodes[i], "staticPods");
+
+        if (json_array_size(pods) < json_array_size(fewest))
+            fewest = pods;
+    }
+    return fewest;
+}
+
+static void add_missing(json_t *object, const json_t *template, const char *key)
+{
+    json_t *more = pr_json_at(template, key);
+
+    if (more && json_object_update_missing(object, more) < 0)
+        pr_out_of_memory();
+}
+
+/* A driver may be down on a member, and its disks full, so what was seen before still counts. */
+static void add_storage(const struct pr_supply *supply, const struct pr_pool *pool,
+                        const struct sample *sample, json_t *template)
+{
+    json_t *limits = json_object(), *local = json_object();
+
+    add_missing(local, pool->copied, "localStorage");
+    for (size_t i = 0; i < sample->count; i++) {
+        add_missing(limits, sample->nodes[i], "attachLimits");
+        pr_node_add_local_storage(supply->cluster, sample->members[i]->node, local);
+    }
+    add_missing(limits, pool->copied, "attachLimits");
+    add_missing(limits, pool->group.template, "attachLimits");
+    set_part(template, "attachLimits", limits);
+    set_part(template, "localStorage", local);
+    json_decref(limits);
+    json_decref(local);
+}
+
+static json_t *template_of(const struct pr_supply *supply, const struct pr_pool *pool,
+                           const struct sample *sample)
+{
+    json_t *template = json_deep_copy(sample->nodes[0]), *value;
+    json_t *labels = shared_labels(sample, pool->group.template);
+    json_t *taints = shared_taints(pool, sample);
+    const char *key;
+
+    /* A node that was just bought may not have all its labels yet. */
+    if (sample->members[0]->ordered)
+        add_missing(labels, pool->group.template, "metadata.labels");
+    json_object_foreach (pr_json_at(template, "ownLabels"), key, value)
+        (void)json_object_del(labels, key);
+    pr_json_set(pr_json_at(template, "metadata"), "labels", labels);
+    pr_json_set(template, "spec", json_object());
+    set_part(pr_json_at(template, "spec"), "taints", taints);
+    json_decref(taints);
+    set_part(template, "staticPods", fewest_static_pods(sample));
+    add_storage(supply, pool, sample, template);
+    return template;
+}
+
+static json_t *read_member(const struct pr_supply *supply, const struct pr_member *member)
+{
+    json_t *node = pr_node_template(supply->cluster, member->node);
+
+    pr_drop_passing_taints(node);
+    return node;
+}
+
+static void copy_sample(const struct pr_supply *supply, struct pr_pool *pool, struct sample *sample)
+{
+    json_t *template;
+
+    for (size_t i = 0; i < sample->count; i++)
+        sample->nodes[i] = read_member(supply, sample->members[i]);
+    sample->newest_node = read_member(supply, sample->newest);
+    note_first_taints(&pool->sampling, sample);
+    template = template_of(supply, pool, sample);
+    json_decref(pool->copied);
+    pool->copied = template;
+    for (size_t i = 0; i < sample->count; i++)
+        json_decref(sample->nodes[i]);
+    json_decref(sample->newest_node);
+}
+
+void pr_pool_copy_members(struct pr_supply *supply, struct pr_pool *pool,
+                          const struct pr_member *model)
+{
+    struct sample sample;
+    uint64_t digest = choose(supply, pool, model, &sample);
+
+    if (!pool->copied || digest != pool->sampling.digest)
+        copy_sample(supply, pool, &sample);
+    pool->sampling.digest = digest;
+    pool->model = model->mark;
+    /* Each pod that comes to a watched node costs a survey, so the others are watched only while
+     * one of them could clear the group of a taint. */
+    for (size_t i = 0; i < (taints_of(pool->copied) ? sample.count : 1); i++)
+        pr_bitmap_set(&supply->watched, sample.members[i]->node);
+}
+
+/* An undeclared taint that only one member ever showed goes with that member. Were it kept in
+ * error, no node would be bought that could show the error. */
+json_t *pr_pool_remembered_template(const struct pr_pool *pool)
+{
+    json_t *template, *taints;
+
+    if (pool->sampling.several || !pool->group.template || !taints_of(pool->copied))
+        return json_incref(pool->copied);
+    template = json_deep_copy(pool->copied);
+    taints = taints_of(template);
+    for (size_t i = json_array_size(taints); i-- > 0;)
+        if (!lists_taint(taints_of(pool->group.template), json_array_get(taints, i)))
+            (void)json_array_remove(taints, i);
+    pr_drop_passing_taints(template);
+    return template;
+}
