@@ -93,8 +93,3 @@ char *pr_json_dump(const json_t *value)
         abort();
     return text;
 }
-
-json_t *pr_json_parse(const char *text, size_t length, size_t flags, json_error_t *error)
-{
-    return json_loadb(text, length, flags, error);
-}

@@ -31,8 +31,4 @@ void pr_json_set_text(json_t *object, const char *key, const char *text);
 /* Compact, with sorted keys. The caller frees it. */
 char *pr_json_dump(const json_t *value);
 
-/* Gives what json_loadb() gives, but sooner. `flags` may have JSON_ALLOW_NUL and JSON_DECODE_ANY;
- * `error`, which may be NULL, is set only on failure. */
-json_t *pr_json_parse(const char *text, size_t length, size_t flags, json_error_t *error);
-
 #endif
