@@ -141,9 +141,11 @@ static int read_root(const struct pr_section *root, struct pr_config *config)
 {
     if (pr_section_allow(root, PR_WORDS("class_prefix", "listen", "plugin_dir", "classes",
                                         "node_groups", "keep_nodes", "reservations", "extender",
-                                        "timings", "log")) < 0 ||
+                                        "timings", "log", "expendable_priority_cutoff")) < 0 ||
         read_prefix(root, "class_prefix", &config->class_prefix) < 0 ||
         read_listen(root, config) < 0 ||
+        pr_section_integer(root, "expendable_priority_cutoff", INT32_MIN, INT32_MAX,
+                           &config->expendable_cutoff) < 0 ||
         pr_section_path(root, "plugin_dir", &config->plugin_dir) < 0 ||
         pr_config_read_classes(root, config) < 0 || read_node_groups(root, config) < 0 ||
         read_reservations(root, config) < 0 || read_extender(root, &config->extender) < 0 ||
@@ -176,6 +178,7 @@ struct pr_config *pr_config_parse(const char *path, const char *text, struct pr_
     *config = (struct pr_config){
         .path = path ? pr_strdup(path) : NULL,
         .class_prefix = pr_strdup(""),
+        .expendable_cutoff = PR_DEFAULT_EXPENDABLE_CUTOFF,
         .reservations.keep_time = DEFAULT_KEEP_TIME,
         .health.listen = pr_strdup(DEFAULT_LISTEN),
         .health_is_default = true,
@@ -263,6 +266,7 @@ struct pr_engine_settings pr_config_engine_settings(const struct pr_config *conf
         .class_prefix = config->class_prefix,
         .classes = classes,
         .keep_nodes = config->keep_nodes,
+        .expendable_cutoff = (int32_t)config->expendable_cutoff,
         .serve_reservations = config->reservations.enabled,
         .reservation_class = config->reservations.class_name,
         .reservation_keep_time = config->reservations.keep_time,

@@ -18,6 +18,7 @@ struct pr_config {
     size_t class_count;
     struct pr_groups_settings node_groups;
     bool keep_nodes;
+    int64_t expendable_cutoff;
     struct {
         bool enabled;
         char *class_name; /* without the shard's prefix */

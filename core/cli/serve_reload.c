@@ -31,6 +31,7 @@ static void warn_of_restart(const struct pr_config *old, const struct pr_config 
         bool same;
     } settings[] = {
         { "class_prefix", pr_same_text(old->class_prefix, new->class_prefix) },
+        { "expendable_priority_cutoff", old->expendable_cutoff == new->expendable_cutoff },
         { "listen", same_listener(&old->health, &new->health) },
         { "extender", same_listener(&old->extender, &new->extender) },
         { "node_groups", pr_groups_settings_equal(&old->node_groups, &new->node_groups) },

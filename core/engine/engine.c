@@ -209,6 +209,7 @@ struct pr_engine *pr_engine_create(const struct pr_engine_settings *settings,
     engine->dry_runs = pr_dry_runs_create(engine);
     engine->cluster = pr_cluster_create(
         &(struct pr_cluster_observer){ engine, node_changed, object_changed, pod_moved });
+    pr_cluster_set_expendable_cutoff(engine->cluster, settings->expendable_cutoff);
     engine->ledger = pr_ledger_create(
         engine->cluster, &(struct pr_ledger_observer){ engine, holds_changed, resolve_place });
     engine->supply =

@@ -87,7 +87,8 @@ struct pr_engine_io {
 struct pr_engine_settings {
     const char *class_prefix;
     struct pr_classes *classes;
-    bool keep_nodes; /* annotate booked nodes against scale-down */
+    bool keep_nodes;           /* annotate booked nodes against scale-down */
+    int32_t expendable_cutoff; /* read only at creation */
     bool serve_reservations;
     const char *reservation_class;
     pr_millis reservation_keep_time;
