@@ -55,7 +55,7 @@ static void apply_node_selector(const struct pr_namespace *space, const struct p
 
 static void apply_tolerations(const struct pr_namespace *space, const struct pr_field *spec)
 {
-    json_t *list = pr_json_parse(space->tolerations, strlen(space->tolerations), 0, NULL);
+    json_t *list = json_loadb(space->tolerations, strlen(space->tolerations), 0, NULL);
 
     if (!json_is_array(list))
         pr_field_fail(spec, "the default tolerations of Namespace \"%s\" are not a JSON list",
