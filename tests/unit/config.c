@@ -37,6 +37,7 @@ START_TEST(an_empty_file_gives_the_defaults)
     ck_assert_str_eq(config->health.listen, "127.0.0.1:8085");
     ck_assert(config->health_is_default && !config->extender.listen && !config->keep_nodes);
     ck_assert(!config->reservations.enabled);
+    ck_assert_int_eq(pr_config_engine_settings(config, NULL).expendable_cutoff, -10);
     ck_assert_str_eq(config->reservations.class_name, "check-capacity.autoscaling.x-k8s.io");
     ck_assert_int_eq(config->reservations.keep_time, 24 * PR_HOUR);
     ck_assert(config->log.level == PR_INFO && config->log.format == PR_LOG_TEXT);
@@ -163,6 +164,15 @@ static const struct {
     { "a = [ 1, \"b\" ];", "f:1: mismatched element type" },
 };
 
+START_TEST(no_pod_need_be_expendable)
+{
+    struct pr_config *config = parse("expendable_priority_cutoff = -2147483648;");
+
+    ck_assert_int_eq(pr_config_engine_settings(config, NULL).expendable_cutoff, INT32_MIN);
+    pr_config_destroy(config);
+}
+END_TEST
+
 START_TEST(refuses_with_line_and_cause)
 {
     assert_refused(refusals[_i].text, refusals[_i].message);
@@ -211,6 +221,7 @@ END_TEST
 
 void add_tests(TCase *tests)
 {
+    tcase_add_test(tests, no_pod_need_be_expendable);
     tcase_add_test(tests, an_empty_file_gives_the_defaults);
     tcase_add_test(tests, reads_every_setting);
     ADD_TABLE_TEST(tests, booking_times_default_to_fit_each_other, times);
