@@ -8,8 +8,8 @@ import secrets
 import subprocess
 import sys
 
-from controlplane import NAMESPACE, address, wait_for
-from objects import REQUESTS, node, pod, resource, shape, verdict
+from controlplane import NAMESPACE, PROVREQ, address, wait_for
+from objects import REQUESTS, condition, node, pod, resource, shape, verdict
 from probes import await_log, await_ready, kubeconfig, metric, stop
 from proxies import HttpProxy, TcpProxy
 from world import CORE_CONFIG, PATIENCE, check, fetch, main, scenario
@@ -210,6 +210,35 @@ def connect__a_missing_permission_names_its_remedy(w):
         w.cluster.apply("access/rbac.yaml")
     w.verdict(w.ask("job", 1), "granted")
     stop(controller)
+
+
+@scenario
+def connect__an_unreadable_kind_holds_up_only_its_users(w):
+    def rule(relay):
+        return any(f"/{plural}?" in relay.path and relay.answer(status)
+                   for plural, status in faults.copy().items())
+
+    def says(text):
+        w.expect(needy, lambda obj: text in condition(obj, "Provisioned").get("message", ""), True)
+
+    faults = {"runtimeclasses": 403, "volumeattachments": 500}
+    w.create(node("n0"))
+    sandbox = w.create(resource("node.k8s.io/v1", "RuntimeClass", "sandbox", handler="sandbox"))
+    with HttpProxy(w.cluster, rule) as proxy:
+        path = kubeconfig(w, proxy)
+        controller = w.serve(kubeconfig=path)
+        needy = w.ask("needy", 1, shape("1", runtimeClassName="sandbox"), noRetry="true")
+        w.verdict(w.ask("plain", 1), "granted")
+        await_ready(controller)
+        says("no permission to list and watch runtimeclasses.node.k8s.io")
+        del faults["volumeattachments"]
+        status = subprocess.run([PROVREQ, "status", "-n", "default", f"--kubeconfig={path}"],
+                                capture_output=True, text=True, timeout=PATIENCE)
+        check("plain" in status.stdout, f"status said: {status.stderr}")
+        faults.clear()
+        w.verdict(needy, "granted")
+        stop(controller)
+    w.delete(sandbox)
 
 
 @scenario

@@ -1,8 +1,6 @@
 #!/usr/bin/env python3
 """A request's life, as users see it."""
 
-import time
-
 from controlplane import address, wait_for
 from objects import (
     GPU,
@@ -63,7 +61,7 @@ def consume(w, pods):
     w.verdict(first, "granted")
     for i in range(pods):
         w.create(pod(f"p{i}", shape("1"), "n0", consumes="first"))
-    time.sleep(1)
+    w.sync()
     w.verdict(w.ask("second", 4), "granted")
     w.verdict(w.ask("third", 1), "refused")
     return first
@@ -81,6 +79,7 @@ def core__partly_consumed_booking_counts_once(w):
 
 @scenario
 def core__freed_room_goes_to_the_oldest_at_once(w):
+    """The first retry by the clock would come after a minute."""
     w.create(node("n0"))
     blocker = w.create(pod("blocker", shape("4"), "n0"))
     w.serve()
@@ -88,11 +87,12 @@ def core__freed_room_goes_to_the_oldest_at_once(w):
     for name in ("m", "z", "a"):
         waiting.append(w.ask(name, 4))
         w.verdict(waiting[-1], "refused")
-        time.sleep(1.1)
+        # Creation times are in whole seconds.
+        wait_for(lambda: ago() > waiting[-1]["metadata"]["creationTimestamp"], PATIENCE)
     w.delete(blocker)
-    w.verdict(waiting[0], "granted", 5)
+    w.verdict(waiting[0], "granted")
     w.delete(waiting[0])
-    w.verdict(waiting[1], "granted", 5)
+    w.verdict(waiting[1], "granted")
     w.verdict(waiting[2], "refused")
 
 
@@ -100,9 +100,8 @@ def core__freed_room_goes_to_the_oldest_at_once(w):
 def core__template_may_come_late(w):
     w.create(node("n0"))
     w.serve()
-    w.verdict(w.ask("warm", 1), "granted")
     early = w.create(request("early", {"late": 1}))
-    time.sleep(3)
+    w.reason(early, "Accepted", "Accepted")
     w.create(pod_template("late", shape("1")))
     w.verdict(early, "granted")
 
@@ -141,7 +140,7 @@ def core__only_own_old_requests_are_collected(w):
     foreign = w.ask("foreign", 1, class_name="queued.example.com", since=ago(days=8))
     w.serve()
     check(wait_for(lambda: not w.cluster.exists(address(own)), PATIENCE), "own was kept")
-    time.sleep(2)
+    w.sync()
     check(w.cluster.exists(address(foreign)), "another controller's request was deleted")
     check(w.get(foreign) == foreign, "another controller's request was changed")
 

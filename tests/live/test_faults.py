@@ -3,13 +3,16 @@
 
 import itertools
 import re
+import shutil
+import signal
+import threading
 import time
 
 from controlplane import wait_for
 from objects import REQUESTS, node, pod, request, shape, verdict
 from probes import QUICK_CONFIG, await_log, await_metric, await_ready, kubeconfig, metric, stop
 from proxies import HttpProxy, TcpProxy
-from world import PATIENCE, check, main, scenario
+from world import PATIENCE, check, fetch, main, scenario
 
 
 def begin(w, **options):
@@ -58,23 +61,83 @@ def faults__etcd_restarts_under_the_api_server(w):
 
 
 @scenario
+def faults__etcd_is_restored_from_a_backup(w):
+    """The leader sees the outage. The standby sleeps through it, and then resumes its watches from
+    versions that the server has not reached."""
+    cluster, data, backup = w.cluster, w.cluster.dir / "etcd", w.cluster.dir / "etcd-backup"
+    leader = begin(w, config=QUICK_CONFIG)
+    standby = w.serve(QUICK_CONFIG)
+    cluster.etcd.send_signal(signal.SIGSTOP)
+    shutil.copytree(data, backup)
+    cluster.etcd.send_signal(signal.SIGCONT)
+    gone = w.create(node("gone", "8"))
+    for i in range(200):
+        cluster.patch(gone, {"metadata": {"annotations": {"example.com/beat": str(i)}}})
+    w.verdict(w.ask("undone", 8), "granted")
+    await_ready(standby)
+    await_metric(standby, "provreq_requests", 2)
+    standby.send_signal(signal.SIGSTOP)
+    cluster.kill(cluster.apiserver)
+    cluster.kill(cluster.etcd)
+    shutil.rmtree(data)
+    backup.rename(data)
+    cluster.etcd = cluster.spawn("etcd", cluster.etcd.args)
+    cluster.start_apiserver()
+    wait_for(lambda: cluster.exists(REQUESTS), PATIENCE)
+    w.verdict(w.ask("for-the-leader", 2), "refused", 60)
+    stop(leader)
+    standby.send_signal(signal.SIGCONT)
+    one_cpu_is_left(w, standby)
+    check(w.log().count("as after a restore of etcd") == 2, "each must notice it once")
+
+
+@scenario
+def faults__a_silent_watch_on_leases_is_replaced(w):
+    """Its Lease is written, and no news of that comes, so the next write conflicts."""
+    def mute(relay):
+        if "/leases?" in relay.path and "watch=" in relay.path and not muted:
+            muted.append(relay.path)
+            relay.path = re.sub(r"resourceVersion=\d+", "resourceVersion=999999999", relay.path)
+
+    muted = []
+    with HttpProxy(w.cluster, mute) as proxy:
+        controller = begin(w, config=QUICK_CONFIG, kubeconfig=kubeconfig(w, proxy))
+        await_metric(controller, "provreq_lists_total", 2, resource="leases")
+        one_cpu_is_left(w, controller)
+
+
+@scenario
+def faults__one_that_cannot_lead_is_not_ready(w):
+    with HttpProxy(w.cluster) as proxy:
+        controller = begin(w, config=QUICK_CONFIG, kubeconfig=kubeconfig(w, proxy))
+        proxy.rule = lambda relay: "/leases/" in relay.path and relay.answer(403)
+        await_ready(controller, False)
+        check("Lease cannot be written" in fetch(controller, "/readyz")[1], "it gave no cause")
+        proxy.rule = lambda _: False
+        await_ready(controller)
+        one_cpu_is_left(w, controller)
+
+
+@scenario
 def faults__a_compacted_watch_is_listed_again(w):
     def too_old(relay):
+        if relay.command == "GET":
+            changed.wait(PATIENCE)
         if "watch=" in relay.path and relay.path.split("?")[0] not in aged:
             aged.add(relay.path.split("?")[0])
             relay.path = re.sub(r"resourceVersion=\d+", "resourceVersion=1", relay.path)
 
-    aged = set()
+    aged, changed = set(), threading.Event()
     with HttpProxy(w.cluster) as proxy:
         w.create(node("gone", "8"))
         w.create(pod("tenant", shape("8"), "gone"))
         controller = begin(w, kubeconfig=kubeconfig(w, proxy))
-        proxy.rule = lambda relay: relay.command == "GET" and relay.answer(503)
+        proxy.rule = too_old
         proxy.cut()
         await_ready(controller, False)
         w.delete(node("gone"))
         w.delete(pod("tenant", shape()))
-        proxy.rule = too_old
+        changed.set()
         for name in ("nodes", "pods", "provisioningrequests"):
             await_metric(controller, "provreq_watch_errors_total", 1, resource=name, code=410)
         one_cpu_is_left(w, controller)
@@ -89,7 +152,8 @@ def faults__nothing_is_decided_on_a_broken_watch(w):
         await_log(w, "cannot watch pods: HTTP 500")
         w.create(pod("unseen", shape("1"), "n0"))
         asked = w.ask("second", 1)
-        time.sleep(1)
+        await_metric(controller, "provreq_queue_depth", 1)
+        await_ready(controller, False)
         check(verdict(w.get(asked)) is None, "it decided without knowing the pods")
         proxy.rule = lambda _: False
         w.verdict(asked, "refused")

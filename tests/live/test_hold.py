@@ -1,8 +1,6 @@
 #!/usr/bin/env python3
 """Reservations, and room that is held against kube-scheduler."""
 
-import time
-
 from controlplane import address, wait_for
 from objects import (
     condition,
@@ -11,6 +9,7 @@ from objects import (
     shape,
 )
 from world import (
+    PATIENCE,
     RESERVATION_CONFIG,
     ago,
     check,
@@ -28,7 +27,9 @@ def hold__strangers_stay_out_and_consumers_get_in(w):
     w.verdict(asked, "granted")
     w.cluster.create_all([pod(f"stranger{i}", shape("1")) for i in range(16)])
     wait_for(lambda: w.bound() >= 7, 60)
-    time.sleep(3)
+    for i in range(16):
+        w.expect(pod(f"stranger{i}", shape()), lambda p: bool(condition(p, "PodScheduled")), True)
+    w.sync()
     check(w.bound() == 7, f"{w.bound()} strangers were bound into 7 free CPUs")
     w.cluster.create_all([pod(f"own{i}", shape("3"), consumes="job") for i in range(3)])
     w.reason(asked, "BookingExpired", "CapacityBookingConsumed")
@@ -39,12 +40,12 @@ def hold__succeeded_reservation_never_fails(w):
     w.create(node("n0"))
     w.serve_and_enforce(RESERVATION_CONFIG)
     reservation = w.reserve("r", "4", ttl="20s", allocateOnce=True)
-    deadline = time.monotonic() + 23
+    sentinel = w.reserve("expires-later", "8", ttl="21s")
     w.phase(reservation, "Available")
     w.verdict(w.ask("job", 1), "refused")
     w.create(pod("owner", shape("4", {"owner": "r"})))
     w.phase(reservation, "Succeeded")
-    time.sleep(max(deadline - time.monotonic(), 0))
+    w.expect(sentinel, lambda r: r.get("status", {}).get("phase"), "Failed", 21 + PATIENCE)
     w.phase(reservation, "Succeeded")
 
 

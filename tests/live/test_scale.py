@@ -1,8 +1,6 @@
 #!/usr/bin/env python3
 """The scale-up classes, on a stand-in for Cluster API."""
 
-import time
-
 from controlplane import wait_for
 from objects import (
     GPU,
@@ -35,8 +33,9 @@ def scale__grows_only_by_what_is_missing(w):
     w.serve(SCALE_CONFIG)
     w.reason(w.ask("job", 10, class_name=BEST_EFFORT_ATOMIC), "Provisioned",
              "CapacityIsProvisioned")
-    time.sleep(2)
-    check(pool.largest == 3, f"the group grew to {pool.largest}, not 3")
+    check(wait_for(lambda: len(pool.nodes()) >= 3, PATIENCE), "the group did not grow")
+    w.sync()
+    check(pool.largest == pool.replicas() == 3, f"the group grew to {pool.largest}, not 3")
 
 
 @scenario
@@ -44,6 +43,7 @@ def scale__past_the_maximum_nothing_grows(w):
     pool = w.group("pool", size=1, maximum=2)
     w.serve(SCALE_CONFIG)
     w.verdict(w.ask("job", 10, class_name=BEST_EFFORT_ATOMIC), "refused")
+    w.sync()
     check(pool.replicas() == 1, "the group grew")
 
 
@@ -96,7 +96,7 @@ def scale__atomic_waits_for_every_node_even_after_a_kill(w):
     controller = w.serve(SCALE_CONFIG)
     asked = w.ask("job", 3, shape("4"), ATOMIC)
     check(wait_for(lambda: len(pool.nodes()) == 2, PATIENCE), "the group did not grow")
-    time.sleep(2)
+    w.sync()
     check(verdict(w.get(asked)) != "granted", "granted with 2 of 3 nodes")
     w.cluster.kill(controller)
     w.serve(SCALE_CONFIG)

@@ -183,7 +183,8 @@ def events__wait_for_verdicts(w):
 
     def rule(relay):
         if "/job9/status" in relay.path and not events_meanwhile:
-            time.sleep(1)
+            await_metric(w.children[0], "provreq_verdicts_total", 9)
+            time.sleep(0.2)  # four times the quiet after which Events go out
             events_meanwhile.append([path for _, path in proxy.seen if "/events" in path])
 
     w.create(node("n0"))

@@ -1,8 +1,6 @@
 #!/usr/bin/env python3
 """Several instances on one cluster."""
 
-import time
-
 from controlplane import wait_for
 from objects import (
     CHECK_CAPACITY,
@@ -12,6 +10,7 @@ from objects import (
     shape,
     verdict,
 )
+from probes import await_log, await_ready
 from world import (
     PATIENCE,
     TAKEOVER,
@@ -47,7 +46,8 @@ def shards__never_book_the_same_room(w):
     for asked in burst:
         w.expect(asked, lambda obj: verdict(obj) is not None, True, 60)
     wait_for(lambda: w.granted() >= 13, PATIENCE)
-    time.sleep(2)
+    for prefix in prefixes:
+        w.sync(prefix)
     check(w.granted() == 13, f"{w.granted() - 3} requests were granted 10 nodes")
 
 
@@ -56,8 +56,8 @@ def shards__standby_takes_over(w):
     w.create(node("n0"))
     leader = w.serve()
     w.verdict(w.ask("first", 3), "granted")
-    w.serve()
-    time.sleep(2)
+    await_ready(w.serve())
+    await_log(w, "standing by")
     w.cluster.kill(leader)
     w.verdict(w.ask("second", 2), "refused", TAKEOVER)
     w.verdict(w.ask("third", 1), "granted")

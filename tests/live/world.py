@@ -20,6 +20,7 @@ In COMMAND, {kubeconfig}, {config}, {prefix} (the shard's class prefix, often em
 
 import argparse
 import http.client
+import secrets
 import shlex
 import signal
 import sys
@@ -31,8 +32,11 @@ import machines
 from controlplane import NAMESPACE, PROVREQ, ControlPlane, free_port, wait_for
 from objects import (
     CHECK_CAPACITY,
+    HOSTNAME,
     REQUESTS,
     condition,
+    node,
+    pod,
     pod_template,
     request,
     resource,
@@ -161,6 +165,25 @@ class World:
                  "lastTransitionTime": since}
                 for kind, reason in (("Accepted", "Accepted"), ("Provisioned", "CapacityIsFound"))]}
         return self.create(asked)
+
+    def sync(self, prefix=""):
+        """Returns once a shard's leader has seen every node, pod, template and request so far.
+
+        Each kind's watch keeps its order, and the sentinel request fits only beside a sentinel pod
+        on a sentinel node. None of them takes room, and all are deleted again.
+        """
+        name = f"sentinel-{secrets.token_hex(4)}"
+        beside = {"podAffinity": {"requiredDuringSchedulingIgnoredDuringExecution": [
+            {"topologyKey": HOSTNAME, "labelSelector": {"matchLabels": {"sentinel": name}}}]}}
+        template = shape("0", affinity=beside, tolerations=[{"operator": "Exists"}])
+        made = [self.create(obj) for obj in (
+            node(name, "0", taints=[{"key": "sentinel", "effect": "NoSchedule"}]),
+            pod(name, shape("0", {"sentinel": name}), name),
+            pod_template(name, template),
+            request(name, {name: 1}, prefix + CHECK_CAPACITY))]
+        self.verdict(made[-1], "granted")
+        for obj in reversed(made):
+            self.delete(obj)
 
     def reserve(self, name, cpu, status=None, **spec):
         return self.create(resource(
