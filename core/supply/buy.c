@@ -13,6 +13,8 @@
 
 enum {
     MOST_TURNS = 12,
+    FIRST_WIDTH = 16,
+    MAX_VAIN_TRIMS = 12, /* in a row; the offers that are used last have the spare nodes */
     SPARE_DIVISOR = 8,
 };
 
@@ -33,22 +35,37 @@ static void replace_trial(struct pr_trial *trial, struct pr_trial *better)
     *better = (struct pr_trial){ 0 };
 }
 
-/* Tries the offers from `first` to before `end`, and keeps the result if it places more. */
-static void try_offers(struct pr_market *market, size_t preferred, size_t first, size_t end,
+/* Tries the preferred offer with the first `width`, and keeps the result if it places more. With
+ * `generous` there is a node for each pod, since rules between pods may need more than resources
+ * do. */
+static void try_offers(struct pr_market *market, size_t preferred, size_t width, bool generous,
                        struct pr_trial *best)
 {
-    bool more = true;
+    struct pr_trial trial = pr_market_new_trial(market);
+    bool is_new = !generous;
 
-    /* Rules between pods may need more nodes than their resources do. */
-    for (int generous = 0; generous < 2 && more && !best->whole; generous++) {
-        struct pr_trial trial = pr_market_new_trial(market);
+    for (size_t i = 0; i < market->open_count; i++) {
+        const struct pr_offer *offer = &market->offers[i];
 
-        more = false;
-        for (size_t i = first; i < end; i++) {
-            trial.bought[i] = generous ? market->offers[i].most : market->offers[i].enough;
-            more |= market->offers[i].most > trial.bought[i];
+        if (i < width || i == preferred) {
+            trial.bought[i] = generous ? offer->most : offer->enough;
+            is_new |= offer->most > offer->enough;
         }
+    }
+    if (is_new && !best->whole)
         (void)pr_market_improve(market, preferred, &trial, best->placed + 1, best);
+    else
+        pr_market_free_trial(&trial);
+}
+
+/* Planning the nodes of every group is dear, and the best few usually do. */
+static void try_ever_more_offers(struct pr_market *market, size_t preferred, bool generous,
+                                 struct pr_trial *best)
+{
+    for (size_t width = FIRST_WIDTH;; width *= 2) {
+        try_offers(market, preferred, width, generous, best);
+        if (best->whole || width >= market->open_count)
+            return;
     }
 }
 
@@ -62,34 +79,40 @@ static bool try_fewer(struct pr_market *market, size_t preferred, size_t offer, 
     return pr_market_improve(market, preferred, &trial, best->placed, best);
 }
 
-/* Spreading uses every node that it is offered, and pods may fit beside those of another set. */
-static void trim(struct pr_market *market, size_t preferred, size_t offer, struct pr_trial *best)
+/* Spreading uses every node that it is offered, and pods may fit beside those of another set.
+ * Returns whether a node was saved. */
+static bool trim(struct pr_market *market, size_t preferred, size_t offer, struct pr_trial *best)
 {
     size_t low = 0;
 
     if (!best->bought[offer] || !try_fewer(market, preferred, offer, best->bought[offer] - 1, best))
-        return;
+        return false;
     while (low < best->bought[offer]) {
         size_t middle = (low + best->bought[offer]) / 2;
 
         if (!try_fewer(market, preferred, offer, middle, best))
             low = middle + 1;
     }
+    return true;
 }
 
 static void take_turn(struct pr_market *market, size_t preferred, struct pr_trial *trial)
 {
-    try_offers(market, preferred, preferred, preferred + 1, trial);
+    size_t vain = 0;
+
+    try_offers(market, preferred, 0, false, trial);
+    try_offers(market, preferred, 0, true, trial);
     if (market->open_count > 1) {
         pr_market_balance(market, preferred, trial);
-        try_offers(market, preferred, 0, market->open_count, trial);
+        try_ever_more_offers(market, preferred, false, trial);
+        try_ever_more_offers(market, preferred, true, trial);
     }
-    if (!trial->bought)
+    if (!trial->bought || (!trial->whole && !market->job->partial))
         return;
-    for (size_t i = market->open_count; i-- > 0;)
-        if (i != preferred)
-            trim(market, preferred, i, trial);
-    trim(market, preferred, preferred, trial);
+    for (size_t i = market->open_count; i-- > 0 && vain < MAX_VAIN_TRIMS;)
+        if (i != preferred && trial->bought[i])
+            vain = trim(market, preferred, i, trial) ? 0 : vain + 1;
+    (void)trim(market, preferred, preferred, trial);
 }
 
 static struct score score_of(struct pr_market *market, struct pr_trial *trial)
@@ -383,7 +406,7 @@ bool pr_supply_buy(struct pr_supply *supply, const struct pr_purchase *purchase,
     struct pr_trial *best = &shopping.best;
     struct pr_job job = *purchase->job;
 
-    job.partial = purchase->partial;
+    job.partial = shopping.job.partial = purchase->partial;
     shopping.job.background = NULL;
     pr_market_open(market, supply, &shopping.job);
     bool answered = pr_background_search(

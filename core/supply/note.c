@@ -80,9 +80,24 @@ static int read_order(const json_t *stored, struct pr_note *note, struct pr_erro
 
     if (!id || !shard || !slots || time < 0)
         return pr_fail(err, "an order lacks its id, shard, time or slots");
-    if (pr_note_find(note, id))
-        return pr_fail(err, "order %s is listed twice", id);
     return read_slots(slots, pr_note_add(note, id, shard, time), err);
+}
+
+static int compare_ids(const void *a, const void *b)
+{
+    return strcmp((*(struct pr_note_order *const *)a)->id, (*(struct pr_note_order *const *)b)->id);
+}
+
+static int index_orders(struct pr_note *note, struct pr_error *err)
+{
+    note->by_id = pr_alloc_array(note->order_count, sizeof(struct pr_note_order *));
+    for (size_t i = 0; i < note->order_count; i++)
+        note->by_id[i] = &note->orders[i];
+    qsort(note->by_id, note->order_count, sizeof(struct pr_note_order *), compare_ids);
+    for (size_t i = 1; i < note->order_count; i++)
+        if (compare_ids(&note->by_id[i - 1], &note->by_id[i]) == 0)
+            return pr_fail(err, "order %s is listed twice", note->by_id[i]->id);
+    return 0;
 }
 
 /* The field is optional, and a bad one is ignored. */
@@ -113,6 +128,8 @@ static int read_note(const json_t *stored, struct pr_note *note, struct pr_error
     for (size_t i = 0; i < json_array_size(orders); i++)
         if (read_order(json_array_get(orders, i), note, err) < 0)
             return -1;
+    if (index_orders(note, err) < 0)
+        return -1;
     read_back_off(pr_json_at(stored, "backOff"), note);
     return read_seen(seen, note, err);
 }
@@ -204,10 +221,13 @@ bool pr_note_has_seen(const struct pr_note *note, uint64_t mark, pr_millis creat
 
 struct pr_note_order *pr_note_find(const struct pr_note *note, const char *id)
 {
-    for (size_t i = 0; i < note->order_count; i++)
-        if (strcmp(note->orders[i].id, id) == 0)
-            return &note->orders[i];
-    return NULL;
+    const struct pr_note_order wanted = { .id = (char *)id }, *key = &wanted;
+    struct pr_note_order **found = note->by_id
+                                       ? bsearch(&key, note->by_id, note->order_count,
+                                                 sizeof(struct pr_note_order *), compare_ids)
+                                       : NULL;
+
+    return found ? *found : NULL;
 }
 
 struct pr_note_order *pr_note_add(struct pr_note *note, const char *id, const char *shard,
@@ -226,6 +246,7 @@ void pr_note_free(struct pr_note *note)
         free(note->orders[i].slots);
     }
     free(note->orders);
+    free(note->by_id);
     free(note->seen);
     free(note->back_off_cause);
     *note = (struct pr_note){ 0 };

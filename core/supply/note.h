@@ -46,6 +46,7 @@ struct pr_note {
     int64_t owed; /* machines that others were still waiting for */
     struct pr_note_order *orders;
     size_t order_count;
+    struct pr_note_order **by_id; /* of a note that was read */
     struct pr_back_off back_off;
     char *back_off_cause; /* may be NULL while back_off.time is 0 */
 };
@@ -63,7 +64,8 @@ char *pr_note_text(const struct pr_note *note);
 bool pr_note_has_seen(const struct pr_note *note, uint64_t mark, pr_millis created);
 struct pr_note_order *pr_note_find(const struct pr_note *note, const char *id);
 
-/* Adds an order without slots. The result is valid until the next one is added. */
+/* Adds an order without slots, to a note that was not read. The result is valid until the next one
+ * is added. */
 struct pr_note_order *pr_note_add(struct pr_note *note, const char *id, const char *shard,
                                   pr_millis time);
 void pr_note_free(struct pr_note *note);

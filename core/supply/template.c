@@ -6,6 +6,7 @@
 
 #include "base/json.h"
 #include "base/log.h"
+#include "model/internal.h"
 #include "model/template_node.h"
 
 /* Taints that tell a node's state, not its kind. A key that ends in a slash is a prefix. */
@@ -31,10 +32,8 @@ static const struct passing_taint {
     { "NodeWithImpairedVolumes", true },
 };
 
-static const struct passing_taint *as_passing(const json_t *taint)
+static const struct passing_taint *as_passing(const char *key)
 {
-    const char *key = pr_json_text_or(taint, "key", "");
-
     for (size_t i = 0; i < PR_COUNT(passing_taints); i++) {
         const char *known = passing_taints[i].key;
 
@@ -46,17 +45,15 @@ static const struct passing_taint *as_passing(const json_t *taint)
 
 static bool has_unready_taint(const struct pr_cluster *cluster, pr_node_id node)
 {
-    json_t *object = pr_node_to_json(cluster, node), *taint;
-    bool found = false;
-    size_t i;
+    const struct pr_node *facts = &cluster->nodes[node];
 
-    json_array_foreach (pr_json_at(object, "spec.taints"), i, taint) {
-        const struct passing_taint *passing = as_passing(taint);
+    for (size_t i = 0; i + facts->cordon_implied < facts->taint_count; i++) {
+        const struct passing_taint *passing = as_passing(facts->taints[i].key);
 
-        found |= passing && passing->unready;
+        if (passing && passing->unready)
+            return true;
     }
-    json_decref(object);
-    return found;
+    return false;
 }
 
 static bool is_zero(const json_t *quantity)
@@ -112,7 +109,7 @@ void pr_drop_passing_taints(json_t *node)
     json_t *taints = pr_json_at(node, "spec.taints");
 
     for (size_t i = json_array_size(taints); i-- > 0;)
-        if (as_passing(json_array_get(taints, i)))
+        if (as_passing(pr_json_text_or(json_array_get(taints, i), "key", "")))
             (void)json_array_remove(taints, i);
     if (json_array_size(taints) == 0)
         (void)json_object_del(pr_json_at(node, "spec"), "taints");
