@@ -8,7 +8,9 @@
  *
  * Turns. A turn is `filter` and then `book` on one request, `filter` alone, or `expire`. A turn
  * may be repeated at any time, after a grant or a restart too, so derive each answer from what the
- * host shows, and keep what must last in the request's details.
+ * host shows, and keep what must last in the request's details. If `place` or `grow` needs a long
+ * search, it returns PROVREQ_REFUSED for now: the host ignores that turn's answer, and repeats the
+ * turn when the search is done.
  *
  * Threads. All calls into a plugin come on one thread, which serves every request: never block.
  * Only `wake` and `log` may be called from other threads.
