@@ -164,6 +164,16 @@ static bool lists_driver(const struct pr_csi_node *node, const char *driver)
     return false;
 }
 
+static bool uses_driver(const struct pr_cluster *cluster, const struct pr_footprint *pod,
+                        const char *driver)
+{
+    struct census census = { .cluster = cluster, .driver = driver };
+
+    note_pods(&census, pod, 1);
+    free((void *)census.known);
+    return census.known_count || census.unnamed;
+}
+
 /* A driver of the pod's volumes that must be on the node and is not, or NULL. */
 static const char *missing_driver(const struct pr_trial *trial, struct pr_spot spot,
                                   const struct pr_csi_node *node)
@@ -175,14 +185,11 @@ static const char *missing_driver(const struct pr_trial *trial, struct pr_spot s
         return NULL;
     for (size_t i = 0; i < drivers->count; i++) {
         const struct pr_csi_driver *driver = (const struct pr_csi_driver *)drivers->items[i];
-        struct census census = { .cluster = trial->cluster, .driver = driver->meta.name };
+        const char *name = driver->meta.name;
 
-        if (!driver->required_on_node || lists_driver(node, census.driver))
-            continue;
-        note_pods(&census, trial->sets[spot.set].shape->footprint, 1);
-        free((void *)census.known);
-        if (census.known_count || census.unnamed)
-            return census.driver;
+        if (driver->required_on_node && !lists_driver(node, name) &&
+            uses_driver(trial->cluster, trial->sets[spot.set].shape->footprint, name))
+            return name;
     }
     return NULL;
 }
@@ -206,4 +213,18 @@ int64_t pr_attach_room(struct pr_attacher *attacher, struct pr_spot spot, struct
             *block = (struct pr_block){ PR_OBSTACLE_ATTACH_LIMIT, node->limits[i].driver };
     }
     return spot.count;
+}
+
+const char *pr_awaited_driver(const struct pr_cluster *cluster, const struct pr_footprint *pod,
+                              pr_node_id like, pr_node_id node)
+{
+    const struct pr_csi_node *expected = pr_node_csi(cluster, like);
+
+    for (size_t i = 0; expected && i < expected->limit_count; i++) {
+        const char *name = expected->limits[i].driver;
+
+        if (!lists_driver(pr_node_csi(cluster, node), name) && uses_driver(cluster, pod, name))
+            return name;
+    }
+    return NULL;
 }

@@ -17,4 +17,8 @@ void pr_attacher_free(struct pr_attacher *attacher);
 /* How many of the spot's pods stay within the node's limits. Sets *block if none does. */
 int64_t pr_attach_room(struct pr_attacher *attacher, struct pr_spot spot, struct pr_block *block);
 
+/* A CSI driver of the pod's volumes that node `like` has and `node` has not; or NULL. */
+const char *pr_awaited_driver(const struct pr_cluster *cluster, const struct pr_footprint *pod,
+                              pr_node_id like, pr_node_id node);
+
 #endif

@@ -5,7 +5,10 @@
 
 #include <stdlib.h>
 
+#include "fit/attach.h"
 #include "fit/obstacle.h"
+
+#define RETRY_TIME (PR_SECOND / 10)
 
 static const char *missing_key(const struct pr_cluster *cluster, const struct pr_shape *shape,
                                const char *topology_key, pr_node_id node)
@@ -43,8 +46,11 @@ static bool takes_one_pod(struct pr_cluster *cluster, const struct pr_shape *sha
 }
 
 static char *obstacle_to(struct pr_cluster *cluster, const struct pr_shape *shape,
-                         const char *topology_key, pr_node_id node)
+                         const char *topology_key, const struct pr_slot *slot)
 {
+    pr_node_id node = slot->member->node;
+    /* The scheduler takes a node without the driver to have no attach limit. */
+    const char *driver = pr_awaited_driver(cluster, shape->footprint, slot->id, node);
     const struct pr_taint *taint =
         pr_untolerated_taint(shape, &cluster->nodes[node], PR_TAINTS_ALL);
     const char *key = missing_key(cluster, shape, topology_key, node);
@@ -55,6 +61,8 @@ static char *obstacle_to(struct pr_cluster *cluster, const struct pr_shape *shap
         return pr_format("lacks the label %s", key);
     if (!pr_shape_selects(shape, &cluster->nodes[node]))
         return pr_strdup("lacks the labels that the pods select");
+    if (driver)
+        return pr_format("lacks the CSI driver %s", driver);
     if (!takes_one_pod(cluster, shape, node))
         return pr_strdup(shape->footprint->traits->mount_count ? "cannot have the pods' volumes"
                                                                : "cannot take the pods");
@@ -70,20 +78,30 @@ static void shift_holds(struct pr_cluster *cluster, const struct pr_booking *boo
                             sign * booking->holds[i].count);
 }
 
-static char *obstacle_to_booking(struct pr_supply *supply, const struct pr_slot *slot,
+/* Just after a start, the pods may not be known yet, nor the planned node to compare with. Pods
+ * that stay unknown have lost their template. */
+static bool is_too_early(struct pr_supply *supply, const struct pr_slot *slot, bool pods_known)
+{
+    if (slot->state != PR_SLOT_COMING || (pods_known && slot->planned) ||
+        pr_supply_wall_passed(supply, slot->since + PR_DOUBT_TIME))
+        return false;
+    (void)pr_supply_steady_passed(supply, supply->now.steady + RETRY_TIME);
+    return true;
+}
+
+static char *obstacle_to_booking(struct pr_supply *supply, struct pr_slot *slot,
                                  struct pr_booking *booking)
 {
     struct pr_booked_pods pods = { 0 };
+    bool known = supply->owner.pods_on(supply->owner.context, booking, slot->name, &pods);
     char *obstacle = NULL;
 
-    /* Just after a start, the pods may not be known yet. Later, their template is gone. */
-    if (!supply->owner.pods_on(supply->owner.context, booking, slot->name, &pods) &&
-        !pr_supply_wall_passed(supply, slot->since + PR_DOUBT_TIME))
-        return pr_strdup("cannot be judged yet");
+    slot->untried = is_too_early(supply, slot, known);
+    if (slot->untried)
+        return pr_strdup("has not been tried yet");
     shift_holds(supply->cluster, booking, slot->id, -1);
     for (size_t i = 0; i < pods.count && !obstacle; i++)
-        obstacle =
-            obstacle_to(supply->cluster, pods.shapes[i], pods.topology_key, slot->member->node);
+        obstacle = obstacle_to(supply->cluster, pods.shapes[i], pods.topology_key, slot);
     shift_holds(supply->cluster, booking, slot->id, 1);
     return obstacle;
 }
@@ -94,8 +112,9 @@ bool pr_slot_try_node(struct pr_supply *supply, struct pr_slot *slot)
     struct pr_booking *const *bookings = pr_ledger_on_node(supply->ledger, slot->id, &count);
     bool ready =
         slot->member && pr_bitmap_has(pr_cluster_ready_nodes(supply->cluster), slot->member->node);
-    bool given_up = slot->obstacle && count == 0;
+    bool given_up = slot->obstacle && !slot->untried && count == 0;
 
+    slot->untried = false;
     /* A node that goes back unsettled must not become its group's template first. */
     if (!given_up || !slot->abandoned) {
         free(slot->obstacle);

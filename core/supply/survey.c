@@ -106,7 +106,7 @@ static enum pr_slot_state judge(struct pr_supply *supply, const struct pr_pool *
         return PR_SLOT_RESOLVED;
     else if (!there && lasted)
         pr_fail(why, "node group %s was shrunk by somebody else", pool->id);
-    else if ((there && !lasted) || !pr_supply_wall_passed(supply, slot->deadline))
+    else if ((there && !lasted) || slot->untried || !pr_supply_wall_passed(supply, slot->deadline))
         return PR_SLOT_COMING;
     else if (member && member->node_name && slot->obstacle)
         pr_fail(why, "node group %s did not deliver within %s: its node %s %s", pool->id,

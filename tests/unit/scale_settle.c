@@ -4,6 +4,7 @@
 #define GROUP "{ name='a'; cpu=4; memory='16Gi'; max=9; labels=['driver=yes']; }"
 #define TAINTED "'spec':{'taints':[{'key':'example.com/preparing','effect':'NoSchedule'}]}"
 #define UNLABELLED "'metadata':{'labels':{'driver':null}}"
+#define WITH_VOLUME "'volumes':[{'name':'v','persistentVolumeClaim':{'claimName':'data'}}]"
 #define ON_DRIVER                                                                                  \
     "'nodeSelectorTerms':[{'matchExpressions':[{'key':'driver','operator':'Exists'}]}]"
 
@@ -36,8 +37,7 @@ static const struct {
 } late[] = {
     { TAINTED, "", "a-000 has the taint example.com/preparing" },
     { UNLABELLED, "'nodeSelector':{'driver':'yes'}", "a-000 lacks the labels" },
-    { UNLABELLED, "'volumes':[{'name':'v','persistentVolumeClaim':{'claimName':'data'}}]",
-      "a-000 cannot have the pods' volumes" },
+    { UNLABELLED, WITH_VOLUME, "a-000 cannot have the pods' volumes" },
     { UNLABELLED,
       "'topologySpreadConstraints':[{'maxSkew':1,'topologyKey':'driver',"
       "'whenUnsatisfiable':'DoNotSchedule','labelSelector':{}}]",
@@ -80,6 +80,43 @@ START_TEST(a_useless_node_backs_its_group_off_for_the_next_request_and_process)
     rig_advance(3 * PR_MINUTE);
     EXPECT_VERDICT("again", PROVISIONED);
     ck_assert_int_eq(cloud_joined, 2);
+    cloud_stop();
+}
+END_TEST
+
+START_TEST(a_node_that_settled_during_a_long_outage_is_kept)
+{
+    start(TAINTED, 5 * PR_MINUTE, "");
+    ask("job", ATOMIC, "whole", 1);
+    rig_advance(2 * PR_MINUTE);
+    rig_patch(PR_KIND_NODE, "a-000", "'spec':{'taints':null}");
+    rig_restart(PR_HOUR);
+    rig_advance(PR_SECOND);
+    EXPECT_VERDICT("job", PROVISIONED);
+    EXPECT_PLACES("job", "a-000:1");
+    cloud_stop();
+}
+END_TEST
+
+static void install_driver(const char *node)
+{
+    rig_put(PR_KIND_CSI_NODE,
+            with(parse("{'spec':{'drivers':[{'name':'d'}]}}"), "'metadata':{'name':'%s'}", node));
+}
+
+START_TEST(a_csi_driver_is_waited_for_by_the_pods_that_use_it)
+{
+    start(NULL, 0, _i ? WITH_VOLUME : "");
+    ask("first", ATOMIC, "whole", 1);
+    rig_advance(2 * PR_MINUTE);
+    install_driver("a-000");
+    ask("job", ATOMIC, "whole", 1);
+    rig_advance(2 * PR_MINUTE);
+    rig_restart(0);
+    rig_advance(PR_MINUTE);
+    EXPECT_VERDICT("job", _i ? "Provisioned=False WaitingForNodes" : PROVISIONED);
+    install_driver("a-001");
+    EXPECT_VERDICT("job", PROVISIONED);
     cloud_stop();
 }
 END_TEST
@@ -240,6 +277,8 @@ void add_tests(TCase *tests)
     tcase_add_loop_test(tests, a_node_is_waited_for_across_a_restart, 0, 2 * PR_COUNT(late));
     ADD_TABLE_TEST(tests, a_useless_node_backs_its_group_off_for_the_next_request_and_process,
                    late);
+    tcase_add_test(tests, a_node_that_settled_during_a_long_outage_is_kept);
+    ADD_TEST_BOTH_WAYS(tests, a_csi_driver_is_waited_for_by_the_pods_that_use_it);
     ADD_TABLE_TEST(tests, what_the_pods_do_not_need_or_cannot_get_is_not_waited_for, not_awaited);
     ADD_TEST_BOTH_WAYS(tests, a_client_that_gives_up_and_asks_anew_gets_three_tries);
     tcase_add_test(tests, cancelling_between_grants_or_all_at_once_backs_nothing_off);
