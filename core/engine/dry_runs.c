@@ -301,7 +301,7 @@ static struct dry_run *ask(struct pr_dry_runs *runs, const char *namespace_name,
         *run = (struct dry_run){ .digest = digest, .tenant = tenant };
         HASH_ADD(hh, tenant->by_digest, digest, sizeof digest, run);
     } else if (now < run->expires) {
-        return run->outcome == UNSUPPORTED ? NULL : run;
+        return run->outcome == UNSUPPORTED || run->outcome == FORBIDDEN ? NULL : run;
     }
     pr_unintern(run->template_name);
     free(run->text);
@@ -471,6 +471,7 @@ void pr_dry_runs_note_object(struct pr_dry_runs *runs, enum pr_kind kind,
 
     if (!pr_kind_affects_admission(kind) || !engine->views[kind].listed)
         return;
+    pr_engine_read_clock(engine);
     runs->changed_at = engine->now.steady;
     for (struct tenant *tenant = runs->tenants; tenant; tenant = tenant->hh.next)
         if (!*only || strcmp(tenant->name, only) == 0)

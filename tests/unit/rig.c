@@ -59,6 +59,22 @@ static void show(enum pr_kind kind, const json_t *object)
         pr_log(PR_WARNING, "%s", err.text);
 }
 
+static void answer_query(const struct pr_write *write)
+{
+    struct pr_write_reply reply = { PR_WRITE_DONE, 200, "", write->body };
+    const char *refusal = write->dry_run ? rig.admit(write->body) : NULL;
+
+    if (!write->dry_run)
+        reply.object = pr_store_get(rig.store, write->kind, write->namespace_name, write->name);
+    if (!reply.object)
+        refusal = "HTTP 404: not found";
+    if (refusal)
+        reply = (struct pr_write_reply){ PR_WRITE_REJECTED,
+                                         (int)strtol(refusal + strlen("HTTP "), NULL, 10), refusal,
+                                         NULL };
+    pr_engine_written(rig.engine, write->done, write->ticket, &reply);
+}
+
 static void answer(const struct pr_write *write)
 {
     enum pr_write_result result = rig.intercept ? rig.intercept(write) : PR_WRITE_DONE;
@@ -80,7 +96,9 @@ static void answer(const struct pr_write *write)
 static void empty_queue(bool answered)
 {
     for (size_t i = 0; i < queued; i++) {
-        if (answered)
+        if (answered && (queue[i].write.dry_run || queue[i].write.verb == PR_WRITE_GET))
+            answer_query(&queue[i].write);
+        else if (answered)
             answer(&queue[i].write);
         json_decref(queue[i].write.body);
         free(queue[i].namespace_name);
@@ -111,6 +129,7 @@ void rig_restart(pr_millis down_time)
         .micros = tell_micros,
         .write = take_write,
         .transition = take_transition,
+        .has_admission = rig.admit != NULL,
         .relist = rig.relist,
     };
 

@@ -34,6 +34,9 @@ struct rig {
     bool writes_wait;       /* they stay under way until this is cleared; a restart loses them */
     /* Any answer but PR_WRITE_DONE is given in the server's stead. */
     enum pr_write_result (*intercept)(const struct pr_write *write);
+    /* The server's admission, from the next restart on. It changes the pod and returns NULL, or
+     * returns a refusal such as "HTTP 403: no". */
+    const char *(*admit)(json_t *pod);
     struct pr_instant now;
 
     struct pr_engine *engine;

@@ -65,6 +65,10 @@ static const struct {
       ONE(ASKS("'cpu':'1'")) ",'initContainers':[{}]", PR_SHAPE_OK, "{'cpu':'4','memory':'1Mi'}" },
     { PER("Container", "'defaultRequest':{'cpu':'1'}"), ONE("") "," CAPPED("'cpu':'4'"),
       PR_SHAPE_OK, "{'cpu':'4'}" },
+    /* From Kubernetes 1.37 the pod-level request takes in the second container's default. */
+    { PER("Container", "'defaultRequest':{'cpu':'1'}"),
+      "'containers':[{" ASKS("'cpu':'1'") "},{}]," CAPPED("'cpu':'4'"), PR_SHAPE_OK,
+      "{'cpu':'2'}" },
     { "", ONE(ASKS("'cpu':'1'")) ",'runtimeClassName':'vm'", PR_SHAPE_OK, "{'cpu':'1250m'}" },
     { "", ONE("") ",'runtimeClassName':'vm','overhead':{'cpu':'0.25'}", PR_SHAPE_OK,
       "{'cpu':'250m'}" },

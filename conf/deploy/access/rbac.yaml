@@ -26,6 +26,23 @@ rules:
   - apiGroups: [storage.k8s.io]
     resources: [csidrivers, csinodes, csistoragecapacities, storageclasses, volumeattachments]
     verbs: [list, watch]
+  # Which pods admission may change or reject, and dry runs of those. policy.yaml limits `create`.
+  - apiGroups: [admissionregistration.k8s.io]
+    resources:
+      - mutatingadmissionpolicies
+      - mutatingwebhookconfigurations
+      - validatingadmissionpolicies
+      - validatingwebhookconfigurations
+    verbs: [list, watch]
+  - apiGroups: [""]
+    resources: [resourcequotas]
+    verbs: [list, watch]
+  - apiGroups: [""]
+    resources: [podtemplates]
+    verbs: [get]
+  - apiGroups: [""]
+    resources: [pods]
+    verbs: [create]
   # Reservations take up room even when somebody else serves them.
   - apiGroups: [scheduling.koordinator.sh]
     resources: [reservations]

@@ -1,0 +1,100 @@
+/* The labels that a job's controller will add, and what a namespace adds to its pods. */
+#include "model/job_labels.h"
+
+#include "base/buffer.h"
+#include "base/json.h"
+#include "model/shape.h"
+#include "model_support.h"
+
+#define JOB_NAME "batch.kubernetes.io/job-name"
+#define JOBSET_NAME "jobset.sigs.k8s.io/jobset-name"
+#define RULE(kind, term) "'affinity':{'" kind "':{" REQUIRED ":[{" term "}]}}"
+#define REPELS(term) RULE("podAntiAffinity", term)
+#define LABELLED(key, value) "'labelSelector':{'matchLabels':{'" key "':'" value "'}}"
+#define WHERE(expressions) "'labelSelector':{'matchExpressions':[" expressions "]}"
+#define MADE_UP "?"
+
+static const struct {
+    const char *template_name, *labels, *spec, *key, *want;
+} cases[] = {
+    { "t", "'" JOB_NAME "':'a'", "", "job-name", "a" },
+    { "t", "", "", "job-name", NULL },
+    { "t", "'" JOB_NAME "':'a'", REPELS(LABELLED("job-name", "b")), "job-name", "a" },
+    { "t", "", REPELS(LABELLED("job-name", "a")), JOB_NAME, "a" },
+    { "t", "", REPELS(LABELLED("app", "a")), "app", NULL },
+    { "t", "", RULE("podAffinity", LABELLED(JOBSET_NAME, "a")), JOBSET_NAME, "a" },
+    { "t", "", "'topologySpreadConstraints':[{" LABELLED("ray.io/cluster", "a") "}]",
+      "ray.io/cluster", "a" },
+    { "t", "", REPELS("'matchLabelKeys':['controller-uid']"), "controller-uid", MADE_UP },
+    { "t", "", REPELS(WHERE("{'key':'job-name','operator':'Exists'}")), "job-name", MADE_UP },
+    { "t", "",
+      REPELS(WHERE("{'key':'job-name','operator':'Exists'},{'key':'job-name','operator':'NotIn','"
+                   "values':['a']}")),
+      "job-name", "a" },
+    /* Kueue's name for the template shows the kind and the name of the job. */
+    { "ppt-jobset-train-1f2e3-check-1-w", "", REPELS(LABELLED(JOBSET_NAME, "train")), JOBSET_NAME,
+      "train" },
+    { "ppt-jobset-train-1f2e3-check-1-w", "", REPELS(LABELLED(JOBSET_NAME, "serve")), JOBSET_NAME,
+      NULL },
+    { "ppt-job-train-1f2e3-check-1-main", "", REPELS(LABELLED(JOBSET_NAME, "train")), JOBSET_NAME,
+      NULL },
+    { "t", "'" JOB_NAME "':'a'", REPELS(LABELLED("ray.io/cluster", "a")), "ray.io/cluster", NULL },
+};
+
+START_TEST(a_controllers_label_is_predicted)
+{
+    json_t *pod =
+        parse("{'metadata':{'labels':{%s}},'spec':{%s}}", cases[_i].labels, cases[_i].spec);
+
+    pr_predict_job_labels(pod, cases[_i].template_name, "job");
+    const char *got = pr_json_label(pod, cases[_i].key);
+
+    ck_assert_pstr_eq(got && strstr(got, "unknown-") ? MADE_UP : got, cases[_i].want);
+    json_decref(pod);
+}
+END_TEST
+
+static const struct {
+    const char *key, *value, *fault;
+    size_t selectors, tolerations;
+} annotations[] = {
+    { "node-selector", "", NULL, 1, 2 },
+    { "node-selector", "pool = a, zone=b", NULL, 2, 2 },
+    { "node-selector", "pool=b", "conflicts with Namespace \"team\"", 0, 0 },
+    { "node-selector", "pool", "is not key=value", 0, 0 },
+    { "defaultTolerations", "[{\"key\":\"k\",\"operator\":\"Exists\"}]", NULL, 1, 3 },
+    { "defaultTolerations", "k", "not a JSON list", 0, 0 },
+};
+
+START_TEST(a_namespace_adds_its_defaults)
+{
+    struct pr_cluster *cluster = pr_cluster_create(NULL);
+    char *key = pr_format("scheduler.alpha.kubernetes.io/%s", annotations[_i].key);
+    json_t *namespace = json_pack("{s:{s:s, s:{s:s}}}", "metadata", "name", "team", "annotations",
+                                  key, annotations[_i].value);
+    json_t *pod = parse("{'spec':{'containers':[{}],'nodeSelector':{'pool':'a'}}}");
+    struct pr_shape *shape = NULL;
+    struct pr_error err = { "" };
+
+    ck_assert_int_eq(pr_cluster_put(cluster, PR_KIND_NAMESPACE, namespace, NULL), 0);
+    ck_assert_int_eq(pr_shape_of_spec(cluster, "team", pod, &shape, &err),
+                     annotations[_i].fault ? PR_SHAPE_INVALID : PR_SHAPE_OK);
+    if (shape) {
+        ck_assert_uint_eq(shape->node_selector.count, annotations[_i].selectors);
+        ck_assert_uint_eq(shape->toleration_count, annotations[_i].tolerations);
+    } else {
+        expect_within(err.text, annotations[_i].fault);
+    }
+    pr_shape_destroy(shape);
+    json_decref(pod);
+    json_decref(namespace);
+    free(key);
+    destroy_leaving_nothing(cluster);
+}
+END_TEST
+
+void add_tests(TCase *tests)
+{
+    ADD_TABLE_TEST(tests, a_controllers_label_is_predicted, cases);
+    ADD_TABLE_TEST(tests, a_namespace_adds_its_defaults, annotations);
+}
