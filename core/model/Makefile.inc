@@ -41,3 +41,4 @@ libcore_a_SOURCES += \
 UNIT_TESTS += tests/unit/cluster tests/unit/footprint tests/unit/quantity tests/unit/shape \
 	tests/unit/wire
 check_PROGRAMS += tests/live/model_dump
+UNIT_TESTS += tests/unit/engine_admission tests/unit/pod_defaults

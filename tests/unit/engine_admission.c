@@ -124,7 +124,7 @@ START_TEST(equal_templates_share_an_answer_for_a_while)
     server.adds_sidecar = false;
     rig_advance(4 * PR_MINUTE);
     ck_assert_uint_eq(dry_runs(), 1);
-    rig_advance(15 * PR_MINUTE);
+    rig_advance(6 * PR_MINUTE);
     EXPECT_VERDICT("second", GRANTED);
     rig_stop();
 }
