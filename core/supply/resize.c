@@ -53,7 +53,7 @@ static void give_back(struct change *change, const struct pr_slot *slot, struct 
 static bool tend(struct change *change, const struct pr_note_order *order,
                  const struct pr_wish *wish, struct pr_note_slot *noted)
 {
-    const struct pr_slot *slot = noted->slot;
+    struct pr_slot *slot = noted->slot;
     bool granted = wish && wish->state >= PR_ORDERS_GRANTED;
     /* Once a granted node has gone, the next machine in its slot may be anybody's. */
     bool replaced = granted && (!slot->member || slot->member->mark != noted->machine);
@@ -61,12 +61,14 @@ static bool tend(struct change *change, const struct pr_note_order *order,
     if (!noted->kept &&
         ((wish && wish->state == PR_ORDERS_KEPT) || replaced || (slot->use & PR_USE_TENANTS)))
         noted->kept = change->needed = true;
-    if (granted && slot->state == PR_SLOT_RESOLVED && (slot->use & PR_USE_GRANTED))
+    if (slot->state == PR_SLOT_RESOLVED && (slot->use & PR_USE_GRANTED)) {
+        slot->served = true;
         pr_pool_count_used(change->supply, change->pool, order->time);
+    }
     if (noted->kept)
         return slot->state == PR_SLOT_COMING || (slot->use & PR_USE_NAMED) || (wish && !granted);
     if (slot->abandoned && !slot->use) {
-        if (!granted)
+        if (!granted && !slot->served)
             pr_pool_count_unused(change->supply, change->pool, order->time);
         give_back(change, slot, noted);
     }

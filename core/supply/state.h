@@ -62,6 +62,7 @@ struct pr_slot {
     pr_millis since;  /* wall: when it was first found */
     pr_millis doubt;  /* steady: since when something is amiss, or PR_NEVER */
     enum pr_slot_state state;
+    bool served;  /* its node has held a granted booking */
     bool untried; /* the obstacle is only that it is too early to tell */
     char *failure;
     char *obstacle; /* why its node cannot take the booked pods yet; or NULL */
