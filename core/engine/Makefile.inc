@@ -2,13 +2,15 @@ libcore_a_SOURCES += \
 	core/engine/applicants.c \
 	core/engine/arrivals.c \
 	core/engine/claims.c \
-	core/engine/consumers.c \
+	core/engine/consumers.c core/engine/consumers.h \
+	core/engine/consumption.c \
 	core/engine/decide.c \
 	core/engine/demands.c core/engine/demands.h \
 	core/engine/door.c \
 	core/engine/dry_runs.c core/engine/dry_runs.h \
 	core/engine/engine.c core/engine/engine.h \
 	core/engine/gauges.c \
+	core/engine/grace.c core/engine/grace.h \
 	core/engine/heap.c core/engine/heap.h \
 	core/engine/holdings.c \
 	core/engine/holds.c core/engine/holds.h core/engine/holds_internal.h \
@@ -20,9 +22,11 @@ libcore_a_SOURCES += \
 	core/engine/life.c \
 	core/engine/movers.c core/engine/movers.h \
 	core/engine/newcomers.c \
+	core/engine/nominees.c core/engine/nominees.h \
 	core/engine/offer.c core/engine/offer.h \
 	core/engine/owners.c core/engine/owners.h \
 	core/engine/precedence.c core/engine/precedence.h \
+	core/engine/preemption.c \
 	core/engine/provisioning.c \
 	core/engine/request.c core/engine/request.h \
 	core/engine/reservation.c \
@@ -49,7 +53,9 @@ UNIT_TESTS += \
 	tests/unit/engine_bookings \
 	tests/unit/engine_churn \
 	tests/unit/engine_classes \
+	tests/unit/engine_consumers \
 	tests/unit/engine_faults \
+	tests/unit/engine_grace \
 	tests/unit/engine_life \
 	tests/unit/engine_property \
 	tests/unit/engine_shards

@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "base/json.h"
+#include "engine/consumers.h"
 #include "engine/holds_internal.h"
 
 enum {
@@ -53,7 +54,7 @@ struct pr_applicant *pr_applicant_create(const struct pr_holds *holds, const jso
     applicant->uid = pr_json_text_or(applicant->pod, "metadata.uid", "");
     applicant->footprint = footprint;
     applicant->exempt = is_exempt(holds, pod);
-    applicant->party = pr_consumed_party(pod);
+    applicant->party = pr_party_of_pod(holds->engine, pod);
     applicant->names_reservation = pr_json_annotation(pod, PR_ALLOCATED_ANNOTATION) != NULL;
     if (pr_wish_read(pod, footprint, &applicant->wish, &fault) < 0)
         applicant->fault = pr_strdup(fault.text);
@@ -125,7 +126,9 @@ bool pr_holds_expect_bind(const struct pr_holds *holds, const json_t *pod)
 static bool would_pass(struct pr_holds *holds, const struct pr_applicant *applicant, size_t *doors)
 {
     PR_BITMAP_EACH (node, &applicant->turned_from) {
-        struct pr_door door = { holds, applicant, node, PR_LAST_IN_ORDER };
+        struct pr_door door = {
+            .holds = holds, .applicant = applicant, .node = node, .order = PR_LAST_IN_ORDER
+        };
 
         ++*doors;
         if (!pr_door_bars_stranger(&door) || pr_door_find_place(&door, NULL))

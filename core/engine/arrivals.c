@@ -6,6 +6,7 @@
 #include <string.h>
 
 #include "base/json.h"
+#include "engine/consumers.h"
 #include "engine/holds_internal.h"
 
 static char *copy_or_null(const char *text)
@@ -92,7 +93,7 @@ static struct pr_arrival *add_claim(struct pr_holds *holds, const json_t *pod, c
     struct pr_arrival *arrival = add(holds, &holds->claims, uid, node, footprint);
     arrival->claim = pr_strdup(claim);
     arrival->order = ++holds->engine->sequence;
-    arrival->party = pr_consumed_party(pod);
+    arrival->party = pr_party_of_pod(holds->engine, pod);
     if (!arrival->party)
         arrival->party = copy_or_null(claimed_reservation(claim));
     pr_footprint_unref(footprint);
@@ -173,8 +174,10 @@ enum pr_entry pr_holds_admit(struct pr_holds *holds, const struct pr_applicant *
 {
     if (pr_holds_refresh(holds, err) < 0 && !applicant->exempt)
         return PR_ENTRY_REFUSED;
-    struct pr_door door = { holds, applicant, pr_cluster_find_node(holds->engine->cluster, node),
-                            PR_LAST_IN_ORDER };
+    struct pr_door door = { .holds = holds,
+                            .applicant = applicant,
+                            .node = pr_cluster_find_node(holds->engine->cluster, node),
+                            .order = PR_LAST_IN_ORDER };
     const struct pr_request *request = applicant->exempt ? NULL : pr_door_find_place(&door, NULL);
     const struct pr_request *reservation = request && pr_is_reservation(request) ? request : NULL;
 
@@ -208,7 +211,9 @@ enum pr_entry pr_holds_confirm(struct pr_holds *holds, const struct pr_applicant
         return PR_ENTRY_REFUSED;
     /* Those who claimed later count on it to use what its claim says, and nothing else. */
     const char *reservation = claimed_reservation(pass->claim);
-    struct pr_door door = { holds, applicant, seen->node, seen->order };
+    struct pr_door door = {
+        .holds = holds, .applicant = applicant, .node = seen->node, .order = seen->order
+    };
     const struct pr_request *request = seen->party ? pr_door_find_place(&door, seen->party) : NULL;
 
     if (check_entry(&door, request, applicant->steered || reservation, err) < 0)

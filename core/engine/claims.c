@@ -3,7 +3,8 @@
 #include <stdlib.h>
 
 #include "base/metrics.h"
-#include "engine/internal.h"
+#include "engine/consumers.h"
+#include "engine/grace.h"
 
 static const pr_millis CALM_PATIENCE = 5 * PR_SECOND;
 static const pr_millis CALM_SPREAD = 2 * PR_SECOND;
@@ -225,6 +226,18 @@ static void lose_claim(struct pr_engine *engine, struct pr_request *request)
             (pr_millis)(pr_engine_random(engine) % (uint64_t)(LOST_CLAIM_PAUSE << doublings));
 }
 
+/* A booking that has moved in part may still have places that are in their grace period. */
+static bool claim_holds(struct pr_engine *engine, struct pr_request *request)
+{
+    struct pr_record *record = pr_record_copy(request->effective);
+    struct pr_record *aside = pr_grace_set_aside(engine, request->grace, record);
+    bool holds = pr_room_holds(engine, request, record, claims_later);
+
+    pr_grace_put_back(engine, aside, record);
+    pr_record_destroy(record);
+    return holds;
+}
+
 bool pr_confirm(struct pr_engine *engine, struct pr_request *request)
 {
     struct pr_claimed *claimed = request->claimed;
@@ -236,7 +249,7 @@ bool pr_confirm(struct pr_engine *engine, struct pr_request *request)
     if (in_time && !engine->alone_since &&
         !pr_view_is_fresh(engine, other_kind, request->claim_order))
         return true;
-    if (in_time && pr_room_holds(engine, request, request->effective, claims_later)) {
+    if (in_time && claim_holds(engine, request)) {
         struct pr_sending sending = { .state = claimed->state,
                                       .sureness = PR_SURE_CONFIRMED,
                                       .valid_until = claimed->valid_until };
@@ -275,6 +288,8 @@ bool pr_waits_for_calm(struct pr_engine *engine, struct pr_request *request)
             engine->now.steady - (pr_millis)(pr_engine_random(engine) % (uint64_t)CALM_SPREAD);
     if (!other || engine->now.steady >= request->unsettled_since + CALM_PATIENCE)
         return false;
+    for (; other; other = other->next)
+        pr_consumption_hurry(engine, pr_request_of(other));
     request->hold_off_until = engine->now.steady + CALM_POLL;
     request->undecided = request->suspect = true;
     pr_step_by(engine, request, request->hold_off_until);

@@ -1,12 +1,16 @@
 /* The bound pods that take over booked places, kept beside the request that they name. */
+#include "engine/consumers.h"
+
 #include <stdlib.h>
 #include <string.h>
 
 #include "base/intern.h"
 #include "base/json.h"
-#include "engine/internal.h"
+#include "engine/nominees.h"
 #include "engine/owners.h"
 #include "ledger/consume.h"
+
+#define WORKLOAD_ANNOTATION "kueue.x-k8s.io/workload"
 
 static struct pr_party *party_named(struct pr_engine *engine, const char *key)
 {
@@ -65,6 +69,80 @@ void pr_party_join(struct pr_engine *engine, struct pr_request *request)
     free(key);
 }
 
+/* A Workload's party only leads to its request, once that is known. The first character keeps its
+ * key apart from those of requests. The caller frees it; NULL if `name` is. */
+static char *workload_key(const json_t *object, const char *name)
+{
+    return name
+               ? pr_format("/%s/%s", pr_json_text_or(object, "metadata.namespace", "default"), name)
+               : NULL;
+}
+
+static bool awaits_request(const struct pr_consumer *consumer)
+{
+    return consumer->party->key[0] == '/';
+}
+
+static void leave_workload(struct pr_engine *engine, struct pr_request *request)
+{
+    if (!request || !request->workload)
+        return;
+    request->workload->request = NULL;
+    free_if_empty(engine, request->workload);
+    request->workload = NULL;
+}
+
+static const char *owning_workload(const json_t *request)
+{
+    const json_t *owners = pr_json_at(request, "metadata.ownerReferences");
+
+    for (size_t i = 0; i < json_array_size(owners); i++) {
+        const json_t *owner = json_array_get(owners, i);
+
+        if (pr_same_text(pr_json_text(owner, "kind"), "Workload") &&
+            pr_starts_with(pr_json_text_or(owner, "apiVersion", ""), "kueue.x-k8s.io/"))
+            return pr_json_text(owner, "name");
+    }
+    return NULL;
+}
+
+void pr_party_follow_workload(struct pr_engine *engine, struct pr_request *request,
+                              const json_t *object)
+{
+    if (pr_stage_is_final(request->stored.state.stage)) {
+        leave_workload(engine, request);
+        return;
+    }
+    if (request->workload || !request->party || pr_is_reservation(request))
+        return;
+    char *key = workload_key(object, owning_workload(object));
+    struct pr_request *rival = pr_party_request(engine, key);
+
+    if (key && (!rival || pr_request_is_older(rival, request))) {
+        leave_workload(engine, rival);
+        request->workload = party_named(engine, key);
+        request->workload->request = request;
+        for (struct pr_consumer *c = request->workload->consumers; c; c = c->next)
+            c->party = request->party;
+        DL_CONCAT(request->party->consumers, request->workload->consumers);
+        request->workload->consumers = NULL;
+    }
+    free(key);
+}
+
+char *pr_party_of_pod(const struct pr_engine *engine, const json_t *pod)
+{
+    char *key = pr_consumed_party(pod);
+
+    if (key)
+        return key;
+    key = workload_key(pod, pr_json_annotation(pod, WORKLOAD_ANNOTATION));
+    const struct pr_request *request = pr_party_request(engine, key);
+
+    free(key);
+    return request ? pr_strdup(request->party->key) : NULL;
+}
+
 void pr_party_leave(struct pr_engine *engine, struct pr_request *request)
 {
     struct pr_party *party = request->party;
@@ -72,6 +150,7 @@ void pr_party_leave(struct pr_engine *engine, struct pr_request *request)
 
     if (!party)
         return;
+    leave_workload(engine, request);
     DL_FOREACH_SAFE (party->consumers, consumer, next)
         if (consumer->gone)
             destroy_consumer(consumer);
@@ -80,14 +159,20 @@ void pr_party_leave(struct pr_engine *engine, struct pr_request *request)
     free_if_empty(engine, party);
 }
 
-static void tell_request(struct pr_engine *engine, struct pr_request *request)
+/* `is_new`: the pod has just been seen for the first time. Else it has ended. */
+static void tell_request(struct pr_engine *engine, struct pr_consumer *consumer, bool is_new)
 {
-    if (!request || pr_stage_is_final(request->stored.state.stage))
+    struct pr_request *request = consumer->party->request;
+
+    if (!request || pr_consume_one(engine, request, consumer, is_new))
         return;
-    pr_holdings_touch(engine, request);
+    bool is_final = pr_stage_is_final(request->stored.state.stage);
+
+    if (is_new || !is_final)
+        pr_holdings_touch(engine, request);
     if (request->stored.state.stage == PR_STAGE_GRANTED)
         pr_enqueue(engine, request);
-    else
+    else if (!is_final)
         pr_wake(engine, request);
 }
 
@@ -98,10 +183,10 @@ static void forget(struct pr_engine *engine, struct pr_consumer *consumer)
 
     HASH_DELETE(hh, engine->consumers, consumer);
     consumer->gone = true;
+    tell_request(engine, consumer, false);
     /* Its place stays consumed, so it is remembered for as long as that can matter. */
     if (!request || request->spec.reusable || pr_stage_is_final(request->stored.state.stage))
         destroy_consumer(consumer);
-    tell_request(engine, request);
     free_if_empty(engine, party);
 }
 
@@ -116,9 +201,9 @@ static struct pr_consumer *find_consumer(const struct pr_engine *engine, const j
 }
 
 /* The caller frees the key of the party that a pod names. NULL if it names none. */
-static char *named_party(const json_t *pod)
+static char *named_party(const struct pr_engine *engine, const json_t *pod)
 {
-    char *key = pr_consumed_party(pod);
+    char *key = pr_party_of_pod(engine, pod);
 
     return key ? key : pr_allocated_reservation_uid(pod);
 }
@@ -155,11 +240,10 @@ static struct pr_consumer *add_consumer(struct pr_engine *engine, const json_t *
     consumer->mark = pr_consumer_mark(uid);
     consumer->version = pr_version_number(pr_json_text(pod, "metadata.resourceVersion"));
     consumer->bound_at = bound_at(pod);
+    consumer->finished = is_finished(pod);
     DL_APPEND(consumer->party->consumers, consumer);
     HASH_ADD_KEYPTR(hh, engine->consumers, consumer->uid, strlen(uid), consumer);
-    if (consumer->party->request)
-        pr_holdings_touch(engine, consumer->party->request);
-    tell_request(engine, consumer->party->request);
+    tell_request(engine, consumer, true);
     return consumer;
 }
 
@@ -175,24 +259,44 @@ static struct pr_consumer *adopt(struct pr_engine *engine, const json_t *pod, co
     return reservation ? add_consumer(engine, pod, reservation->booking.uid) : NULL;
 }
 
+/* At start-up, a Workload's pods may be listed before its request. */
+static struct pr_consumer *add_to_workload(struct pr_engine *engine, const json_t *pod)
+{
+    char *key = workload_key(pod, pr_json_annotation(pod, WORKLOAD_ANNOTATION));
+    struct pr_consumer *consumer = key ? add_consumer(engine, pod, key) : NULL;
+
+    free(key);
+    return consumer;
+}
+
 void pr_consumers_put_pod(struct pr_engine *engine, const json_t *pod)
 {
-    const char *node = pr_json_text(pod, "spec.nodeName");
+    const char *node = pr_json_text_or(pod, "spec.nodeName", "");
 
-    if (!node || !*node)
+    pr_nominees_remove_pod(engine, pod);
+    if (!*node) {
+        if (!is_finished(pod))
+            pr_nominees_add_pod(engine, pod);
         return;
+    }
     struct pr_consumer *consumer = find_consumer(engine, pod);
-    char *key = named_party(pod);
+    char *key = named_party(engine, pod);
 
+    if (consumer && awaits_request(consumer)) {
+        forget(engine, consumer);
+        consumer = NULL;
+    }
     if (!consumer)
         consumer = key ? add_consumer(engine, pod, key) : adopt(engine, pod, node);
+    if (!consumer && !engine->views[PR_KIND_REQUEST].listed)
+        consumer = add_to_workload(engine, pod);
     if (consumer) {
         consumer->listed = ++engine->sequence;
         if (key)
             consumer->annotate_at = PR_NEVER;
         if (!consumer->finished && is_finished(pod)) {
             consumer->finished = true;
-            tell_request(engine, consumer->party->request);
+            tell_request(engine, consumer, false);
         }
     }
     free(key);
@@ -202,6 +306,7 @@ void pr_consumers_remove_pod(struct pr_engine *engine, const json_t *pod)
 {
     struct pr_consumer *consumer = find_consumer(engine, pod);
 
+    pr_nominees_remove_pod(engine, pod);
     if (consumer)
         forget(engine, consumer);
 }
@@ -210,81 +315,17 @@ void pr_consumers_sweep(struct pr_engine *engine, uint64_t listed_before)
 {
     struct pr_consumer *consumer = NULL, *next = NULL;
 
+    pr_nominees_sweep(engine, listed_before);
     HASH_ITER (hh, engine->consumers, consumer, next)
         if (consumer->listed < listed_before)
             forget(engine, consumer);
-}
-
-/* The place to give up for a pod bound elsewhere: one that has lost its room, if there is any. */
-static const char *spare_place(const struct pr_engine *engine, const struct pr_booked_set *set)
-{
-    for (size_t i = 0; i < set->place_count; i++) {
-        pr_node_id node = pr_cluster_find_node(engine->cluster, set->places[i].node);
-
-        for (size_t k = 0; node != PR_NO_NODE && k < set->footprint->request_count; k++) {
-            struct pr_room room =
-                pr_node_room(engine->cluster, node, set->footprint->requests[k].resource);
-
-            if (room.held > room.allocatable - room.used)
-                return set->places[i].node;
-        }
-    }
-    return set->places[set->place_count - 1].node;
-}
-
-static bool is_running(const struct pr_consumer *consumer)
-{
-    return !consumer->gone && !consumer->finished;
 }
 
 bool pr_has_running_pods(const struct pr_request *request)
 {
     const struct pr_consumer *consumer = request->party ? request->party->consumers : NULL;
 
-    while (consumer && !is_running(consumer))
+    while (consumer && !pr_consumer_is_running(consumer))
         consumer = consumer->next;
     return consumer != NULL;
-}
-
-/* The pods of an earlier request of the same name are not this one's. */
-static bool may_serve(const struct pr_consumer *consumer, const struct pr_request *request,
-                      uint64_t identity)
-{
-    return consumer->served ? consumer->served == identity : consumer->bound_at >= request->created;
-}
-
-bool pr_consume_places(const struct pr_engine *engine, const struct pr_request *request,
-                       struct pr_record *record, bool anywhere)
-{
-    /* A Reservation's owners share its one place, and only once it has it: see owners.c. */
-    struct pr_consumer *first =
-        request->party && !pr_is_reservation(request) ? request->party->consumers : NULL;
-    uint64_t identity = first ? pr_stable_hash(request->booking.uid) : 0;
-    bool strays = false;
-
-    /* Pods that stand on a place take it before any other pod can. */
-    for (int pass = 0; pass <= anywhere; pass++) {
-        for (struct pr_consumer *consumer = first; consumer; consumer = consumer->next) {
-            if (pr_record_has_consumer(record, consumer->mark))
-                consumer->served = identity;
-            if (pr_record_has_consumer(record, consumer->mark) ||
-                !may_serve(consumer, request, identity))
-                continue;
-            size_t set = pr_record_set_of(record, consumer->footprint, consumer->node);
-            const char *place = consumer->node;
-
-            if (!record->sets[set].place_count)
-                continue;
-            if (!pr_record_places_on(record, set, place))
-                place = pass ? spare_place(engine, &record->sets[set]) : NULL;
-            /* A pod that has ended may never be seen by the owner, who then keeps the place. */
-            if (!anywhere && !is_running(consumer))
-                place = NULL;
-            strays |= !place && !anywhere;
-            if (place)
-                pr_record_consume(record, set, place, consumer->mark, consumer->version);
-            consumer->served = identity;
-        }
-    }
-    return strays;
 }

@@ -2,6 +2,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "engine/consumers.h"
 #include "engine/holds_internal.h"
 #include "ledger/consume.h"
 #include "model/quantity.h"
@@ -78,22 +79,15 @@ static const struct pr_hold *free_place(const struct pr_door *door, const struct
                                         const struct pr_request *request,
                                         const struct pr_footprint *pod)
 {
-    const struct pr_record *record = request->effective;
+    const struct pr_hold *hold = pr_hold_for_pod(door->holds->engine, request, pod, door->node);
 
-    if (!record || request->booking.open || !request->booking.hold_count)
+    if (!hold || request->booking.open)
         return NULL;
-    const char *name = pr_node_name(door->holds->engine->cluster, door->node);
-    size_t set = record->set_count > 1 ? pr_record_set_of(record, pod, name) : 0;
+    int64_t left = hold->count;
 
-    EACH_HOLD (hold, &request->booking, door->node) {
-        int64_t left = hold->count;
-
-        for (size_t i = 0; i < guests->count && !request->spec.reusable; i++)
-            left -= guests->items[i].place == hold;
-        if (hold->footprint == record->sets[set].footprint && left > 0)
-            return hold;
-    }
-    return NULL;
+    for (size_t i = 0; i < guests->count && !request->spec.reusable; i++)
+        left -= guests->items[i].place == hold;
+    return left > 0 ? hold : NULL;
 }
 
 static struct guest seat(const struct pr_door *door, const struct guests *guests,
@@ -191,6 +185,8 @@ static bool lacks(const struct pr_door *door, const struct guests *guests, const
 {
     struct pr_room room = pr_node_room(door->holds->engine->cluster, door->node, asked->resource);
 
+    for (size_t i = 0; i < door->victim_count; i++)
+        room.used -= PR_MIN(room.used, amount_of(door->victims[i], asked->resource));
     if (!room.held ||
         (!guests->count && pr_add_capped(room.held, asked->value) <= room.allocatable - room.used))
         return false;

@@ -5,6 +5,7 @@
 #include "base/intern.h"
 #include "engine/dry_runs.h"
 #include "engine/internal.h"
+#include "engine/nominees.h"
 #include "engine/precedence.h"
 #include "engine/searches.h"
 
@@ -118,6 +119,7 @@ static void holds_changed(void *context, pr_node_id node, const struct pr_footpr
     if (!freed && !engine->booking_own)
         pr_bitmap_set(&engine->shaken, node);
     pr_bitmap_set(&engine->keep_due, node);
+    pr_nominees_note_node(engine, node);
     pr_waiting_note_node(engine, node, freed ? PR_NODE_POD_LEFT : PR_NODE_POD_CAME);
     pr_waiting_note_pod(engine, pod);
     pr_supply_node_changed(engine->supply, node);
@@ -404,7 +406,7 @@ pr_millis pr_engine_run(struct pr_engine *engine)
     pr_millis searches_due = pr_searches_run(engine);
 
     again = PR_MIN(again, searches_due);
-    if (leading && engine->settings.keep_nodes) {
+    if (leading) {
         pr_millis due = pr_keep_run(engine);
         again = PR_MIN(again, due);
     }

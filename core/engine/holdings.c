@@ -1,5 +1,5 @@
 /* What a request holds in the ledger, and has on order, worked out from its states and its pods. */
-#include "engine/internal.h"
+#include "engine/nominees.h"
 #include "engine/owners.h"
 
 /* A booking's end is normally seen stored. This is for when it is not, and for unequal clocks. */
@@ -19,6 +19,7 @@ void pr_holdings_flush(struct pr_engine *engine)
 {
     while (engine->dirty)
         pr_holdings_update(engine, engine->dirty);
+    pr_nominees_sync(engine);
 }
 
 static const struct pr_record *base_record(const struct pr_request *request)

@@ -163,7 +163,9 @@ int pr_holds_filter(struct pr_holds *holds, const json_t *pod, const char *const
                     size_t count, const char **why, struct pr_error *err)
 {
     struct pr_applicant *applicant = pr_applicant_create(holds, pod);
-    struct pr_door door = { holds, applicant, PR_NO_NODE, PR_LAST_IN_ORDER };
+    struct pr_door door = {
+        .holds = holds, .applicant = applicant, .node = PR_NO_NODE, .order = PR_LAST_IN_ORDER
+    };
 
     pr_applicant_remember(holds, applicant);
     holds->expected = NULL;

@@ -82,6 +82,8 @@ struct pr_door {
     const struct pr_applicant *applicant;
     pr_node_id node; /* may be PR_NO_NODE */
     uint64_t order;
+    const struct pr_footprint **victims; /* pods on the node that count as gone */
+    size_t victim_count;
 };
 
 bool pr_node_is_held(const struct pr_holds *holds, pr_node_id node);

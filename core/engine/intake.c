@@ -6,7 +6,8 @@
 #include "base/json.h"
 #include "base/log.h"
 #include "base/metrics.h"
-#include "engine/internal.h"
+#include "engine/consumers.h"
+#include "engine/grace.h"
 
 /* How long another instance's claim on a request that is also this one's is left alone. */
 static const pr_millis RIVAL_PATIENCE = 2 * PR_SECOND;
@@ -268,6 +269,7 @@ int pr_request_put(struct pr_engine *engine, enum pr_kind kind, const json_t *ob
     take_spec(engine, request, object);
     pr_request_keep_object(request, object);
     take_status(engine, request, object);
+    pr_party_follow_workload(engine, request, object);
     pr_holdings_update(engine, request);
     pr_enqueue(engine, request);
     /* Its tree spares the coming step a parse, but a long queue of trees would be too large. */
@@ -295,6 +297,7 @@ void pr_request_destroy(struct pr_engine *engine, struct pr_request *request)
     pr_request_remove(engine, request);
     pr_holdings_update(engine, request);
     pr_party_leave(engine, request);
+    pr_grace_end(request);
     pr_heap_remove(&engine->work, &request->work);
     pr_heap_remove(&engine->timers, &request->timer);
     HASH_DELETE(hh, engine->requests, request);

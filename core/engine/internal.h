@@ -95,6 +95,7 @@ struct pr_engine {
 
     struct pr_party *parties;
     struct pr_consumer *consumers; /* by uid; not those that are gone */
+    struct pr_nominees *nominees;  /* NULL while there are none */
 
     struct pr_bitmap shaken; /* booked nodes whose room may have shrunk */
     bool booking_own;        /* holds rise by a placement that was just checked */
@@ -152,6 +153,8 @@ void pr_party_join(struct pr_engine *engine, struct pr_request *request);
 void pr_party_leave(struct pr_engine *engine, struct pr_request *request);
 struct pr_request *pr_party_request(const struct pr_engine *engine, const char *key); /* or NULL */
 bool pr_has_running_pods(const struct pr_request *request);
+
+/* consumption.c */
 /* Lets the request's pods take places: only those that they are running on, or `anywhere`. Returns
  * whether a pod is left that could take one in the second way. */
 bool pr_consume_places(const struct pr_engine *engine, const struct pr_request *request,

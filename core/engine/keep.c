@@ -9,17 +9,31 @@
 /* Before a failed patch is tried again, and before an annotation is taken off: another shard's
  * node may be seen annotated before its booking is seen. */
 static const pr_millis PAUSE = 2 * PR_SECOND;
+/* With keep_nodes off, the right to patch nodes may be gone too. */
+static const pr_millis CLEANUP_RETRY = PR_MINUTE;
 enum {
     MOST_KEEP_WRITES = 16
 };
 
-static bool is_booked(const struct pr_engine *engine, pr_node_id node, bool confirmed)
+static bool needs_protection(const struct pr_engine *engine, pr_node_id node)
+{
+    size_t count = 0;
+    struct pr_booking *const *bookings = pr_ledger_on_node(engine->ledger, node, &count);
+
+    for (size_t i = 0; i < count && engine->settings.keep_nodes; i++)
+        if (bookings[i]->own && bookings[i]->standing != PR_STANDING_CLAIM)
+            return true;
+    return false;
+}
+
+/* By another shard, whose setting is not known here, or by a claim. */
+static bool may_need_protection(const struct pr_engine *engine, pr_node_id node)
 {
     size_t count = 0;
     struct pr_booking *const *bookings = pr_ledger_on_node(engine->ledger, node, &count);
 
     for (size_t i = 0; i < count; i++)
-        if (!confirmed || (bookings[i]->own && bookings[i]->standing != PR_STANDING_CLAIM))
+        if (engine->settings.keep_nodes || !bookings[i]->own)
             return true;
     return false;
 }
@@ -54,10 +68,10 @@ static json_t *changes(const struct pr_node_facts *facts, bool keep)
     return annotations;
 }
 
-static void look_later(struct pr_engine *engine, pr_node_id node)
+static void look_later(struct pr_engine *engine, pr_node_id node, pr_millis pause)
 {
     if (pr_bitmap_is_empty(&engine->keep_later))
-        engine->keep_later_at = engine->now.steady + PAUSE;
+        engine->keep_later_at = engine->now.steady + pause;
     pr_bitmap_set(&engine->keep_later, node);
 }
 
@@ -72,8 +86,10 @@ static void on_patched(struct pr_engine *engine, uint64_t ticket,
     pr_bitmap_clear(&engine->keep_writing, node);
     if (reply->result == PR_WRITE_REJECTED)
         pr_log(PR_ERROR, "cannot keep a booked node from scale-down: %s", reply->message);
+    else if (reply->result == PR_WRITE_UNSENT && !engine->settings.keep_nodes)
+        look_later(engine, node, CLEANUP_RETRY);
     else if (reply->result != PR_WRITE_DONE)
-        look_later(engine, node);
+        look_later(engine, node, PAUSE);
 }
 
 static void patch(struct pr_engine *engine, pr_node_id node, const struct pr_node_facts *facts,
@@ -113,14 +129,14 @@ static void look_at(struct pr_engine *engine, pr_node_id node)
         return;
     struct pr_node_facts facts = pr_node_facts(engine->cluster, node);
 
-    if (is_booked(engine, node, true))
+    if (needs_protection(engine, node))
         patch(engine, node, &facts, true);
-    else if (is_booked(engine, node, false) || !facts.kept_by_provreq)
+    else if (!facts.kept_by_provreq || may_need_protection(engine, node))
         return;
     else if (waited || engine->alone_since)
         patch(engine, node, &facts, false);
     else
-        look_later(engine, node);
+        look_later(engine, node, PAUSE);
 }
 
 pr_millis pr_keep_run(struct pr_engine *engine)

@@ -2,7 +2,7 @@
 #include <stdlib.h>
 
 #include "base/json.h"
-#include "engine/internal.h"
+#include "engine/grace.h"
 #include "engine/owners.h"
 
 /* Marks an ended request whose class had not finished undoing, so that a restart goes on with it.
@@ -76,6 +76,7 @@ void pr_finish(struct pr_engine *engine, struct pr_request *request, enum pr_end
     bool granted = state.stage == PR_STAGE_GRANTED;
 
     pr_stop_waiting(engine, request);
+    pr_grace_end(request);
     /* The class hears first: after a crash in between it hears twice, rather than never. */
     if (request->expiry == PR_EXPIRY_NONE && class_has_begun(request))
         (void)pr_expire(engine, request, ending);
@@ -83,6 +84,7 @@ void pr_finish(struct pr_engine *engine, struct pr_request *request, enum pr_end
     if (granted && state.record && !pr_is_reservation(request)) {
         (void)pr_consume_places(engine, request, state.record, true);
         pr_record_clear_places(state.record);
+        pr_record_clear_consumers(state.record);
     } else {
         pr_record_destroy(state.record);
         state.record = NULL;

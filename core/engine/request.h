@@ -111,12 +111,14 @@ struct pr_request {
     struct pr_reading stored;
     struct pr_class *class; /* NULL if it is somebody else's */
     struct pr_party *party;
-    struct pr_shape **shapes; /* one for each set of the spec, or NULL */
+    struct pr_party *workload; /* leads here from the Workload that owns it, or NULL */
+    struct pr_shape **shapes;  /* one for each set of the spec, or NULL */
 
     struct pr_record *local;     /* stands in for a stored record that is missing or unreadable */
     struct pr_record *effective; /* what counts now: less the places that pods have taken */
     struct pr_sending *sending;
     struct pr_claimed *claimed;
+    struct pr_grace *grace; /* NULL unless it waits for disrupted nodes */
 
     struct pr_heap_entry work;
     struct pr_heap_entry timer;
@@ -132,6 +134,7 @@ struct pr_request {
     pr_millis claim_seen;
     pr_millis missing_since;
     pr_millis unsettled_since;
+    pr_millis store_at; /* for the pods that have come since its record was stored */
     pr_millis reword_at, reworded;
     uint64_t claim_order;         /* the engine's sequence when the stored claim was first seen */
     uint64_t listed;              /* likewise, when the object was last seen */
@@ -142,6 +145,7 @@ struct pr_request {
     unsigned lost_claims;
     uint64_t supply_digest; /* of its slots and orders, when the supply last woke it */
     int64_t fit;
+    int64_t pods_until_step; /* so many more may come before the booking is looked at again */
 
     enum {
         PR_EXPIRY_NONE,
@@ -154,6 +158,7 @@ struct pr_request {
     bool pending;    /* the class's latest answer */
     bool has_orders; /* the supply knows of some */
     bool has_strays; /* pods have ended or are away from its places, and that is not stored yet */
+    bool record_is_full; /* its further pods cannot be stored */
     bool deleted;
 };
 

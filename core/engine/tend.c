@@ -2,8 +2,10 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "engine/internal.h"
+#include "engine/consumers.h"
+#include "engine/grace.h"
 #include "engine/owners.h"
+#include "engine/unreadable.h"
 
 /* Whether its room is known from its templates only: somebody else granted it, or its record
  * cannot be read. */
@@ -79,7 +81,9 @@ static int32_t *prefer_held_nodes(const struct pr_request *request, const struct
     return ranks;
 }
 
-static bool move(struct pr_engine *engine, struct pr_request *request, struct pr_record *record)
+/* `grace` is NULL, or has nodes to keep off. */
+static bool move(struct pr_engine *engine, struct pr_request *request, struct pr_record *record,
+                 const struct pr_grace *grace)
 {
     struct pr_placement placement = { 0 };
     struct pr_bitmap allowed = { 0 };
@@ -89,6 +93,8 @@ static bool move(struct pr_engine *engine, struct pr_request *request, struct pr
     /* Only a booking that counted on nodes to come may do so again. */
     if (!pr_record_follow_supply(engine, record))
         pr_bitmap_and(&task.candidates, pr_cluster_ready_nodes(engine->cluster));
+    if (grace)
+        pr_bitmap_and_not(&task.candidates, &grace->nodes);
     struct pr_call call = pr_call_for(engine, request, &task);
     call.record = pr_record_copy(record);
     pr_bitmap_copy(&allowed, &task.candidates);
@@ -141,17 +147,36 @@ static int64_t pods_missing(const struct pr_request *request, const struct pr_re
     return missing;
 }
 
-/* Returns whether the record has room, perhaps a new one. */
+/* Whether the places that are not in their grace period have room, perhaps a new one. */
+static bool hold_or_move(struct pr_engine *engine, struct pr_request *request,
+                         struct pr_record *record, const struct pr_grace *grace)
+{
+    struct pr_record *aside = pr_grace_set_aside(engine, grace, record);
+    bool has_room = !pr_record_places(record) ||
+                    pr_room_holds(engine, request, record, is_junior) ||
+                    move(engine, request, record, grace);
+
+    pr_grace_put_back(engine, aside, record);
+    return has_room;
+}
+
 static bool secure_room(struct pr_engine *engine, struct pr_request *request,
                         struct pr_record *record)
 {
-    bool suspect = request->suspect || record->claim;
+    bool suspect = request->suspect || record->claim ||
+                   (request->grace && pr_has_come(engine, request, request->grace->recheck_at));
 
     request->suspect = false;
     if (request->local)
         return pods_missing(request, record) == 0;
-    return !suspect || pr_room_holds(engine, request, record, is_junior) ||
-           move(engine, request, record);
+    /* It becomes suspect again once that kind can be read. */
+    if (!suspect || pr_unreadable_for_pods(engine, request) != PR_KIND_COUNT)
+        return true;
+    if (!hold_or_move(engine, request, record, NULL))
+        return pr_grace_renew(engine, request, record) &&
+               hold_or_move(engine, request, record, request->grace);
+    pr_grace_end(request);
+    return true;
 }
 
 static void tend_record(struct pr_engine *engine, struct pr_request *request,
@@ -159,6 +184,7 @@ static void tend_record(struct pr_engine *engine, struct pr_request *request,
 {
     const struct pr_record *stored = request->stored.state.record;
 
+    request->pods_until_step = 0;
     (void)pr_record_follow_supply(engine, record);
     (void)pr_consume_places(engine, request, record, true);
     if (!pr_record_places(record) && (!lacks_record(request) || !pods_missing(request, record))) {
@@ -174,6 +200,9 @@ static void tend_record(struct pr_engine *engine, struct pr_request *request,
             record->until = request->until.wall;
             record->open = !pr_class_settings(request->class)->hold;
         }
+        if (pr_consumption_can_wait(engine, request, record))
+            return;
+        request->store_at = 0;
         if (record->claim || !pr_record_same_booking(stored, record))
             store_record(engine, request, record);
     }

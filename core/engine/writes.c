@@ -138,8 +138,19 @@ static void dispatch(struct pr_engine *engine, struct pr_request *request, json_
 
 static void refuse_oversized(struct pr_engine *engine, struct pr_request *request, const char *why)
 {
+    bool only_shrinks = request->stored.state.stage == PR_STAGE_GRANTED &&
+                        request->sending->sureness == PR_SURE_SETTLED;
+
     pr_sending_drop(engine, request);
     pr_claimed_drop(request);
+    /* The stored record holds all the room that is needed, so the booking goes on with that. */
+    if (only_shrinks) {
+        if (!request->record_is_full)
+            pr_log(PR_WARNING, "%s: its further pods are not stored: %s",
+                   pr_request_title(request).text, why);
+        request->record_is_full = true;
+        return;
+    }
     if (request->stored.state.stage == PR_STAGE_GRANTED)
         pr_finish(engine, request, PR_ENDING_LOST, PR_REASON_LOST, why);
     else
@@ -154,9 +165,15 @@ static void transmit(struct pr_engine *engine, struct pr_request *request)
         dispatch(engine, request, NULL);
         return;
     }
-    json_t *status =
-        pr_dialect_of(request)->status(request, &request->sending->state, engine->now.wall, &err);
+    struct pr_state *state = &request->sending->state;
+    json_t *status = pr_dialect_of(request)->status(request, state, engine->now.wall, &err);
 
+    /* An end holds no room, and must be stored whatever becomes of its record. */
+    if (!status && pr_stage_is_final(state->stage)) {
+        pr_record_destroy(state->record);
+        state->record = NULL;
+        status = pr_dialect_of(request)->status(request, state, engine->now.wall, &err);
+    }
     if (!status) {
         refuse_oversized(engine, request, err.text);
     } else if (json_equal(status, pr_json_at(pr_request_object(request), "status"))) {

@@ -1,6 +1,14 @@
 #include "ledger/consume.h"
 
+#include <string.h>
+
 #include "base/hash.h"
+
+/* A vertical autoscaler may shrink a pod, but one that is this many times smaller in everything is
+ * a launcher or the like. */
+enum {
+    MAX_SHRINK_FACTOR = 10
+};
 
 uint64_t pr_consumer_mark(const char *pod_uid)
 {
@@ -50,16 +58,36 @@ static bool is_nearer(struct distance a, struct distance b)
     return a.labels != b.labels ? a.labels < b.labels : a.places < b.places;
 }
 
+/* Whether the pod could be one of those that the room was booked for. */
+static bool needs_the_room(const struct pr_footprint *pod, const struct pr_footprint *booked)
+{
+    bool comparable = booked->request_count == 1; /* its pod slot */
+
+    for (size_t i = 0; i < booked->request_count; i++) {
+        const struct pr_amount *amount = &booked->requests[i];
+        int64_t asked = pr_footprint_request(pod, amount->resource);
+        bool extended = strchr(amount->resource, '/') != NULL;
+
+        if (extended && !asked)
+            return false;
+        comparable |= asked && strcmp(amount->resource, "pods") != 0 &&
+                      asked >= amount->value / MAX_SHRINK_FACTOR;
+    }
+    return comparable;
+}
+
 size_t pr_record_set_of(const struct pr_record *record, const struct pr_footprint *pod,
                         const char *node)
 {
-    struct distance least = distance_to(record, 0, pod, node);
-    size_t nearest = 0;
+    struct distance least = { 0 };
+    size_t nearest = PR_NO_SET;
 
-    for (size_t i = 1; i < record->set_count; i++) {
+    for (size_t i = 0; i < record->set_count; i++) {
+        if (!needs_the_room(pod, record->sets[i].footprint))
+            continue;
         struct distance distance = distance_to(record, i, pod, node);
 
-        if (is_nearer(distance, least)) {
+        if (nearest == PR_NO_SET || is_nearer(distance, least)) {
             least = distance;
             nearest = i;
         }
@@ -74,4 +102,11 @@ void pr_record_consume(struct pr_record *record, size_t set, const char *node, u
     pr_record_add_consumer(record, mark);
     record->sets[set].consumed++;
     record->pod_version = PR_MAX(record->pod_version, pod_version);
+}
+
+void pr_record_unconsume(struct pr_record *record, size_t set, const char *node, uint64_t mark)
+{
+    pr_record_place(record, set, node, 1);
+    pr_record_remove_consumer(record, mark);
+    record->sets[set].consumed--;
 }

@@ -139,18 +139,30 @@ static void merge_tallies(struct pr_ledger *ledger, struct tallies *tallies)
     tallies->count = kept;
 }
 
+static void change_hold(struct pr_ledger *ledger, struct pr_hold change)
+{
+    pr_cluster_hold(ledger->cluster, change.node, change.footprint, change.count);
+    if (ledger->observer.changed)
+        ledger->observer.changed(ledger->observer.context, change.node, change.footprint,
+                                 change.count < 0);
+}
+
+static void update_list(struct pr_ledger *ledger, struct pr_booking *booking, bool was_listed)
+{
+    if (booking->hold_count && !was_listed)
+        DL_APPEND(ledger->bookings, booking);
+    else if (!booking->hold_count && was_listed)
+        DL_DELETE(ledger->bookings, booking);
+}
+
 static void apply_tally(struct pr_ledger *ledger, struct pr_booking *booking,
                         const struct tally *tally)
 {
     int64_t count = PR_MAX(tally->counts[STORED], tally->counts[SENT]);
     int64_t rise = count - tally->counts[BEFORE];
 
-    if (rise) {
-        pr_cluster_hold(ledger->cluster, tally->node, tally->footprint, rise);
-        if (ledger->observer.changed)
-            ledger->observer.changed(ledger->observer.context, tally->node, tally->footprint,
-                                     rise < 0);
-    }
+    if (rise)
+        change_hold(ledger, (struct pr_hold){ tally->node, tally->footprint, rise });
     if (!count) {
         release(ledger, tally);
         return;
@@ -185,11 +197,71 @@ void pr_ledger_set(struct pr_ledger *ledger, struct pr_booking *booking,
     for (size_t i = 0; i < tallies.count; i++)
         apply_tally(ledger, booking, &tallies.items[i]);
     free(tallies.items);
+    update_list(ledger, booking, was_listed);
+}
 
-    if (booking->hold_count && !was_listed)
-        DL_APPEND(ledger->bookings, booking);
-    else if (!booking->hold_count && was_listed)
-        DL_DELETE(ledger->bookings, booking);
+/* Where the hold is, or would go. */
+static size_t hold_index(const struct pr_booking *booking, pr_node_id node,
+                         const struct pr_footprint *footprint)
+{
+    size_t low = 0, high = booking->hold_count;
+
+    while (low < high) {
+        size_t middle = low + (high - low) / 2;
+        const struct pr_hold *hold = &booking->holds[middle];
+
+        if (hold->node != node ? hold->node < node : hold->footprint->id < footprint->id)
+            low = middle + 1;
+        else
+            high = middle;
+    }
+    return low;
+}
+
+const struct pr_hold *pr_booking_find_hold(const struct pr_booking *booking, pr_node_id node,
+                                           const struct pr_footprint *footprint)
+{
+    size_t at = hold_index(booking, node, footprint);
+    const struct pr_hold *hold = at < booking->hold_count ? &booking->holds[at] : NULL;
+
+    return hold && hold->node == node && hold->footprint == footprint ? hold : NULL;
+}
+
+static bool is_only_hold_on_node(const struct pr_booking *booking, size_t at)
+{
+    const struct pr_hold *hold = &booking->holds[at];
+
+    return (!at || hold[-1].node != hold->node) &&
+           (at + 1 == booking->hold_count || hold[1].node != hold->node);
+}
+
+void pr_ledger_adjust(struct pr_ledger *ledger, struct pr_booking *booking, struct pr_hold change)
+{
+    size_t at = hold_index(booking, change.node, change.footprint);
+    bool was_listed = booking->hold_count > 0;
+
+    if (!pr_booking_find_hold(booking, change.node, change.footprint)) {
+        booking->holds = pr_grow_array(booking->holds, booking->hold_count, sizeof change);
+        memmove(&booking->holds[at + 1], &booking->holds[at],
+                (booking->hold_count++ - at) * sizeof change);
+        booking->holds[at] = (struct pr_hold){
+            pr_cluster_pin_node(ledger->cluster, pr_node_name(ledger->cluster, change.node)),
+            pr_footprint_ref(change.footprint),
+            0,
+        };
+        if (is_only_hold_on_node(booking, at))
+            index_add(ledger, change.node, booking);
+    }
+    booking->holds[at].count += change.count;
+    change_hold(ledger, change);
+    if (!booking->holds[at].count) {
+        if (is_only_hold_on_node(booking, at))
+            index_remove(ledger, change.node, booking);
+        memmove(&booking->holds[at], &booking->holds[at + 1],
+                (--booking->hold_count - at) * sizeof change);
+        release(ledger, &(struct tally){ .node = change.node, .footprint = change.footprint });
+    }
+    update_list(ledger, booking, was_listed);
 }
 
 static void shift(struct pr_ledger *ledger, const struct pr_booking *booking, int64_t sign)

@@ -54,6 +54,14 @@ void pr_ledger_destroy(struct pr_ledger *ledger);
 void pr_ledger_set(struct pr_ledger *ledger, struct pr_booking *booking,
                    const struct pr_record *stored, const struct pr_record *sent);
 
+/* Changes one hold, at a cost that does not grow with the booking. The node must have an id, and
+ * the count may not fall below 0. */
+void pr_ledger_adjust(struct pr_ledger *ledger, struct pr_booking *booking, struct pr_hold change);
+
+/* Borrowed until the ledger changes; NULL if the booking holds no such pods there. */
+const struct pr_hold *pr_booking_find_hold(const struct pr_booking *booking, pr_node_id node,
+                                           const struct pr_footprint *footprint);
+
 /* Takes a booking's holds off the cluster for a trial, unobserved, and puts them back. */
 void pr_ledger_lift(struct pr_ledger *ledger, const struct pr_booking *booking);
 void pr_ledger_restore(struct pr_ledger *ledger, const struct pr_booking *booking);

@@ -26,6 +26,7 @@ struct pr_record *pr_record_copy(const struct pr_record *record)
 
         to->footprint = from->footprint ? pr_footprint_ref(from->footprint) : NULL;
         to->consumed = from->consumed;
+        to->remaining = from->remaining;
         for (size_t k = 0; k < from->place_count; k++)
             PR_APPEND(to->places, to->place_count) =
                 (struct pr_place){ pr_intern_again(from->places[k].node), from->places[k].count };
@@ -86,6 +87,7 @@ void pr_record_place(struct pr_record *record, size_t set, const char *node, int
                 (booked->place_count++ - at) * sizeof *booked->places);
         booked->places[at] = (struct pr_place){ pr_intern(node), 0 };
     }
+    booked->remaining += PR_MAX(count, -booked->places[at].count);
     booked->places[at].count += count;
     if (booked->places[at].count <= 0) {
         pr_unintern(booked->places[at].node);
@@ -104,6 +106,7 @@ void pr_record_clear_places(struct pr_record *record)
         free(set->places);
         set->places = NULL;
         set->place_count = 0;
+        set->remaining = 0;
     }
 }
 
@@ -117,11 +120,7 @@ int64_t pr_record_places_on(const struct pr_record *record, size_t set, const ch
 
 int64_t pr_record_places_of(const struct pr_record *record, size_t set)
 {
-    int64_t count = 0;
-
-    for (size_t i = 0; i < record->sets[set].place_count; i++)
-        count += record->sets[set].places[i].count;
-    return count;
+    return record->sets[set].remaining;
 }
 
 int64_t pr_record_places(const struct pr_record *record)
@@ -187,6 +186,23 @@ void pr_record_add_consumer(struct pr_record *record, uint64_t mark)
     record->consumers[at] = mark;
 }
 
+void pr_record_remove_consumer(struct pr_record *record, uint64_t mark)
+{
+    if (!pr_record_has_consumer(record, mark))
+        return;
+    size_t at = consumer_index(record, mark);
+
+    memmove(&record->consumers[at], &record->consumers[at + 1],
+            (--record->consumer_count - at) * sizeof mark);
+}
+
+void pr_record_clear_consumers(struct pr_record *record)
+{
+    free(record->consumers);
+    record->consumers = NULL;
+    record->consumer_count = 0;
+}
+
 bool pr_record_takes_more(const struct pr_record *record, const struct pr_record *before)
 {
     for (size_t i = 0; i < record->set_count; i++) {
@@ -201,16 +217,22 @@ bool pr_record_takes_more(const struct pr_record *record, const struct pr_record
     return false;
 }
 
-bool pr_record_same_booking(const struct pr_record *a, const struct pr_record *b)
+bool pr_record_same_orders(const struct pr_record *a, const struct pr_record *b)
 {
-    if (!a || !b)
-        return a == b;
-    if (a->order_count != b->order_count || a->consumer_count != b->consumer_count)
+    if (a->order_count != b->order_count)
         return false;
     for (size_t i = 0; i < a->order_count; i++)
         if (a->orders[i].id != b->orders[i].id || a->orders[i].placed != b->orders[i].placed)
             return false;
-    return !pr_record_takes_more(a, b) && !pr_record_takes_more(b, a);
+    return true;
+}
+
+bool pr_record_same_booking(const struct pr_record *a, const struct pr_record *b)
+{
+    if (!a || !b)
+        return a == b;
+    return a->consumer_count == b->consumer_count && pr_record_same_orders(a, b) &&
+           !pr_record_takes_more(a, b) && !pr_record_takes_more(b, a);
 }
 
 bool pr_record_has_orders_of(const struct pr_record *record, const struct pr_record *other)

@@ -25,6 +25,7 @@ struct pr_booked_set {
     const struct pr_footprint *footprint;
     struct pr_place *places; /* those not yet consumed, by name */
     size_t place_count;
+    int64_t remaining; /* the sum of their counts */
     int64_t consumed;
 };
 
@@ -67,10 +68,15 @@ void pr_record_clear_orders(struct pr_record *record);
 
 /* Adding keeps the order, and adds no mark twice. */
 void pr_record_add_consumer(struct pr_record *record, uint64_t mark);
+void pr_record_remove_consumer(struct pr_record *record, uint64_t mark);
+void pr_record_clear_consumers(struct pr_record *record);
 bool pr_record_has_consumer(const struct pr_record *record, uint64_t mark);
 
 /* Whether `record`, which may be NULL, is confirmed and has every order of `other`. */
 bool pr_record_has_orders_of(const struct pr_record *record, const struct pr_record *other);
+
+/* Whether both have the same orders, equally far along. */
+bool pr_record_same_orders(const struct pr_record *a, const struct pr_record *b);
 
 /* Whether both have the same places and orders, and as many consumers. Either may be NULL. */
 bool pr_record_same_booking(const struct pr_record *a, const struct pr_record *b);

@@ -1,5 +1,5 @@
-/* The engine alone: how its time and memory grow with the cluster, and what pod churn costs while
- * many requests wait. Usage: engine PLUGIN_DIR */
+/* The engine alone: how its time and memory grow with the cluster, what pod churn costs while many
+ * requests wait, and what it costs to consume a booking. Usage: engine PLUGIN_DIR */
 #include <malloc.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -23,6 +23,7 @@ enum {
     CHURN_NODES = 5000,
     WAITING = 10000,
     CHURN = 2000,
+    CONSUMERS = 1600,
     EVENT_GAP = 5, /* ms. All of them pass before the first retry by time. */
 };
 
@@ -169,6 +170,51 @@ static void measure_steady_state(const char *plugin_dir)
     measure_waiting(plugin_dir, "10,000 wait on pod affinity", for_rules, PR_COUNT(for_rules));
 }
 
+/* The booking fills half of the nodes. Its pods come one by one, to these or to the others. */
+static void measure_consumption(const char *plugin_dir, int pods, bool on_place)
+{
+    int nodes = pods / 2, bound = 0;
+    struct pr_bitmap targets = { 0 };
+    struct rig rig;
+
+    rig_start(&rig, plugin_dir, nodes);
+    rig_ask(&rig, RIG_CONSUMER, pods);
+    rig_settle(&rig);
+    expect_grants(&rig, 1);
+    const struct pr_cluster *cluster = pr_engine_cluster(rig.engine);
+
+    pr_bitmap_copy(&targets, pr_cluster_nodes(cluster));
+    (on_place ? pr_bitmap_and
+              : pr_bitmap_and_not)(&targets, pr_ledger_booked_nodes(pr_engine_ledger(rig.engine)));
+    (void)lap(&rig);
+    rig.writes = 0;
+    PR_BITMAP_EACH (node, &targets) {
+        for (int i = 0; i < 4; i++) {
+            rig_put_consumer(&rig, bound++, pr_node_name(cluster, node));
+            after_event(&rig);
+        }
+    }
+    if (pr_ledger_first(pr_engine_ledger(rig.engine))) {
+        (void)fprintf(stderr, "engine: %d pods did not consume a booking of %d\n", bound, pods);
+        exit(1);
+    }
+    printf(" %12.1f %7d", lap(&rig) / 1e3, rig.writes);
+    pr_bitmap_free(&targets);
+    rig_stop(&rig);
+}
+
+static void measure_consumptions(const char *plugin_dir)
+{
+    printf("\n%-20s %12s %7s %12s %7s\n", "consuming a booking", "on places ms", "writes",
+           "elsewhere ms", "writes");
+    for (int pods = CONSUMERS; pods <= 10 * CONSUMERS; pods *= 10) {
+        printf("%15d pods", pods);
+        measure_consumption(plugin_dir, pods, true);
+        measure_consumption(plugin_dir, pods, false);
+        printf("\n");
+    }
+}
+
 int main(int argc, char **argv)
 {
     if (argc != 2) {
@@ -183,5 +229,6 @@ int main(int argc, char **argv)
     for (int nodes = 500; nodes <= LARGEST; nodes *= 10)
         measure_size_apart(argv[1], nodes);
     measure_steady_state(argv[1]);
+    measure_consumptions(argv[1]);
     return 0;
 }

@@ -48,6 +48,7 @@ static void on_write(void *context, const struct pr_write *write)
 
     must(pr_store_apply(rig->store, write, &event, &err) == PR_WRITE_DONE, &err);
     pr_json_append(rig->echoes, event.object);
+    rig->writes++;
     rig->micros -= cpu_micros() - start;
 }
 
@@ -92,6 +93,15 @@ static const json_t *pod_numbered(struct rig *rig, int number)
 void rig_put_pod(struct rig *rig, int number)
 {
     put(rig, PR_KIND_POD, pod_numbered(rig, number));
+}
+
+void rig_put_consumer(struct rig *rig, int number, const char *node)
+{
+    put_text(rig, PR_KIND_POD,
+             pr_format("{metadata: {name: c%d, uid: c%d, namespace: s%d, labels: {app: job},"
+                       " annotations: {autoscaling.x-k8s.io/consume-provisioning-request: r}},"
+                       " spec: {nodeName: %s, " RIG_CONSUMER "}}",
+                       number, number, rig->requests - 1, node));
 }
 
 void rig_remove_pod(struct rig *rig, int number)

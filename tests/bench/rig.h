@@ -7,6 +7,7 @@
 #include "files/store.h"
 
 #define RIG_HOST "kubernetes.io/hostname"
+#define RIG_CONSUMER "containers: [{name: c, resources: {requests: {cpu: 12}}}]"
 
 enum {
     RIG_PODS_PER_NODE = 30
@@ -21,6 +22,7 @@ struct rig {
     int nodes;
     int requests;
     int grants;
+    int writes;
     pr_millis elapsed; /* on the engine's clock, which only the caller moves */
     double micros;     /* of CPU, inside the engine */
 };
@@ -33,6 +35,9 @@ void rig_stop(struct rig *rig);
 void rig_ask(struct rig *rig, const char *spec, int count);
 void rig_put_pod(struct rig *rig, int number);
 void rig_remove_pod(struct rig *rig, int number);
+
+/* Binds a pod like RIG_CONSUMER, of which four fit a node, that consumes the latest request. */
+void rig_put_consumer(struct rig *rig, int number, const char *node);
 
 /* Runs the engine, and stores its writes, until it has nothing to do. */
 void rig_settle(struct rig *rig);

@@ -144,6 +144,10 @@ START_TEST(pods_bound_before_the_grant_need_no_place)
 }
 END_TEST
 
+enum {
+    NOT_READY = 2 /* the one way that gets a grace period */
+};
+
 static void spoil_n1(int way)
 {
     static const char *const patches[] = {
@@ -181,6 +185,8 @@ START_TEST(a_booking_with_nowhere_to_go_is_lost)
     begin_booked(_i % 2);
     rig_put(PR_KIND_POD, a_pod("filler", "n2", 2));
     spoil_n1(_i / 2);
+    if (_i / 2 == NOT_READY)
+        rig_advance(PR_MINUTE);
     EXPECT_VERDICT("job", LOST);
     ck_assert_int_eq(rig_held(NULL), 0);
     rig_stop();
@@ -341,6 +347,24 @@ START_TEST(booked_nodes_are_kept_and_the_marks_of_others_stay)
 }
 END_TEST
 
+START_TEST(annotations_go_once_keep_nodes_is_off)
+{
+    rig_start(NULL, 0);
+    rig.settings.keep_nodes = true;
+    rig_furnish(_i % 2);
+    rig_ask("job", 1, "");
+    ck_assert_ptr_nonnull(pr_json_annotation(rig_get(PR_KIND_NODE, "n1"), PR_KEPT_BY_PROVREQ));
+    rig.settings.keep_nodes = false;
+    if (_i / 2)
+        rig_restart(0);
+    else
+        rig_reconfigure(NULL, 0);
+    rig_advance(5 * PR_SECOND);
+    expect_annotations("n1", "{}");
+    rig_stop();
+}
+END_TEST
+
 void add_tests(TCase *tests)
 {
     ADD_TEST_BOTH_WAYS(tests, a_booking_shrinks_pod_by_pod);
@@ -361,4 +385,5 @@ void add_tests(TCase *tests)
     ADD_TEST_BOTH_WAYS(tests, an_own_grant_without_room_is_lost);
     ADD_TEST_BOTH_WAYS(tests, a_foreign_grant_is_counted_and_left_alone);
     ADD_TEST_BOTH_WAYS(tests, booked_nodes_are_kept_and_the_marks_of_others_stay);
+    tcase_add_loop_test(tests, annotations_go_once_keep_nodes_is_off, 0, 4);
 }

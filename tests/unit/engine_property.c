@@ -61,6 +61,10 @@ static void rest(size_t shards)
         }
     }
     fleet_rest();
+    if (judge_has_unready_places()) {
+        fleet_run(PR_MINUTE);
+        fleet_rest();
+    }
     judge_rest();
     for (size_t i = 0; i < shards; i++)
         expect_rebuilt_ledger(&fleet.instances[i]);

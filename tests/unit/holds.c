@@ -302,8 +302,52 @@ START_TEST(a_new_node_is_kept_free_for_a_moment_while_one_is_awaited)
 }
 END_TEST
 
+/* Takes over the pod. */
+static bool may_preempt(json_t *pod, const char **victims, size_t count)
+{
+    struct pr_preemption candidate = { .node = "n1", .victims = victims, .victim_count = count };
+
+    ck_assert_int_eq(pr_holds_preempt(holds, pod, &candidate, 1, NULL), 0);
+    json_decref(pod);
+    return candidate.allowed;
+}
+
+START_TEST(a_preemption_must_leave_the_held_room)
+{
+    const char *victims[] = { "small", "large", "unknown" };
+
+    holds_start(NULL);
+    book("job", 1, 1);
+    rig_put(PR_KIND_POD, with(stranger("small", 1), ON_N1));
+    rig_put(PR_KIND_POD, with(stranger("large", 2), ON_N1));
+    ck_assert(!may_preempt(stranger("a", 2), victims, 1));
+    ck_assert(may_preempt(stranger("a", 2), victims + 1, 2));
+    ck_assert(!may_preempt(stranger("a", 4), victims, 3));
+    ck_assert(may_preempt(consumer("a", 4, "job"), victims, 2));
+    ck_assert(may_preempt(with(stranger("a", 4), "'spec':{'priority':2000000000}"), victims, 2));
+    holds_stop();
+}
+END_TEST
+
+START_TEST(pods_of_merged_sets_are_steered_and_a_launcher_is_not)
+{
+    holds_start(NULL);
+    book("job", 2, 2);
+    rig_patch(PR_KIND_REQUEST, "job",
+              "'metadata':{'ownerReferences':[{'apiVersion':'kueue.x-k8s.io/v1beta2',"
+              "'kind':'Workload','name':'train'}]}");
+    EXPECT_NODES(
+        with(stranger("a", 2), "'metadata':{'annotations':{'kueue.x-k8s.io/workload':'train'}}"),
+        "n1");
+    EXPECT_NODES(consumer("launcher", 0, "job"), ALL);
+    holds_stop();
+}
+END_TEST
+
 void add_tests(TCase *tests)
 {
+    tcase_add_test(tests, a_preemption_must_leave_the_held_room);
+    tcase_add_test(tests, pods_of_merged_sets_are_steered_and_a_launcher_is_not);
     tcase_add_test(tests, a_stranger_gets_the_rest_of_a_node);
     tcase_add_test(tests, pod_slots_and_ports_are_held);
     tcase_add_test(tests, its_own_anti_affinity_keeps_no_owner_out);

@@ -404,6 +404,15 @@ static void take_doubtful_room(const struct job *job, int *room)
             room[node] -= job->sets[i].places[node] * job->sets[i].cpus;
 }
 
+bool judge_has_unready_places(void)
+{
+    for (const struct job *job = judge.jobs; job < judge.jobs + judge.job_count; job++)
+        for (int node = 0; node < JUDGE_NODES && job->kind == PR_KIND_REQUEST; node++)
+            if (!judge.ready[node] && judge.cpus[node] && booked_by(job, node, UINT64_MAX))
+                return true;
+    return false;
+}
+
 void judge_rest(void)
 {
     int room[JUDGE_NODES], sure_room[JUDGE_NODES];

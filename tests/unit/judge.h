@@ -71,4 +71,7 @@ bool judge_may_linger(const char *name);
  * place that has no room. */
 void judge_rest(void);
 
+/* Whether a request has a place on a node that is not ready, as it may for its grace period. */
+bool judge_has_unready_places(void);
+
 #endif

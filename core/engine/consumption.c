@@ -1,0 +1,201 @@
+/* Which places a booking's pods take, and when that is stored. Until it is, every instance counts
+ * a place as taken only while a pod runs on it, so waiting frees no room early. */
+#include "engine/consumers.h"
+#include "ledger/consume.h"
+
+/* A write costs as much as the booking is large. So pods are stored when they make up a share of
+ * it, or after a delay that grows with it, and the writes do not grow in number with the pods. */
+static const pr_millis STORE_DELAY = PR_SECOND;
+static const pr_millis STORE_DELAY_PER_POD = 1;
+enum {
+    BATCHES_PER_BOOKING = 8
+};
+
+static bool has_lost_room(const struct pr_engine *engine, const struct pr_booked_set *set,
+                          size_t place)
+{
+    pr_node_id node = pr_cluster_find_node(engine->cluster, set->places[place].node);
+
+    if (node == PR_NO_NODE)
+        return false;
+    if (pr_bitmap_has(pr_cluster_nodes(engine->cluster), node) &&
+        !pr_bitmap_has(pr_cluster_ready_nodes(engine->cluster), node))
+        return true;
+    for (size_t i = 0; i < set->footprint->request_count; i++) {
+        struct pr_room room =
+            pr_node_room(engine->cluster, node, set->footprint->requests[i].resource);
+
+        if (room.held > room.allocatable - room.used)
+            return true;
+    }
+    return false;
+}
+
+/* The place to give up for a pod bound elsewhere: one that has lost its room, if there is any.
+ * `*cursor` skips those that earlier calls have found intact. */
+static const char *spare_place(const struct pr_engine *engine, const struct pr_booked_set *set,
+                               size_t *cursor)
+{
+    while (*cursor < set->place_count && !has_lost_room(engine, set, *cursor))
+        ++*cursor;
+    return set->places[PR_MIN(*cursor, set->place_count - 1)].node;
+}
+
+/* The set in which the pod has a place still to take, or PR_NO_SET. Notes whom the pod serves,
+ * since the pods of an earlier request of the same name are not this one's. */
+static size_t set_owed_to(struct pr_consumer *consumer, const struct pr_request *request,
+                          const struct pr_record *record, uint64_t identity)
+{
+    if (pr_record_has_consumer(record, consumer->mark)) {
+        consumer->served = identity;
+        return PR_NO_SET;
+    }
+    if (consumer->served ? consumer->served != identity : consumer->bound_at < request->created)
+        return PR_NO_SET;
+    size_t set = pr_record_set_of(record, consumer->footprint, consumer->node);
+
+    if (set == PR_NO_SET || !record->sets[set].place_count)
+        return PR_NO_SET;
+    consumer->served = identity;
+    return set;
+}
+
+bool pr_consume_places(const struct pr_engine *engine, const struct pr_request *request,
+                       struct pr_record *record, bool anywhere)
+{
+    /* A Reservation's owners share its one place, and only once it has it: see owners.c. */
+    struct pr_consumer *first =
+        request->party && !pr_is_reservation(request) ? request->party->consumers : NULL;
+    uint64_t identity = first ? pr_stable_hash(request->booking.uid) : 0;
+    size_t cursors[PR_MOST_POD_SETS] = { 0 };
+    bool strays = false;
+
+    /* Pods that stand on a place take it before any other pod can. */
+    for (int pass = 0; pass <= anywhere; pass++) {
+        for (struct pr_consumer *consumer = first; consumer; consumer = consumer->next) {
+            size_t set = set_owed_to(consumer, request, record, identity);
+            const char *place = consumer->node;
+
+            if (set == PR_NO_SET)
+                continue;
+            if (!pr_record_places_on(record, set, place))
+                place = pass ? spare_place(engine, &record->sets[set], &cursors[set]) : NULL;
+            /* A pod that has ended may never be seen by the owner, who then keeps the place. */
+            if (!anywhere && !pr_consumer_is_running(consumer))
+                place = NULL;
+            strays |= !place && !anywhere;
+            if (place)
+                pr_record_consume(record, set, place, consumer->mark, consumer->version);
+        }
+    }
+    return strays;
+}
+
+const struct pr_hold *pr_hold_for_pod(const struct pr_engine *engine,
+                                      const struct pr_request *request,
+                                      const struct pr_footprint *pod, pr_node_id node)
+{
+    const struct pr_record *record = request->effective;
+
+    if (!record || !request->booking.hold_count)
+        return NULL;
+    size_t set = pr_is_reservation(request)
+                     ? 0
+                     : pr_record_set_of(record, pod, pr_node_name(engine->cluster, node));
+
+    return set == PR_NO_SET
+               ? NULL
+               : pr_booking_find_hold(&request->booking, node, record->sets[set].footprint);
+}
+
+static void adjust_hold(struct pr_engine *engine, struct pr_request *request, size_t set,
+                        const char *node, int64_t change)
+{
+    pr_ledger_adjust(engine->ledger, &request->booking,
+                     (struct pr_hold){ pr_cluster_find_node(engine->cluster, node),
+                                       request->effective->sets[set].footprint, change });
+}
+
+static void take_place(struct pr_engine *engine, struct pr_request *request,
+                       struct pr_consumer *consumer)
+{
+    struct pr_record *record = request->effective;
+    size_t set = set_owed_to(consumer, request, record, pr_stable_hash(request->booking.uid));
+
+    if (set == PR_NO_SET)
+        return;
+    if (pr_consumer_is_running(consumer) && pr_record_places_on(record, set, consumer->node)) {
+        pr_record_consume(record, set, consumer->node, consumer->mark, consumer->version);
+        adjust_hold(engine, request, set, consumer->node, -1);
+    } else {
+        request->has_strays = true;
+    }
+    if (--request->pods_until_step <= 0)
+        pr_enqueue(engine, request);
+}
+
+/* A restart would forget a pod that has ended unstored, so its place is held until it is stored. */
+static bool return_place(struct pr_engine *engine, struct pr_request *request,
+                         const struct pr_consumer *consumer)
+{
+    const struct pr_record *stored = request->stored.state.record;
+    struct pr_record *record = request->effective;
+
+    if (pr_record_has_consumer(stored, consumer->mark) ||
+        !pr_record_has_consumer(record, consumer->mark))
+        return true;
+    size_t set = pr_record_set_of(stored, consumer->footprint, consumer->node);
+
+    if (set == PR_NO_SET || pr_cluster_find_node(engine->cluster, consumer->node) == PR_NO_NODE ||
+        pr_record_places_on(record, set, consumer->node) >=
+            pr_record_places_on(stored, set, consumer->node))
+        return false;
+    pr_record_unconsume(record, set, consumer->node, consumer->mark);
+    adjust_hold(engine, request, set, consumer->node, 1);
+    request->has_strays = true;
+    return true;
+}
+
+bool pr_consume_one(struct pr_engine *engine, struct pr_request *request,
+                    struct pr_consumer *consumer, bool is_new)
+{
+    if (pr_is_reservation(request) || request->stored.state.stage != PR_STAGE_GRANTED ||
+        !request->effective || request->local || request->dirty_prev || pr_is_slot(consumer->node))
+        return false;
+    if (!is_new)
+        return return_place(engine, request, consumer);
+    take_place(engine, request, consumer);
+    return true;
+}
+
+bool pr_consumption_can_wait(struct pr_engine *engine, struct pr_request *request,
+                             const struct pr_record *record)
+{
+    const struct pr_record *stored = request->stored.state.record;
+
+    if (!stored || record->claim || record->consumer_count <= stored->consumer_count ||
+        !pr_record_same_orders(record, stored) || pr_record_takes_more(record, request->effective))
+        return false;
+    int64_t places = pr_record_places(record), pods = places + (int64_t)record->consumer_count;
+    int64_t unstored = (int64_t)(record->consumer_count - stored->consumer_count);
+    int64_t batch = (pods + BATCHES_PER_BOOKING - 1) / BATCHES_PER_BOOKING;
+
+    if (request->record_is_full) {
+        request->pods_until_step = places;
+        return true;
+    }
+    if (!request->store_at)
+        request->store_at = engine->now.steady + STORE_DELAY + pods * STORE_DELAY_PER_POD;
+    if (unstored >= batch || pr_has_come(engine, request, request->store_at))
+        return false;
+    request->pods_until_step = PR_MIN(batch - unstored, places);
+    return true;
+}
+
+void pr_consumption_hurry(struct pr_engine *engine, struct pr_request *request)
+{
+    if (!request->has_strays || request->store_at <= engine->now.steady)
+        return;
+    request->store_at = engine->now.steady;
+    pr_enqueue(engine, request);
+}

@@ -1,0 +1,182 @@
+#include "engine/nominees.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+#include "base/json.h"
+#include "engine/consumers.h"
+#include "engine/owners.h"
+#include "ledger/consume.h"
+
+struct nominee {
+    UT_hash_handle hh;
+    struct nominee *prev, *next; /* on its node */
+    char *uid;
+    char *party;
+    char *text; /* the pod, to put it back if it loses its place */
+    const struct pr_footprint *footprint;
+    const struct pr_hold *place; /* while its node is synced */
+    pr_node_id node;             /* pinned */
+    uint64_t listed;
+    bool counted; /* by the cluster */
+};
+
+/* Exists only while there is a nominee. */
+struct pr_nominees {
+    struct nominee *by_uid;
+    struct nominee **on_node; /* by node id */
+    size_t node_count;
+    struct pr_bitmap dirty_nodes;
+};
+
+void pr_nominees_note_node(struct pr_engine *engine, pr_node_id node)
+{
+    struct pr_nominees *all = engine->nominees;
+
+    if (all && node < all->node_count && all->on_node[node])
+        pr_bitmap_set(&all->dirty_nodes, node);
+}
+
+/* The caller frees the key of the request that the pod is for, or NULL. */
+static char *party_on_node(struct pr_engine *engine, const json_t *pod, const char *node)
+{
+    char *key = pr_party_of_pod(engine, pod);
+    pr_node_id id = pr_cluster_find_node(engine->cluster, node);
+    const struct pr_request *reservation =
+        key ? NULL : pr_reservation_for(engine, pod, id, PR_NEVER);
+
+    return reservation ? pr_strdup(reservation->booking.uid) : key;
+}
+
+void pr_nominees_add_pod(struct pr_engine *engine, const json_t *pod)
+{
+    const char *node = pr_json_text_or(pod, "status.nominatedNodeName", "");
+    const char *uid = *node ? pr_json_text(pod, "metadata.uid") : NULL;
+    char *party = uid ? party_on_node(engine, pod, node) : NULL;
+    const struct pr_footprint *footprint = party ? pr_footprint_of_pod(pod, NULL) : NULL;
+
+    if (!footprint) {
+        free(party);
+        return;
+    }
+    if (!engine->nominees)
+        engine->nominees = pr_alloc(sizeof *engine->nominees);
+    struct pr_nominees *all = engine->nominees;
+    struct nominee *nominee = pr_alloc(sizeof *nominee);
+
+    *nominee = (struct nominee){
+        .uid = pr_strdup(uid),
+        .party = party,
+        .text = pr_json_dump(pod),
+        .footprint = footprint,
+        .node = pr_cluster_pin_node(engine->cluster, node),
+        .listed = ++engine->sequence,
+        .counted = true,
+    };
+    while (all->node_count <= nominee->node)
+        PR_APPEND(all->on_node, all->node_count) = NULL;
+    DL_APPEND(all->on_node[nominee->node], nominee);
+    HASH_ADD_KEYPTR(hh, all->by_uid, nominee->uid, strlen(uid), nominee);
+    pr_nominees_note_node(engine, nominee->node);
+}
+
+static void forget(struct pr_engine *engine, struct nominee *nominee)
+{
+    struct pr_nominees *all = engine->nominees;
+
+    HASH_DELETE(hh, all->by_uid, nominee);
+    DL_DELETE(all->on_node[nominee->node], nominee);
+    pr_nominees_note_node(engine, nominee->node);
+    pr_cluster_unpin_node(engine->cluster, nominee->node);
+    pr_footprint_unref(nominee->footprint);
+    free(nominee->uid);
+    free(nominee->party);
+    free(nominee->text);
+    free(nominee);
+}
+
+static void free_if_empty(struct pr_engine *engine)
+{
+    if (engine->nominees->by_uid)
+        return;
+    pr_bitmap_free(&engine->nominees->dirty_nodes);
+    free(engine->nominees->on_node);
+    free(engine->nominees);
+    engine->nominees = NULL;
+}
+
+void pr_nominees_remove_pod(struct pr_engine *engine, const json_t *pod)
+{
+    struct nominee *nominee = NULL;
+
+    if (!engine->nominees)
+        return;
+    const char *uid = pr_json_text_or(pod, "metadata.uid", "");
+
+    HASH_FIND_STR(engine->nominees->by_uid, uid, nominee);
+    if (nominee)
+        forget(engine, nominee);
+    free_if_empty(engine);
+}
+
+static void set_counted(struct pr_engine *engine, struct nominee *nominee, bool counted)
+{
+    if (nominee->counted == counted)
+        return;
+    json_t *pod = json_loads(nominee->text, JSON_ALLOW_NUL, NULL);
+
+    /* What is wrong with the pod was reported when it came. */
+    if (counted)
+        (void)pr_cluster_put(engine->cluster, PR_KIND_POD, pod, NULL);
+    else
+        pr_cluster_remove(engine->cluster, PR_KIND_POD, pod);
+    nominee->counted = counted;
+    json_decref(pod);
+}
+
+void pr_nominees_sweep(struct pr_engine *engine, uint64_t listed_before)
+{
+    struct nominee *nominee = NULL, *next = NULL;
+
+    if (!engine->nominees)
+        return;
+    HASH_ITER (hh, engine->nominees->by_uid, nominee, next) {
+        if (nominee->listed >= listed_before)
+            continue;
+        /* If it was put back during the list, the cluster takes it for listed. */
+        set_counted(engine, nominee, false);
+        forget(engine, nominee);
+    }
+    free_if_empty(engine);
+}
+
+static const struct pr_hold *place_for(const struct pr_engine *engine,
+                                       const struct nominee *nominee)
+{
+    const struct pr_request *request = pr_party_request(engine, nominee->party);
+
+    return request ? pr_hold_for_pod(engine, request, nominee->footprint, nominee->node) : NULL;
+}
+
+static void sync_node(struct pr_engine *engine, struct nominee *first)
+{
+    for (struct nominee *nominee = first; nominee; nominee = nominee->next) {
+        int64_t ahead = 0;
+
+        nominee->place = place_for(engine, nominee);
+        for (const struct nominee *other = first; other != nominee; other = other->next)
+            ahead += other->place == nominee->place;
+        set_counted(engine, nominee, !nominee->place || ahead >= nominee->place->count);
+    }
+}
+
+void pr_nominees_sync(struct pr_engine *engine)
+{
+    struct pr_nominees *all = engine->nominees;
+
+    if (!all)
+        return;
+    PR_BITMAP_EACH (node, &all->dirty_nodes)
+        sync_node(engine, all->on_node[node]);
+    pr_bitmap_clear_all(&all->dirty_nodes);
+}
