@@ -24,7 +24,7 @@ static const struct pr_metric CALLS = {
 };
 static const struct pr_metric CALL_TIME = {
     "provreq_extender_seconds",
-    "Time taken to work out a filter call's answer, or to bind.",
+    "Time taken to work out a filter or preempt call's answer, or to bind.",
     PR_HISTOGRAM,
     { "verb" },
 };
@@ -135,6 +135,7 @@ struct pr_extender *pr_extender_start(struct pr_client *client, struct pr_engine
     extender->holds = pr_holds_create(engine, pr_client_namespace(client));
     extender->binds_follow = true;
     pr_http_route(server, PR_HTTP_POST, "/scheduler/filter", on_filter, extender);
+    pr_http_route(server, PR_HTTP_POST, "/scheduler/preempt", pr_extender_on_preempt, extender);
     pr_http_route(server, PR_HTTP_POST, "/scheduler/bind", pr_extender_on_bind, extender);
     return extender;
 }

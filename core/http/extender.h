@@ -1,4 +1,4 @@
-/* The scheduler extender: /scheduler/filter and /scheduler/bind. */
+/* The scheduler extender: /scheduler/filter, /scheduler/preempt and /scheduler/bind. */
 #ifndef PR_HTTP_EXTENDER_H
 #define PR_HTTP_EXTENDER_H
 

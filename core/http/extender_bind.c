@@ -10,10 +10,11 @@
 #include "http/extender_internal.h"
 #include "kube/clock.h"
 
-/* The Binding leaves within the first, and the server works on it for at most the second. Together
- * they stay well below PR_ARRIVAL_LAPSE. */
-static const pr_millis START_TIME = 10 * PR_SECOND;
-static const pr_millis CALL_TIME = 10 * PR_SECOND;
+/* A scheduler that stops waiting gives the pod's room to others, so no Binding may land after that.
+ * It leaves within the first, and the server works on it for at most the second. Together they stay
+ * below the scheduler's default httpTimeout of 5 s. */
+static const pr_millis START_TIME = 2500;
+static const pr_millis CALL_TIME = 2 * PR_SECOND;
 
 struct pr_bind {
     struct pr_bind *prev, *next;
@@ -65,7 +66,7 @@ static void fail_call(struct pr_bind *bind, const char *doing, const struct pr_a
 static void send_call(struct pr_bind *bind, struct pr_api_request request, json_t *body)
 {
     request.body = body;
-    request.timeout = CALL_TIME;
+    request.timeout = PR_MAX(bind->start_by + CALL_TIME - pr_clock_steady(), 1);
     request.not_after = bind->start_by;
     request.context = bind;
     bind->call = pr_client_send(bind->extender->client, &request);
@@ -101,6 +102,11 @@ static json_t *binding_of(const struct pr_bind *bind)
 
 static void post_binding(struct pr_bind *bind)
 {
+    /* Its httpTimeout may be shorter, or the call may have reached provreq late. */
+    if (pr_http_client_has_gone(bind->exchange)) {
+        finish(bind, "failed", "the scheduler has stopped waiting");
+        return;
+    }
     char *path = pr_format("%s/binding?timeout=%s", bind->path, pr_duration_text(CALL_TIME).text);
 
     bind->may_have_bound = true;

@@ -34,6 +34,9 @@ void pr_extender_on_bind(void *context, struct pr_http_exchange *exchange);
 pr_millis pr_binds_run(struct pr_extender *extender);
 void pr_binds_abandon(struct pr_extender *extender);
 
+/* extender_preempt.c */
+void pr_extender_on_preempt(void *context, struct pr_http_exchange *exchange);
+
 /* extender_notes.c: writes to pods that nobody waits for. */
 json_t *pr_annotation_patch(const char *uid, const char *key, const char *value);
 void pr_withdraw_claim(struct pr_extender *extender, const char *pod_path, const char *claim);

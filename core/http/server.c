@@ -3,6 +3,7 @@
 #include <errno.h>
 #include <event2/buffer.h>
 #include <event2/bufferevent_ssl.h>
+#include <poll.h>
 #include <signal.h>
 #include <stdlib.h>
 #include <string.h>
@@ -74,6 +75,19 @@ const char *pr_http_body(struct pr_http_exchange *exchange, size_t *length)
     if (!bytes)
         pr_out_of_memory();
     return bytes;
+}
+
+/* evhttp does not read from a connection while its request is handled, so the socket is asked. */
+bool pr_http_client_has_gone(const struct pr_http_exchange *exchange)
+{
+    struct evhttp_connection *connection = evhttp_request_get_connection(exchange->request);
+
+    if (!connection)
+        return true;
+    struct pollfd peer = { .fd = bufferevent_getfd(evhttp_connection_get_bufferevent(connection)),
+                           .events = POLLRDHUP };
+
+    return poll(&peer, 1, 0) > 0;
 }
 
 static bool accepts(const struct route *route, enum evhttp_cmd_type command)

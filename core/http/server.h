@@ -54,6 +54,9 @@ void pr_http_route(struct pr_http_server *server, enum pr_http_method method, co
 /* Borrowed until the handler returns. Does not end in a NUL. */
 const char *pr_http_body(struct pr_http_exchange *exchange, size_t *length);
 
+/* Whether the client has closed its connection, and so waits for no reply. */
+bool pr_http_client_has_gone(const struct pr_http_exchange *exchange);
+
 /* Copies `text` and ends the exchange. Safe even if the client has gone. */
 void pr_http_reply(struct pr_http_exchange *exchange, int status, const char *content_type,
                    const char *text);

@@ -23,7 +23,7 @@ def serve_extender(w, config=CORE_CONFIG, prefix="", tls=None, port=None):
     return controller
 
 
-def entry(controller, verbs=("filter", "bind"), **fields):
+def entry(controller, verbs=("filter", "preempt", "bind"), **fields):
     """An item of a scheduler's `extenders`."""
     return {"urlPrefix": f"http://127.0.0.1:{controller.extender}/scheduler",
             "nodeCacheCapable": True, **{f"{verb}Verb": verb for verb in verbs}, **fields}

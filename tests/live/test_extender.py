@@ -2,6 +2,8 @@
 """The scheduler extender, with a real kube-scheduler and with calls made as it makes them."""
 
 import json
+import signal
+import socket
 import ssl
 from concurrent.futures import ThreadPoolExecutor
 
@@ -124,6 +126,55 @@ def extender__a_failed_bind_leaks_nothing(w):
     for replica in replicas:
         replica.terminate()
         check(replica.wait(PATIENCE) == 0, "it did not stop cleanly")
+
+
+@scenario
+def extender__a_preempting_pod_leaves_the_held_room(w):
+    """The scheduler would rather evict the one pod on n0 than the two on n1."""
+    w.create(node("n0"))
+    controller = serve_extender(w)
+    asked = w.ask("job", 2)
+    w.verdict(asked, "granted")
+    w.create(node("n1"))
+    victims = [w.create(pod(f"victim{i}", shape("2"), name))
+               for i, name in enumerate(("n0", "n1", "n1"))]
+    classes = "/apis/scheduling.k8s.io/v1/priorityclasses"
+    w.cluster.call("POST", classes, {"metadata": {"name": "urgent"}, "value": 100})
+    try:
+        urgent = w.create(pod("urgent", shape("4", priorityClassName="urgent")))
+    finally:
+        w.cluster.call("DELETE", f"{classes}/urgent")
+    await_hold(controller, "1")
+    whole = {"NodeNameToVictims": {"n0": {"Pods": victims[:1], "NumPDBViolations": 1}}}
+    check(post(controller, "preempt", {"Pod": pod("small", shape("2")), **whole}) == (200, {
+        "NodeNameToMetaVictims": {"n0": {"Pods": [{"UID": victims[0]["metadata"]["uid"]}],
+                                         "NumPDBViolations": 1}}}), "whole victims were not read")
+    check(post(controller, "preempt", whole)[0] == 400, "a call without a pod was taken")
+    schedule(w, entry(controller))
+    chosen = wait_for(lambda: w.get(urgent)["status"].get("nominatedNodeName"), 2 * PATIENCE)
+    check(chosen == "n1", f"it pre-empts on {chosen}")
+    check("deletionTimestamp" not in w.get(victims[0])["metadata"], "a pod was evicted in vain")
+
+
+@scenario
+def extender__no_bind_follows_the_schedulers_timeout(w):
+    w.create(node("n0"))
+    controller = serve_extender(w)
+    late = w.create(pod("late", shape("1")))
+    body = json.dumps({"PodName": "late", "PodNamespace": "default",
+                       "PodUID": late["metadata"]["uid"], "Node": "n0"})
+    controller.send_signal(signal.SIGSTOP)
+    try:
+        with socket.create_connection(("127.0.0.1", controller.extender)) as scheduler:
+            scheduler.sendall(f"POST /scheduler/bind HTTP/1.1\r\nHost: provreq\r\n"
+                              f"Content-Length: {len(body)}\r\n\r\n{body}".encode())
+    finally:
+        controller.send_signal(signal.SIGCONT)
+    failed = 'provreq_extender_calls_total{verb="bind",result="failed"} 1\n'
+    check(wait_for(lambda: failed in fetch(controller, "/metrics")[1], PATIENCE),
+          "the bind was not given up")
+    check(not node_of(w.get(late)), "it was bound after the scheduler had gone")
+    check(bind(controller, late, "n0") == "", "the next attempt failed")
 
 
 @scenario

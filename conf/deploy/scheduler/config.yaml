@@ -9,6 +9,7 @@ extenders:
   # A scheduler on the host's network has no cluster DNS: put the Service's cluster IP here.
   - urlPrefix: https://provreq.provreq-system.svc:8086/scheduler
     filterVerb: filter
+    preemptVerb: preempt
     bindVerb: bind
     nodeCacheCapable: true
     # This scheduler also places provreq's pods, so it must be able to do without them.

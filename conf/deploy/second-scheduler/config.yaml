@@ -10,6 +10,7 @@ percentageOfNodesToScore: 100
 extenders:
   - urlPrefix: https://provreq.provreq-system.svc:8086/scheduler
     filterVerb: filter
+    preemptVerb: preempt
     bindVerb: bind
     nodeCacheCapable: true
     # The cluster's own scheduler places provreq's pods, so this one can wait for them.
