@@ -6,6 +6,7 @@
 #include "base/json.h"
 #include "base/log.h"
 #include "files/store.h"
+#include "model/template_node.h"
 
 /* Far more than any real work at one instant: past it, a plugin is asking to be called for ever. */
 #define MOST_ROUNDS 2000000
@@ -253,14 +254,32 @@ static int settle(struct pr_simulation *simulation, struct pr_error *err)
                    pr_time_text(simulation->now.wall).text);
 }
 
+static void tell_of_node(struct pr_simulation *simulation, const json_t *node, bool gone)
+{
+    json_t *objects = pr_template_node_objects(node), *object;
+    size_t i;
+
+    pr_json_append(objects, json_incref((json_t *)node));
+    json_array_foreach (objects, i, object) {
+        enum pr_kind kind =
+            pr_kind_named(pr_json_text(object, "apiVersion"), pr_json_text(object, "kind"));
+
+        if (gone)
+            pr_engine_remove(simulation->engine, kind, object);
+        else
+            show_engine(simulation, kind, object);
+    }
+    json_decref(objects);
+}
+
 static void put_node(void *context, const json_t *node)
 {
-    show_engine(context, PR_KIND_NODE, node);
+    tell_of_node(context, node, false);
 }
 
 static void remove_node(void *context, const json_t *node)
 {
-    pr_engine_remove(((struct pr_simulation *)context)->engine, PR_KIND_NODE, node);
+    tell_of_node(context, node, true);
 }
 
 static int start_provider(struct pr_simulation *simulation, struct pr_error *err)

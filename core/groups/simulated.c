@@ -70,8 +70,11 @@ static const json_t *template_of(const struct simulated *cloud, const struct gro
 
 static json_t *node_of(const json_t *template, const struct machine *machine)
 {
-    json_t *node = json_deep_copy(template);
+    json_t *node = json_deep_copy(template), *value;
+    const char *key;
 
+    json_object_foreach (pr_json_at(template, "ownLabels"), key, value)
+        pr_json_set_text(pr_json_at(node, "metadata.labels"), key, machine->name);
     pr_json_set_text(pr_json_at(node, "metadata"), "name",
                      machine->node_name ? machine->node_name : machine->name);
     pr_json_set_text(pr_json_at(node, "metadata.labels"), "kubernetes.io/hostname", machine->name);

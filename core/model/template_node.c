@@ -1,7 +1,9 @@
 #include "model/template_node.h"
 
+#include <stdlib.h>
 #include <string.h>
 
+#include "base/buffer.h"
 #include "base/intern.h"
 #include "base/json.h"
 #include "model/private.h"
@@ -214,4 +216,47 @@ void pr_node_complete_plan(struct pr_cluster *cluster, pr_node_id id, const json
             pr_cluster_plan_pod(cluster, id, footprint);
         pr_footprint_unref(footprint);
     }
+}
+
+/* Takes `object` over. */
+static void add_object(json_t *objects, enum pr_kind kind, const char *node_name, json_t *object)
+{
+    char *name = pr_format("%s.%zu", node_name, json_array_size(objects));
+
+    pr_json_append(objects, object);
+    pr_json_set_text(object, "apiVersion", kind == PR_KIND_POD ? "v1" : "storage.k8s.io/v1");
+    pr_json_set_text(object, "kind", pr_kind_info(kind)->name);
+    pr_json_set_text(pr_json_at(object, "metadata"), "uid", name);
+    if (!pr_json_at(object, "metadata.name"))
+        pr_json_set_text(pr_json_at(object, "metadata"), "name", name);
+    free(name);
+}
+
+json_t *pr_template_node_objects(const json_t *node)
+{
+    const char *name = pr_json_text(node, "metadata.name"), *key;
+    json_t *objects = json_array(), *drivers = json_array(), *value;
+    size_t i;
+
+    json_object_foreach (pr_json_at(node, "attachLimits"), key, value)
+        pr_json_append(drivers,
+                       json_pack("{ss s{sO}}", "name", key, "allocatable", "count", value));
+    if (json_array_size(drivers))
+        add_object(
+            objects, PR_KIND_CSI_NODE, name,
+            json_pack("{s{ss} s{sO}}", "metadata", "name", name, "spec", "drivers", drivers));
+    json_decref(drivers);
+    json_object_foreach (pr_json_at(node, "localStorage"), key, value)
+        add_object(objects, PR_KIND_STORAGE_CAPACITY, name,
+                   json_pack("{s{} ss sO s{s{ss}}}", "metadata", "storageClassName", key,
+                             "capacity", value, "nodeTopology", "matchLabels", HOSTNAME,
+                             pr_json_label(node, HOSTNAME)));
+    json_array_foreach (pr_json_at(node, "staticPods"), i, value)
+        add_object(objects, PR_KIND_POD, name,
+                   json_pack("{s{sO sO* s{ss}} s{ss s[{s{sO}}]}}", "metadata", "namespace",
+                             pr_json_at(value, "namespace"), "labels", pr_json_at(value, "labels"),
+                             "annotations", "kubernetes.io/config.mirror", "", "spec", "nodeName",
+                             name, "containers", "resources", "requests",
+                             pr_json_at(value, "requests")));
+    return objects;
 }

@@ -20,4 +20,8 @@ uint64_t pr_node_template_digest(const struct pr_cluster *cluster, pr_node_id id
 /* Raises the entries of a localStorage object to what the node shows. */
 void pr_node_add_local_storage(const struct pr_cluster *cluster, pr_node_id id, json_t *storage);
 
+/* For a simulated node, which is a template with a name and a hostname: a new array of the objects
+ * that a real one would bring for the last three fields. */
+json_t *pr_template_node_objects(const json_t *node);
+
 #endif

@@ -191,10 +191,9 @@ static void add_storage(const struct pr_supply *supply, const struct pr_pool *po
     json_t *limits = json_object(), *local = json_object();
 
     add_missing(local, pool->copied, "localStorage");
-    for (size_t i = 0; i < sample->count; i++) {
+    pr_node_add_local_storage(supply->cluster, sample->members[0]->node, local);
+    for (size_t i = 0; i < sample->count; i++)
         add_missing(limits, sample->nodes[i], "attachLimits");
-        pr_node_add_local_storage(supply->cluster, sample->members[i]->node, local);
-    }
     add_missing(limits, pool->copied, "attachLimits");
     add_missing(limits, pool->group.template, "attachLimits");
     set_part(template, "attachLimits", limits);

@@ -2,6 +2,7 @@
 
 #include "base/buffer.h"
 #include "model/quantity.h"
+#include "model/template_node.h"
 #include "model_support.h"
 
 #define NODE(metadata, spec, status)                                                               \
@@ -376,6 +377,34 @@ START_TEST(largest_cluster_with_a_label_a_pod_is_small)
 END_TEST
 #endif
 
+START_TEST(a_simulated_node_brings_what_its_template_tells)
+{
+    json_t *node = parse("{'metadata':{'name':'n','labels':{'kubernetes.io/hostname':'n'}},"
+                         "'attachLimits':{'d':2,'e':-1},'localStorage':{'fast':5000},"
+                         "'staticPods':[{'namespace':'a','requests':{'cpu':'100m'}}]}");
+    json_t *objects = pr_template_node_objects(node), *storage = json_object(), *object;
+    size_t i;
+
+    ck_assert_int_eq(pr_cluster_put(cluster, PR_KIND_NODE, node, NULL), 0);
+    json_array_foreach (objects, i, object)
+        ck_assert_int_eq(pr_cluster_put(cluster,
+                                        pr_kind_named(pr_json_text(object, "apiVersion"),
+                                                      pr_json_text(object, "kind")),
+                                        object, NULL),
+                         0);
+    json_t *copy = pr_node_template(cluster, pr_cluster_find_node(cluster, "n"));
+
+    pr_node_add_local_storage(cluster, pr_cluster_find_node(cluster, "n"), storage);
+    ck_assert(json_equal(storage, pr_json_at(node, "localStorage")));
+    ck_assert(json_equal(pr_json_at(copy, "attachLimits"), pr_json_at(node, "attachLimits")));
+    ck_assert(json_equal(pr_json_at(copy, "staticPods"), pr_json_at(node, "staticPods")));
+    json_decref(copy);
+    json_decref(storage);
+    json_decref(objects);
+    json_decref(node);
+}
+END_TEST
+
 void add_tests(TCase *tests)
 {
     tcase_add_checked_fixture(tests, set_up, tear_down);
@@ -390,4 +419,5 @@ void add_tests(TCase *tests)
 #ifdef HEAP_IS_MEASURABLE
     tcase_add_test(tests, largest_cluster_with_a_label_a_pod_is_small);
 #endif
+    tcase_add_test(tests, a_simulated_node_brings_what_its_template_tells);
 }
