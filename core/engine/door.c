@@ -4,6 +4,7 @@
 
 #include "engine/consumers.h"
 #include "engine/holds_internal.h"
+#include "engine/unlisted.h"
 #include "ledger/consume.h"
 #include "model/quantity.h"
 
@@ -299,6 +300,16 @@ struct pr_request *pr_door_find_place(const struct pr_door *door, const char *on
     return request;
 }
 
+static bool may_be_bought(const struct pr_door *door)
+{
+    const struct pr_holds *holds = door->holds;
+
+    return holds->awaits_nodes &&
+           (pr_bitmap_has(&holds->new_nodes, door->node) ||
+            pr_is_withheld_for_another(holds->engine, door->node,
+                                       pr_party_request(holds->engine, door->applicant->party)));
+}
+
 const char *pr_door_bars_stranger(const struct pr_door *door)
 {
     const struct pr_applicant *applicant = door->applicant;
@@ -306,9 +317,7 @@ const char *pr_door_bars_stranger(const struct pr_door *door)
     if (applicant->fault || applicant->wish.insists)
         return applicant->fault ? applicant->fault : NO_RESERVATION;
     if (!pr_bitmap_has(pr_ledger_booked_nodes(door->holds->engine->ledger), door->node))
-        return door->holds->awaits_nodes && pr_bitmap_has(&door->holds->new_nodes, door->node)
-                   ? MAY_BE_BOUGHT
-                   : NULL;
+        return may_be_bought(door) ? MAY_BE_BOUGHT : NULL;
     if (!applicant->footprint)
         return pr_node_is_held(door->holds, door->node) ? UNREADABLE : NULL;
     struct guests guests = guests_at(door);

@@ -32,17 +32,6 @@ void pr_holds_destroy(struct pr_holds *holds)
     free(holds);
 }
 
-/* Only the node groups can tell which node has come for a slot. */
-static bool waits_for_groups(const struct pr_engine *engine)
-{
-    if (pr_supply_is_ready(engine->supply))
-        return false;
-    PR_BITMAP_EACH (node, pr_ledger_booked_nodes(engine->ledger))
-        if (pr_is_slot(pr_node_name(engine->cluster, node)))
-            return true;
-    return false;
-}
-
 /* It asks less than pr_engine_is_ready(), since a failure here stops all scheduling. */
 int pr_holds_refresh(struct pr_holds *holds, struct pr_error *err)
 {
@@ -57,8 +46,6 @@ int pr_holds_refresh(struct pr_holds *holds, struct pr_error *err)
             return pr_fail(err, "provreq is not ready: it is catching up with the cluster");
     pr_holdings_flush(engine);
     pr_newcomers_refresh(holds);
-    if (waits_for_groups(engine))
-        return pr_fail(err, "provreq is not ready: the node groups are not known yet");
     return 0;
 }
 
@@ -121,6 +108,7 @@ static void find_tight_nodes(const struct pr_holds *holds, const struct pr_footp
         if (holds->on_node[node])
             pr_bitmap_set(tight, node);
     pr_bitmap_or(tight, &holds->new_nodes);
+    pr_bitmap_or(tight, pr_supply_withheld(holds->engine->supply));
 }
 
 static void bar_stranger(struct pr_door *door, const pr_node_id *nodes, size_t count,

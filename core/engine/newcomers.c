@@ -4,6 +4,7 @@
 
 #include "base/json.h"
 #include "engine/holds_internal.h"
+#include "engine/unlisted.h"
 
 static const pr_millis REPORT_TIME = 10 * PR_SECOND;
 
@@ -44,7 +45,7 @@ pr_node_id pr_newcomers_note(struct pr_holds *holds, const char *name)
 void pr_newcomers_refresh(struct pr_holds *holds)
 {
     pr_newcomers_drop(holds, holds->engine->now.steady);
-    holds->awaits_nodes = false;
+    holds->awaits_nodes = pr_withhold_unmatched_nodes(holds->engine);
     PR_BITMAP_EACH (node, pr_cluster_planned_nodes(holds->engine->cluster))
         if ((holds->awaits_nodes = pr_node_is_held(holds, node)))
             return;

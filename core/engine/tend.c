@@ -5,6 +5,7 @@
 #include "engine/consumers.h"
 #include "engine/grace.h"
 #include "engine/owners.h"
+#include "engine/unlisted.h"
 #include "engine/unreadable.h"
 
 /* Whether its room is known from its templates only: somebody else granted it, or its record
@@ -191,6 +192,8 @@ static void tend_record(struct pr_engine *engine, struct pr_request *request,
         end_booking(engine, request, PR_ENDING_CONSUMED);
     } else if (request->stored.record_result >= PR_RECORD_CORRUPT) {
         return;
+    } else if (pr_awaits_groups(engine, request)) {
+        pr_step_by(engine, request, engine->now.steady + PR_GROUPS_POLL);
     } else if (!secure_room(engine, request, record)) {
         if (!pr_waits_for_calm(engine, request))
             end_booking(engine, request, PR_ENDING_LOST);

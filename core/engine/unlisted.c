@@ -43,3 +43,17 @@ bool pr_withhold_unmatched_nodes(struct pr_engine *engine)
     pr_bitmap_free(&nodes);
     return oldest != NULL;
 }
+
+bool pr_is_withheld_for_another(const struct pr_engine *engine, pr_node_id node,
+                                const struct pr_request *request)
+{
+    if (pr_supply_is_ready(engine->supply) ||
+        !pr_bitmap_has(pr_supply_withheld(engine->supply), node))
+        return false;
+    struct pr_node_facts facts = pr_node_facts(engine->cluster, node);
+
+    for (const struct pr_request *other = engine->requests; other; other = other->hh.next)
+        if (other != request && pr_awaits_groups(engine, other) && may_be_newer(&facts, other))
+            return true;
+    return false;
+}

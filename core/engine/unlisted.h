@@ -12,8 +12,11 @@
 /* Whether the request's stored booking cannot be judged without the groups. */
 bool pr_awaits_groups(const struct pr_engine *engine, const struct pr_request *request);
 
-/* Withholds the nodes that are newer than such a request. Returns whether there is such a request.
- */
+/* Withholds the nodes that are newer than such a request, and tells whether there is one. */
 bool pr_withhold_unmatched_nodes(struct pr_engine *engine);
+
+/* Whether the node is withheld so for any request but this one, which may be NULL. */
+bool pr_is_withheld_for_another(const struct pr_engine *engine, pr_node_id node,
+                                const struct pr_request *request);
 
 #endif

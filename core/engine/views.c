@@ -3,6 +3,7 @@
 
 #include "base/json.h"
 #include "engine/holds_internal.h"
+#include "engine/unlisted.h"
 
 /* How long the pod watch may lag behind a stored record before the pods are listed again. */
 static const pr_millis POD_PATIENCE = 5 * PR_SECOND;
@@ -248,6 +249,8 @@ bool pr_views_allow_writes(struct pr_engine *engine, pr_millis *again)
             return false;
     if (engine->pods_unmatched)
         match_pods_again(engine);
+    (void)pr_withhold_unmatched_nodes(engine);
     return requests && reservations && !engine->views[PR_KIND_POD].asked &&
-           pr_supply_is_ready(engine->supply) && pods_have_caught_up(engine, again);
+           !pr_supply_is_starting(engine->supply, engine->now.steady, again) &&
+           pods_have_caught_up(engine, again);
 }

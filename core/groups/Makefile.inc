@@ -18,4 +18,4 @@ libcore_a_SOURCES += \
 	core/groups/simulated.c core/groups/simulated.h \
 	core/groups/snapshot.c
 
-UNIT_TESTS += tests/unit/exec_journal tests/unit/groups
+UNIT_TESTS += tests/unit/exec_journal tests/unit/groups tests/unit/provider_outage

@@ -141,10 +141,15 @@ static void publish(PR_UNUSED evutil_socket_t fd, PR_UNUSED short what, void *co
         pr_capi_publish_soon(capi);
     } else {
         (void)choose_cluster(capi, nodes, &why);
-        if (capi->cluster || capi->evidence == PR_CLUSTER_NONE)
-            publish_groups(capi);
-        else
+        const json_t *cluster = json_object_get(capi->view.objects[PR_CAPI_CLUSTER], capi->cluster);
+        bool paused = json_is_true(pr_json_at(cluster, "spec.paused"));
+
+        if (paused)
+            pr_fail(&why, "Cluster API cluster %s is paused", capi->cluster);
+        if (capi->cluster ? paused : capi->evidence != PR_CLUSTER_NONE)
             withdraw_groups(capi, why.text);
+        else
+            publish_groups(capi);
     }
 }
 

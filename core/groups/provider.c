@@ -2,7 +2,12 @@
 
 #include "base/json.h"
 #include "base/log.h"
+#include "base/metrics.h"
 #include "groups/simulated.h"
+
+static const struct pr_metric provider_up = {
+    "provreq_node_group_provider_up", "Whether the provider lists its groups.", PR_GAUGE, { NULL }
+};
 
 int pr_provider_start(const struct pr_groups_settings *settings,
                       const struct pr_provider_host *host, struct pr_provider **provider,
@@ -56,6 +61,7 @@ void pr_provider_report(const struct pr_provider_host *host, struct pr_group *gr
         host->listed(host->context, groups, count, NULL);
         return;
     }
+    pr_metric_set(&provider_up, NULL, 1);
     pr_supply_set_groups(host->supply, groups, count);
     host->wake(host->context);
 }
@@ -66,6 +72,7 @@ void pr_provider_report_outage(const struct pr_provider_host *host, const char *
         host->listed(host->context, NULL, 0, why);
         return;
     }
+    pr_metric_set(&provider_up, NULL, 0);
     pr_supply_set_outage(host->supply, why);
     host->wake(host->context);
 }
