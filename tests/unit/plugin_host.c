@@ -137,8 +137,9 @@ static void add_groups(void)
             .provision_time = PR_HOUR,
             .template = node_object("sample", i ? "d" : "c"),
         };
-    bench.call.supply = pr_supply_create(bench.cluster, bench.ledger, "",
-                                         &(struct pr_supply_owner){ NULL, tell_time, ignore });
+    bench.call.supply =
+        pr_supply_create(bench.cluster, bench.ledger, "",
+                         &(struct pr_supply_owner){ .now = tell_time, .changed = ignore });
     pr_supply_connect(bench.call.supply,
                       &(struct pr_provider_calls){ NULL, forbid_resize, ignore });
     pr_supply_set_groups(bench.call.supply, groups, 2);
