@@ -123,6 +123,14 @@ static int dispatch(int argc, char **argv)
     return run_command(command, argc - 1, argv);
 }
 
+/* Debian's libcurl brings in GnuTLS for LDAP and RTMP. By this symbol, which is what its
+ * GNUTLS_SKIP_GLOBAL_INIT defines, it sets itself up only on request. That saves 1 MiB. */
+int pr_skip_gnutls_init(void) __asm__("_gnutls_global_init_skip");
+int pr_skip_gnutls_init(void)
+{
+    return 1;
+}
+
 int main(int argc, char **argv)
 {
     pr_alloc_init();

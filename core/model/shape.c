@@ -29,8 +29,7 @@ void pr_shape_destroy(struct pr_shape *shape)
 static void read_ephemeral_claims(const struct pr_field *spec, struct pr_shape *shape)
 {
     struct pr_field volumes = pr_field_list(spec, "volumes");
-    struct pr_claim *claims =
-        pr_pool_array(spec->reader->pool, json_array_size(volumes.value), sizeof *claims);
+    struct pr_claim *claims = NULL;
 
     PR_EACH_ITEM (volume, &volumes) {
         struct pr_field source = pr_field_map(&volume, "ephemeral");
@@ -40,6 +39,9 @@ static void read_ephemeral_claims(const struct pr_field *spec, struct pr_shape *
             continue;
         if (!template.value)
             pr_field_fail(&template, "is missing");
+        if (!claims)
+            claims =
+                pr_pool_array(spec->reader->pool, json_array_size(volumes.value), sizeof *claims);
         struct pr_claim *claim = &claims[shape->ephemeral_claim_count++];
         claim->meta =
             (struct pr_object){ shape->footprint->namespace_name, pr_read_string(&volume, "name") };
