@@ -4,9 +4,15 @@ tests_bench_engine_SOURCES = tests/bench/engine.c tests/bench/rig.c tests/bench/
 	tests/bench/stopwatch.h
 tests_bench_engine_LDADD = $(CORE_LIBS)
 
+check_PROGRAMS += tests/bench/turns
+tests_bench_turns_SOURCES = tests/bench/turns.c tests/bench/loop.c tests/bench/loop.h \
+	tests/bench/rig.c
+tests_bench_turns_LDADD = $(CORE_LIBS)
+
 .PHONY: bench
-bench: all tests/bench/engine tests/bench/placement tests/bench/filter
+bench: all tests/bench/engine tests/bench/turns tests/bench/placement tests/bench/filter
 	@tests/bench/engine plugins/.libs && echo
+	@tests/bench/turns plugins/.libs && echo
 	@tests/bench/placement && echo
 	@tests/bench/filter && echo
 	@$(PYTHON) -B $(srcdir)/tests/bench/plan.py ./provreq $(TRACE)

@@ -1,0 +1,38 @@
+/* The rig under a loop like that of `serve`: with a class that buys, node groups that take no
+ * order, and long searches in child processes. */
+#ifndef PR_BENCH_LOOP_H
+#define PR_BENCH_LOOP_H
+
+#include "rig.h"
+
+struct loop {
+    struct rig rig; /* first, so that the engine's context is the loop too */
+    struct event_base *base;
+    int verdicts;
+    char reason[64];     /* of the latest */
+    double longest_turn; /* in microseconds of CPU */
+};
+
+struct loop_job {
+    const char *class_name; /* "check" or "buy" */
+    const char *spec;       /* as for rig_ask() */
+    int count;
+    int sets;
+};
+
+/* Without `in_background`, every search runs to its end at once. */
+void loop_start(struct loop *loop, const char *plugin_dir, int nodes, bool in_background);
+void loop_stop(struct loop *loop);
+
+/* Their nodes have 4 to 20 cores, the label "pool: new", and one of three zones. */
+void loop_add_groups(struct loop *loop, int count, int max);
+
+/* Gives the nodes so many resource names between them. */
+void loop_name_resources(struct loop *loop, int names);
+
+void loop_ask(struct loop *loop, const struct loop_job *job);
+
+/* Runs until nothing is due and no search runs. The rig's time then includes the children's. */
+void loop_settle(struct loop *loop);
+
+#endif
