@@ -23,6 +23,9 @@ enum {
 /* How long younger requests wait for an older one whose last write is still under way. */
 static const pr_millis TURN_PATIENCE = PR_SECOND;
 
+/* How long a queue that does not empty may put off the supply's survey and its resizes. */
+static const pr_millis SURVEY_INTERVAL = PR_SECOND;
+
 /* Sorts the upkeep of bookings before every decision, which must see its results. */
 static const int64_t UPKEEP_FIRST = INT64_MIN / 2;
 
@@ -313,11 +316,27 @@ static void suspect_shaken_bookings(struct pr_engine *engine)
     pr_bitmap_clear_all(&engine->shaken);
 }
 
+/* A survey reads every slot, so upkeep that has moved no hold goes on without one. */
+static pr_millis update_supply(struct pr_engine *engine, bool may_write)
+{
+    const struct pr_heap_entry *next = pr_heap_first(&engine->work);
+
+    if (next && !asks_for_room(next->owner) && engine->changes == engine->surveyed_changes &&
+        engine->now.steady < engine->survey_by)
+        return engine->survey_by;
+    pr_millis due = pr_supply_update(engine->supply, may_write);
+
+    engine->surveyed_changes = engine->changes;
+    if (may_write || !engine->leading)
+        engine->survey_by = engine->now.steady + SURVEY_INTERVAL;
+    return due;
+}
+
 /* Brings holds, slots and the queue up to date with all that is known. */
 static pr_millis take_stock(struct pr_engine *engine, bool may_write)
 {
     pr_holdings_flush(engine);
-    pr_millis supply_due = pr_supply_update(engine->supply, may_write);
+    pr_millis supply_due = update_supply(engine, may_write);
     suspect_shaken_bookings(engine);
     pr_millis waiting_due = pr_waiting_run(engine);
 
@@ -373,7 +392,7 @@ static pr_millis work(struct pr_engine *engine)
         pr_heap_remove(&engine->work, next);
         pr_step(engine, next->owner);
     }
-    (void)take_stock(engine, engine->leading);
+    (void)take_stock(engine, engine->leading && engine->now.steady >= engine->survey_by);
     return engine->now.steady;
 }
 

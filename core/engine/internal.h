@@ -102,6 +102,8 @@ struct pr_engine {
     struct pr_dry_runs *dry_runs;
     struct pr_long_search *searches; /* by uid, oldest first */
     uint64_t changes;                /* counts what could undo a refusal */
+    uint64_t surveyed_changes;       /* their count when the supply was last updated */
+    pr_millis survey_by; /* steady: when it is updated, and may resize, however long the queue */
     struct pr_waiting *waiting;
     struct pr_request *starving;
     struct pr_bitmap starving_nodes;
