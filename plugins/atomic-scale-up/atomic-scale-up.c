@@ -1,5 +1,5 @@
 /* atomic-scale-up: buys the nodes that are missing, and grants once all of them are ready. The
- * host gives back what was bought for a request that is released or never granted. No options. */
+ * host gives back what was bought and is released, never granted or left unused. No options. */
 #include <provreq/plugin.h>
 
 static int book(const struct provreq_host *host, provreq_call *call, void *state)

@@ -133,7 +133,7 @@ def capi__a_request_deleted_while_down_is_given_back(w):
     w.delete(asked)
     w.serve(SCALE_CONFIG)
     w.expect(group, replicas, 1)
-    check(NOTE not in annotations(w.get(group)), "the note stayed")
+    check(not json.loads(annotations(w.get(group))[NOTE])["orders"], "the order stayed")
     check(MARK in annotations(w.get(new)), "the machine that was bought is not marked")
     check(MARK not in annotations(w.get(old)), "a stale mark stayed")
 

@@ -251,7 +251,8 @@ struct provreq_host {
     int (*place)(provreq_call *call, unsigned flags);
     /* The same, but after free room it uses nodes on their way, and orders what is still missing.
      * Orders go out after the answer is stored; `delivery` follows them. Nodes ordered for a
-     * request that is never granted are given back. */
+     * request that is never granted are given back. So are those that have no pod when the booking
+     * ends, if the grant waited for them. */
     int (*grow)(provreq_call *call, unsigned flags);
     /* Gives up all places and orders. */
     int (*release)(provreq_call *call);
