@@ -104,6 +104,7 @@ static void sweep(struct pr_dry_runs *runs, pr_millis before)
         HASH_ITER (hh, tenant->by_digest, run, next) {
             if (run->expires > before)
                 continue;
+            /* NOLINTNEXTLINE(clang-analyzer-unix.Malloc): it cannot follow uthash's links */
             HASH_DELETE(hh, tenant->by_digest, run);
             release_waiters(runs->engine, run);
             pr_unintern(run->template_name);
@@ -111,6 +112,7 @@ static void sweep(struct pr_dry_runs *runs, pr_millis before)
             free(run);
         }
         if (!tenant->by_digest) {
+            /* NOLINTNEXTLINE(clang-analyzer-unix.Malloc): it cannot follow uthash's links */
             HASH_DELETE(hh, runs->tenants, tenant);
             pr_unintern(tenant->name);
             free(tenant);
