@@ -320,7 +320,7 @@ static void keep_answer(struct pr_engine *engine, struct pr_request *request, st
 static void await_groups(struct pr_engine *engine, struct pr_request *request)
 {
     const struct pr_record *stored = request->stored.state.record;
-    char *message = pr_format("It needs new nodes, and the node groups cannot be listed: %s",
+    char *message = pr_format("It needs new nodes, and none can be bought now: %s",
                               pr_supply_outage(engine->supply));
 
     pr_stop_starving(engine, request);
