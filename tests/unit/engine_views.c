@@ -70,6 +70,22 @@ START_TEST(a_forbidden_kind_holds_up_only_the_requests_that_need_it)
 }
 END_TEST
 
+START_TEST(a_booking_outlasts_a_forbidden_kind)
+{
+    rig_start(NULL, 0);
+    rig_furnish(false);
+    put_storage();
+    put_special_template(MOUNTS);
+    rig_put(PR_KIND_REQUEST, a_request("job", "special", 3));
+    EXPECT_VERDICT("job", GRANTED);
+    forbid(PR_KIND_VOLUME_CLAIM);
+    rig_advance(5 * PR_MINUTE);
+    EXPECT_VERDICT("job", GRANTED);
+    ck_assert_int_eq(rig_held("n1"), 3);
+    rig_stop();
+}
+END_TEST
+
 START_TEST(without_daemon_sets_only_new_nodes_wait)
 {
     cloud_start("{ name='a'; cpu=4; memory='16Gi'; max=9; size=1; }");
@@ -180,6 +196,7 @@ END_TEST
 void add_tests(TCase *tests)
 {
     ADD_TABLE_TEST(tests, a_forbidden_kind_holds_up_only_the_requests_that_need_it, needs);
+    tcase_add_test(tests, a_booking_outlasts_a_forbidden_kind);
     tcase_add_loop_test(tests, without_daemon_sets_only_new_nodes_wait, 0, 2);
     tcase_add_test(tests, a_pod_version_of_another_cluster_stalls_once);
     tcase_add_test(tests, a_pod_that_a_restore_undid_takes_no_place);
