@@ -5,6 +5,7 @@
 #include "engine/consumers.h"
 #include "engine/grace.h"
 #include "engine/owners.h"
+#include "engine/searches.h"
 #include "engine/unlisted.h"
 #include "engine/unreadable.h"
 
@@ -84,7 +85,7 @@ static int32_t *prefer_held_nodes(const struct pr_request *request, const struct
 
 /* `grace` is NULL, or has nodes to keep off. */
 static bool move(struct pr_engine *engine, struct pr_request *request, struct pr_record *record,
-                 const struct pr_grace *grace)
+                 const struct pr_grace *grace, struct pr_background *background)
 {
     struct pr_placement placement = { 0 };
     struct pr_bitmap allowed = { 0 };
@@ -105,6 +106,7 @@ static bool move(struct pr_engine *engine, struct pr_request *request, struct pr
     pr_call_narrow(&call, &allowed);
     task.job.candidates = &allowed;
     task.job.ranks = ranks;
+    task.job.background = background;
     /* Without its template, nobody can say where else its pods may go. */
     bool moved = task.exact && pr_fit_place(engine->cluster, &task.job, &placement);
     pr_ledger_restore(engine->ledger, &request->booking);
@@ -150,19 +152,21 @@ static int64_t pods_missing(const struct pr_request *request, const struct pr_re
 
 /* Whether the places that are not in their grace period have room, perhaps a new one. */
 static bool hold_or_move(struct pr_engine *engine, struct pr_request *request,
-                         struct pr_record *record, const struct pr_grace *grace)
+                         struct pr_record *record, const struct pr_grace *grace,
+                         struct pr_background *background)
 {
     struct pr_record *aside = pr_grace_set_aside(engine, grace, record);
     bool has_room = !pr_record_places(record) ||
                     pr_room_holds(engine, request, record, is_junior) ||
-                    move(engine, request, record, grace);
+                    move(engine, request, record, grace, background);
 
     pr_grace_put_back(engine, aside, record);
     return has_room;
 }
 
+/* With *deferred, a search for other room goes on, and a later step will have the answer. */
 static bool secure_room(struct pr_engine *engine, struct pr_request *request,
-                        struct pr_record *record)
+                        struct pr_record *record, bool *deferred)
 {
     bool suspect = request->suspect || record->claim ||
                    (request->grace && pr_has_come(engine, request, request->grace->recheck_at));
@@ -173,17 +177,23 @@ static bool secure_room(struct pr_engine *engine, struct pr_request *request,
     /* It becomes suspect again once that kind can be read. */
     if (!suspect || pr_unreadable_for_pods(engine, request) != PR_KIND_COUNT)
         return true;
-    if (!hold_or_move(engine, request, record, NULL))
-        return pr_grace_renew(engine, request, record) &&
-               hold_or_move(engine, request, record, request->grace);
-    pr_grace_end(request);
-    return true;
+    struct pr_background *background = pr_searches_begin(engine, request);
+    bool has_room = hold_or_move(engine, request, record, NULL, background);
+
+    if (has_room)
+        pr_grace_end(request);
+    else
+        has_room = pr_grace_renew(engine, request, record) &&
+                   hold_or_move(engine, request, record, request->grace, background);
+    *deferred = pr_searches_end(background);
+    return has_room;
 }
 
 static void tend_record(struct pr_engine *engine, struct pr_request *request,
                         struct pr_record *record)
 {
     const struct pr_record *stored = request->stored.state.record;
+    bool deferred = false;
 
     request->pods_until_step = 0;
     (void)pr_record_follow_supply(engine, record);
@@ -194,8 +204,8 @@ static void tend_record(struct pr_engine *engine, struct pr_request *request,
         return;
     } else if (pr_awaits_groups(engine, request)) {
         pr_step_by(engine, request, engine->now.steady + PR_GROUPS_POLL);
-    } else if (!secure_room(engine, request, record)) {
-        if (!pr_waits_for_calm(engine, request))
+    } else if (!secure_room(engine, request, record, &deferred)) {
+        if (!deferred && !pr_waits_for_calm(engine, request))
             end_booking(engine, request, PR_ENDING_LOST);
     } else {
         request->unsettled_since = 0;

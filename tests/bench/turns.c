@@ -146,6 +146,9 @@ static struct load grown(struct load load, enum dimension grows)
                      [RESOURCE_NAMES] = &load.resource_names };
 
     *sizes[grows] *= FACTOR;
+    /* So that the job spans as many groups. */
+    if (grows == PODS)
+        load.group_max *= FACTOR;
     return load;
 }
 

@@ -218,6 +218,22 @@ START_TEST(a_long_purchase_buys_the_same)
 }
 END_TEST
 
+START_TEST(a_booking_outlasts_the_search_for_its_new_room)
+{
+    start();
+    rig_ask("long", CPUS - 4, "");
+    finish(0, NULL);
+    rig_put(PR_KIND_POD, a_pod("intruder", "n0001", 4));
+    rig_advance(PR_MINUTE);
+    EXPECT_VERDICT("long", GRANTED);
+    finish(1, NULL);
+    EXPECT_VERDICT("long", GRANTED);
+    ck_assert_int_eq(rig_held("n0001"), 0);
+    ck_assert_int_eq(rig_held(NULL), CPUS - 4);
+    rig_stop();
+}
+END_TEST
+
 void add_tests(TCase *tests)
 {
     tcase_add_test(tests, a_long_search_holds_up_nobody_and_is_no_refusal);
@@ -228,4 +244,5 @@ void add_tests(TCase *tests)
     tcase_add_test(tests, searches_take_turns_and_end_with_their_requests);
     tcase_add_test(tests, a_search_that_fails_is_tried_again);
     tcase_add_loop_test(tests, a_long_purchase_buys_the_same, 0, 2);
+    tcase_add_test(tests, a_booking_outlasts_the_search_for_its_new_room);
 }
