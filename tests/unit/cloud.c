@@ -21,7 +21,7 @@ static void put_node(void *context PR_UNUSED, const json_t *node)
     if (start_up.early && start_up.time != PR_NEVER)
         pr_json_set(
             unsettled, pr_json_text(node, "metadata.name"),
-            json_pack("[Io]", (json_int_t)(rig.now.steady + start_up.time), json_deep_copy(node)));
+            json_pack("[Io]", (json_int_t)rig.now.steady + start_up.time, json_deep_copy(node)));
     rig_put(PR_KIND_NODE, with(json_deep_copy(node), "%s", start_up.early ? start_up.early : ""));
 }
 
