@@ -119,24 +119,85 @@ static void count_on(const struct query *query, int64_t **counts, pr_node_id nod
     (*counts)[node] = pr_add_capped((*counts)[node], count);
 }
 
-/* The footprints that a query matches, and the nodes that have any of them. */
+/* The footprints that a query matches. */
 struct matched {
     struct pr_bitmap footprints;
-    struct pr_bitmap nodes;
+    size_t presences; /* pairs of such a footprint and a node */
 };
 
-static void match_presence(const struct query *query, uint32_t id, struct matched *matched)
+static void match_footprint(const struct query *query, uint32_t id, struct matched *matched)
 {
     const struct pr_presence *presence = &query->trial->cluster->presences[id];
-    const pr_node_id *nodes;
 
-    if (!presence->footprint || !matches(query, presence->footprint, false))
-        return;
-    pr_bitmap_set(&matched->footprints, id);
-    nodes = pr_presence_nodes(query->trial->cluster, presence);
-    for (size_t i = 0; i < presence->node_count; i++)
-        if (!pr_bitmap_has(&matched->nodes, nodes[i]))
-            pr_bitmap_set(&matched->nodes, nodes[i]);
+    if (presence->footprint && matches(query, presence->footprint, false)) {
+        pr_bitmap_set(&matched->footprints, id);
+        matched->presences += presence->node_count;
+    }
+}
+
+static void count_presence(const struct query *query, const struct pr_presence *presence,
+                           int64_t **counts)
+{
+    const struct pr_cluster *cluster = query->trial->cluster;
+    const pr_node_id *nodes = pr_presence_nodes(cluster, presence);
+
+    for (size_t i = 0; i < presence->node_count; i++) {
+        const struct pr_node *node = &cluster->nodes[nodes[i]];
+
+        for (size_t j = 0; j < node->occupant_count; j++) {
+            const struct pr_occupant *occupant = &node->occupants[j];
+
+            if (occupant->footprint == presence->footprint &&
+                pr_trial_counts_role(query->trial, occupant->role) &&
+                !(query->kind == PR_OBSTACLE_SPREAD && occupant->role == PR_ROLE_TERMINATING))
+                count_on(query, counts, nodes[i], occupant->count);
+        }
+    }
+}
+
+static void list_occupants(struct pr_trial *trial)
+{
+    for (pr_node_id id = 0; id < trial->cluster->node_limit; id++) {
+        const struct pr_node *node = &trial->cluster->nodes[id];
+
+        for (size_t i = 0; i < node->occupant_count; i++) {
+            const struct pr_occupant *occupant = &node->occupants[i];
+
+            if (pr_trial_counts_role(trial, occupant->role))
+                PR_APPEND(trial->occupants, trial->occupant_count) =
+                    (struct pr_listed_occupant){ occupant->footprint->id, id,
+                                                 (uint32_t)PR_MIN(occupant->count, UINT32_MAX),
+                                                 occupant->role == PR_ROLE_TERMINATING };
+        }
+    }
+}
+
+/* For a rule that matches much of the cluster: one pass over a list that all such rules share. */
+static int64_t *count_listed(const struct query *query, const struct pr_bitmap *footprints)
+{
+    struct pr_trial *trial = query->trial;
+    int64_t *counts = pr_alloc_array(trial->cluster->node_limit, sizeof *counts);
+    uint8_t *is_matched = pr_alloc(trial->cluster->presence_limit);
+    bool skips_terminating = query->kind == PR_OBSTACLE_SPREAD;
+
+    if (!trial->occupants)
+        list_occupants(trial);
+    PR_BITMAP_EACH (id, footprints)
+        is_matched[id] = 1;
+    for (size_t i = 0; i < trial->occupant_count;) {
+        pr_node_id node = trial->occupants[i].node;
+        int64_t sum = 0;
+
+        for (; i < trial->occupant_count && trial->occupants[i].node == node; i++) {
+            const struct pr_listed_occupant *occupant = &trial->occupants[i];
+
+            sum += (int64_t)occupant->count *
+                   (is_matched[occupant->footprint] & !(skips_terminating & occupant->terminating));
+        }
+        counts[node] = sum;
+    }
+    free(is_matched);
+    return counts;
 }
 
 static int64_t *count_occupants(const struct query *query)
@@ -147,25 +208,17 @@ static int64_t *count_occupants(const struct query *query)
 
     if (query->among) {
         PR_BITMAP_EACH (id, query->among)
-            match_presence(query, id, &matched);
+            match_footprint(query, id, &matched);
     } else {
         for (uint32_t id = 0; id < cluster->presence_limit; id++)
-            match_presence(query, id, &matched);
+            match_footprint(query, id, &matched);
     }
-    PR_BITMAP_EACH (id, &matched.nodes) {
-        const struct pr_node *node = &cluster->nodes[id];
-
-        for (size_t i = 0; i < node->occupant_count; i++) {
-            const struct pr_occupant *occupant = &node->occupants[i];
-
-            if (pr_bitmap_has(&matched.footprints, occupant->footprint->id) &&
-                pr_trial_counts_role(query->trial, occupant->role) &&
-                !(query->kind == PR_OBSTACLE_SPREAD && occupant->role == PR_ROLE_TERMINATING))
-                count_on(query, &counts, id, occupant->count);
-        }
-    }
+    if (matched.presences > cluster->node_limit)
+        counts = count_listed(query, &matched.footprints);
+    else
+        PR_BITMAP_EACH (id, &matched.footprints)
+            count_presence(query, &cluster->presences[id], &counts);
     pr_bitmap_free(&matched.footprints);
-    pr_bitmap_free(&matched.nodes);
     return counts;
 }
 

@@ -102,6 +102,7 @@ void pr_trial_free(struct pr_trial *trial)
     pr_volumes_destroy(trial->volumes);
     free((void *)trial->topologies);
     free(trial->gauges);
+    free(trial->occupants);
     free(trial->lots);
     free(trial->first_lot);
     free(trial->steps);

@@ -43,6 +43,13 @@ struct pr_step {
     int64_t count;
 };
 
+struct pr_listed_occupant {
+    uint32_t footprint; /* its id */
+    pr_node_id node;
+    uint32_t count; /* capped, far above any skew */
+    bool terminating;
+};
+
 struct pr_trial {
     const struct pr_cluster *cluster;
     const struct pr_job *job;
@@ -54,6 +61,8 @@ struct pr_trial {
     size_t gauge_count;
     struct pr_topology **topologies;
     size_t topology_count;
+    struct pr_listed_occupant *occupants; /* of all nodes in turn, once needed */
+    size_t occupant_count;
     struct pr_volumes *volumes; /* NULL if no set has any */
 
     struct pr_lot *lots;

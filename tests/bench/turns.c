@@ -95,7 +95,7 @@ static const struct {
         { "buy", POD("3") NEW_NODES TWO_SPREADS, 400, 1 },
         1,
         12,
-        400,
+        50,
         0 } },
     { GROUPS, { "groups: 60", { "buy", POD("3") NEW_NODES, 400, 1 }, 1, 60, 25, 0 } },
     { GROUPS,
