@@ -175,7 +175,7 @@ void pr_cluster_choose_columns(const struct pr_cluster *cluster)
 {
     struct pr_cluster *writable = (struct pr_cluster *)cluster;
     const struct pr_table *resources = &cluster->books->resources;
-    const struct resource *best[MAX_COLUMNS + 1];
+    struct resource best[MAX_COLUMNS + 1];
     size_t count = 0;
 
     if (!cluster->books->columns_are_stale)
@@ -187,17 +187,17 @@ void pr_cluster_choose_columns(const struct pr_cluster *cluster)
 
         if (!resource)
             continue;
-        for (; at > 0 && outranks(resource, best[at - 1]); at--)
+        for (; at > 0 && outranks(resource, &best[at - 1]); at--)
             best[at] = best[at - 1];
-        best[at] = resource;
+        best[at] = *resource;
         count += count < MAX_COLUMNS;
     }
     for (size_t i = cluster->column_count; count && i--;)
-        if (outranks(best[count - 1], find(cluster, cluster->columns[i].resource)))
+        if (outranks(&best[count - 1], find(cluster, cluster->columns[i].resource)))
             drop_column(writable, i);
     for (size_t i = 0; i < count; i++)
-        if (!pr_cluster_column(cluster, best[i]->name))
-            add_column(writable, best[i]->name);
+        if (!pr_cluster_column(cluster, best[i].name))
+            add_column(writable, best[i].name);
 }
 
 /* Returns the name, interned. */
