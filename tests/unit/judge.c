@@ -310,6 +310,7 @@ static void note(enum pr_kind kind, const json_t *object, bool removed, const st
         int node = number_in(pr_json_text(object, "metadata.name"));
 
         judge.cpus[node] = number_in(pr_json_text(object, "status.allocatable.cpu"));
+        judge.exists[node] = !removed;
         judge.ready[node] = !removed && is_true(object, "Ready");
         trace("n%d has %d, %s", node, judge.cpus[node], judge.ready[node] ? "ready" : "away");
     } else if (kind == PR_KIND_POD) {
@@ -408,7 +409,7 @@ bool judge_has_unready_places(void)
 {
     for (const struct job *job = judge.jobs; job < judge.jobs + judge.job_count; job++)
         for (int node = 0; node < JUDGE_NODES && job->kind == PR_KIND_REQUEST; node++)
-            if (!judge.ready[node] && judge.cpus[node] && booked_by(job, node, UINT64_MAX))
+            if (judge.exists[node] && !judge.ready[node] && booked_by(job, node, UINT64_MAX))
                 return true;
     return false;
 }

@@ -44,6 +44,7 @@ struct pod {
 struct judge {
     bool current; /* no watch lags, so a grant must also be on nodes that are ready */
     int cpus[JUDGE_NODES];
+    bool exists[JUDGE_NODES];
     bool ready[JUDGE_NODES];
     struct {
         uint64_t version, pods_seen;
