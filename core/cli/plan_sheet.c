@@ -138,8 +138,15 @@ struct pr_scene_wishes pr_sheet_wishes(struct pr_sheet *sheet)
 
 static struct pr_outcome outcome_of(const struct row *row)
 {
-    return pr_outcome_of(row->kind, json_object_get(row->object, "status"), row->holds_room,
-                         row->arrived && !row->own);
+    struct pr_outcome outcome = pr_outcome_of(row->kind, json_object_get(row->object, "status"),
+                                              row->holds_room, row->arrived && !row->own);
+
+    /* With no dry runs here, that reason means that it waits for a template, which is no verdict.
+     */
+    if (row->kind == PR_KIND_REQUEST && outcome.state == PR_STATE_REFUSED &&
+        pr_same_text(outcome.reason, "FailedToCreatePods"))
+        outcome.state = PR_STATE_UNDECIDED;
+    return outcome;
 }
 
 static bool was_granted(enum pr_state state)
@@ -217,7 +224,7 @@ static char *cause_of(const struct row *row, const struct pr_scene *scene)
     if (!row->arrived)
         return pr_format("It is created at %s, after this plan ends.",
                          pr_json_text(row->object, "metadata.creationTimestamp"));
-    if (outcome.state == PR_STATE_UNDECIDED)
+    if (outcome.state == PR_STATE_UNDECIDED && !outcome.message)
         return pr_strdup("It is still waiting for its templates, or for its class to answer.");
     if (outcome.message && *outcome.message)
         return pr_strdup(outcome.message);
