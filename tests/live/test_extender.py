@@ -6,8 +6,9 @@ import signal
 import socket
 import ssl
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 
-from controlplane import NAMESPACE, wait_for
+from controlplane import NAMESPACE, ApiError, wait_for
 from extenders import (
     bind,
     certify,
@@ -57,6 +58,21 @@ def settle(w, prefix, least=0):
     check(wait_for(lambda: all(map(is_settled, pods(w, prefix))), 2 * PATIENCE),
           f"pods {prefix}* were not all tried")
     return sorted(filter(None, map(node_of, pods(w, prefix))))
+
+
+def create_with_priority(w, wanted, value):
+    """Its PriorityClass exists only until admission has seen it, which takes a moment."""
+    def attempt():
+        with suppress(ApiError):
+            return w.create(wanted)
+        return None
+    classes = "/apis/scheduling.k8s.io/v1/priorityclasses"
+    name = wanted["spec"]["priorityClassName"]
+    w.cluster.call("POST", classes, {"metadata": {"name": name}, "value": value})
+    created = wait_for(attempt, PATIENCE)
+    w.cluster.call("DELETE", f"{classes}/{name}")
+    check(created, "the pod was not admitted")
+    return created
 
 
 def await_hold(controller, cpu, name="n0"):
@@ -138,12 +154,7 @@ def extender__a_preempting_pod_leaves_the_held_room(w):
     w.create(node("n1"))
     victims = [w.create(pod(f"victim{i}", shape("2"), name))
                for i, name in enumerate(("n0", "n1", "n1"))]
-    classes = "/apis/scheduling.k8s.io/v1/priorityclasses"
-    w.cluster.call("POST", classes, {"metadata": {"name": "urgent"}, "value": 100})
-    try:
-        urgent = w.create(pod("urgent", shape("4", priorityClassName="urgent")))
-    finally:
-        w.cluster.call("DELETE", f"{classes}/urgent")
+    urgent = create_with_priority(w, pod("urgent", shape("4", priorityClassName="urgent")), 100)
     await_hold(controller, "1")
     whole = {"NodeNameToVictims": {"n0": {"Pods": victims[:1], "NumPDBViolations": 1}}}
     check(post(controller, "preempt", {"Pod": pod("small", shape("2")), **whole}) == (200, {
