@@ -176,6 +176,7 @@ pr_millis pr_searches_run(struct pr_engine *engine)
             active += search->state != QUEUED;
     }
     for (search = engine->searches; search; search = search->hh.next) {
+        /* NOLINTNEXTLINE(clang-analyzer-unix.Malloc): HASH_DEL moves the head */
         if (search->state == QUEUED && search->since <= now && active < MAX_RUNNING) {
             wake(search);
             active++;

@@ -180,7 +180,7 @@ static int64_t *count_listed(const struct query *query, const struct pr_bitmap *
     uint8_t *is_matched = pr_alloc(trial->cluster->presence_limit);
     bool skips_terminating = query->kind == PR_OBSTACLE_SPREAD;
 
-    if (!trial->occupants)
+    if (!trial->occupant_count)
         list_occupants(trial);
     PR_BITMAP_EACH (id, footprints)
         is_matched[id] = 1;
