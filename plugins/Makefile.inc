@@ -31,16 +31,6 @@ dist_example_DATA = \
 	plugins/examples/gpu-budget.c \
 	plugins/examples/time-window.c
 
-# The commands for plugin authors.
-libcore_a_SOURCES += \
-	core/cli/check_plugin.c \
-	core/cli/classes.c \
-	core/cli/drill.c core/cli/drill.h \
-	core/cli/drill_child.c \
-	core/cli/drill_cluster.c \
-	core/cli/drill_plugin.c core/cli/drill_plugin.h \
-	core/cli/new_plugin.c core/cli/skeleton.h
-
 SKELETON = \
 	plugins/skeleton/plugin.c \
 	plugins/skeleton/plugin.mk \

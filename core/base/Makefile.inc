@@ -8,9 +8,9 @@ libcore_a_SOURCES += \
 	core/base/json.c core/base/json.h \
 	core/base/log.c core/base/log.h \
 	core/base/metrics.c core/base/metrics.h \
-	core/base/spelling.c core/base/spelling.h \
 	core/base/slab.c core/base/slab.h \
 	core/base/sort.c core/base/sort.h \
+	core/base/spelling.c core/base/spelling.h \
 	core/base/table.c core/base/table.h \
 	core/base/times.c core/base/times.h
 

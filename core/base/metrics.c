@@ -8,7 +8,7 @@
 
 /* Label values can come from users' objects, so their number must be bounded. */
 enum {
-    MOST_SERIES = 1000
+    MAX_SERIES = 1000
 };
 
 static const double BOUNDS[] = { 0.0001, 0.00025, 0.001, 0.0025, 0.01, 0.025, 0.1, 0.25, 1, 10 };
@@ -69,7 +69,7 @@ static struct series *series_of(const struct pr_metric *metric, const char *cons
     /* Past the limit, new label values share the series whose labels are all empty. */
     char *labels = label_text(metric, values);
     HASH_FIND_STR(family->series, labels, series);
-    if (!series && HASH_COUNT(family->series) >= MOST_SERIES) {
+    if (!series && HASH_COUNT(family->series) >= MAX_SERIES) {
         free(labels);
         labels = label_text(metric, NULL);
         HASH_FIND_STR(family->series, labels, series);

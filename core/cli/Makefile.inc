@@ -1,28 +1,28 @@
 libcore_a_SOURCES += \
 	core/cli/check_config.c \
+	core/cli/check_plugin/check_plugin.c \
+	core/cli/check_plugin/child.c \
+	core/cli/check_plugin/cluster.c \
+	core/cli/check_plugin/conformance.c core/cli/check_plugin/conformance.h \
+	core/cli/check_plugin/proxy.c core/cli/check_plugin/proxy.h \
+	core/cli/classes.c \
 	core/cli/clock.c core/cli/clock.h \
 	core/cli/command.c core/cli/command.h \
 	core/cli/commands.h \
-	core/cli/config.c core/cli/config.h \
-	core/cli/config_classes.c core/cli/config_classes.h \
-	core/cli/config_groups.c \
-	core/cli/config_syntax.c core/cli/config_syntax.h \
-	core/cli/config_timings.c core/cli/config_timings.h \
+	core/cli/explain/explain.c \
+	core/cli/explain/explanation.c core/cli/explain/explanation.h \
 	core/cli/help.c core/cli/help.h \
-	core/cli/installation.c core/cli/installation.h \
 	core/cli/logging.c core/cli/logging.h \
-	core/cli/section.c core/cli/section.h \
-	core/cli/serve.c core/cli/serve.h core/cli/serve_reload.c
-
-# The commands that only read.
-libcore_a_SOURCES += \
-	core/cli/explain.c core/cli/explanation.c core/cli/explanation.h \
+	core/cli/new_plugin.c \
 	core/cli/outcome.c core/cli/outcome.h \
-	core/cli/plan.c core/cli/plan_sheet.c core/cli/plan_sheet.h \
+	core/cli/plan/plan.c \
+	core/cli/plan/report.c core/cli/plan/report.h \
 	core/cli/progress.c core/cli/progress.h \
 	core/cli/report.c core/cli/report.h \
-	core/cli/scene.c core/cli/scene.h \
-	core/cli/simulation.c core/cli/simulation.h \
+	core/cli/serve/reload.c \
+	core/cli/serve/serve.c core/cli/serve/serve.h \
+	core/cli/skeleton.h \
+	core/cli/snapshot.c core/cli/snapshot.h \
 	core/cli/status.c \
 	core/cli/table.c core/cli/table.h
 
@@ -44,7 +44,7 @@ uninstall-hook:
 
 core/cli/built_in.c: conf/defaults.conf Makefile
 	$(AM_V_GEN)$(MKDIR_P) core/cli && { \
-	  echo '#include "cli/installation.h"'; \
+	  echo '#include "config/installation.h"'; \
 	  echo 'const char pr_configured_bin_dir[] = "$(bindir)";'; \
 	  echo 'const char pr_configured_plugin_dir[] = "$(plugindir)";'; \
 	  echo 'const char pr_default_config[] ='; \

@@ -3,7 +3,7 @@
 
 #include "base/buffer.h"
 #include "cli/commands.h"
-#include "cli/config.h"
+#include "config/config.h"
 #include "http/tls.h"
 
 static void report(const struct pr_config *config)

@@ -6,7 +6,7 @@
 
 #include "base/json.h"
 #include "cli/commands.h"
-#include "cli/config.h"
+#include "config/config.h"
 
 static json_t *describe(const struct pr_class *class, const char *class_prefix)
 {

@@ -1,6 +1,6 @@
 #include "cli/clock.h"
 
-#include "kube/clock.h"
+#include "os/clock.h"
 
 struct pr_instant pr_system_now(PR_UNUSED void *context)
 {

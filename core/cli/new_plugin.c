@@ -9,8 +9,8 @@
 
 #include "base/buffer.h"
 #include "cli/commands.h"
-#include "cli/installation.h"
 #include "cli/skeleton.h"
+#include "config/installation.h"
 
 enum {
     LONGEST_NAME = 63

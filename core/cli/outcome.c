@@ -4,16 +4,16 @@ static const struct {
     const char *name;
     enum pr_colour colour;
 } states[] = {
-    [PR_STATE_UNDECIDED] = { "undecided", PR_YELLOW },
-    [PR_STATE_UNSERVED] = { "unserved", PR_RED },
-    [PR_STATE_REFUSED] = { "refused", PR_YELLOW },
-    [PR_STATE_PENDING] = { "pending", PR_YELLOW },
-    [PR_STATE_GRANTED] = { "granted", PR_GREEN },
-    [PR_STATE_ENDED] = { "ended", PR_PLAIN },
-    [PR_STATE_FAILED] = { "failed", PR_RED },
+    [PR_OUTCOME_UNDECIDED] = { "undecided", PR_YELLOW },
+    [PR_OUTCOME_UNSERVED] = { "unserved", PR_RED },
+    [PR_OUTCOME_REFUSED] = { "refused", PR_YELLOW },
+    [PR_OUTCOME_PENDING] = { "pending", PR_YELLOW },
+    [PR_OUTCOME_GRANTED] = { "granted", PR_GREEN },
+    [PR_OUTCOME_ENDED] = { "ended", PR_PLAIN },
+    [PR_OUTCOME_FAILED] = { "failed", PR_RED },
 };
 
-static struct pr_outcome told_by(enum pr_state state, const json_t *condition)
+static struct pr_outcome told_by(enum pr_outcome_state state, const json_t *condition)
 {
     return (struct pr_outcome){ state, pr_json_text(condition, "reason"),
                                 pr_json_text(condition, "message") };
@@ -32,12 +32,12 @@ static struct pr_outcome of_request(const json_t *status)
     const json_t *revoked = pr_json_condition(status, "CapacityRevoked");
 
     if (is_true(failed))
-        return told_by(PR_STATE_FAILED, failed);
+        return told_by(PR_OUTCOME_FAILED, failed);
     if (is_true(revoked) || is_true(expired))
-        return told_by(PR_STATE_ENDED, is_true(revoked) ? revoked : expired);
+        return told_by(PR_OUTCOME_ENDED, is_true(revoked) ? revoked : expired);
     if (!is_true(provisioned))
-        return told_by(provisioned ? PR_STATE_REFUSED : PR_STATE_UNDECIDED, provisioned);
-    return told_by(PR_STATE_GRANTED, provisioned);
+        return told_by(provisioned ? PR_OUTCOME_REFUSED : PR_OUTCOME_UNDECIDED, provisioned);
+    return told_by(PR_OUTCOME_GRANTED, provisioned);
 }
 
 static struct pr_outcome of_reservation(const json_t *status)
@@ -48,10 +48,10 @@ static struct pr_outcome of_reservation(const json_t *status)
     bool placed = *pr_json_text_or(status, "nodeName", "");
 
     if (pr_same_text(phase, "Available"))
-        return told_by(PR_STATE_GRANTED, ready);
+        return told_by(PR_OUTCOME_GRANTED, ready);
     if (pr_same_text(phase, "Succeeded") || pr_same_text(phase, "Failed"))
-        return told_by(placed ? PR_STATE_ENDED : PR_STATE_FAILED, ready ? ready : scheduled);
-    return told_by(scheduled ? PR_STATE_REFUSED : PR_STATE_UNDECIDED, scheduled);
+        return told_by(placed ? PR_OUTCOME_ENDED : PR_OUTCOME_FAILED, ready ? ready : scheduled);
+    return told_by(scheduled ? PR_OUTCOME_REFUSED : PR_OUTCOME_UNDECIDED, scheduled);
 }
 
 struct pr_outcome pr_outcome_of(enum pr_kind kind, const json_t *status, bool holds_room,
@@ -60,19 +60,20 @@ struct pr_outcome pr_outcome_of(enum pr_kind kind, const json_t *status, bool ho
     struct pr_outcome outcome =
         kind == PR_KIND_RESERVATION ? of_reservation(status) : of_request(status);
 
-    if (holds_room && (outcome.state == PR_STATE_UNDECIDED || outcome.state == PR_STATE_REFUSED))
-        outcome.state = PR_STATE_PENDING;
-    if (unserved && outcome.state == PR_STATE_UNDECIDED)
-        outcome.state = PR_STATE_UNSERVED;
+    if (holds_room &&
+        (outcome.state == PR_OUTCOME_UNDECIDED || outcome.state == PR_OUTCOME_REFUSED))
+        outcome.state = PR_OUTCOME_PENDING;
+    if (unserved && outcome.state == PR_OUTCOME_UNDECIDED)
+        outcome.state = PR_OUTCOME_UNSERVED;
     return outcome;
 }
 
-const char *pr_state_name(enum pr_state state)
+const char *pr_outcome_name(enum pr_outcome_state state)
 {
     return states[state].name;
 }
 
-enum pr_colour pr_state_colour(const char *name)
+enum pr_colour pr_outcome_colour(const char *name)
 {
     for (size_t i = 0; i < PR_COUNT(states); i++)
         if (pr_same_text(states[i].name, name))

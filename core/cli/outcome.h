@@ -6,19 +6,19 @@
 #include "cli/table.h"
 #include "model/kind.h"
 
-enum pr_state {
-    PR_STATE_UNDECIDED,
-    PR_STATE_UNSERVED, /* undecided, and no class of this configuration would take it */
-    PR_STATE_REFUSED,
-    PR_STATE_PENDING, /* it holds room while its class waits for something */
-    PR_STATE_GRANTED,
-    PR_STATE_ENDED, /* it was granted, and its booking is over */
-    PR_STATE_FAILED,
+enum pr_outcome_state {
+    PR_OUTCOME_UNDECIDED,
+    PR_OUTCOME_UNSERVED, /* undecided, and no class of this configuration would take it */
+    PR_OUTCOME_REFUSED,
+    PR_OUTCOME_PENDING, /* it holds room while its class waits for something */
+    PR_OUTCOME_GRANTED,
+    PR_OUTCOME_ENDED, /* it was granted, and its booking is over */
+    PR_OUTCOME_FAILED,
 };
 
 /* The strings are borrowed from the status, and NULL if it has none. */
 struct pr_outcome {
-    enum pr_state state;
+    enum pr_outcome_state state;
     const char *reason;
     const char *message;
 };
@@ -26,7 +26,7 @@ struct pr_outcome {
 struct pr_outcome pr_outcome_of(enum pr_kind kind, const json_t *status, bool holds_room,
                                 bool unserved);
 
-const char *pr_state_name(enum pr_state state);
-enum pr_colour pr_state_colour(const char *name);
+const char *pr_outcome_name(enum pr_outcome_state state);
+enum pr_colour pr_outcome_colour(const char *name);
 
 #endif

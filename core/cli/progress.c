@@ -6,7 +6,7 @@
 #include <unistd.h>
 
 #include "base/buffer.h"
-#include "kube/clock.h"
+#include "os/clock.h"
 
 #define ERASE_LINE "\r\033[K"
 

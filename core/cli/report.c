@@ -23,10 +23,10 @@ json_t *pr_time_or_null(pr_millis time)
     return time == PR_NEVER ? json_null() : json_string(pr_time_text(time).text);
 }
 
-json_t *pr_report_begin(const struct pr_scene *scene, const char *kind)
+json_t *pr_report_begin(const struct pr_snapshot *snapshot, const char *kind)
 {
     return json_pack("{ss ss so}", "apiVersion", "provreq.x-k8s.io/v1", "kind", kind, "time",
-                     pr_time_or_null(pr_simulation_now(scene->simulation)));
+                     pr_time_or_null(pr_simulation_now(snapshot->simulation)));
 }
 
 static void add_to(json_t *sums, const char *key, int64_t amount)
@@ -56,20 +56,21 @@ json_t *pr_report_places(const json_t *places)
         names[count++] = name;
     qsort(names, count, sizeof *names, by_text);
     for (size_t i = 0; i < count; i++) {
-        bool is_slot = pr_is_slot(names[i]);
+        bool is_upcoming_node = pr_is_upcoming_node(names[i]);
 
-        pr_json_append(reported,
-                       json_pack("{so sO}", "name", pr_text_or_null(is_slot ? NULL : names[i]),
-                                 "pods", json_object_get(places, names[i])));
+        pr_json_append(reported, json_pack("{so sO}", "name",
+                                           pr_text_or_null(is_upcoming_node ? NULL : names[i]),
+                                           "pods", json_object_get(places, names[i])));
     }
     free(names);
     return reported;
 }
 
-json_t *pr_report_booking(const struct pr_scene *scene, const struct pr_booking *booking)
+json_t *pr_report_booking(const struct pr_snapshot *snapshot, const struct pr_booking *booking)
 {
-    const struct pr_cluster *cluster = pr_engine_cluster(pr_simulation_engine(scene->simulation));
-    pr_millis left = PR_MAX(booking->until - pr_simulation_now(scene->simulation), 0);
+    const struct pr_cluster *cluster =
+        pr_engine_cluster(pr_simulation_engine(snapshot->simulation));
+    pr_millis left = PR_MAX(booking->until - pr_simulation_now(snapshot->simulation), 0);
     int64_t pods = 0;
 
     if (!booking->hold_count)
@@ -92,9 +93,9 @@ json_t *pr_report_booking(const struct pr_scene *scene, const struct pr_booking 
     return report;
 }
 
-char *pr_why_unserved(const struct pr_scene *scene, enum pr_kind kind, const char *class_name)
+char *pr_why_unserved(const struct pr_snapshot *snapshot, enum pr_kind kind, const char *class_name)
 {
-    const struct pr_config *config = scene->config;
+    const struct pr_config *config = snapshot->config;
     struct pr_buffer text = { 0 };
 
     if (kind == PR_KIND_RESERVATION && !config->reservations.enabled)
@@ -102,7 +103,7 @@ char *pr_why_unserved(const struct pr_scene *scene, enum pr_kind kind, const cha
                          "reservations = { enabled = true; };");
     if (kind == PR_KIND_RESERVATION)
         return pr_strdup("This Reservation belongs to another scheduler or instance.");
-    if (pr_classes_route(scene->classes, config->class_prefix, class_name, NULL))
+    if (pr_classes_route(snapshot->classes, config->class_prefix, class_name, NULL))
         return pr_strdup("Its processorInstance parameter names another instance.");
     pr_buffer_printf(&text, "The class \"%s\" is not enabled. Enabled:", class_name);
     for (size_t i = 0; i < config->class_count; i++)
@@ -112,12 +113,13 @@ char *pr_why_unserved(const struct pr_scene *scene, enum pr_kind kind, const cha
     return pr_buffer_take(&text);
 }
 
-json_t *pr_report_request(const struct pr_scene *scene, const struct pr_request_summary *request)
+json_t *pr_report_request(const struct pr_snapshot *snapshot,
+                          const struct pr_request_summary *request)
 {
     struct pr_outcome outcome = pr_outcome_of(request->kind, request->status, request->record,
-                                              scene->from_files && !request->own);
-    char *unserved = outcome.state == PR_STATE_UNSERVED
-                         ? pr_why_unserved(scene, request->kind, request->class_name)
+                                              snapshot->from_files && !request->own);
+    char *unserved = outcome.state == PR_OUTCOME_UNSERVED
+                         ? pr_why_unserved(snapshot, request->kind, request->class_name)
                          : NULL;
     json_t *report = json_object();
 
@@ -128,10 +130,10 @@ json_t *pr_report_request(const struct pr_scene *scene, const struct pr_request_
     pr_json_set(report, "class", pr_text_or_null(request->class_name));
     pr_json_set(report, "created", pr_time_or_null(request->created));
     pr_json_set(report, "pods", json_integer(request->pods));
-    pr_json_set_text(report, "state", pr_state_name(outcome.state));
+    pr_json_set_text(report, "state", pr_outcome_name(outcome.state));
     pr_json_set(report, "reason", pr_text_or_null(outcome.reason));
     pr_json_set(report, "message", pr_text_or_null(unserved ? unserved : outcome.message));
-    pr_json_set(report, "booking", pr_report_booking(scene, request->booking));
+    pr_json_set(report, "booking", pr_report_booking(snapshot, request->booking));
     free(unserved);
     return report;
 }
@@ -210,36 +212,36 @@ static char *places_text(const json_t *reported_places)
     return pr_buffer_take(&text);
 }
 
-void pr_cell_request(struct pr_table *table, const json_t *request)
+void pr_cell_request(struct pr_columns *table, const json_t *request)
 {
     char *label =
         pr_request_label(pr_json_text(request, "kind"), pr_json_text_or(request, "namespace", ""),
                          pr_json_text(request, "name"));
 
-    pr_table_text(table, label);
+    pr_columns_text(table, label);
     free(label);
 }
 
-void pr_cell_places(struct pr_table *table, const json_t *places)
+void pr_cell_places(struct pr_columns *table, const json_t *places)
 {
     char *text = places_text(places);
 
-    pr_table_text(table, text);
+    pr_columns_text(table, text);
     free(text);
 }
 
-void pr_cell_time_left(struct pr_table *table, const json_t *booking)
+void pr_cell_time_left(struct pr_columns *table, const json_t *booking)
 {
     int64_t seconds = pr_json_integer_or(booking, "secondsLeft", -1);
 
     if (seconds >= 0)
-        pr_table_text(table, pr_duration_text(seconds * PR_SECOND).text);
+        pr_columns_text(table, pr_duration_text(seconds * PR_SECOND).text);
     else
-        pr_table_text(table, json_is_object(booking) ? "no limit" : NULL);
+        pr_columns_text(table, json_is_object(booking) ? "no limit" : NULL);
 }
 
 /* Sums of real machines' memory are never round, so tables round them. */
-void pr_cell_amount(struct pr_table *table, const json_t *room, const char *field)
+void pr_cell_amount(struct pr_columns *table, const json_t *room, const char *field)
 {
     static const char *const suffixes[] = { "", "Ki", "Mi", "Gi", "Ti", "Pi", "Ei" };
     const char *unit = pr_json_text(room, "unit");
@@ -248,22 +250,23 @@ void pr_cell_amount(struct pr_table *table, const json_t *room, const char *fiel
     size_t step = 0;
 
     if (pr_same_text(unit, "millicores")) {
-        pr_table_cell(table, PR_PLAIN, "%.15g", scaled / 1000);
+        pr_columns_cell(table, PR_PLAIN, "%.15g", scaled / 1000);
     } else if (pr_same_text(unit, "bytes")) {
         for (; scaled >= 1024; step++)
             scaled /= 1024;
-        pr_table_cell(table, PR_PLAIN, "%.4g%s", scaled, suffixes[step]);
+        pr_columns_cell(table, PR_PLAIN, "%.4g%s", scaled, suffixes[step]);
     } else {
-        pr_table_cell(table, PR_PLAIN, "%" PRId64, amount);
+        pr_columns_cell(table, PR_PLAIN, "%" PRId64, amount);
     }
 }
 
-void pr_cells_room(struct pr_table *table, const json_t *room)
+void pr_cells_room(struct pr_columns *table, const json_t *room)
 {
     pr_cell_amount(table, room, "free");
     pr_cell_amount(table, room, "booked");
     pr_cell_amount(table, room, "used");
     pr_cell_amount(table, room, "allocatable");
-    pr_table_bar(table, pr_json_integer_or(room, "used", 0), pr_json_integer_or(room, "booked", 0),
-                 pr_json_integer_or(room, "allocatable", 0));
+    pr_columns_bar(table, pr_json_integer_or(room, "used", 0),
+                   pr_json_integer_or(room, "booked", 0),
+                   pr_json_integer_or(room, "allocatable", 0));
 }

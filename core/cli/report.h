@@ -4,12 +4,13 @@
 #define PR_CLI_REPORT_H
 
 #include "cli/outcome.h"
-#include "cli/scene.h"
+#include "cli/snapshot.h"
 #include "engine/inspect.h"
 
-json_t *pr_report_begin(const struct pr_scene *scene, const char *kind);
-json_t *pr_report_request(const struct pr_scene *scene, const struct pr_request_summary *request);
-json_t *pr_report_booking(const struct pr_scene *scene, const struct pr_booking *booking);
+json_t *pr_report_begin(const struct pr_snapshot *snapshot, const char *kind);
+json_t *pr_report_request(const struct pr_snapshot *snapshot,
+                          const struct pr_request_summary *request);
+json_t *pr_report_booking(const struct pr_snapshot *snapshot, const struct pr_booking *booking);
 
 /* One resource, summed over these nodes. */
 json_t *pr_report_room(const struct pr_cluster *cluster, const struct pr_bitmap *nodes,
@@ -27,14 +28,15 @@ bool pr_report_print(const struct pr_arguments *arguments, const json_t *report)
 
 /* The caller frees the result of each of these. */
 char *pr_request_label(const char *kind, const char *namespace_name, const char *name);
-char *pr_why_unserved(const struct pr_scene *scene, enum pr_kind kind, const char *class_name);
+char *pr_why_unserved(const struct pr_snapshot *snapshot, enum pr_kind kind,
+                      const char *class_name);
 
 /* Cells from what the calls above reported. */
-void pr_cell_request(struct pr_table *table, const json_t *request);
-void pr_cell_places(struct pr_table *table, const json_t *places);
-void pr_cell_time_left(struct pr_table *table, const json_t *booking);
-void pr_cell_amount(struct pr_table *table, const json_t *room, const char *field);
+void pr_cell_request(struct pr_columns *table, const json_t *request);
+void pr_cell_places(struct pr_columns *table, const json_t *places);
+void pr_cell_time_left(struct pr_columns *table, const json_t *booking);
+void pr_cell_amount(struct pr_columns *table, const json_t *room, const char *field);
 #define PR_ROOM_HEADINGS "FREE\tBOOKED\tUSED\tTOTAL\t# USED, + BOOKED"
-void pr_cells_room(struct pr_table *table, const json_t *room);
+void pr_cells_room(struct pr_columns *table, const json_t *room);
 
 #endif

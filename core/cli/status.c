@@ -6,17 +6,17 @@
 #include "cli/commands.h"
 #include "cli/report.h"
 
-static json_t *report_requests(const struct pr_scene *scene, const char *namespace_name)
+static json_t *report_requests(const struct pr_snapshot *snapshot, const char *namespace_name)
 {
     size_t count;
     struct pr_request_summary *requests =
-        pr_engine_requests(pr_simulation_engine(scene->simulation), &count);
+        pr_engine_requests(pr_simulation_engine(snapshot->simulation), &count);
     json_t *reports = json_array();
 
     for (size_t i = 0; i < count; i++)
         if (!namespace_name || requests[i].kind == PR_KIND_RESERVATION ||
             strcmp(requests[i].namespace_name, namespace_name) == 0)
-            pr_json_append(reports, pr_report_request(scene, &requests[i]));
+            pr_json_append(reports, pr_report_request(snapshot, &requests[i]));
     free(requests);
     return reports;
 }
@@ -59,13 +59,14 @@ static json_t *report_resources(const struct pr_cluster *cluster)
     return rooms;
 }
 
-static json_t *make_report(const struct pr_scene *scene, const char *namespace_name)
+static json_t *make_report(const struct pr_snapshot *snapshot, const char *namespace_name)
 {
-    const struct pr_cluster *cluster = pr_engine_cluster(pr_simulation_engine(scene->simulation));
-    json_t *report = pr_report_begin(scene, "StatusReport");
+    const struct pr_cluster *cluster =
+        pr_engine_cluster(pr_simulation_engine(snapshot->simulation));
+    json_t *report = pr_report_begin(snapshot, "StatusReport");
 
     pr_json_set(report, "namespace", pr_text_or_null(namespace_name));
-    pr_json_set(report, "requests", report_requests(scene, namespace_name));
+    pr_json_set(report, "requests", report_requests(snapshot, namespace_name));
     pr_json_set(report, "nodes",
                 json_pack("{sI sI}", "total",
                           (json_int_t)pr_bitmap_count(pr_cluster_nodes(cluster)), "ready",
@@ -76,33 +77,34 @@ static json_t *make_report(const struct pr_scene *scene, const char *namespace_n
 
 static void print_requests(const json_t *requests, pr_millis now)
 {
-    struct pr_table table = { 0 };
+    struct pr_columns table = { 0 };
     json_t *request;
     size_t i;
 
-    pr_table_head(&table, "REQUEST\tSTATE\tBOOKED\tNODES\tTIME LEFT\tAGE\tREASON");
+    pr_columns_head(&table, "REQUEST\tSTATE\tBOOKED\tNODES\tTIME LEFT\tAGE\tREASON");
     json_array_foreach (requests, i, request) {
         const char *state = pr_json_text(request, "state");
         pr_millis age = now - pr_time_parse_or(pr_json_text(request, "created"), now);
 
         pr_cell_request(&table, request);
-        pr_table_cell(&table, pr_state_colour(state), "%s", state);
-        pr_table_cell(&table, PR_PLAIN, "%" PRId64 "/%" PRId64,
-                      pr_json_integer_or(request, "booking.pods", 0),
-                      pr_json_integer_or(request, "pods", 0));
+        pr_columns_cell(&table, pr_outcome_colour(state), "%s", state);
+        pr_columns_cell(&table, PR_PLAIN, "%" PRId64 "/%" PRId64,
+                        pr_json_integer_or(request, "booking.pods", 0),
+                        pr_json_integer_or(request, "pods", 0));
         pr_cell_places(&table, pr_json_at(request, "booking.nodes"));
         pr_cell_time_left(&table, json_object_get(request, "booking"));
-        pr_table_text(&table, pr_duration_text(PR_MAX(age, 0)).text);
-        pr_table_text(&table, pr_json_text_or(request, "reason", pr_json_text(request, "message")));
+        pr_columns_text(&table, pr_duration_text(PR_MAX(age, 0)).text);
+        pr_columns_text(&table,
+                        pr_json_text_or(request, "reason", pr_json_text(request, "message")));
     }
-    pr_table_print(&table);
+    pr_columns_print(&table);
 }
 
 static void print_tables(const json_t *report, pr_millis now)
 {
     const char *namespace_name = pr_json_text(report, "namespace");
     const json_t *requests = json_object_get(report, "requests");
-    struct pr_table table = { 0 };
+    struct pr_columns table = { 0 };
     json_t *room;
     size_t i;
 
@@ -118,36 +120,36 @@ static void print_tables(const json_t *report, pr_millis now)
                   pr_json_integer_or(report, "nodes.total", 0));
     if (!json_array_size(json_object_get(report, "resources")))
         return;
-    pr_table_head(&table, "RESOURCE\t" PR_ROOM_HEADINGS);
+    pr_columns_head(&table, "RESOURCE\t" PR_ROOM_HEADINGS);
     json_array_foreach (json_object_get(report, "resources"), i, room) {
-        pr_table_text(&table, pr_json_text(room, "name"));
+        pr_columns_text(&table, pr_json_text(room, "name"));
         pr_cells_room(&table, room);
     }
-    pr_table_print(&table);
+    pr_columns_print(&table);
 }
 
-static void show(const struct pr_scene *scene, const struct pr_arguments *arguments)
+static void show(const struct pr_snapshot *snapshot, const struct pr_arguments *arguments)
 {
     bool all = pr_option_given(arguments, "all-namespaces") ||
-               (scene->from_files && !pr_option_given(arguments, "namespace"));
-    json_t *report = make_report(scene, all ? NULL : scene->namespace_name);
+               (snapshot->from_files && !pr_option_given(arguments, "namespace"));
+    json_t *report = make_report(snapshot, all ? NULL : snapshot->namespace_name);
 
     if (!pr_report_print(arguments, report))
-        print_tables(report, pr_simulation_now(scene->simulation));
+        print_tables(report, pr_simulation_now(snapshot->simulation));
     json_decref(report);
 }
 
 static int run(const struct pr_arguments *arguments)
 {
-    struct pr_scene scene = { 0 };
+    struct pr_snapshot snapshot = { 0 };
     struct pr_error err;
     int status = PR_EXIT_OK;
 
-    if (pr_scene_open(&scene, arguments, &(struct pr_scene_wishes){ 0 }, &err) == 0)
-        show(&scene, arguments);
+    if (pr_snapshot_open(&snapshot, arguments, &(struct pr_snapshot_options){ 0 }, &err) == 0)
+        show(&snapshot, arguments);
     else
         status = pr_complain(PR_EXIT_BAD_INPUT, "%s", err.text);
-    pr_scene_close(&scene);
+    pr_snapshot_close(&snapshot);
     return status;
 }
 
@@ -168,7 +170,7 @@ const struct pr_command pr_status_command = {
         (const struct pr_option[]){
             { "namespace", 'n', "NAME", "list the requests of this namespace" },
             { "all-namespaces", 'A', NULL, "list the requests of every namespace" },
-            PR_SCENE_OPTIONS,
+            PR_SNAPSHOT_OPTIONS,
             { 0 },
         },
     .run = run,

@@ -43,7 +43,7 @@ static struct pr_cell make_cell(enum pr_colour colour, const char *format, va_li
     return (struct pr_cell){ pr_buffer_take(&printable), colour };
 }
 
-void pr_table_cell(struct pr_table *table, enum pr_colour colour, const char *format, ...)
+void pr_columns_cell(struct pr_columns *table, enum pr_colour colour, const char *format, ...)
 {
     va_list args;
 
@@ -53,17 +53,17 @@ void pr_table_cell(struct pr_table *table, enum pr_colour colour, const char *fo
     PR_APPEND(table->cells, table->cell_count) = cell;
 }
 
-void pr_table_text(struct pr_table *table, const char *text)
+void pr_columns_text(struct pr_columns *table, const char *text)
 {
-    pr_table_cell(table, PR_PLAIN, "%s", text && *text ? text : "-");
+    pr_columns_cell(table, PR_PLAIN, "%s", text && *text ? text : "-");
 }
 
-void pr_table_head(struct pr_table *table, const char *headings)
+void pr_columns_head(struct pr_columns *table, const char *headings)
 {
     for (const char *at = headings;; at++) {
         size_t length = strcspn(at, "\t");
 
-        pr_table_cell(table, PR_BOLD, "%.*s", (int)length, at);
+        pr_columns_cell(table, PR_BOLD, "%.*s", (int)length, at);
         at += length;
         if (!*at)
             break;
@@ -82,14 +82,14 @@ static size_t bar_length(double part, double total)
     return PR_MIN(PR_MAX(length, 1), BAR - 1);
 }
 
-void pr_table_bar(struct pr_table *table, int64_t used, int64_t booked, int64_t total)
+void pr_columns_bar(struct pr_columns *table, int64_t used, int64_t booked, int64_t total)
 {
     char bar[BAR + 1] = { 0 };
 
     memset(bar, '.', BAR);
     memset(bar, '+', bar_length((double)used + (double)booked, (double)total));
     memset(bar, '#', bar_length((double)used, (double)total));
-    pr_table_cell(table, PR_PLAIN, "[%s]", bar);
+    pr_columns_cell(table, PR_PLAIN, "[%s]", bar);
 }
 
 static size_t width_of(const char *text)
@@ -107,7 +107,7 @@ static void write_and_free(struct pr_buffer *out)
     pr_buffer_free(out);
 }
 
-void pr_table_print(struct pr_table *table)
+void pr_columns_print(struct pr_columns *table)
 {
     size_t columns = table->column_count, *widths = pr_alloc_array(columns, sizeof *widths);
     struct pr_buffer out = { 0 };
@@ -129,7 +129,7 @@ void pr_table_print(struct pr_table *table)
     write_and_free(&out);
     free(widths);
     free(table->cells);
-    *table = (struct pr_table){ 0 };
+    *table = (struct pr_columns){ 0 };
 }
 
 void pr_print_line(enum pr_colour colour, const char *format, ...)

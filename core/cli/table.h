@@ -15,25 +15,25 @@ enum pr_colour {
 };
 
 /* Start from { 0 }. */
-struct pr_table {
+struct pr_columns {
     struct pr_cell *cells;
     size_t cell_count;
     size_t column_count;
 };
 
 /* The headings are separated by tabs. A table without any needs its column_count set instead. */
-void pr_table_head(struct pr_table *table, const char *headings);
+void pr_columns_head(struct pr_columns *table, const char *headings);
 
 /* Cells fill the rows from left to right. */
-void pr_table_cell(struct pr_table *table, enum pr_colour colour, const char *format, ...)
+void pr_columns_cell(struct pr_columns *table, enum pr_colour colour, const char *format, ...)
     PR_PRINTF(3, 4);
-void pr_table_text(struct pr_table *table, const char *text); /* NULL and "" show as "-" */
+void pr_columns_text(struct pr_columns *table, const char *text); /* NULL and "" show as "-" */
 
 /* "[####++....]": in use, booked and free. */
-void pr_table_bar(struct pr_table *table, int64_t used, int64_t booked, int64_t total);
+void pr_columns_bar(struct pr_columns *table, int64_t used, int64_t booked, int64_t total);
 
 /* These write to standard output, whose errors main() checks. The table is then empty again. */
-void pr_table_print(struct pr_table *table);
+void pr_columns_print(struct pr_columns *table);
 void pr_print_line(enum pr_colour colour, const char *format, ...) PR_PRINTF(2, 3);
 void pr_print_gap(void);
 

@@ -7,45 +7,45 @@
 #include "base/intern.h"
 #include "base/json.h"
 #include "engine/nominees.h"
-#include "engine/owners.h"
 #include "ledger/consume.h"
+#include "requests/reservation/owners.h"
 
 #define WORKLOAD_ANNOTATION "kueue.x-k8s.io/workload"
 
-static struct pr_party *party_named(struct pr_engine *engine, const char *key)
+static struct pr_consumer_set *consumer_set_named(struct pr_engine *engine, const char *key)
 {
-    struct pr_party *party = NULL;
+    struct pr_consumer_set *consumer_set = NULL;
 
-    HASH_FIND_STR(engine->parties, key, party);
-    if (!party) {
-        party = pr_alloc(sizeof *party);
-        party->key = pr_strdup(key);
-        HASH_ADD_KEYPTR(hh, engine->parties, party->key, strlen(key), party);
+    HASH_FIND_STR(engine->consumer_sets, key, consumer_set);
+    if (!consumer_set) {
+        consumer_set = pr_alloc(sizeof *consumer_set);
+        consumer_set->key = pr_strdup(key);
+        HASH_ADD_KEYPTR(hh, engine->consumer_sets, consumer_set->key, strlen(key), consumer_set);
     }
-    return party;
+    return consumer_set;
 }
 
-struct pr_request *pr_party_request(const struct pr_engine *engine, const char *key)
+struct pr_request *pr_consumer_set_request(const struct pr_engine *engine, const char *key)
 {
-    struct pr_party *party = NULL;
+    struct pr_consumer_set *consumer_set = NULL;
 
     if (key)
-        HASH_FIND_STR(engine->parties, key, party);
-    return party ? party->request : NULL;
+        HASH_FIND_STR(engine->consumer_sets, key, consumer_set);
+    return consumer_set ? consumer_set->request : NULL;
 }
 
-static void free_if_empty(struct pr_engine *engine, struct pr_party *party)
+static void free_if_empty(struct pr_engine *engine, struct pr_consumer_set *consumer_set)
 {
-    if (party->request || party->consumers)
+    if (consumer_set->request || consumer_set->consumers)
         return;
-    HASH_DELETE(hh, engine->parties, party);
-    free(party->key);
-    free(party);
+    HASH_DELETE(hh, engine->consumer_sets, consumer_set);
+    free(consumer_set->key);
+    free(consumer_set);
 }
 
 static void destroy_consumer(struct pr_consumer *consumer)
 {
-    DL_DELETE(consumer->party->consumers, consumer);
+    DL_DELETE(consumer->consumer_set->consumers, consumer);
     pr_unintern(consumer->node);
     pr_footprint_unref(consumer->footprint);
     free(consumer->uid);
@@ -54,18 +54,18 @@ static void destroy_consumer(struct pr_consumer *consumer)
 }
 
 /* Pods name a ProvisioningRequest by its name, which recurs, and a Reservation by its uid. */
-void pr_party_join(struct pr_engine *engine, struct pr_request *request)
+void pr_consumer_set_join(struct pr_engine *engine, struct pr_request *request)
 {
     const struct pr_booking *booking = &request->booking;
     char *key = pr_is_reservation(request)
                     ? pr_strdup(booking->uid)
                     : pr_format("%s/%s", booking->namespace_name, booking->name);
-    struct pr_request *former = party_named(engine, key)->request;
+    struct pr_request *former = consumer_set_named(engine, key)->request;
 
     if (former)
-        pr_party_leave(engine, former);
-    request->party = party_named(engine, key);
-    request->party->request = request;
+        pr_consumer_set_leave(engine, former);
+    request->consumer_set = consumer_set_named(engine, key);
+    request->consumer_set->request = request;
     free(key);
 }
 
@@ -80,7 +80,7 @@ static char *workload_key(const json_t *object, const char *name)
 
 static bool awaits_request(const struct pr_consumer *consumer)
 {
-    return consumer->party->key[0] == '/';
+    return consumer->consumer_set->key[0] == '/';
 }
 
 static void leave_workload(struct pr_engine *engine, struct pr_request *request)
@@ -106,80 +106,80 @@ static const char *owning_workload(const json_t *request)
     return NULL;
 }
 
-void pr_party_follow_workload(struct pr_engine *engine, struct pr_request *request,
-                              const json_t *object)
+void pr_consumer_set_follow_workload(struct pr_engine *engine, struct pr_request *request,
+                                     const json_t *object)
 {
     if (pr_stage_is_final(request->stored.state.stage)) {
         leave_workload(engine, request);
         return;
     }
-    if (request->workload || !request->party || pr_is_reservation(request))
+    if (request->workload || !request->consumer_set || pr_is_reservation(request))
         return;
     char *key = workload_key(object, owning_workload(object));
-    struct pr_request *rival = pr_party_request(engine, key);
+    struct pr_request *rival = pr_consumer_set_request(engine, key);
 
     if (key && (!rival || pr_request_is_older(rival, request))) {
         leave_workload(engine, rival);
-        request->workload = party_named(engine, key);
+        request->workload = consumer_set_named(engine, key);
         request->workload->request = request;
         for (struct pr_consumer *c = request->workload->consumers; c; c = c->next)
-            c->party = request->party;
-        DL_CONCAT(request->party->consumers, request->workload->consumers);
+            c->consumer_set = request->consumer_set;
+        DL_CONCAT(request->consumer_set->consumers, request->workload->consumers);
         request->workload->consumers = NULL;
     }
     free(key);
 }
 
-char *pr_party_of_pod(const struct pr_engine *engine, const json_t *pod)
+char *pr_consumer_set_of_pod(const struct pr_engine *engine, const json_t *pod)
 {
-    char *key = pr_consumed_party(pod);
+    char *key = pr_consumed_consumer_set(pod);
 
     if (key)
         return key;
     key = workload_key(pod, pr_json_annotation(pod, WORKLOAD_ANNOTATION));
-    const struct pr_request *request = pr_party_request(engine, key);
+    const struct pr_request *request = pr_consumer_set_request(engine, key);
 
     free(key);
-    return request ? pr_strdup(request->party->key) : NULL;
+    return request ? pr_strdup(request->consumer_set->key) : NULL;
 }
 
-void pr_party_leave(struct pr_engine *engine, struct pr_request *request)
+void pr_consumer_set_leave(struct pr_engine *engine, struct pr_request *request)
 {
-    struct pr_party *party = request->party;
+    struct pr_consumer_set *consumer_set = request->consumer_set;
     struct pr_consumer *consumer = NULL, *next = NULL;
 
-    if (!party)
+    if (!consumer_set)
         return;
     leave_workload(engine, request);
-    DL_FOREACH_SAFE (party->consumers, consumer, next)
+    DL_FOREACH_SAFE (consumer_set->consumers, consumer, next)
         if (consumer->gone)
             destroy_consumer(consumer);
-    party->request = NULL;
-    request->party = NULL;
-    free_if_empty(engine, party);
+    consumer_set->request = NULL;
+    request->consumer_set = NULL;
+    free_if_empty(engine, consumer_set);
 }
 
 /* `is_new`: the pod has just been seen for the first time. Else it has ended. */
 static void tell_request(struct pr_engine *engine, struct pr_consumer *consumer, bool is_new)
 {
-    struct pr_request *request = consumer->party->request;
+    struct pr_request *request = consumer->consumer_set->request;
 
     if (!request || pr_consume_one(engine, request, consumer, is_new))
         return;
     bool is_final = pr_stage_is_final(request->stored.state.stage);
 
     if (is_new || !is_final)
-        pr_holdings_touch(engine, request);
+        pr_ledger_sync_touch(engine, request);
     if (request->stored.state.stage == PR_STAGE_GRANTED)
         pr_enqueue(engine, request);
     else if (!is_final)
-        pr_wake(engine, request);
+        pr_requeue(engine, request);
 }
 
 static void forget(struct pr_engine *engine, struct pr_consumer *consumer)
 {
-    struct pr_party *party = consumer->party;
-    struct pr_request *request = party->request;
+    struct pr_consumer_set *consumer_set = consumer->consumer_set;
+    struct pr_request *request = consumer_set->request;
 
     HASH_DELETE(hh, engine->consumers, consumer);
     consumer->gone = true;
@@ -187,7 +187,7 @@ static void forget(struct pr_engine *engine, struct pr_consumer *consumer)
     /* Its place stays consumed, so it is remembered for as long as that can matter. */
     if (!request || request->spec.reusable || pr_stage_is_final(request->stored.state.stage))
         destroy_consumer(consumer);
-    free_if_empty(engine, party);
+    free_if_empty(engine, consumer_set);
 }
 
 static struct pr_consumer *find_consumer(const struct pr_engine *engine, const json_t *pod)
@@ -201,9 +201,9 @@ static struct pr_consumer *find_consumer(const struct pr_engine *engine, const j
 }
 
 /* The caller frees the key of the party that a pod names. NULL if it names none. */
-static char *named_party(const struct pr_engine *engine, const json_t *pod)
+static char *named_consumer_set(const struct pr_engine *engine, const json_t *pod)
 {
-    char *key = pr_party_of_pod(engine, pod);
+    char *key = pr_consumer_set_of_pod(engine, pod);
 
     return key ? key : pr_allocated_reservation_uid(pod);
 }
@@ -224,7 +224,7 @@ static bool is_finished(const json_t *pod)
 }
 
 static struct pr_consumer *add_consumer(struct pr_engine *engine, const json_t *pod,
-                                        const char *party_key)
+                                        const char *consumer_set_key)
 {
     const char *uid = pr_json_text(pod, "metadata.uid");
     const struct pr_footprint *footprint = uid ? pr_footprint_of_pod(pod, NULL) : NULL;
@@ -232,7 +232,7 @@ static struct pr_consumer *add_consumer(struct pr_engine *engine, const json_t *
     if (!footprint)
         return NULL;
     struct pr_consumer *consumer = pr_alloc(sizeof *consumer);
-    consumer->party = party_named(engine, party_key);
+    consumer->consumer_set = consumer_set_named(engine, consumer_set_key);
     consumer->uid = pr_strdup(uid);
     consumer->name = pr_strdup(pr_json_text_or(pod, "metadata.name", ""));
     consumer->node = pr_intern(pr_json_text(pod, "spec.nodeName"));
@@ -241,7 +241,7 @@ static struct pr_consumer *add_consumer(struct pr_engine *engine, const json_t *
     consumer->version = pr_version_number(pr_json_text(pod, "metadata.resourceVersion"));
     consumer->bound_at = bound_at(pod);
     consumer->finished = is_finished(pod);
-    DL_APPEND(consumer->party->consumers, consumer);
+    DL_APPEND(consumer->consumer_set->consumers, consumer);
     HASH_ADD_KEYPTR(hh, engine->consumers, consumer->uid, strlen(uid), consumer);
     tell_request(engine, consumer, true);
     return consumer;
@@ -280,7 +280,7 @@ void pr_consumers_put_pod(struct pr_engine *engine, const json_t *pod)
         return;
     }
     struct pr_consumer *consumer = find_consumer(engine, pod);
-    char *key = named_party(engine, pod);
+    char *key = named_consumer_set(engine, pod);
 
     if (consumer && awaits_request(consumer)) {
         forget(engine, consumer);
@@ -288,7 +288,7 @@ void pr_consumers_put_pod(struct pr_engine *engine, const json_t *pod)
     }
     if (!consumer)
         consumer = key ? add_consumer(engine, pod, key) : adopt(engine, pod, node);
-    if (!consumer && !engine->views[PR_KIND_REQUEST].listed)
+    if (!consumer && !engine->caches[PR_KIND_REQUEST].listed)
         consumer = add_to_workload(engine, pod);
     if (consumer) {
         consumer->listed = ++engine->sequence;
@@ -323,7 +323,8 @@ void pr_consumers_sweep(struct pr_engine *engine, uint64_t listed_before)
 
 bool pr_has_running_pods(const struct pr_request *request)
 {
-    const struct pr_consumer *consumer = request->party ? request->party->consumers : NULL;
+    const struct pr_consumer *consumer =
+        request->consumer_set ? request->consumer_set->consumers : NULL;
 
     while (consumer && !pr_consumer_is_running(consumer))
         consumer = consumer->next;

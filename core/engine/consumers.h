@@ -11,11 +11,11 @@ static inline bool pr_consumer_is_running(const struct pr_consumer *consumer)
 
 /* consumers.c. Of the pod sets that Kueue merges, only the first names the request. The others
  * name the Workload that owns it, and so are its pods until the booking ends. */
-void pr_party_follow_workload(struct pr_engine *engine, struct pr_request *request,
-                              const json_t *object);
+void pr_consumer_set_follow_workload(struct pr_engine *engine, struct pr_request *request,
+                                     const json_t *object);
 
 /* The caller frees the key of the ProvisioningRequest that a pod is for, in either way; or NULL. */
-char *pr_party_of_pod(const struct pr_engine *engine, const json_t *pod);
+char *pr_consumer_set_of_pod(const struct pr_engine *engine, const json_t *pod);
 
 /* consumption.c. Counts one pod that is new, or else has ended, at a cost that does not grow with
  * the booking. Returns false if the request's holdings must be worked out afresh instead. */

@@ -63,11 +63,13 @@ static size_t set_owed_to(struct pr_consumer *consumer, const struct pr_request 
 bool pr_consume_places(const struct pr_engine *engine, const struct pr_request *request,
                        struct pr_record *record, bool anywhere)
 {
-    /* A Reservation's owners share its one place, and only once it has it: see owners.c. */
-    struct pr_consumer *first =
-        request->party && !pr_is_reservation(request) ? request->party->consumers : NULL;
+    /* A Reservation's owners share its one place, and only once it has it: see
+     * requests/reservation/owners.c. */
+    struct pr_consumer *first = request->consumer_set && !pr_is_reservation(request)
+                                    ? request->consumer_set->consumers
+                                    : NULL;
     uint64_t identity = first ? pr_stable_hash(request->booking.uid) : 0;
-    size_t cursors[PR_MOST_POD_SETS] = { 0 };
+    size_t cursors[PR_MAX_POD_SETS] = { 0 };
     bool strays = false;
 
     /* Pods that stand on a place take it before any other pod can. */
@@ -160,7 +162,8 @@ bool pr_consume_one(struct pr_engine *engine, struct pr_request *request,
                     struct pr_consumer *consumer, bool is_new)
 {
     if (pr_is_reservation(request) || request->stored.state.stage != PR_STAGE_GRANTED ||
-        !request->effective || request->local || request->dirty_prev || pr_is_slot(consumer->node))
+        !request->effective || request->local || request->dirty_prev ||
+        pr_is_upcoming_node(consumer->node))
         return false;
     if (!is_new)
         return return_place(engine, request, consumer);
@@ -173,7 +176,7 @@ bool pr_consumption_can_wait(struct pr_engine *engine, struct pr_request *reques
 {
     const struct pr_record *stored = request->stored.state.record;
 
-    if (!stored || record->claim || record->consumer_count <= stored->consumer_count ||
+    if (!stored || record->tentative || record->consumer_count <= stored->consumer_count ||
         !pr_record_same_orders(record, stored) || pr_record_takes_more(record, request->effective))
         return false;
     int64_t places = pr_record_places(record), pods = places + (int64_t)record->consumer_count;

@@ -6,17 +6,17 @@
 #include "base/metrics.h"
 #include "engine/dry_runs.h"
 #include "engine/internal.h"
-#include "engine/precedence.h"
 #include "engine/searches.h"
 #include "engine/unlisted.h"
 #include "engine/unreadable.h"
+#include "queue/precedence.h"
 
 static const pr_millis FIRST_RETRY = PR_MINUTE;
 static const pr_millis TEMPLATE_GRACE = PR_MINUTE;
 /* A template is usually just behind its request, and then one write serves for both. */
 static const pr_millis ACCEPT_DELAY = PR_SECOND;
 enum {
-    MOST_RETRY_DOUBLINGS = 4
+    MAX_RETRY_DOUBLINGS = 4
 };
 
 static const struct pr_metric DECISION_TIME = {
@@ -29,12 +29,12 @@ static const struct pr_metric DECISION_TIME = {
 static void retry_by(struct pr_engine *engine, struct pr_request *request, pr_millis steady)
 {
     request->retry_at = PR_MIN(request->retry_at, PR_MAX(steady, engine->now.steady + 1));
-    pr_step_by(engine, request, request->retry_at);
+    pr_reconcile_by(engine, request, request->retry_at);
 }
 
 static void retry_later(struct pr_engine *engine, struct pr_request *request, bool backs_off)
 {
-    pr_millis pause = FIRST_RETRY << PR_MIN(request->refusals, (unsigned)MOST_RETRY_DOUBLINGS);
+    pr_millis pause = FIRST_RETRY << PR_MIN(request->refusals, (unsigned)MAX_RETRY_DOUBLINGS);
 
     request->refusals += backs_off;
     retry_by(engine, request, engine->now.steady + PR_MIN(pause, PR_LONGEST_RETRY));
@@ -120,11 +120,12 @@ static void await_template(struct pr_engine *engine, struct pr_request *request,
 /* A rule can be changed, and quota comes free, so only noRetry makes a rejection final. Room and
  * nodes that the request holds stay its own, unless a rule rejects its pod. */
 static void await_admission(struct pr_engine *engine, struct pr_request *request,
-                            enum pr_shape_result result, const char *why)
+                            enum pr_pod_info_result result, const char *why)
 {
     const struct pr_record *record = request->stored.state.record;
-    bool refused = result == PR_SHAPE_REJECTED || result == PR_SHAPE_OVER_QUOTA;
-    bool holds = record && !record->claim && request->effective && result != PR_SHAPE_REJECTED;
+    bool refused = result == PR_POD_INFO_REJECTED || result == PR_POD_INFO_OVER_QUOTA;
+    bool holds =
+        record && !record->tentative && request->effective && result != PR_POD_INFO_REJECTED;
 
     if (refused && !holds && request->spec.no_retry) {
         pr_finish(engine, request, PR_ENDING_REFUSED, PR_REASON_NO_PODS, why);
@@ -132,7 +133,7 @@ static void await_admission(struct pr_engine *engine, struct pr_request *request
     }
     retry_by(engine, request, pr_dry_runs_retry_at(engine->dry_runs, request));
     pr_wait(engine, request, PR_WAIT_OBJECTS, NULL);
-    if (result == PR_SHAPE_PENDING || holds)
+    if (result == PR_POD_INFO_PENDING || holds)
         return;
     if (record)
         (void)pr_expire(engine, request, PR_ENDING_REFUSED);
@@ -148,15 +149,15 @@ static void await_kind(struct pr_engine *engine, struct pr_request *request, enu
 
     pr_stop_starving(engine, request);
     pr_wait(engine, request, wait, NULL);
-    if (!record || record->claim)
+    if (!record || record->tentative)
         say_not_now(engine, request, PR_REASON_UNCHECKED, message);
     free(message);
 }
 
 static bool is_unconfirmed(const struct pr_request *other, const struct pr_request *request)
 {
-    return other->booking.standing == PR_STANDING_CLAIM &&
-           request->booking.standing != PR_STANDING_CLAIM;
+    return other->booking.standing == PR_STANDING_TENTATIVE &&
+           request->booking.standing != PR_STANDING_TENTATIVE;
 }
 
 static bool books_the_same_pods(const struct pr_record *a, const struct pr_record *b)
@@ -174,7 +175,7 @@ static struct pr_record *starting_record(struct pr_engine *engine, struct pr_req
     struct pr_record *record = pr_request_blank_record(engine, request);
 
     if (request->effective && !request->local && books_the_same_pods(request->effective, record) &&
-        (!stored->claim || stored->order_count) &&
+        (!stored->tentative || stored->order_count) &&
         pr_room_holds(engine, request, request->effective, is_unconfirmed)) {
         pr_record_destroy(record);
         record = pr_record_copy(request->effective);
@@ -219,7 +220,7 @@ static void consider_starving(struct pr_engine *engine, struct pr_request *reque
 }
 
 /* Else two that have given way to each other would each wait for the other's claim to go. */
-static void withdraw_claim(struct pr_engine *engine, struct pr_request *request)
+static void withdraw_tentative(struct pr_engine *engine, struct pr_request *request)
 {
     struct pr_state state = pr_state_copy(&request->stored.state);
 
@@ -259,13 +260,13 @@ static void refuse(struct pr_engine *engine, struct pr_request *request, const s
         }
         consider_starving(engine, request, call, task);
         say_not_now(engine, request, call->reason, message);
-    } else if (!call->no_room || call->refusal.never || (stored && !stored->claim) ||
-               !pr_waits_for_calm(engine, request)) {
+    } else if (!call->no_room || call->refusal.never || (stored && !stored->tentative) ||
+               !pr_waits_to_settle(engine, request)) {
         pr_finish(engine, request, PR_ENDING_REFUSED, call->reason, message);
     } else {
         await_change(engine, request, call);
         if (stored)
-            withdraw_claim(engine, request);
+            withdraw_tentative(engine, request);
     }
     free(message);
 }
@@ -279,8 +280,9 @@ static bool is_stored_already(const struct pr_engine *engine, struct pr_request 
            pr_same_text(stored->message, state->message) &&
            (stored->details == state->details || json_equal(stored->details, state->details)) &&
            pr_record_same_booking(stored->record, state->record) &&
-           (!stored->record || (!stored->record->claim && engine->now.steady + PR_PENDING_HOLD / 2 <
-                                                              pr_booking_ends(engine, request)));
+           (!stored->record ||
+            (!stored->record->tentative &&
+             engine->now.steady + PR_PENDING_HOLD / 2 < pr_booking_ends(engine, request)));
 }
 
 static void keep_answer(struct pr_engine *engine, struct pr_request *request, struct pr_call *call,
@@ -326,12 +328,12 @@ static void await_groups(struct pr_engine *engine, struct pr_request *request)
     pr_stop_starving(engine, request);
     pr_wait(engine, request, PR_WAIT_ANYTHING, NULL);
     retry_by(engine, request, engine->now.steady + (stored ? PR_GROUPS_POLL : PR_LONGEST_RETRY));
-    if (!stored || (stored->claim && !stored->order_count)) {
+    if (!stored || (stored->tentative && !stored->order_count)) {
         say_not_now(engine, request, PR_REASON_UNCHECKED, message);
-    } else if (!stored->claim) {
+    } else if (!stored->tentative) {
         struct pr_state state = pr_state_copy(&request->stored.state);
 
-        if (engine->now.steady + PR_CLAIM_LAPSE >= pr_booking_ends(engine, request))
+        if (engine->now.steady + PR_TENTATIVE_LAPSE >= pr_booking_ends(engine, request))
             pr_record_clear_places(state.record);
         pr_state_say(&state, PR_STAGE_WAITING, request->stored.state.reason, message);
         if (is_stored_already(engine, request, &state))
@@ -407,7 +409,7 @@ void pr_decide(struct pr_engine *engine, struct pr_request *request)
     struct pr_error why;
 
     pr_stop_waiting(engine, request);
-    request->undecided = request->suspect = false;
+    request->undecided = request->needs_recheck = false;
     request->expiry = PR_EXPIRY_NONE;
     request->retry_at = PR_NEVER;
     if (request->spec.bad_reason) {
@@ -423,22 +425,22 @@ void pr_decide(struct pr_engine *engine, struct pr_request *request)
         await_kind(engine, request, unreadable, PR_WAIT_OBJECTS);
         return;
     }
-    enum pr_shape_result result = pr_request_load_shapes(engine, request, &why);
-    if (result != PR_SHAPE_OK && result != PR_SHAPE_PENDING)
+    enum pr_pod_info_result result = pr_request_load_pod_infos(engine, request, &why);
+    if (result != PR_POD_INFO_OK && result != PR_POD_INFO_PENDING)
         pr_stop_starving(engine, request);
-    if (result == PR_SHAPE_MISSING) {
+    if (result == PR_POD_INFO_MISSING) {
         await_template(engine, request, why.text);
         return;
     }
-    if (result != PR_SHAPE_PENDING)
+    if (result != PR_POD_INFO_PENDING)
         request->missing_since = 0;
-    if (result >= PR_SHAPE_PENDING) {
+    if (result >= PR_POD_INFO_PENDING) {
         await_admission(engine, request, result, why.text);
         return;
     }
-    if (result != PR_SHAPE_OK) {
-        fail(engine, request, result == PR_SHAPE_UNJUDGED ? PR_REASON_UNCHECKED : PR_REASON_NO_PODS,
-             why.text);
+    if (result != PR_POD_INFO_OK) {
+        fail(engine, request,
+             result == PR_POD_INFO_UNJUDGED ? PR_REASON_UNCHECKED : PR_REASON_NO_PODS, why.text);
         return;
     }
     ask_class(engine, request);

@@ -84,8 +84,8 @@ static void release_waiters(struct pr_engine *engine, struct dry_run *run)
         struct pr_request *request = pr_request_find(engine, run->waiters[i]);
 
         if (request) {
-            request->suspect = true;
-            pr_wake(engine, request);
+            request->needs_recheck = true;
+            pr_requeue(engine, request);
         }
         pr_unintern(run->waiters[i]);
     }
@@ -329,7 +329,7 @@ static enum pr_dry_run_need need_of(const struct pr_engine *engine,
         (stored->stage == PR_STAGE_GRANTED && !stored->record))
         return PR_DRY_RUN_NONE;
     for (enum pr_kind kind = 0; kind < PR_KIND_COUNT; kind++)
-        blind |= engine->views[kind].state != PR_KIND_READABLE && pr_kind_affects_admission(kind);
+        blind |= engine->caches[kind].state != PR_KIND_READABLE && pr_kind_affects_admission(kind);
     return pr_dry_run_need(engine->cluster, request->booking.namespace_name,
                            request->spec.sets[set].template_name, blind, digest);
 }
@@ -359,10 +359,10 @@ static struct dry_run *dry_run_for(struct pr_dry_runs *runs, const struct pr_req
     return ask(runs, namespace_name, template_name, digest);
 }
 
-static enum pr_shape_result shape_for(const struct pr_engine *engine,
-                                      const struct pr_request *request, size_t set,
-                                      const struct dry_run *admitted, struct pr_shape **shape,
-                                      struct pr_error *err)
+static enum pr_pod_info_result pod_info_for(const struct pr_engine *engine,
+                                            const struct pr_request *request, size_t set,
+                                            const struct dry_run *admitted,
+                                            struct pr_pod_info **pod_info, struct pr_error *err)
 {
     const struct pr_admission admission = {
         .job = request->booking.name,
@@ -371,12 +371,14 @@ static enum pr_shape_result shape_for(const struct pr_engine *engine,
         .adds_tolerations = admitted && admitted->tolerant,
     };
 
-    return pr_shape_as_admitted(engine->cluster, request->booking.namespace_name,
-                                request->spec.sets[set].template_name, &admission, shape, err);
+    return pr_pod_info_as_admitted(engine->cluster, request->booking.namespace_name,
+                                   request->spec.sets[set].template_name, &admission, pod_info,
+                                   err);
 }
 
-enum pr_shape_result pr_dry_runs_shape(struct pr_dry_runs *runs, const struct pr_request *request,
-                                       size_t set, struct pr_shape **shape, struct pr_error *err)
+enum pr_pod_info_result pr_dry_runs_pod_info(struct pr_dry_runs *runs,
+                                             const struct pr_request *request, size_t set,
+                                             struct pr_pod_info **pod_info, struct pr_error *err)
 {
     const struct pr_engine *engine = runs->engine;
     const char *name = request->spec.sets[set].template_name, *uid = request->booking.uid;
@@ -384,30 +386,30 @@ enum pr_shape_result pr_dry_runs_shape(struct pr_dry_runs *runs, const struct pr
 
     /* A standby must not keep a shape that lacks what the leader's dry run showed. */
     if (!engine->leading && need_of(engine, request, set, &digest) != PR_DRY_RUN_NONE)
-        return PR_SHAPE_PENDING;
+        return PR_POD_INFO_PENDING;
     struct dry_run *run = dry_run_for(runs, request, set);
 
     if (!run || run->outcome == ADMITTED)
-        return shape_for(engine, request, set, run, shape, err);
+        return pod_info_for(engine, request, set, run, pod_info, err);
     if (run->outcome == PENDING) {
         if (!run->waiter_count || run->waiters[run->waiter_count - 1] != uid)
             PR_APPEND(run->waiters, run->waiter_count) = pr_intern(uid);
-        return PR_SHAPE_PENDING;
+        return PR_POD_INFO_PENDING;
     }
     if (run->outcome == FAILED) {
         pr_fail(err, "PodTemplate \"%s\": the dry run of its pod failed: %s", name, run->text);
         /* One lost reply is not worth a word. */
-        return run->failures > 1 ? PR_SHAPE_UNAVAILABLE : PR_SHAPE_PENDING;
+        return run->failures > 1 ? PR_POD_INFO_UNAVAILABLE : PR_POD_INFO_PENDING;
     }
     /* What objects show to be wrong has the same result with and without a dry run. */
-    enum pr_shape_result predicted = shape_for(engine, request, set, NULL, shape, NULL);
+    enum pr_pod_info_result predicted = pod_info_for(engine, request, set, NULL, pod_info, NULL);
 
     pr_fail(err, "PodTemplate \"%s\": the API server rejects its pod: %s", name, run->text);
-    if (predicted != PR_SHAPE_OK && run->outcome == REJECTED)
+    if (predicted != PR_POD_INFO_OK && run->outcome == REJECTED)
         return predicted;
-    pr_shape_destroy(*shape);
-    *shape = NULL;
-    return run->outcome == REJECTED ? PR_SHAPE_REJECTED : PR_SHAPE_OVER_QUOTA;
+    pr_pod_info_destroy(*pod_info);
+    *pod_info = NULL;
+    return run->outcome == REJECTED ? PR_POD_INFO_REJECTED : PR_POD_INFO_OVER_QUOTA;
 }
 
 pr_millis pr_dry_runs_retry_at(struct pr_dry_runs *runs, const struct pr_request *request)
@@ -429,10 +431,10 @@ static bool prepare(struct pr_dry_runs *runs, const struct pr_request *request)
     enum pr_stage stage = request->stored.state.stage;
     bool pending = false;
 
-    if (request->deleted || request->sending || request->spec.bad_reason ||
+    if (request->deleted || request->in_flight || request->spec.bad_reason ||
         !(stage < PR_STAGE_GRANTED
               ? request->undecided
-              : stage == PR_STAGE_GRANTED && request->suspect && !request->shapes))
+              : stage == PR_STAGE_GRANTED && request->needs_recheck && !request->pod_infos))
         return false;
     for (size_t i = 0; i < request->spec.set_count; i++) {
         const struct dry_run *run = dry_run_for(runs, request, i);
@@ -471,7 +473,7 @@ void pr_dry_runs_note_object(struct pr_dry_runs *runs, enum pr_kind kind,
     struct pr_engine *engine = runs->engine;
     const char *only = kind == PR_KIND_NAMESPACE ? name : namespace_name;
 
-    if (!pr_kind_affects_admission(kind) || !engine->views[kind].listed)
+    if (!pr_kind_affects_admission(kind) || !engine->caches[kind].listed)
         return;
     pr_engine_read_clock(engine);
     runs->changed_at = engine->now.steady;
@@ -480,5 +482,5 @@ void pr_dry_runs_note_object(struct pr_dry_runs *runs, enum pr_kind kind,
             forget(tenant);
     for (struct pr_request *request = engine->requests; request; request = request->hh.next)
         if (request->waiter && (!*only || strcmp(request->booking.namespace_name, only) == 0))
-            pr_wake(engine, request);
+            pr_requeue(engine, request);
 }

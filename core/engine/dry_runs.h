@@ -9,10 +9,11 @@ struct pr_dry_runs;
 struct pr_dry_runs *pr_dry_runs_create(struct pr_engine *engine);
 void pr_dry_runs_destroy(struct pr_dry_runs *runs);
 
-/* The shape of one pod set of a ProvisioningRequest, as admitted. After PR_SHAPE_PENDING the
+/* The shape of one pod set of a ProvisioningRequest, as admitted. After PR_POD_INFO_PENDING the
  * request is requeued when the answer comes. */
-enum pr_shape_result pr_dry_runs_shape(struct pr_dry_runs *runs, const struct pr_request *request,
-                                       size_t set, struct pr_shape **shape, struct pr_error *err);
+enum pr_pod_info_result pr_dry_runs_pod_info(struct pr_dry_runs *runs,
+                                             const struct pr_request *request, size_t set,
+                                             struct pr_pod_info **pod_info, struct pr_error *err);
 
 /* The steady time at which a dry run that failed for the request may be tried again, or PR_NEVER.
  */

@@ -6,8 +6,8 @@
 #include "engine/dry_runs.h"
 #include "engine/internal.h"
 #include "engine/nominees.h"
-#include "engine/precedence.h"
 #include "engine/searches.h"
+#include "queue/precedence.h"
 
 /* Few enough that writes leave, and news arrives, while a long queue is worked off. */
 enum {
@@ -17,11 +17,11 @@ enum {
 
 /* Past this, checking each booking whole is cheaper than checking it node by node. */
 enum {
-    MOST_NODE_CHECKS = 64
+    MAX_NODE_CHECKS = 64
 };
 
 /* How long younger requests wait for an older one whose last write is still under way. */
-static const pr_millis TURN_PATIENCE = PR_SECOND;
+static const pr_millis TURN_TIMEOUT = PR_SECOND;
 
 /* How long a queue that does not empty may put off the supply's survey and its resizes. */
 static const pr_millis SURVEY_INTERVAL = PR_SECOND;
@@ -47,7 +47,8 @@ uint64_t pr_engine_random(struct pr_engine *engine)
 static bool asks_for_room(const struct pr_request *request)
 {
     return request->class && request->stored.state.stage < PR_STAGE_GRANTED && !request->deleted &&
-           !request->stored.state.record && !(request->sending && request->sending->state.record);
+           !request->stored.state.record &&
+           !(request->in_flight && request->in_flight->state.record);
 }
 
 void pr_enqueue(struct pr_engine *engine, struct pr_request *request)
@@ -57,7 +58,7 @@ void pr_enqueue(struct pr_engine *engine, struct pr_request *request)
                                        : request->created + UPKEEP_FIRST);
 }
 
-void pr_step_by(struct pr_engine *engine, struct pr_request *request, pr_millis steady)
+void pr_reconcile_by(struct pr_engine *engine, struct pr_request *request, pr_millis steady)
 {
     if (steady != PR_NEVER && (!request->timer.position || steady < request->timer.key))
         pr_heap_put(&engine->timers, &request->timer, steady);
@@ -67,7 +68,7 @@ bool pr_has_come(struct pr_engine *engine, struct pr_request *request, pr_millis
 {
     if (steady <= engine->now.steady)
         return true;
-    pr_step_by(engine, request, steady);
+    pr_reconcile_by(engine, request, steady);
     return false;
 }
 
@@ -85,12 +86,12 @@ static void node_changed(void *context, pr_node_id node, enum pr_node_change cha
     struct pr_engine *engine = context;
 
     if (change == PR_NODE_CHANGED || change == PR_NODE_ANNOTATED)
-        pr_bitmap_set(&engine->keep_due, node);
+        pr_bitmap_set(&engine->protect_due, node);
     if (change == PR_NODE_CHANGED || change == PR_NODE_POD_CAME)
-        pr_bitmap_set(&engine->shaken, node);
+        pr_bitmap_set(&engine->dirty_nodes, node);
     engine->changes += change != PR_NODE_ANNOTATED;
     if (change != PR_NODE_ANNOTATED)
-        pr_waiting_note_node(engine, node, change);
+        pr_unschedulable_note_node(engine, node, change);
     pr_supply_node_changed(engine->supply, node);
 }
 
@@ -104,13 +105,13 @@ static void object_changed(void *context, enum pr_kind kind, const char *namespa
     if (kind == PR_KIND_DAEMON_SET)
         pr_supply_templates_changed(engine->supply);
     else if (pr_kind_info(kind)->requeues != PR_REQUEUES_NONE)
-        pr_waiting_note_object(engine, kind, name);
+        pr_unschedulable_note_object(engine, kind, name);
     pr_supply_object_changed(engine->supply, kind);
 }
 
 static void pod_moved(void *context, const struct pr_footprint *pod)
 {
-    pr_waiting_note_pod(context, pod);
+    pr_unschedulable_note_pod(context, pod);
 }
 
 static void holds_changed(void *context, pr_node_id node, const struct pr_footprint *pod,
@@ -120,11 +121,11 @@ static void holds_changed(void *context, pr_node_id node, const struct pr_footpr
 
     engine->changes++;
     if (!freed && !engine->booking_own)
-        pr_bitmap_set(&engine->shaken, node);
-    pr_bitmap_set(&engine->keep_due, node);
+        pr_bitmap_set(&engine->dirty_nodes, node);
+    pr_bitmap_set(&engine->protect_due, node);
     pr_nominees_note_node(engine, node);
-    pr_waiting_note_node(engine, node, freed ? PR_NODE_POD_LEFT : PR_NODE_POD_CAME);
-    pr_waiting_note_pod(engine, pod);
+    pr_unschedulable_note_node(engine, node, freed ? PR_NODE_POD_LEFT : PR_NODE_POD_CAME);
+    pr_unschedulable_note_pod(engine, pod);
     pr_supply_node_changed(engine->supply, node);
 }
 
@@ -144,7 +145,7 @@ static bool depends_on_supply(const struct pr_record *record)
 {
     for (size_t i = 0; record && i < record->set_count; i++)
         for (size_t k = 0; k < record->sets[i].place_count; k++)
-            if (pr_is_slot(record->sets[i].places[k].node))
+            if (pr_is_upcoming_node(record->sets[i].places[k].node))
                 return true;
     return record && record->order_count;
 }
@@ -154,7 +155,7 @@ static void supply_changed(void *context)
     struct pr_engine *engine = context;
 
     for (struct pr_request *request = engine->requests; request; request = request->hh.next) {
-        const struct pr_record *sent = request->sending ? request->sending->state.record : NULL;
+        const struct pr_record *sent = request->in_flight ? request->in_flight->state.record : NULL;
 
         if (!depends_on_supply(request->effective) && !depends_on_supply(sent))
             continue;
@@ -164,12 +165,12 @@ static void supply_changed(void *context)
         if (digest == request->supply_digest)
             continue;
         request->supply_digest = digest;
-        request->suspect = true;
-        pr_holdings_update(engine, request);
-        pr_wake(engine, request);
+        request->needs_recheck = true;
+        pr_ledger_sync_update(engine, request);
+        pr_requeue(engine, request);
     }
     engine->changes++;
-    pr_waiting_note_supply(engine);
+    pr_unschedulable_note_supply(engine);
 }
 
 static bool pods_on(void *context, struct pr_booking *booking, const char *place,
@@ -178,13 +179,13 @@ static bool pods_on(void *context, struct pr_booking *booking, const char *place
     struct pr_request *request = pr_request_of(booking);
     const struct pr_record *record = request->effective;
 
-    if (request->sending && request->sending->state.record)
-        record = request->sending->state.record;
-    if (!request->shapes && pr_request_load_shapes(context, request, NULL) != PR_SHAPE_OK)
+    if (request->in_flight && request->in_flight->state.record)
+        record = request->in_flight->state.record;
+    if (!request->pod_infos && pr_request_load_pod_infos(context, request, NULL) != PR_POD_INFO_OK)
         return false;
     for (size_t i = 0; record && i < PR_MIN(record->set_count, request->spec.set_count); i++)
         if (pr_record_places_on(record, i, place))
-            pods->shapes[pods->count++] = request->shapes[i];
+            pods->pod_infos[pods->count++] = request->pod_infos[i];
     pods->topology_key = request->spec.topology_key;
     return true;
 }
@@ -210,7 +211,7 @@ struct pr_engine *pr_engine_create(const struct pr_engine_settings *settings,
     engine->started = io->now(io->context).wall;
     take_settings(engine, settings);
     engine->random = pr_stable_hash(engine->settings.class_prefix);
-    engine->waiting = pr_waiting_create();
+    engine->waiting = pr_unschedulable_create();
     engine->dry_runs = pr_dry_runs_create(engine);
     engine->cluster = pr_cluster_create(
         &(struct pr_cluster_observer){ engine, node_changed, object_changed, pod_moved });
@@ -235,13 +236,13 @@ void pr_engine_destroy(struct pr_engine *engine)
     pr_ledger_destroy(engine->ledger);
     pr_cluster_destroy(engine->cluster);
     pr_dry_runs_destroy(engine->dry_runs);
-    pr_waiting_destroy(engine->waiting);
-    pr_bitmap_free(&engine->shaken);
+    pr_unschedulable_destroy(engine->waiting);
+    pr_bitmap_free(&engine->dirty_nodes);
     pr_bitmap_free(&engine->starving_nodes);
-    pr_bitmap_free(&engine->keep_due);
-    pr_bitmap_free(&engine->keep_later);
-    pr_bitmap_free(&engine->keep_waited);
-    pr_bitmap_free(&engine->keep_writing);
+    pr_bitmap_free(&engine->protect_due);
+    pr_bitmap_free(&engine->protect_later);
+    pr_bitmap_free(&engine->protect_waited);
+    pr_bitmap_free(&engine->protect_writing);
     pr_unintern(engine->settings.class_prefix);
     pr_unintern(engine->settings.reservation_class);
     free(engine->work.entries);
@@ -252,10 +253,10 @@ void pr_engine_destroy(struct pr_engine *engine)
 static void review_everything(struct pr_engine *engine)
 {
     for (struct pr_request *request = engine->requests; request; request = request->hh.next) {
-        request->suspect = true;
-        pr_wake(engine, request);
+        request->needs_recheck = true;
+        pr_requeue(engine, request);
     }
-    pr_bitmap_or(&engine->keep_due, pr_cluster_nodes(engine->cluster));
+    pr_bitmap_or(&engine->protect_due, pr_cluster_nodes(engine->cluster));
 }
 
 void pr_engine_reconfigure(struct pr_engine *engine, const struct pr_engine_settings *settings)
@@ -272,17 +273,17 @@ void pr_engine_lead_until(struct pr_engine *engine, pr_millis until)
     engine->lead_until = until;
 }
 
-void pr_engine_set_alone(struct pr_engine *engine, bool alone)
+void pr_engine_set_sole_leader(struct pr_engine *engine, bool sole_leader)
 {
-    if (!alone)
-        engine->alone_since = 0;
-    else if (!engine->alone_since)
-        engine->alone_since = ++engine->sequence;
+    if (!sole_leader)
+        engine->sole_leader_since = 0;
+    else if (!engine->sole_leader_since)
+        engine->sole_leader_since = ++engine->sequence;
 }
 
-bool pr_engine_has_lone_writes(const struct pr_engine *engine)
+bool pr_engine_has_direct_writes(const struct pr_engine *engine)
 {
-    return engine->lone_writes > 0;
+    return engine->direct_writes > 0;
 }
 
 static void plugin_woke(void *context, struct pr_class *class, const char *uid)
@@ -292,14 +293,14 @@ static void plugin_woke(void *context, struct pr_class *class, const char *uid)
 
     for (; request; request = uid ? NULL : request->hh.next)
         if (request->class == class)
-            pr_wake(engine, request);
+            pr_requeue(engine, request);
 }
 
-static void suspect_shaken_bookings(struct pr_engine *engine)
+static void recheck_dirty_nodes(struct pr_engine *engine)
 {
-    bool many = pr_bitmap_count(&engine->shaken) > MOST_NODE_CHECKS;
+    bool many = pr_bitmap_count(&engine->dirty_nodes) > MAX_NODE_CHECKS;
 
-    PR_BITMAP_EACH (node, &engine->shaken) {
+    PR_BITMAP_EACH (node, &engine->dirty_nodes) {
         size_t count = 0;
         struct pr_booking *const *bookings = pr_ledger_on_node(engine->ledger, node, &count);
 
@@ -307,13 +308,13 @@ static void suspect_shaken_bookings(struct pr_engine *engine)
             struct pr_request *request = pr_request_of(bookings[i]);
 
             if ((request->class || request->local) &&
-                (many || request->suspect || !pr_room_holds_on(engine, request, node))) {
-                request->suspect = true;
+                (many || request->needs_recheck || !pr_room_holds_on(engine, request, node))) {
+                request->needs_recheck = true;
                 pr_enqueue(engine, request);
             }
         }
     }
-    pr_bitmap_clear_all(&engine->shaken);
+    pr_bitmap_clear_all(&engine->dirty_nodes);
 }
 
 /* A survey reads every slot, so upkeep that has moved no hold goes on without one. */
@@ -335,10 +336,10 @@ static pr_millis update_supply(struct pr_engine *engine, bool may_write)
 /* Brings holds, slots and the queue up to date with all that is known. */
 static pr_millis take_stock(struct pr_engine *engine, bool may_write)
 {
-    pr_holdings_flush(engine);
+    pr_ledger_sync_flush(engine);
     pr_millis supply_due = update_supply(engine, may_write);
-    suspect_shaken_bookings(engine);
-    pr_millis waiting_due = pr_waiting_run(engine);
+    recheck_dirty_nodes(engine);
+    pr_millis waiting_due = pr_unschedulable_run(engine);
 
     return PR_MIN(supply_due, waiting_due);
 }
@@ -356,12 +357,12 @@ static void fire_timers(struct pr_engine *engine)
 /* Until when the request at the head keeps its turn though it cannot use it yet, or 0. */
 static pr_millis turn_kept_until(const struct pr_engine *engine, const struct pr_request *request)
 {
-    const struct pr_sending *sending = request->sending;
+    const struct pr_in_flight_write *in_flight = request->in_flight;
 
-    if (!engine->leading || !sending || sending->failures || !request->undecided ||
-        !asks_for_room(request) || sending->began + TURN_PATIENCE <= engine->now.steady)
+    if (!engine->leading || !in_flight || in_flight->failures || !request->undecided ||
+        !asks_for_room(request) || in_flight->began + TURN_TIMEOUT <= engine->now.steady)
         return 0;
-    return sending->began + TURN_PATIENCE;
+    return in_flight->began + TURN_TIMEOUT;
 }
 
 static int64_t turn_micros(const struct pr_engine *engine)
@@ -382,7 +383,7 @@ static pr_millis work(struct pr_engine *engine)
             due = take_stock(engine, true);
         struct pr_heap_entry *next = pr_heap_first(&engine->work);
 
-        if (!next || engine->write_count == PR_MOST_WRITES)
+        if (!next || engine->write_count == PR_MAX_WRITES)
             return due;
         pr_millis kept = turn_kept_until(engine, next->owner);
         if (!kept)
@@ -390,7 +391,7 @@ static pr_millis work(struct pr_engine *engine)
         if (kept)
             return PR_MIN(due, kept);
         pr_heap_remove(&engine->work, next);
-        pr_step(engine, next->owner);
+        pr_reconcile(engine, next->owner);
     }
     (void)take_stock(engine, engine->leading && engine->now.steady >= engine->survey_by);
     return engine->now.steady;
@@ -400,7 +401,7 @@ static pr_millis work(struct pr_engine *engine)
 static bool has_listed_all(const struct pr_engine *engine)
 {
     for (size_t kind = 0; kind < PR_KIND_COUNT; kind++)
-        if (engine->views[kind].state == PR_KIND_READABLE && !engine->views[kind].listed)
+        if (engine->caches[kind].state == PR_KIND_READABLE && !engine->caches[kind].listed)
             return false;
     return true;
 }
@@ -415,18 +416,18 @@ pr_millis pr_engine_run(struct pr_engine *engine)
     if (leading && !engine->leading)
         review_everything(engine);
     engine->leading = leading;
-    if (!pr_views_allow_writes(engine, &again)) {
-        pr_holdings_flush(engine);
+    if (!pr_caches_allow_writes(engine, &again)) {
+        pr_ledger_sync_flush(engine);
         /* The supply may be what is not ready. */
         pr_millis due = has_listed_all(engine) ? pr_supply_update(engine->supply, false) : PR_NEVER;
-        return pr_views_allow_writes(engine, &again) ? engine->now.steady : PR_MIN(again, due);
+        return pr_caches_allow_writes(engine, &again) ? engine->now.steady : PR_MIN(again, due);
     }
     again = work(engine);
     pr_millis searches_due = pr_searches_run(engine);
 
     again = PR_MIN(again, searches_due);
     if (leading) {
-        pr_millis due = pr_keep_run(engine);
+        pr_millis due = pr_scale_down_run(engine);
         again = PR_MIN(again, due);
     }
     const struct pr_heap_entry *timer = pr_heap_first(&engine->timers);

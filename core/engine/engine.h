@@ -125,9 +125,9 @@ bool pr_engine_is_ready(const struct pr_engine *engine);
 void pr_engine_lead_until(struct pr_engine *engine, pr_millis until);
 
 /* While no other instance can decide, a grant takes one write instead of two. After switching
- * this off, let others start only once pr_engine_has_lone_writes() is false. */
-void pr_engine_set_alone(struct pr_engine *engine, bool alone);
-bool pr_engine_has_lone_writes(const struct pr_engine *engine);
+ * this off, let others start only once pr_engine_has_direct_writes() is false. */
+void pr_engine_set_sole_leader(struct pr_engine *engine, bool sole_leader);
+bool pr_engine_has_direct_writes(const struct pr_engine *engine);
 
 /* `done` and `ticket` are those of the write. */
 void pr_engine_written(struct pr_engine *engine, pr_write_done *done, uint64_t ticket,

@@ -74,7 +74,7 @@ bool pr_grace_renew(struct pr_engine *engine, struct pr_request *request,
 
     find_disrupted_nodes(engine->cluster, record, &nodes);
     /* A claim's new places have not been checked against other claims, so they get no grace. */
-    if (record->claim)
+    if (record->tentative)
         pr_bitmap_and(&nodes, &grace->nodes);
     PR_BITMAP_EACH (node, &nodes)
         if (!pr_bitmap_has(&grace->nodes, node))

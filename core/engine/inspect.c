@@ -40,7 +40,7 @@ struct pr_request_summary *pr_engine_requests(struct pr_engine *engine, size_t *
     struct pr_request **sorted = pr_alloc_array(most, sizeof(struct pr_request *));
     struct pr_request_summary *summaries = pr_alloc_array(most, sizeof *summaries);
 
-    pr_holdings_flush(engine);
+    pr_ledger_sync_flush(engine);
     *count = 0;
     for (struct pr_request *request = engine->requests; request; request = request->hh.next)
         if (!request->deleted)
@@ -64,13 +64,13 @@ int pr_engine_with_job(struct pr_engine *engine, const char *uid,
     if (request->spec.bad_reason)
         return pr_fail(err, "%s", request->spec.bad_message);
     /* A waiter relies on its shapes, which this replaces. */
-    pr_wake(engine, request);
-    if (pr_request_load_shapes(engine, request, err) != PR_SHAPE_OK)
+    pr_requeue(engine, request);
+    if (pr_request_load_pod_infos(engine, request, err) != PR_POD_INFO_OK)
         return -1;
     struct pr_record *record = pr_request_blank_record(engine, request);
     pr_task_for_request(engine, request, record, &task);
     pr_bitmap_copy(&task.candidates, pr_cluster_ready_nodes(engine->cluster));
-    pr_holdings_flush(engine);
+    pr_ledger_sync_flush(engine);
     pr_ledger_lift(engine->ledger, &request->booking);
     look(context, &task.job);
     pr_ledger_restore(engine->ledger, &request->booking);

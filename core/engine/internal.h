@@ -8,7 +8,7 @@
 /* A claim may be confirmed for this long after it was sent; others honour it three times as long.
  */
 #define PR_CONFIRM_WINDOW (20 * PR_SECOND)
-#define PR_CLAIM_LAPSE (60 * PR_SECOND)
+#define PR_TENTATIVE_LAPSE (60 * PR_SECOND)
 /* How far the wall clocks of two instances may differ. */
 #define PR_CLOCK_SLACK (5 * PR_SECOND)
 /* Room held while a class waits is stored for this long, and renewed at half time. */
@@ -18,10 +18,10 @@
 #define PR_LONGEST_RETRY (10 * PR_MINUTE)
 
 enum {
-    PR_MOST_WRITES = 128
+    PR_MAX_WRITES = 128
 };
 
-struct pr_view {
+struct pr_cache_state {
     bool listed;
     bool listing;
     bool stale;
@@ -36,7 +36,7 @@ struct pr_view {
 struct pr_consumer {
     UT_hash_handle hh;
     struct pr_consumer *prev, *next;
-    struct pr_party *party;
+    struct pr_consumer_set *consumer_set;
     char *uid;
     char *name;
     const char *node; /* interned */
@@ -51,7 +51,7 @@ struct pr_consumer {
     bool gone;
 };
 
-struct pr_party {
+struct pr_consumer_set {
     UT_hash_handle hh;
     char *key;
     struct pr_request *request; /* or NULL */
@@ -59,7 +59,7 @@ struct pr_party {
 };
 
 struct pr_dry_runs;
-struct pr_waiting;
+struct pr_unschedulable;
 
 struct pr_engine {
     struct pr_engine_io io;
@@ -78,11 +78,11 @@ struct pr_engine {
     struct pr_heap work;
     bool may_have_retries; /* in `work`, and due */
     struct pr_heap timers;
-    struct pr_request *writing[PR_MOST_WRITES];
+    struct pr_request *writing[PR_MAX_WRITES];
     size_t write_count;
-    size_t lone_writes;
+    size_t direct_writes;
 
-    struct pr_view views[PR_KIND_COUNT];
+    struct pr_cache_state caches[PR_KIND_COUNT];
     uint64_t pod_version;
     uint64_t awaited_pod_version;
     uint64_t awaited_sequence;
@@ -91,52 +91,52 @@ struct pr_engine {
 
     pr_millis lead_until;
     bool leading;
-    uint64_t alone_since; /* a sequence, or 0 */
+    uint64_t sole_leader_since; /* a sequence, or 0 */
 
-    struct pr_party *parties;
+    struct pr_consumer_set *consumer_sets;
     struct pr_consumer *consumers; /* by uid; not those that are gone */
     struct pr_nominees *nominees;  /* NULL while there are none */
 
-    struct pr_bitmap shaken; /* booked nodes whose room may have shrunk */
-    bool booking_own;        /* holds rise by a placement that was just checked */
+    struct pr_bitmap dirty_nodes; /* booked nodes whose room may have shrunk */
+    bool booking_own;             /* holds rise by a placement that was just checked */
     struct pr_dry_runs *dry_runs;
     struct pr_long_search *searches; /* by uid, oldest first */
     uint64_t changes;                /* counts what could undo a refusal */
     uint64_t surveyed_changes;       /* their count when the supply was last updated */
     pr_millis survey_by; /* steady: when it is updated, and may resize, however long the queue */
-    struct pr_waiting *waiting;
+    struct pr_unschedulable *waiting;
     struct pr_request *starving;
     struct pr_bitmap starving_nodes;
     bool starving_may_grow;
 
-    struct pr_bitmap keep_due; /* nodes whose scale-down annotations may be wrong */
-    struct pr_bitmap keep_later;
-    struct pr_bitmap keep_waited;
-    struct pr_bitmap keep_writing;
-    pr_millis keep_later_at;
-    size_t keep_writes;
+    struct pr_bitmap protect_due; /* nodes whose scale-down annotations may be wrong */
+    struct pr_bitmap protect_later;
+    struct pr_bitmap protect_waited;
+    struct pr_bitmap protect_writing;
+    pr_millis protect_later_at;
+    size_t protect_writes;
 };
 
 /* engine.c */
 void pr_engine_read_clock(struct pr_engine *engine);
 uint64_t pr_engine_random(struct pr_engine *engine);
 void pr_enqueue(struct pr_engine *engine, struct pr_request *request);
-void pr_step_by(struct pr_engine *engine, struct pr_request *request, pr_millis steady);
+void pr_reconcile_by(struct pr_engine *engine, struct pr_request *request, pr_millis steady);
 pr_millis pr_due_at(const struct pr_engine *engine, struct pr_due *due, pr_millis wall);
 /* Whether the time has come; if not, the request gets a step then. */
 bool pr_has_come(struct pr_engine *engine, struct pr_request *request, pr_millis steady);
 
-/* views.c */
-bool pr_view_is_fresh(struct pr_engine *engine, enum pr_kind kind, uint64_t since);
+/* cache_sync.c */
+bool pr_cache_is_fresh(struct pr_engine *engine, enum pr_kind kind, uint64_t since);
 /* Nothing is written until the pods that its stored record counts on have been seen. */
 void pr_await_pods(struct pr_engine *engine, struct pr_request *request);
 /* Whether the pods are certainly known as of that time or later. */
 bool pr_pods_are_newer(const struct pr_engine *engine, pr_millis wall);
 /* Whether the view is good enough to act on; if not, lowers *again to when to ask again. */
-bool pr_views_allow_writes(struct pr_engine *engine, pr_millis *again);
+bool pr_caches_allow_writes(struct pr_engine *engine, pr_millis *again);
 uint64_t pr_version_number(const char *version);
 
-/* intake.c */
+/* event_handlers.c */
 struct pr_request *pr_request_find(const struct pr_engine *engine, const char *uid);
 int pr_request_put(struct pr_engine *engine, enum pr_kind kind, const json_t *object,
                    struct pr_error *err);
@@ -151,9 +151,10 @@ void pr_request_destroy(struct pr_engine *engine, struct pr_request *request);
 void pr_consumers_put_pod(struct pr_engine *engine, const json_t *pod);
 void pr_consumers_remove_pod(struct pr_engine *engine, const json_t *pod);
 void pr_consumers_sweep(struct pr_engine *engine, uint64_t listed_before);
-void pr_party_join(struct pr_engine *engine, struct pr_request *request);
-void pr_party_leave(struct pr_engine *engine, struct pr_request *request);
-struct pr_request *pr_party_request(const struct pr_engine *engine, const char *key); /* or NULL */
+void pr_consumer_set_join(struct pr_engine *engine, struct pr_request *request);
+void pr_consumer_set_leave(struct pr_engine *engine, struct pr_request *request);
+struct pr_request *pr_consumer_set_request(const struct pr_engine *engine,
+                                           const char *key); /* or NULL */
 bool pr_has_running_pods(const struct pr_request *request);
 
 /* consumption.c */
@@ -162,10 +163,10 @@ bool pr_has_running_pods(const struct pr_request *request);
 bool pr_consume_places(const struct pr_engine *engine, const struct pr_request *request,
                        struct pr_record *record, bool anywhere);
 
-/* holdings.c */
-void pr_holdings_touch(struct pr_engine *engine, struct pr_request *request);
-void pr_holdings_update(struct pr_engine *engine, struct pr_request *request);
-void pr_holdings_flush(struct pr_engine *engine);
+/* ledger_sync.c */
+void pr_ledger_sync_touch(struct pr_engine *engine, struct pr_request *request);
+void pr_ledger_sync_update(struct pr_engine *engine, struct pr_request *request);
+void pr_ledger_sync_flush(struct pr_engine *engine);
 pr_millis pr_booking_time(const struct pr_request *request); /* of an own one */
 /* The steady time at which its booking ends, and at which it stops counting even unended. */
 pr_millis pr_booking_ends(const struct pr_engine *engine, struct pr_request *request);
@@ -173,15 +174,15 @@ pr_millis pr_booking_lapses(const struct pr_engine *engine, struct pr_request *r
 
 /* job.c */
 struct pr_task {
-    struct pr_pod_set sets[PR_MOST_POD_SETS];
-    struct pr_shape *stand_ins[PR_MOST_POD_SETS];
+    struct pr_pod_set sets[PR_MAX_POD_SETS];
+    struct pr_pod_info *stand_ins[PR_MAX_POD_SETS];
     struct pr_bitmap candidates;
     struct pr_job job;
     bool exact; /* no shape is a stand-in */
 };
 
-enum pr_shape_result pr_request_load_shapes(const struct pr_engine *engine,
-                                            struct pr_request *request, struct pr_error *err);
+enum pr_pod_info_result pr_request_load_pod_infos(const struct pr_engine *engine,
+                                                  struct pr_request *request, struct pr_error *err);
 /* With its shapes loaded: a record without places, and with its bound pods counted. */
 struct pr_record *pr_request_blank_record(const struct pr_engine *engine,
                                           const struct pr_request *request);
@@ -200,7 +201,7 @@ struct pr_call pr_call_for(struct pr_engine *engine, struct pr_request *request,
 
 void pr_call_end(struct pr_call *call); /* frees its record and details too */
 
-/* claims.c */
+/* commit.c */
 typedef bool pr_yields(const struct pr_request *other, const struct pr_request *request);
 /* Whether the record's places are there, if the bookings that yield to it are left out. */
 bool pr_room_holds(struct pr_engine *engine, struct pr_request *request,
@@ -211,61 +212,63 @@ bool pr_room_holds_on(struct pr_engine *engine, struct pr_request *request, pr_n
 void pr_commit(struct pr_engine *engine, struct pr_request *request, struct pr_state *state);
 /* Returns whether the request's turn is over. */
 bool pr_confirm(struct pr_engine *engine, struct pr_request *request);
-void pr_claim_instead(struct pr_engine *engine, struct pr_request *request);
-void pr_claimed_drop(struct pr_request *request);
+void pr_send_tentative_instead(struct pr_engine *engine, struct pr_request *request);
+void pr_unconfirmed_drop(struct pr_request *request);
 /* Whether a final "no" should wait a moment for other bookings to settle. */
-bool pr_waits_for_calm(struct pr_engine *engine, struct pr_request *request);
+bool pr_waits_to_settle(struct pr_engine *engine, struct pr_request *request);
 
 /* writes.c */
-void pr_send(struct pr_engine *engine, struct pr_request *request, struct pr_sending sending);
+void pr_send(struct pr_engine *engine, struct pr_request *request,
+             struct pr_in_flight_write in_flight);
 void pr_send_again(struct pr_engine *engine, struct pr_request *request);
 /* For one that may not write: a write that cannot land any more must neither hold room nor keep
  * other instances waiting. */
 void pr_withdraw_unsent(struct pr_engine *engine, struct pr_request *request);
-void pr_sending_drop(struct pr_engine *engine, struct pr_request *request);
+void pr_in_flight_drop(struct pr_engine *engine, struct pr_request *request);
 
-/* life.c */
-void pr_step(struct pr_engine *engine, struct pr_request *request);
+/* reconcile.c */
+void pr_reconcile(struct pr_engine *engine, struct pr_request *request);
 /* Ends a booking or an attempt for good. */
 void pr_finish(struct pr_engine *engine, struct pr_request *request, enum pr_ending ending,
                const char *reason, const char *message);
 /* Tells the class. Returns whether it is done. */
 bool pr_expire(struct pr_engine *engine, struct pr_request *request, enum pr_ending ending);
 
-/* decide.c and tend.c */
+/* decide.c and sync_granted.c */
 void pr_decide(struct pr_engine *engine, struct pr_request *request);
 void pr_place_locally(struct pr_engine *engine, struct pr_request *request);
-void pr_tend(struct pr_engine *engine, struct pr_request *request);
+void pr_sync_granted(struct pr_engine *engine, struct pr_request *request);
 
-/* waiting.c */
+/* queue/unschedulable.c */
 enum pr_wait {
     PR_WAIT_OBJECTS, /* for templates and the like; every waiter does */
     PR_WAIT_ROOM,
     PR_WAIT_ANYTHING,
 };
 
-struct pr_waiting *pr_waiting_create(void);
-void pr_waiting_destroy(struct pr_waiting *waiting);
+struct pr_unschedulable *pr_unschedulable_create(void);
+void pr_unschedulable_destroy(struct pr_unschedulable *waiting);
 /* `refusal` is NULL unless a placement fell short. */
 void pr_wait(struct pr_engine *engine, struct pr_request *request, enum pr_wait wait,
              const struct pr_refusal *refusal);
 void pr_stop_waiting(struct pr_engine *engine, struct pr_request *request);
-void pr_wake(struct pr_engine *engine, struct pr_request *request);
-void pr_waiting_note_node(struct pr_engine *engine, pr_node_id node, enum pr_node_change change);
-void pr_waiting_note_pod(struct pr_engine *engine, const struct pr_footprint *pod);
-void pr_waiting_note_object(struct pr_engine *engine, enum pr_kind kind, const char *name);
-void pr_waiting_note_supply(struct pr_engine *engine);
+void pr_requeue(struct pr_engine *engine, struct pr_request *request);
+void pr_unschedulable_note_node(struct pr_engine *engine, pr_node_id node,
+                                enum pr_node_change change);
+void pr_unschedulable_note_pod(struct pr_engine *engine, const struct pr_footprint *pod);
+void pr_unschedulable_note_object(struct pr_engine *engine, enum pr_kind kind, const char *name);
+void pr_unschedulable_note_supply(struct pr_engine *engine);
 void pr_stop_starving(struct pr_engine *engine, const struct pr_request *request);
 /* The sequence at which a node last changed or had room freed, or 0. */
-uint64_t pr_waiting_gained_at(const struct pr_engine *engine, pr_node_id node);
+uint64_t pr_unschedulable_gained_at(const struct pr_engine *engine, pr_node_id node);
 bool pr_fits_any_pod(const struct pr_engine *engine, const struct pr_request *request,
                      pr_node_id node);
 /* Whether a refusal's message may be replaced now; if not, the request is tried again by then. */
 bool pr_may_reword(struct pr_engine *engine, struct pr_request *request);
 /* Wakes those that the noted changes could help. Returns when to call it again. */
-pr_millis pr_waiting_run(struct pr_engine *engine);
+pr_millis pr_unschedulable_run(struct pr_engine *engine);
 
-/* keep.c */
-pr_millis pr_keep_run(struct pr_engine *engine);
+/* holds/scale_down.c */
+pr_millis pr_scale_down_run(struct pr_engine *engine);
 
 #endif

@@ -5,29 +5,29 @@
 #include "base/json.h"
 #include "engine/internal.h"
 
-enum pr_shape_result pr_request_load_shapes(const struct pr_engine *engine,
-                                            struct pr_request *request, struct pr_error *err)
+enum pr_pod_info_result pr_request_load_pod_infos(const struct pr_engine *engine,
+                                                  struct pr_request *request, struct pr_error *err)
 {
-    enum pr_shape_result worst = PR_SHAPE_OK;
+    enum pr_pod_info_result worst = PR_POD_INFO_OK;
 
-    pr_request_drop_shapes(request);
+    pr_request_drop_pod_infos(request);
     if (!request->spec.set_count) {
         pr_fail(err, "it has no pod sets");
-        return PR_SHAPE_INVALID;
+        return PR_POD_INFO_INVALID;
     }
-    request->shapes = pr_alloc_array(request->spec.set_count, sizeof(struct pr_shape *));
+    request->pod_infos = pr_alloc_array(request->spec.set_count, sizeof(struct pr_pod_info *));
     for (size_t i = 0; i < request->spec.set_count; i++) {
-        enum pr_shape_result result =
-            pr_dialect_of(request)->shape(engine, request, i, &request->shapes[i], err);
+        enum pr_pod_info_result result =
+            pr_request_kind_of(request)->pod_info(engine, request, i, &request->pod_infos[i], err);
 
-        if (result != PR_SHAPE_OK)
+        if (result != PR_POD_INFO_OK)
             worst = result;
         /* The dry runs of all its sets are to be under way together. */
-        if (result != PR_SHAPE_OK && result != PR_SHAPE_PENDING)
+        if (result != PR_POD_INFO_OK && result != PR_POD_INFO_PENDING)
             break;
     }
-    if (worst != PR_SHAPE_OK)
-        pr_request_drop_shapes(request);
+    if (worst != PR_POD_INFO_OK)
+        pr_request_drop_pod_infos(request);
     return worst;
 }
 
@@ -37,8 +37,8 @@ struct pr_record *pr_request_blank_record(const struct pr_engine *engine,
     struct pr_record *record = pr_record_create(request->spec.set_count);
 
     for (size_t i = 0; i < record->set_count; i++)
-        record->sets[i].footprint = pr_footprint_ref(request->shapes[i]->footprint);
-    if (pr_is_reservation(request) || !request->party || !request->party->consumers)
+        record->sets[i].footprint = pr_footprint_ref(request->pod_infos[i]->footprint);
+    if (pr_is_reservation(request) || !request->consumer_set || !request->consumer_set->consumers)
         return record;
     for (size_t i = 0; i < record->set_count; i++)
         pr_record_place(record, i, "nowhere yet", request->spec.sets[i].count);
@@ -69,7 +69,7 @@ void pr_task_for_request(const struct pr_engine *engine, struct pr_request *requ
 {
     start_task(engine, request, request->spec.set_count, task);
     for (size_t i = 0; i < request->spec.set_count; i++) {
-        task->sets[i].shape = request->shapes ? request->shapes[i] : NULL;
+        task->sets[i].pod_info = request->pod_infos ? request->pod_infos[i] : NULL;
         task->sets[i].count = request->spec.sets[i].count - (record ? record->sets[i].consumed : 0);
     }
 }
@@ -78,17 +78,17 @@ void pr_task_for_places(const struct pr_engine *engine, struct pr_request *reque
                         const struct pr_record *record, struct pr_task *task)
 {
     start_task(engine, request, record->set_count, task);
-    if (!request->shapes)
-        (void)pr_request_load_shapes(engine, request, NULL);
+    if (!request->pod_infos)
+        (void)pr_request_load_pod_infos(engine, request, NULL);
     for (size_t i = 0; i < record->set_count; i++) {
         const struct pr_footprint *booked = record->sets[i].footprint;
 
         task->sets[i].count = pr_record_places_of(record, i);
-        if (request->shapes && i < request->spec.set_count &&
-            request->shapes[i]->footprint == booked) {
-            task->sets[i].shape = request->shapes[i];
+        if (request->pod_infos && i < request->spec.set_count &&
+            request->pod_infos[i]->footprint == booked) {
+            task->sets[i].pod_info = request->pod_infos[i];
         } else {
-            task->sets[i].shape = task->stand_ins[i] = pr_shape_of_footprint(booked);
+            task->sets[i].pod_info = task->stand_ins[i] = pr_pod_info_of_footprint(booked);
             task->exact = false;
         }
     }
@@ -100,7 +100,7 @@ void pr_task_for_places(const struct pr_engine *engine, struct pr_request *reque
 void pr_task_clear(struct pr_task *task)
 {
     for (size_t i = 0; i < task->job.set_count; i++)
-        pr_shape_destroy(task->stand_ins[i]);
+        pr_pod_info_destroy(task->stand_ins[i]);
     pr_bitmap_free(&task->candidates);
 }
 
@@ -108,10 +108,11 @@ void pr_record_take_placement(const struct pr_engine *engine, struct pr_record *
                               const struct pr_placement *placement)
 {
     pr_record_clear_places(record);
-    for (size_t i = 0; i < placement->spot_count; i++) {
-        const struct pr_spot *spot = &placement->spots[i];
+    for (size_t i = 0; i < placement->assignment_count; i++) {
+        const struct pr_assignment *assignment = &placement->assignments[i];
 
-        pr_record_place(record, spot->set, pr_node_name(engine->cluster, spot->node), spot->count);
+        pr_record_place(record, assignment->set, pr_node_name(engine->cluster, assignment->node),
+                        assignment->count);
     }
 }
 
@@ -126,7 +127,7 @@ bool pr_record_follow_supply(const struct pr_engine *engine, struct pr_record *r
             struct pr_place place = record->sets[i].places[k++];
             const char *node = pr_supply_resolve(engine->supply, place.node);
 
-            coming |= pr_is_slot(node);
+            coming |= pr_is_upcoming_node(node);
             if (strcmp(node, place.node) != 0) {
                 pr_record_place(record, i, node, place.count);
                 pr_record_place(record, i, place.node, -place.count);

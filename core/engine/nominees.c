@@ -5,14 +5,14 @@
 
 #include "base/json.h"
 #include "engine/consumers.h"
-#include "engine/owners.h"
 #include "ledger/consume.h"
+#include "requests/reservation/owners.h"
 
 struct nominee {
     UT_hash_handle hh;
     struct nominee *prev, *next; /* on its node */
     char *uid;
-    char *party;
+    char *consumer_set;
     char *text; /* the pod, to put it back if it loses its place */
     const struct pr_footprint *footprint;
     const struct pr_hold *place; /* while its node is synced */
@@ -38,9 +38,9 @@ void pr_nominees_note_node(struct pr_engine *engine, pr_node_id node)
 }
 
 /* The caller frees the key of the request that the pod is for, or NULL. */
-static char *party_on_node(struct pr_engine *engine, const json_t *pod, const char *node)
+static char *consumer_set_on_node(struct pr_engine *engine, const json_t *pod, const char *node)
 {
-    char *key = pr_party_of_pod(engine, pod);
+    char *key = pr_consumer_set_of_pod(engine, pod);
     pr_node_id id = pr_cluster_find_node(engine->cluster, node);
     const struct pr_request *reservation =
         key ? NULL : pr_reservation_for(engine, pod, id, PR_NEVER);
@@ -52,11 +52,11 @@ void pr_nominees_add_pod(struct pr_engine *engine, const json_t *pod)
 {
     const char *node = pr_json_text_or(pod, "status.nominatedNodeName", "");
     const char *uid = *node ? pr_json_text(pod, "metadata.uid") : NULL;
-    char *party = uid ? party_on_node(engine, pod, node) : NULL;
-    const struct pr_footprint *footprint = party ? pr_footprint_of_pod(pod, NULL) : NULL;
+    char *consumer_set = uid ? consumer_set_on_node(engine, pod, node) : NULL;
+    const struct pr_footprint *footprint = consumer_set ? pr_footprint_of_pod(pod, NULL) : NULL;
 
     if (!footprint) {
-        free(party);
+        free(consumer_set);
         return;
     }
     if (!engine->nominees)
@@ -66,7 +66,7 @@ void pr_nominees_add_pod(struct pr_engine *engine, const json_t *pod)
 
     *nominee = (struct nominee){
         .uid = pr_strdup(uid),
-        .party = party,
+        .consumer_set = consumer_set,
         .text = pr_json_dump(pod),
         .footprint = footprint,
         .node = pr_cluster_pin_node(engine->cluster, node),
@@ -90,7 +90,7 @@ static void forget(struct pr_engine *engine, struct nominee *nominee)
     pr_cluster_unpin_node(engine->cluster, nominee->node);
     pr_footprint_unref(nominee->footprint);
     free(nominee->uid);
-    free(nominee->party);
+    free(nominee->consumer_set);
     free(nominee->text);
     free(nominee);
 }
@@ -153,7 +153,7 @@ void pr_nominees_sweep(struct pr_engine *engine, uint64_t listed_before)
 static const struct pr_hold *place_for(const struct pr_engine *engine,
                                        const struct nominee *nominee)
 {
-    const struct pr_request *request = pr_party_request(engine, nominee->party);
+    const struct pr_request *request = pr_consumer_set_request(engine, nominee->consumer_set);
 
     return request ? pr_hold_for_pod(engine, request, nominee->footprint, nominee->node) : NULL;
 }

@@ -6,11 +6,11 @@
 
 #include "base/intern.h"
 #include "base/json.h"
-#include "engine/offer.h"
+#include "requests/reservation/owner_matchers.h"
 
-const struct pr_dialect *pr_dialect_of(const struct pr_request *request)
+const struct pr_request_kind *pr_request_kind_of(const struct pr_request *request)
 {
-    return pr_is_reservation(request) ? &pr_reservation_dialect : &pr_provisioning_dialect;
+    return pr_is_reservation(request) ? &pr_reservation_kind : &pr_provisioning_request_kind;
 }
 
 struct pr_request_title pr_request_title(const struct pr_request *request)
@@ -64,12 +64,12 @@ void pr_request_drop_object(struct pr_request *request)
     request->object = NULL;
 }
 
-void pr_request_drop_shapes(struct pr_request *request)
+void pr_request_drop_pod_infos(struct pr_request *request)
 {
-    for (size_t i = 0; request->shapes && i < request->spec.set_count; i++)
-        pr_shape_destroy(request->shapes[i]);
-    free(request->shapes);
-    request->shapes = NULL;
+    for (size_t i = 0; request->pod_infos && i < request->spec.set_count; i++)
+        pr_pod_info_destroy(request->pod_infos[i]);
+    free(request->pod_infos);
+    request->pod_infos = NULL;
 }
 
 void pr_spec_refuse(struct pr_spec *spec, const char *reason, const char *format, ...)
@@ -93,7 +93,7 @@ void pr_spec_clear(struct pr_spec *spec)
         pr_unintern(spec->sets[i].template_name);
     free(spec->sets);
     free(spec->bad_message);
-    pr_offer_destroy(spec->offer);
+    pr_owner_matchers_destroy(spec->owner_matchers);
     *spec = (struct pr_spec){ 0 };
 }
 

@@ -4,7 +4,7 @@
 
 #include "base/hash.h"
 #include "engine/engine.h"
-#include "engine/heap.h"
+#include "queue/heap.h"
 
 #define PR_REASON_FOUND "CapacityIsFound"
 #define PR_REASON_EXPIRED "Expired"
@@ -49,7 +49,7 @@ struct pr_spec {
     pr_millis deadline;     /* wall, or PR_NEVER; it also ends a Reservation's booking */
     const char *bad_reason; /* set if it cannot be served as it is written */
     char *bad_message;
-    struct pr_offer *offer; /* of a Reservation */
+    struct pr_owner_matchers *owner_matchers; /* of a Reservation */
 };
 
 /* An object's status as it was read. */
@@ -67,18 +67,18 @@ struct pr_due {
     pr_millis steady;
 };
 
-enum pr_sureness {
-    PR_SURE_SETTLED,   /* takes no room that the stored record has not */
-    PR_SURE_CLAIM,     /* takes room, to be confirmed */
-    PR_SURE_CONFIRMED, /* confirms a claim */
-    PR_SURE_LONE,      /* takes room for good, no other instance being there */
+enum pr_commit_mode {
+    PR_COMMIT_SETTLED,   /* takes no room that the stored record has not */
+    PR_COMMIT_TENTATIVE, /* takes room, to be confirmed */
+    PR_COMMIT_CONFIRMED, /* confirms a claim */
+    PR_COMMIT_DIRECT,    /* takes room for good, no other instance being there */
 };
 
 /* The one write under way. The request does nothing else until its watch shows a new version. */
-struct pr_sending {
+struct pr_in_flight_write {
     struct pr_state state;
     bool deletes;
-    enum pr_sureness sureness;
+    enum pr_commit_mode commit_mode;
     uint64_t ticket; /* 0 once it is answered */
     uint64_t epoch;
     pr_millis began;
@@ -87,18 +87,18 @@ struct pr_sending {
     unsigned failures;
     bool may_have_landed;
     bool acknowledged;
-    bool lone; /* was ever sent as PR_SURE_LONE */
+    bool direct; /* was ever sent as PR_COMMIT_DIRECT */
 };
 
 /* A verdict that waits for its claim to come back. */
-struct pr_claimed {
+struct pr_unconfirmed_verdict {
     struct pr_state state;
     uint64_t token;
     pr_millis valid_until;
 };
 
 /* The pods that name one request. */
-struct pr_party;
+struct pr_consumer_set;
 
 struct pr_request {
     UT_hash_handle hh;
@@ -110,14 +110,14 @@ struct pr_request {
     struct pr_spec spec;
     struct pr_reading stored;
     struct pr_class *class; /* NULL if it is somebody else's */
-    struct pr_party *party;
-    struct pr_party *workload; /* leads here from the Workload that owns it, or NULL */
-    struct pr_shape **shapes;  /* one for each set of the spec, or NULL */
+    struct pr_consumer_set *consumer_set;
+    struct pr_consumer_set *workload; /* leads here from the Workload that owns it, or NULL */
+    struct pr_pod_info **pod_infos;   /* one for each set of the spec, or NULL */
 
     struct pr_record *local;     /* stands in for a stored record that is missing or unreadable */
     struct pr_record *effective; /* what counts now: less the places that pods have taken */
-    struct pr_sending *sending;
-    struct pr_claimed *claimed;
+    struct pr_in_flight_write *in_flight;
+    struct pr_unconfirmed_verdict *unconfirmed;
     struct pr_grace *grace; /* NULL unless it waits for disrupted nodes */
 
     struct pr_heap_entry work;
@@ -131,18 +131,18 @@ struct pr_request {
     /* Steady times; 0 if not set. */
     pr_millis retry_at;
     pr_millis hold_off_until;
-    pr_millis claim_seen;
+    pr_millis tentative_seen;
     pr_millis missing_since;
     pr_millis unsettled_since;
     pr_millis store_at; /* for the pods that have come since its record was stored */
     pr_millis reword_at, reworded;
-    uint64_t claim_order;         /* the engine's sequence when the stored claim was first seen */
+    uint64_t tentative_order;     /* the engine's sequence when the stored claim was first seen */
     uint64_t listed;              /* likewise, when the object was last seen */
     uint64_t tried;               /* likewise, when it last began to wait */
     uint64_t in_front_since;      /* likewise, when it was put ahead of the retries */
     uint64_t foreign_pod_version; /* of its record, and proved not to be this cluster's; or 0 */
     unsigned refusals;            /* in a row */
-    unsigned lost_claims;
+    unsigned lost_tentatives;
     uint64_t supply_digest; /* of its slots and orders, when the supply last woke it */
     int64_t fit;
     int64_t pods_until_step; /* so many more may come before the booking is looked at again */
@@ -152,34 +152,35 @@ struct pr_request {
         PR_EXPIRY_OWED,
         PR_EXPIRY_DONE
     } expiry;
-    unsigned ending; /* the enum pr_ending of that expiry */
-    bool undecided;  /* it is worth asking the class again */
-    bool suspect;    /* its room may be gone */
-    bool pending;    /* the class's latest answer */
-    bool has_orders; /* the supply knows of some */
+    unsigned ending;    /* the enum pr_ending of that expiry */
+    bool undecided;     /* it is worth asking the class again */
+    bool needs_recheck; /* its room may be gone */
+    bool pending;       /* the class's latest answer */
+    bool has_orders;    /* the supply knows of some */
     bool has_strays; /* pods have ended or are away from its places, and that is not stored yet */
     bool record_is_full; /* its further pods cannot be stored */
     bool deleted;
 };
 
 /* How one kind of request is written. */
-struct pr_dialect {
+struct pr_request_kind {
     void (*read_spec)(const json_t *object, pr_millis created, struct pr_spec *spec);
     /* err is set if the record is unreadable. */
     void (*read_status)(const json_t *object, struct pr_reading *reading, struct pr_error *err);
     /* A new status: the stored one, changed to say `state`. NULL if the record is too large. */
     json_t *(*status)(struct pr_request *request, const struct pr_state *state, pr_millis now,
                       struct pr_error *err);
-    enum pr_shape_result (*shape)(const struct pr_engine *engine, struct pr_request *request,
-                                  size_t set, struct pr_shape **shape, struct pr_error *err);
+    enum pr_pod_info_result (*pod_info)(const struct pr_engine *engine, struct pr_request *request,
+                                        size_t set, struct pr_pod_info **pod_info,
+                                        struct pr_error *err);
     /* Words the stored state as a step in its life. */
     void (*describe)(const struct pr_state *state, struct pr_transition *transition);
 };
 
-extern const struct pr_dialect pr_provisioning_dialect;
-extern const struct pr_dialect pr_reservation_dialect;
+extern const struct pr_request_kind pr_provisioning_request_kind;
+extern const struct pr_request_kind pr_reservation_kind;
 
-const struct pr_dialect *pr_dialect_of(const struct pr_request *request);
+const struct pr_request_kind *pr_request_kind_of(const struct pr_request *request);
 
 static inline struct pr_request *pr_request_of(struct pr_booking *booking)
 {
@@ -207,7 +208,7 @@ bool pr_request_is_older(const struct pr_request *a, const struct pr_request *b)
 void pr_request_keep_object(struct pr_request *request, const json_t *object);
 const json_t *pr_request_object(struct pr_request *request); /* borrowed until the next call */
 void pr_request_drop_object(struct pr_request *request);
-void pr_request_drop_shapes(struct pr_request *request);
+void pr_request_drop_pod_infos(struct pr_request *request);
 
 void pr_spec_refuse(struct pr_spec *spec, const char *reason, const char *format, ...)
     PR_PRINTF(3, 4);

@@ -87,14 +87,14 @@ static void start(struct pr_background *background, uint64_t key, pr_background_
     search->handle = engine->io.start_search(engine->io.context, search, function, data);
 }
 
-static void wake(struct pr_long_search *search)
+static void requeue(struct pr_long_search *search)
 {
     struct pr_request *request = pr_request_find(search->engine, search->uid);
 
     enter(search, WOKEN);
     if (request) {
-        request->suspect = true;
-        pr_wake(search->engine, request);
+        request->needs_recheck = true;
+        pr_requeue(search->engine, request);
     }
 }
 
@@ -114,7 +114,7 @@ void pr_engine_searched(struct pr_long_search *search, const char *failure, cons
         return;
     }
     pr_background_store(&search->background, search->key, output, length);
-    wake(search);
+    requeue(search);
     search->took += search->since - began;
     pr_metric_add(&SEARCH_TIME, NULL, (double)(search->since - began) / PR_SECOND);
 }
@@ -178,7 +178,7 @@ pr_millis pr_searches_run(struct pr_engine *engine)
     for (search = engine->searches; search; search = search->hh.next) {
         /* NOLINTNEXTLINE(clang-analyzer-unix.Malloc): HASH_DEL moves the head */
         if (search->state == QUEUED && search->since <= now && active < MAX_RUNNING) {
-            wake(search);
+            requeue(search);
             active++;
             again = now;
         }

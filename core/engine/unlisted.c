@@ -10,7 +10,7 @@ bool pr_awaits_groups(const struct pr_engine *engine, const struct pr_request *r
         return false;
     for (size_t i = 0; i < record->set_count; i++)
         for (size_t k = 0; k < record->sets[i].place_count; k++)
-            if (pr_is_slot(record->sets[i].places[k].node))
+            if (pr_is_upcoming_node(record->sets[i].places[k].node))
                 return true;
     return record->order_count > 0 && stored->stage < PR_STAGE_GRANTED;
 }

@@ -5,7 +5,7 @@
 
 static bool is_unreadable(const struct pr_engine *engine, enum pr_kind kind, enum pr_needed_by by)
 {
-    return engine->views[kind].state != PR_KIND_READABLE && pr_kind_info(kind)->needed_by == by;
+    return engine->caches[kind].state != PR_KIND_READABLE && pr_kind_info(kind)->needed_by == by;
 }
 
 static bool uses(const struct pr_engine *engine, struct pr_request *request, enum pr_kind kind)
@@ -50,7 +50,7 @@ char *pr_unreadable_message(const struct pr_engine *engine, enum pr_kind kind)
 
     return pr_format("%s cannot be judged yet: provreq %s %s%s%s.",
                      info->needed_by == PR_NEEDED_BY_SCALE_UP ? "New nodes" : "Its pods",
-                     engine->views[kind].state == PR_KIND_FORBIDDEN
+                     engine->caches[kind].state == PR_KIND_FORBIDDEN
                          ? "has no permission to list and watch"
                          : "gets errors when it reads",
                      info->plural, *info->group ? "." : "", info->group);

@@ -7,51 +7,51 @@
 
 static const pr_millis FIRST_PAUSE = 100;
 static const pr_millis LONGEST_PAUSE = 5 * PR_SECOND;
-static const pr_millis ECHO_PATIENCE = 30 * PR_SECOND;
+static const pr_millis ECHO_TIMEOUT = 30 * PR_SECOND;
 static const pr_millis REJECTED_PAUSE = PR_MINUTE;
 enum {
-    MOST_DOUBLINGS = 6
+    MAX_DOUBLINGS = 6
 };
 
 static void release_ticket(struct pr_engine *engine, struct pr_request *request)
 {
-    for (size_t i = 0; request->sending->ticket && i < engine->write_count; i++) {
+    for (size_t i = 0; request->in_flight->ticket && i < engine->write_count; i++) {
         if (engine->writing[i] == request) {
             engine->writing[i] = engine->writing[--engine->write_count];
-            request->sending->ticket = 0;
+            request->in_flight->ticket = 0;
         }
     }
 }
 
-void pr_sending_drop(struct pr_engine *engine, struct pr_request *request)
+void pr_in_flight_drop(struct pr_engine *engine, struct pr_request *request)
 {
-    if (!request->sending)
+    if (!request->in_flight)
         return;
     release_ticket(engine, request);
-    engine->lone_writes -= request->sending->lone;
-    pr_state_clear(&request->sending->state);
-    free(request->sending);
-    request->sending = NULL;
-    pr_holdings_touch(engine, request);
+    engine->direct_writes -= request->in_flight->direct;
+    pr_state_clear(&request->in_flight->state);
+    free(request->in_flight);
+    request->in_flight = NULL;
+    pr_ledger_sync_touch(engine, request);
 }
 
 static void give_up(struct pr_engine *engine, struct pr_request *request, pr_millis pause)
 {
-    pr_sending_drop(engine, request);
-    pr_claimed_drop(request);
+    pr_in_flight_drop(engine, request);
+    pr_unconfirmed_drop(request);
     request->hold_off_until = engine->now.steady + pause;
-    request->suspect = true;
-    pr_wake(engine, request);
+    request->needs_recheck = true;
+    pr_requeue(engine, request);
 }
 
 static void take_answer(struct pr_engine *engine, struct pr_request *request,
                         enum pr_write_result result, const char *message)
 {
-    struct pr_sending *sending = request->sending;
-    pr_millis pause = ECHO_PATIENCE;
+    struct pr_in_flight_write *in_flight = request->in_flight;
+    pr_millis pause = ECHO_TIMEOUT;
 
     /* Accepted twice at one version, it changed nothing. */
-    if (result == PR_WRITE_DONE && sending->acknowledged) {
+    if (result == PR_WRITE_DONE && in_flight->acknowledged) {
         pr_log(PR_WARNING, "%s: the API server drops what is written to it; check its CRD",
                pr_request_title(request).text);
         give_up(engine, request, REJECTED_PAUSE);
@@ -61,19 +61,19 @@ static void take_answer(struct pr_engine *engine, struct pr_request *request,
         pr_log(PR_ERROR, "%s: the API server rejects its status: %s",
                pr_request_title(request).text, message);
         pause = REJECTED_PAUSE;
-        if (!sending->may_have_landed) {
+        if (!in_flight->may_have_landed) {
             give_up(engine, request, pause);
             return;
         }
     } else if (result == PR_WRITE_UNSENT || result == PR_WRITE_UNSURE) {
-        pause = FIRST_PAUSE << PR_MIN(sending->failures, (unsigned)MOST_DOUBLINGS);
+        pause = FIRST_PAUSE << PR_MIN(in_flight->failures, (unsigned)MAX_DOUBLINGS);
         pause = PR_MIN(pause, LONGEST_PAUSE);
-        sending->failures++;
+        in_flight->failures++;
     }
-    sending->acknowledged |= result == PR_WRITE_DONE;
-    sending->may_have_landed |= result == PR_WRITE_DONE || result == PR_WRITE_UNSURE;
-    sending->again_at = engine->now.steady + pause;
-    pr_step_by(engine, request, sending->again_at);
+    in_flight->acknowledged |= result == PR_WRITE_DONE;
+    in_flight->may_have_landed |= result == PR_WRITE_DONE || result == PR_WRITE_UNSURE;
+    in_flight->again_at = engine->now.steady + pause;
+    pr_reconcile_by(engine, request, in_flight->again_at);
 }
 
 static void on_written(struct pr_engine *engine, uint64_t ticket,
@@ -83,7 +83,7 @@ static void on_written(struct pr_engine *engine, uint64_t ticket,
     for (size_t i = 0; i < engine->write_count; i++) {
         struct pr_request *request = engine->writing[i];
 
-        if (request->sending->ticket == ticket) {
+        if (request->in_flight->ticket == ticket) {
             release_ticket(engine, request);
             take_answer(engine, request, reply->result, reply->message);
             return;
@@ -109,14 +109,15 @@ static json_t *body_of(const struct pr_request *request, json_t *status)
     return body;
 }
 
-static bool is_perishable(const struct pr_sending *sending)
+static bool is_perishable(const struct pr_in_flight_write *in_flight)
 {
-    return sending->sureness == PR_SURE_CONFIRMED || sending->sureness == PR_SURE_LONE;
+    return in_flight->commit_mode == PR_COMMIT_CONFIRMED ||
+           in_flight->commit_mode == PR_COMMIT_DIRECT;
 }
 
 static void dispatch(struct pr_engine *engine, struct pr_request *request, json_t *status)
 {
-    struct pr_sending *sending = request->sending;
+    struct pr_in_flight_write *in_flight = request->in_flight;
     struct pr_write write = {
         .done = on_written,
         .ticket = ++engine->sequence,
@@ -125,12 +126,12 @@ static void dispatch(struct pr_engine *engine, struct pr_request *request, json_
         .namespace_name = request->booking.namespace_name,
         .name = request->booking.name,
         .body = body_of(request, status),
-        .not_after =
-            PR_MIN(engine->lead_until, is_perishable(sending) ? sending->valid_until : PR_NEVER),
+        .not_after = PR_MIN(engine->lead_until,
+                            is_perishable(in_flight) ? in_flight->valid_until : PR_NEVER),
         .background = !status,
     };
 
-    sending->ticket = write.ticket;
+    in_flight->ticket = write.ticket;
     engine->writing[engine->write_count++] = request;
     engine->io.write(engine->io.context, &write);
     json_decref(write.body);
@@ -139,10 +140,10 @@ static void dispatch(struct pr_engine *engine, struct pr_request *request, json_
 static void refuse_oversized(struct pr_engine *engine, struct pr_request *request, const char *why)
 {
     bool only_shrinks = request->stored.state.stage == PR_STAGE_GRANTED &&
-                        request->sending->sureness == PR_SURE_SETTLED;
+                        request->in_flight->commit_mode == PR_COMMIT_SETTLED;
 
-    pr_sending_drop(engine, request);
-    pr_claimed_drop(request);
+    pr_in_flight_drop(engine, request);
+    pr_unconfirmed_drop(request);
     /* The stored record holds all the room that is needed, so the booking goes on with that. */
     if (only_shrinks) {
         if (!request->record_is_full)
@@ -161,71 +162,72 @@ static void transmit(struct pr_engine *engine, struct pr_request *request)
 {
     struct pr_error err;
 
-    if (request->sending->deletes) {
+    if (request->in_flight->deletes) {
         dispatch(engine, request, NULL);
         return;
     }
-    struct pr_state *state = &request->sending->state;
-    json_t *status = pr_dialect_of(request)->status(request, state, engine->now.wall, &err);
+    struct pr_state *state = &request->in_flight->state;
+    json_t *status = pr_request_kind_of(request)->status(request, state, engine->now.wall, &err);
 
     /* An end holds no room, and must be stored whatever becomes of its record. */
     if (!status && pr_stage_is_final(state->stage)) {
         pr_record_destroy(state->record);
         state->record = NULL;
-        status = pr_dialect_of(request)->status(request, state, engine->now.wall, &err);
+        status = pr_request_kind_of(request)->status(request, state, engine->now.wall, &err);
     }
     if (!status) {
         refuse_oversized(engine, request, err.text);
     } else if (json_equal(status, pr_json_at(pr_request_object(request), "status"))) {
         /* The server would keep the version, and no news would ever come. */
         json_decref(status);
-        pr_sending_drop(engine, request);
+        pr_in_flight_drop(engine, request);
     } else {
         dispatch(engine, request, status);
     }
 }
 
-void pr_send(struct pr_engine *engine, struct pr_request *request, struct pr_sending sending)
+void pr_send(struct pr_engine *engine, struct pr_request *request,
+             struct pr_in_flight_write in_flight)
 {
-    sending.began = engine->now.steady;
-    sending.lone = sending.sureness == PR_SURE_LONE;
-    engine->lone_writes += sending.lone;
-    request->sending = pr_copy_array(&sending, 1, sizeof sending);
+    in_flight.began = engine->now.steady;
+    in_flight.direct = in_flight.commit_mode == PR_COMMIT_DIRECT;
+    engine->direct_writes += in_flight.direct;
+    request->in_flight = pr_copy_array(&in_flight, 1, sizeof in_flight);
     transmit(engine, request);
     engine->booking_own = true;
-    pr_holdings_update(engine, request);
+    pr_ledger_sync_update(engine, request);
     engine->booking_own = false;
 }
 
 void pr_send_again(struct pr_engine *engine, struct pr_request *request)
 {
-    struct pr_sending *sending = request->sending;
+    struct pr_in_flight_write *in_flight = request->in_flight;
 
-    if (sending->ticket || !pr_has_come(engine, request, sending->again_at))
+    if (in_flight->ticket || !pr_has_come(engine, request, in_flight->again_at))
         return;
-    if (is_perishable(sending) &&
-        (engine->now.steady >= sending->valid_until ||
-         (sending->sureness == PR_SURE_LONE && sending->epoch != engine->alone_since))) {
-        if (!sending->may_have_landed) {
+    if (is_perishable(in_flight) && (engine->now.steady >= in_flight->valid_until ||
+                                     (in_flight->commit_mode == PR_COMMIT_DIRECT &&
+                                      in_flight->epoch != engine->sole_leader_since))) {
+        if (!in_flight->may_have_landed) {
             give_up(engine, request, 0);
             return;
         }
         /* Both writes name the same version, so whichever lands shuts the other out. */
-        pr_claim_instead(engine, request);
-        sending->acknowledged = false;
+        pr_send_tentative_instead(engine, request);
+        in_flight->acknowledged = false;
     }
     transmit(engine, request);
-    if (!request->sending)
+    if (!request->in_flight)
         pr_enqueue(engine, request);
 }
 
 void pr_withdraw_unsent(struct pr_engine *engine, struct pr_request *request)
 {
-    const struct pr_sending *sending = request->sending;
+    const struct pr_in_flight_write *in_flight = request->in_flight;
 
-    if (sending && !sending->ticket &&
-        (!sending->may_have_landed ||
-         pr_has_come(engine, request, sending->again_at + PR_CLAIM_LAPSE)))
+    if (in_flight && !in_flight->ticket &&
+        (!in_flight->may_have_landed ||
+         pr_has_come(engine, request, in_flight->again_at + PR_TENTATIVE_LAPSE)))
         give_up(engine, request, 0);
 }
 

@@ -14,8 +14,6 @@ libcore_a_SOURCES += \
 	core/files/schema_parts.h \
 	core/files/schema_pod.c \
 	core/files/seen.c core/files/seen.h \
-	core/files/store.c core/files/store.h \
-	core/files/text.c core/files/text.h \
 	core/files/value.c core/files/value.h \
 	core/files/walk.c core/files/walk.h \
 	core/files/words.c core/files/words.h \

@@ -25,7 +25,7 @@ struct anchor {
 };
 
 /* A list or map that is still open. */
-struct frame {
+struct open_value {
     struct pr_value value;
     struct anchor *anchor;
     size_t first; /* of its members, in `pending` */
@@ -52,7 +52,7 @@ struct pr_builder {
     size_t taken, to_skip;
     bool left_items;
     size_t depth;
-    struct frame frames[PR_MOST_DEPTH];
+    struct open_value frames[PR_MAX_DEPTH];
 };
 
 struct pr_builder *pr_builder_create(const char *name, const struct pr_document_sink *sink,
@@ -106,12 +106,12 @@ static struct pr_arena *arena_of(struct pr_builder *builder)
     return builder->open_anchors ? &builder->anchored : &builder->scratch;
 }
 
-static struct frame *innermost(struct pr_builder *builder)
+static struct open_value *innermost(struct pr_builder *builder)
 {
     return builder->depth ? &builder->frames[builder->depth - 1] : NULL;
 }
 
-static bool wants_key(const struct frame *frame)
+static bool wants_key(const struct open_value *frame)
 {
     return frame && frame->value.type == PR_VALUE_MAP && !frame->key;
 }
@@ -129,22 +129,22 @@ static int hold(struct pr_builder *builder, struct size size, uint32_t line)
 
     builder->held.values += size.values;
     builder->held.bytes += size.bytes;
-    if (builder->held.values > PR_MOST_OBJECT_VALUES)
+    if (builder->held.values > PR_MAX_OBJECT_VALUES)
         return FAIL(builder, line, "one object is larger than the limit of %d values%s",
-                    PR_MOST_OBJECT_VALUES, advice);
-    if (builder->held.bytes > (size_t)PR_MOST_OBJECT_MIB << 20)
+                    PR_MAX_OBJECT_VALUES, advice);
+    if (builder->held.bytes > (size_t)PR_MAX_OBJECT_MIB << 20)
         return FAIL(builder, line, "one object is larger than the limit of %d MiB%s",
-                    PR_MOST_OBJECT_MIB, advice);
-    if (builder->anchored.total > (size_t)PR_MOST_ANCHORED_MIB << 20)
+                    PR_MAX_OBJECT_MIB, advice);
+    if (builder->anchored.total > (size_t)PR_MAX_ANCHORED_MIB << 20)
         return FAIL(builder, line, "the anchors of one document take more than the limit of %d MiB",
-                    PR_MOST_ANCHORED_MIB);
+                    PR_MAX_ANCHORED_MIB);
     return 0;
 }
 
 static int check_depth(const struct pr_builder *builder, size_t height, uint32_t line)
 {
-    if (builder->depth + height > PR_MOST_DEPTH)
-        return FAIL(builder, line, "nested deeper than the limit of %d levels", PR_MOST_DEPTH);
+    if (builder->depth + height > PR_MAX_DEPTH)
+        return FAIL(builder, line, "nested deeper than the limit of %d levels", PR_MAX_DEPTH);
     return 0;
 }
 
@@ -190,7 +190,7 @@ static void end_anchor(struct pr_builder *builder, struct anchor *anchor,
     builder->open_anchors--;
 }
 
-static int set_key(struct pr_builder *builder, struct frame *frame, const struct pr_value *key)
+static int set_key(struct pr_builder *builder, struct open_value *frame, const struct pr_value *key)
 {
     if (key->type == PR_VALUE_LIST || key->type == PR_VALUE_MAP)
         return FAIL(builder, key->line, "a key cannot be %s; is this a {{ template }} to fill in?",
@@ -210,7 +210,7 @@ static int set_key(struct pr_builder *builder, struct frame *frame, const struct
     return 0;
 }
 
-static enum pr_item_result offer(struct pr_builder *builder, struct frame *list,
+static enum pr_item_result offer(struct pr_builder *builder, struct open_value *list,
                                  const struct pr_value *item)
 {
     struct pr_value head = { .type = PR_VALUE_MAP,
@@ -244,7 +244,7 @@ static int finish_document(struct pr_builder *builder, const struct pr_value *do
 /* Gives a complete value to whatever it is part of. */
 static int place(struct pr_builder *builder, struct pr_value value, size_t height)
 {
-    struct frame *frame = innermost(builder);
+    struct open_value *frame = innermost(builder);
 
     if (!frame)
         return finish_document(builder, &value);
@@ -295,7 +295,7 @@ int pr_builder_add(struct pr_builder *builder, const struct pr_token *token)
     }
     if (check_depth(builder, 1, token->line) != 0)
         return -1;
-    builder->frames[builder->depth] = (struct frame){
+    builder->frames[builder->depth] = (struct open_value){
         .value = value,
         .anchor = anchor,
         .first = builder->pending_count,
@@ -309,7 +309,7 @@ int pr_builder_add(struct pr_builder *builder, const struct pr_token *token)
 
 int pr_builder_close(struct pr_builder *builder)
 {
-    const struct frame *frame = &builder->frames[--builder->depth];
+    const struct open_value *frame = &builder->frames[--builder->depth];
     struct pr_value value = frame->value;
     size_t count = builder->pending_count - frame->first;
     struct pr_value *members = pr_arena_take(arena_of(builder), count * sizeof *members);
@@ -337,9 +337,9 @@ int pr_builder_alias(struct pr_builder *builder, const char *name, uint32_t line
     builder->spelled += VALUE_COST;
     builder->expanded += cost_of(anchor->size);
     if (builder->expanded >
-        builder->spelled * PR_MOST_EXPANSION + ((uint64_t)PR_FREE_EXPANSION_MIB << 20))
+        builder->spelled * PR_MAX_EXPANSION + ((uint64_t)PR_FREE_EXPANSION_MIB << 20))
         return FAIL(builder, line, "aliases expand the input beyond the limit of %d times its size",
-                    PR_MOST_EXPANSION);
+                    PR_MAX_EXPANSION);
     if (hold(builder, anchor->size, line) != 0 || check_depth(builder, anchor->height, line) != 0)
         return -1;
     struct pr_value value = anchor->value;

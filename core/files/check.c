@@ -28,7 +28,7 @@ bool pr_is_object_name(const char *name)
     }
 }
 
-static json_t *wrong_type(struct pr_walk *walk, const struct pr_step *step, const char *wanted)
+static json_t *wrong_type(struct pr_walk *walk, const struct pr_path_step *step, const char *wanted)
 {
     const struct pr_value *value = step->value;
 
@@ -45,7 +45,7 @@ static json_t *wrong_type(struct pr_walk *walk, const struct pr_step *step, cons
     return NULL;
 }
 
-static int check_bounds(struct pr_walk *walk, const struct pr_step *step, int64_t number,
+static int check_bounds(struct pr_walk *walk, const struct pr_path_step *step, int64_t number,
                         const char *unit)
 {
     const struct pr_schema *schema = step->schema;
@@ -58,7 +58,7 @@ static int check_bounds(struct pr_walk *walk, const struct pr_step *step, int64_
                         low ? schema->least : schema->most, unit, number);
 }
 
-static int check_word(struct pr_walk *walk, const struct pr_step *step, const char *text)
+static int check_word(struct pr_walk *walk, const struct pr_path_step *step, const char *text)
 {
     const char *words = step->schema->words;
     struct pr_guess guess = { .word = text };
@@ -83,7 +83,7 @@ static int64_t count_characters(const char *text)
     return count;
 }
 
-static int check_text(struct pr_walk *walk, const struct pr_step *step, const char *text)
+static int check_text(struct pr_walk *walk, const struct pr_path_step *step, const char *text)
 {
     if (step->schema->words)
         return check_word(walk, step, text);
@@ -96,7 +96,7 @@ static int check_text(struct pr_walk *walk, const struct pr_step *step, const ch
     return step->schema->most ? check_bounds(walk, step, count_characters(text), " characters") : 0;
 }
 
-static json_t *read_text(struct pr_walk *walk, const struct pr_step *step)
+static json_t *read_text(struct pr_walk *walk, const struct pr_path_step *step)
 {
     const struct pr_value *value = step->value;
 
@@ -113,7 +113,7 @@ static json_t *read_text(struct pr_walk *walk, const struct pr_step *step)
 }
 
 /* YAML libraries write a timestamp back with a space in place of the T. */
-static json_t *read_time(struct pr_walk *walk, const struct pr_step *step)
+static json_t *read_time(struct pr_walk *walk, const struct pr_path_step *step)
 {
     struct pr_error cause;
     pr_millis time;
@@ -131,7 +131,7 @@ static json_t *read_time(struct pr_walk *walk, const struct pr_step *step)
     return NULL;
 }
 
-static json_t *read_quantity(struct pr_walk *walk, const struct pr_step *step)
+static json_t *read_quantity(struct pr_walk *walk, const struct pr_path_step *step)
 {
     const struct pr_value *value = step->value;
     struct pr_error cause;
@@ -154,7 +154,7 @@ static json_t *read_quantity(struct pr_walk *walk, const struct pr_step *step)
     return json;
 }
 
-static json_t *read_integer(struct pr_walk *walk, const struct pr_step *step)
+static json_t *read_integer(struct pr_walk *walk, const struct pr_path_step *step)
 {
     int64_t number;
 
@@ -163,9 +163,9 @@ static json_t *read_integer(struct pr_walk *walk, const struct pr_step *step)
     return check_bounds(walk, step, number, "") == 0 ? json_integer(number) : NULL;
 }
 
-static json_t *read_value(struct pr_walk *walk, const struct pr_step *step);
+static json_t *read_value(struct pr_walk *walk, const struct pr_path_step *step);
 
-static json_t *read_members(struct pr_walk *walk, const struct pr_step *step,
+static json_t *read_members(struct pr_walk *walk, const struct pr_path_step *step,
                             enum pr_value_type type)
 {
     const struct pr_value *value = step->value;
@@ -176,7 +176,7 @@ static json_t *read_members(struct pr_walk *walk, const struct pr_step *step,
         return NULL;
     json_t *json = type == PR_VALUE_MAP ? json_object() : json_array();
     for (size_t i = 0; i < value->count; i++) {
-        struct pr_step inner = { step, &value->members[i], step->schema->member };
+        struct pr_path_step inner = { step, &value->members[i], step->schema->member };
         bool named_well = type == PR_VALUE_LIST || pr_judge_map_key(walk, &inner) == 0;
         json_t *member = named_well ? read_value(walk, &inner) : NULL;
 
@@ -194,13 +194,13 @@ static json_t *read_members(struct pr_walk *walk, const struct pr_step *step,
 
 static const struct pr_schema *field_schema(const struct pr_schema *schema, const char *name)
 {
-    for (const struct pr_field *field = schema->fields; field->name; field++)
+    for (const struct pr_schema_field *field = schema->fields; field->name; field++)
         if (*field->name == *name && strcmp(field->name, name) == 0)
             return field->schema;
     return NULL;
 }
 
-static int read_field(struct pr_walk *walk, const struct pr_step *step, json_t *into)
+static int read_field(struct pr_walk *walk, const struct pr_path_step *step, json_t *into)
 {
     const struct pr_schema *outer = step->parent->schema;
     const char *name = step->value->key;
@@ -218,7 +218,7 @@ static int read_field(struct pr_walk *walk, const struct pr_step *step, json_t *
     return 0;
 }
 
-static json_t *read_fields(struct pr_walk *walk, const struct pr_step *step)
+static json_t *read_fields(struct pr_walk *walk, const struct pr_path_step *step)
 {
     const struct pr_value *value = step->value;
     int rc = 0;
@@ -228,11 +228,12 @@ static json_t *read_fields(struct pr_walk *walk, const struct pr_step *step)
     json_t *json = json_object();
     for (size_t i = 0; rc == 0 && i < value->count; i++) {
         const struct pr_value *member = &value->members[i];
-        struct pr_step inner = { step, member, field_schema(step->schema, member->key) };
+        struct pr_path_step inner = { step, member, field_schema(step->schema, member->key) };
 
         rc = read_field(walk, &inner, json);
     }
-    for (const struct pr_field *field = step->schema->fields; rc == 0 && field->name; field++)
+    for (const struct pr_schema_field *field = step->schema->fields; rc == 0 && field->name;
+         field++)
         if (field->required && !json_object_get(json, field->name))
             rc = pr_walk_fail(walk, step, "the field \"%s\" is missing", field->name);
     if (rc == 0)
@@ -241,7 +242,7 @@ static json_t *read_fields(struct pr_walk *walk, const struct pr_step *step)
     return NULL;
 }
 
-static json_t *read_value(struct pr_walk *walk, const struct pr_step *step)
+static json_t *read_value(struct pr_walk *walk, const struct pr_path_step *step)
 {
     switch (step->schema->form) {
     case PR_FORM_TEXT:
@@ -284,5 +285,6 @@ json_t *pr_check_object(struct pr_checker *checker, enum pr_kind kind,
         .open_template = kind == PR_KIND_RESERVATION,
     };
 
-    return read_value(&walk, &(struct pr_step){ .value = object, .schema = pr_schema_of(kind) });
+    return read_value(&walk,
+                      &(struct pr_path_step){ .value = object, .schema = pr_schema_of(kind) });
 }

@@ -3,17 +3,17 @@
 #ifndef PR_FILES_DOCUMENTS_H
 #define PR_FILES_DOCUMENTS_H
 
-#include "files/text.h"
 #include "files/value.h"
+#include "os/text.h"
 
 /* docs/input.md states these. An object is a document, or one item of a list. */
 enum {
-    PR_MOST_DEPTH = 200,
-    PR_MOST_OBJECT_VALUES = 500000, /* with aliases expanded */
-    PR_MOST_OBJECT_MIB = 16,        /* of text, likewise */
-    PR_MOST_ANCHORED_MIB = 64,      /* of memory, in one document */
-    PR_MOST_EXPANSION = 100,        /* what aliases add to an input, over what it spells out... */
-    PR_FREE_EXPANSION_MIB = 32,     /* ...beyond this much */
+    PR_MAX_DEPTH = 200,
+    PR_MAX_OBJECT_VALUES = 500000, /* with aliases expanded */
+    PR_MAX_OBJECT_MIB = 16,        /* of text, likewise */
+    PR_MAX_ANCHORED_MIB = 64,      /* of memory, in one document */
+    PR_MAX_EXPANSION = 100,        /* what aliases add to an input, over what it spells out... */
+    PR_FREE_EXPANSION_MIB = 32,    /* ...beyond this much */
 };
 
 enum pr_item_result {

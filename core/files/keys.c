@@ -12,7 +12,7 @@ enum {
 
 const char pr_merge_key[] = "<<";
 
-struct entry {
+struct map_entry {
     const struct pr_value *member;
     const struct pr_value *merge; /* the << that brought it, or NULL */
     size_t position;
@@ -20,7 +20,7 @@ struct entry {
 };
 
 struct entries {
-    struct entry *all;
+    struct map_entry *all;
     size_t count;
 };
 
@@ -43,7 +43,7 @@ static bool is_plainly_fine(const struct pr_value *map)
 static void add(struct entries *entries, const struct pr_value *member,
                 const struct pr_value *merge)
 {
-    struct entry entry = { .member = member, .merge = merge, .position = entries->count };
+    struct map_entry entry = { .member = member, .merge = merge, .position = entries->count };
 
     PR_APPEND(entries->all, entries->count) = entry;
 }
@@ -64,14 +64,14 @@ static bool add_merged(struct entries *entries, const struct pr_value *merge)
 
 static int by_position(const void *a, const void *b)
 {
-    const struct entry *x = a, *y = b;
+    const struct map_entry *x = a, *y = b;
 
     return (x->position > y->position) - (x->position < y->position);
 }
 
 static int by_key(const void *a, const void *b)
 {
-    const struct entry *x = a, *y = b;
+    const struct map_entry *x = a, *y = b;
     int order = strcmp(x->member->key, y->member->key);
 
     return order ? order : by_position(a, b);
@@ -96,8 +96,8 @@ static bool are_equal(const struct pr_value *a, const struct pr_value *b)
 
 /* Decides between two entries of one key, and returns the one that stands. Where a merge follows
  * the key, kubectl and the YAML standard disagree, so neither is guessed. */
-static struct entry *contest(struct entry *earlier, struct entry *later, uint32_t *line,
-                             struct pr_error *err)
+static struct map_entry *contest(struct map_entry *earlier, struct map_entry *later, uint32_t *line,
+                                 struct pr_error *err)
 {
     const char *key = later->member->key;
 
@@ -125,11 +125,11 @@ static struct entry *contest(struct entry *earlier, struct entry *later, uint32_
 
 static int choose(struct entries *entries, uint32_t *line, struct pr_error *err)
 {
-    struct entry *standing = entries->all;
+    struct map_entry *standing = entries->all;
 
     qsort(entries->all, entries->count, sizeof *entries->all, by_key);
     for (size_t i = 1; i < entries->count; i++) {
-        struct entry *entry = &entries->all[i];
+        struct map_entry *entry = &entries->all[i];
         bool same = strcmp(standing->member->key, entry->member->key) == 0;
 
         standing = same ? contest(standing, entry, line, err) : entry;

@@ -10,7 +10,7 @@
 #include "files/words.h"
 
 enum {
-    MOST_WARNINGS = 20,
+    MAX_WARNINGS = 20,
     PROGRESS_STRIDE = 256,
 };
 
@@ -68,13 +68,13 @@ static void warn(void *context, uint32_t line, const char *topic, const char *me
     size_t count = json_object_size(manifests->warned);
     struct pr_error text;
 
-    if (!manifests->sink.warn || count > MOST_WARNINGS || json_object_get(manifests->warned, topic))
+    if (!manifests->sink.warn || count > MAX_WARNINGS || json_object_get(manifests->warned, topic))
         return;
     pr_json_set(manifests->warned, topic, json_true());
     pr_fail(&text, "%s", message);
     fail_in_object(manifests, line, &text);
     manifests->sink.warn(manifests->sink.context,
-                         count < MOST_WARNINGS ? text.text : "further warnings are left out");
+                         count < MAX_WARNINGS ? text.text : "further warnings are left out");
 }
 
 /* An object that comes again is an update, so it keeps its uid, by which the model knows pods. A

@@ -3,8 +3,8 @@
 #define PR_FILES_MANIFEST_H
 
 #include "base/json.h"
-#include "files/text.h"
 #include "model/kind.h"
+#include "os/text.h"
 
 struct pr_manifests;
 

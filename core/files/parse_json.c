@@ -6,7 +6,7 @@
 
 enum {
     /* A document's text is kept up to this size, in case it turns out to be YAML in braces. */
-    MOST_KEPT = 4 << 20,
+    MAX_KEPT = 4 << 20,
 };
 
 struct scanner {
@@ -27,13 +27,13 @@ static bool refill(struct scanner *scanner)
 
     if (scanner->failed)
         return false;
-    if (scanner->at - scanner->token > (size_t)PR_MOST_OBJECT_MIB << 20) {
+    if (scanner->at - scanner->token > (size_t)PR_MAX_OBJECT_MIB << 20) {
         pr_fail(parser->err, "%s:%u: one object is larger than the limit of %d MiB",
-                pr_text_name(parser->text), scanner->line, PR_MOST_OBJECT_MIB);
+                pr_text_name(parser->text), scanner->line, PR_MAX_OBJECT_MIB);
         scanner->failed = true;
         return false;
     }
-    if (scanner->can_go_back && scanner->at - parser->at > MOST_KEPT)
+    if (scanner->can_go_back && scanner->at - parser->at > MAX_KEPT)
         scanner->can_go_back = false;
     size_t unused = scanner->can_go_back ? parser->at : scanner->token;
     pr_buffer_consume(&parser->window, unused);

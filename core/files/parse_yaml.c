@@ -15,9 +15,9 @@ static int read_text(void *context, unsigned char *into, size_t room, size_t *le
     struct feed *feed = context;
     struct pr_parser *parser = feed->parser;
 
-    if (feed->since_event > (size_t)PR_MOST_OBJECT_MIB << 20) {
+    if (feed->since_event > (size_t)PR_MAX_OBJECT_MIB << 20) {
         pr_fail(parser->err, "%s:%u: one object is larger than the limit of %d MiB",
-                pr_text_name(parser->text), feed->line, PR_MOST_OBJECT_MIB);
+                pr_text_name(parser->text), feed->line, PR_MAX_OBJECT_MIB);
         feed->failed = true;
     } else if (parser->at == parser->window.length) {
         pr_buffer_consume(&parser->window, parser->at);

@@ -31,7 +31,7 @@ enum pr_keys {
     PR_KEYS_PARAMETERS,
 };
 
-struct pr_field {
+struct pr_schema_field {
     const char *name;
     const struct pr_schema *schema;
     bool required;
@@ -44,9 +44,9 @@ struct pr_schema {
     int64_t least, most;            /* an integer, or a length; no bounds if `most` is 0 */
     const struct pr_schema *member; /* of a list or map */
     enum pr_keys keys;
-    const struct pr_field *fields; /* ends with a NULL name */
-    const char *others;            /* fields that exist, and are passed on unchecked */
-    const char *bulk;              /* fields that exist and that nothing reads */
+    const struct pr_schema_field *fields; /* ends with a NULL name */
+    const char *others;                   /* fields that exist, and are passed on unchecked */
+    const char *bulk;                     /* fields that exist and that nothing reads */
 };
 
 const struct pr_schema *pr_schema_of(enum pr_kind kind);

@@ -32,7 +32,7 @@
         .name = (key), .schema = (of), .required = true                                            \
     }
 #define FIELDS(...)                                                                                \
-    .form = PR_FORM_FIELDS, .fields = (const struct pr_field[])                                    \
+    .form = PR_FORM_FIELDS, .fields = (const struct pr_schema_field[])                             \
     {                                                                                              \
         __VA_ARGS__,                                                                               \
         {                                                                                          \

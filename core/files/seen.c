@@ -2,7 +2,7 @@
 
 #include <string.h>
 
-struct entry {
+struct seen_object {
     uint64_t identity;
     bool has_uid;
     char uid[];
@@ -15,17 +15,17 @@ static uint32_t hash_identity(uint64_t identity)
 
 static uint32_t hash_entry(const void *entry)
 {
-    return hash_identity(((const struct entry *)entry)->identity);
+    return hash_identity(((const struct seen_object *)entry)->identity);
 }
 
 static bool has_identity(const void *entry, const void *identity)
 {
-    return ((const struct entry *)entry)->identity == *(const uint64_t *)identity;
+    return ((const struct seen_object *)entry)->identity == *(const uint64_t *)identity;
 }
 
 bool pr_seen_before(struct pr_seen *seen, uint64_t identity, const char **uid)
 {
-    struct entry *entry =
+    struct seen_object *entry =
         pr_table_find(&seen->table, hash_identity(identity), has_identity, &identity);
 
     if (entry) {

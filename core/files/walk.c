@@ -10,7 +10,7 @@ enum {
     FARTHEST_MOVE = 3 /* levels down at which a field that is out of place is looked for */
 };
 
-static void add_path(const struct pr_step *step, struct pr_buffer *path)
+static void add_path(const struct pr_path_step *step, struct pr_buffer *path)
 {
     if (!step->parent)
         return;
@@ -21,7 +21,7 @@ static void add_path(const struct pr_step *step, struct pr_buffer *path)
         pr_buffer_printf(path, "[%td]", step->value - step->parent->value->members);
 }
 
-char *pr_step_path(const struct pr_step *step)
+char *pr_step_path(const struct pr_path_step *step)
 {
     struct pr_buffer path = { 0 };
 
@@ -29,7 +29,7 @@ char *pr_step_path(const struct pr_step *step)
     return pr_buffer_take(&path);
 }
 
-int pr_walk_fail(struct pr_walk *walk, const struct pr_step *step, const char *format, ...)
+int pr_walk_fail(struct pr_walk *walk, const struct pr_path_step *step, const char *format, ...)
 {
     char *path = pr_step_path(step);
     va_list args;
@@ -44,7 +44,7 @@ int pr_walk_fail(struct pr_walk *walk, const struct pr_step *step, const char *f
     return -1;
 }
 
-static int doubt(struct pr_walk *walk, const struct pr_step *step, const char *what,
+static int doubt(struct pr_walk *walk, const struct pr_path_step *step, const char *what,
                  const char *meant)
 {
     char *path = pr_step_path(step);
@@ -62,7 +62,7 @@ static char *find_below(const struct pr_schema *schema, const char *name, int le
 {
     if (schema->form == PR_FORM_LIST)
         schema = schema->member;
-    for (const struct pr_field *field = schema->fields; field && field->name; field++) {
+    for (const struct pr_schema_field *field = schema->fields; field && field->name; field++) {
         if (levels == 1 && strcmp(field->name, name) == 0)
             return pr_strdup(name);
         char *rest = levels > 1 ? find_below(field->schema, name, levels - 1) : NULL;
@@ -77,10 +77,10 @@ static char *find_below(const struct pr_schema *schema, const char *name, int le
 }
 
 /* Wrong indentation puts a field a level or two from where it belongs. */
-static char *find_proper_place(const struct pr_step *step)
+static char *find_proper_place(const struct pr_path_step *step)
 {
     for (int levels = 1; levels <= FARTHEST_MOVE; levels++) {
-        for (const struct pr_step *above = step->parent; above; above = above->parent) {
+        for (const struct pr_path_step *above = step->parent; above; above = above->parent) {
             char *rest = above->schema->form == PR_FORM_FIELDS
                              ? find_below(above->schema, step->value->key, levels)
                              : NULL;
@@ -97,12 +97,12 @@ static char *find_proper_place(const struct pr_step *step)
 }
 
 /* Kubernetes has added podIPs beside podIP, so a near name is a slip only in the other's stead. */
-static bool is_slip(const struct pr_step *step, const struct pr_guess *guess)
+static bool is_slip(const struct pr_path_step *step, const struct pr_guess *guess)
 {
     return guess->distance == 0 || !pr_value_get(step->parent->value, guess->best);
 }
 
-static bool is_kept_by_server(const struct pr_walk *walk, const struct pr_step *step)
+static bool is_kept_by_server(const struct pr_walk *walk, const struct pr_path_step *step)
 {
     char *path = walk->open_template ? pr_step_path(step) : NULL;
     bool kept = path && pr_starts_with(path, "spec.template.");
@@ -111,13 +111,13 @@ static bool is_kept_by_server(const struct pr_walk *walk, const struct pr_step *
     return kept;
 }
 
-int pr_judge_unknown_field(struct pr_walk *walk, const struct pr_step *step)
+int pr_judge_unknown_field(struct pr_walk *walk, const struct pr_path_step *step)
 {
     const struct pr_schema *schema = step->parent->schema;
     struct pr_guess guess = { .word = step->value->key };
     bool matters = false, kept = is_kept_by_server(walk, step);
 
-    for (const struct pr_field *field = schema->fields; field->name; field++)
+    for (const struct pr_schema_field *field = schema->fields; field->name; field++)
         matters |= pr_guess_among(&guess, field->name);
     matters &= !pr_guess_among(&guess, schema->others);
     matters &= !pr_guess_among(&guess, schema->bulk);
@@ -133,7 +133,7 @@ int pr_judge_unknown_field(struct pr_walk *walk, const struct pr_step *step)
     return rc;
 }
 
-static int judge_resource(struct pr_walk *walk, const struct pr_step *step, bool of_pod)
+static int judge_resource(struct pr_walk *walk, const struct pr_path_step *step, bool of_pod)
 {
     const char *standard =
         of_pod ? "cpu memory ephemeral-storage" : "cpu memory ephemeral-storage pods storage";
@@ -152,7 +152,7 @@ static int judge_resource(struct pr_walk *walk, const struct pr_step *step, bool
 }
 
 /* A plugin may have any parameter, so a slip in one of the core's is no more than likely. */
-static int judge_parameter(struct pr_walk *walk, const struct pr_step *step)
+static int judge_parameter(struct pr_walk *walk, const struct pr_path_step *step)
 {
     const char *known = "noRetry ValidUntilSeconds bookingTime topologyKey processorInstance";
     struct pr_guess guess = { .word = step->value->key };
@@ -162,7 +162,7 @@ static int judge_parameter(struct pr_walk *walk, const struct pr_step *step)
     return doubt(walk, step, "not a parameter that provreq knows", guess.best);
 }
 
-int pr_judge_map_key(struct pr_walk *walk, const struct pr_step *step)
+int pr_judge_map_key(struct pr_walk *walk, const struct pr_path_step *step)
 {
     enum pr_keys keys = step->parent->schema->keys;
     const char *key = step->value->key;

@@ -13,21 +13,21 @@ struct pr_walk {
 };
 
 /* A value, and the way to it from its object. */
-struct pr_step {
-    const struct pr_step *parent;
+struct pr_path_step {
+    const struct pr_path_step *parent;
     const struct pr_value *value;
     const struct pr_schema *schema; /* NULL for an unknown field */
 };
 
 /* "spec.containers[0].name". The caller frees it. */
-char *pr_step_path(const struct pr_step *step);
+char *pr_step_path(const struct pr_path_step *step);
 
 /* Sets the error and its place. Returns -1. */
-int pr_walk_fail(struct pr_walk *walk, const struct pr_step *step, const char *format, ...)
+int pr_walk_fail(struct pr_walk *walk, const struct pr_path_step *step, const char *format, ...)
     PR_PRINTF(3, 4);
 
 /* Each fails if the key is surely a mistake that matters, and else may voice a doubt. */
-int pr_judge_unknown_field(struct pr_walk *walk, const struct pr_step *step);
-int pr_judge_map_key(struct pr_walk *walk, const struct pr_step *step);
+int pr_judge_unknown_field(struct pr_walk *walk, const struct pr_path_step *step);
+int pr_judge_map_key(struct pr_walk *walk, const struct pr_path_step *step);
 
 #endif

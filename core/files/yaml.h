@@ -1,5 +1,5 @@
 /* One YAML or JSON document as a JSON tree, read as kubectl reads it: YAML 1.1 scalars, anchors
- * and merge keys. Bytes become text as text.h says. Error messages begin with "NAME:LINE: ". */
+ * and merge keys. Bytes become text as os/text.h says. Error messages begin with "NAME:LINE: ". */
 #ifndef PR_FILES_YAML_H
 #define PR_FILES_YAML_H
 

@@ -1,49 +1,32 @@
 libcore_a_SOURCES += \
-	core/fit/attach.c \
-	core/fit/attach.h \
-	core/fit/background.c \
-	core/fit/background.h \
+	core/fit/background.c core/fit/background.h \
 	core/fit/backtrack.c \
-	core/fit/binding.c \
-	core/fit/binding.h \
 	core/fit/budget.h \
-	core/fit/districts.c \
-	core/fit/districts.h \
-	core/fit/fill.c \
-	core/fit/fill.h \
+	core/fit/cycle.c core/fit/cycle.h \
+	core/fit/domains.c core/fit/domains.h \
+	core/fit/fill.c core/fit/fill.h \
+	core/fit/filters/volumes/attach_limits.c core/fit/filters/volumes/attach_limits.h \
+	core/fit/filters/volumes/binding.c core/fit/filters/volumes/binding.h \
+	core/fit/filters/volumes/volumes.c core/fit/filters/volumes/volumes.h \
 	core/fit/fit.h \
-	core/fit/kin.c \
-	core/fit/kin.h \
 	core/fit/level.c \
 	core/fit/misfit.c core/fit/misfit.h \
-	core/fit/obstacle.c \
-	core/fit/obstacle.h \
-	core/fit/packing.c \
-	core/fit/packing.h \
+	core/fit/node_classes.c core/fit/node_classes.h \
+	core/fit/packing.c core/fit/packing.h \
 	core/fit/place.c \
 	core/fit/refusal.c \
-	core/fit/relations.c \
-	core/fit/relations.h \
+	core/fit/relations.c core/fit/relations.h \
 	core/fit/repair.c \
-	core/fit/repeat.c \
-	core/fit/repeat.h \
+	core/fit/repeat.c core/fit/repeat.h \
 	core/fit/resume.c \
-	core/fit/room.c \
-	core/fit/room.h \
-	core/fit/rule.c \
-	core/fit/rule.h \
-	core/fit/search.c \
-	core/fit/search.h \
-	core/fit/topology.c \
-	core/fit/topology.h \
-	core/fit/trial.c \
-	core/fit/trial.h \
-	core/fit/turns.c \
-	core/fit/verify.c \
-	core/fit/volumes.c \
-	core/fit/volumes.h \
-	core/fit/waste.c \
-	core/fit/waste.h
+	core/fit/room.c core/fit/room.h \
+	core/fit/round_robin.c \
+	core/fit/rule.c core/fit/rule.h \
+	core/fit/score.c core/fit/score.h \
+	core/fit/search.c core/fit/search.h \
+	core/fit/status.c core/fit/status.h \
+	core/fit/topology.c core/fit/topology.h \
+	core/fit/verify.c
 
 libtesting_a_SOURCES += tests/unit/fit_scene.c tests/unit/fit_scene.h
 

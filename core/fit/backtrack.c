@@ -2,12 +2,12 @@
  * states that it has seen; elsewhere it goes through sets and nodes once, with whole counts. */
 #include <stdlib.h>
 
-#include "fit/districts.h"
+#include "fit/domains.h"
+#include "fit/filters/volumes/volumes.h"
 #include "fit/search.h"
-#include "fit/volumes.h"
 
 enum {
-    MOST_DEPTH = 1024,
+    MAX_DEPTH = 1024,
     SEEN_BITS = 15,
 };
 
@@ -20,7 +20,7 @@ struct frame {
 
 struct walk {
     struct pr_search *search;
-    struct pr_trial *trial;
+    struct pr_cycle *cycle;
     struct pr_scope scope;
     const uint32_t *order;
     size_t set_count;
@@ -28,13 +28,13 @@ struct walk {
     uint64_t *seen; /* NULL if order does not matter; a newer state may push out an older */
 };
 
-static bool order_matters(const struct pr_trial *trial)
+static bool order_matters(const struct pr_cycle *cycle)
 {
-    for (uint32_t set = 0; set < trial->set_count; set++) {
-        if (trial->volumes && pr_volumes_are_shared_out(trial->volumes, set))
+    for (uint32_t set = 0; set < cycle->set_count; set++) {
+        if (cycle->volumes && pr_volumes_are_shared_out(cycle->volumes, set))
             return true;
-        for (size_t i = 0; i < trial->sets[set].rule_count; i++)
-            if (pr_rule_may_open(&trial->sets[set].rules[i]))
+        for (size_t i = 0; i < cycle->sets[set].rule_count; i++)
+            if (pr_rule_may_open(&cycle->sets[set].rules[i]))
                 return true;
     }
     return false;
@@ -43,16 +43,16 @@ static bool order_matters(const struct pr_trial *trial)
 /* Whether the moves from `first` on could still place more pods than any state so far. */
 static bool has_promise(const struct walk *walk, size_t first)
 {
-    struct pr_trial *trial = walk->trial;
-    int64_t reach = pr_trial_placed(trial);
+    struct pr_cycle *cycle = walk->cycle;
+    int64_t reach = pr_cycle_placed(cycle);
 
     for (size_t i = 0; i < walk->set_count; i++) {
-        int64_t missing = pr_trial_missing(trial, walk->order[i]);
+        int64_t missing = pr_cycle_missing(cycle, walk->order[i]);
 
         for (size_t at = first - PR_MIN(first, i * walk->scope.count);
              at < walk->scope.count && missing > 0; at++) {
             int64_t room =
-                pr_room(trial, walk->order[i], walk->scope.nodes[at], missing, PR_WAIVE_OPENING);
+                pr_room(cycle, walk->order[i], walk->scope.nodes[at], missing, PR_WAIVE_OPENING);
 
             missing -= room;
             reach += room;
@@ -81,19 +81,19 @@ static bool is_new(const struct walk *walk, uint64_t state)
 /* Puts the frame's next try into the trial. False if it has none left. */
 static bool advance(const struct walk *walk, struct frame *frame)
 {
-    struct pr_trial *trial = walk->trial;
+    struct pr_cycle *cycle = walk->cycle;
 
     if (frame->count && --frame->count == 0)
         frame->move++;
     for (; frame->move < walk->set_count * walk->scope.count; frame->move++) {
         uint32_t set = walk->order[frame->move / walk->scope.count];
         pr_node_id node = walk->scope.nodes[frame->move % walk->scope.count];
-        int64_t missing = pr_trial_missing(trial, set);
+        int64_t missing = pr_cycle_missing(cycle, set);
 
         if (!frame->count && missing > 0)
-            frame->count = pr_room(trial, set, node, walk->seen ? 1 : missing, PR_WAIVE_NOTHING);
+            frame->count = pr_room(cycle, set, node, walk->seen ? 1 : missing, PR_WAIVE_NOTHING);
         if (frame->count && (!walk->seen || is_new(walk, frame->state + scramble(frame->move)))) {
-            pr_trial_put(trial, set, node, frame->count);
+            pr_cycle_put(cycle, set, node, frame->count);
             return true;
         }
         frame->count = 0;
@@ -105,11 +105,11 @@ static bool descend(const struct walk *walk, struct frame *frames, uint64_t limi
 {
     size_t depth = 0;
 
-    while (walk->trial->work < limit) {
+    while (walk->cycle->work < limit) {
         struct frame *frame = &frames[depth];
         size_t first;
 
-        pr_trial_undo(walk->trial, depth);
+        pr_cycle_undo(walk->cycle, depth);
         if (!advance(walk, frame)) {
             if (depth-- == 0)
                 break;
@@ -118,7 +118,7 @@ static bool descend(const struct walk *walk, struct frame *frames, uint64_t limi
         if (pr_search_note(walk->search))
             return true;
         first = walk->seen ? 0 : frame->move + 1;
-        if (depth + 1 < MOST_DEPTH && has_promise(walk, first))
+        if (depth + 1 < MAX_DEPTH && has_promise(walk, first))
             frames[++depth] = (struct frame){ first, 0, frame->state + scramble(frame->move) };
     }
     return false;
@@ -127,18 +127,18 @@ static bool descend(const struct walk *walk, struct frame *frames, uint64_t limi
 bool pr_backtrack(struct pr_search *search, struct pr_scope scope, const uint32_t *order,
                   size_t set_count, int64_t floor, uint64_t limit)
 {
-    struct pr_trial *trial = search->trial;
-    struct walk walk = { search, trial, pr_scope_by_rank(trial, scope), order, set_count,
+    struct pr_cycle *cycle = search->cycle;
+    struct walk walk = { search, cycle, pr_scope_by_rank(cycle, scope), order, set_count,
                          floor,  NULL };
-    struct frame *frames = pr_alloc_array(MOST_DEPTH, sizeof *frames);
+    struct frame *frames = pr_alloc_array(MAX_DEPTH, sizeof *frames);
     bool done;
 
-    if (order_matters(trial))
+    if (order_matters(cycle))
         walk.seen = pr_alloc_array((size_t)1 << SEEN_BITS, sizeof *walk.seen);
     /* Setting up counts as work, or thousands of small scopes would be free. */
-    trial->work += MOST_DEPTH;
+    cycle->work += MAX_DEPTH;
     done = descend(&walk, frames, limit);
-    pr_trial_undo(trial, 0);
+    pr_cycle_undo(cycle, 0);
     free(walk.scope.nodes);
     free(walk.seen);
     free(frames);

@@ -5,23 +5,23 @@
 #include "fit/packing.h"
 
 /* The ways that go step by step stop after looking at this many nodes. */
-#define PR_MOST_FILL_WORK UINT64_C(8000000)
+#define PR_MAX_FILL_WORK UINT64_C(8000000)
 
 /* Picks the way that suits the set's rules. */
-void pr_fill(struct pr_trial *trial, uint32_t set, struct pr_scope scope, enum pr_style style);
+void pr_fill(struct pr_cycle *cycle, uint32_t set, struct pr_scope scope, enum pr_style style);
 
 /* Whether pr_fill() places as many of the set as any order of pods could. */
-bool pr_fill_is_exact(const struct pr_trial *trial, uint32_t set);
+bool pr_fill_is_exact(const struct pr_cycle *cycle, uint32_t set);
 
 /* For a set whose only tie is this spread rule: works out each domain's share at once. */
-void pr_fill_to_level(struct pr_trial *trial, uint32_t set, const struct pr_rule *spread,
+void pr_fill_to_level(struct pr_cycle *cycle, uint32_t set, const struct pr_rule *spread,
                       struct pr_scope scope, enum pr_style style);
 
 /* For any rules and sets: the domains of each set's widest spread take turns. */
-void pr_fill_in_turns(struct pr_trial *trial, pr_set_mask sets, struct pr_scope scope,
-                      enum pr_style style);
+void pr_fill_round_robin(struct pr_cycle *cycle, pr_set_mask sets, struct pr_scope scope,
+                         enum pr_style style);
 
 /* Node by node, with the mix of all sets that uses its resources most evenly. */
-void pr_fill_mixed(struct pr_trial *trial, struct pr_scope scope);
+void pr_fill_mixed(struct pr_cycle *cycle, struct pr_scope scope);
 
 #endif

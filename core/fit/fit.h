@@ -6,15 +6,15 @@
 #include "base/buffer.h"
 #include "fit/budget.h"
 #include "model/cluster.h"
-#include "model/shape.h"
+#include "model/pod_info.h"
 
 enum {
-    PR_MOST_POD_SETS = 32
+    PR_MAX_POD_SETS = 32
 };
 
 struct pr_pod_set {
     const char *name; /* for messages */
-    const struct pr_shape *shape;
+    const struct pr_pod_info *pod_info;
     int64_t count; /* may be 0 */
 };
 
@@ -36,7 +36,7 @@ struct pr_job {
     struct pr_background *background;
 };
 
-struct pr_spot {
+struct pr_assignment {
     uint32_t set;
     pr_node_id node;
     int64_t count;
@@ -44,9 +44,9 @@ struct pr_spot {
 
 /* Start from { 0 }. A failed placement holds the most pods that could be placed. */
 struct pr_placement {
-    struct pr_spot *spots; /* one for each pair of set and node, by set and node name */
-    size_t spot_count;
-    int64_t placed[PR_MOST_POD_SETS];
+    struct pr_assignment *assignments; /* one for each pair of set and node, by set and node name */
+    size_t assignment_count;
+    int64_t placed[PR_MAX_POD_SETS];
     const char *topology_value; /* borrowed from the cluster */
 };
 
@@ -59,18 +59,18 @@ bool pr_fit_place(struct pr_cluster *cluster, const struct pr_job *job,
 /* Whether exactly these spots are still open to the job's shapes. Ignores the sets' counts and
  * the ranks. Cheap for shapes without rules between pods: it looks at those nodes only. */
 bool pr_fit_verify(struct pr_cluster *cluster, const struct pr_job *job,
-                   const struct pr_spot *spots, size_t spot_count);
+                   const struct pr_assignment *assignments, size_t assignment_count);
 
 /* An upper bound, by the node's own labels, taints and free resources. Very cheap. */
-int64_t pr_fit_most_on_node(const struct pr_cluster *cluster, const struct pr_shape *shape,
+int64_t pr_fit_most_on_node(const struct pr_cluster *cluster, const struct pr_pod_info *pod_info,
                             pr_node_id node);
 
 /* Whether such a pod, running or booked on one node, can matter to the shape's pods on another. */
-bool pr_fit_are_related(const struct pr_cluster *cluster, const struct pr_shape *shape,
+bool pr_fit_are_related(const struct pr_cluster *cluster, const struct pr_pod_info *pod_info,
                         const struct pr_footprint *pod);
 
 /* Whether the node's labels and taints admit the shape, as a DaemonSet's controller asks. */
-bool pr_fit_node_admits(const struct pr_cluster *cluster, const struct pr_shape *shape,
+bool pr_fit_node_admits(const struct pr_cluster *cluster, const struct pr_pod_info *pod_info,
                         pr_node_id node);
 
 /* Whether the job would fit with no bookings and no pods but those of DaemonSets. `usable`

@@ -60,13 +60,13 @@ static int64_t find_level(const struct basin *basin)
 }
 
 /* How many of the choices there are up to the lowest rank that will do. */
-static size_t count_needed(struct basin *basin, const struct pr_trial *trial,
+static size_t count_needed(struct basin *basin, const struct pr_cycle *cycle,
                            struct pr_choices choices)
 {
     size_t low = 1, high = choices.count;
     int32_t rank;
 
-    while (trial->job->ranks && low < high) {
+    while (cycle->job->ranks && low < high) {
         size_t middle = low + (high - low) / 2;
 
         pour(basin, choices.items, middle);
@@ -75,56 +75,56 @@ static size_t count_needed(struct basin *basin, const struct pr_trial *trial,
         else
             low = middle + 1;
     }
-    rank = pr_trial_rank(trial, choices.items[high - 1].node);
-    while (high < choices.count && pr_trial_rank(trial, choices.items[high].node) == rank)
+    rank = pr_cycle_rank(cycle, choices.items[high - 1].node);
+    while (high < choices.count && pr_cycle_rank(cycle, choices.items[high].node) == rank)
         high++;
     return high;
 }
 
-static void raise_to(struct pr_trial *trial, uint32_t set, const struct pr_rule *spread,
+static void raise_to(struct pr_cycle *cycle, uint32_t set, const struct pr_rule *spread,
                      struct pr_choices choices, int64_t height)
 {
-    for (size_t i = 0; i < choices.count && pr_trial_missing(trial, set) > 0; i++) {
+    for (size_t i = 0; i < choices.count && pr_cycle_missing(cycle, set) > 0; i++) {
         struct pr_choice *choice = &choices.items[i];
         int64_t count = pr_less(height, spread->counts[spread->topology->domain_of[choice->node]]);
 
-        count = PR_MIN(count, PR_MIN(choice->room, pr_trial_missing(trial, set)));
-        pr_trial_put_vouched(trial, set, choice->node, count);
+        count = PR_MIN(count, PR_MIN(choice->room, pr_cycle_missing(cycle, set)));
+        pr_cycle_put_vouched(cycle, set, choice->node, count);
         choice->room -= count;
     }
 }
 
 /* Fills the nodes that are in use before it opens others. */
-static void top_up(struct pr_trial *trial, uint32_t set, const struct pr_rule *spread,
+static void top_up(struct pr_cycle *cycle, uint32_t set, const struct pr_rule *spread,
                    struct pr_choices choices, int64_t height)
 {
     for (size_t start = 0, end = 0; start < choices.count; start = end) {
-        int32_t rank = pr_trial_rank(trial, choices.items[start].node);
+        int32_t rank = pr_cycle_rank(cycle, choices.items[start].node);
 
-        for (; end < choices.count && pr_trial_rank(trial, choices.items[end].node) == rank; end++)
-            if (trial->first_lot[choices.items[end].node])
-                raise_to(trial, set, spread, (struct pr_choices){ choices.items + end, 1 }, height);
-        raise_to(trial, set, spread, (struct pr_choices){ choices.items + start, end - start },
+        for (; end < choices.count && pr_cycle_rank(cycle, choices.items[end].node) == rank; end++)
+            if (cycle->first_assumed[choices.items[end].node])
+                raise_to(cycle, set, spread, (struct pr_choices){ choices.items + end, 1 }, height);
+        raise_to(cycle, set, spread, (struct pr_choices){ choices.items + start, end - start },
                  height);
     }
 }
 
-void pr_fill_to_level(struct pr_trial *trial, uint32_t set, const struct pr_rule *spread,
+void pr_fill_to_level(struct pr_cycle *cycle, uint32_t set, const struct pr_rule *spread,
                       struct pr_scope scope, enum pr_style style)
 {
     struct pr_choices choices =
-        pr_packing_order_for_spread(trial, set, scope, style, spread->topology);
-    struct basin basin = { .spread = spread, .wanted = pr_trial_missing(trial, set) };
+        pr_packing_order_for_spread(cycle, set, scope, style, spread->topology);
+    struct basin basin = { .spread = spread, .wanted = pr_cycle_missing(cycle, set) };
     int64_t level;
 
     if (choices.count) {
         basin.rooms = pr_alloc_array(spread->topology->domain_count, sizeof *basin.rooms);
-        choices.count = count_needed(&basin, trial, choices);
+        choices.count = count_needed(&basin, cycle, choices);
         pour(&basin, choices.items, choices.count);
         level = find_level(&basin);
-        raise_to(trial, set, spread, choices, level);
-        top_up(trial, set, spread, choices, level + spread->max_skew);
-        trial->work += spread->topology->domain_count;
+        raise_to(cycle, set, spread, choices, level);
+        top_up(cycle, set, spread, choices, level + spread->max_skew);
+        cycle->work += spread->topology->domain_count;
     }
     free(basin.rooms);
     free(choices.items);

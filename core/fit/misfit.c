@@ -48,20 +48,20 @@ static char *wrong_label(const struct pr_node *node, const char *key, const char
                      pr_labels_get(node->labels, key) ? "the wrong" : "no", key, needed_by, name);
 }
 
-static char *unselected(const struct pr_shape *shape, const struct pr_node *node)
+static char *unselected(const struct pr_pod_info *pod_info, const struct pr_node *node)
 {
-    const char *key = unmet_key(&shape->node_selector, node);
+    const char *key = unmet_key(&pod_info->node_selector, node);
 
     return key ? wrong_label(node, key, "the node selector", "")
-               : wrong_label(node, unmet_term_key(shape->node_affinity, node), "the node affinity",
-                             "");
+               : wrong_label(node, unmet_term_key(pod_info->node_affinity, node),
+                             "the node affinity", "");
 }
 
-static char *out_of_reach(const struct pr_cluster *cluster, const struct pr_shape *shape,
+static char *out_of_reach(const struct pr_cluster *cluster, const struct pr_pod_info *pod_info,
                           const struct pr_node *node, const char *claim_name)
 {
-    const struct pr_claim *claim = pr_cluster_object(cluster, PR_KIND_VOLUME_CLAIM,
-                                                     shape->footprint->namespace_name, claim_name);
+    const struct pr_claim *claim = pr_cluster_object(
+        cluster, PR_KIND_VOLUME_CLAIM, pod_info->footprint->namespace_name, claim_name);
     const struct pr_volume *volume =
         claim ? pr_cluster_object(cluster, PR_KIND_VOLUME, "", claim->volume_name) : NULL;
 
@@ -69,47 +69,47 @@ static char *out_of_reach(const struct pr_cluster *cluster, const struct pr_shap
                        "the volume of claim ", claim_name);
 }
 
-static char *describe(const struct pr_cluster *cluster, const struct pr_shape *shape,
-                      const struct pr_node *node, struct pr_block block)
+static char *describe(const struct pr_cluster *cluster, const struct pr_pod_info *pod_info,
+                      const struct pr_node *node, struct pr_status status)
 {
-    switch (block.obstacle) {
-    case PR_OBSTACLE_NODE_NAME:
+    switch (status.reason) {
+    case PR_CAUSE_NODE_NAME:
         return pr_strdup("does not match the nodeName");
-    case PR_OBSTACLE_SELECTOR:
-        return unselected(shape, node);
-    case PR_OBSTACLE_TAINT:
-        return pr_format("has the untolerated taint %s", block.subject);
-    case PR_OBSTACLE_NO_LABEL:
-        return pr_format("has no label %s", block.subject);
-    case PR_OBSTACLE_PORT:
+    case PR_CAUSE_SELECTOR:
+        return unselected(pod_info, node);
+    case PR_CAUSE_TAINT:
+        return pr_format("has the untolerated taint %s", status.subject);
+    case PR_CAUSE_NO_LABEL:
+        return pr_format("has no label %s", status.subject);
+    case PR_CAUSE_PORT:
         return pr_strdup("has a host port in use");
-    case PR_OBSTACLE_CLAIM:
-        return pr_format("cannot mount claim %s, which is missing or not bound", block.subject);
-    case PR_OBSTACLE_VOLUME_ELSEWHERE:
-        return out_of_reach(cluster, shape, node, block.subject);
-    case PR_OBSTACLE_NO_VOLUME:
-        return pr_format("has no storage for claim %s", block.subject);
-    case PR_OBSTACLE_ATTACH_LIMIT:
-        return pr_format("can attach too few volumes of %s", block.subject);
+    case PR_CAUSE_CLAIM:
+        return pr_format("cannot mount claim %s, which is missing or not bound", status.subject);
+    case PR_CAUSE_VOLUME_ELSEWHERE:
+        return out_of_reach(cluster, pod_info, node, status.subject);
+    case PR_CAUSE_NO_VOLUME:
+        return pr_format("has no storage for claim %s", status.subject);
+    case PR_CAUSE_ATTACH_LIMIT:
+        return pr_format("can attach too few volumes of %s", status.subject);
     default:
         return NULL;
     }
 }
 
-static struct pr_misfit misfit_of(struct pr_trial *trial, uint32_t set, pr_node_id id)
+static struct pr_misfit misfit_of(struct pr_cycle *cycle, uint32_t set, pr_node_id id)
 {
-    const struct pr_shape *shape = trial->sets[set].shape;
-    const struct pr_node *node = &trial->cluster->nodes[id];
-    const char *key = trial->job->topology_key;
-    struct pr_block block = pr_room_block(trial, set, id);
-    char *cause = short_resource(trial->cluster, shape->footprint, id);
+    const struct pr_pod_info *pod_info = cycle->sets[set].pod_info;
+    const struct pr_node *node = &cycle->cluster->nodes[id];
+    const char *key = cycle->job->topology_key;
+    struct pr_status status = pr_room_status(cycle, set, id);
+    char *cause = short_resource(cycle->cluster, pod_info->footprint, id);
 
-    if (!cause && key && !pr_node_label(trial->cluster, id, key))
+    if (!cause && key && !pr_node_label(cycle->cluster, id, key))
         cause = pr_format("has no label %s", key);
     if (cause)
         return (struct pr_misfit){ cause, true };
-    cause = describe(trial->cluster, shape, node, block);
-    return (struct pr_misfit){ cause, cause && block.obstacle != PR_OBSTACLE_CLAIM };
+    cause = describe(cycle->cluster, pod_info, node, status);
+    return (struct pr_misfit){ cause, cause && status.reason != PR_CAUSE_CLAIM };
 }
 
 struct pr_misfit *pr_fit_misfits(const struct pr_cluster *cluster, const struct pr_job *job,
@@ -118,18 +118,18 @@ struct pr_misfit *pr_fit_misfits(const struct pr_cluster *cluster, const struct 
     struct pr_misfit *misfits = pr_alloc_array(count * job->set_count, sizeof *misfits);
     struct pr_bitmap candidates = { 0 };
     struct pr_job on_these = *job;
-    struct pr_trial trial;
+    struct pr_cycle cycle;
 
     for (size_t i = 0; i < count; i++)
         pr_bitmap_set(&candidates, nodes[i]);
     on_these.candidates = &candidates;
     on_these.ranks = NULL;
-    pr_trial_start(&trial, cluster, &on_these, true);
+    pr_cycle_start(&cycle, cluster, &on_these, true);
     for (size_t i = 0; i < count; i++)
-        for (uint32_t set = 0; set < trial.set_count; set++)
-            if (trial.sets[set].shape)
-                misfits[i * job->set_count + set] = misfit_of(&trial, set, nodes[i]);
-    pr_trial_free(&trial);
+        for (uint32_t set = 0; set < cycle.set_count; set++)
+            if (cycle.sets[set].pod_info)
+                misfits[i * job->set_count + set] = misfit_of(&cycle, set, nodes[i]);
+    pr_cycle_free(&cycle);
     pr_bitmap_free(&candidates);
     return misfits;
 }

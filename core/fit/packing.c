@@ -3,41 +3,41 @@
 #include <stdlib.h>
 
 #include "base/sort.h"
-#include "fit/waste.h"
+#include "fit/score.h"
 #include "model/quantity.h"
 
 /* A cost is, from the top: the rank, whether the node must be bought, the style, the waste. */
 enum {
-    STYLE_BITS = 31 - PR_WASTE_BITS,
-    MOST_STYLE = (1 << STYLE_BITS) - 1,
+    STYLE_BITS = 31 - PR_SCORE_BITS,
+    MAX_STYLE = (1 << STYLE_BITS) - 1,
     SHORTLIST_SLACK = 32,
 };
 
 struct chooser {
-    struct pr_trial *trial;
+    struct pr_cycle *cycle;
     uint32_t set;
     enum pr_style style;
     enum pr_waiver waiver;
     bool any_planned;
-    const struct pr_scales *scales;
+    const struct pr_weights *weights;
 };
 
-static struct chooser start_choosing(struct pr_trial *trial, uint32_t set, enum pr_style style,
+static struct chooser start_choosing(struct pr_cycle *cycle, uint32_t set, enum pr_style style,
                                      enum pr_waiver waiver)
 {
-    return (struct chooser){ trial,
+    return (struct chooser){ cycle,
                              set,
                              style,
                              waiver,
-                             !pr_bitmap_is_empty(&trial->cluster->planned),
-                             pr_scales_of(trial, set) };
+                             !pr_bitmap_is_empty(&cycle->cluster->planned),
+                             pr_weights_of(cycle, set) };
 }
 
-static bool is_unopened(const struct pr_trial *trial, pr_node_id id)
+static bool is_unopened(const struct pr_cycle *cycle, pr_node_id id)
 {
-    const struct pr_node *node = &trial->cluster->nodes[id];
+    const struct pr_node *node = &cycle->cluster->nodes[id];
 
-    if (!pr_bitmap_has(&trial->cluster->planned, id) || trial->first_lot[id])
+    if (!pr_bitmap_has(&cycle->cluster->planned, id) || cycle->first_assumed[id])
         return false;
     for (size_t i = 0; i < node->occupant_count; i++)
         if (node->occupants[i].role == PR_ROLE_BOOKED)
@@ -45,34 +45,34 @@ static bool is_unopened(const struct pr_trial *trial, pr_node_id id)
     return true;
 }
 
-static uint64_t style_cost(const struct chooser *chooser, pr_node_id node, uint32_t waste)
+static uint64_t style_cost(const struct chooser *chooser, pr_node_id node, uint32_t score)
 {
-    struct pr_trial *trial = chooser->trial;
+    struct pr_cycle *cycle = chooser->cycle;
     uint64_t rivals = 0;
 
     if (chooser->style == PR_STYLE_ROOMY)
-        return INT32_MAX - pr_room(trial, chooser->set, node, INT32_MAX, PR_WAIVE_OPENING);
-    for (uint32_t set = 0; set < trial->set_count; set++)
-        if (set != chooser->set && pr_trial_missing(trial, set) > 0)
-            rivals += pr_room(trial, set, node, 1, PR_WAIVE_OPENING);
-    return PR_MIN(rivals, MOST_STYLE) << PR_WASTE_BITS | waste;
+        return INT32_MAX - pr_room(cycle, chooser->set, node, INT32_MAX, PR_WAIVE_OPENING);
+    for (uint32_t set = 0; set < cycle->set_count; set++)
+        if (set != chooser->set && pr_cycle_missing(cycle, set) > 0)
+            rivals += pr_room(cycle, set, node, 1, PR_WAIVE_OPENING);
+    return PR_MIN(rivals, MAX_STYLE) << PR_SCORE_BITS | score;
 }
 
-static inline uint64_t rank_cost(const struct pr_trial *trial, pr_node_id node)
+static inline uint64_t rank_cost(const struct pr_cycle *cycle, pr_node_id node)
 {
-    return (uint64_t)((int64_t)pr_trial_rank(trial, node) - INT32_MIN) << 32;
+    return (uint64_t)((int64_t)pr_cycle_rank(cycle, node) - INT32_MIN) << 32;
 }
 
 /* False if the node lacks the resources for one pod. */
 static inline bool find_cost(const struct chooser *chooser, pr_node_id node, uint64_t *cost)
 {
-    uint32_t waste = pr_waste(chooser->scales, node);
+    uint32_t score = pr_score(chooser->weights, node);
 
-    if (waste == PR_NO_FIT)
+    if (score == PR_NO_FIT)
         return false;
-    *cost = chooser->style == PR_STYLE_TIGHT ? waste : style_cost(chooser, node, waste);
-    *cost |= rank_cost(chooser->trial, node);
-    if (chooser->any_planned && is_unopened(chooser->trial, node))
+    *cost = chooser->style == PR_STYLE_TIGHT ? score : style_cost(chooser, node, score);
+    *cost |= rank_cost(chooser->cycle, node);
+    if (chooser->any_planned && is_unopened(chooser->cycle, node))
         *cost |= UINT64_C(1) << 31;
     return true;
 }
@@ -100,8 +100,8 @@ static void sort_choices(struct pr_choices *choices)
 
 static bool find_room(const struct chooser *chooser, struct pr_choice *choice)
 {
-    choice->room = pr_room(chooser->trial, chooser->set, choice->node,
-                           pr_trial_missing(chooser->trial, chooser->set), chooser->waiver);
+    choice->room = pr_room(chooser->cycle, chooser->set, choice->node,
+                           pr_cycle_missing(chooser->cycle, chooser->set), chooser->waiver);
     return choice->room > 0;
 }
 
@@ -125,7 +125,7 @@ static void raise_standard(struct standard *standard, const struct pr_choice *ch
 static struct pr_choices choose(const struct chooser *chooser, struct pr_scope scope,
                                 const struct pr_topology *domains)
 {
-    struct pr_trial *trial = chooser->trial;
+    struct pr_cycle *cycle = chooser->cycle;
     size_t domain_count = domains ? domains->domain_count : 0;
     struct standard *standards = pr_alloc_array(domain_count, sizeof *standards);
     struct pr_choices choices = { pr_resize_array(NULL, scope.count + 1, sizeof *choices.items),
@@ -136,34 +136,34 @@ static struct pr_choices choose(const struct chooser *chooser, struct pr_scope s
     for (uint32_t i = 0; i < scope.count; i++) {
         struct pr_choice choice = { .position = i, .node = scope.nodes[i] };
         uint32_t domain = domains ? domains->domain_of[choice.node] : PR_NO_DOMAIN;
-        bool competes = domain != PR_NO_DOMAIN && !trial->first_lot[choice.node];
+        bool competes = domain != PR_NO_DOMAIN && !cycle->first_assumed[choice.node];
 
         if (!find_cost(chooser, choice.node, &choice.cost) ||
             (competes && choice.cost >= standards[domain].bar) || !find_room(chooser, &choice))
             continue;
         choices.items[choices.count++] = choice;
         if (competes)
-            raise_standard(&standards[domain], &choice, pr_trial_missing(trial, chooser->set));
+            raise_standard(&standards[domain], &choice, pr_cycle_missing(cycle, chooser->set));
     }
     free(standards);
     sort_choices(&choices);
-    trial->work += scope.count + 2 * choices.count;
+    cycle->work += scope.count + 2 * choices.count;
     return choices;
 }
 
-struct pr_choices pr_packing_order(struct pr_trial *trial, uint32_t set, struct pr_scope scope,
+struct pr_choices pr_packing_order(struct pr_cycle *cycle, uint32_t set, struct pr_scope scope,
                                    enum pr_style style, enum pr_waiver waiver)
 {
-    struct chooser chooser = start_choosing(trial, set, style, waiver);
+    struct chooser chooser = start_choosing(cycle, set, style, waiver);
 
     return choose(&chooser, scope, NULL);
 }
 
-struct pr_choices pr_packing_order_for_spread(struct pr_trial *trial, uint32_t set,
+struct pr_choices pr_packing_order_for_spread(struct pr_cycle *cycle, uint32_t set,
                                               struct pr_scope scope, enum pr_style style,
                                               const struct pr_topology *domains)
 {
-    struct chooser chooser = start_choosing(trial, set, style, PR_WAIVE_OWN_SPREAD);
+    struct chooser chooser = start_choosing(cycle, set, style, PR_WAIVE_OWN_SPREAD);
 
     return choose(&chooser, scope, domains->single_nodes ? NULL : domains);
 }
@@ -213,17 +213,17 @@ static void keep_best(struct pr_choices *choices, int64_t wanted)
 static uint32_t next_contender(const struct chooser *chooser, struct pr_scope scope, uint32_t start,
                                uint64_t bar)
 {
-    const struct pr_trial *trial = chooser->trial;
-    const struct pr_kin *kin = &trial->sets[chooser->set].kin;
-    const uint32_t *wastes = chooser->scales->wastes;
+    const struct pr_cycle *cycle = chooser->cycle;
+    const struct pr_node_classes *node_classes = &cycle->sets[chooser->set].node_classes;
+    const uint32_t *scores = chooser->weights->scores;
 
     if (chooser->style != PR_STYLE_TIGHT)
         return start;
     for (; start < scope.count; start++) {
         pr_node_id node = scope.nodes[start];
-        int is_cheap = (rank_cost(trial, node) | wastes[node]) < bar;
-        int has_room = wastes[node] != PR_NO_FIT, is_used = trial->first_lot[node] != 0;
-        int may_admit = pr_kin_recall(kin, node) <= PR_KIN_ADMITS;
+        int is_cheap = (rank_cost(cycle, node) | scores[node]) < bar;
+        int has_room = scores[node] != PR_NO_FIT, is_used = cycle->first_assumed[node] != 0;
+        int may_admit = pr_node_classes_recall(node_classes, node) <= PR_NODE_CLASSES_ADMITS;
 
         if (((is_cheap & has_room) | is_used) & may_admit)
             break;
@@ -231,11 +231,11 @@ static uint32_t next_contender(const struct chooser *chooser, struct pr_scope sc
     return start;
 }
 
-void pr_packing_fill(struct pr_trial *trial, uint32_t set, struct pr_scope scope,
+void pr_packing_fill(struct pr_cycle *cycle, uint32_t set, struct pr_scope scope,
                      enum pr_style style)
 {
-    struct chooser chooser = start_choosing(trial, set, style, PR_WAIVE_NOTHING);
-    int64_t wanted = pr_trial_missing(trial, set), room = 0;
+    struct chooser chooser = start_choosing(cycle, set, style, PR_WAIVE_NOTHING);
+    int64_t wanted = pr_cycle_missing(cycle, set), room = 0;
     struct pr_choices best = { pr_resize_array(NULL, scope.count + 1, sizeof *best.items), 0 };
     size_t trim_at = 1;
     uint64_t bar = UINT64_MAX;
@@ -258,8 +258,8 @@ void pr_packing_fill(struct pr_trial *trial, uint32_t set, struct pr_scope scope
     if (room >= wanted && best.count)
         keep_best(&best, wanted);
     for (size_t i = 0; i < best.count; i++)
-        pr_trial_put(trial, set, best.items[i].node,
-                     PR_MIN(best.items[i].room, pr_trial_missing(trial, set)));
-    trial->work += scope.count;
+        pr_cycle_put(cycle, set, best.items[i].node,
+                     PR_MIN(best.items[i].room, pr_cycle_missing(cycle, set)));
+    cycle->work += scope.count;
     free(best.items);
 }

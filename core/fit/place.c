@@ -2,64 +2,64 @@
 
 #include "base/intern.h"
 #include "fit/background.h"
-#include "fit/districts.h"
+#include "fit/domains.h"
 #include "fit/fit.h"
 #include "fit/search.h"
 
 void pr_placement_free(struct pr_placement *placement)
 {
-    free(placement->spots);
+    free(placement->assignments);
     *placement = (struct pr_placement){ 0 };
 }
 
-static bool search_districts(struct pr_search *search, struct pr_scope scope, const char *key)
+static bool search_domains(struct pr_search *search, struct pr_scope scope, const char *key)
 {
-    struct pr_trial *trial = search->trial;
-    const struct pr_topology *topology = pr_trial_topology(trial, key);
-    struct pr_districts districts =
-        pr_districts_make(trial, pr_trial_unfinished(trial), scope, &topology, 1, PR_STYLE_TIGHT);
-    bool done = !pr_trial_unfinished(trial);
+    struct pr_cycle *cycle = search->cycle;
+    const struct pr_topology *topology = pr_cycle_topology(cycle, key);
+    struct pr_domains domains =
+        pr_domains_make(cycle, pr_cycle_unfinished(cycle), scope, &topology, 1, PR_STYLE_TIGHT);
+    bool done = !pr_cycle_unfinished(cycle);
 
-    for (size_t i = 0;
-         !done && i < districts.count && districts.items[i].reach > search->best_count; i++)
-        done = pr_search_scope(search, districts.items[i].scope);
-    pr_districts_free(&districts);
+    for (size_t i = 0; !done && i < domains.count && domains.items[i].reach > search->best_count;
+         i++)
+        done = pr_search_scope(search, domains.items[i].scope);
+    pr_domains_free(&domains);
     return done;
 }
 
-static bool place(struct pr_trial *trial, struct pr_scope scope, struct pr_placement *placement)
+static bool place(struct pr_cycle *cycle, struct pr_scope scope, struct pr_placement *placement)
 {
-    const struct pr_job *job = trial->job;
+    const struct pr_job *job = cycle->job;
     const char *key = job->topology_key ? pr_interned(job->topology_key) : NULL;
-    struct pr_search search = { .trial = trial, .best = placement };
+    struct pr_search search = { .cycle = cycle, .best = placement };
     bool done;
 
     if (key && !job->topology_value)
-        done = search_districts(&search, scope, key);
+        done = search_domains(&search, scope, key);
     else
         done = pr_search_scope(&search, scope);
-    if (key && placement->spot_count)
+    if (key && placement->assignment_count)
         placement->topology_value =
-            pr_labels_get(trial->cluster->nodes[placement->spots[0].node].labels, key);
+            pr_labels_get(cycle->cluster->nodes[placement->assignments[0].node].labels, key);
     /* A trial cuts off what no job should have. */
     for (size_t set = 0; done && set < job->set_count; set++)
-        done = set < PR_MOST_POD_SETS && placement->placed[set] >= job->sets[set].count;
+        done = set < PR_MAX_POD_SETS && placement->placed[set] >= job->sets[set].count;
     return done;
 }
 
 static bool place_job(const struct pr_cluster *cluster, const struct pr_job *job,
                       struct pr_placement *placement)
 {
-    struct pr_trial trial;
+    struct pr_cycle cycle;
     struct pr_scope scope;
     bool done;
 
     pr_placement_free(placement);
-    pr_trial_start(&trial, cluster, job, false);
-    scope = pr_trial_scope(&trial);
-    done = place(&trial, scope, placement);
+    pr_cycle_start(&cycle, cluster, job, false);
+    scope = pr_cycle_scope(&cycle);
+    done = place(&cycle, scope, placement);
     free(scope.nodes);
-    pr_trial_free(&trial);
+    pr_cycle_free(&cycle);
     return done;
 }
 
@@ -126,19 +126,19 @@ static void run_emptying(void *data, const struct pr_job *job)
 {
     struct emptying *emptying = data;
     struct pr_placement placement = { 0 };
-    struct pr_trial trial;
+    struct pr_cycle cycle;
     struct pr_scope scope;
 
-    pr_trial_start(&trial, emptying->cluster, job, true);
-    scope = pr_trial_scope(&trial);
-    emptying->whole = place(&trial, scope, &placement);
+    pr_cycle_start(&cycle, emptying->cluster, job, true);
+    scope = pr_cycle_scope(&cycle);
+    emptying->whole = place(&cycle, scope, &placement);
     for (size_t i = 0; i < scope.count; i++)
-        for (uint32_t set = 0; set < trial.set_count; set++)
-            if (trial.sets[set].wanted && pr_room(&trial, set, scope.nodes[i], 1, PR_WAIVE_OPENING))
+        for (uint32_t set = 0; set < cycle.set_count; set++)
+            if (cycle.sets[set].wanted && pr_room(&cycle, set, scope.nodes[i], 1, PR_WAIVE_OPENING))
                 pr_bitmap_set(&emptying->usable, scope.nodes[i]);
     pr_placement_free(&placement);
     free(scope.nodes);
-    pr_trial_free(&trial);
+    pr_cycle_free(&cycle);
 }
 
 static void save_emptying(void *data, struct pr_buffer *output)

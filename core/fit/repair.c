@@ -4,7 +4,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "fit/districts.h"
+#include "fit/domains.h"
 #include "fit/search.h"
 
 enum {
@@ -12,11 +12,11 @@ enum {
 };
 
 struct repair {
-    struct pr_trial *trial;
+    struct pr_cycle *cycle;
     struct pr_scope scope;
     struct pr_placement kept;
-    double weights[PR_MOST_POD_SETS]; /* a set's grows while it is short, to leave a dead end */
-    uint64_t dice;                    /* always starts the same */
+    double weights[PR_MAX_POD_SETS]; /* a set's grows while it is short, to leave a dead end */
+    uint64_t dice;                   /* always starts the same */
 };
 
 static size_t roll(struct repair *repair, size_t sides)
@@ -25,115 +25,116 @@ static size_t roll(struct repair *repair, size_t sides)
     return (size_t)((repair->dice >> 32) * sides >> 32);
 }
 
-static int64_t put_up_to(struct pr_trial *trial, uint32_t set, pr_node_id node, int64_t count)
+static int64_t put_up_to(struct pr_cycle *cycle, uint32_t set, pr_node_id node, int64_t count)
 {
     count =
-        pr_room(trial, set, node, PR_MIN(count, pr_trial_missing(trial, set)), PR_WAIVE_NOTHING);
-    pr_trial_put(trial, set, node, count);
+        pr_room(cycle, set, node, PR_MIN(count, pr_cycle_missing(cycle, set)), PR_WAIVE_NOTHING);
+    pr_cycle_put(cycle, set, node, count);
     return count;
 }
 
 static uint32_t pick_short_set(struct repair *repair)
 {
-    uint32_t set = (uint32_t)roll(repair, repair->trial->set_count);
+    uint32_t set = (uint32_t)roll(repair, repair->cycle->set_count);
 
-    while (repair->kept.placed[set] == repair->trial->sets[set].wanted)
-        set = (set + 1) % repair->trial->set_count;
+    while (repair->kept.placed[set] == repair->cycle->sets[set].wanted)
+        set = (set + 1) % repair->cycle->set_count;
     return set;
 }
 
 static void rebuild(struct repair *repair, uint64_t limit)
 {
-    size_t count = repair->kept.spot_count + 1;
-    struct pr_spot *spots = pr_alloc_array(count, sizeof *spots);
+    size_t count = repair->kept.assignment_count + 1;
+    struct pr_assignment *assignments = pr_alloc_array(count, sizeof *assignments);
     pr_node_id cleared = repair->scope.nodes[roll(repair, repair->scope.count)];
     size_t mark;
 
-    spots[0].set = pick_short_set(repair);
-    spots[0].node = repair->scope.nodes[roll(repair, repair->scope.count)];
-    spots[0].count = 1;
+    assignments[0].set = pick_short_set(repair);
+    assignments[0].node = repair->scope.nodes[roll(repair, repair->scope.count)];
+    assignments[0].count = 1;
     if (count > 1)
-        memcpy(spots + 1, repair->kept.spots, (count - 1) * sizeof *spots);
+        memcpy(assignments + 1, repair->kept.assignments, (count - 1) * sizeof *assignments);
     do {
         size_t waiting = 0;
 
-        mark = repair->trial->step_count;
+        mark = repair->cycle->step_count;
         for (size_t i = 0; i < count; i++) {
-            struct pr_spot spot = spots[i];
+            struct pr_assignment assignment = assignments[i];
 
-            if (spot.node == cleared)
+            if (assignment.node == cleared)
                 continue;
-            spot.count -= put_up_to(repair->trial, spot.set, spot.node, spot.count);
-            if (spot.count)
-                spots[waiting++] = spot;
+            assignment.count -=
+                put_up_to(repair->cycle, assignment.set, assignment.node, assignment.count);
+            if (assignment.count)
+                assignments[waiting++] = assignment;
         }
         count = waiting;
-    } while (repair->trial->step_count > mark && repair->trial->work < limit);
-    free(spots);
+    } while (repair->cycle->step_count > mark && repair->cycle->work < limit);
+    free(assignments);
 }
 
 /* The scope is in the order of its ranks, which must be kept; without ranks any start will do. */
 static void refill(struct repair *repair, uint64_t limit)
 {
-    struct pr_trial *trial = repair->trial;
-    size_t first_set = roll(repair, trial->set_count);
-    size_t first_node = trial->job->ranks ? 0 : roll(repair, repair->scope.count);
+    struct pr_cycle *cycle = repair->cycle;
+    size_t first_set = roll(repair, cycle->set_count);
+    size_t first_node = cycle->job->ranks ? 0 : roll(repair, repair->scope.count);
     size_t mark;
 
     do {
-        mark = trial->step_count;
-        for (size_t i = 0; i < trial->set_count; i++) {
-            uint32_t set = (uint32_t)((first_set + i) % trial->set_count);
+        mark = cycle->step_count;
+        for (size_t i = 0; i < cycle->set_count; i++) {
+            uint32_t set = (uint32_t)((first_set + i) % cycle->set_count);
 
-            for (size_t j = 0; j < repair->scope.count && pr_trial_missing(trial, set) > 0; j++)
-                put_up_to(trial, set, repair->scope.nodes[(first_node + j) % repair->scope.count],
+            for (size_t j = 0; j < repair->scope.count && pr_cycle_missing(cycle, set) > 0; j++)
+                put_up_to(cycle, set, repair->scope.nodes[(first_node + j) % repair->scope.count],
                           INT64_MAX);
         }
-    } while (trial->step_count > mark && trial->work < limit);
+    } while (cycle->step_count > mark && cycle->work < limit);
 }
 
 static void keep_if_no_worse(struct repair *repair)
 {
-    const struct pr_trial *trial = repair->trial;
+    const struct pr_cycle *cycle = repair->cycle;
     double gain = 0;
 
-    for (uint32_t set = 0; set < trial->set_count; set++)
+    for (uint32_t set = 0; set < cycle->set_count; set++)
         gain += (FIRST_WEIGHT + repair->weights[set]) *
-                (double)(trial->sets[set].placed - repair->kept.placed[set]);
+                (double)(cycle->sets[set].placed - repair->kept.placed[set]);
     if (gain >= 0) {
-        pr_trial_save(trial, &repair->kept);
-        repair->trial->work += trial->cluster->named_count / 16;
+        pr_cycle_save(cycle, &repair->kept);
+        repair->cycle->work += cycle->cluster->named_count / 16;
     }
-    for (uint32_t set = 0; set < trial->set_count; set++)
-        repair->weights[set] += repair->kept.placed[set] < trial->sets[set].wanted;
+    for (uint32_t set = 0; set < cycle->set_count; set++)
+        repair->weights[set] += repair->kept.placed[set] < cycle->sets[set].wanted;
 }
 
 static bool is_within(const struct pr_placement *placement, struct pr_scope scope)
 {
     /* The scopes of one search do not overlap. */
-    for (size_t i = 0; placement->spot_count && i < scope.count; i++)
-        if (scope.nodes[i] == placement->spots[0].node)
+    for (size_t i = 0; placement->assignment_count && i < scope.count; i++)
+        if (scope.nodes[i] == placement->assignments[0].node)
             return true;
     return false;
 }
 
 bool pr_repair(struct pr_search *search, struct pr_scope scope, uint64_t limit)
 {
-    struct repair repair = { .trial = search->trial,
-                             .scope = pr_scope_by_rank(search->trial, scope) };
+    struct repair repair = { .cycle = search->cycle,
+                             .scope = pr_scope_by_rank(search->cycle, scope) };
     bool done = false;
 
     if (is_within(search->best, scope)) {
         repair.kept = *search->best;
-        repair.kept.spots =
-            pr_copy_array(repair.kept.spots, repair.kept.spot_count, sizeof *repair.kept.spots);
+        repair.kept.assignments = pr_copy_array(
+            repair.kept.assignments, repair.kept.assignment_count, sizeof *repair.kept.assignments);
     }
-    while (!done && repair.trial->work < limit) {
+    while (!done && repair.cycle->work < limit) {
         rebuild(&repair, limit);
         refill(&repair, limit);
         done = pr_search_note(search);
         keep_if_no_worse(&repair);
-        pr_trial_undo(repair.trial, 0);
+        pr_cycle_undo(repair.cycle, 0);
     }
     pr_placement_free(&repair.kept);
     free(repair.scope.nodes);

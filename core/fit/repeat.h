@@ -2,7 +2,7 @@
 #ifndef PR_FIT_REPEAT_H
 #define PR_FIT_REPEAT_H
 
-#include "fit/trial.h"
+#include "fit/cycle.h"
 
 /* Fewer are done as quickly step by step. */
 enum {
@@ -11,6 +11,6 @@ enum {
 
 /* Does the steps since `mark` again, as often as the rules and the sets' counts allow. Vouched
  * steps among them must be of this function's making. */
-void pr_repeat_steps(struct pr_trial *trial, size_t mark);
+void pr_repeat_steps(struct pr_cycle *cycle, size_t mark);
 
 #endif

@@ -1,6 +1,6 @@
 #include "fit/room.h"
 
-#include "fit/volumes.h"
+#include "fit/filters/volumes/volumes.h"
 #include "model/quantity.h"
 
 enum volume_verdict {
@@ -11,52 +11,58 @@ enum volume_verdict {
 
 /* The scheduler gives free room to whichever pod comes first. So where the job's pods share a
  * resource, only the evictions count that each of them could bring about. */
-static int64_t free_after_evictions(const struct pr_trial *trial, const struct pr_gauge *gauge,
-                                    uint32_t set, pr_node_id node)
+static int64_t free_after_evictions(const struct pr_cycle *cycle,
+                                    const struct pr_resource_view *resource_view, uint32_t set,
+                                    pr_node_id node)
 {
-    int32_t below = trial->sets[set].preempts_below;
+    int32_t below = cycle->sets[set].preempts_below;
 
-    for (uint32_t lot = trial->first_lot[node]; lot; lot = trial->lots[lot - 1].next) {
-        uint32_t other = trial->lots[lot - 1].spot.set;
+    for (uint32_t assumed = cycle->first_assumed[node]; assumed;
+         assumed = cycle->assumed_pods[assumed - 1].next) {
+        uint32_t other = cycle->assumed_pods[assumed - 1].assignment.set;
 
-        if (gauge->asks[other])
-            below = PR_MIN(below, trial->sets[other].preempts_below);
+        if (resource_view->asks[other])
+            below = PR_MIN(below, cycle->sets[other].preempts_below);
     }
-    return pr_node_free(trial->cluster, node, gauge->resource, below);
+    return pr_node_free(cycle->cluster, node, resource_view->resource, below);
 }
 
-int64_t pr_room_left_among_others(const struct pr_trial *trial, const struct pr_gauge *gauge,
-                                  uint32_t set, pr_node_id node)
+int64_t pr_room_left_among_others(const struct pr_cycle *cycle,
+                                  const struct pr_resource_view *resource_view, uint32_t set,
+                                  pr_node_id node)
 {
-    int64_t left = pr_trial_preempts_on(trial, node) ? free_after_evictions(trial, gauge, set, node)
-                                                     : pr_gauge_free(trial, gauge, node);
+    int64_t left = pr_cycle_preempts_on(cycle, node)
+                       ? free_after_evictions(cycle, resource_view, set, node)
+                       : pr_resource_view_free(cycle, resource_view, node);
 
-    for (uint32_t lot = trial->first_lot[node]; lot; lot = trial->lots[lot - 1].next) {
-        const struct pr_spot *spot = &trial->lots[lot - 1].spot;
+    for (uint32_t assumed = cycle->first_assumed[node]; assumed;
+         assumed = cycle->assumed_pods[assumed - 1].next) {
+        const struct pr_assignment *assignment = &cycle->assumed_pods[assumed - 1].assignment;
 
-        left = pr_less(left, pr_multiply_capped(gauge->asks[spot->set], spot->count));
+        left = pr_less(left,
+                       pr_multiply_capped(resource_view->asks[assignment->set], assignment->count));
     }
-    if (!pr_bitmap_has(&trial->cluster->nominated, node) || !left)
+    if (!pr_bitmap_has(&cycle->cluster->nominated, node) || !left)
         return left;
-    for (size_t i = 0; i < trial->cluster->nodes[node].nominee_count; i++) {
-        const struct pr_nominee *nominee = &trial->cluster->nodes[node].nominees[i];
+    for (size_t i = 0; i < cycle->cluster->nodes[node].nominee_count; i++) {
+        const struct pr_nominee *nominee = &cycle->cluster->nodes[node].nominees[i];
 
-        if (pr_trial_counts_nominee(trial, set, nominee))
-            left = pr_less(left, pr_footprint_request(nominee->footprint, gauge->resource));
+        if (pr_cycle_counts_nominee(cycle, set, nominee))
+            left = pr_less(left, pr_footprint_request(nominee->footprint, resource_view->resource));
     }
     return left;
 }
 
-static int64_t room_by_resources(const struct pr_trial *trial, uint32_t set, pr_node_id node,
+static int64_t room_by_resources(const struct pr_cycle *cycle, uint32_t set, pr_node_id node,
                                  int64_t limit)
 {
-    for (size_t i = 0; i < trial->gauge_count; i++) {
-        int64_t ask = trial->gauges[i].asks[set];
+    for (size_t i = 0; i < cycle->resource_view_count; i++) {
+        int64_t ask = cycle->resource_views[i].asks[set];
         int64_t left;
 
         if (!ask)
             continue;
-        left = pr_room_left(trial, &trial->gauges[i], set, node);
+        left = pr_room_left(cycle, &cycle->resource_views[i], set, node);
         if (left < ask)
             return 0;
         if (left < pr_multiply_capped(ask, limit) || left == INT64_MAX)
@@ -66,40 +72,41 @@ static int64_t room_by_resources(const struct pr_trial *trial, uint32_t set, pr_
 }
 
 /* By the node's name, labels and taints. */
-static inline enum pr_obstacle own_obstacle(struct pr_trial *trial, uint32_t set, pr_node_id node)
+static inline enum pr_reason own_obstacle(struct pr_cycle *cycle, uint32_t set, pr_node_id node)
 {
-    struct pr_trial_set *pods = &trial->sets[set];
-    uint8_t answer = pr_kin_recall(&pods->kin, node);
+    struct pr_cycle_set *pods = &cycle->sets[set];
+    uint8_t answer = pr_node_classes_recall(&pods->node_classes, node);
 
     if (!answer) {
-        struct pr_block block =
-            pr_node_block(pods->shape, &trial->cluster->nodes[node], PR_TAINTS_ALL);
+        struct pr_status status =
+            pr_node_status(pods->pod_info, &cycle->cluster->nodes[node], PR_TAINTS_ALL);
 
-        answer = pr_kin_remember(&pods->kin, node, (uint8_t)(PR_KIN_ADMITS + block.obstacle));
+        answer = pr_node_classes_remember(&pods->node_classes, node,
+                                          (uint8_t)(PR_NODE_CLASSES_ADMITS + status.reason));
     }
-    return (enum pr_obstacle)(answer - PR_KIN_ADMITS);
+    return (enum pr_reason)(answer - PR_NODE_CLASSES_ADMITS);
 }
 
-static bool reaches_volumes(struct pr_trial *trial, uint32_t set, pr_node_id node)
+static bool reaches_volumes(struct pr_cycle *cycle, uint32_t set, pr_node_id node)
 {
-    struct pr_trial_set *pods = &trial->sets[set];
+    struct pr_cycle_set *pods = &cycle->sets[set];
 
     if (!pods->volume_verdicts)
-        pods->volume_verdicts = pr_alloc(trial->cluster->node_limit);
+        pods->volume_verdicts = pr_alloc(cycle->cluster->node_limit);
     if (pods->volume_verdicts[node] == NOT_ASKED)
         pods->volume_verdicts[node] =
-            pr_volumes_fixed_block(trial->volumes, set, node).obstacle ? REFUSED : ADMITTED;
+            pr_volumes_fixed_status(cycle->volumes, set, node).reason ? REFUSED : ADMITTED;
     return pods->volume_verdicts[node] == ADMITTED;
 }
 
-bool pr_set_is_unseeded(const struct pr_trial *trial, uint32_t set)
+bool pr_set_is_unseeded(const struct pr_cycle *cycle, uint32_t set)
 {
     bool unseeded = false;
 
-    for (size_t i = 0; i < trial->sets[set].rule_count; i++) {
-        const struct pr_rule *rule = &trial->sets[set].rules[i];
+    for (size_t i = 0; i < cycle->sets[set].rule_count; i++) {
+        const struct pr_rule *rule = &cycle->sets[set].rules[i];
 
-        if (rule->kind != PR_OBSTACLE_AFFINITY)
+        if (rule->kind != PR_CAUSE_AFFINITY)
             continue;
         if (rule->total || !rule->feeds_itself)
             return false;
@@ -108,93 +115,94 @@ bool pr_set_is_unseeded(const struct pr_trial *trial, uint32_t set)
     return unseeded;
 }
 
-size_t pr_set_ties(const struct pr_trial *trial, uint32_t set)
+size_t pr_set_ties(const struct pr_cycle *cycle, uint32_t set)
 {
-    size_t ties = trial->volumes && pr_volumes_are_shared_out(trial->volumes, set);
+    size_t ties = cycle->volumes && pr_volumes_are_shared_out(cycle->volumes, set);
 
-    for (size_t i = 0; i < trial->sets[set].rule_count; i++) {
-        const struct pr_rule *rule = &trial->sets[set].rules[i];
+    for (size_t i = 0; i < cycle->sets[set].rule_count; i++) {
+        const struct pr_rule *rule = &cycle->sets[set].rules[i];
 
         /* Once it has begun, a set's affinity to itself admits no new domain. */
-        if (rule->feeds_itself && rule->kind != PR_OBSTACLE_AFFINITY)
-            ties += rule->kind == PR_OBSTACLE_SPREAD || !rule->topology->single_nodes;
+        if (rule->feeds_itself && rule->kind != PR_CAUSE_AFFINITY)
+            ties += rule->kind == PR_CAUSE_SPREAD || !rule->topology->single_nodes;
     }
     return ties;
 }
 
-static int64_t room_by_rule(const struct pr_trial *trial, uint32_t set, const struct pr_rule *rule,
+static int64_t room_by_rule(const struct pr_cycle *cycle, uint32_t set, const struct pr_rule *rule,
                             pr_node_id node, enum pr_waiver waiver)
 {
     bool waived = false;
 
     if (waiver == PR_WAIVE_OPENING)
         waived = pr_rule_may_open(rule);
-    else if (rule->kind == PR_OBSTACLE_SPREAD)
+    else if (rule->kind == PR_CAUSE_SPREAD)
         waived = waiver == PR_WAIVE_OWN_SPREAD && rule->feeds_itself;
-    else if (rule->kind == PR_OBSTACLE_AFFINITY)
-        waived = !rule->total && pr_set_is_unseeded(trial, set);
+    else if (rule->kind == PR_CAUSE_AFFINITY)
+        waived = !rule->total && pr_set_is_unseeded(cycle, set);
     if (waived)
         return rule->topology->domain_of[node] == PR_NO_DOMAIN ? 0 : INT64_MAX;
     return pr_rule_room(rule, node);
 }
 
-int64_t pr_room(struct pr_trial *trial, uint32_t set, pr_node_id node, int64_t limit,
+int64_t pr_room(struct pr_cycle *cycle, uint32_t set, pr_node_id node, int64_t limit,
                 enum pr_waiver waiver)
 {
-    const struct pr_trial_set *pods = &trial->sets[set];
-    struct pr_block block;
+    const struct pr_cycle_set *pods = &cycle->sets[set];
+    struct pr_status status;
 
-    trial->work++;
-    if (pr_trial_spend(trial, 1 + pods->rule_count + trial->gauge_count) ||
-        own_obstacle(trial, set, node))
+    cycle->work++;
+    if (pr_cycle_spend(cycle, 1 + pods->rule_count + cycle->resource_view_count) ||
+        own_obstacle(cycle, set, node))
         return 0;
     for (size_t i = 0; i < pods->rule_count && limit > 0; i++) {
-        int64_t room = room_by_rule(trial, set, &pods->rules[i], node, waiver);
+        int64_t room = room_by_rule(cycle, set, &pods->rules[i], node, waiver);
 
         limit = PR_MIN(limit, room);
     }
     if (limit <= 0)
         return 0;
-    limit = room_by_resources(trial, set, node, limit);
-    if (!limit || !trial->volumes)
+    limit = room_by_resources(cycle, set, node, limit);
+    if (!limit || !cycle->volumes)
         return limit;
-    if (!reaches_volumes(trial, set, node))
+    if (!reaches_volumes(cycle, set, node))
         return 0;
-    return pr_volumes_room(trial->volumes, (struct pr_spot){ set, node, limit }, &block);
+    return pr_volumes_room(cycle->volumes, (struct pr_assignment){ set, node, limit }, &status);
 }
 
-static struct pr_block rule_block(const struct pr_trial *trial, uint32_t set, pr_node_id node)
+static struct pr_status rule_status(const struct pr_cycle *cycle, uint32_t set, pr_node_id node)
 {
-    for (size_t i = 0; i < trial->sets[set].rule_count; i++) {
-        const struct pr_rule *rule = &trial->sets[set].rules[i];
+    for (size_t i = 0; i < cycle->sets[set].rule_count; i++) {
+        const struct pr_rule *rule = &cycle->sets[set].rules[i];
 
-        if (room_by_rule(trial, set, rule, node, PR_WAIVE_NOTHING))
+        if (room_by_rule(cycle, set, rule, node, PR_WAIVE_NOTHING))
             continue;
         if (rule->topology->domain_of[node] != PR_NO_DOMAIN)
-            return (struct pr_block){ rule->kind, rule->subject };
+            return (struct pr_status){ rule->kind, rule->subject };
         /* A node is outside every spread topology if it lacks the label of any. */
-        if (!pr_labels_get(trial->cluster->nodes[node].labels, rule->subject))
-            return (struct pr_block){ PR_OBSTACLE_NO_LABEL, rule->subject };
+        if (!pr_labels_get(cycle->cluster->nodes[node].labels, rule->subject))
+            return (struct pr_status){ PR_CAUSE_NO_LABEL, rule->subject };
     }
-    return PR_NO_BLOCK;
+    return PR_STATUS_OK;
 }
 
-struct pr_block pr_room_block(struct pr_trial *trial, uint32_t set, pr_node_id node)
+struct pr_status pr_room_status(struct pr_cycle *cycle, uint32_t set, pr_node_id node)
 {
-    struct pr_block block = { own_obstacle(trial, set, node), NULL };
+    struct pr_status status = { own_obstacle(cycle, set, node), NULL };
 
-    if (block.obstacle == PR_OBSTACLE_TAINT)
-        return pr_node_block(trial->sets[set].shape, &trial->cluster->nodes[node], PR_TAINTS_ALL);
-    if (!block.obstacle && trial->volumes)
-        block = pr_volumes_fixed_block(trial->volumes, set, node);
-    if (block.obstacle)
-        return block;
-    for (const struct pr_gauge *gauge = trial->gauges; gauge < trial->gauges + trial->gauge_count;
-         gauge++)
-        if (pr_room_left(trial, gauge, set, node) < gauge->asks[set])
-            return (struct pr_block){ PR_OBSTACLE_RESOURCES, NULL };
-    block = rule_block(trial, set, node);
-    if (!block.obstacle && trial->volumes)
-        pr_volumes_room(trial->volumes, (struct pr_spot){ set, node, 1 }, &block);
-    return block;
+    if (status.reason == PR_CAUSE_TAINT)
+        return pr_node_status(cycle->sets[set].pod_info, &cycle->cluster->nodes[node],
+                              PR_TAINTS_ALL);
+    if (!status.reason && cycle->volumes)
+        status = pr_volumes_fixed_status(cycle->volumes, set, node);
+    if (status.reason)
+        return status;
+    for (const struct pr_resource_view *resource_view = cycle->resource_views;
+         resource_view < cycle->resource_views + cycle->resource_view_count; resource_view++)
+        if (pr_room_left(cycle, resource_view, set, node) < resource_view->asks[set])
+            return (struct pr_status){ PR_CAUSE_RESOURCES, NULL };
+    status = rule_status(cycle, set, node);
+    if (!status.reason && cycle->volumes)
+        pr_volumes_room(cycle->volumes, (struct pr_assignment){ set, node, 1 }, &status);
+    return status;
 }

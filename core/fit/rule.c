@@ -6,7 +6,7 @@
 #include "model/quantity.h"
 
 /* Far above any real count, and far enough below the largest to add a job's pods to. */
-#define MOST_COUNTED (INT64_MAX / 4)
+#define MAX_COUNTED (INT64_MAX / 4)
 
 static void settle(int64_t *lows, size_t entry)
 {
@@ -17,14 +17,14 @@ static int64_t add_counted(int64_t a, int64_t b)
 {
     int64_t sum = pr_add_capped(a, b);
 
-    return PR_MIN(sum, MOST_COUNTED);
+    return PR_MIN(sum, MAX_COUNTED);
 }
 
 void pr_rule_start(struct pr_rule *rule, const int64_t *counts, size_t node_limit)
 {
     size_t domains = rule->topology->domain_count;
 
-    if (rule->kind == PR_OBSTACLE_SPREAD) {
+    if (rule->kind == PR_CAUSE_SPREAD) {
         rule->lows = pr_alloc_array(2 * domains + 2, sizeof *rule->lows);
         rule->counts = rule->lows + domains;
     } else {
@@ -88,15 +88,15 @@ int64_t pr_spread_ceiling(const struct pr_rule *rule, uint32_t domain)
 int64_t pr_rule_room(const struct pr_rule *rule, pr_node_id node)
 {
     uint32_t domain = rule->topology->domain_of[node];
-    bool needs_domain = rule->kind == PR_OBSTACLE_AFFINITY || rule->kind == PR_OBSTACLE_SPREAD;
+    bool needs_domain = rule->kind == PR_CAUSE_AFFINITY || rule->kind == PR_CAUSE_SPREAD;
     int64_t count;
 
     if (domain == PR_NO_DOMAIN)
         return needs_domain ? 0 : INT64_MAX;
-    if (rule->kind == PR_OBSTACLE_AFFINITY)
+    if (rule->kind == PR_CAUSE_AFFINITY)
         return rule->counts[domain] ? INT64_MAX : 0;
     count = rule->counts[domain] + (rule->nominated ? rule->nominated[node] : 0);
-    if (rule->kind == PR_OBSTACLE_SPREAD) {
+    if (rule->kind == PR_CAUSE_SPREAD) {
         int64_t slack = pr_spread_ceiling(rule, domain) - count;
 
         if (slack < rule->self_weight)

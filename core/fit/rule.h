@@ -3,7 +3,7 @@
 #ifndef PR_FIT_RULE_H
 #define PR_FIT_RULE_H
 
-#include "fit/obstacle.h"
+#include "fit/status.h"
 #include "fit/topology.h"
 
 /* One bit for each of a job's pod sets. */
@@ -11,13 +11,13 @@ typedef uint32_t pr_set_mask;
 #define PR_SET_BIT(set) ((pr_set_mask)1 << (set))
 
 struct pr_rule {
-    enum pr_obstacle kind;
+    enum pr_reason kind;
     const char *subject;
     const struct pr_topology *topology;
     int64_t *counts; /* by domain */
     int64_t total;
-    int64_t *nominated;  /* by node, or NULL: nominees count on their own node only */
-    pr_set_mask feeders; /* the sets whose pods it counts */
+    int64_t *nominated;        /* by node, or NULL: nominees count on their own node only */
+    pr_set_mask matching_sets; /* the sets whose pods it counts */
     bool feeds_itself;
     /* Of spread. `counts` is the lower half of `lows`, a tree in which each entry is the least of
      * its two children. */
@@ -41,8 +41,8 @@ int64_t pr_rule_room(const struct pr_rule *rule, pr_node_id node);
 /* Whether pods of the job can make it admit a node that it does not admit now. */
 static inline bool pr_rule_may_open(const struct pr_rule *rule)
 {
-    return rule->feeders &&
-           (rule->kind == PR_OBSTACLE_AFFINITY || rule->kind == PR_OBSTACLE_SPREAD);
+    return rule->matching_sets &&
+           (rule->kind == PR_CAUSE_AFFINITY || rule->kind == PR_CAUSE_SPREAD);
 }
 
 /* Of spread: the count that skew is measured from, and the most that a domain may reach while no

@@ -3,7 +3,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "fit/districts.h"
+#include "fit/domains.h"
 #include "fit/fill.h"
 #include "model/quantity.h"
 
@@ -19,7 +19,7 @@ enum {
 struct attempt {
     struct pr_search *search;
     struct pr_scope scope;
-    uint32_t order[PR_MOST_POD_SETS];
+    uint32_t order[PR_MAX_POD_SETS];
     size_t count;
     int64_t wanted;
     int64_t reach;    /* no more pods than this can fit */
@@ -28,47 +28,47 @@ struct attempt {
 
 bool pr_search_note(struct pr_search *search)
 {
-    int64_t placed = pr_trial_placed(search->trial);
+    int64_t placed = pr_cycle_placed(search->cycle);
 
     if (placed > search->best_count) {
         search->best_count = placed;
-        pr_trial_save(search->trial, search->best);
+        pr_cycle_save(search->cycle, search->best);
     }
-    return !pr_trial_unfinished(search->trial);
+    return !pr_cycle_unfinished(search->cycle);
 }
 
 static bool conclude(struct pr_search *search)
 {
     bool done = pr_search_note(search);
 
-    pr_trial_undo(search->trial, 0);
+    pr_cycle_undo(search->cycle, 0);
     return done;
 }
 
-static int64_t capacity_of(struct pr_trial *trial, uint32_t set, struct pr_scope scope)
+static int64_t capacity_of(struct pr_cycle *cycle, uint32_t set, struct pr_scope scope)
 {
     int64_t capacity = 0;
 
     for (size_t i = 0; i < scope.count; i++)
         capacity = pr_add_capped(capacity,
-                                 pr_room(trial, set, scope.nodes[i], INT64_MAX, PR_WAIVE_OPENING));
+                                 pr_room(cycle, set, scope.nodes[i], INT64_MAX, PR_WAIVE_OPENING));
     return capacity;
 }
 
 /* Most constrained first: the set that needs the largest share of the room that it has. */
 static void order_sets(struct attempt *attempt)
 {
-    struct pr_trial *trial = attempt->search->trial;
-    double slacks[PR_MOST_POD_SETS];
+    struct pr_cycle *cycle = attempt->search->cycle;
+    double slacks[PR_MAX_POD_SETS];
 
-    for (uint32_t set = 0; set < trial->set_count; set++) {
-        int64_t wanted = trial->sets[set].wanted, capacity;
+    for (uint32_t set = 0; set < cycle->set_count; set++) {
+        int64_t wanted = cycle->sets[set].wanted, capacity;
         size_t at = attempt->count;
         double slack;
 
         if (!wanted)
             continue;
-        capacity = capacity_of(trial, set, attempt->scope);
+        capacity = capacity_of(cycle, set, attempt->scope);
         slack = (double)capacity / (double)wanted;
         for (; at > 0 && slacks[at - 1] > slack; at--) {
             slacks[at] = slacks[at - 1];
@@ -83,37 +83,37 @@ static void order_sets(struct attempt *attempt)
 }
 
 /* The sets for which other sets' pods may open nodes by a rule of this kind. */
-static pr_set_mask dependent_sets(const struct pr_trial *trial, enum pr_obstacle kind)
+static pr_set_mask dependent_sets(const struct pr_cycle *cycle, enum pr_reason kind)
 {
     pr_set_mask sets = 0;
 
-    for (uint32_t set = 0; set < trial->set_count; set++)
-        for (size_t i = 0; i < trial->sets[set].rule_count; i++)
-            if (trial->sets[set].rules[i].kind == kind &&
-                trial->sets[set].rules[i].feeders & ~PR_SET_BIT(set))
+    for (uint32_t set = 0; set < cycle->set_count; set++)
+        for (size_t i = 0; i < cycle->sets[set].rule_count; i++)
+            if (cycle->sets[set].rules[i].kind == kind &&
+                cycle->sets[set].rules[i].matching_sets & ~PR_SET_BIT(set))
                 sets |= PR_SET_BIT(set);
     return sets;
 }
 
 static bool fill_in_order(struct attempt *attempt, struct pr_scope scope, enum pr_style style)
 {
-    struct pr_trial *trial = attempt->search->trial;
-    pr_set_mask spreading = dependent_sets(trial, PR_OBSTACLE_SPREAD);
-    pr_set_mask dependent = spreading | dependent_sets(trial, PR_OBSTACLE_AFFINITY);
-    pr_set_mask sets = pr_trial_unfinished(trial);
+    struct pr_cycle *cycle = attempt->search->cycle;
+    pr_set_mask spreading = dependent_sets(cycle, PR_CAUSE_SPREAD);
+    pr_set_mask dependent = spreading | dependent_sets(cycle, PR_CAUSE_AFFINITY);
+    pr_set_mask sets = pr_cycle_unfinished(cycle);
 
     for (size_t pass = 0; sets && pass < attempt->count; pass++) {
-        size_t mark = trial->step_count;
+        size_t mark = cycle->step_count;
 
         for (size_t i = 0; i < attempt->count; i++)
             if (sets & PR_SET_BIT(attempt->order[i]))
-                pr_fill(trial, attempt->order[i], scope, style);
-        sets = trial->step_count > mark ? dependent & pr_trial_unfinished(trial) : 0;
+                pr_fill(cycle, attempt->order[i], scope, style);
+        sets = cycle->step_count > mark ? dependent & pr_cycle_unfinished(cycle) : 0;
     }
     if (sets & spreading)
-        pr_fill_in_turns(trial, sets, scope, style);
+        pr_fill_round_robin(cycle, sets, scope, style);
     for (size_t i = attempt->count; i > 0; i--)
-        if (pr_trial_missing(trial, attempt->order[i - 1]) > 0)
+        if (pr_cycle_missing(cycle, attempt->order[i - 1]) > 0)
             attempt->lagging = (uint32_t)(i - 1);
     return conclude(attempt->search);
 }
@@ -135,7 +135,7 @@ static void reorder(struct attempt *attempt)
 
 static bool is_worth_more(const struct attempt *attempt, uint64_t limit)
 {
-    return attempt->search->trial->work < limit && attempt->search->best_count < attempt->reach;
+    return attempt->search->cycle->work < limit && attempt->search->best_count < attempt->reach;
 }
 
 static bool try_orders(struct attempt attempt, uint64_t limit)
@@ -154,29 +154,28 @@ static bool try_orders(struct attempt attempt, uint64_t limit)
 /* Sets that must be near each other often all fit into one domain, but not into just any. */
 static bool try_together(struct attempt *attempt, const struct pr_topology *topology)
 {
-    struct pr_trial *trial = attempt->search->trial;
-    struct pr_districts districts = pr_districts_make(trial, pr_trial_unfinished(trial),
-                                                      attempt->scope, &topology, 1, PR_STYLE_TIGHT);
+    struct pr_cycle *cycle = attempt->search->cycle;
+    struct pr_domains domains = pr_domains_make(cycle, pr_cycle_unfinished(cycle), attempt->scope,
+                                                &topology, 1, PR_STYLE_TIGHT);
     bool done = false;
 
-    for (size_t i = 0; !done && i < districts.count && districts.items[i].reach == attempt->wanted;
-         i++)
-        done = fill_in_order(attempt, districts.items[i].scope, PR_STYLE_TIGHT);
-    pr_districts_free(&districts);
+    for (size_t i = 0; !done && i < domains.count && domains.items[i].reach == attempt->wanted; i++)
+        done = fill_in_order(attempt, domains.items[i].scope, PR_STYLE_TIGHT);
+    pr_domains_free(&domains);
     return done;
 }
 
 static bool try_affinity_domains(struct attempt attempt, uint64_t limit)
 {
-    const struct pr_trial *trial = attempt.search->trial;
+    const struct pr_cycle *cycle = attempt.search->cycle;
     const struct pr_topology *tried = NULL;
 
-    for (uint32_t set = 0; set < trial->set_count; set++) {
-        for (size_t i = 0; i < trial->sets[set].rule_count; i++) {
-            const struct pr_rule *rule = &trial->sets[set].rules[i];
+    for (uint32_t set = 0; set < cycle->set_count; set++) {
+        for (size_t i = 0; i < cycle->sets[set].rule_count; i++) {
+            const struct pr_rule *rule = &cycle->sets[set].rules[i];
 
-            if (rule->kind != PR_OBSTACLE_AFFINITY || !rule->feeders || rule->topology == tried ||
-                trial->work >= limit)
+            if (rule->kind != PR_CAUSE_AFFINITY || !rule->matching_sets ||
+                rule->topology == tried || cycle->work >= limit)
                 continue;
             if (try_together(&attempt, rule->topology))
                 return true;
@@ -188,16 +187,16 @@ static bool try_affinity_domains(struct attempt attempt, uint64_t limit)
 
 static bool try_mixing(const struct attempt *attempt, uint64_t limit)
 {
-    struct pr_trial *trial = attempt->search->trial;
+    struct pr_cycle *cycle = attempt->search->cycle;
 
     if (!is_worth_more(attempt, limit))
         return false;
-    pr_fill_mixed(trial, attempt->scope);
+    pr_fill_mixed(cycle, attempt->scope);
     if (conclude(attempt->search))
         return true;
-    if (!is_worth_more(attempt, limit) || !dependent_sets(trial, PR_OBSTACLE_SPREAD))
+    if (!is_worth_more(attempt, limit) || !dependent_sets(cycle, PR_CAUSE_SPREAD))
         return false;
-    pr_fill_in_turns(trial, pr_trial_unfinished(trial), attempt->scope, PR_STYLE_ROOMY);
+    pr_fill_round_robin(cycle, pr_cycle_unfinished(cycle), attempt->scope, PR_STYLE_ROOMY);
     return conclude(attempt->search);
 }
 
@@ -214,47 +213,47 @@ static bool try_everything(struct attempt *attempt, uint64_t start, uint64_t wor
                      several && hopeful ? attempt->wanted - 1 : 0, start + work / 2))
         return true;
     /* If backtracking had work to spare, it has seen everything. */
-    return search->trial->work >= start + work / 2 && is_worth_more(attempt, start + work) &&
+    return search->cycle->work >= start + work / 2 && is_worth_more(attempt, start + work) &&
            pr_repair(search, attempt->scope, start + work);
 }
 
 static bool search_further(struct attempt *attempt)
 {
     struct pr_search *search = attempt->search;
-    uint64_t start = search->trial->work;
+    uint64_t start = search->cycle->work;
     uint64_t work = search->spent < SEARCH_WORK ? (SEARCH_WORK - search->spent) / 2 : 0;
     bool done = try_everything(attempt, start,
                                attempt->reach == attempt->wanted ? work : work / HOPELESS_DIVISOR);
 
-    search->spent += search->trial->work - start;
+    search->spent += search->cycle->work - start;
     return done;
 }
 
 static bool search_for_one_set(struct attempt *attempt, uint32_t set)
 {
-    struct pr_trial *trial = attempt->search->trial;
+    struct pr_cycle *cycle = attempt->search->cycle;
 
-    if (pr_fill_is_exact(trial, set)) {
-        pr_fill(trial, set, attempt->scope, PR_STYLE_TIGHT);
+    if (pr_fill_is_exact(cycle, set)) {
+        pr_fill(cycle, set, attempt->scope, PR_STYLE_TIGHT);
         return conclude(attempt->search);
     }
     order_sets(attempt);
     /* A vast job that cannot fit gets only the style that places the most. */
     if (attempt->reach == attempt->wanted || attempt->reach < VAST_JOB) {
-        pr_fill(trial, set, attempt->scope, PR_STYLE_TIGHT);
+        pr_fill(cycle, set, attempt->scope, PR_STYLE_TIGHT);
         if (conclude(attempt->search))
             return true;
     }
     if (attempt->search->best_count >= attempt->reach)
         return false;
-    pr_fill(trial, set, attempt->scope, PR_STYLE_ROOMY);
+    pr_fill(cycle, set, attempt->scope, PR_STYLE_ROOMY);
     return conclude(attempt->search) || search_further(attempt);
 }
 
 bool pr_search_scope(struct pr_search *search, struct pr_scope scope)
 {
     struct attempt attempt = { .search = search, .scope = scope };
-    pr_set_mask sets = pr_trial_unfinished(search->trial);
+    pr_set_mask sets = pr_cycle_unfinished(search->cycle);
 
     if (!sets || !scope.count)
         return !sets;

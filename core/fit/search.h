@@ -3,11 +3,11 @@
 #ifndef PR_FIT_SEARCH_H
 #define PR_FIT_SEARCH_H
 
-#include "fit/trial.h"
+#include "fit/cycle.h"
 
 /* Start from { trial, best }, with *best empty. Between calls the trial holds no pods. */
 struct pr_search {
-    struct pr_trial *trial;
+    struct pr_cycle *cycle;
     struct pr_placement *best;
     int64_t best_count;
     uint64_t spent; /* on all but first attempts */

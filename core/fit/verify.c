@@ -4,33 +4,33 @@
 #include <stdlib.h>
 
 #include "base/intern.h"
+#include "fit/filters/volumes/volumes.h"
 #include "fit/fit.h"
 #include "fit/room.h"
-#include "fit/volumes.h"
 
 enum {
-    MOST_FIRST_SPOTS = 64
+    MAX_FIRST_ASSIGNMENTS = 64
 };
 
 struct check {
-    struct pr_trial trial;
-    const struct pr_spot *spots;
+    struct pr_cycle cycle;
+    const struct pr_assignment *assignments;
     size_t count;
 };
 
 static bool are_in_scope(const struct pr_cluster *cluster, const struct pr_job *job,
-                         const struct pr_spot *spots, size_t count)
+                         const struct pr_assignment *assignments, size_t count)
 {
     const char *key = job->topology_key ? pr_interned(job->topology_key) : NULL;
     const char *wanted = job->topology_value;
 
     for (size_t i = 0; i < count; i++) {
-        pr_node_id node = spots[i].node;
+        pr_node_id node = assignments[i].node;
         const char *value;
 
-        if (spots[i].count <= 0)
+        if (assignments[i].count <= 0)
             continue;
-        if (spots[i].set >= PR_MIN(job->set_count, PR_MOST_POD_SETS) ||
+        if (assignments[i].set >= PR_MIN(job->set_count, PR_MAX_POD_SETS) ||
             node >= cluster->node_limit || !pr_bitmap_has(job->candidates, node))
             return false;
         if (!job->topology_key)
@@ -43,22 +43,23 @@ static bool are_in_scope(const struct pr_cluster *cluster, const struct pr_job *
     return true;
 }
 
-static bool has_company(const struct pr_trial *trial, const struct pr_spot *spot)
+static bool has_company(const struct pr_cycle *cycle, const struct pr_assignment *assignment)
 {
-    const struct pr_trial_set *pods = &trial->sets[spot->set];
+    const struct pr_cycle_set *pods = &cycle->sets[assignment->set];
 
     for (size_t i = 0; i < pods->rule_count; i++)
-        if (pods->rules[i].kind == PR_OBSTACLE_AFFINITY &&
-            !pr_rule_room(&pods->rules[i], spot->node))
+        if (pods->rules[i].kind == PR_CAUSE_AFFINITY &&
+            !pr_rule_room(&pods->rules[i], assignment->node))
             return false;
     return true;
 }
 
-static bool put_checked(struct pr_trial *trial, const struct pr_spot *spot)
+static bool put_checked(struct pr_cycle *cycle, const struct pr_assignment *assignment)
 {
-    if (pr_room(trial, spot->set, spot->node, spot->count, PR_WAIVE_OPENING) < spot->count)
+    if (pr_room(cycle, assignment->set, assignment->node, assignment->count, PR_WAIVE_OPENING) <
+        assignment->count)
         return false;
-    pr_trial_put_vouched(trial, spot->set, spot->node, spot->count);
+    pr_cycle_put_vouched(cycle, assignment->set, assignment->node, assignment->count);
     return true;
 }
 
@@ -70,16 +71,16 @@ static bool put_all(struct check *check, size_t first, pr_set_mask founders)
     bool fine = true;
 
     for (size_t i = 0; i < check->count; i++)
-        if (check->spots[(first + i) % check->count].count > 0)
+        if (check->assignments[(first + i) % check->count].count > 0)
             waiting[count++] = (first + i) % check->count;
     while (fine && count && count != before) {
         before = count;
         count = 0;
         for (size_t i = 0; fine && i < before; i++) {
-            const struct pr_spot *spot = &check->spots[waiting[i]];
+            const struct pr_assignment *assignment = &check->assignments[waiting[i]];
 
-            if (founders & PR_SET_BIT(spot->set) || has_company(&check->trial, spot))
-                fine = put_checked(&check->trial, spot);
+            if (founders & PR_SET_BIT(assignment->set) || has_company(&check->cycle, assignment))
+                fine = put_checked(&check->cycle, assignment);
             else
                 waiting[count++] = waiting[i];
         }
@@ -89,24 +90,25 @@ static bool put_all(struct check *check, size_t first, pr_set_mask founders)
 }
 
 /* By domain. The caller frees it. */
-static int64_t *count_set(const struct pr_trial *trial, pr_set_mask sets,
+static int64_t *count_set(const struct pr_cycle *cycle, pr_set_mask sets,
                           const struct pr_topology *topology)
 {
     int64_t *counts = pr_alloc_array(topology->domain_count + 1, sizeof *counts);
 
-    for (size_t i = 0; i < trial->lot_count; i++) {
-        const struct pr_spot *spot = &trial->lots[i].spot;
+    for (size_t i = 0; i < cycle->assumed_count; i++) {
+        const struct pr_assignment *assignment = &cycle->assumed_pods[i].assignment;
 
-        if (sets & PR_SET_BIT(spot->set) && topology->domain_of[spot->node] != PR_NO_DOMAIN)
-            counts[topology->domain_of[spot->node]] += spot->count;
+        if (sets & PR_SET_BIT(assignment->set) &&
+            topology->domain_of[assignment->node] != PR_NO_DOMAIN)
+            counts[topology->domain_of[assignment->node]] += assignment->count;
     }
     return counts;
 }
 
 /* Only the very first pod can be in a domain where it has nobody but its own set. */
-static bool has_one_origin(const struct pr_trial *trial, uint32_t set, const struct pr_rule *rule)
+static bool has_one_origin(const struct pr_cycle *cycle, uint32_t set, const struct pr_rule *rule)
 {
-    int64_t *own = count_set(trial, PR_SET_BIT(set), rule->topology);
+    int64_t *own = count_set(cycle, PR_SET_BIT(set), rule->topology);
     size_t origins = 0;
 
     for (size_t domain = 0; domain < rule->topology->domain_count; domain++)
@@ -116,24 +118,24 @@ static bool has_one_origin(const struct pr_trial *trial, uint32_t set, const str
 }
 
 /* At best, other sets' pods came early to the other domains, and late to the pod's own. */
-static bool is_within_skew(const struct pr_trial *trial, uint32_t set, const struct pr_rule *rule)
+static bool is_within_skew(const struct pr_cycle *cycle, uint32_t set, const struct pr_rule *rule)
 {
-    int64_t *others = count_set(trial, rule->feeders & ~PR_SET_BIT(set), rule->topology);
-    int64_t *own = count_set(trial, rule->feeders & PR_SET_BIT(set), rule->topology);
+    int64_t *others = count_set(cycle, rule->matching_sets & ~PR_SET_BIT(set), rule->topology);
+    int64_t *own = count_set(cycle, rule->matching_sets & PR_SET_BIT(set), rule->topology);
     bool within = true;
 
-    for (size_t i = 0; within && i < trial->lot_count; i++) {
-        const struct pr_spot *spot = &trial->lots[i].spot;
-        uint32_t domain = rule->topology->domain_of[spot->node];
+    for (size_t i = 0; within && i < cycle->assumed_count; i++) {
+        const struct pr_assignment *assignment = &cycle->assumed_pods[i].assignment;
+        uint32_t domain = rule->topology->domain_of[assignment->node];
         int64_t height;
 
-        if (spot->set != set)
+        if (assignment->set != set)
             continue;
         height = rule->counts[domain] - others[domain];
         if (rule->nominated) {
-            int64_t elsewhere = rule->feeds_itself ? own[domain] - spot->count : 0;
+            int64_t elsewhere = rule->feeds_itself ? own[domain] - assignment->count : 0;
 
-            height = PR_MAX(height, height - elsewhere + rule->nominated[spot->node]);
+            height = PR_MAX(height, height - elsewhere + rule->nominated[assignment->node]);
         }
         within = height <= pr_spread_ceiling(rule, domain);
     }
@@ -142,17 +144,17 @@ static bool is_within_skew(const struct pr_trial *trial, uint32_t set, const str
     return within;
 }
 
-static bool ends_well(const struct pr_trial *trial, pr_set_mask founders)
+static bool ends_well(const struct pr_cycle *cycle, pr_set_mask founders)
 {
-    for (uint32_t set = 0; set < trial->set_count; set++) {
-        for (size_t i = 0; i < trial->sets[set].rule_count; i++) {
-            const struct pr_rule *rule = &trial->sets[set].rules[i];
+    for (uint32_t set = 0; set < cycle->set_count; set++) {
+        for (size_t i = 0; i < cycle->sets[set].rule_count; i++) {
+            const struct pr_rule *rule = &cycle->sets[set].rules[i];
 
-            if (rule->kind == PR_OBSTACLE_SPREAD && rule->feeders &&
-                !is_within_skew(trial, set, rule))
+            if (rule->kind == PR_CAUSE_SPREAD && rule->matching_sets &&
+                !is_within_skew(cycle, set, rule))
                 return false;
-            if (rule->kind == PR_OBSTACLE_AFFINITY && founders & PR_SET_BIT(set) &&
-                !has_one_origin(trial, set, rule))
+            if (rule->kind == PR_CAUSE_AFFINITY && founders & PR_SET_BIT(set) &&
+                !has_one_origin(cycle, set, rule))
                 return false;
         }
     }
@@ -161,44 +163,44 @@ static bool ends_well(const struct pr_trial *trial, pr_set_mask founders)
 
 static bool holds(struct check *check)
 {
-    struct pr_trial *trial = &check->trial;
+    struct pr_cycle *cycle = &check->cycle;
     pr_set_mask founders = 0;
     size_t tries = 1;
 
-    for (uint32_t set = 0; set < trial->set_count; set++) {
-        if (pr_set_is_unseeded(trial, set))
+    for (uint32_t set = 0; set < cycle->set_count; set++) {
+        if (pr_set_is_unseeded(cycle, set))
             founders |= PR_SET_BIT(set);
         /* Which volume a claim takes depends on which pod comes first. */
-        if (trial->volumes && pr_volumes_are_shared_out(trial->volumes, set))
-            tries = PR_MIN(check->count, MOST_FIRST_SPOTS);
+        if (cycle->volumes && pr_volumes_are_shared_out(cycle->volumes, set))
+            tries = PR_MIN(check->count, MAX_FIRST_ASSIGNMENTS);
     }
     for (size_t i = 0; i < tries; i++) {
         if (put_all(check, i * check->count / tries, founders))
-            return ends_well(trial, founders);
-        pr_trial_undo(trial, 0);
+            return ends_well(cycle, founders);
+        pr_cycle_undo(cycle, 0);
     }
     return false;
 }
 
 bool pr_fit_verify(struct pr_cluster *cluster, const struct pr_job *job,
-                   const struct pr_spot *spots, size_t spot_count)
+                   const struct pr_assignment *assignments, size_t assignment_count)
 {
-    struct pr_pod_set sets[PR_MOST_POD_SETS] = { 0 };
+    struct pr_pod_set sets[PR_MAX_POD_SETS] = { 0 };
     struct pr_job present = *job;
-    struct check check = { .spots = spots, .count = spot_count };
+    struct check check = { .assignments = assignments, .count = assignment_count };
     bool fine;
 
-    if (!are_in_scope(cluster, job, spots, spot_count))
+    if (!are_in_scope(cluster, job, assignments, assignment_count))
         return false;
-    for (size_t i = 0; i < spot_count; i++) {
-        if (spots[i].count > 0) {
-            sets[spots[i].set] = job->sets[spots[i].set];
-            sets[spots[i].set].count = 1;
+    for (size_t i = 0; i < assignment_count; i++) {
+        if (assignments[i].count > 0) {
+            sets[assignments[i].set] = job->sets[assignments[i].set];
+            sets[assignments[i].set].count = 1;
         }
     }
     present.sets = sets;
-    pr_trial_start(&check.trial, cluster, &present, false);
+    pr_cycle_start(&check.cycle, cluster, &present, false);
     fine = holds(&check);
-    pr_trial_free(&check.trial);
+    pr_cycle_free(&check.cycle);
     return fine;
 }

@@ -1,9 +1,10 @@
 libcore_a_SOURCES += \
 	core/http/address.c core/http/address.h \
 	core/http/connections.c core/http/connections.h \
-	core/http/extender.c core/http/extender.h core/http/extender_internal.h \
+	core/http/extender.c core/http/extender.h \
 	core/http/extender_bind.c \
-	core/http/extender_notes.c \
+	core/http/extender_internal.h \
+	core/http/extender_patches.c \
 	core/http/extender_preempt.c \
 	core/http/filter_call.c core/http/filter_call.h \
 	core/http/health.c core/http/health.h \

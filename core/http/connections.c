@@ -8,7 +8,7 @@
 
 #include "base/hash.h"
 #include "base/log.h"
-#include "kube/clock.h"
+#include "os/clock.h"
 
 #define RESUME_INTERVAL PR_SECOND
 

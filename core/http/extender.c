@@ -5,11 +5,11 @@
 #include "base/json.h"
 #include "base/metrics.h"
 #include "http/extender_internal.h"
-#include "kube/clock.h"
+#include "os/clock.h"
 
 /* The scheduler asks about the next pod while the bind of the last is still on its way here. That
  * is worth a moment's wait: with `ignorable`, a refusal at the bind would come too late. */
-static const pr_millis BIND_PATIENCE = 50;
+static const pr_millis BIND_TIMEOUT = 50;
 
 static const struct pr_http_limits LIMITS = {
     .body_bytes = 128 << 20, /* thousands of whole Nodes */
@@ -88,7 +88,7 @@ static void on_filter(void *context, struct pr_http_exchange *exchange)
         return;
     }
     extender->filtering = exchange;
-    extender->filter_by = pr_clock_steady() + BIND_PATIENCE;
+    extender->filter_by = pr_clock_steady() + BIND_TIMEOUT;
 }
 
 static pr_millis run_filter(struct pr_extender *extender)
@@ -108,9 +108,9 @@ pr_millis pr_extender_run(struct pr_extender *extender)
 {
     pr_millis binds_due = pr_binds_run(extender);
     pr_millis filter_due = run_filter(extender);
-    pr_millis nudges_due = pr_nudges_run(extender);
+    pr_millis activations_due = pr_activations_run(extender);
 
-    return PR_MIN(PR_MIN(binds_due, filter_due), nudges_due);
+    return PR_MIN(PR_MIN(binds_due, filter_due), activations_due);
 }
 
 bool pr_extender_is_busy(const struct pr_extender *extender)

@@ -6,9 +6,9 @@
 #include "base/hash.h"
 #include "base/json.h"
 #include "base/log.h"
-#include "engine/owners.h"
 #include "http/extender_internal.h"
-#include "kube/clock.h"
+#include "os/clock.h"
+#include "requests/reservation/owners.h"
 
 /* A scheduler that stops waiting gives the pod's room to others, so no Binding may land after that.
  * It leaves within the first, and the server works on it for at most the second. Together they stay
@@ -23,7 +23,7 @@ struct pr_bind {
     json_t *arguments;
     const char *name, *namespace_name, *uid, *node; /* in `arguments` */
     char *path;
-    struct pr_applicant *applicant;
+    struct pr_pending_pod *pending_pod;
     struct pr_pass pass;
     struct pr_exchange *call; /* with none under way, it waits for its claim to come back */
     int64_t began;
@@ -36,16 +36,16 @@ static void finish(struct pr_bind *bind, const char *result, const char *error)
 {
     struct pr_extender *extender = bind->extender;
 
-    if (*error && bind->applicant && !bind->may_have_bound)
-        pr_holds_release(extender->holds, bind->applicant, &bind->pass);
-    if (*error && bind->pass.claim)
-        pr_withdraw_claim(extender, bind->path, bind->pass.claim);
+    if (*error && bind->pending_pod && !bind->may_have_bound)
+        pr_holds_release(extender->holds, bind->pending_pod, &bind->pass);
+    if (*error && bind->pass.intent)
+        pr_withdraw_intent(extender, bind->path, bind->pass.intent);
     pr_extender_reply_error(bind->exchange, HTTP_OK, error);
     pr_extender_count("bind", result, bind->began);
     DL_DELETE(extender->binds, bind);
     pr_exchange_cancel(bind->call);
     pr_pass_clear(&bind->pass);
-    pr_applicant_destroy(bind->applicant);
+    pr_pending_pod_destroy(bind->pending_pod);
     json_decref(bind->arguments);
     free(bind->path);
     free(bind);
@@ -115,7 +115,7 @@ static void post_binding(struct pr_bind *bind)
     free(path);
 }
 
-static void on_claimed(void *context, const struct pr_api_reply *reply)
+static void on_intent_written(void *context, const struct pr_api_reply *reply)
 {
     struct pr_bind *bind = context;
 
@@ -126,18 +126,20 @@ static void on_claimed(void *context, const struct pr_api_reply *reply)
 
 static void admit(struct pr_bind *bind)
 {
-    struct pr_api_request claim = {
-        .method = "PATCH", .path = bind->path, .content_type = PR_MERGE_PATCH, .done = on_claimed
-    };
+    struct pr_api_request intent = { .method = "PATCH",
+                                     .path = bind->path,
+                                     .content_type = PR_MERGE_PATCH,
+                                     .done = on_intent_written };
     struct pr_error err;
 
-    switch (pr_holds_admit(bind->extender->holds, bind->applicant, bind->node, &bind->pass, &err)) {
+    switch (
+        pr_holds_admit(bind->extender->holds, bind->pending_pod, bind->node, &bind->pass, &err)) {
     case PR_ENTRY_REFUSED:
         finish(bind, "refused", err.text);
         break;
-    case PR_ENTRY_CLAIM:
-        send_call(bind, claim,
-                  pr_annotation_patch(bind->uid, PR_CLAIM_ANNOTATION, bind->pass.claim));
+    case PR_ENTRY_INTENT:
+        send_call(bind, intent,
+                  pr_annotation_patch(bind->uid, PR_BIND_INTENT_ANNOTATION, bind->pass.intent));
         break;
     case PR_ENTRY_BIND:
         post_binding(bind);
@@ -158,7 +160,7 @@ static void on_fetched(void *context, const struct pr_api_reply *reply)
     } else if (*pr_json_text_or(pod, "spec.nodeName", "")) {
         finish(bind, "failed", "the pod is bound already");
     } else {
-        bind->applicant = pr_applicant_create(bind->extender->holds, pod);
+        bind->pending_pod = pr_pending_pod_create(bind->extender->holds, pod);
         admit(bind);
     }
     json_decref(pod);
@@ -204,8 +206,8 @@ void pr_extender_on_bind(void *context, struct pr_http_exchange *exchange)
     DL_APPEND(extender->binds, bind);
     extender->binds_follow = true;
     bind->path = pr_api_path("", "v1", bind->namespace_name, "pods", bind->name);
-    bind->applicant = pr_holds_recall(extender->holds, bind->uid);
-    if (bind->applicant)
+    bind->pending_pod = pr_holds_recall(extender->holds, bind->uid);
+    if (bind->pending_pod)
         admit(bind);
     else
         send_call(bind, (struct pr_api_request){ .path = bind->path, .done = on_fetched }, NULL);
@@ -216,7 +218,7 @@ static pr_millis confirm(struct pr_bind *bind)
 {
     struct pr_error err;
     enum pr_entry entry =
-        pr_holds_confirm(bind->extender->holds, bind->applicant, &bind->pass, &err);
+        pr_holds_confirm(bind->extender->holds, bind->pending_pod, &bind->pass, &err);
 
     if (entry == PR_ENTRY_REFUSED)
         finish(bind, "refused", err.text);

@@ -2,7 +2,7 @@
 #ifndef PR_HTTP_EXTENDER_INTERNAL_H
 #define PR_HTTP_EXTENDER_INTERNAL_H
 
-#include "engine/holds.h"
+#include "holds/extender/holds.h"
 #include "http/extender.h"
 #include "http/filter_call.h"
 
@@ -20,7 +20,7 @@ struct pr_extender {
     bool binds_follow; /* waiting for one has not been in vain since the latest came */
 
     struct pr_bind *binds;
-    struct pr_note *notes;
+    struct pr_pod_patch *notes;
     size_t note_count;
     pr_millis review_at;
 };
@@ -37,10 +37,10 @@ void pr_binds_abandon(struct pr_extender *extender);
 /* extender_preempt.c */
 void pr_extender_on_preempt(void *context, struct pr_http_exchange *exchange);
 
-/* extender_notes.c: writes to pods that nobody waits for. */
+/* extender_patches.c: writes to pods that nobody waits for. */
 json_t *pr_annotation_patch(const char *uid, const char *key, const char *value);
-void pr_withdraw_claim(struct pr_extender *extender, const char *pod_path, const char *claim);
-pr_millis pr_nudges_run(struct pr_extender *extender);
+void pr_withdraw_intent(struct pr_extender *extender, const char *pod_path, const char *intent);
+pr_millis pr_activations_run(struct pr_extender *extender);
 void pr_notes_abandon(struct pr_extender *extender);
 
 #endif

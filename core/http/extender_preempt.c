@@ -4,7 +4,7 @@
 
 #include "base/json.h"
 #include "http/extender_internal.h"
-#include "kube/clock.h"
+#include "os/clock.h"
 
 /* Owns its arrays. The texts are borrowed from the call's JSON. */
 struct candidates {

@@ -5,7 +5,7 @@
 #include <strings.h>
 
 #include "base/json.h"
-#include "engine/holds.h"
+#include "holds/extender/holds.h"
 #include "kube/span.h"
 
 struct pr_offered {

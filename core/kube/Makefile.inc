@@ -2,26 +2,24 @@ libcore_a_SOURCES += \
 	core/kube/access.c core/kube/access.h \
 	core/kube/base64.c core/kube/base64.h \
 	core/kube/client.c core/kube/client.h \
-	core/kube/clock.c core/kube/clock.h \
+	core/kube/connection_pool.c \
 	core/kube/credentials.c core/kube/credentials.h \
 	core/kube/election.c core/kube/election.h \
 	core/kube/elector.c core/kube/elector.h \
 	core/kube/events.c core/kube/events.h \
 	core/kube/exchange.h \
-	core/kube/feed.c core/kube/feed.h \
-	core/kube/feed_engine.c \
 	core/kube/frame.c core/kube/frame.h \
+	core/kube/informers.c core/kube/informers.h \
+	core/kube/informers_engine.c \
 	core/kube/kubeconfig.c core/kube/kubeconfig.h \
-	core/kube/lane.c \
 	core/kube/pace.c core/kube/pace.h \
 	core/kube/paths.c \
-	core/kube/process.c core/kube/process.h \
 	core/kube/proxy.c \
+	core/kube/reflector.c core/kube/reflector.h \
 	core/kube/rejects.c core/kube/rejects.h \
 	core/kube/span.c core/kube/span.h \
 	core/kube/splitter.c core/kube/splitter.h \
 	core/kube/transfer.c \
-	core/kube/watch.c core/kube/watch.h \
 	core/kube/writer.c core/kube/writer.h
 
 UNIT_TESTS += tests/unit/api_requests tests/unit/election tests/unit/kubeconfig

@@ -7,9 +7,9 @@
 #include "base/hash.h"
 #include "base/json.h"
 #include "base/log.h"
-#include "kube/clock.h"
 #include "kube/exchange.h"
 #include "kube/frame.h"
+#include "os/clock.h"
 
 #define DEFAULT_TIMEOUT (30 * PR_SECOND)
 #define COMPLAINT_PAUSE (30 * PR_SECOND)
@@ -17,8 +17,8 @@
 
 static void unlink_exchange(struct pr_exchange *exchange)
 {
-    if (exchange->in_lane)
-        pr_lane_remove(exchange);
+    if (exchange->in_pool)
+        pr_connection_pool_remove(exchange);
     else
         DL_DELETE(exchange->client->waiting, exchange);
 }
@@ -103,7 +103,7 @@ void pr_exchange_finish(struct pr_exchange *exchange)
     };
 
     unlink_exchange(exchange);
-    if (reply.status == PR_HTTP_UNAUTHORIZED || (reply.hopeless && exchange->in_lane))
+    if (reply.status == PR_HTTP_UNAUTHORIZED || (reply.hopeless && exchange->in_pool))
         pr_credentials_refused(&exchange->client->credentials, exchange->generation);
     if (!exchange->cancelled) {
         describe(exchange, &message);
@@ -119,15 +119,15 @@ static void on_exchange_timer(evutil_socket_t fd PR_UNUSED, short what PR_UNUSED
     pr_millis halfway = (exchange->started + pr_clock_steady()) / 2;
 
     /* Somebody may be typing a code. The plugin has a time limit of its own. */
-    if (!exchange->ended && !exchange->in_lane && exchange->client->credentials.plugin &&
+    if (!exchange->ended && !exchange->in_pool && exchange->client->credentials.plugin &&
         exchange->client->access.exec.interactive) {
         pr_timer_after(exchange->timer, DEFAULT_TIMEOUT);
         return;
     }
     /* libcurl would give up the stream only, and send the next request into the same silence. */
-    if (!exchange->ended && exchange->in_lane && exchange->lane->heard < halfway)
-        pr_lane_reset(exchange->lane, "the connection is silent");
-    pr_exchange_end(exchange, exchange->in_lane ? "no reply in time"
+    if (!exchange->ended && exchange->in_pool && exchange->pool->heard < halfway)
+        pr_connection_pool_reset(exchange->pool, "the connection is silent");
+    pr_exchange_end(exchange, exchange->in_pool ? "no reply in time"
                                                 : "the credential plugin has not answered yet");
     pr_exchange_finish(exchange);
 }
@@ -145,7 +145,7 @@ static void start(struct pr_exchange *exchange, enum pr_credentials_state state)
     }
     exchange->generation = client->credentials.generation;
     DL_DELETE(client->waiting, exchange);
-    pr_lane_add(exchange);
+    pr_connection_pool_add(exchange);
 }
 
 /* Exchanges start here, since libcurl takes no new transfer from within its callbacks. */
@@ -169,7 +169,7 @@ struct pr_exchange *pr_client_send(struct pr_client *client, const struct pr_api
     struct pr_exchange *exchange = pr_alloc(sizeof(*exchange));
 
     exchange->client = client;
-    exchange->lane = pr_lane_named(client, request->lane ? request->lane : "");
+    exchange->pool = pr_connection_pool_named(client, request->pool ? request->pool : "");
     exchange->request = *request;
     exchange->method = pr_strdup(request->method ? request->method : "GET");
     exchange->path = pr_strdup(request->path);
@@ -226,10 +226,10 @@ void pr_client_destroy(struct pr_client *client)
     if (!client)
         return;
     drop_all(client->waiting);
-    for (struct pr_lane *lane = client->lanes, *next; lane; lane = next) {
-        next = lane->next;
-        drop_all(lane->exchanges);
-        pr_lane_destroy(lane);
+    for (struct pr_connection_pool *pool = client->pools, *next; pool; pool = next) {
+        next = pool->next;
+        drop_all(pool->exchanges);
+        pr_connection_pool_destroy(pool);
     }
     pr_credentials_stop(&client->credentials);
     pr_access_free(&client->access);

@@ -74,7 +74,7 @@ struct pr_api_request {
     pr_millis stream_time;    /* if set, it replaces `timeout` once a 2xx reply has begun */
     bool resumable;           /* the client may end the stream early, as if the server had */
     bool bulky;               /* the reply may be large, and is worth compressing */
-    const char *lane; /* exchanges with the same name share a connection; NULL for short calls */
+    const char *pool; /* exchanges with the same name share a connection; NULL for short calls */
     /* Optional. Takes the body of a 2xx reply piece by piece, in place of `reply->body`. Returning
      * false ends the exchange, with status 0. */
     bool (*data)(void *context, const char *bytes, size_t length);

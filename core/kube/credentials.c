@@ -5,7 +5,7 @@
 #include "base/buffer.h"
 #include "base/json.h"
 #include "base/log.h"
-#include "kube/clock.h"
+#include "os/clock.h"
 
 #define FILE_LIFE (50 * PR_SECOND)
 #define PLUGIN_TIME_LIMIT (2 * PR_MINUTE)

@@ -3,7 +3,7 @@
 #define PR_KUBE_CREDENTIALS_H
 
 #include "kube/access.h"
-#include "kube/process.h"
+#include "os/process.h"
 
 enum pr_credentials_state {
     PR_CREDENTIALS_READY,

@@ -49,7 +49,7 @@ struct pr_election {
     bool releasing, resigning, released;
     pr_millis last_write;
     pr_millis writes_end; /* no write of the engine's so far can be applied after this */
-    bool lone_writes_void;
+    bool direct_writes_void;
 };
 
 static const char *holder_of(const struct lease *lease)
@@ -57,9 +57,9 @@ static const char *holder_of(const struct lease *lease)
     return lease ? pr_json_text_or(lease->object, "spec.holderIdentity", "") : "";
 }
 
-static bool says_alone(const struct lease *lease)
+static bool says_sole_leader(const struct lease *lease)
 {
-    return pr_json_annotation(lease->object, PR_ALONE_ANNOTATION) != NULL;
+    return pr_json_annotation(lease->object, PR_SOLE_LEADER_ANNOTATION) != NULL;
 }
 
 static pr_millis end_of(const struct pr_election *election, const struct lease *lease)
@@ -82,12 +82,12 @@ static bool holds(const struct pr_election *election)
 }
 
 /* When the last of the other Leases runs out, or the last that says it is alone. */
-static pr_millis others_end(const struct pr_election *election, bool only_alone)
+static pr_millis others_end(const struct pr_election *election, bool only_sole_leader)
 {
     pr_millis end = LONG_AGO;
 
     for (const struct lease *lease = election->others; lease; lease = lease->next)
-        if (!only_alone || says_alone(lease))
+        if (!only_sole_leader || says_sole_leader(lease))
             end = PR_MAX(end, end_of(election, lease));
     return end;
 }
@@ -282,9 +282,9 @@ static json_t *make_write(struct pr_election *election, struct pr_instant now, b
     pr_json_set_text(object_at(metadata, "labels"), PR_LEASE_LABEL, "true");
     pr_json_set_text(annotations, PREFIX_ANNOTATION, election->class_prefix);
     if (annotated) {
-        pr_json_set_text(annotations, PR_ALONE_ANNOTATION, "true");
+        pr_json_set_text(annotations, PR_SOLE_LEADER_ANNOTATION, "true");
     } else {
-        (void)json_object_del(annotations, PR_ALONE_ANNOTATION);
+        (void)json_object_del(annotations, PR_SOLE_LEADER_ANNOTATION);
         election->last_plain = sent.serial;
     }
     fill_spec(election, object_at(lease, "spec"), sent.wall);
@@ -303,7 +303,7 @@ static pr_millis renewal_time(const struct pr_election *election, pr_millis now,
 {
     pr_millis due = election->last_write + election->timing.retry_period;
 
-    if (!election->view.serial || annotated != says_alone(election->own) ||
+    if (!election->view.serial || annotated != says_sole_leader(election->own) ||
         (election->resigning && !annotated))
         return now;
     /* It takes a newer view to be sure that another Lease has run out. */
@@ -338,34 +338,34 @@ static void permit(const struct pr_election *election, struct pr_election_step *
         return;
     step->lead_until = view->steady + election->timing.renew_deadline;
     /* A later write without the annotation could still be stored, and let others start. */
-    step->alone = says_alone(election->own) && view->serial > election->last_plain &&
-                  others_end(election, false) <= view->steady;
+    step->sole_leader = says_sole_leader(election->own) && view->serial > election->last_plain &&
+                        others_end(election, false) <= view->steady;
 }
 
 /* An engine that may not write cannot settle its lone writes, so two of them could wait for each
  * other for ever. But such writes are harmless from the time at which a successor could start. */
-static bool lone_writes_count(struct pr_election *election, const struct pr_election_step *step,
-                              pr_millis now)
+static bool direct_writes_count(struct pr_election *election, const struct pr_election_step *step,
+                                pr_millis now)
 {
-    election->lone_writes_void =
-        !step->alone && (election->lone_writes_void || now >= election->writes_end);
+    election->direct_writes_void =
+        !step->sole_leader && (election->direct_writes_void || now >= election->writes_end);
     if (step->lead_until)
         election->writes_end = election->view.steady + election->timing.duration;
-    return !election->lone_writes_void;
+    return !election->direct_writes_void;
 }
 
 struct pr_election_step pr_election_step(struct pr_election *election, struct pr_instant now,
-                                         bool lone_writes)
+                                         bool direct_writes)
 {
     struct pr_election_step step = { 0 };
 
     check_deadline(election, now.steady);
     forget_deleted(election, now.steady);
     permit(election, &step);
-    lone_writes = lone_writes_count(election, &step, now.steady) && lone_writes;
+    direct_writes = direct_writes_count(election, &step, now.steady) && direct_writes;
 
     bool annotated =
-        lone_writes || (!election->resigning && others_end(election, false) <= now.steady);
+        direct_writes || (!election->resigning && others_end(election, false) <= now.steady);
     step.next = write_time(election, now.steady, annotated);
     if (step.next <= now.steady) {
         step.write = make_write(election, now, annotated);

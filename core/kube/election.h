@@ -13,7 +13,7 @@
 #include "base/times.h"
 
 #define PR_LEASE_LABEL "provreq.x-k8s.io/lease"
-#define PR_ALONE_ANNOTATION "provreq.x-k8s.io/alone"
+#define PR_SOLE_LEADER_ANNOTATION "provreq.x-k8s.io/alone"
 
 struct pr_election;
 
@@ -49,7 +49,7 @@ void pr_election_set_stale(struct pr_election *election, bool stale);
 
 struct pr_election_step {
     pr_millis lead_until; /* for pr_engine_lead_until() */
-    bool alone;           /* for pr_engine_set_alone() */
+    bool sole_leader;     /* for pr_engine_set_sole_leader() */
     bool resigned;        /* nothing is left to release */
     /* Or NULL. The caller sends it, as a PUT if it has a resourceVersion and else as a POST,
      * releases it, and answers with one pr_election_written(). */
@@ -57,10 +57,10 @@ struct pr_election_step {
     pr_millis next; /* steady: step again by then, and after any other call */
 };
 
-/* Hand `lead_until` and `alone` to the engine before it runs again. `lone_writes` is
- * pr_engine_has_lone_writes(), as of now. */
+/* Hand `lead_until` and `sole_leader` to the engine before it runs again. `direct_writes` is
+ * pr_engine_has_direct_writes(), as of now. */
 struct pr_election_step pr_election_step(struct pr_election *election, struct pr_instant now,
-                                         bool lone_writes);
+                                         bool direct_writes);
 void pr_election_written(struct pr_election *election, bool stored);
 
 /* Stops leading for good, and releases the Lease as soon as no lone write can be applied. */

@@ -9,9 +9,9 @@
 #include "base/json.h"
 #include "base/log.h"
 #include "base/metrics.h"
-#include "kube/clock.h"
-#include "kube/watch.h"
+#include "kube/reflector.h"
 #include "kube/writer.h"
+#include "os/clock.h"
 
 #define LEASE_GROUP "coordination.k8s.io"
 
@@ -20,13 +20,13 @@ enum role {
     STANDBY,
     WAITING,
     LEADING,
-    ALONE,
+    SOLE_LEADER,
 };
 
 struct pr_elector {
     struct pr_client *client;
     struct pr_election *election;
-    struct pr_watch *watch;
+    struct pr_reflector *watch;
     struct pr_exchange *exchange;
     struct event *timer;
     char *identity;
@@ -35,7 +35,7 @@ struct pr_elector {
     unsigned conflicts;      /* since our Lease last changed or was listed */
     bool current;
     struct pr_election_step step; /* holds until its `next`, unless there is news */
-    bool news, lone_writes, creating, labelling, resigning, denied;
+    bool news, direct_writes, creating, labelling, resigning, denied;
     enum role role;
     int logged_status;
 };
@@ -46,7 +46,7 @@ static const struct pr_metric leader = {
     .type = PR_GAUGE,
 };
 
-static const struct pr_metric alone = {
+static const struct pr_metric sole_leader = {
     .name = "provreq_alone",
     .help = "1 while no other instance can decide, so that a grant takes one write.",
     .type = PR_GAUGE,
@@ -136,7 +136,7 @@ static void on_reply(void *context, const struct pr_api_reply *reply)
         elector->failing_since = pr_clock_steady();
     /* The watch should have brought the winner of the first conflict by the time of the second. */
     if (raced && ++elector->conflicts == 2)
-        pr_watch_relist(elector->watch);
+        pr_reflector_relist(elector->watch);
     if (elector->creating && raced) {
         label_lease(elector);
         return;
@@ -174,7 +174,7 @@ static enum role role_now(const struct pr_elector *elector)
     const char *holder = pr_election_holder(elector->election);
 
     if (elector->step.lead_until)
-        return elector->step.alone ? ALONE : LEADING;
+        return elector->step.sole_leader ? SOLE_LEADER : LEADING;
     if (!*holder)
         return elector->role >= LEADING ? WAITING : elector->role;
     return strcmp(holder, elector->identity) == 0 ? WAITING : STANDBY;
@@ -187,12 +187,12 @@ static void report(struct pr_elector *elector)
 
     elector->role = role;
     pr_metric_set(&leader, NULL, role >= LEADING);
-    pr_metric_set(&alone, NULL, role == ALONE);
+    pr_metric_set(&sole_leader, NULL, role == SOLE_LEADER);
     if (role == before || elector->resigning)
         return;
     if (role >= LEADING)
         pr_log(PR_INFO, "leading with the Lease %s/%s, %s", pr_client_namespace(elector->client),
-               name, role == ALONE ? "alone" : "beside other instances");
+               name, role == SOLE_LEADER ? "alone" : "beside other instances");
     else if (role == STANDBY)
         pr_log(before >= LEADING ? PR_WARNING : PR_INFO, "standing by: %s holds the Lease %s",
                pr_election_holder(elector->election), name);
@@ -205,15 +205,15 @@ static void report(struct pr_elector *elector)
         pr_log(PR_INFO, "holding the Lease %s, and waiting for other instances to notice", name);
 }
 
-struct pr_election_step pr_elector_step(struct pr_elector *elector, bool lone_writes)
+struct pr_election_step pr_elector_step(struct pr_elector *elector, bool direct_writes)
 {
     struct pr_election_step *step = &elector->step;
 
-    if (!elector->news && lone_writes == elector->lone_writes && pr_clock_steady() < step->next)
+    if (!elector->news && direct_writes == elector->direct_writes && pr_clock_steady() < step->next)
         return *step;
-    *step = pr_election_step(elector->election, pr_clock_now(), lone_writes);
+    *step = pr_election_step(elector->election, pr_clock_now(), direct_writes);
     elector->news = false;
-    elector->lone_writes = lone_writes;
+    elector->direct_writes = direct_writes;
     if (step->write)
         send_lease(elector, pr_json_at(step->write, "metadata.resourceVersion") ? "PUT" : "POST",
                    step->write);
@@ -236,7 +236,7 @@ struct pr_elector *pr_elector_start(struct pr_client *client, const char *class_
 {
     struct pr_elector *elector = pr_alloc(sizeof(*elector));
     char host[HOST_NAME_MAX + 1] = "";
-    const struct pr_watch_spec spec = {
+    const struct pr_reflector_spec spec = {
         .name = "leases",
         .path = "/apis/" LEASE_GROUP "/v1/leases",
         .label_selector = PR_LEASE_LABEL,
@@ -255,7 +255,7 @@ struct pr_elector *pr_elector_start(struct pr_client *client, const char *class_
     elector->election = pr_election_create(&(struct pr_election_settings){
         pr_client_namespace(client), class_prefix, elector->identity, *timing });
     elector->timer = pr_timer_create(pr_client_base(client), on_timer, elector);
-    elector->watch = pr_watch_start(client, &spec);
+    elector->watch = pr_reflector_start(client, &spec);
     return elector;
 }
 
@@ -263,7 +263,7 @@ void pr_elector_stop(struct pr_elector *elector)
 {
     if (!elector)
         return;
-    pr_watch_stop(elector->watch);
+    pr_reflector_stop(elector->watch);
     pr_exchange_cancel(elector->exchange);
     pr_election_destroy(elector->election);
     event_free(elector->timer);

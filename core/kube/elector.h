@@ -12,7 +12,7 @@ struct pr_elector *pr_elector_start(struct pr_client *client, const char *class_
 void pr_elector_stop(struct pr_elector *elector); /* and frees it; may be NULL */
 
 /* Call it in every turn of the loop, which it wakes when it must. It sends the step's write. */
-struct pr_election_step pr_elector_step(struct pr_elector *elector, bool lone_writes);
+struct pr_election_step pr_elector_step(struct pr_elector *elector, bool direct_writes);
 void pr_elector_resign(struct pr_elector *elector);
 
 /* Borrowed. Why this instance could not lead even if its turn came, or NULL. */

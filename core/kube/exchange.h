@@ -1,4 +1,4 @@
-/* What client.c, lane.c and transfer.c share. Nobody else includes this. */
+/* What client.c, connection_pool.c and transfer.c share. Nobody else includes this. */
 #ifndef PR_KUBE_EXCHANGE_H
 #define PR_KUBE_EXCHANGE_H
 
@@ -13,8 +13,8 @@ struct pr_client {
     struct pr_credentials credentials;
     struct event *pump;
     struct pr_exchange *waiting; /* not yet given to a lane */
-    struct pr_lane *lanes;
-    struct pr_watch *watches; /* kept by watch.c */
+    struct pr_connection_pool *pools;
+    struct pr_reflector *watches; /* kept by reflector.c */
     pr_millis silence_limit;
     bool quiet;
     bool troubled;
@@ -23,15 +23,15 @@ struct pr_client {
 
 /* One libcurl multi handle, and so as a rule one HTTP/2 connection. libcurl visits every transfer
  * of a connection whenever bytes arrive on it, so busy streams are kept apart from idle ones. */
-struct pr_lane {
-    struct pr_lane *next;
+struct pr_connection_pool {
+    struct pr_connection_pool *next;
     struct pr_client *client;
     char *name;
     CURLM *multi;
     struct event *timer; /* libcurl's */
     struct event *patrol, *nudge, *rest;
     bool resting; /* its sockets are not watched until `rest` fires */
-    struct pr_lane_socket *sockets;
+    struct pr_connection_pool_socket *sockets;
     struct pr_exchange *exchanges;
     struct pr_exchange *probe;
     pr_millis heard;
@@ -40,7 +40,7 @@ struct pr_lane {
 struct pr_exchange {
     struct pr_exchange *prev, *next;
     struct pr_client *client;
-    struct pr_lane *lane;
+    struct pr_connection_pool *pool;
     struct pr_api_request request; /* its strings and body are not kept here, but below */
     char *method, *path, *body;
     struct curl_slist *headers, *route;
@@ -49,7 +49,7 @@ struct pr_exchange {
     unsigned generation; /* of the credentials */
     int port;            /* local; it tells connections apart */
     pr_millis started, heard;
-    bool in_lane, sent, answered, opened, cancelled, ended, hopeless;
+    bool in_pool, sent, answered, opened, cancelled, ended, hopeless;
     bool declined; /* by its `data` callback, so the connection is not to blame */
     int status;
     pr_millis retry_after;
@@ -68,14 +68,14 @@ void pr_transfer_add_header(struct pr_exchange *exchange, const char *name, cons
 int pr_transfer_prepare(struct pr_exchange *exchange, struct pr_error *err);
 void pr_transfer_note_result(struct pr_exchange *exchange, CURLcode code);
 
-/* lane.c */
-struct pr_lane *pr_lane_named(struct pr_client *client, const char *name);
-void pr_lane_destroy(struct pr_lane *lane);
-void pr_lane_add(struct pr_exchange *exchange);
-void pr_lane_remove(struct pr_exchange *exchange);
-void pr_lane_heard(struct pr_exchange *exchange);
+/* connection_pool.c */
+struct pr_connection_pool *pr_connection_pool_named(struct pr_client *client, const char *name);
+void pr_connection_pool_destroy(struct pr_connection_pool *pool);
+void pr_connection_pool_add(struct pr_exchange *exchange);
+void pr_connection_pool_remove(struct pr_exchange *exchange);
+void pr_connection_pool_heard(struct pr_exchange *exchange);
 
 /* Closes the lane's connections and ends its exchanges. Not from libcurl's callbacks. */
-void pr_lane_reset(struct pr_lane *lane, const char *failure);
+void pr_connection_pool_reset(struct pr_connection_pool *pool, const char *failure);
 
 #endif

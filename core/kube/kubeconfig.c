@@ -7,7 +7,7 @@
 #include "files/yaml.h"
 #include "kube/base64.h"
 #include "kube/client.h"
-#include "kube/process.h"
+#include "os/process.h"
 
 #define EXEC_GROUP "client.authentication.k8s.io"
 

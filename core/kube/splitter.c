@@ -69,7 +69,7 @@ static int take_json_piece(struct pr_splitter *splitter, struct pr_span piece, s
 {
     if (piece.length > PR_FRAME_LIMIT)
         return too_large(err);
-    if (splitter->watch)
+    if (splitter->is_watch)
         return emit_event(splitter, pr_span_member_text(piece, "type"),
                           pr_span_member(piece, "object"), err);
     if (splitter->json.in_items)
@@ -86,7 +86,7 @@ static int take_json_piece(struct pr_splitter *splitter, struct pr_span piece, s
 /* How many brackets are open around the values that are wanted now. */
 static size_t piece_depth(const struct pr_splitter *splitter)
 {
-    if (splitter->watch)
+    if (splitter->is_watch)
         return 0;
     if (splitter->json.in_items)
         return 2;
@@ -129,7 +129,7 @@ static int scan_byte(struct pr_splitter *splitter, struct pr_error *err)
         splitter->json.depth++;
     } else if (c == '}' || c == ']') {
         splitter->json.depth--;
-        splitter->json.closed = !splitter->watch && !splitter->json.depth;
+        splitter->json.closed = !splitter->is_watch && !splitter->json.depth;
         if (splitter->json.in_piece && splitter->json.depth == piece_depth(splitter)) {
             splitter->json.in_piece = false;
             return take_json_piece(splitter, unused_bytes(splitter, splitter->json.at), err);
@@ -236,7 +236,7 @@ int pr_splitter_feed(struct pr_splitter *splitter, const char *bytes, size_t len
     pr_buffer_add(&splitter->pending, bytes, length);
     if (splitter->encoding == PR_SPLIT_JSON)
         rc = split_json(splitter, err);
-    else if (splitter->watch)
+    else if (splitter->is_watch)
         rc = split_protobuf_watch(splitter, err);
     else
         rc = split_protobuf_list(splitter, err);

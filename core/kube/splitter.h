@@ -12,7 +12,7 @@ enum {
 
 /* Set the first three fields, and leave the rest zero. */
 struct pr_splitter {
-    bool watch;
+    bool is_watch;
     bool (*take)(void *context, const struct pr_frame *frame); /* false stops the splitter */
     void *context;
 

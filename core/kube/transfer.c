@@ -3,8 +3,8 @@
 #include <string.h>
 #include <strings.h>
 
-#include "kube/clock.h"
 #include "kube/exchange.h"
+#include "os/clock.h"
 
 enum {
     REPLY_LIMIT = 64 << 20,
@@ -66,7 +66,7 @@ static size_t on_header(char *line, size_t size PR_UNUSED, size_t length, void *
     static const char name[] = "retry-after:";
     struct pr_exchange *exchange = context;
 
-    pr_lane_heard(exchange);
+    pr_connection_pool_heard(exchange);
     if (exchange->ended)
         return length;
     if (length > strlen(name) && strncasecmp(line, name, strlen(name)) == 0) {
@@ -86,7 +86,7 @@ static size_t on_body(char *bytes, size_t size PR_UNUSED, size_t length, void *c
     struct pr_exchange *exchange = context;
     size_t held = exchange->reply.length;
 
-    pr_lane_heard(exchange);
+    pr_connection_pool_heard(exchange);
     if (exchange->ended)
         return length;
     if (!succeeded(exchange))

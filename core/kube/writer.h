@@ -2,7 +2,7 @@
 #ifndef PR_KUBE_WRITER_H
 #define PR_KUBE_WRITER_H
 
-#include "kube/feed.h"
+#include "kube/informers.h"
 
 struct pr_writer;
 
@@ -11,7 +11,7 @@ typedef void pr_written(void *context, pr_write_done *done, uint64_t ticket,
                         const struct pr_write_reply *reply);
 
 /* The feed tells at which version to write. `instance` names us in Events, and is copied. */
-struct pr_writer *pr_writer_create(struct pr_client *client, const struct pr_feed *feed,
+struct pr_writer *pr_writer_create(struct pr_client *client, const struct pr_informers *feed,
                                    const char *instance, pr_written *written, void *context);
 void pr_writer_destroy(struct pr_writer *writer); /* answers nothing more; may be NULL */
 

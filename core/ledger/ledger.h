@@ -14,8 +14,8 @@ struct pr_hold {
 };
 
 enum pr_standing {
-    PR_STANDING_CLAIM,   /* not confirmed: it gives way to the other two */
-    PR_STANDING_PENDING, /* held while its class waits for something */
+    PR_STANDING_TENTATIVE, /* not confirmed: it gives way to the other two */
+    PR_STANDING_PENDING,   /* held while its class waits for something */
     PR_STANDING_GRANTED,
 };
 

@@ -35,7 +35,7 @@ struct pr_record *pr_record_copy(const struct pr_record *record)
         pr_record_add_order(copy, &record->orders[i]);
     for (size_t i = 0; i < record->consumer_count; i++)
         PR_APPEND(copy->consumers, copy->consumer_count) = record->consumers[i];
-    copy->claim = record->claim;
+    copy->tentative = record->tentative;
     copy->pod_version = record->pod_version;
     copy->since = record->since;
     copy->until = record->until;
@@ -239,7 +239,7 @@ bool pr_record_has_orders_of(const struct pr_record *record, const struct pr_rec
 {
     size_t found = 0;
 
-    if (!record || record->claim)
+    if (!record || record->tentative)
         return false;
     for (size_t i = 0; i < other->order_count; i++)
         for (size_t k = 0; k < record->order_count; k++)

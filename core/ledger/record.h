@@ -45,7 +45,7 @@ struct pr_record {
     size_t order_count;
     uint64_t *consumers; /* pr_consumer_mark() of each pod that took a place; rising */
     size_t consumer_count;
-    uint64_t claim;       /* not 0 until the writer has confirmed that the room holds */
+    uint64_t tentative;   /* not 0 until the writer has confirmed that the room holds */
     uint64_t pod_version; /* the newest resourceVersion among those pods */
     pr_millis since;      /* when it last took room */
     pr_millis until;      /* when it stops counting */

@@ -12,8 +12,8 @@
 
 enum {
     PART_LENGTH = 32768, /* the CRD's limit on one detail */
-    MOST_PARTS = 32,     /* 1 MiB, which leaves room under etcd's limit on an object */
-    MOST_SETS = 32,
+    MAX_PARTS = 32,      /* 1 MiB, which leaves room under etcd's limit on an object */
+    MAX_SETS = 32,
 };
 
 struct part_key {
@@ -79,8 +79,8 @@ static json_t *record_to_json(const struct pr_record *record)
     pr_json_set(object, "version", json_integer(PR_RECORD_VERSION));
     pr_json_set_text(object, "since", pr_micro_time_text(record->since).text);
     pr_json_set_text(object, "until", pr_micro_time_text(record->until).text);
-    if (record->claim)
-        set_formatted(object, "claim", pr_format("%" PRIx64, record->claim));
+    if (record->tentative)
+        set_formatted(object, "claim", pr_format("%" PRIx64, record->tentative));
     if (record->open)
         pr_json_set(object, "open", json_true());
     for (size_t i = 0; i < record->set_count; i++)
@@ -120,10 +120,10 @@ int pr_record_write(const struct pr_record *record, json_t *details, struct pr_e
     if (!text)
         return pr_fail(err, "the booking record holds text that is not UTF-8");
     size_t length = strlen(text);
-    if (length > (size_t)PART_LENGTH * MOST_PARTS) {
+    if (length > (size_t)PART_LENGTH * MAX_PARTS) {
         free(text);
         return pr_fail(err, "the booking record would take %zu bytes, and at most %d can be stored",
-                       length, PART_LENGTH * MOST_PARTS);
+                       length, PART_LENGTH * MAX_PARTS);
     }
     remove_parts(details);
     for (size_t at = 0; at < length; at += PART_LENGTH)
@@ -232,7 +232,7 @@ static int read_fields(const json_t *object, struct pr_record *record, struct pr
     if (pr_time_parse(pr_json_text_or(object, "until", ""), &record->until, err) < 0)
         return pr_fail_at(err, "until");
     record->open = json_is_true(json_object_get(object, "open"));
-    if (read_number(object, "claim", 16, &record->claim, err) < 0 ||
+    if (read_number(object, "claim", 16, &record->tentative, err) < 0 ||
         read_number(object, "podVersion", 10, &record->pod_version, err) < 0 ||
         read_orders(json_object_get(object, "orders"), record, err) < 0)
         return -1;
@@ -243,8 +243,8 @@ static struct pr_record *record_from_json(const json_t *object, struct pr_error 
 {
     size_t set_count = json_array_size(json_object_get(object, "podSets"));
 
-    if (set_count < 1 || set_count > MOST_SETS) {
-        pr_fail(err, "podSets must list 1 to %d sets", MOST_SETS);
+    if (set_count < 1 || set_count > MAX_SETS) {
+        pr_fail(err, "podSets must list 1 to %d sets", MAX_SETS);
         return NULL;
     }
     struct pr_record *record = pr_record_create(set_count);

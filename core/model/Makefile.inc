@@ -19,8 +19,8 @@ libcore_a_SOURCES += \
 	core/model/nodes.c \
 	core/model/objects.c \
 	core/model/occupants.c \
-	core/model/outline.c core/model/outline.h \
 	core/model/pod_defaults.c \
+	core/model/pod_info.c core/model/pod_info.h \
 	core/model/pods.c \
 	core/model/pool.c core/model/pool.h \
 	core/model/private.h \
@@ -29,8 +29,8 @@ libcore_a_SOURCES += \
 	core/model/reader.c core/model/reader.h \
 	core/model/requests.c core/model/requests.h \
 	core/model/rules.c core/model/rules.h \
+	core/model/score_cache.c core/model/score_cache.h \
 	core/model/selectors.c core/model/selectors.h \
-	core/model/shape.c core/model/shape.h \
 	core/model/storage.c core/model/storage.h \
 	core/model/taints.c core/model/taints.h \
 	core/model/template_node.c core/model/template_node.h \

@@ -133,8 +133,8 @@ bool pr_class_priority(const struct pr_cluster *cluster, const char *name, int32
     return true;
 }
 
-static enum pr_shape_result apply_priority(const struct pr_cluster *cluster,
-                                           const struct pr_field *spec)
+static enum pr_pod_info_result apply_priority(const struct pr_cluster *cluster,
+                                              const struct pr_field *spec)
 {
     const char *name = pr_read_text(spec, "priorityClassName");
     const struct pr_priority_class *class = find_priority_class(cluster, name);
@@ -142,18 +142,18 @@ static enum pr_shape_result apply_priority(const struct pr_cluster *cluster,
 
     if (!pr_class_priority(cluster, name, &priority)) {
         pr_fail(spec->reader->err, "PriorityClass \"%s\" does not exist", name);
-        return PR_SHAPE_MISSING;
+        return PR_POD_INFO_MISSING;
     }
     int32_t given = pr_read_int32(spec, "priority", priority);
     if (name && given != priority) {
         pr_field_fail_at(spec, "priority", "is %d, but PriorityClass \"%s\" gives %d", (int)given,
                          name, (int)priority);
-        return PR_SHAPE_INVALID;
+        return PR_POD_INFO_INVALID;
     }
     pr_json_set(spec->value, "priority", json_integer(given));
     if (class && class->never_preempts)
         pr_json_set_text(spec->value, "preemptionPolicy", "Never");
-    return PR_SHAPE_OK;
+    return PR_POD_INFO_OK;
 }
 
 void pr_check_runtime_class(const struct pr_field *root)
@@ -198,18 +198,18 @@ static void merge_runtime_class(const struct pr_field *class, const char *name,
             pr_add_toleration(spec, json_incref(toleration.value));
 }
 
-static enum pr_shape_result apply_runtime_class(const struct pr_cluster *cluster,
-                                                const struct pr_field *spec)
+static enum pr_pod_info_result apply_runtime_class(const struct pr_cluster *cluster,
+                                                   const struct pr_field *spec)
 {
     const char *name = pr_read_text(spec, "runtimeClassName");
     const struct pr_document *document =
         pr_cluster_object(cluster, PR_KIND_RUNTIME_CLASS, "", name);
 
     if (!name)
-        return PR_SHAPE_OK;
+        return PR_POD_INFO_OK;
     if (!document) {
         pr_fail(spec->reader->err, "RuntimeClass \"%s\" does not exist", name);
-        return PR_SHAPE_MISSING;
+        return PR_POD_INFO_MISSING;
     }
     json_t *object = pr_document_load(document);
     struct pr_field class = pr_field_root(spec->reader, object, "");
@@ -219,7 +219,7 @@ static enum pr_shape_result apply_runtime_class(const struct pr_cluster *cluster
     else
         merge_runtime_class(&class, name, spec);
     json_decref(object);
-    return spec->reader->failed ? PR_SHAPE_INVALID : PR_SHAPE_OK;
+    return spec->reader->failed ? PR_POD_INFO_INVALID : PR_POD_INFO_OK;
 }
 
 /* The newest, and among those the first by name. */
@@ -287,18 +287,18 @@ static void validate(const struct pr_field *spec)
     }
 }
 
-enum pr_shape_result pr_admit(const struct pr_cluster *cluster, const char *namespace_name,
-                              const struct pr_admission *admission, const struct pr_field *spec)
+enum pr_pod_info_result pr_admit(const struct pr_cluster *cluster, const char *namespace_name,
+                                 const struct pr_admission *admission, const struct pr_field *spec)
 {
     if (!json_array_size(pr_field_list(spec, "containers").value)) {
         pr_field_fail_at(spec, "containers", "a pod needs at least one");
-        return PR_SHAPE_INVALID;
+        return PR_POD_INFO_INVALID;
     }
     /* A pod's ephemeral claims are made later, so even a dry run has not judged them. */
     default_ephemeral_volumes(cluster, spec);
     if (admission->pod) {
         pr_check_ephemeral_claims(cluster, namespace_name, spec);
-        return spec->reader->failed ? PR_SHAPE_INVALID : PR_SHAPE_OK;
+        return spec->reader->failed ? PR_POD_INFO_INVALID : PR_POD_INFO_OK;
     }
     default_resources(cluster, namespace_name, spec);
     pr_check_limit_ranges(cluster, namespace_name, spec);
@@ -307,7 +307,7 @@ enum pr_shape_result pr_admit(const struct pr_cluster *cluster, const char *name
         pr_tolerate_extended_resources(spec);
     validate(spec);
     if (spec->reader->failed)
-        return PR_SHAPE_INVALID;
-    enum pr_shape_result result = apply_priority(cluster, spec);
-    return result == PR_SHAPE_OK ? apply_runtime_class(cluster, spec) : result;
+        return PR_POD_INFO_INVALID;
+    enum pr_pod_info_result result = apply_priority(cluster, spec);
+    return result == PR_POD_INFO_OK ? apply_runtime_class(cluster, spec) : result;
 }

@@ -3,13 +3,13 @@
 #ifndef PR_MODEL_ADMISSION_H
 #define PR_MODEL_ADMISSION_H
 
+#include "model/pod_info.h"
 #include "model/reader.h"
-#include "model/shape.h"
 
 /* Changes the JSON of `spec`, which pr_check_pod() has passed, and sets its `priority`. Any other
- * result than PR_SHAPE_OK comes with a message in the reader's err. */
-enum pr_shape_result pr_admit(const struct pr_cluster *cluster, const char *namespace_name,
-                              const struct pr_admission *admission, const struct pr_field *spec);
+ * result than PR_POD_INFO_OK comes with a message in the reader's err. */
+enum pr_pod_info_result pr_admit(const struct pr_cluster *cluster, const char *namespace_name,
+                                 const struct pr_admission *admission, const struct pr_field *spec);
 
 /* A NULL name asks for the default. False, with `priority` unchanged, for an unknown class. */
 bool pr_class_priority(const struct pr_cluster *cluster, const char *name, int32_t *priority);

@@ -91,8 +91,8 @@ static void recount(struct pr_column *column, const struct pr_node *node, size_t
 
 static void note_free(struct pr_column *column, pr_node_id id)
 {
-    pr_outline_set_free(
-        &column->outline, id,
+    pr_score_cache_set_free(
+        &column->score_cache, id,
         pr_amount_free(column->allocatable[id], column->used[id], column->held[id]));
 }
 
@@ -107,7 +107,8 @@ static void note_allocatable(struct pr_column *first, size_t count, const struct
         struct pr_column *column = &first[i];
         int64_t amount = column->allocatable[id] = pr_node_allocatable(node, column->resource);
 
-        pr_outline_set_machine(&column->outline, id, amount, pr_machine_model(amount, cpu, memory));
+        pr_score_cache_set_machine(&column->score_cache, id, amount,
+                                   pr_machine_model(amount, cpu, memory));
         note_free(column, id);
     }
 }
@@ -118,7 +119,7 @@ static void resize_column(struct pr_column *column, size_t old_capacity, size_t 
 
     for (size_t i = 0; i < PR_COUNT(arrays); i++)
         *arrays[i] = pr_lengthen_array(*arrays[i], old_capacity, capacity, sizeof(int64_t));
-    pr_outline_resize(&column->outline, capacity);
+    pr_score_cache_resize(&column->score_cache, capacity);
 }
 
 void pr_columns_resize(struct pr_cluster *cluster, size_t old_capacity, size_t capacity)
@@ -153,7 +154,7 @@ static void drop_column(struct pr_cluster *cluster, size_t at)
     free(column->used);
     free(column->held);
     free(column->daemons);
-    pr_outline_free(&column->outline);
+    pr_score_cache_free(&column->score_cache);
     memmove(column, column + 1, (--cluster->column_count - at) * sizeof *column);
     release_if_unused(cluster, resource);
 }

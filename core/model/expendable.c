@@ -1,7 +1,7 @@
 /* Pods below the priority cutoff. They are occupants like any other, and are listed once more
  * with their priority, so that a cluster without them pays nothing. */
+#include "model/pod_info.h"
 #include "model/private.h"
-#include "model/shape.h"
 
 void pr_cluster_set_expendable_cutoff(struct pr_cluster *cluster, int32_t priority)
 {
@@ -28,10 +28,11 @@ void pr_expendable_remove(struct pr_cluster *cluster, pr_node_id id, struct pr_e
         pr_bitmap_clear(&cluster->with_expendables, id);
 }
 
-int32_t pr_shape_preempts_below(const struct pr_cluster *cluster, const struct pr_shape *shape)
+int32_t pr_pod_info_preempts_below(const struct pr_cluster *cluster,
+                                   const struct pr_pod_info *pod_info)
 {
-    return shape->never_preempts ? PR_PREEMPTS_NONE
-                                 : PR_MIN(shape->priority, cluster->expendable_cutoff);
+    return pod_info->never_preempts ? PR_PREEMPTS_NONE
+                                    : PR_MIN(pod_info->priority, cluster->expendable_cutoff);
 }
 
 int64_t pr_node_free(const struct pr_cluster *cluster, pr_node_id id, const char *resource,

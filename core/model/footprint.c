@@ -72,7 +72,7 @@ static void clear_requests(void *block, size_t size)
 
 static void share_requests(const struct pr_sums *sums, struct pr_footprint *footprint)
 {
-    struct pr_amount amounts[PR_MOST_RESOURCES + 1];
+    struct pr_amount amounts[PR_MAX_RESOURCES + 1];
     size_t count = 1;
     bool fresh;
 

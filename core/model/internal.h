@@ -4,7 +4,7 @@
 #define PR_MODEL_INTERNAL_H
 
 #include "model/cluster.h"
-#include "model/outline.h"
+#include "model/score_cache.h"
 #include "model/storage.h"
 
 enum pr_role {
@@ -82,7 +82,7 @@ struct pr_column {
     int64_t *used;    /* by every role but PR_ROLE_BOOKED */
     int64_t *held;    /* by PR_ROLE_BOOKED */
     int64_t *daemons; /* the part of `used` by PR_ROLE_DAEMON and PR_ROLE_PLANNED */
-    struct pr_outline outline;
+    struct pr_score_cache score_cache;
 };
 
 /* The nodes on which a footprint is an occupant, each once. See pr_presence_nodes(). */

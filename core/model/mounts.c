@@ -6,7 +6,7 @@
 #include "base/buffer.h"
 #include "base/json.h"
 
-static const struct source {
+static const struct volume_source {
     const char *key;
     const char *name_path;
     const char *provisioner;
@@ -30,7 +30,7 @@ static const struct source {
                             "pxd.portworx.com" },
 };
 
-static const struct source *source_named(const char *key)
+static const struct volume_source *source_named(const char *key)
 {
     for (size_t i = 0; i < PR_COUNT(sources); i++)
         if (strcmp(sources[i].key, key) == 0)
@@ -73,7 +73,7 @@ static const char *intern_joined(struct pr_pool *pool, const char *first, char j
 
 static void read_source(const struct pr_field *field, struct pr_mount *mount)
 {
-    const struct source *source = &sources[mount->kind];
+    const struct volume_source *source = &sources[mount->kind];
     struct pr_pool *pool = field->reader->pool;
 
     mount->name = pr_read_string(field, source->name_path);
@@ -98,7 +98,7 @@ static void read_source(const struct pr_field *field, struct pr_mount *mount)
 bool pr_read_mount(const struct pr_field *volume, struct pr_mount *mount)
 {
     PR_EACH_ENTRY (entry, volume) {
-        const struct source *source = entry.value ? source_named(entry.key) : NULL;
+        const struct volume_source *source = entry.value ? source_named(entry.key) : NULL;
 
         if (source) {
             struct pr_field field = pr_field_map(volume, source->key);

@@ -88,7 +88,7 @@ static struct pr_node_codes codes_of(const struct pr_cluster *cluster, const cha
 
     while (at < books->code_book_count && books->code_books[at]->key != key)
         at++;
-    if (at == PR_MOST_CODE_BOOKS)
+    if (at == PR_MAX_CODE_BOOKS)
         drop_book(books, --at);
     if (at == books->code_book_count)
         books->code_books[books->code_book_count++] = create_book(cluster, key);

@@ -3,7 +3,7 @@
 
 #include "model/private.h"
 
-#define MOST_OCCUPANTS ((INT64_C(1) << 55) - 1)
+#define MAX_OCCUPANTS ((INT64_C(1) << 55) - 1)
 
 enum {
     CACHE_LINE = 64
@@ -103,7 +103,7 @@ void pr_occupy(struct pr_cluster *cluster, pr_node_id id, const struct pr_footpr
             in_other_role = true;
     }
     int64_t before = occupant ? occupant->count : 0;
-    count = count < 0 ? PR_MAX(count, -before) : PR_MIN(count, MOST_OCCUPANTS - before);
+    count = count < 0 ? PR_MAX(count, -before) : PR_MIN(count, MAX_OCCUPANTS - before);
     if (!count)
         return;
     if (!occupant)

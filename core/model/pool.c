@@ -64,7 +64,7 @@ struct shared {
     int64_t data[]; /* the block, then its key */
 };
 
-struct key {
+struct block_key {
     const void *bytes;
     size_t length;
     uint32_t hash;
@@ -78,7 +78,7 @@ uint32_t pr_shared_hash(const void *item)
 static bool has_key(const void *item, const void *wanted)
 {
     const struct shared *shared = item;
-    const struct key *key = wanted;
+    const struct block_key *key = wanted;
 
     return shared->hash == key->hash && shared->key_length == key->length &&
            memcmp((const char *)shared->data + shared->size, key->bytes, key->length) == 0;
@@ -87,7 +87,7 @@ static bool has_key(const void *item, const void *wanted)
 void *pr_shared_take(struct pr_table *table, const void *key, size_t key_length, size_t size,
                      bool *fresh)
 {
-    struct key wanted = { key, key_length, (uint32_t)pr_hash_bytes(0, key, key_length) };
+    struct block_key wanted = { key, key_length, (uint32_t)pr_hash_bytes(0, key, key_length) };
     struct shared *shared = pr_table_find(table, wanted.hash, has_key, &wanted);
 
     *fresh = !shared;

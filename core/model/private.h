@@ -29,7 +29,7 @@ struct pr_node_record {
 };
 
 enum {
-    PR_MOST_CODE_BOOKS = 16
+    PR_MAX_CODE_BOOKS = 16
 };
 
 struct pr_cluster_books {
@@ -42,8 +42,8 @@ struct pr_cluster_books {
     struct pr_bitmap free_nodes, free_lists;
     size_t node_capacity;
     size_t list_count;
-    uint32_t *ranks;                                     /* NULL while they are stale */
-    struct pr_code_book *code_books[PR_MOST_CODE_BOOKS]; /* the latest used first */
+    uint32_t *ranks;                                    /* NULL while they are stale */
+    struct pr_code_book *code_books[PR_MAX_CODE_BOOKS]; /* the latest used first */
     size_t code_book_count;
 };
 
@@ -180,7 +180,7 @@ void pr_read_claim_spec(const struct pr_field *root, struct pr_claim *claim);
 json_t *pr_document_load(const struct pr_document *document);
 json_t *pr_prune_pod(const json_t *pod);
 
-/* shape.c: notes the faults in a pod's types and values, and nothing that admission decides. */
+/* pod_info.c: notes the faults in a pod's types and values, and nothing that admission decides. */
 void pr_check_pod(const struct pr_field *pod);
 
 #endif

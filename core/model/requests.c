@@ -27,8 +27,8 @@ static struct pr_sum *sum_of(struct pr_sums *sums, const struct pr_field *entry)
 
     if (known)
         return &sums->items[known - sums->items];
-    if (sums->count == PR_MOST_RESOURCES) {
-        pr_field_fail(entry, "a pod may name at most %d resources", PR_MOST_RESOURCES);
+    if (sums->count == PR_MAX_RESOURCES) {
+        pr_field_fail(entry, "a pod may name at most %d resources", PR_MAX_RESOURCES);
         return NULL;
     }
     sums->items[sums->count] = (struct pr_sum){ .resource = entry->key };

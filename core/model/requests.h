@@ -5,7 +5,7 @@
 #include "model/reader.h"
 
 enum {
-    PR_MOST_RESOURCES = 128
+    PR_MAX_RESOURCES = 128
 };
 
 struct pr_sum {
@@ -18,7 +18,7 @@ struct pr_sum {
 /* Large, so only `count` is ever cleared. Each call below starts it afresh. */
 struct pr_sums {
     size_t count;
-    struct pr_sum items[PR_MOST_RESOURCES];
+    struct pr_sum items[PR_MAX_RESOURCES];
 };
 
 const struct pr_sum *pr_sums_find(const struct pr_sums *sums, const char *resource);

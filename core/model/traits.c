@@ -12,13 +12,13 @@ static const char *const protocols[] = { "TCP", "UDP", "SCTP", NULL };
 static const struct pr_traits no_traits;
 static struct pr_table shared_traits = { .hash = pr_shared_hash };
 
-struct owned {
+struct owned_traits {
     struct pr_traits traits;
     struct pr_pool pool;
 };
 
 struct draft {
-    struct owned owned;
+    struct owned_traits owned;
     struct pr_host_port *ports;
     size_t port_count;
     struct pr_pool *readers_pool;
@@ -94,13 +94,13 @@ static void put_traits(struct pr_buffer *key, const struct pr_traits *traits)
 }
 
 /* Takes over the pool. */
-static const struct pr_traits *share(struct owned *owned)
+static const struct pr_traits *share(struct owned_traits *owned)
 {
     struct pr_buffer key = { 0 };
     bool fresh;
 
     put_traits(&key, &owned->traits);
-    struct owned *shared =
+    struct owned_traits *shared =
         pr_shared_take(&shared_traits, key.data, key.length, sizeof *shared, &fresh);
     if (fresh)
         *shared = *owned;
@@ -167,7 +167,7 @@ const struct pr_traits *pr_traits_of_stored(const struct pr_field *stored,
 
 static void clear(void *block, PR_UNUSED size_t size)
 {
-    pr_pool_free(&((struct owned *)block)->pool);
+    pr_pool_free(&((struct owned_traits *)block)->pool);
 }
 
 void pr_traits_unref(const struct pr_traits *traits)

@@ -1,3 +1,18 @@
+libcore_a_SOURCES += \
+	core/plugin/answer.c \
+	core/plugin/bookings.c \
+	core/plugin/call.c core/plugin/call.h \
+	core/plugin/class.c core/plugin/class.h \
+	core/plugin/handles.c \
+	core/plugin/host.c core/plugin/host.h \
+	core/plugin/library.c \
+	core/plugin/loaded.h \
+	core/plugin/nodes.c \
+	core/plugin/options.c \
+	core/plugin/place.c \
+	core/plugin/request.c \
+	core/plugin/turn.c core/plugin/turn.h
+
 provreqincludedir = $(includedir)/provreq
 provreqinclude_HEADERS = core/include/provreq/plugin.h
 
@@ -11,20 +26,6 @@ provreq.pc: core/include/provreq.pc.in Makefile
 	$(AM_V_GEN)$(SED) -e 's|@includedir[@]|$(includedir)|; s|@plugindir[@]|$(plugindir)|' \
 	  -e 's|=$(prefix)/|=$${prefix}/|; s|@prefix[@]|$(prefix)|; s|@VERSION[@]|$(VERSION)|' \
 	  $(srcdir)/core/include/provreq.pc.in >$@.new && mv $@.new $@
-
-libcore_a_SOURCES += \
-	core/plugin/answer.c \
-	core/plugin/bookings.c \
-	core/plugin/call.c core/plugin/call.h \
-	core/plugin/class.c core/plugin/class.h \
-	core/plugin/handles.c \
-	core/plugin/host.c core/plugin/host.h \
-	core/plugin/library.c core/plugin/loaded.h \
-	core/plugin/nodes.c \
-	core/plugin/options.c \
-	core/plugin/place.c \
-	core/plugin/request.c \
-	core/plugin/turn.c core/plugin/turn.h
 
 UNIT_TESTS += tests/unit/plugin_class tests/unit/plugin_faults tests/unit/plugin_host
 

@@ -10,8 +10,8 @@
 #define WORD LETTERS "0123456789_"
 
 enum {
-    MOST_REASON_BYTES = 1024, /* the API server's limit */
-    SHORTEST_WAIT = 100,      /* so that a plugin cannot spin the loop */
+    MAX_REASON_BYTES = 1024, /* the API server's limit */
+    SHORTEST_WAIT = 100,     /* so that a plugin cannot spin the loop */
 };
 
 /* Later than any request lives, and far from overflowing when the engine adds to it. */
@@ -37,7 +37,7 @@ static bool is_name(const char *text)
 /* The pattern that the API server demands of a condition's reason. */
 static bool is_reason(const char *text)
 {
-    return is_made_of(text, WORD ",:", MOST_REASON_BYTES) && strchr(LETTERS, *text) &&
+    return is_made_of(text, WORD ",:", MAX_REASON_BYTES) && strchr(LETTERS, *text) &&
            strchr(WORD, text[strlen(text) - 1]);
 }
 

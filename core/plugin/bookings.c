@@ -4,7 +4,7 @@
 static struct provreq_booking show(const struct pr_booking *booking)
 {
     static const int STANDINGS[] = {
-        [PR_STANDING_CLAIM] = PROVREQ_STANDING_CLAIMED,
+        [PR_STANDING_TENTATIVE] = PROVREQ_STANDING_CLAIMED,
         [PR_STANDING_PENDING] = PROVREQ_STANDING_PENDING,
         [PR_STANDING_GRANTED] = PROVREQ_STANDING_GRANTED,
     };

@@ -9,7 +9,7 @@
 #include "plugin/turn.h"
 
 enum {
-    MOST_MESSAGE_BYTES = 32768, /* the API server's limit */
+    MAX_MESSAGE_BYTES = 32768, /* the API server's limit */
     SLOW_MICROS = 100000,
 };
 
@@ -142,7 +142,7 @@ static void put_into_words(struct pr_turn *turn, int result)
     json_t *valid = pr_json_string(pr_buffer_text(&text));
     const char *message = json_string_value(valid);
     free(call->message);
-    call->message = pr_strndup(message, pr_utf8_prefix(message, MOST_MESSAGE_BYTES));
+    call->message = pr_strndup(message, pr_utf8_prefix(message, MAX_MESSAGE_BYTES));
     json_decref(valid);
     pr_buffer_free(&text);
 }

@@ -13,7 +13,7 @@
 
 /* Past this, a class's wakes become one for all its requests, so they take bounded memory. */
 enum {
-    MOST_WOKEN = 4096
+    MAX_WOKEN = 4096
 };
 
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
@@ -83,7 +83,7 @@ int pr_host_wake(provreq_class *handle, const char *uid)
         return PROVREQ_FAILED;
     if (!class->woken)
         class->woken = json_object();
-    if (uid && json_object_size(class->woken) < MOST_WOKEN)
+    if (uid && json_object_size(class->woken) < MAX_WOKEN)
         pr_json_set(class->woken, uid, json_null());
     else
         class->all_woken = true;

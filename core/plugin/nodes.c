@@ -6,7 +6,7 @@
 
 /* A larger size is surely a mistake, and copying it could take the process down. */
 enum {
-    MOST_JUDGE_BYTES = 1 << 20
+    MAX_JUDGE_BYTES = 1 << 20
 };
 
 static struct pr_turn *enter_with_node(const provreq_call *handle, const char *function,
@@ -92,7 +92,7 @@ static bool make_judge(struct pr_turn *turn, provreq_node_fn *function, const vo
         pr_turn_check(turn, false, "with NULL");
         return false;
     }
-    if (!pr_turn_check(turn, size <= MOST_JUDGE_BYTES, "with more than 1 MiB of data") ||
+    if (!pr_turn_check(turn, size <= MAX_JUDGE_BYTES, "with more than 1 MiB of data") ||
         !pr_turn_check(turn, !data || size > 0, "with data of size 0"))
         return false;
     *judge = (struct pr_judge){ function, data ? pr_copy_array(data, size, 1) : NULL };

@@ -9,7 +9,7 @@ bool pr_turn_waits_for_nodes(const struct pr_turn *turn)
 
     for (size_t set = 0; set < record->set_count; set++)
         for (size_t i = 0; i < record->sets[set].place_count; i++)
-            if (pr_is_slot(record->sets[set].places[i].node))
+            if (pr_is_upcoming_node(record->sets[set].places[i].node))
                 return true;
     return false;
 }
@@ -36,7 +36,7 @@ static const char *fixed_topology_value(struct pr_turn *turn)
 /* A slot's hostname is not the one that its node will have, and would select nothing. */
 static void note_topology_value(struct pr_call *call, const char *value)
 {
-    if (call->request.topology_key && value && pr_is_slot(value))
+    if (call->request.topology_key && value && pr_is_upcoming_node(value))
         (void)json_object_del(call->details, PR_TOPOLOGY_DETAIL);
     else if (call->request.topology_key && value)
         pr_json_set_text(call->details, PR_TOPOLOGY_DETAIL, value);
@@ -78,13 +78,13 @@ static bool fit(struct pr_turn *turn, bool partial)
     if (!whole && (!partial || pr_is_deferred(call->background)))
         return false;
     pr_record_clear_places(call->record);
-    for (size_t i = 0; i < placement->spot_count; i++) {
-        const struct pr_spot *spot = &placement->spots[i];
+    for (size_t i = 0; i < placement->assignment_count; i++) {
+        const struct pr_assignment *assignment = &placement->assignments[i];
 
-        pr_record_place(call->record, spot->set, pr_node_name(call->cluster, spot->node),
-                        spot->count);
+        pr_record_place(call->record, assignment->set,
+                        pr_node_name(call->cluster, assignment->node), assignment->count);
     }
-    if (placement->spot_count > 0)
+    if (placement->assignment_count > 0)
         note_topology_value(call, placement->topology_value);
     return whole;
 }
@@ -189,7 +189,7 @@ static void shun_slots(struct pr_turn *turn)
         for (size_t i = 0; i < record->sets[set].place_count; i++) {
             const char *name = record->sets[set].places[i].node;
 
-            if (pr_is_slot(name))
+            if (pr_is_upcoming_node(name))
                 pr_bitmap_clear(pr_turn_own_candidates(turn),
                                 pr_cluster_find_node(turn->call->cluster, name));
         }

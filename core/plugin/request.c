@@ -159,9 +159,9 @@ int64_t pr_host_pod_amount(provreq_call *handle, size_t set, const char *resourc
 
     if (!turn || !pr_turn_check_set(turn, set))
         return 0;
-    const struct pr_shape *shape = turn->call->request.sets[set].shape;
+    const struct pr_pod_info *pod_info = turn->call->request.sets[set].pod_info;
     const struct pr_booked_set *booked = booked_set(turn->call, set);
-    if (shape)
-        return pr_footprint_request(shape->footprint, resource);
+    if (pod_info)
+        return pr_footprint_request(pod_info->footprint, resource);
     return booked && booked->footprint ? pr_footprint_request(booked->footprint, resource) : 0;
 }

@@ -36,7 +36,7 @@ struct pr_turn {
 
     /* Lent to the plugin until the turn ends. */
     struct provreq_request request;
-    struct provreq_pod_set sets[PR_MOST_POD_SETS];
+    struct provreq_pod_set sets[PR_MAX_POD_SETS];
     struct provreq_delivery delivery;
     struct pr_seen_booking *bookings;
     size_t booking_count;

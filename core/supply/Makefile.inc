@@ -1,22 +1,22 @@
 libcore_a_SOURCES += \
-	core/supply/balance.c \
 	core/supply/arrival.c \
 	core/supply/back_off.c \
+	core/supply/balance.c \
 	core/supply/buy.c \
 	core/supply/daemon_room.c \
+	core/supply/expander.c core/supply/expander.h \
 	core/supply/group.h \
 	core/supply/limits.c \
-	core/supply/market.c core/supply/market.h \
+	core/supply/node_groups.c \
 	core/supply/note.c core/supply/note.h \
-	core/supply/pools.c \
 	core/supply/resize.c \
 	core/supply/sample.c \
-	core/supply/slots.c \
+	core/supply/scale_ups.c \
 	core/supply/state.h \
 	core/supply/supply.c core/supply/supply.h \
-	core/supply/survey.c \
+	core/supply/sync.c \
 	core/supply/template.c \
-	core/supply/wishes.c
+	core/supply/upcoming_nodes.c
 
 libtesting_a_SOURCES += tests/unit/cloud.c tests/unit/cloud.h
 

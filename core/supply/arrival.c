@@ -5,31 +5,32 @@
 
 #include <stdlib.h>
 
-#include "fit/attach.h"
-#include "fit/obstacle.h"
+#include "fit/filters/volumes/attach_limits.h"
+#include "fit/status.h"
 
 #define RETRY_TIME (PR_SECOND / 10)
 
-static const char *missing_key(const struct pr_cluster *cluster, const struct pr_shape *shape,
+static const char *missing_key(const struct pr_cluster *cluster, const struct pr_pod_info *pod_info,
                                const char *topology_key, pr_node_id node)
 {
-    for (size_t i = 0; i < shape->spread_count; i++)
-        if (!pr_node_label(cluster, node, shape->spreads[i].topology_key))
-            return shape->spreads[i].topology_key;
-    for (size_t i = 0; i < shape->affinity_count; i++)
-        if (!pr_node_label(cluster, node, shape->affinity[i].topology_key))
-            return shape->affinity[i].topology_key;
+    for (size_t i = 0; i < pod_info->spread_count; i++)
+        if (!pr_node_label(cluster, node, pod_info->spreads[i].topology_key))
+            return pod_info->spreads[i].topology_key;
+    for (size_t i = 0; i < pod_info->affinity_count; i++)
+        if (!pr_node_label(cluster, node, pod_info->affinity[i].topology_key))
+            return pod_info->affinity[i].topology_key;
     return topology_key && !pr_node_label(cluster, node, topology_key) ? topology_key : NULL;
 }
 
 /* Waiting makes no node larger and moves it to no other zone, so one pod is tried without its
  * requests, spread and affinity. A booking that fails on those is placed anew at once. */
-static bool takes_one_pod(struct pr_cluster *cluster, const struct pr_shape *shape, pr_node_id node)
+static bool takes_one_pod(struct pr_cluster *cluster, const struct pr_pod_info *pod_info,
+                          pr_node_id node)
 {
-    json_t *stored = pr_footprint_to_json(shape->footprint);
-    struct pr_shape bare = *shape;
+    json_t *stored = pr_footprint_to_json(pod_info->footprint);
+    struct pr_pod_info bare = *pod_info;
     struct pr_bitmap candidates = { 0 };
-    struct pr_job job = { .sets = &(struct pr_pod_set){ .name = "", .shape = &bare, .count = 1 },
+    struct pr_job job = { .sets = &(struct pr_pod_set){ .name = "", .pod_info = &bare, .count = 1 },
                           .set_count = 1,
                           .candidates = &candidates };
     bool takes;
@@ -38,92 +39,94 @@ static bool takes_one_pod(struct pr_cluster *cluster, const struct pr_shape *sha
     bare.footprint = pr_footprint_from_json(stored, NULL);
     bare.spread_count = bare.affinity_count = 0;
     pr_bitmap_set(&candidates, node);
-    takes = !bare.footprint || pr_fit_verify(cluster, &job, &(struct pr_spot){ 0, node, 1 }, 1);
+    takes =
+        !bare.footprint || pr_fit_verify(cluster, &job, &(struct pr_assignment){ 0, node, 1 }, 1);
     pr_footprint_unref(bare.footprint);
     pr_bitmap_free(&candidates);
     json_decref(stored);
     return takes;
 }
 
-static char *obstacle_to(struct pr_cluster *cluster, const struct pr_shape *shape,
-                         const char *topology_key, const struct pr_slot *slot)
+static char *obstacle_to(struct pr_cluster *cluster, const struct pr_pod_info *pod_info,
+                         const char *topology_key, const struct pr_upcoming_node *upcoming)
 {
-    pr_node_id node = slot->member->node;
+    pr_node_id node = upcoming->member->node;
     /* The scheduler takes a node without the driver to have no attach limit. */
-    const char *driver = pr_awaited_driver(cluster, shape->footprint, slot->id, node);
+    const char *driver = pr_awaited_driver(cluster, pod_info->footprint, upcoming->id, node);
     const struct pr_taint *taint =
-        pr_untolerated_taint(shape, &cluster->nodes[node], PR_TAINTS_ALL);
-    const char *key = missing_key(cluster, shape, topology_key, node);
+        pr_untolerated_taint(pod_info, &cluster->nodes[node], PR_TAINTS_ALL);
+    const char *key = missing_key(cluster, pod_info, topology_key, node);
 
     if (taint)
         return pr_format("has the taint %s", taint->key);
     if (key)
         return pr_format("lacks the label %s", key);
-    if (!pr_shape_selects(shape, &cluster->nodes[node]))
+    if (!pr_pod_info_selects(pod_info, &cluster->nodes[node]))
         return pr_strdup("lacks the labels that the pods select");
     if (driver)
         return pr_format("lacks the CSI driver %s", driver);
-    if (!takes_one_pod(cluster, shape, node))
-        return pr_strdup(shape->footprint->traits->mount_count ? "cannot have the pods' volumes"
-                                                               : "cannot take the pods");
+    if (!takes_one_pod(cluster, pod_info, node))
+        return pr_strdup(pod_info->footprint->traits->mount_count ? "cannot have the pods' volumes"
+                                                                  : "cannot take the pods");
     return NULL;
 }
 
 static void shift_holds(struct pr_cluster *cluster, const struct pr_booking *booking,
-                        pr_node_id slot, int64_t sign)
+                        pr_node_id upcoming, int64_t sign)
 {
     for (size_t i = 0; i < booking->hold_count; i++)
-        if (booking->holds[i].node == slot)
-            pr_cluster_hold(cluster, slot, booking->holds[i].footprint,
+        if (booking->holds[i].node == upcoming)
+            pr_cluster_hold(cluster, upcoming, booking->holds[i].footprint,
                             sign * booking->holds[i].count);
 }
 
 /* Just after a start, the pods may not be known yet, nor the planned node to compare with. Pods
  * that stay unknown have lost their template. */
-static bool is_too_early(struct pr_supply *supply, const struct pr_slot *slot, bool pods_known)
+static bool is_too_early(struct pr_supply *supply, const struct pr_upcoming_node *upcoming,
+                         bool pods_known)
 {
-    if (slot->state != PR_SLOT_COMING || (pods_known && slot->planned) ||
-        pr_supply_wall_passed(supply, slot->since + PR_DOUBT_TIME))
+    if (upcoming->state != PR_UPCOMING_COMING || (pods_known && upcoming->planned) ||
+        pr_supply_wall_passed(supply, upcoming->since + PR_DOUBT_TIME))
         return false;
     (void)pr_supply_steady_passed(supply, supply->now.steady + RETRY_TIME);
     return true;
 }
 
-static char *obstacle_to_booking(struct pr_supply *supply, struct pr_slot *slot,
+static char *obstacle_to_booking(struct pr_supply *supply, struct pr_upcoming_node *upcoming,
                                  struct pr_booking *booking)
 {
     struct pr_booked_pods pods = { 0 };
-    bool known = supply->owner.pods_on(supply->owner.context, booking, slot->name, &pods);
+    bool known = supply->owner.pods_on(supply->owner.context, booking, upcoming->name, &pods);
     char *obstacle = NULL;
 
-    slot->untried = is_too_early(supply, slot, known);
-    if (slot->untried)
+    upcoming->untried = is_too_early(supply, upcoming, known);
+    if (upcoming->untried)
         return pr_strdup("has not been tried yet");
-    shift_holds(supply->cluster, booking, slot->id, -1);
+    shift_holds(supply->cluster, booking, upcoming->id, -1);
     for (size_t i = 0; i < pods.count && !obstacle; i++)
-        obstacle = obstacle_to(supply->cluster, pods.shapes[i], pods.topology_key, slot);
-    shift_holds(supply->cluster, booking, slot->id, 1);
+        obstacle = obstacle_to(supply->cluster, pods.pod_infos[i], pods.topology_key, upcoming);
+    shift_holds(supply->cluster, booking, upcoming->id, 1);
     return obstacle;
 }
 
-bool pr_slot_try_node(struct pr_supply *supply, struct pr_slot *slot)
+bool pr_upcoming_try_node(struct pr_supply *supply, struct pr_upcoming_node *upcoming)
 {
     size_t count = 0;
-    struct pr_booking *const *bookings = pr_ledger_on_node(supply->ledger, slot->id, &count);
-    bool ready =
-        slot->member && pr_bitmap_has(pr_cluster_ready_nodes(supply->cluster), slot->member->node);
-    bool given_up = slot->obstacle && !slot->untried && count == 0;
+    struct pr_booking *const *bookings = pr_ledger_on_node(supply->ledger, upcoming->id, &count);
+    bool ready = upcoming->member &&
+                 pr_bitmap_has(pr_cluster_ready_nodes(supply->cluster), upcoming->member->node);
+    bool given_up = upcoming->obstacle && !upcoming->untried && count == 0;
 
-    slot->untried = false;
+    upcoming->untried = false;
     /* A node that goes back unsettled must not become its group's template first. */
-    if (!given_up || !slot->abandoned) {
-        free(slot->obstacle);
-        slot->obstacle = NULL;
+    if (!given_up || !upcoming->abandoned) {
+        free(upcoming->obstacle);
+        upcoming->obstacle = NULL;
     }
-    for (size_t i = 0; ready && i < count && !slot->obstacle; i++)
-        slot->obstacle = obstacle_to_booking(supply, slot, bookings[i]);
-    if (slot->obstacle && slot->member)
-        slot->member->arrived = false;
-    supply->awaits_settling |= slot->obstacle != NULL;
+    for (size_t i = 0; ready && i < count && !upcoming->obstacle; i++)
+        upcoming->obstacle = obstacle_to_booking(supply, upcoming, bookings[i]);
+    if (upcoming->obstacle && upcoming->member)
+        upcoming->member->arrived = false;
+    supply->awaits_settling |= upcoming->obstacle != NULL;
     return given_up;
 }

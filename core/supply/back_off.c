@@ -22,85 +22,89 @@ static bool is_remembered(struct pr_supply *supply, const struct pr_back_off *ba
            !pr_supply_wall_passed(supply, back_off->time + BACK_OFF_MEMORY);
 }
 
-static void set_cause(struct pr_pool *pool, const char *cause)
+static void set_cause(struct pr_node_group *node_group, const char *cause)
 {
-    free(pool->back_off_cause);
-    pool->back_off_cause = pr_strndup(cause, pr_utf8_prefix(cause, MAX_CAUSE_BYTES));
+    free(node_group->back_off_cause);
+    node_group->back_off_cause = pr_strndup(cause, pr_utf8_prefix(cause, MAX_CAUSE_BYTES));
 }
 
-static void begin_change(struct pr_supply *supply, struct pr_pool *pool)
+static void begin_change(struct pr_supply *supply, struct pr_node_group *node_group)
 {
-    if (!is_remembered(supply, &pool->back_off))
-        pool->back_off = (struct pr_back_off){ 0 };
-    pool->back_off.time = PR_MAX(supply->now.wall, pool->back_off.time + 1);
-    pool->back_off_unsaved = true;
+    if (!is_remembered(supply, &node_group->back_off))
+        node_group->back_off = (struct pr_back_off){ 0 };
+    node_group->back_off.time = PR_MAX(supply->now.wall, node_group->back_off.time + 1);
+    node_group->back_off_unsaved = true;
 }
 
-void pr_pool_back_off(struct pr_supply *supply, struct pr_pool *pool, const char *cause)
+void pr_node_group_back_off(struct pr_supply *supply, struct pr_node_group *node_group,
+                            const char *cause)
 {
-    struct pr_back_off *back_off = &pool->back_off;
+    struct pr_back_off *back_off = &node_group->back_off;
 
-    if (pool->backed_off_until > supply->now.steady)
+    if (node_group->backed_off_until > supply->now.steady)
         return;
-    begin_change(supply, pool);
+    begin_change(supply, node_group);
     back_off->duration = PR_MIN(PR_MAX(2 * back_off->duration, FIRST_BACK_OFF), LONGEST_BACK_OFF);
     back_off->until = supply->now.wall + back_off->duration;
-    pool->backed_off_until = supply->now.steady + back_off->duration;
-    set_cause(pool, cause);
-    pr_log(PR_WARNING, "node group %s is backed off for %s: %s", pool->id,
+    node_group->backed_off_until = supply->now.steady + back_off->duration;
+    set_cause(node_group, cause);
+    pr_log(PR_WARNING, "node group %s is backed off for %s: %s", node_group->id,
            pr_duration_text(back_off->duration).text, cause);
 }
 
 /* Only an order from after the last count is a new try, so a burst that is cancelled counts once.
  */
-void pr_pool_count_unused(struct pr_supply *supply, struct pr_pool *pool, pr_millis ordered)
+void pr_node_group_count_unused(struct pr_supply *supply, struct pr_node_group *node_group,
+                                pr_millis ordered)
 {
     struct pr_error why;
 
-    if (ordered <= pool->back_off.time || ordered > supply->now.wall)
+    if (ordered <= node_group->back_off.time || ordered > supply->now.wall)
         return;
-    begin_change(supply, pool);
-    pool->back_off.unused = PR_MIN(pool->back_off.unused + 1, MAX_UNUSED_ORDERS);
-    if (pool->back_off.unused < MAX_UNUSED_ORDERS)
+    begin_change(supply, node_group);
+    node_group->back_off.unused = PR_MIN(node_group->back_off.unused + 1, MAX_UNUSED_ORDERS);
+    if (node_group->back_off.unused < MAX_UNUSED_ORDERS)
         return;
-    pr_fail(&why, "%d orders in a row from node group %s went unused", MAX_UNUSED_ORDERS, pool->id);
-    pr_pool_back_off(supply, pool, why.text);
+    pr_fail(&why, "%d orders in a row from node group %s went unused", MAX_UNUSED_ORDERS,
+            node_group->id);
+    pr_node_group_back_off(supply, node_group, why.text);
     supply->dirty = true;
 }
 
-void pr_pool_count_used(struct pr_supply *supply, struct pr_pool *pool, pr_millis ordered)
+void pr_node_group_count_used(struct pr_supply *supply, struct pr_node_group *node_group,
+                              pr_millis ordered)
 {
-    if (!pool->back_off.unused || ordered <= pool->back_off.time)
+    if (!node_group->back_off.unused || ordered <= node_group->back_off.time)
         return;
-    begin_change(supply, pool);
-    pool->back_off.unused = 0;
+    begin_change(supply, node_group);
+    node_group->back_off.unused = 0;
 }
 
-void pr_pool_load_back_off(struct pr_supply *supply, struct pr_pool *pool)
+void pr_node_group_load_back_off(struct pr_supply *supply, struct pr_node_group *node_group)
 {
-    const struct pr_back_off *noted = &pool->note.back_off;
+    const struct pr_back_off *noted = &node_group->note.back_off;
 
-    if (!is_remembered(supply, noted) || noted->time < pool->back_off.time)
+    if (!is_remembered(supply, noted) || noted->time < node_group->back_off.time)
         return;
-    pool->back_off_unsaved = false;
-    if (noted->time == pool->back_off.time)
+    node_group->back_off_unsaved = false;
+    if (noted->time == node_group->back_off.time)
         return;
-    pool->back_off = *noted;
-    pool->back_off.duration = PR_MIN(noted->duration, LONGEST_BACK_OFF);
-    pool->back_off.unused = PR_MIN(noted->unused, MAX_UNUSED_ORDERS);
+    node_group->back_off = *noted;
+    node_group->back_off.duration = PR_MIN(noted->duration, LONGEST_BACK_OFF);
+    node_group->back_off.unused = PR_MIN(noted->unused, MAX_UNUSED_ORDERS);
     if (noted->until <= supply->now.wall)
         return;
-    pool->backed_off_until =
+    node_group->backed_off_until =
         supply->now.steady + PR_MIN(noted->until - supply->now.wall, LONGEST_BACK_OFF);
-    set_cause(pool, pool->note.back_off_cause);
+    set_cause(node_group, node_group->note.back_off_cause);
 }
 
-bool pr_pool_save_back_off(struct pr_supply *supply, const struct pr_pool *pool,
-                           struct pr_note *note)
+bool pr_node_group_save_back_off(struct pr_supply *supply, const struct pr_node_group *node_group,
+                                 struct pr_note *note)
 {
-    if (!is_remembered(supply, &pool->back_off))
-        return pool->note.back_off.time != 0;
-    note->back_off = pool->back_off;
-    note->back_off_cause = pr_strdup(pool->back_off_cause ? pool->back_off_cause : "");
-    return pool->back_off_unsaved;
+    if (!is_remembered(supply, &node_group->back_off))
+        return node_group->note.back_off.time != 0;
+    note->back_off = node_group->back_off;
+    note->back_off_cause = pr_strdup(node_group->back_off_cause ? node_group->back_off_cause : "");
+    return node_group->back_off_unsaved;
 }

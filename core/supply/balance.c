@@ -1,7 +1,7 @@
 /* Buying for pods that are spread. Over zones and hosts at once, a host takes its second pod only
  * when all have one, and no zone may get ahead. So taking nodes from one group at a time leads to
  * a dead end, and the zones must shrink together: the search is for one number of nodes a zone. */
-#include "supply/market.h"
+#include "supply/expander.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -17,7 +17,7 @@ struct zone {
 };
 
 struct balance {
-    struct pr_market *market;
+    struct pr_expander *expander;
     size_t preferred;
     struct zone *zones;
     size_t zone_count;
@@ -25,17 +25,17 @@ struct balance {
     size_t pods;
 };
 
-uint64_t pr_market_domains(const struct pr_market *market, pr_node_id node)
+uint64_t pr_expander_domains(const struct pr_expander *expander, pr_node_id node)
 {
-    const struct pr_job *job = market->job;
+    const struct pr_job *job = expander->job;
     uint64_t digest = 0;
 
     for (size_t set = 0; set < job->set_count; set++) {
-        for (size_t i = 0; i < job->sets[set].shape->spread_count; i++) {
-            const char *key = job->sets[set].shape->spreads[i].topology_key;
+        for (size_t i = 0; i < job->sets[set].pod_info->spread_count; i++) {
+            const char *key = job->sets[set].pod_info->spreads[i].topology_key;
             const char *value = strcmp(key, "kubernetes.io/hostname") == 0
                                     ? NULL
-                                    : pr_node_label(market->supply->cluster, node, key);
+                                    : pr_node_label(expander->supply->cluster, node, key);
 
             digest = pr_hash_mix(digest + 1, value ? pr_stable_hash(value) : 0);
         }
@@ -43,12 +43,12 @@ uint64_t pr_market_domains(const struct pr_market *market, pr_node_id node)
     return digest;
 }
 
-static size_t zone_for(struct balance *balance, const struct pr_offer *offer)
+static size_t zone_for(struct balance *balance, const struct pr_expansion_option *option)
 {
-    struct zone zone = { .domains = offer->domains };
+    struct zone zone = { .domains = option->domains };
 
-    for (size_t set = 0; set < balance->market->job->set_count; set++)
-        zone.sets |= (uint32_t)(offer->per_node[set] > 0) << set;
+    for (size_t set = 0; set < balance->expander->job->set_count; set++)
+        zone.sets |= (uint32_t)(option->per_node[set] > 0) << set;
     for (size_t i = 0; i < balance->zone_count; i++)
         if (balance->zones[i].domains == zone.domains && balance->zones[i].sets == zone.sets)
             return i;
@@ -58,8 +58,8 @@ static size_t zone_for(struct balance *balance, const struct pr_offer *offer)
 
 static void count_present(struct balance *balance)
 {
-    const struct pr_market *market = balance->market;
-    const struct pr_job *job = market->job;
+    const struct pr_expander *expander = balance->expander;
+    const struct pr_job *job = expander->job;
 
     PR_BITMAP_EACH (node, job->candidates) {
         uint32_t sets = 0;
@@ -67,9 +67,9 @@ static void count_present(struct balance *balance)
         if (pr_budget_spend(job->budget, job->set_count + balance->zone_count))
             return;
         for (size_t set = 0; set < job->set_count; set++)
-            if (pr_fit_most_on_node(market->supply->cluster, job->sets[set].shape, node) > 0)
+            if (pr_fit_most_on_node(expander->supply->cluster, job->sets[set].pod_info, node) > 0)
                 sets |= UINT32_C(1) << set;
-        uint64_t domains = sets ? pr_market_domains(market, node) : 0;
+        uint64_t domains = sets ? pr_expander_domains(expander, node) : 0;
 
         for (size_t i = 0; i < balance->zone_count; i++)
             balance->zones[i].present +=
@@ -81,35 +81,35 @@ static void count_present(struct balance *balance)
  * buy more. */
 static bool buy_to_level(struct balance *balance, size_t level, size_t *bought)
 {
-    const struct pr_market *market = balance->market;
+    const struct pr_expander *expander = balance->expander;
     bool more = false;
 
     for (struct zone *zone = balance->zones; zone < balance->zones + balance->zone_count; zone++)
         zone->wanted = PR_MIN(level - PR_MIN(level, zone->present), balance->pods);
-    for (size_t turn = 0; turn < market->open_count; turn++) {
+    for (size_t turn = 0; turn < expander->open_count; turn++) {
         size_t i = turn == 0 ? balance->preferred : turn - (turn <= balance->preferred);
         struct zone *zone = &balance->zones[balance->zone_of[i]];
 
-        bought[i] = PR_MIN(zone->wanted, market->offers[i].most);
+        bought[i] = PR_MIN(zone->wanted, expander->options[i].most);
         zone->wanted -= bought[i];
-        more |= bought[i] < market->offers[i].most && level < zone->present + balance->pods;
+        more |= bought[i] < expander->options[i].most && level < zone->present + balance->pods;
     }
     return more;
 }
 
 /* Keeps the trial at that level if it places at least `least` pods, and returns whether it did. */
-static bool try_level(struct balance *balance, size_t level, int64_t least, struct pr_trial *best,
-                      bool *more)
+static bool try_level(struct balance *balance, size_t level, int64_t least,
+                      struct pr_expansion *best, bool *more)
 {
-    struct pr_trial trial = pr_market_new_trial(balance->market);
+    struct pr_expansion expansion = pr_expander_new_expansion(balance->expander);
 
-    *more = buy_to_level(balance, level, trial.bought);
-    return pr_market_improve(balance->market, balance->preferred, &trial, least, best);
+    *more = buy_to_level(balance, level, expansion.bought);
+    return pr_expander_improve(balance->expander, balance->preferred, &expansion, least, best);
 }
 
-static void search_levels(struct balance *balance, struct pr_trial *best)
+static void search_levels(struct balance *balance, struct pr_expansion *best)
 {
-    struct pr_budget *budget = balance->market->job->budget;
+    struct pr_budget *budget = balance->expander->job->budget;
     size_t low = 0, high = 0, tried = SIZE_MAX;
     bool more = true;
 
@@ -132,18 +132,18 @@ static void search_levels(struct balance *balance, struct pr_trial *best)
     }
 }
 
-void pr_market_balance(struct pr_market *market, size_t preferred, struct pr_trial *best)
+void pr_expander_balance(struct pr_expander *expander, size_t preferred, struct pr_expansion *best)
 {
-    struct balance balance = { .market = market, .preferred = preferred };
+    struct balance balance = { .expander = expander, .preferred = preferred };
 
-    if (best->whole || !market->offers[preferred].domains)
+    if (best->whole || !expander->options[preferred].domains)
         return;
-    balance.zones = pr_alloc_array(market->open_count, sizeof(*balance.zones));
-    balance.zone_of = pr_alloc_array(market->open_count, sizeof(*balance.zone_of));
-    for (size_t i = 0; i < market->open_count; i++)
-        balance.zone_of[i] = zone_for(&balance, &market->offers[i]);
-    for (size_t set = 0; set < market->job->set_count; set++)
-        balance.pods += (size_t)PR_MAX(market->job->sets[set].count, 0);
+    balance.zones = pr_alloc_array(expander->open_count, sizeof(*balance.zones));
+    balance.zone_of = pr_alloc_array(expander->open_count, sizeof(*balance.zone_of));
+    for (size_t i = 0; i < expander->open_count; i++)
+        balance.zone_of[i] = zone_for(&balance, &expander->options[i]);
+    for (size_t set = 0; set < expander->job->set_count; set++)
+        balance.pods += (size_t)PR_MAX(expander->job->sets[set].count, 0);
     count_present(&balance);
     search_levels(&balance, best);
     free(balance.zones);

@@ -1,6 +1,6 @@
 /* Choosing what to buy. Each plausible group gets a turn as the preferred one; the purchase that
  * results is trimmed, and the best of them is ordered. */
-#include "supply/market.h"
+#include "supply/expander.h"
 
 #include <inttypes.h>
 #include <math.h>
@@ -12,7 +12,7 @@
 #include "fit/background.h"
 
 enum {
-    MOST_TURNS = 12,
+    MAX_TURNS = 12,
     FIRST_WIDTH = 16,
     MAX_VAIN_TRIMS = 12, /* in a row; the offers that are used last have the spare nodes */
     SPARE_DIVISOR = 8,
@@ -28,122 +28,126 @@ struct score {
     size_t nodes;
 };
 
-static void replace_trial(struct pr_trial *trial, struct pr_trial *better)
+static void replace_expansion(struct pr_expansion *expansion, struct pr_expansion *better)
 {
-    pr_market_free_trial(trial);
-    *trial = *better;
-    *better = (struct pr_trial){ 0 };
+    pr_expander_free_expansion(expansion);
+    *expansion = *better;
+    *better = (struct pr_expansion){ 0 };
 }
 
 /* Tries the preferred offer with the first `width`, and keeps the result if it places more. With
  * `generous` there is a node for each pod, since rules between pods may need more than resources
  * do. */
-static void try_offers(struct pr_market *market, size_t preferred, size_t width, bool generous,
-                       struct pr_trial *best)
+static void try_options(struct pr_expander *expander, size_t preferred, size_t width, bool generous,
+                        struct pr_expansion *best)
 {
-    struct pr_trial trial = pr_market_new_trial(market);
+    struct pr_expansion expansion = pr_expander_new_expansion(expander);
     bool is_new = !generous;
 
-    for (size_t i = 0; i < market->open_count; i++) {
-        const struct pr_offer *offer = &market->offers[i];
+    for (size_t i = 0; i < expander->open_count; i++) {
+        const struct pr_expansion_option *option = &expander->options[i];
 
         if (i < width || i == preferred) {
-            trial.bought[i] = generous ? offer->most : offer->enough;
-            is_new |= offer->most > offer->enough;
+            expansion.bought[i] = generous ? option->most : option->enough;
+            is_new |= option->most > option->enough;
         }
     }
     if (is_new && !best->whole)
-        (void)pr_market_improve(market, preferred, &trial, best->placed + 1, best);
+        (void)pr_expander_improve(expander, preferred, &expansion, best->placed + 1, best);
     else
-        pr_market_free_trial(&trial);
+        pr_expander_free_expansion(&expansion);
 }
 
 /* Planning the nodes of every group is dear, and the best few usually do. */
-static void try_ever_more_offers(struct pr_market *market, size_t preferred, bool generous,
-                                 struct pr_trial *best)
+static void try_ever_more_options(struct pr_expander *expander, size_t preferred, bool generous,
+                                  struct pr_expansion *best)
 {
     for (size_t width = FIRST_WIDTH;; width *= 2) {
-        try_offers(market, preferred, width, generous, best);
-        if (best->whole || width >= market->open_count)
+        try_options(expander, preferred, width, generous, best);
+        if (best->whole || width >= expander->open_count)
             return;
     }
 }
 
-static bool try_fewer(struct pr_market *market, size_t preferred, size_t offer, size_t count,
-                      struct pr_trial *best)
+static bool try_fewer(struct pr_expander *expander, size_t preferred, size_t option, size_t count,
+                      struct pr_expansion *best)
 {
-    struct pr_trial trial = pr_market_new_trial(market);
+    struct pr_expansion expansion = pr_expander_new_expansion(expander);
 
-    memcpy(trial.bought, best->bought, market->open_count * sizeof(*trial.bought));
-    trial.bought[offer] = count;
-    return pr_market_improve(market, preferred, &trial, best->placed, best);
+    memcpy(expansion.bought, best->bought, expander->open_count * sizeof(*expansion.bought));
+    expansion.bought[option] = count;
+    return pr_expander_improve(expander, preferred, &expansion, best->placed, best);
 }
 
 /* Spreading uses every node that it is offered, and pods may fit beside those of another set.
  * Returns whether a node was saved. */
-static bool trim(struct pr_market *market, size_t preferred, size_t offer, struct pr_trial *best)
+static bool trim(struct pr_expander *expander, size_t preferred, size_t option,
+                 struct pr_expansion *best)
 {
     size_t low = 0;
 
-    if (!best->bought[offer] || !try_fewer(market, preferred, offer, best->bought[offer] - 1, best))
+    if (!best->bought[option] ||
+        !try_fewer(expander, preferred, option, best->bought[option] - 1, best))
         return false;
-    while (low < best->bought[offer]) {
-        size_t middle = (low + best->bought[offer]) / 2;
+    while (low < best->bought[option]) {
+        size_t middle = (low + best->bought[option]) / 2;
 
-        if (!try_fewer(market, preferred, offer, middle, best))
+        if (!try_fewer(expander, preferred, option, middle, best))
             low = middle + 1;
     }
     return true;
 }
 
-static void take_turn(struct pr_market *market, size_t preferred, struct pr_trial *trial)
+static void take_turn(struct pr_expander *expander, size_t preferred,
+                      struct pr_expansion *expansion)
 {
     size_t vain = 0;
 
-    try_offers(market, preferred, 0, false, trial);
-    try_offers(market, preferred, 0, true, trial);
-    if (market->open_count > 1) {
-        pr_market_balance(market, preferred, trial);
-        try_ever_more_offers(market, preferred, false, trial);
-        try_ever_more_offers(market, preferred, true, trial);
+    try_options(expander, preferred, 0, false, expansion);
+    try_options(expander, preferred, 0, true, expansion);
+    if (expander->open_count > 1) {
+        pr_expander_balance(expander, preferred, expansion);
+        try_ever_more_options(expander, preferred, false, expansion);
+        try_ever_more_options(expander, preferred, true, expansion);
     }
-    if (!trial->bought || (!trial->whole && !market->job->partial))
+    if (!expansion->bought || (!expansion->whole && !expander->job->partial))
         return;
-    for (size_t i = market->open_count; i-- > 0 && vain < MAX_VAIN_TRIMS;)
-        if (i != preferred && trial->bought[i])
-            vain = trim(market, preferred, i, trial) ? 0 : vain + 1;
-    (void)trim(market, preferred, preferred, trial);
+    for (size_t i = expander->open_count; i-- > 0 && vain < MAX_VAIN_TRIMS;)
+        if (i != preferred && expansion->bought[i])
+            vain = trim(expander, preferred, i, expansion) ? 0 : vain + 1;
+    (void)trim(expander, preferred, preferred, expansion);
 }
 
-static struct score score_of(struct pr_market *market, struct pr_trial *trial)
+static struct score score_of(struct pr_expander *expander, struct pr_expansion *expansion)
 {
-    struct score score = { .placed = trial->placed };
+    struct score score = { .placed = expansion->placed };
     bool priced = true;
     double pods = 0;
-    size_t offer;
+    size_t option;
 
-    if (!pr_market_drop_unused(market, trial))
+    if (!pr_expander_drop_unused(expander, expansion))
         return (struct score){ 0 };
-    for (size_t i = 0; i < trial->placement.spot_count; i++) {
-        const struct pr_spot *spot = &trial->placement.spots[i];
+    for (size_t i = 0; i < expansion->placement.assignment_count; i++) {
+        const struct pr_assignment *assignment = &expansion->placement.assignments[i];
 
-        if (pr_market_locate(market, spot->node, &offer) == SIZE_MAX)
+        if (pr_expander_locate(expander, assignment->node, &option) == SIZE_MAX)
             continue;
-        pods += (double)spot->count;
-        score.rank += (double)spot->count * market->offers[offer].rank;
-        score.priority += (double)spot->count * (double)market->offers[offer].pool->group.priority;
+        pods += (double)assignment->count;
+        score.rank += (double)assignment->count * expander->options[option].rank;
+        score.priority += (double)assignment->count *
+                          (double)expander->options[option].node_group->reported.priority;
     }
-    for (size_t i = 0; i < market->open_count; i++) {
-        double price = market->offers[i].pool->group.price;
+    for (size_t i = 0; i < expander->open_count; i++) {
+        double price = expander->options[i].node_group->reported.price;
 
-        score.nodes += trial->bought[i];
-        score.price += (double)trial->bought[i] * price;
-        priced &= trial->bought[i] == 0 || price > 0;
+        score.nodes += expansion->bought[i];
+        score.price += (double)expansion->bought[i] * price;
+        priced &= expansion->bought[i] == 0 || price > 0;
     }
     score.rank /= PR_MAX(pods, 1);
     score.priority /= PR_MAX(pods, 1);
     score.price = priced ? score.price : 0;
-    score.waste = pr_market_waste(market, trial);
+    score.waste = pr_expander_waste(expander, expansion);
     return score;
 }
 
@@ -168,19 +172,20 @@ static bool is_better(const struct score *a, const struct score *b)
 }
 
 /* By resources alone: spares the trials for a job that is far too large. */
-static bool could_fit(const struct pr_market *market)
+static bool could_fit(const struct pr_expander *expander)
 {
-    const struct pr_job *job = market->job;
+    const struct pr_job *job = expander->job;
 
     for (size_t set = 0; set < job->set_count; set++) {
         int64_t missing = job->sets[set].count;
 
-        for (size_t i = 0; i < market->open_count; i++)
-            missing -= (int64_t)market->offers[i].headroom * market->offers[i].per_node[set];
+        for (size_t i = 0; i < expander->open_count; i++)
+            missing -= (int64_t)expander->options[i].headroom * expander->options[i].per_node[set];
         PR_BITMAP_EACH (node, job->candidates) {
             if (missing <= 0 || pr_budget_spend(job->budget, 1))
                 break;
-            missing -= pr_fit_most_on_node(market->supply->cluster, job->sets[set].shape, node);
+            missing -=
+                pr_fit_most_on_node(expander->supply->cluster, job->sets[set].pod_info, node);
         }
         if (missing > 0)
             return false;
@@ -189,28 +194,28 @@ static bool could_fit(const struct pr_market *market)
 }
 
 /* `best` comes in as the placement without new nodes. */
-static void shop(struct pr_market *market, bool partial, struct pr_trial *best)
+static void expand(struct pr_expander *expander, bool partial, struct pr_expansion *best)
 {
     struct score best_score = { .placed = best->placed };
     int64_t without = best->placed;
 
     free(best->bought);
-    best->bought = pr_alloc_array(market->open_count, sizeof(size_t));
-    if (!partial && !could_fit(market))
+    best->bought = pr_alloc_array(expander->open_count, sizeof(size_t));
+    if (!partial && !could_fit(expander))
         return;
-    for (size_t turn = 0; turn < PR_MIN(market->open_count, MOST_TURNS); turn++) {
-        struct pr_trial trial = { .placed = without };
+    for (size_t turn = 0; turn < PR_MIN(expander->open_count, MAX_TURNS); turn++) {
+        struct pr_expansion expansion = { .placed = without };
 
-        take_turn(market, turn, &trial);
-        if (trial.bought && (trial.whole || partial)) {
-            struct score score = score_of(market, &trial);
+        take_turn(expander, turn, &expansion);
+        if (expansion.bought && (expansion.whole || partial)) {
+            struct score score = score_of(expander, &expansion);
 
             if (score.placed > without && is_better(&score, &best_score)) {
                 best_score = score;
-                replace_trial(best, &trial);
+                replace_expansion(best, &expansion);
             }
         }
-        pr_market_free_trial(&trial);
+        pr_expander_free_expansion(&expansion);
     }
 }
 
@@ -218,27 +223,28 @@ struct order_id {
     char text[12];
 };
 
-static struct order_id new_order_id(const struct pr_supply *supply, const struct pr_pool *pool,
-                                    uint64_t seed)
+static struct order_id new_order_id(const struct pr_supply *supply,
+                                    const struct pr_node_group *node_group, uint64_t seed)
 {
-    uint64_t hash = seed ^ pr_stable_hash(pool->id) ^ pr_stable_hash(supply->shard) << 1;
+    uint64_t hash = seed ^ pr_stable_hash(node_group->id) ^ pr_stable_hash(supply->shard) << 1;
     struct order_id id;
 
     do {
         hash = (hash ^ hash >> 31) * UINT64_C(0x9e3779b97f4a7c15) + 1;
         (void)snprintf(id.text, sizeof(id.text), "%010" PRIx64, hash >> 24);
-    } while (pr_wish_find(supply, pool->id, id.text) || pr_note_find(&pool->note, id.text));
+    } while (pr_scale_up_find(supply, node_group->id, id.text) ||
+             pr_note_find(&node_group->note, id.text));
     return id;
 }
 
-static bool uses_all_slots(const struct pr_supply *supply, const struct pr_order *order,
-                           const struct pr_bitmap *used)
+static bool uses_all_upcoming_nodes(const struct pr_supply *supply, const struct pr_order *order,
+                                    const struct pr_bitmap *used)
 {
-    const struct pr_wish *wish = pr_wish_find(supply, order->group, order->id);
-    bool all = wish != NULL;
+    const struct pr_scale_up *scale_up = pr_scale_up_find(supply, order->group, order->id);
+    bool all = scale_up != NULL;
 
-    for (size_t i = 0; all && i < wish->count; i++) {
-        char *name = pr_slot_name(order->group, order->id, i);
+    for (size_t i = 0; all && i < scale_up->count; i++) {
+        char *name = pr_upcoming_name(order->group, order->id, i);
 
         all = pr_bitmap_has(used,
                             pr_cluster_find_node(supply->cluster, pr_supply_resolve(supply, name)));
@@ -255,12 +261,12 @@ static void drop_spare_orders(const struct pr_supply *supply, const struct pr_pl
     struct pr_bitmap used = { 0 };
     size_t left = 0;
 
-    for (size_t i = 0; record->order_count > 0 && i < placement->spot_count; i++)
-        pr_bitmap_set(&used, placement->spots[i].node);
+    for (size_t i = 0; record->order_count > 0 && i < placement->assignment_count; i++)
+        pr_bitmap_set(&used, placement->assignments[i].node);
     for (size_t i = 0; i < record->order_count; i++) {
         struct pr_order order = record->orders[i];
 
-        if (uses_all_slots(supply, &order, &used)) {
+        if (uses_all_upcoming_nodes(supply, &order, &used)) {
             record->orders[left++] = order;
         } else {
             pr_unintern(order.group);
@@ -271,78 +277,79 @@ static void drop_spare_orders(const struct pr_supply *supply, const struct pr_pl
     pr_bitmap_free(&used);
 }
 
-static void write_record(const struct pr_market *market, const struct pr_trial *trial,
+static void write_record(const struct pr_expander *expander, const struct pr_expansion *expansion,
                          uint64_t seed, struct pr_record *record, const char **topology_value)
 {
-    struct order_id *ids = pr_alloc_array(market->open_count, sizeof(*ids));
-    char *value = trial->topology_value ? pr_strdup(trial->topology_value) : NULL;
+    struct order_id *ids = pr_alloc_array(expander->open_count, sizeof(*ids));
+    char *value = expansion->topology_value ? pr_strdup(expansion->topology_value) : NULL;
 
-    drop_spare_orders(market->supply, &trial->placement, record);
-    for (size_t i = 0; i < market->open_count; i++) {
-        const struct pr_pool *pool = market->offers[i].pool;
-        struct pr_order order = { .from = pool->group.size + pool->unsent };
+    drop_spare_orders(expander->supply, &expansion->placement, record);
+    for (size_t i = 0; i < expander->open_count; i++) {
+        const struct pr_node_group *node_group = expander->options[i].node_group;
+        struct pr_order order = { .from = node_group->reported.size + node_group->unsent };
 
-        if (trial->bought[i] == 0)
+        if (expansion->bought[i] == 0)
             continue;
-        ids[i] = new_order_id(market->supply, pool, seed);
-        order.group = pr_intern(pool->id);
+        ids[i] = new_order_id(expander->supply, node_group, seed);
+        order.group = pr_intern(node_group->id);
         order.id = pr_intern(ids[i].text);
-        order.to = order.from + (int64_t)trial->bought[i];
+        order.to = order.from + (int64_t)expansion->bought[i];
         pr_record_add_order(record, &order);
         pr_unintern(order.group);
         pr_unintern(order.id);
     }
-    for (size_t i = 0; i < trial->placement.spot_count; i++) {
-        const struct pr_spot *spot = &trial->placement.spots[i];
-        const char *name = pr_node_name(market->supply->cluster, spot->node), *place;
-        size_t offer, index = pr_market_locate(market, spot->node, &offer);
-        char *slot = index == SIZE_MAX
-                         ? NULL
-                         : pr_slot_name(market->offers[offer].pool->id, ids[offer].text, index);
+    for (size_t i = 0; i < expansion->placement.assignment_count; i++) {
+        const struct pr_assignment *assignment = &expansion->placement.assignments[i];
+        const char *name = pr_node_name(expander->supply->cluster, assignment->node), *place;
+        size_t option, index = pr_expander_locate(expander, assignment->node, &option);
+        char *upcoming = index == SIZE_MAX
+                             ? NULL
+                             : pr_upcoming_name(expander->options[option].node_group->id,
+                                                ids[option].text, index);
 
-        place = pr_intern(slot ? slot : name);
-        pr_record_place(record, spot->set, place, spot->count);
+        place = pr_intern(upcoming ? upcoming : name);
+        pr_record_place(record, assignment->set, place, assignment->count);
         if (pr_same_text(value, name)) { /* the key is the hostname */
             free(value);
             value = pr_strdup(place);
         }
         pr_unintern(place);
-        free(slot);
+        free(upcoming);
     }
-    if (topology_value && market->job->topology_key)
+    if (topology_value && expander->job->topology_key)
         *topology_value = pr_intern(value);
     free(value);
     free(ids);
 }
 
 struct shopping {
-    struct pr_market market;
+    struct pr_expander expander;
     const struct pr_purchase *purchase;
     struct pr_job job; /* the market's, with the budget of the moment */
-    struct pr_trial best;
+    struct pr_expansion best;
     bool gathered;
 };
 
 static void gather(struct shopping *shopping)
 {
-    if (!shopping->gathered && shopping->market.supply->connected)
-        pr_market_gather_offers(&shopping->market, shopping->purchase->filter);
+    if (!shopping->gathered && shopping->expander.supply->connected)
+        pr_expander_gather_options(&shopping->expander, shopping->purchase->filter);
     shopping->gathered = true;
 }
 
 static void run_shopping(void *data, const struct pr_job *job)
 {
     struct shopping *shopping = data;
-    struct pr_market *market = &shopping->market;
+    struct pr_expander *expander = &shopping->expander;
 
     shopping->job.budget = job->budget;
-    pr_market_free_trial(&shopping->best);
-    shopping->best = pr_market_new_trial(market);
-    pr_market_try(market, 0, &shopping->best);
+    pr_expander_free_expansion(&shopping->best);
+    shopping->best = pr_expander_new_expansion(expander);
+    pr_expander_try(expander, 0, &shopping->best);
     /* Gathering calls the plugin, which must not be left to the background. */
     if (!shopping->best.whole || pr_budget_spend(job->budget, 0)) {
         gather(shopping);
-        shop(market, job->partial, &shopping->best);
+        expand(expander, job->partial, &shopping->best);
     }
     shopping->job.budget = NULL;
 }
@@ -350,46 +357,47 @@ static void run_shopping(void *data, const struct pr_job *job)
 static void save_shopping(void *data, struct pr_buffer *output)
 {
     const struct shopping *shopping = data;
-    const struct pr_market *market = &shopping->market;
+    const struct pr_expander *expander = &shopping->expander;
 
-    for (size_t i = 0; i < market->open_count; i++) {
+    for (size_t i = 0; i < expander->open_count; i++) {
         if (shopping->best.bought[i]) {
             pr_save_number(output, (int64_t)shopping->best.bought[i]);
-            pr_save_text(output, market->offers[i].pool->id);
+            pr_save_text(output, expander->options[i].node_group->id);
         }
     }
     pr_save_number(output, 0);
-    pr_placement_save(market->supply->cluster, &shopping->best.placement, shopping->best.whole,
+    pr_placement_save(expander->supply->cluster, &shopping->best.placement, shopping->best.whole,
                       output);
 }
 
 /* With `spare`, some more new nodes stand by for the pods that have lost their room. */
 static bool resume_with(struct shopping *shopping, struct pr_job job, const char *saved, bool spare)
 {
-    struct pr_market *market = &shopping->market;
-    struct pr_trial *trial = &shopping->best;
+    struct pr_expander *expander = &shopping->expander;
+    struct pr_expansion *expansion = &shopping->best;
     struct pr_bitmap candidates = { 0 };
     size_t count;
 
-    pr_market_free_trial(trial);
-    *trial = pr_market_new_trial(market);
+    pr_expander_free_expansion(expansion);
+    *expansion = pr_expander_new_expansion(expander);
     while ((count = (size_t)pr_load_number(&saved))) {
         const char *id = pr_load_text(&saved);
 
         count += spare ? count / SPARE_DIVISOR + 1 : 0;
-        for (size_t i = 0; i < market->open_count; i++)
-            if (strcmp(market->offers[i].pool->id, id) == 0)
-                trial->bought[i] = PR_MIN(count, market->offers[i].headroom);
+        for (size_t i = 0; i < expander->open_count; i++)
+            if (strcmp(expander->options[i].node_group->id, id) == 0)
+                expansion->bought[i] = PR_MIN(count, expander->options[i].headroom);
     }
-    pr_market_stage(market, trial, &candidates);
+    pr_expander_stage(expander, expansion, &candidates);
     job.candidates = &candidates;
     job.ranks = NULL;
-    bool resumed =
-        pr_placement_resume(market->supply->cluster, &job, saved, &trial->placement, &trial->whole);
+    bool resumed = pr_placement_resume(expander->supply->cluster, &job, saved,
+                                       &expansion->placement, &expansion->whole);
 
-    pr_market_tally(trial);
+    pr_expander_tally(expansion);
     pr_bitmap_free(&candidates);
-    return resumed && ((!trial->whole && !job.partial) || pr_market_drop_unused(market, trial));
+    return resumed &&
+           ((!expansion->whole && !job.partial) || pr_expander_drop_unused(expander, expansion));
 }
 
 static bool resume_shopping(void *data, const struct pr_job *job, const char *saved)
@@ -402,23 +410,23 @@ bool pr_supply_buy(struct pr_supply *supply, const struct pr_purchase *purchase,
                    struct pr_record *record, const char **topology_value, struct pr_buffer *why)
 {
     struct shopping shopping = { .purchase = purchase, .job = *purchase->job };
-    struct pr_market *market = &shopping.market;
-    struct pr_trial *best = &shopping.best;
+    struct pr_expander *expander = &shopping.expander;
+    struct pr_expansion *best = &shopping.best;
     struct pr_job job = *purchase->job;
 
     job.partial = shopping.job.partial = purchase->partial;
     shopping.job.background = NULL;
-    pr_market_open(market, supply, &shopping.job);
+    pr_expander_open(expander, supply, &shopping.job);
     bool answered = pr_background_search(
         &(struct pr_resumable){ job.partial ? PR_SEARCH_BUY_PART : PR_SEARCH_BUY, &job, &shopping,
                                 run_shopping, save_shopping, resume_shopping });
     bool whole = answered && best->whole;
 
     if (answered && !whole && supply->connected && why)
-        pr_market_describe_limits(market, &best->placement, why);
+        pr_expander_describe_limits(expander, &best->placement, why);
     if (whole || (answered && purchase->partial))
-        write_record(market, best, purchase->seed, record, topology_value);
-    pr_market_free_trial(best);
-    pr_market_close(market);
+        write_record(expander, best, purchase->seed, record, topology_value);
+    pr_expander_free_expansion(best);
+    pr_expander_close(expander);
     return whole;
 }

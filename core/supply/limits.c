@@ -1,5 +1,5 @@
 /* Why new nodes cannot make up what a job lacks, and whether they ever could. */
-#include "supply/market.h"
+#include "supply/expander.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
@@ -14,7 +14,7 @@ enum {
 struct samples {
     struct pr_supply *supply;
     const struct pr_job *job;
-    const struct pr_pool **pools;
+    const struct pr_node_group **node_groups;
     pr_node_id *nodes;
     size_t count;
     struct pr_misfit *misfits;
@@ -22,23 +22,25 @@ struct samples {
 
 static struct samples take_samples(struct pr_supply *supply, const struct pr_job *job)
 {
-    size_t most = HASH_COUNT(supply->pools);
+    size_t most = HASH_COUNT(supply->node_groups);
     struct samples samples = { supply,
                                job,
-                               pr_alloc_array(most, sizeof(struct pr_pool *)),
+                               pr_alloc_array(most, sizeof(struct pr_node_group *)),
                                pr_alloc_array(most, sizeof(pr_node_id)),
                                0,
                                NULL };
 
-    for (const struct pr_pool *pool = supply->pools; pool; pool = pool->hh.next) {
-        char *name = pr_format("%s#sample", pool->id);
-        pr_node_id node =
-            pr_pool_exists(pool) ? pr_pool_plan_node(supply, pool, name, NULL) : PR_NO_NODE;
+    for (const struct pr_node_group *node_group = supply->node_groups; node_group;
+         node_group = node_group->hh.next) {
+        char *name = pr_format("%s#sample", node_group->id);
+        pr_node_id node = pr_node_group_exists(node_group)
+                              ? pr_node_group_plan_node(supply, node_group, name, NULL)
+                              : PR_NO_NODE;
 
         free(name);
         if (node == PR_NO_NODE)
             continue;
-        samples.pools[samples.count] = pool;
+        samples.node_groups[samples.count] = node_group;
         samples.nodes[samples.count++] = node;
     }
     samples.misfits = pr_fit_misfits(supply->cluster, job, samples.nodes, samples.count);
@@ -50,7 +52,7 @@ static void free_samples(struct samples *samples)
     for (size_t i = samples->count; i-- > 0;)
         pr_cluster_unplan_node(samples->supply->cluster, samples->nodes[i]);
     pr_misfits_free(samples->misfits, samples->count * samples->job->set_count);
-    free((void *)samples->pools);
+    free((void *)samples->node_groups);
     free(samples->nodes);
 }
 
@@ -73,104 +75,108 @@ bool pr_supply_could_serve(struct pr_supply *supply, const struct pr_job *job, s
 }
 
 /* NULL if the group's nodes suit the set, or nothing is known of them. */
-static const char *cause_for(const struct samples *samples, const struct pr_pool *pool, size_t set)
+static const char *cause_for(const struct samples *samples, const struct pr_node_group *node_group,
+                             size_t set)
 {
     for (size_t i = 0; i < samples->count; i++)
-        if (samples->pools[i] == pool)
+        if (samples->node_groups[i] == node_group)
             return samples->misfits[i * samples->job->set_count + set].cause;
     return NULL;
 }
 
-static bool suits(const struct samples *samples, const struct pr_offer *offer, size_t set)
+static bool suits(const struct samples *samples, const struct pr_expansion_option *option,
+                  size_t set)
 {
-    return offer->state != PR_OFFER_UNFIT && offer->state != PR_OFFER_SHAPELESS &&
-           samples->job->sets[set].count > 0 && !cause_for(samples, offer->pool, set);
+    return option->state != PR_OPTION_UNFIT && option->state != PR_OPTION_NO_TEMPLATE &&
+           samples->job->sets[set].count > 0 && !cause_for(samples, option->node_group, set);
 }
 
 /* The first set that is short and that no group suits, or SIZE_MAX. */
-static size_t unsuited_set(const struct pr_market *market, const struct samples *samples,
+static size_t unsuited_set(const struct pr_expander *expander, const struct samples *samples,
                            const struct pr_placement *placement)
 {
-    for (size_t set = 0; set < market->job->set_count; set++) {
-        bool suited = placement->placed[set] >= market->job->sets[set].count;
+    for (size_t set = 0; set < expander->job->set_count; set++) {
+        bool suited = placement->placed[set] >= expander->job->sets[set].count;
 
-        for (size_t i = 0; i < market->offer_count && !suited; i++)
-            suited = suits(samples, &market->offers[i], set);
+        for (size_t i = 0; i < expander->option_count && !suited; i++)
+            suited = suits(samples, &expander->options[i], set);
         if (!suited)
             return set;
     }
     return SIZE_MAX;
 }
 
-static void describe_limit(const struct pr_offer *offer, int64_t pods, struct pr_buffer *why)
+static void describe_limit(const struct pr_expansion_option *option, int64_t pods,
+                           struct pr_buffer *why)
 {
-    const struct pr_pool *pool = offer->pool;
+    const struct pr_node_group *node_group = option->node_group;
 
-    if (offer->state == PR_OFFER_SHAPELESS)
+    if (option->state == PR_OPTION_NO_TEMPLATE)
         pr_buffer_puts(why, "has no node to copy and declares no usable capacity");
-    else if (offer->state == PR_OFFER_UNFIT)
+    else if (option->state == PR_OPTION_UNFIT)
         pr_buffer_puts(why, "is not offered to this request");
-    else if (offer->state == PR_OFFER_UNREADABLE)
+    else if (option->state == PR_OPTION_UNREADABLE)
         pr_buffer_puts(why, "has a note that cannot be read");
-    else if (offer->state == PR_OFFER_BACKED_OFF)
-        pr_buffer_printf(why, "is backed off (%s)", pool->back_off_cause);
-    else if (offer->state == PR_OFFER_FULL)
-        pr_buffer_printf(why, "is at its maximum size of %" PRId64, pool->group.max);
-    else if ((int64_t)offer->headroom >= pods)
+    else if (option->state == PR_OPTION_BACKED_OFF)
+        pr_buffer_printf(why, "is backed off (%s)", node_group->back_off_cause);
+    else if (option->state == PR_OPTION_FULL)
+        pr_buffer_printf(why, "is at its maximum size of %" PRId64, node_group->reported.max);
+    else if ((int64_t)option->headroom >= pods)
         pr_buffer_puts(why, "can grow, but affinity, spread or shared volumes keep pods off it");
-    else if (offer->headroom == PR_MOST_NEW_NODES)
-        pr_buffer_printf(why, "can add at most %d nodes at once", PR_MOST_NEW_NODES);
+    else if (option->headroom == PR_MAX_NEW_NODES)
+        pr_buffer_printf(why, "can add at most %d nodes at once", PR_MAX_NEW_NODES);
     else
-        pr_buffer_printf(why, "can add %zu before its maximum size of %" PRId64, offer->headroom,
-                         pool->group.max);
+        pr_buffer_printf(why, "can add %zu before its maximum size of %" PRId64, option->headroom,
+                         node_group->reported.max);
 }
 
-static bool is_relevant(const struct samples *samples, const struct pr_offer *offer)
+static bool is_relevant(const struct samples *samples, const struct pr_expansion_option *option)
 {
     for (size_t set = 0; set < samples->job->set_count; set++)
-        if (suits(samples, offer, set))
+        if (suits(samples, option, set))
             return true;
-    return offer->state == PR_OFFER_SHAPELESS;
+    return option->state == PR_OPTION_NO_TEMPLATE;
 }
 
-static void describe_groups(const struct pr_market *market, const struct samples *samples,
+static void describe_groups(const struct pr_expander *expander, const struct samples *samples,
                             size_t unsuited, struct pr_buffer *why)
 {
     int64_t pods = 0;
     size_t named = 0;
 
-    for (size_t set = 0; set < market->job->set_count; set++)
-        pods += market->job->sets[set].count;
-    for (size_t i = 0; i < market->offer_count; i++) {
-        const struct pr_offer *offer = &market->offers[i];
-        const char *cause = unsuited == SIZE_MAX ? NULL : cause_for(samples, offer->pool, unsuited);
+    for (size_t set = 0; set < expander->job->set_count; set++)
+        pods += expander->job->sets[set].count;
+    for (size_t i = 0; i < expander->option_count; i++) {
+        const struct pr_expansion_option *option = &expander->options[i];
+        const char *cause =
+            unsuited == SIZE_MAX ? NULL : cause_for(samples, option->node_group, unsuited);
 
-        if ((unsuited == SIZE_MAX && !is_relevant(samples, offer)) || named++ >= MAX_NAMED_GROUPS)
+        if ((unsuited == SIZE_MAX && !is_relevant(samples, option)) || named++ >= MAX_NAMED_GROUPS)
             continue;
-        pr_buffer_printf(why, "%s%s", named == 1 ? ": node group " : "; ", offer->pool->id);
-        pr_buffer_puts(why, cause && !offer->pool->copied ? ", as declared, " : " ");
+        pr_buffer_printf(why, "%s%s", named == 1 ? ": node group " : "; ", option->node_group->id);
+        pr_buffer_puts(why, cause && !option->node_group->copied ? ", as declared, " : " ");
         if (cause)
             pr_buffer_puts(why, cause);
         else
-            describe_limit(offer, pods, why);
+            describe_limit(option, pods, why);
     }
     if (named > MAX_NAMED_GROUPS)
         pr_buffer_printf(why, "; and %zu more", named - MAX_NAMED_GROUPS);
 }
 
-void pr_market_describe_limits(const struct pr_market *market, const struct pr_placement *placement,
-                               struct pr_buffer *why)
+void pr_expander_describe_limits(const struct pr_expander *expander,
+                                 const struct pr_placement *placement, struct pr_buffer *why)
 {
-    if (!market->offer_count) {
+    if (!expander->option_count) {
         pr_buffer_puts(why, "There is no node group to grow");
         return;
     }
-    struct samples samples = take_samples(market->supply, market->job);
-    size_t unsuited = unsuited_set(market, &samples, placement);
+    struct samples samples = take_samples(expander->supply, expander->job);
+    size_t unsuited = unsuited_set(expander, &samples, placement);
 
     pr_buffer_puts(why, unsuited == SIZE_MAX
                             ? "New nodes cannot make up the rest"
                             : "No node group has nodes that could take these pods");
-    describe_groups(market, &samples, unsuited, why);
+    describe_groups(expander, &samples, unsuited, why);
     free_samples(&samples);
 }

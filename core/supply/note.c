@@ -53,21 +53,22 @@ static int read_seen(const char *text, struct pr_note *note, struct pr_error *er
     return 0;
 }
 
-static int read_slots(const char *text, struct pr_note_order *order, struct pr_error *err)
+static int read_upcoming_nodes(const char *text, struct pr_note_order *order, struct pr_error *err)
 {
     while (*text) {
-        struct pr_note_slot slot = { .gone = *text == '-' };
+        struct pr_note_upcoming upcoming = { .gone = *text == '-' };
         bool valid = true;
 
         if (*text == '-' || *text == '?')
             text++;
         else
-            valid = (slot.machine = read_mark(&text)) != 0;
-        slot.kept = *text == '+';
-        text += slot.kept;
-        if (!valid || (*text && *text++ != ' ') || order->slot_count == PR_MOST_NEW_NODES)
-            return pr_fail(err, "slot %zu of order %s is malformed", order->slot_count, order->id);
-        PR_APPEND(order->slots, order->slot_count) = slot;
+            valid = (upcoming.machine = read_mark(&text)) != 0;
+        upcoming.kept = *text == '+';
+        text += upcoming.kept;
+        if (!valid || (*text && *text++ != ' ') || order->upcoming_count == PR_MAX_NEW_NODES)
+            return pr_fail(err, "slot %zu of order %s is malformed", order->upcoming_count,
+                           order->id);
+        PR_APPEND(order->upcoming_nodes, order->upcoming_count) = upcoming;
     }
     return 0;
 }
@@ -75,12 +76,12 @@ static int read_slots(const char *text, struct pr_note_order *order, struct pr_e
 static int read_order(const json_t *stored, struct pr_note *note, struct pr_error *err)
 {
     const char *id = pr_json_text(stored, "id"), *shard = pr_json_text(stored, "shard");
-    const char *slots = pr_json_text(stored, "slots");
+    const char *upcoming_nodes = pr_json_text(stored, "slots");
     pr_millis time = pr_time_parse_or(pr_json_text(stored, "time"), -1);
 
-    if (!id || !shard || !slots || time < 0)
+    if (!id || !shard || !upcoming_nodes || time < 0)
         return pr_fail(err, "an order lacks its id, shard, time or slots");
-    return read_slots(slots, pr_note_add(note, id, shard, time), err);
+    return read_upcoming_nodes(upcoming_nodes, pr_note_add(note, id, shard, time), err);
 }
 
 static int compare_ids(const void *a, const void *b)
@@ -152,24 +153,24 @@ int pr_note_read(const char *text, struct pr_note *note, struct pr_error *err)
 
 static json_t *order_to_json(const struct pr_note_order *order)
 {
-    struct pr_buffer slots = { 0 };
+    struct pr_buffer upcoming_nodes = { 0 };
     json_t *stored = json_object();
 
-    for (size_t i = 0; i < order->slot_count; i++) {
-        const struct pr_note_slot *slot = &order->slots[i];
+    for (size_t i = 0; i < order->upcoming_count; i++) {
+        const struct pr_note_upcoming *upcoming = &order->upcoming_nodes[i];
 
-        pr_buffer_puts(&slots, i ? " " : "");
-        if (slot->gone || !slot->machine)
-            pr_buffer_puts(&slots, slot->gone ? "-" : "?");
+        pr_buffer_puts(&upcoming_nodes, i ? " " : "");
+        if (upcoming->gone || !upcoming->machine)
+            pr_buffer_puts(&upcoming_nodes, upcoming->gone ? "-" : "?");
         else
-            pr_buffer_printf(&slots, "%0*" PRIx64, MARK_DIGITS, slot->machine);
-        pr_buffer_puts(&slots, slot->kept && !slot->gone ? "+" : "");
+            pr_buffer_printf(&upcoming_nodes, "%0*" PRIx64, MARK_DIGITS, upcoming->machine);
+        pr_buffer_puts(&upcoming_nodes, upcoming->kept && !upcoming->gone ? "+" : "");
     }
     pr_json_set_text(stored, "id", order->id);
     pr_json_set_text(stored, "shard", order->shard);
     pr_json_set_text(stored, "time", pr_micro_time_text(order->time).text);
-    pr_json_set_text(stored, "slots", pr_buffer_text(&slots));
-    pr_buffer_free(&slots);
+    pr_json_set_text(stored, "slots", pr_buffer_text(&upcoming_nodes));
+    pr_buffer_free(&upcoming_nodes);
     return stored;
 }
 
@@ -243,7 +244,7 @@ void pr_note_free(struct pr_note *note)
     for (size_t i = 0; i < note->order_count; i++) {
         free(note->orders[i].id);
         free(note->orders[i].shard);
-        free(note->orders[i].slots);
+        free(note->orders[i].upcoming_nodes);
     }
     free(note->orders);
     free(note->by_id);

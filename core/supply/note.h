@@ -9,25 +9,25 @@
 
 enum {
     PR_NOTE_VERSION = 1,
-    PR_MOST_NEW_NODES = 5000, /* in one order */
+    PR_MAX_NEW_NODES = 5000, /* in one order */
 };
 
-struct pr_slot;
+struct pr_upcoming_node;
 
-struct pr_note_slot {
+struct pr_note_upcoming {
     uint64_t machine; /* its mark, or 0 while the slot is open */
     bool kept;        /* never to be given back */
     bool gone;        /* given back; it only keeps the later slots' numbers */
 
-    struct pr_slot *slot; /* not stored: the supply's view of it */
+    struct pr_upcoming_node *upcoming; /* not stored: the supply's view of it */
 };
 
 struct pr_note_order {
     char *id;
     char *shard;
     pr_millis time;
-    struct pr_note_slot *slots;
-    size_t slot_count;
+    struct pr_note_upcoming *upcoming_nodes;
+    size_t upcoming_count;
 };
 
 /* What a group's failures have led to. Times are on the wall clock. */

@@ -22,7 +22,7 @@ static const struct pr_metric calls = { "provreq_node_group_calls_total",
 /* The next call to one group. */
 struct change {
     struct pr_supply *supply;
-    struct pr_pool *pool;
+    struct pr_node_group *node_group;
     struct pr_note note;
     int64_t size;
     int64_t open; /* slots of the new note that wait for a machine within the present size */
@@ -31,16 +31,19 @@ struct change {
     bool needed;
 };
 
-static void give_back(struct change *change, const struct pr_slot *slot, struct pr_note_slot *noted)
+static void give_back(struct change *change, const struct pr_upcoming_node *upcoming,
+                      struct pr_note_upcoming *noted)
 {
-    const struct pr_group *group = &change->pool->group;
-    const struct pr_member *member = slot->member;
+    const struct pr_group *group = &change->node_group->reported;
+    const struct pr_member *member = upcoming->member;
 
     /* A machine that others' lagging views may still account for is not written off at once. */
-    if (slot->unfunded ? slot->state != PR_SLOT_FAILED : !group->can_shrink || group->shrinking)
+    if (upcoming->unfunded ? upcoming->state != PR_UPCOMING_FAILED
+                           : !group->can_shrink || group->shrinking)
         return;
     noted->gone = change->needed = true;
-    if (slot->unfunded || change->size <= group->min || (member && member->machine->unremovable))
+    if (upcoming->unfunded || change->size <= group->min ||
+        (member && member->machine->unremovable))
         return;
     change->size--;
     if (member)
@@ -51,63 +54,66 @@ static void give_back(struct change *change, const struct pr_slot *slot, struct 
 
 /* Decides one slot of an order of this shard. Returns whether the note must go on listing it. */
 static bool tend(struct change *change, const struct pr_note_order *order,
-                 const struct pr_wish *wish, struct pr_note_slot *noted)
+                 const struct pr_scale_up *scale_up, struct pr_note_upcoming *noted)
 {
-    struct pr_slot *slot = noted->slot;
-    bool granted = wish && wish->state >= PR_ORDERS_GRANTED;
+    struct pr_upcoming_node *upcoming = noted->upcoming;
+    bool granted = scale_up && scale_up->state >= PR_ORDERS_GRANTED;
     /* Once a granted node has gone, the next machine in its slot may be anybody's. */
-    bool replaced = granted && (!slot->member || slot->member->mark != noted->machine);
+    bool replaced = granted && (!upcoming->member || upcoming->member->mark != noted->machine);
 
-    if (!noted->kept &&
-        ((wish && wish->state == PR_ORDERS_KEPT) || replaced || (slot->use & PR_USE_TENANTS)))
+    if (!noted->kept && ((scale_up && scale_up->state == PR_ORDERS_KEPT) || replaced ||
+                         (upcoming->use & PR_USE_TENANTS)))
         noted->kept = change->needed = true;
-    if (slot->state == PR_SLOT_RESOLVED && (slot->use & PR_USE_GRANTED)) {
-        slot->served = true;
-        pr_pool_count_used(change->supply, change->pool, order->time);
+    if (upcoming->state == PR_UPCOMING_RESOLVED && (upcoming->use & PR_USE_GRANTED)) {
+        upcoming->served = true;
+        pr_node_group_count_used(change->supply, change->node_group, order->time);
     }
     if (noted->kept)
-        return slot->state == PR_SLOT_COMING || (slot->use & PR_USE_NAMED) || (wish && !granted);
-    if (slot->abandoned && !slot->use) {
-        if (!granted && !slot->served)
-            pr_pool_count_unused(change->supply, change->pool, order->time);
-        give_back(change, slot, noted);
+        return upcoming->state == PR_UPCOMING_COMING || (upcoming->use & PR_USE_NAMED) ||
+               (scale_up && !granted);
+    if (upcoming->abandoned && !upcoming->use) {
+        if (!granted && !upcoming->served)
+            pr_node_group_count_unused(change->supply, change->node_group, order->time);
+        give_back(change, upcoming, noted);
     }
     return !noted->gone;
 }
 
 static void carry_order(struct change *change, const struct pr_note_order *order)
 {
-    const struct pr_wish *wish = pr_wish_find(change->supply, change->pool->id, order->id);
+    const struct pr_scale_up *scale_up =
+        pr_scale_up_find(change->supply, change->node_group->id, order->id);
     bool own = strcmp(order->shard, change->supply->shard) == 0, listed = !own;
-    struct pr_note_slot *slots = pr_copy_array(order->slots, order->slot_count, sizeof(*slots));
+    struct pr_note_upcoming *upcoming_nodes =
+        pr_copy_array(order->upcoming_nodes, order->upcoming_count, sizeof(*upcoming_nodes));
     struct pr_note_order *carried;
     int64_t open = 0;
 
-    for (size_t i = 0; i < order->slot_count; i++) {
-        const struct pr_slot *slot = slots[i].slot;
+    for (size_t i = 0; i < order->upcoming_count; i++) {
+        const struct pr_upcoming_node *upcoming = upcoming_nodes[i].upcoming;
         const struct pr_member *member;
 
-        if (!slot)
+        if (!upcoming)
             continue;
-        member = slot->member;
+        member = upcoming->member;
         /* Pins wait for the first node, so that one call does for the whole order. */
-        if (member && member->mark != slots[i].machine && member->node != PR_NO_NODE &&
-            (own || (slot->use & PR_USE_OWN)))
+        if (member && member->mark != upcoming_nodes[i].machine && member->node != PR_NO_NODE &&
+            (own || (upcoming->use & PR_USE_OWN)))
             change->needed = true;
         if (own)
-            listed |= tend(change, order, wish, &slots[i]);
-        slots[i].machine = member ? member->mark : 0;
-        open += !member && !slots[i].gone;
+            listed |= tend(change, order, scale_up, &upcoming_nodes[i]);
+        upcoming_nodes[i].machine = member ? member->mark : 0;
+        open += !member && !upcoming_nodes[i].gone;
     }
     if (!listed) {
         change->needed = true;
-        free(slots);
+        free(upcoming_nodes);
         return;
     }
     change->open += open;
     carried = pr_note_add(&change->note, order->id, order->shard, order->time);
-    carried->slots = slots;
-    carried->slot_count = order->slot_count;
+    carried->upcoming_nodes = upcoming_nodes;
+    carried->upcoming_count = order->upcoming_count;
 }
 
 static void add_order(struct change *change, const char *id, pr_millis time, size_t count,
@@ -115,112 +121,116 @@ static void add_order(struct change *change, const char *id, pr_millis time, siz
 {
     struct pr_note_order *order = pr_note_add(&change->note, id, change->supply->shard, time);
 
-    order->slots = pr_alloc_array(count, sizeof(*order->slots));
-    order->slot_count = count;
+    order->upcoming_nodes = pr_alloc_array(count, sizeof(*order->upcoming_nodes));
+    order->upcoming_count = count;
     for (size_t i = 0; i < count; i++)
-        order->slots[i].kept = kept;
+        order->upcoming_nodes[i].kept = kept;
 }
 
 /* Slots of other people's machines get lasting names once somebody has booked one. */
 static void adopt_spares(struct change *change)
 {
-    const struct pr_pool *pool = change->pool;
+    const struct pr_node_group *node_group = change->node_group;
     unsigned use = 0;
 
-    for (size_t i = 0; i < pool->spare_count; i++)
-        if (pool->spares[i]->state == PR_SLOT_COMING)
-            use |= pool->spares[i]->use;
-    if (!use || pr_note_find(&pool->note, pool->spare_id))
+    for (size_t i = 0; i < node_group->spare_count; i++)
+        if (node_group->spares[i]->state == PR_UPCOMING_COMING)
+            use |= node_group->spares[i]->use;
+    if (!use || pr_note_find(&node_group->note, node_group->spare_id))
         return;
-    add_order(change, pool->spare_id, pool->spares[0]->since, pool->spare_count, true);
-    change->open += (int64_t)pool->spare_count;
+    add_order(change, node_group->spare_id, node_group->spares[0]->since, node_group->spare_count,
+              true);
+    change->open += (int64_t)node_group->spare_count;
     change->needed |= (use & PR_USE_OWN) != 0;
 }
 
 /* Both may have changed since the order was drawn up. */
 static bool can_grow(const struct change *change, size_t count, struct pr_error *why)
 {
-    const struct pr_pool *pool = change->pool;
+    const struct pr_node_group *node_group = change->node_group;
 
-    if (change->size + (int64_t)count > pool->group.max)
-        pr_fail(why, "node group %s would pass its maximum size of %" PRId64, pool->id,
-                pool->group.max);
-    else if (pool->backed_off_until > change->supply->now.steady)
-        pr_fail(why, "node group %s is backed off (%s)", pool->id, pool->back_off_cause);
+    if (change->size + (int64_t)count > node_group->reported.max)
+        pr_fail(why, "node group %s would pass its maximum size of %" PRId64, node_group->id,
+                node_group->reported.max);
+    else if (node_group->backed_off_until > change->supply->now.steady)
+        pr_fail(why, "node group %s is backed off (%s)", node_group->id,
+                node_group->back_off_cause);
     else
         return true;
     return false;
 }
 
-static void add_wishes(struct change *change, bool sending)
+static void add_scale_ups(struct change *change, bool sending)
 {
-    const struct pr_pool *pool = change->pool;
-    bool may_grow = change->size == pool->group.size && !pool->group.shrinking;
+    const struct pr_node_group *node_group = change->node_group;
+    bool may_grow = change->size == node_group->reported.size && !node_group->reported.shrinking;
 
-    for (struct pr_wish *wish = change->supply->wishes; wish; wish = wish->hh.next) {
+    for (struct pr_scale_up *scale_up = change->supply->scale_ups; scale_up;
+         scale_up = scale_up->hh.next) {
         struct pr_error why;
 
-        if (strcmp(wish->group, pool->id) != 0)
+        if (strcmp(scale_up->group, node_group->id) != 0)
             continue;
-        wish->sent = false;
-        if (!may_grow || !wish->own || wish->state != PR_ORDERS_WANTED || !wish->count ||
-            !pr_wish_is_unsent(wish))
+        scale_up->sent = false;
+        if (!may_grow || !scale_up->own || scale_up->state != PR_ORDERS_WANTED ||
+            !scale_up->count || !pr_scale_up_is_unsent(scale_up))
             continue;
-        if (!can_grow(change, wish->count, &why)) {
-            pr_wish_fail(wish, why.text);
+        if (!can_grow(change, scale_up->count, &why)) {
+            pr_scale_up_fail(scale_up, why.text);
             change->supply->dirty = true;
             continue;
         }
-        add_order(change, wish->id, change->supply->now.wall, wish->count, false);
-        change->size += (int64_t)wish->count;
+        add_order(change, scale_up->id, change->supply->now.wall, scale_up->count, false);
+        change->size += (int64_t)scale_up->count;
         change->needed = true;
-        wish->sent = sending;
+        scale_up->sent = sending;
     }
 }
 
 static void set_baseline(struct change *change)
 {
-    const struct pr_pool *pool = change->pool;
+    const struct pr_node_group *node_group = change->node_group;
     struct pr_note *note = &change->note;
 
-    for (size_t i = 0; i < pool->group.machine_count; i++)
-        note->newest = PR_MAX(note->newest, pool->members[i].machine->created);
-    for (size_t i = 0; i < pool->group.machine_count; i++) {
-        pr_millis created = pool->members[i].machine->created;
+    for (size_t i = 0; i < node_group->reported.machine_count; i++)
+        note->newest = PR_MAX(note->newest, node_group->members[i].machine->created);
+    for (size_t i = 0; i < node_group->reported.machine_count; i++) {
+        pr_millis created = node_group->members[i].machine->created;
 
         if (created <= 0 || created == note->newest)
-            PR_APPEND(note->seen, note->seen_count) = pool->members[i].mark;
+            PR_APPEND(note->seen, note->seen_count) = node_group->members[i].mark;
     }
-    note->owed = PR_MAX(pool->vacancies - change->open, 0);
+    note->owed = PR_MAX(node_group->vacancies - change->open, 0);
 }
 
 static void send_change(struct change *change)
 {
     struct pr_supply *supply = change->supply;
-    struct pr_pool *pool = change->pool;
+    struct pr_node_group *node_group = change->node_group;
     char *note;
 
     set_baseline(change);
     note = pr_note_text(&change->note);
-    pool->call = PR_CALL_SENT;
-    pool->ticket = ++supply->serial;
-    pool->due = PR_NEVER;
-    pool->sent_growth = change->size > pool->group.size;
-    free(pool->sent_version);
-    pool->sent_version = pr_strdup(pool->group.version);
+    node_group->call = PR_CALL_SENT;
+    node_group->ticket = ++supply->serial;
+    node_group->due = PR_NEVER;
+    node_group->sent_growth = change->size > node_group->reported.size;
+    free(node_group->sent_version);
+    node_group->sent_version = pr_strdup(node_group->reported.version);
     for (size_t i = 0; i < change->remove_count; i++) {
-        PR_APPEND(pool->leaving, pool->leaving_count) = pr_machine_mark(change->remove[i]);
-        pool->leaving_until = supply->now.steady + LEAVING_TIME;
+        PR_APPEND(node_group->leaving, node_group->leaving_count) =
+            pr_machine_mark(change->remove[i]);
+        node_group->leaving_until = supply->now.steady + LEAVING_TIME;
     }
-    if (change->size != pool->group.size)
+    if (change->size != node_group->reported.size)
         pr_log(PR_INFO, "%s node group %s from %" PRId64 " to %" PRId64,
-               pool->sent_growth ? "growing" : "shrinking", pool->id, pool->group.size,
-               change->size);
+               node_group->sent_growth ? "growing" : "shrinking", node_group->id,
+               node_group->reported.size, change->size);
     supply->provider.resize(supply->provider.context,
-                            &(struct pr_resize){ .ticket = pool->ticket,
-                                                 .group = pool->id,
-                                                 .version = pool->group.version,
-                                                 .from = pool->group.size,
+                            &(struct pr_resize){ .ticket = node_group->ticket,
+                                                 .group = node_group->id,
+                                                 .version = node_group->reported.version,
+                                                 .from = node_group->reported.size,
                                                  .to = change->size,
                                                  .note = note,
                                                  .remove = change->remove,
@@ -229,74 +239,79 @@ static void send_change(struct change *change)
 }
 
 /* Trying again on an old view would be safe, as the version guards it, but in vain. */
-static bool is_free(struct pr_supply *supply, struct pr_pool *pool)
+static bool is_free(struct pr_supply *supply, struct pr_node_group *node_group)
 {
-    if (pool->call == PR_CALL_ANSWERED && (!pr_same_text(pool->group.version, pool->sent_version) ||
-                                           pr_supply_steady_passed(supply, pool->not_before)))
-        pool->call = PR_CALL_NONE;
-    return pool->call == PR_CALL_NONE;
+    if (node_group->call == PR_CALL_ANSWERED &&
+        (!pr_same_text(node_group->reported.version, node_group->sent_version) ||
+         pr_supply_steady_passed(supply, node_group->not_before)))
+        node_group->call = PR_CALL_NONE;
+    return node_group->call == PR_CALL_NONE;
 }
 
-void pr_pool_send_due(struct pr_supply *supply, struct pr_pool *pool)
+void pr_node_group_send_due(struct pr_supply *supply, struct pr_node_group *node_group)
 {
-    struct change change = { .supply = supply, .pool = pool, .size = pool->group.size };
-    bool due = pool->due <= supply->now.steady;
+    struct change change = { .supply = supply,
+                             .node_group = node_group,
+                             .size = node_group->reported.size };
+    bool due = node_group->due <= supply->now.steady;
 
-    if (!pr_pool_exists(pool) || pool->note_error || !is_free(supply, pool))
+    if (!pr_node_group_exists(node_group) || node_group->note_error || !is_free(supply, node_group))
         return;
-    for (size_t i = 0; i < pool->note.order_count; i++)
-        carry_order(&change, &pool->note.orders[i]);
+    for (size_t i = 0; i < node_group->note.order_count; i++)
+        carry_order(&change, &node_group->note.orders[i]);
     adopt_spares(&change);
-    add_wishes(&change, due);
-    change.needed |= pr_pool_save_back_off(supply, pool, &change.note);
+    add_scale_ups(&change, due);
+    change.needed |= pr_node_group_save_back_off(supply, node_group, &change.note);
     if (!change.needed) {
-        pool->due = PR_NEVER;
+        node_group->due = PR_NEVER;
     } else if (due) {
         send_change(&change);
     } else {
-        if (pool->due == PR_NEVER)
-            pool->due = supply->now.steady + PR_MAX(GATHER_TIME, pool->retry_delay);
-        (void)pr_supply_steady_passed(supply, pool->due);
+        if (node_group->due == PR_NEVER)
+            node_group->due = supply->now.steady + PR_MAX(GATHER_TIME, node_group->retry_delay);
+        (void)pr_supply_steady_passed(supply, node_group->due);
     }
     pr_note_free(&change.note);
     free(change.remove);
 }
 
-static void fail_sent_orders(struct pr_supply *supply, struct pr_pool *pool, const char *message)
+static void fail_sent_orders(struct pr_supply *supply, struct pr_node_group *node_group,
+                             const char *message)
 {
     struct pr_error why;
 
-    pr_fail(&why, "node group %s refused to grow: %s", pool->id, message);
-    for (struct pr_wish *wish = supply->wishes; wish; wish = wish->hh.next)
-        if (wish->sent && strcmp(wish->group, pool->id) == 0)
-            pr_wish_fail(wish, why.text);
-    pr_pool_back_off(supply, pool, why.text);
+    pr_fail(&why, "node group %s refused to grow: %s", node_group->id, message);
+    for (struct pr_scale_up *scale_up = supply->scale_ups; scale_up; scale_up = scale_up->hh.next)
+        if (scale_up->sent && strcmp(scale_up->group, node_group->id) == 0)
+            pr_scale_up_fail(scale_up, why.text);
+    pr_node_group_back_off(supply, node_group, why.text);
 }
 
 void pr_supply_resized(struct pr_supply *supply, uint64_t ticket, enum pr_resize_result result,
                        const char *message)
 {
     static const char *const results[] = { "done", "stale", "refused", "unsure" };
-    struct pr_pool *pool = supply->pools;
+    struct pr_node_group *node_group = supply->node_groups;
 
-    while (pool && (pool->call != PR_CALL_SENT || pool->ticket != ticket))
-        pool = pool->hh.next;
-    if (!pool)
+    while (node_group && (node_group->call != PR_CALL_SENT || node_group->ticket != ticket))
+        node_group = node_group->hh.next;
+    if (!node_group)
         return;
     message = message && *message ? message : "no reason was given";
-    pr_metric_add(&calls, PR_LABELS(pool->id, results[result]), 1);
+    pr_metric_add(&calls, PR_LABELS(node_group->id, results[result]), 1);
     supply->now = supply->owner.now(supply->owner.context);
     supply->dirty = true;
-    pool->call = result == PR_RESIZE_REFUSED ? PR_CALL_NONE : PR_CALL_ANSWERED;
-    pool->not_before = supply->now.steady + ECHO_TIME;
+    node_group->call = result == PR_RESIZE_REFUSED ? PR_CALL_NONE : PR_CALL_ANSWERED;
+    node_group->not_before = supply->now.steady + ECHO_TIME;
     if (result == PR_RESIZE_DONE || result == PR_RESIZE_STALE) {
-        pool->retry_delay = 0;
+        node_group->retry_delay = 0;
     } else {
-        pr_log(PR_WARNING, "node group %s: the call %s: %s", pool->id,
+        pr_log(PR_WARNING, "node group %s: the call %s: %s", node_group->id,
                result == PR_RESIZE_REFUSED ? "was refused" : "may have failed", message);
-        pool->retry_delay = PR_MIN(PR_MAX(2 * pool->retry_delay, FIRST_RETRY), LONGEST_RETRY);
+        node_group->retry_delay =
+            PR_MIN(PR_MAX(2 * node_group->retry_delay, FIRST_RETRY), LONGEST_RETRY);
     }
-    if (result == PR_RESIZE_REFUSED && pool->sent_growth)
-        fail_sent_orders(supply, pool, message);
+    if (result == PR_RESIZE_REFUSED && node_group->sent_growth)
+        fail_sent_orders(supply, node_group, message);
     supply->provider.refresh(supply->provider.context);
 }

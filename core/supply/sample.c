@@ -21,29 +21,29 @@ struct sample {
     json_t *newest_node;
 };
 
-static bool is_established(const struct pr_supply *supply, const struct pr_pool *pool,
+static bool is_established(const struct pr_supply *supply, const struct pr_node_group *node_group,
                            const struct pr_member *member, const struct pr_member *model)
 {
     pr_millis created = member->machine->created;
 
     if (!created)
         return !member->ordered;
-    return member < model || created + pool->group.provision_time < supply->now.wall;
+    return member < model || created + node_group->reported.provision_time < supply->now.wall;
 }
 
 /* Returns a digest of all that is read of the sample. */
-static uint64_t choose(struct pr_supply *supply, const struct pr_pool *pool,
+static uint64_t choose(struct pr_supply *supply, const struct pr_node_group *node_group,
                        const struct pr_member *model, struct sample *sample)
 {
     uint64_t digest = pr_hash_mix(supply->storage_changes, model->ordered);
 
     *sample = (struct sample){ .members = { model }, .count = 1, .newest = model };
-    for (size_t i = pool->group.machine_count; sample->count < MAX_SAMPLE && i-- > 0;) {
-        const struct pr_member *member = &pool->members[i];
-        bool established = is_established(supply, pool, member, model);
+    for (size_t i = node_group->reported.machine_count; sample->count < MAX_SAMPLE && i-- > 0;) {
+        const struct pr_member *member = &node_group->members[i];
+        bool established = is_established(supply, node_group, member, model);
 
         if (member == model || (!established && member < sample->newest) ||
-            !pr_member_can_be_copied(supply, pool, member))
+            !pr_member_can_be_copied(supply, node_group, member))
             continue;
         if (member > sample->newest)
             sample->newest = member;
@@ -134,19 +134,19 @@ static void note_first_taints(struct pr_sampling *sampling, const struct sample 
 }
 
 /* Those that the newest member came with and all have, and declared ones that any has. */
-static json_t *shared_taints(const struct pr_pool *pool, const struct sample *sample)
+static json_t *shared_taints(const struct pr_node_group *node_group, const struct sample *sample)
 {
     json_t *taints = json_array(), *taint;
     size_t index;
 
     for (size_t i = 0; i < sample->count; i++) {
         json_array_foreach (taints_of(sample->nodes[i]), index, taint) {
-            bool shared = lists_taint(pool->sampling.first_taints, taint) &&
+            bool shared = lists_taint(node_group->sampling.first_taints, taint) &&
                           lists_taint(taints_of(sample->newest_node), taint);
 
             for (size_t other = 0; other < sample->count; other++)
                 shared &= lists_taint(taints_of(sample->nodes[other]), taint);
-            if ((shared || lists_taint(taints_of(pool->group.template), taint)) &&
+            if ((shared || lists_taint(taints_of(node_group->reported.template), taint)) &&
                 !lists_taint(taints, taint))
                 pr_json_append(taints, json_incref(taint));
         }
@@ -185,34 +185,34 @@ static void add_missing(json_t *object, const json_t *template, const char *key)
 }
 
 /* A driver may be down on a member, and its disks full, so what was seen before still counts. */
-static void add_storage(const struct pr_supply *supply, const struct pr_pool *pool,
+static void add_storage(const struct pr_supply *supply, const struct pr_node_group *node_group,
                         const struct sample *sample, json_t *template)
 {
     json_t *limits = json_object(), *local = json_object();
 
-    add_missing(local, pool->copied, "localStorage");
+    add_missing(local, node_group->copied, "localStorage");
     pr_node_add_local_storage(supply->cluster, sample->members[0]->node, local);
     for (size_t i = 0; i < sample->count; i++)
         add_missing(limits, sample->nodes[i], "attachLimits");
-    add_missing(limits, pool->copied, "attachLimits");
-    add_missing(limits, pool->group.template, "attachLimits");
+    add_missing(limits, node_group->copied, "attachLimits");
+    add_missing(limits, node_group->reported.template, "attachLimits");
     set_part(template, "attachLimits", limits);
     set_part(template, "localStorage", local);
     json_decref(limits);
     json_decref(local);
 }
 
-static json_t *template_of(const struct pr_supply *supply, const struct pr_pool *pool,
+static json_t *template_of(const struct pr_supply *supply, const struct pr_node_group *node_group,
                            const struct sample *sample)
 {
     json_t *template = json_deep_copy(sample->nodes[0]), *value;
-    json_t *labels = shared_labels(sample, pool->group.template);
-    json_t *taints = shared_taints(pool, sample);
+    json_t *labels = shared_labels(sample, node_group->reported.template);
+    json_t *taints = shared_taints(node_group, sample);
     const char *key;
 
     /* A node that was just bought may not have all its labels yet. */
     if (sample->members[0]->ordered)
-        add_missing(labels, pool->group.template, "metadata.labels");
+        add_missing(labels, node_group->reported.template, "metadata.labels");
     json_object_foreach (pr_json_at(template, "ownLabels"), key, value)
         (void)json_object_del(labels, key);
     pr_json_set(pr_json_at(template, "metadata"), "labels", labels);
@@ -220,7 +220,7 @@ static json_t *template_of(const struct pr_supply *supply, const struct pr_pool 
     set_part(pr_json_at(template, "spec"), "taints", taints);
     json_decref(taints);
     set_part(template, "staticPods", fewest_static_pods(sample));
-    add_storage(supply, pool, sample, template);
+    add_storage(supply, node_group, sample, template);
     return template;
 }
 
@@ -232,50 +232,52 @@ static json_t *read_member(const struct pr_supply *supply, const struct pr_membe
     return node;
 }
 
-static void copy_sample(const struct pr_supply *supply, struct pr_pool *pool, struct sample *sample)
+static void copy_sample(const struct pr_supply *supply, struct pr_node_group *node_group,
+                        struct sample *sample)
 {
     json_t *template;
 
     for (size_t i = 0; i < sample->count; i++)
         sample->nodes[i] = read_member(supply, sample->members[i]);
     sample->newest_node = read_member(supply, sample->newest);
-    note_first_taints(&pool->sampling, sample);
-    template = template_of(supply, pool, sample);
-    json_decref(pool->copied);
-    pool->copied = template;
+    note_first_taints(&node_group->sampling, sample);
+    template = template_of(supply, node_group, sample);
+    json_decref(node_group->copied);
+    node_group->copied = template;
     for (size_t i = 0; i < sample->count; i++)
         json_decref(sample->nodes[i]);
     json_decref(sample->newest_node);
 }
 
-void pr_pool_copy_members(struct pr_supply *supply, struct pr_pool *pool,
-                          const struct pr_member *model)
+void pr_node_group_copy_members(struct pr_supply *supply, struct pr_node_group *node_group,
+                                const struct pr_member *model)
 {
     struct sample sample;
-    uint64_t digest = choose(supply, pool, model, &sample);
+    uint64_t digest = choose(supply, node_group, model, &sample);
 
-    if (!pool->copied || digest != pool->sampling.digest)
-        copy_sample(supply, pool, &sample);
-    pool->sampling.digest = digest;
-    pool->model = model->mark;
+    if (!node_group->copied || digest != node_group->sampling.digest)
+        copy_sample(supply, node_group, &sample);
+    node_group->sampling.digest = digest;
+    node_group->model = model->mark;
     /* Each pod that comes to a watched node costs a survey, so the others are watched only while
      * one of them could clear the group of a taint. */
-    for (size_t i = 0; i < (taints_of(pool->copied) ? sample.count : 1); i++)
+    for (size_t i = 0; i < (taints_of(node_group->copied) ? sample.count : 1); i++)
         pr_bitmap_set(&supply->watched, sample.members[i]->node);
 }
 
 /* An undeclared taint that only one member ever showed goes with that member. Were it kept in
  * error, no node would be bought that could show the error. */
-json_t *pr_pool_remembered_template(const struct pr_pool *pool)
+json_t *pr_node_group_remembered_template(const struct pr_node_group *node_group)
 {
     json_t *template, *taints;
 
-    if (pool->sampling.several || !pool->group.template || !taints_of(pool->copied))
-        return json_incref(pool->copied);
-    template = json_deep_copy(pool->copied);
+    if (node_group->sampling.several || !node_group->reported.template ||
+        !taints_of(node_group->copied))
+        return json_incref(node_group->copied);
+    template = json_deep_copy(node_group->copied);
     taints = taints_of(template);
     for (size_t i = json_array_size(taints); i-- > 0;)
-        if (!lists_taint(taints_of(pool->group.template), json_array_get(taints, i)))
+        if (!lists_taint(taints_of(node_group->reported.template), json_array_get(taints, i)))
             (void)json_array_remove(taints, i);
     pr_drop_passing_taints(template);
     return template;

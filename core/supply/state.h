@@ -11,7 +11,7 @@
 #define PR_DOUBT_TIME (10 * PR_SECOND)
 
 /* A request's order. */
-struct pr_wish {
+struct pr_scale_up {
     char *key; /* "group#id" */
     const char *group;
     const char *id;
@@ -34,18 +34,18 @@ struct pr_member {
     pr_node_id node;       /* or PR_NO_NODE */
     const char *node_name; /* interned, or NULL */
     bool arrived;          /* its node is, or for a machine of no order once was, fully there */
-    struct pr_slot *slot;  /* for a machine that somebody else asked for; or NULL */
-    bool ordered;          /* it fills a slot of the note */
+    struct pr_upcoming_node *upcoming; /* for a machine that somebody else asked for; or NULL */
+    bool ordered;                      /* it fills a slot of the note */
 };
 
-enum pr_slot_state {
-    PR_SLOT_COMING,
-    PR_SLOT_FAILED,
-    PR_SLOT_RESOLVED,
+enum pr_upcoming_state {
+    PR_UPCOMING_COMING,
+    PR_UPCOMING_FAILED,
+    PR_UPCOMING_RESOLVED,
 };
 
 /* Who is on a slot or its node. */
-enum pr_slot_use {
+enum pr_upcoming_use {
     PR_USE_WAITING = 1, /* a booking that is not granted */
     PR_USE_GRANTED = 2,
     PR_USE_OWN = 4,
@@ -53,15 +53,15 @@ enum pr_slot_use {
     PR_USE_TENANTS = 16,
 };
 
-struct pr_slot {
+struct pr_upcoming_node {
     const char *name; /* interned */
     pr_node_id id;    /* pinned */
     bool planned;
     uint64_t edition; /* of the template that it was planned from */
-    uint64_t survey;  /* the latest that found it */
+    uint64_t sync;    /* the latest that found it */
     pr_millis since;  /* wall: when it was first found */
     pr_millis doubt;  /* steady: since when something is amiss, or PR_NEVER */
-    enum pr_slot_state state;
+    enum pr_upcoming_state state;
     bool served;  /* its node has held a granted booking */
     bool untried; /* the obstacle is only that it is too early to tell */
     char *failure;
@@ -92,9 +92,9 @@ struct pr_sampling {
     bool several;         /* more than one member has shown the taints */
 };
 
-struct pr_pool {
+struct pr_node_group {
     char *id;
-    struct pr_group group; /* as last reported; zeroes once it is gone */
+    struct pr_group reported; /* as last reported; zeroes once it is gone */
     struct pr_note note;
     char *note_error;          /* or NULL */
     struct pr_member *members; /* oldest first; as many as machines */
@@ -104,7 +104,7 @@ struct pr_pool {
 
     /* Slots for machines that somebody else asked for and that do not exist yet. */
     char spare_id[16];
-    struct pr_slot **spares;
+    struct pr_upcoming_node **spares;
     size_t spare_count;
 
     json_t *template; /* or NULL */
@@ -132,7 +132,7 @@ struct pr_pool {
 };
 
 /* A new node that no machine claims yet. */
-struct pr_stranger {
+struct pr_unmatched_node {
     pr_node_id node;
     pr_millis until;
 };
@@ -160,12 +160,12 @@ struct pr_supply {
     struct pr_group *news;
     size_t news_count;
 
-    struct pr_pool *pools;
-    struct pr_wish *wishes; /* oldest first */
-    struct pr_wisher *wishers;
-    struct pr_slot *slots;
+    struct pr_node_group *node_groups;
+    struct pr_scale_up *scale_ups; /* oldest first */
+    struct pr_requester *requesters;
+    struct pr_upcoming_node *upcoming_nodes;
 
-    struct pr_shape **daemons;
+    struct pr_pod_info **daemons;
     size_t daemon_count;
     bool daemons_stale;
     uint64_t storage_changes; /* counts those of CSINode and CSIStorageCapacity objects */
@@ -177,8 +177,8 @@ struct pr_supply {
     struct pr_bitmap arrived; /* nodes that have been fully there */
     struct pr_bitmap claimed; /* nodes that are some machine's */
     struct pr_bitmap watched; /* nodes whose changes call for a survey */
-    struct pr_stranger *strangers;
-    size_t stranger_count;
+    struct pr_unmatched_node *unmatched_nodes;
+    size_t unmatched_count;
     struct pr_new_node *new_nodes;
     size_t new_node_count;
     struct pr_bitmap new_node_ids;
@@ -188,7 +188,7 @@ struct pr_supply {
     bool could_resize;
     struct pr_instant now; /* of the survey */
     pr_millis next;        /* steady */
-    uint64_t survey;
+    uint64_t sync;
     uint64_t digest; /* of all that the owner is told about */
     uint64_t serial; /* for tickets and editions */
 };
@@ -197,40 +197,43 @@ struct pr_supply {
 bool pr_supply_steady_passed(struct pr_supply *supply, pr_millis steady);
 bool pr_supply_wall_passed(struct pr_supply *supply, pr_millis wall);
 
-/* pools.c */
-struct pr_pool *pr_pool_find(const struct pr_supply *supply, const char *id);
-struct pr_member *pr_pool_member(const struct pr_pool *pool, uint64_t mark);
-void pr_pools_take_news(struct pr_supply *supply);
-void pr_pools_match_nodes(struct pr_supply *supply);
-void pr_pools_free(struct pr_supply *supply);
+/* node_groups.c */
+struct pr_node_group *pr_node_group_find(const struct pr_supply *supply, const char *id);
+struct pr_member *pr_node_group_member(const struct pr_node_group *node_group, uint64_t mark);
+void pr_node_groups_take_news(struct pr_supply *supply);
+void pr_node_groups_match_nodes(struct pr_supply *supply);
+void pr_node_groups_free(struct pr_supply *supply);
 
-static inline bool pr_pool_exists(const struct pr_pool *pool)
+static inline bool pr_node_group_exists(const struct pr_node_group *node_group)
 {
-    return pool && pool->group.id;
+    return node_group && node_group->reported.id;
 }
 
 /* template.c */
-bool pr_node_has_arrived(const struct pr_supply *supply, const struct pr_pool *pool,
-                         pr_node_id node, pr_node_id slot);
-bool pr_member_can_be_copied(const struct pr_supply *supply, const struct pr_pool *pool,
+bool pr_node_has_arrived(const struct pr_supply *supply, const struct pr_node_group *node_group,
+                         pr_node_id node, pr_node_id upcoming);
+bool pr_member_can_be_copied(const struct pr_supply *supply, const struct pr_node_group *node_group,
                              const struct pr_member *member);
-void pr_pool_choose_template(struct pr_supply *supply, struct pr_pool *pool);
-pr_node_id pr_pool_plan_node(struct pr_supply *supply, const struct pr_pool *pool, const char *name,
-                             struct pr_error *err);
+void pr_node_group_choose_template(struct pr_supply *supply, struct pr_node_group *node_group);
+pr_node_id pr_node_group_plan_node(struct pr_supply *supply, const struct pr_node_group *node_group,
+                                   const char *name, struct pr_error *err);
 void pr_daemons_load(struct pr_supply *supply);
 void pr_daemons_free(struct pr_supply *supply);
 
 /* back_off.c. `ordered` is the order's time in the note. */
-void pr_pool_back_off(struct pr_supply *supply, struct pr_pool *pool, const char *cause);
-void pr_pool_count_unused(struct pr_supply *supply, struct pr_pool *pool, pr_millis ordered);
-void pr_pool_count_used(struct pr_supply *supply, struct pr_pool *pool, pr_millis ordered);
-void pr_pool_load_back_off(struct pr_supply *supply, struct pr_pool *pool);
+void pr_node_group_back_off(struct pr_supply *supply, struct pr_node_group *node_group,
+                            const char *cause);
+void pr_node_group_count_unused(struct pr_supply *supply, struct pr_node_group *node_group,
+                                pr_millis ordered);
+void pr_node_group_count_used(struct pr_supply *supply, struct pr_node_group *node_group,
+                              pr_millis ordered);
+void pr_node_group_load_back_off(struct pr_supply *supply, struct pr_node_group *node_group);
 /* Puts it in the next note. Returns whether that alone calls for a write. */
-bool pr_pool_save_back_off(struct pr_supply *supply, const struct pr_pool *pool,
-                           struct pr_note *note);
+bool pr_node_group_save_back_off(struct pr_supply *supply, const struct pr_node_group *node_group,
+                                 struct pr_note *note);
 
 /* arrival.c. Sets slot->obstacle. Returns whether the last booking left the node unsettled. */
-bool pr_slot_try_node(struct pr_supply *supply, struct pr_slot *slot);
+bool pr_upcoming_try_node(struct pr_supply *supply, struct pr_upcoming_node *upcoming);
 
 /* daemon_room.c. `until` is on the wall clock. */
 void pr_daemon_room_keep(struct pr_supply *supply, pr_node_id node, pr_millis until);
@@ -239,32 +242,35 @@ void pr_daemon_room_free(struct pr_supply *supply);
 
 /* sample.c. The first renews pool->copied. The second is a new reference to what holds of it once
  * the members have gone. */
-void pr_pool_copy_members(struct pr_supply *supply, struct pr_pool *pool,
-                          const struct pr_member *model);
-json_t *pr_pool_remembered_template(const struct pr_pool *pool);
+void pr_node_group_copy_members(struct pr_supply *supply, struct pr_node_group *node_group,
+                                const struct pr_member *model);
+json_t *pr_node_group_remembered_template(const struct pr_node_group *node_group);
 
-/* wishes.c */
-struct pr_wish *pr_wish_find(const struct pr_supply *supply, const char *group, const char *id);
-void pr_wish_fail(struct pr_wish *wish, const char *why);
-bool pr_wish_is_unsent(const struct pr_wish *wish);
-void pr_wish_destroy(struct pr_supply *supply, struct pr_wish *wish);
-void pr_wishes_free(struct pr_supply *supply);
+/* scale_ups.c */
+struct pr_scale_up *pr_scale_up_find(const struct pr_supply *supply, const char *group,
+                                     const char *id);
+void pr_scale_up_fail(struct pr_scale_up *scale_up, const char *why);
+bool pr_scale_up_is_unsent(const struct pr_scale_up *scale_up);
+void pr_scale_up_destroy(struct pr_supply *supply, struct pr_scale_up *scale_up);
+void pr_scale_ups_free(struct pr_supply *supply);
 
-/* slots.c */
-char *pr_slot_name(const char *group, const char *order, size_t index);
-struct pr_slot *pr_slot_find(const struct pr_supply *supply, const char *name);
-struct pr_slot *pr_slot_visit(struct pr_supply *supply, char *name); /* takes the name over */
-unsigned pr_slot_use(const struct pr_supply *supply, const struct pr_slot *slot);
-void pr_slot_settle(struct pr_supply *supply, const struct pr_pool *pool, struct pr_slot *slot,
-                    enum pr_slot_state state, const char *failure);
-void pr_slots_sweep(struct pr_supply *supply, bool all);
+/* upcoming_nodes.c */
+char *pr_upcoming_name(const char *group, const char *order, size_t index);
+struct pr_upcoming_node *pr_upcoming_find(const struct pr_supply *supply, const char *name);
+struct pr_upcoming_node *pr_upcoming_visit(struct pr_supply *supply,
+                                           char *name); /* takes the name over */
+unsigned pr_upcoming_use(const struct pr_supply *supply, const struct pr_upcoming_node *upcoming);
+void pr_upcoming_settle(struct pr_supply *supply, const struct pr_node_group *node_group,
+                        struct pr_upcoming_node *upcoming, enum pr_upcoming_state state,
+                        const char *failure);
+void pr_upcoming_nodes_sweep(struct pr_supply *supply, bool all);
 
-/* survey.c */
-void pr_supply_survey(struct pr_supply *supply);
+/* sync.c */
+void pr_supply_sync(struct pr_supply *supply);
 /* Plans the slots of an order that no note lists. False if that takes a whole survey. */
-bool pr_supply_survey_new_order(struct pr_supply *supply, struct pr_wish *wish);
+bool pr_supply_sync_new_order(struct pr_supply *supply, struct pr_scale_up *scale_up);
 
 /* resize.c */
-void pr_pool_send_due(struct pr_supply *supply, struct pr_pool *pool);
+void pr_node_group_send_due(struct pr_supply *supply, struct pr_node_group *node_group);
 
 #endif

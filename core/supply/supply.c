@@ -37,10 +37,10 @@ void pr_supply_destroy(struct pr_supply *supply)
 {
     if (!supply)
         return;
-    pr_slots_sweep(supply, true);
+    pr_upcoming_nodes_sweep(supply, true);
     pr_daemon_room_free(supply);
-    pr_wishes_free(supply);
-    pr_pools_free(supply);
+    pr_scale_ups_free(supply);
+    pr_node_groups_free(supply);
     pr_daemons_free(supply);
     pr_groups_free(supply->news, supply->news_count);
     pr_bitmap_free(&supply->coming);
@@ -50,7 +50,7 @@ void pr_supply_destroy(struct pr_supply *supply)
     pr_bitmap_free(&supply->arrived);
     pr_bitmap_free(&supply->claimed);
     pr_bitmap_free(&supply->watched);
-    free(supply->strangers);
+    free(supply->unmatched_nodes);
     free(supply->outage);
     free(supply->shard);
     free(supply);
@@ -110,9 +110,9 @@ void pr_supply_withhold(struct pr_supply *supply, const struct pr_bitmap *nodes)
 
 const json_t *pr_supply_template(const struct pr_supply *supply, const char *group)
 {
-    const struct pr_pool *pool = pr_pool_find(supply, group);
+    const struct pr_node_group *node_group = pr_node_group_find(supply, group);
 
-    return pool ? pool->template : NULL;
+    return node_group ? node_group->template : NULL;
 }
 
 bool pr_supply_is_connected(const struct pr_supply *supply)
@@ -187,19 +187,23 @@ static uint64_t digest_of(const struct pr_supply *supply)
 {
     uint64_t digest = 1;
 
-    for (const struct pr_pool *pool = supply->pools; pool; pool = pool->hh.next) {
-        digest = mix(digest, pool->edition);
-        digest = mix(digest, (uint64_t)(pool->group.max - pool->group.size - pool->unsent));
-        digest = mix(digest, pool->backed_off_until > supply->now.steady);
-        digest = mix(digest, pool->note_error != NULL);
+    for (const struct pr_node_group *node_group = supply->node_groups; node_group;
+         node_group = node_group->hh.next) {
+        digest = mix(digest, node_group->edition);
+        digest = mix(digest, (uint64_t)(node_group->reported.max - node_group->reported.size -
+                                        node_group->unsent));
+        digest = mix(digest, node_group->backed_off_until > supply->now.steady);
+        digest = mix(digest, node_group->note_error != NULL);
     }
-    for (const struct pr_wish *wish = supply->wishes; wish; wish = wish->hh.next)
-        digest = mix(mix(digest, wish->was_noted), wish->failure != NULL);
-    for (const struct pr_slot *slot = supply->slots; slot; slot = slot->hh.next) {
-        digest = mix(mix(digest, pr_stable_hash(slot->name)), slot->state);
-        digest = mix(mix(digest, slot->planned), slot->accepted);
-        digest = mix(digest, pr_bitmap_has(&supply->coming, slot->id));
-        digest = mix(digest, slot->state == PR_SLOT_RESOLVED ? slot->member->node : 0);
+    for (const struct pr_scale_up *scale_up = supply->scale_ups; scale_up;
+         scale_up = scale_up->hh.next)
+        digest = mix(mix(digest, scale_up->was_noted), scale_up->failure != NULL);
+    for (const struct pr_upcoming_node *upcoming = supply->upcoming_nodes; upcoming;
+         upcoming = upcoming->hh.next) {
+        digest = mix(mix(digest, pr_stable_hash(upcoming->name)), upcoming->state);
+        digest = mix(mix(digest, upcoming->planned), upcoming->accepted);
+        digest = mix(digest, pr_bitmap_has(&supply->coming, upcoming->id));
+        digest = mix(digest, upcoming->state == PR_UPCOMING_RESOLVED ? upcoming->member->node : 0);
     }
     for (size_t i = 0; i < supply->new_node_count; i++)
         digest = mix(mix(digest, supply->new_nodes[i].node), supply->new_nodes[i].missing);
@@ -211,8 +215,9 @@ static uint64_t digest_of(const struct pr_supply *supply)
 /* The ledger tells the supply nothing, so it looks. */
 static bool uses_changed(const struct pr_supply *supply)
 {
-    for (const struct pr_slot *slot = supply->slots; slot; slot = slot->hh.next)
-        if (pr_slot_use(supply, slot) != slot->use)
+    for (const struct pr_upcoming_node *upcoming = supply->upcoming_nodes; upcoming;
+         upcoming = upcoming->hh.next)
+        if (pr_upcoming_use(supply, upcoming) != upcoming->use)
             return true;
     return false;
 }
@@ -221,24 +226,25 @@ static void set_gauges(const struct pr_supply *supply)
 {
     pr_metric_clear(&group_size);
     pr_metric_clear(&group_backed_off);
-    for (const struct pr_pool *pool = supply->pools; pool; pool = pool->hh.next) {
-        if (!pr_pool_exists(pool))
+    for (const struct pr_node_group *node_group = supply->node_groups; node_group;
+         node_group = node_group->hh.next) {
+        if (!pr_node_group_exists(node_group))
             continue;
-        pr_metric_set(&group_size, PR_LABELS(pool->id), (double)pool->group.size);
-        pr_metric_set(&group_backed_off, PR_LABELS(pool->id),
-                      pool->backed_off_until > supply->now.steady);
+        pr_metric_set(&group_size, PR_LABELS(node_group->id), (double)node_group->reported.size);
+        pr_metric_set(&group_backed_off, PR_LABELS(node_group->id),
+                      node_group->backed_off_until > supply->now.steady);
     }
     pr_metric_set(&nodes_coming, NULL, (double)pr_bitmap_count(&supply->coming));
 }
 
 /* Returns whether the owner was told of a change. */
-static bool survey_and_tell(struct pr_supply *supply)
+static bool sync_and_tell(struct pr_supply *supply)
 {
     uint64_t before = supply->digest;
 
     supply->dirty = false;
     supply->next = PR_NEVER;
-    pr_supply_survey(supply);
+    pr_supply_sync(supply);
     supply->ready = true;
     supply->digest = digest_of(supply);
     set_gauges(supply);
@@ -251,7 +257,7 @@ static bool survey_and_tell(struct pr_supply *supply)
 pr_millis pr_supply_update(struct pr_supply *supply, bool may_resize)
 {
     enum {
-        MOST_ROUNDS = 4
+        MAX_ROUNDS = 4
     };
     bool settled = false;
 
@@ -270,12 +276,13 @@ pr_millis pr_supply_update(struct pr_supply *supply, bool may_resize)
         return supply->next;
 
     /* The owner moves its holds when told, and only then is it known what may be given back. */
-    for (int round = 0; round < MOST_ROUNDS && !settled; round++)
-        settled = !survey_and_tell(supply) || (!supply->dirty && !uses_changed(supply));
+    for (int round = 0; round < MAX_ROUNDS && !settled; round++)
+        settled = !sync_and_tell(supply) || (!supply->dirty && !uses_changed(supply));
     supply->dirty |= !settled;
     supply->could_resize = may_resize;
     if (may_resize && settled)
-        for (struct pr_pool *pool = supply->pools; pool; pool = pool->hh.next)
-            pr_pool_send_due(supply, pool);
+        for (struct pr_node_group *node_group = supply->node_groups; node_group;
+             node_group = node_group->hh.next)
+            pr_node_group_send_due(supply, node_group);
     return supply->dirty ? supply->now.steady : supply->next;
 }

@@ -20,7 +20,7 @@ struct pr_provider_calls {
 
 /* The kinds of pod that one booking has on one place. All is borrowed. */
 struct pr_booked_pods {
-    const struct pr_shape *shapes[PR_MOST_POD_SETS];
+    const struct pr_pod_info *pod_infos[PR_MAX_POD_SETS];
     size_t count;
     const char *topology_key; /* or NULL */
 };
@@ -89,7 +89,7 @@ void pr_supply_set_orders(struct pr_supply *supply, const char *uid, bool own,
 pr_millis pr_supply_update(struct pr_supply *supply, bool may_resize);
 
 /* A slot is a planned node. No real node's name has a '#'. */
-static inline bool pr_is_slot(const char *place)
+static inline bool pr_is_upcoming_node(const char *place)
 {
     return strchr(place, '#') != NULL;
 }

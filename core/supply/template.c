@@ -76,18 +76,19 @@ static bool lacks_device(const struct pr_cluster *cluster, pr_node_id node, cons
 
 /* Device plugins report after the node is Ready. Wanted are the devices that the provider
  * promises, and as many as are booked. */
-static bool shows_devices(const struct pr_cluster *cluster, const struct pr_pool *pool,
-                          pr_node_id node, pr_node_id slot)
+static bool shows_devices(const struct pr_cluster *cluster, const struct pr_node_group *node_group,
+                          pr_node_id node, pr_node_id upcoming)
 {
     const char *resource;
     json_t *quantity;
 
-    if (lacks_device(cluster, node, pool->group.template))
+    if (lacks_device(cluster, node, node_group->reported.template))
         return false;
-    if (slot == PR_NO_NODE)
+    if (upcoming == PR_NO_NODE)
         return true;
-    json_object_foreach (pr_json_at(pool->template, "status.allocatable"), resource, quantity) {
-        struct pr_room planned = pr_node_room(cluster, slot, resource);
+    json_object_foreach (pr_json_at(node_group->template, "status.allocatable"), resource,
+                         quantity) {
+        struct pr_room planned = pr_node_room(cluster, upcoming, resource);
         struct pr_room real = pr_node_room(cluster, node, resource);
 
         if (strchr(resource, '/') && real.allocatable < PR_MAX(planned.held, real.held))
@@ -96,11 +97,11 @@ static bool shows_devices(const struct pr_cluster *cluster, const struct pr_pool
     return true;
 }
 
-bool pr_node_has_arrived(const struct pr_supply *supply, const struct pr_pool *pool,
-                         pr_node_id node, pr_node_id slot)
+bool pr_node_has_arrived(const struct pr_supply *supply, const struct pr_node_group *node_group,
+                         pr_node_id node, pr_node_id upcoming)
 {
     return pr_bitmap_has(pr_cluster_ready_nodes(supply->cluster), node) &&
-           shows_devices(supply->cluster, pool, node, slot) &&
+           shows_devices(supply->cluster, node_group, node, upcoming) &&
            !has_unready_taint(supply->cluster, node);
 }
 
@@ -122,72 +123,74 @@ static json_t *without_passing_taints(json_t *node)
     return node;
 }
 
-bool pr_member_can_be_copied(const struct pr_supply *supply, const struct pr_pool *pool,
+bool pr_member_can_be_copied(const struct pr_supply *supply, const struct pr_node_group *node_group,
                              const struct pr_member *member)
 {
     if (!member || !member->arrived || member->machine->state == PR_MACHINE_DELETING)
         return false;
     /* Where only an earlier member tells of devices, one without them may still be starting. */
-    if (member->mark != pool->model && !pool->group.template &&
-        lacks_device(supply->cluster, member->node, pool->copied))
+    if (member->mark != node_group->model && !node_group->reported.template &&
+        lacks_device(supply->cluster, member->node, node_group->copied))
         return false;
-    return pr_node_has_arrived(supply, pool, member->node, PR_NO_NODE);
+    return pr_node_has_arrived(supply, node_group, member->node, PR_NO_NODE);
 }
 
 /* The member copied before, so that planned nodes stay as they are; else the newest that was not
  * just bought; else the one that has had the longest to settle. */
-static const struct pr_member *model_of(const struct pr_supply *supply, const struct pr_pool *pool)
+static const struct pr_member *model_of(const struct pr_supply *supply,
+                                        const struct pr_node_group *node_group)
 {
-    const struct pr_member *model = pr_pool_member(pool, pool->model);
+    const struct pr_member *model = pr_node_group_member(node_group, node_group->model);
 
-    if (pr_member_can_be_copied(supply, pool, model))
+    if (pr_member_can_be_copied(supply, node_group, model))
         return model;
     model = NULL;
-    for (size_t i = pool->group.machine_count; i-- > 0 && (!model || model->ordered);)
-        if (pr_member_can_be_copied(supply, pool, &pool->members[i]))
-            model = &pool->members[i];
+    for (size_t i = node_group->reported.machine_count; i-- > 0 && (!model || model->ordered);)
+        if (pr_member_can_be_copied(supply, node_group, &node_group->members[i]))
+            model = &node_group->members[i];
     return model;
 }
 
-static json_t *best_template(struct pr_supply *supply, struct pr_pool *pool)
+static json_t *best_template(struct pr_supply *supply, struct pr_node_group *node_group)
 {
-    const struct pr_member *model = model_of(supply, pool);
+    const struct pr_member *model = model_of(supply, node_group);
     pr_node_id node = PR_NO_NODE;
 
     if (model) {
-        pr_pool_copy_members(supply, pool, model);
-        return json_incref(pool->copied);
+        pr_node_group_copy_members(supply, node_group, model);
+        return json_incref(node_group->copied);
     }
-    for (size_t i = 0; i < pool->group.machine_count && node == PR_NO_NODE; i++)
-        node = pool->members[i].node;
-    if (pool->copied)
-        return node == PR_NO_NODE ? pr_pool_remembered_template(pool) : json_incref(pool->copied);
-    if (pool->group.template)
-        return without_passing_taints(json_deep_copy(pool->group.template));
+    for (size_t i = 0; i < node_group->reported.machine_count && node == PR_NO_NODE; i++)
+        node = node_group->members[i].node;
+    if (node_group->copied)
+        return node == PR_NO_NODE ? pr_node_group_remembered_template(node_group)
+                                  : json_incref(node_group->copied);
+    if (node_group->reported.template)
+        return without_passing_taints(json_deep_copy(node_group->reported.template));
     return node == PR_NO_NODE ? NULL
                               : without_passing_taints(pr_node_template(supply->cluster, node));
 }
 
-void pr_pool_choose_template(struct pr_supply *supply, struct pr_pool *pool)
+void pr_node_group_choose_template(struct pr_supply *supply, struct pr_node_group *node_group)
 {
-    json_t *template = best_template(supply, pool);
+    json_t *template = best_template(supply, node_group);
 
-    if (template != pool->template && !json_equal(template, pool->template))
-        pool->edition = ++supply->serial;
-    json_decref(pool->template);
-    pool->template = template;
+    if (template != node_group->template && !json_equal(template, node_group->template))
+        node_group->edition = ++supply->serial;
+    json_decref(node_group->template);
+    node_group->template = template;
 }
 
-pr_node_id pr_pool_plan_node(struct pr_supply *supply, const struct pr_pool *pool, const char *name,
-                             struct pr_error *err)
+pr_node_id pr_node_group_plan_node(struct pr_supply *supply, const struct pr_node_group *node_group,
+                                   const char *name, struct pr_error *err)
 {
     pr_node_id node;
 
-    if (!pool->template) {
+    if (!node_group->template) {
         pr_fail(err, "it has no node to copy and declares no capacity");
         return PR_NO_NODE;
     }
-    node = pr_cluster_plan_node(supply->cluster, name, pool->template, err);
+    node = pr_cluster_plan_node(supply->cluster, name, node_group->template, err);
     for (size_t i = 0; node != PR_NO_NODE && i < supply->daemon_count; i++)
         if (pr_fit_node_admits(supply->cluster, supply->daemons[i], node))
             pr_cluster_plan_pod(supply->cluster, node, supply->daemons[i]->footprint);
@@ -197,29 +200,30 @@ pr_node_id pr_pool_plan_node(struct pr_supply *supply, const struct pr_pool *poo
 void pr_daemons_free(struct pr_supply *supply)
 {
     for (size_t i = 0; i < supply->daemon_count; i++)
-        pr_shape_destroy(supply->daemons[i]);
+        pr_pod_info_destroy(supply->daemons[i]);
     free(supply->daemons);
     supply->daemons = NULL;
     supply->daemon_count = 0;
 }
 
 /* A DaemonSet whose rules cannot be judged is taken to run everywhere. */
-static struct pr_shape *daemon_shape(const struct pr_cluster *cluster, const json_t *daemon_set)
+static struct pr_pod_info *daemon_pod_info(const struct pr_cluster *cluster,
+                                           const json_t *daemon_set)
 {
     const char *namespace_name = pr_json_text_or(daemon_set, "namespace", "");
     const json_t *template = pr_json_at(daemon_set, "template");
     const struct pr_footprint *footprint;
-    struct pr_shape *shape = NULL;
+    struct pr_pod_info *pod_info = NULL;
     struct pr_error err;
 
-    if (pr_shape_of_spec(cluster, namespace_name, template, &shape, &err) == PR_SHAPE_OK)
-        return shape;
+    if (pr_pod_info_of_spec(cluster, namespace_name, template, &pod_info, &err) == PR_POD_INFO_OK)
+        return pod_info;
     pr_log(PR_DEBUG, "DaemonSet %s/%s: %s", namespace_name, pr_json_text_or(daemon_set, "name", ""),
            err.text);
     footprint = pr_footprint_of_pod(template, NULL);
-    shape = footprint ? pr_shape_of_footprint(footprint) : NULL;
+    pod_info = footprint ? pr_pod_info_of_footprint(footprint) : NULL;
     pr_footprint_unref(footprint);
-    return shape;
+    return pod_info;
 }
 
 void pr_daemons_load(struct pr_supply *supply)
@@ -228,15 +232,16 @@ void pr_daemons_load(struct pr_supply *supply)
     size_t i;
 
     pr_daemons_free(supply);
-    supply->daemons = pr_alloc_array(json_array_size(daemon_sets), sizeof(struct pr_shape *));
+    supply->daemons = pr_alloc_array(json_array_size(daemon_sets), sizeof(struct pr_pod_info *));
     json_array_foreach (daemon_sets, i, daemon_set) {
-        struct pr_shape *shape = daemon_shape(supply->cluster, daemon_set);
+        struct pr_pod_info *pod_info = daemon_pod_info(supply->cluster, daemon_set);
 
-        if (shape)
-            supply->daemons[supply->daemon_count++] = shape;
+        if (pod_info)
+            supply->daemons[supply->daemon_count++] = pod_info;
     }
     json_decref(daemon_sets);
     supply->daemons_stale = false;
-    for (struct pr_pool *pool = supply->pools; pool; pool = pool->hh.next)
-        pool->edition = ++supply->serial;
+    for (struct pr_node_group *node_group = supply->node_groups; node_group;
+         node_group = node_group->hh.next)
+        node_group->edition = ++supply->serial;
 }

@@ -4,10 +4,10 @@
 #include <stdlib.h>
 
 #include "base/json.h"
-#include "cli/simulation.h"
-#include "engine/holds.h"
+#include "holds/extender/holds.h"
 #include "http/filter_call.h"
-#include "kube/clock.h"
+#include "os/clock.h"
+#include "sim/simulation.h"
 #include "stopwatch.h"
 
 #define NODE_NAME "ip-10-0-%04d.compute.internal"

@@ -5,7 +5,7 @@
 
 #include "base/json.h"
 #include "engine/internal.h"
-#include "kube/process.h"
+#include "os/process.h"
 #include "stopwatch.h"
 
 static int64_t tell_micros(void *context PR_UNUSED)

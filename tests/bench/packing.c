@@ -34,14 +34,15 @@ static void book(struct pr_cluster *cluster, const struct pr_job *job, struct ta
 
     tally->requests++;
     tally->granted += granted;
-    for (size_t i = 0; granted && i < placement.spot_count; i++) {
-        const struct pr_spot *spot = &placement.spots[i];
-        const struct pr_footprint *pod = job->sets[spot->set].shape->footprint;
+    for (size_t i = 0; granted && i < placement.assignment_count; i++) {
+        const struct pr_assignment *assignment = &placement.assignments[i];
+        const struct pr_footprint *pod = job->sets[assignment->set].pod_info->footprint;
 
-        pr_cluster_hold(cluster, pr_cluster_pin_node(cluster, pr_node_name(cluster, spot->node)),
-                        pod, spot->count);
-        tally->pods += spot->count;
-        tally->gpus += spot->count * pr_footprint_request(pod, GPU);
+        pr_cluster_hold(cluster,
+                        pr_cluster_pin_node(cluster, pr_node_name(cluster, assignment->node)), pod,
+                        assignment->count);
+        tally->pods += assignment->count;
+        tally->gpus += assignment->count * pr_footprint_request(pod, GPU);
     }
     pr_placement_free(&placement);
 }
@@ -50,26 +51,27 @@ static void decide(struct pr_cluster *cluster, const json_t *request, const int3
                    struct tally *tally)
 {
     const json_t *asked = pr_json_at(request, "spec.podSets");
-    struct pr_shape *shapes[PR_MOST_POD_SETS] = { 0 };
-    struct pr_pod_set sets[PR_MOST_POD_SETS];
+    struct pr_pod_info *pod_infos[PR_MAX_POD_SETS] = { 0 };
+    struct pr_pod_set sets[PR_MAX_POD_SETS];
     struct pr_job job = { .sets = sets, .set_count = json_array_size(asked), .ranks = ranks };
     struct pr_error err;
 
-    if (job.set_count > PR_MOST_POD_SETS)
+    if (job.set_count > PR_MAX_POD_SETS)
         give_up("a request has too many pod sets");
     job.candidates = pr_cluster_ready_nodes(cluster);
     for (size_t i = 0; i < job.set_count; i++) {
         const char *name = pr_json_text_or(json_array_get(asked, i), "podTemplateRef.name", "");
 
-        if (pr_shape_of_template(cluster, pr_json_text_or(request, "metadata.namespace", "default"),
-                                 name, &shapes[i], &err) != PR_SHAPE_OK)
+        if (pr_pod_info_of_template(cluster,
+                                    pr_json_text_or(request, "metadata.namespace", "default"), name,
+                                    &pod_infos[i], &err) != PR_POD_INFO_OK)
             give_up(err.text);
-        sets[i] = (struct pr_pod_set){ name, shapes[i],
+        sets[i] = (struct pr_pod_set){ name, pod_infos[i],
                                        pr_json_integer_or(json_array_get(asked, i), "count", 0) };
     }
     book(cluster, &job, tally);
     for (size_t i = 0; i < job.set_count; i++)
-        pr_shape_destroy(shapes[i]);
+        pr_pod_info_destroy(pod_infos[i]);
 }
 
 static int count_whole_gpu_nodes(const struct pr_cluster *cluster)

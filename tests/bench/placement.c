@@ -102,13 +102,13 @@ static double measure(struct pr_cluster *cluster, const struct request *request,
     json_t *pod = parse(pr_format("{metadata: {labels: {app: job}}, spec: {%s}}", request->spec));
     struct pr_placement placement = { 0 };
     struct pr_refusal refusal = { 0 };
-    struct pr_shape *shape;
+    struct pr_pod_info *pod_info;
     struct pr_error err;
     double best = 0;
 
-    if (pr_shape_of_spec(cluster, "default", pod, &shape, &err) != PR_SHAPE_OK)
+    if (pr_pod_info_of_spec(cluster, "default", pod, &pod_info, &err) != PR_POD_INFO_OK)
         give_up(&err);
-    struct pr_pod_set set = { "job", shape, request->count };
+    struct pr_pod_set set = { "job", pod_info, request->count };
     struct pr_job job = { .sets = &set, .set_count = 1, .topology_key = request->topology_key };
 
     job.candidates = pr_cluster_ready_nodes(cluster);
@@ -123,7 +123,7 @@ static double measure(struct pr_cluster *cluster, const struct request *request,
     *placed = placement.placed[0];
     pr_refusal_free(&refusal);
     pr_placement_free(&placement);
-    pr_shape_destroy(shape);
+    pr_pod_info_destroy(pod_info);
     json_decref(pod);
     return best;
 }

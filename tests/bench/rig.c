@@ -157,7 +157,7 @@ static void start_engine(struct rig *rig, const char *plugin_dir)
         &(struct pr_engine_io){
             .context = rig, .now = now, .write = on_write, .transition = on_transition });
     pr_engine_lead_until(rig->engine, PR_NEVER);
-    pr_engine_set_alone(rig->engine, true);
+    pr_engine_set_sole_leader(rig->engine, true);
 }
 
 void rig_start(struct rig *rig, const char *plugin_dir, int nodes)

@@ -4,7 +4,7 @@
 #define PR_BENCH_RIG_H
 
 #include "engine/engine.h"
-#include "files/store.h"
+#include "sim/store.h"
 
 #define RIG_HOST "kubernetes.io/hostname"
 #define RIG_CONSUMER "containers: [{name: c, resources: {requests: {cpu: 12}}}]"

@@ -1,19 +1,19 @@
 /* Any bytes give an error with a place, or objects that the model can take. */
 #include "files/manifest.h"
 #include "fuzz.h"
-#include "model/shape.h"
+#include "model/pod_info.h"
 
 static int take(void *context, enum pr_kind kind, json_t *object, struct pr_error *err)
 {
-    struct pr_shape *shape = NULL;
+    struct pr_pod_info *pod_info = NULL;
 
     REQUIRE(pr_json_text(object, "metadata.name") && pr_json_text(object, "metadata.uid"));
     if (kind == PR_KIND_REQUEST || kind == PR_KIND_RESERVATION)
         return 0;
     if (kind == PR_KIND_POD_TEMPLATE &&
-        pr_shape_of_spec(context, "default", json_object_get(object, "template"), &shape, err) ==
-            PR_SHAPE_OK)
-        pr_shape_destroy(shape);
+        pr_pod_info_of_spec(context, "default", json_object_get(object, "template"), &pod_info,
+                            err) == PR_POD_INFO_OK)
+        pr_pod_info_destroy(pod_info);
     return pr_cluster_put(context, kind, object, err);
 }
 

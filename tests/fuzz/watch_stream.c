@@ -21,7 +21,7 @@ static bool note(void *context, const struct pr_frame *frame)
 static struct pr_buffer split(bool watch, const char *bytes, size_t size, size_t step)
 {
     struct pr_buffer out = { 0 };
-    struct pr_splitter splitter = { .watch = watch, .take = note, .context = &out };
+    struct pr_splitter splitter = { .is_watch = watch, .take = note, .context = &out };
     int rc = 0;
 
     for (size_t at = 0; rc == 0 && at < size; at += step)

@@ -6,7 +6,7 @@
 
 #include "base/json.h"
 #include "model/internal.h"
-#include "model/shape.h"
+#include "model/pod_info.h"
 #include "model/wire.h"
 
 static json_t *from_protobuf(enum pr_kind kind, const json_t *numbers, struct pr_error *err)
@@ -68,7 +68,7 @@ static int admit(struct pr_cluster *cluster, const json_t *question, json_t *ans
 {
     const json_t *pod = json_object_get(question, "admit"),
                  *objects = json_object_get(question, "objects");
-    struct pr_shape *shape;
+    struct pr_pod_info *pod_info;
 
     for (size_t i = 0; i < json_array_size(objects); i++) {
         const json_t *object = json_array_get(objects, i);
@@ -78,12 +78,12 @@ static int admit(struct pr_cluster *cluster, const json_t *question, json_t *ans
         if (pr_cluster_put(cluster, kind, object, err) != 0)
             return -1;
     }
-    if (pr_shape_of_spec(cluster, pr_json_text(pod, "metadata.namespace"), pod, &shape, err) !=
-        PR_SHAPE_OK)
+    if (pr_pod_info_of_spec(cluster, pr_json_text(pod, "metadata.namespace"), pod, &pod_info,
+                            err) != PR_POD_INFO_OK)
         return -1;
-    pr_json_set(answer, "footprint", pr_footprint_to_json(shape->footprint));
-    pr_json_set(answer, "priority", json_integer(shape->priority));
-    pr_shape_destroy(shape);
+    pr_json_set(answer, "footprint", pr_footprint_to_json(pod_info->footprint));
+    pr_json_set(answer, "priority", json_integer(pod_info->priority));
+    pr_pod_info_destroy(pod_info);
     return 0;
 }
 

@@ -3,9 +3,9 @@
 #include <string.h>
 
 #include "base/json.h"
-#include "kube/clock.h"
 #include "kube/events.h"
 #include "kube/writer.h"
+#include "os/clock.h"
 #include "runner.h"
 
 static const struct {

@@ -1,6 +1,6 @@
 #include "cloud.h"
 
-#include "cli/config.h"
+#include "config/config.h"
 
 struct pr_provider *cloud;
 struct start_up (*cloud_start_up)(void);

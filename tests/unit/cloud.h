@@ -2,7 +2,7 @@
 #ifndef PR_TESTS_CLOUD_H
 #define PR_TESTS_CLOUD_H
 
-#include "groups/simulated.h"
+#include "providers/simulated/provider.h"
 #include "rig.h"
 
 #define ATOMIC "atomic-scale-up.autoscaling.x-k8s.io"

@@ -1,10 +1,10 @@
-#include "cli/config.h"
+#include "config/config.h"
 
 #include <stdlib.h>
 
 #include "base/buffer.h"
 #include "base/json.h"
-#include "cli/installation.h"
+#include "config/installation.h"
 #include "runner.h"
 
 #define CLASS(settings) "classes = ({ prefix = \"a.\"; plugin = \"p\"; " settings " });"

@@ -17,7 +17,7 @@ struct instance {
     const char *prefix;
     size_t seen;  /* how many changes its watch has brought */
     json_t *held; /* a write on its way */
-    bool paused, deaf, mute, lone_writes, loses_replies;
+    bool paused, deaf, mute, direct_writes, loses_replies;
     pr_millis wall_offset;
     struct pr_election_step step;
 };
@@ -111,16 +111,17 @@ static bool leads(const struct instance *instance)
     return instance->step.lead_until > world.now;
 }
 
-static bool is_alone(const struct instance *instance)
+static bool is_sole_leader(const struct instance *instance)
 {
-    return leads(instance) && instance->step.alone;
+    return leads(instance) && instance->step.sole_leader;
 }
 
 static void check_promises(void)
 {
     for (const struct instance *x = world.at; x < world.at + INSTANCES; x++)
         for (const struct instance *y = world.at; y < world.at + INSTANCES; y++)
-            if (x != y && leads(x) && leads(y) && (is_alone(x) || !strcmp(x->prefix, y->prefix)))
+            if (x != y && leads(x) && leads(y) &&
+                (is_sole_leader(x) || !strcmp(x->prefix, y->prefix)))
                 ck_abort_msg("at %ld, \"%s\" and \"%s\" both lead", (long)world.now, x->prefix,
                              y->prefix);
 }
@@ -152,7 +153,7 @@ static bool turn(struct instance *instance)
     if (!news && world.now < instance->step.next)
         return false;
     struct pr_instant now = { PR_DAY + world.now + instance->wall_offset, world.now };
-    instance->step = pr_election_step(instance->election, now, instance->lone_writes);
+    instance->step = pr_election_step(instance->election, now, instance->direct_writes);
     if (instance->step.write)
         instance->held = instance->step.write;
     check_promises();
@@ -177,9 +178,9 @@ static void run(pr_millis time)
     }
 }
 
-static void set_lone_writes(struct instance *instance, bool lone_writes)
+static void set_direct_writes(struct instance *instance, bool direct_writes)
 {
-    instance->lone_writes = lone_writes;
+    instance->direct_writes = direct_writes;
     instance->step.next = 0;
 }
 
@@ -189,16 +190,16 @@ static void resign(struct instance *instance)
     instance->step.next = 0;
 }
 
-START_TEST(a_first_start_is_alone_after_one_write)
+START_TEST(a_first_start_is_sole_leader_after_one_write)
 {
     start(a, "");
     run(0);
-    ck_assert(is_alone(a));
+    ck_assert(is_sole_leader(a));
     ck_assert_uint_eq(world.writes, 1);
     ck_assert_str_eq(pr_json_text(lease_of(a), "spec.renewTime"), "1970-01-02T00:00:01.000000Z");
     ck_assert_ptr_nonnull(pr_json_label(lease_of(a), PR_LEASE_LABEL));
     run(PR_MINUTE);
-    ck_assert(is_alone(a));
+    ck_assert(is_sole_leader(a));
     ck_assert_uint_eq(world.writes, 31);
 }
 END_TEST
@@ -226,28 +227,28 @@ START_TEST(a_standby_takes_over_when_the_lease_has_run_out)
     start(b, "");
     b->wall_offset = 100 * PR_DAY;
     run(PR_MINUTE);
-    ck_assert(is_alone(a) && !leads(b));
+    ck_assert(is_sole_leader(a) && !leads(b));
     kill_instance(a);
     run(15 * PR_SECOND - TICK);
     ck_assert(!leads(b));
     run(TICK);
-    ck_assert(is_alone(b));
+    ck_assert(is_sole_leader(b));
     ck_assert_int_eq(pr_json_integer_or(lease_of(b), "spec.leaseTransitions", -1), 1);
 }
 END_TEST
 
-START_TEST(resigning_hands_over_as_soon_as_no_lone_write_is_open)
+START_TEST(resigning_hands_over_as_soon_as_no_direct_write_is_open)
 {
     start(a, "");
     run(0);
     start(b, "");
-    set_lone_writes(a, true);
+    set_direct_writes(a, true);
     resign(a);
     run(14 * PR_SECOND);
     ck_assert(!leads(a) && !leads(b) && !a->step.resigned);
-    set_lone_writes(a, false);
+    set_direct_writes(a, false);
     run(0);
-    ck_assert(a->step.resigned && is_alone(b));
+    ck_assert(a->step.resigned && is_sole_leader(b));
 }
 END_TEST
 
@@ -263,39 +264,39 @@ START_TEST(a_standby_resigns_without_a_write)
 }
 END_TEST
 
-START_TEST(a_joining_shard_waits_for_the_lone_writes)
+START_TEST(a_joining_shard_waits_for_the_direct_writes)
 {
     start(a, "a-");
     run(0);
-    set_lone_writes(a, true);
+    set_direct_writes(a, true);
     start(b, "b-");
     run(20 * PR_SECOND);
-    ck_assert(leads(a) && !is_alone(a) && !leads(b));
-    set_lone_writes(a, false);
+    ck_assert(leads(a) && !is_sole_leader(a) && !leads(b));
+    set_direct_writes(a, false);
     run(0);
     ck_assert(leads(a) && leads(b));
     kill_instance(b);
     run(15 * PR_SECOND - TICK);
-    ck_assert(!is_alone(a));
+    ck_assert(!is_sole_leader(a));
     run(TICK);
-    ck_assert(is_alone(a));
+    ck_assert(is_sole_leader(a));
 }
 END_TEST
 
-START_TEST(unsettled_lone_writes_do_not_block_two_shards_for_ever)
+START_TEST(unsettled_direct_writes_do_not_block_two_shards_for_ever)
 {
     start(a, "a-");
     run(0);
-    set_lone_writes(a, true);
+    set_direct_writes(a, true);
     a->paused = true;
     start(b, "b-");
     run(20 * PR_SECOND);
-    ck_assert(is_alone(b));
-    set_lone_writes(b, true);
+    ck_assert(is_sole_leader(b));
+    set_direct_writes(b, true);
     a->paused = false;
     run(0);
     ck_assert(leads(b) && !leads(a));
-    set_lone_writes(b, false);
+    set_direct_writes(b, false);
     run(0);
     ck_assert(leads(a) && leads(b));
 }
@@ -319,7 +320,7 @@ START_TEST(a_leader_that_hears_nothing_lapses_before_another_starts)
     run(10 * PR_SECOND);
     ck_assert(!leads(a) && !leads(b));
     run(7 * PR_SECOND);
-    ck_assert(is_alone(b));
+    ck_assert(is_sole_leader(b));
     a->deaf = false;
     run(2 * PR_SECOND);
     ck_assert(leads(a) && leads(b));
@@ -335,7 +336,7 @@ START_TEST(a_paused_leader_comes_back_as_a_standby)
     run(16 * PR_SECOND);
     a->paused = false;
     run(PR_MINUTE);
-    ck_assert(!leads(a) && is_alone(b));
+    ck_assert(!leads(a) && is_sole_leader(b));
 }
 END_TEST
 
@@ -347,7 +348,7 @@ START_TEST(a_deleted_lease_is_made_again_by_its_holder)
     run(PR_SECOND);
     delete_lease_of(b);
     run(0);
-    ck_assert(is_alone(b) && !leads(a));
+    ck_assert(is_sole_leader(b) && !leads(a));
 }
 END_TEST
 
@@ -361,7 +362,7 @@ START_TEST(a_deleted_lease_counts_until_it_would_have_run_out)
     run(15 * PR_SECOND - TICK);
     ck_assert(!leads(b));
     run(TICK);
-    ck_assert(is_alone(b));
+    ck_assert(is_sole_leader(b));
 }
 END_TEST
 
@@ -371,7 +372,7 @@ START_TEST(lost_replies_and_clock_steps_cost_nothing)
     a->loses_replies = true;
     for (int i = 0; i < 20; i++) {
         run(2 * PR_SECOND);
-        ck_assert(is_alone(a));
+        ck_assert(is_sole_leader(a));
         a->wall_offset -= 2 * PR_SECOND;
     }
 }
@@ -420,7 +421,7 @@ static void disturb(struct instance *instance, uint64_t *seed)
     else if (choice == 6)
         list(instance);
     else
-        set_lone_writes(instance, is_alone(instance));
+        set_direct_writes(instance, is_sole_leader(instance));
     instance->step.next = 0;
 }
 
@@ -444,13 +445,13 @@ END_TEST
 void add_tests(TCase *tests)
 {
     tcase_add_checked_fixture(tests, set_up, tear_down);
-    tcase_add_test(tests, a_first_start_is_alone_after_one_write);
+    tcase_add_test(tests, a_first_start_is_sole_leader_after_one_write);
     tcase_add_test(tests, the_deadline_counts_from_sending_and_needs_the_echo);
     tcase_add_test(tests, a_standby_takes_over_when_the_lease_has_run_out);
-    tcase_add_test(tests, resigning_hands_over_as_soon_as_no_lone_write_is_open);
+    tcase_add_test(tests, resigning_hands_over_as_soon_as_no_direct_write_is_open);
     tcase_add_test(tests, a_standby_resigns_without_a_write);
-    tcase_add_test(tests, a_joining_shard_waits_for_the_lone_writes);
-    tcase_add_test(tests, unsettled_lone_writes_do_not_block_two_shards_for_ever);
+    tcase_add_test(tests, a_joining_shard_waits_for_the_direct_writes);
+    tcase_add_test(tests, unsettled_direct_writes_do_not_block_two_shards_for_ever);
     tcase_add_test(tests, shards_that_start_together_both_lead_at_once);
     tcase_add_test(tests, a_leader_that_hears_nothing_lapses_before_another_starts);
     tcase_add_test(tests, a_paused_leader_comes_back_as_a_standby);

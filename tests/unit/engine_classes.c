@@ -269,7 +269,7 @@ START_TEST(a_class_that_goes_amid_a_write_leaves_nothing_held)
     ck_assert_int_eq(rig_held(NULL), 3);
     rig_advance(2 * PR_MINUTE);
     ck_assert_int_eq(rig_held(NULL), 0);
-    ck_assert(!pr_engine_has_lone_writes(rig.engine));
+    ck_assert(!pr_engine_has_direct_writes(rig.engine));
     rig_stop();
 }
 END_TEST

@@ -96,15 +96,15 @@ START_TEST(an_unreadable_record_is_counted_reported_and_kept)
 }
 END_TEST
 
-static void put_claim(const char *name, const char *class_name)
+static void put_tentative(const char *name, const char *class_name)
 {
     put_record(name, class_name, false, parse("{'version':1,'claim':'abc'," ONE_SET "}", 3));
 }
 
-START_TEST(a_claim_that_nobody_confirms_lapses)
+START_TEST(a_tentative_that_nobody_confirms_lapses)
 {
     begin(true);
-    put_claim("theirs", "other.io");
+    put_tentative("theirs", "other.io");
     rig_ask("job", 3, "");
     rig_advance(PR_MINUTE - 1);
     EXPECT_VERDICT("job", REFUSED);
@@ -114,10 +114,10 @@ START_TEST(a_claim_that_nobody_confirms_lapses)
 }
 END_TEST
 
-START_TEST(a_claim_from_before_a_restart_is_decided_again)
+START_TEST(a_tentative_from_before_a_restart_is_decided_again)
 {
     begin(_i);
-    put_claim("job", CHECK_CAPACITY);
+    put_tentative("job", CHECK_CAPACITY);
     rig_remove(PR_KIND_NODE, "n1");
     rig_put(PR_KIND_NODE, a_node("n2", 4));
     rig_restart(0);
@@ -133,12 +133,12 @@ static void lose_a_race(const char *parameters)
     rig.writes_wait = true;
     rig_ask("job", 3, parameters);
     rig_settle();
-    put_claim("theirs", "other.io");
+    put_tentative("theirs", "other.io");
     rig.writes_wait = false;
     rig_advance(PR_SECOND);
 }
 
-START_TEST(the_later_claim_places_again)
+START_TEST(the_later_tentative_places_again)
 {
     begin(true);
     rig_put(PR_KIND_NODE, a_node("n2", 8));
@@ -209,19 +209,19 @@ START_TEST(an_unsure_grant_keeps_its_room_and_may_land_late)
     rig_ask("job", 3, "");
     rig_advance(30 * PR_SECOND);
     ck_assert_int_eq(rig_held("n1"), 3);
-    ck_assert(pr_engine_has_lone_writes(rig.engine));
+    ck_assert(pr_engine_has_direct_writes(rig.engine));
     ck_assert_int_eq(pr_store_apply(rig.store, &delayed, &event, NULL), PR_WRITE_DONE);
     json_decref(event.object);
     fail_with(PR_WRITE_DONE);
     rig_relist(PR_KIND_REQUEST);
     EXPECT_VERDICT("job", GRANTED);
-    ck_assert(!pr_engine_has_lone_writes(rig.engine));
+    ck_assert(!pr_engine_has_direct_writes(rig.engine));
     ck_assert_pstr_eq(rig.transitions.data, "job Provisioned CapacityIsFound\n");
     rig_stop();
 }
 END_TEST
 
-START_TEST(an_unsure_grant_that_is_too_old_becomes_a_claim)
+START_TEST(an_unsure_grant_that_is_too_old_becomes_a_tentative)
 {
     begin(false);
     fail_with(PR_WRITE_UNSURE);
@@ -280,13 +280,13 @@ void add_tests(TCase *tests)
     tcase_add_loop_test(tests, a_clock_step_moves_no_timer, 0, 4);
     tcase_add_loop_test(tests, an_unreadable_record_is_counted_reported_and_kept, 0,
                         2 * PR_COUNT(unreadable));
-    tcase_add_test(tests, a_claim_that_nobody_confirms_lapses);
-    ADD_TEST_BOTH_WAYS(tests, a_claim_from_before_a_restart_is_decided_again);
-    tcase_add_test(tests, the_later_claim_places_again);
+    tcase_add_test(tests, a_tentative_that_nobody_confirms_lapses);
+    ADD_TEST_BOTH_WAYS(tests, a_tentative_from_before_a_restart_is_decided_again);
+    tcase_add_test(tests, the_later_tentative_places_again);
     tcase_add_loop_test(tests, no_retry_waits_for_the_outcome_of_a_race, 0, 2);
     tcase_add_loop_test(tests, failed_writes_are_tried_again_at_a_gentle_pace, 0, 8);
     tcase_add_test(tests, an_unsure_grant_keeps_its_room_and_may_land_late);
-    tcase_add_test(tests, an_unsure_grant_that_is_too_old_becomes_a_claim);
+    tcase_add_test(tests, an_unsure_grant_that_is_too_old_becomes_a_tentative);
     tcase_add_test(tests, a_rejected_write_holds_up_no_other_request);
     ADD_TEST_BOTH_WAYS(tests, a_burst_larger_than_the_writes_under_way_is_answered);
 }

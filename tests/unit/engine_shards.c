@@ -106,7 +106,7 @@ START_TEST(a_burst_fills_the_room_exactly)
     (void)launch(0);
     struct instance *other = joins ? NULL : launch(1);
     fleet_run(5 * PR_SECOND);
-    ck_assert(fleet.instances[0].step.alone == joins);
+    ck_assert(fleet.instances[0].step.sole_leader == joins);
     fleet.weather = WEATHERS[(size_t)_i / 2 % PR_COUNT(WEATHERS)];
     for (uint32_t i = 0, moment = roll(WHOLE_PLACES); i < BURST; i++) {
         if (i == moment && joins)
@@ -120,7 +120,7 @@ START_TEST(a_burst_fills_the_room_exactly)
     calm_down();
     judge_rest();
     ck_assert_uint_eq(judge.grants, WHOLE_PLACES);
-    ck_assert(fleet.instances[0].step.alone == !joins);
+    ck_assert(fleet.instances[0].step.sole_leader == !joins);
     traffic_stop();
 }
 END_TEST
@@ -170,7 +170,7 @@ START_TEST(claims_that_come_in_a_list_have_no_order)
 }
 END_TEST
 
-START_TEST(a_claim_that_comes_back_late_is_not_confirmed)
+START_TEST(a_tentative_that_comes_back_late_is_not_confirmed)
 {
     struct instance *first = begin_duel(_i, true);
 
@@ -183,7 +183,7 @@ START_TEST(a_claim_that_comes_back_late_is_not_confirmed)
 }
 END_TEST
 
-START_TEST(one_that_is_left_alone_sees_what_the_others_wrote)
+START_TEST(one_that_is_left_sole_leader_sees_what_the_others_wrote)
 {
     struct instance *first = begin_duel(_i, true);
 
@@ -219,7 +219,7 @@ START_TEST(a_newcomer_waits_for_one_step_writes)
 {
     struct instance *first = begin_duel(_i, false);
 
-    ck_assert(first->step.alone);
+    ck_assert(first->step.sole_leader);
     ask_and_send(0, 4 * PR_SECOND);
     fleet.weather.write_lag = 0;
     traffic_ask(SHARDS[1], 4, 1);
@@ -233,8 +233,8 @@ void add_tests(TCase *tests)
     add_seeded_test(tests, shards_never_book_the_same_room, 24);
     add_seeded_test(tests, a_burst_fills_the_room_exactly, 24);
     add_seeded_test(tests, claims_that_come_in_a_list_have_no_order, 6);
-    add_seeded_test(tests, a_claim_that_comes_back_late_is_not_confirmed, 2);
-    add_seeded_test(tests, one_that_is_left_alone_sees_what_the_others_wrote, 2);
+    add_seeded_test(tests, a_tentative_that_comes_back_late_is_not_confirmed, 2);
+    add_seeded_test(tests, one_that_is_left_sole_leader_sees_what_the_others_wrote, 2);
     add_seeded_test(tests, a_used_reservation_is_held_until_its_owner_is_seen, 2);
     add_seeded_test(tests, a_newcomer_waits_for_one_step_writes, 2);
 }

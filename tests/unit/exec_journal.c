@@ -1,8 +1,8 @@
 /* What the journal makes of a change, at every point where a crash may leave it. */
 #include "objects.h"
 
-#include "groups/exec_format.h"
-#include "groups/exec_journal.h"
+#include "providers/exec/format.h"
+#include "providers/exec/journal.h"
 
 #define UNTIL PR_DAY
 #define UP(id) "{'id':'" id "','state':'running'}"

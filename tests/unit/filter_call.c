@@ -1,7 +1,7 @@
 /* The JSON of a filter call and of its answer. */
 #include "http/filter_call.h"
 
-#include "engine/holds.h"
+#include "holds/extender/holds.h"
 #include "model_support.h"
 
 #define NO_FAILURES ",'FailedNodes':{},'Error':'','FailedAndUnresolvableNodes':"

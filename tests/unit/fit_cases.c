@@ -21,7 +21,7 @@ static void check_case(const json_t *recorded)
     for (scene.sets[0].count = 0; scene.sets[0].count <= fits; scene.sets[0].count++)
         ck_assert_msg(scene_place(&scene), "%s: %s", name, scene_refusal(&scene));
     if (json_is_true(pr_json_at(recorded, "exact"))) {
-        ck_assert_msg(!scene_place(&scene), "%s: granted %s", name, scene_spots(&scene));
+        ck_assert_msg(!scene_place(&scene), "%s: granted %s", name, scene_assignments(&scene));
         ck_assert_msg(strstr(scene_refusal(&scene), " node"), "%s: no cause", name);
         scene.sets[0].count = 2000000000;
         ck_assert(!scene_place(&scene));

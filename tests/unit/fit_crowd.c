@@ -6,7 +6,7 @@
 #include <string.h>
 
 #include "dice.h"
-#include "fit/obstacle.h"
+#include "fit/status.h"
 #include "fit_scene.h"
 #include "runner.h"
 
@@ -120,7 +120,7 @@ static void ask(struct scene *scene, int64_t count, const char *rule, const char
 {
     char *spec = pr_format(POD "%s%s", rule, more);
 
-    pr_shape_destroy(scene->shapes[0]);
+    pr_pod_info_destroy(scene->pod_infos[0]);
     scene->job.set_count = 0;
     scene_set(scene, "job", count, "app: job", spec);
     (void)scene_place(scene);
@@ -136,9 +136,9 @@ static int64_t room_node_by_node(const struct scene *scene, bool spread)
         const struct pr_node *node = &scene->cluster->nodes[id];
         int zone = pr_node_label(scene->cluster, id, "zone")[1] - '0';
 
-        rooms[zone] += pr_fit_most_on_node(scene->cluster, scene->shapes[0], id);
-        counts[zone] |= pr_shape_selects(scene->shapes[0], node) &&
-                        !pr_untolerated_taint(scene->shapes[0], node, PR_TAINTS_WRITTEN);
+        rooms[zone] += pr_fit_most_on_node(scene->cluster, scene->pod_infos[0], id);
+        counts[zone] |= pr_pod_info_selects(scene->pod_infos[0], node) &&
+                        !pr_untolerated_taint(scene->pod_infos[0], node, PR_TAINTS_WRITTEN);
     }
     for (int zone = 0; spread && zone < ZONES; zone++)
         lowest = counts[zone] ? PR_MIN(lowest, rooms[zone]) : lowest;
@@ -147,14 +147,14 @@ static int64_t room_node_by_node(const struct scene *scene, bool spread)
     return total;
 }
 
-static void expect_cause(struct scene *scene, enum pr_obstacle obstacle, const char *cause)
+static void expect_cause(struct scene *scene, enum pr_reason reason, const char *cause)
 {
     size_t nodes = 0;
 
     PR_BITMAP_EACH (id, pr_cluster_nodes(scene->cluster))
         nodes +=
-            pr_node_block(scene->shapes[0], &scene->cluster->nodes[id], PR_TAINTS_ALL).obstacle ==
-            obstacle;
+            pr_node_status(scene->pod_infos[0], &scene->cluster->nodes[id], PR_TAINTS_ALL).reason ==
+            reason;
     char *part = nodes ? pr_format("%s on %zu node", cause, nodes) : pr_strdup(cause);
     const char *refusal = scene_refusal(scene);
 
@@ -166,9 +166,9 @@ static void check_rule(struct scene *scene, struct scene *anew, const char *rule
 {
     ask(scene, VAST, rule, "");
     ck_assert_int_eq(scene->placement.placed[0], room_node_by_node(scene, false));
-    expect_cause(scene, PR_OBSTACLE_SELECTOR, "node selector or affinity not matched");
-    expect_cause(scene, PR_OBSTACLE_TAINT, "untolerated taint gpu");
-    expect_cause(scene, PR_OBSTACLE_CORDON, "cordon");
+    expect_cause(scene, PR_CAUSE_SELECTOR, "node selector or affinity not matched");
+    expect_cause(scene, PR_CAUSE_TAINT, "untolerated taint gpu");
+    expect_cause(scene, PR_CAUSE_CORDON, "cordon");
     ask(scene, VAST, rule, SPREAD);
     ck_assert_int_eq(scene->placement.placed[0], room_node_by_node(scene, true));
     for (int64_t count = 1; count < 40; count += 6) {
@@ -177,7 +177,7 @@ static void check_rule(struct scene *scene, struct scene *anew, const char *rule
     }
     ask(scene, 7, rule, "");
     ask(anew, 7, rule, "");
-    ck_assert_str_eq(scene_spots(scene), scene_spots(anew));
+    ck_assert_str_eq(scene_assignments(scene), scene_assignments(anew));
 }
 
 START_TEST(indexes_give_what_each_node_would_say)

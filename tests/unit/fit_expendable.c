@@ -84,7 +84,7 @@ START_TEST(bookings_do_not_share_one_eviction)
     scene_hold(&scene, "a", 3, "", CPUS(1));
     scene_set(&scene, "job", 2, "", CPUS(1));
     ck_assert(!scene_place(&scene));
-    ck_assert_str_eq(scene_spots(&scene), "a:1");
+    ck_assert_str_eq(scene_assignments(&scene), "a:1");
 }
 END_TEST
 
@@ -94,7 +94,7 @@ START_TEST(free_room_comes_before_evictions)
     scene_pod(&scene, "a", "", CPUS(4) FILLER);
     scene_set(&scene, "job", 4, "", CPUS(1));
     ck_assert(scene_place(&scene));
-    ck_assert_str_eq(scene_spots(&scene), "c:4");
+    ck_assert_str_eq(scene_assignments(&scene), "c:4");
 }
 END_TEST
 
@@ -108,7 +108,7 @@ START_TEST(evictions_come_before_new_nodes)
     scene_pod(&scene, "a", "", CPUS(4) FILLER);
     scene_set(&scene, "job", 4, "", CPUS(1));
     ck_assert(scene_place(&scene));
-    ck_assert_str_eq(scene_spots(&scene), "a:4");
+    ck_assert_str_eq(scene_assignments(&scene), "a:4");
     pr_bitmap_free(&candidates);
 }
 END_TEST
@@ -123,7 +123,7 @@ START_TEST(unlike_sets_share_no_evictions)
     scene_node(&scene, "c", "", "cpu: 4", "");
     scene_pod(&scene, "c", "", CPUS(4) FILLER);
     ck_assert(scene_place(&scene));
-    ck_assert_str_eq(scene_spots(&scene), _i ? "a:1 | c:1" : "c:1 | a:1");
+    ck_assert_str_eq(scene_assignments(&scene), _i ? "a:1 | c:1" : "c:1 | a:1");
 }
 END_TEST
 

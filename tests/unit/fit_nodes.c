@@ -49,7 +49,7 @@ START_TEST(a_rare_resource_is_counted_exactly)
     scene_hold(&scene, "n77", 1, "", OWN(77));
     scene_set(&scene, "job", 3, "", OWN(77));
     ck_assert(!scene_place(&scene));
-    ck_assert_str_eq(scene_spots(&scene), "n77:1");
+    ck_assert_str_eq(scene_assignments(&scene), "n77:1");
     ck_assert_ptr_null(pr_cluster_column(scene.cluster, pr_interned("own.example/n77")));
     ck_assert(pr_fit_when_empty(scene.cluster, &scene.job, &usable));
     ck_assert_uint_eq(pr_bitmap_count(&usable), 1);
@@ -65,7 +65,7 @@ START_TEST(columns_go_to_the_widely_offered_in_any_order)
     scene_pod(&scene, "g2", "", ASKS("z.example/gpu: 5"));
     scene_set(&scene, "job", 1, "", ASKS("z.example/gpu: 3"));
     ck_assert(scene_place(&scene));
-    ck_assert_str_eq(scene_spots(&scene), "g2:1");
+    ck_assert_str_eq(scene_assignments(&scene), "g2:1");
     ck_assert_uint_eq(scene.cluster->column_count, 32);
     ck_assert_ptr_nonnull(pr_cluster_column(scene.cluster, pr_interned("z.example/gpu")));
     ck_assert_ptr_nonnull(pr_cluster_column(scene.cluster, pr_interned("own.example/n0")));
@@ -94,7 +94,7 @@ START_TEST(a_restart_rule_needs_the_declared_feature)
     scene_put(&scene, "{kind: Node, metadata: {name: n88}, status: {allocatable: {pods: 9},"
                       " declaredFeatures: [Other, RestartAllContainersOnContainerExits]}}");
     ck_assert(scene_place(&scene));
-    ck_assert_str_eq(scene_spots(&scene), "n88:1");
+    ck_assert_str_eq(scene_assignments(&scene), "n88:1");
 }
 END_TEST
 

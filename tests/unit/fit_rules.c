@@ -38,22 +38,22 @@ static void two_zones(const char *room)
     scene_node(&scene, "b2", "zone: b", room, "");
 }
 
-static void expect_spots(const char *spots)
+static void expect_assignments(const char *assignments)
 {
     ck_assert_msg(scene_place(&scene), "%s", scene_refusal(&scene));
-    ck_assert_str_eq(scene_spots(&scene), spots);
+    ck_assert_str_eq(scene_assignments(&scene), assignments);
 }
 
 static void expect_refusal(const char *text)
 {
-    ck_assert_msg(!scene_place(&scene), "granted %s", scene_spots(&scene));
+    ck_assert_msg(!scene_place(&scene), "granted %s", scene_assignments(&scene));
     ck_assert_str_eq(scene_refusal(&scene), text);
 }
 
 static bool still_holds(void)
 {
-    return pr_fit_verify(scene.cluster, &scene.job, scene.placement.spots,
-                         scene.placement.spot_count);
+    return pr_fit_verify(scene.cluster, &scene.job, scene.placement.assignments,
+                         scene.placement.assignment_count);
 }
 
 /* Something comes to a1 or b1 after the job of two pods was placed on a1, or on a1 and b1. */
@@ -106,15 +106,15 @@ START_TEST(verify_rejects_what_no_order_reaches)
     two_zones("cpu: 4");
     scene_set(&scene, "spread", 2, "app: job", SPREAD(SKEW("zone", 1)));
     scene_set(&scene, "close", 2, "app: db", NEAR("zone", "db"));
-    expect_spots("a1:1 b1:1 | a1:2");
-    struct pr_spot *spots = scene.placement.spots;
+    expect_assignments("a1:1 b1:1 | a1:2");
+    struct pr_assignment *assignments = scene.placement.assignments;
 
-    spots[0].count = 3;
+    assignments[0].count = 3;
     ck_assert(!still_holds());
-    spots[0].count = 1;
-    spots[1].set = 1;
+    assignments[0].count = 1;
+    assignments[1].set = 1;
     ck_assert(!still_holds());
-    spots[1].set = 0;
+    assignments[1].set = 0;
     ck_assert(still_holds());
     scene.job.topology_key = "zone";
     ck_assert(!still_holds());
@@ -126,7 +126,7 @@ END_TEST
 
 static const struct {
     const char *spec;
-    const char *spots; /* or NULL where several are right */
+    const char *assignments; /* or NULL where several are right */
 } crowds[] = {
     { "", "a1:2000000000" },
     { SPREAD(SKEW("zone", 1)), "a1:1000000000 b1:1000000000" },
@@ -145,8 +145,8 @@ START_TEST(billions_are_placed_in_bulk)
     two_zones("pods: 4G");
     scene_set(&scene, "job", BILLIONS, "app: job", crowds[_i].spec);
     ck_assert_msg(scene_place(&scene), "%s", scene_refusal(&scene));
-    if (crowds[_i].spots)
-        ck_assert_str_eq(scene_spots(&scene), crowds[_i].spots);
+    if (crowds[_i].assignments)
+        ck_assert_str_eq(scene_assignments(&scene), crowds[_i].assignments);
 }
 END_TEST
 
@@ -162,7 +162,7 @@ START_TEST(sets_that_share_a_spread_take_turns)
         scene_set(&scene, "half", BILLIONS, "app: job", spec);
         free(spec);
     }
-    expect_spots("a1:2000000000 | b1:2000000000");
+    expect_assignments("a1:2000000000 | b1:2000000000");
 }
 END_TEST
 
@@ -192,7 +192,7 @@ START_TEST(a_leader_goes_where_its_workers_fit)
     scene_node(&scene, "n200", "rack: r17", "cpu: 4", "");
     scene_set(&scene, "workers", 20, "app: worker", ONE_CPU NEAR("rack", "leader"));
     scene_set(&scene, "leader", 1, "app: leader", ONE_CPU);
-    expect_spots("n085:3 n086:4 n087:4 n088:4 n089:4 n200:1 | n085:1");
+    expect_assignments("n085:3 n086:4 n087:4 n088:4 n089:4 n200:1 | n085:1");
 }
 END_TEST
 
@@ -205,9 +205,9 @@ START_TEST(packing_keeps_whole_gpu_nodes_free)
     scene_pod(&scene, "used", "", GPUS(5));
     scene_set(&scene, "gpus", 4, "", GPUS(1));
     scene_set(&scene, "helpers", 3, "", ONE_CPU);
-    expect_spots("small:1 used:3 | used:3");
+    expect_assignments("small:1 used:3 | used:3");
     scene.sets[0].count = 0;
-    expect_spots("plain:3");
+    expect_assignments("plain:3");
 }
 END_TEST
 
@@ -218,13 +218,13 @@ START_TEST(lower_ranks_are_used_up_first)
     two_zones("cpu: 2");
     scene.job.ranks = ranks;
     scene_set(&scene, "job", 5, "", ONE_CPU);
-    expect_spots("a2:2 b1:2 b2:1");
+    expect_assignments("a2:2 b1:2 b2:1");
 }
 END_TEST
 
 static const struct {
     const char *spec;
-    const char *spots;
+    const char *assignments;
 } purchases[] = {
     { ONE_CPU, "a#1:3 old:2 | a#1:1" },
     { ONE_CPU SPREAD(SKEW("zone", 1)), "b#1:3 old:2 | b#1:1" },
@@ -249,7 +249,7 @@ START_TEST(a_new_node_is_filled_before_another_is_opened)
     scene.job.ranks = ranks;
     scene_set(&scene, "job", 5, "app: job", purchases[_i].spec);
     scene_set(&scene, "helper", 1, "", ONE_CPU);
-    expect_spots(purchases[_i].spots);
+    expect_assignments(purchases[_i].assignments);
     pr_bitmap_free(&candidates);
 }
 END_TEST
@@ -259,7 +259,7 @@ START_TEST(others_planned_nodes_count_only_through_what_they_hold)
     two_zones("cpu: 4");
     scene_planned_node(&scene, "c#1", "zone: c", "cpu: 4");
     scene_set(&scene, "job", 6, "app: job", ONE_CPU SPREAD(SKEW("zone", 1)));
-    expect_spots("a1:3 b1:3");
+    expect_assignments("a1:3 b1:3");
     scene_hold(&scene, "c#1", 1, "app: job", "");
     expect_refusal("Only 4 of 6 pods of pod set \"job\" fit now: topology spread over zone at its "
                    "skew on 4 nodes.");
@@ -277,13 +277,13 @@ START_TEST(a_topology_key_takes_the_tightest_value)
     scene_node(&scene, "unracked", "", "cpu: 4", "");
     scene_set(&scene, "job", 4, "", ONE_CPU);
     scene.job.topology_key = "rack";
-    expect_spots("left:2 right:2");
+    expect_assignments("left:2 right:2");
     ck_assert_str_eq(scene.placement.topology_value, "r2");
     scene.job.topology_value = "r1";
-    expect_spots("large:4");
+    expect_assignments("large:4");
     scene.job.topology_value = NULL;
     scene.job.ranks = ranks;
-    expect_spots("large:4");
+    expect_assignments("large:4");
     scene.sets[0].count = 10;
     expect_refusal("Only 9 of 10 pods of pod set \"job\" fit now within one value of rack: "
                    "insufficient cpu on 1 node, another value of rack on 3 nodes, "
@@ -359,7 +359,7 @@ START_TEST(an_empty_cluster_keeps_its_daemons)
                       " spec: {nodeName: only, " ONE_CPU "}}");
     scene_hold(&scene, "only", 2, "", ONE_CPU);
     scene_set(&scene, "job", 3, "", ONE_CPU);
-    ck_assert_int_eq(pr_fit_most_on_node(scene.cluster, scene.shapes[0], 0), 1);
+    ck_assert_int_eq(pr_fit_most_on_node(scene.cluster, scene.pod_infos[0], 0), 1);
     ck_assert(pr_fit_when_empty(scene.cluster, &scene.job, &usable));
     scene.sets[0].count = 4;
     ck_assert(!pr_fit_when_empty(scene.cluster, &scene.job, &usable));
@@ -369,12 +369,12 @@ END_TEST
 
 START_TEST(edge_cases_get_an_answer)
 {
-    expect_spots("");
+    expect_assignments("");
     scene_set(&scene, "job", 1, "app: job", SPREAD(SKEW("zone", 1)) NEAR("zone", "job"));
     expect_refusal("0 of 1 pods of pod set \"job\" fit, and no node could ever take this pod: "
                    "the cluster has no nodes.");
     scene_node(&scene, "vast", "zone: a", "pods: 8Ei, memory: 8Ei", "");
-    while (scene.job.set_count < PR_MOST_POD_SETS)
+    while (scene.job.set_count < PR_MAX_POD_SETS)
         scene_set(&scene, "more", BILLIONS, "app: job", ASKS("memory: 1Mi"));
     ck_assert(scene_place(&scene));
     scene.sets[0].count = INT64_MAX;

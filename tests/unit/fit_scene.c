@@ -16,8 +16,8 @@ void scene_start(struct scene *scene)
 
 void scene_end(struct scene *scene)
 {
-    for (size_t set = 0; set < PR_MOST_POD_SETS; set++)
-        pr_shape_destroy(scene->shapes[set]);
+    for (size_t set = 0; set < PR_MAX_POD_SETS; set++)
+        pr_pod_info_destroy(scene->pod_infos[set]);
     pr_placement_free(&scene->placement);
     pr_buffer_free(&scene->text);
     pr_cluster_destroy(scene->cluster);
@@ -118,25 +118,25 @@ void scene_nominee(struct scene *scene, const char *node, const char *labels, co
     put_and_release(scene, pod);
 }
 
-static struct pr_shape *make_shape(const struct scene *scene, const json_t *pod)
+static struct pr_pod_info *make_pod_info(const struct scene *scene, const json_t *pod)
 {
-    struct pr_shape *shape = NULL;
+    struct pr_pod_info *pod_info = NULL;
     struct pr_error err;
 
-    if (pr_shape_of_spec(scene->cluster, "default", pod, &shape, &err) != PR_SHAPE_OK)
+    if (pr_pod_info_of_spec(scene->cluster, "default", pod, &pod_info, &err) != PR_POD_INFO_OK)
         ck_abort_msg("%s", err.text);
-    return shape;
+    return pod_info;
 }
 
 void scene_hold(struct scene *scene, const char *node, int64_t count, const char *labels,
                 const char *spec)
 {
     json_t *pod = make_pod(scene, labels, spec);
-    struct pr_shape *shape = make_shape(scene, pod);
+    struct pr_pod_info *pod_info = make_pod_info(scene, pod);
 
-    pr_cluster_hold(scene->cluster, pr_cluster_pin_node(scene->cluster, node), shape->footprint,
+    pr_cluster_hold(scene->cluster, pr_cluster_pin_node(scene->cluster, node), pod_info->footprint,
                     count);
-    pr_shape_destroy(shape);
+    pr_pod_info_destroy(pod_info);
     json_decref(pod);
 }
 
@@ -144,8 +144,8 @@ void scene_set_json(struct scene *scene, const char *name, int64_t count, const 
 {
     size_t set = scene->job.set_count++;
 
-    scene->shapes[set] = make_shape(scene, pod);
-    scene->sets[set] = (struct pr_pod_set){ name, scene->shapes[set], count };
+    scene->pod_infos[set] = make_pod_info(scene, pod);
+    scene->sets[set] = (struct pr_pod_set){ name, scene->pod_infos[set], count };
 }
 
 void scene_set(struct scene *scene, const char *name, int64_t count, const char *labels,
@@ -161,33 +161,35 @@ bool scene_place(struct scene *scene)
 {
     const struct pr_placement *placement = &scene->placement;
     bool granted = pr_fit_place(scene->cluster, &scene->job, &scene->placement);
-    int64_t sums[PR_MOST_POD_SETS] = { 0 };
+    int64_t sums[PR_MAX_POD_SETS] = { 0 };
     bool whole = true;
 
-    for (size_t i = 0; i < placement->spot_count; i++)
-        sums[placement->spots[i].set] += placement->spots[i].count;
+    for (size_t i = 0; i < placement->assignment_count; i++)
+        sums[placement->assignments[i].set] += placement->assignments[i].count;
     for (size_t set = 0; set < scene->job.set_count; set++) {
         if (sums[set] != placement->placed[set] || sums[set] > scene->sets[set].count)
-            ck_abort_msg("the spots of set %zu do not add up: %s", set, scene_spots(scene));
+            ck_abort_msg("the spots of set %zu do not add up: %s", set, scene_assignments(scene));
         whole = whole && sums[set] == scene->sets[set].count;
     }
     if (granted != whole)
-        ck_abort_msg("the verdict does not match %s", scene_spots(scene));
-    if (!pr_fit_verify(scene->cluster, &scene->job, placement->spots, placement->spot_count))
-        ck_abort_msg("%s does not verify", scene_spots(scene));
+        ck_abort_msg("the verdict does not match %s", scene_assignments(scene));
+    if (!pr_fit_verify(scene->cluster, &scene->job, placement->assignments,
+                       placement->assignment_count))
+        ck_abort_msg("%s does not verify", scene_assignments(scene));
     return granted;
 }
 
-const char *scene_spots(struct scene *scene)
+const char *scene_assignments(struct scene *scene)
 {
-    const struct pr_spot *spots = scene->placement.spots;
+    const struct pr_assignment *assignments = scene->placement.assignments;
 
     pr_buffer_free(&scene->text);
-    for (size_t i = 0; i < scene->placement.spot_count; i++) {
+    for (size_t i = 0; i < scene->placement.assignment_count; i++) {
         if (i)
-            pr_buffer_puts(&scene->text, spots[i].set == spots[i - 1].set ? " " : " | ");
-        pr_buffer_printf(&scene->text, "%s:%" PRId64, pr_node_name(scene->cluster, spots[i].node),
-                         spots[i].count);
+            pr_buffer_puts(&scene->text,
+                           assignments[i].set == assignments[i - 1].set ? " " : " | ");
+        pr_buffer_printf(&scene->text, "%s:%" PRId64,
+                         pr_node_name(scene->cluster, assignments[i].node), assignments[i].count);
     }
     return pr_buffer_text(&scene->text);
 }

@@ -10,8 +10,8 @@
 
 struct scene {
     struct pr_cluster *cluster;
-    struct pr_shape *shapes[PR_MOST_POD_SETS];
-    struct pr_pod_set sets[PR_MOST_POD_SETS];
+    struct pr_pod_info *pod_infos[PR_MAX_POD_SETS];
+    struct pr_pod_set sets[PR_MAX_POD_SETS];
     struct pr_job job; /* its candidates are the ready nodes */
     struct pr_placement placement;
     struct pr_buffer text;
@@ -46,7 +46,7 @@ void scene_set_json(struct scene *scene, const char *name, int64_t count, const 
 bool scene_place(struct scene *scene);
 
 /* Borrowed until the next call of either. The first reads "a:2 b:1 | a:1", by set and node. */
-const char *scene_spots(struct scene *scene);
+const char *scene_assignments(struct scene *scene);
 const char *scene_refusal(struct scene *scene);
 
 #endif

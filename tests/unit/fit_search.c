@@ -202,9 +202,9 @@ static void stage(struct scene *scene, const struct toy *toy, bool backwards)
     }
 }
 
-static int node_index(const struct scene *scene, const struct pr_spot *spot)
+static int node_index(const struct scene *scene, const struct pr_assignment *assignment)
 {
-    return pr_node_name(scene->cluster, spot->node)[0] - 'a';
+    return pr_node_name(scene->cluster, assignment->node)[0] - 'a';
 }
 
 static void check_order_of_arrival(struct scene *scene, const struct toy *toy, int seed)
@@ -213,7 +213,8 @@ static void check_order_of_arrival(struct scene *scene, const struct toy *toy, i
 
     stage(&mirror, toy, true);
     scene_place(&mirror);
-    ck_assert_msg(strcmp(scene_spots(scene), scene_spots(&mirror)) == 0, "seed %d", seed);
+    ck_assert_msg(strcmp(scene_assignments(scene), scene_assignments(&mirror)) == 0, "seed %d",
+                  seed);
     scene_end(&mirror);
 }
 
@@ -224,25 +225,26 @@ static void check_placement(struct scene *scene, const struct toy *toy, int seed
     struct toy_layout layout = { 0 }, halfway;
     int counts[TOY_SETS] = { 0 };
 
-    for (size_t i = 0; i < placement->spot_count; i++) {
-        const struct pr_spot *spot = &placement->spots[i];
+    for (size_t i = 0; i < placement->assignment_count; i++) {
+        const struct pr_assignment *assignment = &placement->assignments[i];
 
-        layout.pods[spot->set][node_index(scene, spot)] = (int)spot->count;
-        counts[spot->set] += (int)spot->count;
+        layout.pods[assignment->set][node_index(scene, assignment)] = (int)assignment->count;
+        counts[assignment->set] += (int)assignment->count;
     }
     ck_assert_msg(toy_reaches(toy, counts, &layout, &halfway), "seed %d: no order reaches %s", seed,
-                  scene_spots(scene));
-    for (size_t i = 0; i < placement->spot_count; i++) {
-        struct pr_spot *spot = &placement->spots[i];
-        struct pod_text text = write_pod(&toy->sets[spot->set]);
-        int node = node_index(scene, spot);
+                  scene_assignments(scene));
+    for (size_t i = 0; i < placement->assignment_count; i++) {
+        struct pr_assignment *assignment = &placement->assignments[i];
+        struct pod_text text = write_pod(&toy->sets[assignment->set]);
+        int node = node_index(scene, assignment);
 
-        for (int bound = 0; bound < halfway.pods[spot->set][node]; bound++, spot->count--)
+        for (int bound = 0; bound < halfway.pods[assignment->set][node];
+             bound++, assignment->count--)
             scene_pod(scene, names[node], text.labels, text.spec);
     }
-    ck_assert_msg(
-        pr_fit_verify(scene->cluster, &scene->job, placement->spots, placement->spot_count),
-        "seed %d: the rest, %s, does not verify", seed, scene_spots(scene));
+    ck_assert_msg(pr_fit_verify(scene->cluster, &scene->job, placement->assignments,
+                                placement->assignment_count),
+                  "seed %d: the rest, %s, does not verify", seed, scene_assignments(scene));
 }
 
 START_TEST(search_matches_brute_force)

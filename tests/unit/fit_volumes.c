@@ -52,7 +52,7 @@ static const struct {
     const char *objects;
     const char *booked; /* the spec of one pod booked on a1, or NULL */
     const char *job;
-    const char *spots; /* of as many pods as fit */
+    const char *assignments; /* of as many pods as fit */
     const char *cause;
 } rules[] = {
     { SHARED("data", "", WITHIN(ZONE, "b")), NULL, CLAIM("data"), "b1:4", "out of reach on 2" },
@@ -127,7 +127,7 @@ START_TEST(volumes_limit_where_pods_go)
         scene_hold(&scene, "a1", 1, "", rules[_i].booked);
     scene_set(&scene, "job", 2000000000, "", rules[_i].job);
     ck_assert(!scene_place(&scene));
-    ck_assert_str_eq(scene_spots(&scene), rules[_i].spots);
+    ck_assert_str_eq(scene_assignments(&scene), rules[_i].assignments);
     ck_assert_msg(strstr(scene_refusal(&scene), rules[_i].cause), "%s", scene_refusal(&scene));
     scene_end(&scene);
 }

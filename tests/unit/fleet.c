@@ -9,7 +9,7 @@
 static const pr_millis EPOCH = INT64_C(1800000000000);
 static const pr_millis SLOW_CLASS_WAIT = 8 * PR_SECOND;
 enum {
-    MOST_ROUNDS = 20000 /* at one instant */
+    MAX_ROUNDS = 20000 /* at one instant */
 };
 
 const struct pr_lease_timing fleet_lease_timing = { 15 * PR_SECOND, 10 * PR_SECOND, 2 * PR_SECOND };
@@ -225,13 +225,14 @@ struct pr_engine *fleet_onlooker(const struct instance *like)
 
 static void turn(struct instance *instance)
 {
-    bool lone_writes = pr_engine_has_lone_writes(instance->engine);
+    bool direct_writes = pr_engine_has_direct_writes(instance->engine);
     struct pr_election_step step =
-        pr_election_step(instance->election, tell_time(instance), lone_writes);
+        pr_election_step(instance->election, tell_time(instance), direct_writes);
 
-    if (!step.lead_until != !instance->step.lead_until || step.alone != instance->step.alone)
+    if (!step.lead_until != !instance->step.lead_until ||
+        step.sole_leader != instance->step.sole_leader)
         trace("#%u %s%s", instance->serial, step.lead_until ? "leads" : "stands by",
-              step.alone ? " alone" : "");
+              step.sole_leader ? " alone" : "");
     instance->step = step;
     if (step.write)
         network_send(instance,
@@ -239,13 +240,13 @@ static void turn(struct instance *instance)
                                          .name = pr_election_lease_name(instance->election),
                                          .body = step.write });
     json_decref(step.write);
-    pr_engine_set_alone(instance->engine, step.alone);
+    pr_engine_set_sole_leader(instance->engine, step.sole_leader);
     pr_engine_lead_until(instance->engine, step.lead_until);
     pr_millis next = pr_engine_run(instance->engine);
 
     next = PR_MIN(next, step.next);
     instance->run_at = next == PR_NEVER ? PR_NEVER : next - instance->offset.steady;
-    if (lone_writes && !pr_engine_has_lone_writes(instance->engine))
+    if (direct_writes && !pr_engine_has_direct_writes(instance->engine))
         instance->run_at = fleet.now;
     if (step.resigned)
         fleet_crash(instance);
@@ -260,7 +261,7 @@ void fleet_run(pr_millis time)
 {
     pr_millis end = fleet.now + time;
 
-    for (int rounds = 0; rounds < MOST_ROUNDS; rounds++) {
+    for (int rounds = 0; rounds < MAX_ROUNDS; rounds++) {
         network_run();
         for (size_t i = 0; i < FLEET_SIZE; i++)
             if (next_turn(&fleet.instances[i]) <= fleet.now)

@@ -4,9 +4,9 @@
 #ifndef PR_TESTS_FLEET_H
 #define PR_TESTS_FLEET_H
 
-#include "files/store.h"
 #include "kube/election.h"
 #include "objects.h"
+#include "sim/store.h"
 
 enum {
     FLEET_SIZE = 8,

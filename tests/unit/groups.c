@@ -1,9 +1,9 @@
 /* Reading node groups: Cluster API's objects, an exec program's answers, and the settings. */
 #include "objects.h"
 
-#include "cli/config.h"
-#include "groups/capi_objects.h"
-#include "groups/exec_format.h"
+#include "config/config.h"
+#include "providers/cluster-api/objects.h"
+#include "providers/exec/format.h"
 
 #define LIMIT(which, value)                                                                        \
     "'cluster.x-k8s.io/cluster-api-autoscaler-node-group-" which "-size':'" value "'"

@@ -6,17 +6,17 @@
     "'spec':{'containers':[{'name':'main','ports':[{'containerPort':1,'hostPort':" #number         \
     "}]," ASKS("'cpu':'1'") "}]}"
 
-START_TEST(a_stranger_gets_the_rest_of_a_node)
+START_TEST(a_non_owner_gets_the_rest_of_a_node)
 {
     holds_start(NULL);
     book("job", 2, 1);
-    EXPECT_NODES(stranger("a", 2), ALL);
-    EXPECT_NODES(stranger("a", 3), "n2 n3");
+    EXPECT_NODES(non_owner("a", 2), ALL);
+    EXPECT_NODES(non_owner("a", 3), "n2 n3");
     ck_assert_str_eq(last_reason, "provreq holds the remaining cpu for a booking");
     rig_put(PR_KIND_POD, a_pod("tenant", "n1", 3));
     rig_put(PR_KIND_POD, a_pod("other", "n2", 4));
-    EXPECT_NODES(stranger("a", 1), "n2 n3");
-    EXPECT_NODES(stranger("a", 0), ALL);
+    EXPECT_NODES(non_owner("a", 1), "n2 n3");
+    EXPECT_NODES(non_owner("a", 0), ALL);
     holds_stop();
 }
 END_TEST
@@ -25,11 +25,11 @@ START_TEST(pod_slots_and_ports_are_held)
 {
     holds_start(NULL);
     reserve("r", 1, "'spec':{'allocateOnce':false,'template':{" PORT(80) "}}");
-    EXPECT_NODES(with(stranger("a", 1), PORT(81)), ALL);
-    EXPECT_NODES(with(stranger("a", 1), PORT(80)), "n2 n3");
+    EXPECT_NODES(with(non_owner("a", 1), PORT(81)), ALL);
+    EXPECT_NODES(with(non_owner("a", 1), PORT(80)), "n2 n3");
     expect_within(last_reason, "host port");
     rig_patch(PR_KIND_NODE, "n1", "'status':{'allocatable':{'pods':'1'}}");
-    EXPECT_NODES(stranger("a", 0), "n2 n3");
+    EXPECT_NODES(non_owner("a", 0), "n2 n3");
     expect_within(last_reason, "pod slots");
     EXPECT_NODES(with(owner("a", 1, "r"), PORT(80)), "n1");
     holds_stop();
@@ -77,11 +77,11 @@ START_TEST(who_gets_into_a_full_booking)
 {
     holds_start(NULL);
     book("job", 4, 1);
-    struct text got = filter_from(0, with(stranger("a", 1), "%s", pods[_i].pod));
+    struct text got = filter_from(0, with(non_owner("a", 1), "%s", pods[_i].pod));
 
     ck_assert_msg(strcmp(got.text, pods[_i].nodes) == 0, "%s: %s", pods[_i].why, got.text);
     pr_engine_set_stale(rig.engine, PR_KIND_REQUEST, true);
-    EXPECT_NODES(with(stranger("a", 1), "%s", pods[_i].pod),
+    EXPECT_NODES(with(non_owner("a", 1), "%s", pods[_i].pod),
                  strcmp(pods[_i].nodes, ALL) == 0 ? ALL : "error");
     holds_stop();
 }
@@ -139,7 +139,7 @@ START_TEST(an_open_booking_neither_holds_nor_steers)
     class.hold = false;
     holds_start(&class);
     book("job", 4, 1);
-    EXPECT_NODES(stranger("a", 4), ALL);
+    EXPECT_NODES(non_owner("a", 4), ALL);
     EXPECT_NODES(consumer("a", 1, "job"), ALL);
     holds_stop();
 }
@@ -153,10 +153,10 @@ START_TEST(another_shards_booking_is_held)
     rig.settings.class_prefix = "other-";
     rig.started = attach_holds;
     rig_restart(0);
-    EXPECT_NODES(stranger("a", 1), "n2 n3");
+    EXPECT_NODES(non_owner("a", 1), "n2 n3");
     EXPECT_NODES(consumer("a", 1, "job"), "n1");
     rig_advance(11 * PR_MINUTE);
-    EXPECT_NODES(stranger("a", 1), ALL);
+    EXPECT_NODES(non_owner("a", 1), ALL);
     holds_stop();
 }
 END_TEST
@@ -168,7 +168,7 @@ START_TEST(a_grant_is_held_while_it_is_being_written)
     rig_put(PR_KIND_POD_TEMPLATE, a_template("whole", 4));
     rig_put(PR_KIND_REQUEST, a_request("job", "whole", 3));
     EXPECT_VERDICT("job", "");
-    EXPECT_NODES(stranger("a", 1), "");
+    EXPECT_NODES(non_owner("a", 1), "");
     holds_stop();
 }
 END_TEST
@@ -183,7 +183,7 @@ START_TEST(the_policy_says_how_much_an_owner_may_take)
     EXPECT_NODES(owner("b", 1, "r"), "n1");
     EXPECT_NODES(owner("b", 2, "r"), _i ? ALL : "n1");
     EXPECT_NODES(owner("b", 3, "r"), _i ? "n2 n3" : "n1");
-    EXPECT_NODES(with(stranger("c", 3),
+    EXPECT_NODES(with(non_owner("c", 3),
                       "'metadata':{'labels':{'" PR_KOORDINATOR "reservation-ignored':'true'}}"),
                  ALL);
     holds_stop();
@@ -235,18 +235,19 @@ START_TEST(a_pod_may_choose_its_reservation)
 }
 END_TEST
 
-static void count_nudge(void *count, const char *namespace_name, const char *name, const char *uid)
+static void count_activate(void *count, const char *namespace_name, const char *name,
+                           const char *uid)
 {
     ck_assert_str_eq(namespace_name, "default");
     ck_assert_str_eq(name, uid);
     ++*(int *)count;
 }
 
-static int nudges(size_t most)
+static int activations(size_t most)
 {
     int count = 0;
 
-    (void)pr_holds_review(holds, most, count_nudge, &count);
+    (void)pr_holds_review(holds, most, count_activate, &count);
     return count;
 }
 
@@ -257,27 +258,27 @@ START_TEST(pods_that_were_turned_away_are_nudged_once_they_would_pass)
     rig_put(PR_KIND_REQUEST, a_request("job", "whole", 3));
     EXPECT_VERDICT("job", GRANTED);
     for (char name[] = "a"; *name <= 'e'; ++*name)
-        EXPECT_NODES(stranger(name, 1), "");
-    EXPECT_NODES(stranger("passes", 0), ALL);
-    ck_assert_int_eq(nudges(9), 0);
-    rig_put(PR_KIND_POD, stranger("e", 1));
+        EXPECT_NODES(non_owner(name, 1), "");
+    EXPECT_NODES(non_owner("passes", 0), ALL);
+    ck_assert_int_eq(activations(9), 0);
+    rig_put(PR_KIND_POD, non_owner("e", 1));
     rig_remove(PR_KIND_POD, "e");
     rig_advance(10 * PR_MINUTE);
-    ck_assert_int_eq(nudges(3), 3);
-    ck_assert_int_eq(nudges(3), 1);
-    ck_assert(!pr_holds_review(holds, 3, count_nudge, NULL));
+    ck_assert_int_eq(activations(3), 3);
+    ck_assert_int_eq(activations(3), 1);
+    ck_assert(!pr_holds_review(holds, 3, count_activate, NULL));
     holds_stop();
 }
 END_TEST
 
 START_TEST(a_new_node_is_kept_free_for_a_moment_while_one_is_awaited)
 {
-    json_t *like = a_node("like", 4), *pod = stranger("booked", 4);
+    json_t *like = a_node("like", 4), *pod = non_owner("booked", 4);
     struct pr_record *record = pr_record_create(1);
     struct pr_request waiting = { .booking = { .kind = PR_KIND_REQUEST } };
 
     holds_start(NULL);
-    EXPECT_NODES(stranger("a", 1), ALL);
+    EXPECT_NODES(non_owner("a", 1), ALL);
     rig_remove(PR_KIND_NODE, "n2");
     rig_advance(PR_MINUTE);
     rig_put(PR_KIND_NODE, a_node("n2", 4));
@@ -287,12 +288,12 @@ START_TEST(a_new_node_is_kept_free_for_a_moment_while_one_is_awaited)
     record->sets[0].footprint = pr_footprint_of_pod(pod, NULL);
     pr_record_place(record, 0, "pool#1", 1);
     pr_ledger_set(pr_engine_ledger(rig.engine), &waiting.booking, record, NULL);
-    EXPECT_NODES(stranger("a", 1), "n1");
+    EXPECT_NODES(non_owner("a", 1), "n1");
     rig_put(PR_KIND_NODE, a_node("n3", 4));
     rig.now.steady += 10 * PR_SECOND - 1;
-    EXPECT_NODES(stranger("a", 1), "n1");
+    EXPECT_NODES(non_owner("a", 1), "n1");
     rig.now.steady++;
-    EXPECT_NODES(stranger("a", 1), ALL);
+    EXPECT_NODES(non_owner("a", 1), ALL);
     pr_ledger_set(pr_engine_ledger(rig.engine), &waiting.booking, NULL, NULL);
     pr_cluster_unplan_node(pr_engine_cluster(rig.engine), slot);
     pr_record_destroy(record);
@@ -318,13 +319,13 @@ START_TEST(a_preemption_must_leave_the_held_room)
 
     holds_start(NULL);
     book("job", 1, 1);
-    rig_put(PR_KIND_POD, with(stranger("small", 1), ON_N1));
-    rig_put(PR_KIND_POD, with(stranger("large", 2), ON_N1));
-    ck_assert(!may_preempt(stranger("a", 2), victims, 1));
-    ck_assert(may_preempt(stranger("a", 2), victims + 1, 2));
-    ck_assert(!may_preempt(stranger("a", 4), victims, 3));
+    rig_put(PR_KIND_POD, with(non_owner("small", 1), ON_N1));
+    rig_put(PR_KIND_POD, with(non_owner("large", 2), ON_N1));
+    ck_assert(!may_preempt(non_owner("a", 2), victims, 1));
+    ck_assert(may_preempt(non_owner("a", 2), victims + 1, 2));
+    ck_assert(!may_preempt(non_owner("a", 4), victims, 3));
     ck_assert(may_preempt(consumer("a", 4, "job"), victims, 2));
-    ck_assert(may_preempt(with(stranger("a", 4), "'spec':{'priority':2000000000}"), victims, 2));
+    ck_assert(may_preempt(with(non_owner("a", 4), "'spec':{'priority':2000000000}"), victims, 2));
     holds_stop();
 }
 END_TEST
@@ -337,7 +338,7 @@ START_TEST(pods_of_merged_sets_are_steered_and_a_launcher_is_not)
               "'metadata':{'ownerReferences':[{'apiVersion':'kueue.x-k8s.io/v1beta2',"
               "'kind':'Workload','name':'train'}]}");
     EXPECT_NODES(
-        with(stranger("a", 2), "'metadata':{'annotations':{'kueue.x-k8s.io/workload':'train'}}"),
+        with(non_owner("a", 2), "'metadata':{'annotations':{'kueue.x-k8s.io/workload':'train'}}"),
         "n1");
     EXPECT_NODES(consumer("launcher", 0, "job"), ALL);
     holds_stop();
@@ -348,7 +349,7 @@ void add_tests(TCase *tests)
 {
     tcase_add_test(tests, a_preemption_must_leave_the_held_room);
     tcase_add_test(tests, pods_of_merged_sets_are_steered_and_a_launcher_is_not);
-    tcase_add_test(tests, a_stranger_gets_the_rest_of_a_node);
+    tcase_add_test(tests, a_non_owner_gets_the_rest_of_a_node);
     tcase_add_test(tests, pod_slots_and_ports_are_held);
     tcase_add_test(tests, its_own_anti_affinity_keeps_no_owner_out);
     ADD_TABLE_TEST(tests, who_gets_into_a_full_booking, pods);

@@ -4,8 +4,8 @@
 
 #include <stdio.h>
 
-#include "engine/holds.h"
-#include "engine/owners.h"
+#include "holds/extender/holds.h"
+#include "requests/reservation/owners.h"
 #include "rig.h"
 
 #define ON_N1 "'spec':{'nodeName':'n1'}"
@@ -49,19 +49,19 @@ static inline void reserve(const char *name, int cpus, const char *patch)
 }
 
 /* A pending pod whose uid is its name. */
-static inline json_t *stranger(const char *name, int cpus)
+static inline json_t *non_owner(const char *name, int cpus)
 {
     return with(a_pod(name, NULL, cpus), "'metadata':{'uid':'%s'}", name);
 }
 
 static inline json_t *consumer(const char *name, int cpus, const char *request)
 {
-    return with(stranger(name, cpus), "'metadata':{'annotations':{'" CONSUMES "':'%s'}}", request);
+    return with(non_owner(name, cpus), "'metadata':{'annotations':{'" CONSUMES "':'%s'}}", request);
 }
 
 static inline json_t *owner(const char *name, int cpus, const char *reservation)
 {
-    return with(stranger(name, cpus), "'metadata':{'labels':{'owner':'%s'}}", reservation);
+    return with(non_owner(name, cpus), "'metadata':{'labels':{'owner':'%s'}}", reservation);
 }
 
 /* Offers the nodes from the one at `first` on, and takes over the pod. Gives "n2 n3", or "error".

@@ -10,8 +10,8 @@
 
 #include "base/buffer.h"
 #include "kube/base64.h"
-#include "kube/clock.h"
 #include "kube/credentials.h"
+#include "os/clock.h"
 #include "runner.h"
 
 #define PEM "-----BEGIN X-----"

@@ -39,7 +39,7 @@ START_TEST(format_one_opens_for_ever)
 
     ck_assert_int_eq(record->since, INT64_C(1800000000250));
     ck_assert_int_eq(record->until - record->since, 10 * PR_MINUTE);
-    ck_assert(record->claim == UINT64_C(0x9e3779b97f4a7c15) && record->open);
+    ck_assert(record->tentative == UINT64_C(0x9e3779b97f4a7c15) && record->open);
     ck_assert(record->pod_version == UINT64_MAX && record->sets[0].consumed == 2);
     ck_assert(pr_record_has_consumer(record, 0xff) && pr_record_has_consumer(record, 0xabcdef0123));
     ck_assert_int_eq(pr_record_places_on(record, 0, "gpu-2"), 3);

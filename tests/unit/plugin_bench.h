@@ -19,7 +19,7 @@ static struct {
     struct pr_cluster *cluster;
     struct pr_ledger *ledger;
     struct pr_classes *classes;
-    struct pr_shape *shape;
+    struct pr_pod_info *pod_info;
     struct pr_pod_set set;
     json_t *parameters;
     struct pr_call call;
@@ -56,7 +56,7 @@ static inline struct pr_record *new_record(void)
 {
     struct pr_record *record = pr_record_create(1);
 
-    record->sets[0].footprint = pr_footprint_ref(bench.shape->footprint);
+    record->sets[0].footprint = pr_footprint_ref(bench.pod_info->footprint);
     return record;
 }
 
@@ -75,9 +75,10 @@ static inline void set_up(void)
     bench.ledger = pr_ledger_create(bench.cluster, NULL);
     add_node("n1", "a");
     add_node("n2", "b");
-    ck_assert_int_eq(pr_shape_of_spec(bench.cluster, "team", pod, &bench.shape, NULL), PR_SHAPE_OK);
+    ck_assert_int_eq(pr_pod_info_of_spec(bench.cluster, "team", pod, &bench.pod_info, NULL),
+                     PR_POD_INFO_OK);
     json_decref(pod);
-    bench.set = (struct pr_pod_set){ "workers", bench.shape, 3 };
+    bench.set = (struct pr_pod_set){ "workers", bench.pod_info, 3 };
     bench.parameters = json_object();
     bench.call = (struct pr_call){
         .class = pr_classes_at(bench.classes, 0),
@@ -106,7 +107,7 @@ static inline void tear_down(void)
     pr_record_destroy(bench.call.record);
     json_decref(bench.call.details);
     json_decref(bench.parameters);
-    pr_shape_destroy(bench.shape);
+    pr_pod_info_destroy(bench.pod_info);
     if (bench.call.supply)
         pr_supply_destroy(bench.call.supply);
     pr_ledger_destroy(bench.ledger);

@@ -267,7 +267,7 @@ START_TEST(a_plugin_reads_the_request_nodes_and_other_bookings)
 }
 END_TEST
 
-static int shape_the_answer(TURN)
+static int pod_info_the_answer(TURN)
 {
     host->set_detail(call, "ticket", "old");
     const char *old = host->detail(call, "ticket");
@@ -283,9 +283,9 @@ static int shape_the_answer(TURN)
     return PROVREQ_PENDING;
 }
 
-START_TEST(a_plugin_shapes_its_answer_within_limits)
+START_TEST(a_plugin_pod_infos_its_answer_within_limits)
 {
-    ck_assert_int_eq(decide(NULL, shape_the_answer), PR_ANSWER_PENDING);
+    ck_assert_int_eq(decide(NULL, pod_info_the_answer), PR_ANSWER_PENDING);
     ck_assert_pstr_eq(pr_json_text(bench.call.details, "ticket"), "new");
     ck_assert_int_eq(bench.call.booking_time, PR_HOUR);
     ck_assert_int_eq(bench.call.again_at, NOW + 100);
@@ -348,7 +348,7 @@ START_TEST(expire_works_with_little_known)
     pr_record_destroy(bench.call.record);
     bench.call.record = NULL;
     bench.call.candidates = NULL;
-    bench.set.shape = NULL;
+    bench.set.pod_info = NULL;
     set_puppet((struct provreq_plugin){ .expire = expire_later });
     ck_assert(!pr_call_expire(&bench.call, PR_ENDING_DELETED));
     ck_assert_int_eq(bench.call.again_at, NOW + PR_MINUTE);
@@ -365,7 +365,7 @@ void add_tests(TCase *tests)
     tcase_add_test(tests, a_refusal_names_why_nothing_is_bought);
     tcase_add_test(tests, the_topology_value_follows_the_places);
     tcase_add_test(tests, a_plugin_reads_the_request_nodes_and_other_bookings);
-    tcase_add_test(tests, a_plugin_shapes_its_answer_within_limits);
+    tcase_add_test(tests, a_plugin_pod_infos_its_answer_within_limits);
     ADD_TABLE_TEST(tests, a_bad_parameter_fails_the_request_by_name, parameters);
     tcase_add_test(tests, expire_works_with_little_known);
 }

@@ -3,7 +3,7 @@
 
 #include "base/buffer.h"
 #include "base/json.h"
-#include "model/shape.h"
+#include "model/pod_info.h"
 #include "model_support.h"
 
 #define JOB_NAME "batch.kubernetes.io/job-name"
@@ -73,19 +73,19 @@ START_TEST(a_namespace_adds_its_defaults)
     json_t *namespace = json_pack("{s:{s:s, s:{s:s}}}", "metadata", "name", "team", "annotations",
                                   key, annotations[_i].value);
     json_t *pod = parse("{'spec':{'containers':[{}],'nodeSelector':{'pool':'a'}}}");
-    struct pr_shape *shape = NULL;
+    struct pr_pod_info *pod_info = NULL;
     struct pr_error err = { "" };
 
     ck_assert_int_eq(pr_cluster_put(cluster, PR_KIND_NAMESPACE, namespace, NULL), 0);
-    ck_assert_int_eq(pr_shape_of_spec(cluster, "team", pod, &shape, &err),
-                     annotations[_i].fault ? PR_SHAPE_INVALID : PR_SHAPE_OK);
-    if (shape) {
-        ck_assert_uint_eq(shape->node_selector.count, annotations[_i].selectors);
-        ck_assert_uint_eq(shape->toleration_count, annotations[_i].tolerations);
+    ck_assert_int_eq(pr_pod_info_of_spec(cluster, "team", pod, &pod_info, &err),
+                     annotations[_i].fault ? PR_POD_INFO_INVALID : PR_POD_INFO_OK);
+    if (pod_info) {
+        ck_assert_uint_eq(pod_info->node_selector.count, annotations[_i].selectors);
+        ck_assert_uint_eq(pod_info->toleration_count, annotations[_i].tolerations);
     } else {
         expect_within(err.text, annotations[_i].fault);
     }
-    pr_shape_destroy(shape);
+    pr_pod_info_destroy(pod_info);
     json_decref(pod);
     json_decref(namespace);
     free(key);

@@ -1,4 +1,4 @@
-#include "kube/process.h"
+#include "os/process.h"
 
 #include <errno.h>
 #include <fcntl.h>

@@ -1,7 +1,7 @@
 /* A Reservation's life and status, and the room that it holds. */
 #include <stdio.h>
 
-#include "engine/owners.h"
+#include "requests/reservation/owners.h"
 #include "rig.h"
 
 #define REUSABLE "'spec':{'allocateOnce':false}"

@@ -4,7 +4,7 @@
 #include "base/metrics.h"
 
 enum {
-    MOST_ROUNDS = 10000 /* at one instant */
+    MAX_ROUNDS = 10000 /* at one instant */
 };
 
 struct rig rig;
@@ -145,7 +145,7 @@ void rig_restart(pr_millis down_time)
         if (kind != PR_KIND_POD)
             rig_relist(kind);
     rig_relist(PR_KIND_POD);
-    pr_engine_set_alone(rig.engine, !rig.shared);
+    pr_engine_set_sole_leader(rig.engine, !rig.shared);
     pr_engine_lead_until(rig.engine, PR_NEVER);
 }
 
@@ -240,7 +240,7 @@ void rig_remove(enum pr_kind kind, const char *name)
 
 void rig_settle(void)
 {
-    for (int round = 0; round < MOST_ROUNDS; round++) {
+    for (int round = 0; round < MAX_ROUNDS; round++) {
         pr_millis hook_due = rig.run ? rig.run() : PR_NEVER;
         pr_millis due = pr_engine_run(rig.engine);
         pr_millis hook_due_after = rig.run ? rig.run() : PR_NEVER;

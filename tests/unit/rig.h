@@ -12,8 +12,8 @@
 #define PR_TESTS_RIG_H
 
 #include "base/buffer.h"
-#include "files/store.h"
 #include "objects.h"
+#include "sim/store.h"
 
 #define RIG_EPOCH INT64_C(1800000000000) /* the wall time at the start */
 

@@ -103,7 +103,7 @@ static void upon_resize(void *context PR_UNUSED, const struct pr_resize *resize)
     ck_assert_int_eq(pr_note_read(resize->note, &note, NULL), 0);
     for (size_t i = 0; i < note.order_count; i++) {
         if (!json_object_get(bought, note.orders[i].id))
-            added += (int64_t)note.orders[i].slot_count;
+            added += (int64_t)note.orders[i].upcoming_count;
         pr_json_set(bought, note.orders[i].id, json_true());
     }
     ck_assert_int_eq(PR_MAX(resize->to - resize->from, 0), added);

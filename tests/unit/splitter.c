@@ -30,7 +30,7 @@ static bool note(void *context, const struct pr_frame *frame)
 static char *split(bool watch, struct pr_span input, size_t cut, size_t step)
 {
     struct pr_buffer out = { 0 };
-    struct pr_splitter splitter = { .watch = watch, .take = note, .context = &out };
+    struct pr_splitter splitter = { .is_watch = watch, .take = note, .context = &out };
     struct pr_error err;
     int rc = pr_splitter_feed(&splitter, input.bytes, cut, &err);
 
@@ -260,7 +260,7 @@ END_TEST
 
 START_TEST(an_endless_object_is_refused)
 {
-    struct pr_splitter splitter = { .watch = true };
+    struct pr_splitter splitter = { .is_watch = true };
     struct pr_buffer piece = { 0 };
     struct pr_error err;
     size_t fed = 0;

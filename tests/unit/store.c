@@ -3,9 +3,9 @@
 
 #include "base/buffer.h"
 #include "base/json.h"
-#include "files/store.h"
 #include "files/yaml.h"
 #include "runner.h"
+#include "sim/store.h"
 
 static json_t *parse(const char *text)
 {

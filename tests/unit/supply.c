@@ -1,7 +1,7 @@
 /* The supply under the real engine, with a provider that the test plays by hand. */
 #include "cloud.h"
 
-#include "groups/exec_format.h"
+#include "providers/exec/format.h"
 
 #define GPUS(count) "'status':{'allocatable':{'nvidia.com/gpu':'" #count "'}}"
 #define PENDING(id) "{'id':'" id "','state':'pending'}"

@@ -5,7 +5,7 @@
 enum {
     FIRST_NODES = 6,
     JOB_NAMES = 24, /* few, so that they recur */
-    MOST_PODS = 40,
+    MAX_PODS = 40,
 };
 
 static const char *const *prefixes;
@@ -133,7 +133,7 @@ static void add_stranger(void)
     unsigned node = roll(JUDGE_NODES);
     int cpus = some_size();
 
-    if (judge_unused((int)node) >= cpus && judge.pod_count < MOST_PODS)
+    if (judge_unused((int)node) >= cpus && judge.pod_count < MAX_PODS)
         fleet_put(PR_KIND_POD, a_pod(name_of("pod", serial++).text, name_of("n", node).text, cpus));
 }
 

@@ -115,13 +115,13 @@ static const struct {
     size_t times;
     const char *want;
 } huge[] = {
-    { "", "[", PR_MOST_DEPTH + 1, "nested deeper" },
+    { "", "[", PR_MAX_DEPTH + 1, "nested deeper" },
     { "", "- ", 100000, "nested deeper" },
-    { "[", "0,", PR_MOST_OBJECT_VALUES, "limit of 500000 values" },
-    { "[\"", "0123456789abcdef", (PR_MOST_OBJECT_MIB + 1) << 16, "limit of 16 MiB" },
-    { "a: ", "0123456789abcdef", (PR_MOST_OBJECT_MIB + 1) << 16, "limit of 16 MiB" },
+    { "[", "0,", PR_MAX_OBJECT_VALUES, "limit of 500000 values" },
+    { "[\"", "0123456789abcdef", (PR_MAX_OBJECT_MIB + 1) << 16, "limit of 16 MiB" },
+    { "a: ", "0123456789abcdef", (PR_MAX_OBJECT_MIB + 1) << 16, "limit of 16 MiB" },
     { "- &a [1]\n", "- &b [*a, *a, *a]\n- &a [*b, *b, *b]\n", 20, "with its aliases expanded" },
-    { "- &a []\n", "- &b [*a]\n- &a [*b]\n", PR_MOST_DEPTH, "nested deeper" },
+    { "- &a []\n", "- &b [*a]\n- &a [*b]\n", PR_MAX_DEPTH, "nested deeper" },
 };
 
 START_TEST(has_limits)

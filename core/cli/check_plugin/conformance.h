@@ -1,0 +1,80 @@
+/* One run of a plugin on a small simulated cluster, under the real engine, for check-plugin.
+ *
+ * A drill has three rounds, two days apart: a request that fits, one that needs new nodes, and a
+ * crowd. A twist disturbs the first two, and the crowd shows whether the plugin was left changed.
+ */
+#ifndef PR_CLI_CHECK_PLUGIN_CONFORMANCE_H
+#define PR_CLI_CHECK_PLUGIN_CONFORMANCE_H
+
+#include <stdatomic.h>
+
+#include "sim/simulation.h"
+
+enum pr_injected_fault {
+    PR_FAULT_NONE,
+    PR_FAULT_LOAD_ONLY,
+    PR_FAULT_FILTER_AGAIN,
+    PR_FAULT_EXPIRE_AGAIN,
+    PR_FAULT_RESTART,
+    PR_FAULT_DELETE,
+    PR_FAULT_NEIGHBOUR,
+};
+
+struct pr_conformance {
+    const struct pr_class_settings *class;     /* its `plugin` is a path */
+    const struct pr_class_settings *neighbour; /* for PR_FAULT_NEIGHBOUR */
+    enum pr_injected_fault injected;
+    int delete_step; /* for PR_FAULT_DELETE: how many further answers come first */
+    json_t *parameters;
+    pr_millis wait;       /* real time for a plugin's thread to call `wake` */
+    pr_millis time_limit; /* real time for one call */
+};
+
+enum {
+    PR_CONFORMANCE_LONE_REQUESTS = 2, /* those of the first two rounds */
+    PR_CONFORMANCE_REQUESTS = 11,
+};
+
+struct pr_conformance_result {
+    char verdict[128]; /* "granted, CapacityIsFound, 2 pods, for 10m" */
+    int64_t minute;    /* of the verdict, from the start of its round */
+    char message[256];
+};
+
+/* Written by the child as it goes, so that it is there after a crash. */
+struct pr_conformance_report {
+    atomic_uint calls;
+    char doing[64];    /* "book" */
+    char problem[800]; /* "" if there was none */
+    bool finished;
+    bool was_pending;
+    int steps; /* the most answers that one of the lone requests got before it ended */
+    struct pr_conformance_result outcomes[PR_CONFORMANCE_REQUESTS];
+};
+
+/* Runs the drill in a child process. A crash, an exit or a hang becomes the report's problem. */
+void pr_conformance_run(const struct pr_conformance *conformance,
+                        struct pr_conformance_report *report);
+
+/* The child's part. */
+void pr_conformance_play(const struct pr_conformance *conformance,
+                         struct pr_conformance_report *report);
+
+/* The cluster: two nodes of 8 GPUs, a group that can add four, and the requests' templates. */
+const struct pr_groups_settings *pr_conformance_groups(void);
+int pr_conformance_add_cluster(struct pr_simulation *simulation, struct pr_error *err);
+
+struct pr_conformance_request {
+    const char *name; /* and uid */
+    int round;
+    const char *template_name;
+    int pods;
+};
+
+extern const struct pr_conformance_request pr_conformance_requests[PR_CONFORMANCE_REQUESTS];
+
+/* A new reference. */
+json_t *pr_conformance_request_object(const struct pr_conformance *conformance, size_t index,
+                                      pr_millis created);
+
+#endif

@@ -1,0 +1,320 @@
+#include "cli/explain/explanation.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+#include "model/quantity.h"
+
+enum {
+    MAX_TRIED_ALONE = 50 /* bookings for which a placement without just that one is tried */
+};
+
+struct explanation {
+    const struct pr_snapshot *snapshot;
+    const struct pr_booking *own;
+    struct pr_cluster *cluster;
+    struct pr_ledger *ledger;
+    const struct pr_job *job;
+    json_t *report;
+    int64_t wanted;
+};
+
+struct bookings {
+    const struct pr_booking **all;
+    size_t count;
+};
+
+static int64_t count_placed(const struct pr_job *job, const struct pr_placement *placement)
+{
+    int64_t placed = 0;
+
+    for (size_t i = 0; i < job->set_count; i++)
+        placed += placement->placed[i];
+    return placed;
+}
+
+static void lift(const struct explanation *inquiry, const struct pr_booking *const *bookings,
+                 size_t count)
+{
+    for (size_t i = 0; i < count; i++)
+        pr_ledger_lift(inquiry->ledger, bookings[i]);
+}
+
+static void restore(const struct explanation *inquiry, const struct pr_booking *const *bookings,
+                    size_t count)
+{
+    for (size_t i = 0; i < count; i++)
+        pr_ledger_restore(inquiry->ledger, bookings[i]);
+}
+
+static int64_t fit_without(const struct explanation *inquiry,
+                           const struct pr_booking *const *bookings, size_t count)
+{
+    struct pr_placement placement = { 0 };
+
+    lift(inquiry, bookings, count);
+    (void)pr_fit_place(inquiry->cluster, inquiry->job, &placement);
+    restore(inquiry, bookings, count);
+    int64_t placed = count_placed(inquiry->job, &placement);
+    pr_placement_free(&placement);
+    return placed;
+}
+
+static int by_end(const void *a, const void *b)
+{
+    const struct pr_booking *x = *(const struct pr_booking *const *)a;
+    const struct pr_booking *y = *(const struct pr_booking *const *)b;
+
+    if (x->until != y->until)
+        return x->until < y->until ? -1 : 1;
+    int order = strcmp(x->namespace_name, y->namespace_name);
+    return order ? order : strcmp(x->name, y->name);
+}
+
+/* The first to end comes first. */
+static struct bookings other_bookings(const struct explanation *inquiry)
+{
+    struct bookings others = { 0 };
+
+    for (const struct pr_booking *b = pr_ledger_first(inquiry->ledger); b; b = b->next)
+        if (b != inquiry->own)
+            PR_APPEND(others.all, others.count) = b;
+    if (others.all)
+        qsort(others.all, others.count, sizeof *others.all, by_end);
+    return others;
+}
+
+static int64_t most_on_node(const struct explanation *inquiry, pr_node_id node)
+{
+    int64_t most = 0;
+
+    for (size_t i = 0; i < inquiry->job->set_count; i++)
+        most = pr_add_capped(
+            most, pr_fit_most_on_node(inquiry->cluster, inquiry->job->sets[i].pod_info, node));
+    return most;
+}
+
+/* Where the job could have more if nobody else had booked. */
+static void find_contested_nodes(const struct explanation *inquiry, const struct bookings *others,
+                                 struct pr_bitmap *contested)
+{
+    const struct pr_bitmap *nodes = inquiry->job->candidates;
+    int64_t *before = pr_alloc_array(nodes->word_count * 64 + 1, sizeof *before);
+    struct pr_placement placement = { 0 };
+
+    PR_BITMAP_EACH (node, nodes)
+        before[node] = most_on_node(inquiry, node);
+    lift(inquiry, others->all, others->count);
+    PR_BITMAP_EACH (node, nodes)
+        if (most_on_node(inquiry, node) > before[node])
+            pr_bitmap_set(contested, node);
+    (void)pr_fit_place(inquiry->cluster, inquiry->job, &placement);
+    for (size_t i = 0; i < placement.assignment_count; i++)
+        pr_bitmap_set(contested, placement.assignments[i].node);
+    restore(inquiry, others->all, others->count);
+    pr_placement_free(&placement);
+    free(before);
+}
+
+static bool touches(const struct pr_booking *booking, const struct pr_bitmap *nodes)
+{
+    for (size_t i = 0; i < booking->hold_count; i++)
+        if (pr_bitmap_has(nodes, booking->holds[i].node))
+            return true;
+    return false;
+}
+
+/* Through anti-affinity or spread a booking can be in the way from another node: if lifting those
+ * on contested nodes does not do all that lifting everyone does, nobody is ruled out. */
+static void keep_those_in_the_way(const struct explanation *inquiry, struct bookings *others,
+                                  int64_t at_best)
+{
+    struct pr_bitmap contested = { 0 };
+    struct bookings near = { 0 };
+
+    find_contested_nodes(inquiry, others, &contested);
+    for (size_t i = 0; i < others->count; i++)
+        if (touches(others->all[i], &contested))
+            PR_APPEND(near.all, near.count) = others->all[i];
+    if (fit_without(inquiry, near.all, near.count) >= at_best) {
+        free(others->all);
+        *others = near;
+    } else {
+        free(near.all);
+    }
+    pr_bitmap_free(&contested);
+}
+
+/* When enough of them will have ended, given that all of them are enough. */
+static pr_millis time_of_room(const struct explanation *inquiry, const struct bookings *bookings)
+{
+    size_t too_few = 0, enough = bookings->count;
+
+    while (enough - too_few > 1) {
+        size_t middle = too_few + (enough - too_few) / 2;
+
+        if (fit_without(inquiry, bookings->all, middle) == inquiry->wanted)
+            enough = middle;
+        else
+            too_few = middle;
+    }
+    return enough ? bookings->all[enough - 1]->until : PR_NEVER;
+}
+
+static json_t *report_obstacle(const struct explanation *inquiry, const struct pr_booking *booking,
+                               bool try_alone)
+{
+    json_t *report = json_object();
+
+    pr_json_set_text(report, "kind", pr_kind_info(booking->kind)->name);
+    pr_json_set(report, "namespace", pr_text_or_null(booking->namespace_name));
+    pr_json_set_text(report, "name", booking->name);
+    pr_json_set_text(report, "uid", booking->uid);
+    pr_json_set(report, "fitWithout",
+                try_alone ? json_integer(fit_without(inquiry, &booking, 1)) : json_null());
+    pr_json_set(report, "booking", pr_report_booking(inquiry->snapshot, booking));
+    return report;
+}
+
+static void report_obstacles(const struct explanation *inquiry, int64_t fit, json_t *analysis)
+{
+    struct bookings others = other_bookings(inquiry);
+    int64_t at_best = fit < inquiry->wanted ? fit_without(inquiry, others.all, others.count) : fit;
+    json_t *obstacles = json_array();
+    pr_millis time = PR_NEVER;
+
+    if (at_best > fit) {
+        keep_those_in_the_way(inquiry, &others, at_best);
+        for (size_t i = 0; i < others.count; i++)
+            pr_json_append(obstacles, report_obstacle(inquiry, others.all[i], i < MAX_TRIED_ALONE));
+        if (at_best == inquiry->wanted)
+            time = time_of_room(inquiry, &others);
+    }
+    pr_json_set(analysis, "fitWithoutBookings", json_integer(PR_MAX(at_best, fit)));
+    pr_json_set(analysis, "roomAt", pr_time_or_null(time));
+    pr_json_set(analysis, "inTheWay", obstacles);
+    free(others.all);
+}
+
+static json_t *report_pod_sets(const struct pr_job *job, const struct pr_placement *placement)
+{
+    json_t *sets = json_array();
+
+    for (size_t i = 0; i < job->set_count; i++) {
+        const struct pr_footprint *footprint = job->sets[i].pod_info->footprint;
+        json_t *requests = json_object();
+
+        for (size_t j = 0; j < footprint->request_count; j++)
+            pr_json_set(requests, footprint->requests[j].resource,
+                        json_integer(footprint->requests[j].value));
+        pr_json_append(sets, json_pack("{so sI sI so}", "name", pr_json_string(job->sets[i].name),
+                                       "pods", (json_int_t)job->sets[i].count, "fit",
+                                       (json_int_t)placement->placed[i], "requests", requests));
+    }
+    return sets;
+}
+
+static json_t *report_refusal(const struct explanation *inquiry,
+                              const struct pr_placement *placement)
+{
+    struct pr_refusal refusal = { 0 };
+    struct pr_buffer message = { 0 };
+    json_t *causes = json_array();
+
+    pr_fit_explain(inquiry->cluster, inquiry->job, placement, &refusal);
+    pr_refusal_describe(&refusal, inquiry->job, &message);
+    for (size_t i = 0; i < refusal.cause_count; i++)
+        pr_json_append(causes, json_pack("{so sI}", "cause", pr_json_string(refusal.causes[i].text),
+                                         "nodes", (json_int_t)refusal.causes[i].nodes));
+    json_t *report = json_pack(
+        "{so sb so so}", "podSet", pr_json_string(inquiry->job->sets[refusal.set].name), "never",
+        refusal.never, "message", pr_json_string(pr_buffer_text(&message)), "causes", causes);
+    pr_buffer_free(&message);
+    pr_refusal_free(&refusal);
+    return report;
+}
+
+static int64_t total_need(const struct pr_job *job, const char *resource)
+{
+    int64_t need = 0;
+
+    for (size_t i = 0; i < job->set_count; i++) {
+        int64_t each = pr_footprint_request(job->sets[i].pod_info->footprint, resource);
+
+        need = pr_add_capped(need, pr_multiply_capped(each, job->sets[i].count));
+    }
+    return need;
+}
+
+static void report_resources(const struct explanation *inquiry, json_t *analysis)
+{
+    const struct pr_job *job = inquiry->job;
+    json_t *rooms = json_array(), *done = json_object();
+    struct pr_bitmap eligible = { 0 };
+
+    PR_BITMAP_EACH (node, job->candidates)
+        for (size_t i = 0; i < job->set_count && !pr_bitmap_has(&eligible, node); i++)
+            if (pr_fit_node_admits(inquiry->cluster, job->sets[i].pod_info, node))
+                pr_bitmap_set(&eligible, node);
+    for (size_t i = 0; i < job->set_count; i++) {
+        const struct pr_footprint *footprint = job->sets[i].pod_info->footprint;
+
+        for (size_t j = 0; j < footprint->request_count; j++) {
+            const char *resource = footprint->requests[j].resource;
+
+            if (json_object_get(done, resource))
+                continue;
+            json_t *room = pr_report_room(inquiry->cluster, &eligible, resource);
+            pr_json_set(room, "needed", json_integer(total_need(job, resource)));
+            pr_json_append(rooms, room);
+            pr_json_set(done, resource, json_true());
+        }
+    }
+    pr_json_set(analysis, "eligibleNodes", json_integer((json_int_t)pr_bitmap_count(&eligible)));
+    pr_json_set(analysis, "resources", rooms);
+    pr_bitmap_free(&eligible);
+    json_decref(done);
+}
+
+static void analyse(void *context, const struct pr_job *job)
+{
+    struct explanation *inquiry = context;
+    struct pr_placement placement = { 0 };
+    bool fits = pr_fit_place(inquiry->cluster, job, &placement);
+    int64_t fit = count_placed(job, &placement);
+    json_t *analysis = json_object();
+
+    inquiry->job = job;
+    for (size_t i = 0; i < job->set_count; i++)
+        inquiry->wanted += job->sets[i].count;
+    pr_json_set(analysis, "fits", json_boolean(fits));
+    pr_json_set(analysis, "pods", json_integer(inquiry->wanted));
+    pr_json_set(analysis, "fit", json_integer(fit));
+    pr_json_set(analysis, "podSets", report_pod_sets(job, &placement));
+    pr_json_set(analysis, "refusal", fits ? json_null() : report_refusal(inquiry, &placement));
+    pr_placement_free(&placement);
+    report_resources(inquiry, analysis);
+    report_obstacles(inquiry, fit, analysis);
+    pr_json_set(inquiry->report, "analysis", analysis);
+}
+
+json_t *pr_explain_request(const struct pr_snapshot *snapshot,
+                           const struct pr_request_summary *request)
+{
+    struct pr_engine *engine = pr_simulation_engine(snapshot->simulation);
+    struct explanation inquiry = {
+        .snapshot = snapshot,
+        .own = request->booking,
+        .cluster = pr_engine_cluster(engine),
+        .ledger = pr_engine_ledger(engine),
+        .report = pr_report_begin(snapshot, "Explanation"),
+    };
+    struct pr_error err;
+
+    pr_json_set(inquiry.report, "request", pr_report_request(snapshot, request));
+    pr_json_set(inquiry.report, "problem", json_null());
+    pr_json_set(inquiry.report, "analysis", json_null());
+    if (pr_engine_with_job(engine, request->uid, analyse, &inquiry, &err) != 0)
+        pr_json_set_text(inquiry.report, "problem", err.text);
+    return inquiry.report;
+}

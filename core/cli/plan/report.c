@@ -1,0 +1,271 @@
+#include "cli/plan/report.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+#include "base/hash.h"
+
+struct row {
+    char *key;
+    enum pr_kind kind;
+    json_t *object; /* its latest state, even after it was collected */
+    json_t *places; /* of its booking, even after that ended */
+    int64_t pods, fit;
+    bool arrived, own, holds_room, frozen;
+    UT_hash_handle hh;
+};
+
+struct pr_plan_report {
+    struct row *rows;    /* in the order of the input */
+    json_t *transitions; /* or NULL */
+    json_t *purchases;   /* or NULL */
+    pr_millis start, end;
+};
+
+struct pr_plan_report *pr_plan_report_create(bool timeline)
+{
+    struct pr_plan_report *plan_report = pr_alloc(sizeof *plan_report);
+
+    plan_report->transitions = timeline ? json_array() : NULL;
+    plan_report->start = PR_NEVER;
+    return plan_report;
+}
+
+void pr_plan_report_destroy(struct pr_plan_report *plan_report)
+{
+    struct row *row = plan_report->rows, *next;
+
+    HASH_CLEAR(hh, plan_report->rows);
+    for (; row; row = next) {
+        next = row->hh.next;
+        json_decref(row->object);
+        json_decref(row->places);
+        free(row->key);
+        free(row);
+    }
+    json_decref(plan_report->transitions);
+    json_decref(plan_report->purchases);
+    free(plan_report);
+}
+
+static char *key_of(const char *namespace_name, const char *name)
+{
+    return pr_format("%s/%s", namespace_name, name);
+}
+
+static struct row *find_row(const struct pr_plan_report *plan_report, const char *namespace_name,
+                            const char *name)
+{
+    char *key = key_of(namespace_name, name);
+    struct row *row;
+
+    HASH_FIND_STR(plan_report->rows, key, row);
+    free(key);
+    return row;
+}
+
+static const char *namespace_of(const json_t *object)
+{
+    return pr_json_text_or(object, "metadata.namespace", "");
+}
+
+static const char *name_of(const json_t *object)
+{
+    return pr_json_text_or(object, "metadata.name", "");
+}
+
+static void replace(json_t **kept, json_t *value)
+{
+    json_decref(*kept);
+    *kept = value;
+}
+
+static void add_row(void *context, enum pr_kind kind, json_t *object)
+{
+    struct pr_plan_report *plan_report = context;
+    struct row *row = find_row(plan_report, namespace_of(object), name_of(object));
+    const json_t *sets = pr_json_at(object, "spec.podSets");
+
+    if (!row) {
+        row = pr_alloc(sizeof *row);
+        row->key = key_of(namespace_of(object), name_of(object));
+        HASH_ADD_KEYPTR(hh, plan_report->rows, row->key, strlen(row->key), row);
+    }
+    replace(&row->object, json_incref(object));
+    row->kind = kind;
+    row->fit = -1;
+    row->pods = kind == PR_KIND_RESERVATION;
+    for (size_t i = 0; i < json_array_size(sets); i++)
+        row->pods += pr_json_integer_or(json_array_get(sets, i), "count", 0);
+}
+
+static void note_stored(void *context, enum pr_kind kind PR_UNUSED, json_t *object)
+{
+    struct row *row = find_row(context, namespace_of(object), name_of(object));
+
+    if (row && !row->frozen) {
+        replace(&row->object, json_incref(object));
+        row->arrived = true;
+    }
+}
+
+static void note_transition(void *context, pr_millis time, const struct pr_transition *transition)
+{
+    struct pr_plan_report *plan_report = context;
+
+    if (!plan_report->transitions ||
+        !find_row(plan_report, transition->namespace_name, transition->name))
+        return;
+    json_t *entry = json_object();
+    pr_json_set(entry, "time", pr_time_or_null(time));
+    pr_json_set_text(entry, "kind", pr_kind_info(transition->kind)->name);
+    pr_json_set(entry, "namespace", pr_text_or_null(transition->namespace_name));
+    pr_json_set_text(entry, "name", transition->name);
+    pr_json_set_text(entry, "type", transition->condition);
+    pr_json_set_text(entry, "status", transition->status ? "True" : "False");
+    pr_json_set(entry, "reason", pr_text_or_null(transition->reason));
+    pr_json_set(entry, "message", pr_text_or_null(transition->message));
+    pr_json_append(plan_report->transitions, entry);
+}
+
+struct pr_snapshot_options pr_plan_report_options(struct pr_plan_report *plan_report)
+{
+    return (struct pr_snapshot_options){
+        .late_arrivals = plan_report->transitions != NULL,
+        .observer = { plan_report, note_stored, note_transition },
+        .asked = add_row,
+    };
+}
+
+static struct pr_outcome outcome_of(const struct row *row)
+{
+    struct pr_outcome outcome = pr_outcome_of(row->kind, json_object_get(row->object, "status"),
+                                              row->holds_room, row->arrived && !row->own);
+
+    /* With no dry runs here, that reason means that it waits for a template, which is no verdict.
+     */
+    if (row->kind == PR_KIND_REQUEST && outcome.state == PR_OUTCOME_REFUSED &&
+        pr_same_text(outcome.reason, "FailedToCreatePods"))
+        outcome.state = PR_OUTCOME_UNDECIDED;
+    return outcome;
+}
+
+static bool was_granted(enum pr_outcome_state state)
+{
+    return state == PR_OUTCOME_GRANTED || state == PR_OUTCOME_ENDED;
+}
+
+static void update_row(struct row *row, const struct pr_snapshot *snapshot,
+                       const struct pr_request_summary *request)
+{
+    json_t *booking = pr_report_booking(snapshot, request->booking);
+
+    row->own = request->own;
+    row->holds_room = request->record != NULL;
+    if (request->fit >= 0)
+        row->fit = request->fit;
+    if (json_is_object(booking) || !was_granted(outcome_of(row).state))
+        replace(&row->places, json_incref(json_object_get(booking, "nodes")));
+    json_decref(booking);
+}
+
+void pr_plan_report_update(struct pr_plan_report *plan_report, const struct pr_snapshot *snapshot)
+{
+    size_t count;
+    struct pr_request_summary *requests =
+        pr_engine_requests(pr_simulation_engine(snapshot->simulation), &count);
+
+    plan_report->start = PR_MIN(plan_report->start, pr_simulation_now(snapshot->simulation));
+    for (size_t i = 0; i < count; i++) {
+        struct row *row = find_row(plan_report, requests[i].namespace_name, requests[i].name);
+
+        if (row && !row->frozen)
+            update_row(row, snapshot, &requests[i]);
+    }
+    free(requests);
+}
+
+void pr_plan_report_freeze(struct pr_plan_report *plan_report, const struct pr_snapshot *snapshot)
+{
+    const struct pr_provider *provider = pr_simulation_provider(snapshot->simulation);
+
+    for (struct row *row = plan_report->rows; row; row = row->hh.next)
+        row->frozen = outcome_of(row).state != PR_OUTCOME_UNDECIDED;
+    plan_report->purchases = provider ? pr_provider_changes(provider) : NULL;
+    plan_report->end = pr_simulation_now(snapshot->simulation);
+}
+
+size_t pr_plan_report_size(const struct pr_plan_report *plan_report)
+{
+    return HASH_COUNT(plan_report->rows);
+}
+
+size_t pr_plan_report_count(const struct pr_plan_report *plan_report, enum pr_outcome_state state)
+{
+    size_t count = 0;
+
+    for (const struct row *row = plan_report->rows; row; row = row->hh.next)
+        count += outcome_of(row).state == state;
+    return count;
+}
+
+size_t pr_plan_report_granted(const struct pr_plan_report *plan_report)
+{
+    return pr_plan_report_count(plan_report, PR_OUTCOME_GRANTED) +
+           pr_plan_report_count(plan_report, PR_OUTCOME_ENDED);
+}
+
+/* The caller frees it. */
+static char *cause_of(const struct row *row, const struct pr_snapshot *snapshot)
+{
+    struct pr_outcome outcome = outcome_of(row);
+
+    if (outcome.state == PR_OUTCOME_UNSERVED)
+        return pr_why_unserved(snapshot, row->kind,
+                               pr_json_text_or(row->object, "spec.provisioningClassName", ""));
+    if (!row->arrived)
+        return pr_format("It is created at %s, after this plan ends.",
+                         pr_json_text(row->object, "metadata.creationTimestamp"));
+    if (outcome.state == PR_OUTCOME_UNDECIDED && !outcome.message)
+        return pr_strdup("It is still waiting for its templates, or for its class to answer.");
+    if (outcome.message && *outcome.message)
+        return pr_strdup(outcome.message);
+    return pr_strdup(outcome.reason ? outcome.reason : "");
+}
+
+static json_t *report_verdict(const struct row *row, const struct pr_snapshot *snapshot)
+{
+    struct pr_outcome outcome = outcome_of(row);
+    int64_t fit = row->fit < 0 && was_granted(outcome.state) ? row->pods : row->fit;
+    char *cause = cause_of(row, snapshot);
+    json_t *verdict = json_object();
+
+    pr_json_set_text(verdict, "kind", pr_kind_info(row->kind)->name);
+    pr_json_set(verdict, "namespace", pr_text_or_null(namespace_of(row->object)));
+    pr_json_set_text(verdict, "name", name_of(row->object));
+    pr_json_set_text(verdict, "state", pr_outcome_name(outcome.state));
+    pr_json_set(verdict, "reason", pr_text_or_null(outcome.reason));
+    pr_json_set(verdict, "message", pr_text_or_null(cause));
+    pr_json_set(verdict, "pods", json_integer(row->pods));
+    pr_json_set(verdict, "fit", fit < 0 ? json_null() : json_integer(fit));
+    pr_json_set(verdict, "nodes", row->places ? json_incref(row->places) : json_array());
+    free(cause);
+    return verdict;
+}
+
+json_t *pr_plan_report_report(const struct pr_plan_report *plan_report,
+                              const struct pr_snapshot *snapshot)
+{
+    json_t *items = json_array(), *verdicts = json_array();
+
+    for (const struct row *row = plan_report->rows; row; row = row->hh.next) {
+        pr_json_append(items, json_incref(row->object));
+        pr_json_append(verdicts, report_verdict(row, snapshot));
+    }
+    return json_pack(
+        "{ss ss so s{so so so so so}}", "apiVersion", "v1", "kind", "List", "items", items, "plan",
+        "start", pr_time_or_null(plan_report->start), "end", pr_time_or_null(plan_report->end),
+        "verdicts", verdicts, "transitions",
+        plan_report->transitions ? json_incref(plan_report->transitions) : json_array(),
+        "nodeGroups", plan_report->purchases ? json_incref(plan_report->purchases) : json_array());
+}

@@ -1,0 +1,53 @@
+/* The configuration: the built-in defaults, then a file, then the command line. */
+#ifndef PR_CONFIG_CONFIG_H
+#define PR_CONFIG_CONFIG_H
+
+#include "cli/logging.h"
+#include "config/section.h"
+#include "config/timings.h"
+#include "engine/engine.h"
+#include "http/server.h"
+#include "providers/registry.h"
+
+/* Owns all that it points to. Paths no longer depend on the file's place. */
+struct pr_config {
+    char *path; /* NULL if there is no file */
+    char *class_prefix;
+    char *plugin_dir;
+    struct pr_class_settings *classes;
+    size_t class_count;
+    struct pr_groups_settings node_groups;
+    bool keep_nodes;
+    int64_t expendable_cutoff;
+    struct {
+        bool enabled;
+        char *class_name; /* without the shard's prefix */
+        pr_millis keep_time;
+    } reservations;
+    struct pr_http_settings health; /* `listen` */
+    bool health_is_default;         /* nobody asked for it, so a taken port is only a warning */
+    struct pr_http_settings extender;
+    struct pr_timings timings;
+    struct pr_log_settings log; /* for `serve` to pass to pr_logging_configure() */
+};
+
+/* Reads --config if it was given, and applies --class-prefix and --listen. Changes nothing else,
+ * so a reload is one more call. NULL on failure. */
+struct pr_config *pr_config_for(const struct pr_arguments *arguments, struct pr_error *err);
+
+/* With no path, each gives the defaults. `text` stands for the contents of `path`. */
+struct pr_config *pr_config_load(const char *path, struct pr_error *err);
+struct pr_config *pr_config_parse(const char *path, const char *text, struct pr_error *err);
+void pr_config_destroy(struct pr_config *config); /* may be NULL */
+
+struct pr_classes *pr_config_load_classes(const struct pr_config *config, struct pr_error *err);
+
+/* Borrows from both arguments. */
+struct pr_engine_settings pr_config_engine_settings(const struct pr_config *config,
+                                                    struct pr_classes *classes);
+
+/* In groups.c. `section` is `node_groups`, and is present. What was filled in is freed by
+ * the caller, also after a failure. */
+int pr_config_read_groups(const struct pr_section *section, struct pr_groups_settings *settings);
+
+#endif

@@ -1,0 +1,315 @@
+/* A request comes, changes and goes. Whatever its watch shows is the truth about it. */
+#include <stdlib.h>
+#include <string.h>
+
+#include "base/intern.h"
+#include "base/json.h"
+#include "base/log.h"
+#include "base/metrics.h"
+#include "engine/consumers.h"
+#include "engine/grace.h"
+
+/* How long another instance's claim on a request that is also this one's is left alone. */
+static const pr_millis RIVAL_TIMEOUT = 2 * PR_SECOND;
+
+enum {
+    MAX_QUEUED_TREES = 32
+};
+
+static const struct pr_metric VERDICTS = {
+    "provreq_verdicts_total",
+    "Steps in the lives of this instance's requests, by class, outcome and reason.",
+    PR_COUNTER,
+    { "class", "outcome", "reason" },
+};
+static const struct pr_metric UNREADABLE = {
+    "provreq_unreadable_records_total",
+    "Stored booking records that were corrupt, or of a newer format.",
+    PR_COUNTER,
+    { "cause" },
+};
+
+struct pr_request *pr_request_find(const struct pr_engine *engine, const char *uid)
+{
+    struct pr_request *request = NULL;
+
+    if (uid)
+        HASH_FIND_STR(engine->requests, uid, request);
+    return request;
+}
+
+const char *pr_request_routed_name(const struct pr_engine *engine, const struct pr_request *request)
+{
+    const struct pr_engine_settings *settings = &engine->settings;
+
+    if (pr_is_reservation(request))
+        return settings->serve_reservations ? settings->reservation_class : NULL;
+    return pr_classes_route(settings->classes, settings->class_prefix, request->spec.class_name,
+                            request->spec.processor_instance);
+}
+
+void pr_request_route(struct pr_engine *engine, struct pr_request *request)
+{
+    const struct pr_engine_settings *settings = &engine->settings;
+
+    request->class = pr_classes_match(settings->classes, pr_request_routed_name(engine, request));
+    request->booking.class_name =
+        pr_is_reservation(request) ? settings->reservation_class : request->spec.class_name;
+    request->booking.own = request->class != NULL;
+    pr_ledger_sync_touch(engine, request);
+}
+
+static struct pr_request *create_request(struct pr_engine *engine, enum pr_kind kind,
+                                         const json_t *object)
+{
+    struct pr_request *request = pr_alloc(sizeof *request);
+    struct pr_booking *booking = &request->booking;
+    const json_t *metadata = json_object_get(object, "metadata");
+
+    booking->kind = kind;
+    booking->uid = pr_intern(pr_json_text(metadata, "uid"));
+    booking->name = pr_intern(pr_json_text(metadata, "name"));
+    booking->namespace_name =
+        pr_intern(kind == PR_KIND_REQUEST ? pr_json_text_or(metadata, "namespace", "default") : "");
+    request->created =
+        pr_time_parse_or(pr_json_text(metadata, "creationTimestamp"), engine->now.wall);
+    request->work = (struct pr_heap_entry){ .owner = request, .tie = ++engine->sequence };
+    request->timer = request->work;
+    request->undecided = true;
+    request->fit = -1;
+    HASH_ADD_KEYPTR(hh, engine->requests, booking->uid, strlen(booking->uid), request);
+    pr_consumer_set_join(engine, request);
+    return request;
+}
+
+static bool has_same_terms(struct pr_request *reservation, const json_t *object)
+{
+    static const char *const paths[] = { "spec", "metadata.labels", "metadata.annotations",
+                                         "metadata.deletionTimestamp" };
+
+    for (size_t i = 0; i < PR_COUNT(paths); i++) {
+        const json_t *was = pr_json_at(pr_request_object(reservation), paths[i]);
+        const json_t *now = pr_json_at(object, paths[i]);
+
+        if (was != now && !json_equal(was, now))
+            return false;
+    }
+    return true;
+}
+
+static void take_spec(struct pr_engine *engine, struct pr_request *request, const json_t *object)
+{
+    /* A ProvisioningRequest's spec is immutable. */
+    if (request->text && (!pr_is_reservation(request) || has_same_terms(request, object)))
+        return;
+    pr_requeue(engine, request);
+    pr_request_drop_pod_infos(request);
+    pr_spec_clear(&request->spec);
+    pr_request_kind_of(request)->read_spec(object, request->created, &request->spec);
+    pr_request_route(engine, request);
+}
+
+static uint64_t tentative_of(const struct pr_state *state)
+{
+    return state->record ? state->record->tentative : 0;
+}
+
+static bool says_the_same(const struct pr_state *a, const struct pr_state *b)
+{
+    return a->stage == b->stage && pr_same_text(a->reason, b->reason) &&
+           pr_same_text(a->message, b->message);
+}
+
+static void announce(struct pr_engine *engine, const struct pr_request *request)
+{
+    static const char *const outcomes[] = {
+        [PR_STAGE_NEW] = "accepted", [PR_STAGE_WAITING] = "waiting", [PR_STAGE_GRANTED] = "granted",
+        [PR_STAGE_ENDED] = "ended",  [PR_STAGE_FAILED] = "failed",
+    };
+    const struct pr_state *state = &request->stored.state;
+    struct pr_transition transition = {
+        .kind = request->booking.kind,
+        .namespace_name = request->booking.namespace_name,
+        .name = request->booking.name,
+        .uid = request->booking.uid,
+        .warning = state->stage == PR_STAGE_FAILED || pr_same_text(state->reason, PR_REASON_LOST),
+    };
+
+    pr_request_kind_of(request)->describe(state, &transition);
+    pr_log(PR_INFO, "%s: %s, %s: %s", pr_request_title(request).text, outcomes[state->stage],
+           transition.reason, transition.message);
+    pr_metric_add(&VERDICTS,
+                  PR_LABELS(pr_class_settings(request->class)->prefix, outcomes[state->stage],
+                            transition.reason),
+                  1);
+    if (engine->io.transition)
+        engine->io.transition(engine->io.context, &transition);
+}
+
+/* A new version ends the write under way: it has landed, or never will. */
+static void end_in_flight(struct pr_engine *engine, struct pr_request *request,
+                          const struct pr_state *before)
+{
+    const struct pr_state *sent = &request->in_flight->state, *stored = &request->stored.state;
+    bool landed =
+        sent->stage == stored->stage && tentative_of(sent) == tentative_of(stored) &&
+        (sent->stage != PR_STAGE_WAITING || (pr_same_text(sent->message, stored->message) &&
+                                             pr_record_same_booking(sent->record, stored->record)));
+
+    /* A verdict that was sent again as a claim may have landed after all. */
+    bool first_landed = request->unconfirmed && says_the_same(&request->unconfirmed->state, stored);
+
+    if (!landed) {
+        request->needs_recheck = true;
+        pr_requeue(engine, request);
+    }
+    if ((landed || first_landed) && request->class && !says_the_same(before, stored))
+        announce(engine, request);
+    pr_in_flight_drop(engine, request);
+}
+
+static void note_tentative(struct pr_engine *engine, struct pr_request *request, uint64_t before)
+{
+    uint64_t tentative = tentative_of(&request->stored.state);
+
+    if (request->unconfirmed && request->unconfirmed->token != tentative)
+        pr_unconfirmed_drop(request);
+    if (tentative == before)
+        return;
+    request->tentative_order = tentative ? ++engine->sequence : 0;
+    request->tentative_seen = engine->now.steady;
+    if (tentative && !request->unconfirmed && engine->leading &&
+        !engine->caches[request->booking.kind].listing)
+        request->hold_off_until = engine->now.steady + RIVAL_TIMEOUT;
+}
+
+static void report_unreadable(const struct pr_request *request, const struct pr_error *why)
+{
+    bool newer = request->stored.record_result == PR_RECORD_NEWER;
+
+    pr_metric_add(&UNREADABLE, PR_LABELS(newer ? "newer" : "corrupt"), 1);
+    pr_log(PR_WARNING, "%s: cannot read its booking record (%s); %s",
+           pr_request_title(request).text, why->text,
+           request->local ? "counting the places it names" : "counting its pods afresh");
+}
+
+static void choose_stand_in(const struct pr_engine *engine, struct pr_request *request,
+                            enum pr_stage before)
+{
+    struct pr_state *stored = &request->stored.state;
+    bool is_newer = request->stored.record_result == PR_RECORD_NEWER;
+    bool succeeded = pr_is_reservation(request) && stored->stage == PR_STAGE_ENDED;
+    struct pr_record *record = stored->record;
+
+    /* Such a record is counted, but never written back. For the second, see ledger_sync.c. */
+    if (is_newer || succeeded)
+        stored->record = NULL;
+    if (succeeded &&
+        (before == PR_STAGE_ENDED || pr_pods_are_newer(engine, request->stored.settled))) {
+        pr_record_destroy(record);
+        record = NULL;
+    }
+    if (!record && stored->stage == before)
+        return;
+    pr_record_destroy(request->local);
+    request->local = stored->record ? NULL : record;
+}
+
+static void take_status(struct pr_engine *engine, struct pr_request *request, const json_t *object)
+{
+    struct pr_reading before = request->stored;
+    struct pr_error why = { "" };
+
+    request->stored = (struct pr_reading){ .settled = request->created };
+    pr_request_kind_of(request)->read_status(object, &request->stored, &why);
+    const struct pr_state *stored = &request->stored.state;
+
+    pr_await_pods(engine, request);
+    if (request->in_flight) {
+        end_in_flight(engine, request, &before.state);
+    } else if (!says_the_same(&before.state, stored) ||
+               !pr_record_same_booking(before.state.record, stored->record)) {
+        request->needs_recheck = true;
+        pr_requeue(engine, request);
+    }
+    note_tentative(engine, request, tentative_of(&before.state));
+    choose_stand_in(engine, request, before.state.stage);
+    if (request->stored.record_result >= PR_RECORD_CORRUPT && !pr_stage_is_final(stored->stage) &&
+        request->stored.record_result != before.record_result)
+        report_unreadable(request, &why);
+    /* What the class was told of an earlier attempt says nothing of another instance's grant. */
+    if (stored->stage == PR_STAGE_GRANTED && before.state.stage < PR_STAGE_GRANTED)
+        request->expiry = PR_EXPIRY_NONE;
+    if (stored->stage >= PR_STAGE_GRANTED)
+        pr_stop_starving(engine, request);
+    pr_state_clear(&before.state);
+}
+
+int pr_request_put(struct pr_engine *engine, enum pr_kind kind, const json_t *object,
+                   struct pr_error *err)
+{
+    const char *uid = pr_json_text(object, "metadata.uid");
+    const char *version = pr_json_text(object, "metadata.resourceVersion");
+
+    if (!uid || !version || !pr_json_text(object, "metadata.name"))
+        return pr_fail(err, "metadata: needs a name, a uid and a resourceVersion");
+    pr_engine_read_clock(engine);
+    struct pr_request *request = pr_request_find(engine, uid);
+
+    if (!request)
+        request = create_request(engine, kind, object);
+    else if (request->booking.kind != kind)
+        return pr_fail(err, "metadata.uid: is also that of %s", pr_request_title(request).text);
+    request->listed = ++engine->sequence;
+    if (pr_same_text(request->version, version) && !request->deleted)
+        return 0;
+    request->deleted = false;
+    free(request->version);
+    request->version = pr_strdup(version);
+    take_spec(engine, request, object);
+    pr_request_keep_object(request, object);
+    take_status(engine, request, object);
+    pr_consumer_set_follow_workload(engine, request, object);
+    pr_ledger_sync_update(engine, request);
+    pr_enqueue(engine, request);
+    /* Its tree spares the coming step a parse, but a long queue of trees would be too large. */
+    if (engine->work.count > MAX_QUEUED_TREES)
+        pr_request_drop_object(request);
+    return 0;
+}
+
+void pr_request_remove(struct pr_engine *engine, struct pr_request *request)
+{
+    if (!request || request->deleted)
+        return;
+    /* It stays, holding nothing, until its class has undone what it did. */
+    request->deleted = true;
+    pr_in_flight_drop(engine, request);
+    pr_unconfirmed_drop(request);
+    pr_stop_waiting(engine, request);
+    pr_stop_starving(engine, request);
+    pr_ledger_sync_update(engine, request);
+    pr_enqueue(engine, request);
+}
+
+void pr_request_destroy(struct pr_engine *engine, struct pr_request *request)
+{
+    pr_request_remove(engine, request);
+    pr_ledger_sync_update(engine, request);
+    pr_consumer_set_leave(engine, request);
+    pr_grace_end(request);
+    pr_heap_remove(&engine->work, &request->work);
+    pr_heap_remove(&engine->timers, &request->timer);
+    HASH_DELETE(hh, engine->requests, request);
+    pr_request_drop_object(request);
+    pr_request_drop_pod_infos(request);
+    pr_spec_clear(&request->spec);
+    pr_state_clear(&request->stored.state);
+    pr_record_destroy(request->local);
+    pr_unintern(request->booking.uid);
+    pr_unintern(request->booking.name);
+    pr_unintern(request->booking.namespace_name);
+    free(request->version);
+    free(request->text);
+    free(request);
+}

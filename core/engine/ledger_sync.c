@@ -1,0 +1,196 @@
+/* What a request holds in the ledger, and has on order, worked out from its states and its pods. */
+#include "engine/nominees.h"
+#include "requests/reservation/owners.h"
+
+/* A booking's end is normally seen stored. This is for when it is not, and for unequal clocks. */
+static const pr_millis END_GRACE = PR_CLOCK_SLACK;
+
+/* A Succeeded Reservation stores no pod version, so its room stays held until its owner is seen,
+ * or for longer than a dead pod watch can go unnoticed. */
+static const pr_millis OWNER_TIMEOUT = PR_MINUTE;
+
+void pr_ledger_sync_touch(struct pr_engine *engine, struct pr_request *request)
+{
+    if (!request->dirty_prev)
+        DL_APPEND2(engine->dirty, request, dirty_prev, dirty_next);
+}
+
+void pr_ledger_sync_flush(struct pr_engine *engine)
+{
+    while (engine->dirty)
+        pr_ledger_sync_update(engine, engine->dirty);
+    pr_nominees_sync(engine);
+}
+
+static const struct pr_record *base_record(const struct pr_request *request)
+{
+    return request->local ? request->local : request->stored.state.record;
+}
+
+static pr_millis ends_on_wall(const struct pr_request *request)
+{
+    const struct pr_reading *stored = &request->stored;
+
+    if (pr_is_reservation(request) && stored->state.stage >= PR_STAGE_GRANTED)
+        return stored->state.stage == PR_STAGE_GRANTED ? request->spec.deadline
+                                                       : stored->settled + OWNER_TIMEOUT;
+    if (base_record(request) && base_record(request)->until)
+        return base_record(request)->until;
+    if (!request->class)
+        return stored->settled + PR_FOREIGN_BOOKING_TIME;
+    return stored->settled + pr_booking_time(request);
+}
+
+pr_millis pr_booking_time(const struct pr_request *request)
+{
+    const struct pr_class_settings *settings = pr_class_settings(request->class);
+
+    return request->spec.booking_time
+               ? PR_MIN(request->spec.booking_time, settings->max_booking_time)
+               : settings->booking_time;
+}
+
+pr_millis pr_booking_ends(const struct pr_engine *engine, struct pr_request *request)
+{
+    return pr_due_at(engine, &request->until, ends_on_wall(request));
+}
+
+pr_millis pr_booking_lapses(const struct pr_engine *engine, struct pr_request *request)
+{
+    pr_millis ends = pr_booking_ends(engine, request);
+    const struct pr_record *record = base_record(request);
+
+    if (ends == PR_NEVER)
+        return PR_NEVER;
+    if (request->stored.state.stage < PR_STAGE_GRANTED && record && record->tentative)
+        return PR_MIN(ends + END_GRACE, request->tentative_seen + PR_TENTATIVE_LAPSE);
+    return ends + END_GRACE;
+}
+
+static struct pr_record *reserved_record(struct pr_request *request, const struct pr_record *base)
+{
+    bool available = request->stored.state.stage == PR_STAGE_GRANTED;
+
+    /* An owner that has ended may never be seen by the shard that would store the end. */
+    if (available && !pr_has_running_pods(request))
+        return pr_record_copy(base);
+    struct pr_record *remainder = pr_reservation_remainder(request, base);
+
+    if (!remainder && !available) {
+        pr_record_destroy(request->local);
+        request->local = NULL;
+    }
+    return remainder;
+}
+
+static struct pr_record *counted_record(struct pr_engine *engine, struct pr_request *request)
+{
+    const struct pr_record *base = base_record(request);
+    enum pr_stage stage = request->stored.state.stage;
+
+    request->has_strays = false;
+    if (!base || request->deleted || (pr_stage_is_final(stage) && !request->local) ||
+        pr_has_come(engine, request, pr_booking_lapses(engine, request)))
+        return NULL;
+    if (pr_is_reservation(request) && stage >= PR_STAGE_GRANTED)
+        return reserved_record(request, base);
+    if (pr_stage_is_final(stage))
+        return NULL;
+    /* Only the owner says which place a pod elsewhere frees, so that all instances agree. */
+    struct pr_record *record = pr_record_copy(base);
+    request->has_strays = pr_consume_places(engine, request, record, request->local != NULL);
+    return record;
+}
+
+static struct pr_record *sent_record(const struct pr_engine *engine,
+                                     const struct pr_request *request)
+{
+    const struct pr_state *sent = request->in_flight ? &request->in_flight->state : NULL;
+
+    if (!sent || !sent->record || pr_stage_is_final(sent->stage) ||
+        (pr_is_reservation(request) && request->stored.state.stage == PR_STAGE_GRANTED))
+        return NULL;
+    struct pr_record *record = pr_record_copy(sent->record);
+    (void)pr_consume_places(engine, request, record, false);
+    return record;
+}
+
+static void describe_booking(struct pr_request *request, const struct pr_record *sent)
+{
+    struct pr_booking *booking = &request->booking;
+    const struct pr_record *record = sent ? sent : request->effective;
+    enum pr_stage stage = sent ? request->in_flight->state.stage : request->stored.state.stage;
+
+    if (!record)
+        return;
+    if (record->tentative)
+        booking->standing = PR_STANDING_TENTATIVE;
+    else
+        booking->standing = stage >= PR_STAGE_GRANTED ? PR_STANDING_GRANTED : PR_STANDING_PENDING;
+    booking->open = record->open;
+    booking->since = record->since;
+    booking->until = sent ? sent->until : ends_on_wall(request);
+}
+
+static void tell_orders(struct pr_engine *engine, struct pr_request *request,
+                        const struct pr_record *record, enum pr_orders_state state)
+{
+    size_t count = record ? record->order_count : 0;
+
+    if (count || request->has_orders)
+        pr_supply_set_orders(engine->supply, request->booking.uid, request->class != NULL,
+                             count ? record->orders : NULL, count, state);
+    request->has_orders = count > 0;
+}
+
+/* A class that grants before its nodes are there leaves them to the pods. One that waits for them
+ * gives back, when the booking ends, those that were not needed. */
+static enum pr_orders_state granted_orders_state(const struct pr_state *stored)
+{
+    const struct pr_record *record = stored->record;
+
+    for (size_t i = 0; record && record->order_count && i < record->set_count; i++)
+        for (size_t k = 0; k < record->sets[i].place_count; k++)
+            if (pr_is_upcoming_node(record->sets[i].places[k].node))
+                return PR_ORDERS_KEPT;
+    return stored->stage == PR_STAGE_ENDED ? PR_ORDERS_ENDED : PR_ORDERS_GRANTED;
+}
+
+static void update_orders(struct pr_engine *engine, struct pr_request *request,
+                          const struct pr_record *sent)
+{
+    const struct pr_state *stored = &request->stored.state;
+    bool granted = stored->stage == PR_STAGE_GRANTED || stored->stage == PR_STAGE_ENDED;
+    const struct pr_record *record = sent && sent->order_count ? sent : stored->record;
+
+    if (granted)
+        tell_orders(engine, request, stored->record, granted_orders_state(stored));
+    if (request->deleted || stored->stage == PR_STAGE_FAILED ||
+        (!granted && !request->class && !request->effective && !sent))
+        tell_orders(engine, request, NULL, PR_ORDERS_DRAFT);
+    else if (!granted)
+        tell_orders(engine, request, record,
+                    record && !record->tentative && pr_record_has_orders_of(stored->record, record)
+                        ? PR_ORDERS_WANTED
+                        : PR_ORDERS_DRAFT);
+}
+
+void pr_ledger_sync_update(struct pr_engine *engine, struct pr_request *request)
+{
+    if (request->dirty_prev) {
+        DL_DELETE2(engine->dirty, request, dirty_prev, dirty_next);
+        request->dirty_prev = NULL;
+    }
+    struct pr_record *sent = sent_record(engine, request);
+
+    pr_record_destroy(request->effective);
+    request->effective = counted_record(engine, request);
+    enum pr_standing standing = request->booking.standing;
+    describe_booking(request, sent);
+    for (size_t i = 0; standing != request->booking.standing && i < request->booking.hold_count;
+         i++)
+        pr_bitmap_set(&engine->protect_due, request->booking.holds[i].node);
+    pr_ledger_set(engine->ledger, &request->booking, request->effective, sent);
+    update_orders(engine, request, sent);
+    pr_record_destroy(sent);
+}

@@ -1,0 +1,186 @@
+/* One step in a request's life: whatever its stored state, and the time, call for next. */
+#include <stdlib.h>
+
+#include "base/json.h"
+#include "engine/grace.h"
+#include "requests/reservation/owners.h"
+
+/* Marks an ended request whose class had not finished undoing, so that a restart goes on with it.
+ */
+#define EXPIRING_DETAIL "provreq.expiring"
+
+static const pr_millis KEEP_TIME = 7 * PR_DAY;
+static const pr_millis EXPIRE_RETRY = PR_MINUTE;
+
+static enum pr_ending ending_of(const struct pr_state *state)
+{
+    if (state->stage == PR_STAGE_FAILED)
+        return pr_same_text(state->reason, PR_REASON_EXPIRED) ? PR_ENDING_DEADLINE
+                                                              : PR_ENDING_REFUSED;
+    if (pr_same_text(state->reason, PR_REASON_CONSUMED))
+        return PR_ENDING_CONSUMED;
+    return pr_same_text(state->reason, PR_REASON_LOST) ? PR_ENDING_LOST : PR_ENDING_TIME;
+}
+
+bool pr_expire(struct pr_engine *engine, struct pr_request *request, enum pr_ending ending)
+{
+    struct pr_task task;
+
+    pr_task_for_request(engine, request, NULL, &task);
+    struct pr_call call = pr_call_for(engine, request, &task);
+    call.record = pr_record_copy(request->stored.state.record);
+    bool done = pr_call_expire(&call, ending);
+
+    request->ending = ending;
+    request->expiry = done ? PR_EXPIRY_DONE : PR_EXPIRY_OWED;
+    request->pending = false;
+    if (!done) {
+        pr_millis pause = call.again_at ? call.again_at - engine->now.wall : EXPIRE_RETRY;
+
+        request->undecided = false;
+        request->retry_at = engine->now.steady + PR_MAX(pause, 1);
+        pr_reconcile_by(engine, request, request->retry_at);
+        pr_wait(engine, request, PR_WAIT_ANYTHING, NULL);
+    }
+    pr_call_end(&call);
+    pr_task_clear(&task);
+    return done;
+}
+
+/* Returns whether the class has nothing left to undo. */
+static bool settle_expiry(struct pr_engine *engine, struct pr_request *request)
+{
+    if (request->expiry != PR_EXPIRY_OWED)
+        return true;
+    if (!request->undecided && !pr_has_come(engine, request, request->retry_at))
+        return false;
+    request->undecided = pr_expire(engine, request, request->ending);
+    return request->undecided;
+}
+
+/* A restart forgets `pending`, so what is stored counts as well. */
+static bool class_has_begun(const struct pr_request *request)
+{
+    const struct pr_state *stored = &request->stored.state;
+
+    if (pr_stage_is_final(stored->stage))
+        return false;
+    return request->pending || stored->stage == PR_STAGE_GRANTED || stored->record ||
+           stored->details;
+}
+
+void pr_finish(struct pr_engine *engine, struct pr_request *request, enum pr_ending ending,
+               const char *reason, const char *message)
+{
+    struct pr_state state = pr_state_copy(&request->stored.state);
+    bool granted = state.stage == PR_STAGE_GRANTED;
+
+    pr_stop_waiting(engine, request);
+    pr_grace_end(request);
+    /* The class hears first: after a crash in between it hears twice, rather than never. */
+    if (request->expiry == PR_EXPIRY_NONE && class_has_begun(request))
+        (void)pr_expire(engine, request, ending);
+    pr_state_say(&state, granted ? PR_STAGE_ENDED : PR_STAGE_FAILED, reason, message);
+    if (granted && state.record && !pr_is_reservation(request)) {
+        (void)pr_consume_places(engine, request, state.record, true);
+        pr_record_clear_places(state.record);
+        pr_record_clear_consumers(state.record);
+    } else {
+        pr_record_destroy(state.record);
+        state.record = NULL;
+    }
+    if (request->expiry == PR_EXPIRY_OWED) {
+        json_t *details = state.details ? json_copy(state.details) : json_object();
+
+        pr_json_set_text(details, EXPIRING_DETAIL, "true");
+        json_decref(state.details);
+        state.details = details;
+    }
+    pr_commit(engine, request, &state);
+}
+
+static void finalize(struct pr_engine *engine, struct pr_request *request)
+{
+    if (request->class && engine->leading) {
+        if (request->expiry == PR_EXPIRY_NONE && class_has_begun(request) &&
+            !pr_expire(engine, request, PR_ENDING_DELETED))
+            return;
+        if (!settle_expiry(engine, request))
+            return;
+    }
+    pr_stop_waiting(engine, request);
+    pr_request_destroy(engine, request);
+}
+
+static void gc(struct pr_engine *engine, struct pr_request *request)
+{
+    const struct pr_reading *stored = &request->stored;
+    pr_millis keep =
+        pr_is_reservation(request) ? engine->settings.reservation_keep_time : KEEP_TIME;
+
+    if (request->expiry == PR_EXPIRY_NONE &&
+        json_object_get(stored->state.details, EXPIRING_DETAIL))
+        (void)pr_expire(engine, request, ending_of(&stored->state));
+    if (pr_is_reservation(request))
+        pr_owners_annotate(engine, request);
+    if (!settle_expiry(engine, request))
+        return;
+    pr_stop_waiting(engine, request);
+    pr_request_drop_pod_infos(request);
+    if (!stored->kept &&
+        pr_has_come(engine, request,
+                    pr_due_at(engine, &request->collection, stored->settled + keep)))
+        pr_send(engine, request, (struct pr_in_flight_write){ .deletes = true });
+}
+
+static void seek_verdict(struct pr_engine *engine, struct pr_request *request)
+{
+    if (pr_has_come(engine, request,
+                    pr_due_at(engine, &request->deadline, request->spec.deadline))) {
+        char *message =
+            pr_format("No room was found by %s.", pr_time_text(request->spec.deadline).text);
+
+        pr_finish(engine, request, PR_ENDING_DEADLINE, PR_REASON_EXPIRED, message);
+        free(message);
+        return;
+    }
+    if ((request->unconfirmed && pr_confirm(engine, request)) ||
+        !pr_has_come(engine, request, request->hold_off_until) || !settle_expiry(engine, request))
+        return;
+    if (request->undecided || (request->needs_recheck && request->effective) ||
+        pr_has_come(engine, request, request->retry_at))
+        pr_decide(engine, request);
+}
+
+static void act(struct pr_engine *engine, struct pr_request *request)
+{
+    enum pr_stage stage = request->stored.state.stage;
+
+    if (request->in_flight)
+        pr_send_again(engine, request);
+    else if (stage < PR_STAGE_GRANTED)
+        seek_verdict(engine, request);
+    else if (stage == PR_STAGE_GRANTED)
+        pr_sync_granted(engine, request);
+    else if (pr_has_come(engine, request, request->hold_off_until))
+        gc(engine, request);
+}
+
+void pr_reconcile(struct pr_engine *engine, struct pr_request *request)
+{
+    /* Each step names afresh the times that matter. */
+    pr_heap_remove(&engine->timers, &request->timer);
+    if (request->deleted) {
+        finalize(engine, request);
+        return;
+    }
+    if (request->effective && pr_has_come(engine, request, pr_booking_lapses(engine, request)))
+        pr_ledger_sync_update(engine, request);
+    if (!request->in_flight)
+        pr_place_locally(engine, request);
+    if (request->class && engine->leading)
+        act(engine, request);
+    else
+        pr_withdraw_unsent(engine, request);
+    pr_request_drop_object(request);
+}

@@ -1,0 +1,260 @@
+/* Looks after a granted booking: its pods, its room and its end. */
+#include <stdlib.h>
+#include <string.h>
+
+#include "engine/consumers.h"
+#include "engine/grace.h"
+#include "engine/searches.h"
+#include "engine/unlisted.h"
+#include "engine/unreadable.h"
+#include "requests/reservation/owners.h"
+
+/* Whether its room is known from its templates only: somebody else granted it, or its record
+ * cannot be read. */
+static bool lacks_record(const struct pr_request *request)
+{
+    const struct pr_reading *stored = &request->stored;
+
+    return !stored->state.record && !pr_is_reservation(request) &&
+           stored->state.stage == PR_STAGE_GRANTED && !(request->local && request->local->until);
+}
+
+void pr_place_locally(struct pr_engine *engine, struct pr_request *request)
+{
+    struct pr_placement placement = { 0 };
+    struct pr_task task;
+
+    if (!lacks_record(request) ||
+        (request->local && !request->undecided && !request->needs_recheck))
+        return;
+    pr_stop_waiting(engine, request);
+    request->undecided = request->needs_recheck = false;
+    if (pr_has_come(engine, request, pr_booking_ends(engine, request)))
+        return;
+    if (!request->pod_infos && pr_request_load_pod_infos(engine, request, NULL) != PR_POD_INFO_OK) {
+        pr_wait(engine, request, PR_WAIT_OBJECTS, NULL);
+        return;
+    }
+    struct pr_record *record = pr_request_blank_record(engine, request);
+    pr_task_for_request(engine, request, record, &task);
+    pr_ledger_lift(engine->ledger, &request->booking);
+    if (!pr_fit_place(engine->cluster, &task.job, &placement))
+        pr_wait(engine, request, PR_WAIT_ROOM, NULL);
+    pr_ledger_restore(engine->ledger, &request->booking);
+    pr_record_take_placement(engine, record, &placement);
+    /* Where its pods will really go is unknown, so no pod is kept out on this guess. */
+    record->open = true;
+    record->since = request->stored.settled;
+    pr_record_destroy(request->local);
+    request->local = record;
+    engine->booking_own = true;
+    pr_ledger_sync_update(engine, request);
+    engine->booking_own = false;
+    pr_placement_free(&placement);
+    pr_task_clear(&task);
+}
+
+/* Which of two bookings must give way when they no longer both fit. Every instance says the same.
+ */
+static bool has_lower_precedence(const struct pr_request *other, const struct pr_request *request)
+{
+    const struct pr_booking *a = &other->booking, *b = &request->booking;
+
+    if (b->standing == PR_STANDING_TENTATIVE)
+        return false;
+    if (a->standing != b->standing)
+        return a->standing < b->standing;
+    /* One that has Succeeded only stands in for a pod, which may be long gone. */
+    if (pr_is_reservation(other))
+        return other->stored.state.stage == PR_STAGE_ENDED;
+    if (lacks_record(other))
+        return true;
+    return a->since != b->since ? a->since > b->since : strcmp(a->uid, b->uid) > 0;
+}
+
+/* Ranks the nodes that the booking has first, so that it moves no more than it must. */
+static int32_t *prefer_held_nodes(const struct pr_request *request, const struct pr_bitmap *nodes)
+{
+    size_t count = nodes->word_count * 64;
+    int32_t *ranks = pr_alloc_array(count, sizeof *ranks);
+
+    for (size_t i = 0; i < request->booking.hold_count; i++)
+        if (request->booking.holds[i].node < count)
+            ranks[request->booking.holds[i].node] = -1;
+    return ranks;
+}
+
+/* `grace` is NULL, or has nodes to keep off. */
+static bool move(struct pr_engine *engine, struct pr_request *request, struct pr_record *record,
+                 const struct pr_grace *grace, struct pr_background *background)
+{
+    struct pr_placement placement = { 0 };
+    struct pr_bitmap allowed = { 0 };
+    struct pr_task task;
+
+    pr_task_for_places(engine, request, record, &task);
+    /* Only a booking that counted on nodes to come may do so again. */
+    if (!pr_record_follow_supply(engine, record))
+        pr_bitmap_and(&task.candidates, pr_cluster_ready_nodes(engine->cluster));
+    if (grace)
+        pr_bitmap_and_not(&task.candidates, &grace->nodes);
+    struct pr_call call = pr_call_for(engine, request, &task);
+    call.record = pr_record_copy(record);
+    pr_bitmap_copy(&allowed, &task.candidates);
+    int32_t *ranks = prefer_held_nodes(request, &allowed);
+
+    pr_ledger_lift(engine->ledger, &request->booking);
+    pr_call_narrow(&call, &allowed);
+    task.job.candidates = &allowed;
+    task.job.ranks = ranks;
+    task.job.background = background;
+    /* Without its template, nobody can say where else its pods may go. */
+    bool moved = task.exact && pr_fit_place(engine->cluster, &task.job, &placement);
+    pr_ledger_restore(engine->ledger, &request->booking);
+    if (moved)
+        pr_record_take_placement(engine, record, &placement);
+    free(ranks);
+    pr_bitmap_free(&allowed);
+    pr_placement_free(&placement);
+    pr_call_end(&call);
+    pr_task_clear(&task);
+    return moved;
+}
+
+static void end_booking(struct pr_engine *engine, struct pr_request *request, enum pr_ending ending)
+{
+    if (ending == PR_ENDING_CONSUMED)
+        pr_finish(engine, request, ending, PR_REASON_CONSUMED, "All of its pods are scheduled.");
+    else if (ending == PR_ENDING_LOST)
+        pr_finish(engine, request, ending, PR_REASON_LOST,
+                  "Its room was taken or its node left, and no other room exists.");
+    else
+        pr_finish(engine, request, ending, PR_REASON_TIME, "The booking's time is up.");
+}
+
+static void store_record(struct pr_engine *engine, struct pr_request *request,
+                         const struct pr_record *record)
+{
+    struct pr_state state = pr_state_copy(&request->stored.state);
+
+    pr_record_destroy(state.record);
+    state.record = pr_record_copy(record);
+    pr_commit(engine, request, &state);
+}
+
+static int64_t pods_missing(const struct pr_request *request, const struct pr_record *record)
+{
+    int64_t missing = -pr_record_places(record);
+
+    for (size_t i = 0; i < record->set_count && i < request->spec.set_count; i++)
+        missing += request->spec.sets[i].count - record->sets[i].consumed;
+    return missing;
+}
+
+/* Whether the places that are not in their grace period have room, perhaps a new one. */
+static bool hold_or_move(struct pr_engine *engine, struct pr_request *request,
+                         struct pr_record *record, const struct pr_grace *grace,
+                         struct pr_background *background)
+{
+    struct pr_record *aside = pr_grace_set_aside(engine, grace, record);
+    bool has_room = !pr_record_places(record) ||
+                    pr_room_holds(engine, request, record, has_lower_precedence) ||
+                    move(engine, request, record, grace, background);
+
+    pr_grace_put_back(engine, aside, record);
+    return has_room;
+}
+
+/* With *deferred, a search for other room goes on, and a later step will have the answer. */
+static bool secure_room(struct pr_engine *engine, struct pr_request *request,
+                        struct pr_record *record, bool *deferred)
+{
+    bool needs_recheck =
+        request->needs_recheck || record->tentative ||
+        (request->grace && pr_has_come(engine, request, request->grace->recheck_at));
+
+    request->needs_recheck = false;
+    if (request->local)
+        return pods_missing(request, record) == 0;
+    /* It becomes suspect again once that kind can be read. */
+    if (!needs_recheck || pr_unreadable_for_pods(engine, request) != PR_KIND_COUNT)
+        return true;
+    struct pr_background *background = pr_searches_begin(engine, request);
+    bool has_room = hold_or_move(engine, request, record, NULL, background);
+
+    if (has_room)
+        pr_grace_end(request);
+    else
+        has_room = pr_grace_renew(engine, request, record) &&
+                   hold_or_move(engine, request, record, request->grace, background);
+    *deferred = pr_searches_end(background);
+    return has_room;
+}
+
+static void sync_record(struct pr_engine *engine, struct pr_request *request,
+                        struct pr_record *record)
+{
+    const struct pr_record *stored = request->stored.state.record;
+    bool deferred = false;
+
+    request->pods_until_step = 0;
+    (void)pr_record_follow_supply(engine, record);
+    (void)pr_consume_places(engine, request, record, true);
+    if (!pr_record_places(record) && (!lacks_record(request) || !pods_missing(request, record))) {
+        end_booking(engine, request, PR_ENDING_CONSUMED);
+    } else if (request->stored.record_result >= PR_RECORD_CORRUPT) {
+        return;
+    } else if (pr_awaits_groups(engine, request)) {
+        pr_reconcile_by(engine, request, engine->now.steady + PR_GROUPS_POLL);
+    } else if (!secure_room(engine, request, record, &deferred)) {
+        if (!deferred && !pr_waits_to_settle(engine, request))
+            end_booking(engine, request, PR_ENDING_LOST);
+    } else {
+        request->unsettled_since = 0;
+        if (!stored) {
+            record->until = request->until.wall;
+            record->open = !pr_class_settings(request->class)->hold;
+        }
+        if (pr_consumption_can_wait(engine, request, record))
+            return;
+        request->store_at = 0;
+        if (record->tentative || !pr_record_same_booking(stored, record))
+            store_record(engine, request, record);
+    }
+}
+
+static void sync_reservation(struct pr_engine *engine, struct pr_request *request)
+{
+    const struct pr_record *stored = request->stored.state.record;
+    const char *name = stored ? stored->sets[0].places[0].node : "";
+
+    pr_owners_annotate(engine, request);
+    if (!pr_bitmap_has(pr_cluster_nodes(engine->cluster),
+                       pr_cluster_find_node(engine->cluster, name)))
+        end_booking(engine, request, PR_ENDING_LOST);
+    else
+        store_record(engine, request, stored); /* written only if its owners have changed */
+}
+
+void pr_sync_granted(struct pr_engine *engine, struct pr_request *request)
+{
+    if (!request->unconfirmed && !pr_has_come(engine, request, request->hold_off_until))
+        return;
+    if (request->expiry != PR_EXPIRY_NONE) {
+        /* The class has heard of the end, so there is no way back. */
+        end_booking(engine, request, request->ending);
+    } else if (pr_is_reservation(request) && !request->spec.reusable && pr_has_owners(request)) {
+        pr_owners_annotate(engine, request);
+        end_booking(engine, request, PR_ENDING_CONSUMED);
+    } else if (pr_has_come(engine, request, pr_booking_ends(engine, request))) {
+        end_booking(engine, request, PR_ENDING_TIME);
+    } else if (pr_is_reservation(request)) {
+        sync_reservation(engine, request);
+    } else if (!(request->unconfirmed && pr_confirm(engine, request)) && request->effective &&
+               pr_has_come(engine, request, request->hold_off_until)) {
+        struct pr_record *record = pr_record_copy(request->effective);
+
+        sync_record(engine, request, record);
+        pr_record_destroy(record);
+    }
+}

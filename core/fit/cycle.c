@@ -1,0 +1,278 @@
+#include "fit/cycle.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+#include "base/intern.h"
+#include "base/sort.h"
+#include "fit/filters/volumes/volumes.h"
+#include "fit/relations.h"
+#include "fit/score.h"
+
+/* More pods than any cluster takes, and few enough that sums over sets cannot overflow. */
+#define MAX_WANTED (INT64_C(1) << 52)
+
+int64_t pr_resource_view_free_without_column(const struct pr_cycle *cycle,
+                                             const struct pr_resource_view *resource_view,
+                                             pr_node_id node)
+{
+    if (!pr_resource_view_allocatable(cycle, resource_view, node))
+        return 0;
+    struct pr_room room = pr_node_room(cycle->cluster, node, resource_view->resource);
+
+    return cycle->emptied ? pr_less(room.allocatable, room.daemons)
+                          : pr_amount_free(room.allocatable, room.used, room.held);
+}
+
+struct pr_resource_view pr_cycle_resource_view(struct pr_cycle *cycle, const char *resource)
+{
+    struct pr_resource_view resource_view = { .resource = resource,
+                                              .column =
+                                                  pr_cluster_column(cycle->cluster, resource) };
+
+    for (uint32_t set = 0; resource && set < cycle->set_count; set++)
+        if (cycle->sets[set].pod_info)
+            resource_view.asks[set] =
+                pr_footprint_request(cycle->sets[set].pod_info->footprint, resource);
+    return resource_view;
+}
+
+static void add_resource_view(struct pr_cycle *cycle, const char *resource)
+{
+    size_t at = 0;
+
+    while (at < cycle->resource_view_count &&
+           strcmp(cycle->resource_views[at].resource, resource) < 0)
+        at++;
+    if (at < cycle->resource_view_count && cycle->resource_views[at].resource == resource)
+        return;
+    cycle->resource_views = pr_grow_array(cycle->resource_views, cycle->resource_view_count,
+                                          sizeof *cycle->resource_views);
+    memmove(&cycle->resource_views[at + 1], &cycle->resource_views[at],
+            (cycle->resource_view_count++ - at) * sizeof *cycle->resource_views);
+    cycle->resource_views[at] = pr_cycle_resource_view(cycle, resource);
+}
+
+static int32_t preempts_below(struct pr_cycle *cycle, uint32_t set)
+{
+    if (cycle->emptied || cycle->job->spares_expendables ||
+        pr_bitmap_is_empty(&cycle->cluster->with_expendables) ||
+        pr_relations_depend_on_expendables(cycle, set))
+        return PR_PREEMPTS_NONE;
+    return pr_pod_info_preempts_below(cycle->cluster, cycle->sets[set].pod_info);
+}
+
+void pr_cycle_start(struct pr_cycle *cycle, const struct pr_cluster *cluster,
+                    const struct pr_job *job, bool emptied)
+{
+    *cycle = (struct pr_cycle){ .cluster = cluster, .job = job, .emptied = emptied };
+    cycle->budget = job->budget;
+    pr_cluster_choose_columns(cluster);
+    cycle->set_count = (uint32_t)PR_MIN(job->set_count, PR_MAX_POD_SETS);
+    cycle->first_assumed = pr_alloc_array(cluster->node_limit + 1, sizeof *cycle->first_assumed);
+    for (uint32_t set = 0; set < cycle->set_count; set++) {
+        /* A set with no pods is left without a shape, so that it sets up no rule. */
+        if (job->sets[set].count <= 0)
+            continue;
+        cycle->sets[set].pod_info = job->sets[set].pod_info;
+        cycle->sets[set].wanted = PR_MIN(job->sets[set].count, MAX_WANTED);
+        cycle->sets[set].node_classes = pr_node_classes_start(cluster, job->sets[set].pod_info);
+    }
+    for (uint32_t set = 0; set < cycle->set_count; set++) {
+        const struct pr_pod_info *pod_info = cycle->sets[set].pod_info;
+
+        if (!pod_info)
+            continue;
+        for (size_t i = 0; i < pod_info->footprint->request_count; i++)
+            add_resource_view(cycle, pod_info->footprint->requests[i].resource);
+        cycle->sets[set].preempts_below = preempts_below(cycle, set);
+        cycle->preempts |= cycle->sets[set].preempts_below != PR_PREEMPTS_NONE;
+        pr_relations_add_rules(cycle, set);
+    }
+    cycle->volumes = pr_volumes_create(cycle);
+}
+
+void pr_cycle_free(struct pr_cycle *cycle)
+{
+    for (uint32_t set = 0; set < cycle->set_count; set++) {
+        for (size_t i = 0; i < cycle->sets[set].rule_count; i++)
+            pr_rule_free(&cycle->sets[set].rules[i]);
+        free(cycle->sets[set].rules);
+        pr_weights_destroy(cycle->sets[set].weights);
+        free(cycle->sets[set].volume_verdicts);
+        pr_node_classes_free(&cycle->sets[set].node_classes);
+    }
+    for (size_t i = 0; i < cycle->topology_count; i++)
+        pr_topology_destroy(cycle->topologies[i]);
+    pr_volumes_destroy(cycle->volumes);
+    free((void *)cycle->topologies);
+    free(cycle->resource_views);
+    free(cycle->occupants);
+    free(cycle->assumed_pods);
+    free(cycle->first_assumed);
+    free(cycle->steps);
+}
+
+struct pr_scope pr_cycle_scope(const struct pr_cycle *cycle)
+{
+    const struct pr_cluster *cluster = cycle->cluster;
+    const struct pr_job *job = cycle->job;
+    const char *key = job->topology_key ? pr_interned(job->topology_key) : NULL;
+    const char *wanted = job->topology_value ? pr_interned(job->topology_value) : NULL;
+    struct pr_scope scope = { pr_resize_array(NULL, cluster->named_count + 1, sizeof(pr_node_id)),
+                              0 };
+
+    for (size_t i = 0; i < cluster->named_count; i++) {
+        pr_node_id node = cluster->by_name[i];
+
+        if (!pr_bitmap_has(job->candidates, node))
+            continue;
+        if (job->topology_key) {
+            const char *value = pr_labels_get(cluster->nodes[node].labels, key);
+
+            if (!value || (job->topology_value && value != wanted))
+                continue;
+        }
+        scope.nodes[scope.count++] = node;
+    }
+    return scope;
+}
+
+const struct pr_topology *pr_cycle_keep_topology(struct pr_cycle *cycle,
+                                                 struct pr_topology *topology)
+{
+    topology->key = NULL;
+    PR_APPEND(cycle->topologies, cycle->topology_count) = topology;
+    return topology;
+}
+
+const struct pr_topology *pr_cycle_topology(struct pr_cycle *cycle, const char *key)
+{
+    struct pr_topology *topology;
+
+    for (size_t i = 0; key && i < cycle->topology_count; i++)
+        if (cycle->topologies[i]->key == key)
+            return cycle->topologies[i];
+    topology = pr_topology_by_label(cycle->cluster, key, NULL);
+    PR_APPEND(cycle->topologies, cycle->topology_count) = topology;
+    return topology;
+}
+
+static void count_pods(struct pr_cycle *cycle, struct pr_assignment *assignment, int64_t count)
+{
+    assignment->count += count;
+    cycle->sets[assignment->set].placed += count;
+    for (uint32_t set = 0; set < cycle->set_count; set++)
+        for (size_t i = 0; i < cycle->sets[set].rule_count; i++)
+            if (cycle->sets[set].rules[i].matching_sets & PR_SET_BIT(assignment->set))
+                pr_rule_add(&cycle->sets[set].rules[i], assignment->node, count);
+}
+
+/* The log shrinks and grows all the time, which PR_APPEND would answer with a realloc. */
+static void *with_room(void *array, size_t count, size_t *capacity, size_t size)
+{
+    if (count < *capacity)
+        return array;
+    *capacity = PR_MAX(2 * *capacity, 16);
+    return pr_resize_array(array, *capacity, size);
+}
+
+static uint32_t assumed_for(struct pr_cycle *cycle, uint32_t set, pr_node_id node)
+{
+    for (uint32_t assumed = cycle->first_assumed[node]; assumed;
+         assumed = cycle->assumed_pods[assumed - 1].next)
+        if (cycle->assumed_pods[assumed - 1].assignment.set == set)
+            return assumed - 1;
+    cycle->assumed_pods = with_room(cycle->assumed_pods, cycle->assumed_count,
+                                    &cycle->assumed_capacity, sizeof *cycle->assumed_pods);
+    cycle->assumed_pods[cycle->assumed_count++] =
+        (struct pr_cycle_assignment){ { set, node, 0 }, cycle->first_assumed[node] };
+    cycle->first_assumed[node] = (uint32_t)cycle->assumed_count;
+    return cycle->first_assumed[node] - 1;
+}
+
+static void put(struct pr_cycle *cycle, struct pr_assignment assignment, bool vouched)
+{
+    uint32_t assumed;
+
+    if (assignment.count <= 0)
+        return;
+    if (cycle->volumes)
+        pr_volumes_bind(cycle->volumes, assignment, cycle->step_count);
+    assumed = assumed_for(cycle, assignment.set, assignment.node);
+    cycle->steps =
+        with_room(cycle->steps, cycle->step_count, &cycle->step_capacity, sizeof *cycle->steps);
+    cycle->steps[cycle->step_count++] =
+        (struct pr_cycle_step){ assumed, vouched, assignment.count };
+    count_pods(cycle, &cycle->assumed_pods[assumed].assignment, assignment.count);
+    cycle->work++;
+}
+
+void pr_cycle_put(struct pr_cycle *cycle, uint32_t set, pr_node_id node, int64_t count)
+{
+    put(cycle, (struct pr_assignment){ set, node, count }, false);
+}
+
+void pr_cycle_put_vouched(struct pr_cycle *cycle, uint32_t set, pr_node_id node, int64_t count)
+{
+    put(cycle, (struct pr_assignment){ set, node, count }, true);
+}
+
+void pr_cycle_undo(struct pr_cycle *cycle, size_t mark)
+{
+    while (cycle->step_count > mark) {
+        const struct pr_cycle_step *step = &cycle->steps[--cycle->step_count];
+        struct pr_cycle_assignment *assumed = &cycle->assumed_pods[step->assumed];
+
+        count_pods(cycle, &assumed->assignment, -step->count);
+        /* The step that empties a lot made it, so it is the newest lot. */
+        if (assumed->assignment.count == 0) {
+            cycle->first_assumed[assumed->assignment.node] = assumed->next;
+            cycle->assumed_count--;
+        }
+    }
+    if (cycle->volumes)
+        pr_volumes_undo(cycle->volumes, mark);
+}
+
+int64_t pr_cycle_placed(const struct pr_cycle *cycle)
+{
+    int64_t placed = 0;
+
+    for (uint32_t set = 0; set < cycle->set_count; set++)
+        placed += cycle->sets[set].placed;
+    return placed;
+}
+
+pr_set_mask pr_cycle_unfinished(const struct pr_cycle *cycle)
+{
+    pr_set_mask sets = 0;
+
+    for (uint32_t set = 0; set < cycle->set_count; set++)
+        if (pr_cycle_missing(cycle, set) > 0)
+            sets |= PR_SET_BIT(set);
+    return sets;
+}
+
+void pr_cycle_save(const struct pr_cycle *cycle, struct pr_placement *placement)
+{
+    const uint32_t *name_ranks = pr_cluster_name_ranks(cycle->cluster);
+    struct pr_keyed *order = pr_resize_array(NULL, cycle->assumed_count, sizeof *order);
+
+    for (uint32_t i = 0; i < cycle->assumed_count; i++) {
+        const struct pr_assignment *assignment = &cycle->assumed_pods[i].assignment;
+
+        order[i] =
+            (struct pr_keyed){ (uint64_t)assignment->set << 32 | name_ranks[assignment->node], i };
+    }
+    pr_sort_keyed(order, cycle->assumed_count);
+    free(placement->assignments);
+    placement->assignments =
+        pr_alloc_array(cycle->assumed_count + 1, sizeof *placement->assignments);
+    placement->assignment_count = cycle->assumed_count;
+    for (size_t i = 0; i < cycle->assumed_count; i++)
+        placement->assignments[i] = cycle->assumed_pods[order[i].item].assignment;
+    for (uint32_t set = 0; set < cycle->set_count; set++)
+        placement->placed[set] = cycle->sets[set].placed;
+    free(order);
+}

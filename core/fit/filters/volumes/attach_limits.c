@@ -1,0 +1,233 @@
+#include "fit/filters/volumes/attach_limits.h"
+
+#include <stdlib.h>
+
+#include "model/quantity.h"
+
+/* The volumes of one driver on one node. */
+struct census {
+    const struct pr_cluster *cluster;
+    const char *driver;
+    const void **known; /* a handle, or the claim that has no volume yet */
+    size_t known_count;
+    int64_t unnamed; /* the ephemeral volumes of pods to come, and those attached without a pod */
+};
+
+void pr_attacher_free(struct pr_attacher *attacher)
+{
+    free(attacher->first_attachment);
+    free(attacher->next_attachment);
+}
+
+static const struct pr_attachment *attachment_at(const struct pr_cluster *cluster, size_t index)
+{
+    return (const struct pr_attachment *)cluster->objects[PR_KIND_VOLUME_ATTACHMENT].items[index];
+}
+
+static void chain_attachments(struct pr_attacher *attacher)
+{
+    const struct pr_cluster *cluster = attacher->cycle->cluster;
+    size_t count = attacher->cycle->emptied ? 0 : cluster->objects[PR_KIND_VOLUME_ATTACHMENT].count;
+
+    attacher->first_attachment = pr_alloc_array(cluster->node_limit, sizeof(uint32_t));
+    attacher->next_attachment = pr_alloc_array(count + 1, sizeof(uint32_t));
+    for (size_t i = 0; i < count; i++) {
+        const char *name = attachment_at(cluster, i)->node_name;
+        pr_node_id node = name ? pr_cluster_find_node(cluster, name) : PR_NO_NODE;
+
+        if (node == PR_NO_NODE)
+            continue;
+        attacher->next_attachment[i] = attacher->first_attachment[node];
+        attacher->first_attachment[node] = (uint32_t)i + 1;
+    }
+}
+
+static void note(struct census *census, const char *driver, const void *identity)
+{
+    if (driver != census->driver)
+        return;
+    for (size_t i = 0; i < census->known_count; i++)
+        if (census->known[i] == identity)
+            return;
+    PR_APPEND(census->known, census->known_count) = identity;
+}
+
+static const char *driver_of_class(const struct pr_cluster *cluster, const char *name)
+{
+    const struct pr_storage_class *found =
+        pr_cluster_object(cluster, PR_KIND_STORAGE_CLASS, "", name);
+
+    return found ? found->driver : NULL;
+}
+
+static void note_claim(struct census *census, const char *namespace_name, const char *name)
+{
+    const struct pr_claim *claim =
+        pr_cluster_object(census->cluster, PR_KIND_VOLUME_CLAIM, namespace_name, name);
+    const struct pr_volume *volume;
+
+    if (!claim)
+        return;
+    volume = pr_cluster_object(census->cluster, PR_KIND_VOLUME, "", claim->volume_name);
+    if (volume)
+        note(census, volume->driver, volume->handle);
+    else
+        note(census, driver_of_class(census->cluster, claim->class_name), claim);
+}
+
+static void note_pods(struct census *census, const struct pr_footprint *pod, int64_t count)
+{
+    for (size_t i = 0; i < pod->traits->mount_count; i++) {
+        const struct pr_mount *mount = &pod->traits->mounts[i];
+
+        if (mount->kind == PR_MOUNT_CLAIM)
+            note_claim(census, pod->namespace_name, mount->name);
+        else if (mount->kind != PR_MOUNT_EPHEMERAL)
+            note(census, mount->driver, mount->name);
+        else if (driver_of_class(census->cluster, mount->name) == census->driver)
+            census->unnamed = pr_add_capped(census->unnamed, count);
+    }
+}
+
+/* The scheduler counts a volume that is attached without a pod, and counts it again as new for the
+ * pod that wants it. So these are not remembered by name. */
+static void note_attachments(struct census *census, const struct pr_attacher *attacher,
+                             pr_node_id id)
+{
+    const struct pr_cycle *cycle = attacher->cycle;
+    size_t of_pods = census->known_count;
+
+    for (uint32_t i = attacher->first_attachment[id]; i; i = attacher->next_attachment[i - 1]) {
+        const struct pr_attachment *attachment = attachment_at(cycle->cluster, i - 1);
+        const struct pr_volume *volume =
+            pr_cluster_object(cycle->cluster, PR_KIND_VOLUME, "", attachment->volume_name);
+
+        if (volume && volume->driver)
+            note(census, attachment->driver, volume->handle);
+    }
+    census->unnamed = pr_add_capped(census->unnamed, (int64_t)(census->known_count - of_pods));
+    census->known_count = of_pods;
+}
+
+static void note_node(struct census *census, const struct pr_attacher *attacher, uint32_t set,
+                      pr_node_id id)
+{
+    const struct pr_cycle *cycle = attacher->cycle;
+    const struct pr_node *node = &cycle->cluster->nodes[id];
+
+    for (size_t i = 0; i < node->occupant_count; i++)
+        if (pr_cycle_counts_role(cycle, node->occupants[i].role))
+            note_pods(census, node->occupants[i].footprint, node->occupants[i].count);
+    for (size_t i = 0; i < node->nominee_count; i++)
+        if (pr_cycle_counts_nominee(cycle, set, &node->nominees[i]))
+            note_pods(census, node->nominees[i].footprint, 1);
+    note_attachments(census, attacher, id);
+    for (uint32_t assumed = cycle->first_assumed[id]; assumed;
+         assumed = cycle->assumed_pods[assumed - 1].next) {
+        const struct pr_assignment *assignment = &cycle->assumed_pods[assumed - 1].assignment;
+
+        note_pods(census, cycle->sets[assignment->set].pod_info->footprint, assignment->count);
+    }
+}
+
+static int64_t room_for_driver(const struct pr_attacher *attacher, struct pr_assignment assignment,
+                               const struct pr_attach_limit *limit)
+{
+    const struct pr_footprint *pod = attacher->cycle->sets[assignment.set].pod_info->footprint;
+    struct census census = { .cluster = attacher->cycle->cluster, .driver = limit->driver };
+    int64_t per_pod, left;
+    size_t before;
+
+    note_pods(&census, pod, 1);
+    per_pod = census.unnamed;
+    if (!per_pod && !census.known_count)
+        return assignment.count;
+    census.known_count = 0;
+    census.unnamed = 0;
+    note_node(&census, attacher, assignment.set, assignment.node);
+    before = census.known_count;
+    note_pods(&census, pod, 0);
+    free((void *)census.known);
+    /* A pod that adds no volume passes even on a node that is over its limit. */
+    if (!per_pod && census.known_count == before)
+        return assignment.count;
+    left = limit->count - pr_add_capped((int64_t)census.known_count, census.unnamed);
+    if (left < 0)
+        return 0;
+    return per_pod ? PR_MIN(assignment.count, left / per_pod) : assignment.count;
+}
+
+static bool lists_driver(const struct pr_csi_node *node, const char *driver)
+{
+    for (size_t i = 0; node && i < node->limit_count; i++)
+        if (node->limits[i].driver == driver)
+            return true;
+    return false;
+}
+
+static bool uses_driver(const struct pr_cluster *cluster, const struct pr_footprint *pod,
+                        const char *driver)
+{
+    struct census census = { .cluster = cluster, .driver = driver };
+
+    note_pods(&census, pod, 1);
+    free((void *)census.known);
+    return census.known_count || census.unnamed;
+}
+
+/* A driver of the pod's volumes that must be on the node and is not, or NULL. */
+static const char *missing_driver(const struct pr_cycle *cycle, struct pr_assignment assignment,
+                                  const struct pr_csi_node *node)
+{
+    const struct pr_objects *drivers = &cycle->cluster->objects[PR_KIND_CSI_DRIVER];
+
+    /* A node that is yet to come gets its drivers when it starts. */
+    if (cycle->cluster->nodes[assignment.node].state == PR_NODE_PLANNED)
+        return NULL;
+    for (size_t i = 0; i < drivers->count; i++) {
+        const struct pr_csi_driver *driver = (const struct pr_csi_driver *)drivers->items[i];
+        const char *name = driver->meta.name;
+
+        if (driver->required_on_node && !lists_driver(node, name) &&
+            uses_driver(cycle->cluster, cycle->sets[assignment.set].pod_info->footprint, name))
+            return name;
+    }
+    return NULL;
+}
+
+int64_t pr_attach_room(struct pr_attacher *attacher, struct pr_assignment assignment,
+                       struct pr_status *status)
+{
+    const struct pr_csi_node *node = pr_node_csi(attacher->cycle->cluster, assignment.node);
+    const char *missing =
+        assignment.count ? missing_driver(attacher->cycle, assignment, node) : NULL;
+
+    if (missing) {
+        *status = (struct pr_status){ PR_CAUSE_NO_DRIVER, missing };
+        return 0;
+    }
+    for (size_t i = 0; node && i < node->limit_count && assignment.count; i++) {
+        if (node->limits[i].count < 0 || !node->limits[i].driver)
+            continue;
+        if (!attacher->first_attachment)
+            chain_attachments(attacher);
+        assignment.count = room_for_driver(attacher, assignment, &node->limits[i]);
+        if (!assignment.count)
+            *status = (struct pr_status){ PR_CAUSE_ATTACH_LIMIT, node->limits[i].driver };
+    }
+    return assignment.count;
+}
+
+const char *pr_awaited_driver(const struct pr_cluster *cluster, const struct pr_footprint *pod,
+                              pr_node_id like, pr_node_id node)
+{
+    const struct pr_csi_node *expected = pr_node_csi(cluster, like);
+
+    for (size_t i = 0; expected && i < expected->limit_count; i++) {
+        const char *name = expected->limits[i].driver;
+
+        if (!lists_driver(pr_node_csi(cluster, node), name) && uses_driver(cluster, pod, name))
+            return name;
+    }
+    return NULL;
+}

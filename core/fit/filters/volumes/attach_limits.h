@@ -1,0 +1,25 @@
+/* CSI attach limits: how many distinct volumes of a driver a node takes. */
+#ifndef PR_FIT_FILTERS_VOLUMES_ATTACH_LIMITS_H
+#define PR_FIT_FILTERS_VOLUMES_ATTACH_LIMITS_H
+
+#include "fit/cycle.h"
+
+/* Start from { trial }. */
+struct pr_attacher {
+    const struct pr_cycle *cycle;
+    /* The cluster's VolumeAttachments, chained by node once needed: an index plus 1, or 0. */
+    uint32_t *first_attachment;
+    uint32_t *next_attachment;
+};
+
+void pr_attacher_free(struct pr_attacher *attacher);
+
+/* How many of the spot's pods stay within the node's limits. Sets *block if none does. */
+int64_t pr_attach_room(struct pr_attacher *attacher, struct pr_assignment assignment,
+                       struct pr_status *status);
+
+/* A CSI driver of the pod's volumes that node `like` has and `node` has not; or NULL. */
+const char *pr_awaited_driver(const struct pr_cluster *cluster, const struct pr_footprint *pod,
+                              pr_node_id like, pr_node_id node);
+
+#endif

@@ -1,0 +1,370 @@
+#include "fit/filters/volumes/binding.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+#include "base/intern.h"
+
+#define NO_VOLUME SIZE_MAX
+
+struct pr_binding {
+    size_t step;
+    size_t volume;                 /* an index, or NO_VOLUME */
+    struct pr_open_claim *settled; /* or NULL */
+};
+
+static const struct {
+    const char *key;
+    const char *fallback; /* the node's label that stands in for it */
+} place_labels[] = {
+    { "topology.kubernetes.io/zone", NULL },
+    { "topology.kubernetes.io/region", NULL },
+    { "failure-domain.beta.kubernetes.io/zone", "topology.kubernetes.io/zone" },
+    { "failure-domain.beta.kubernetes.io/region", "topology.kubernetes.io/region" },
+};
+
+static const char *label(const struct pr_labels *labels, const char *key)
+{
+    return labels && key ? pr_labels_get(labels, pr_interned(key)) : NULL;
+}
+
+/* `list` is values joined by "__". */
+static bool lists(const char *list, const char *value)
+{
+    for (;;) {
+        const char *end = strstr(list, "__");
+        size_t length = end ? (size_t)(end - list) : strlen(list);
+
+        if (strncmp(list, value, length) == 0 && !value[length])
+            return true;
+        if (!end)
+            return false;
+        list = end + 2;
+    }
+}
+
+static bool has_place(const struct pr_labels *labels)
+{
+    for (size_t i = 0; i < PR_COUNT(place_labels); i++)
+        if (label(labels, place_labels[i].key))
+            return true;
+    return false;
+}
+
+bool pr_volume_reaches(const struct pr_volume *volume, const struct pr_node *node)
+{
+    if (!pr_node_selector_matches(volume->node_affinity, node->name, node->labels))
+        return false;
+    for (size_t i = 0; i < PR_COUNT(place_labels); i++) {
+        const char *places = label(volume->labels, place_labels[i].key);
+        const char *place;
+
+        if (!places)
+            continue;
+        place = label(node->labels, place_labels[i].key);
+        if (!place)
+            place = label(node->labels, place_labels[i].fallback);
+        if (!place || !lists(places, place))
+            return !has_place(node->labels);
+    }
+    return true;
+}
+
+static const struct pr_volume *volume_at(const struct pr_binder *binder, size_t index)
+{
+    return (const struct pr_volume *)binder->cluster->objects[PR_KIND_VOLUME].items[index];
+}
+
+static bool is_reserved_for(const struct pr_volume *volume, const struct pr_open_claim *open)
+{
+    const struct pr_claim *claim = open->claim;
+
+    return !open->per_pod && volume->claim_name == claim->meta.name &&
+           volume->claim_namespace == claim->meta.namespace_name &&
+           (!volume->claim_uid || volume->claim_uid == claim->uid);
+}
+
+static bool could_hold(const struct pr_volume *volume, const struct pr_claim *claim)
+{
+    return volume->class_name == claim->class_name && volume->capacity >= claim->request &&
+           volume->block == claim->block && volume->attributes_class == claim->attributes_class &&
+           !volume->deleting;
+}
+
+static bool is_free_for(const struct pr_volume *volume, const struct pr_claim *claim)
+{
+    return volume->available && !volume->claim_name &&
+           (volume->access_modes & claim->access_modes) == claim->access_modes &&
+           (!claim->selector || pr_selector_matches(claim->selector, volume->labels));
+}
+
+static struct pr_pin pin_of(const struct pr_selector *selector)
+{
+    const struct pr_requirement *first = selector->count ? selector->requirements : NULL;
+
+    if (first && first->op == PR_OP_IN && first->value_count == 1)
+        return (struct pr_pin){ first->key, first->values[0] };
+    return (struct pr_pin){ NULL, NULL };
+}
+
+/* `known` is the node's label that was last looked up; start from two NULLs. */
+static bool has_pin(const struct pr_node *node, struct pr_pin pin, struct pr_pin *known)
+{
+    if (pin.key != known->key)
+        *known = (struct pr_pin){ pin.key, pr_labels_get(node->labels, pin.key) };
+    return pin.value == known->value;
+}
+
+static void add_candidate(struct pr_open_claim *open, const struct pr_volume *volume, size_t index)
+{
+    struct pr_volume_candidate candidate = { .volume = volume, .index = index };
+
+    if (volume->node_affinity && volume->node_affinity->count == 1)
+        candidate.pin = pin_of(&volume->node_affinity->terms[0].labels);
+    PR_APPEND(open->candidates, open->candidate_count) = candidate;
+}
+
+static void find_reserves(const struct pr_cluster *cluster, struct pr_open_claim *open)
+{
+    const struct pr_objects *all = &cluster->objects[PR_KIND_STORAGE_CAPACITY];
+
+    for (size_t i = 0; i < all->count; i++) {
+        const struct pr_storage_capacity *capacity =
+            (const struct pr_storage_capacity *)all->items[i];
+
+        if (capacity->class_name == open->claim->class_name && capacity->nodes &&
+            capacity->largest >= open->claim->request)
+            PR_APPEND(open->reserves, open->reserve_count) =
+                (struct pr_reserve){ capacity->nodes, pin_of(capacity->nodes) };
+    }
+}
+
+static int compare_candidates(const void *left, const void *right)
+{
+    const struct pr_volume_candidate *a = left, *b = right;
+
+    if (a->volume->capacity != b->volume->capacity)
+        return a->volume->capacity < b->volume->capacity ? -1 : 1;
+    return a->index < b->index ? -1 : a->index > b->index;
+}
+
+static void find_candidates(const struct pr_binder *binder, struct pr_open_claim *open)
+{
+    for (size_t i = 0; i < binder->cluster->objects[PR_KIND_VOLUME].count; i++) {
+        const struct pr_volume *volume = volume_at(binder, i);
+
+        if (!could_hold(volume, open->claim))
+            continue;
+        if (is_reserved_for(volume, open)) {
+            open->candidate_count = 0;
+            open->provisions = false;
+            add_candidate(open, volume, i);
+            return;
+        }
+        if (is_free_for(volume, open->claim))
+            add_candidate(open, volume, i);
+    }
+    if (open->candidate_count)
+        qsort(open->candidates, open->candidate_count, sizeof *open->candidates,
+              compare_candidates);
+}
+
+struct pr_open_claim *pr_binder_open(struct pr_binder *binder, const struct pr_claim *claim,
+                                     bool per_pod)
+{
+    const struct pr_storage_class *storage_class =
+        pr_cluster_object(binder->cluster, PR_KIND_STORAGE_CLASS, "", claim->class_name);
+    struct pr_open_claim *open;
+
+    if (claim->volume_name || (!per_pod && !(storage_class && storage_class->waits_for_consumer)))
+        return NULL;
+    for (size_t i = 0; !per_pod && i < binder->claim_count; i++)
+        if (binder->claims[i]->claim == claim)
+            return binder->claims[i];
+    open = pr_alloc(sizeof *open);
+    *open = (struct pr_open_claim){ claim, storage_class, per_pod, .node = PR_NO_NODE };
+    if (storage_class) {
+        const struct pr_csi_driver *driver =
+            pr_cluster_object(binder->cluster, PR_KIND_CSI_DRIVER, "", storage_class->provisioner);
+
+        open->provisions = storage_class->provisions;
+        open->tracks_capacity = driver && driver->tracks_capacity;
+    }
+    if (open->tracks_capacity)
+        find_reserves(binder->cluster, open);
+    /* A claim that is bound at once takes its volume with no regard to the pod's node. */
+    if (!claim->selected_node && storage_class && storage_class->waits_for_consumer)
+        find_candidates(binder, open);
+    PR_APPEND(binder->claims, binder->claim_count) = open;
+    return open;
+}
+
+void pr_binder_free(struct pr_binder *binder)
+{
+    for (size_t i = 0; i < binder->claim_count; i++) {
+        free(binder->claims[i]->candidates);
+        free(binder->claims[i]->reserves);
+        free(binder->claims[i]);
+    }
+    free((void *)binder->claims);
+    free(binder->log);
+    pr_bitmap_free(&binder->taken);
+}
+
+static bool has_capacity(const struct pr_open_claim *open, const struct pr_node *node)
+{
+    struct pr_pin known = { NULL, NULL };
+
+    for (size_t i = 0; node->storage && i < node->storage->capacity_count; i++)
+        if (node->storage->capacities[i].class_name == open->claim->class_name &&
+            node->storage->capacities[i].largest >= open->claim->request)
+            return true;
+    for (size_t i = 0; i < open->reserve_count; i++)
+        if (has_pin(node, open->reserves[i].pin, &known) &&
+            pr_selector_matches(open->reserves[i].nodes, node->labels))
+            return true;
+    return false;
+}
+
+static bool can_provision(const struct pr_open_claim *open, const struct pr_node *node)
+{
+    return open->provisions &&
+           (!open->claim->selected_node || open->claim->selected_node == node->name) &&
+           pr_node_selector_matches(open->storage_class->topologies, node->name, node->labels) &&
+           (!open->tracks_capacity || has_capacity(open, node));
+}
+
+static inline bool is_at_hand(const struct pr_binder *binder,
+                              const struct pr_volume_candidate *candidate,
+                              const struct pr_node *node, struct pr_pin *known)
+{
+    return has_pin(node, candidate->pin, known) &&
+           !pr_bitmap_has(&binder->taken, (uint32_t)candidate->index) &&
+           pr_node_selector_matches(candidate->volume->node_affinity, node->name, node->labels);
+}
+
+static const struct pr_volume_candidate *best_candidate(const struct pr_binder *binder,
+                                                        const struct pr_open_claim *open,
+                                                        const struct pr_node *node)
+{
+    struct pr_pin known = { NULL, NULL };
+
+    for (size_t i = 0; i < open->candidate_count; i++)
+        if (is_at_hand(binder, &open->candidates[i], node, &known))
+            return &open->candidates[i];
+    return NULL;
+}
+
+static bool bind_claim(struct pr_binder *binder, struct pr_open_claim *open, pr_node_id id,
+                       size_t step)
+{
+    const struct pr_node *node = &binder->cluster->nodes[id];
+    struct pr_binding binding = { step, NO_VOLUME, NULL };
+    const struct pr_volume_candidate *candidate;
+
+    /* Which other nodes a provisioned volume will reach is not known until it exists. */
+    if (open->node != PR_NO_NODE)
+        return open->node == id || (open->volume && pr_volume_reaches(open->volume, node));
+    candidate = best_candidate(binder, open, node);
+    if (candidate ? !open->per_pod && !pr_volume_reaches(candidate->volume, node)
+                  : !can_provision(open, node))
+        return false;
+    if (candidate) {
+        binding.volume = candidate->index;
+        pr_bitmap_set(&binder->taken, (uint32_t)candidate->index);
+    }
+    if (!open->per_pod) {
+        binding.settled = open;
+        open->node = id;
+        open->volume = candidate ? candidate->volume : NULL;
+    }
+    if (candidate || binding.settled)
+        PR_APPEND(binder->log, binder->log_count) = binding;
+    return true;
+}
+
+int64_t pr_binder_bind(struct pr_binder *binder, struct pr_open_claim *const *claims, size_t count,
+                       struct pr_assignment assignment, size_t step, struct pr_status *block)
+{
+    for (int64_t pod = 0; pod < assignment.count; pod++) {
+        size_t before = binder->log_count;
+
+        for (size_t i = 0; i < count; i++) {
+            if (bind_claim(binder, claims[i], assignment.node, step))
+                continue;
+            *block = (struct pr_status){ PR_CAUSE_NO_VOLUME, claims[i]->claim->meta.name };
+            return pod;
+        }
+        /* This pod used nothing up, so the rest fare the same. */
+        if (binder->log_count == before)
+            break;
+    }
+    return assignment.count;
+}
+
+void pr_binder_undo(struct pr_binder *binder, size_t mark)
+{
+    while (binder->log_count && binder->log[binder->log_count - 1].step >= mark) {
+        const struct pr_binding *binding = &binder->log[--binder->log_count];
+
+        if (binding->volume != NO_VOLUME)
+            pr_bitmap_clear(&binder->taken, (uint32_t)binding->volume);
+        if (binding->settled)
+            binding->settled->node = PR_NO_NODE;
+    }
+}
+
+/* A booking records only the class of an ephemeral volume. So each booked pod is given the largest
+ * volume that the least choosy known claim of that class could take. */
+static void serve_ephemeral(struct pr_binder *binder, const char *class_name,
+                            const struct pr_node *node, int64_t count)
+{
+    const struct pr_open_claim *widest = NULL;
+    struct pr_pin known = { NULL, NULL };
+
+    for (size_t i = 0; i < binder->claim_count; i++)
+        if (binder->claims[i]->claim->class_name == class_name &&
+            (!widest || binder->claims[i]->candidate_count > widest->candidate_count))
+            widest = binder->claims[i];
+    for (size_t i = widest ? widest->candidate_count : 0; i > 0 && count > 0; i--) {
+        if (is_at_hand(binder, &widest->candidates[i - 1], node, &known)) {
+            pr_bitmap_set(&binder->taken, (uint32_t)widest->candidates[i - 1].index);
+            count--;
+        }
+    }
+}
+
+static void serve_booked(struct pr_binder *binder, const struct pr_occupant *booked, pr_node_id id)
+{
+    const struct pr_footprint *pod = booked->footprint;
+
+    for (size_t i = 0; i < pod->traits->mount_count; i++) {
+        const struct pr_mount *mount = &pod->traits->mounts[i];
+        const struct pr_claim *claim;
+        struct pr_open_claim *open;
+
+        if (mount->kind == PR_MOUNT_EPHEMERAL)
+            serve_ephemeral(binder, mount->name, &binder->cluster->nodes[id], booked->count);
+        if (mount->kind != PR_MOUNT_CLAIM)
+            continue;
+        claim = pr_cluster_object(binder->cluster, PR_KIND_VOLUME_CLAIM, pod->namespace_name,
+                                  mount->name);
+        open = claim ? pr_binder_open(binder, claim, false) : NULL;
+        if (open)
+            bind_claim(binder, open, id, 0);
+    }
+}
+
+void pr_binder_serve_bookings(struct pr_binder *binder)
+{
+    const struct pr_cluster *cluster = binder->cluster;
+
+    for (size_t i = 0; i < cluster->named_count; i++) {
+        const struct pr_node *node = &cluster->nodes[cluster->by_name[i]];
+
+        for (size_t j = 0; j < node->occupant_count; j++)
+            if (node->occupants[j].role == PR_ROLE_BOOKED)
+                serve_booked(binder, &node->occupants[j], cluster->by_name[i]);
+    }
+    binder->log_count = 0; /* never undone */
+}

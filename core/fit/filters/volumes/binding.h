@@ -1,0 +1,74 @@
+/* Claims that wait for their first pod, and the free volumes that they take. */
+#ifndef PR_FIT_FILTERS_VOLUMES_BINDING_H
+#define PR_FIT_FILTERS_VOLUMES_BINDING_H
+
+#include "fit/fit.h"
+#include "fit/status.h"
+
+/* One label that a selector needs on a node, or two NULLs. Local storage has an object for each
+ * node, and this rules out all but one of them without running their selectors. */
+struct pr_pin {
+    const char *key;
+    const char *value;
+};
+
+/* A CSIStorageCapacity that is large enough for a claim. */
+struct pr_reserve {
+    const struct pr_selector *nodes;
+    struct pr_pin pin;
+};
+
+/* A free volume that suits a claim, on the nodes that it can reach. */
+struct pr_volume_candidate {
+    const struct pr_volume *volume;
+    size_t index; /* among the cluster's volumes */
+    struct pr_pin pin;
+};
+
+struct pr_open_claim {
+    const struct pr_claim *claim;
+    const struct pr_storage_class *storage_class; /* or NULL */
+    bool per_pod;                                 /* of an ephemeral volume */
+    bool provisions;
+    bool tracks_capacity;
+    struct pr_reserve *reserves;
+    size_t reserve_count;
+    struct pr_volume_candidate *candidates; /* smallest first */
+    size_t candidate_count;
+    /* For a claim that pods share: the first one's node, and the volume that it took, if any. */
+    pr_node_id node;
+    const struct pr_volume *volume;
+};
+
+/* Start from { cluster }. */
+struct pr_binder {
+    const struct pr_cluster *cluster;
+    struct pr_open_claim **claims;
+    size_t claim_count;
+    struct pr_bitmap taken; /* volumes, by index */
+    struct pr_binding *log;
+    size_t log_count;
+};
+
+void pr_binder_free(struct pr_binder *binder);
+
+/* NULL if the claim is bound, or must be bound before any pod is tried. Else the binder's, and the
+ * same one each time for a claim that is not `per_pod`. */
+struct pr_open_claim *pr_binder_open(struct pr_binder *binder, const struct pr_claim *claim,
+                                     bool per_pod);
+
+/* Sets aside what booked pods will take. */
+void pr_binder_serve_bookings(struct pr_binder *binder);
+
+/* Finds volumes for as many of the spot's pods as it can, and returns how many. `claims` are one
+ * pod's, smallest first. What it took is logged under `step`. Sets *block if pods are left. */
+int64_t pr_binder_bind(struct pr_binder *binder, struct pr_open_claim *const *claims, size_t count,
+                       struct pr_assignment assignment, size_t step, struct pr_status *status);
+
+/* Gives back what was taken under step `mark` and later ones. */
+void pr_binder_undo(struct pr_binder *binder, size_t mark);
+
+/* By the volume's node affinity, and its zone and region labels. */
+bool pr_volume_reaches(const struct pr_volume *volume, const struct pr_node *node);
+
+#endif

@@ -1,0 +1,327 @@
+/* Several spread rules at once have end states that no order reaches, so here every step is
+ * checked. A lane is one set's nodes in one domain of its widest spread; in a round, each lane
+ * puts pods on its best node. */
+#include <stdlib.h>
+
+#include "fit/fill.h"
+#include "fit/repeat.h"
+
+enum {
+    /* With more lanes, starting a round afresh for each rank would cost too much. */
+    MAX_RANKED_LANES = 64,
+    /* Repeats make an even spread a little uneven, so small jobs go without. */
+    FEWEST_PODS_TO_REPEAT = 4096,
+};
+
+struct domain_entry {
+    int64_t load;   /* in the narrower spreads, if the style evens them out; may be too low */
+    uint32_t order; /* by packing */
+    pr_node_id node;
+};
+
+/* entries[0, live) is a heap. entries[live, count) wait for a rule to open. */
+struct lane {
+    uint32_t set;
+    uint32_t domain;
+    const struct pr_rule *widest; /* or NULL */
+    struct domain_entry *entries;
+    size_t live, count;
+    uint64_t precedence;
+};
+
+struct round_robin {
+    struct pr_cycle *cycle;
+    bool even;
+    struct lane *lanes;
+    size_t lane_count;
+    struct domain_entry *entries[PR_MAX_POD_SETS];
+    const struct pr_rule **narrower; /* the spreads that are no lane's widest */
+    int64_t *floors;                 /* theirs, when the cycle began */
+    size_t narrower_count;
+};
+
+static bool is_fed_spread(const struct pr_rule *rule)
+{
+    return rule->kind == PR_CAUSE_SPREAD && rule->matching_sets;
+}
+
+static bool precedes(const struct domain_entry *a, const struct domain_entry *b)
+{
+    return a->load != b->load ? a->load < b->load : a->order < b->order;
+}
+
+static void sift_down(struct lane *lane, size_t at)
+{
+    struct domain_entry moved = lane->entries[at];
+
+    for (size_t child = 2 * at + 1; child < lane->live; at = child, child = 2 * at + 1) {
+        if (child + 1 < lane->live && precedes(&lane->entries[child + 1], &lane->entries[child]))
+            child++;
+        if (!precedes(&lane->entries[child], &moved))
+            break;
+        lane->entries[at] = lane->entries[child];
+    }
+    lane->entries[at] = moved;
+}
+
+static void set_aside(struct lane *lane, bool for_good)
+{
+    struct domain_entry top = lane->entries[0];
+
+    lane->entries[0] = lane->entries[--lane->live];
+    lane->entries[lane->live] = for_good ? lane->entries[--lane->count] : top;
+    sift_down(lane, 0);
+}
+
+static void wake_all(struct round_robin *round_robin)
+{
+    for (size_t i = 0; i < round_robin->lane_count; i++) {
+        struct lane *lane = &round_robin->lanes[i];
+
+        if (lane->live == lane->count)
+            continue;
+        lane->live = lane->count;
+        for (size_t at = lane->count / 2; at > 0; at--)
+            sift_down(lane, at - 1);
+        round_robin->cycle->work += lane->count / 4;
+    }
+}
+
+static const struct pr_rule *sort_out_spreads(struct round_robin *round_robin, uint32_t set)
+{
+    const struct pr_cycle_set *pods = &round_robin->cycle->sets[set];
+    const struct pr_rule *widest = NULL;
+
+    for (size_t i = 0; i < pods->rule_count; i++)
+        if (is_fed_spread(&pods->rules[i]) &&
+            (!widest || pods->rules[i].topology->domain_count < widest->topology->domain_count))
+            widest = &pods->rules[i];
+    for (size_t i = 0; i < pods->rule_count; i++)
+        if (is_fed_spread(&pods->rules[i]) && &pods->rules[i] != widest)
+            PR_APPEND(round_robin->narrower, round_robin->narrower_count) = &pods->rules[i];
+    return widest;
+}
+
+static void add_lanes(struct round_robin *round_robin, uint32_t set, struct pr_choices choices)
+{
+    const struct pr_rule *widest = sort_out_spreads(round_robin, set);
+    size_t domains = widest ? widest->topology->domain_count : 1;
+    struct lane *lanes = pr_alloc_array(domains + 1, sizeof *lanes);
+    struct domain_entry *next = pr_alloc_array(choices.count + 1, sizeof *next);
+
+    round_robin->entries[set] = next;
+    for (size_t i = 0; i < choices.count; i++)
+        lanes[widest ? widest->topology->domain_of[choices.items[i].node] : 0].count++;
+    for (uint32_t domain = 0; domain < domains; domain++) {
+        lanes[domain] = (struct lane){ set, domain, widest, next, 0, lanes[domain].count, 0 };
+        next += lanes[domain].count;
+    }
+    for (uint32_t i = 0; i < choices.count; i++) {
+        struct lane *lane = &lanes[widest ? widest->topology->domain_of[choices.items[i].node] : 0];
+
+        lane->entries[lane->live++] = (struct domain_entry){ 0, i, choices.items[i].node };
+    }
+    for (size_t domain = 0; domain < domains; domain++)
+        if (lanes[domain].count)
+            PR_APPEND(round_robin->lanes, round_robin->lane_count) = lanes[domain];
+    round_robin->cycle->work += domains;
+    free(lanes);
+    free(choices.items);
+}
+
+static int64_t load_of(const struct pr_cycle *cycle, const struct lane *lane, pr_node_id node)
+{
+    const struct pr_cycle_set *pods = &cycle->sets[lane->set];
+    int64_t load = 0;
+
+    for (size_t i = 0; i < pods->rule_count; i++) {
+        const struct pr_rule *rule = &pods->rules[i];
+
+        if (is_fed_spread(rule) && rule != lane->widest)
+            load += rule->counts[rule->topology->domain_of[node]];
+    }
+    return load;
+}
+
+/* The last domain to rise could overtake the others, but then no two cycles would be alike. */
+static int64_t keep_in_step(const struct pr_cycle_set *pods, pr_node_id node, int64_t room)
+{
+    for (size_t i = 0; i < pods->rule_count && room > 1; i++) {
+        const struct pr_rule *rule = &pods->rules[i];
+
+        if (rule->kind == PR_CAUSE_SPREAD && rule->feeds_itself && rule->topology->domain_count > 1)
+            room = PR_MIN(room, pr_spread_floor(rule) + rule->max_skew -
+                                    rule->counts[rule->topology->domain_of[node]]);
+    }
+    return room;
+}
+
+/* How many pods the lane's best node takes, once that is at the top of the heap; or 0. */
+static int64_t bring_up_best(struct round_robin *round_robin, struct lane *lane)
+{
+    struct pr_cycle *cycle = round_robin->cycle;
+    const struct pr_rule *widest = lane->widest;
+    int64_t limit = pr_cycle_missing(cycle, lane->set);
+
+    if (limit <= 0 || (widest && widest->counts[lane->domain] + widest->self_weight >
+                                     pr_spread_ceiling(widest, lane->domain)))
+        return 0;
+    while (lane->live) {
+        struct domain_entry *top = &lane->entries[0];
+        int64_t load = round_robin->even ? load_of(cycle, lane, top->node) : 0;
+        int64_t room;
+
+        if (load != top->load) {
+            top->load = load;
+            sift_down(lane, 0);
+            cycle->work++;
+            continue;
+        }
+        room =
+            pr_room(cycle, lane->set, top->node, round_robin->even ? 1 : limit, PR_WAIVE_NOTHING);
+        if (room)
+            return keep_in_step(&cycle->sets[lane->set], top->node, room);
+        set_aside(lane, !pr_room(cycle, lane->set, top->node, 1, PR_WAIVE_OPENING));
+    }
+    return 0;
+}
+
+static int compare_lanes(const void *left, const void *right)
+{
+    const struct lane *a = left, *b = right;
+
+    if (a->precedence != b->precedence)
+        return a->precedence < b->precedence ? -1 : 1;
+    if (a->set != b->set)
+        return a->set < b->set ? -1 : 1;
+    return a->domain < b->domain ? -1 : a->domain > b->domain;
+}
+
+static void order_lanes(struct round_robin *round_robin)
+{
+    size_t kept = 0;
+    bool sorted = true;
+
+    for (size_t i = 0; i < round_robin->lane_count; i++) {
+        struct lane lane = round_robin->lanes[i];
+
+        if (!lane.count || pr_cycle_missing(round_robin->cycle, lane.set) <= 0)
+            continue;
+        if (round_robin->even && lane.widest)
+            lane.precedence = (uint64_t)lane.widest->counts[lane.domain];
+        else
+            lane.precedence = lane.entries[0].order;
+        sorted = sorted && (!kept || compare_lanes(&round_robin->lanes[kept - 1], &lane) < 0);
+        round_robin->lanes[kept++] = lane;
+    }
+    round_robin->lane_count = kept;
+    round_robin->cycle->work += kept;
+    if (!sorted)
+        qsort(round_robin->lanes, kept, sizeof *round_robin->lanes, compare_lanes);
+}
+
+/* The lowest rank that can take a pod now. */
+static int32_t lowest_open_rank(struct round_robin *round_robin)
+{
+    int32_t lowest = INT32_MAX;
+
+    if (!round_robin->cycle->job->ranks || round_robin->even ||
+        round_robin->lane_count > MAX_RANKED_LANES)
+        return lowest;
+    for (size_t i = 0; i < round_robin->lane_count; i++)
+        if (bring_up_best(round_robin, &round_robin->lanes[i]))
+            lowest = PR_MIN(
+                lowest, pr_cycle_rank(round_robin->cycle, round_robin->lanes[i].entries[0].node));
+    return lowest;
+}
+
+/* A round that misses a domain of a narrower spread soon runs into its skew. */
+static bool may_repeat_rounds(const struct round_robin *round_robin)
+{
+    for (size_t i = 0; i < round_robin->narrower_count; i++) {
+        const struct pr_rule *rule = round_robin->narrower[i];
+
+        if (round_robin->even || (rule->max_skew < PR_FEWEST_REPEATS && rule->feeds_itself &&
+                                  rule->topology->domain_count > round_robin->lane_count))
+            return false;
+    }
+    return true;
+}
+
+static bool play_round(struct round_robin *round_robin)
+{
+    struct pr_cycle *cycle = round_robin->cycle;
+    size_t mark = cycle->step_count;
+    int32_t rank;
+
+    order_lanes(round_robin);
+    rank = lowest_open_rank(round_robin);
+    for (size_t i = 0; i < round_robin->lane_count; i++) {
+        struct lane *lane = &round_robin->lanes[i];
+        int64_t room = bring_up_best(round_robin, lane);
+
+        if (room && pr_cycle_rank(cycle, lane->entries[0].node) <= rank)
+            pr_cycle_put(cycle, lane->set, lane->entries[0].node, room);
+    }
+    if (may_repeat_rounds(round_robin))
+        pr_repeat_steps(cycle, mark);
+    return cycle->step_count > mark;
+}
+
+/* A cycle ends when every narrower spread has risen; the state is then much as at its start. */
+static bool end_cycle(struct round_robin *round_robin)
+{
+    for (size_t i = 0; i < round_robin->narrower_count; i++)
+        if (pr_spread_floor(round_robin->narrower[i]) == round_robin->floors[i])
+            return false;
+    for (size_t i = 0; i < round_robin->narrower_count; i++)
+        round_robin->floors[i] = pr_spread_floor(round_robin->narrower[i]);
+    return round_robin->narrower_count > 0;
+}
+
+static void play(struct round_robin *round_robin)
+{
+    struct pr_cycle *cycle = round_robin->cycle;
+    uint64_t limit = cycle->work + PR_MAX_FILL_WORK;
+    size_t period = cycle->step_count;
+    bool woken = true;
+
+    while (round_robin->lane_count && cycle->work < limit) {
+        if (!play_round(round_robin)) {
+            if (woken)
+                break;
+            wake_all(round_robin);
+            woken = true;
+            continue;
+        }
+        woken = false;
+        if (!end_cycle(round_robin))
+            continue;
+        if (!round_robin->even ||
+            pr_cycle_missing(cycle, round_robin->lanes[0].set) >= FEWEST_PODS_TO_REPEAT)
+            pr_repeat_steps(cycle, period);
+        end_cycle(round_robin);
+        wake_all(round_robin);
+        period = cycle->step_count;
+    }
+}
+
+void pr_fill_round_robin(struct pr_cycle *cycle, pr_set_mask sets, struct pr_scope scope,
+                         enum pr_style style)
+{
+    struct round_robin round_robin = { .cycle = cycle, .even = style == PR_STYLE_ROOMY };
+
+    for (uint32_t set = 0; set < cycle->set_count; set++)
+        if (sets & PR_SET_BIT(set) && pr_cycle_missing(cycle, set) > 0)
+            add_lanes(&round_robin, set,
+                      pr_packing_order(cycle, set, scope, style, PR_WAIVE_OPENING));
+    round_robin.floors = pr_alloc_array(round_robin.narrower_count + 1, sizeof *round_robin.floors);
+    for (size_t i = 0; i < round_robin.narrower_count; i++)
+        round_robin.floors[i] = pr_spread_floor(round_robin.narrower[i]);
+    play(&round_robin);
+    for (uint32_t set = 0; set < cycle->set_count; set++)
+        free(round_robin.entries[set]);
+    free(round_robin.lanes);
+    free((void *)round_robin.narrower);
+    free(round_robin.floors);
+}

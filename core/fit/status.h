@@ -1,0 +1,61 @@
+/* What can keep a pod off a node, and the rules that look at the node alone. */
+#ifndef PR_FIT_STATUS_H
+#define PR_FIT_STATUS_H
+
+#include "model/internal.h"
+#include "model/pod_info.h"
+#include "model/quantity.h"
+
+/* In the order in which refusals list them. */
+enum pr_reason {
+    PR_CAUSE_NONE,
+    PR_CAUSE_CLAIM,
+    PR_CAUSE_RESOURCES,
+    PR_CAUSE_PORT,
+    PR_CAUSE_AFFINITY,
+    PR_CAUSE_ANTI_AFFINITY,
+    PR_CAUSE_REPELLED,
+    PR_CAUSE_SPREAD,
+    PR_CAUSE_DISK,
+    PR_CAUSE_CLAIM_IN_USE,
+    PR_CAUSE_ATTACH_LIMIT,
+    PR_CAUSE_NO_DRIVER,
+    PR_CAUSE_NO_VOLUME,
+    PR_CAUSE_VOLUME_ELSEWHERE,
+    PR_CAUSE_OTHER_VALUE,
+    PR_CAUSE_NO_LABEL,
+    PR_CAUSE_NODE_NAME,
+    PR_CAUSE_SELECTOR,
+    PR_CAUSE_FEATURE,
+    PR_CAUSE_TAINT,
+    PR_CAUSE_CORDON,
+    PR_CAUSE_NOT_READY,
+    PR_CAUSE_LEAVING,
+    PR_CAUSE_NOT_OFFERED,
+};
+
+/* An obstacle with its interned subject, such as a taint's key or a claim's name, or NULL. */
+struct pr_status {
+    enum pr_reason reason;
+    const char *subject;
+};
+
+#define PR_STATUS_OK ((struct pr_status){ PR_CAUSE_NONE, NULL })
+
+enum pr_taint_scope {
+    PR_TAINTS_ALL,
+    PR_TAINTS_WRITTEN, /* those that the Node object shows */
+    PR_TAINTS_LASTING, /* not those by which Kubernetes marks a node's condition */
+};
+
+bool pr_pod_info_selects(const struct pr_pod_info *pod_info, const struct pr_node *node);
+
+/* The first that keeps the shape off the node, or NULL. */
+const struct pr_taint *pr_untolerated_taint(const struct pr_pod_info *pod_info,
+                                            const struct pr_node *node, enum pr_taint_scope scope);
+
+/* By name, labels, declared features and taints. */
+struct pr_status pr_node_status(const struct pr_pod_info *pod_info, const struct pr_node *node,
+                                enum pr_taint_scope scope);
+
+#endif

@@ -1,0 +1,182 @@
+/* Which of the nodes that the scheduler offers a pod may go to. */
+#include <stdlib.h>
+#include <string.h>
+
+#include "holds/extender/internal.h"
+#include "model/internal.h"
+#include "model/quantity.h"
+
+const char pr_steered_elsewhere[] = "the pod has a booked place on another node";
+
+struct pr_holds *pr_holds_create(struct pr_engine *engine, const char *own_namespace)
+{
+    struct pr_holds *holds = pr_alloc(sizeof *holds);
+
+    holds->engine = engine;
+    holds->own_namespace = pr_strdup(own_namespace);
+    engine->holds = holds;
+    return holds;
+}
+
+void pr_holds_destroy(struct pr_holds *holds)
+{
+    if (!holds)
+        return;
+    while (holds->pending_pods)
+        pr_pending_pod_destroy(pr_holds_recall(holds, holds->pending_pods->uid));
+    pr_assumed_pods_free(holds);
+    pr_recent_nodes_drop(holds, PR_NEVER);
+    pr_bitmap_free(&holds->new_nodes);
+    holds->engine->holds = NULL;
+    free(holds->own_namespace);
+    free(holds);
+}
+
+/* It asks less than pr_engine_is_ready(), since a failure here stops all scheduling. */
+int pr_holds_refresh(struct pr_holds *holds, struct pr_error *err)
+{
+    static const enum pr_kind kinds[] = { PR_KIND_NODE, PR_KIND_POD, PR_KIND_REQUEST,
+                                          PR_KIND_RESERVATION };
+    struct pr_engine *engine = holds->engine;
+
+    pr_engine_read_clock(engine);
+    pr_assumed_pods_drop_lapsed(holds);
+    for (size_t i = 0; i < PR_COUNT(kinds); i++)
+        if (!engine->caches[kinds[i]].listed || engine->caches[kinds[i]].stale)
+            return pr_fail(err, "provreq is not ready: it is catching up with the cluster");
+    pr_ledger_sync_flush(engine);
+    pr_recent_nodes_refresh(holds);
+    return 0;
+}
+
+static void mark_nodes(const struct pr_booking *booking, struct pr_bitmap *nodes)
+{
+    for (size_t i = 0; i < booking->hold_count; i++)
+        pr_bitmap_set(nodes, booking->holds[i].node);
+}
+
+/* The nodes on which it is worth looking for a place. */
+static void find_own_nodes(const struct pr_engine *engine, const struct pr_pending_pod *pending_pod,
+                           struct pr_bitmap *nodes)
+{
+    const struct pr_request *request = pr_consumer_set_request(engine, pending_pod->consumer_set);
+
+    if (request)
+        mark_nodes(&request->booking, nodes);
+    if (pending_pod->consumer_set || !pending_pod->footprint)
+        return;
+    for (struct pr_booking *b = pr_ledger_first(engine->ledger); b; b = b->next)
+        if (pr_reservation_takes(engine, pr_request_of(b), &pending_pod->reservation_affinity,
+                                 engine->now.wall))
+            mark_nodes(b, nodes);
+}
+
+/* Returns whether the pod has a place on any of the nodes. */
+static bool steer(struct pr_node_filter *node_filter, const pr_node_id *nodes, size_t count,
+                  const char **why)
+{
+    struct pr_bitmap own = { 0 };
+    bool found = false;
+
+    find_own_nodes(node_filter->holds->engine, node_filter->pending_pod, &own);
+    for (size_t i = 0; i < count && own.word_count; i++) {
+        node_filter->node = nodes[i];
+        bool has_place =
+            pr_bitmap_has(&own, nodes[i]) && pr_node_filter_find_place(node_filter, NULL);
+
+        why[i] = has_place ? NULL : pr_steered_elsewhere;
+        found |= has_place;
+    }
+    pr_bitmap_free(&own);
+    return found;
+}
+
+/* The nodes on which a stranger may be in the way. It passes on the others, whoever holds
+ * them, and a sweep of the columns finds that far sooner than a visit to each. */
+static void find_tight_nodes(const struct pr_holds *holds, const struct pr_footprint *pod,
+                             struct pr_bitmap *tight)
+{
+    const struct pr_bitmap *booked = pr_ledger_booked_nodes(holds->engine->ledger);
+
+    for (size_t i = 0; i < pod->request_count; i++) {
+        const struct pr_amount *asked = &pod->requests[i];
+        const struct pr_column *column = pr_cluster_column(holds->engine->cluster, asked->resource);
+
+        PR_BITMAP_EACH (node, booked)
+            if (!column || pr_add_capped(column->held[node], asked->value) >
+                               column->allocatable[node] - column->used[node])
+                pr_bitmap_set(tight, node);
+    }
+    for (pr_node_id node = 0; node < holds->node_count; node++)
+        if (holds->on_node[node])
+            pr_bitmap_set(tight, node);
+    pr_bitmap_or(tight, &holds->new_nodes);
+    pr_bitmap_or(tight, pr_supply_withheld(holds->engine->supply));
+}
+
+static void bar_non_owner(struct pr_node_filter *node_filter, const pr_node_id *nodes, size_t count,
+                          const char **why)
+{
+    const struct pr_pending_pod *pending_pod = node_filter->pending_pod;
+    bool plain = pending_pod->footprint && !pending_pod->footprint->traits->port_count &&
+                 !pending_pod->fault && !pending_pod->reservation_affinity.insists;
+    struct pr_bitmap tight = { 0 };
+
+    if (plain)
+        find_tight_nodes(node_filter->holds, pending_pod->footprint, &tight);
+    for (size_t i = 0; i < count; i++) {
+        node_filter->node = nodes[i];
+        why[i] = plain && !pr_bitmap_has(&tight, nodes[i])
+                     ? NULL
+                     : pr_node_filter_bars_non_owner(node_filter);
+    }
+    pr_bitmap_free(&tight);
+}
+
+/* Notes what may come next for the pod: a bind to a node with holds, or a wait. */
+static void note_prospects(struct pr_holds *holds, struct pr_pending_pod *pending_pod,
+                           const pr_node_id *nodes, size_t count, const char *const *why)
+{
+    bool passes = false;
+
+    for (size_t i = 0; i < count && !holds->expected; i++) {
+        passes |= !why[i];
+        if (!why[i] && pr_node_is_held(holds, nodes[i]))
+            holds->expected = pending_pod;
+    }
+    if (passes || pending_pod->fault)
+        return;
+    for (size_t i = 0; i < count; i++)
+        if (nodes[i] != PR_NO_NODE)
+            pr_bitmap_set(&pending_pod->turned_from, nodes[i]);
+    pr_pending_pod_turn_away(holds, pending_pod);
+}
+
+int pr_holds_filter(struct pr_holds *holds, const json_t *pod, const char *const *names,
+                    size_t count, const char **why, struct pr_error *err)
+{
+    struct pr_pending_pod *pending_pod = pr_pending_pod_create(holds, pod);
+    struct pr_node_filter node_filter = {
+        .holds = holds, .pending_pod = pending_pod, .node = PR_NO_NODE, .order = PR_LAST_IN_ORDER
+    };
+
+    pr_pending_pod_remember(holds, pending_pod);
+    holds->expected = NULL;
+    for (size_t i = 0; i < count; i++)
+        why[i] = NULL;
+    if (pending_pod->exempt)
+        return 0;
+    if (pr_holds_refresh(holds, err) < 0)
+        return -1;
+    pr_node_id *nodes = pr_alloc_array(count, sizeof *nodes);
+
+    for (size_t i = 0; i < count; i++)
+        nodes[i] = holds->awaits_nodes ? pr_recent_nodes_note(holds, names[i])
+                                       : pr_cluster_find_node(holds->engine->cluster, names[i]);
+    pending_pod->steered = steer(&node_filter, nodes, count, why);
+    if (!pending_pod->steered)
+        bar_non_owner(&node_filter, nodes, count, why);
+    note_prospects(holds, pending_pod, nodes, count, why);
+    free(nodes);
+    return 0;
+}

@@ -1,0 +1,99 @@
+/* What the files behind holds.h share. */
+#ifndef PR_HOLDS_EXTENDER_INTERNAL_H
+#define PR_HOLDS_EXTENDER_INTERNAL_H
+
+#include "holds/extender/holds.h"
+#include "requests/reservation/owners.h"
+
+#define PR_LAST_IN_ORDER UINT64_MAX
+
+struct pr_pending_pod {
+    UT_hash_handle hh;
+    struct pr_pending_pod *prev, *next;   /* among those turned away */
+    json_t *pod;                          /* its metadata only */
+    const char *uid;                      /* in `pod` */
+    const struct pr_footprint *footprint; /* NULL if it is unreadable */
+    struct pr_reservation_affinity reservation_affinity;
+    char *consumer_set; /* the key of the ProvisioningRequest that it names, or NULL */
+    char *fault;        /* why no node can take it, or NULL */
+    char **shortage;    /* a reason for each of its requests */
+    struct pr_bitmap turned_from;
+    bool exempt;
+    bool steered;
+    bool names_reservation; /* before it was given one */
+};
+
+/* A pending pod that is being bound to a node. */
+struct pr_assumed_pod {
+    UT_hash_handle hh;
+    struct pr_assumed_pod *prev, *next; /* on its node */
+    char *uid;
+    char *consumer_set; /* the key of the request whose place it may take, or NULL */
+    char *intent;       /* or NULL */
+    char *version;      /* of the pod, if it was seen with that claim */
+    const struct pr_footprint *footprint;
+    pr_node_id node; /* pinned */
+    uint64_t order;  /* of its claim on the watch; 0 if it needs none */
+    uint64_t ticket;
+    uint64_t listed;
+    pr_millis lapses;
+};
+
+struct pr_holds {
+    struct pr_engine *engine;
+    char *own_namespace;
+
+    struct pr_pending_pod *pending_pods; /* by uid, oldest first */
+    struct pr_pending_pod *turned_away;
+    struct pr_pending_pod *expected; /* see pr_holds_expect_bind() */
+
+    struct pr_assumed_pod *admitted; /* by uid: here, and not yet shown by the watch */
+    struct pr_assumed_pod *intents;  /* by uid: as the watch shows them, whoever made them */
+    struct pr_assumed_pod **on_node; /* by node id */
+    size_t node_count;
+
+    struct pr_recent_node *recent_nodes;
+    struct pr_bitmap new_nodes;
+    bool awaits_nodes; /* room is held on a node that is still to come */
+};
+
+/* holds.c */
+int pr_holds_refresh(struct pr_holds *holds, struct pr_error *err);
+
+/* pending_pods.c */
+void pr_pending_pod_remember(struct pr_holds *holds, struct pr_pending_pod *pending_pod);
+void pr_pending_pod_turn_away(struct pr_holds *holds, struct pr_pending_pod *pending_pod);
+
+/* assumed_pods.c. The first two are the engine's to call; a pod that is `gone` may lack its spec.
+ */
+void pr_holds_see_pod(struct pr_holds *holds, const json_t *pod, bool gone);
+void pr_holds_end_pod_list(struct pr_holds *holds, uint64_t began);
+void pr_assumed_pods_drop_lapsed(struct pr_holds *holds);
+void pr_assumed_pods_free(struct pr_holds *holds);
+
+/* new_nodes.c. The first is the engine's to call, before the node is put. */
+void pr_holds_see_node(struct pr_holds *holds, const json_t *node);
+pr_node_id pr_recent_nodes_note(struct pr_holds *holds, const char *name); /* unless it exists */
+void pr_recent_nodes_refresh(struct pr_holds *holds);
+void pr_recent_nodes_drop(struct pr_holds *holds, pr_millis now);
+
+/* node_filter.c: the rule at one node. Only arrivals up to `order` count. */
+struct pr_node_filter {
+    struct pr_holds *holds;
+    const struct pr_pending_pod *pending_pod;
+    pr_node_id node; /* may be PR_NO_NODE */
+    uint64_t order;
+    const struct pr_footprint **victims; /* pods on the node that count as gone */
+    size_t victim_count;
+};
+
+bool pr_node_is_held(const struct pr_holds *holds, pr_node_id node);
+
+/* The request whose place here the pod may take, or NULL. `only` is a party's key, or NULL. */
+struct pr_request *pr_node_filter_find_place(const struct pr_node_filter *node_filter,
+                                             const char *only);
+
+/* Why the pod may not come in without a place, or NULL. */
+const char *pr_node_filter_bars_non_owner(const struct pr_node_filter *node_filter);
+
+#endif

@@ -1,0 +1,348 @@
+/* Whether one pod may go to one node, given its holds and the pods that are on their way to it. */
+#include <stdlib.h>
+#include <string.h>
+
+#include "engine/consumers.h"
+#include "engine/unlisted.h"
+#include "holds/extender/internal.h"
+#include "ledger/consume.h"
+#include "model/quantity.h"
+
+/* The scheduler tries a pod again whenever its message changes, so these name nothing that does. */
+static const char PORT_HELD[] = "provreq holds a host port for a booking";
+static const char UNREADABLE[] = "provreq holds room here, and cannot read the pod's requests";
+static const char MAY_BE_BOUGHT[] = "provreq waits to hear whether this node came for a booking";
+static const char NO_RESERVATION[] = "no Reservation that the pod may use has room here";
+
+/* A pod, and the place that it takes. Both of the last are NULL for a stranger. */
+struct assumed {
+    const struct pr_footprint *footprint;
+    struct pr_request *request;
+    const struct pr_hold *place;
+};
+
+struct assumed_count {
+    struct assumed *items;
+    size_t count;
+};
+
+/* `resource` is interned. */
+static int64_t amount_of(const struct pr_footprint *footprint, const char *resource)
+{
+    for (size_t i = 0; i < footprint->request_count; i++)
+        if (footprint->requests[i].resource == resource)
+            return footprint->requests[i].value;
+    return 0;
+}
+
+static bool is_upcoming_node(const char *resource)
+{
+    return strcmp(resource, "pods") == 0;
+}
+
+static const struct pr_hold *first_hold(const struct pr_booking *booking, pr_node_id node)
+{
+    size_t low = 0, high = booking->hold_count;
+
+    while (low < high) {
+        size_t middle = low + (high - low) / 2;
+
+        if (booking->holds[middle].node < node)
+            low = middle + 1;
+        else
+            high = middle;
+    }
+    return booking->holds + low;
+}
+
+#define EACH_HOLD(hold, booking, on)                                                               \
+    for (const struct pr_hold *hold = first_hold((booking), (on));                                 \
+         (hold) < (booking)->holds + (booking)->hold_count && (hold)->node == (on); (hold)++)
+
+static struct pr_booking *const *bookings_at(const struct pr_node_filter *node_filter,
+                                             size_t *count)
+{
+    return pr_ledger_on_node(node_filter->holds->engine->ledger, node_filter->node, count);
+}
+
+bool pr_node_is_held(const struct pr_holds *holds, pr_node_id node)
+{
+    size_t count = 0;
+    struct pr_booking *const *bookings = pr_ledger_on_node(holds->engine->ledger, node, &count);
+
+    for (size_t i = 0; i < count; i++)
+        if (!bookings[i]->open)
+            return true;
+    return false;
+}
+
+/* The request's place for this pod, unless the guests have taken them all. */
+static const struct pr_hold *free_place(const struct pr_node_filter *node_filter,
+                                        const struct assumed_count *assumed_count,
+                                        const struct pr_request *request,
+                                        const struct pr_footprint *pod)
+{
+    const struct pr_hold *hold =
+        pr_hold_for_pod(node_filter->holds->engine, request, pod, node_filter->node);
+
+    if (!hold || request->booking.open)
+        return NULL;
+    int64_t left = hold->count;
+
+    for (size_t i = 0; i < assumed_count->count && !request->spec.reusable; i++)
+        left -= assumed_count->items[i].place == hold;
+    return left > 0 ? hold : NULL;
+}
+
+static struct assumed seat(const struct pr_node_filter *node_filter,
+                           const struct assumed_count *assumed_count,
+                           const struct pr_assumed_pod *assumed_pod)
+{
+    struct pr_request *request =
+        pr_consumer_set_request(node_filter->holds->engine, assumed_pod->consumer_set);
+    const struct pr_hold *place = NULL;
+
+    /* The request's watch may be ahead of the pod's, and have given it its place already. */
+    if (request && request->effective &&
+        !pr_record_has_consumer(request->effective, pr_consumer_mark(assumed_pod->uid)))
+        place = free_place(node_filter, assumed_count, request, assumed_pod->footprint);
+    return (struct assumed){ assumed_pod->footprint, place ? request : NULL, place };
+}
+
+/* The caller frees the items. */
+static struct assumed_count assumed_count_at(const struct pr_node_filter *node_filter)
+{
+    const struct pr_holds *holds = node_filter->holds;
+    const struct pr_assumed_pod *assumed_pod =
+        node_filter->node < holds->node_count ? holds->on_node[node_filter->node] : NULL;
+    struct assumed_count assumed_count = { 0 };
+
+    for (; assumed_pod; assumed_pod = assumed_pod->next) {
+        if (assumed_pod->order > node_filter->order ||
+            assumed_pod->lapses <= holds->engine->now.steady ||
+            strcmp(assumed_pod->uid, node_filter->pending_pod->uid) == 0)
+            continue;
+        struct assumed assumed = seat(node_filter, &assumed_count, assumed_pod);
+
+        PR_APPEND(assumed_count.items, assumed_count.count) = assumed;
+    }
+    return assumed_count;
+}
+
+/* What the guest's place has left for it, after the first `before` guests. */
+static int64_t credit(const struct assumed_count *assumed_count, size_t before,
+                      const struct assumed *assumed, const char *resource)
+{
+    int64_t left = assumed->place ? amount_of(assumed->place->footprint, resource) : 0;
+
+    if (!left || !assumed->request->spec.reusable)
+        return left;
+    /* A reusable Reservation keeps its pod slot, which only the pod at the door may count on. */
+    if (is_upcoming_node(resource))
+        return before == assumed_count->count;
+    for (size_t i = 0; i < before; i++)
+        if (assumed_count->items[i].place == assumed->place)
+            left -= PR_MIN(left, amount_of(assumed_count->items[i].footprint, resource));
+    return left;
+}
+
+static bool keeps_out(const struct pr_node_filter *node_filter, const struct pr_booking *booking,
+                      const struct pr_request *own)
+{
+    return !booking->open && !(own && booking == &own->booking) &&
+           !(node_filter->pending_pod->reservation_affinity.ignores &&
+             booking->kind == PR_KIND_RESERVATION);
+}
+
+static int64_t held_by_others(const struct pr_node_filter *node_filter,
+                              const struct pr_request *own, const char *resource)
+{
+    size_t count = 0;
+    struct pr_booking *const *bookings = bookings_at(node_filter, &count);
+    int64_t held = 0;
+
+    for (size_t i = 0; i < count; i++) {
+        if (!keeps_out(node_filter, bookings[i], own))
+            continue;
+        EACH_HOLD (hold, bookings[i], node_filter->node)
+            held = pr_add_capped(
+                held, pr_multiply_capped(hold->count, amount_of(hold->footprint, resource)));
+    }
+    return held;
+}
+
+/* What the guests add to the room that is used, or held by others. */
+static int64_t taken_by_assumed_count(const struct pr_node_filter *node_filter,
+                                      const struct assumed_count *assumed_count,
+                                      const struct pr_request *own, const char *resource)
+{
+    int64_t taken = 0;
+
+    for (size_t i = 0; i < assumed_count->count; i++) {
+        const struct assumed *assumed = &assumed_count->items[i];
+        int64_t asked = amount_of(assumed->footprint, resource);
+        bool counted = assumed->place && keeps_out(node_filter, &assumed->request->booking, own);
+        int64_t covered = counted ? credit(assumed_count, i, assumed, resource) : 0;
+
+        taken = pr_add_capped(taken, PR_MAX(asked - covered, 0));
+    }
+    return taken;
+}
+
+static bool lacks(const struct pr_node_filter *node_filter,
+                  const struct assumed_count *assumed_count, const struct assumed *pod,
+                  const struct pr_amount *asked)
+{
+    struct pr_room room =
+        pr_node_room(node_filter->holds->engine->cluster, node_filter->node, asked->resource);
+
+    for (size_t i = 0; i < node_filter->victim_count; i++)
+        room.used -= PR_MIN(room.used, amount_of(node_filter->victims[i], asked->resource));
+    if (!room.held || (!assumed_count->count &&
+                       pr_add_capped(room.held, asked->value) <= room.allocatable - room.used))
+        return false;
+    /* On a node that is overbooked, its bookings would otherwise all keep each other out. */
+    if (pod->place && pod->request->booking.standing == PR_STANDING_GRANTED &&
+        asked->value <= credit(assumed_count, assumed_count->count, pod, asked->resource))
+        return false;
+    int64_t held = held_by_others(node_filter, pod->request, asked->resource);
+    int64_t coming =
+        taken_by_assumed_count(node_filter, assumed_count, pod->request, asked->resource);
+
+    /* Where nothing is held, whether the pod fits is for the scheduler to say. */
+    return held &&
+           pr_add_capped(pr_add_capped(held, coming), asked->value) > room.allocatable - room.used;
+}
+
+static bool ports_clash(const struct pr_traits *a, const struct pr_traits *b)
+{
+    for (size_t i = 0; i < a->port_count; i++)
+        for (size_t k = 0; k < b->port_count; k++)
+            if (pr_ports_clash(&a->ports[i], &b->ports[k]))
+                return true;
+    return false;
+}
+
+static bool wants_held_port(const struct pr_node_filter *node_filter, const struct assumed *pod)
+{
+    size_t count = 0;
+    struct pr_booking *const *bookings = bookings_at(node_filter, &count);
+
+    for (size_t i = 0; i < count; i++) {
+        if (!keeps_out(node_filter, bookings[i], pod->request))
+            continue;
+        EACH_HOLD (hold, bookings[i], node_filter->node)
+            if (ports_clash(pod->footprint->traits, hold->footprint->traits))
+                return true;
+    }
+    return false;
+}
+
+static const char *obstacle(const struct pr_node_filter *node_filter,
+                            const struct assumed_count *assumed_count, const struct assumed *pod)
+{
+    for (size_t i = 0; i < pod->footprint->request_count; i++)
+        if (lacks(node_filter, assumed_count, pod, &pod->footprint->requests[i]))
+            return node_filter->pending_pod->shortage[i];
+    return pod->footprint->traits->port_count && wants_held_port(node_filter, pod) ? PORT_HELD
+                                                                                   : NULL;
+}
+
+static bool exceeds_reserved(const struct assumed_count *assumed_count, const struct assumed *pod)
+{
+    const struct pr_footprint *reserved = pod->request->stored.state.record->sets[0].footprint;
+
+    for (size_t i = 0; i < reserved->request_count; i++) {
+        const char *resource = reserved->requests[i].resource;
+
+        if (amount_of(pod->footprint, resource) >
+            credit(assumed_count, assumed_count->count, pod, resource))
+            return true;
+    }
+    return false;
+}
+
+static bool may_take_place(const struct pr_node_filter *node_filter,
+                           const struct assumed_count *assumed_count, struct pr_request *request)
+{
+    struct assumed pod = { node_filter->pending_pod->footprint, request,
+                           free_place(node_filter, assumed_count, request,
+                                      node_filter->pending_pod->footprint) };
+
+    if (!pod.place || (pr_is_reservation(request) && request->spec.owner_matchers->restricted &&
+                       exceeds_reserved(assumed_count, &pod)))
+        return false;
+    return !obstacle(node_filter, assumed_count, &pod);
+}
+
+static struct pr_request *best_reservation(const struct pr_node_filter *node_filter,
+                                           const struct assumed_count *assumed_count,
+                                           const char *only)
+{
+    const struct pr_engine *engine = node_filter->holds->engine;
+    size_t count = 0;
+    struct pr_booking *const *bookings = bookings_at(node_filter, &count);
+    struct pr_request *best = NULL;
+
+    for (size_t i = 0; i < count; i++) {
+        struct pr_request *request = pr_request_of(bookings[i]);
+
+        if ((!only || strcmp(only, bookings[i]->uid) == 0) &&
+            pr_reservation_takes(engine, request, &node_filter->pending_pod->reservation_affinity,
+                                 engine->now.wall) &&
+            (!best || pr_reservation_is_preferred(request, best)) &&
+            may_take_place(node_filter, assumed_count, request))
+            best = request;
+    }
+    return best;
+}
+
+struct pr_request *pr_node_filter_find_place(const struct pr_node_filter *node_filter,
+                                             const char *only)
+{
+    const struct pr_pending_pod *pending_pod = node_filter->pending_pod;
+    const struct pr_engine *engine = node_filter->holds->engine;
+
+    if (pending_pod->fault || !pending_pod->footprint ||
+        !pr_bitmap_has(pr_ledger_booked_nodes(engine->ledger), node_filter->node))
+        return NULL;
+    struct assumed_count assumed_count = assumed_count_at(node_filter);
+    struct pr_request *request = pr_consumer_set_request(engine, pending_pod->consumer_set);
+
+    if (!pending_pod->consumer_set)
+        request = best_reservation(node_filter, &assumed_count, only);
+    else if (request && !may_take_place(node_filter, &assumed_count, request))
+        request = NULL;
+    free(assumed_count.items);
+    return request;
+}
+
+static bool may_be_bought(const struct pr_node_filter *node_filter)
+{
+    const struct pr_holds *holds = node_filter->holds;
+
+    return holds->awaits_nodes &&
+           (pr_bitmap_has(&holds->new_nodes, node_filter->node) ||
+            pr_is_withheld_for_another(
+                holds->engine, node_filter->node,
+                pr_consumer_set_request(holds->engine, node_filter->pending_pod->consumer_set)));
+}
+
+const char *pr_node_filter_bars_non_owner(const struct pr_node_filter *node_filter)
+{
+    const struct pr_pending_pod *pending_pod = node_filter->pending_pod;
+
+    if (pending_pod->fault || pending_pod->reservation_affinity.insists)
+        return pending_pod->fault ? pending_pod->fault : NO_RESERVATION;
+    if (!pr_bitmap_has(pr_ledger_booked_nodes(node_filter->holds->engine->ledger),
+                       node_filter->node))
+        return may_be_bought(node_filter) ? MAY_BE_BOUGHT : NULL;
+    if (!pending_pod->footprint)
+        return pr_node_is_held(node_filter->holds, node_filter->node) ? UNREADABLE : NULL;
+    struct assumed_count assumed_count = assumed_count_at(node_filter);
+    const char *why = obstacle(node_filter, &assumed_count,
+                               &(struct assumed){ .footprint = pending_pod->footprint });
+
+    free(assumed_count.items);
+    return why;
+}

@@ -1,0 +1,166 @@
+/* The pods that the scheduler has asked about, kept until they are bound or worth another try. */
+#include <stdlib.h>
+#include <string.h>
+
+#include "base/json.h"
+#include "engine/consumers.h"
+#include "holds/extender/internal.h"
+
+enum {
+    MAX_PENDING_PODS = 4096, /* one that is dropped waits for the scheduler's own retry */
+    DOORS_PER_REVIEW = 20000,
+    SYSTEM_CRITICAL_PRIORITY = 2000000000,
+};
+
+static bool is_exempt(const struct pr_holds *holds, const json_t *pod)
+{
+    const json_t *owners = pr_json_at(pod, "metadata.ownerReferences");
+    const char *class = pr_json_text(pod, "spec.priorityClassName");
+
+    for (size_t i = 0; i < json_array_size(owners); i++)
+        if (pr_same_text(pr_json_text(json_array_get(owners, i), "kind"), "DaemonSet"))
+            return true;
+    if (pr_json_integer_or(pod, "spec.priority", 0) >= SYSTEM_CRITICAL_PRIORITY ||
+        pr_same_text(class, "system-node-critical") ||
+        pr_same_text(class, "system-cluster-critical"))
+        return true;
+    return pr_same_text(pr_json_text(pod, "metadata.namespace"), holds->own_namespace) &&
+           pr_same_text(pr_json_label(pod, "app.kubernetes.io/name"), "provreq");
+}
+
+/* A new reference to what is read of a pod later on. Annotations can be large. */
+static json_t *kept_part(const json_t *pod)
+{
+    static const char *const keys[] = { "uid", "name", "namespace", "ownerReferences" };
+    json_t *kept = json_object(), *metadata = json_object();
+
+    for (size_t i = 0; i < PR_COUNT(keys); i++) {
+        json_t *value = json_object_get(json_object_get(pod, "metadata"), keys[i]);
+
+        if (value)
+            pr_json_set(metadata, keys[i], json_incref(value));
+    }
+    pr_json_set(kept, "metadata", metadata);
+    return kept;
+}
+
+struct pr_pending_pod *pr_pending_pod_create(const struct pr_holds *holds, const json_t *pod)
+{
+    struct pr_pending_pod *pending_pod = pr_alloc(sizeof *pending_pod);
+    const struct pr_footprint *footprint = pr_footprint_of_pod(pod, NULL);
+    struct pr_error fault;
+
+    pending_pod->pod = kept_part(pod);
+    pending_pod->uid = pr_json_text_or(pending_pod->pod, "metadata.uid", "");
+    pending_pod->footprint = footprint;
+    pending_pod->exempt = is_exempt(holds, pod);
+    pending_pod->consumer_set = pr_consumer_set_of_pod(holds->engine, pod);
+    pending_pod->names_reservation = pr_json_annotation(pod, PR_ALLOCATED_ANNOTATION) != NULL;
+    if (pr_reservation_affinity_read(pod, footprint, &pending_pod->reservation_affinity, &fault) <
+        0)
+        pending_pod->fault = pr_strdup(fault.text);
+    else if (pending_pod->consumer_set && pending_pod->reservation_affinity.insists)
+        pending_pod->fault =
+            pr_strdup("a pod cannot both consume a ProvisioningRequest and use a Reservation");
+    pending_pod->reservation_affinity.metadata = json_object_get(pending_pod->pod, "metadata");
+    if (footprint)
+        pending_pod->shortage = pr_alloc_array(footprint->request_count, sizeof(char *));
+    for (size_t i = 0; footprint && i < footprint->request_count; i++) {
+        const char *resource = footprint->requests[i].resource;
+
+        pending_pod->shortage[i] = pr_format("provreq holds the remaining %s for a booking",
+                                             strcmp(resource, "pods") ? resource : "pod slots");
+    }
+    return pending_pod;
+}
+
+void pr_pending_pod_destroy(struct pr_pending_pod *pending_pod)
+{
+    if (!pending_pod)
+        return;
+    for (size_t i = 0; pending_pod->footprint && i < pending_pod->footprint->request_count; i++)
+        free(pending_pod->shortage[i]);
+    free(pending_pod->shortage);
+    free(pending_pod->fault);
+    free(pending_pod->consumer_set);
+    pr_bitmap_free(&pending_pod->turned_from);
+    pr_reservation_affinity_clear(&pending_pod->reservation_affinity);
+    pr_footprint_unref(pending_pod->footprint);
+    json_decref(pending_pod->pod);
+    free(pending_pod);
+}
+
+struct pr_pending_pod *pr_holds_recall(struct pr_holds *holds, const char *uid)
+{
+    struct pr_pending_pod *pending_pod = NULL;
+
+    HASH_FIND_STR(holds->pending_pods, uid, pending_pod);
+    if (!pending_pod)
+        return NULL;
+    HASH_DELETE(hh, holds->pending_pods, pending_pod);
+    if (pending_pod->prev)
+        DL_DELETE(holds->turned_away, pending_pod);
+    if (holds->expected == pending_pod)
+        holds->expected = NULL;
+    return pending_pod;
+}
+
+void pr_pending_pod_remember(struct pr_holds *holds, struct pr_pending_pod *pending_pod)
+{
+    pr_pending_pod_destroy(pr_holds_recall(holds, pending_pod->uid));
+    if (HASH_COUNT(holds->pending_pods) == MAX_PENDING_PODS)
+        pr_pending_pod_destroy(pr_holds_recall(holds, holds->pending_pods->uid));
+    HASH_ADD_KEYPTR(hh, holds->pending_pods, pending_pod->uid, strlen(pending_pod->uid),
+                    pending_pod);
+}
+
+void pr_pending_pod_turn_away(struct pr_holds *holds, struct pr_pending_pod *pending_pod)
+{
+    DL_APPEND(holds->turned_away, pending_pod);
+}
+
+bool pr_holds_expect_bind(const struct pr_holds *holds, const json_t *pod)
+{
+    return holds->expected &&
+           !pr_same_text(holds->expected->uid, pr_json_text_or(pod, "metadata.uid", ""));
+}
+
+static bool would_pass(struct pr_holds *holds, const struct pr_pending_pod *pending_pod,
+                       size_t *doors)
+{
+    PR_BITMAP_EACH (node, &pending_pod->turned_from) {
+        struct pr_node_filter node_filter = {
+            .holds = holds, .pending_pod = pending_pod, .node = node, .order = PR_LAST_IN_ORDER
+        };
+
+        ++*doors;
+        if (!pr_node_filter_bars_non_owner(&node_filter) ||
+            pr_node_filter_find_place(&node_filter, NULL))
+            return true;
+    }
+    return false;
+}
+
+/* Asking the rule again finds every cause: a booking that ended, moved or was granted, a claim that
+ * lapsed, and a view that was behind the scheduler's. */
+bool pr_holds_review(struct pr_holds *holds, size_t most, pr_activate *activate, void *context)
+{
+    const struct pr_pending_pod *last = holds->turned_away ? holds->turned_away->prev : NULL;
+    bool more = last && pr_holds_refresh(holds, NULL) == 0;
+
+    for (size_t doors = 0; more && most && doors < DOORS_PER_REVIEW;) {
+        struct pr_pending_pod *pending_pod = holds->turned_away;
+
+        more = pending_pod != last;
+        if (!would_pass(holds, pending_pod, &doors)) {
+            DL_DELETE(holds->turned_away, pending_pod);
+            DL_APPEND(holds->turned_away, pending_pod);
+            continue;
+        }
+        activate(context, pr_json_text_or(pending_pod->pod, "metadata.namespace", "default"),
+                 pr_json_text_or(pending_pod->pod, "metadata.name", ""), pending_pod->uid);
+        pr_pending_pod_destroy(pr_holds_recall(holds, pending_pod->uid));
+        most--;
+    }
+    return holds->turned_away != NULL;
+}

@@ -1,0 +1,36 @@
+/* What each kind of provider gives to registry.c. */
+#ifndef PR_PROVIDERS_PROVIDER_TYPE_H
+#define PR_PROVIDERS_PROVIDER_TYPE_H
+
+#include "kube/client.h"
+#include "providers/registry.h"
+
+/* The first member of each provider's own struct. */
+struct pr_provider {
+    void (*stop)(struct pr_provider *provider);
+    pr_millis (*run)(struct pr_provider *provider);         /* or NULL */
+    json_t *(*changes)(const struct pr_provider *provider); /* or NULL */
+};
+
+struct pr_provider *pr_cluster_api_start(const struct pr_cluster_api_settings *settings,
+                                         const struct pr_provider_host *host, struct pr_error *err);
+struct pr_provider *pr_exec_start(const struct pr_exec_settings *settings,
+                                  const struct pr_provider_host *host, struct pr_error *err);
+
+/* How a real provider tells its host. The second takes the groups over. */
+void pr_provider_connect(const struct pr_provider_host *host,
+                         const struct pr_provider_calls *calls);
+void pr_provider_report(const struct pr_provider_host *host, struct pr_group *groups, size_t count);
+void pr_provider_report_outage(const struct pr_provider_host *host, const char *why);
+
+enum pr_resize_result pr_resize_result_of(const struct pr_api_reply *reply);
+
+/* Logs a warning, unless the previous round did. Both rounds' complaints are JSON objects. */
+void pr_complain_once(const json_t *before, json_t *now, const char *message);
+
+static inline char *pr_copy_text(const char *text)
+{
+    return text && *text ? pr_strdup(text) : NULL;
+}
+
+#endif

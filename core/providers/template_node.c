@@ -1,0 +1,158 @@
+#include "providers/template_node.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+#include "base/buffer.h"
+#include "base/json.h"
+#include "model/labels.h"
+#include "model/quantity.h"
+
+json_t *pr_template_node_create(void)
+{
+    json_t *node =
+        json_pack("{ss ss s{s{ss ss}} s{s[]} s{s{ss} s[{ss ss}]}}", "apiVersion", "v1", "kind",
+                  "Node", "metadata", "labels", "kubernetes.io/os", "linux", "kubernetes.io/arch",
+                  "amd64", "spec", "taints", "status", "allocatable", "pods", "110", "conditions",
+                  "type", "Ready", "status", "True");
+
+    if (!node)
+        pr_out_of_memory();
+    return node;
+}
+
+int pr_template_node_resource(json_t *node, const char *name, const char *quantity,
+                              struct pr_error *err)
+{
+    pr_quantity amount = 0;
+
+    if (*quantity && pr_quantity_parse(quantity, &amount, err) < 0)
+        return pr_fail_at(err, "%s", name);
+    if (amount < 0)
+        return pr_fail(err, "%s: \"%s\" is negative", name, quantity);
+    if (amount > 0)
+        pr_json_set_text(pr_json_at(node, "status.allocatable"), name, quantity);
+    return 0;
+}
+
+int pr_template_node_resources(json_t *node, const json_t *resources, struct pr_error *err)
+{
+    const char *name;
+    json_t *value;
+
+    json_object_foreach ((json_t *)resources, name, value) {
+        char *text = json_is_string(value)   ? pr_strdup(json_string_value(value))
+                     : json_is_number(value) ? pr_format("%.15g", json_number_value(value))
+                                             : NULL;
+        int rc = text ? pr_template_node_resource(node, name, text, err)
+                      : pr_fail(err, "%s is not a quantity", name);
+
+        free(text);
+        if (rc < 0)
+            return -1;
+    }
+    return 0;
+}
+
+void pr_template_node_label(json_t *node, const char *key, const char *value)
+{
+    pr_json_set_text(pr_json_at(node, "metadata.labels"), key, value);
+}
+
+int pr_template_node_taint(json_t *node, const json_t *taint, struct pr_error *err)
+{
+    const char *key = pr_json_text_or(taint, "key", "");
+    const char *effect = pr_json_text_or(taint, "effect", "");
+    json_t *taints = pr_json_at(node, "spec.taints"), *added;
+
+    if (!*key || (strcmp(effect, "NoSchedule") != 0 && strcmp(effect, "PreferNoSchedule") != 0 &&
+                  strcmp(effect, "NoExecute") != 0))
+        return pr_fail(err, "a taint needs a key, and the effect NoSchedule, PreferNoSchedule or "
+                            "NoExecute");
+    for (size_t i = json_array_size(taints); i-- > 0;)
+        if (pr_same_text(pr_json_text(json_array_get(taints, i), "key"), key) &&
+            pr_same_text(pr_json_text(json_array_get(taints, i), "effect"), effect))
+            (void)json_array_remove(taints, i);
+    added = json_object();
+    pr_json_set_text(added, "key", key);
+    pr_json_set_text(added, "value", pr_json_text_or(taint, "value", ""));
+    pr_json_set_text(added, "effect", effect);
+    pr_json_append(taints, added);
+    return 0;
+}
+
+/* The text before the first "=", which the caller frees; or NULL. */
+static char *key_of(const char *text)
+{
+    const char *equals = strchr(text, '=');
+    json_t *probe = json_string(text);
+    bool valid = probe && equals && equals != text;
+
+    json_decref(probe);
+    return valid ? pr_strndup(text, (size_t)(equals - text)) : NULL;
+}
+
+int pr_template_node_read_resource(json_t *node, const char *text, struct pr_error *err)
+{
+    char *name = key_of(text);
+    int rc = name ? pr_template_node_resource(node, name, text + strlen(name) + 1, err)
+                  : pr_fail(err, "\"%s\" is not NAME=QUANTITY", text);
+
+    free(name);
+    return rc;
+}
+
+int pr_template_node_read_label(json_t *node, const char *text, struct pr_error *err)
+{
+    char *key = key_of(text);
+
+    if (!key)
+        return pr_fail(err, "\"%s\" is not KEY=VALUE", text);
+    pr_template_node_label(node, key, text + strlen(key) + 1);
+    free(key);
+    return 0;
+}
+
+int pr_template_node_read_taint(json_t *node, const char *text, struct pr_error *err)
+{
+    char *key = pr_strdup(text), *effect = strrchr(key, ':'), *value;
+    json_t *taint = json_object();
+    int rc;
+
+    if (effect) {
+        *effect++ = '\0';
+        pr_json_set_text(taint, "effect", effect);
+    }
+    value = strchr(key, '=');
+    if (value) {
+        *value++ = '\0';
+        pr_json_set_text(taint, "value", value);
+    }
+    pr_json_set_text(taint, "key", key);
+    rc = pr_template_node_taint(node, taint, err) < 0 ? pr_fail_at(err, "\"%s\"", text) : 0;
+    json_decref(taint);
+    free(key);
+    return rc;
+}
+
+int pr_template_node_read_attach_limit(json_t *node, const char *text, struct pr_error *err)
+{
+    char *driver = key_of(text);
+    int64_t count = 0;
+    bool valid = driver && pr_label_number(text + strlen(driver) + 1, &count) && count >= 0 &&
+                 count <= INT32_MAX;
+
+    if (count > 0 && valid) {
+        if (!pr_json_at(node, "attachLimits"))
+            pr_json_set(node, "attachLimits", json_object());
+        pr_json_set(pr_json_at(node, "attachLimits"), driver, json_integer(count));
+    }
+    free(driver);
+    return valid ? 0 : pr_fail(err, "\"%s\" is not DRIVER=COUNT", text);
+}
+
+bool pr_template_node_is_usable(const json_t *node)
+{
+    return pr_json_at(node, "status.allocatable.cpu") &&
+           pr_json_at(node, "status.allocatable.memory");
+}

@@ -1,0 +1,31 @@
+/* Builds the Node object that a group's machines will become. */
+#ifndef PR_PROVIDERS_TEMPLATE_NODE_H
+#define PR_PROVIDERS_TEMPLATE_NODE_H
+
+#include <jansson.h>
+#include <stdbool.h>
+
+#include "base/error.h"
+
+/* A Ready linux/amd64 node with room for 110 pods, and no name. */
+json_t *pr_template_node_create(void);
+
+/* Each replaces an earlier setting. A quantity that is zero or empty sets nothing. */
+int pr_template_node_resource(json_t *node, const char *name, const char *quantity,
+                              struct pr_error *err);
+int pr_template_node_resources(json_t *node, const json_t *resources, struct pr_error *err);
+void pr_template_node_label(json_t *node, const char *key, const char *value);
+int pr_template_node_taint(json_t *node, const json_t *taint, struct pr_error *err);
+
+/* The same from "name=quantity", "key=value", and "key=value:Effect" or "key:Effect". */
+typedef int pr_template_node_reader(json_t *node, const char *text, struct pr_error *err);
+pr_template_node_reader pr_template_node_read_resource, pr_template_node_read_label,
+    pr_template_node_read_taint;
+
+/* From "driver=count": how many volumes of a CSI driver the node can attach. */
+pr_template_node_reader pr_template_node_read_attach_limit;
+
+/* Whether it has cpu and memory. */
+bool pr_template_node_is_usable(const json_t *node);
+
+#endif

@@ -1,0 +1,62 @@
+#include "queue/heap.h"
+
+#include <stdbool.h>
+
+#include "base/alloc.h"
+
+static bool precedes(const struct pr_heap_entry *a, const struct pr_heap_entry *b)
+{
+    return a->key != b->key ? a->key < b->key : a->tie < b->tie;
+}
+
+static struct pr_heap_entry *at(const struct pr_heap *heap, size_t position)
+{
+    return heap->entries[position - 1];
+}
+
+static void seat(struct pr_heap *heap, struct pr_heap_entry *entry, size_t position)
+{
+    heap->entries[position - 1] = entry;
+    entry->position = position;
+}
+
+static void sift(struct pr_heap *heap, struct pr_heap_entry *entry, size_t position)
+{
+    for (; position > 1 && precedes(entry, at(heap, position / 2)); position /= 2)
+        seat(heap, at(heap, position / 2), position);
+    for (size_t child = 2 * position; child <= heap->count; child = 2 * position) {
+        if (child < heap->count && precedes(at(heap, child + 1), at(heap, child)))
+            child++;
+        if (!precedes(at(heap, child), entry))
+            break;
+        seat(heap, at(heap, child), position);
+        position = child;
+    }
+    seat(heap, entry, position);
+}
+
+void pr_heap_put(struct pr_heap *heap, struct pr_heap_entry *entry, int64_t key)
+{
+    entry->key = key;
+    if (!entry->position) {
+        PR_APPEND(heap->entries, heap->count) = entry;
+        entry->position = heap->count;
+    }
+    sift(heap, entry, entry->position);
+}
+
+void pr_heap_remove(struct pr_heap *heap, struct pr_heap_entry *entry)
+{
+    if (!entry->position)
+        return;
+    struct pr_heap_entry *last = heap->entries[--heap->count];
+
+    if (last != entry)
+        sift(heap, last, entry->position);
+    entry->position = 0;
+}
+
+struct pr_heap_entry *pr_heap_first(const struct pr_heap *heap)
+{
+    return heap->count ? heap->entries[0] : NULL;
+}

@@ -1,0 +1,456 @@
+/* Requests that wait, and which of them a change in the cluster is worth waking. */
+#include <stdlib.h>
+
+#include "base/intern.h"
+#include "engine/internal.h"
+#include "queue/changed_pods.h"
+#include "queue/size_index.h"
+
+/* A try that is likely to fail again is rationed, so that churn cannot crowd out new requests.
+ * Those on a hunch are made at once while there is credit, and else in rounds like the rest. */
+static const pr_millis TIME_PER_TRY = 5;
+static const pr_millis MAX_CREDIT = PR_SECOND;
+static const pr_millis SHORTEST_ROUND = 100;
+enum {
+    WAITERS_PER_MILLISECOND = 10 /* that a round may look at */
+};
+
+/* A refusal's counts change with every node that joins. Each request's message is replaced at most
+ * once in the first time, and all requests' at most once in the second, after a short burst. */
+static const pr_millis REWORD_PAUSE = 10 * PR_SECOND;
+static const pr_millis TIME_PER_REWORDING = 50;
+
+/* Which departures of pods can help a request that waits for room. A changed node always can. */
+enum hint {
+    HINT_NONE,    /* no node could take its pod even when empty */
+    HINT_COUNTED, /* only resources keep its one pod set out, so gains are added up */
+    HINT_ROOM,    /* any gain in resources */
+    HINT_ANY,     /* ports or volumes may have been freed too */
+};
+
+/* What makes a round try a request. */
+enum hint_scope {
+    HINT_SCOPE_NONE,
+    HINT_SCOPE_RELATED,  /* a node changed, or a pod moved that its rules count */
+    HINT_SCOPE_ANYTHING, /* any change at all */
+};
+
+/* Flat, so that thousands are passed over without touching their requests. */
+struct waiter {
+    struct pr_request *request;
+    struct pr_request_size
+        *request_size;  /* what each of its pods asks for at least; NULL if not for room */
+    int64_t missing;    /* pods, less the gains so far */
+    int64_t enough;     /* more room than for so many on one node is no use; 0 if unknown */
+    uint64_t templates; /* a bit for each template's name */
+    enum hint hint;
+    enum hint_scope hint_scope;
+};
+
+struct pr_unschedulable {
+    struct waiter *waiters;
+    size_t count;
+    size_t restless_count;
+    size_t uncounted; /* of HINT_ROOM and HINT_ANY */
+    struct pr_size_index *size_index;
+    pr_millis next_round;
+    pr_millis credit_from;               /* steady; the time since then pays for tries on a hunch */
+    struct pr_changed_pods changed_pods; /* since the last round */
+    pr_millis next_rewording;
+    uint64_t *gained_at; /* by node */
+    size_t gained_count;
+
+    /* What has happened since the last run. */
+    struct pr_bitmap touched;
+    struct pr_bitmap freed;
+    struct pr_bitmap changed;
+    const char **names; /* of templates; interned */
+    size_t name_count;
+    uint64_t templates; /* their bits */
+    bool storage_changed;
+    bool supply_changed;
+    bool requeue_all;
+    bool hinted; /* anything at all, since the last round */
+};
+
+struct pr_unschedulable *pr_unschedulable_create(void)
+{
+    struct pr_unschedulable *waiting = pr_alloc(sizeof *waiting);
+
+    waiting->size_index = pr_size_index_create();
+    waiting->credit_from = -MAX_CREDIT;
+    return waiting;
+}
+
+static void forget_changes(struct pr_unschedulable *waiting)
+{
+    while (waiting->name_count)
+        pr_unintern(waiting->names[--waiting->name_count]);
+    waiting->templates = 0;
+    waiting->requeue_all = waiting->storage_changed = waiting->supply_changed = false;
+    pr_bitmap_clear_all(&waiting->touched);
+    pr_bitmap_clear_all(&waiting->freed);
+    pr_bitmap_clear_all(&waiting->changed);
+}
+
+void pr_unschedulable_destroy(struct pr_unschedulable *waiting)
+{
+    forget_changes(waiting);
+    pr_size_index_destroy(waiting->size_index);
+    pr_changed_pods_clear(&waiting->changed_pods);
+    pr_bitmap_free(&waiting->touched);
+    pr_bitmap_free(&waiting->freed);
+    pr_bitmap_free(&waiting->changed);
+    free(waiting->gained_at);
+    free(waiting->names);
+    free(waiting->waiters);
+    free(waiting);
+}
+
+static struct pr_request_size *least_request_size(const struct pr_engine *engine,
+                                                  const struct pr_request *request)
+{
+    const struct pr_footprint *first = request->pod_infos[0]->footprint;
+    struct pr_amount *amounts = pr_alloc_array(first->request_count, sizeof *amounts);
+    int32_t preempts_below = PR_PREEMPTS_NONE;
+    size_t count = 0;
+
+    for (size_t set = 0; set < request->spec.set_count; set++)
+        preempts_below = PR_MAX(
+            preempts_below, pr_pod_info_preempts_below(engine->cluster, request->pod_infos[set]));
+    for (size_t i = 0; i < first->request_count; i++) {
+        struct pr_amount least = first->requests[i];
+
+        for (size_t set = 1; set < request->spec.set_count; set++) {
+            int64_t value =
+                pr_footprint_request(request->pod_infos[set]->footprint, least.resource);
+
+            least.value = PR_MIN(least.value, value);
+        }
+        if (least.value)
+            amounts[count++] = least;
+    }
+    struct pr_request_size *request_size = pr_request_size_take(
+        engine->waiting->size_index, engine->cluster, amounts, count, preempts_below);
+    free(amounts);
+    return request_size;
+}
+
+static enum hint hint_for(const struct pr_request *request, const struct pr_refusal *refusal)
+{
+    if (refusal && refusal->never)
+        return HINT_NONE;
+    for (size_t i = 0; i < request->spec.set_count; i++) {
+        const struct pr_traits *traits = request->pod_infos[i]->footprint->traits;
+
+        if (traits->port_count || traits->mount_count)
+            return HINT_ANY;
+    }
+    return refusal && !refusal->relational && request->spec.set_count == 1 ? HINT_COUNTED
+                                                                           : HINT_ROOM;
+}
+
+static uint64_t template_bit(const char *name)
+{
+    return UINT64_C(1) << (pr_stable_hash(name) >> 32 & 63);
+}
+
+void pr_wait(struct pr_engine *engine, struct pr_request *request, enum pr_wait wait,
+             const struct pr_refusal *refusal)
+{
+    struct pr_unschedulable *waiting = engine->waiting;
+    struct waiter waiter = { .request = request };
+
+    pr_stop_waiting(engine, request);
+    request->tried = ++engine->sequence;
+    for (size_t i = 0; i < request->spec.set_count; i++)
+        waiter.templates |= template_bit(request->spec.sets[i].template_name);
+    if (wait == PR_WAIT_ANYTHING)
+        waiter.hint_scope = HINT_SCOPE_ANYTHING;
+    else if (refusal && refusal->relational)
+        waiter.hint_scope = HINT_SCOPE_RELATED;
+    if (wait == PR_WAIT_ROOM) {
+        waiter.request_size = least_request_size(engine, request);
+        waiter.hint = hint_for(request, refusal);
+        waiter.missing = refusal ? refusal->wanted - refusal->fit : 0;
+        waiter.enough = request->spec.set_count == 1 ? request->spec.sets[0].count : 0;
+    }
+    PR_APPEND(waiting->waiters, waiting->count) = waiter;
+    waiting->restless_count += waiter.hint_scope != HINT_SCOPE_NONE;
+    waiting->uncounted += waiter.hint >= HINT_ROOM;
+    request->waiter = waiting->count;
+}
+
+void pr_stop_waiting(struct pr_engine *engine, struct pr_request *request)
+{
+    struct pr_unschedulable *waiting = engine->waiting;
+
+    if (!request->waiter)
+        return;
+    struct waiter *waiter = &waiting->waiters[request->waiter - 1];
+    waiting->restless_count -= waiter->hint_scope != HINT_SCOPE_NONE;
+    waiting->uncounted -= waiter->hint >= HINT_ROOM;
+    pr_request_size_release(waiting->size_index, waiter->request_size);
+    *waiter = waiting->waiters[--waiting->count];
+    waiter->request->waiter = request->waiter;
+    request->waiter = 0;
+}
+
+void pr_requeue(struct pr_engine *engine, struct pr_request *request)
+{
+    pr_stop_waiting(engine, request);
+    request->undecided = true;
+    pr_enqueue(engine, request);
+}
+
+void pr_stop_starving(struct pr_engine *engine, const struct pr_request *request)
+{
+    if (!request || engine->starving != request)
+        return;
+    engine->starving = NULL;
+    engine->waiting->requeue_all = true;
+}
+
+/* For changes that are not told apart. */
+static void hint_all(struct pr_unschedulable *waiting)
+{
+    if (waiting->restless_count)
+        waiting->hinted = waiting->changed_pods.unknown = true;
+}
+
+void pr_unschedulable_note_node(struct pr_engine *engine, pr_node_id node,
+                                enum pr_node_change change)
+{
+    struct pr_unschedulable *waiting = engine->waiting;
+    /* A nominated pod's room never shows as used, so no gain beside one can be counted. */
+    bool countable = change == PR_NODE_POD_LEFT && !pr_node_has_nominees(engine->cluster, node);
+
+    pr_bitmap_set(&waiting->touched, node);
+    if (change == PR_NODE_POD_CAME)
+        return;
+    pr_bitmap_set(countable ? &waiting->freed : &waiting->changed, node);
+    while (waiting->gained_count <= node)
+        PR_APPEND(waiting->gained_at, waiting->gained_count) = 0;
+    waiting->gained_at[node] = ++engine->sequence;
+    if (change == PR_NODE_CHANGED)
+        hint_all(waiting);
+}
+
+uint64_t pr_unschedulable_gained_at(const struct pr_engine *engine, pr_node_id node)
+{
+    return node < engine->waiting->gained_count ? engine->waiting->gained_at[node] : 0;
+}
+
+bool pr_may_reword(struct pr_engine *engine, struct pr_request *request)
+{
+    struct pr_unschedulable *waiting = engine->waiting;
+
+    if (!request->reword_at) {
+        waiting->next_rewording =
+            PR_MAX(waiting->next_rewording, engine->now.steady - MAX_CREDIT) + TIME_PER_REWORDING;
+        request->reword_at = PR_MAX(waiting->next_rewording,
+                                    request->reworded ? request->reworded + REWORD_PAUSE : 1);
+    }
+    if (pr_has_come(engine, request, request->reword_at))
+        return true;
+    request->retry_at = PR_MIN(request->retry_at, request->reword_at);
+    return false;
+}
+
+void pr_unschedulable_note_pod(struct pr_engine *engine, const struct pr_footprint *pod)
+{
+    struct pr_unschedulable *waiting = engine->waiting;
+
+    if (!waiting->restless_count)
+        return;
+    pr_changed_pods_add(&waiting->changed_pods, pod);
+    waiting->hinted = true;
+}
+
+void pr_unschedulable_note_object(struct pr_engine *engine, enum pr_kind kind, const char *name)
+{
+    struct pr_unschedulable *waiting = engine->waiting;
+    enum pr_requeues requeues = pr_kind_info(kind)->requeues;
+
+    if (!waiting->count)
+        return;
+    if (requeues == PR_REQUEUES_BY_NAME) {
+        waiting->templates |= template_bit(name);
+        PR_APPEND(waiting->names, waiting->name_count) = pr_intern(name);
+        return;
+    }
+    waiting->requeue_all |= requeues == PR_REQUEUES_ALL;
+    waiting->storage_changed |= requeues == PR_REQUEUES_MOUNTING;
+    hint_all(waiting);
+}
+
+void pr_unschedulable_note_supply(struct pr_engine *engine)
+{
+    engine->waiting->supply_changed = true;
+    hint_all(engine->waiting);
+}
+
+bool pr_fits_any_pod(const struct pr_engine *engine, const struct pr_request *request,
+                     pr_node_id node)
+{
+    for (size_t i = 0; i < request->spec.set_count; i++)
+        if (pr_fit_most_on_node(engine->cluster, request->pod_infos[i], node) > 0)
+            return true;
+    return false;
+}
+
+struct news {
+    pr_node_id node;
+    bool changed; /* in more than its pods */
+    bool rose;    /* some free resource */
+};
+
+/* A node that came or changed may have room for it once its pods leave, if not now. */
+static void doubt_never(struct pr_unschedulable *waiting, struct waiter *waiter)
+{
+    waiter->hint = hint_for(waiter->request, &(struct pr_refusal){ 0 });
+    waiter->missing = 0;
+    waiting->uncounted += waiter->hint >= HINT_ROOM;
+}
+
+static bool has_hint(const struct waiter *waiter, struct news news)
+{
+    const struct pr_request_size *request_size = waiter->request_size;
+
+    if (waiter->hint != HINT_ROOM)
+        return waiter->hint == HINT_ANY;
+    if (!waiter->enough)
+        return news.rose;
+    return request_size->gained > 0 && request_size->fit - request_size->gained < waiter->enough;
+}
+
+static bool follows_hint(const struct pr_engine *engine, struct waiter *waiter, pr_node_id node)
+{
+    struct pr_unschedulable *waiting = engine->waiting;
+    pr_millis paid_until = PR_MAX(waiting->credit_from, engine->now.steady - MAX_CREDIT);
+    bool has_credit = paid_until < engine->now.steady;
+
+    if ((!has_credit && waiter->hint_scope == HINT_SCOPE_ANYTHING) ||
+        !pr_fits_any_pod(engine, waiter->request, node))
+        return false;
+    if (has_credit) {
+        waiting->credit_from = paid_until + TIME_PER_TRY;
+        return true;
+    }
+    waiting->restless_count += waiter->hint_scope == HINT_SCOPE_NONE;
+    waiter->hint_scope = HINT_SCOPE_ANYTHING;
+    waiting->hinted = true;
+    return false;
+}
+
+static bool node_helps(struct pr_engine *engine, struct waiter *waiter, struct news news)
+{
+    const struct pr_request_size *request_size = waiter->request_size;
+
+    if (request_size && news.changed && waiter->hint == HINT_NONE)
+        doubt_never(engine->waiting, waiter);
+    if (!request_size || !request_size->fit)
+        return false;
+    if (waiter->hint != HINT_COUNTED)
+        return news.changed ? pr_fits_any_pod(engine, waiter->request, news.node)
+                            : has_hint(waiter, news) && follows_hint(engine, waiter, news.node);
+    /* All the room of a node that has changed may be new to the request. */
+    int64_t gained = news.changed ? request_size->fit : request_size->gained;
+
+    if (gained <= 0 || !pr_fits_any_pod(engine, waiter->request, news.node))
+        return false;
+    waiter->missing -= gained;
+    return waiter->missing <= 0 || (news.changed && pr_may_reword(engine, waiter->request));
+}
+
+static void look_at_node(struct pr_engine *engine, pr_node_id node)
+{
+    struct pr_unschedulable *waiting = engine->waiting;
+    struct news news = {
+        .node = node,
+        .changed = pr_bitmap_has(&waiting->changed, node),
+        .rose = pr_size_index_note(waiting->size_index, engine->cluster, node),
+    };
+
+    if (!news.changed && !pr_bitmap_has(&waiting->freed, node))
+        return;
+    if (!pr_size_index_weigh(waiting->size_index) && !news.changed && !waiting->uncounted)
+        return;
+    for (size_t i = waiting->count; i-- > 0;)
+        if (node_helps(engine, &waiting->waiters[i], news))
+            pr_requeue(engine, waiting->waiters[i].request);
+}
+
+static bool objects_hint(const struct pr_unschedulable *waiting, const struct waiter *waiter)
+{
+    const struct pr_request *request = waiter->request;
+    size_t sets = waiting->storage_changed && request->pod_infos ? request->spec.set_count : 0;
+
+    for (size_t i = 0; i < sets; i++)
+        if (request->pod_infos[i]->footprint->traits->mount_count)
+            return true;
+    sets = waiter->templates & waiting->templates ? request->spec.set_count : 0;
+    for (size_t i = 0; i < sets; i++)
+        for (size_t k = 0; k < waiting->name_count; k++)
+            if (request->spec.sets[i].template_name == waiting->names[k])
+                return true;
+    /* One that holds a record is woken when its own new nodes change. */
+    return waiting->requeue_all || (waiting->supply_changed && !request->effective);
+}
+
+static void requeue_for_objects(struct pr_engine *engine)
+{
+    struct pr_unschedulable *waiting = engine->waiting;
+
+    for (size_t i = waiting->count; i-- > 0;) {
+        struct pr_request *request = waiting->waiters[i].request;
+
+        if (!objects_hint(waiting, &waiting->waiters[i]))
+            continue;
+        pr_requeue(engine, request);
+        if (waiting->name_count || waiting->requeue_all)
+            pr_request_drop_pod_infos(request); /* its pods may be different now */
+    }
+}
+
+static bool is_hinted(const struct pr_engine *engine, const struct waiter *waiter)
+{
+    const struct pr_request *request = waiter->request;
+
+    for (size_t i = 0; waiter->hint_scope == HINT_SCOPE_RELATED && i < request->spec.set_count; i++)
+        if (pr_changed_pods_concern(&engine->waiting->changed_pods, engine->cluster,
+                                    request->pod_infos[i]))
+            return true;
+    return waiter->hint_scope == HINT_SCOPE_ANYTHING;
+}
+
+static void run_round(struct pr_engine *engine)
+{
+    struct pr_unschedulable *waiting = engine->waiting;
+    size_t before = waiting->count;
+
+    for (size_t i = waiting->count; i-- > 0;)
+        if (is_hinted(engine, &waiting->waiters[i]))
+            pr_requeue(engine, waiting->waiters[i].request);
+    pr_millis tries = (pr_millis)(before - waiting->count);
+
+    pr_changed_pods_clear(&waiting->changed_pods);
+    waiting->hinted = false;
+    waiting->next_round = engine->now.steady + (pr_millis)(before / WAITERS_PER_MILLISECOND) +
+                          (tries ? SHORTEST_ROUND + TIME_PER_TRY * tries : 0);
+}
+
+pr_millis pr_unschedulable_run(struct pr_engine *engine)
+{
+    struct pr_unschedulable *waiting = engine->waiting;
+
+    PR_BITMAP_EACH (node, &waiting->touched)
+        look_at_node(engine, node);
+    if (waiting->hinted && engine->now.steady >= waiting->next_round)
+        run_round(engine);
+    if (waiting->name_count || waiting->requeue_all || waiting->storage_changed ||
+        waiting->supply_changed)
+        requeue_for_objects(engine);
+    forget_changes(waiting);
+    return waiting->hinted ? waiting->next_round : PR_NEVER;
+}

@@ -1,0 +1,187 @@
+/* How a ProvisioningRequest is read and written. */
+#include <stdlib.h>
+#include <string.h>
+
+#include "base/intern.h"
+#include "base/json.h"
+#include "engine/dry_runs.h"
+#include "engine/internal.h"
+
+static const pr_millis DEFAULT_VALIDITY = 7 * PR_DAY;
+enum {
+    MAX_VALIDITY_DIGITS = 12
+};
+
+static void refuse_parameter(struct pr_spec *spec, const char *name, const char *value,
+                             const char *wanted)
+{
+    pr_spec_refuse(spec, PR_REASON_UNCHECKED, "Parameter %s is \"%s\", but must be %s.", name,
+                   value, wanted);
+}
+
+static bool is_label_key(const char *text)
+{
+    static const char allowed[] = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ"
+                                  "0123456789-_./";
+
+    return *text && !text[strspn(text, allowed)] && strchr(text, '/') == strrchr(text, '/');
+}
+
+static void read_parameters(const json_t *parameters, pr_millis created, struct pr_spec *spec)
+{
+    const char *no_retry = pr_json_text_or(parameters, "noRetry", "false");
+    const char *valid = pr_json_text(parameters, "ValidUntilSeconds");
+    const char *booking_time = pr_json_text(parameters, "bookingTime");
+    const char *topology_key = pr_json_text(parameters, "topologyKey");
+
+    spec->processor_instance = pr_intern(pr_json_text(parameters, "processorInstance"));
+    spec->no_retry = strcmp(no_retry, "true") == 0;
+    if (!spec->no_retry && strcmp(no_retry, "false") != 0)
+        refuse_parameter(spec, "noRetry", no_retry, "\"true\" or \"false\"");
+
+    spec->deadline = created + DEFAULT_VALIDITY;
+    if (valid && (!*valid || valid[strspn(valid, "0123456789")]))
+        refuse_parameter(spec, "ValidUntilSeconds", valid, "a whole number of seconds");
+    else if (valid && strlen(valid) > MAX_VALIDITY_DIGITS)
+        spec->deadline = PR_NEVER;
+    else if (valid)
+        spec->deadline = created + strtoll(valid, NULL, 10) * PR_SECOND;
+
+    if (booking_time &&
+        (pr_duration_parse(booking_time, &spec->booking_time, NULL) < 0 || !spec->booking_time))
+        refuse_parameter(spec, "bookingTime", booking_time,
+                         "a duration above zero, such as 90s or 1h30m");
+    if (topology_key && !is_label_key(topology_key))
+        refuse_parameter(spec, "topologyKey", topology_key, "the key of a node label");
+    else
+        spec->topology_key = pr_intern(topology_key);
+}
+
+static void read_spec(const json_t *object, pr_millis created, struct pr_spec *spec)
+{
+    const json_t *sets = pr_json_at(object, "spec.podSets");
+    size_t count = json_array_size(sets);
+
+    spec->class_name = pr_intern(pr_json_text_or(object, "spec.provisioningClassName", ""));
+    read_parameters(pr_json_at(object, "spec.parameters"), created, spec);
+    if (count < 1 || count > PR_MAX_POD_SETS) {
+        pr_spec_refuse(spec, PR_REASON_NO_PODS, "spec.podSets must list 1 to %d pod sets.",
+                       PR_MAX_POD_SETS);
+        return;
+    }
+    for (size_t i = 0; i < count; i++) {
+        const char *name = pr_json_text_or(json_array_get(sets, i), "podTemplateRef.name", "");
+        int64_t pods = pr_json_integer_or(json_array_get(sets, i), "count", 0);
+
+        if (!*name || pods < 1 || pods > INT32_MAX) {
+            pr_spec_refuse(spec, PR_REASON_NO_PODS,
+                           "spec.podSets[%zu] needs a template's name and a count from 1.", i);
+            pods = 0;
+        }
+        PR_APPEND(spec->sets, spec->set_count) = (struct pr_set_spec){ pr_intern(name), pods };
+    }
+}
+
+static const json_t *condition_if(const json_t *status, const char *type, const char *value)
+{
+    const json_t *condition = pr_json_condition(status, type);
+
+    return pr_same_text(pr_json_text(condition, "status"), value) ? condition : NULL;
+}
+
+static void read_status(const json_t *object, struct pr_reading *reading, struct pr_error *err)
+{
+    static const struct {
+        const char *type, *value;
+        enum pr_stage stage;
+    } first_match[] = {
+        { "Failed", "True", PR_STAGE_FAILED },        { "CapacityRevoked", "True", PR_STAGE_ENDED },
+        { "BookingExpired", "True", PR_STAGE_ENDED }, { "Provisioned", "True", PR_STAGE_GRANTED },
+        { "Provisioned", "False", PR_STAGE_WAITING },
+    };
+    const json_t *status = json_object_get(object, "status"), *condition = NULL;
+    const json_t *grant = condition_if(status, "Provisioned", "True");
+
+    for (size_t i = 0; i < PR_COUNT(first_match) && !condition; i++) {
+        condition = condition_if(status, first_match[i].type, first_match[i].value);
+        if (condition)
+            pr_state_say(&reading->state, first_match[i].stage,
+                         pr_json_text_or(condition, "reason", ""),
+                         pr_json_text_or(condition, "message", ""));
+    }
+    reading->kept = pr_json_at(object, "metadata.deletionTimestamp") != NULL;
+    reading->accepted = condition_if(status, "Accepted", "True") != NULL;
+    reading->settled = pr_time_parse_or(
+        pr_json_text(grant ? grant : condition, "lastTransitionTime"), reading->settled);
+    pr_reading_take_details(reading, json_object_get(status, "provisioningClassDetails"), err);
+}
+
+static void describe(const struct pr_state *state, struct pr_transition *transition)
+{
+    static const char *const types[] = {
+        [PR_STAGE_NEW] = "Accepted",        [PR_STAGE_WAITING] = "Provisioned",
+        [PR_STAGE_GRANTED] = "Provisioned", [PR_STAGE_ENDED] = "BookingExpired",
+        [PR_STAGE_FAILED] = "Failed",
+    };
+
+    transition->condition = types[state->stage];
+    transition->status = state->stage != PR_STAGE_WAITING;
+    transition->reason = state->reason ? state->reason : "Accepted";
+    transition->message = state->message ? state->message : "";
+}
+
+static void set_condition(json_t *status, const struct pr_state *state, pr_millis now)
+{
+    struct pr_transition said;
+
+    describe(state, &said);
+    const char *value = said.status ? "True" : "False";
+    json_t *condition = pr_json_condition(status, said.condition);
+
+    if (!condition) {
+        condition = json_object();
+        pr_json_set_text(condition, "type", said.condition);
+        pr_json_append(json_object_get(status, "conditions"), condition);
+    }
+    if (!pr_same_text(pr_json_text(condition, "status"), value))
+        pr_json_set_text(condition, "lastTransitionTime", pr_time_text(now).text);
+    pr_json_set_text(condition, "status", value);
+    pr_json_set_text(condition, "reason", said.reason);
+    pr_json_set_text(condition, "message", said.message);
+}
+
+static json_t *write_status(struct pr_request *request, const struct pr_state *state, pr_millis now,
+                            struct pr_error *err)
+{
+    const json_t *conditions = pr_json_at(pr_request_object(request), "status.conditions");
+    json_t *details = pr_state_details(state, err);
+
+    if (!details)
+        return NULL;
+    json_t *status = json_object();
+    pr_json_set(status, "conditions",
+                json_is_array(conditions) ? json_deep_copy(conditions) : json_array());
+    if (!request->stored.accepted)
+        set_condition(status, &(struct pr_state){ .stage = PR_STAGE_NEW }, now);
+    if (state->stage != PR_STAGE_NEW)
+        set_condition(status, state, now);
+    if (json_object_size(details))
+        pr_json_set(status, "provisioningClassDetails", json_incref(details));
+    json_decref(details);
+    return status;
+}
+
+static enum pr_pod_info_result pod_info_of(const struct pr_engine *engine,
+                                           struct pr_request *request, size_t set,
+                                           struct pr_pod_info **pod_info, struct pr_error *err)
+{
+    return pr_dry_runs_pod_info(engine->dry_runs, request, set, pod_info, err);
+}
+
+const struct pr_request_kind pr_provisioning_request_kind = {
+    .read_spec = read_spec,
+    .read_status = read_status,
+    .status = write_status,
+    .pod_info = pod_info_of,
+    .describe = describe,
+};

@@ -1,0 +1,310 @@
+#include "requests/reservation/owners.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+#include "base/json.h"
+#include "model/internal.h"
+#include "model/quantity.h"
+
+static const pr_millis ANNOTATE_RETRY = 10 * PR_SECOND;
+
+char *pr_consumed_consumer_set(const json_t *pod)
+{
+    const char *name = pr_json_annotation(pod, "autoscaling.x-k8s.io/consume-provisioning-request");
+
+    if (!name)
+        name = pr_json_annotation(pod,
+                                  "cluster-autoscaler.kubernetes.io/consume-provisioning-request");
+    return name ? pr_format("%s/%s", pr_json_text_or(pod, "metadata.namespace", "default"), name)
+                : NULL;
+}
+
+char *pr_allocated_reservation_uid(const json_t *pod)
+{
+    const char *text = pr_json_annotation(pod, PR_ALLOCATED_ANNOTATION);
+    json_t *allocated = text ? json_loads(text, 0, NULL) : NULL;
+    const char *uid = pr_json_text(allocated, "uid");
+    /* With a slash it would be the key of a ProvisioningRequest's pods, in any namespace. */
+    char *copy = uid && !strchr(uid, '/') ? pr_strdup(uid) : NULL;
+
+    json_decref(allocated);
+    return copy;
+}
+
+char *pr_allocated_annotation(const struct pr_request *reservation)
+{
+    json_t *allocated = json_object();
+
+    pr_json_set_text(allocated, "name", reservation->booking.name);
+    pr_json_set_text(allocated, "uid", reservation->booking.uid);
+    char *text = pr_json_dump(allocated);
+    json_decref(allocated);
+    return text;
+}
+
+static bool is_current_owner(const struct pr_request *reservation, const struct pr_record *record,
+                             const struct pr_consumer *consumer)
+{
+    return !(reservation->spec.reusable && consumer->finished) &&
+           pr_record_places_on(record, 0, consumer->node) > 0;
+}
+
+static const struct pr_consumer *first_consumer(const struct pr_request *reservation)
+{
+    return reservation->consumer_set ? reservation->consumer_set->consumers : NULL;
+}
+
+static bool has_owners_in(const struct pr_request *reservation, const struct pr_record *record)
+{
+    for (const struct pr_consumer *c = first_consumer(reservation); record && c; c = c->next)
+        if (is_current_owner(reservation, record, c))
+            return true;
+    return false;
+}
+
+bool pr_has_owners(const struct pr_request *reservation)
+{
+    return has_owners_in(reservation, reservation->stored.state.record);
+}
+
+static int64_t allocated(const struct pr_request *reservation, const struct pr_record *record,
+                         const char *resource)
+{
+    int64_t sum = 0;
+
+    for (const struct pr_consumer *c = first_consumer(reservation); c; c = c->next)
+        if (is_current_owner(reservation, record, c))
+            sum = pr_add_capped(sum, pr_footprint_request(c->footprint, resource));
+    return sum;
+}
+
+static bool is_reserved(const struct pr_amount *amount)
+{
+    return strcmp(amount->resource, "pods") != 0;
+}
+
+static bool has_room_for(const struct pr_request *reservation, const struct pr_footprint *pod)
+{
+    const struct pr_record *record = reservation->stored.state.record;
+    const struct pr_footprint *reserved = record->sets[0].footprint;
+
+    for (size_t i = 0; reservation->spec.owner_matchers->restricted && i < reserved->request_count;
+         i++) {
+        const struct pr_amount *amount = &reserved->requests[i];
+        int64_t asked = is_reserved(amount) ? pr_footprint_request(pod, amount->resource) : 0;
+
+        if (asked && asked > amount->value - allocated(reservation, record, amount->resource))
+            return false;
+    }
+    return true;
+}
+
+static bool is_available(const struct pr_request *request, pr_millis time)
+{
+    return pr_is_reservation(request) && request->stored.state.stage == PR_STAGE_GRANTED &&
+           request->stored.state.record && request->booking.hold_count &&
+           time < request->spec.deadline && (request->spec.reusable || !pr_has_owners(request));
+}
+
+bool pr_reservation_takes(const struct pr_engine *engine, const struct pr_request *request,
+                          const struct pr_reservation_affinity *reservation_affinity,
+                          pr_millis time)
+{
+    return is_available(request, time) &&
+           pr_owner_matchers_match(request->spec.owner_matchers,
+                                   request->stored.state.record->sets[0].footprint,
+                                   engine->cluster->nodes[request->booking.holds[0].node].labels,
+                                   reservation_affinity) &&
+           has_room_for(request, reservation_affinity->footprint);
+}
+
+/* The largest share of any reserved resource that is in use. */
+static double fullness(const struct pr_request *reservation)
+{
+    const struct pr_record *record = reservation->stored.state.record;
+    const struct pr_footprint *reserved = record->sets[0].footprint;
+    double most = 0;
+
+    for (size_t i = 0; i < reserved->request_count; i++) {
+        const struct pr_amount *amount = &reserved->requests[i];
+        double share =
+            (double)allocated(reservation, record, amount->resource) / (double)amount->value;
+
+        if (is_reserved(amount))
+            most = PR_MAX(most, share);
+    }
+    return most;
+}
+
+bool pr_reservation_is_preferred(const struct pr_request *a, const struct pr_request *b)
+{
+    if (a->spec.owner_matchers->order != b->spec.owner_matchers->order)
+        return a->spec.owner_matchers->order < b->spec.owner_matchers->order;
+    double own = fullness(a), other = fullness(b);
+
+    /* One that is used up has nothing to give, however full it is. */
+    if ((own >= 1) != (other >= 1))
+        return own < 1;
+    if (own != other)
+        return own > other;
+    return a->created != b->created ? a->created < b->created
+                                    : strcmp(a->booking.name, b->booking.name) < 0;
+}
+
+/* Times are in whole seconds. Within one, a pod in a list is told by its version. */
+static bool came_after(const struct pr_engine *engine, const json_t *pod, pr_millis bound_at,
+                       const struct pr_request *reservation)
+{
+    if (bound_at != reservation->stored.settled)
+        return bound_at > reservation->stored.settled;
+    return !engine->caches[PR_KIND_POD].listing ||
+           pr_version_number(pr_json_text(pod, "metadata.resourceVersion")) >
+               pr_version_number(reservation->version);
+}
+
+struct pr_request *pr_reservation_for(struct pr_engine *engine, const json_t *pod, pr_node_id node,
+                                      pr_millis bound_at)
+{
+    size_t count = 0;
+    struct pr_booking *const *bookings = pr_ledger_on_node(engine->ledger, node, &count);
+    pr_millis time = bound_at == PR_NEVER ? engine->now.wall : bound_at;
+    const struct pr_footprint *footprint = NULL;
+    struct pr_request *best = NULL;
+    struct pr_reservation_affinity reservation_affinity = { 0 };
+
+    for (size_t i = 0; i < count; i++) {
+        struct pr_request *request = pr_request_of(bookings[i]);
+
+        if (!is_available(request, time) || !came_after(engine, pod, bound_at, request))
+            continue;
+        if (!footprint &&
+            (!(footprint = pr_footprint_of_pod(pod, NULL)) ||
+             pr_reservation_affinity_read(pod, footprint, &reservation_affinity, NULL) < 0))
+            break;
+        if (pr_reservation_takes(engine, request, &reservation_affinity, time) &&
+            (!best || pr_reservation_is_preferred(request, best)))
+            best = request;
+    }
+    pr_reservation_affinity_clear(&reservation_affinity);
+    pr_footprint_unref(footprint);
+    return best;
+}
+
+static int compare_uids(const void *left, const void *right)
+{
+    const struct pr_consumer *const *a = left, *const *b = right;
+
+    return strcmp((*a)->uid, (*b)->uid);
+}
+
+void pr_owners_describe(const struct pr_request *reservation, const struct pr_record *record,
+                        json_t *status)
+{
+    const struct pr_footprint *reserved = record->sets[0].footprint;
+    const struct pr_consumer **owners = NULL;
+    size_t count = 0;
+
+    (void)json_object_del(status, "currentOwners");
+    (void)json_object_del(status, "allocated");
+    for (const struct pr_consumer *c = first_consumer(reservation); c; c = c->next)
+        if (is_current_owner(reservation, record, c))
+            PR_APPEND(owners, count) = c;
+    if (!count)
+        return;
+    json_t *list = json_array(), *amounts = json_object();
+
+    qsort(owners, count, sizeof(const struct pr_consumer *), compare_uids);
+    for (size_t i = 0; i < count; i++)
+        pr_json_append(list, json_pack("{s:o, s:o, s:o}", "namespace",
+                                       pr_json_string(owners[i]->footprint->namespace_name), "name",
+                                       pr_json_string(owners[i]->name), "uid",
+                                       pr_json_string(owners[i]->uid)));
+    for (size_t i = 0; i < reserved->request_count; i++) {
+        const char *resource = reserved->requests[i].resource;
+        int64_t sum = allocated(reservation, record, resource);
+
+        if (sum && is_reserved(&reserved->requests[i]))
+            pr_json_set_text(amounts, resource, pr_amount_text(resource, sum).text);
+    }
+    pr_json_set(status, "currentOwners", list);
+    if (json_object_size(amounts))
+        pr_json_set(status, "allocated", json_incref(amounts));
+    json_decref(amounts);
+    free(owners);
+}
+
+const struct pr_footprint *pr_footprint_asking(const struct pr_footprint *like, json_t *requests,
+                                               struct pr_error *err)
+{
+    json_t *stored = pr_footprint_to_json(like);
+
+    pr_json_set(stored, "requests", requests ? json_incref(requests) : json_object());
+    const struct pr_footprint *footprint = pr_footprint_from_json(stored, err);
+    json_decref(stored);
+    return footprint;
+}
+
+struct pr_record *pr_reservation_remainder(const struct pr_request *reservation,
+                                           const struct pr_record *record)
+{
+    if (!has_owners_in(reservation, record))
+        return pr_record_copy(record);
+    if (!reservation->spec.reusable)
+        return NULL;
+    const struct pr_footprint *reserved = record->sets[0].footprint;
+    json_t *left = json_object();
+
+    /* Owners count as pods, so the node sees the larger of what is reserved and what they use. */
+    for (size_t i = 0; i < reserved->request_count; i++) {
+        const struct pr_amount *amount = &reserved->requests[i];
+        int64_t unused = amount->value - allocated(reservation, record, amount->resource);
+
+        if (unused > 0 && is_reserved(amount))
+            pr_json_set_text(left, amount->resource, pr_amount_text(amount->resource, unused).text);
+    }
+    struct pr_record *remainder = pr_record_copy(record);
+    const struct pr_footprint *smaller = pr_footprint_asking(reserved, left, NULL);
+
+    if (smaller) {
+        pr_footprint_unref(remainder->sets[0].footprint);
+        remainder->sets[0].footprint = smaller;
+    }
+    json_decref(left);
+    return remainder;
+}
+
+static void annotate(struct pr_engine *engine, const struct pr_request *reservation,
+                     const struct pr_consumer *owner)
+{
+    char *value = pr_allocated_annotation(reservation);
+    struct pr_write write = {
+        .ticket = ++engine->sequence,
+        .verb = PR_WRITE_PATCH,
+        .kind = PR_KIND_POD,
+        .namespace_name = owner->footprint->namespace_name,
+        .name = owner->name,
+        .body = json_pack("{s:{s:o, s:{s:o}}}", "metadata", "uid", pr_json_string(owner->uid),
+                          "annotations", PR_ALLOCATED_ANNOTATION, pr_json_string(value)),
+        .not_after = engine->lead_until,
+    };
+
+    engine->io.write(engine->io.context, &write);
+    json_decref(write.body);
+    free(value);
+}
+
+void pr_owners_annotate(struct pr_engine *engine, struct pr_request *reservation)
+{
+    struct pr_consumer *owner =
+        reservation->consumer_set ? reservation->consumer_set->consumers : NULL;
+
+    /* The answer is not awaited: the annotation shows on the pod's watch, or is sent again. */
+    for (; owner; owner = owner->next) {
+        if (owner->gone || !pr_has_come(engine, reservation, owner->annotate_at))
+            continue;
+        annotate(engine, reservation, owner);
+        owner->annotate_at = engine->now.steady + ANNOTATE_RETRY;
+        pr_reconcile_by(engine, reservation, owner->annotate_at);
+    }
+}

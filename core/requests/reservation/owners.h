@@ -1,0 +1,45 @@
+/* The pods that use a Reservation, and what they leave of it. */
+#ifndef PR_REQUESTS_RESERVATION_OWNERS_H
+#define PR_REQUESTS_RESERVATION_OWNERS_H
+
+#include "engine/internal.h"
+#include "requests/reservation/owner_matchers.h"
+
+#define PR_ALLOCATED_ANNOTATION PR_KOORDINATOR "reservation-allocated"
+
+/* The caller frees the key of the ProvisioningRequest that a pod names, in either spelling. NULL
+ * if it names none. */
+char *pr_consumed_consumer_set(const json_t *pod);
+
+/* The caller frees these. The first is NULL if the pod names no Reservation. */
+char *pr_allocated_reservation_uid(const json_t *pod);
+char *pr_allocated_annotation(const struct pr_request *reservation);
+
+/* Whether the request is a Reservation that is open to the pod at this wall time. */
+bool pr_reservation_takes(const struct pr_engine *engine, const struct pr_request *request,
+                          const struct pr_reservation_affinity *reservation_affinity,
+                          pr_millis time);
+bool pr_reservation_is_preferred(const struct pr_request *a, const struct pr_request *b);
+
+/* The Reservation that a pod uses though it was bound without the annotation, or NULL. */
+struct pr_request *pr_reservation_for(struct pr_engine *engine, const json_t *pod, pr_node_id node,
+                                      pr_millis bound_at);
+
+bool pr_has_owners(const struct pr_request *reservation);
+
+/* Sets status.currentOwners and status.allocated. */
+void pr_owners_describe(const struct pr_request *reservation, const struct pr_record *record,
+                        json_t *status);
+
+/* A new record of what the owners have left, or NULL if that is nothing. */
+struct pr_record *pr_reservation_remainder(const struct pr_request *reservation,
+                                           const struct pr_record *record);
+
+/* Records use on the owners that the extender did not bind. */
+void pr_owners_annotate(struct pr_engine *engine, struct pr_request *reservation);
+
+/* A reference to `like` with other requests, a map of quantities; NULL if these are invalid. */
+const struct pr_footprint *pr_footprint_asking(const struct pr_footprint *like, json_t *requests,
+                                               struct pr_error *err);
+
+#endif

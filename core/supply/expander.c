@@ -1,0 +1,417 @@
+#include "supply/expander.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+#define NEW_NODE "#new."
+
+enum {
+    EFFORT_PER_NODE = 64 /* of planning one, in the budget's units */
+};
+
+static int compare_keys(const void *a, const void *b)
+{
+    int64_t left = *(const int64_t *)a, right = *(const int64_t *)b;
+
+    return (left > right) - (left < right);
+}
+
+static int64_t key_of(const struct pr_expander *expander, pr_node_id node)
+{
+    bool coming = pr_bitmap_has(pr_cluster_planned_nodes(expander->supply->cluster), node);
+
+    return (coming ? INT64_C(1) << 33 : 0) +
+           (expander->job->ranks ? expander->job->ranks[node] : 0);
+}
+
+/* Free room comes before nodes on their way; the class's ranks order each of the two. */
+void pr_expander_open(struct pr_expander *expander, struct pr_supply *supply,
+                      const struct pr_job *job)
+{
+    int64_t *keys = NULL;
+    size_t count = 0, distinct = 0;
+
+    *expander = (struct pr_expander){ .supply = supply, .job = job };
+    PR_BITMAP_EACH (node, job->candidates) {
+        int64_t key = key_of(expander, node);
+
+        if (count == 0 || keys[count - 1] != key)
+            PR_APPEND(keys, count) = key;
+        expander->base_rank_count = (size_t)node + 1;
+    }
+    expander->base_ranks = pr_alloc_array(expander->base_rank_count, sizeof(int32_t));
+    if (!keys)
+        return;
+    qsort(keys, count, sizeof(*keys), compare_keys);
+    for (size_t i = 0; i < count; i++)
+        if (i == 0 || keys[i] != keys[distinct - 1])
+            keys[distinct++] = keys[i];
+    PR_BITMAP_EACH (node, job->candidates) {
+        int64_t key = key_of(expander, node);
+        const int64_t *found = bsearch(&key, keys, distinct, sizeof(key), compare_keys);
+
+        expander->base_ranks[node] = (int32_t)(found - keys);
+    }
+    expander->first_new_rank = (int32_t)distinct;
+    free(keys);
+}
+
+/* Plans exactly the offer's first `count` nodes; fewer if its template is unusable. */
+static void plan_nodes(struct pr_expander *expander, struct pr_expansion_option *option,
+                       size_t count)
+{
+    struct pr_cluster *cluster = expander->supply->cluster;
+
+    while (option->planned > count)
+        pr_cluster_unplan_node(cluster, option->nodes[--option->planned]);
+    while (option->planned < count) {
+        char *name = pr_format("%s" NEW_NODE "%04zu", option->node_group->id, option->planned);
+        pr_node_id node = pr_node_group_plan_node(expander->supply, option->node_group, name, NULL);
+
+        if (node != PR_NO_NODE && option->planned == option->node_count)
+            PR_APPEND(option->nodes, option->node_count) = pr_cluster_pin_node(cluster, name);
+        free(name);
+        if (node == PR_NO_NODE)
+            return;
+        option->planned++;
+    }
+}
+
+size_t pr_expander_locate(const struct pr_expander *expander, pr_node_id node, size_t *option)
+{
+    if (node >= expander->origin_count || !expander->origins[node].option)
+        return SIZE_MAX;
+    *option = expander->origins[node].option - 1;
+    return expander->origins[node].index;
+}
+
+static bool is_asked_for(const struct pr_job *job, const char *resource)
+{
+    for (size_t set = 0; set < job->set_count; set++)
+        if (pr_footprint_request(job->sets[set].pod_info->footprint, resource) > 0)
+            return true;
+    return false;
+}
+
+/* An idle accelerator is worse than idle cores and memory together. Other devices that nobody
+ * asks for, such as network interfaces, come with any machine. */
+static double weight_of(const struct pr_job *job, const char *resource)
+{
+    static const char *const accelerators[] = { "gpu", "tpu", "neuron", "gaudi", "/mig-" };
+
+    if (strcmp(resource, "cpu") == 0 || strcmp(resource, "memory") == 0)
+        return 1;
+    if (!strchr(resource, '/'))
+        return 0;
+    for (size_t i = 0; i < PR_COUNT(accelerators); i++)
+        if (strstr(resource, accelerators[i]))
+            return 3;
+    return is_asked_for(job, resource);
+}
+
+struct total {
+    const char *resource;
+    double amount;
+};
+
+static void add_total(struct total **totals, size_t *count, struct total added)
+{
+    size_t at = 0;
+
+    while (at < *count && (*totals)[at].resource != added.resource)
+        at++;
+    if (at == *count)
+        PR_APPEND(*totals, *count) = added;
+    else
+        (*totals)[at].amount += added.amount;
+}
+
+/* `pods` are by set, on `bought[i]` nodes of each of the offers. */
+static double waste_of(const struct pr_expander *expander,
+                       const struct pr_expansion_option *options, const size_t *bought,
+                       size_t count, const int64_t *pods)
+{
+    const struct pr_job *job = expander->job;
+    struct total *totals = NULL;
+    size_t total_count = 0;
+    double waste = 0;
+
+    for (size_t i = 0; i < count; i++) {
+        size_t length = 0;
+        const struct pr_amount *amounts =
+            bought[i] ? pr_node_resources(expander->supply->cluster, options[i].nodes[0], &length)
+                      : NULL;
+
+        for (size_t r = 0; r < length; r++)
+            if (amounts[r].value > 0 && weight_of(job, amounts[r].resource) > 0)
+                add_total(&totals, &total_count,
+                          (struct total){ amounts[r].resource,
+                                          (double)bought[i] * (double)amounts[r].value });
+    }
+    for (size_t r = 0; r < total_count; r++) {
+        double used = 0;
+
+        for (size_t set = 0; set < job->set_count; set++)
+            used += (double)pods[set] * (double)pr_footprint_request(
+                                            job->sets[set].pod_info->footprint, totals[r].resource);
+        waste += weight_of(job, totals[r].resource) * (1 - PR_MIN(used / totals[r].amount, 1));
+    }
+    free(totals);
+    return waste;
+}
+
+double pr_expander_waste(const struct pr_expander *expander, const struct pr_expansion *expansion)
+{
+    int64_t pods[PR_MAX_POD_SETS] = { 0 };
+    size_t option;
+
+    for (size_t i = 0; i < expansion->placement.assignment_count; i++) {
+        const struct pr_assignment *assignment = &expansion->placement.assignments[i];
+
+        if (pr_expander_locate(expander, assignment->node, &option) != SIZE_MAX)
+            pods[assignment->set] += assignment->count;
+    }
+    return waste_of(expander, expander->options, expansion->bought, expander->open_count, pods);
+}
+
+static size_t headroom_of(const struct pr_node_group *node_group)
+{
+    int64_t room = node_group->reported.max - node_group->reported.size - node_group->unsent;
+
+    return (size_t)PR_MAX(PR_MIN(room, PR_MAX_NEW_NODES), 0);
+}
+
+static void size_up(const struct pr_expander *expander, struct pr_expansion_option *option)
+{
+    const struct pr_job *job = expander->job;
+    int64_t enough = 0, most = 0;
+
+    option->waste = 1e9;
+    option->domains = pr_expander_domains(expander, option->nodes[0]);
+    for (size_t set = 0; set < job->set_count; set++) {
+        int64_t count = job->sets[set].count, pods[PR_MAX_POD_SETS] = { 0 }, each;
+
+        each = pr_fit_most_on_node(expander->supply->cluster, job->sets[set].pod_info,
+                                   option->nodes[0]);
+        if (each <= 0 || count <= 0)
+            continue;
+        option->per_node[set] = pods[set] = PR_MIN(each, count);
+        enough += (count + pods[set] - 1) / pods[set];
+        most += count;
+        option->waste = PR_MIN(option->waste, waste_of(expander, option, &(size_t){ 1 }, 1, pods));
+    }
+    option->enough = (size_t)PR_MIN(enough, (int64_t)option->headroom);
+    option->most = (size_t)PR_MIN(most, (int64_t)option->headroom);
+    option->state = most > 0 ? PR_OPTION_OPEN : PR_OPTION_UNFIT;
+}
+
+static enum pr_option_state appraise(struct pr_expander *expander,
+                                     struct pr_expansion_option *option,
+                                     const struct pr_buy_filter *filter)
+{
+    const struct pr_node_group *node_group = option->node_group;
+
+    plan_nodes(expander, option, 1);
+    if (option->planned == 0)
+        return PR_OPTION_NO_TEMPLATE;
+    size_up(expander, option);
+    if (option->state != PR_OPTION_OPEN ||
+        (filter && !filter->allows(filter->context, option->nodes[0], &option->rank)))
+        return PR_OPTION_UNFIT;
+    if (node_group->note_error)
+        return PR_OPTION_UNREADABLE;
+    if (node_group->backed_off_until > expander->supply->now.steady)
+        return PR_OPTION_BACKED_OFF;
+    return option->headroom > 0 ? PR_OPTION_OPEN : PR_OPTION_FULL;
+}
+
+static int compare_options(const void *a, const void *b)
+{
+    const struct pr_expansion_option *left = a, *right = b;
+    const struct pr_group *first = &left->node_group->reported,
+                          *second = &right->node_group->reported;
+
+    if (left->state != right->state)
+        return left->state < right->state ? -1 : 1;
+    if (left->rank != right->rank)
+        return left->rank < right->rank ? -1 : 1;
+    if (first->priority != second->priority)
+        return first->priority > second->priority ? -1 : 1;
+    if (left->waste != right->waste)
+        return left->waste < right->waste ? -1 : 1;
+    if (first->price != second->price)
+        return first->price < second->price ? -1 : 1;
+    return strcmp(first->id, second->id);
+}
+
+void pr_expander_gather_options(struct pr_expander *expander, const struct pr_buy_filter *filter)
+{
+    for (const struct pr_node_group *node_group = expander->supply->node_groups; node_group;
+         node_group = node_group->hh.next) {
+        struct pr_expansion_option option = { .node_group = node_group };
+
+        if (!pr_node_group_exists(node_group))
+            continue;
+        option.headroom = headroom_of(node_group);
+        option.state = appraise(expander, &option, filter);
+        plan_nodes(expander, &option, 0);
+        expander->open_count += option.state == PR_OPTION_OPEN;
+        PR_APPEND(expander->options, expander->option_count) = option;
+    }
+    if (expander->options)
+        qsort(expander->options, expander->option_count, sizeof(*expander->options),
+              compare_options);
+}
+
+void pr_expander_close(struct pr_expander *expander)
+{
+    for (size_t i = 0; i < expander->option_count; i++) {
+        struct pr_expansion_option *option = &expander->options[i];
+
+        plan_nodes(expander, option, 0);
+        for (size_t n = 0; n < option->node_count; n++)
+            pr_cluster_unpin_node(expander->supply->cluster, option->nodes[n]);
+        free(option->nodes);
+    }
+    free(expander->options);
+    free(expander->base_ranks);
+    free(expander->origins);
+}
+
+struct pr_expansion pr_expander_new_expansion(const struct pr_expander *expander)
+{
+    return (struct pr_expansion){ .bought = pr_alloc_array(expander->open_count, sizeof(size_t)) };
+}
+
+static void note_origin(struct pr_expander *expander, pr_node_id node, struct pr_origin origin)
+{
+    if (node >= expander->origin_count) {
+        size_t count = 2 * (size_t)node + 1;
+
+        expander->origins = pr_lengthen_array(expander->origins, expander->origin_count, count,
+                                              sizeof(*expander->origins));
+        expander->origin_count = count;
+    }
+    expander->origins[node] = origin;
+}
+
+void pr_expander_stage(struct pr_expander *expander, struct pr_expansion *expansion,
+                       struct pr_bitmap *candidates)
+{
+    pr_bitmap_copy(candidates, expander->job->candidates);
+    for (uint32_t i = 0; i < expander->open_count; i++) {
+        struct pr_expansion_option *option = &expander->options[i];
+
+        plan_nodes(expander, option, PR_MIN(expansion->bought[i], option->planned));
+        while (option->planned < expansion->bought[i] &&
+               !pr_budget_spend(expander->job->budget, EFFORT_PER_NODE)) {
+            size_t before = option->planned;
+
+            plan_nodes(expander, option, before + 1);
+            if (option->planned == before)
+                break;
+        }
+        expansion->bought[i] = option->planned;
+        for (uint32_t n = 0; n < option->planned; n++) {
+            pr_bitmap_set(candidates, option->nodes[n]);
+            note_origin(expander, option->nodes[n], (struct pr_origin){ i + 1, n });
+        }
+    }
+}
+
+void pr_expander_tally(struct pr_expansion *expansion)
+{
+    expansion->placed = 0;
+    for (size_t set = 0; set < PR_MAX_POD_SETS; set++)
+        expansion->placed += expansion->placement.placed[set];
+    free(expansion->topology_value);
+    expansion->topology_value =
+        expansion->placement.topology_value ? pr_strdup(expansion->placement.topology_value) : NULL;
+}
+
+void pr_expander_try(struct pr_expander *expander, size_t preferred, struct pr_expansion *expansion)
+{
+    struct pr_bitmap candidates = { 0 };
+    struct pr_job job = *expander->job;
+    int32_t *ranks;
+
+    pr_expander_stage(expander, expansion, &candidates);
+    ranks = pr_alloc_array(PR_MAX(64 * candidates.word_count, expander->base_rank_count),
+                           sizeof(*ranks));
+    memcpy(ranks, expander->base_ranks, expander->base_rank_count * sizeof(*ranks));
+    for (size_t i = 0; i < expander->open_count; i++)
+        for (size_t n = 0; n < expansion->bought[i]; n++)
+            ranks[expander->options[i].nodes[n]] =
+                expander->first_new_rank + (i == preferred ? 0 : (int32_t)i + 1);
+    job.candidates = &candidates;
+    job.ranks = ranks;
+    expansion->whole = pr_fit_place(expander->supply->cluster, &job, &expansion->placement);
+    pr_expander_tally(expansion);
+    free(ranks);
+    pr_bitmap_free(&candidates);
+}
+
+/* An offer's nodes are alike, so the pods move to its first ones, and only those stay bought. */
+static void close_ranks(const struct pr_expander *expander, struct pr_expansion *expansion)
+{
+    const struct pr_cluster *cluster = expander->supply->cluster;
+    size_t *moved = pr_alloc_array(expander->origin_count, sizeof(*moved)), option;
+    bool renamed = false;
+
+    memset(expansion->bought, 0, expander->open_count * sizeof(*expansion->bought));
+    for (size_t i = 0; i < expansion->placement.assignment_count; i++) {
+        struct pr_assignment *assignment = &expansion->placement.assignments[i];
+        pr_node_id node = assignment->node;
+
+        if (pr_expander_locate(expander, node, &option) == SIZE_MAX)
+            continue;
+        if (!moved[node])
+            moved[node] = ++expansion->bought[option];
+        assignment->node = expander->options[option].nodes[moved[node] - 1];
+        if (!renamed && pr_same_text(expansion->topology_value, pr_node_name(cluster, node))) {
+            free(expansion->topology_value);
+            expansion->topology_value = pr_strdup(pr_node_name(cluster, assignment->node));
+            renamed = true;
+        }
+    }
+    free(moved);
+}
+
+bool pr_expander_drop_unused(struct pr_expander *expander, struct pr_expansion *expansion)
+{
+    struct pr_bitmap candidates = { 0 };
+    struct pr_job job = *expander->job;
+    bool valid;
+
+    close_ranks(expander, expansion);
+    pr_expander_stage(expander, expansion, &candidates);
+    job.candidates = &candidates;
+    job.ranks = NULL;
+    valid = pr_fit_verify(expander->supply->cluster, &job, expansion->placement.assignments,
+                          expansion->placement.assignment_count);
+    pr_bitmap_free(&candidates);
+    return valid;
+}
+
+bool pr_expander_improve(struct pr_expander *expander, size_t preferred,
+                         struct pr_expansion *expansion, int64_t least, struct pr_expansion *best)
+{
+    bool better = false;
+
+    if (!pr_budget_spend(expander->job->budget, 0)) {
+        pr_expander_try(expander, preferred, expansion);
+        better = expansion->placed >= least && pr_expander_drop_unused(expander, expansion);
+    }
+    pr_expander_free_expansion(better ? best : expansion);
+    if (better)
+        *best = *expansion;
+    return better;
+}
+
+void pr_expander_free_expansion(struct pr_expansion *expansion)
+{
+    pr_placement_free(&expansion->placement);
+    free(expansion->topology_value);
+    free(expansion->bought);
+    *expansion = (struct pr_expansion){ 0 };
+}
