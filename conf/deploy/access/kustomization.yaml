@@ -3,4 +3,6 @@ kind: Kustomization
 resources:
   - account.yaml
   - policy.yaml
+  - quota.yaml
   - rbac.yaml
+  - user-roles.yaml

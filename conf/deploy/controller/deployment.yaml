@@ -30,7 +30,8 @@ spec:
             matchLabels: {app.kubernetes.io/name: provreq}
       containers:
         - name: provreq
-          image: provreq:1.0.0
+          image: provreq
+          imagePullPolicy: IfNotPresent
           args: [serve, --config=/etc/provreq/provreq.conf]
           ports:
             - {name: metrics, containerPort: 8085}
@@ -69,6 +70,7 @@ apiVersion: policy/v1
 kind: PodDisruptionBudget
 metadata:
   name: provreq
+  labels: {app.kubernetes.io/name: provreq}
 spec:
   maxUnavailable: 1
   unhealthyPodEvictionPolicy: AlwaysAllow
