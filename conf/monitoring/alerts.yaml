@@ -60,6 +60,14 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: A stored booking is {{ $labels.cause }}. The log names its request.
+      - alert: ProvreqBookingLost
+        expr: >-
+          increase(provreq_verdicts_total{reason="CapacityLost"}[15m]) > 0
+          or (provreq_verdicts_total{reason="CapacityLost"}
+            unless provreq_verdicts_total offset 15m)
+        labels: {severity: warning}
+        annotations:
+          summary: A grant of {{ $labels.class }} lost its room, so its job may be stuck Pending.
       - alert: ProvreqNodeGroupBackedOff
         expr: provreq_node_group_backed_off == 1
         for: 30m

@@ -20,3 +20,14 @@ tests:
           - exp_labels: {class: x., severity: warning}
             exp_annotations: {summary: "The plugin of x. broke its contract, which fails requests."}
       - {alertname: ProvreqPluginFault, eval_time: 30m, exp_alerts: []}
+  - input_series:
+      - {series: 'provreq_verdicts_total{class="x.", reason="CapacityLost"}', values: _ 1+0x38 2+0x20}
+      - {series: 'provreq_verdicts_total{class="y.", reason="CapacityIsFound"}', values: _ 1+1x60}
+    alert_rule_test:
+      - alertname: ProvreqBookingLost
+        eval_time: 5m
+        exp_alerts: &lost
+          - exp_labels: {class: x., reason: CapacityLost, severity: warning}
+            exp_annotations: {summary: "A grant of x. lost its room, so its job may be stuck Pending."}
+      - {alertname: ProvreqBookingLost, eval_time: 30m, exp_alerts: []}
+      - {alertname: ProvreqBookingLost, eval_time: 45m, exp_alerts: *lost}
