@@ -9,3 +9,21 @@ dist_zshcompletion_DATA = conf/completion/_provreq
 # bash looks for a file that is named as the command.
 bashcompletiondir = $(datadir)/bash-completion/completions
 dist_bashcompletion_DATA = conf/completion/provreq.bash
+
+# The chart's links are followed, so that the installed chart stands alone.
+INSTALLED_FOLDERS = deploy examples helm monitoring
+
+install-data-local:
+	$(MKDIR_P) '$(DESTDIR)$(docdir)' '$(DESTDIR)$(pkgdatadir)'
+	$(INSTALL_DATA) $(srcdir)/docs/*.md $(srcdir)/docs/*.svg '$(DESTDIR)$(docdir)'
+	for folder in $(INSTALLED_FOLDERS); do \
+	  to='$(DESTDIR)$(pkgdatadir)'/$$folder; \
+	  rm -rf "$$to" && cp -RL $(srcdir)/conf/$$folder "$$to" && chmod -R u=rwX,go=rX "$$to" && \
+	  rm -rf "$$to/__pycache__" || exit; \
+	done
+
+uninstall-local:
+	rm -f '$(DESTDIR)$(docdir)'/*.md '$(DESTDIR)$(docdir)'/*.svg
+	for folder in $(INSTALLED_FOLDERS); do rm -rf '$(DESTDIR)$(pkgdatadir)'/$$folder; done
+
+CLEANFILES += provreq-image.tar provreq_*.deb
