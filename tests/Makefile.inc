@@ -1,4 +1,4 @@
-# Every tests/cli/test_*.py and tests/live/test_*.py is found by tests/run.py.
+# Every test_*.py of tests/cli, tests/live and tests/install is found by tests/run.py.
 EXTRA_DIST += tests
 
 # The Python tests find the uninstalled program in $PROVREQ, and a copy installed for them under
@@ -7,7 +7,7 @@ STAGE = $(abs_builddir)/stage
 RUN_TESTS = PROVREQ='$(abs_builddir)/provreq' PROVREQ_PREFIX='$(STAGE)$(prefix)' \
 	CC='$(CC)' CFLAGS='$(CFLAGS)' $(PYTHON) -B $(srcdir)/tests/run.py
 
-.PHONY: check-unit check-cli check-live stage
+.PHONY: check-unit check-cli check-live check-install stage
 
 check-local: check-cli
 
@@ -19,6 +19,9 @@ check-cli: stage $(check_LTLIBRARIES) $(check_PROGRAMS)
 
 check-live: stage $(check_LTLIBRARIES) $(check_PROGRAMS)
 	@$(RUN_TESTS) live $(ONLY)
+
+check-install: all
+	@$(RUN_TESTS) install $(ONLY)
 
 stage: all
 	@rm -rf '$(STAGE)'

@@ -1,5 +1,5 @@
 #!/usr/bin/env python3
-"""Runs the test files of tests/cli or tests/live side by side, and adds up their results.
+"""Runs the test files of one folder of tests side by side, and adds up their results.
 
 A file is either a set of unittest cases, or a program whose last line is "N passed, N failed".
 A test that is skipped is named loudly, and counts as failed when CI is set.
@@ -20,6 +20,7 @@ TESTS = Path(__file__).resolve().parent
 CACHE = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "provreq"
 SERVERS = ("etcd", "kube-apiserver", "kube-scheduler", "kubectl")
 TIME_LIMIT = 900
+HELPERS = os.pathsep.join(str(TESTS / folder) for folder in ("cli", "live"))
 
 
 def find_programs():
@@ -35,6 +36,7 @@ def execute(path):
     else:
         arguments = [path.name]
     with subprocess.Popen([sys.executable, "-B", *arguments], cwd=path.parent, text=True,
+                          env={**os.environ, "PYTHONPATH": HELPERS},
                           errors="replace", stdin=subprocess.DEVNULL, stdout=subprocess.PIPE,
                           stderr=subprocess.STDOUT) as child:
         try:
@@ -85,7 +87,7 @@ def run_files(paths, jobs):
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("suite", choices=("cli", "live"))
+    parser.add_argument("suite", choices=("cli", "live", "install"))
     parser.add_argument("words", nargs="*", help="run only the files whose names hold one of these")
     parser.add_argument("--jobs", type=int, default=int(os.environ.get("PROVREQ_TEST_JOBS", 4)))
     args = parser.parse_args()
@@ -94,9 +96,9 @@ def main():
     if not paths:
         parser.error("no such test file")
     find_programs()
-    missing = [name for name in SERVERS if args.suite == "live" and not shutil.which(name)]
+    missing = [name for name in SERVERS if args.suite != "cli" and not shutil.which(name)]
     if missing:
-        print(f"*** SKIPPED: all {len(paths)} files of tests/live, for want of "
+        print(f"*** SKIPPED: all {len(paths)} files of tests/{args.suite}, for want of "
               f"{', '.join(missing)}.\n*** docs/development.md says how to get them.")
         total = Counter(skipped=len(paths))
     else:
