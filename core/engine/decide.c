@@ -1,9 +1,10 @@
 /* Asks a request's class for its verdict, and stores what it says. */
-#include <ctype.h>
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/hash.h"
 #include "base/metrics.h"
+#include "base/table.h"
 #include "engine/dry_runs.h"
 #include "engine/internal.h"
 #include "engine/searches.h"
@@ -40,50 +41,43 @@ static void retry_later(struct pr_engine *engine, struct pr_request *request, bo
     retry_by(engine, request, engine->now.steady + PR_MIN(pause, PR_LONGEST_RETRY));
 }
 
-static const char *past_count(const char *text)
+static uint64_t refusal_digest(uint64_t cause, const char *message)
 {
-    if (!isdigit((unsigned char)*text))
-        return text;
-    const char *end = text + strspn(text, "0123456789");
-
-    if (!pr_starts_with(end, " node"))
-        return text;
-    end += strlen(" node");
-    return end + (*end == 's');
+    return pr_hash_mix(cause, pr_stable_hash(message));
 }
 
-/* Whether two refusals differ at most in how many nodes each cause is found on. */
-static bool same_cause(const char *a, const char *b)
-{
-    size_t lead = strcspn(a, ":");
-
-    if (strncmp(a, b, lead) != 0)
-        return false;
-    for (a += lead, b += lead;; a++, b++) {
-        a = past_count(a);
-        b = past_count(b);
-        if (*a != *b || !*a)
-            return *a == *b;
-    }
-}
-
-static void say_not_now(struct pr_engine *engine, struct pr_request *request, const char *reason,
-                        const char *message)
+/* A stored message with the same cause key stays, so that changing node counts cost no writes. */
+static void say_refused(struct pr_engine *engine, struct pr_request *request, const char *reason,
+                        const char *message, uint64_t cause)
 {
     const struct pr_state *stored = &request->stored.state;
     struct pr_state state = { .details = json_incref(stored->details) };
     bool refused_alike = stored->stage == PR_STAGE_WAITING && !stored->record &&
                          pr_same_text(stored->reason, reason);
+    bool same_cause = stored->stage == PR_STAGE_WAITING &&
+                      (pr_same_text(stored->message, message) ||
+                       request->refusal_digest == refusal_digest(cause, stored->message));
 
-    if ((stored->stage == PR_STAGE_WAITING && same_cause(stored->message, message)) ||
-        (refused_alike && !pr_may_reword(engine, request)))
+    if (same_cause) {
         message = stored->message;
-    else if (refused_alike)
-        request->reworded = engine->now.steady;
+        request->refusal_digest = refusal_digest(cause, message);
+    } else if (refused_alike && !pr_may_reword(engine, request)) {
+        message = stored->message;
+    } else {
+        request->refusal_digest = refusal_digest(cause, message);
+        if (refused_alike)
+            request->reworded = engine->now.steady;
+    }
     if (request->reword_at <= engine->now.steady)
         request->reword_at = 0;
     pr_state_say(&state, PR_STAGE_WAITING, reason, message);
     pr_commit(engine, request, &state);
+}
+
+static void say_not_now(struct pr_engine *engine, struct pr_request *request, const char *reason,
+                        const char *message)
+{
+    say_refused(engine, request, reason, message, pr_stable_hash(message));
 }
 
 /* A Reservation can be edited, so what is wrong with it is not final. */
@@ -249,6 +243,8 @@ static void refuse(struct pr_engine *engine, struct pr_request *request, const s
                         ? pr_format("%.32000s Room is being kept for the older %s.", call->message,
                                     pr_request_title(engine->starving).text)
                         : pr_strdup(call->message);
+    uint64_t kept_for =
+        is_held_back(engine, request) ? pr_stable_hash(pr_request_title(engine->starving).text) : 0;
 
     if (!request->spec.no_retry) {
         if (request->pending || stored)
@@ -259,7 +255,8 @@ static void refuse(struct pr_engine *engine, struct pr_request *request, const s
             await_change(engine, request, call);
         }
         consider_starving(engine, request, call, task);
-        say_not_now(engine, request, call->reason, message);
+        say_refused(engine, request, call->reason, message,
+                    call->no_room ? pr_hash_mix(call->cause, kept_for) : pr_stable_hash(message));
     } else if (!call->no_room || call->refusal.never || (stored && !stored->tentative) ||
                !pr_waits_to_settle(engine, request)) {
         pr_finish(engine, request, PR_ENDING_REFUSED, call->reason, message);

@@ -136,10 +136,11 @@ struct pr_request {
     pr_millis unsettled_since;
     pr_millis store_at; /* for the pods that have come since its record was stored */
     pr_millis reword_at, reworded;
-    uint64_t tentative_order;     /* the engine's sequence when the stored claim was first seen */
-    uint64_t listed;              /* likewise, when the object was last seen */
-    uint64_t tried;               /* likewise, when it last began to wait */
-    uint64_t in_front_since;      /* likewise, when it was put ahead of the retries */
+    uint64_t refusal_digest;  /* of the latest refusal's cause key and the message sent for it */
+    uint64_t tentative_order; /* the engine's sequence when the stored claim was first seen */
+    uint64_t listed;          /* likewise, when the object was last seen */
+    uint64_t tried;           /* likewise, when it last began to wait */
+    uint64_t in_front_since;  /* likewise, when it was put ahead of the retries */
     uint64_t foreign_pod_version; /* of its record, and proved not to be this cluster's; or 0 */
     unsigned refusals;            /* in a row */
     unsigned lost_tentatives;

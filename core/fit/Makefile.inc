@@ -5,6 +5,7 @@ libcore_a_SOURCES += \
 	core/fit/cycle.c core/fit/cycle.h \
 	core/fit/domains.c core/fit/domains.h \
 	core/fit/fill.c core/fit/fill.h \
+	core/fit/filters/filter.h core/fit/filters/registry.c \
 	core/fit/filters/volumes/attach_limits.c core/fit/filters/volumes/attach_limits.h \
 	core/fit/filters/volumes/binding.c core/fit/filters/volumes/binding.h \
 	core/fit/filters/volumes/volumes.c core/fit/filters/volumes/volumes.h \

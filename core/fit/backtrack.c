@@ -3,7 +3,6 @@
 #include <stdlib.h>
 
 #include "fit/domains.h"
-#include "fit/filters/volumes/volumes.h"
 #include "fit/search.h"
 
 enum {
@@ -31,7 +30,7 @@ struct walk {
 static bool order_matters(const struct pr_cycle *cycle)
 {
     for (uint32_t set = 0; set < cycle->set_count; set++) {
-        if (cycle->volumes && pr_volumes_are_shared_out(cycle->volumes, set))
+        if (pr_filters_have_trait(cycle, set, PR_ORDER_MATTERS))
             return true;
         for (size_t i = 0; i < cycle->sets[set].rule_count; i++)
             if (pr_rule_may_open(&cycle->sets[set].rules[i]))

@@ -5,7 +5,6 @@
 
 #include "base/intern.h"
 #include "base/sort.h"
-#include "fit/filters/volumes/volumes.h"
 #include "fit/relations.h"
 #include "fit/score.h"
 
@@ -89,7 +88,7 @@ void pr_cycle_start(struct pr_cycle *cycle, const struct pr_cluster *cluster,
         cycle->preempts |= cycle->sets[set].preempts_below != PR_PREEMPTS_NONE;
         pr_relations_add_rules(cycle, set);
     }
-    cycle->volumes = pr_volumes_create(cycle);
+    pr_filters_prefilter(cycle);
 }
 
 void pr_cycle_free(struct pr_cycle *cycle)
@@ -99,12 +98,12 @@ void pr_cycle_free(struct pr_cycle *cycle)
             pr_rule_free(&cycle->sets[set].rules[i]);
         free(cycle->sets[set].rules);
         pr_weights_destroy(cycle->sets[set].weights);
-        free(cycle->sets[set].volume_verdicts);
+        free(cycle->sets[set].unresolvable);
         pr_node_classes_free(&cycle->sets[set].node_classes);
     }
     for (size_t i = 0; i < cycle->topology_count; i++)
         pr_topology_destroy(cycle->topologies[i]);
-    pr_volumes_destroy(cycle->volumes);
+    pr_filters_destroy(cycle);
     free((void *)cycle->topologies);
     free(cycle->resource_views);
     free(cycle->occupants);
@@ -197,8 +196,8 @@ static void put(struct pr_cycle *cycle, struct pr_assignment assignment, bool vo
 
     if (assignment.count <= 0)
         return;
-    if (cycle->volumes)
-        pr_volumes_bind(cycle->volumes, assignment, cycle->step_count);
+    for (size_t i = 0; i < cycle->filter_count; i++)
+        cycle->filters[i].filter->reserve(cycle->filters[i].state, assignment, cycle->step_count);
     assumed = assumed_for(cycle, assignment.set, assignment.node);
     cycle->steps =
         with_room(cycle->steps, cycle->step_count, &cycle->step_capacity, sizeof *cycle->steps);
@@ -231,8 +230,8 @@ void pr_cycle_undo(struct pr_cycle *cycle, size_t mark)
             cycle->assumed_count--;
         }
     }
-    if (cycle->volumes)
-        pr_volumes_undo(cycle->volumes, mark);
+    for (size_t i = 0; i < cycle->filter_count; i++)
+        cycle->filters[i].filter->unreserve(cycle->filters[i].state, mark);
 }
 
 int64_t pr_cycle_placed(const struct pr_cycle *cycle)

@@ -3,7 +3,7 @@
 #ifndef PR_FIT_CYCLE_H
 #define PR_FIT_CYCLE_H
 
-#include "fit/fit.h"
+#include "fit/filters/filter.h"
 #include "fit/node_classes.h"
 #include "fit/rule.h"
 
@@ -28,7 +28,7 @@ struct pr_cycle_set {
     size_t rule_count;
     struct pr_weights *weights; /* see score.h */
     struct pr_node_classes node_classes;
-    uint8_t *volume_verdicts; /* by node, once needed: whether its volumes can be had there */
+    uint8_t *unresolvable; /* by node, once needed: what the filters said */
 };
 
 /* The pods of one set on one node. */
@@ -63,7 +63,8 @@ struct pr_cycle {
     size_t topology_count;
     struct pr_listed_occupant *occupants; /* of all nodes in turn, once needed */
     size_t occupant_count;
-    struct pr_volumes *volumes; /* NULL if no set has any */
+    struct pr_active_filter *filters; /* those that concern some set */
+    size_t filter_count;
 
     struct pr_cycle_assignment *assumed_pods;
     size_t assumed_count, assumed_capacity;

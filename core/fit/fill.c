@@ -3,7 +3,6 @@
 #include <stdlib.h>
 
 #include "fit/domains.h"
-#include "fit/filters/volumes/volumes.h"
 
 /* How much of a node's room for a set one step of mixing takes. */
 enum {
@@ -37,8 +36,8 @@ static void sweep(struct pr_cycle *cycle, uint32_t set, struct pr_scope scope, e
 }
 
 /* The first pod's node may be the only one that the others can join. */
-static void settle_claims(struct pr_cycle *cycle, uint32_t set, struct pr_scope scope,
-                          enum pr_style style)
+static void fill_roomiest_node(struct pr_cycle *cycle, uint32_t set, struct pr_scope scope,
+                               enum pr_style style)
 {
     struct pr_choices choices = pr_packing_order(cycle, set, scope, style, PR_WAIVE_NOTHING);
     size_t best = 0;
@@ -57,8 +56,8 @@ static void fill_freely(struct pr_cycle *cycle, uint32_t set, struct pr_scope sc
     const struct pr_rule *spread = own_spread(cycle, set);
     size_t ties = pr_set_ties(cycle, set);
 
-    if (cycle->volumes && pr_volumes_await_first_pod(cycle->volumes, set))
-        settle_claims(cycle, set, scope, style);
+    if (pr_filters_have_trait(cycle, set, PR_FIRST_POD_DECIDES))
+        fill_roomiest_node(cycle, set, scope, style);
     if (pr_cycle_missing(cycle, set) <= 0)
         return;
     if (scope.count == 1)
@@ -129,7 +128,7 @@ bool pr_fill_is_exact(const struct pr_cycle *cycle, uint32_t set)
 {
     const struct pr_rule *spread = own_spread(cycle, set);
 
-    if (cycle->volumes && pr_volumes_are_shared_out(cycle->volumes, set))
+    if (pr_filters_have_trait(cycle, set, PR_ORDER_MATTERS))
         return false;
     if (spread && spread->nominated)
         return false;

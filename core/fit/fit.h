@@ -91,6 +91,8 @@ struct pr_refusal {
     bool never; /* no node could take this pod even when empty */
     bool no_nodes;
     bool relational; /* a pod that comes or goes on some other node could change the answer */
+    pr_kind_mask requeue_on; /* kinds, beside nodes and pods, whose change could undo it */
+    uint64_t key; /* the same for refusals that differ only in their causes' node counts */
     struct pr_cause *causes; /* in a fixed order, whatever their counts */
     size_t cause_count;
 };
@@ -98,9 +100,7 @@ struct pr_refusal {
 void pr_fit_explain(struct pr_cluster *cluster, const struct pr_job *job,
                     const struct pr_placement *partial, struct pr_refusal *refusal);
 
-/* "Only 2 of 3 pods of pod set "gpus" fit now: insufficient nvidia.com/gpu on 1 node." Node
- * counts stand only after the first colon, and nothing but their digits and a plural's "s"
- * changes with them. */
+/* "Only 2 of 3 pods of pod set "gpus" fit now: insufficient nvidia.com/gpu on 1 node." */
 void pr_refusal_describe(const struct pr_refusal *refusal, const struct pr_job *job,
                          struct pr_buffer *text);
 void pr_refusal_free(struct pr_refusal *refusal);

@@ -57,16 +57,17 @@ static char *unselected(const struct pr_pod_info *pod_info, const struct pr_node
                              "the node affinity", "");
 }
 
-static char *out_of_reach(const struct pr_cluster *cluster, const struct pr_pod_info *pod_info,
-                          const struct pr_node *node, const char *claim_name)
+static char *by_filter(const struct pr_cluster *cluster, const struct pr_pod_info *pod_info,
+                       const struct pr_node *node, struct pr_status status)
 {
-    const struct pr_claim *claim = pr_cluster_object(
-        cluster, PR_KIND_VOLUME_CLAIM, pod_info->footprint->namespace_name, claim_name);
-    const struct pr_volume *volume =
-        claim ? pr_cluster_object(cluster, PR_KIND_VOLUME, "", claim->volume_name) : NULL;
+    const struct pr_filter_reason *reason = status.of_filter;
 
-    return wrong_label(node, volume ? unmet_term_key(volume->node_affinity, node) : NULL,
-                       "the volume of claim ", claim_name);
+    if (reason->selector)
+        return wrong_label(
+            node, unmet_term_key(reason->selector(cluster, pod_info, status.subject), node),
+            reason->of_new_node.before, status.subject);
+    return pr_format("%s%s%s", reason->of_new_node.before, status.subject,
+                     reason->of_new_node.after);
 }
 
 static char *describe(const struct pr_cluster *cluster, const struct pr_pod_info *pod_info,
@@ -83,14 +84,8 @@ static char *describe(const struct pr_cluster *cluster, const struct pr_pod_info
         return pr_format("has no label %s", status.subject);
     case PR_CAUSE_PORT:
         return pr_strdup("has a host port in use");
-    case PR_CAUSE_CLAIM:
-        return pr_format("cannot mount claim %s, which is missing or not bound", status.subject);
-    case PR_CAUSE_VOLUME_ELSEWHERE:
-        return out_of_reach(cluster, pod_info, node, status.subject);
-    case PR_CAUSE_NO_VOLUME:
-        return pr_format("has no storage for claim %s", status.subject);
-    case PR_CAUSE_ATTACH_LIMIT:
-        return pr_format("can attach too few volumes of %s", status.subject);
+    case PR_CAUSE_FILTER:
+        return by_filter(cluster, pod_info, node, status);
     default:
         return NULL;
     }
@@ -109,7 +104,8 @@ static struct pr_misfit misfit_of(struct pr_cycle *cycle, uint32_t set, pr_node_
     if (cause)
         return (struct pr_misfit){ cause, true };
     cause = describe(cycle->cluster, pod_info, node, status);
-    return (struct pr_misfit){ cause, cause && status.reason != PR_CAUSE_CLAIM };
+    return (struct pr_misfit){ cause, cause && !(status.of_filter &&
+                                                 status.of_filter->cure == PR_CURE_OBJECT) };
 }
 
 struct pr_misfit *pr_fit_misfits(const struct pr_cluster *cluster, const struct pr_job *job,

@@ -2,17 +2,13 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/hash.h"
 #include "base/intern.h"
-#include "fit/filters/volumes/volumes.h"
+#include "base/table.h"
 #include "fit/fit.h"
 #include "fit/room.h"
 
-/* A cause reads "BEFORE SUBJECT AFTER on 3 nodes". */
-static const struct {
-    const char *before;
-    const char *after;
-} wording[] = {
-    [PR_CAUSE_CLAIM] = { "volume claim ", " missing or not bound" },
+static const struct pr_wording wordings[] = {
     [PR_CAUSE_RESOURCES] = { "insufficient ", "" },
     [PR_CAUSE_PORT] = { "host port in use", "" },
     [PR_CAUSE_AFFINITY] = { "pod affinity by ", " not met" },
@@ -21,10 +17,6 @@ static const struct {
     [PR_CAUSE_SPREAD] = { "topology spread over ", " at its skew" },
     [PR_CAUSE_DISK] = { "disk in use", "" },
     [PR_CAUSE_CLAIM_IN_USE] = { "ReadWriteOncePod claim ", " in use" },
-    [PR_CAUSE_ATTACH_LIMIT] = { "volume attach limit of ", " reached" },
-    [PR_CAUSE_NO_DRIVER] = { "CSI driver ", " not installed" },
-    [PR_CAUSE_NO_VOLUME] = { "no volume for claim ", "" },
-    [PR_CAUSE_VOLUME_ELSEWHERE] = { "volume of claim ", " out of reach" },
     [PR_CAUSE_OTHER_VALUE] = { "another value of ", "" },
     [PR_CAUSE_NO_LABEL] = { "no label ", "" },
     [PR_CAUSE_NODE_NAME] = { "nodeName not matched", "" },
@@ -62,7 +54,8 @@ static void note(struct inquiry *inquiry, struct pr_status status)
     for (size_t i = 0; i < inquiry->finding_count; i++) {
         struct finding *finding = &inquiry->findings[i];
 
-        if (finding->status.reason == status.reason && finding->status.subject == status.subject) {
+        if (finding->status.reason == status.reason && finding->status.subject == status.subject &&
+            finding->status.of_filter == status.of_filter) {
             finding->nodes++;
             return;
         }
@@ -78,10 +71,10 @@ static struct pr_status state_status(const struct pr_pod_info *pod_info, const s
     if (status.reason == PR_CAUSE_SELECTOR || status.reason == PR_CAUSE_NODE_NAME)
         return status;
     if (node->state == PR_NODE_LEAVING)
-        return (struct pr_status){ PR_CAUSE_LEAVING, NULL };
+        return (struct pr_status){ .reason = PR_CAUSE_LEAVING };
     if (node->state != PR_NODE_READY)
-        return (struct pr_status){ PR_CAUSE_NOT_READY, NULL };
-    return status.reason ? status : (struct pr_status){ PR_CAUSE_NOT_OFFERED, NULL };
+        return (struct pr_status){ .reason = PR_CAUSE_NOT_READY };
+    return status.reason ? status : (struct pr_status){ .reason = PR_CAUSE_NOT_OFFERED };
 }
 
 static struct pr_status status_of(struct inquiry *inquiry, pr_node_id id)
@@ -98,9 +91,10 @@ static struct pr_status status_of(struct inquiry *inquiry, pr_node_id id)
         return status;
     value = pr_labels_get(node->labels, inquiry->key);
     if (!value)
-        return (struct pr_status){ PR_CAUSE_NO_LABEL, inquiry->key ? inquiry->key : key };
+        return (struct pr_status){ PR_CAUSE_NO_LABEL,
+                                   .subject = inquiry->key ? inquiry->key : key };
     if (inquiry->value && strcmp(value, inquiry->value) != 0)
-        return (struct pr_status){ PR_CAUSE_OTHER_VALUE, inquiry->key };
+        return (struct pr_status){ PR_CAUSE_OTHER_VALUE, .subject = inquiry->key };
     return status;
 }
 
@@ -136,7 +130,8 @@ static void examine_all(struct inquiry *inquiry)
     for (size_t i = 0; i < cycle->resource_view_count; i++)
         if (inquiry->short_nodes[i])
             PR_APPEND(inquiry->findings, inquiry->finding_count) =
-                (struct finding){ { PR_CAUSE_RESOURCES, cycle->resource_views[i].resource },
+                (struct finding){ { PR_CAUSE_RESOURCES,
+                                    .subject = cycle->resource_views[i].resource },
                                   inquiry->short_nodes[i] };
     pr_bitmap_free(&nodes);
     free(inquiry->short_nodes);
@@ -180,11 +175,13 @@ static bool could_ever_take(const struct inquiry *inquiry, uint32_t set, pr_node
     if (!pr_bitmap_has(cycle->job->candidates, id) && node->state != PR_NODE_NOT_READY &&
         !(node->state == PR_NODE_READY && node->unschedulable))
         return false;
-    return is_large_enough(cycle->cluster, pod_info->footprint, id) &&
-           !pr_node_status(pod_info, node, PR_TAINTS_LASTING).reason &&
-           has_needed_labels(inquiry, pod_info, node) &&
-           !(cycle->volumes &&
-             pr_volumes_fixed_status(cycle->volumes, set, id).reason == PR_CAUSE_VOLUME_ELSEWHERE);
+    if (!is_large_enough(cycle->cluster, pod_info->footprint, id) ||
+        pr_node_status(pod_info, node, PR_TAINTS_LASTING).reason ||
+        !has_needed_labels(inquiry, pod_info, node))
+        return false;
+    struct pr_status status = pr_filters_unresolvable(cycle, set, id);
+
+    return !status.reason || status.of_filter->cure != PR_CURE_NONE;
 }
 
 static bool is_hopeless(const struct inquiry *inquiry, uint32_t set)
@@ -200,7 +197,7 @@ static bool is_hopeless(const struct inquiry *inquiry, uint32_t set)
 static bool is_relational(const struct pr_cycle *cycle)
 {
     for (uint32_t set = 0; set < cycle->set_count; set++) {
-        if (cycle->volumes && pr_volumes_are_shared_out(cycle->volumes, set))
+        if (pr_filters_have_trait(cycle, set, PR_ORDER_MATTERS))
             return true;
         for (size_t i = 0; i < cycle->sets[set].rule_count; i++)
             if (cycle->sets[set].rules[i].kind != PR_CAUSE_PORT &&
@@ -217,6 +214,8 @@ static int compare_findings(const void *left, const void *right)
 
     if (a->reason != b->reason)
         return a->reason < b->reason ? -1 : 1;
+    if (a->of_filter != b->of_filter)
+        return strcmp(a->of_filter->key, b->of_filter->key);
     return strcmp(a->subject ? a->subject : "", b->subject ? b->subject : "");
 }
 
@@ -240,21 +239,24 @@ static void list_causes(struct inquiry *inquiry, struct pr_refusal *refusal)
         const struct finding *finding = &inquiry->findings[i];
         enum pr_reason reason = finding->status.reason;
         const char *subject = finding->status.subject ? finding->status.subject : "";
+        const struct pr_wording *wording =
+            reason == PR_CAUSE_FILTER ? &finding->status.of_filter->in_refusal : &wordings[reason];
         char *text;
 
         alike = i && inquiry->findings[i - 1].status.reason == reason ? alike + 1 : 0;
         if (reason != PR_CAUSE_TAINT || alike < MAX_SUBJECTS) {
-            text = pr_format("%s%s%s", wording[reason].before, subject,
+            text = pr_format("%s%s%s", wording->before, subject,
                              admission_may_tolerate(inquiry, finding->status)
                                  ? " (admission may add a toleration, if the cluster has "
                                    "ExtendedResourceToleration on)"
-                                 : wording[reason].after);
+                                 : wording->after);
         } else if (alike == MAX_SUBJECTS) {
             text = pr_strdup("other untolerated taints");
         } else {
             refusal->causes[refusal->cause_count - 1].nodes += finding->nodes;
             continue;
         }
+        refusal->key = pr_hash_mix(refusal->key, pr_stable_hash(text));
         PR_APPEND(refusal->causes, refusal->cause_count) =
             (struct pr_cause){ text, finding->nodes };
     }
@@ -276,6 +278,11 @@ static void inquire(struct inquiry *inquiry, pr_set_mask short_sets, struct pr_r
     refusal->no_nodes =
         pr_bitmap_is_empty(&cycle->cluster->existing) && pr_bitmap_is_empty(cycle->job->candidates);
     refusal->relational = is_relational(cycle);
+    for (size_t i = 0; i < cycle->filter_count; i++)
+        refusal->requeue_on |= cycle->filters[i].filter->requeue_on;
+    refusal->key = pr_hash_mix(refusal->set << 2 | (size_t)refusal->never << 1 | refusal->no_nodes,
+                               (uint64_t)refusal->fit);
+    refusal->key = pr_hash_mix(refusal->key, (uint64_t)refusal->wanted);
     examine_all(inquiry);
     list_causes(inquiry, refusal);
 }

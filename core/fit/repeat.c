@@ -2,7 +2,6 @@
  * lowest of several) is convex. If the first repeat and the last are allowed, all between are. */
 #include "fit/repeat.h"
 
-#include "fit/filters/volumes/volumes.h"
 #include "fit/room.h"
 
 static struct pr_assignment assignment_of(const struct pr_cycle *cycle, size_t step)
@@ -55,7 +54,7 @@ static int64_t most_repeats(struct pr_cycle *cycle, size_t start)
         int64_t room;
 
         /* Which volumes are left does not change linearly. */
-        if (cycle->volumes && pr_volumes_are_shared_out(cycle->volumes, assignment.set))
+        if (pr_filters_have_trait(cycle, assignment.set, PR_ORDER_MATTERS))
             return 0;
         room = pr_room(cycle, assignment.set, assignment.node, INT64_MAX, PR_WAIVE_OPENING);
         pods[assignment.set] += assignment.count;

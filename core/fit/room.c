@@ -1,9 +1,8 @@
 #include "fit/room.h"
 
-#include "fit/filters/volumes/volumes.h"
 #include "model/quantity.h"
 
-enum volume_verdict {
+enum filter_verdict {
     NOT_ASKED,
     ADMITTED,
     REFUSED,
@@ -72,7 +71,7 @@ static int64_t room_by_resources(const struct pr_cycle *cycle, uint32_t set, pr_
 }
 
 /* By the node's name, labels and taints. */
-static inline enum pr_reason own_obstacle(struct pr_cycle *cycle, uint32_t set, pr_node_id node)
+static inline enum pr_reason own_reason(struct pr_cycle *cycle, uint32_t set, pr_node_id node)
 {
     struct pr_cycle_set *pods = &cycle->sets[set];
     uint8_t answer = pr_node_classes_recall(&pods->node_classes, node);
@@ -87,16 +86,16 @@ static inline enum pr_reason own_obstacle(struct pr_cycle *cycle, uint32_t set, 
     return (enum pr_reason)(answer - PR_NODE_CLASSES_ADMITS);
 }
 
-static bool reaches_volumes(struct pr_cycle *cycle, uint32_t set, pr_node_id node)
+static bool is_resolvable(struct pr_cycle *cycle, uint32_t set, pr_node_id node)
 {
     struct pr_cycle_set *pods = &cycle->sets[set];
 
-    if (!pods->volume_verdicts)
-        pods->volume_verdicts = pr_alloc(cycle->cluster->node_limit);
-    if (pods->volume_verdicts[node] == NOT_ASKED)
-        pods->volume_verdicts[node] =
-            pr_volumes_fixed_status(cycle->volumes, set, node).reason ? REFUSED : ADMITTED;
-    return pods->volume_verdicts[node] == ADMITTED;
+    if (!pods->unresolvable)
+        pods->unresolvable = pr_alloc(cycle->cluster->node_limit);
+    if (pods->unresolvable[node] == NOT_ASKED)
+        pods->unresolvable[node] =
+            pr_filters_unresolvable(cycle, set, node).reason ? REFUSED : ADMITTED;
+    return pods->unresolvable[node] == ADMITTED;
 }
 
 bool pr_set_is_unseeded(const struct pr_cycle *cycle, uint32_t set)
@@ -117,7 +116,7 @@ bool pr_set_is_unseeded(const struct pr_cycle *cycle, uint32_t set)
 
 size_t pr_set_ties(const struct pr_cycle *cycle, uint32_t set)
 {
-    size_t ties = cycle->volumes && pr_volumes_are_shared_out(cycle->volumes, set);
+    size_t ties = pr_filters_have_trait(cycle, set, PR_ORDER_MATTERS);
 
     for (size_t i = 0; i < cycle->sets[set].rule_count; i++) {
         const struct pr_rule *rule = &cycle->sets[set].rules[i];
@@ -153,7 +152,7 @@ int64_t pr_room(struct pr_cycle *cycle, uint32_t set, pr_node_id node, int64_t l
 
     cycle->work++;
     if (pr_cycle_spend(cycle, 1 + pods->rule_count + cycle->resource_view_count) ||
-        own_obstacle(cycle, set, node))
+        own_reason(cycle, set, node))
         return 0;
     for (size_t i = 0; i < pods->rule_count && limit > 0; i++) {
         int64_t room = room_by_rule(cycle, set, &pods->rules[i], node, waiver);
@@ -163,11 +162,11 @@ int64_t pr_room(struct pr_cycle *cycle, uint32_t set, pr_node_id node, int64_t l
     if (limit <= 0)
         return 0;
     limit = room_by_resources(cycle, set, node, limit);
-    if (!limit || !cycle->volumes)
+    if (!limit || !cycle->filter_count)
         return limit;
-    if (!reaches_volumes(cycle, set, node))
+    if (!is_resolvable(cycle, set, node))
         return 0;
-    return pr_volumes_room(cycle->volumes, (struct pr_assignment){ set, node, limit }, &status);
+    return pr_filters_filter(cycle, (struct pr_assignment){ set, node, limit }, &status);
 }
 
 static struct pr_status rule_status(const struct pr_cycle *cycle, uint32_t set, pr_node_id node)
@@ -178,31 +177,31 @@ static struct pr_status rule_status(const struct pr_cycle *cycle, uint32_t set, 
         if (room_by_rule(cycle, set, rule, node, PR_WAIVE_NOTHING))
             continue;
         if (rule->topology->domain_of[node] != PR_NO_DOMAIN)
-            return (struct pr_status){ rule->kind, rule->subject };
+            return (struct pr_status){ rule->kind, .subject = rule->subject };
         /* A node is outside every spread topology if it lacks the label of any. */
         if (!pr_labels_get(cycle->cluster->nodes[node].labels, rule->subject))
-            return (struct pr_status){ PR_CAUSE_NO_LABEL, rule->subject };
+            return (struct pr_status){ PR_CAUSE_NO_LABEL, .subject = rule->subject };
     }
     return PR_STATUS_OK;
 }
 
 struct pr_status pr_room_status(struct pr_cycle *cycle, uint32_t set, pr_node_id node)
 {
-    struct pr_status status = { own_obstacle(cycle, set, node), NULL };
+    struct pr_status status = { .reason = own_reason(cycle, set, node) };
 
     if (status.reason == PR_CAUSE_TAINT)
         return pr_node_status(cycle->sets[set].pod_info, &cycle->cluster->nodes[node],
                               PR_TAINTS_ALL);
-    if (!status.reason && cycle->volumes)
-        status = pr_volumes_fixed_status(cycle->volumes, set, node);
+    if (!status.reason)
+        status = pr_filters_unresolvable(cycle, set, node);
     if (status.reason)
         return status;
     for (const struct pr_resource_view *resource_view = cycle->resource_views;
          resource_view < cycle->resource_views + cycle->resource_view_count; resource_view++)
         if (pr_room_left(cycle, resource_view, set, node) < resource_view->asks[set])
-            return (struct pr_status){ PR_CAUSE_RESOURCES, NULL };
+            return (struct pr_status){ .reason = PR_CAUSE_RESOURCES };
     status = rule_status(cycle, set, node);
-    if (!status.reason && cycle->volumes)
-        pr_volumes_room(cycle->volumes, (struct pr_assignment){ set, node, 1 }, &status);
+    if (!status.reason)
+        pr_filters_filter(cycle, (struct pr_assignment){ set, node, 1 }, &status);
     return status;
 }

@@ -38,17 +38,17 @@ struct pr_status pr_node_status(const struct pr_pod_info *pod_info, const struct
     const struct pr_taint *taint;
 
     if (pod_info->node_name && pod_info->node_name != node->name)
-        return (struct pr_status){ PR_CAUSE_NODE_NAME, NULL };
+        return (struct pr_status){ .reason = PR_CAUSE_NODE_NAME };
     if (!pr_pod_info_selects(pod_info, node))
-        return (struct pr_status){ PR_CAUSE_SELECTOR, NULL };
+        return (struct pr_status){ .reason = PR_CAUSE_SELECTOR };
     if (pod_info->node_features & ~node->features)
-        return (struct pr_status){ PR_CAUSE_FEATURE, NULL };
+        return (struct pr_status){ .reason = PR_CAUSE_FEATURE };
     taint = pr_untolerated_taint(pod_info, node, scope);
     if (!taint)
         return PR_STATUS_OK;
     if (node->unschedulable && strcmp(taint->key, CONDITION_PREFIX "unschedulable") == 0)
-        return (struct pr_status){ PR_CAUSE_CORDON, NULL };
-    return (struct pr_status){ PR_CAUSE_TAINT, taint->key };
+        return (struct pr_status){ .reason = PR_CAUSE_CORDON };
+    return (struct pr_status){ PR_CAUSE_TAINT, .subject = taint->key };
 }
 
 static bool admits(const struct pr_cluster *cluster, const struct pr_pod_info *pod_info,

@@ -9,7 +9,6 @@
 /* In the order in which refusals list them. */
 enum pr_reason {
     PR_CAUSE_NONE,
-    PR_CAUSE_CLAIM,
     PR_CAUSE_RESOURCES,
     PR_CAUSE_PORT,
     PR_CAUSE_AFFINITY,
@@ -18,10 +17,7 @@ enum pr_reason {
     PR_CAUSE_SPREAD,
     PR_CAUSE_DISK,
     PR_CAUSE_CLAIM_IN_USE,
-    PR_CAUSE_ATTACH_LIMIT,
-    PR_CAUSE_NO_DRIVER,
-    PR_CAUSE_NO_VOLUME,
-    PR_CAUSE_VOLUME_ELSEWHERE,
+    PR_CAUSE_FILTER, /* the status has a pr_filter_reason */
     PR_CAUSE_OTHER_VALUE,
     PR_CAUSE_NO_LABEL,
     PR_CAUSE_NODE_NAME,
@@ -34,13 +30,44 @@ enum pr_reason {
     PR_CAUSE_NOT_OFFERED,
 };
 
-/* An obstacle with its interned subject, such as a taint's key or a claim's name, or NULL. */
-struct pr_status {
-    enum pr_reason reason;
-    const char *subject;
+/* Reads "BEFORE SUBJECT AFTER". */
+struct pr_wording {
+    const char *before;
+    const char *after;
 };
 
-#define PR_STATUS_OK ((struct pr_status){ PR_CAUSE_NONE, NULL })
+enum pr_cure {
+    PR_CURE_ROOM,   /* pods that leave, or another kind of node */
+    PR_CURE_OBJECT, /* an object that the pod names is made or mended; no node is at fault */
+    PR_CURE_NONE,   /* the node will never take the pod */
+};
+
+/* One of a filter's own reasons. */
+struct pr_filter_reason {
+    const char *key; /* unique; refusals list the filters' reasons in this order */
+    enum pr_cure cure;
+    struct pr_wording in_refusal;
+    struct pr_wording of_new_node; /* follows the node group's name */
+    /* Or NULL. The selector that the node fails, so that of_new_node can name the label. */
+    const struct pr_node_selector *(*selector)(const struct pr_cluster *cluster,
+                                               const struct pr_pod_info *pod_info,
+                                               const char *subject);
+};
+
+/* Why a pod cannot go to a node. */
+struct pr_status {
+    enum pr_reason reason;
+    const char *subject; /* such as a taint's key or a claim's name; interned, or NULL */
+    const struct pr_filter_reason *of_filter;
+};
+
+#define PR_STATUS_OK ((struct pr_status){ .reason = PR_CAUSE_NONE })
+
+static inline struct pr_status pr_filter_status(const struct pr_filter_reason *reason,
+                                                const char *subject)
+{
+    return (struct pr_status){ PR_CAUSE_FILTER, subject, reason };
+}
 
 enum pr_taint_scope {
     PR_TAINTS_ALL,

@@ -4,7 +4,6 @@
 #include <stdlib.h>
 
 #include "base/intern.h"
-#include "fit/filters/volumes/volumes.h"
 #include "fit/fit.h"
 #include "fit/room.h"
 
@@ -171,7 +170,7 @@ static bool holds(struct check *check)
         if (pr_set_is_unseeded(cycle, set))
             founders |= PR_SET_BIT(set);
         /* Which volume a claim takes depends on which pod comes first. */
-        if (cycle->volumes && pr_volumes_are_shared_out(cycle->volumes, set))
+        if (pr_filters_have_trait(cycle, set, PR_ORDER_MATTERS))
             tries = PR_MIN(check->count, MAX_FIRST_ASSIGNMENTS);
     }
     for (size_t i = 0; i < tries; i++) {

@@ -22,7 +22,7 @@ static bool has_mounts(const json_t *pod_spec)
 }
 
 #define FOR_VOLUMES                                                                                \
-    .needed_by = PR_NEEDED_BY_USERS, .is_used_by = has_mounts, .requeues = PR_REQUEUES_MOUNTING
+    .needed_by = PR_NEEDED_BY_USERS, .is_used_by = has_mounts, .requeues = PR_REQUEUES_BY_FILTER
 
 #define ADMISSION "admissionregistration.k8s.io"
 /* These only tell which pods need a dry run. engine/dry_runs.c requeues for them. */

@@ -5,6 +5,7 @@
 
 #include <jansson.h>
 #include <stdbool.h>
+#include <stdint.h>
 
 enum pr_kind {
     PR_KIND_NODE,
@@ -32,6 +33,9 @@ enum pr_kind {
     PR_KIND_COUNT,
 };
 
+typedef uint64_t pr_kind_mask;
+#define PR_KIND_BIT(kind) ((pr_kind_mask)1 << (kind))
+
 /* Which requests have to wait while a kind cannot be read. */
 enum pr_needed_by {
     PR_NEEDED_BY_ALL,
@@ -45,7 +49,7 @@ enum pr_requeues {
     PR_REQUEUES_ALL,
     PR_REQUEUES_NONE,
     PR_REQUEUES_BY_NAME,   /* those with a pod set that names the object */
-    PR_REQUEUES_MOUNTING,  /* those with volumes */
+    PR_REQUEUES_BY_FILTER, /* those that a filter concerns whose row lists the kind */
     PR_REQUEUES_RELATIONAL /* those that wait on rules between pods, or on their plugin */
 };
 

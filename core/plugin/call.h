@@ -70,8 +70,9 @@ struct pr_call {
     pr_millis again_at; /* wall; 0 if the plugin named no time */
     bool no_room;       /* the message is that of a placement that fell short... */
     struct pr_refusal refusal; /* ...and this is why */
-    bool takes_part;           /* the plugin would be content with some of the pods */
-    bool may_grow;             /* the plugin asked for slots or new nodes */
+    uint64_t cause;  /* with no_room: the same for messages that differ only in node counts */
+    bool takes_part; /* the plugin would be content with some of the pods */
+    bool may_grow;   /* the plugin asked for slots or new nodes */
 };
 
 /* Runs `filter`, then `book`. A plugin that breaks the contract gives PR_ANSWER_FAILED. A granted

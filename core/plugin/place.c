@@ -1,6 +1,8 @@
 /* The host calls that place pods, order nodes and follow their delivery. */
+#include "base/hash.h"
 #include "base/intern.h"
 #include "base/json.h"
+#include "base/table.h"
 #include "plugin/turn.h"
 
 bool pr_turn_waits_for_nodes(const struct pr_turn *turn)
@@ -268,6 +270,9 @@ void pr_turn_explain(struct pr_turn *turn, struct pr_buffer *text)
         if (call->refusal.never && new_node_could_take(turn, call->refusal.set))
             call->refusal.never = false;
         pr_refusal_describe(&call->refusal, &turn->job, text);
+        call->cause = pr_hash_mix(call->refusal.key, call->refusal.never);
+        call->cause = pr_hash_mix(call->cause, pr_stable_hash(pr_buffer_text(&turn->limit)));
+        call->cause = pr_hash_mix(call->cause, pr_stable_hash(call->message ? call->message : ""));
     }
     pr_add_sentence(text, pr_buffer_text(&turn->limit));
 }

@@ -3,6 +3,7 @@
 
 #include "base/intern.h"
 #include "engine/internal.h"
+#include "fit/filters/filter.h"
 #include "queue/changed_pods.h"
 #include "queue/size_index.h"
 
@@ -25,7 +26,7 @@ enum hint {
     HINT_NONE,    /* no node could take its pod even when empty */
     HINT_COUNTED, /* only resources keep its one pod set out, so gains are added up */
     HINT_ROOM,    /* any gain in resources */
-    HINT_ANY,     /* ports or volumes may have been freed too */
+    HINT_ANY,     /* ports, or what a filter counts, may have been freed too */
 };
 
 /* What makes a round try a request. */
@@ -43,6 +44,7 @@ struct waiter {
     int64_t missing;    /* pods, less the gains so far */
     int64_t enough;     /* more room than for so many on one node is no use; 0 if unknown */
     uint64_t templates; /* a bit for each template's name */
+    pr_kind_mask requeue_on;
     enum hint hint;
     enum hint_scope hint_scope;
 };
@@ -67,7 +69,7 @@ struct pr_unschedulable {
     const char **names; /* of templates; interned */
     size_t name_count;
     uint64_t templates; /* their bits */
-    bool storage_changed;
+    pr_kind_mask changed_kinds;
     bool supply_changed;
     bool requeue_all;
     bool hinted; /* anything at all, since the last round */
@@ -87,7 +89,8 @@ static void forget_changes(struct pr_unschedulable *waiting)
     while (waiting->name_count)
         pr_unintern(waiting->names[--waiting->name_count]);
     waiting->templates = 0;
-    waiting->requeue_all = waiting->storage_changed = waiting->supply_changed = false;
+    waiting->changed_kinds = 0;
+    waiting->requeue_all = waiting->supply_changed = false;
     pr_bitmap_clear_all(&waiting->touched);
     pr_bitmap_clear_all(&waiting->freed);
     pr_bitmap_clear_all(&waiting->changed);
@@ -136,16 +139,15 @@ static struct pr_request_size *least_request_size(const struct pr_engine *engine
     return request_size;
 }
 
-static enum hint hint_for(const struct pr_request *request, const struct pr_refusal *refusal)
+static enum hint hint_for(const struct waiter *waiter, const struct pr_refusal *refusal)
 {
+    const struct pr_request *request = waiter->request;
+
     if (refusal && refusal->never)
         return HINT_NONE;
-    for (size_t i = 0; i < request->spec.set_count; i++) {
-        const struct pr_traits *traits = request->pod_infos[i]->footprint->traits;
-
-        if (traits->port_count || traits->mount_count)
+    for (size_t i = 0; i < request->spec.set_count; i++)
+        if (waiter->requeue_on || request->pod_infos[i]->footprint->traits->port_count)
             return HINT_ANY;
-    }
     return refusal && !refusal->relational && request->spec.set_count == 1 ? HINT_COUNTED
                                                                            : HINT_ROOM;
 }
@@ -165,13 +167,17 @@ void pr_wait(struct pr_engine *engine, struct pr_request *request, enum pr_wait 
     request->tried = ++engine->sequence;
     for (size_t i = 0; i < request->spec.set_count; i++)
         waiter.templates |= template_bit(request->spec.sets[i].template_name);
+    if (refusal)
+        waiter.requeue_on = refusal->requeue_on;
+    for (size_t i = 0; !refusal && request->pod_infos && i < request->spec.set_count; i++)
+        waiter.requeue_on |= pr_filters_requeue_on(engine->cluster, request->pod_infos[i]);
     if (wait == PR_WAIT_ANYTHING)
         waiter.hint_scope = HINT_SCOPE_ANYTHING;
     else if (refusal && refusal->relational)
         waiter.hint_scope = HINT_SCOPE_RELATED;
     if (wait == PR_WAIT_ROOM) {
         waiter.request_size = least_request_size(engine, request);
-        waiter.hint = hint_for(request, refusal);
+        waiter.hint = hint_for(&waiter, refusal);
         waiter.missing = refusal ? refusal->wanted - refusal->fit : 0;
         waiter.enough = request->spec.set_count == 1 ? request->spec.sets[0].count : 0;
     }
@@ -280,7 +286,7 @@ void pr_unschedulable_note_object(struct pr_engine *engine, enum pr_kind kind, c
         return;
     }
     waiting->requeue_all |= requeues == PR_REQUEUES_ALL;
-    waiting->storage_changed |= requeues == PR_REQUEUES_MOUNTING;
+    waiting->changed_kinds |= requeues == PR_REQUEUES_BY_FILTER ? PR_KIND_BIT(kind) : 0;
     hint_all(waiting);
 }
 
@@ -308,7 +314,7 @@ struct news {
 /* A node that came or changed may have room for it once its pods leave, if not now. */
 static void doubt_never(struct pr_unschedulable *waiting, struct waiter *waiter)
 {
-    waiter->hint = hint_for(waiter->request, &(struct pr_refusal){ 0 });
+    waiter->hint = hint_for(waiter, &(struct pr_refusal){ 0 });
     waiter->missing = 0;
     waiting->uncounted += waiter->hint >= HINT_ROOM;
 }
@@ -384,12 +390,10 @@ static void look_at_node(struct pr_engine *engine, pr_node_id node)
 static bool objects_hint(const struct pr_unschedulable *waiting, const struct waiter *waiter)
 {
     const struct pr_request *request = waiter->request;
-    size_t sets = waiting->storage_changed && request->pod_infos ? request->spec.set_count : 0;
+    size_t sets = waiter->templates & waiting->templates ? request->spec.set_count : 0;
 
-    for (size_t i = 0; i < sets; i++)
-        if (request->pod_infos[i]->footprint->traits->mount_count)
-            return true;
-    sets = waiter->templates & waiting->templates ? request->spec.set_count : 0;
+    if (waiter->requeue_on & waiting->changed_kinds)
+        return true;
     for (size_t i = 0; i < sets; i++)
         for (size_t k = 0; k < waiting->name_count; k++)
             if (request->spec.sets[i].template_name == waiting->names[k])
@@ -448,7 +452,7 @@ pr_millis pr_unschedulable_run(struct pr_engine *engine)
         look_at_node(engine, node);
     if (waiting->hinted && engine->now.steady >= waiting->next_round)
         run_round(engine);
-    if (waiting->name_count || waiting->requeue_all || waiting->storage_changed ||
+    if (waiting->name_count || waiting->requeue_all || waiting->changed_kinds ||
         waiting->supply_changed)
         requeue_for_objects(engine);
     forget_changes(waiting);

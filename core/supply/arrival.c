@@ -5,7 +5,7 @@
 
 #include <stdlib.h>
 
-#include "fit/filters/volumes/attach_limits.h"
+#include "fit/filters/filter.h"
 #include "fit/status.h"
 
 #define RETRY_TIME (PR_SECOND / 10)
@@ -51,8 +51,7 @@ static char *obstacle_to(struct pr_cluster *cluster, const struct pr_pod_info *p
                          const char *topology_key, const struct pr_upcoming_node *upcoming)
 {
     pr_node_id node = upcoming->member->node;
-    /* The scheduler takes a node without the driver to have no attach limit. */
-    const char *driver = pr_awaited_driver(cluster, pod_info->footprint, upcoming->id, node);
+    const char *needs = NULL;
     const struct pr_taint *taint =
         pr_untolerated_taint(pod_info, &cluster->nodes[node], PR_TAINTS_ALL);
     const char *key = missing_key(cluster, pod_info, topology_key, node);
@@ -63,12 +62,18 @@ static char *obstacle_to(struct pr_cluster *cluster, const struct pr_pod_info *p
         return pr_format("lacks the label %s", key);
     if (!pr_pod_info_selects(pod_info, &cluster->nodes[node]))
         return pr_strdup("lacks the labels that the pods select");
-    if (driver)
-        return pr_format("lacks the CSI driver %s", driver);
-    if (!takes_one_pod(cluster, pod_info, node))
-        return pr_strdup(pod_info->footprint->traits->mount_count ? "cannot have the pods' volumes"
-                                                                  : "cannot take the pods");
-    return NULL;
+    for (const struct pr_filter *const *row = pr_filters; *row; row++) {
+        if (!(*row)->concerns(cluster, pod_info))
+            continue;
+        char *awaited = (*row)->awaited(cluster, pod_info, upcoming->id, node);
+
+        if (awaited)
+            return awaited;
+        needs = (*row)->name;
+    }
+    if (takes_one_pod(cluster, pod_info, node))
+        return NULL;
+    return needs ? pr_format("cannot have the pods' %s", needs) : pr_strdup("cannot take the pods");
 }
 
 static void shift_holds(struct pr_cluster *cluster, const struct pr_booking *booking,

@@ -4,6 +4,19 @@
 
 #include "model/quantity.h"
 
+static const struct pr_filter_reason ATTACH_LIMIT = {
+    "AttachLimit",
+    PR_CURE_ROOM,
+    { "volume attach limit of ", " reached" },
+    .of_new_node = { "can attach too few volumes of ", "" },
+};
+static const struct pr_filter_reason NO_DRIVER = {
+    "NoCSIDriver",
+    PR_CURE_ROOM,
+    { "CSI driver ", " not installed" },
+    .of_new_node = { "has no CSI driver ", "" },
+};
+
 /* The volumes of one driver on one node. */
 struct census {
     const struct pr_cluster *cluster;
@@ -203,7 +216,7 @@ int64_t pr_attach_room(struct pr_attacher *attacher, struct pr_assignment assign
         assignment.count ? missing_driver(attacher->cycle, assignment, node) : NULL;
 
     if (missing) {
-        *status = (struct pr_status){ PR_CAUSE_NO_DRIVER, missing };
+        *status = pr_filter_status(&NO_DRIVER, missing);
         return 0;
     }
     for (size_t i = 0; node && i < node->limit_count && assignment.count; i++) {
@@ -213,21 +226,23 @@ int64_t pr_attach_room(struct pr_attacher *attacher, struct pr_assignment assign
             chain_attachments(attacher);
         assignment.count = room_for_driver(attacher, assignment, &node->limits[i]);
         if (!assignment.count)
-            *status = (struct pr_status){ PR_CAUSE_ATTACH_LIMIT, node->limits[i].driver };
+            *status = pr_filter_status(&ATTACH_LIMIT, node->limits[i].driver);
     }
     return assignment.count;
 }
 
-const char *pr_awaited_driver(const struct pr_cluster *cluster, const struct pr_footprint *pod,
-                              pr_node_id like, pr_node_id node)
+/* The scheduler takes a node without the driver to have no attach limit. */
+char *pr_awaited_driver(const struct pr_cluster *cluster, const struct pr_pod_info *pod_info,
+                        pr_node_id template_node, pr_node_id node)
 {
-    const struct pr_csi_node *expected = pr_node_csi(cluster, like);
+    const struct pr_csi_node *expected = pr_node_csi(cluster, template_node);
 
     for (size_t i = 0; expected && i < expected->limit_count; i++) {
         const char *name = expected->limits[i].driver;
 
-        if (!lists_driver(pr_node_csi(cluster, node), name) && uses_driver(cluster, pod, name))
-            return name;
+        if (!lists_driver(pr_node_csi(cluster, node), name) &&
+            uses_driver(cluster, pod_info->footprint, name))
+            return pr_format("lacks the CSI driver %s", name);
     }
     return NULL;
 }

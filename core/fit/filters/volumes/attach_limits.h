@@ -18,8 +18,8 @@ void pr_attacher_free(struct pr_attacher *attacher);
 int64_t pr_attach_room(struct pr_attacher *attacher, struct pr_assignment assignment,
                        struct pr_status *status);
 
-/* A CSI driver of the pod's volumes that node `like` has and `node` has not; or NULL. */
-const char *pr_awaited_driver(const struct pr_cluster *cluster, const struct pr_footprint *pod,
-                              pr_node_id like, pr_node_id node);
+/* The filter's `awaited`. */
+char *pr_awaited_driver(const struct pr_cluster *cluster, const struct pr_pod_info *pod_info,
+                        pr_node_id template_node, pr_node_id node);
 
 #endif

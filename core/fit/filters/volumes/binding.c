@@ -7,6 +7,13 @@
 
 #define NO_VOLUME SIZE_MAX
 
+static const struct pr_filter_reason UNBINDABLE = {
+    "NoVolume",
+    PR_CURE_ROOM,
+    { "no volume for claim ", "" },
+    .of_new_node = { "has no storage for claim ", "" },
+};
+
 struct pr_binding {
     size_t step;
     size_t volume;                 /* an index, or NO_VOLUME */
@@ -284,7 +291,7 @@ static bool bind_claim(struct pr_binder *binder, struct pr_open_claim *open, pr_
 }
 
 int64_t pr_binder_bind(struct pr_binder *binder, struct pr_open_claim *const *claims, size_t count,
-                       struct pr_assignment assignment, size_t step, struct pr_status *block)
+                       struct pr_assignment assignment, size_t step, struct pr_status *status)
 {
     for (int64_t pod = 0; pod < assignment.count; pod++) {
         size_t before = binder->log_count;
@@ -292,7 +299,7 @@ int64_t pr_binder_bind(struct pr_binder *binder, struct pr_open_claim *const *cl
         for (size_t i = 0; i < count; i++) {
             if (bind_claim(binder, claims[i], assignment.node, step))
                 continue;
-            *block = (struct pr_status){ PR_CAUSE_NO_VOLUME, claims[i]->claim->meta.name };
+            *status = pr_filter_status(&UNBINDABLE, claims[i]->claim->meta.name);
             return pod;
         }
         /* This pod used nothing up, so the rest fare the same. */

@@ -6,7 +6,33 @@
 #include "fit/filters/volumes/binding.h"
 
 /* Later than any step of a trial. */
-#define REHEARSAL SIZE_MAX
+#define DRY_RUN SIZE_MAX
+
+static const struct pr_node_selector *affinity_of_volume(const struct pr_cluster *cluster,
+                                                         const struct pr_pod_info *pod_info,
+                                                         const char *claim_name)
+{
+    const struct pr_claim *claim = pr_cluster_object(
+        cluster, PR_KIND_VOLUME_CLAIM, pod_info->footprint->namespace_name, claim_name);
+    const struct pr_volume *volume =
+        claim ? pr_cluster_object(cluster, PR_KIND_VOLUME, "", claim->volume_name) : NULL;
+
+    return volume ? volume->node_affinity : NULL;
+}
+
+static const struct pr_filter_reason UNUSABLE_CLAIM = {
+    "UnusableVolumeClaim",
+    PR_CURE_OBJECT,
+    { "volume claim ", " missing or not bound" },
+    .of_new_node = { "cannot mount claim ", ", which is missing or not bound" },
+};
+static const struct pr_filter_reason OUT_OF_REACH = {
+    "VolumeOutOfReach",
+    PR_CURE_NONE,
+    { "volume of claim ", " out of reach" },
+    { "the volume of claim ", "" },
+    affinity_of_volume,
+};
 
 struct bound_claim {
     const char *name;
@@ -22,7 +48,7 @@ struct set_claims {
     size_t open_count;
 };
 
-struct pr_volumes {
+struct volumes {
     const struct pr_cluster *cluster;
     struct set_claims sets[PR_MAX_POD_SETS];
     struct pr_binder binder;
@@ -42,7 +68,7 @@ static bool add_open(struct set_claims *claims, struct pr_open_claim *open)
     return true;
 }
 
-static bool add_claim(struct pr_volumes *volumes, struct set_claims *claims,
+static bool add_claim(struct volumes *volumes, struct set_claims *claims,
                       const struct pr_claim *claim)
 {
     const struct pr_volume *volume;
@@ -58,7 +84,7 @@ static bool add_claim(struct pr_volumes *volumes, struct set_claims *claims,
     return volume != NULL;
 }
 
-static void read_claims(struct pr_volumes *volumes, struct set_claims *claims,
+static void read_claims(struct volumes *volumes, struct set_claims *claims,
                         const struct pr_pod_info *pod_info)
 {
     const struct pr_footprint *pod = pod_info->footprint;
@@ -79,33 +105,51 @@ static void read_claims(struct pr_volumes *volumes, struct set_claims *claims,
             claims->unusable = pod_info->ephemeral_claims[i].meta.name;
 }
 
-struct pr_volumes *pr_volumes_create(const struct pr_cycle *cycle)
+static bool has_mounts(const struct pr_cluster *cluster PR_UNUSED,
+                       const struct pr_pod_info *pod_info)
 {
-    struct pr_volumes *volumes = NULL;
-    bool shared_out = false;
+    return pod_info->footprint->traits->mount_count > 0;
+}
 
+static unsigned traits(const void *state, uint32_t set)
+{
+    const struct set_claims *claims = &((const struct volumes *)state)->sets[set];
+    unsigned found = 0;
+
+    for (size_t i = 0; i < claims->open_count; i++) {
+        const struct pr_open_claim *open = claims->open[i];
+
+        if (!open->per_pod || open->candidate_count)
+            found |= PR_ORDER_MATTERS;
+        if (!open->per_pod && open->node == PR_NO_NODE)
+            found |= PR_FIRST_POD_DECIDES;
+    }
+    return found;
+}
+
+static void *prefilter(struct pr_cycle *cycle)
+{
+    struct volumes *volumes = pr_alloc(sizeof *volumes);
+    unsigned found = 0;
+
+    volumes->cluster = volumes->binder.cluster = cycle->cluster;
+    volumes->attacher.cycle = cycle;
     for (uint32_t set = 0; set < cycle->set_count; set++) {
         const struct pr_pod_info *pod_info = cycle->sets[set].pod_info;
 
-        if (!pod_info || !pod_info->footprint->traits->mount_count)
-            continue;
-        if (!volumes) {
-            volumes = pr_alloc(sizeof *volumes);
-            volumes->cluster = volumes->binder.cluster = cycle->cluster;
-            volumes->attacher.cycle = cycle;
-        }
-        read_claims(volumes, &volumes->sets[set], pod_info);
-        shared_out |= pr_volumes_are_shared_out(volumes, set);
+        if (pod_info && has_mounts(cycle->cluster, pod_info))
+            read_claims(volumes, &volumes->sets[set], pod_info);
+        found |= traits(volumes, set);
     }
-    if (shared_out && !cycle->emptied)
+    if (found & PR_ORDER_MATTERS && !cycle->emptied)
         pr_binder_serve_bookings(&volumes->binder);
     return volumes;
 }
 
-void pr_volumes_destroy(struct pr_volumes *volumes)
+static void destroy(void *state)
 {
-    if (!volumes)
-        return;
+    struct volumes *volumes = state;
+
     for (size_t set = 0; set < PR_MAX_POD_SETS; set++) {
         free(volumes->sets[set].bound);
         free((void *)volumes->sets[set].open);
@@ -115,61 +159,59 @@ void pr_volumes_destroy(struct pr_volumes *volumes)
     free(volumes);
 }
 
-struct pr_status pr_volumes_fixed_status(const struct pr_volumes *volumes, uint32_t set,
-                                         pr_node_id node)
+static struct pr_status unresolvable(void *state, uint32_t set, pr_node_id node)
 {
+    const struct volumes *volumes = state;
     const struct set_claims *claims = &volumes->sets[set];
 
     if (claims->unusable)
-        return (struct pr_status){ PR_CAUSE_CLAIM, claims->unusable };
+        return pr_filter_status(&UNUSABLE_CLAIM, claims->unusable);
     for (size_t i = 0; i < claims->bound_count; i++)
         if (!pr_volume_reaches(claims->bound[i].volume, &volumes->cluster->nodes[node]))
-            return (struct pr_status){ PR_CAUSE_VOLUME_ELSEWHERE, claims->bound[i].name };
+            return pr_filter_status(&OUT_OF_REACH, claims->bound[i].name);
     return PR_STATUS_OK;
 }
 
-int64_t pr_volumes_room(struct pr_volumes *volumes, struct pr_assignment assignment,
-                        struct pr_status *status)
+static int64_t filter(void *state, struct pr_assignment assignment, struct pr_status *status)
 {
+    struct volumes *volumes = state;
     const struct set_claims *claims = &volumes->sets[assignment.set];
 
     if (!claims->any)
         return assignment.count;
     assignment.count = pr_binder_bind(&volumes->binder, claims->open, claims->open_count,
-                                      assignment, REHEARSAL, status);
-    pr_binder_undo(&volumes->binder, REHEARSAL);
+                                      assignment, DRY_RUN, status);
+    pr_binder_undo(&volumes->binder, DRY_RUN);
     return pr_attach_room(&volumes->attacher, assignment, status);
 }
 
-void pr_volumes_bind(struct pr_volumes *volumes, struct pr_assignment assignment, size_t step)
+static void reserve(void *state, struct pr_assignment assignment, size_t step)
 {
+    struct volumes *volumes = state;
     const struct set_claims *claims = &volumes->sets[assignment.set];
     struct pr_status status;
 
     pr_binder_bind(&volumes->binder, claims->open, claims->open_count, assignment, step, &status);
 }
 
-void pr_volumes_undo(struct pr_volumes *volumes, size_t mark)
+static void unreserve(void *state, size_t mark)
 {
-    pr_binder_undo(&volumes->binder, mark);
+    pr_binder_undo(&((struct volumes *)state)->binder, mark);
 }
 
-bool pr_volumes_are_shared_out(const struct pr_volumes *volumes, uint32_t set)
-{
-    const struct set_claims *claims = &volumes->sets[set];
-
-    for (size_t i = 0; i < claims->open_count; i++)
-        if (!claims->open[i]->per_pod || claims->open[i]->candidate_count)
-            return true;
-    return false;
-}
-
-bool pr_volumes_await_first_pod(const struct pr_volumes *volumes, uint32_t set)
-{
-    const struct set_claims *claims = &volumes->sets[set];
-
-    for (size_t i = 0; i < claims->open_count; i++)
-        if (!claims->open[i]->per_pod && claims->open[i]->node == PR_NO_NODE)
-            return true;
-    return false;
-}
+const struct pr_filter pr_volume_filter = {
+    .name = "volumes",
+    .requeue_on = PR_KIND_BIT(PR_KIND_VOLUME) | PR_KIND_BIT(PR_KIND_VOLUME_CLAIM) |
+                  PR_KIND_BIT(PR_KIND_STORAGE_CLASS) | PR_KIND_BIT(PR_KIND_CSI_NODE) |
+                  PR_KIND_BIT(PR_KIND_CSI_DRIVER) | PR_KIND_BIT(PR_KIND_STORAGE_CAPACITY) |
+                  PR_KIND_BIT(PR_KIND_VOLUME_ATTACHMENT),
+    .concerns = has_mounts,
+    .prefilter = prefilter,
+    .destroy = destroy,
+    .unresolvable = unresolvable,
+    .filter = filter,
+    .reserve = reserve,
+    .unreserve = unreserve,
+    .traits = traits,
+    .awaited = pr_awaited_driver,
+};
