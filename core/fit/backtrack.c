@@ -39,7 +39,8 @@ static bool order_matters(const struct pr_cycle *cycle)
     return false;
 }
 
-/* Whether the moves from `first` on could still place more pods than any state so far. */
+/* Branch and bound: whether the moves from `first` on could still place more pods than any state so
+ * far. */
 static bool has_promise(const struct walk *walk, size_t first)
 {
     struct pr_cycle *cycle = walk->cycle;
@@ -60,7 +61,7 @@ static bool has_promise(const struct walk *walk, size_t first)
     return reach > PR_MAX(walk->floor, walk->search->best_count);
 }
 
-/* A state is the sum of this over its pods, so it does not depend on their order. */
+/* Zobrist hashing: a state's hash is the sum of this over its pods, in whatever order. */
 static uint64_t scramble(uint64_t move)
 {
     move = (move + 1) * UINT64_C(0x9e3779b97f4a7c15);
@@ -77,7 +78,7 @@ static bool is_new(const struct walk *walk, uint64_t state)
     return fresh;
 }
 
-/* Puts the frame's next try into the trial. False if it has none left. */
+/* Assumes the frame's next move in the cycle. False if it has none left. */
 static bool advance(const struct walk *walk, struct frame *frame)
 {
     struct pr_cycle *cycle = walk->cycle;

@@ -70,7 +70,7 @@ void pr_cycle_start(struct pr_cycle *cycle, const struct pr_cluster *cluster,
     cycle->set_count = (uint32_t)PR_MIN(job->set_count, PR_MAX_POD_SETS);
     cycle->first_assumed = pr_alloc_array(cluster->node_limit + 1, sizeof *cycle->first_assumed);
     for (uint32_t set = 0; set < cycle->set_count; set++) {
-        /* A set with no pods is left without a shape, so that it sets up no rule. */
+        /* A set with no pods gets no pod info, so that it sets up no rule. */
         if (job->sets[set].count <= 0)
             continue;
         cycle->sets[set].pod_info = job->sets[set].pod_info;
@@ -224,7 +224,7 @@ void pr_cycle_undo(struct pr_cycle *cycle, size_t mark)
         struct pr_cycle_assignment *assumed = &cycle->assumed_pods[step->assumed];
 
         count_pods(cycle, &assumed->assignment, -step->count);
-        /* The step that empties a lot made it, so it is the newest lot. */
+        /* The step that empties an assignment made it, so it is the newest. */
         if (assumed->assignment.count == 0) {
             cycle->first_assumed[assumed->assignment.node] = assumed->next;
             cycle->assumed_count--;

@@ -1,4 +1,4 @@
-/* A job's pods, put on nodes on top of the cluster and taken off again from a log. It never
+/* Cycle state: a job's pods, assumed on nodes on top of the cluster, with an undo log. It never
  * writes to the cluster. */
 #ifndef PR_FIT_CYCLE_H
 #define PR_FIT_CYCLE_H
@@ -7,14 +7,14 @@
 #include "fit/node_classes.h"
 #include "fit/rule.h"
 
-/* One resource, as the trial sees it. */
+/* One resource, as the cycle sees it. */
 struct pr_resource_view {
     const char *resource;
     const struct pr_column *column; /* NULL if few nodes offer it */
     int64_t asks[PR_MAX_POD_SETS];  /* what one pod of each set takes */
 };
 
-/* A set's kin remember this plus the obstacle that pr_node_status() names. */
+/* A set's node classes cache this plus the reason that pr_node_status() gives. */
 enum {
     PR_NODE_CLASSES_ADMITS = 1
 };
@@ -88,18 +88,18 @@ void pr_cycle_free(struct pr_cycle *cycle);
 /* The job's candidates, less those that its topology key or value rules out. Free `nodes`. */
 struct pr_scope pr_cycle_scope(const struct pr_cycle *cycle);
 
-/* These two are the trial's. `key` is interned. */
+/* These two are the cycle's. `key` is interned. */
 const struct pr_topology *pr_cycle_topology(struct pr_cycle *cycle, const char *key);
 const struct pr_topology *pr_cycle_keep_topology(struct pr_cycle *cycle,
                                                  struct pr_topology *topology);
 
-/* A view of any resource; its `asks` are those of the trial's sets. */
+/* A view of any resource; its `asks` are those of the cycle's sets. */
 struct pr_resource_view pr_cycle_resource_view(struct pr_cycle *cycle, const char *resource);
 
 /* The caller has seen that there is room. */
 void pr_cycle_put(struct pr_cycle *cycle, uint32_t set, pr_node_id node, int64_t count);
 
-/* For pods whose order is left open: the caller knows from the end state that one exists. */
+/* Assumes pods unchecked: the caller knows from the end state that a valid order exists. */
 void pr_cycle_put_vouched(struct pr_cycle *cycle, uint32_t set, pr_node_id node, int64_t count);
 
 /* Goes back to an earlier step_count. */
@@ -108,7 +108,7 @@ void pr_cycle_undo(struct pr_cycle *cycle, size_t mark);
 int64_t pr_cycle_placed(const struct pr_cycle *cycle);
 pr_set_mask pr_cycle_unfinished(const struct pr_cycle *cycle);
 
-/* Replaces the placement's spots and counts. */
+/* Replaces the placement's assignments and counts. */
 void pr_cycle_save(const struct pr_cycle *cycle, struct pr_placement *placement);
 
 /* Once the budget is spent, the work jumps past every limit that a loop may have set. */
@@ -154,7 +154,7 @@ int64_t pr_resource_view_free_without_column(const struct pr_cycle *cycle,
                                              const struct pr_resource_view *resource_view,
                                              pr_node_id node);
 
-/* What the cluster leaves on the node, before nominees, evictions and the trial's own pods. */
+/* What the cluster leaves on the node, before nominees, evictions and the cycle's own pods. */
 static inline int64_t pr_resource_view_free(const struct pr_cycle *cycle,
                                             const struct pr_resource_view *resource_view,
                                             pr_node_id node)

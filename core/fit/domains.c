@@ -43,7 +43,7 @@ struct survey {
     const struct pr_weights *weights; /* of the first set */
 };
 
-/* The district's nodes are in the order of their ranks. */
+/* The domain's nodes are in the order of their ranks. */
 static void measure(const struct survey *survey, struct pr_domain *domain)
 {
     struct pr_cycle *cycle = survey->cycle;

@@ -1,4 +1,5 @@
-/* A scope cut into the parts that pods must stay within, in the order in which to try them. */
+/* A scope cut into the topology domains that pods must stay within, in the order in which to try
+ * them. */
 #ifndef PR_FIT_DOMAINS_H
 #define PR_FIT_DOMAINS_H
 
@@ -21,7 +22,7 @@ struct pr_domains {
     pr_node_id *nodes;
 };
 
-/* Nodes share a district if they share a domain in each topology. The furthest reach comes first,
+/* The domains are the intersections of those of each topology. The furthest reach comes first,
  * then the lowest ranks, then the tightest; the roomiest for PR_STYLE_ROOMY. */
 struct pr_domains pr_domains_make(struct pr_cycle *cycle, pr_set_mask sets, struct pr_scope scope,
                                   const struct pr_topology *const *topologies,

@@ -4,7 +4,7 @@
 
 #include "fit/domains.h"
 
-/* How much of a node's room for a set one step of mixing takes. */
+/* pr_fill_mixed() fills a node's room for a set in this many steps. */
 enum {
     MIXING_STEPS = 4
 };
@@ -88,7 +88,8 @@ static struct pr_domains affinity_domains(struct pr_cycle *cycle, uint32_t set,
     return domains;
 }
 
-/* The first pod of a set that keeps to itself may go anywhere, and all others must follow it. */
+/* Self-affinity: the set's first pod may go anywhere, and the rest must join its topology domain.
+ */
 static void fill_best_domain(struct pr_cycle *cycle, uint32_t set, struct pr_scope scope,
                              enum pr_style style)
 {

@@ -1,23 +1,23 @@
-/* Ways to put as many of a set's missing pods into a scope as go, without search. */
+/* Greedy strategies that put as many of a set's missing pods into a scope as go, without search. */
 #ifndef PR_FIT_FILL_H
 #define PR_FIT_FILL_H
 
 #include "fit/packing.h"
 
-/* The ways that go step by step stop after looking at this many nodes. */
+/* The strategies that go step by step stop after looking at this many nodes. */
 #define PR_MAX_FILL_WORK UINT64_C(8000000)
 
-/* Picks the way that suits the set's rules. */
+/* Picks the strategy that suits the set's rules. */
 void pr_fill(struct pr_cycle *cycle, uint32_t set, struct pr_scope scope, enum pr_style style);
 
 /* Whether pr_fill() places as many of the set as any order of pods could. */
 bool pr_fill_is_exact(const struct pr_cycle *cycle, uint32_t set);
 
-/* For a set whose only tie is this spread rule: works out each domain's share at once. */
+/* Water-filling, for a set whose only cross-node rule is this spread. */
 void pr_fill_to_level(struct pr_cycle *cycle, uint32_t set, const struct pr_rule *spread,
                       struct pr_scope scope, enum pr_style style);
 
-/* For any rules and sets: the domains of each set's widest spread take turns. */
+/* For any rules and sets: round robin over the domains of each set's widest spread. */
 void pr_fill_round_robin(struct pr_cycle *cycle, pr_set_mask sets, struct pr_scope scope,
                          enum pr_style style);
 

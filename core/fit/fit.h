@@ -56,8 +56,8 @@ void pr_placement_free(struct pr_placement *placement);
 bool pr_fit_place(struct pr_cluster *cluster, const struct pr_job *job,
                   struct pr_placement *placement);
 
-/* Whether exactly these spots are still open to the job's shapes. Ignores the sets' counts and
- * the ranks. Cheap for shapes without rules between pods: it looks at those nodes only. */
+/* Whether exactly these assignments are still open to the job's pod sets. Ignores the sets' counts
+ * and the ranks. Cheap for pods without rules between pods: it looks at those nodes only. */
 bool pr_fit_verify(struct pr_cluster *cluster, const struct pr_job *job,
                    const struct pr_assignment *assignments, size_t assignment_count);
 
@@ -65,11 +65,11 @@ bool pr_fit_verify(struct pr_cluster *cluster, const struct pr_job *job,
 int64_t pr_fit_most_on_node(const struct pr_cluster *cluster, const struct pr_pod_info *pod_info,
                             pr_node_id node);
 
-/* Whether such a pod, running or booked on one node, can matter to the shape's pods on another. */
+/* Whether such a pod, running or booked on one node, can matter to the pod on another. */
 bool pr_fit_are_related(const struct pr_cluster *cluster, const struct pr_pod_info *pod_info,
                         const struct pr_footprint *pod);
 
-/* Whether the node's labels and taints admit the shape, as a DaemonSet's controller asks. */
+/* Whether the node's labels and taints admit the pod, as a DaemonSet's controller asks. */
 bool pr_fit_node_admits(const struct pr_cluster *cluster, const struct pr_pod_info *pod_info,
                         pr_node_id node);
 

@@ -1,6 +1,6 @@
-/* Under one spread rule, an end state can be reached exactly when every domain that gained pods is
- * within the skew of the lowest: the scheduler gets there by always serving the lowest domain that
- * is not done. So it is enough to choose that lowest count, the level. */
+/* Water-filling. Under one spread rule, an end state can be reached exactly when every domain that
+ * gained pods is within the skew of the lowest: the scheduler gets there by always serving the
+ * lowest domain that is not done. So it is enough to choose that lowest count, the level. */
 #include <stdlib.h>
 #include <string.h>
 
@@ -41,7 +41,7 @@ static bool holds_all(const struct basin *basin, int64_t level)
     return pods >= basin->wanted;
 }
 
-/* The lowest at which all pods fit, since it leaves the most to packing; else the highest. */
+/* The lowest level at which all pods fit, since it leaves the most to packing; else the highest. */
 static int64_t find_level(const struct basin *basin)
 {
     int64_t low = pr_spread_floor(basin->spread), high = basin->top;

@@ -6,7 +6,7 @@
 #include "base/alloc.h"
 
 enum {
-    /* Finding the families reads every node, which does not pay for a few questions. */
+    /* Finding the classes reads every node, which does not pay for a few questions. */
     ASKED_ALONE = 32,
     MAX_KEYS = 8,
 };
@@ -44,7 +44,7 @@ static bool add_keys(struct label_keys *keys, const struct pr_selector *selector
     return true;
 }
 
-/* False if the shape looks at the nodes' names or features, or at too many labels. */
+/* False if the pod looks at the nodes' names or features, or at too many labels. */
 static bool find_keys(const struct pr_pod_info *pod_info, struct label_keys *keys)
 {
     const struct pr_node_selector *affinity = pod_info->node_affinity;
@@ -56,7 +56,7 @@ static bool find_keys(const struct pr_pod_info *pod_info, struct label_keys *key
            add_keys(keys, &pod_info->node_selector);
 }
 
-/* A family's number has one digit for the taints, and one for each key. */
+/* A class id is a mixed-radix number: one digit for the taints, and one for each key. */
 static void find_node_classes(struct pr_node_classes *node_classes)
 {
     const struct pr_cluster *cluster = node_classes->cluster;

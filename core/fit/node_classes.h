@@ -1,5 +1,6 @@
-/* Nodes that a shape's node name, selectors and tolerations cannot tell apart are kin, and one of
- * them answers for all. Most clusters have thousands of nodes, but a handful of such families. */
+/* Node equivalence classes: nodes that a pod's node name, selectors and tolerations cannot tell
+ * apart share one cached answer. Most clusters have thousands of nodes, but a handful of classes.
+ */
 #ifndef PR_FIT_NODE_CLASSES_H
 #define PR_FIT_NODE_CLASSES_H
 
@@ -10,8 +11,8 @@
 struct pr_node_classes {
     const struct pr_cluster *cluster;
     const struct pr_pod_info *pod_info;
-    uint32_t *node_class_of; /* by node id; NULL while each node stands alone */
-    uint8_t *answers;        /* by family; 0 until asked */
+    uint32_t *node_class_of; /* by node id; NULL while each node is its own class */
+    uint8_t *answers;        /* by class; 0 until asked */
     size_t asked;
 };
 
@@ -19,7 +20,7 @@ struct pr_node_classes pr_node_classes_start(const struct pr_cluster *cluster,
                                              const struct pr_pod_info *pod_info);
 void pr_node_classes_free(struct pr_node_classes *node_classes);
 
-/* 0 if neither the node nor any of its kin has been asked. */
+/* 0 if neither the node nor any of its class has been asked. */
 static inline uint8_t pr_node_classes_recall(const struct pr_node_classes *node_classes,
                                              pr_node_id node)
 {

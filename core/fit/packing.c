@@ -6,7 +6,8 @@
 #include "fit/score.h"
 #include "model/quantity.h"
 
-/* A cost is, from the top: the rank, whether the node must be bought, the style, the waste. */
+/* A cost packs, from its highest bits down: the rank, whether the node must be bought, the style,
+ * the score. */
 enum {
     STYLE_BITS = 31 - PR_SCORE_BITS,
     MAX_STYLE = (1 << STYLE_BITS) - 1,
@@ -82,7 +83,7 @@ static inline bool is_better(const struct pr_choice *a, const struct pr_choice *
     return a->cost != b->cost ? a->cost < b->cost : a->position < b->position;
 }
 
-/* They come in the order of their positions. */
+/* The choices come in the order of their positions in the scope. */
 static void sort_choices(struct pr_choices *choices)
 {
     struct pr_keyed *order = pr_resize_array(NULL, choices->count, sizeof *order);

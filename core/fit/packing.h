@@ -4,7 +4,7 @@
 
 #include "fit/room.h"
 
-/* Ranks come first in each. Only the first packs well; the others are for when it falls short. */
+/* Ranks come first in each style. The first packs best; the others are fallbacks. */
 enum pr_style {
     PR_STYLE_TIGHT,
     PR_STYLE_YIELDING, /* nodes that the fewest other unfinished sets could use */
@@ -34,7 +34,7 @@ struct pr_choices pr_packing_order_for_spread(struct pr_cycle *cycle, uint32_t s
                                               struct pr_scope scope, enum pr_style style,
                                               const struct pr_topology *domains);
 
-/* For a set with no ties: fills the best nodes, without sorting the rest. */
+/* For a set with no cross-node rule: fills the best nodes, without sorting the rest. */
 void pr_packing_fill(struct pr_cycle *cycle, uint32_t set, struct pr_scope scope,
                      enum pr_style style);
 

@@ -41,7 +41,7 @@ static bool place(struct pr_cycle *cycle, struct pr_scope scope, struct pr_place
     if (key && placement->assignment_count)
         placement->topology_value =
             pr_labels_get(cycle->cluster->nodes[placement->assignments[0].node].labels, key);
-    /* A trial cuts off what no job should have. */
+    /* The cycle caps sets and counts, so compare with what the job asked for. */
     for (size_t set = 0; done && set < job->set_count; set++)
         done = set < PR_MAX_POD_SETS && placement->placed[set] >= job->sets[set].count;
     return done;

@@ -46,7 +46,7 @@ struct inquiry {
     const char *value; /* the one that pods must have, or NULL */
     struct finding *findings;
     size_t finding_count;
-    size_t *short_nodes; /* by gauge */
+    size_t *short_nodes; /* by resource view */
 };
 
 static void note(struct inquiry *inquiry, struct pr_status status)

@@ -15,8 +15,8 @@ struct repair {
     struct pr_cycle *cycle;
     struct pr_scope scope;
     struct pr_placement kept;
-    double weights[PR_MAX_POD_SETS]; /* a set's grows while it is short, to leave a dead end */
-    uint64_t dice;                   /* always starts the same */
+    double weights[PR_MAX_POD_SETS]; /* grow while a set is short, to escape local optima */
+    uint64_t dice;                   /* PRNG state; the seed is fixed, so answers repeat */
 };
 
 static size_t roll(struct repair *repair, size_t sides)

@@ -12,7 +12,7 @@ static struct pr_assignment assignment_of(const struct pr_cycle *cycle, size_t s
     return assignment;
 }
 
-/* Leaves its steps in place either way. */
+/* The steps that it assumes stay in the cycle, also on failure. */
 static bool repeat(struct pr_cycle *cycle, size_t start, size_t end, int64_t times)
 {
     for (size_t step = start; step < end; step++) {
@@ -43,7 +43,7 @@ static bool can_repeat(struct pr_cycle *cycle, size_t start, size_t end, int64_t
     return can;
 }
 
-/* By the sets' counts, and by each step's node taken alone. */
+/* An upper bound on repeats, by the sets' counts and by each step's node taken alone. */
 static int64_t most_repeats(struct pr_cycle *cycle, size_t start)
 {
     int64_t pods[PR_MAX_POD_SETS] = { 0 };
@@ -53,7 +53,7 @@ static int64_t most_repeats(struct pr_cycle *cycle, size_t start)
         struct pr_assignment assignment = assignment_of(cycle, step);
         int64_t room;
 
-        /* Which volumes are left does not change linearly. */
+        /* What such a filter has left does not change linearly. */
         if (pr_filters_have_trait(cycle, assignment.set, PR_ORDER_MATTERS))
             return 0;
         room = pr_room(cycle, assignment.set, assignment.node, INT64_MAX, PR_WAIVE_OPENING);

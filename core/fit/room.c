@@ -70,7 +70,7 @@ static int64_t room_by_resources(const struct pr_cycle *cycle, uint32_t set, pr_
     return limit;
 }
 
-/* By the node's name, labels and taints. */
+/* Why the node's name, labels or taints refuse the set; cached by node class. */
 static inline enum pr_reason own_reason(struct pr_cycle *cycle, uint32_t set, pr_node_id node)
 {
     struct pr_cycle_set *pods = &cycle->sets[set];

@@ -1,4 +1,4 @@
-/* How many more pods of a set a node takes in a trial's present state, by every rule. */
+/* How many more pods of a set a node takes in a cycle's present state, by every rule. */
 #ifndef PR_FIT_ROOM_H
 #define PR_FIT_ROOM_H
 
@@ -33,8 +33,7 @@ static inline int64_t pr_room_left(const struct pr_cycle *cycle,
     return pr_resource_view_free(cycle, resource_view, node);
 }
 
-/* Whether the set's next pod would be the first to match its own affinity, and so may go anywhere.
- */
+/* Whether the set's next pod is the first to match its self-affinity, and so may go anywhere. */
 bool pr_set_is_unseeded(const struct pr_cycle *cycle, uint32_t set);
 
 /* How many rules make a pod of the set on one node matter to its pods on another. */

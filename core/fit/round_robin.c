@@ -143,7 +143,7 @@ static int64_t load_of(const struct pr_cycle *cycle, const struct lane *lane, pr
     return load;
 }
 
-/* The last domain to rise could overtake the others, but then no two cycles would be alike. */
+/* The last domain to rise could overtake the others, but then the rounds would not be periodic. */
 static int64_t keep_in_step(const struct pr_cycle_set *pods, pr_node_id node, int64_t room)
 {
     for (size_t i = 0; i < pods->rule_count && room > 1; i++) {

@@ -1,4 +1,4 @@
-/* Every request weighs every node, so this is written without branches, for several at a time. */
+/* Every request scores every node, so scoring is branch-free and vectorized. */
 #include "fit/score.h"
 
 #include <stdlib.h>
@@ -18,7 +18,7 @@
 #define MAX_SCORE 63.0f
 
 #define TYPICAL_DEVICES 8.0f
-/* A node that offers more of something offers slots or slices, which are not worth guarding. */
+/* A node that offers more of something offers time slices or the like, which are not scored. */
 #define MAX_REAL_DEVICES 64.0f
 
 #define INLINE static inline __attribute__((always_inline))
@@ -123,7 +123,7 @@ INLINE numbers rarity_of(struct batch batch)
     return (numbers){ rarity[models[0]], rarity[models[1]], rarity[models[2]], rarity[models[3]] };
 }
 
-/* The wastes, as the bits of uint32_t. */
+/* The scores, as the bits of uint32_t. */
 INLINE truths weigh(struct batch batch)
 {
     const struct pr_weight *items = batch.weights->items;
@@ -162,7 +162,7 @@ static void weigh_all(struct pr_weights *weights)
 
         memcpy(scores + first, &batch, sizeof batch);
     }
-    /* The outlines do not show the room that evictions would free. */
+    /* The score caches do not show the room that evictions would free. */
     if (weights->cycle->preempts)
         PR_BITMAP_EACH (node, &weights->cycle->cluster->with_expendables)
             scores[node] = pr_score_beside_own_pods(weights, node);

@@ -1,4 +1,4 @@
-/* How much a pod on a node spoils that node for the jobs to come. */
+/* Scoring: how much a pod would fragment a node for the jobs to come. */
 #ifndef PR_FIT_SCORE_H
 #define PR_FIT_SCORE_H
 
@@ -18,10 +18,10 @@ struct pr_weights {
     size_t count;
     const struct pr_score_cache *main_device; /* the first that the set asks for, or NULL */
     float rarity[PR_MACHINE_MODELS];
-    uint32_t *scores; /* by node, before the trial's own pods */
+    uint32_t *scores; /* by node, before the cycle's own pods */
 };
 
-/* They are the trial's, and made on first use. */
+/* They are the cycle's, and made on first use. */
 const struct pr_weights *pr_weights_of(struct pr_cycle *cycle, uint32_t set);
 void pr_weights_destroy(struct pr_weights *weights); /* may be NULL */
 

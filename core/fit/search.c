@@ -151,7 +151,7 @@ static bool try_orders(struct attempt attempt, uint64_t limit)
     return false;
 }
 
-/* Sets that must be near each other often all fit into one domain, but not into just any. */
+/* Sets with affinity to each other often fit into one topology domain, so each is tried in turn. */
 static bool try_together(struct attempt *attempt, const struct pr_topology *topology)
 {
     struct pr_cycle *cycle = attempt->search->cycle;

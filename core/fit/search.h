@@ -5,7 +5,7 @@
 
 #include "fit/cycle.h"
 
-/* Start from { trial, best }, with *best empty. Between calls the trial holds no pods. */
+/* Start from { cycle, best }, with *best empty. Between calls the cycle holds no pods. */
 struct pr_search {
     struct pr_cycle *cycle;
     struct pr_placement *best;
@@ -16,15 +16,15 @@ struct pr_search {
 /* Whether all pods fit into the scope. `best` is replaced whenever more pods fit than before. */
 bool pr_search_scope(struct pr_search *search, struct pr_scope scope);
 
-/* Keeps the trial's pods if they are the most so far. Returns whether they are all. */
+/* Keeps the cycle's pods if they are the most so far. Returns whether they are all. */
 bool pr_search_note(struct pr_search *search);
 
-/* Tries every placement until the trial's work reaches `limit`. `order` lists the sets that have
+/* Tries every placement until the cycle's work reaches `limit`. `order` lists the sets that have
  * pods. It gives up on any state that cannot beat `floor` pods. */
 bool pr_backtrack(struct pr_search *search, struct pr_scope scope, const uint32_t *order,
                   size_t set_count, int64_t floor, uint64_t limit);
 
-/* Moves pods of the best placement about, until all fit or the trial's work reaches `limit`. */
+/* Moves pods of the best placement about, until all fit or the cycle's work reaches `limit`. */
 bool pr_repair(struct pr_search *search, struct pr_scope scope, uint64_t limit);
 
 #endif

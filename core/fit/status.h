@@ -77,7 +77,7 @@ enum pr_taint_scope {
 
 bool pr_pod_info_selects(const struct pr_pod_info *pod_info, const struct pr_node *node);
 
-/* The first that keeps the shape off the node, or NULL. */
+/* The first that keeps the pod off the node, or NULL. */
 const struct pr_taint *pr_untolerated_taint(const struct pr_pod_info *pod_info,
                                             const struct pr_node *node, enum pr_taint_scope scope);
 

@@ -62,7 +62,7 @@ static bool put_checked(struct pr_cycle *cycle, const struct pr_assignment *assi
     return true;
 }
 
-/* Puts each spot once its affinity is met, beginning at `first`. A set in `founders` needs none. */
+/* Assumes each assignment once its affinity is met, from `first` on. `founders` need none. */
 static bool put_all(struct check *check, size_t first, pr_set_mask founders)
 {
     size_t *waiting = pr_alloc_array(check->count + 1, sizeof *waiting);
@@ -104,7 +104,7 @@ static int64_t *count_set(const struct pr_cycle *cycle, pr_set_mask sets,
     return counts;
 }
 
-/* Only the very first pod can be in a domain where it has nobody but its own set. */
+/* Self-affinity exempts only the first pod, so at most one domain holds the set's pods alone. */
 static bool has_one_origin(const struct pr_cycle *cycle, uint32_t set, const struct pr_rule *rule)
 {
     int64_t *own = count_set(cycle, PR_SET_BIT(set), rule->topology);
@@ -116,7 +116,7 @@ static bool has_one_origin(const struct pr_cycle *cycle, uint32_t set, const str
     return origins <= 1;
 }
 
-/* At best, other sets' pods came early to the other domains, and late to the pod's own. */
+/* Spread in the best order: other sets' pods came early to other domains, late to the pod's own. */
 static bool is_within_skew(const struct pr_cycle *cycle, uint32_t set, const struct pr_rule *rule)
 {
     int64_t *others = count_set(cycle, rule->matching_sets & ~PR_SET_BIT(set), rule->topology);
@@ -169,7 +169,7 @@ static bool holds(struct check *check)
     for (uint32_t set = 0; set < cycle->set_count; set++) {
         if (pr_set_is_unseeded(cycle, set))
             founders |= PR_SET_BIT(set);
-        /* Which volume a claim takes depends on which pod comes first. */
+        /* What a filter gives each pod, such as a volume, depends on which comes first. */
         if (pr_filters_have_trait(cycle, set, PR_ORDER_MATTERS))
             tries = PR_MIN(check->count, MAX_FIRST_ASSIGNMENTS);
     }

@@ -4,7 +4,7 @@
 
 #include "fit/cycle.h"
 
-/* Start from { trial }. */
+/* Start from { cycle }. */
 struct pr_attacher {
     const struct pr_cycle *cycle;
     /* The cluster's VolumeAttachments, chained by node once needed: an index plus 1, or 0. */
@@ -14,7 +14,7 @@ struct pr_attacher {
 
 void pr_attacher_free(struct pr_attacher *attacher);
 
-/* How many of the spot's pods stay within the node's limits. Sets *block if none does. */
+/* How many of the assignment's pods stay within the node's limits. Sets *status if none does. */
 int64_t pr_attach_room(struct pr_attacher *attacher, struct pr_assignment assignment,
                        struct pr_status *status);
 

@@ -60,8 +60,8 @@ struct pr_open_claim *pr_binder_open(struct pr_binder *binder, const struct pr_c
 /* Sets aside what booked pods will take. */
 void pr_binder_serve_bookings(struct pr_binder *binder);
 
-/* Finds volumes for as many of the spot's pods as it can, and returns how many. `claims` are one
- * pod's, smallest first. What it took is logged under `step`. Sets *block if pods are left. */
+/* Finds volumes for as many of the assignment's pods as it can, and returns how many. `claims` are
+ * one pod's, smallest first. What it took is logged under `step`. Sets *status if pods are left. */
 int64_t pr_binder_bind(struct pr_binder *binder, struct pr_open_claim *const *claims, size_t count,
                        struct pr_assignment assignment, size_t step, struct pr_status *status);
 

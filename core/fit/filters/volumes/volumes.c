@@ -5,7 +5,7 @@
 #include "fit/filters/volumes/attach_limits.h"
 #include "fit/filters/volumes/binding.h"
 
-/* Later than any step of a trial. */
+/* Later than any step of a cycle. */
 #define DRY_RUN SIZE_MAX
 
 static const struct pr_node_selector *affinity_of_volume(const struct pr_cluster *cluster,
