@@ -46,7 +46,8 @@ static uint64_t refusal_digest(uint64_t cause, const char *message)
     return pr_hash_mix(cause, pr_stable_hash(message));
 }
 
-/* A stored message with the same cause key stays, so that changing node counts cost no writes. */
+/* A stored message with the same cause key stays, so that changing node counts cost no writes.
+ * `cause` is 0 for a message that has no such counts. */
 static void say_refused(struct pr_engine *engine, struct pr_request *request, const char *reason,
                         const char *message, uint64_t cause)
 {
@@ -54,17 +55,16 @@ static void say_refused(struct pr_engine *engine, struct pr_request *request, co
     struct pr_state state = { .details = json_incref(stored->details) };
     bool refused_alike = stored->stage == PR_STAGE_WAITING && !stored->record &&
                          pr_same_text(stored->reason, reason);
+    uint64_t known = stored->refusal_digest ? stored->refusal_digest : request->refusal_digest;
     bool same_cause = stored->stage == PR_STAGE_WAITING &&
                       (pr_same_text(stored->message, message) ||
-                       request->refusal_digest == refusal_digest(cause, stored->message));
+                       (cause && known == refusal_digest(cause, stored->message)));
 
-    if (same_cause) {
+    if (same_cause || (refused_alike && !pr_may_reword(engine, request))) {
         message = stored->message;
-        request->refusal_digest = refusal_digest(cause, message);
-    } else if (refused_alike && !pr_may_reword(engine, request)) {
-        message = stored->message;
+        state.refusal_digest = known;
     } else {
-        request->refusal_digest = refusal_digest(cause, message);
+        state.refusal_digest = request->refusal_digest = cause ? refusal_digest(cause, message) : 0;
         if (refused_alike)
             request->reworded = engine->now.steady;
     }
@@ -77,7 +77,7 @@ static void say_refused(struct pr_engine *engine, struct pr_request *request, co
 static void say_not_now(struct pr_engine *engine, struct pr_request *request, const char *reason,
                         const char *message)
 {
-    say_refused(engine, request, reason, message, pr_stable_hash(message));
+    say_refused(engine, request, reason, message, 0);
 }
 
 /* A Reservation can be edited, so what is wrong with it is not final. */
@@ -256,7 +256,7 @@ static void refuse(struct pr_engine *engine, struct pr_request *request, const s
         }
         consider_starving(engine, request, call, task);
         say_refused(engine, request, call->reason, message,
-                    call->no_room ? pr_hash_mix(call->cause, kept_for) : pr_stable_hash(message));
+                    call->no_room ? pr_hash_mix(call->cause, kept_for) : 0);
     } else if (!call->no_room || call->refusal.never || (stored && !stored->tentative) ||
                !pr_waits_to_settle(engine, request)) {
         pr_finish(engine, request, PR_ENDING_REFUSED, call->reason, message);

@@ -115,6 +115,7 @@ struct pr_state pr_state_copy(const struct pr_state *state)
         .details = json_incref(state->details),
         .record = pr_record_copy(state->record),
         .booking_time = state->booking_time,
+        .refusal_digest = state->refusal_digest,
     };
 
     pr_state_say(&copy, state->stage, state->reason, state->message);
@@ -134,7 +135,10 @@ void pr_reading_take_details(struct pr_reading *reading, const json_t *stored, s
 {
     struct pr_state *state = &reading->state;
     json_t *details = json_is_object(stored) ? json_copy((json_t *)stored) : json_object();
+    const char *cause = json_string_value(json_object_get(details, PR_CAUSE_DETAIL));
 
+    state->refusal_digest = cause ? strtoull(cause, NULL, 16) : 0;
+    (void)json_object_del(details, PR_CAUSE_DETAIL);
     reading->record_result = pr_record_read(details, &state->record, err);
     /* The record of a grant that cannot be read stays among the details, and so is never lost. */
     if (reading->record_result == PR_RECORD_OK || state->stage < PR_STAGE_GRANTED)

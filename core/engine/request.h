@@ -30,7 +30,11 @@ struct pr_state {
     json_t *details;          /* or NULL; never changed once set */
     struct pr_record *record; /* or NULL */
     pr_millis booking_time;   /* of a grant that is not stored yet */
+    uint64_t refusal_digest;  /* of a refusal's cause key and message; or 0 */
 };
+
+/* Keeps refusal_digest over a restart. One that no longer matches costs one write. */
+#define PR_CAUSE_DETAIL "provreq.cause"
 
 struct pr_set_spec {
     const char *template_name; /* interned */
@@ -136,11 +140,11 @@ struct pr_request {
     pr_millis unsettled_since;
     pr_millis store_at; /* for the pods that have come since its record was stored */
     pr_millis reword_at, reworded;
-    uint64_t refusal_digest;  /* of the latest refusal's cause key and the message sent for it */
-    uint64_t tentative_order; /* the engine's sequence when the stored claim was first seen */
-    uint64_t listed;          /* likewise, when the object was last seen */
-    uint64_t tried;           /* likewise, when it last began to wait */
-    uint64_t in_front_since;  /* likewise, when it was put ahead of the retries */
+    uint64_t refusal_digest;      /* the latest, for a kind whose status has no room for it */
+    uint64_t tentative_order;     /* the engine's sequence when the stored claim was first seen */
+    uint64_t listed;              /* likewise, when the object was last seen */
+    uint64_t tried;               /* likewise, when it last began to wait */
+    uint64_t in_front_since;      /* likewise, when it was put ahead of the retries */
     uint64_t foreign_pod_version; /* of its record, and proved not to be this cluster's; or 0 */
     unsigned refusals;            /* in a row */
     unsigned lost_tentatives;

@@ -1,4 +1,5 @@
 /* How a ProvisioningRequest is read and written. */
+#include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -165,6 +166,8 @@ static json_t *write_status(struct pr_request *request, const struct pr_state *s
         set_condition(status, &(struct pr_state){ .stage = PR_STAGE_NEW }, now);
     if (state->stage != PR_STAGE_NEW)
         set_condition(status, state, now);
+    if (state->stage == PR_STAGE_WAITING && state->refusal_digest)
+        pr_json_set(details, PR_CAUSE_DETAIL, json_sprintf("%" PRIx64, state->refusal_digest));
     if (json_object_size(details))
         pr_json_set(status, "provisioningClassDetails", json_incref(details));
     json_decref(details);
