@@ -14,6 +14,10 @@ libcore_a_SOURCES += \
 	core/engine/ledger_sync.c \
 	core/engine/metrics.c \
 	core/engine/nominees.c core/engine/nominees.h \
+	core/engine/observer.c \
+	core/engine/observer.h \
+	core/engine/queueing.c \
+	core/engine/queueing.h \
 	core/engine/reconcile.c \
 	core/engine/request.c core/engine/request.h \
 	core/engine/searches.c core/engine/searches.h \

@@ -3,7 +3,6 @@
 
 #include "base/json.h"
 #include "engine/unlisted.h"
-#include "holds/extender/internal.h"
 
 /* How long the pod watch may lag behind a stored record before the pods are listed again. */
 static const pr_millis POD_TIMEOUT = 5 * PR_SECOND;
@@ -32,16 +31,13 @@ int pr_engine_put(struct pr_engine *engine, enum pr_kind kind, const json_t *obj
 {
     if (is_request(kind))
         return pr_request_put(engine, kind, object, err);
-    if (kind == PR_KIND_NODE && engine->holds)
-        pr_holds_see_node(engine->holds, object);
+    PR_NOTIFY(engine, see, kind, object, false);
     int rc = pr_cluster_put(engine->cluster, kind, object, err);
 
     if (kind == PR_KIND_POD) {
         note_pod_version(engine, pr_json_text(object, "metadata.resourceVersion"));
         engine->pods_unmatched |= !engine->caches[PR_KIND_RESERVATION].listed;
         pr_consumers_put_pod(engine, object);
-        if (engine->holds)
-            pr_holds_see_pod(engine->holds, object, false);
     }
     return rc;
 }
@@ -54,12 +50,11 @@ void pr_engine_remove(struct pr_engine *engine, enum pr_kind kind, const json_t 
         pr_request_remove(engine, pr_request_find(engine, pr_json_text(object, "metadata.uid")));
         return;
     }
+    PR_NOTIFY(engine, see, kind, object, true);
     pr_cluster_remove(engine->cluster, kind, object);
     if (kind == PR_KIND_POD) {
         note_pod_version(engine, pr_json_text(object, "metadata.resourceVersion"));
         pr_consumers_remove_pod(engine, object);
-        if (engine->holds)
-            pr_holds_see_pod(engine->holds, object, true);
     }
 }
 
@@ -122,9 +117,8 @@ void pr_engine_end_list(struct pr_engine *engine, enum pr_kind kind, const char 
         if (version && pr_version_number(version) < engine->pod_version)
             forget_departed_consumers(engine);
         engine->pod_version = pr_version_number(version);
-        if (engine->holds)
-            pr_holds_end_pod_list(engine->holds, cache->began);
     }
+    PR_NOTIFY(engine, end_list, kind, cache->began);
 }
 
 void pr_engine_set_stale(struct pr_engine *engine, enum pr_kind kind, bool stale)

@@ -118,7 +118,7 @@ void pr_consumer_set_follow_workload(struct pr_engine *engine, struct pr_request
     char *key = workload_key(object, owning_workload(object));
     struct pr_request *rival = pr_consumer_set_request(engine, key);
 
-    if (key && (!rival || pr_request_is_older(rival, request))) {
+    if (key && (!rival || pr_queue_precedes(&rival->queued, &request->queued))) {
         leave_workload(engine, rival);
         request->workload = consumer_set_named(engine, key);
         request->workload->request = request;

@@ -10,7 +10,6 @@
 #include "engine/searches.h"
 #include "engine/unlisted.h"
 #include "engine/unreadable.h"
-#include "queue/precedence.h"
 
 static const pr_millis FIRST_RETRY = PR_MINUTE;
 static const pr_millis TEMPLATE_GRACE = PR_MINUTE;
@@ -27,18 +26,12 @@ static const struct pr_metric DECISION_TIME = {
     { "class" },
 };
 
-static void retry_by(struct pr_engine *engine, struct pr_request *request, pr_millis steady)
-{
-    request->retry_at = PR_MIN(request->retry_at, PR_MAX(steady, engine->now.steady + 1));
-    pr_reconcile_by(engine, request, request->retry_at);
-}
-
 static void retry_later(struct pr_engine *engine, struct pr_request *request, bool backs_off)
 {
     pr_millis pause = FIRST_RETRY << PR_MIN(request->refusals, (unsigned)MAX_RETRY_DOUBLINGS);
 
     request->refusals += backs_off;
-    retry_by(engine, request, engine->now.steady + PR_MIN(pause, PR_LONGEST_RETRY));
+    pr_retry_by(engine, request, engine->now.steady + PR_MIN(pause, PR_LONGEST_RETRY));
 }
 
 static uint64_t refusal_digest(uint64_t cause, const char *message)
@@ -60,16 +53,14 @@ static void say_refused(struct pr_engine *engine, struct pr_request *request, co
                       (pr_same_text(stored->message, message) ||
                        (cause && known == refusal_digest(cause, stored->message)));
 
-    if (same_cause || (refused_alike && !pr_may_reword(engine, request))) {
+    if (same_cause || (refused_alike && !pr_queue_may_reword(engine->queue, &request->queued))) {
         message = stored->message;
         state.refusal_digest = known;
     } else {
         state.refusal_digest = request->refusal_digest = cause ? refusal_digest(cause, message) : 0;
-        if (refused_alike)
-            request->reworded = engine->now.steady;
     }
-    if (request->reword_at <= engine->now.steady)
-        request->reword_at = 0;
+    pr_queue_note_wording(engine->queue, &request->queued,
+                          refused_alike && message != stored->message);
     pr_state_say(&state, PR_STAGE_WAITING, reason, message);
     pr_commit(engine, request, &state);
 }
@@ -89,7 +80,7 @@ static void fail(struct pr_engine *engine, struct pr_request *request, const cha
         return;
     }
     retry_later(engine, request, true);
-    pr_wait(engine, request, PR_WAIT_OBJECTS, NULL);
+    pr_queue_wait(engine->queue, &request->queued, PR_WAIT_OBJECTS, NULL);
     say_not_now(engine, request, reason, message);
 }
 
@@ -103,10 +94,10 @@ static void await_template(struct pr_engine *engine, struct pr_request *request,
         fail(engine, request, PR_REASON_NO_PODS, why);
         return;
     }
-    pr_wait(engine, request, PR_WAIT_OBJECTS, NULL);
-    retry_by(engine, request, engine->now.steady - waited + TEMPLATE_GRACE);
+    pr_queue_wait(engine->queue, &request->queued, PR_WAIT_OBJECTS, NULL);
+    pr_retry_by(engine, request, engine->now.steady - waited + TEMPLATE_GRACE);
     if (waited < ACCEPT_DELAY)
-        retry_by(engine, request, engine->now.steady - waited + ACCEPT_DELAY);
+        pr_retry_by(engine, request, engine->now.steady - waited + ACCEPT_DELAY);
     else if (!request->stored.state.record)
         say_not_now(engine, request, PR_REASON_NO_PODS, why);
 }
@@ -125,8 +116,8 @@ static void await_admission(struct pr_engine *engine, struct pr_request *request
         pr_finish(engine, request, PR_ENDING_REFUSED, PR_REASON_NO_PODS, why);
         return;
     }
-    retry_by(engine, request, pr_dry_runs_retry_at(engine->dry_runs, request));
-    pr_wait(engine, request, PR_WAIT_OBJECTS, NULL);
+    pr_retry_by(engine, request, pr_dry_runs_retry_at(engine->dry_runs, request));
+    pr_queue_wait(engine->queue, &request->queued, PR_WAIT_OBJECTS, NULL);
     if (result == PR_POD_INFO_PENDING || holds)
         return;
     if (record)
@@ -141,8 +132,8 @@ static void await_kind(struct pr_engine *engine, struct pr_request *request, enu
     const struct pr_record *record = request->stored.state.record;
     char *message = pr_unreadable_message(engine, kind);
 
-    pr_stop_starving(engine, request);
-    pr_wait(engine, request, wait, NULL);
+    pr_queue_unprotect(engine->queue, &request->queued);
+    pr_queue_wait(engine->queue, &request->queued, wait, NULL);
     if (!record || record->tentative)
         say_not_now(engine, request, PR_REASON_UNCHECKED, message);
     free(message);
@@ -183,9 +174,10 @@ static struct pr_record *starting_record(struct pr_engine *engine, struct pr_req
     return record;
 }
 
-static bool is_held_back(const struct pr_engine *engine, const struct pr_request *request)
+static const struct pr_starving *held_back_by(const struct pr_engine *engine,
+                                              const struct pr_request *request)
 {
-    return engine->starving && pr_request_is_older(engine->starving, request);
+    return pr_queue_held_back_by(engine->queue, &request->queued);
 }
 
 static void consider_starving(struct pr_engine *engine, struct pr_request *request,
@@ -193,24 +185,16 @@ static void consider_starving(struct pr_engine *engine, struct pr_request *reque
 {
     pr_millis limit = pr_class_settings(request->class)->starvation_time;
     pr_millis left = request->created + limit - engine->now.wall;
-    struct pr_bitmap usable = { 0 };
 
-    if (!limit || is_held_back(engine, request))
+    if (!limit || held_back_by(engine, request))
         return;
     if (left > 0)
-        retry_by(engine, request, engine->now.steady + left);
+        pr_retry_by(engine, request, engine->now.steady + left);
     pr_bitmap_and(&task->candidates, pr_cluster_ready_nodes(engine->cluster));
-    if (left <= 0 && call->no_room && !call->refusal.never &&
-        pr_fit_when_empty(engine->cluster, &task->job, &usable)) {
-        if (engine->starving != request)
-            pr_stop_starving(engine, engine->starving);
-        engine->starving = request;
-        engine->starving_may_grow = call->may_grow;
-        pr_bitmap_copy(&engine->starving_nodes, &usable);
-    } else if (!pr_is_deferred(call->background)) {
-        pr_stop_starving(engine, request);
-    }
-    pr_bitmap_free(&usable);
+    if (!(left <= 0 && call->no_room && !call->refusal.never &&
+          pr_queue_protect(engine->queue, &request->queued, &task->job, call->may_grow)) &&
+        !pr_is_deferred(call->background))
+        pr_queue_unprotect(engine->queue, &request->queued);
 }
 
 /* Else two that have given way to each other would each wait for the other's claim to go. */
@@ -231,26 +215,27 @@ static void await_change(struct pr_engine *engine, struct pr_request *request,
     /* With nodes to buy, or with a part being enough, one more place may be all that it lacks. */
     if (call->may_grow || call->takes_part)
         refusal.wanted = refusal.fit + 1;
-    pr_wait(engine, request, call->no_room ? PR_WAIT_ROOM : PR_WAIT_ANYTHING,
-            call->no_room ? &refusal : NULL);
+    pr_queue_wait(engine->queue, &request->queued, call->no_room ? PR_WAIT_ROOM : PR_WAIT_ANYTHING,
+                  call->no_room ? &refusal : NULL);
 }
 
 static void refuse(struct pr_engine *engine, struct pr_request *request, const struct pr_call *call,
                    struct pr_task *task)
 {
     const struct pr_record *stored = request->stored.state.record;
-    char *message = is_held_back(engine, request) && call->no_room
+    const struct pr_starving *starving = held_back_by(engine, request);
+    char *message = starving && call->no_room
                         ? pr_format("%.32000s Room is being kept for the older %s.", call->message,
-                                    pr_request_title(engine->starving).text)
+                                    pr_request_title(starving->entry->work.owner).text)
                         : pr_strdup(call->message);
     uint64_t kept_for =
-        is_held_back(engine, request) ? pr_stable_hash(pr_request_title(engine->starving).text) : 0;
+        starving ? pr_stable_hash(pr_request_title(starving->entry->work.owner).text) : 0;
 
     if (!request->spec.no_retry) {
         if (request->pending || stored)
             (void)pr_expire(engine, request, PR_ENDING_REFUSED);
         if (request->expiry != PR_EXPIRY_OWED) {
-            retry_by(engine, request, pr_searches_retry_at(call->background, request->refusals));
+            pr_retry_by(engine, request, pr_searches_retry_at(call->background, request->refusals));
             retry_later(engine, request, true);
             await_change(engine, request, call);
         }
@@ -297,7 +282,7 @@ static void keep_answer(struct pr_engine *engine, struct pr_request *request, st
     if (granted || pr_record_places(call->record) || call->record->order_count) {
         state.record = call->record;
         call->record = NULL;
-        pr_stop_starving(engine, request);
+        pr_queue_unprotect(engine->queue, &request->queued);
     }
     pr_state_say(&state, granted ? PR_STAGE_GRANTED : PR_STAGE_WAITING, call->reason,
                  call->message);
@@ -305,8 +290,8 @@ static void keep_answer(struct pr_engine *engine, struct pr_request *request, st
     request->refusals = 0;
     request->fit = state.record ? pr_record_places(state.record) : -1;
     if (!granted) {
-        retry_by(engine, request, engine->now.steady + PR_LONGEST_RETRY);
-        pr_wait(engine, request, PR_WAIT_ANYTHING, NULL);
+        pr_retry_by(engine, request, engine->now.steady + PR_LONGEST_RETRY);
+        pr_queue_wait(engine->queue, &request->queued, PR_WAIT_ANYTHING, NULL);
     }
     if (!granted && is_stored_already(engine, request, &state))
         pr_state_clear(&state);
@@ -322,9 +307,9 @@ static void await_groups(struct pr_engine *engine, struct pr_request *request)
     char *message = pr_format("It needs new nodes, and none can be bought now: %s",
                               pr_supply_outage(engine->supply));
 
-    pr_stop_starving(engine, request);
-    pr_wait(engine, request, PR_WAIT_ANYTHING, NULL);
-    retry_by(engine, request, engine->now.steady + (stored ? PR_GROUPS_POLL : PR_LONGEST_RETRY));
+    pr_queue_unprotect(engine->queue, &request->queued);
+    pr_queue_wait(engine->queue, &request->queued, PR_WAIT_ANYTHING, NULL);
+    pr_retry_by(engine, request, engine->now.steady + (stored ? PR_GROUPS_POLL : PR_LONGEST_RETRY));
     if (!stored || (stored->tentative && !stored->order_count)) {
         say_not_now(engine, request, PR_REASON_UNCHECKED, message);
     } else if (!stored->tentative) {
@@ -356,7 +341,7 @@ static void take_answer(struct pr_engine *engine, struct pr_request *request, st
 
     request->fit = call->no_room ? call->refusal.fit : -1;
     if (call->again_at && call->again_at != PR_NEVER)
-        retry_by(engine, request, engine->now.steady + (call->again_at - engine->now.wall));
+        pr_retry_by(engine, request, engine->now.steady + (call->again_at - engine->now.wall));
     if (answer == PR_ANSWER_FAILED)
         fail(engine, request, call->reason, call->message);
     else if (unreadable != PR_KIND_COUNT && call->may_grow && lacks_places(call->record, task))
@@ -365,7 +350,7 @@ static void take_answer(struct pr_engine *engine, struct pr_request *request, st
         await_groups(engine, request);
     else if (answer == PR_ANSWER_REFUSED)
         refuse(engine, request, call, task);
-    else if (pr_gives_way(engine, request, call->record))
+    else if (pr_queue_gives_way(engine->queue, &request->queued, call->record))
         request->pending = true; /* so that the class hears of it if the room goes to another */
     else
         keep_answer(engine, request, call, answer == PR_ANSWER_GRANTED);
@@ -381,9 +366,10 @@ static void ask_class(struct pr_engine *engine, struct pr_request *request)
     struct pr_call call = pr_call_for(engine, request, &task);
     call.record = record;
     call.background = task.job.background = pr_searches_begin(engine, request);
-    if (is_held_back(engine, request)) {
-        pr_bitmap_and_not(&task.candidates, &engine->starving_nodes);
-        call.may_buy = !engine->starving_may_grow;
+    const struct pr_starving *starving = held_back_by(engine, request);
+    if (starving) {
+        pr_bitmap_and_not(&task.candidates, &starving->nodes);
+        call.may_buy = !starving->may_grow;
     }
     if (unreadable != PR_KIND_COUNT) {
         pr_bitmap_and_not(&task.candidates, pr_supply_coming(engine->supply));
@@ -405,7 +391,7 @@ void pr_decide(struct pr_engine *engine, struct pr_request *request)
     int64_t began = engine->io.micros ? engine->io.micros(engine->io.context) : 0;
     struct pr_error why;
 
-    pr_stop_waiting(engine, request);
+    pr_queue_stop_waiting(engine->queue, &request->queued);
     request->undecided = request->needs_recheck = false;
     request->expiry = PR_EXPIRY_NONE;
     request->retry_at = PR_NEVER;
@@ -424,7 +410,7 @@ void pr_decide(struct pr_engine *engine, struct pr_request *request)
     }
     enum pr_pod_info_result result = pr_request_load_pod_infos(engine, request, &why);
     if (result != PR_POD_INFO_OK && result != PR_POD_INFO_PENDING)
-        pr_stop_starving(engine, request);
+        pr_queue_unprotect(engine->queue, &request->queued);
     if (result == PR_POD_INFO_MISSING) {
         await_template(engine, request, why.text);
         return;

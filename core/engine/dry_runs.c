@@ -451,8 +451,8 @@ pr_millis pr_dry_runs_keep_turn(struct pr_dry_runs *runs, const struct pr_reques
     if (!engine->leading || !prepare(runs, request) ||
         engine->now.steady >= runs->busy_since + TURN_TIMEOUT)
         return 0;
-    for (size_t i = 0; i < PR_MIN(engine->work.count, (size_t)LOOK_AHEAD); i++)
-        (void)prepare(runs, engine->work.entries[i]->owner);
+    for (size_t i = 0; i < PR_MIN(pr_queue_length(engine->queue), (size_t)LOOK_AHEAD); i++)
+        (void)prepare(runs, pr_queue_peek(engine->queue, i));
     return runs->busy_since + TURN_TIMEOUT;
 }
 
@@ -481,6 +481,7 @@ void pr_dry_runs_note_object(struct pr_dry_runs *runs, enum pr_kind kind,
         if (!*only || strcmp(tenant->name, only) == 0)
             forget(tenant);
     for (struct pr_request *request = engine->requests; request; request = request->hh.next)
-        if (request->waiter && (!*only || strcmp(request->booking.namespace_name, only) == 0))
+        if (request->queued.waiter &&
+            (!*only || strcmp(request->booking.namespace_name, only) == 0))
             pr_requeue(engine, request);
 }

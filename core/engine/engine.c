@@ -7,7 +7,6 @@
 #include "engine/internal.h"
 #include "engine/nominees.h"
 #include "engine/searches.h"
-#include "queue/precedence.h"
 
 /* Few enough that writes leave, and news arrives, while a long queue is worked off. */
 enum {
@@ -26,9 +25,6 @@ static const pr_millis TURN_TIMEOUT = PR_SECOND;
 /* How long a queue that does not empty may put off the supply's survey and its resizes. */
 static const pr_millis SURVEY_INTERVAL = PR_SECOND;
 
-/* Sorts the upkeep of bookings before every decision, which must see its results. */
-static const int64_t UPKEEP_FIRST = INT64_MIN / 2;
-
 void pr_engine_read_clock(struct pr_engine *engine)
 {
     engine->now = engine->io.now(engine->io.context);
@@ -42,34 +38,6 @@ uint64_t pr_engine_random(struct pr_engine *engine)
     x = (x ^ x >> 30) * UINT64_C(0xbf58476d1ce4e5b9);
     x = (x ^ x >> 27) * UINT64_C(0x94d049bb133111eb);
     return (x ^ x >> 31) | 1;
-}
-
-static bool asks_for_room(const struct pr_request *request)
-{
-    return request->class && request->stored.state.stage < PR_STAGE_GRANTED && !request->deleted &&
-           !request->stored.state.record &&
-           !(request->in_flight && request->in_flight->state.record);
-}
-
-void pr_enqueue(struct pr_engine *engine, struct pr_request *request)
-{
-    pr_heap_put(&engine->work, &request->work,
-                asks_for_room(request) ? pr_precedence_key(engine, request)
-                                       : request->created + UPKEEP_FIRST);
-}
-
-void pr_reconcile_by(struct pr_engine *engine, struct pr_request *request, pr_millis steady)
-{
-    if (steady != PR_NEVER && (!request->timer.position || steady < request->timer.key))
-        pr_heap_put(&engine->timers, &request->timer, steady);
-}
-
-bool pr_has_come(struct pr_engine *engine, struct pr_request *request, pr_millis steady)
-{
-    if (steady <= engine->now.steady)
-        return true;
-    pr_reconcile_by(engine, request, steady);
-    return false;
 }
 
 pr_millis pr_due_at(const struct pr_engine *engine, struct pr_due *due, pr_millis wall)
@@ -86,12 +54,12 @@ static void node_changed(void *context, pr_node_id node, enum pr_node_change cha
     struct pr_engine *engine = context;
 
     if (change == PR_NODE_CHANGED || change == PR_NODE_ANNOTATED)
-        pr_bitmap_set(&engine->protect_due, node);
+        PR_NOTIFY(engine, review_node, node);
     if (change == PR_NODE_CHANGED || change == PR_NODE_POD_CAME)
         pr_bitmap_set(&engine->dirty_nodes, node);
     engine->changes += change != PR_NODE_ANNOTATED;
     if (change != PR_NODE_ANNOTATED)
-        pr_unschedulable_note_node(engine, node, change);
+        pr_queue_note_node(engine->queue, node, change);
     pr_supply_node_changed(engine->supply, node);
 }
 
@@ -105,13 +73,13 @@ static void object_changed(void *context, enum pr_kind kind, const char *namespa
     if (kind == PR_KIND_DAEMON_SET)
         pr_supply_templates_changed(engine->supply);
     else if (pr_kind_info(kind)->requeues != PR_REQUEUES_NONE)
-        pr_unschedulable_note_object(engine, kind, name);
+        pr_queue_note_object(engine->queue, kind, name);
     pr_supply_object_changed(engine->supply, kind);
 }
 
 static void pod_moved(void *context, const struct pr_footprint *pod)
 {
-    pr_unschedulable_note_pod(context, pod);
+    pr_queue_note_pod(((struct pr_engine *)context)->queue, pod);
 }
 
 static void holds_changed(void *context, pr_node_id node, const struct pr_footprint *pod,
@@ -122,10 +90,10 @@ static void holds_changed(void *context, pr_node_id node, const struct pr_footpr
     engine->changes++;
     if (!freed && !engine->booking_own)
         pr_bitmap_set(&engine->dirty_nodes, node);
-    pr_bitmap_set(&engine->protect_due, node);
+    PR_NOTIFY(engine, review_node, node);
     pr_nominees_note_node(engine, node);
-    pr_unschedulable_note_node(engine, node, freed ? PR_NODE_POD_LEFT : PR_NODE_POD_CAME);
-    pr_unschedulable_note_pod(engine, pod);
+    pr_queue_note_node(engine->queue, node, freed ? PR_NODE_POD_LEFT : PR_NODE_POD_CAME);
+    pr_queue_note_pod(engine->queue, pod);
     pr_supply_node_changed(engine->supply, node);
 }
 
@@ -170,7 +138,7 @@ static void supply_changed(void *context)
         pr_requeue(engine, request);
     }
     engine->changes++;
-    pr_unschedulable_note_supply(engine);
+    pr_queue_note_supply(engine->queue);
 }
 
 static bool pods_on(void *context, struct pr_booking *booking, const char *place,
@@ -211,11 +179,11 @@ struct pr_engine *pr_engine_create(const struct pr_engine_settings *settings,
     engine->started = io->now(io->context).wall;
     take_settings(engine, settings);
     engine->random = pr_stable_hash(engine->settings.class_prefix);
-    engine->waiting = pr_unschedulable_create();
     engine->dry_runs = pr_dry_runs_create(engine);
     engine->cluster = pr_cluster_create(
         &(struct pr_cluster_observer){ engine, node_changed, object_changed, pod_moved });
     pr_cluster_set_expendable_cutoff(engine->cluster, settings->expendable_cutoff);
+    engine->queue = pr_queueing_create(engine);
     engine->ledger = pr_ledger_create(
         engine->cluster, &(struct pr_ledger_observer){ engine, holds_changed, resolve_place });
     engine->supply =
@@ -228,6 +196,7 @@ void pr_engine_destroy(struct pr_engine *engine)
 {
     if (!engine)
         return;
+    pr_observers_destroy(engine);
     pr_searches_free(engine);
     while (engine->requests)
         pr_request_destroy(engine, engine->requests);
@@ -236,17 +205,10 @@ void pr_engine_destroy(struct pr_engine *engine)
     pr_ledger_destroy(engine->ledger);
     pr_cluster_destroy(engine->cluster);
     pr_dry_runs_destroy(engine->dry_runs);
-    pr_unschedulable_destroy(engine->waiting);
+    pr_queue_destroy(engine->queue);
     pr_bitmap_free(&engine->dirty_nodes);
-    pr_bitmap_free(&engine->starving_nodes);
-    pr_bitmap_free(&engine->protect_due);
-    pr_bitmap_free(&engine->protect_later);
-    pr_bitmap_free(&engine->protect_waited);
-    pr_bitmap_free(&engine->protect_writing);
     pr_unintern(engine->settings.class_prefix);
     pr_unintern(engine->settings.reservation_class);
-    free(engine->work.entries);
-    free(engine->timers.entries);
     free(engine);
 }
 
@@ -256,13 +218,14 @@ static void review_everything(struct pr_engine *engine)
         request->needs_recheck = true;
         pr_requeue(engine, request);
     }
-    pr_bitmap_or(&engine->protect_due, pr_cluster_nodes(engine->cluster));
+    PR_BITMAP_EACH (node, pr_cluster_nodes(engine->cluster))
+        PR_NOTIFY(engine, review_node, node);
 }
 
 void pr_engine_reconfigure(struct pr_engine *engine, const struct pr_engine_settings *settings)
 {
     take_settings(engine, settings);
-    pr_stop_starving(engine, engine->starving);
+    pr_queue_unprotect(engine->queue, NULL);
     for (struct pr_request *request = engine->requests; request; request = request->hh.next)
         pr_request_route(engine, request);
     review_everything(engine);
@@ -320,9 +283,9 @@ static void recheck_dirty_nodes(struct pr_engine *engine)
 /* A survey reads every slot, so upkeep that has moved no hold goes on without one. */
 static pr_millis update_supply(struct pr_engine *engine, bool may_write)
 {
-    const struct pr_heap_entry *next = pr_heap_first(&engine->work);
+    const struct pr_request *next = pr_queue_peek(engine->queue, 0);
 
-    if (next && !asks_for_room(next->owner) && engine->changes == engine->surveyed_changes &&
+    if (next && !pr_asks_for_room(next) && engine->changes == engine->surveyed_changes &&
         engine->now.steady < engine->survey_by)
         return engine->survey_by;
     pr_millis due = pr_supply_update(engine->supply, may_write);
@@ -339,19 +302,9 @@ static pr_millis take_stock(struct pr_engine *engine, bool may_write)
     pr_ledger_sync_flush(engine);
     pr_millis supply_due = update_supply(engine, may_write);
     recheck_dirty_nodes(engine);
-    pr_millis waiting_due = pr_unschedulable_run(engine);
+    pr_millis waiting_due = pr_queue_run_hints(engine->queue);
 
     return PR_MIN(supply_due, waiting_due);
-}
-
-static void fire_timers(struct pr_engine *engine)
-{
-    struct pr_heap_entry *timer = NULL;
-
-    while ((timer = pr_heap_first(&engine->timers)) && timer->key <= engine->now.steady) {
-        pr_heap_remove(&engine->timers, timer);
-        pr_enqueue(engine, timer->owner);
-    }
 }
 
 /* Until when the request at the head keeps its turn though it cannot use it yet, or 0. */
@@ -360,7 +313,7 @@ static pr_millis turn_kept_until(const struct pr_engine *engine, const struct pr
     const struct pr_in_flight_write *in_flight = request->in_flight;
 
     if (!engine->leading || !in_flight || in_flight->failures || !request->undecided ||
-        !asks_for_room(request) || in_flight->began + TURN_TIMEOUT <= engine->now.steady)
+        !pr_asks_for_room(request) || in_flight->began + TURN_TIMEOUT <= engine->now.steady)
         return 0;
     return in_flight->began + TURN_TIMEOUT;
 }
@@ -376,22 +329,22 @@ static pr_millis work(struct pr_engine *engine)
 
     for (size_t steps = 0; steps < STEPS_PER_RUN && (!steps || turn_micros(engine) < until);
          steps++) {
-        fire_timers(engine);
+        pr_queue_fire_timers(engine->queue);
         /* Resizes wait for the queue to empty, so that a burst makes one. */
         pr_millis due = take_stock(engine, false);
-        if (!engine->work.count && engine->leading)
+        if (!pr_queue_length(engine->queue) && engine->leading)
             due = take_stock(engine, true);
-        struct pr_heap_entry *next = pr_heap_first(&engine->work);
+        struct pr_request *next = pr_queue_peek(engine->queue, 0);
 
         if (!next || engine->write_count == PR_MAX_WRITES)
             return due;
-        pr_millis kept = turn_kept_until(engine, next->owner);
+        pr_millis kept = turn_kept_until(engine, next);
         if (!kept)
-            kept = pr_dry_runs_keep_turn(engine->dry_runs, next->owner);
+            kept = pr_dry_runs_keep_turn(engine->dry_runs, next);
         if (kept)
             return PR_MIN(due, kept);
-        pr_heap_remove(&engine->work, next);
-        pr_reconcile(engine, next->owner);
+        pr_queue_pop(engine->queue, &next->queued);
+        pr_reconcile(engine, next);
     }
     (void)take_stock(engine, engine->leading && engine->now.steady >= engine->survey_by);
     return engine->now.steady;
@@ -427,11 +380,10 @@ pr_millis pr_engine_run(struct pr_engine *engine)
 
     again = PR_MIN(again, searches_due);
     if (leading) {
-        pr_millis due = pr_scale_down_run(engine);
+        pr_millis due = pr_observers_run(engine);
         again = PR_MIN(again, due);
     }
-    const struct pr_heap_entry *timer = pr_heap_first(&engine->timers);
-    return timer ? PR_MIN(again, timer->key) : again;
+    return PR_MIN(again, pr_queue_next_timer(engine->queue));
 }
 
 struct pr_cluster *pr_engine_cluster(const struct pr_engine *engine)

@@ -73,8 +73,7 @@ static struct pr_request *create_request(struct pr_engine *engine, enum pr_kind 
         pr_intern(kind == PR_KIND_REQUEST ? pr_json_text_or(metadata, "namespace", "default") : "");
     request->created =
         pr_time_parse_or(pr_json_text(metadata, "creationTimestamp"), engine->now.wall);
-    request->work = (struct pr_heap_entry){ .owner = request, .tie = ++engine->sequence };
-    request->timer = request->work;
+    pr_queue_admit(engine->queue, &request->queued, request, request->created);
     request->undecided = true;
     request->fit = -1;
     HASH_ADD_KEYPTR(hh, engine->requests, booking->uid, strlen(booking->uid), request);
@@ -241,7 +240,7 @@ static void take_status(struct pr_engine *engine, struct pr_request *request, co
     if (stored->stage == PR_STAGE_GRANTED && before.state.stage < PR_STAGE_GRANTED)
         request->expiry = PR_EXPIRY_NONE;
     if (stored->stage >= PR_STAGE_GRANTED)
-        pr_stop_starving(engine, request);
+        pr_queue_unprotect(engine->queue, &request->queued);
     pr_state_clear(&before.state);
 }
 
@@ -273,7 +272,7 @@ int pr_request_put(struct pr_engine *engine, enum pr_kind kind, const json_t *ob
     pr_ledger_sync_update(engine, request);
     pr_enqueue(engine, request);
     /* Its tree spares the coming step a parse, but a long queue of trees would be too large. */
-    if (engine->work.count > MAX_QUEUED_TREES)
+    if (pr_queue_length(engine->queue) > MAX_QUEUED_TREES)
         pr_request_drop_object(request);
     return 0;
 }
@@ -286,8 +285,8 @@ void pr_request_remove(struct pr_engine *engine, struct pr_request *request)
     request->deleted = true;
     pr_in_flight_drop(engine, request);
     pr_unconfirmed_drop(request);
-    pr_stop_waiting(engine, request);
-    pr_stop_starving(engine, request);
+    pr_queue_stop_waiting(engine->queue, &request->queued);
+    pr_queue_unprotect(engine->queue, &request->queued);
     pr_ledger_sync_update(engine, request);
     pr_enqueue(engine, request);
 }
@@ -298,8 +297,7 @@ void pr_request_destroy(struct pr_engine *engine, struct pr_request *request)
     pr_ledger_sync_update(engine, request);
     pr_consumer_set_leave(engine, request);
     pr_grace_end(request);
-    pr_heap_remove(&engine->work, &request->work);
-    pr_heap_remove(&engine->timers, &request->timer);
+    pr_queue_forget(engine->queue, &request->queued);
     HASH_DELETE(hh, engine->requests, request);
     pr_request_drop_object(request);
     pr_request_drop_pod_infos(request);

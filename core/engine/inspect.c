@@ -9,7 +9,8 @@ static int compare_age(const void *left, const void *right)
 {
     const struct pr_request *const *a = left, *const *b = right;
 
-    return pr_request_is_older(*b, *a) - pr_request_is_older(*a, *b);
+    return pr_queue_precedes(&(*b)->queued, &(*a)->queued) -
+           pr_queue_precedes(&(*a)->queued, &(*b)->queued);
 }
 
 static struct pr_request_summary summary_of(struct pr_request *request)

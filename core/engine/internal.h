@@ -2,7 +2,8 @@
 #ifndef PR_ENGINE_INTERNAL_H
 #define PR_ENGINE_INTERNAL_H
 
-#include "engine/request.h"
+#include "engine/observer.h"
+#include "engine/queueing.h"
 #include "plugin/call.h"
 
 /* A claim may be confirmed for this long after it was sent; others honour it three times as long.
@@ -59,7 +60,6 @@ struct pr_consumer_set {
 };
 
 struct pr_dry_runs;
-struct pr_unschedulable;
 
 struct pr_engine {
     struct pr_engine_io io;
@@ -67,7 +67,8 @@ struct pr_engine {
     struct pr_cluster *cluster;
     struct pr_ledger *ledger;
     struct pr_supply *supply;
-    struct pr_holds *holds; /* NULL without the extender */
+    struct pr_queue *queue;
+    struct pr_observation *observations;
     struct pr_instant now;
     pr_millis started; /* wall */
     uint64_t sequence; /* orders what this instance learns */
@@ -75,9 +76,6 @@ struct pr_engine {
 
     struct pr_request *requests; /* by uid */
     struct pr_request *dirty;    /* their holds are to be worked out again */
-    struct pr_heap work;
-    bool may_have_retries; /* in `work`, and due */
-    struct pr_heap timers;
     struct pr_request *writing[PR_MAX_WRITES];
     size_t write_count;
     size_t direct_writes;
@@ -104,27 +102,12 @@ struct pr_engine {
     uint64_t changes;                /* counts what could undo a refusal */
     uint64_t surveyed_changes;       /* their count when the supply was last updated */
     pr_millis survey_by; /* steady: when it is updated, and may resize, however long the queue */
-    struct pr_unschedulable *waiting;
-    struct pr_request *starving;
-    struct pr_bitmap starving_nodes;
-    bool starving_may_grow;
-
-    struct pr_bitmap protect_due; /* nodes whose scale-down annotations may be wrong */
-    struct pr_bitmap protect_later;
-    struct pr_bitmap protect_waited;
-    struct pr_bitmap protect_writing;
-    pr_millis protect_later_at;
-    size_t protect_writes;
 };
 
 /* engine.c */
 void pr_engine_read_clock(struct pr_engine *engine);
 uint64_t pr_engine_random(struct pr_engine *engine);
-void pr_enqueue(struct pr_engine *engine, struct pr_request *request);
-void pr_reconcile_by(struct pr_engine *engine, struct pr_request *request, pr_millis steady);
 pr_millis pr_due_at(const struct pr_engine *engine, struct pr_due *due, pr_millis wall);
-/* Whether the time has come; if not, the request gets a step then. */
-bool pr_has_come(struct pr_engine *engine, struct pr_request *request, pr_millis steady);
 
 /* cache_sync.c */
 bool pr_cache_is_fresh(struct pr_engine *engine, enum pr_kind kind, uint64_t since);
@@ -238,37 +221,5 @@ bool pr_expire(struct pr_engine *engine, struct pr_request *request, enum pr_end
 void pr_decide(struct pr_engine *engine, struct pr_request *request);
 void pr_place_locally(struct pr_engine *engine, struct pr_request *request);
 void pr_sync_granted(struct pr_engine *engine, struct pr_request *request);
-
-/* queue/unschedulable.c */
-enum pr_wait {
-    PR_WAIT_OBJECTS, /* for templates and the like; every waiter does */
-    PR_WAIT_ROOM,
-    PR_WAIT_ANYTHING,
-};
-
-struct pr_unschedulable *pr_unschedulable_create(void);
-void pr_unschedulable_destroy(struct pr_unschedulable *waiting);
-/* `refusal` is NULL unless a placement fell short. */
-void pr_wait(struct pr_engine *engine, struct pr_request *request, enum pr_wait wait,
-             const struct pr_refusal *refusal);
-void pr_stop_waiting(struct pr_engine *engine, struct pr_request *request);
-void pr_requeue(struct pr_engine *engine, struct pr_request *request);
-void pr_unschedulable_note_node(struct pr_engine *engine, pr_node_id node,
-                                enum pr_node_change change);
-void pr_unschedulable_note_pod(struct pr_engine *engine, const struct pr_footprint *pod);
-void pr_unschedulable_note_object(struct pr_engine *engine, enum pr_kind kind, const char *name);
-void pr_unschedulable_note_supply(struct pr_engine *engine);
-void pr_stop_starving(struct pr_engine *engine, const struct pr_request *request);
-/* The sequence at which a node last changed or had room freed, or 0. */
-uint64_t pr_unschedulable_gained_at(const struct pr_engine *engine, pr_node_id node);
-bool pr_fits_any_pod(const struct pr_engine *engine, const struct pr_request *request,
-                     pr_node_id node);
-/* Whether a refusal's message may be replaced now; if not, the request is tried again by then. */
-bool pr_may_reword(struct pr_engine *engine, struct pr_request *request);
-/* Wakes those that the noted changes could help. Returns when to call it again. */
-pr_millis pr_unschedulable_run(struct pr_engine *engine);
-
-/* holds/scale_down.c */
-pr_millis pr_scale_down_run(struct pr_engine *engine);
 
 #endif

@@ -189,7 +189,7 @@ void pr_ledger_sync_update(struct pr_engine *engine, struct pr_request *request)
     describe_booking(request, sent);
     for (size_t i = 0; standing != request->booking.standing && i < request->booking.hold_count;
          i++)
-        pr_bitmap_set(&engine->protect_due, request->booking.holds[i].node);
+        PR_NOTIFY(engine, review_node, request->booking.holds[i].node);
     pr_ledger_set(engine->ledger, &request->booking, request->effective, sent);
     update_orders(engine, request, sent);
     pr_record_destroy(sent);

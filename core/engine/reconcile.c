@@ -40,7 +40,7 @@ bool pr_expire(struct pr_engine *engine, struct pr_request *request, enum pr_end
         request->undecided = false;
         request->retry_at = engine->now.steady + PR_MAX(pause, 1);
         pr_reconcile_by(engine, request, request->retry_at);
-        pr_wait(engine, request, PR_WAIT_ANYTHING, NULL);
+        pr_queue_wait(engine->queue, &request->queued, PR_WAIT_ANYTHING, NULL);
     }
     pr_call_end(&call);
     pr_task_clear(&task);
@@ -75,7 +75,7 @@ void pr_finish(struct pr_engine *engine, struct pr_request *request, enum pr_end
     struct pr_state state = pr_state_copy(&request->stored.state);
     bool granted = state.stage == PR_STAGE_GRANTED;
 
-    pr_stop_waiting(engine, request);
+    pr_queue_stop_waiting(engine->queue, &request->queued);
     pr_grace_end(request);
     /* The class hears first: after a crash in between it hears twice, rather than never. */
     if (request->expiry == PR_EXPIRY_NONE && class_has_begun(request))
@@ -108,7 +108,7 @@ static void finalize(struct pr_engine *engine, struct pr_request *request)
         if (!settle_expiry(engine, request))
             return;
     }
-    pr_stop_waiting(engine, request);
+    pr_queue_stop_waiting(engine->queue, &request->queued);
     pr_request_destroy(engine, request);
 }
 
@@ -125,7 +125,7 @@ static void gc(struct pr_engine *engine, struct pr_request *request)
         pr_owners_annotate(engine, request);
     if (!settle_expiry(engine, request))
         return;
-    pr_stop_waiting(engine, request);
+    pr_queue_stop_waiting(engine->queue, &request->queued);
     pr_request_drop_pod_infos(request);
     if (!stored->kept &&
         pr_has_come(engine, request,
@@ -168,8 +168,6 @@ static void act(struct pr_engine *engine, struct pr_request *request)
 
 void pr_reconcile(struct pr_engine *engine, struct pr_request *request)
 {
-    /* Each step names afresh the times that matter. */
-    pr_heap_remove(&engine->timers, &request->timer);
     if (request->deleted) {
         finalize(engine, request);
         return;

@@ -24,11 +24,6 @@ struct pr_request_title pr_request_title(const struct pr_request *request)
     return title;
 }
 
-bool pr_request_is_older(const struct pr_request *a, const struct pr_request *b)
-{
-    return a->created != b->created ? a->created < b->created : a->work.tie < b->work.tie;
-}
-
 static void keep_field(json_t *kept, const char *key, json_t *value)
 {
     if (value)

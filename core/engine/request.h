@@ -4,7 +4,7 @@
 
 #include "base/hash.h"
 #include "engine/engine.h"
-#include "queue/heap.h"
+#include "queue/queue.h"
 
 #define PR_REASON_FOUND "CapacityIsFound"
 #define PR_REASON_EXPIRED "Expired"
@@ -35,11 +35,6 @@ struct pr_state {
 
 /* Keeps refusal_digest over a restart. One that no longer matches costs one write. */
 #define PR_CAUSE_DETAIL "provreq.cause"
-
-struct pr_set_spec {
-    const char *template_name; /* interned */
-    int64_t count;
-};
 
 struct pr_spec {
     const char *class_name; /* interned, like the next two, which may be NULL */
@@ -124,10 +119,8 @@ struct pr_request {
     struct pr_unconfirmed_verdict *unconfirmed;
     struct pr_grace *grace; /* NULL unless it waits for disrupted nodes */
 
-    struct pr_heap_entry work;
-    struct pr_heap_entry timer;
+    struct pr_queue_entry queued;
     struct pr_request *dirty_prev, *dirty_next;
-    size_t waiter; /* counted from 1 */
 
     struct pr_due deadline;
     struct pr_due until;
@@ -138,13 +131,10 @@ struct pr_request {
     pr_millis tentative_seen;
     pr_millis missing_since;
     pr_millis unsettled_since;
-    pr_millis store_at; /* for the pods that have come since its record was stored */
-    pr_millis reword_at, reworded;
+    pr_millis store_at;           /* for the pods that have come since its record was stored */
     uint64_t refusal_digest;      /* the latest, for a kind whose status has no room for it */
     uint64_t tentative_order;     /* the engine's sequence when the stored claim was first seen */
     uint64_t listed;              /* likewise, when the object was last seen */
-    uint64_t tried;               /* likewise, when it last began to wait */
-    uint64_t in_front_since;      /* likewise, when it was put ahead of the retries */
     uint64_t foreign_pod_version; /* of its record, and proved not to be this cluster's; or 0 */
     unsigned refusals;            /* in a row */
     unsigned lost_tentatives;
@@ -208,7 +198,6 @@ struct pr_request_title {
 };
 
 struct pr_request_title pr_request_title(const struct pr_request *request);
-bool pr_request_is_older(const struct pr_request *a, const struct pr_request *b);
 
 void pr_request_keep_object(struct pr_request *request, const json_t *object);
 const json_t *pr_request_object(struct pr_request *request); /* borrowed until the next call */

@@ -27,19 +27,19 @@ void pr_place_locally(struct pr_engine *engine, struct pr_request *request)
     if (!lacks_record(request) ||
         (request->local && !request->undecided && !request->needs_recheck))
         return;
-    pr_stop_waiting(engine, request);
+    pr_queue_stop_waiting(engine->queue, &request->queued);
     request->undecided = request->needs_recheck = false;
     if (pr_has_come(engine, request, pr_booking_ends(engine, request)))
         return;
     if (!request->pod_infos && pr_request_load_pod_infos(engine, request, NULL) != PR_POD_INFO_OK) {
-        pr_wait(engine, request, PR_WAIT_OBJECTS, NULL);
+        pr_queue_wait(engine->queue, &request->queued, PR_WAIT_OBJECTS, NULL);
         return;
     }
     struct pr_record *record = pr_request_blank_record(engine, request);
     pr_task_for_request(engine, request, record, &task);
     pr_ledger_lift(engine->ledger, &request->booking);
     if (!pr_fit_place(engine->cluster, &task.job, &placement))
-        pr_wait(engine, request, PR_WAIT_ROOM, NULL);
+        pr_queue_wait(engine->queue, &request->queued, PR_WAIT_ROOM, NULL);
     pr_ledger_restore(engine->ledger, &request->booking);
     pr_record_take_placement(engine, record, &placement);
     /* Where its pods will really go is unknown, so no pod is kept out on this guess. */

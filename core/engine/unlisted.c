@@ -31,7 +31,8 @@ bool pr_withhold_unmatched_nodes(struct pr_engine *engine)
     if (pr_supply_is_ready(engine->supply))
         return false;
     for (const struct pr_request *request = engine->requests; request; request = request->hh.next)
-        if (pr_awaits_groups(engine, request) && (!oldest || pr_request_is_older(request, oldest)))
+        if (pr_awaits_groups(engine, request) &&
+            (!oldest || pr_queue_precedes(&request->queued, &oldest->queued)))
             oldest = request;
     PR_BITMAP_EACH (node, pr_cluster_nodes(engine->cluster)) {
         struct pr_node_facts facts = pr_node_facts(engine->cluster, node);

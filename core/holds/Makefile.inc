@@ -6,4 +6,4 @@ libcore_a_SOURCES += \
 	core/holds/extender/node_filter.c \
 	core/holds/extender/pending_pods.c \
 	core/holds/extender/preemption.c \
-	core/holds/scale_down.c
+	core/holds/scale_down.c core/holds/scale_down.h

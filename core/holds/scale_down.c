@@ -1,10 +1,13 @@
 /* Keeps booked nodes from being scaled down. A third annotation lists which of the two were put on
  * by provreq, so that one set by somebody else is never taken off. */
+#include "holds/scale_down.h"
+
+#include <stdlib.h>
 #include <string.h>
 
 #include "base/json.h"
 #include "base/log.h"
-#include "engine/internal.h"
+#include "engine/observer.h"
 
 /* Before a failed patch is tried again, and before an annotation is taken off: another shard's
  * node may be seen annotated before its booking is seen. */
@@ -12,28 +15,38 @@ static const pr_millis PAUSE = 2 * PR_SECOND;
 /* With keep_nodes off, the right to patch nodes may be gone too. */
 static const pr_millis CLEANUP_RETRY = PR_MINUTE;
 enum {
-    MAX_KEEP_WRITES = 16
+    MAX_WRITES = 16
 };
+
+struct protection {
+    struct pr_engine *engine;
+    struct pr_bitmap due; /* nodes whose annotations may be wrong */
+    struct pr_bitmap later, waited, writing;
+    pr_millis later_at;
+    size_t writes;
+};
+
+static const struct pr_observer OBSERVER;
 
 static bool needs_protection(const struct pr_engine *engine, pr_node_id node)
 {
     size_t count = 0;
-    struct pr_booking *const *bookings = pr_ledger_on_node(engine->ledger, node, &count);
+    struct pr_booking *const *bookings = pr_ledger_on_node(pr_engine_ledger(engine), node, &count);
 
-    for (size_t i = 0; i < count && engine->settings.keep_nodes; i++)
+    for (size_t i = 0; i < count && pr_engine_settings(engine)->keep_nodes; i++)
         if (bookings[i]->own && bookings[i]->standing != PR_STANDING_TENTATIVE)
             return true;
     return false;
 }
 
-/* By another shard, whose setting is not known here, or by a claim. */
+/* By another shard, whose setting is not known here, or by a tentative booking. */
 static bool may_need_protection(const struct pr_engine *engine, pr_node_id node)
 {
     size_t count = 0;
-    struct pr_booking *const *bookings = pr_ledger_on_node(engine->ledger, node, &count);
+    struct pr_booking *const *bookings = pr_ledger_on_node(pr_engine_ledger(engine), node, &count);
 
     for (size_t i = 0; i < count; i++)
-        if (engine->settings.keep_nodes || !bookings[i]->own)
+        if (pr_engine_settings(engine)->keep_nodes || !bookings[i]->own)
             return true;
     return false;
 }
@@ -68,31 +81,32 @@ static json_t *changes(const struct pr_node_facts *facts, bool keep)
     return annotations;
 }
 
-static void look_later(struct pr_engine *engine, pr_node_id node, pr_millis pause)
+static void look_later(struct protection *self, pr_node_id node, pr_millis pause)
 {
-    if (pr_bitmap_is_empty(&engine->protect_later))
-        engine->protect_later_at = engine->now.steady + pause;
-    pr_bitmap_set(&engine->protect_later, node);
+    if (pr_bitmap_is_empty(&self->later))
+        self->later_at = pr_engine_now(self->engine).steady + pause;
+    pr_bitmap_set(&self->later, node);
 }
 
 static void on_patched(struct pr_engine *engine, uint64_t ticket,
                        const struct pr_write_reply *reply)
 {
+    struct protection *self = pr_engine_observer_state(engine, &OBSERVER);
     pr_node_id node = (pr_node_id)ticket;
 
-    if (!pr_bitmap_has(&engine->protect_writing, node))
+    if (!pr_bitmap_has(&self->writing, node))
         return;
-    engine->protect_writes--;
-    pr_bitmap_clear(&engine->protect_writing, node);
+    self->writes--;
+    pr_bitmap_clear(&self->writing, node);
     if (reply->result == PR_WRITE_REJECTED)
         pr_log(PR_ERROR, "cannot keep a booked node from scale-down: %s", reply->message);
-    else if (reply->result == PR_WRITE_UNSENT && !engine->settings.keep_nodes)
-        look_later(engine, node, CLEANUP_RETRY);
+    else if (reply->result == PR_WRITE_UNSENT && !pr_engine_settings(engine)->keep_nodes)
+        look_later(self, node, CLEANUP_RETRY);
     else if (reply->result != PR_WRITE_DONE)
-        look_later(engine, node, PAUSE);
+        look_later(self, node, PAUSE);
 }
 
-static void patch(struct pr_engine *engine, pr_node_id node, const struct pr_node_facts *facts,
+static void patch(struct protection *self, pr_node_id node, const struct pr_node_facts *facts,
                   bool keep)
 {
     json_t *annotations = changes(facts, keep);
@@ -104,53 +118,82 @@ static void patch(struct pr_engine *engine, pr_node_id node, const struct pr_nod
             .verb = PR_WRITE_PATCH,
             .kind = PR_KIND_NODE,
             .namespace_name = "",
-            .name = pr_node_name(engine->cluster, node),
+            .name = pr_node_name(pr_engine_cluster(self->engine), node),
             .body = json_pack("{s:{s:s*, s:O}}", "metadata", "resourceVersion",
                               facts->resource_version, "annotations", annotations),
-            .not_after = engine->lead_until,
             .background = true,
         };
 
-        engine->protect_writes++;
-        pr_bitmap_set(&engine->protect_writing, node);
-        engine->io.write(engine->io.context, &write);
+        self->writes++;
+        pr_bitmap_set(&self->writing, node);
+        pr_engine_write(self->engine, write);
         json_decref(write.body);
     }
     json_decref(annotations);
 }
 
-static void look_at(struct pr_engine *engine, pr_node_id node)
+static void look_at(struct protection *self, pr_node_id node)
 {
-    bool waited = pr_bitmap_has(&engine->protect_waited, node);
+    bool waited = pr_bitmap_has(&self->waited, node);
 
-    pr_bitmap_clear(&engine->protect_due, node);
-    pr_bitmap_clear(&engine->protect_waited, node);
-    if (!pr_bitmap_has(pr_cluster_nodes(engine->cluster), node))
+    pr_bitmap_clear(&self->due, node);
+    pr_bitmap_clear(&self->waited, node);
+    if (!pr_bitmap_has(pr_cluster_nodes(pr_engine_cluster(self->engine)), node))
         return;
-    struct pr_node_facts facts = pr_node_facts(engine->cluster, node);
+    struct pr_node_facts facts = pr_node_facts(pr_engine_cluster(self->engine), node);
 
-    if (needs_protection(engine, node))
-        patch(engine, node, &facts, true);
-    else if (!facts.kept_by_provreq || may_need_protection(engine, node))
+    if (needs_protection(self->engine, node))
+        patch(self, node, &facts, true);
+    else if (!facts.kept_by_provreq || may_need_protection(self->engine, node))
         return;
-    else if (waited || engine->sole_leader_since)
-        patch(engine, node, &facts, false);
+    else if (waited || pr_engine_is_sole_leader(self->engine))
+        patch(self, node, &facts, false);
     else
-        look_later(engine, node, PAUSE);
+        look_later(self, node, PAUSE);
 }
 
-pr_millis pr_scale_down_run(struct pr_engine *engine)
+static pr_millis run(void *state)
 {
-    if (engine->now.steady >= engine->protect_later_at) {
-        pr_bitmap_or(&engine->protect_due, &engine->protect_later);
-        pr_bitmap_or(&engine->protect_waited, &engine->protect_later);
-        pr_bitmap_clear_all(&engine->protect_later);
+    struct protection *self = state;
+
+    if (pr_engine_now(self->engine).steady >= self->later_at) {
+        pr_bitmap_or(&self->due, &self->later);
+        pr_bitmap_or(&self->waited, &self->later);
+        pr_bitmap_clear_all(&self->later);
     }
-    PR_BITMAP_EACH (node, &engine->protect_due) {
-        if (engine->protect_writes == MAX_KEEP_WRITES)
+    PR_BITMAP_EACH (node, &self->due) {
+        if (self->writes == MAX_WRITES)
             break;
-        if (!pr_bitmap_has(&engine->protect_writing, node))
-            look_at(engine, node);
+        if (!pr_bitmap_has(&self->writing, node))
+            look_at(self, node);
     }
-    return pr_bitmap_is_empty(&engine->protect_later) ? PR_NEVER : engine->protect_later_at;
+    return pr_bitmap_is_empty(&self->later) ? PR_NEVER : self->later_at;
+}
+
+static void review_node(void *state, pr_node_id node)
+{
+    pr_bitmap_set(&((struct protection *)state)->due, node);
+}
+
+static void destroy(void *state)
+{
+    struct protection *self = state;
+
+    pr_bitmap_free(&self->due);
+    pr_bitmap_free(&self->later);
+    pr_bitmap_free(&self->waited);
+    pr_bitmap_free(&self->writing);
+    free(self);
+}
+
+static const struct pr_observer OBSERVER = { .review_node = review_node,
+                                             .run = run,
+                                             .destroy = destroy };
+
+void pr_scale_down_protect(struct pr_engine *engine)
+{
+    struct protection *self = pr_alloc(sizeof *self);
+
+    self->engine = engine;
+    pr_engine_observe(engine, &OBSERVER, self);
 }

@@ -16,7 +16,7 @@ void pr_changed_pods_add(struct pr_changed_pods *changed_pods,
                          const struct pr_footprint *footprint);
 void pr_changed_pods_clear(struct pr_changed_pods *changed_pods); /* frees all that it holds */
 
-/* Whether they may have changed what those rules say of the shape. */
+/* Whether they may have changed what those rules say of this pod. */
 bool pr_changed_pods_concern(const struct pr_changed_pods *changed_pods,
                              const struct pr_cluster *cluster, const struct pr_pod_info *pod_info);
 

@@ -1,12 +1,11 @@
 #include "queue/heap.h"
 
-#include <stdbool.h>
-
 #include "base/alloc.h"
 
-static bool precedes(const struct pr_heap_entry *a, const struct pr_heap_entry *b)
+static bool precedes(const struct pr_heap *heap, const struct pr_heap_entry *a,
+                     const struct pr_heap_entry *b)
 {
-    return a->key != b->key ? a->key < b->key : a->tie < b->tie;
+    return a->key == b->key && heap->breaks_tie ? heap->breaks_tie(a, b) : a->key < b->key;
 }
 
 static struct pr_heap_entry *at(const struct pr_heap *heap, size_t position)
@@ -22,12 +21,12 @@ static void seat(struct pr_heap *heap, struct pr_heap_entry *entry, size_t posit
 
 static void sift(struct pr_heap *heap, struct pr_heap_entry *entry, size_t position)
 {
-    for (; position > 1 && precedes(entry, at(heap, position / 2)); position /= 2)
+    for (; position > 1 && precedes(heap, entry, at(heap, position / 2)); position /= 2)
         seat(heap, at(heap, position / 2), position);
     for (size_t child = 2 * position; child <= heap->count; child = 2 * position) {
-        if (child < heap->count && precedes(at(heap, child + 1), at(heap, child)))
+        if (child < heap->count && precedes(heap, at(heap, child + 1), at(heap, child)))
             child++;
-        if (!precedes(at(heap, child), entry))
+        if (!precedes(heap, at(heap, child), entry))
             break;
         seat(heap, at(heap, child), position);
         position = child;
@@ -54,9 +53,4 @@ void pr_heap_remove(struct pr_heap *heap, struct pr_heap_entry *entry)
     if (last != entry)
         sift(heap, last, entry->position);
     entry->position = 0;
-}
-
-struct pr_heap_entry *pr_heap_first(const struct pr_heap *heap)
-{
-    return heap->count ? heap->entries[0] : NULL;
 }

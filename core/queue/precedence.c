@@ -1,87 +1,68 @@
-#include "queue/precedence.h"
-
+/* A request with no verdict yet is decided before the retries, of which there may be thousands.
+ * But it books no room until those that precede it, and could use that room, have been tried. */
 #include <stdlib.h>
 
-#include "engine/internal.h"
+#include "base/alloc.h"
+#include "queue/internal.h"
 
-/* Added to a request's creation time: after the upkeep of bookings, and before every retry. */
-static const int64_t FRONT = INT64_MIN / 4;
-
-static bool is_due_retry(const struct pr_engine *engine, const struct pr_request *request,
-                         int64_t key)
+static void enter_front(struct pr_queue *queue, struct pr_queue_entry *entry)
 {
-    return key == request->created &&
-           (request->undecided || request->retry_at <= engine->now.steady);
+    if (entry->in_front_since <= entry->tried)
+        entry->in_front_since = ++queue->sequence;
 }
 
-int64_t pr_precedence_key(struct pr_engine *engine, const struct pr_request *request)
+/* An earlier request that was refused while this one was queued has had its chance, except at room
+ * that has come since. Without that rule, a stream of changes would starve the later one. */
+static bool could_use(const struct pr_queue *queue, const struct pr_queue_entry *earlier,
+                      const struct pr_queue_entry *entry, const struct pr_record *record)
 {
-    int64_t key = request->created + (request->stored.state.stage == PR_STAGE_NEW ? FRONT : 0);
-
-    engine->may_have_retries |= is_due_retry(engine, request, key);
-    return key;
-}
-
-static void enter_front(struct pr_engine *engine, struct pr_request *request)
-{
-    if (request->in_front_since <= request->tried)
-        request->in_front_since = ++engine->sequence;
-}
-
-/* An older request that was refused while this one stood in line has had its chance, except at
- * room that has come since. Without that rule, a stream of changes would starve the younger. */
-static bool could_use(const struct pr_engine *engine, const struct pr_request *older,
-                      const struct pr_request *request, const struct pr_record *record)
-{
-    bool had_its_try = older->tried > request->in_front_since;
+    bool had_its_try = earlier->tried > entry->in_front_since;
 
     if (record->order_count && !had_its_try)
         return true;
     for (size_t set = 0; set < record->set_count; set++) {
         for (size_t i = 0; i < record->sets[set].place_count; i++) {
             pr_node_id node =
-                pr_cluster_find_node(engine->cluster, record->sets[set].places[i].node);
+                pr_cluster_find_node(queue->cluster, record->sets[set].places[i].node);
 
             if (node != PR_NO_NODE &&
-                (!had_its_try || pr_unschedulable_gained_at(engine, node) > older->tried) &&
-                (!older->pod_infos || pr_fits_any_pod(engine, older, node)))
+                (!had_its_try ||
+                 pr_unschedulable_gained_at(queue->waiting, node) > earlier->tried) &&
+                pr_queue_fits_any_pod(queue, earlier, node))
                 return true;
         }
     }
     return false;
 }
 
-bool pr_gives_way(struct pr_engine *engine, struct pr_request *request,
-                  const struct pr_record *record)
+bool pr_queue_gives_way(struct pr_queue *queue, struct pr_queue_entry *entry,
+                        const struct pr_record *record)
 {
-    struct pr_request **ahead = NULL;
+    struct pr_queue_entry **ahead = NULL;
     size_t count = 0;
 
-    if (!engine->may_have_retries || request->work.key != request->created + FRONT)
+    if (!queue->may_have_retries || entry->work.key != PR_BAND_FRONT)
         return false;
-    enter_front(engine, request);
-    engine->may_have_retries = false;
-    for (size_t i = 0; i < engine->work.count; i++) {
-        struct pr_request *other = engine->work.entries[i]->owner;
+    enter_front(queue, entry);
+    queue->may_have_retries = false;
+    for (size_t i = 0; i < queue->work.count; i++) {
+        struct pr_queue_entry *other = pr_queue_entry_of(queue->work.entries[i]);
 
-        if (!is_due_retry(engine, other, other->work.key))
+        if (other->work.key != PR_BAND_RETRY || !pr_queue_describe(queue, other).is_due)
             continue;
-        /* The queue's own order, since the other has to come out first. */
-        bool older = other->created != request->created ? other->created < request->created
-                                                        : other->work.tie < request->work.tie;
-        if (older && could_use(engine, other, request, record))
+        if (pr_queue_precedes(other, entry) && could_use(queue, other, entry, record))
             PR_APPEND(ahead, count) = other;
         else
-            engine->may_have_retries = true;
+            queue->may_have_retries = true;
     }
     for (size_t i = 0; i < count; i++) {
-        enter_front(engine, ahead[i]);
-        pr_heap_put(&engine->work, &ahead[i]->work, ahead[i]->created + FRONT);
+        enter_front(queue, ahead[i]);
+        pr_heap_put(&queue->work, &ahead[i]->work, PR_BAND_FRONT);
     }
     free(ahead);
     if (count) {
-        request->undecided = true;
-        pr_heap_put(&engine->work, &request->work, request->created + FRONT);
+        queue->owner.requeued(entry->work.owner, false);
+        pr_heap_put(&queue->work, &entry->work, PR_BAND_FRONT);
     }
     return count > 0;
 }

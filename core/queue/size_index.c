@@ -53,7 +53,7 @@ static void note(struct column *column, const struct pr_cluster *cluster, pr_nod
         pr_node_free(cluster, node, column->resource, column->preempts_below);
 }
 
-/* A column outlives its demands until another resource needs its place: filling one is dear. */
+/* A column is cached until another resource needs it, since filling one is costly. */
 static size_t take_column(struct pr_size_index *size_index, const struct pr_cluster *cluster,
                           const char *resource, int32_t preempts_below)
 {

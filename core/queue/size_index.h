@@ -1,4 +1,4 @@
-/* What waiting requests are short of. Thousands of them ask for a few hundred different amounts,
+/* The request size index. Thousands of waiting requests ask for a few hundred different amounts,
  * so a node's new room is weighed once for each amount, not once for each request. */
 #ifndef PR_QUEUE_SIZE_INDEX_H
 #define PR_QUEUE_SIZE_INDEX_H
@@ -23,7 +23,7 @@ struct pr_request_size {
 struct pr_size_index *pr_size_index_create(void);
 void pr_size_index_destroy(struct pr_size_index *size_index); /* all must have been released */
 
-/* A reference to the demand of a pod that asks for these amounts, each above 0. The room of
+/* A reference to the size of a pod that asks for these amounts, each above 0. The room of
  * expendable pods counts as in pr_node_free(). */
 struct pr_request_size *pr_request_size_take(struct pr_size_index *size_index,
                                              const struct pr_cluster *cluster,
@@ -36,7 +36,7 @@ void pr_request_size_release(struct pr_size_index *size_index,
 bool pr_size_index_note(struct pr_size_index *size_index, const struct pr_cluster *cluster,
                         pr_node_id node);
 
-/* Sets `fit` and `gained` of every demand by the node last noted. Returns whether any gained. */
+/* Sets `fit` and `gained` of every size by the node last noted. Returns whether any gained. */
 bool pr_size_index_weigh(struct pr_size_index *size_index);
 
 #endif

@@ -1,14 +1,16 @@
-/* Requests that wait, and which of them a change in the cluster is worth waking. */
+/* The unschedulable requests, and the queueing hints that say which a change could help. */
 #include <stdlib.h>
 
+#include "base/alloc.h"
+#include "base/hash.h"
 #include "base/intern.h"
-#include "engine/internal.h"
 #include "fit/filters/filter.h"
 #include "queue/changed_pods.h"
+#include "queue/internal.h"
 #include "queue/size_index.h"
 
-/* A try that is likely to fail again is rationed, so that churn cannot crowd out new requests.
- * Those on a hunch are made at once while there is credit, and else in rounds like the rest. */
+/* Retries that are likely to fail draw on a token bucket, so that churn cannot crowd out new
+ * requests. When it is empty they are batched into rounds. */
 static const pr_millis TIME_PER_TRY = 5;
 static const pr_millis MAX_CREDIT = PR_SECOND;
 static const pr_millis SHORTEST_ROUND = 100;
@@ -38,9 +40,9 @@ enum hint_scope {
 
 /* Flat, so that thousands are passed over without touching their requests. */
 struct waiter {
-    struct pr_request *request;
+    struct pr_queue_entry *entry;
     struct pr_request_size
-        *request_size;  /* what each of its pods asks for at least; NULL if not for room */
+        *size;          /* the least that any of its pods asks for; NULL if not for room */
     int64_t missing;    /* pods, less the gains so far */
     int64_t enough;     /* more room than for so many on one node is no use; 0 if unknown */
     uint64_t templates; /* a bit for each template's name */
@@ -52,11 +54,11 @@ struct waiter {
 struct pr_unschedulable {
     struct waiter *waiters;
     size_t count;
-    size_t restless_count;
-    size_t uncounted; /* of HINT_ROOM and HINT_ANY */
+    size_t scoped_count; /* with a hint scope */
+    size_t uncounted;    /* of HINT_ROOM and HINT_ANY */
     struct pr_size_index *size_index;
     pr_millis next_round;
-    pr_millis credit_from;               /* steady; the time since then pays for tries on a hunch */
+    pr_millis credit_from;               /* steady; the time since then fills the token bucket */
     struct pr_changed_pods changed_pods; /* since the last round */
     pr_millis next_rewording;
     uint64_t *gained_at; /* by node */
@@ -110,21 +112,21 @@ void pr_unschedulable_destroy(struct pr_unschedulable *waiting)
     free(waiting);
 }
 
-static struct pr_request_size *least_request_size(const struct pr_engine *engine,
-                                                  const struct pr_request *request)
+static struct pr_request_size *least_request_size(const struct pr_queue *queue,
+                                                  const struct pr_queued_request *request)
 {
     const struct pr_footprint *first = request->pod_infos[0]->footprint;
     struct pr_amount *amounts = pr_alloc_array(first->request_count, sizeof *amounts);
     int32_t preempts_below = PR_PREEMPTS_NONE;
     size_t count = 0;
 
-    for (size_t set = 0; set < request->spec.set_count; set++)
+    for (size_t set = 0; set < request->set_count; set++)
         preempts_below = PR_MAX(
-            preempts_below, pr_pod_info_preempts_below(engine->cluster, request->pod_infos[set]));
+            preempts_below, pr_pod_info_preempts_below(queue->cluster, request->pod_infos[set]));
     for (size_t i = 0; i < first->request_count; i++) {
         struct pr_amount least = first->requests[i];
 
-        for (size_t set = 1; set < request->spec.set_count; set++) {
+        for (size_t set = 1; set < request->set_count; set++) {
             int64_t value =
                 pr_footprint_request(request->pod_infos[set]->footprint, least.resource);
 
@@ -134,22 +136,23 @@ static struct pr_request_size *least_request_size(const struct pr_engine *engine
             amounts[count++] = least;
     }
     struct pr_request_size *request_size = pr_request_size_take(
-        engine->waiting->size_index, engine->cluster, amounts, count, preempts_below);
+        queue->waiting->size_index, queue->cluster, amounts, count, preempts_below);
     free(amounts);
     return request_size;
 }
 
-static enum hint hint_for(const struct waiter *waiter, const struct pr_refusal *refusal)
+static enum hint hint_for(const struct pr_queue *queue, const struct waiter *waiter,
+                          const struct pr_refusal *refusal)
 {
-    const struct pr_request *request = waiter->request;
+    struct pr_queued_request described = pr_queue_describe(queue, waiter->entry),
+                             *request = &described;
 
     if (refusal && refusal->never)
         return HINT_NONE;
-    for (size_t i = 0; i < request->spec.set_count; i++)
+    for (size_t i = 0; i < request->set_count; i++)
         if (waiter->requeue_on || request->pod_infos[i]->footprint->traits->port_count)
             return HINT_ANY;
-    return refusal && !refusal->relational && request->spec.set_count == 1 ? HINT_COUNTED
-                                                                           : HINT_ROOM;
+    return refusal && !refusal->relational && request->set_count == 1 ? HINT_COUNTED : HINT_ROOM;
 }
 
 static uint64_t template_bit(const char *name)
@@ -157,79 +160,76 @@ static uint64_t template_bit(const char *name)
     return UINT64_C(1) << (pr_stable_hash(name) >> 32 & 63);
 }
 
-void pr_wait(struct pr_engine *engine, struct pr_request *request, enum pr_wait wait,
-             const struct pr_refusal *refusal)
+void pr_queue_wait(struct pr_queue *queue, struct pr_queue_entry *entry, enum pr_wait wait,
+                   const struct pr_refusal *refusal)
 {
-    struct pr_unschedulable *waiting = engine->waiting;
-    struct waiter waiter = { .request = request };
+    struct pr_unschedulable *waiting = queue->waiting;
+    struct pr_queued_request described = pr_queue_describe(queue, entry), *request = &described;
+    struct waiter waiter = { .entry = entry };
 
-    pr_stop_waiting(engine, request);
-    request->tried = ++engine->sequence;
-    for (size_t i = 0; i < request->spec.set_count; i++)
-        waiter.templates |= template_bit(request->spec.sets[i].template_name);
+    pr_queue_stop_waiting(queue, entry);
+    entry->tried = ++queue->sequence;
+    for (size_t i = 0; i < request->set_count; i++)
+        waiter.templates |= template_bit(request->sets[i].template_name);
     if (refusal)
         waiter.requeue_on = refusal->requeue_on;
-    for (size_t i = 0; !refusal && request->pod_infos && i < request->spec.set_count; i++)
-        waiter.requeue_on |= pr_filters_requeue_on(engine->cluster, request->pod_infos[i]);
+    for (size_t i = 0; !refusal && request->pod_infos && i < request->set_count; i++)
+        waiter.requeue_on |= pr_filters_requeue_on(queue->cluster, request->pod_infos[i]);
     if (wait == PR_WAIT_ANYTHING)
         waiter.hint_scope = HINT_SCOPE_ANYTHING;
     else if (refusal && refusal->relational)
         waiter.hint_scope = HINT_SCOPE_RELATED;
     if (wait == PR_WAIT_ROOM) {
-        waiter.request_size = least_request_size(engine, request);
-        waiter.hint = hint_for(&waiter, refusal);
+        waiter.size = least_request_size(queue, request);
+        waiter.hint = hint_for(queue, &waiter, refusal);
         waiter.missing = refusal ? refusal->wanted - refusal->fit : 0;
-        waiter.enough = request->spec.set_count == 1 ? request->spec.sets[0].count : 0;
+        waiter.enough = request->set_count == 1 ? request->sets[0].count : 0;
     }
     PR_APPEND(waiting->waiters, waiting->count) = waiter;
-    waiting->restless_count += waiter.hint_scope != HINT_SCOPE_NONE;
+    waiting->scoped_count += waiter.hint_scope != HINT_SCOPE_NONE;
     waiting->uncounted += waiter.hint >= HINT_ROOM;
-    request->waiter = waiting->count;
+    entry->waiter = waiting->count;
 }
 
-void pr_stop_waiting(struct pr_engine *engine, struct pr_request *request)
+void pr_queue_stop_waiting(struct pr_queue *queue, struct pr_queue_entry *entry)
 {
-    struct pr_unschedulable *waiting = engine->waiting;
+    struct pr_unschedulable *waiting = queue->waiting;
 
-    if (!request->waiter)
+    if (!entry->waiter)
         return;
-    struct waiter *waiter = &waiting->waiters[request->waiter - 1];
-    waiting->restless_count -= waiter->hint_scope != HINT_SCOPE_NONE;
+    struct waiter *waiter = &waiting->waiters[entry->waiter - 1];
+    waiting->scoped_count -= waiter->hint_scope != HINT_SCOPE_NONE;
     waiting->uncounted -= waiter->hint >= HINT_ROOM;
-    pr_request_size_release(waiting->size_index, waiter->request_size);
+    pr_request_size_release(waiting->size_index, waiter->size);
     *waiter = waiting->waiters[--waiting->count];
-    waiter->request->waiter = request->waiter;
-    request->waiter = 0;
+    waiter->entry->waiter = entry->waiter;
+    entry->waiter = 0;
 }
 
-void pr_requeue(struct pr_engine *engine, struct pr_request *request)
+void pr_queue_requeue(struct pr_queue *queue, struct pr_queue_entry *entry)
 {
-    pr_stop_waiting(engine, request);
-    request->undecided = true;
-    pr_enqueue(engine, request);
+    pr_queue_stop_waiting(queue, entry);
+    queue->owner.requeued(entry->work.owner, false);
+    pr_queue_push(queue, entry);
 }
 
-void pr_stop_starving(struct pr_engine *engine, const struct pr_request *request)
+void pr_unschedulable_requeue_all(struct pr_unschedulable *waiting)
 {
-    if (!request || engine->starving != request)
-        return;
-    engine->starving = NULL;
-    engine->waiting->requeue_all = true;
+    waiting->requeue_all = true;
 }
 
 /* For changes that are not told apart. */
 static void hint_all(struct pr_unschedulable *waiting)
 {
-    if (waiting->restless_count)
+    if (waiting->scoped_count)
         waiting->hinted = waiting->changed_pods.unknown = true;
 }
 
-void pr_unschedulable_note_node(struct pr_engine *engine, pr_node_id node,
-                                enum pr_node_change change)
+void pr_queue_note_node(struct pr_queue *queue, pr_node_id node, enum pr_node_change change)
 {
-    struct pr_unschedulable *waiting = engine->waiting;
+    struct pr_unschedulable *waiting = queue->waiting;
     /* A nominated pod's room never shows as used, so no gain beside one can be counted. */
-    bool countable = change == PR_NODE_POD_LEFT && !pr_node_has_nominees(engine->cluster, node);
+    bool countable = change == PR_NODE_POD_LEFT && !pr_node_has_nominees(queue->cluster, node);
 
     pr_bitmap_set(&waiting->touched, node);
     if (change == PR_NODE_POD_CAME)
@@ -237,45 +237,54 @@ void pr_unschedulable_note_node(struct pr_engine *engine, pr_node_id node,
     pr_bitmap_set(countable ? &waiting->freed : &waiting->changed, node);
     while (waiting->gained_count <= node)
         PR_APPEND(waiting->gained_at, waiting->gained_count) = 0;
-    waiting->gained_at[node] = ++engine->sequence;
+    waiting->gained_at[node] = ++queue->sequence;
     if (change == PR_NODE_CHANGED)
         hint_all(waiting);
 }
 
-uint64_t pr_unschedulable_gained_at(const struct pr_engine *engine, pr_node_id node)
+uint64_t pr_unschedulable_gained_at(const struct pr_unschedulable *waiting, pr_node_id node)
 {
-    return node < engine->waiting->gained_count ? engine->waiting->gained_at[node] : 0;
+    return node < waiting->gained_count ? waiting->gained_at[node] : 0;
 }
 
-bool pr_may_reword(struct pr_engine *engine, struct pr_request *request)
+bool pr_queue_may_reword(struct pr_queue *queue, struct pr_queue_entry *entry)
 {
-    struct pr_unschedulable *waiting = engine->waiting;
+    struct pr_unschedulable *waiting = queue->waiting;
 
-    if (!request->reword_at) {
+    if (!entry->reword_at) {
         waiting->next_rewording =
-            PR_MAX(waiting->next_rewording, engine->now.steady - MAX_CREDIT) + TIME_PER_REWORDING;
-        request->reword_at = PR_MAX(waiting->next_rewording,
-                                    request->reworded ? request->reworded + REWORD_PAUSE : 1);
+            PR_MAX(waiting->next_rewording, queue->owner.now->steady - MAX_CREDIT) +
+            TIME_PER_REWORDING;
+        entry->reword_at =
+            PR_MAX(waiting->next_rewording, entry->reworded ? entry->reworded + REWORD_PAUSE : 1);
     }
-    if (pr_has_come(engine, request, request->reword_at))
+    if (entry->reword_at <= queue->owner.now->steady)
         return true;
-    request->retry_at = PR_MIN(request->retry_at, request->reword_at);
+    queue->owner.retry_by(queue->owner.context, entry->work.owner, entry->reword_at);
     return false;
 }
 
-void pr_unschedulable_note_pod(struct pr_engine *engine, const struct pr_footprint *pod)
+void pr_queue_note_wording(struct pr_queue *queue, struct pr_queue_entry *entry, bool replaced)
 {
-    struct pr_unschedulable *waiting = engine->waiting;
+    if (replaced)
+        entry->reworded = queue->owner.now->steady;
+    if (entry->reword_at <= queue->owner.now->steady)
+        entry->reword_at = 0;
+}
 
-    if (!waiting->restless_count)
+void pr_queue_note_pod(struct pr_queue *queue, const struct pr_footprint *pod)
+{
+    struct pr_unschedulable *waiting = queue->waiting;
+
+    if (!waiting->scoped_count)
         return;
     pr_changed_pods_add(&waiting->changed_pods, pod);
     waiting->hinted = true;
 }
 
-void pr_unschedulable_note_object(struct pr_engine *engine, enum pr_kind kind, const char *name)
+void pr_queue_note_object(struct pr_queue *queue, enum pr_kind kind, const char *name)
 {
-    struct pr_unschedulable *waiting = engine->waiting;
+    struct pr_unschedulable *waiting = queue->waiting;
     enum pr_requeues requeues = pr_kind_info(kind)->requeues;
 
     if (!waiting->count)
@@ -290,19 +299,21 @@ void pr_unschedulable_note_object(struct pr_engine *engine, enum pr_kind kind, c
     hint_all(waiting);
 }
 
-void pr_unschedulable_note_supply(struct pr_engine *engine)
+void pr_queue_note_supply(struct pr_queue *queue)
 {
-    engine->waiting->supply_changed = true;
-    hint_all(engine->waiting);
+    queue->waiting->supply_changed = true;
+    hint_all(queue->waiting);
 }
 
-bool pr_fits_any_pod(const struct pr_engine *engine, const struct pr_request *request,
-                     pr_node_id node)
+bool pr_queue_fits_any_pod(const struct pr_queue *queue, const struct pr_queue_entry *entry,
+                           pr_node_id node)
 {
-    for (size_t i = 0; i < request->spec.set_count; i++)
-        if (pr_fit_most_on_node(engine->cluster, request->pod_infos[i], node) > 0)
+    struct pr_queued_request request = pr_queue_describe(queue, entry);
+
+    for (size_t i = 0; request.pod_infos && i < request.set_count; i++)
+        if (pr_fit_most_on_node(queue->cluster, request.pod_infos[i], node) > 0)
             return true;
-    return false;
+    return !request.pod_infos;
 }
 
 struct news {
@@ -312,16 +323,16 @@ struct news {
 };
 
 /* A node that came or changed may have room for it once its pods leave, if not now. */
-static void doubt_never(struct pr_unschedulable *waiting, struct waiter *waiter)
+static void doubt_never(struct pr_queue *queue, struct waiter *waiter)
 {
-    waiter->hint = hint_for(waiter, &(struct pr_refusal){ 0 });
+    waiter->hint = hint_for(queue, waiter, &(struct pr_refusal){ 0 });
     waiter->missing = 0;
-    waiting->uncounted += waiter->hint >= HINT_ROOM;
+    queue->waiting->uncounted += waiter->hint >= HINT_ROOM;
 }
 
 static bool has_hint(const struct waiter *waiter, struct news news)
 {
-    const struct pr_request_size *request_size = waiter->request_size;
+    const struct pr_request_size *request_size = waiter->size;
 
     if (waiter->hint != HINT_ROOM)
         return waiter->hint == HINT_ANY;
@@ -330,52 +341,52 @@ static bool has_hint(const struct waiter *waiter, struct news news)
     return request_size->gained > 0 && request_size->fit - request_size->gained < waiter->enough;
 }
 
-static bool follows_hint(const struct pr_engine *engine, struct waiter *waiter, pr_node_id node)
+static bool follows_hint(const struct pr_queue *queue, struct waiter *waiter, pr_node_id node)
 {
-    struct pr_unschedulable *waiting = engine->waiting;
-    pr_millis paid_until = PR_MAX(waiting->credit_from, engine->now.steady - MAX_CREDIT);
-    bool has_credit = paid_until < engine->now.steady;
+    struct pr_unschedulable *waiting = queue->waiting;
+    pr_millis paid_until = PR_MAX(waiting->credit_from, queue->owner.now->steady - MAX_CREDIT);
+    bool has_credit = paid_until < queue->owner.now->steady;
 
     if ((!has_credit && waiter->hint_scope == HINT_SCOPE_ANYTHING) ||
-        !pr_fits_any_pod(engine, waiter->request, node))
+        !pr_queue_fits_any_pod(queue, waiter->entry, node))
         return false;
     if (has_credit) {
         waiting->credit_from = paid_until + TIME_PER_TRY;
         return true;
     }
-    waiting->restless_count += waiter->hint_scope == HINT_SCOPE_NONE;
+    waiting->scoped_count += waiter->hint_scope == HINT_SCOPE_NONE;
     waiter->hint_scope = HINT_SCOPE_ANYTHING;
     waiting->hinted = true;
     return false;
 }
 
-static bool node_helps(struct pr_engine *engine, struct waiter *waiter, struct news news)
+static bool node_helps(struct pr_queue *queue, struct waiter *waiter, struct news news)
 {
-    const struct pr_request_size *request_size = waiter->request_size;
+    const struct pr_request_size *request_size = waiter->size;
 
     if (request_size && news.changed && waiter->hint == HINT_NONE)
-        doubt_never(engine->waiting, waiter);
+        doubt_never(queue, waiter);
     if (!request_size || !request_size->fit)
         return false;
     if (waiter->hint != HINT_COUNTED)
-        return news.changed ? pr_fits_any_pod(engine, waiter->request, news.node)
-                            : has_hint(waiter, news) && follows_hint(engine, waiter, news.node);
+        return news.changed ? pr_queue_fits_any_pod(queue, waiter->entry, news.node)
+                            : has_hint(waiter, news) && follows_hint(queue, waiter, news.node);
     /* All the room of a node that has changed may be new to the request. */
     int64_t gained = news.changed ? request_size->fit : request_size->gained;
 
-    if (gained <= 0 || !pr_fits_any_pod(engine, waiter->request, news.node))
+    if (gained <= 0 || !pr_queue_fits_any_pod(queue, waiter->entry, news.node))
         return false;
     waiter->missing -= gained;
-    return waiter->missing <= 0 || (news.changed && pr_may_reword(engine, waiter->request));
+    return waiter->missing <= 0 || (news.changed && pr_queue_may_reword(queue, waiter->entry));
 }
 
-static void look_at_node(struct pr_engine *engine, pr_node_id node)
+static void look_at_node(struct pr_queue *queue, pr_node_id node)
 {
-    struct pr_unschedulable *waiting = engine->waiting;
+    struct pr_unschedulable *waiting = queue->waiting;
     struct news news = {
         .node = node,
         .changed = pr_bitmap_has(&waiting->changed, node),
-        .rose = pr_size_index_note(waiting->size_index, engine->cluster, node),
+        .rose = pr_size_index_note(waiting->size_index, queue->cluster, node),
     };
 
     if (!news.changed && !pr_bitmap_has(&waiting->freed, node))
@@ -383,78 +394,83 @@ static void look_at_node(struct pr_engine *engine, pr_node_id node)
     if (!pr_size_index_weigh(waiting->size_index) && !news.changed && !waiting->uncounted)
         return;
     for (size_t i = waiting->count; i-- > 0;)
-        if (node_helps(engine, &waiting->waiters[i], news))
-            pr_requeue(engine, waiting->waiters[i].request);
+        if (node_helps(queue, &waiting->waiters[i], news))
+            pr_queue_requeue(queue, waiting->waiters[i].entry);
 }
 
-static bool objects_hint(const struct pr_unschedulable *waiting, const struct waiter *waiter)
+static bool objects_hint(const struct pr_queue *queue, const struct waiter *waiter)
 {
-    const struct pr_request *request = waiter->request;
-    size_t sets = waiter->templates & waiting->templates ? request->spec.set_count : 0;
+    const struct pr_unschedulable *waiting = queue->waiting;
+    bool named = waiter->templates & waiting->templates;
 
-    if (waiter->requeue_on & waiting->changed_kinds)
+    if (waiting->requeue_all || waiter->requeue_on & waiting->changed_kinds)
         return true;
-    for (size_t i = 0; i < sets; i++)
-        for (size_t k = 0; k < waiting->name_count; k++)
-            if (request->spec.sets[i].template_name == waiting->names[k])
+    if (!named && !waiting->supply_changed)
+        return false;
+    struct pr_queued_request request = pr_queue_describe(queue, waiter->entry);
+
+    for (size_t i = 0; i < request.set_count; i++)
+        for (size_t k = 0; named && k < waiting->name_count; k++)
+            if (request.sets[i].template_name == waiting->names[k])
                 return true;
-    /* One that holds a record is woken when its own new nodes change. */
-    return waiting->requeue_all || (waiting->supply_changed && !request->effective);
+    /* One that has a booking is requeued when its own upcoming nodes change. */
+    return waiting->supply_changed && !request.has_booking;
 }
 
-static void requeue_for_objects(struct pr_engine *engine)
+static void requeue_for_objects(struct pr_queue *queue)
 {
-    struct pr_unschedulable *waiting = engine->waiting;
+    struct pr_unschedulable *waiting = queue->waiting;
 
     for (size_t i = waiting->count; i-- > 0;) {
-        struct pr_request *request = waiting->waiters[i].request;
+        struct pr_queue_entry *entry = waiting->waiters[i].entry;
 
-        if (!objects_hint(waiting, &waiting->waiters[i]))
+        if (!objects_hint(queue, &waiting->waiters[i]))
             continue;
-        pr_requeue(engine, request);
-        if (waiting->name_count || waiting->requeue_all)
-            pr_request_drop_pod_infos(request); /* its pods may be different now */
+        pr_queue_requeue(queue, entry);
+        queue->owner.requeued(entry->work.owner, waiting->name_count || waiting->requeue_all);
     }
 }
 
-static bool is_hinted(const struct pr_engine *engine, const struct waiter *waiter)
+static bool is_hinted(const struct pr_queue *queue, const struct waiter *waiter)
 {
-    const struct pr_request *request = waiter->request;
+    if (waiter->hint_scope != HINT_SCOPE_RELATED)
+        return waiter->hint_scope == HINT_SCOPE_ANYTHING;
+    struct pr_queued_request request = pr_queue_describe(queue, waiter->entry);
 
-    for (size_t i = 0; waiter->hint_scope == HINT_SCOPE_RELATED && i < request->spec.set_count; i++)
-        if (pr_changed_pods_concern(&engine->waiting->changed_pods, engine->cluster,
-                                    request->pod_infos[i]))
+    for (size_t i = 0; i < request.set_count; i++)
+        if (pr_changed_pods_concern(&queue->waiting->changed_pods, queue->cluster,
+                                    request.pod_infos[i]))
             return true;
-    return waiter->hint_scope == HINT_SCOPE_ANYTHING;
+    return false;
 }
 
-static void run_round(struct pr_engine *engine)
+static void run_round(struct pr_queue *queue)
 {
-    struct pr_unschedulable *waiting = engine->waiting;
+    struct pr_unschedulable *waiting = queue->waiting;
     size_t before = waiting->count;
 
     for (size_t i = waiting->count; i-- > 0;)
-        if (is_hinted(engine, &waiting->waiters[i]))
-            pr_requeue(engine, waiting->waiters[i].request);
+        if (is_hinted(queue, &waiting->waiters[i]))
+            pr_queue_requeue(queue, waiting->waiters[i].entry);
     pr_millis tries = (pr_millis)(before - waiting->count);
 
     pr_changed_pods_clear(&waiting->changed_pods);
     waiting->hinted = false;
-    waiting->next_round = engine->now.steady + (pr_millis)(before / WAITERS_PER_MILLISECOND) +
+    waiting->next_round = queue->owner.now->steady + (pr_millis)(before / WAITERS_PER_MILLISECOND) +
                           (tries ? SHORTEST_ROUND + TIME_PER_TRY * tries : 0);
 }
 
-pr_millis pr_unschedulable_run(struct pr_engine *engine)
+pr_millis pr_queue_run_hints(struct pr_queue *queue)
 {
-    struct pr_unschedulable *waiting = engine->waiting;
+    struct pr_unschedulable *waiting = queue->waiting;
 
     PR_BITMAP_EACH (node, &waiting->touched)
-        look_at_node(engine, node);
-    if (waiting->hinted && engine->now.steady >= waiting->next_round)
-        run_round(engine);
+        look_at_node(queue, node);
+    if (waiting->hinted && queue->owner.now->steady >= waiting->next_round)
+        run_round(queue);
     if (waiting->name_count || waiting->requeue_all || waiting->changed_kinds ||
         waiting->supply_changed)
-        requeue_for_objects(engine);
+        requeue_for_objects(queue);
     forget_changes(waiting);
     return waiting->hinted ? waiting->next_round : PR_NEVER;
 }

@@ -6,6 +6,7 @@
 
 #include "base/json.h"
 #include "files/yaml.h"
+#include "holds/scale_down.h"
 #include "stopwatch.h"
 
 enum {
@@ -156,6 +157,7 @@ static void start_engine(struct rig *rig, const char *plugin_dir)
         &(struct pr_engine_settings){ .classes = rig->classes },
         &(struct pr_engine_io){
             .context = rig, .now = now, .write = on_write, .transition = on_transition });
+    pr_scale_down_protect(rig->engine);
     pr_engine_lead_until(rig->engine, PR_NEVER);
     pr_engine_set_sole_leader(rig->engine, true);
 }

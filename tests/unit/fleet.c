@@ -4,6 +4,7 @@
 #include "base/log.h"
 #include "base/metrics.h"
 #include "fleet_private.h"
+#include "holds/scale_down.h"
 #include "plugin_puppet.h"
 
 static const pr_millis EPOCH = INT64_C(1800000000000);
@@ -166,6 +167,7 @@ struct instance *fleet_launch(const char *prefix, bool reservations)
                                                        .write = take_write,
                                                        .relist = relist,
                                                    });
+    pr_scale_down_protect(instance->engine);
     for (size_t stream = 0; stream <= FLEET_LEASES; stream++)
         network_relist(instance, stream);
     trace("#%u starts, for \"%s\"", instance->serial, prefix);

@@ -2,6 +2,7 @@
 
 #include "base/log.h"
 #include "base/metrics.h"
+#include "holds/scale_down.h"
 
 enum {
     MAX_ROUNDS = 10000 /* at one instant */
@@ -138,6 +139,7 @@ void rig_restart(pr_millis down_time)
     rig.now.wall += down_time;
     rig.now.steady += down_time;
     rig.engine = pr_engine_create(&rig.settings, &io);
+    pr_scale_down_protect(rig.engine);
     if (rig.started)
         rig.started();
     /* Pods come last, since one may be matched with a Reservation as it arrives. */

@@ -1,4 +1,4 @@
-/* Pods between the last check and the news that they are bound. A claim is an annotation of the
+/* Assumed pods: admitted, and not yet seen bound. A bind intent is an annotation of the
  * pod, "NODE TOKEN" or "NODE TOKEN RESERVATION-UID", so the pod watch orders it for every replica.
  */
 #include <inttypes.h>
@@ -29,7 +29,7 @@ static void drop(struct pr_holds *holds, struct pr_assumed_pod **table,
         return;
     HASH_DELETE(hh, *table, assumed_pod);
     DL_DELETE(holds->on_node[assumed_pod->node], assumed_pod);
-    pr_cluster_unpin_node(holds->engine->cluster, assumed_pod->node);
+    pr_cluster_unpin_node(holds->cluster, assumed_pod->node);
     pr_footprint_unref(assumed_pod->footprint);
     free(assumed_pod->uid);
     free(assumed_pod->consumer_set);
@@ -47,9 +47,9 @@ static struct pr_assumed_pod *add(struct pr_holds *holds, struct pr_assumed_pod 
 
     drop(holds, table, find(*table, uid));
     assumed_pod->uid = pr_strdup(uid);
-    assumed_pod->node = pr_cluster_pin_node(holds->engine->cluster, node);
+    assumed_pod->node = pr_cluster_pin_node(holds->cluster, node);
     assumed_pod->footprint = pr_footprint_ref(footprint);
-    assumed_pod->lapses = holds->engine->now.steady + PR_ASSUMED_POD_LAPSE;
+    assumed_pod->lapses = pr_engine_now(holds->engine).steady + PR_ASSUMED_POD_LAPSE;
     while (holds->node_count <= assumed_pod->node)
         PR_APPEND(holds->on_node, holds->node_count) = NULL;
     DL_APPEND(holds->on_node[assumed_pod->node], assumed_pod);
@@ -57,10 +57,10 @@ static struct pr_assumed_pod *add(struct pr_holds *holds, struct pr_assumed_pod 
     return assumed_pod;
 }
 
-/* A lapsed claim is kept while its pod bears it, or the pod's next change would renew it. */
+/* A lapsed intent is kept while its pod bears it, or the pod's next change would renew it. */
 void pr_assumed_pods_drop_lapsed(struct pr_holds *holds)
 {
-    while (holds->admitted && holds->admitted->lapses <= holds->engine->now.steady)
+    while (holds->admitted && holds->admitted->lapses <= pr_engine_now(holds->engine).steady)
         drop(holds, &holds->admitted, holds->admitted);
 }
 
@@ -73,8 +73,8 @@ void pr_assumed_pods_free(struct pr_holds *holds)
     free(holds->on_node);
 }
 
-/* Borrowed from the claim, or NULL. */
-static const char *claimed_reservation(const char *intent)
+/* Borrowed from the intent, or NULL. */
+static const char *intended_reservation(const char *intent)
 {
     const char *token = strchr(intent, ' '), *uid = token ? strchr(token + 1, ' ') : NULL;
 
@@ -94,10 +94,10 @@ static struct pr_assumed_pod *add_intent(struct pr_holds *holds, const json_t *p
     pr_engine_read_clock(holds->engine);
     struct pr_assumed_pod *assumed_pod = add(holds, &holds->intents, uid, node, footprint);
     assumed_pod->intent = pr_strdup(intent);
-    assumed_pod->order = ++holds->engine->sequence;
+    assumed_pod->order = pr_engine_next_sequence(holds->engine);
     assumed_pod->consumer_set = pr_consumer_set_of_pod(holds->engine, pod);
     if (!assumed_pod->consumer_set)
-        assumed_pod->consumer_set = copy_or_null(claimed_reservation(intent));
+        assumed_pod->consumer_set = copy_or_null(intended_reservation(intent));
     pr_footprint_unref(footprint);
     free(node);
     return assumed_pod;
@@ -116,7 +116,7 @@ static void see_intent(struct pr_holds *holds, const json_t *pod, const char *ui
     }
     if (!seen)
         return;
-    seen->listed = ++holds->engine->sequence;
+    seen->listed = pr_engine_next_sequence(holds->engine);
     free(seen->version);
     seen->version = copy_or_null(pr_json_text(pod, "metadata.resourceVersion"));
     if (own && pr_same_text(own->intent, intent))
@@ -139,10 +139,10 @@ void pr_holds_see_pod(struct pr_holds *holds, const json_t *pod, bool gone)
 void pr_holds_end_pod_list(struct pr_holds *holds, uint64_t began)
 {
     struct pr_assumed_pod *intent = NULL, *next = NULL;
-    uint64_t end = ++holds->engine->sequence;
+    uint64_t end = pr_engine_next_sequence(holds->engine);
 
     HASH_ITER (hh, holds->intents, intent, next) {
-        /* A list does not tell in which order claims were made, so none of them is the later. */
+        /* A list does not tell in which order intents were made, so none of them is the later. */
         if (intent->order > began)
             intent->order = end;
         if (intent->listed < began)
@@ -170,7 +170,7 @@ static void expect(struct pr_holds *holds, const struct pr_pending_pod *pending_
         copy_or_null(reservation ? reservation->booking.uid : pending_pod->consumer_set);
     assumed_pod->intent = copy_or_null(pass->intent);
     assumed_pod->order = pass->intent ? PR_LAST_IN_ORDER : 0;
-    assumed_pod->ticket = pass->ticket = ++holds->engine->sequence;
+    assumed_pod->ticket = pass->ticket = pr_engine_next_sequence(holds->engine);
 }
 
 enum pr_entry pr_holds_admit(struct pr_holds *holds, const struct pr_pending_pod *pending_pod,
@@ -180,8 +180,7 @@ enum pr_entry pr_holds_admit(struct pr_holds *holds, const struct pr_pending_pod
         return PR_ENTRY_REFUSED;
     struct pr_node_filter node_filter = { .holds = holds,
                                           .pending_pod = pending_pod,
-                                          .node =
-                                              pr_cluster_find_node(holds->engine->cluster, node),
+                                          .node = pr_cluster_find_node(holds->cluster, node),
                                           .order = PR_LAST_IN_ORDER };
     const struct pr_request *request =
         pending_pod->exempt ? NULL : pr_node_filter_find_place(&node_filter, NULL);
@@ -205,7 +204,8 @@ enum pr_entry pr_holds_confirm(struct pr_holds *holds, const struct pr_pending_p
 {
     const struct pr_assumed_pod *own = find(holds->admitted, pending_pod->uid);
 
-    if ((own && own->ticket == pass->ticket) || holds->engine->caches[PR_KIND_POD].listing)
+    if ((own && own->ticket == pass->ticket) ||
+        pr_engine_cache(holds->engine, PR_KIND_POD)->listing)
         return PR_ENTRY_INTENT;
     const struct pr_assumed_pod *seen = find(holds->intents, pending_pod->uid);
 
@@ -215,8 +215,8 @@ enum pr_entry pr_holds_confirm(struct pr_holds *holds, const struct pr_pending_p
     }
     if (pr_holds_refresh(holds, err) < 0)
         return PR_ENTRY_REFUSED;
-    /* Those who claimed later count on it to use what its claim says, and nothing else. */
-    const char *reservation = claimed_reservation(pass->intent);
+    /* Pods with a later intent count on it to use what its own says, and nothing else. */
+    const char *reservation = intended_reservation(pass->intent);
     struct pr_node_filter node_filter = {
         .holds = holds, .pending_pod = pending_pod, .node = seen->node, .order = seen->order
     };

@@ -8,13 +8,32 @@
 
 const char pr_steered_elsewhere[] = "the pod has a booked place on another node";
 
+static void see(void *holds, enum pr_kind kind, const json_t *object, bool gone)
+{
+    if (kind == PR_KIND_POD)
+        pr_holds_see_pod(holds, object, gone);
+    else if (kind == PR_KIND_NODE && !gone)
+        pr_holds_see_node(holds, object);
+}
+
+static void end_list(void *holds, enum pr_kind kind, uint64_t began)
+{
+    if (kind == PR_KIND_POD)
+        pr_holds_end_pod_list(holds, began);
+}
+
+static const struct pr_observer OBSERVER = { .see = see, .end_list = end_list };
+
 struct pr_holds *pr_holds_create(struct pr_engine *engine, const char *own_namespace)
 {
     struct pr_holds *holds = pr_alloc(sizeof *holds);
 
     holds->engine = engine;
+    holds->cluster = pr_engine_cluster(engine);
+    holds->ledger = pr_engine_ledger(engine);
+    holds->supply = pr_engine_supply(engine);
     holds->own_namespace = pr_strdup(own_namespace);
-    engine->holds = holds;
+    pr_engine_observe(engine, &OBSERVER, holds);
     return holds;
 }
 
@@ -27,7 +46,7 @@ void pr_holds_destroy(struct pr_holds *holds)
     pr_assumed_pods_free(holds);
     pr_recent_nodes_drop(holds, PR_NEVER);
     pr_bitmap_free(&holds->new_nodes);
-    holds->engine->holds = NULL;
+    pr_engine_unobserve(holds->engine, &OBSERVER);
     free(holds->own_namespace);
     free(holds);
 }
@@ -42,7 +61,7 @@ int pr_holds_refresh(struct pr_holds *holds, struct pr_error *err)
     pr_engine_read_clock(engine);
     pr_assumed_pods_drop_lapsed(holds);
     for (size_t i = 0; i < PR_COUNT(kinds); i++)
-        if (!engine->caches[kinds[i]].listed || engine->caches[kinds[i]].stale)
+        if (!pr_engine_cache(engine, kinds[i])->listed || pr_engine_cache(engine, kinds[i])->stale)
             return pr_fail(err, "provreq is not ready: it is catching up with the cluster");
     pr_ledger_sync_flush(engine);
     pr_recent_nodes_refresh(holds);
@@ -65,9 +84,9 @@ static void find_own_nodes(const struct pr_engine *engine, const struct pr_pendi
         mark_nodes(&request->booking, nodes);
     if (pending_pod->consumer_set || !pending_pod->footprint)
         return;
-    for (struct pr_booking *b = pr_ledger_first(engine->ledger); b; b = b->next)
+    for (struct pr_booking *b = pr_ledger_first(pr_engine_ledger(engine)); b; b = b->next)
         if (pr_reservation_takes(engine, pr_request_of(b), &pending_pod->reservation_affinity,
-                                 engine->now.wall))
+                                 pr_engine_now(engine).wall))
             mark_nodes(b, nodes);
 }
 
@@ -91,16 +110,16 @@ static bool steer(struct pr_node_filter *node_filter, const pr_node_id *nodes, s
     return found;
 }
 
-/* The nodes on which a stranger may be in the way. It passes on the others, whoever holds
+/* The nodes on which a non-owner pod may be in the way. It passes on the others, whoever holds
  * them, and a sweep of the columns finds that far sooner than a visit to each. */
 static void find_tight_nodes(const struct pr_holds *holds, const struct pr_footprint *pod,
                              struct pr_bitmap *tight)
 {
-    const struct pr_bitmap *booked = pr_ledger_booked_nodes(holds->engine->ledger);
+    const struct pr_bitmap *booked = pr_ledger_booked_nodes(holds->ledger);
 
     for (size_t i = 0; i < pod->request_count; i++) {
         const struct pr_amount *asked = &pod->requests[i];
-        const struct pr_column *column = pr_cluster_column(holds->engine->cluster, asked->resource);
+        const struct pr_column *column = pr_cluster_column(holds->cluster, asked->resource);
 
         PR_BITMAP_EACH (node, booked)
             if (!column || pr_add_capped(column->held[node], asked->value) >
@@ -111,7 +130,7 @@ static void find_tight_nodes(const struct pr_holds *holds, const struct pr_footp
         if (holds->on_node[node])
             pr_bitmap_set(tight, node);
     pr_bitmap_or(tight, &holds->new_nodes);
-    pr_bitmap_or(tight, pr_supply_withheld(holds->engine->supply));
+    pr_bitmap_or(tight, pr_supply_withheld(holds->supply));
 }
 
 static void bar_non_owner(struct pr_node_filter *node_filter, const pr_node_id *nodes, size_t count,
@@ -172,7 +191,7 @@ int pr_holds_filter(struct pr_holds *holds, const json_t *pod, const char *const
 
     for (size_t i = 0; i < count; i++)
         nodes[i] = holds->awaits_nodes ? pr_recent_nodes_note(holds, names[i])
-                                       : pr_cluster_find_node(holds->engine->cluster, names[i]);
+                                       : pr_cluster_find_node(holds->cluster, names[i]);
     pending_pod->steered = steer(&node_filter, nodes, count, why);
     if (!pending_pod->steered)
         bar_non_owner(&node_filter, nodes, count, why);

@@ -51,7 +51,7 @@ void pr_pending_pod_destroy(struct pr_pending_pod *pending_pod); /* may be NULL 
 
 enum pr_entry {
     PR_ENTRY_REFUSED, /* err says why */
-    PR_ENTRY_INTENT,  /* the pod must first come back on the watch, with the pass's claim */
+    PR_ENTRY_INTENT,  /* the pod must first come back on the watch, with the pass's intent */
     PR_ENTRY_BIND,
 };
 
@@ -59,7 +59,7 @@ enum pr_entry {
 struct pr_pass {
     char *intent;    /* the value of PR_BIND_INTENT_ANNOTATION */
     char *allocated; /* that of PR_ALLOCATED_ANNOTATION, for the Binding */
-    char *version;   /* the Binding's precondition, so that taking the claim off shuts it out */
+    char *version;   /* the Binding's precondition, so that taking the intent off shuts it out */
     uint64_t ticket;
 };
 

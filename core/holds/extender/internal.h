@@ -2,6 +2,7 @@
 #ifndef PR_HOLDS_EXTENDER_INTERNAL_H
 #define PR_HOLDS_EXTENDER_INTERNAL_H
 
+#include "engine/observer.h"
 #include "holds/extender/holds.h"
 #include "requests/reservation/owners.h"
 
@@ -30,10 +31,10 @@ struct pr_assumed_pod {
     char *uid;
     char *consumer_set; /* the key of the request whose place it may take, or NULL */
     char *intent;       /* or NULL */
-    char *version;      /* of the pod, if it was seen with that claim */
+    char *version;      /* of the pod, if it was seen with that intent */
     const struct pr_footprint *footprint;
     pr_node_id node; /* pinned */
-    uint64_t order;  /* of its claim on the watch; 0 if it needs none */
+    uint64_t order;  /* of its intent on the watch; 0 if it needs none */
     uint64_t ticket;
     uint64_t listed;
     pr_millis lapses;
@@ -41,6 +42,9 @@ struct pr_assumed_pod {
 
 struct pr_holds {
     struct pr_engine *engine;
+    struct pr_cluster *cluster; /* these three are the engine's */
+    struct pr_ledger *ledger;
+    struct pr_supply *supply;
     char *own_namespace;
 
     struct pr_pending_pod *pending_pods; /* by uid, oldest first */
@@ -64,20 +68,19 @@ int pr_holds_refresh(struct pr_holds *holds, struct pr_error *err);
 void pr_pending_pod_remember(struct pr_holds *holds, struct pr_pending_pod *pending_pod);
 void pr_pending_pod_turn_away(struct pr_holds *holds, struct pr_pending_pod *pending_pod);
 
-/* assumed_pods.c. The first two are the engine's to call; a pod that is `gone` may lack its spec.
- */
+/* assumed_pods.c */
 void pr_holds_see_pod(struct pr_holds *holds, const json_t *pod, bool gone);
 void pr_holds_end_pod_list(struct pr_holds *holds, uint64_t began);
 void pr_assumed_pods_drop_lapsed(struct pr_holds *holds);
 void pr_assumed_pods_free(struct pr_holds *holds);
 
-/* new_nodes.c. The first is the engine's to call, before the node is put. */
+/* new_nodes.c */
 void pr_holds_see_node(struct pr_holds *holds, const json_t *node);
 pr_node_id pr_recent_nodes_note(struct pr_holds *holds, const char *name); /* unless it exists */
 void pr_recent_nodes_refresh(struct pr_holds *holds);
 void pr_recent_nodes_drop(struct pr_holds *holds, pr_millis now);
 
-/* node_filter.c: the rule at one node. Only arrivals up to `order` count. */
+/* node_filter.c: the rule at one node. Only assumed pods up to `order` count. */
 struct pr_node_filter {
     struct pr_holds *holds;
     const struct pr_pending_pod *pending_pod;
@@ -89,7 +92,8 @@ struct pr_node_filter {
 
 bool pr_node_is_held(const struct pr_holds *holds, pr_node_id node);
 
-/* The request whose place here the pod may take, or NULL. `only` is a party's key, or NULL. */
+/* The request whose place here the pod may take, or NULL. `only` is a consumer set's key, or NULL.
+ */
 struct pr_request *pr_node_filter_find_place(const struct pr_node_filter *node_filter,
                                              const char *only);
 

@@ -21,14 +21,14 @@ void pr_recent_nodes_drop(struct pr_holds *holds, pr_millis now)
 
         DL_DELETE(holds->recent_nodes, oldest);
         pr_bitmap_clear(&holds->new_nodes, oldest->node);
-        pr_cluster_unpin_node(holds->engine->cluster, oldest->node);
+        pr_cluster_unpin_node(holds->cluster, oldest->node);
         free(oldest);
     }
 }
 
 pr_node_id pr_recent_nodes_note(struct pr_holds *holds, const char *name)
 {
-    struct pr_cluster *cluster = holds->engine->cluster;
+    struct pr_cluster *cluster = holds->cluster;
     pr_node_id node = pr_cluster_find_node(cluster, name);
 
     if (pr_bitmap_has(pr_cluster_nodes(cluster), node) || pr_bitmap_has(&holds->new_nodes, node))
@@ -36,7 +36,7 @@ pr_node_id pr_recent_nodes_note(struct pr_holds *holds, const char *name)
     struct pr_recent_node *new_node = pr_alloc(sizeof *new_node);
 
     new_node->node = pr_cluster_pin_node(cluster, name);
-    new_node->until = holds->engine->now.steady + REPORT_TIME;
+    new_node->until = pr_engine_now(holds->engine).steady + REPORT_TIME;
     DL_APPEND(holds->recent_nodes, new_node);
     pr_bitmap_set(&holds->new_nodes, new_node->node);
     return new_node->node;
@@ -44,9 +44,9 @@ pr_node_id pr_recent_nodes_note(struct pr_holds *holds, const char *name)
 
 void pr_recent_nodes_refresh(struct pr_holds *holds)
 {
-    pr_recent_nodes_drop(holds, holds->engine->now.steady);
+    pr_recent_nodes_drop(holds, pr_engine_now(holds->engine).steady);
     holds->awaits_nodes = pr_withhold_unmatched_nodes(holds->engine);
-    PR_BITMAP_EACH (node, pr_cluster_planned_nodes(holds->engine->cluster))
+    PR_BITMAP_EACH (node, pr_cluster_planned_nodes(holds->cluster))
         if ((holds->awaits_nodes = pr_node_is_held(holds, node)))
             return;
 }
@@ -55,9 +55,9 @@ void pr_holds_see_node(struct pr_holds *holds, const json_t *node)
 {
     const char *name = pr_json_text(node, "metadata.name");
 
-    if (!name || !holds->engine->caches[PR_KIND_NODE].listed)
+    if (!name || !pr_engine_cache(holds->engine, PR_KIND_NODE)->listed)
         return;
     pr_engine_read_clock(holds->engine);
-    pr_recent_nodes_drop(holds, holds->engine->now.steady);
+    pr_recent_nodes_drop(holds, pr_engine_now(holds->engine).steady);
     (void)pr_recent_nodes_note(holds, name);
 }

@@ -14,14 +14,14 @@ static const char UNREADABLE[] = "provreq holds room here, and cannot read the p
 static const char MAY_BE_BOUGHT[] = "provreq waits to hear whether this node came for a booking";
 static const char NO_RESERVATION[] = "no Reservation that the pod may use has room here";
 
-/* A pod, and the place that it takes. Both of the last are NULL for a stranger. */
+/* A pod, and the place that it takes. Both of the last are NULL for a non-owner. */
 struct assumed {
     const struct pr_footprint *footprint;
     struct pr_request *request;
     const struct pr_hold *place;
 };
 
-struct assumed_count {
+struct assumed_pods {
     struct assumed *items;
     size_t count;
 };
@@ -35,7 +35,7 @@ static int64_t amount_of(const struct pr_footprint *footprint, const char *resou
     return 0;
 }
 
-static bool is_upcoming_node(const char *resource)
+static bool is_pod_count(const char *resource)
 {
     return strcmp(resource, "pods") == 0;
 }
@@ -62,13 +62,13 @@ static const struct pr_hold *first_hold(const struct pr_booking *booking, pr_nod
 static struct pr_booking *const *bookings_at(const struct pr_node_filter *node_filter,
                                              size_t *count)
 {
-    return pr_ledger_on_node(node_filter->holds->engine->ledger, node_filter->node, count);
+    return pr_ledger_on_node(node_filter->holds->ledger, node_filter->node, count);
 }
 
 bool pr_node_is_held(const struct pr_holds *holds, pr_node_id node)
 {
     size_t count = 0;
-    struct pr_booking *const *bookings = pr_ledger_on_node(holds->engine->ledger, node, &count);
+    struct pr_booking *const *bookings = pr_ledger_on_node(holds->ledger, node, &count);
 
     for (size_t i = 0; i < count; i++)
         if (!bookings[i]->open)
@@ -76,9 +76,9 @@ bool pr_node_is_held(const struct pr_holds *holds, pr_node_id node)
     return false;
 }
 
-/* The request's place for this pod, unless the guests have taken them all. */
+/* The request's place for this pod, unless assumed pods have taken them all. */
 static const struct pr_hold *free_place(const struct pr_node_filter *node_filter,
-                                        const struct assumed_count *assumed_count,
+                                        const struct assumed_pods *others,
                                         const struct pr_request *request,
                                         const struct pr_footprint *pod)
 {
@@ -89,14 +89,14 @@ static const struct pr_hold *free_place(const struct pr_node_filter *node_filter
         return NULL;
     int64_t left = hold->count;
 
-    for (size_t i = 0; i < assumed_count->count && !request->spec.reusable; i++)
-        left -= assumed_count->items[i].place == hold;
+    for (size_t i = 0; i < others->count && !request->spec.reusable; i++)
+        left -= others->items[i].place == hold;
     return left > 0 ? hold : NULL;
 }
 
-static struct assumed seat(const struct pr_node_filter *node_filter,
-                           const struct assumed_count *assumed_count,
-                           const struct pr_assumed_pod *assumed_pod)
+static struct assumed assign(const struct pr_node_filter *node_filter,
+                             const struct assumed_pods *others,
+                             const struct pr_assumed_pod *assumed_pod)
 {
     struct pr_request *request =
         pr_consumer_set_request(node_filter->holds->engine, assumed_pod->consumer_set);
@@ -105,44 +105,44 @@ static struct assumed seat(const struct pr_node_filter *node_filter,
     /* The request's watch may be ahead of the pod's, and have given it its place already. */
     if (request && request->effective &&
         !pr_record_has_consumer(request->effective, pr_consumer_mark(assumed_pod->uid)))
-        place = free_place(node_filter, assumed_count, request, assumed_pod->footprint);
+        place = free_place(node_filter, others, request, assumed_pod->footprint);
     return (struct assumed){ assumed_pod->footprint, place ? request : NULL, place };
 }
 
 /* The caller frees the items. */
-static struct assumed_count assumed_count_at(const struct pr_node_filter *node_filter)
+static struct assumed_pods assumed_at(const struct pr_node_filter *node_filter)
 {
     const struct pr_holds *holds = node_filter->holds;
     const struct pr_assumed_pod *assumed_pod =
         node_filter->node < holds->node_count ? holds->on_node[node_filter->node] : NULL;
-    struct assumed_count assumed_count = { 0 };
+    struct assumed_pods others = { 0 };
 
     for (; assumed_pod; assumed_pod = assumed_pod->next) {
         if (assumed_pod->order > node_filter->order ||
-            assumed_pod->lapses <= holds->engine->now.steady ||
+            assumed_pod->lapses <= pr_engine_now(holds->engine).steady ||
             strcmp(assumed_pod->uid, node_filter->pending_pod->uid) == 0)
             continue;
-        struct assumed assumed = seat(node_filter, &assumed_count, assumed_pod);
+        struct assumed assumed = assign(node_filter, &others, assumed_pod);
 
-        PR_APPEND(assumed_count.items, assumed_count.count) = assumed;
+        PR_APPEND(others.items, others.count) = assumed;
     }
-    return assumed_count;
+    return others;
 }
 
-/* What the guest's place has left for it, after the first `before` guests. */
-static int64_t credit(const struct assumed_count *assumed_count, size_t before,
+/* What an assumed pod's place has left for it, after the first `before` of them. */
+static int64_t credit(const struct assumed_pods *others, size_t before,
                       const struct assumed *assumed, const char *resource)
 {
     int64_t left = assumed->place ? amount_of(assumed->place->footprint, resource) : 0;
 
     if (!left || !assumed->request->spec.reusable)
         return left;
-    /* A reusable Reservation keeps its pod slot, which only the pod at the door may count on. */
-    if (is_upcoming_node(resource))
-        return before == assumed_count->count;
+    /* A reusable Reservation keeps its pod slot, which only the pod being filtered may count on. */
+    if (is_pod_count(resource))
+        return before == others->count;
     for (size_t i = 0; i < before; i++)
-        if (assumed_count->items[i].place == assumed->place)
-            left -= PR_MIN(left, amount_of(assumed_count->items[i].footprint, resource));
+        if (others->items[i].place == assumed->place)
+            left -= PR_MIN(left, amount_of(others->items[i].footprint, resource));
     return left;
 }
 
@@ -171,43 +171,41 @@ static int64_t held_by_others(const struct pr_node_filter *node_filter,
     return held;
 }
 
-/* What the guests add to the room that is used, or held by others. */
-static int64_t taken_by_assumed_count(const struct pr_node_filter *node_filter,
-                                      const struct assumed_count *assumed_count,
-                                      const struct pr_request *own, const char *resource)
+/* What the assumed pods add to the room that is used, or held by others. */
+static int64_t taken_by_assumed(const struct pr_node_filter *node_filter,
+                                const struct assumed_pods *others, const struct pr_request *own,
+                                const char *resource)
 {
     int64_t taken = 0;
 
-    for (size_t i = 0; i < assumed_count->count; i++) {
-        const struct assumed *assumed = &assumed_count->items[i];
+    for (size_t i = 0; i < others->count; i++) {
+        const struct assumed *assumed = &others->items[i];
         int64_t asked = amount_of(assumed->footprint, resource);
         bool counted = assumed->place && keeps_out(node_filter, &assumed->request->booking, own);
-        int64_t covered = counted ? credit(assumed_count, i, assumed, resource) : 0;
+        int64_t covered = counted ? credit(others, i, assumed, resource) : 0;
 
         taken = pr_add_capped(taken, PR_MAX(asked - covered, 0));
     }
     return taken;
 }
 
-static bool lacks(const struct pr_node_filter *node_filter,
-                  const struct assumed_count *assumed_count, const struct assumed *pod,
-                  const struct pr_amount *asked)
+static bool lacks(const struct pr_node_filter *node_filter, const struct assumed_pods *others,
+                  const struct assumed *pod, const struct pr_amount *asked)
 {
     struct pr_room room =
-        pr_node_room(node_filter->holds->engine->cluster, node_filter->node, asked->resource);
+        pr_node_room(node_filter->holds->cluster, node_filter->node, asked->resource);
 
     for (size_t i = 0; i < node_filter->victim_count; i++)
         room.used -= PR_MIN(room.used, amount_of(node_filter->victims[i], asked->resource));
-    if (!room.held || (!assumed_count->count &&
-                       pr_add_capped(room.held, asked->value) <= room.allocatable - room.used))
+    if (!room.held ||
+        (!others->count && pr_add_capped(room.held, asked->value) <= room.allocatable - room.used))
         return false;
     /* On a node that is overbooked, its bookings would otherwise all keep each other out. */
     if (pod->place && pod->request->booking.standing == PR_STANDING_GRANTED &&
-        asked->value <= credit(assumed_count, assumed_count->count, pod, asked->resource))
+        asked->value <= credit(others, others->count, pod, asked->resource))
         return false;
     int64_t held = held_by_others(node_filter, pod->request, asked->resource);
-    int64_t coming =
-        taken_by_assumed_count(node_filter, assumed_count, pod->request, asked->resource);
+    int64_t coming = taken_by_assumed(node_filter, others, pod->request, asked->resource);
 
     /* Where nothing is held, whether the pod fits is for the scheduler to say. */
     return held &&
@@ -239,45 +237,43 @@ static bool wants_held_port(const struct pr_node_filter *node_filter, const stru
 }
 
 static const char *obstacle(const struct pr_node_filter *node_filter,
-                            const struct assumed_count *assumed_count, const struct assumed *pod)
+                            const struct assumed_pods *others, const struct assumed *pod)
 {
     for (size_t i = 0; i < pod->footprint->request_count; i++)
-        if (lacks(node_filter, assumed_count, pod, &pod->footprint->requests[i]))
+        if (lacks(node_filter, others, pod, &pod->footprint->requests[i]))
             return node_filter->pending_pod->shortage[i];
     return pod->footprint->traits->port_count && wants_held_port(node_filter, pod) ? PORT_HELD
                                                                                    : NULL;
 }
 
-static bool exceeds_reserved(const struct assumed_count *assumed_count, const struct assumed *pod)
+static bool exceeds_reserved(const struct assumed_pods *others, const struct assumed *pod)
 {
     const struct pr_footprint *reserved = pod->request->stored.state.record->sets[0].footprint;
 
     for (size_t i = 0; i < reserved->request_count; i++) {
         const char *resource = reserved->requests[i].resource;
 
-        if (amount_of(pod->footprint, resource) >
-            credit(assumed_count, assumed_count->count, pod, resource))
+        if (amount_of(pod->footprint, resource) > credit(others, others->count, pod, resource))
             return true;
     }
     return false;
 }
 
 static bool may_take_place(const struct pr_node_filter *node_filter,
-                           const struct assumed_count *assumed_count, struct pr_request *request)
+                           const struct assumed_pods *others, struct pr_request *request)
 {
     struct assumed pod = { node_filter->pending_pod->footprint, request,
-                           free_place(node_filter, assumed_count, request,
+                           free_place(node_filter, others, request,
                                       node_filter->pending_pod->footprint) };
 
     if (!pod.place || (pr_is_reservation(request) && request->spec.owner_matchers->restricted &&
-                       exceeds_reserved(assumed_count, &pod)))
+                       exceeds_reserved(others, &pod)))
         return false;
-    return !obstacle(node_filter, assumed_count, &pod);
+    return !obstacle(node_filter, others, &pod);
 }
 
 static struct pr_request *best_reservation(const struct pr_node_filter *node_filter,
-                                           const struct assumed_count *assumed_count,
-                                           const char *only)
+                                           const struct assumed_pods *others, const char *only)
 {
     const struct pr_engine *engine = node_filter->holds->engine;
     size_t count = 0;
@@ -289,9 +285,9 @@ static struct pr_request *best_reservation(const struct pr_node_filter *node_fil
 
         if ((!only || strcmp(only, bookings[i]->uid) == 0) &&
             pr_reservation_takes(engine, request, &node_filter->pending_pod->reservation_affinity,
-                                 engine->now.wall) &&
+                                 pr_engine_now(engine).wall) &&
             (!best || pr_reservation_is_preferred(request, best)) &&
-            may_take_place(node_filter, assumed_count, request))
+            may_take_place(node_filter, others, request))
             best = request;
     }
     return best;
@@ -304,16 +300,16 @@ struct pr_request *pr_node_filter_find_place(const struct pr_node_filter *node_f
     const struct pr_engine *engine = node_filter->holds->engine;
 
     if (pending_pod->fault || !pending_pod->footprint ||
-        !pr_bitmap_has(pr_ledger_booked_nodes(engine->ledger), node_filter->node))
+        !pr_bitmap_has(pr_ledger_booked_nodes(pr_engine_ledger(engine)), node_filter->node))
         return NULL;
-    struct assumed_count assumed_count = assumed_count_at(node_filter);
+    struct assumed_pods others = assumed_at(node_filter);
     struct pr_request *request = pr_consumer_set_request(engine, pending_pod->consumer_set);
 
     if (!pending_pod->consumer_set)
-        request = best_reservation(node_filter, &assumed_count, only);
-    else if (request && !may_take_place(node_filter, &assumed_count, request))
+        request = best_reservation(node_filter, &others, only);
+    else if (request && !may_take_place(node_filter, &others, request))
         request = NULL;
-    free(assumed_count.items);
+    free(others.items);
     return request;
 }
 
@@ -334,15 +330,14 @@ const char *pr_node_filter_bars_non_owner(const struct pr_node_filter *node_filt
 
     if (pending_pod->fault || pending_pod->reservation_affinity.insists)
         return pending_pod->fault ? pending_pod->fault : NO_RESERVATION;
-    if (!pr_bitmap_has(pr_ledger_booked_nodes(node_filter->holds->engine->ledger),
-                       node_filter->node))
+    if (!pr_bitmap_has(pr_ledger_booked_nodes(node_filter->holds->ledger), node_filter->node))
         return may_be_bought(node_filter) ? MAY_BE_BOUGHT : NULL;
     if (!pending_pod->footprint)
         return pr_node_is_held(node_filter->holds, node_filter->node) ? UNREADABLE : NULL;
-    struct assumed_count assumed_count = assumed_count_at(node_filter);
-    const char *why = obstacle(node_filter, &assumed_count,
-                               &(struct assumed){ .footprint = pending_pod->footprint });
+    struct assumed_pods others = assumed_at(node_filter);
+    const char *why =
+        obstacle(node_filter, &others, &(struct assumed){ .footprint = pending_pod->footprint });
 
-    free(assumed_count.items);
+    free(others.items);
     return why;
 }

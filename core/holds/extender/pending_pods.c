@@ -8,7 +8,7 @@
 
 enum {
     MAX_PENDING_PODS = 4096, /* one that is dropped waits for the scheduler's own retry */
-    DOORS_PER_REVIEW = 20000,
+    CHECKS_PER_REVIEW = 20000,
     SYSTEM_CRITICAL_PRIORITY = 2000000000,
 };
 
@@ -126,14 +126,14 @@ bool pr_holds_expect_bind(const struct pr_holds *holds, const json_t *pod)
 }
 
 static bool would_pass(struct pr_holds *holds, const struct pr_pending_pod *pending_pod,
-                       size_t *doors)
+                       size_t *checks)
 {
     PR_BITMAP_EACH (node, &pending_pod->turned_from) {
         struct pr_node_filter node_filter = {
             .holds = holds, .pending_pod = pending_pod, .node = node, .order = PR_LAST_IN_ORDER
         };
 
-        ++*doors;
+        ++*checks;
         if (!pr_node_filter_bars_non_owner(&node_filter) ||
             pr_node_filter_find_place(&node_filter, NULL))
             return true;
@@ -141,18 +141,18 @@ static bool would_pass(struct pr_holds *holds, const struct pr_pending_pod *pend
     return false;
 }
 
-/* Asking the rule again finds every cause: a booking that ended, moved or was granted, a claim that
- * lapsed, and a view that was behind the scheduler's. */
+/* Asking the rule again finds every cause: a booking that ended, moved or was granted, an intent
+ * that lapsed, and a view that was behind the scheduler's. */
 bool pr_holds_review(struct pr_holds *holds, size_t most, pr_activate *activate, void *context)
 {
     const struct pr_pending_pod *last = holds->turned_away ? holds->turned_away->prev : NULL;
     bool more = last && pr_holds_refresh(holds, NULL) == 0;
 
-    for (size_t doors = 0; more && most && doors < DOORS_PER_REVIEW;) {
+    for (size_t checks = 0; more && most && checks < CHECKS_PER_REVIEW;) {
         struct pr_pending_pod *pending_pod = holds->turned_away;
 
         more = pending_pod != last;
-        if (!would_pass(holds, pending_pod, &doors)) {
+        if (!would_pass(holds, pending_pod, &checks)) {
             DL_DELETE(holds->turned_away, pending_pod);
             DL_APPEND(holds->turned_away, pending_pod);
             continue;

@@ -6,7 +6,7 @@
 static bool would_pass(struct pr_holds *holds, const struct pr_pending_pod *pending_pod,
                        const struct pr_preemption *candidate)
 {
-    const struct pr_cluster *cluster = holds->engine->cluster;
+    const struct pr_cluster *cluster = holds->cluster;
     struct pr_node_filter node_filter = { .holds = holds,
                                           .pending_pod = pending_pod,
                                           .node = pr_cluster_find_node(cluster, candidate->node),

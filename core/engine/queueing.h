@@ -1,0 +1,17 @@
+/* The engine's requests in the scheduling queue. */
+#ifndef PR_ENGINE_QUEUEING_H
+#define PR_ENGINE_QUEUEING_H
+
+#include "engine/request.h"
+
+struct pr_queue *pr_queueing_create(struct pr_engine *engine);
+bool pr_asks_for_room(const struct pr_request *request);
+
+void pr_enqueue(struct pr_engine *engine, struct pr_request *request);
+void pr_requeue(struct pr_engine *engine, struct pr_request *request); /* for a new decision */
+void pr_reconcile_by(struct pr_engine *engine, struct pr_request *request, pr_millis steady);
+void pr_retry_by(struct pr_engine *engine, struct pr_request *request, pr_millis steady);
+/* Whether the time has come; if not, the request is reconciled then. */
+bool pr_has_come(struct pr_engine *engine, struct pr_request *request, pr_millis steady);
+
+#endif
