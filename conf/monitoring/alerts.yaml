@@ -47,24 +47,27 @@ groups:
           summary: The configuration is not valid. The old one is in force, but a restart will fail.
       - alert: ProvreqPluginFault
         # A counter has no series before its first event, and increase() would miss that one.
+        # Ranges keep the alert up when the instance restarts.
         expr: >-
           increase(provreq_plugin_faults_total[15m]) > 0
-          or (provreq_plugin_faults_total unless provreq_plugin_faults_total offset 15m)
+          or last_over_time(provreq_plugin_faults_total[15m])
+          unless last_over_time(provreq_plugin_faults_total[15m] offset 15m)
         labels: {severity: warning}
         annotations:
           summary: The plugin of {{ $labels.class }} broke its contract, which fails requests.
       - alert: ProvreqUnreadableRecord
         expr: >-
           increase(provreq_unreadable_records_total[15m]) > 0
-          or (provreq_unreadable_records_total unless provreq_unreadable_records_total offset 15m)
+          or last_over_time(provreq_unreadable_records_total[15m])
+          unless last_over_time(provreq_unreadable_records_total[15m] offset 15m)
         labels: {severity: warning}
         annotations:
           summary: A stored booking is {{ $labels.cause }}. The log names its request.
       - alert: ProvreqBookingLost
         expr: >-
           increase(provreq_verdicts_total{reason="CapacityLost"}[15m]) > 0
-          or (provreq_verdicts_total{reason="CapacityLost"}
-            unless provreq_verdicts_total offset 15m)
+          or last_over_time(provreq_verdicts_total{reason="CapacityLost"}[15m])
+          unless last_over_time(provreq_verdicts_total[15m] offset 15m)
         labels: {severity: warning}
         annotations:
           summary: A grant of {{ $labels.class }} lost its room, so its job may be stuck Pending.

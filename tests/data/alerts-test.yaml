@@ -1,7 +1,8 @@
 # For `promtool test rules`.
 rule_files: [../../conf/monitoring/alerts.yaml]
 tests:
-  - input_series:
+  - interval: 1m
+    input_series:
       - {series: 'provreq_leader{job="led", instance="a"}', values: 1+0x60}
       - {series: 'provreq_leader{job="led", instance="b"}', values: 0+0x60}
       - {series: 'provreq_leader{job="lost", instance="c"}', values: 0+0x60}
@@ -20,7 +21,8 @@ tests:
           - exp_labels: {class: x., severity: warning}
             exp_annotations: {summary: "The plugin of x. broke its contract, which fails requests."}
       - {alertname: ProvreqPluginFault, eval_time: 30m, exp_alerts: []}
-  - input_series:
+  - interval: 1m
+    input_series:
       - {series: 'provreq_verdicts_total{class="x.", reason="CapacityLost"}', values: _ 1+0x38 2+0x20}
       - {series: 'provreq_verdicts_total{class="y.", reason="CapacityIsFound"}', values: _ 1+1x60}
     alert_rule_test:
