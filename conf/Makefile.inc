@@ -10,12 +10,14 @@ dist_zshcompletion_DATA = conf/completion/_provreq
 bashcompletiondir = $(datadir)/bash-completion/completions
 dist_bashcompletion_DATA = conf/completion/provreq.bash
 
+DOC_PAGES = $(srcdir)/docs/*.md $(srcdir)/docs/*.svg
+
 # The chart's links are followed, so that the installed chart stands alone.
 INSTALLED_FOLDERS = deploy examples helm monitoring
 
 install-data-local:
 	$(MKDIR_P) '$(DESTDIR)$(docdir)' '$(DESTDIR)$(pkgdatadir)'
-	$(INSTALL_DATA) $(srcdir)/docs/*.md $(srcdir)/docs/*.svg '$(DESTDIR)$(docdir)'
+	$(INSTALL_DATA) $(DOC_PAGES) '$(DESTDIR)$(docdir)'
 	for folder in $(INSTALLED_FOLDERS); do \
 	  to='$(DESTDIR)$(pkgdatadir)'/$$folder; \
 	  rm -rf "$$to" && cp -RL $(srcdir)/conf/$$folder "$$to" && chmod -R u=rwX,go=rX "$$to" && \
@@ -23,7 +25,7 @@ install-data-local:
 	done
 
 uninstall-local:
-	rm -f '$(DESTDIR)$(docdir)'/*.md '$(DESTDIR)$(docdir)'/*.svg
+	for page in $(DOC_PAGES); do rm -f '$(DESTDIR)$(docdir)'/"$${page##*/}"; done
 	for folder in $(INSTALLED_FOLDERS); do rm -rf '$(DESTDIR)$(pkgdatadir)'/$$folder; done
 
 CLEANFILES += provreq-image.tar provreq_*.deb

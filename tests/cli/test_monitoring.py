@@ -11,7 +11,7 @@ MONITORING = ROOT / "conf" / "monitoring"
 
 
 def declared():
-    sources = "".join(path.read_text() for path in ROOT.glob("core/*/*.c"))
+    sources = "".join(path.read_text() for path in ROOT.glob("core/**/*.c"))
     return set(re.findall(r'struct pr_metric \w+ = \{[^"]*"(provreq_\w+)"', sources))
 
 

@@ -1,5 +1,6 @@
 """Makes and unpacks what users install, from the build that $PROVREQ is in."""
 
+import fcntl
 import json
 import os
 import re
@@ -15,7 +16,7 @@ CHART = ROOT / "conf" / "helm" / "provreq"
 VERSION = re.search(r"\[([\d.]+)\]", (ROOT / "configure.ac").read_text())[1]
 # A user's: nothing in it leads to this build.
 ENVIRONMENT = {key: value for key, value in os.environ.items()
-               if not key.startswith(("PROVREQ", "MAKE", "MFLAGS", "CC", "CFLAGS", "BUILD_DIR"))}
+               if not re.fullmatch("PROVREQ.*|MAKE.*|MFLAGS|CC|CFLAGS|BUILD_DIR", key)}
 
 
 def needs(*programs):
@@ -63,3 +64,13 @@ class Image:
                   [f"--map-user={user}", f"--map-group={group}"])
         return ["env", "-i", *self.config["Env"], *environment, shutil.which("unshare"),
                 f"--root={self.root}", *become, *self.config["Entrypoint"], *arguments]
+
+
+def build_image(folder, *plugins):
+    """Unpacks a new image in a folder. Tests take turns, since the archive has one name."""
+    with open(BUILD / "config.status") as lock:
+        fcntl.flock(lock, fcntl.LOCK_EX)
+        made = bootstrap("image", *plugins, cwd=folder)
+        assert made.returncode == 0, made.stderr
+        archive = shutil.move(BUILD / "provreq-image.tar", folder / "image.tar")
+    return Image(archive, folder)
