@@ -39,7 +39,7 @@ struct pr_snapshot {
 
 bool pr_snapshot_has_files(const struct pr_arguments *arguments, size_t first_file);
 
-/* Reads everything and does what is due now. Close the scene after a failure too. */
+/* Reads everything and does what is due now. Close the snapshot after a failure too. */
 int pr_snapshot_open(struct pr_snapshot *snapshot, const struct pr_arguments *arguments,
                      const struct pr_snapshot_options *wanted, struct pr_error *err);
 void pr_snapshot_close(struct pr_snapshot *snapshot);

@@ -15,7 +15,7 @@ struct pr_extender *pr_extender_start(struct pr_client *client, struct pr_engine
                                       struct pr_error *err);
 void pr_extender_stop(struct pr_extender *extender); /* and frees it; may be NULL */
 
-/* Call it after every turn of the loop, and at the steady time that it returns. */
+/* Call it after every iteration of the event loop, and at the steady time that it returns. */
 pr_millis pr_extender_run(struct pr_extender *extender);
 
 /* Whether a bind is under way. NULL is not busy. */

@@ -1,4 +1,5 @@
-/* The bind verb: fetch the pod if it is not known, claim a node that has holds, confirm, bind. */
+/* The bind verb: fetch the pod if it is not known, write a bind intent if the node has holds,
+ * confirm, bind. */
 #include <event2/http.h>
 #include <stdlib.h>
 #include <string.h>
@@ -25,7 +26,8 @@ struct pr_bind {
     char *path;
     struct pr_pending_pod *pending_pod;
     struct pr_pass pass;
-    struct pr_exchange *call; /* with none under way, it waits for its claim to come back */
+    struct pr_exchange
+        *call; /* with none under way, it waits to see its bind intent on the watch */
     int64_t began;
     pr_millis start_by;
     bool may_have_bound;

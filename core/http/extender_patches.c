@@ -1,5 +1,5 @@
-/* Writes to pods that nobody waits for. Neither kind is sent twice: a claim lapses by itself, and
- * the scheduler tries every pod again after five minutes. */
+/* Fire-and-forget patches of pods. Neither kind is retried: a bind intent lapses by itself, and the
+ * scheduler tries every pod again after five minutes. */
 #include <stdlib.h>
 
 #include "base/hash.h"
@@ -76,7 +76,7 @@ static void send_note(struct pr_extender *extender, const char *purpose, const c
     json_decref(patch);
 }
 
-/* The test spares the claim of a later attempt. */
+/* The JSON Patch `test` spares the bind intent of a later attempt. */
 void pr_withdraw_intent(struct pr_extender *extender, const char *pod_path, const char *intent)
 {
     send_note(extender, "withdraw", pod_path, "application/json-patch+json",

@@ -10,7 +10,7 @@ struct pr_health {
     void (*update_metrics)(void *context);       /* sets the gauges; may be NULL */
 };
 
-/* `health` must outlive the server. /healthz answers for as long as the loop turns. */
+/* `health` must outlive the server. /healthz answers for as long as the event loop runs. */
 void pr_health_serve(struct pr_http_server *server, struct pr_health *health);
 
 #endif

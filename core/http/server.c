@@ -137,7 +137,7 @@ static struct bufferevent *new_stream(struct event_base *base, void *context)
     /* Given NULL, evhttp would go on without TLS. */
     if (!stream)
         pr_out_of_memory();
-    /* Requests that are sent ahead of their turn wait in the kernel. */
+    /* Pipelined requests wait in the kernel. */
     bufferevent_setwatermark(stream, EV_READ, 0, server->limits.body_bytes + HEADER_BYTES + 1);
     pr_connections_add(server->connections, stream);
     return stream;

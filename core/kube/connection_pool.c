@@ -9,7 +9,7 @@
 enum {
     PATROLS_PER_LIMIT = 15,
     HEARD_PRECISION = 100,
-    NUDGE_DELAY = 20,
+    KICK_DELAY = 20,
 };
 
 struct pr_connection_pool_socket {
@@ -132,12 +132,12 @@ static int set_socket(CURL *easy PR_UNUSED, curl_socket_t fd, int what, void *co
 
 /* Bytes of one stream can be left in libcurl's or TLS's buffers by another that ends. The socket
  * will not report them again, so libcurl is made to look. */
-static void on_nudge(evutil_socket_t fd PR_UNUSED, short what PR_UNUSED, void *context)
+static void on_kick(evutil_socket_t fd PR_UNUSED, short what PR_UNUSED, void *context)
 {
     struct pr_connection_pool *pool = context;
 
     if (pool->resting)
-        pr_timer_after(pool->nudge, NUDGE_DELAY);
+        pr_timer_after(pool->kick, KICK_DELAY);
     for (struct pr_connection_pool_socket *socket = pool->sockets; socket; socket = socket->next)
         if (socket->watched == CURL_POLL_IN)
             event_active(socket->event, EV_READ, 0);
@@ -194,9 +194,9 @@ static bool is_silent(const struct pr_exchange *exchange)
            pr_clock_steady() - exchange->heard >= exchange->client->silence_limit * 2 / 3;
 }
 
-/* A probe that times out resets the lane, as any exchange does. One that is answered vouches for
- * its own connection only: a stream on another (HTTP/1.1, or after GOAWAY) is ended, to be resumed.
- */
+/* A probe that times out resets the connection pool, as any exchange does. One that is answered
+ * vouches for its own connection only: a stream on another (HTTP/1.1, or after GOAWAY) is ended, to
+ * be resumed. */
 static void on_probed(void *context, const struct pr_api_reply *reply PR_UNUSED)
 {
     struct pr_connection_pool *pool = context;
@@ -222,7 +222,7 @@ static void on_patrol(evutil_socket_t fd PR_UNUSED, short what PR_UNUSED, void *
     for (struct pr_exchange *exchange = pool->exchanges; exchange; exchange = exchange->next)
         if (!pool->probe && is_silent(exchange))
             pool->probe = pr_client_send(pool->client, &probe);
-    pr_timer_after(pool->nudge, 0);
+    pr_timer_after(pool->kick, 0);
     if (pool->exchanges)
         pr_timer_after(pool->patrol, pool->client->silence_limit / PATROLS_PER_LIMIT);
 }
@@ -240,7 +240,7 @@ struct pr_connection_pool *pr_connection_pool_named(struct pr_client *client, co
     pool->name = pr_strdup(name);
     pool->timer = pr_timer_create(client->base, on_timer, pool);
     pool->patrol = pr_timer_create(client->base, on_patrol, pool);
-    pool->nudge = pr_timer_create(client->base, on_nudge, pool);
+    pool->kick = pr_timer_create(client->base, on_kick, pool);
     pool->rest = pr_timer_create(client->base, on_rested, pool);
     open_multi(pool);
     LL_PREPEND(client->pools, pool);
@@ -252,7 +252,7 @@ void pr_connection_pool_destroy(struct pr_connection_pool *pool)
     close_multi(pool);
     event_free(pool->timer);
     event_free(pool->patrol);
-    event_free(pool->nudge);
+    event_free(pool->kick);
     event_free(pool->rest);
     free(pool->name);
     free(pool);
@@ -280,5 +280,5 @@ void pr_connection_pool_remove(struct pr_exchange *exchange)
         (void)curl_multi_remove_handle(pool->multi, exchange->easy);
     DL_DELETE(pool->exchanges, exchange);
     watch_sockets(pool);
-    pr_timer_after(pool->nudge, pool->exchanges ? NUDGE_DELAY : PR_NEVER);
+    pr_timer_after(pool->kick, pool->exchanges ? KICK_DELAY : PR_NEVER);
 }

@@ -92,7 +92,7 @@ static pr_millis others_end(const struct pr_election *election, bool only_sole_l
     return end;
 }
 
-/* Others may have led meanwhile, so we must be heard afresh, as a newcomer is. */
+/* Another instance may have led meanwhile, so this one joins the election anew. */
 static void start_over(struct pr_election *election)
 {
     election->view = election->echo = (struct sent){ 0 };

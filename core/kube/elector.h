@@ -11,11 +11,12 @@ struct pr_elector *pr_elector_start(struct pr_client *client, const char *class_
                                     const struct pr_lease_timing *timing);
 void pr_elector_stop(struct pr_elector *elector); /* and frees it; may be NULL */
 
-/* Call it in every turn of the loop, which it wakes when it must. It sends the step's write. */
+/* Call it in every iteration of the event loop, which it wakes when it must. It sends the step's
+ * write. */
 struct pr_election_step pr_elector_step(struct pr_elector *elector, bool direct_writes);
 void pr_elector_resign(struct pr_elector *elector);
 
-/* Borrowed. Why this instance could not lead even if its turn came, or NULL. */
+/* Borrowed. Why this instance could not lead even if the Lease were free, or NULL. */
 const char *pr_elector_trouble(const struct pr_elector *elector);
 
 /* Borrowed. The host's name and a random part. */

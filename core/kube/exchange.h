@@ -12,7 +12,7 @@ struct pr_client {
     struct pr_access access;
     struct pr_credentials credentials;
     struct event *pump;
-    struct pr_exchange *waiting; /* not yet given to a lane */
+    struct pr_exchange *waiting; /* not yet given to a connection pool */
     struct pr_connection_pool *pools;
     struct pr_reflector *watches; /* kept by reflector.c */
     pr_millis silence_limit;
@@ -29,7 +29,7 @@ struct pr_connection_pool {
     char *name;
     CURLM *multi;
     struct event *timer; /* libcurl's */
-    struct event *patrol, *nudge, *rest;
+    struct event *patrol, *kick, *rest;
     bool resting; /* its sockets are not watched until `rest` fires */
     struct pr_connection_pool_socket *sockets;
     struct pr_exchange *exchanges;
@@ -58,7 +58,7 @@ struct pr_exchange {
     char curl_error[CURL_ERROR_SIZE];
 };
 
-/* client.c. The first may be called anywhere; the exchange is finished in the next loop turn.
+/* client.c. The first may be called anywhere; the exchange is finished in the next loop iteration.
  * With `failure` NULL, it counts as answered. The second calls `done` and frees it. */
 void pr_exchange_end(struct pr_exchange *exchange, const char *failure);
 void pr_exchange_finish(struct pr_exchange *exchange);
@@ -75,7 +75,7 @@ void pr_connection_pool_add(struct pr_exchange *exchange);
 void pr_connection_pool_remove(struct pr_exchange *exchange);
 void pr_connection_pool_heard(struct pr_exchange *exchange);
 
-/* Closes the lane's connections and ends its exchanges. Not from libcurl's callbacks. */
+/* Closes the pool's connections and ends its exchanges. Not from libcurl's callbacks. */
 void pr_connection_pool_reset(struct pr_connection_pool *pool, const char *failure);
 
 #endif

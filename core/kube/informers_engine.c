@@ -1,4 +1,4 @@
-/* The engine as a feed's sink. */
+/* Connects the informers to the engine's event handlers. */
 #include "kube/informers.h"
 
 static int put(void *engine, enum pr_kind kind, const json_t *object, struct pr_error *err)

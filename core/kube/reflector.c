@@ -272,7 +272,8 @@ static void check_for_restore(struct pr_reflector *reflector)
     for (struct pr_reflector *other = reflector->client->watches; other; other = other->next) {
         if (other != reflector && !other->once) {
             pr_reflector_relist(other);
-            /* Its owner hears that it is stale in this turn of the loop, but not in this call. */
+            /* The reflector's owner hears that it is stale in this loop iteration, but not in this
+             * call. */
             other->opened_at = 0;
             event_active(other->settle, EV_TIMEOUT, 0);
         }

@@ -213,7 +213,7 @@ static bool set_reception(CURL *easy, const struct pr_api_request *request,
     bool gzip = request->bulky && !access->uncompressed &&
                 curl_version_info(CURLVERSION_NOW)->features & CURL_VERSION_LIBZ;
 
-    /* libcurl fills its buffer up to 100 times before the loop gets a turn. */
+    /* libcurl fills its buffer up to 100 times before it returns to the event loop. */
     return SET(BUFFERSIZE, (long)(request->data ? STREAM_BUFFER : REPLY_BUFFER)) &&
            (!gzip || SET(ACCEPT_ENCODING, "gzip"));
 }

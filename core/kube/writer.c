@@ -50,7 +50,7 @@ struct job {
 
 struct pr_writer {
     struct pr_client *client;
-    const struct pr_informers *feed;
+    const struct pr_informers *informers;
     char *instance;
     pr_written *written;
     void *context;
@@ -205,7 +205,8 @@ static char *api_version_of(const struct pr_writer *writer, enum pr_kind kind)
 {
     const char *group = pr_kind_info(kind)->group;
 
-    return pr_format("%s%s%s", group, *group ? "/" : "", pr_informers_version(writer->feed, kind));
+    return pr_format("%s%s%s", group, *group ? "/" : "",
+                     pr_informers_version(writer->informers, kind));
 }
 
 /* Not before it is sent, so that a burst of verdicts does not pay for it. */
@@ -348,7 +349,7 @@ void pr_writer_write(struct pr_writer *writer, const struct pr_write *write)
     bool status = write->verb == PR_WRITE_STATUS;
     bool creates = write->verb == PR_WRITE_CREATE, gets = write->verb == PR_WRITE_GET;
     enum rank rank = write->background ? BACKGROUND : VERDICT;
-    char *path = pr_api_path(info->group, pr_informers_version(writer->feed, write->kind),
+    char *path = pr_api_path(info->group, pr_informers_version(writer->informers, write->kind),
                              write->namespace_name, info->plural, creates ? NULL : write->name);
 
     enqueue(writer, &(struct job){
@@ -402,14 +403,14 @@ bool pr_writer_has_events(const struct pr_writer *writer)
     return writer->event_bytes > 0;
 }
 
-struct pr_writer *pr_writer_create(struct pr_client *client, const struct pr_informers *feed,
+struct pr_writer *pr_writer_create(struct pr_client *client, const struct pr_informers *informers,
                                    const char *instance, pr_written *written, void *context)
 {
     struct pr_writer *writer = pr_alloc(sizeof(*writer));
 
     *writer = (struct pr_writer){
         .client = client,
-        .feed = feed,
+        .informers = informers,
         .instance = pr_strdup(instance),
         .written = written,
         .context = context,

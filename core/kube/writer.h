@@ -10,8 +10,8 @@ struct pr_writer;
 typedef void pr_written(void *context, pr_write_done *done, uint64_t ticket,
                         const struct pr_write_reply *reply);
 
-/* The feed tells at which version to write. `instance` names us in Events, and is copied. */
-struct pr_writer *pr_writer_create(struct pr_client *client, const struct pr_informers *feed,
+/* The informers tell at which version to write. `instance` names us in Events, and is copied. */
+struct pr_writer *pr_writer_create(struct pr_client *client, const struct pr_informers *informers,
                                    const char *instance, pr_written *written, void *context);
 void pr_writer_destroy(struct pr_writer *writer); /* answers nothing more; may be NULL */
 

@@ -4,8 +4,8 @@
 
 #include "base/hash.h"
 
-/* A vertical autoscaler may shrink a pod, but one that is this many times smaller in everything is
- * a launcher or the like. */
+/* A vertical autoscaler may shrink a pod, but one that is this many times smaller in every resource
+ * is a helper, such as a launcher. */
 enum {
     MAX_SHRINK_FACTOR = 10
 };
@@ -61,7 +61,7 @@ static bool is_nearer(struct distance a, struct distance b)
 /* Whether the pod could be one of those that the room was booked for. */
 static bool needs_the_room(const struct pr_footprint *pod, const struct pr_footprint *booked)
 {
-    bool comparable = booked->request_count == 1; /* its pod slot */
+    bool comparable = booked->request_count == 1; /* the `pods` resource */
 
     for (size_t i = 0; i < booked->request_count; i++) {
         const struct pr_amount *amount = &booked->requests[i];

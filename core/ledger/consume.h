@@ -4,8 +4,8 @@
 
 #include "ledger/record.h"
 
-/* Stands for a pod's uid in a record. Should two pods of a job share one, the second takes no
- * place, so that too much is held and never too little. */
+/* A short hash that stands for a pod's uid in a record. If two pods of a job collide, the second
+ * takes no place, so that too much is held and never too little. */
 uint64_t pr_consumer_mark(const char *pod_uid);
 
 #define PR_NO_SET SIZE_MAX
@@ -20,7 +20,7 @@ size_t pr_record_set_of(const struct pr_record *record, const struct pr_footprin
 void pr_record_consume(struct pr_record *record, size_t set, const char *node, uint64_t mark,
                        uint64_t pod_version);
 
-/* Undoes that. */
+/* Undoes pr_record_consume(). */
 void pr_record_unconsume(struct pr_record *record, size_t set, const char *node, uint64_t mark);
 
 #endif

@@ -1,4 +1,4 @@
-/* Everybody's bookings, and their holds on the cluster's nodes. */
+/* The ledger: the bookings of all shards, and their holds on the cluster's nodes. */
 #ifndef PR_LEDGER_LEDGER_H
 #define PR_LEDGER_LEDGER_H
 
@@ -14,7 +14,7 @@ struct pr_hold {
 };
 
 enum pr_standing {
-    PR_STANDING_TENTATIVE, /* not confirmed: it gives way to the other two */
+    PR_STANDING_TENTATIVE, /* not confirmed: it yields to pending and granted bookings */
     PR_STANDING_PENDING,   /* held while its class waits for something */
     PR_STANDING_GRANTED,
 };
@@ -41,7 +41,7 @@ struct pr_ledger_observer {
     void *context;
     /* Holds on the node rose, or fell if `freed`. Must not change the ledger. */
     void (*changed)(void *context, pr_node_id node, const struct pr_footprint *pod, bool freed);
-    /* The name of the node that has arrived for a slot; else `place` itself. */
+    /* The name of the node that has arrived for an upcoming node; else `place` itself. */
     const char *(*resolve)(void *context, const char *place);
 };
 
@@ -62,7 +62,8 @@ void pr_ledger_adjust(struct pr_ledger *ledger, struct pr_booking *booking, stru
 const struct pr_hold *pr_booking_find_hold(const struct pr_booking *booking, pr_node_id node,
                                            const struct pr_footprint *footprint);
 
-/* Takes a booking's holds off the cluster for a trial, unobserved, and puts them back. */
+/* Takes a booking's holds off the cluster for a simulation, without telling the observer, and puts
+ * them back. */
 void pr_ledger_lift(struct pr_ledger *ledger, const struct pr_booking *booking);
 void pr_ledger_restore(struct pr_ledger *ledger, const struct pr_booking *booking);
 

@@ -17,7 +17,7 @@ enum {
 #define PR_RECORD_KEY "provreq.record"
 
 struct pr_place {
-    const char *node; /* interned: a node, or a slot for one that is on its way */
+    const char *node; /* interned: a node, or an upcoming node */
     int64_t count;
 };
 
@@ -66,7 +66,7 @@ int64_t pr_record_places(const struct pr_record *record);
 void pr_record_add_order(struct pr_record *record, const struct pr_order *order); /* copies it */
 void pr_record_clear_orders(struct pr_record *record);
 
-/* Adding keeps the order, and adds no mark twice. */
+/* Adding keeps the consumers sorted and unique. */
 void pr_record_add_consumer(struct pr_record *record, uint64_t mark);
 void pr_record_remove_consumer(struct pr_record *record, uint64_t mark);
 void pr_record_clear_consumers(struct pr_record *record);

@@ -294,7 +294,7 @@ enum pr_pod_info_result pr_admit(const struct pr_cluster *cluster, const char *n
         pr_field_fail_at(spec, "containers", "a pod needs at least one");
         return PR_POD_INFO_INVALID;
     }
-    /* A pod's ephemeral claims are made later, so even a dry run has not judged them. */
+    /* A pod's ephemeral PVCs are made later, so even a dry run has not judged them. */
     default_ephemeral_volumes(cluster, spec);
     if (admission->pod) {
         pr_check_ephemeral_claims(cluster, namespace_name, spec);

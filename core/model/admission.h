@@ -18,8 +18,8 @@ bool pr_class_priority(const struct pr_cluster *cluster, const char *name, int32
 void pr_check_runtime_class(const struct pr_field *root);
 void pr_check_limit_range(const struct pr_field *root);
 
-/* limit_range.c: fills in the defaults of the namespace's LimitRanges; notes any breach of
- * them; and notes only a breach by the pod's ephemeral claims. */
+/* limit_range.c: fills in the defaults of the namespace's LimitRanges; reports any breach of them;
+ * and reports only a breach by the pod's ephemeral PVCs. */
 void pr_fill_from_limit_ranges(const struct pr_cluster *cluster, const char *namespace_name,
                                const struct pr_field *spec);
 void pr_check_limit_ranges(const struct pr_cluster *cluster, const char *namespace_name,

@@ -64,7 +64,7 @@ static bool restarts_all_containers(const struct pr_field *spec, const char *key
     return false;
 }
 
-/* The reader's pool is the shape's. */
+/* The reader's pool belongs to the pod info. */
 static void read_pod_info(const struct pr_field *pod, const char *namespace_name,
                           struct pr_pod_info *pod_info)
 {

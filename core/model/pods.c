@@ -296,7 +296,8 @@ void pr_pods_sweep(struct pr_cluster *cluster)
 {
     const struct pr_table *pods = &cluster->books->pods;
 
-    /* A removal may move a later pod into this slot, but never into an earlier one. */
+    /* Backward-shift deletion may move a later pod into this slot, but never into an earlier
+     * one. */
     for (size_t i = 0; i < pods->size;) {
         struct pod *pod = pods->slots[i];
 

@@ -1,5 +1,5 @@
-/* The `node_groups` settings, and starting the provider that they name. A provider feeds the
- * supply its groups and carries out the supply's resizes. */
+/* The `node_groups` settings, and starting the provider that they name. A provider reports its
+ * groups to the supply and carries out the supply's resizes. */
 #ifndef PR_PROVIDERS_REGISTRY_H
 #define PR_PROVIDERS_REGISTRY_H
 

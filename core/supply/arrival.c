@@ -1,6 +1,6 @@
 /* Whether a new node has settled. It turns Ready before its start-up taints go and before its
- * labels, drivers and storage come, and no list names them all. So the pods that are booked on its
- * slot are tried on it, and it is waited for until they can run there. */
+ * labels, drivers and storage come, and no list names them all. So the pods that are booked on the
+ * upcoming node are tried on the real one, which is awaited until they can run there. */
 #include "supply/state.h"
 
 #include <stdlib.h>
@@ -47,8 +47,8 @@ static bool takes_one_pod(struct pr_cluster *cluster, const struct pr_pod_info *
     return takes;
 }
 
-static char *obstacle_to(struct pr_cluster *cluster, const struct pr_pod_info *pod_info,
-                         const char *topology_key, const struct pr_upcoming_node *upcoming)
+static char *why_unready_for_pod(struct pr_cluster *cluster, const struct pr_pod_info *pod_info,
+                                 const char *topology_key, const struct pr_upcoming_node *upcoming)
 {
     pr_node_id node = upcoming->member->node;
     const char *needs = NULL;
@@ -90,28 +90,29 @@ static void shift_holds(struct pr_cluster *cluster, const struct pr_booking *boo
 static bool is_too_early(struct pr_supply *supply, const struct pr_upcoming_node *upcoming,
                          bool pods_known)
 {
-    if (upcoming->state != PR_UPCOMING_COMING || (pods_known && upcoming->planned) ||
+    if (upcoming->state != PR_UPCOMING_PENDING || (pods_known && upcoming->planned) ||
         pr_supply_wall_passed(supply, upcoming->since + PR_DOUBT_TIME))
         return false;
     (void)pr_supply_steady_passed(supply, supply->now.steady + RETRY_TIME);
     return true;
 }
 
-static char *obstacle_to_booking(struct pr_supply *supply, struct pr_upcoming_node *upcoming,
-                                 struct pr_booking *booking)
+static char *why_unready_for_booking(struct pr_supply *supply, struct pr_upcoming_node *upcoming,
+                                     struct pr_booking *booking)
 {
     struct pr_booked_pods pods = { 0 };
     bool known = supply->owner.pods_on(supply->owner.context, booking, upcoming->name, &pods);
-    char *obstacle = NULL;
+    char *unready = NULL;
 
     upcoming->untried = is_too_early(supply, upcoming, known);
     if (upcoming->untried)
         return pr_strdup("has not been tried yet");
     shift_holds(supply->cluster, booking, upcoming->id, -1);
-    for (size_t i = 0; i < pods.count && !obstacle; i++)
-        obstacle = obstacle_to(supply->cluster, pods.pod_infos[i], pods.topology_key, upcoming);
+    for (size_t i = 0; i < pods.count && !unready; i++)
+        unready =
+            why_unready_for_pod(supply->cluster, pods.pod_infos[i], pods.topology_key, upcoming);
     shift_holds(supply->cluster, booking, upcoming->id, 1);
-    return obstacle;
+    return unready;
 }
 
 bool pr_upcoming_try_node(struct pr_supply *supply, struct pr_upcoming_node *upcoming)
@@ -120,18 +121,18 @@ bool pr_upcoming_try_node(struct pr_supply *supply, struct pr_upcoming_node *upc
     struct pr_booking *const *bookings = pr_ledger_on_node(supply->ledger, upcoming->id, &count);
     bool ready = upcoming->member &&
                  pr_bitmap_has(pr_cluster_ready_nodes(supply->cluster), upcoming->member->node);
-    bool given_up = upcoming->obstacle && !upcoming->untried && count == 0;
+    bool given_up = upcoming->unready && !upcoming->untried && count == 0;
 
     upcoming->untried = false;
     /* A node that goes back unsettled must not become its group's template first. */
     if (!given_up || !upcoming->abandoned) {
-        free(upcoming->obstacle);
-        upcoming->obstacle = NULL;
+        free(upcoming->unready);
+        upcoming->unready = NULL;
     }
-    for (size_t i = 0; ready && i < count && !upcoming->obstacle; i++)
-        upcoming->obstacle = obstacle_to_booking(supply, upcoming, bookings[i]);
-    if (upcoming->obstacle && upcoming->member)
+    for (size_t i = 0; ready && i < count && !upcoming->unready; i++)
+        upcoming->unready = why_unready_for_booking(supply, upcoming, bookings[i]);
+    if (upcoming->unready && upcoming->member)
         upcoming->member->arrived = false;
-    supply->awaits_settling |= upcoming->obstacle != NULL;
+    supply->awaits_settling |= upcoming->unready != NULL;
     return given_up;
 }

@@ -1,4 +1,5 @@
-/* When a group is left alone. The group's note keeps this, for restarts and for other shards. */
+/* Exponential back-off of a node group. The group's note stores it, for restarts and other
+ * shards. */
 #include "supply/state.h"
 
 #include <stdlib.h>
@@ -15,7 +16,7 @@ enum {
     MAX_CAUSE_BYTES = 400,
 };
 
-/* One from the far future would otherwise never be replaced. */
+/* A back-off dated in the far future is ignored: it would never be replaced. */
 static bool is_remembered(struct pr_supply *supply, const struct pr_back_off *back_off)
 {
     return back_off->time > 0 && back_off->time < supply->now.wall + LONGEST_BACK_OFF &&

@@ -1,6 +1,6 @@
-/* Buying for pods that are spread. Over zones and hosts at once, a host takes its second pod only
- * when all have one, and no zone may get ahead. So taking nodes from one group at a time leads to
- * a dead end, and the zones must shrink together: the search is for one number of nodes a zone. */
+/* Balancing node groups for pods with topology spread. Spread over zones and hosts at once, a host
+ * takes its second pod only when all have one, and no zone may get ahead. Trimming one group at a
+ * time then gets stuck, so the search is for one number of nodes that holds for every zone. */
 #include "supply/expander.h"
 
 #include <stdlib.h>
@@ -8,12 +8,12 @@
 
 #include "base/table.h"
 
-/* The offers that lie in the same topology domains and take the same pod sets. */
+/* The options that lie in the same topology domains and take the same pod sets. */
 struct zone {
     uint64_t domains;
     uint32_t sets;
     size_t present; /* candidates there that can take a pod */
-    size_t wanted;  /* nodes that the current trial has yet to buy there */
+    size_t wanted;  /* nodes that the current expansion has yet to buy there */
 };
 
 struct balance {
@@ -21,7 +21,7 @@ struct balance {
     size_t preferred;
     struct zone *zones;
     size_t zone_count;
-    size_t *zone_of; /* by offer */
+    size_t *zone_of; /* by option */
     size_t pods;
 };
 
@@ -77,7 +77,7 @@ static void count_present(struct balance *balance)
     }
 }
 
-/* Brings each zone to `level` nodes, from its best offers. Returns whether a higher level would
+/* Brings each zone to `level` nodes, from its best options. Returns whether a higher level would
  * buy more. */
 static bool buy_to_level(struct balance *balance, size_t level, size_t *bought)
 {
@@ -86,8 +86,8 @@ static bool buy_to_level(struct balance *balance, size_t level, size_t *bought)
 
     for (struct zone *zone = balance->zones; zone < balance->zones + balance->zone_count; zone++)
         zone->wanted = PR_MIN(level - PR_MIN(level, zone->present), balance->pods);
-    for (size_t turn = 0; turn < expander->open_count; turn++) {
-        size_t i = turn == 0 ? balance->preferred : turn - (turn <= balance->preferred);
+    for (size_t step = 0; step < expander->open_count; step++) {
+        size_t i = step == 0 ? balance->preferred : step - (step <= balance->preferred);
         struct zone *zone = &balance->zones[balance->zone_of[i]];
 
         bought[i] = PR_MIN(zone->wanted, expander->options[i].most);
@@ -97,7 +97,8 @@ static bool buy_to_level(struct balance *balance, size_t level, size_t *bought)
     return more;
 }
 
-/* Keeps the trial at that level if it places at least `least` pods, and returns whether it did. */
+/* Keeps the expansion at that level if it places at least `least` pods, and returns whether it
+ * did. */
 static bool try_level(struct balance *balance, size_t level, int64_t least,
                       struct pr_expansion *best, bool *more)
 {

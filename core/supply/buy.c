@@ -1,5 +1,5 @@
-/* Choosing what to buy. Each plausible group gets a turn as the preferred one; the purchase that
- * results is trimmed, and the best of them is ordered. */
+/* Choosing what to buy. Each plausible group is tried as the preferred one; the resulting expansion
+ * is trimmed, and the best by score is ordered. */
 #include "supply/expander.h"
 
 #include <inttypes.h>
@@ -12,13 +12,13 @@
 #include "fit/background.h"
 
 enum {
-    MAX_TURNS = 12,
+    MAX_PREFERRED_OPTIONS = 12,
     FIRST_WIDTH = 16,
-    MAX_VAIN_TRIMS = 12, /* in a row; the offers that are used last have the spare nodes */
+    MAX_FAILED_TRIMS = 12, /* in a row; the options that are used last have the spare nodes */
     SPARE_DIVISOR = 8,
 };
 
-/* What purchases are compared by, in this order. */
+/* What expansions are compared by, in this order. */
 struct score {
     int64_t placed;
     double rank;     /* the mean over the pods on new nodes */
@@ -35,7 +35,7 @@ static void replace_expansion(struct pr_expansion *expansion, struct pr_expansio
     *better = (struct pr_expansion){ 0 };
 }
 
-/* Tries the preferred offer with the first `width`, and keeps the result if it places more. With
+/* Tries the preferred option with the first `width`, and keeps the result if it places more. With
  * `generous` there is a node for each pod, since rules between pods may need more than resources
  * do. */
 static void try_options(struct pr_expander *expander, size_t preferred, size_t width, bool generous,
@@ -58,7 +58,7 @@ static void try_options(struct pr_expander *expander, size_t preferred, size_t w
         pr_expander_free_expansion(&expansion);
 }
 
-/* Planning the nodes of every group is dear, and the best few usually do. */
+/* Planning the nodes of every group is slow, so the search widens from the best few options. */
 static void try_ever_more_options(struct pr_expander *expander, size_t preferred, bool generous,
                                   struct pr_expansion *best)
 {
@@ -79,8 +79,8 @@ static bool try_fewer(struct pr_expander *expander, size_t preferred, size_t opt
     return pr_expander_improve(expander, preferred, &expansion, best->placed, best);
 }
 
-/* Spreading uses every node that it is offered, and pods may fit beside those of another set.
- * Returns whether a node was saved. */
+/* Removes spare nodes: spreading uses every node that it is given, and pods may fit beside those of
+ * another set. Returns whether a node was saved. */
 static bool trim(struct pr_expander *expander, size_t preferred, size_t option,
                  struct pr_expansion *best)
 {
@@ -98,8 +98,8 @@ static bool trim(struct pr_expander *expander, size_t preferred, size_t option,
     return true;
 }
 
-static void take_turn(struct pr_expander *expander, size_t preferred,
-                      struct pr_expansion *expansion)
+static void try_preferred(struct pr_expander *expander, size_t preferred,
+                          struct pr_expansion *expansion)
 {
     size_t vain = 0;
 
@@ -112,7 +112,7 @@ static void take_turn(struct pr_expander *expander, size_t preferred,
     }
     if (!expansion->bought || (!expansion->whole && !expander->job->partial))
         return;
-    for (size_t i = expander->open_count; i-- > 0 && vain < MAX_VAIN_TRIMS;)
+    for (size_t i = expander->open_count; i-- > 0 && vain < MAX_FAILED_TRIMS;)
         if (i != preferred && expansion->bought[i])
             vain = trim(expander, preferred, i, expansion) ? 0 : vain + 1;
     (void)trim(expander, preferred, preferred, expansion);
@@ -171,7 +171,7 @@ static bool is_better(const struct score *a, const struct score *b)
     return a->nodes < b->nodes;
 }
 
-/* By resources alone: spares the trials for a job that is far too large. */
+/* A bound by resources alone, which spares the search for a job that is far too large. */
 static bool could_fit(const struct pr_expander *expander)
 {
     const struct pr_job *job = expander->job;
@@ -203,10 +203,11 @@ static void expand(struct pr_expander *expander, bool partial, struct pr_expansi
     best->bought = pr_alloc_array(expander->open_count, sizeof(size_t));
     if (!partial && !could_fit(expander))
         return;
-    for (size_t turn = 0; turn < PR_MIN(expander->open_count, MAX_TURNS); turn++) {
+    for (size_t preferred = 0; preferred < PR_MIN(expander->open_count, MAX_PREFERRED_OPTIONS);
+         preferred++) {
         struct pr_expansion expansion = { .placed = without };
 
-        take_turn(expander, turn, &expansion);
+        try_preferred(expander, preferred, &expansion);
         if (expansion.bought && (expansion.whole || partial)) {
             struct score score = score_of(expander, &expansion);
 
@@ -254,7 +255,7 @@ static bool uses_all_upcoming_nodes(const struct pr_supply *supply, const struct
 }
 
 /* A grant keeps all of its orders' nodes. So an earlier order that the job, placed anew, no longer
- * fills leaves the record: its slots that are still booked stay, and the rest go back. */
+ * fills leaves the record: its upcoming nodes that are still booked stay, and the rest go back. */
 static void drop_spare_orders(const struct pr_supply *supply, const struct pr_placement *placement,
                               struct pr_record *record)
 {
@@ -322,59 +323,60 @@ static void write_record(const struct pr_expander *expander, const struct pr_exp
     free(ids);
 }
 
-struct shopping {
+struct purchase_search {
     struct pr_expander expander;
     const struct pr_purchase *purchase;
-    struct pr_job job; /* the market's, with the budget of the moment */
+    struct pr_job job; /* the expander's, with the current budget */
     struct pr_expansion best;
     bool gathered;
 };
 
-static void gather(struct shopping *shopping)
+static void gather(struct purchase_search *search)
 {
-    if (!shopping->gathered && shopping->expander.supply->connected)
-        pr_expander_gather_options(&shopping->expander, shopping->purchase->filter);
-    shopping->gathered = true;
+    if (!search->gathered && search->expander.supply->connected)
+        pr_expander_gather_options(&search->expander, search->purchase->filter);
+    search->gathered = true;
 }
 
-static void run_shopping(void *data, const struct pr_job *job)
+static void run_search(void *data, const struct pr_job *job)
 {
-    struct shopping *shopping = data;
-    struct pr_expander *expander = &shopping->expander;
+    struct purchase_search *search = data;
+    struct pr_expander *expander = &search->expander;
 
-    shopping->job.budget = job->budget;
-    pr_expander_free_expansion(&shopping->best);
-    shopping->best = pr_expander_new_expansion(expander);
-    pr_expander_try(expander, 0, &shopping->best);
+    search->job.budget = job->budget;
+    pr_expander_free_expansion(&search->best);
+    search->best = pr_expander_new_expansion(expander);
+    pr_expander_try(expander, 0, &search->best);
     /* Gathering calls the plugin, which must not be left to the background. */
-    if (!shopping->best.whole || pr_budget_spend(job->budget, 0)) {
-        gather(shopping);
-        expand(expander, job->partial, &shopping->best);
+    if (!search->best.whole || pr_budget_spend(job->budget, 0)) {
+        gather(search);
+        expand(expander, job->partial, &search->best);
     }
-    shopping->job.budget = NULL;
+    search->job.budget = NULL;
 }
 
-static void save_shopping(void *data, struct pr_buffer *output)
+static void save_search(void *data, struct pr_buffer *output)
 {
-    const struct shopping *shopping = data;
-    const struct pr_expander *expander = &shopping->expander;
+    const struct purchase_search *search = data;
+    const struct pr_expander *expander = &search->expander;
 
     for (size_t i = 0; i < expander->open_count; i++) {
-        if (shopping->best.bought[i]) {
-            pr_save_number(output, (int64_t)shopping->best.bought[i]);
+        if (search->best.bought[i]) {
+            pr_save_number(output, (int64_t)search->best.bought[i]);
             pr_save_text(output, expander->options[i].node_group->id);
         }
     }
     pr_save_number(output, 0);
-    pr_placement_save(expander->supply->cluster, &shopping->best.placement, shopping->best.whole,
+    pr_placement_save(expander->supply->cluster, &search->best.placement, search->best.whole,
                       output);
 }
 
 /* With `spare`, some more new nodes stand by for the pods that have lost their room. */
-static bool resume_with(struct shopping *shopping, struct pr_job job, const char *saved, bool spare)
+static bool resume_with(struct purchase_search *search, struct pr_job job, const char *saved,
+                        bool spare)
 {
-    struct pr_expander *expander = &shopping->expander;
-    struct pr_expansion *expansion = &shopping->best;
+    struct pr_expander *expander = &search->expander;
+    struct pr_expansion *expansion = &search->best;
     struct pr_bitmap candidates = { 0 };
     size_t count;
 
@@ -400,7 +402,7 @@ static bool resume_with(struct shopping *shopping, struct pr_job job, const char
            ((!expansion->whole && !job.partial) || pr_expander_drop_unused(expander, expansion));
 }
 
-static bool resume_shopping(void *data, const struct pr_job *job, const char *saved)
+static bool resume_search(void *data, const struct pr_job *job, const char *saved)
 {
     gather(data);
     return resume_with(data, *job, saved, false) || resume_with(data, *job, saved, true);
@@ -409,17 +411,17 @@ static bool resume_shopping(void *data, const struct pr_job *job, const char *sa
 bool pr_supply_buy(struct pr_supply *supply, const struct pr_purchase *purchase,
                    struct pr_record *record, const char **topology_value, struct pr_buffer *why)
 {
-    struct shopping shopping = { .purchase = purchase, .job = *purchase->job };
-    struct pr_expander *expander = &shopping.expander;
-    struct pr_expansion *best = &shopping.best;
+    struct purchase_search search = { .purchase = purchase, .job = *purchase->job };
+    struct pr_expander *expander = &search.expander;
+    struct pr_expansion *best = &search.best;
     struct pr_job job = *purchase->job;
 
-    job.partial = shopping.job.partial = purchase->partial;
-    shopping.job.background = NULL;
-    pr_expander_open(expander, supply, &shopping.job);
+    job.partial = search.job.partial = purchase->partial;
+    search.job.background = NULL;
+    pr_expander_open(expander, supply, &search.job);
     bool answered = pr_background_search(
-        &(struct pr_resumable){ job.partial ? PR_SEARCH_BUY_PART : PR_SEARCH_BUY, &job, &shopping,
-                                run_shopping, save_shopping, resume_shopping });
+        &(struct pr_resumable){ job.partial ? PR_SEARCH_BUY_PART : PR_SEARCH_BUY, &job, &search,
+                                run_search, save_search, resume_search });
     bool whole = answered && best->whole;
 
     if (answered && !whole && supply->connected && why)

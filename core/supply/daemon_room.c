@@ -39,8 +39,8 @@ static size_t expect_pods(struct pr_supply *supply, pr_node_id node)
     return missing;
 }
 
-/* A node that still fills a slot comes back with the next survey, as a late label may bring it
- * another DaemonSet. */
+/* A node that still stands for an upcoming one comes back with the next sync, as a late label may
+ * bring it another DaemonSet. */
 void pr_daemon_room_update(struct pr_supply *supply)
 {
     size_t left = 0;

@@ -24,7 +24,7 @@ static int64_t key_of(const struct pr_expander *expander, pr_node_id node)
            (expander->job->ranks ? expander->job->ranks[node] : 0);
 }
 
-/* Free room comes before nodes on their way; the class's ranks order each of the two. */
+/* Free room comes before upcoming nodes; the class's ranks order each of the two. */
 void pr_expander_open(struct pr_expander *expander, struct pr_supply *supply,
                       const struct pr_job *job)
 {
@@ -56,7 +56,7 @@ void pr_expander_open(struct pr_expander *expander, struct pr_supply *supply,
     free(keys);
 }
 
-/* Plans exactly the offer's first `count` nodes; fewer if its template is unusable. */
+/* Plans exactly the option's first `count` nodes; fewer if its template is unusable. */
 static void plan_nodes(struct pr_expander *expander, struct pr_expansion_option *option,
                        size_t count)
 {
@@ -126,7 +126,7 @@ static void add_total(struct total **totals, size_t *count, struct total added)
         (*totals)[at].amount += added.amount;
 }
 
-/* `pods` are by set, on `bought[i]` nodes of each of the offers. */
+/* `pods` are by set, on `bought[i]` nodes of each of the options. */
 static double waste_of(const struct pr_expander *expander,
                        const struct pr_expansion_option *options, const size_t *bought,
                        size_t count, const int64_t *pods)
@@ -351,8 +351,9 @@ void pr_expander_try(struct pr_expander *expander, size_t preferred, struct pr_e
     pr_bitmap_free(&candidates);
 }
 
-/* An offer's nodes are alike, so the pods move to its first ones, and only those stay bought. */
-static void close_ranks(const struct pr_expander *expander, struct pr_expansion *expansion)
+/* Compaction: an option's nodes are alike, so the pods move to its first ones, and only those stay
+ * bought. */
+static void compact(const struct pr_expander *expander, struct pr_expansion *expansion)
 {
     const struct pr_cluster *cluster = expander->supply->cluster;
     size_t *moved = pr_alloc_array(expander->origin_count, sizeof(*moved)), option;
@@ -383,7 +384,7 @@ bool pr_expander_drop_unused(struct pr_expander *expander, struct pr_expansion *
     struct pr_job job = *expander->job;
     bool valid;
 
-    close_ranks(expander, expansion);
+    compact(expander, expansion);
     pr_expander_stage(expander, expansion, &candidates);
     job.candidates = &candidates;
     job.ranks = NULL;

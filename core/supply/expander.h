@@ -1,4 +1,5 @@
-/* One purchase: what each group offers, and trials of the job on new nodes. */
+/* The expander, as in Cluster Autoscaler: one option for each node group, and expansions that
+ * simulate the job on new nodes. */
 #ifndef PR_SUPPLY_EXPANDER_H
 #define PR_SUPPLY_EXPANDER_H
 
@@ -49,9 +50,9 @@ struct pr_expander {
 
 /* Start from { 0 }. */
 struct pr_expansion {
-    size_t *bought; /* by open offer: so many of its first nodes */
+    size_t *bought; /* by open option: how many of its first nodes are bought */
     struct pr_placement placement;
-    char *topology_value; /* the placement's would not outlive the planned nodes */
+    char *topology_value; /* a copy, since the placement's would not outlive the planned nodes */
     int64_t placed;
     bool whole;
 };
@@ -61,36 +62,36 @@ void pr_expander_open(struct pr_expander *expander, struct pr_supply *supply,
 void pr_expander_gather_options(struct pr_expander *expander, const struct pr_buy_filter *filter);
 void pr_expander_close(struct pr_expander *expander);
 
-/* A trial that buys nothing yet. */
+/* An expansion that buys nothing yet. */
 struct pr_expansion pr_expander_new_expansion(const struct pr_expander *expander);
 
-/* Plans the trial's nodes and no other new one, and gives all its candidates. */
+/* Plans the expansion's nodes and no other new one, and gives all its candidates. */
 void pr_expander_stage(struct pr_expander *expander, struct pr_expansion *expansion,
                        struct pr_bitmap *candidates);
 
-/* Sets the trial's count of pods and its topology value from its placement. */
+/* Sets the expansion's count of pods and its topology value from its placement. */
 void pr_expander_tally(struct pr_expansion *expansion);
 
-/* Places the job on its candidates and on the nodes in trial->bought, those of the `preferred`
- * offer first. No other new node is planned meanwhile. */
+/* Places the job on its candidates and on the nodes in expansion->bought, those of the `preferred`
+ * option first. No other new node is planned meanwhile. */
 void pr_expander_try(struct pr_expander *expander, size_t preferred,
                      struct pr_expansion *expansion);
 
 /* Drops the new nodes that hold nothing. Returns whether the placement is valid without them. */
 bool pr_expander_drop_unused(struct pr_expander *expander, struct pr_expansion *expansion);
 
-/* Takes the trial over and tries it. If it places at least `least` pods it replaces `best`, less
- * its unused nodes. Returns whether it did. */
+/* Takes the expansion over and tries it. If it places at least `least` pods it replaces `best`,
+ * less its unused nodes. Returns whether it did. */
 bool pr_expander_improve(struct pr_expander *expander, size_t preferred,
                          struct pr_expansion *expansion, int64_t least, struct pr_expansion *best);
 
 /* The share of the bought nodes that stays idle, summed over resources. */
 double pr_expander_waste(const struct pr_expander *expander, const struct pr_expansion *expansion);
 
-/* The index of a new node among its offer's, or SIZE_MAX for a node that is not new. */
+/* The index of a new node among its option's, or SIZE_MAX for a node that is not new. */
 size_t pr_expander_locate(const struct pr_expander *expander, pr_node_id node, size_t *option);
 
-/* limits.c: why the offers cannot make up what the placement lacks. */
+/* limits.c: why the options cannot make up what the placement lacks. */
 void pr_expander_describe_limits(const struct pr_expander *expander,
                                  const struct pr_placement *placement, struct pr_buffer *why);
 
@@ -100,7 +101,7 @@ void pr_expander_free_expansion(struct pr_expansion *expansion);
  * has no spread. */
 uint64_t pr_expander_domains(const struct pr_expander *expander, pr_node_id node);
 
-/* For a job with spreads: improves `best` by buying alike in all domains. */
+/* For a job with topology spread: improves `best` by buying evenly across the domains. */
 void pr_expander_balance(struct pr_expander *expander, size_t preferred, struct pr_expansion *best);
 
 #endif

@@ -34,8 +34,8 @@ struct pr_group {
     double price;     /* of one node; 0 if unknown */
     pr_millis provision_time;
     bool can_shrink;  /* false during a rollout */
-    bool shrinking;   /* it has machines too many, which growing now would keep */
-    json_t *template; /* a Node; or NULL, if only a member can tell */
+    bool shrinking;   /* it has surplus machines, which growing now would keep */
+    json_t *template; /* a Node; or NULL, if it must be copied from a member */
     struct pr_machine *machines;
     size_t machine_count;
 };

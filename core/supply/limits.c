@@ -62,7 +62,7 @@ bool pr_supply_could_serve(struct pr_supply *supply, const struct pr_job *job, s
     bool served = false;
     int32_t rank;
 
-    /* Groups that were never listed may be of any kind. */
+    /* Before the provider has listed its groups, any of them might suit. */
     if (!supply->connected || !supply->ready)
         return supply->connected;
     struct samples samples = take_samples(supply, job);

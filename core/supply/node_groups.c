@@ -145,7 +145,7 @@ static void take_group(struct pr_supply *supply, struct pr_group *group)
                         node_group);
     }
     if (group->template && !json_equal(group->template, node_group->reported.template)) {
-        /* Its machines are of another kind now. */
+        /* The group's machine type has changed, so the copied template is stale. */
         json_decref(node_group->copied);
         node_group->copied = NULL;
         node_group->model = 0;
@@ -162,8 +162,8 @@ static void take_group(struct pr_supply *supply, struct pr_group *group)
 
 static bool is_news(const struct pr_supply *supply, const char *id)
 {
-    for (size_t i = 0; i < supply->news_count; i++)
-        if (strcmp(supply->news[i].id, id) == 0)
+    for (size_t i = 0; i < supply->report_count; i++)
+        if (strcmp(supply->report[i].id, id) == 0)
             return true;
     return false;
 }
@@ -173,11 +173,11 @@ static int compare_ids(const struct pr_node_group *a, const struct pr_node_group
     return strcmp(a->id, b->id);
 }
 
-void pr_node_groups_take_news(struct pr_supply *supply)
+void pr_node_groups_apply_report(struct pr_supply *supply)
 {
     struct pr_node_group *node_group, *next;
 
-    if (!supply->has_news)
+    if (!supply->has_report)
         return;
     HASH_ITER (hh, supply->node_groups, node_group, next) {
         if (is_news(supply, node_group->id))
@@ -186,14 +186,14 @@ void pr_node_groups_take_news(struct pr_supply *supply)
         if (node_group->call != PR_CALL_SENT && node_group->backed_off_until <= supply->now.steady)
             destroy_node_group(supply, node_group);
     }
-    for (size_t i = 0; i < supply->news_count; i++)
-        take_group(supply, &supply->news[i]);
+    for (size_t i = 0; i < supply->report_count; i++)
+        take_group(supply, &supply->report[i]);
     /* NOLINTNEXTLINE(clang-analyzer-unix.Malloc): HASH_DEL moves the head */
     HASH_SORT(supply->node_groups, compare_ids);
-    free(supply->news);
-    supply->news = NULL;
-    supply->news_count = 0;
-    supply->has_news = false;
+    free(supply->report);
+    supply->report = NULL;
+    supply->report_count = 0;
+    supply->has_report = false;
 }
 
 /* Nodes by provider ID. Clouds spell the front of one ID in several ways, so the text after the
@@ -271,15 +271,15 @@ static void match_member(struct pr_supply *supply, const struct pr_node_group *n
 {
     pr_node_id node = node_of(supply->cluster, member->machine, ids);
 
-    /* One node must never fill two slots, whatever the provider says. */
-    if (pr_bitmap_has(&supply->claimed, node))
+    /* One node must never match two machines, whatever the provider says. */
+    if (pr_bitmap_has(&supply->matched, node))
         node = PR_NO_NODE;
     pr_unintern(member->node_name);
     *member = (struct pr_member){ .machine = member->machine, .mark = member->mark, .node = node };
     if (node == PR_NO_NODE)
         return;
     member->node_name = pr_intern_again(pr_node_name(supply->cluster, node));
-    pr_bitmap_set(&supply->claimed, node);
+    pr_bitmap_set(&supply->matched, node);
     member->arrived = pr_bitmap_has(&supply->arrived, node) ||
                       pr_node_has_arrived(supply, node_group, node, PR_NO_NODE);
     pr_bitmap_set(member->arrived ? &supply->arrived : &supply->watched, node);
@@ -289,7 +289,7 @@ void pr_node_groups_match_nodes(struct pr_supply *supply)
 {
     struct provider_ids ids = { 0 };
 
-    pr_bitmap_clear_all(&supply->claimed);
+    pr_bitmap_clear_all(&supply->matched);
     for (struct pr_node_group *node_group = supply->node_groups; node_group;
          node_group = node_group->hh.next)
         for (size_t i = 0; i < node_group->reported.machine_count; i++)

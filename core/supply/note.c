@@ -27,7 +27,7 @@ static int compare_marks(const void *a, const void *b)
     return (left > right) - (left < right);
 }
 
-/* Moves past a mark. Gives 0 if none stands there. */
+/* Parses a machine's mark and moves past it. Gives 0 if none stands there. */
 static uint64_t read_mark(const char **text)
 {
     uint64_t mark;

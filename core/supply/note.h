@@ -1,5 +1,5 @@
-/* A group's note: its open orders, and which machine fills which slot. docs/node-groups.md gives
- * the format. */
+/* A group's note: its open orders, with a slot for each ordered node that names the machine in it.
+ * docs/node-groups.md gives the format. */
 #ifndef PR_SUPPLY_NOTE_H
 #define PR_SUPPLY_NOTE_H
 
@@ -15,11 +15,11 @@ enum {
 struct pr_upcoming_node;
 
 struct pr_note_upcoming {
-    uint64_t machine; /* its mark, or 0 while the slot is open */
+    uint64_t machine; /* the machine's mark, or 0 while the slot is open */
     bool kept;        /* never to be given back */
-    bool gone;        /* given back; it only keeps the later slots' numbers */
+    bool gone;        /* given back; a tombstone that keeps the later slots' numbers */
 
-    struct pr_upcoming_node *upcoming; /* not stored: the supply's view of it */
+    struct pr_upcoming_node *upcoming; /* not stored: its upcoming node */
 };
 
 struct pr_note_order {

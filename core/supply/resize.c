@@ -37,7 +37,7 @@ static void give_back(struct change *change, const struct pr_upcoming_node *upco
     const struct pr_group *group = &change->node_group->reported;
     const struct pr_member *member = upcoming->member;
 
-    /* A machine that others' lagging views may still account for is not written off at once. */
+    /* A missing machine is not written off at once: other instances' caches may lag. */
     if (upcoming->unfunded ? upcoming->state != PR_UPCOMING_FAILED
                            : !group->can_shrink || group->shrinking)
         return;
@@ -49,12 +49,12 @@ static void give_back(struct change *change, const struct pr_upcoming_node *upco
     if (member)
         PR_APPEND(change->remove, change->remove_count) = member->machine->id;
     else
-        change->open++; /* it is not owed to others either */
+        change->open++; /* nor is the machine counted in `owed` */
 }
 
-/* Decides one slot of an order of this shard. Returns whether the note must go on listing it. */
-static bool tend(struct change *change, const struct pr_note_order *order,
-                 const struct pr_scale_up *scale_up, struct pr_note_upcoming *noted)
+/* Reconciles one slot of an order of this shard. Returns whether the note must go on listing it. */
+static bool reconcile_slot(struct change *change, const struct pr_note_order *order,
+                           const struct pr_scale_up *scale_up, struct pr_note_upcoming *noted)
 {
     struct pr_upcoming_node *upcoming = noted->upcoming;
     bool granted = scale_up && scale_up->state >= PR_ORDERS_GRANTED;
@@ -62,14 +62,14 @@ static bool tend(struct change *change, const struct pr_note_order *order,
     bool replaced = granted && (!upcoming->member || upcoming->member->mark != noted->machine);
 
     if (!noted->kept && ((scale_up && scale_up->state == PR_ORDERS_KEPT) || replaced ||
-                         (upcoming->use & PR_USE_TENANTS)))
+                         (upcoming->use & PR_USE_OCCUPIED)))
         noted->kept = change->needed = true;
     if (upcoming->state == PR_UPCOMING_RESOLVED && (upcoming->use & PR_USE_GRANTED)) {
         upcoming->served = true;
         pr_node_group_count_used(change->supply, change->node_group, order->time);
     }
     if (noted->kept)
-        return upcoming->state == PR_UPCOMING_COMING || (upcoming->use & PR_USE_NAMED) ||
+        return upcoming->state == PR_UPCOMING_PENDING || (upcoming->use & PR_USE_NAMED) ||
                (scale_up && !granted);
     if (upcoming->abandoned && !upcoming->use) {
         if (!granted && !upcoming->served)
@@ -96,12 +96,13 @@ static void carry_order(struct change *change, const struct pr_note_order *order
         if (!upcoming)
             continue;
         member = upcoming->member;
-        /* Pins wait for the first node, so that one call does for the whole order. */
+        /* Machines are pinned in the note only once the first node is there, so that one call
+         * covers the whole order. */
         if (member && member->mark != upcoming_nodes[i].machine && member->node != PR_NO_NODE &&
             (own || (upcoming->use & PR_USE_OWN)))
             change->needed = true;
         if (own)
-            listed |= tend(change, order, scale_up, &upcoming_nodes[i]);
+            listed |= reconcile_slot(change, order, scale_up, &upcoming_nodes[i]);
         upcoming_nodes[i].machine = member ? member->mark : 0;
         open += !member && !upcoming_nodes[i].gone;
     }
@@ -127,14 +128,14 @@ static void add_order(struct change *change, const char *id, pr_millis time, siz
         order->upcoming_nodes[i].kept = kept;
 }
 
-/* Slots of other people's machines get lasting names once somebody has booked one. */
+/* Upcoming nodes that others asked for get stable names once one of them is booked. */
 static void adopt_spares(struct change *change)
 {
     const struct pr_node_group *node_group = change->node_group;
     unsigned use = 0;
 
     for (size_t i = 0; i < node_group->spare_count; i++)
-        if (node_group->spares[i]->state == PR_UPCOMING_COMING)
+        if (node_group->spares[i]->state == PR_UPCOMING_PENDING)
             use |= node_group->spares[i]->use;
     if (!use || pr_note_find(&node_group->note, node_group->spare_id))
         return;
@@ -144,7 +145,7 @@ static void adopt_spares(struct change *change)
     change->needed |= (use & PR_USE_OWN) != 0;
 }
 
-/* Both may have changed since the order was drawn up. */
+/* The group may have changed since the order was drawn up. */
 static bool can_grow(const struct change *change, size_t count, struct pr_error *why)
 {
     const struct pr_node_group *node_group = change->node_group;
@@ -238,7 +239,7 @@ static void send_change(struct change *change)
     free(note);
 }
 
-/* Trying again on an old view would be safe, as the version guards it, but in vain. */
+/* A retry on a stale version would be safe (compare-and-swap), but would fail. */
 static bool is_free(struct pr_supply *supply, struct pr_node_group *node_group)
 {
     if (node_group->call == PR_CALL_ANSWERED &&

@@ -1,5 +1,5 @@
-/* The template that a sample of a group's members gives: what they share, and not what only one of
- * them has or has been given. */
+/* A template node from a sample of a group's members: what they share, without what is particular
+ * to one. */
 #include "supply/state.h"
 
 #include <string.h>
@@ -13,7 +13,7 @@ enum {
 };
 
 struct sample {
-    /* The model first. The others have had their time to get labels and static pods. */
+    /* The model member first. The others are old enough to have their labels and static pods. */
     const struct pr_member *members[MAX_SAMPLE];
     json_t *nodes[MAX_SAMPLE];
     size_t count;
@@ -75,8 +75,9 @@ static bool is_zone(const char *key)
     return slash && pr_starts_with(slash + 1, "zone");
 }
 
-/* One odd member is outvoted. Where more differ, the next node's value is known only if the group
- * declares it. A zone is guessed all the same, since many pods need one but not which. */
+/* Labels by majority vote: one odd member is outvoted. Where more differ, the next node's value is
+ * known only if the group declares it. A zone is guessed all the same, since many pods need one but
+ * not which. */
 static json_t *shared_labels(const struct sample *sample, const json_t *declared)
 {
     size_t quorum = sample->count > 2 ? sample->count - 1 : sample->count;
@@ -133,7 +134,7 @@ static void note_first_taints(struct pr_sampling *sampling, const struct sample 
     sampling->first_taints = json_incref(taints);
 }
 
-/* Those that the newest member came with and all have, and declared ones that any has. */
+/* The taints that the newest member came with and all have, and declared ones that any has. */
 static json_t *shared_taints(const struct pr_node_group *node_group, const struct sample *sample)
 {
     json_t *taints = json_array(), *taint;
@@ -259,8 +260,8 @@ void pr_node_group_copy_members(struct pr_supply *supply, struct pr_node_group *
         copy_sample(supply, node_group, &sample);
     node_group->sampling.digest = digest;
     node_group->model = model->mark;
-    /* Each pod that comes to a watched node costs a survey, so the others are watched only while
-     * one of them could clear the group of a taint. */
+    /* Each pod that comes to a watched node costs a sync, so the others are watched only while one
+     * of them could clear the group of a taint. */
     for (size_t i = 0; i < (taints_of(node_group->copied) ? sample.count : 1); i++)
         pr_bitmap_set(&supply->watched, sample.members[i]->node);
 }

@@ -1,4 +1,4 @@
-/* The orders that requests have, and how their delivery stands. */
+/* Scale-up orders by request, and the state of their delivery. */
 #include "supply/state.h"
 
 #include <stdlib.h>
@@ -56,7 +56,7 @@ void pr_scale_up_destroy(struct pr_supply *supply, struct pr_scale_up *scale_up)
     free(scale_up);
 }
 
-static void destroy_wisher(struct pr_supply *supply, struct pr_requester *requester)
+static void destroy_requester(struct pr_supply *supply, struct pr_requester *requester)
 {
     HASH_DEL(supply->requesters, requester);
     for (size_t i = 0; i < requester->key_count; i++)
@@ -68,16 +68,16 @@ static void destroy_wisher(struct pr_supply *supply, struct pr_requester *reques
 
 void pr_scale_ups_free(struct pr_supply *supply)
 {
-    struct pr_requester *requester, *next_wisher;
+    struct pr_requester *requester, *next_requester;
     struct pr_scale_up *scale_up, *next;
 
-    HASH_ITER (hh, supply->requesters, requester, next_wisher)
-        destroy_wisher(supply, requester);
+    HASH_ITER (hh, supply->requesters, requester, next_requester)
+        destroy_requester(supply, requester);
     HASH_ITER (hh, supply->scale_ups, scale_up, next)
         pr_scale_up_destroy(supply, scale_up);
 }
 
-/* A stored record may say anything. */
+/* The count is clamped, since a stored record is untrusted input. */
 static size_t size_of(const struct pr_order *order)
 {
     if (order->from < 0 || order->to <= order->from)
@@ -110,8 +110,8 @@ static struct pr_scale_up *put_scale_up(struct pr_supply *supply, const struct p
     scale_up->placed = order->placed;
     scale_up->dropped = false;
     scale_up->since = supply->owner.now(supply->owner.context).steady;
-    /* An own order that is yet to be sent changes no slot but its own, so a burst of them shares
-     * the survey that comes before the resize. */
+    /* An unsent order of this shard changes only its own upcoming nodes, so a burst of them shares
+     * the sync that comes before the resize. */
     if (own && was_unsent && pr_scale_up_is_unsent(scale_up) &&
         (!is_new || pr_supply_sync_new_order(supply, scale_up)))
         supply->could_resize = false;
@@ -158,7 +158,7 @@ void pr_supply_set_orders(struct pr_supply *supply, const char *uid, bool own,
         for (size_t i = 0; i < before->key_count; i++)
             if (!has_key(&after, before->keys[i]))
                 drop_scale_up(supply, find_by_key(supply, before->keys[i]));
-        destroy_wisher(supply, before);
+        destroy_requester(supply, before);
     }
     if (count == 0)
         return;

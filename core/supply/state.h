@@ -1,4 +1,4 @@
-/* What the files of the supply share. Nearly all of it is derived afresh, by a survey, from the
+/* What the files of the supply share. Nearly all of it is derived afresh, by a sync, from the
  * provider's groups, the requests' orders, the cluster and the ledger. */
 #ifndef PR_SUPPLY_STATE_H
 #define PR_SUPPLY_STATE_H
@@ -7,10 +7,11 @@
 #include "supply/note.h"
 #include "supply/supply.h"
 
-/* Watches lag behind one another. A contradiction is believed once it has lasted this long. */
+/* Watches lag behind one another, so a contradiction between them is acted on only after this
+ * long. */
 #define PR_DOUBT_TIME (10 * PR_SECOND)
 
-/* A request's order. */
+/* A request's scale-up order. */
 struct pr_scale_up {
     char *key; /* "group#id" */
     const char *group;
@@ -19,7 +20,7 @@ struct pr_scale_up {
     enum pr_orders_state state;
     bool own;
     bool placed;
-    bool dropped;    /* it was granted, and is remembered until the note has let it go */
+    bool dropped;    /* it was granted, and is remembered until the note no longer lists it */
     bool was_noted;  /* the group's note has listed it */
     bool sent;       /* it is in the group's latest call */
     pr_millis since; /* steady: when state or `placed` last changed */
@@ -39,18 +40,18 @@ struct pr_member {
 };
 
 enum pr_upcoming_state {
-    PR_UPCOMING_COMING,
+    PR_UPCOMING_PENDING,
     PR_UPCOMING_FAILED,
     PR_UPCOMING_RESOLVED,
 };
 
-/* Who is on a slot or its node. */
+/* What uses an upcoming node, or the node that arrived for it. */
 enum pr_upcoming_use {
     PR_USE_WAITING = 1, /* a booking that is not granted */
     PR_USE_GRANTED = 2,
     PR_USE_OWN = 4,
-    PR_USE_NAMED = 8, /* a booking old enough for its record to name the slot */
-    PR_USE_TENANTS = 16,
+    PR_USE_NAMED = 8, /* a booking old enough for its record to name the upcoming node */
+    PR_USE_OCCUPIED = 16,
 };
 
 struct pr_upcoming_node {
@@ -58,16 +59,16 @@ struct pr_upcoming_node {
     pr_node_id id;    /* pinned */
     bool planned;
     uint64_t edition; /* of the template that it was planned from */
-    uint64_t sync;    /* the latest that found it */
+    uint64_t sync;    /* the latest sync that found it */
     pr_millis since;  /* wall: when it was first found */
-    pr_millis doubt;  /* steady: since when something is amiss, or PR_NEVER */
+    pr_millis doubt;  /* steady: since when the caches disagree about it, or PR_NEVER */
     enum pr_upcoming_state state;
     bool served;  /* its node has held a granted booking */
-    bool untried; /* the obstacle is only that it is too early to tell */
+    bool untried; /* it is unready only because it is too early to tell */
     char *failure;
-    char *obstacle; /* why its node cannot take the booked pods yet; or NULL */
+    char *unready; /* why its node cannot take the booked pods yet; or NULL */
 
-    /* Set by each survey. */
+    /* Set by each sync. */
     struct pr_member *member; /* or NULL */
     pr_millis deadline;       /* wall */
     unsigned use;
@@ -102,7 +103,7 @@ struct pr_node_group {
     int64_t vacancies; /* size less live machines */
     int64_t unsent;    /* nodes of orders that the size does not include yet */
 
-    /* Slots for machines that somebody else asked for and that do not exist yet. */
+    /* Upcoming nodes for machines that somebody else asked for and that do not exist yet. */
     char spare_id[16];
     struct pr_upcoming_node **spares;
     size_t spare_count;
@@ -122,7 +123,7 @@ struct pr_node_group {
     uint64_t ticket;
     char *sent_version;
     bool sent_growth;
-    pr_millis due;        /* steady: when what has gathered is sent, or PR_NEVER */
+    pr_millis due;        /* steady: when the batched changes are sent, or PR_NEVER */
     pr_millis not_before; /* steady */
     pr_millis retry_delay;
     uint64_t *leaving; /* marks of the machines last given back */
@@ -131,7 +132,7 @@ struct pr_node_group {
     UT_hash_handle hh;
 };
 
-/* A new node that no machine claims yet. */
+/* A new node that matches no machine yet. */
 struct pr_unmatched_node {
     pr_node_id node;
     pr_millis until;
@@ -156,9 +157,9 @@ struct pr_supply {
     bool outage_changed;
     pr_millis first_list_due; /* steady; 0 until somebody has waited for it */
 
-    bool has_news;
-    struct pr_group *news;
-    size_t news_count;
+    bool has_report;
+    struct pr_group *report;
+    size_t report_count;
 
     struct pr_node_group *node_groups;
     struct pr_scale_up *scale_ups; /* oldest first */
@@ -168,15 +169,15 @@ struct pr_supply {
     struct pr_pod_info **daemons;
     size_t daemon_count;
     bool daemons_stale;
-    uint64_t storage_changes; /* counts those of CSINode and CSIStorageCapacity objects */
+    uint64_t storage_changes; /* counts changes of CSINode and CSIStorageCapacity objects */
 
     struct pr_bitmap coming;
     struct pr_bitmap withheld;
-    struct pr_bitmap doubled; /* withheld nodes that a planned slot stands for, or may */
-    struct pr_bitmap known;   /* nodes that a survey has seen */
+    struct pr_bitmap doubled; /* withheld nodes that a planned upcoming node stands for, or may */
+    struct pr_bitmap known;   /* nodes that a sync has seen */
     struct pr_bitmap arrived; /* nodes that have been fully there */
-    struct pr_bitmap claimed; /* nodes that are some machine's */
-    struct pr_bitmap watched; /* nodes whose changes call for a survey */
+    struct pr_bitmap matched; /* nodes that match a machine */
+    struct pr_bitmap watched; /* nodes whose changes call for a sync */
     struct pr_unmatched_node *unmatched_nodes;
     size_t unmatched_count;
     struct pr_new_node *new_nodes;
@@ -184,23 +185,23 @@ struct pr_supply {
     struct pr_bitmap new_node_ids;
 
     bool dirty;
-    bool awaits_settling; /* some slot has an obstacle */
+    bool awaits_settling; /* some upcoming node has arrived but is unready */
     bool could_resize;
-    struct pr_instant now; /* of the survey */
+    struct pr_instant now; /* of the sync */
     pr_millis next;        /* steady */
     uint64_t sync;
     uint64_t digest; /* of all that the owner is told about */
     uint64_t serial; /* for tickets and editions */
 };
 
-/* supply.c. Each tells whether the time has come, and if not, asks for a survey then. */
+/* supply.c. Each tells whether the time has come, and if not, asks for a sync then. */
 bool pr_supply_steady_passed(struct pr_supply *supply, pr_millis steady);
 bool pr_supply_wall_passed(struct pr_supply *supply, pr_millis wall);
 
 /* node_groups.c */
 struct pr_node_group *pr_node_group_find(const struct pr_supply *supply, const char *id);
 struct pr_member *pr_node_group_member(const struct pr_node_group *node_group, uint64_t mark);
-void pr_node_groups_take_news(struct pr_supply *supply);
+void pr_node_groups_apply_report(struct pr_supply *supply);
 void pr_node_groups_match_nodes(struct pr_supply *supply);
 void pr_node_groups_free(struct pr_supply *supply);
 
@@ -232,7 +233,7 @@ void pr_node_group_load_back_off(struct pr_supply *supply, struct pr_node_group 
 bool pr_node_group_save_back_off(struct pr_supply *supply, const struct pr_node_group *node_group,
                                  struct pr_note *note);
 
-/* arrival.c. Sets slot->obstacle. Returns whether the last booking left the node unsettled. */
+/* arrival.c. Sets upcoming->unready. Returns whether the last booking left the node unsettled. */
 bool pr_upcoming_try_node(struct pr_supply *supply, struct pr_upcoming_node *upcoming);
 
 /* daemon_room.c. `until` is on the wall clock. */
@@ -240,8 +241,8 @@ void pr_daemon_room_keep(struct pr_supply *supply, pr_node_id node, pr_millis un
 void pr_daemon_room_update(struct pr_supply *supply);
 void pr_daemon_room_free(struct pr_supply *supply);
 
-/* sample.c. The first renews pool->copied. The second is a new reference to what holds of it once
- * the members have gone. */
+/* sample.c. The first renews node_group->copied. The second is a new reference to the part of it
+ * that is still valid once the members have gone. */
 void pr_node_group_copy_members(struct pr_supply *supply, struct pr_node_group *node_group,
                                 const struct pr_member *model);
 json_t *pr_node_group_remembered_template(const struct pr_node_group *node_group);
@@ -267,7 +268,7 @@ void pr_upcoming_nodes_sweep(struct pr_supply *supply, bool all);
 
 /* sync.c */
 void pr_supply_sync(struct pr_supply *supply);
-/* Plans the slots of an order that no note lists. False if that takes a whole survey. */
+/* Plans the upcoming nodes of an order that no note lists. False if that takes a whole sync. */
 bool pr_supply_sync_new_order(struct pr_supply *supply, struct pr_scale_up *scale_up);
 
 /* resize.c */

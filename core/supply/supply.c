@@ -1,4 +1,4 @@
-/* The supply's life, and when it takes a survey. */
+/* Creating the supply, its event handlers, and when it syncs. */
 #include "supply/state.h"
 
 #include <stdlib.h>
@@ -42,13 +42,13 @@ void pr_supply_destroy(struct pr_supply *supply)
     pr_scale_ups_free(supply);
     pr_node_groups_free(supply);
     pr_daemons_free(supply);
-    pr_groups_free(supply->news, supply->news_count);
+    pr_groups_free(supply->report, supply->report_count);
     pr_bitmap_free(&supply->coming);
     pr_bitmap_free(&supply->withheld);
     pr_bitmap_free(&supply->doubled);
     pr_bitmap_free(&supply->known);
     pr_bitmap_free(&supply->arrived);
-    pr_bitmap_free(&supply->claimed);
+    pr_bitmap_free(&supply->matched);
     pr_bitmap_free(&supply->watched);
     free(supply->unmatched_nodes);
     free(supply->outage);
@@ -64,10 +64,10 @@ void pr_supply_connect(struct pr_supply *supply, const struct pr_provider_calls 
 
 void pr_supply_set_groups(struct pr_supply *supply, struct pr_group *groups, size_t count)
 {
-    pr_groups_free(supply->news, supply->news_count);
-    supply->news = groups;
-    supply->news_count = count;
-    supply->has_news = supply->dirty = true;
+    pr_groups_free(supply->report, supply->report_count);
+    supply->report = groups;
+    supply->report_count = count;
+    supply->has_report = supply->dirty = true;
     pr_supply_set_outage(supply, NULL);
 }
 
@@ -135,7 +135,7 @@ void pr_supply_node_changed(struct pr_supply *supply, pr_node_id node)
     if (exists != pr_bitmap_has(&supply->known, node) || pr_bitmap_has(&supply->watched, node))
         supply->dirty = true;
     if (!exists) {
-        /* Its id may be another node's before the next survey. */
+        /* The node's id may be reused before the next sync. */
         pr_bitmap_clear(&supply->known, node);
         pr_bitmap_clear(&supply->arrived, node);
     }
@@ -212,7 +212,7 @@ static uint64_t digest_of(const struct pr_supply *supply)
     return digest;
 }
 
-/* The ledger tells the supply nothing, so it looks. */
+/* The supply does not observe the ledger, so it polls for changes of use. */
 static bool uses_changed(const struct pr_supply *supply)
 {
     for (const struct pr_upcoming_node *upcoming = supply->upcoming_nodes; upcoming;
@@ -261,14 +261,14 @@ pr_millis pr_supply_update(struct pr_supply *supply, bool may_resize)
     };
     bool settled = false;
 
-    if (supply->outage_changed && !supply->ready && !supply->has_news)
+    if (supply->outage_changed && !supply->ready && !supply->has_report)
         supply->owner.changed(supply->owner.context);
     if (supply->outage_changed && supply->ready) {
         supply->digest = 0;
         supply->dirty = true;
     }
     supply->outage_changed = false;
-    if (!supply->connected || (!supply->ready && !supply->has_news))
+    if (!supply->connected || (!supply->ready && !supply->has_report))
         return PR_NEVER;
     supply->now = supply->owner.now(supply->owner.context);
     if (!supply->dirty && supply->now.steady < supply->next &&

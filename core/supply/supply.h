@@ -1,5 +1,5 @@
-/* Nodes on their way and nodes to buy: slots in the cluster, what to order, and what to give back.
- * It does no I/O; a provider feeds it groups and carries out its resizes. */
+/* Node supply: upcoming nodes in the cluster, what to order, and what to give back. It does no I/O;
+ * a provider reports groups to it and carries out its resizes. */
 #ifndef PR_SUPPLY_SUPPLY_H
 #define PR_SUPPLY_SUPPLY_H
 
@@ -28,8 +28,8 @@ struct pr_booked_pods {
 struct pr_supply_owner {
     void *context;
     struct pr_instant (*now)(void *context);
-    /* Slots came, went, failed or resolved, or a group's limits or back-off changed. Called from
-     * pr_supply_update() only; the owner may change the ledger in it. */
+    /* Upcoming nodes came, went, failed or resolved, or a group's limits or back-off changed.
+     * Called from pr_supply_update() only; the owner may change the ledger in it. */
     void (*changed)(void *context);
     /* Returns whether all of them are known. */
     bool (*pods_on)(void *context, struct pr_booking *booking, const char *place,
@@ -71,7 +71,8 @@ void pr_supply_templates_changed(struct pr_supply *supply);
 void pr_supply_object_changed(struct pr_supply *supply, enum pr_kind kind);
 
 enum pr_orders_state {
-    PR_ORDERS_DRAFT,  /* not stored and confirmed yet: slots to share, but nothing is bought */
+    PR_ORDERS_DRAFT,  /* not stored and confirmed yet: its upcoming nodes can be shared, but nothing
+                         is bought */
     PR_ORDERS_WANTED, /* stored: buy them, if they are this shard's */
     /* From here on the request was granted, and they are never bought again. */
     PR_ORDERS_GRANTED, /* with its nodes there; dropping them ends them */
@@ -84,21 +85,21 @@ enum pr_orders_state {
 void pr_supply_set_orders(struct pr_supply *supply, const char *uid, bool own,
                           const struct pr_order *orders, size_t count, enum pr_orders_state state);
 
-/* Brings the slots up to date, which is quick when nothing changed, and if `may_resize` sends
- * what is due. Returns the steady time at which to call it again at the latest. */
+/* Brings the upcoming nodes up to date, which is quick when nothing changed, and if `may_resize`
+ * sends what is due. Returns the steady time at which to call it again at the latest. */
 pr_millis pr_supply_update(struct pr_supply *supply, bool may_resize);
 
-/* A slot is a planned node. No real node's name has a '#'. */
+/* An upcoming node is planned in the cluster under a name with a '#', which no real node's has. */
 static inline bool pr_is_upcoming_node(const char *place)
 {
     return strchr(place, '#') != NULL;
 }
 
-/* The node that has arrived for a slot, else `place` itself. */
+/* The node that has arrived for an upcoming node, else `place` itself. */
 const char *pr_supply_resolve(const struct pr_supply *supply, const char *place);
 
-/* Borrowed. Slots that may be booked; and nodes that exist but must not be newly booked, being
- * not fully there or about to be given back. */
+/* Borrowed. Upcoming nodes that may be booked; and nodes that exist but must not be newly booked,
+ * being not fully there or about to be given back. */
 const struct pr_bitmap *pr_supply_coming(const struct pr_supply *supply);
 const struct pr_bitmap *pr_supply_withheld(const struct pr_supply *supply);
 
@@ -127,7 +128,8 @@ bool pr_supply_buy(struct pr_supply *supply, const struct pr_purchase *purchase,
 bool pr_supply_could_serve(struct pr_supply *supply, const struct pr_job *job, size_t set,
                            const struct pr_buy_filter *filter);
 
-/* How the slots and orders of a record stand. Nodes that were there all along are not counted. */
+/* How the upcoming nodes and orders of a record stand. Nodes that were there all along are not
+ * counted. */
 struct pr_delivery {
     size_t nodes;
     size_t accepted; /* by the provider */
@@ -139,7 +141,7 @@ struct pr_delivery {
 void pr_supply_delivery(struct pr_supply *supply, const struct pr_record *record,
                         struct pr_delivery *delivery);
 
-/* Changes with the state of the record's own slots and orders. `record` may be NULL. */
+/* Changes with the state of the record's own upcoming nodes and orders. `record` may be NULL. */
 uint64_t pr_supply_digest(struct pr_supply *supply, const struct pr_record *record);
 
 /* Whether the provider has accepted the order. */

@@ -1,7 +1,6 @@
-/* Works out the slots: which machine fills which, and whether each is coming, there or failed.
- *
- * Every instance deals the same machines to the same slots. Still, views differ for moments, so a
- * slot of an order resolves only once the note pins its machine. */
+/* Syncs the upcoming nodes: which machine each stands for, and whether it is pending, resolved or
+ * failed. Every instance assigns machines in the same order. Still, caches differ for moments, so
+ * an ordered node resolves only once the note pins its machine. */
 #include "supply/state.h"
 
 #include <inttypes.h>
@@ -26,9 +25,9 @@ static bool is_fresh(const struct pr_node_group *node_group, const struct pr_mem
            !pr_note_has_seen(&node_group->note, member->mark, member->machine->created);
 }
 
-/* Returns the number of open slots. One whose machine has gone is open again, for the
- * replacement. */
-static int64_t deal_pinned(struct pr_supply *supply, struct pr_node_group *node_group)
+/* Assigns the machines that the note pins. Returns the number of open slots. One whose machine has
+ * gone is open again, for the replacement. */
+static int64_t assign_pinned(struct pr_supply *supply, struct pr_node_group *node_group)
 {
     int64_t open = 0;
 
@@ -56,9 +55,9 @@ static int64_t deal_pinned(struct pr_supply *supply, struct pr_node_group *node_
 
 /* Machines newer than the note go first to those who were waiting before it was written, then to
  * the open slots. Returns how many machines that do not exist yet are other people's. */
-static int64_t deal_machines(struct pr_supply *supply, struct pr_node_group *node_group)
+static int64_t assign_machines(struct pr_supply *supply, struct pr_node_group *node_group)
 {
-    int64_t open = deal_pinned(supply, node_group), vacancies = PR_MAX(node_group->vacancies, 0);
+    int64_t open = assign_pinned(supply, node_group), vacancies = PR_MAX(node_group->vacancies, 0);
     int64_t fresh = 0, owed;
     size_t next = 0, count = node_group->reported.machine_count;
 
@@ -101,7 +100,7 @@ static enum pr_upcoming_state judge(struct pr_supply *supply,
                                     struct pr_error *why)
 {
     const struct pr_member *member = upcoming->member;
-    bool there = member && !upcoming->obstacle &&
+    bool there = member && !upcoming->unready &&
                  pr_node_has_arrived(supply, node_group, member->node, upcoming->id);
     bool lasted = has_lasted(supply, upcoming, there ? !pinned : upcoming->unfunded,
                              there ? PIN_TIME : PR_DOUBT_TIME);
@@ -114,18 +113,18 @@ static enum pr_upcoming_state judge(struct pr_supply *supply,
         pr_fail(why, "node group %s was shrunk by somebody else", node_group->id);
     else if ((there && !lasted) || upcoming->untried ||
              !pr_supply_wall_passed(supply, upcoming->deadline))
-        return PR_UPCOMING_COMING;
-    else if (member && member->node_name && upcoming->obstacle)
+        return PR_UPCOMING_PENDING;
+    else if (member && member->node_name && upcoming->unready)
         pr_fail(why, "node group %s did not deliver within %s: its node %s %s", node_group->id,
                 pr_duration_text(node_group->reported.provision_time).text, member->node_name,
-                upcoming->obstacle);
+                upcoming->unready);
     else
         pr_fail(why, "node group %s did not deliver within %s", node_group->id,
                 pr_duration_text(node_group->reported.provision_time).text);
     return PR_UPCOMING_FAILED;
 }
 
-/* Returns whether the slot has just failed. */
+/* Returns whether the upcoming node has just failed. */
 static bool sync_upcoming(struct pr_supply *supply, struct pr_node_group *node_group,
                           struct pr_upcoming_node *upcoming, bool pinned)
 {
@@ -139,7 +138,7 @@ static bool sync_upcoming(struct pr_supply *supply, struct pr_node_group *node_g
         pr_bitmap_set(&supply->watched, upcoming->member->node);
         pr_daemon_room_keep(supply, upcoming->member->node,
                             upcoming->deadline + node_group->reported.provision_time);
-        if (state == PR_UPCOMING_COMING || upcoming->planned)
+        if (state == PR_UPCOMING_PENDING || upcoming->planned)
             pr_bitmap_set(&supply->doubled, upcoming->member->node);
     }
     return state == PR_UPCOMING_FAILED && before != PR_UPCOMING_FAILED;
@@ -147,7 +146,7 @@ static bool sync_upcoming(struct pr_supply *supply, struct pr_node_group *node_g
 
 static void option(struct pr_supply *supply, const struct pr_upcoming_node *upcoming)
 {
-    if (upcoming->state == PR_UPCOMING_COMING && upcoming->planned && !upcoming->unfunded)
+    if (upcoming->state == PR_UPCOMING_PENDING && upcoming->planned && !upcoming->unfunded)
         pr_bitmap_set(&supply->coming, upcoming->id);
 }
 
@@ -169,7 +168,7 @@ static void try_ordered_nodes(struct pr_supply *supply, struct pr_node_group *no
         if (!upcoming)
             continue;
         upcoming->abandoned = !wanted && !order->upcoming_nodes[i].kept;
-        /* The others are counted when they go back. */
+        /* Other unused orders are counted when their nodes go back. */
         if (pr_upcoming_try_node(supply, upcoming) && order->upcoming_nodes[i].kept)
             pr_node_group_count_unused(supply, node_group, order->time);
     }
@@ -179,7 +178,7 @@ static void sync_order(struct pr_supply *supply, struct pr_node_group *node_grou
                        const struct pr_note_order *order)
 {
     struct pr_scale_up *scale_up = pr_scale_up_find(supply, node_group->id, order->id);
-    /* What befalls a node after its delivery is no failure of the group. */
+    /* What happens to a node after its delivery is no failure of the group. */
     bool delivered =
         scale_up && (scale_up->state == PR_ORDERS_GRANTED || scale_up->state == PR_ORDERS_ENDED);
     pr_millis deadline = order->time + node_group->reported.provision_time;
@@ -218,7 +217,7 @@ static void sync_order(struct pr_supply *supply, struct pr_node_group *node_grou
     }
 }
 
-/* A slot for a node that somebody else asked for. */
+/* An upcoming node that somebody else asked for. */
 static void sync_foreign(struct pr_supply *supply, struct pr_node_group *node_group,
                          struct pr_upcoming_node *upcoming, pr_millis since)
 {
@@ -235,7 +234,7 @@ static bool is_booked(const struct pr_supply *supply, const char *place)
                          pr_cluster_find_node(supply->cluster, place));
 }
 
-/* Gives a machine of no order a slot for as long as it is starting. */
+/* A machine of no order counts as an upcoming node for as long as it is starting. */
 static void visit_member(struct pr_supply *supply, struct pr_node_group *node_group,
                          struct pr_member *member)
 {
@@ -251,8 +250,8 @@ static void visit_member(struct pr_supply *supply, struct pr_node_group *node_gr
         return;
     name = pr_format("%s#m.%" PRIx64, node_group->id, member->mark);
     upcoming = pr_upcoming_find(supply, name);
-    /* Without a time, only the provider's word tells a starting machine from a broken one. After a
-     * restart, a booking tells that its node had not settled. */
+    /* Without a creation time, only the provider's state tells a starting machine from a broken
+     * one. After a restart, a booking on it shows that its node had not settled. */
     if (upcoming
             ? upcoming->state == PR_UPCOMING_RESOLVED
             : (member->arrived || (!machine->created && machine->state != PR_MACHINE_PENDING)) &&
@@ -267,8 +266,8 @@ static void visit_member(struct pr_supply *supply, struct pr_node_group *node_gr
     (void)pr_upcoming_try_node(supply, upcoming);
 }
 
-/* These slots' names hold only until the group changes, unless a booking makes the note adopt
- * them first. */
+/* These upcoming nodes' names hold only until the group changes, unless a booking makes the note
+ * adopt them first. */
 static void sync_spares(struct pr_supply *supply, struct pr_node_group *node_group, int64_t count)
 {
     uint64_t hash = pr_stable_hash(node_group->reported.note ? node_group->reported.note : "");
@@ -301,7 +300,7 @@ static void withhold_leaving(struct pr_supply *supply, struct pr_node_group *nod
 
 static void sync_node_group(struct pr_supply *supply, struct pr_node_group *node_group)
 {
-    int64_t spare = deal_machines(supply, node_group);
+    int64_t spare = assign_machines(supply, node_group);
 
     /* A node that has not settled is no template. */
     for (size_t i = 0; i < node_group->note.order_count; i++)
@@ -366,9 +365,9 @@ static void sync_unnoted(struct pr_supply *supply, struct pr_node_group *node_gr
         upcoming = pr_upcoming_visit(supply, name);
         upcoming->accepted = scale_up->placed;
         pr_upcoming_settle(supply, node_group, upcoming,
-                           scale_up->failure ? PR_UPCOMING_FAILED : PR_UPCOMING_COMING,
+                           scale_up->failure ? PR_UPCOMING_FAILED : PR_UPCOMING_PENDING,
                            scale_up->failure);
-        /* Whether another shard will buy what it wants is not for this one to promise. */
+        /* Only this shard's unsent orders count: another shard may never buy its own. */
         if (scale_up->own && pr_scale_up_is_unsent(scale_up))
             option(supply, upcoming);
     }
@@ -405,7 +404,7 @@ static bool awaits_a_node(const struct pr_supply *supply)
 {
     for (const struct pr_upcoming_node *upcoming = supply->upcoming_nodes; upcoming;
          upcoming = upcoming->hh.next)
-        if (upcoming->state == PR_UPCOMING_COMING && upcoming->use &&
+        if (upcoming->state == PR_UPCOMING_PENDING && upcoming->use &&
             (!upcoming->member || upcoming->member->node == PR_NO_NODE))
             return true;
     return false;
@@ -419,7 +418,7 @@ static void withhold_unmatched_nodes(struct pr_supply *supply)
 
     if (awaited)
         PR_BITMAP_EACH (node, nodes)
-            if (!pr_bitmap_has(&supply->known, node) && !pr_bitmap_has(&supply->claimed, node))
+            if (!pr_bitmap_has(&supply->known, node) && !pr_bitmap_has(&supply->matched, node))
                 PR_APPEND(supply->unmatched_nodes, supply->unmatched_count) =
                     (struct pr_unmatched_node){ node, supply->now.steady + UNMATCHED_TIME };
     if (supply->unmatched_count > before)
@@ -429,7 +428,7 @@ static void withhold_unmatched_nodes(struct pr_supply *supply)
         struct pr_unmatched_node unmatched = supply->unmatched_nodes[i];
 
         if (!pr_bitmap_has(nodes, unmatched.node) ||
-            pr_bitmap_has(&supply->claimed, unmatched.node) ||
+            pr_bitmap_has(&supply->matched, unmatched.node) ||
             pr_supply_steady_passed(supply, unmatched.until))
             continue;
         pr_bitmap_set(&supply->doubled, unmatched.node);
@@ -446,7 +445,7 @@ void pr_supply_sync(struct pr_supply *supply)
     pr_bitmap_clear_all(&supply->withheld);
     pr_bitmap_clear_all(&supply->doubled);
     pr_bitmap_clear_all(&supply->watched);
-    pr_node_groups_take_news(supply);
+    pr_node_groups_apply_report(supply);
     if (supply->daemons_stale)
         pr_daemons_load(supply);
     pr_node_groups_match_nodes(supply);

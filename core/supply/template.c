@@ -1,4 +1,4 @@
-/* What a group's next node will look like, and whether a real one has come that far. */
+/* A group's template node, and whether a real node has come to match it. */
 #include "supply/state.h"
 
 #include <stdlib.h>

@@ -1,4 +1,4 @@
-/* Slots: their names, who is on them, and their planned nodes. */
+/* Upcoming nodes: their names, what uses them, and their planned nodes. */
 #include "supply/state.h"
 
 #include <stdlib.h>
@@ -53,8 +53,8 @@ static unsigned bookings_on(const struct pr_supply *supply, pr_node_id node, pr_
     return use;
 }
 
-/* Besides pods, somebody else's annotation against scale-down claims a node. */
-static bool has_tenants(const struct pr_cluster *cluster, pr_node_id node)
+/* A node is in use if it has pods, or somebody else's annotation against scale-down. */
+static bool is_in_use(const struct pr_cluster *cluster, pr_node_id node)
 {
     struct pr_node_facts facts = pr_node_facts(cluster, node);
 
@@ -70,8 +70,8 @@ unsigned pr_upcoming_use(const struct pr_supply *supply, const struct pr_upcomin
 
     if (node == PR_NO_NODE)
         return use;
-    if (upcoming->abandoned && has_tenants(supply->cluster, node))
-        use |= PR_USE_TENANTS;
+    if (upcoming->abandoned && is_in_use(supply->cluster, node))
+        use |= PR_USE_OCCUPIED;
     return use | bookings_on(supply, node, upcoming->deadline);
 }
 
@@ -82,8 +82,8 @@ static void unplan(struct pr_supply *supply, struct pr_upcoming_node *upcoming)
     upcoming->planned = false;
 }
 
-/* A failed slot stays planned while a request waits on it, which is then told why it failed
- * instead of merely finding its room gone. `node_group` may be NULL. */
+/* A failed upcoming node stays planned while a request waits on it, which is then told why it
+ * failed instead of merely finding its room gone. `node_group` may be NULL. */
 void pr_upcoming_settle(struct pr_supply *supply, const struct pr_node_group *node_group,
                         struct pr_upcoming_node *upcoming, enum pr_upcoming_state state,
                         const char *failure)
@@ -119,7 +119,7 @@ void pr_upcoming_nodes_sweep(struct pr_supply *supply, bool all)
         pr_cluster_unpin_node(supply->cluster, upcoming->id);
         pr_unintern(upcoming->name);
         free(upcoming->failure);
-        free(upcoming->obstacle);
+        free(upcoming->unready);
         free(upcoming);
     }
 }

@@ -1,4 +1,5 @@
-/* provreq check-plugin: each check is a drill with a twist, compared with one that has none. */
+/* provreq check-plugin: each check is a conformance run with an injected fault, compared with one
+ * that has none. */
 #include <errno.h>
 #include <inttypes.h>
 #include <stdio.h>

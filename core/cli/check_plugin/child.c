@@ -1,4 +1,4 @@
-/* Keeps a drill in a process of its own, so that whatever the plugin does is only a report. */
+/* Keeps a conformance run in a child process, so that a plugin's crash or hang is only a report. */
 #include <errno.h>
 #include <poll.h>
 #include <signal.h>

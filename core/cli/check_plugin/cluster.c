@@ -1,4 +1,4 @@
-/* The objects that a drill runs on. */
+/* The objects of a conformance run's cluster. */
 #include <stdlib.h>
 
 #include "base/json.h"

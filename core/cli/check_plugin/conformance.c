@@ -1,4 +1,4 @@
-/* The course of a drill, inside its child process. */
+/* The steps of a conformance run, inside its child process. */
 #include <inttypes.h>
 #include <poll.h>
 #include <provreq/plugin.h>
@@ -90,7 +90,8 @@ static void run_to(struct play *play, pr_millis time)
         pr_conformance_problem(err.text);
 }
 
-/* Only a thread can call `wake` between turns. Each has a folder here, besides "." and "..". */
+/* Only a thread can call `wake` between calls. Each thread has a folder here, besides "." and
+ * "..". */
 static bool has_threads(void)
 {
     struct stat tasks;

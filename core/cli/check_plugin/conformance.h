@@ -1,8 +1,6 @@
-/* One run of a plugin on a small simulated cluster, under the real engine, for check-plugin.
- *
- * A drill has three rounds, two days apart: a request that fits, one that needs new nodes, and a
- * crowd. A twist disturbs the first two, and the crowd shows whether the plugin was left changed.
- */
+/* A conformance run: a plugin on a small simulated cluster, under the real engine. It has three
+ * rounds, two days apart: a request that fits, one that needs new nodes, and many at once. A fault
+ * is injected into the first two, and the third shows whether the plugin was left changed. */
 #ifndef PR_CLI_CHECK_PLUGIN_CONFORMANCE_H
 #define PR_CLI_CHECK_PLUGIN_CONFORMANCE_H
 
@@ -52,7 +50,7 @@ struct pr_conformance_report {
     struct pr_conformance_result outcomes[PR_CONFORMANCE_REQUESTS];
 };
 
-/* Runs the drill in a child process. A crash, an exit or a hang becomes the report's problem. */
+/* Does the run in a child process. A crash, an exit or a hang becomes the report's problem. */
 void pr_conformance_run(const struct pr_conformance *conformance,
                         struct pr_conformance_report *report);
 

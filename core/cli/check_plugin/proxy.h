@@ -1,5 +1,5 @@
-/* The plugin being checked, loaded behind a proxy that notes each call and adds the twists. There
- * is one drill to a process. */
+/* The plugin being checked, loaded behind a proxy that records each call and injects the faults.
+ * There is one conformance run to a process. */
 #ifndef PR_CLI_CHECK_PLUGIN_PROXY_H
 #define PR_CLI_CHECK_PLUGIN_PROXY_H
 

@@ -8,7 +8,7 @@
 #include "cli/explain/explanation.h"
 
 enum {
-    MAX_OBSTACLES_SHOWN = 20
+    MAX_BLOCKERS_SHOWN = 20
 };
 
 static int64_t number(const json_t *object, const char *path)
@@ -93,21 +93,21 @@ static void print_resources(const json_t *analysis)
     pr_columns_print(&table);
 }
 
-static void print_obstacles(const json_t *analysis)
+static void print_blockers(const json_t *analysis)
 {
-    const json_t *obstacles = json_object_get(analysis, "inTheWay");
-    size_t count = json_array_size(obstacles), shown = PR_MIN(count, MAX_OBSTACLES_SHOWN);
+    const json_t *blockers = json_object_get(analysis, "inTheWay");
+    size_t count = json_array_size(blockers), shown = PR_MIN(count, MAX_BLOCKERS_SHOWN);
     struct pr_columns table = { 0 };
 
     pr_columns_head(&table, "BOOKING IN THE WAY\tPODS\tNODES\tTIME LEFT\tFIT WITHOUT IT");
     for (size_t i = 0; i < shown; i++) {
-        const json_t *obstacle = json_array_get(obstacles, i);
+        const json_t *blocker = json_array_get(blockers, i);
 
-        pr_cell_request(&table, obstacle);
-        pr_columns_cell(&table, PR_PLAIN, "%" PRId64, number(obstacle, "booking.pods"));
-        pr_cell_places(&table, pr_json_at(obstacle, "booking.nodes"));
-        pr_cell_time_left(&table, json_object_get(obstacle, "booking"));
-        pr_columns_cell(&table, PR_PLAIN, "%" PRId64 "/%" PRId64, number(obstacle, "fitWithout"),
+        pr_cell_request(&table, blocker);
+        pr_columns_cell(&table, PR_PLAIN, "%" PRId64, number(blocker, "booking.pods"));
+        pr_cell_places(&table, pr_json_at(blocker, "booking.nodes"));
+        pr_cell_time_left(&table, json_object_get(blocker, "booking"));
+        pr_columns_cell(&table, PR_PLAIN, "%" PRId64 "/%" PRId64, number(blocker, "fitWithout"),
                         number(analysis, "pods"));
     }
     pr_columns_print(&table);
@@ -157,7 +157,7 @@ static void print_tables(const json_t *report, pr_millis now)
     print_resources(analysis);
     pr_print_gap();
     if (json_array_size(json_object_get(analysis, "inTheWay"))) {
-        print_obstacles(analysis);
+        print_blockers(analysis);
         pr_print_gap();
     }
     print_conclusion(analysis, now);

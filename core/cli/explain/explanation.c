@@ -33,29 +33,29 @@ static int64_t count_placed(const struct pr_job *job, const struct pr_placement 
     return placed;
 }
 
-static void lift(const struct explanation *inquiry, const struct pr_booking *const *bookings,
+static void lift(const struct explanation *explanation, const struct pr_booking *const *bookings,
                  size_t count)
 {
     for (size_t i = 0; i < count; i++)
-        pr_ledger_lift(inquiry->ledger, bookings[i]);
+        pr_ledger_lift(explanation->ledger, bookings[i]);
 }
 
-static void restore(const struct explanation *inquiry, const struct pr_booking *const *bookings,
+static void restore(const struct explanation *explanation, const struct pr_booking *const *bookings,
                     size_t count)
 {
     for (size_t i = 0; i < count; i++)
-        pr_ledger_restore(inquiry->ledger, bookings[i]);
+        pr_ledger_restore(explanation->ledger, bookings[i]);
 }
 
-static int64_t fit_without(const struct explanation *inquiry,
+static int64_t fit_without(const struct explanation *explanation,
                            const struct pr_booking *const *bookings, size_t count)
 {
     struct pr_placement placement = { 0 };
 
-    lift(inquiry, bookings, count);
-    (void)pr_fit_place(inquiry->cluster, inquiry->job, &placement);
-    restore(inquiry, bookings, count);
-    int64_t placed = count_placed(inquiry->job, &placement);
+    lift(explanation, bookings, count);
+    (void)pr_fit_place(explanation->cluster, explanation->job, &placement);
+    restore(explanation, bookings, count);
+    int64_t placed = count_placed(explanation->job, &placement);
     pr_placement_free(&placement);
     return placed;
 }
@@ -72,46 +72,46 @@ static int by_end(const void *a, const void *b)
 }
 
 /* The first to end comes first. */
-static struct bookings other_bookings(const struct explanation *inquiry)
+static struct bookings other_bookings(const struct explanation *explanation)
 {
     struct bookings others = { 0 };
 
-    for (const struct pr_booking *b = pr_ledger_first(inquiry->ledger); b; b = b->next)
-        if (b != inquiry->own)
+    for (const struct pr_booking *b = pr_ledger_first(explanation->ledger); b; b = b->next)
+        if (b != explanation->own)
             PR_APPEND(others.all, others.count) = b;
     if (others.all)
         qsort(others.all, others.count, sizeof *others.all, by_end);
     return others;
 }
 
-static int64_t most_on_node(const struct explanation *inquiry, pr_node_id node)
+static int64_t most_on_node(const struct explanation *explanation, pr_node_id node)
 {
     int64_t most = 0;
 
-    for (size_t i = 0; i < inquiry->job->set_count; i++)
-        most = pr_add_capped(
-            most, pr_fit_most_on_node(inquiry->cluster, inquiry->job->sets[i].pod_info, node));
+    for (size_t i = 0; i < explanation->job->set_count; i++)
+        most = pr_add_capped(most, pr_fit_most_on_node(explanation->cluster,
+                                                       explanation->job->sets[i].pod_info, node));
     return most;
 }
 
 /* Where the job could have more if nobody else had booked. */
-static void find_contested_nodes(const struct explanation *inquiry, const struct bookings *others,
-                                 struct pr_bitmap *contested)
+static void find_contested_nodes(const struct explanation *explanation,
+                                 const struct bookings *others, struct pr_bitmap *contested)
 {
-    const struct pr_bitmap *nodes = inquiry->job->candidates;
+    const struct pr_bitmap *nodes = explanation->job->candidates;
     int64_t *before = pr_alloc_array(nodes->word_count * 64 + 1, sizeof *before);
     struct pr_placement placement = { 0 };
 
     PR_BITMAP_EACH (node, nodes)
-        before[node] = most_on_node(inquiry, node);
-    lift(inquiry, others->all, others->count);
+        before[node] = most_on_node(explanation, node);
+    lift(explanation, others->all, others->count);
     PR_BITMAP_EACH (node, nodes)
-        if (most_on_node(inquiry, node) > before[node])
+        if (most_on_node(explanation, node) > before[node])
             pr_bitmap_set(contested, node);
-    (void)pr_fit_place(inquiry->cluster, inquiry->job, &placement);
+    (void)pr_fit_place(explanation->cluster, explanation->job, &placement);
     for (size_t i = 0; i < placement.assignment_count; i++)
         pr_bitmap_set(contested, placement.assignments[i].node);
-    restore(inquiry, others->all, others->count);
+    restore(explanation, others->all, others->count);
     pr_placement_free(&placement);
     free(before);
 }
@@ -126,17 +126,17 @@ static bool touches(const struct pr_booking *booking, const struct pr_bitmap *no
 
 /* Through anti-affinity or spread a booking can be in the way from another node: if lifting those
  * on contested nodes does not do all that lifting everyone does, nobody is ruled out. */
-static void keep_those_in_the_way(const struct explanation *inquiry, struct bookings *others,
+static void keep_those_in_the_way(const struct explanation *explanation, struct bookings *others,
                                   int64_t at_best)
 {
     struct pr_bitmap contested = { 0 };
     struct bookings near = { 0 };
 
-    find_contested_nodes(inquiry, others, &contested);
+    find_contested_nodes(explanation, others, &contested);
     for (size_t i = 0; i < others->count; i++)
         if (touches(others->all[i], &contested))
             PR_APPEND(near.all, near.count) = others->all[i];
-    if (fit_without(inquiry, near.all, near.count) >= at_best) {
+    if (fit_without(explanation, near.all, near.count) >= at_best) {
         free(others->all);
         *others = near;
     } else {
@@ -146,14 +146,15 @@ static void keep_those_in_the_way(const struct explanation *inquiry, struct book
 }
 
 /* When enough of them will have ended, given that all of them are enough. */
-static pr_millis time_of_room(const struct explanation *inquiry, const struct bookings *bookings)
+static pr_millis time_of_room(const struct explanation *explanation,
+                              const struct bookings *bookings)
 {
     size_t too_few = 0, enough = bookings->count;
 
     while (enough - too_few > 1) {
         size_t middle = too_few + (enough - too_few) / 2;
 
-        if (fit_without(inquiry, bookings->all, middle) == inquiry->wanted)
+        if (fit_without(explanation, bookings->all, middle) == explanation->wanted)
             enough = middle;
         else
             too_few = middle;
@@ -161,8 +162,8 @@ static pr_millis time_of_room(const struct explanation *inquiry, const struct bo
     return enough ? bookings->all[enough - 1]->until : PR_NEVER;
 }
 
-static json_t *report_obstacle(const struct explanation *inquiry, const struct pr_booking *booking,
-                               bool try_alone)
+static json_t *report_blocker(const struct explanation *explanation,
+                              const struct pr_booking *booking, bool try_alone)
 {
     json_t *report = json_object();
 
@@ -171,28 +172,30 @@ static json_t *report_obstacle(const struct explanation *inquiry, const struct p
     pr_json_set_text(report, "name", booking->name);
     pr_json_set_text(report, "uid", booking->uid);
     pr_json_set(report, "fitWithout",
-                try_alone ? json_integer(fit_without(inquiry, &booking, 1)) : json_null());
-    pr_json_set(report, "booking", pr_report_booking(inquiry->snapshot, booking));
+                try_alone ? json_integer(fit_without(explanation, &booking, 1)) : json_null());
+    pr_json_set(report, "booking", pr_report_booking(explanation->snapshot, booking));
     return report;
 }
 
-static void report_obstacles(const struct explanation *inquiry, int64_t fit, json_t *analysis)
+static void report_blockers(const struct explanation *explanation, int64_t fit, json_t *analysis)
 {
-    struct bookings others = other_bookings(inquiry);
-    int64_t at_best = fit < inquiry->wanted ? fit_without(inquiry, others.all, others.count) : fit;
-    json_t *obstacles = json_array();
+    struct bookings others = other_bookings(explanation);
+    int64_t at_best =
+        fit < explanation->wanted ? fit_without(explanation, others.all, others.count) : fit;
+    json_t *blockers = json_array();
     pr_millis time = PR_NEVER;
 
     if (at_best > fit) {
-        keep_those_in_the_way(inquiry, &others, at_best);
+        keep_those_in_the_way(explanation, &others, at_best);
         for (size_t i = 0; i < others.count; i++)
-            pr_json_append(obstacles, report_obstacle(inquiry, others.all[i], i < MAX_TRIED_ALONE));
-        if (at_best == inquiry->wanted)
-            time = time_of_room(inquiry, &others);
+            pr_json_append(blockers,
+                           report_blocker(explanation, others.all[i], i < MAX_TRIED_ALONE));
+        if (at_best == explanation->wanted)
+            time = time_of_room(explanation, &others);
     }
     pr_json_set(analysis, "fitWithoutBookings", json_integer(PR_MAX(at_best, fit)));
     pr_json_set(analysis, "roomAt", pr_time_or_null(time));
-    pr_json_set(analysis, "inTheWay", obstacles);
+    pr_json_set(analysis, "inTheWay", blockers);
     free(others.all);
 }
 
@@ -214,21 +217,22 @@ static json_t *report_pod_sets(const struct pr_job *job, const struct pr_placeme
     return sets;
 }
 
-static json_t *report_refusal(const struct explanation *inquiry,
+static json_t *report_refusal(const struct explanation *explanation,
                               const struct pr_placement *placement)
 {
     struct pr_refusal refusal = { 0 };
     struct pr_buffer message = { 0 };
     json_t *causes = json_array();
 
-    pr_fit_explain(inquiry->cluster, inquiry->job, placement, &refusal);
-    pr_refusal_describe(&refusal, inquiry->job, &message);
+    pr_fit_explain(explanation->cluster, explanation->job, placement, &refusal);
+    pr_refusal_describe(&refusal, explanation->job, &message);
     for (size_t i = 0; i < refusal.cause_count; i++)
         pr_json_append(causes, json_pack("{so sI}", "cause", pr_json_string(refusal.causes[i].text),
                                          "nodes", (json_int_t)refusal.causes[i].nodes));
-    json_t *report = json_pack(
-        "{so sb so so}", "podSet", pr_json_string(inquiry->job->sets[refusal.set].name), "never",
-        refusal.never, "message", pr_json_string(pr_buffer_text(&message)), "causes", causes);
+    json_t *report =
+        json_pack("{so sb so so}", "podSet",
+                  pr_json_string(explanation->job->sets[refusal.set].name), "never", refusal.never,
+                  "message", pr_json_string(pr_buffer_text(&message)), "causes", causes);
     pr_buffer_free(&message);
     pr_refusal_free(&refusal);
     return report;
@@ -246,15 +250,15 @@ static int64_t total_need(const struct pr_job *job, const char *resource)
     return need;
 }
 
-static void report_resources(const struct explanation *inquiry, json_t *analysis)
+static void report_resources(const struct explanation *explanation, json_t *analysis)
 {
-    const struct pr_job *job = inquiry->job;
+    const struct pr_job *job = explanation->job;
     json_t *rooms = json_array(), *done = json_object();
     struct pr_bitmap eligible = { 0 };
 
     PR_BITMAP_EACH (node, job->candidates)
         for (size_t i = 0; i < job->set_count && !pr_bitmap_has(&eligible, node); i++)
-            if (pr_fit_node_admits(inquiry->cluster, job->sets[i].pod_info, node))
+            if (pr_fit_node_admits(explanation->cluster, job->sets[i].pod_info, node))
                 pr_bitmap_set(&eligible, node);
     for (size_t i = 0; i < job->set_count; i++) {
         const struct pr_footprint *footprint = job->sets[i].pod_info->footprint;
@@ -264,7 +268,7 @@ static void report_resources(const struct explanation *inquiry, json_t *analysis
 
             if (json_object_get(done, resource))
                 continue;
-            json_t *room = pr_report_room(inquiry->cluster, &eligible, resource);
+            json_t *room = pr_report_room(explanation->cluster, &eligible, resource);
             pr_json_set(room, "needed", json_integer(total_need(job, resource)));
             pr_json_append(rooms, room);
             pr_json_set(done, resource, json_true());
@@ -278,31 +282,31 @@ static void report_resources(const struct explanation *inquiry, json_t *analysis
 
 static void analyse(void *context, const struct pr_job *job)
 {
-    struct explanation *inquiry = context;
+    struct explanation *explanation = context;
     struct pr_placement placement = { 0 };
-    bool fits = pr_fit_place(inquiry->cluster, job, &placement);
+    bool fits = pr_fit_place(explanation->cluster, job, &placement);
     int64_t fit = count_placed(job, &placement);
     json_t *analysis = json_object();
 
-    inquiry->job = job;
+    explanation->job = job;
     for (size_t i = 0; i < job->set_count; i++)
-        inquiry->wanted += job->sets[i].count;
+        explanation->wanted += job->sets[i].count;
     pr_json_set(analysis, "fits", json_boolean(fits));
-    pr_json_set(analysis, "pods", json_integer(inquiry->wanted));
+    pr_json_set(analysis, "pods", json_integer(explanation->wanted));
     pr_json_set(analysis, "fit", json_integer(fit));
     pr_json_set(analysis, "podSets", report_pod_sets(job, &placement));
-    pr_json_set(analysis, "refusal", fits ? json_null() : report_refusal(inquiry, &placement));
+    pr_json_set(analysis, "refusal", fits ? json_null() : report_refusal(explanation, &placement));
     pr_placement_free(&placement);
-    report_resources(inquiry, analysis);
-    report_obstacles(inquiry, fit, analysis);
-    pr_json_set(inquiry->report, "analysis", analysis);
+    report_resources(explanation, analysis);
+    report_blockers(explanation, fit, analysis);
+    pr_json_set(explanation->report, "analysis", analysis);
 }
 
 json_t *pr_explain_request(const struct pr_snapshot *snapshot,
                            const struct pr_request_summary *request)
 {
     struct pr_engine *engine = pr_simulation_engine(snapshot->simulation);
-    struct explanation inquiry = {
+    struct explanation explanation = {
         .snapshot = snapshot,
         .own = request->booking,
         .cluster = pr_engine_cluster(engine),
@@ -311,10 +315,10 @@ json_t *pr_explain_request(const struct pr_snapshot *snapshot,
     };
     struct pr_error err;
 
-    pr_json_set(inquiry.report, "request", pr_report_request(snapshot, request));
-    pr_json_set(inquiry.report, "problem", json_null());
-    pr_json_set(inquiry.report, "analysis", json_null());
-    if (pr_engine_with_job(engine, request->uid, analyse, &inquiry, &err) != 0)
-        pr_json_set_text(inquiry.report, "problem", err.text);
-    return inquiry.report;
+    pr_json_set(explanation.report, "request", pr_report_request(snapshot, request));
+    pr_json_set(explanation.report, "problem", json_null());
+    pr_json_set(explanation.report, "analysis", json_null());
+    if (pr_engine_with_job(engine, request->uid, analyse, &explanation, &err) != 0)
+        pr_json_set_text(explanation.report, "problem", err.text);
+    return explanation.report;
 }

@@ -33,7 +33,7 @@ static int run_while_any_is(struct pr_snapshot *snapshot, struct pr_plan_report 
     return 0;
 }
 
-/* No template will turn up late here. The wait for one is sat out, but on the side, so that it
+/* No template can arrive late in a snapshot. The wait for one is simulated apart, so that it
  * changes no other verdict. */
 static int run_until_answered(struct pr_snapshot *snapshot, struct pr_plan_report *plan_report,
                               struct pr_error *err)
@@ -183,7 +183,7 @@ static int run(const struct pr_arguments *arguments)
     int status;
 
     if (make_plan(&snapshot, plan_report, arguments, &err) == 0) {
-        json_t *report = pr_plan_report_report(plan_report, &snapshot);
+        json_t *report = pr_plan_report_json(plan_report, &snapshot);
 
         if (!pr_report_print(arguments, report))
             print_tables(json_object_get(report, "plan"), plan_report);

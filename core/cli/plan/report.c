@@ -253,8 +253,8 @@ static json_t *report_verdict(const struct row *row, const struct pr_snapshot *s
     return verdict;
 }
 
-json_t *pr_plan_report_report(const struct pr_plan_report *plan_report,
-                              const struct pr_snapshot *snapshot)
+json_t *pr_plan_report_json(const struct pr_plan_report *plan_report,
+                            const struct pr_snapshot *snapshot)
 {
     json_t *items = json_array(), *verdicts = json_array();
 

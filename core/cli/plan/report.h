@@ -10,7 +10,7 @@ struct pr_plan_report;
 struct pr_plan_report *pr_plan_report_create(bool timeline);
 void pr_plan_report_destroy(struct pr_plan_report *plan_report);
 
-/* Wishes that make a scene fill the sheet. */
+/* Options that make a snapshot fill the report. */
 struct pr_snapshot_options pr_plan_report_options(struct pr_plan_report *plan_report);
 
 /* Brings in what only the engine knows. Call it whenever the simulation has run. */
@@ -25,7 +25,7 @@ size_t pr_plan_report_granted(
     const struct pr_plan_report *plan_report); /* whether or not the booking has ended */
 
 /* What -o json prints: a new reference. */
-json_t *pr_plan_report_report(const struct pr_plan_report *plan_report,
-                              const struct pr_snapshot *snapshot);
+json_t *pr_plan_report_json(const struct pr_plan_report *plan_report,
+                            const struct pr_snapshot *snapshot);
 
 #endif

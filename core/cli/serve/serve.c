@@ -64,7 +64,7 @@ static void cancel_search(void *handle)
     pr_process_cancel(handle);
 }
 
-/* The engine runs after every turn of the loop, so all that this has to do is to end the turn. */
+/* The engine runs after every iteration of the event loop, so waking the loop is enough. */
 static void on_wake(evutil_socket_t fd PR_UNUSED, short what PR_UNUSED, void *context PR_UNUSED)
 {
 }

@@ -102,7 +102,7 @@ static void add_machine(struct pr_group *group, const char *id, const json_t *ma
         .unremovable = !machine,
     };
 
-    /* A pool's Machines may come long after their instances, so their times tell nothing. */
+    /* A MachinePool's Machines may come long after their instances, so their times tell nothing. */
     if (!pooled)
         added.created = pr_time_parse_or(pr_json_text(machine, "metadata.creationTimestamp"), 0);
     if (pr_json_text(machine, "metadata.deletionTimestamp"))
@@ -291,7 +291,7 @@ static bool read_group(const struct pr_capi_view *view, const json_t *members,
         view->default_architecture, &err);
     if (*err.text)
         complain(view, group, "cannot grow from zero", &err);
-    /* The cloud picks which instance of a pool goes, and may pick a busy one. */
+    /* The cloud picks which instance of a MachinePool goes, and may pick a busy one. */
     if (kind == PR_CAPI_POOL &&
         !pr_same_text(pr_json_annotation(object, SHRINK_ANNOTATION), "true"))
         group->min = PR_MAX(group->min, group->size);
