@@ -147,7 +147,20 @@ static void put_into_words(struct pr_turn *turn, int result)
     pr_buffer_free(&text);
 }
 
-enum pr_answer pr_call_decide(struct pr_call *call)
+bool pr_call_filter(struct pr_call *call)
+{
+    call->turn = pr_alloc(sizeof *call->turn);
+    pr_turn_begin(call->turn, call);
+    call->result = run_filter(call->turn);
+    return call->result == PROVREQ_OK;
+}
+
+void pr_call_book(struct pr_call *call)
+{
+    call->result = run_book(call->turn);
+}
+
+enum pr_answer pr_call_answer(struct pr_call *call)
 {
     static const enum pr_answer ANSWERS[] = {
         [PROVREQ_GRANTED] = PR_ANSWER_GRANTED,
@@ -155,15 +168,19 @@ enum pr_answer pr_call_decide(struct pr_call *call)
         [PROVREQ_REFUSED] = PR_ANSWER_REFUSED,
         [PROVREQ_FAILED] = PR_ANSWER_FAILED,
     };
-    struct pr_turn turn;
 
-    pr_turn_begin(&turn, call);
-    int result = run_filter(&turn);
-    if (result == PROVREQ_OK)
-        result = run_book(&turn);
-    put_into_words(&turn, result);
-    pr_turn_end(&turn);
-    return ANSWERS[result];
+    put_into_words(call->turn, call->result);
+    pr_turn_end(call->turn);
+    free(call->turn);
+    call->turn = NULL;
+    return ANSWERS[call->result];
+}
+
+enum pr_answer pr_call_decide(struct pr_call *call)
+{
+    if (pr_call_filter(call))
+        pr_call_book(call);
+    return pr_call_answer(call);
 }
 
 void pr_call_narrow(struct pr_call *call, struct pr_bitmap *candidates)

@@ -65,7 +65,7 @@ struct pr_call {
     pr_millis booking_time;
 
     /* Results; start zeroed. Released by pr_call_clear(). */
-    char *reason;       /* always set by pr_call_decide(), and valid as a condition's reason */
+    char *reason;       /* always set by pr_call_answer(), and valid as a condition's reason */
     char *message;      /* likewise; valid UTF-8 of at most 32,768 bytes */
     pr_millis again_at; /* wall; 0 if the plugin named no time */
     bool no_room;       /* the message is that of a placement that fell short... */
@@ -73,10 +73,19 @@ struct pr_call {
     uint64_t cause;  /* with no_room: the same for messages that differ only in node counts */
     bool takes_part; /* the plugin would be content with some of the pods */
     bool may_grow;   /* the plugin asked for slots or new nodes */
+
+    /* From pr_call_filter() to pr_call_answer(). */
+    struct pr_turn *turn;
+    int result;
 };
 
-/* Runs `filter`, then `book`. A plugin that breaks the contract gives PR_ANSWER_FAILED. A granted
- * record has at least one place, unless all counts are 0. */
+/* A decision is `filter`, then `book` if that returned true, and in any case the answer. A plugin
+ * that breaks the contract gives PR_ANSWER_FAILED. A granted record has at least one place, unless
+ * all counts are 0. */
+bool pr_call_filter(struct pr_call *call);
+void pr_call_book(struct pr_call *call);
+enum pr_answer pr_call_answer(struct pr_call *call);
+/* All three. */
 enum pr_answer pr_call_decide(struct pr_call *call);
 
 /* Runs `filter` alone and narrows `candidates` by it, for moving a booking that is granted. */
