@@ -46,9 +46,13 @@ void pr_buffer_free(struct pr_buffer *buffer);
 
 /* The length of the longest prefix of at most `limit` bytes that splits no character. */
 size_t pr_utf8_prefix(const char *text, size_t limit);
+size_t pr_utf8_length(const char *text); /* in characters */
 bool pr_starts_with(const char *text, const char *prefix);
 
 /* Either may be NULL, which equals only NULL. */
 bool pr_same_text(const char *a, const char *b);
+
+/* For qsort() on an array of strings. */
+int pr_compare_texts(const void *a, const void *b);
 
 #endif

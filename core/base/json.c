@@ -93,3 +93,10 @@ char *pr_json_dump(const json_t *value)
         abort();
     return text;
 }
+
+json_t *pr_json_ensure_object(json_t *parent, const char *key)
+{
+    if (!json_is_object(json_object_get(parent, key)))
+        pr_json_set(parent, key, json_object());
+    return json_object_get(parent, key);
+}

@@ -28,6 +28,9 @@ void pr_json_set(json_t *object, const char *key, json_t *value);
 void pr_json_append(json_t *array, json_t *value);
 void pr_json_set_text(json_t *object, const char *key, const char *text);
 
+/* Borrowed. The object at `key`; an empty one is put there if it has none. */
+json_t *pr_json_ensure_object(json_t *parent, const char *key);
+
 /* Compact, with sorted keys. The caller frees it. */
 char *pr_json_dump(const json_t *value);
 

@@ -5,6 +5,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/buffer.h"
 #include "files/yaml.h"
 #include "model/quantity.h"
 #include "supply/supply.h"
@@ -41,11 +42,6 @@ void pr_count_place(json_t *places, const char *node, int64_t count)
     add_to(places, node, count);
 }
 
-static int by_text(const void *a, const void *b)
-{
-    return strcmp(*(const char *const *)a, *(const char *const *)b);
-}
-
 json_t *pr_report_places(const json_t *places)
 {
     const char **names = pr_alloc_array(json_object_size(places) + 1, sizeof *names), *name;
@@ -54,7 +50,7 @@ json_t *pr_report_places(const json_t *places)
 
     json_object_foreach ((json_t *)places, name, pods)
         names[count++] = name;
-    qsort(names, count, sizeof *names, by_text);
+    qsort(names, count, sizeof *names, pr_compare_texts);
     for (size_t i = 0; i < count; i++) {
         bool is_upcoming_node = pr_is_upcoming_node(names[i]);
 

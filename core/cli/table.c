@@ -92,15 +92,6 @@ void pr_columns_bar(struct pr_columns *table, int64_t used, int64_t booked, int6
     pr_columns_cell(table, PR_PLAIN, "[%s]", bar);
 }
 
-static size_t width_of(const char *text)
-{
-    size_t width = 0;
-
-    for (; *text; text++)
-        width += (*text & 0xc0) != 0x80;
-    return width;
-}
-
 static void write_and_free(struct pr_buffer *out)
 {
     (void)fputs(pr_buffer_text(out), stdout);
@@ -114,7 +105,7 @@ void pr_columns_print(struct pr_columns *table)
     bool coloured = wants_colour();
 
     for (size_t i = 0; i < table->cell_count; i++)
-        widths[i % columns] = PR_MAX(widths[i % columns], width_of(table->cells[i].text));
+        widths[i % columns] = PR_MAX(widths[i % columns], pr_utf8_length(table->cells[i].text));
     for (size_t i = 0; i < table->cell_count; i++) {
         struct pr_cell *cell = &table->cells[i];
 
@@ -122,8 +113,8 @@ void pr_columns_print(struct pr_columns *table)
         if ((i + 1) % columns == 0)
             pr_buffer_puts(&out, "\n");
         else
-            pr_buffer_printf(&out, "%*s", (int)(widths[i % columns] - width_of(cell->text) + GAP),
-                             "");
+            pr_buffer_printf(&out, "%*s",
+                             (int)(widths[i % columns] - pr_utf8_length(cell->text) + GAP), "");
         free(cell->text);
     }
     write_and_free(&out);

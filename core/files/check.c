@@ -4,6 +4,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/buffer.h"
 #include "base/times.h"
 #include "files/walk.h"
 #include "files/words.h"
@@ -74,15 +75,6 @@ static int check_word(struct pr_walk *walk, const struct pr_path_step *step, con
     return 0;
 }
 
-static int64_t count_characters(const char *text)
-{
-    int64_t count = 0;
-
-    for (; *text; text++)
-        count += (*text & 0xc0) != 0x80;
-    return count;
-}
-
 static int check_text(struct pr_walk *walk, const struct pr_path_step *step, const char *text)
 {
     if (step->schema->words)
@@ -93,7 +85,9 @@ static int check_text(struct pr_walk *walk, const struct pr_path_step *step, con
         return pr_walk_fail(walk, step,
                             "\"%.60s\" is not a label value: use letters, digits, '-', '_' and '.'",
                             text);
-    return step->schema->most ? check_bounds(walk, step, count_characters(text), " characters") : 0;
+    return step->schema->most
+               ? check_bounds(walk, step, (int64_t)pr_utf8_length(text), " characters")
+               : 0;
 }
 
 static json_t *read_text(struct pr_walk *walk, const struct pr_path_step *step)

@@ -230,13 +230,6 @@ static void forget_deleted(struct pr_election *election, pr_millis now)
     }
 }
 
-static json_t *object_at(json_t *parent, const char *key)
-{
-    if (!json_is_object(json_object_get(parent, key)))
-        pr_json_set(parent, key, json_object());
-    return json_object_get(parent, key);
-}
-
 static pr_millis unused_stamp(const struct pr_election *election, pr_millis wall)
 {
     for (size_t i = 0; i < REMEMBERED_WRITES;) {
@@ -267,8 +260,8 @@ static json_t *make_write(struct pr_election *election, struct pr_instant now, b
 {
     bool exists = election->own && !election->own->deleted;
     json_t *lease = exists ? json_deep_copy(election->own->object) : json_object();
-    json_t *metadata = object_at(lease, "metadata");
-    json_t *annotations = object_at(metadata, "annotations");
+    json_t *metadata = pr_json_ensure_object(lease, "metadata");
+    json_t *annotations = pr_json_ensure_object(metadata, "annotations");
     const struct sent sent = { ++election->serial, unused_stamp(election, now.wall), now.steady };
 
     election->sent[sent.serial % REMEMBERED_WRITES] = sent;
@@ -279,7 +272,7 @@ static json_t *make_write(struct pr_election *election, struct pr_instant now, b
     pr_json_set_text(lease, "kind", "Lease");
     pr_json_set_text(metadata, "namespace", election->namespace_name);
     pr_json_set_text(metadata, "name", election->name);
-    pr_json_set_text(object_at(metadata, "labels"), PR_LEASE_LABEL, "true");
+    pr_json_set_text(pr_json_ensure_object(metadata, "labels"), PR_LEASE_LABEL, "true");
     pr_json_set_text(annotations, PREFIX_ANNOTATION, election->class_prefix);
     if (annotated) {
         pr_json_set_text(annotations, PR_SOLE_LEADER_ANNOTATION, "true");
@@ -287,7 +280,7 @@ static json_t *make_write(struct pr_election *election, struct pr_instant now, b
         (void)json_object_del(annotations, PR_SOLE_LEADER_ANNOTATION);
         election->last_plain = sent.serial;
     }
-    fill_spec(election, object_at(lease, "spec"), sent.wall);
+    fill_spec(election, pr_json_ensure_object(lease, "spec"), sent.wall);
     return lease;
 }
 

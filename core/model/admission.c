@@ -24,13 +24,6 @@ void pr_each_container(const struct pr_field *spec,
     }
 }
 
-json_t *pr_map_in(json_t *parent, const char *key)
-{
-    if (!json_is_object(json_object_get(parent, key)))
-        pr_json_set(parent, key, json_object());
-    return json_object_get(parent, key);
-}
-
 bool pr_list_has(const json_t *list, const char *text)
 {
     for (size_t i = 0; i < json_array_size(list); i++)
@@ -45,7 +38,7 @@ void pr_fill_resources(json_t *parent, const char *side, json_t *defaults)
     json_t *quantity;
 
     json_object_foreach (defaults, resource, quantity) {
-        json_t *map = pr_map_in(pr_map_in(parent, "resources"), side);
+        json_t *map = pr_json_ensure_object(pr_json_ensure_object(parent, "resources"), side);
 
         if (!json_object_get(map, resource))
             pr_json_set(map, resource, json_incref(quantity));
@@ -245,7 +238,7 @@ static void default_ephemeral_volumes(const struct pr_cluster *cluster, const st
         struct pr_field claim = pr_field_map(&volume, "ephemeral.volumeClaimTemplate");
 
         if (claim.value && !pr_read_class_name(&claim))
-            pr_json_set_text(pr_map_in(claim.value, "spec"), "storageClassName",
+            pr_json_set_text(pr_json_ensure_object(claim.value, "spec"), "storageClassName",
                              default_storage_class(cluster));
     }
 }

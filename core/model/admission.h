@@ -36,9 +36,6 @@ void pr_apply_namespace_defaults(const struct pr_cluster *cluster, const char *n
                                  const struct pr_field *spec);
 void pr_tolerate_extended_resources(const struct pr_field *spec);
 
-/* Borrowed: the map under that key, which is made if there is none. */
-json_t *pr_map_in(json_t *parent, const char *key);
-
 /* `list` may be NULL or of the wrong type. */
 bool pr_list_has(const json_t *list, const char *text);
 

@@ -216,7 +216,7 @@ static json_t *new_pod(uint64_t digest)
 
     pr_json_set_text(pod, "apiVersion", "v1");
     pr_json_set_text(pod, "kind", "Pod");
-    pr_json_set_text(pr_map_in(pod, "metadata"), "name", name);
+    pr_json_set_text(pr_json_ensure_object(pod, "metadata"), "name", name);
     free(name);
     return pod;
 }
@@ -231,7 +231,7 @@ json_t *pr_template_pod(const json_t *template)
         const json_t *map = json_object_get(pr_json_at(template, "template.metadata"), keys[i]);
 
         if (map)
-            pr_json_set(pr_map_in(pod, "metadata"), keys[i], json_deep_copy(map));
+            pr_json_set(pr_json_ensure_object(pod, "metadata"), keys[i], json_deep_copy(map));
     }
     pr_json_set(pod, "spec", spec ? json_deep_copy(spec) : json_object());
     pr_restore_job_labels(pod);

@@ -41,12 +41,6 @@ static struct resource *find(const struct pr_cluster *cluster, const char *name)
     return pr_table_find(&cluster->books->resources, hash_name(name), has_name, name);
 }
 
-static void forget_names(struct pr_cluster_books *books)
-{
-    free((void *)books->resource_names);
-    books->resource_names = NULL;
-}
-
 static void release_if_unused(struct pr_cluster *cluster, struct resource *resource)
 {
     if (resource->node_count || pr_cluster_column(cluster, resource->name))
@@ -54,7 +48,6 @@ static void release_if_unused(struct pr_cluster *cluster, struct resource *resou
     pr_table_remove(&cluster->books->resources, resource);
     pr_unintern(resource->name);
     free(resource);
-    forget_names(cluster->books);
 }
 
 int64_t pr_node_allocatable(const struct pr_node *node, const char *resource)
@@ -210,7 +203,6 @@ static const char *add_offer(struct pr_cluster *cluster, const char *name)
         resource = pr_alloc(sizeof *resource);
         resource->name = pr_intern(name);
         pr_table_add(&cluster->books->resources, resource);
-        forget_names(cluster->books);
         if (cluster->column_count < MAX_COLUMNS)
             add_column(cluster, resource->name);
     }
@@ -295,28 +287,6 @@ struct pr_room pr_node_room(const struct pr_cluster *cluster, pr_node_id node, c
 size_t pr_cluster_resource_count(const struct pr_cluster *cluster)
 {
     return cluster->books->resources.count;
-}
-
-static int by_text(const void *a, const void *b)
-{
-    return strcmp(*(const char *const *)a, *(const char *const *)b);
-}
-
-const char *pr_cluster_resource_name(const struct pr_cluster *cluster, size_t index)
-{
-    struct pr_cluster_books *books = cluster->books;
-
-    if (!books->resource_names) {
-        const char **names = pr_alloc_array(books->resources.count, sizeof *names);
-        size_t count = 0;
-
-        for (size_t i = 0; i < books->resources.size; i++)
-            if (books->resources.slots[i])
-                names[count++] = ((const struct resource *)books->resources.slots[i])->name;
-        qsort((void *)names, count, sizeof *names, by_text);
-        books->resource_names = names;
-    }
-    return books->resource_names[index];
 }
 
 const struct pr_amount *pr_node_resources(const struct pr_cluster *cluster, pr_node_id node,

@@ -50,7 +50,8 @@ static void add_label(json_t *pod, const char *key, const char *value)
 {
     if (!value || pr_json_label(pod, key))
         return;
-    pr_json_set_text(pr_map_in(pr_map_in(pod, "metadata"), "labels"), key, value);
+    pr_json_set_text(pr_json_ensure_object(pr_json_ensure_object(pod, "metadata"), "labels"), key,
+                     value);
 }
 
 void pr_restore_job_labels(json_t *pod)

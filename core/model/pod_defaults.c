@@ -16,7 +16,7 @@ void pr_add_node_selector(const struct pr_field *spec, const char *key, const ch
 
     if (own.value && strcmp(pr_field_text(&own), value) != 0)
         pr_field_fail(&own, "conflicts with %s \"%s\", which wants \"%s\"", kind, name, value);
-    pr_json_set_text(pr_map_in(spec->value, "nodeSelector"), key, value);
+    pr_json_set_text(pr_json_ensure_object(spec->value, "nodeSelector"), key, value);
 }
 
 void pr_add_toleration(const struct pr_field *spec, json_t *toleration)

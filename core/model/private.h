@@ -34,10 +34,9 @@ enum {
 
 struct pr_cluster_books {
     struct pr_cluster_observer observer;
-    struct pr_table records;     /* by name */
-    struct pr_table pods;        /* by uid */
-    struct pr_table resources;   /* by interned name */
-    const char **resource_names; /* sorted; NULL while they are stale */
+    struct pr_table records;   /* by name */
+    struct pr_table pods;      /* by uid */
+    struct pr_table resources; /* by interned name */
     bool columns_are_stale;
     struct pr_bitmap free_nodes, free_lists;
     size_t node_capacity;

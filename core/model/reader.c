@@ -172,11 +172,6 @@ const char *pr_read_string(const struct pr_field *parent, const char *path)
     return pr_pool_intern(parent->reader->pool, pr_field_text(&field));
 }
 
-static int compare_strings(const void *a, const void *b)
-{
-    return strcmp(*(const char *const *)a, *(const char *const *)b);
-}
-
 const char *const *pr_read_strings(const struct pr_field *parent, const char *path, size_t *count)
 {
     struct pr_field list = pr_field_list(parent, path);
@@ -191,7 +186,7 @@ const char *const *pr_read_strings(const struct pr_field *parent, const char *pa
 
         strings[i] = pr_pool_intern(parent->reader->pool, pr_field_text(&item));
     }
-    qsort(strings, size, sizeof *strings, compare_strings);
+    qsort(strings, size, sizeof *strings, pr_compare_texts);
     for (size_t i = 0; i < size; i++)
         if (!*count || strings[*count - 1] != strings[i])
             strings[(*count)++] = strings[i];

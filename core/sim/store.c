@@ -4,6 +4,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/buffer.h"
 #include "base/hash.h"
 #include "base/json.h"
 
@@ -157,15 +158,6 @@ static json_t *merge_patch(json_t *target, json_t *patch)
     return merged;
 }
 
-static bool is_too_long(const char *text)
-{
-    size_t characters = 0;
-
-    for (; *text; text++)
-        characters += (*text & 0xc0) != 0x80;
-    return characters > MAX_CHARACTERS;
-}
-
 static int check_request_status(const json_t *status, struct pr_error *err)
 {
     static const char *const required[] = { "type", "status", "reason", "lastTransitionTime" };
@@ -176,7 +168,7 @@ static int check_request_status(const json_t *status, struct pr_error *err)
     if (json_object_size(details) > MAX_DETAILS)
         return pr_fail(err, "status has more than %d details", MAX_DETAILS);
     json_object_foreach (details, key, value)
-        if (!json_is_string(value) || is_too_long(json_string_value(value)))
+        if (!json_is_string(value) || pr_utf8_length(json_string_value(value)) > MAX_CHARACTERS)
             return pr_fail(err, "the detail %s is too long, or not a string", key);
     json_array_foreach (json_object_get(status, "conditions"), index, value) {
         const char *message = pr_json_text(value, "message");
@@ -184,7 +176,7 @@ static int check_request_status(const json_t *status, struct pr_error *err)
         for (size_t i = 0; i < PR_COUNT(required); i++)
             if (!*pr_json_text_or(value, required[i], ""))
                 return pr_fail(err, "condition %zu has no %s", index, required[i]);
-        if (!message || is_too_long(message))
+        if (!message || pr_utf8_length(message) > MAX_CHARACTERS)
             return pr_fail(err, "the message of condition %zu is missing or too long", index);
     }
     return 0;

@@ -5,6 +5,7 @@
 
 #include "base/log.h"
 #include "base/metrics.h"
+#include "base/table.h"
 
 #define FIRST_LIST_TIMEOUT (5 * PR_SECOND)
 
@@ -177,38 +178,34 @@ bool pr_supply_wall_passed(struct pr_supply *supply, pr_millis wall)
     return pr_supply_steady_passed(supply, supply->now.steady + (wall - supply->now.wall));
 }
 
-static uint64_t mix(uint64_t digest, uint64_t value)
-{
-    digest = (digest ^ value) * UINT64_C(0x9e3779b97f4a7c15);
-    return digest ^ digest >> 29;
-}
-
 static uint64_t digest_of(const struct pr_supply *supply)
 {
     uint64_t digest = 1;
 
     for (const struct pr_node_group *node_group = supply->node_groups; node_group;
          node_group = node_group->hh.next) {
-        digest = mix(digest, node_group->edition);
-        digest = mix(digest, (uint64_t)(node_group->reported.max - node_group->reported.size -
-                                        node_group->unsent));
-        digest = mix(digest, node_group->backed_off_until > supply->now.steady);
-        digest = mix(digest, node_group->note_error != NULL);
+        digest = pr_hash_mix(digest, node_group->edition);
+        digest = pr_hash_mix(digest, (uint64_t)(node_group->reported.max -
+                                                node_group->reported.size - node_group->unsent));
+        digest = pr_hash_mix(digest, node_group->backed_off_until > supply->now.steady);
+        digest = pr_hash_mix(digest, node_group->note_error != NULL);
     }
     for (const struct pr_scale_up *scale_up = supply->scale_ups; scale_up;
          scale_up = scale_up->hh.next)
-        digest = mix(mix(digest, scale_up->was_noted), scale_up->failure != NULL);
+        digest = pr_hash_mix(pr_hash_mix(digest, scale_up->was_noted), scale_up->failure != NULL);
     for (const struct pr_upcoming_node *upcoming = supply->upcoming_nodes; upcoming;
          upcoming = upcoming->hh.next) {
-        digest = mix(mix(digest, pr_stable_hash(upcoming->name)), upcoming->state);
-        digest = mix(mix(digest, upcoming->planned), upcoming->accepted);
-        digest = mix(digest, pr_bitmap_has(&supply->coming, upcoming->id));
-        digest = mix(digest, upcoming->state == PR_UPCOMING_RESOLVED ? upcoming->member->node : 0);
+        digest = pr_hash_mix(pr_hash_mix(digest, pr_stable_hash(upcoming->name)), upcoming->state);
+        digest = pr_hash_mix(pr_hash_mix(digest, upcoming->planned), upcoming->accepted);
+        digest = pr_hash_mix(digest, pr_bitmap_has(&supply->coming, upcoming->id));
+        digest = pr_hash_mix(digest,
+                             upcoming->state == PR_UPCOMING_RESOLVED ? upcoming->member->node : 0);
     }
     for (size_t i = 0; i < supply->new_node_count; i++)
-        digest = mix(mix(digest, supply->new_nodes[i].node), supply->new_nodes[i].missing);
+        digest = pr_hash_mix(pr_hash_mix(digest, supply->new_nodes[i].node),
+                             supply->new_nodes[i].missing);
     PR_BITMAP_EACH (node, &supply->withheld)
-        digest = mix(digest, node);
+        digest = pr_hash_mix(digest, node);
     return digest;
 }
 

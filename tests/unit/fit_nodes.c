@@ -77,7 +77,6 @@ START_TEST(names_leave_with_their_nodes)
 {
     add_nodes(false);
     ck_assert_uint_eq(pr_cluster_resource_count(scene.cluster), NODE_COUNT + 2);
-    ck_assert_str_eq(pr_cluster_resource_name(scene.cluster, NODE_COUNT), "own.example/n99");
     pr_cluster_begin_list(scene.cluster, PR_KIND_NODE);
     pr_cluster_end_list(scene.cluster, PR_KIND_NODE);
     ck_assert_uint_eq(pr_cluster_resource_count(scene.cluster), scene.cluster->column_count);
