@@ -19,6 +19,7 @@ ACCOUNT_FILES = "/var/run/secrets/kubernetes.io/serviceaccount"
 CRDS = "/apis/apiextensions.k8s.io/v1/customresourcedefinitions"
 CRD = f"{CRDS}/provisioningrequests.autoscaling.x-k8s.io"
 FOREIGN_CRD = f"{CRDS}/reservations.scheduling.koordinator.sh"
+RBAC = "rbac.authorization.k8s.io"
 JOB = resource("batch/v1", "Job", "provreq-cleanup", HOME)
 
 
@@ -27,9 +28,10 @@ def helm(w, verb, *arguments):
             "provreq", *arguments]
 
 
-def install(w, *options):
-    must(*helm(w, "install", CHART, "--create-namespace", "--set=extender.enabled=true",
-               "--set=reservations.enabled=true", *options))
+def install(w):
+    must(*helm(w, "install", CHART, "--create-namespace",
+               *(f"--set={part}.enabled=true"
+                 for part in ("extender", "reservations", "networkPolicy", "dashboard"))))
 
 
 def may(w, account, **attributes):
@@ -101,6 +103,29 @@ def helm__the_recipes_certificates_admit_only_the_scheduler(w):
     check(answers("scheduler") and not answers("extender"), "the wrong certificate got in")
     must(DEPLOY / "components" / "extender" / "make-certificates.sh", w.tls)
     check(answers("scheduler"), "a renewed certificate is refused")
+
+
+@scenario
+def helm__a_quota_names_the_priority_class(w):
+    spec = w.get(resource("apps/v1", "Deployment", "provreq", HOME))["spec"]["template"]["spec"]
+    quotas = w.cluster.call("GET", f"/api/v1/namespaces/{HOME}/resourcequotas")["items"]
+    check(any(spec["priorityClassName"] in scope["values"] for quota in quotas
+              for scope in quota["spec"]["scopeSelector"]["matchExpressions"]), f"got {quotas}")
+
+
+@scenario
+def helm__editors_may_ask_but_not_grant(w):
+    def verbs(role, wanted):
+        roles = w.cluster.call("GET", f"/apis/{RBAC}/v1/clusterroles?labelSelector="
+                               f"{RBAC}/aggregate-to-{role}=true")["items"]
+        return {verb for found in roles for rule in found["rules"] or []
+                if wanted in rule["resources"] for verb in rule["verbs"]}
+
+    for kind in ("provisioningrequests", "podtemplates"):
+        check(verbs("view", kind) == {"get", "list", "watch"}, f"view: {verbs('view', kind)}")
+        check("create" in verbs("edit", kind), f"edit cannot create {kind}")
+    for role in ("edit", "admin"):
+        check(not verbs(role, "provisioningrequests/status"), f"{role} can grant")
 
 
 @scenario
