@@ -34,7 +34,8 @@ void pr_alloc_init(void)
 {
     json_set_alloc_funcs(checked_malloc, free);
 #ifdef M_TRIM_THRESHOLD
-    /* Else the arrays of each placement go back to the kernel, and are faulted in again. */
+    /* Without a high trim threshold, malloc returns each placement's arrays to the kernel, and they
+     * are faulted in again. */
     (void)mallopt(M_TRIM_THRESHOLD, KEPT_FREE_BYTES);
     (void)mallopt(M_MMAP_THRESHOLD, KEPT_FREE_BYTES / 4);
 #endif

@@ -20,7 +20,7 @@ static size_t fold(const char *word, char folded[LONGEST_WORD])
     return length;
 }
 
-/* Insertions, deletions, replacements and swaps of neighbours. */
+/* Damerau-Levenshtein distance: insertions, deletions, replacements and swaps of neighbours. */
 static size_t edits(const char *a, size_t a_length, const char *b, size_t b_length)
 {
     size_t cost[LONGEST_WORD + 1][LONGEST_WORD + 1];

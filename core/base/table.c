@@ -50,7 +50,7 @@ void pr_table_remove(struct pr_table *table, const void *item)
 
     while (table->slots[hole] != item)
         hole = (hole + 1) & mask;
-    /* Later items of the run move back, unless that would put them before their home. */
+    /* Backward-shift deletion: later items of the run move back, but not before their home slot. */
     for (size_t i = (hole + 1) & mask; table->slots[i]; i = (i + 1) & mask) {
         if (((i - table->hash(table->slots[i])) & mask) >= ((i - hole) & mask)) {
             table->slots[hole] = table->slots[i];

@@ -153,7 +153,7 @@ pr_millis pr_time_parse_or(const char *text, pr_millis fallback)
     return text && read_time(text, &time) ? time : fallback;
 }
 
-/* To what four digits of a year can hold, which a zone or PR_NEVER can carry a time out of. */
+/* Clamps to a four-digit year, which a zone offset or PR_NEVER can exceed. */
 static pr_millis clamp_time(pr_millis time)
 {
     return PR_MAX(PR_MIN(time, INT64_C(253402300799999)), INT64_C(-62167219200000));

@@ -137,7 +137,7 @@ int main(int argc, char **argv)
 
     int status = dispatch(argc, argv);
 
-    /* A cut-off answer must not pass for a whole one, nor for a verdict. */
+    /* A failed write to stdout is an error, so that truncated output is not taken for a verdict. */
     if (fflush(stdout) != 0 || ferror(stdout))
         return pr_complain(PR_EXIT_BAD_INPUT, "cannot write the output: %s", strerror(errno));
     return status;

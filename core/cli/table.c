@@ -71,7 +71,7 @@ void pr_columns_head(struct pr_columns *table, const char *headings)
     table->column_count = table->cell_count;
 }
 
-/* Only nothing looks empty, and only everything looks full. */
+/* A bar is empty only at zero, and full only at the total. */
 static size_t bar_length(double part, double total)
 {
     if (part <= 0 || part >= total)

@@ -12,8 +12,8 @@
 #include "requests/reservation/owners.h"
 
 /* A scheduler that stops waiting gives the pod's room to others, so no Binding may land after that.
- * It leaves within the first, and the server works on it for at most the second. Together they stay
- * below the scheduler's default httpTimeout of 5 s. */
+ * It is sent within the first of these times, and the server works on it for at most the second.
+ * Together they stay below the scheduler's default httpTimeout of 5 s. */
 static const pr_millis START_TIME = 2500;
 static const pr_millis CALL_TIME = 2 * PR_SECOND;
 
@@ -104,7 +104,7 @@ static json_t *binding_of(const struct pr_bind *bind)
 
 static void post_binding(struct pr_bind *bind)
 {
-    /* Its httpTimeout may be shorter, or the call may have reached provreq late. */
+    /* The scheduler's httpTimeout may be shorter, or the call may have reached provreq late. */
     if (pr_http_client_has_gone(bind->exchange)) {
         finish(bind, "failed", "the scheduler has stopped waiting");
         return;

@@ -25,7 +25,7 @@ static int fail(struct pr_error *err, const char *key, const char *path)
     return -1;
 }
 
-/* OpenSSL would ask for one on the terminal. */
+/* Without this callback, OpenSSL would ask for a passphrase on the terminal. */
 static int no_passphrase(PR_UNUSED char *buffer, PR_UNUSED int size, PR_UNUSED int writing,
                          PR_UNUSED void *context)
 {

@@ -70,7 +70,7 @@ static void describe(const struct pr_exchange *exchange, struct pr_error *messag
     }
 }
 
-/* What hits every exchange alike is logged here, once, and not by each of them. */
+/* Failures that hit every exchange alike are logged here, once. */
 static void report(struct pr_exchange *exchange, const struct pr_api_reply *reply)
 {
     struct pr_client *client = exchange->client;
@@ -118,13 +118,14 @@ static void on_exchange_timer(evutil_socket_t fd PR_UNUSED, short what PR_UNUSED
     struct pr_exchange *exchange = context;
     pr_millis halfway = (exchange->started + pr_clock_steady()) / 2;
 
-    /* Somebody may be typing a code. The plugin has a time limit of its own. */
+    /* No timeout while a credential plugin runs: a user may be typing a code, and the plugin has
+     * its own limit. */
     if (!exchange->ended && !exchange->in_pool && exchange->client->credentials.plugin &&
         exchange->client->access.exec.interactive) {
         pr_timer_after(exchange->timer, DEFAULT_TIMEOUT);
         return;
     }
-    /* libcurl would give up the stream only, and send the next request into the same silence. */
+    /* On a timeout libcurl would close only the stream, and reuse the dead connection. */
     if (!exchange->ended && exchange->in_pool && exchange->pool->heard < halfway)
         pr_connection_pool_reset(exchange->pool, "the connection is silent");
     pr_exchange_end(exchange, exchange->in_pool ? "no reply in time"

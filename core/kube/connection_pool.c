@@ -21,7 +21,8 @@ struct pr_connection_pool_socket {
 
 static void on_ready(evutil_socket_t fd, short what, void *pool);
 
-/* libcurl changes its mind several times within a call; only its last word goes to the kernel. */
+/* libcurl changes a socket's events several times within a call; only the last setting goes to the
+ * kernel. */
 static void watch_sockets(struct pr_connection_pool *pool)
 {
     for (struct pr_connection_pool_socket *socket = pool->sockets; socket; socket = socket->next) {

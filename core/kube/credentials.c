@@ -10,7 +10,7 @@
 #define FILE_LIFE (50 * PR_SECOND)
 #define PLUGIN_TIME_LIMIT (2 * PR_MINUTE)
 #define PLUGIN_OUTPUT_LIMIT (1 << 20)
-/* However its credentials fare, a plugin is not run more often than this. */
+/* The least interval between runs of a credential plugin. */
 #define PLUGIN_PAUSE PR_SECOND
 
 static void read_files(struct pr_access *access)

@@ -25,7 +25,7 @@ struct lease {
     bool listed;
 };
 
-/* A write of ours is known again by its renewTime. */
+/* This instance recognises its own Lease writes by their renewTime. */
 struct sent {
     uint64_t serial; /* from 1 */
     pr_millis wall, steady;
@@ -335,8 +335,8 @@ static void permit(const struct pr_election *election, struct pr_election_step *
                         others_end(election, false) <= view->steady;
 }
 
-/* An engine that may not write cannot settle its lone writes, so two of them could wait for each
- * other for ever. But such writes are harmless from the time at which a successor could start. */
+/* An engine that may not write cannot settle its direct writes, so two instances could deadlock on
+ * each other's. But such writes are harmless from the time at which a successor could start. */
 static bool direct_writes_count(struct pr_election *election, const struct pr_election_step *step,
                                 pr_millis now)
 {

@@ -85,7 +85,8 @@ static void free_reflector(struct pr_reflector *reflector)
     free(reflector);
 }
 
-/* Every way in from the loop is wrapped in these two, as the owner may stop the watch meanwhile. */
+/* Re-entrancy guard around every callback from the loop, as the owner may stop the reflector
+ * meanwhile. */
 static struct pr_reflector *enter(void *context)
 {
     struct pr_reflector *reflector = context;

@@ -209,7 +209,7 @@ static char *api_version_of(const struct pr_writer *writer, enum pr_kind kind)
                      pr_informers_version(writer->informers, kind));
 }
 
-/* Not before it is sent, so that a burst of verdicts does not pay for it. */
+/* The Event is formatted only when it is sent, so that a burst of verdicts does not pay for it. */
 static void word_event(struct pr_writer *writer, struct job *job)
 {
     const struct pr_news *news = job->news;

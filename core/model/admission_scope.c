@@ -93,13 +93,13 @@ static void read_hooks(const struct pr_field *root, void *object)
         scopes[hooks->count++] = read_scope(&policy);
 }
 
-/* Not what is used of it, which changes with every pod. */
+/* A quota's digest leaves out its usage, which changes with every pod. */
 static uint64_t digest_quota(const json_t *object)
 {
     return PR_DIGEST(object, "spec", "status.hard");
 }
 
-/* It is enough to know that there is one. */
+/* Only a quota's existence matters here. */
 static void read_quota(const struct pr_field *root PR_UNUSED, void *object PR_UNUSED)
 {
 }
@@ -208,7 +208,7 @@ enum pr_dry_run_need pr_dry_run_need(const struct pr_cluster *cluster, const cha
     return template->asks_extended ? PR_DRY_RUN_PROBE : PR_DRY_RUN_NONE;
 }
 
-/* The name is always the same, since a rejection quotes it. */
+/* A dry-run pod's name is deterministic, since a rejection quotes it. */
 static json_t *new_pod(uint64_t digest)
 {
     json_t *pod = json_object();

@@ -244,7 +244,7 @@ void pr_node_set_allocatable(struct pr_cluster *cluster, pr_node_id id, const st
     cluster->books->columns_are_stale = cluster->books->resources.count > cluster->column_count;
 }
 
-/* False if the sum is, or would be, at its cap, where what it stands for is lost. */
+/* False if the sum is, or would be, saturated: its true value is then lost. */
 static bool add_exactly(int64_t *sum, int64_t value, int64_t count)
 {
     int64_t change;

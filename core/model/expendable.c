@@ -41,7 +41,7 @@ int64_t pr_node_free(const struct pr_cluster *cluster, pr_node_id id, const char
     const struct pr_node *node = &cluster->nodes[id];
     struct pr_room room = pr_node_room(cluster, id, resource);
 
-    /* A sum at its cap no longer says what would remain of it. */
+    /* A saturated sum cannot be subtracted from. */
     for (size_t i = 0; i < node->expendable_count && room.used != INT64_MAX; i++) {
         const struct pr_footprint *pod = node->expendables[i].footprint;
 

@@ -30,7 +30,7 @@ static uint64_t hash_parts(const struct pr_footprint *footprint)
                        (uintptr_t)footprint->traits);
 }
 
-/* These are summed, so that their order does not matter. */
+/* Label hashes are summed, so that their order does not matter. */
 static uint64_t hash_label(const struct pr_labels *label)
 {
     return pr_hash_mix(pr_hash_mix(0, (uintptr_t)label->key), (uintptr_t)label->value);

@@ -9,7 +9,8 @@
 
 static struct pr_table tails = { .hash = pr_shared_hash };
 
-/* Only a guess, on which nothing but memory depends. A number is most often a pod's index. */
+/* A heuristic for labels that few pods share; only memory use depends on it. A number is most often
+ * a pod's index. */
 static bool is_rare(const struct pr_labels *cell)
 {
     return pr_intern_references(cell->value) == 1 ||

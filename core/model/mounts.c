@@ -78,7 +78,8 @@ static void read_source(const struct pr_field *field, struct pr_mount *mount)
 
     mount->name = pr_read_string(field, source->name_path);
     mount->driver = pr_pool_intern(pool, source->driver);
-    /* Kept only where it decides a clash, so that it parts no footprints elsewhere. */
+    /* The read-only flag is kept only where it decides a clash, so that it splits no footprints
+     * elsewhere. */
     if (mount->kind == PR_MOUNT_GCE || mount->kind == PR_MOUNT_ISCSI || mount->kind == PR_MOUNT_RBD)
         mount->read_only = pr_read_bool(field, "readOnly");
     if (mount->kind == PR_MOUNT_RBD) {

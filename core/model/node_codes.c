@@ -1,5 +1,5 @@
-/* The nodes' values of a label, or their taints, as small numbers in one array. An array is made
- * when it is first asked for, and then follows each change to a node. */
+/* Dictionary encoding of the nodes' values of a label, or their taints: small numbers in one array.
+ * An array is made when it is first asked for, and then follows each change to a node. */
 #include <stdlib.h>
 
 #include "base/intern.h"

@@ -1,4 +1,4 @@
-/* Which name has which id, and for how long. */
+/* Node ids: which name has which, and when an id is reused. */
 #include <stdlib.h>
 #include <string.h>
 

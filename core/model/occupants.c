@@ -1,4 +1,4 @@
-/* What stands on each node, and the indexes that follow from it. */
+/* The footprints on each node, and the indexes that follow from them. */
 #include <stdlib.h>
 
 #include "model/private.h"

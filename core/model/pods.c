@@ -254,7 +254,7 @@ void pr_pods_put(struct pr_cluster *cluster, const struct pr_field *root)
     now.mirror = is_mirror(&metadata);
     now.daemon = now.mirror || is_of_daemon_set(&metadata);
     int32_t priority = read_priority(cluster, &spec);
-    /* A pod that comes with its node would only come back. */
+    /* A pod that comes with its node is not expendable: evicted, it would be made again. */
     now.expendable = !now.nominated && !now.daemon && priority < cluster->expendable_cutoff;
     if (now.nominated || now.expendable)
         now.priority = priority;

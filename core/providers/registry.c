@@ -77,7 +77,7 @@ void pr_provider_report_outage(const struct pr_provider_host *host, const char *
     host->wake(host->context);
 }
 
-/* What is merely worth another try is called unsure too: a refusal backs the group off. */
+/* A retriable error counts as unsure too, since a refusal backs the group off. */
 enum pr_resize_result pr_resize_result_of(const struct pr_api_reply *reply)
 {
     if (pr_api_succeeded(reply))

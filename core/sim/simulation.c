@@ -75,7 +75,7 @@ static void tell_transition(void *context, const struct pr_transition *transitio
         observer->transition(observer->context, simulation->now.wall, transition);
 }
 
-/* The answer waits, since the engine must not be called from within its own call. */
+/* The reply is queued, since the engine is not re-entrant. */
 static void take_write(void *context, const struct pr_write *write)
 {
     struct pr_simulation *simulation = context;

@@ -28,7 +28,8 @@ static json_t *node(const char *name, const char *pool, const char *zone)
                             "conditions", "type", "Ready", "status", "True"));
 }
 
-/* Pinned pods keep off bought nodes, so the crowd fares the same whatever was bought before it. */
+/* Pinned pods keep off bought nodes, so the last round fares the same whatever was bought before
+ * it. */
 static json_t *pod_template(const char *name, const char *pool)
 {
     return packed(json_pack("{s{ss ss ss} s{s{s{ss*} s[{ss s{s{ss ss} s{ss}}}]}}}", "metadata",

@@ -124,8 +124,8 @@ static bool touches(const struct pr_booking *booking, const struct pr_bitmap *no
     return false;
 }
 
-/* Through anti-affinity or spread a booking can be in the way from another node: if lifting those
- * on contested nodes does not do all that lifting everyone does, nobody is ruled out. */
+/* Through anti-affinity or spread a booking can block from another node. So all bookings stay
+ * candidates unless lifting those on contested nodes frees as much as lifting them all. */
 static void keep_those_in_the_way(const struct explanation *explanation, struct bookings *others,
                                   int64_t at_best)
 {
@@ -145,7 +145,8 @@ static void keep_those_in_the_way(const struct explanation *explanation, struct 
     pr_bitmap_free(&contested);
 }
 
-/* When enough of them will have ended, given that all of them are enough. */
+/* The time at which enough blocking bookings will have ended, given that all of them together
+ * suffice. */
 static pr_millis time_of_room(const struct explanation *explanation,
                               const struct bookings *bookings)
 {

@@ -161,7 +161,7 @@ static int make_plan(struct pr_snapshot *snapshot, struct pr_plan_report *plan_r
         return pr_fail_at(err, "--for");
     if (pr_snapshot_open(snapshot, arguments, &wanted, err) != 0)
         return -1;
-    /* An empty pipe must not pass for "all granted". */
+    /* Input without requests is an error, so that an empty pipe is not taken for "all granted". */
     if (!pr_plan_report_size(plan_report))
         return pr_fail(err, "the input has no ProvisioningRequest and no Reservation");
     pr_plan_report_update(plan_report, snapshot);

@@ -104,7 +104,8 @@ void pr_serve_reload(struct pr_serve *serve)
     pr_config_destroy(config);
 }
 
-/* A file is read only once it has stayed the same for a poll, as it may be half written. */
+/* Debouncing: the file is read only once it has stayed the same for a poll, as it may be half
+ * written. */
 static void on_poll(evutil_socket_t fd PR_UNUSED, short what PR_UNUSED, void *context)
 {
     struct pr_serve *serve = context;

@@ -109,7 +109,7 @@ void pr_serve_follow_plugins(struct pr_serve *serve)
 {
     if (serve->plugin_wake)
         event_free(serve->plugin_wake);
-    /* By edge, so that wakes which the engine leaves for later do not spin the loop. */
+    /* Edge-triggered, so that wakes which the engine leaves for later do not spin the loop. */
     serve->plugin_wake = event_new(serve->base, pr_classes_wake_fd(serve->classes),
                                    EV_READ | EV_PERSIST | EV_ET, on_wake, NULL);
     if (!serve->plugin_wake || event_add(serve->plugin_wake, NULL) != 0)

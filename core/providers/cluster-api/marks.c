@@ -46,7 +46,7 @@ static void unmark(PR_UNUSED evutil_socket_t fd, PR_UNUSED short what, void *con
     json_t *patch;
     char *path;
 
-    /* With news unread, the Machine may carry a new mark by now. */
+    /* While watch events are unprocessed, the Machine may carry a new delete mark. */
     if (!machine || leftover->exchange || capi->timer_set || !pr_capi_is_current(capi) ||
         !capi->cluster) {
         pr_timer_after(leftover->timer, PR_SECOND);
@@ -106,7 +106,7 @@ static void drop_leftovers(struct pr_capi *capi, bool all)
     }
 }
 
-/* A mark has its purpose for as long as the group has machines too many. */
+/* A delete mark is needed for as long as the group has surplus machines. */
 static void sweep_group(struct pr_capi *capi, const json_t *group, json_t *machines)
 {
     const char *version = pr_json_text_or(group, "metadata.resourceVersion", ""), *id;

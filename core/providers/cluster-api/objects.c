@@ -114,7 +114,7 @@ static void add_machine(struct pr_group *group, const char *id, const json_t *ma
     PR_APPEND(group->machines, group->machine_count) = added;
 }
 
-/* A mark only ranks: a marked machine goes only if the group has too many. */
+/* A delete mark only sets the order: a marked machine goes only if the group has too many. */
 static void add_machines(struct pr_group *group, enum pr_capi_kind kind, const json_t *object,
                          json_t *machines)
 {

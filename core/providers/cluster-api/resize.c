@@ -153,8 +153,8 @@ static void add_mark(struct pr_capi_change *change, const json_t *machine, struc
     PR_APPEND(change->marks, change->mark_count) = patch;
 }
 
-/* A mark left by a shrink that never happened would steal the next one. That of another shard
- * for this or a later version of the group may still count. */
+/* A delete mark left by a shrink that never happened would decide the next one. That of another
+ * shard for this or a later version of the group may still count. */
 static void plan_sweep(struct pr_capi_change *change, json_t *machines,
                        const struct pr_resize *resize)
 {
