@@ -34,8 +34,8 @@ libtesting_a_SOURCES += \
 	tests/unit/objects.c tests/unit/objects.h \
 	tests/unit/rig.c tests/unit/rig.h
 
-UNIT_TESTS += tests/unit/engine_precedence tests/unit/engine_views
-UNIT_TESTS += tests/unit/engine_background tests/unit/engine_waking
+UNIT_TESTS += tests/unit/engine_precedence tests/unit/engine_cache_sync
+UNIT_TESTS += tests/unit/engine_background tests/unit/engine_requeue
 UNIT_TESTS += \
 	tests/unit/engine_bookings \
 	tests/unit/engine_churn \
@@ -43,6 +43,6 @@ UNIT_TESTS += \
 	tests/unit/engine_consumers \
 	tests/unit/engine_faults \
 	tests/unit/engine_grace \
-	tests/unit/engine_life \
+	tests/unit/engine_reconcile \
 	tests/unit/engine_property \
 	tests/unit/engine_shards

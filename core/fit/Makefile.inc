@@ -29,7 +29,7 @@ libcore_a_SOURCES += \
 	core/fit/topology.c core/fit/topology.h \
 	core/fit/verify.c
 
-libtesting_a_SOURCES += tests/unit/fit_scene.c tests/unit/fit_scene.h
+libtesting_a_SOURCES += tests/unit/fit_snapshot.c tests/unit/fit_snapshot.h
 
 UNIT_TESTS += tests/unit/fit_cases tests/unit/fit_crowd tests/unit/fit_rules \
 	tests/unit/fit_search tests/unit/fit_volumes

@@ -38,7 +38,7 @@ libcore_a_SOURCES += \
 	core/model/wire.c core/model/wire.h \
 	core/model/wire_fields.c
 
-UNIT_TESTS += tests/unit/cluster tests/unit/footprint tests/unit/quantity tests/unit/shape \
+UNIT_TESTS += tests/unit/cluster tests/unit/footprint tests/unit/quantity tests/unit/pod_info \
 	tests/unit/wire
 check_PROGRAMS += tests/live/model_dump
 UNIT_TESTS += tests/unit/engine_admission tests/unit/pod_defaults

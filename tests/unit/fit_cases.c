@@ -4,7 +4,7 @@
 #include <string.h>
 
 #include "base/json.h"
-#include "fit_scene.h"
+#include "fit_snapshot.h"
 #include "runner.h"
 
 static void check_case(const json_t *recorded)
@@ -12,22 +12,24 @@ static void check_case(const json_t *recorded)
     const char *name = pr_json_text(recorded, "name");
     const json_t *objects = pr_json_at(recorded, "objects");
     int64_t fits = pr_json_integer_or(recorded, "fits", -1);
-    struct scene scene;
+    struct snapshot snapshot;
 
-    scene_start(&scene);
+    snapshot_start(&snapshot);
     for (size_t i = 0; i < json_array_size(objects); i++)
-        scene_put_json(&scene, json_array_get(objects, i));
-    scene_set_json(&scene, "shape", 0, pr_json_at(recorded, "template"));
-    for (scene.sets[0].count = 0; scene.sets[0].count <= fits; scene.sets[0].count++)
-        ck_assert_msg(scene_place(&scene), "%s: %s", name, scene_refusal(&scene));
+        snapshot_put_json(&snapshot, json_array_get(objects, i));
+    snapshot_set_json(&snapshot, "shape", 0, pr_json_at(recorded, "template"));
+    for (snapshot.sets[0].count = 0; snapshot.sets[0].count <= fits; snapshot.sets[0].count++)
+        ck_assert_msg(snapshot_place(&snapshot), "%s: %s", name, snapshot_refusal(&snapshot));
     if (json_is_true(pr_json_at(recorded, "exact"))) {
-        ck_assert_msg(!scene_place(&scene), "%s: granted %s", name, scene_assignments(&scene));
-        ck_assert_msg(strstr(scene_refusal(&scene), " node"), "%s: no cause", name);
-        scene.sets[0].count = 2000000000;
-        ck_assert(!scene_place(&scene));
-        ck_assert_msg(scene.placement.placed[0] == fits, "%s: %s", name, scene_refusal(&scene));
+        ck_assert_msg(!snapshot_place(&snapshot), "%s: granted %s", name,
+                      snapshot_assignments(&snapshot));
+        ck_assert_msg(strstr(snapshot_refusal(&snapshot), " node"), "%s: no cause", name);
+        snapshot.sets[0].count = 2000000000;
+        ck_assert(!snapshot_place(&snapshot));
+        ck_assert_msg(snapshot.placement.placed[0] == fits, "%s: %s", name,
+                      snapshot_refusal(&snapshot));
     }
-    scene_end(&scene);
+    snapshot_end(&snapshot);
 }
 
 START_TEST(verdicts_agree_with_the_scheduler)

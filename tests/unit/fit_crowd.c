@@ -7,7 +7,7 @@
 
 #include "dice.h"
 #include "fit/status.h"
-#include "fit_scene.h"
+#include "fit_snapshot.h"
 #include "runner.h"
 
 #define NODE_AFFINITY(terms)                                                                       \
@@ -56,14 +56,14 @@ static char *name_of(int number)
     return name;
 }
 
-static void put_node(struct scene *scene, int number)
+static void put_node(struct snapshot *snapshot, int number)
 {
     const struct machine *machine = &machines[number];
 
-    scene_node(scene, name_of(number), machine->labels, machine->room, machine->spec);
+    snapshot_node(snapshot, name_of(number), machine->labels, machine->room, machine->spec);
 }
 
-static void change_node(struct scene *scene, int number)
+static void change_node(struct snapshot *snapshot, int number)
 {
     static const char *const models[] = { "", "model: m0", "model: m1", "model: m2" };
     static const char *const specs[] = {
@@ -83,62 +83,62 @@ static void change_node(struct scene *scene, int number)
                    models[pick(&state, PR_COUNT(models))]);
     (void)snprintf(machine->room, sizeof machine->room, "cpu: %u, x.io/gpu: %u", cpus,
                    pick(&state, 5));
-    put_node(scene, number);
+    put_node(snapshot, number);
 }
 
-static void change_something(struct scene *scene)
+static void change_something(struct snapshot *snapshot)
 {
     int number = (int)pick(&state, NODES);
     uint32_t change = pick(&state, 4);
 
     if (change == 0) {
-        json_t *node = scene_parse("{metadata: {name: %s}}", name_of(number));
+        json_t *node = snapshot_parse("{metadata: {name: %s}}", name_of(number));
 
-        pr_cluster_remove(scene->cluster, PR_KIND_NODE, node);
+        pr_cluster_remove(snapshot->cluster, PR_KIND_NODE, node);
         json_decref(node);
         machines[number].exists = false;
     } else if (change == 1) {
-        scene_pod(scene, name_of(number), "", POD);
+        snapshot_pod(snapshot, name_of(number), "", POD);
         machines[number].pods++;
     } else {
-        change_node(scene, number);
+        change_node(snapshot, number);
     }
 }
 
-static void build_anew(struct scene *scene)
+static void build_anew(struct snapshot *snapshot)
 {
-    scene_start(scene);
+    snapshot_start(snapshot);
     for (int number = NODES; number--;) {
         for (int i = 0; i < machines[number].pods; i++)
-            scene_pod(scene, name_of(number), "", POD);
+            snapshot_pod(snapshot, name_of(number), "", POD);
         if (machines[number].exists)
-            put_node(scene, number);
+            put_node(snapshot, number);
     }
 }
 
-static void ask(struct scene *scene, int64_t count, const char *rule, const char *more)
+static void ask(struct snapshot *snapshot, int64_t count, const char *rule, const char *more)
 {
     char *spec = pr_format(POD "%s%s", rule, more);
 
-    pr_pod_info_destroy(scene->pod_infos[0]);
-    scene->job.set_count = 0;
-    scene_set(scene, "job", count, "app: job", spec);
-    (void)scene_place(scene);
+    pr_pod_info_destroy(snapshot->pod_infos[0]);
+    snapshot->job.set_count = 0;
+    snapshot_set(snapshot, "job", count, "app: job", spec);
+    (void)snapshot_place(snapshot);
     free(spec);
 }
 
-static int64_t room_node_by_node(const struct scene *scene, bool spread)
+static int64_t room_node_by_node(const struct snapshot *snapshot, bool spread)
 {
     int64_t rooms[ZONES] = { 0 }, lowest = VAST, total = 0;
     bool counts[ZONES] = { false };
 
-    PR_BITMAP_EACH (id, pr_cluster_nodes(scene->cluster)) {
-        const struct pr_node *node = &scene->cluster->nodes[id];
-        int zone = pr_node_label(scene->cluster, id, "zone")[1] - '0';
+    PR_BITMAP_EACH (id, pr_cluster_nodes(snapshot->cluster)) {
+        const struct pr_node *node = &snapshot->cluster->nodes[id];
+        int zone = pr_node_label(snapshot->cluster, id, "zone")[1] - '0';
 
-        rooms[zone] += pr_fit_most_on_node(scene->cluster, scene->pod_infos[0], id);
-        counts[zone] |= pr_pod_info_selects(scene->pod_infos[0], node) &&
-                        !pr_untolerated_taint(scene->pod_infos[0], node, PR_TAINTS_WRITTEN);
+        rooms[zone] += pr_fit_most_on_node(snapshot->cluster, snapshot->pod_infos[0], id);
+        counts[zone] |= pr_pod_info_selects(snapshot->pod_infos[0], node) &&
+                        !pr_untolerated_taint(snapshot->pod_infos[0], node, PR_TAINTS_WRITTEN);
     }
     for (int zone = 0; spread && zone < ZONES; zone++)
         lowest = counts[zone] ? PR_MIN(lowest, rooms[zone]) : lowest;
@@ -147,79 +147,80 @@ static int64_t room_node_by_node(const struct scene *scene, bool spread)
     return total;
 }
 
-static void expect_cause(struct scene *scene, enum pr_reason reason, const char *cause)
+static void expect_cause(struct snapshot *snapshot, enum pr_reason reason, const char *cause)
 {
     size_t nodes = 0;
 
-    PR_BITMAP_EACH (id, pr_cluster_nodes(scene->cluster))
+    PR_BITMAP_EACH (id, pr_cluster_nodes(snapshot->cluster))
         nodes +=
-            pr_node_status(scene->pod_infos[0], &scene->cluster->nodes[id], PR_TAINTS_ALL).reason ==
-            reason;
+            pr_node_status(snapshot->pod_infos[0], &snapshot->cluster->nodes[id], PR_TAINTS_ALL)
+                .reason == reason;
     char *part = nodes ? pr_format("%s on %zu node", cause, nodes) : pr_strdup(cause);
-    const char *refusal = scene_refusal(scene);
+    const char *refusal = snapshot_refusal(snapshot);
 
     ck_assert_msg(!strstr(refusal, part) == !nodes, "%zu of \"%s\" in %s", nodes, cause, refusal);
     free(part);
 }
 
-static void check_rule(struct scene *scene, struct scene *anew, const char *rule)
+static void check_rule(struct snapshot *snapshot, struct snapshot *anew, const char *rule)
 {
-    ask(scene, VAST, rule, "");
-    ck_assert_int_eq(scene->placement.placed[0], room_node_by_node(scene, false));
-    expect_cause(scene, PR_CAUSE_SELECTOR, "node selector or affinity not matched");
-    expect_cause(scene, PR_CAUSE_TAINT, "untolerated taint gpu");
-    expect_cause(scene, PR_CAUSE_CORDON, "cordon");
-    ask(scene, VAST, rule, SPREAD);
-    ck_assert_int_eq(scene->placement.placed[0], room_node_by_node(scene, true));
+    ask(snapshot, VAST, rule, "");
+    ck_assert_int_eq(snapshot->placement.placed[0], room_node_by_node(snapshot, false));
+    expect_cause(snapshot, PR_CAUSE_SELECTOR, "node selector or affinity not matched");
+    expect_cause(snapshot, PR_CAUSE_TAINT, "untolerated taint gpu");
+    expect_cause(snapshot, PR_CAUSE_CORDON, "cordon");
+    ask(snapshot, VAST, rule, SPREAD);
+    ck_assert_int_eq(snapshot->placement.placed[0], room_node_by_node(snapshot, true));
     for (int64_t count = 1; count < 40; count += 6) {
-        ask(scene, count, rule, SPREAD);
-        ck_assert_int_eq(scene->placement.placed[0], PR_MIN(count, room_node_by_node(scene, true)));
+        ask(snapshot, count, rule, SPREAD);
+        ck_assert_int_eq(snapshot->placement.placed[0],
+                         PR_MIN(count, room_node_by_node(snapshot, true)));
     }
-    ask(scene, 7, rule, "");
+    ask(snapshot, 7, rule, "");
     ask(anew, 7, rule, "");
-    ck_assert_str_eq(scene_assignments(scene), scene_assignments(anew));
+    ck_assert_str_eq(snapshot_assignments(snapshot), snapshot_assignments(anew));
 }
 
 START_TEST(indexes_give_what_each_node_would_say)
 {
-    struct scene scene, anew;
+    struct snapshot snapshot, anew;
 
     state = (uint64_t)_i;
     memset(machines, 0, sizeof machines);
-    scene_start(&scene);
+    snapshot_start(&snapshot);
     for (int number = 0; number < NODES / 2; number++)
-        change_node(&scene, number);
+        change_node(&snapshot, number);
     for (int round = 0; round < ROUNDS; round++) {
         for (int i = 0; i < CHANGES; i++)
-            change_something(&scene);
+            change_something(&snapshot);
         build_anew(&anew);
         for (size_t i = 0; i < PR_COUNT(rules); i++)
-            check_rule(&scene, &anew, rules[i]);
-        scene_end(&anew);
+            check_rule(&snapshot, &anew, rules[i]);
+        snapshot_end(&anew);
     }
-    scene_end(&scene);
+    snapshot_end(&snapshot);
 }
 END_TEST
 
 START_TEST(more_keys_are_asked_for_than_are_indexed)
 {
-    struct scene scene;
+    struct snapshot snapshot;
 
-    scene_start(&scene);
+    snapshot_start(&snapshot);
     for (int number = 0; number < NODES; number++) {
         char *labels = pr_format("key%d: v", number % 40);
 
-        scene_node(&scene, name_of(number), labels, "cpu: 2, x.io/gpu: 1", "");
+        snapshot_node(&snapshot, name_of(number), labels, "cpu: 2, x.io/gpu: 1", "");
         free(labels);
     }
     for (int i = 0; i < 100; i++) {
         char *rule = pr_format("nodeSelector: {key%d: v}", i % 40);
 
-        ask(&scene, VAST, rule, "");
-        ck_assert_int_eq(scene.placement.placed[0], NODES / 40);
+        ask(&snapshot, VAST, rule, "");
+        ck_assert_int_eq(snapshot.placement.placed[0], NODES / 40);
         free(rule);
     }
-    scene_end(&scene);
+    snapshot_end(&snapshot);
 }
 END_TEST
 

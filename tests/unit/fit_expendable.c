@@ -1,5 +1,5 @@
 /* The room of pods below the priority cutoff. */
-#include "fit_scene.h"
+#include "fit_snapshot.h"
 #include "runner.h"
 
 #define CPUS(count) ASKS("cpu: " #count) ","
@@ -12,20 +12,20 @@
     "topologySpreadConstraints: [{maxSkew: 9, whenUnsatisfiable: DoNotSchedule, " OF_FILLER(       \
         "zone") "}],"
 
-static struct scene scene;
+static struct snapshot snapshot;
 
 static void start(void)
 {
-    scene_start(&scene);
-    scene_put(&scene, "{kind: PriorityClass, metadata: {name: polite}, value: 5, " NEVER "},"
-                      "{kind: PriorityClass, metadata: {name: idle}, value: -100}");
-    scene_node(&scene, "a", "zone: z", "cpu: 4", "");
-    scene_node(&scene, "b", "zone: z", "cpu: 4", "unschedulable: true");
+    snapshot_start(&snapshot);
+    snapshot_put(&snapshot, "{kind: PriorityClass, metadata: {name: polite}, value: 5, " NEVER "},"
+                            "{kind: PriorityClass, metadata: {name: idle}, value: -100}");
+    snapshot_node(&snapshot, "a", "zone: z", "cpu: 4", "");
+    snapshot_node(&snapshot, "b", "zone: z", "cpu: 4", "unschedulable: true");
 }
 
 static void end(void)
 {
-    scene_end(&scene);
+    snapshot_end(&snapshot);
 }
 
 /* One pod runs, and one pod is to go to the node a. */
@@ -52,49 +52,49 @@ static const struct {
 
 START_TEST(room_counts_for_a_pod_that_may_evict)
 {
-    scene_pod(&scene, pairs[_i].node, "app: filler", pairs[_i].running);
-    scene_set(&scene, "job", 1, "", pairs[_i].job);
-    ck_assert_msg(scene_place(&scene) == pairs[_i].fits, "%s", pairs[_i].why);
+    snapshot_pod(&snapshot, pairs[_i].node, "app: filler", pairs[_i].running);
+    snapshot_set(&snapshot, "job", 1, "", pairs[_i].job);
+    ck_assert_msg(snapshot_place(&snapshot) == pairs[_i].fits, "%s", pairs[_i].why);
 }
 END_TEST
 
 START_TEST(the_cutoff_is_a_setting)
 {
-    pr_cluster_set_expendable_cutoff(scene.cluster, _i ? 0 : INT32_MIN);
-    scene_pod(&scene, "a", "", CPUS(2) FILLER);
-    scene_pod(&scene, "a", "", CPUS(2) "priority: -1");
-    scene_set(&scene, "job", 4, "", CPUS(1));
-    (void)scene_place(&scene);
-    ck_assert_int_eq(scene.placement.placed[0], _i ? 4 : 0);
+    pr_cluster_set_expendable_cutoff(snapshot.cluster, _i ? 0 : INT32_MIN);
+    snapshot_pod(&snapshot, "a", "", CPUS(2) FILLER);
+    snapshot_pod(&snapshot, "a", "", CPUS(2) "priority: -1");
+    snapshot_set(&snapshot, "job", 4, "", CPUS(1));
+    (void)snapshot_place(&snapshot);
+    ck_assert_int_eq(snapshot.placement.placed[0], _i ? 4 : 0);
 }
 END_TEST
 
 START_TEST(a_daemon_pod_is_never_expendable)
 {
-    scene_put(&scene, "{kind: Pod, metadata: {name: d, ownerReferences: [{kind: DaemonSet}]},"
-                      " spec: {nodeName: a, " CPUS(4) FILLER "}}");
-    scene_set(&scene, "job", 1, "", CPUS(1));
-    ck_assert(!scene_place(&scene));
+    snapshot_put(&snapshot, "{kind: Pod, metadata: {name: d, ownerReferences: [{kind: DaemonSet}]},"
+                            " spec: {nodeName: a, " CPUS(4) FILLER "}}");
+    snapshot_set(&snapshot, "job", 1, "", CPUS(1));
+    ck_assert(!snapshot_place(&snapshot));
 }
 END_TEST
 
 START_TEST(bookings_do_not_share_one_eviction)
 {
-    scene_pod(&scene, "a", "", CPUS(4) FILLER);
-    scene_hold(&scene, "a", 3, "", CPUS(1));
-    scene_set(&scene, "job", 2, "", CPUS(1));
-    ck_assert(!scene_place(&scene));
-    ck_assert_str_eq(scene_assignments(&scene), "a:1");
+    snapshot_pod(&snapshot, "a", "", CPUS(4) FILLER);
+    snapshot_hold(&snapshot, "a", 3, "", CPUS(1));
+    snapshot_set(&snapshot, "job", 2, "", CPUS(1));
+    ck_assert(!snapshot_place(&snapshot));
+    ck_assert_str_eq(snapshot_assignments(&snapshot), "a:1");
 }
 END_TEST
 
 START_TEST(free_room_comes_before_evictions)
 {
-    scene_node(&scene, "c", "", "cpu: 64", "");
-    scene_pod(&scene, "a", "", CPUS(4) FILLER);
-    scene_set(&scene, "job", 4, "", CPUS(1));
-    ck_assert(scene_place(&scene));
-    ck_assert_str_eq(scene_assignments(&scene), "c:4");
+    snapshot_node(&snapshot, "c", "", "cpu: 64", "");
+    snapshot_pod(&snapshot, "a", "", CPUS(4) FILLER);
+    snapshot_set(&snapshot, "job", 4, "", CPUS(1));
+    ck_assert(snapshot_place(&snapshot));
+    ck_assert_str_eq(snapshot_assignments(&snapshot), "c:4");
 }
 END_TEST
 
@@ -102,13 +102,13 @@ START_TEST(evictions_come_before_new_nodes)
 {
     struct pr_bitmap candidates = { 0 };
 
-    pr_bitmap_copy(&candidates, scene.job.candidates);
-    pr_bitmap_set(&candidates, scene_planned_node(&scene, "new", "", "cpu: 4"));
-    scene.job.candidates = &candidates;
-    scene_pod(&scene, "a", "", CPUS(4) FILLER);
-    scene_set(&scene, "job", 4, "", CPUS(1));
-    ck_assert(scene_place(&scene));
-    ck_assert_str_eq(scene_assignments(&scene), "a:4");
+    pr_bitmap_copy(&candidates, snapshot.job.candidates);
+    pr_bitmap_set(&candidates, snapshot_planned_node(&snapshot, "new", "", "cpu: 4"));
+    snapshot.job.candidates = &candidates;
+    snapshot_pod(&snapshot, "a", "", CPUS(4) FILLER);
+    snapshot_set(&snapshot, "job", 4, "", CPUS(1));
+    ck_assert(snapshot_place(&snapshot));
+    ck_assert_str_eq(snapshot_assignments(&snapshot), "a:4");
     pr_bitmap_free(&candidates);
 }
 END_TEST
@@ -116,14 +116,14 @@ END_TEST
 /* The pod that may pre-empt could come first, and take the free room of the one that may not. */
 START_TEST(unlike_sets_share_no_evictions)
 {
-    scene_pod(&scene, "a", "", CPUS(2) FILLER);
-    scene_set(&scene, "first", 1, "", _i ? CPUS(2) NEVER : CPUS(2));
-    scene_set(&scene, "second", 1, "", _i ? CPUS(2) : CPUS(2) NEVER);
-    ck_assert(!scene_place(&scene));
-    scene_node(&scene, "c", "", "cpu: 4", "");
-    scene_pod(&scene, "c", "", CPUS(4) FILLER);
-    ck_assert(scene_place(&scene));
-    ck_assert_str_eq(scene_assignments(&scene), _i ? "a:1 | c:1" : "c:1 | a:1");
+    snapshot_pod(&snapshot, "a", "", CPUS(2) FILLER);
+    snapshot_set(&snapshot, "first", 1, "", _i ? CPUS(2) NEVER : CPUS(2));
+    snapshot_set(&snapshot, "second", 1, "", _i ? CPUS(2) : CPUS(2) NEVER);
+    ck_assert(!snapshot_place(&snapshot));
+    snapshot_node(&snapshot, "c", "", "cpu: 4", "");
+    snapshot_pod(&snapshot, "c", "", CPUS(4) FILLER);
+    ck_assert(snapshot_place(&snapshot));
+    ck_assert_str_eq(snapshot_assignments(&snapshot), _i ? "a:1 | c:1" : "c:1 | a:1");
 }
 END_TEST
 

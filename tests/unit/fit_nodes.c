@@ -3,7 +3,7 @@
 #include <string.h>
 
 #include "base/intern.h"
-#include "fit_scene.h"
+#include "fit_snapshot.h"
 #include "model/internal.h"
 #include "runner.h"
 
@@ -14,16 +14,16 @@ enum {
     NODE_COUNT = 100
 };
 
-static struct scene scene;
+static struct snapshot snapshot;
 
 static void start(void)
 {
-    scene_start(&scene);
+    snapshot_start(&snapshot);
 }
 
 static void end(void)
 {
-    scene_end(&scene);
+    snapshot_end(&snapshot);
     ck_assert_uint_eq(pr_intern_count(), 0);
 }
 
@@ -34,7 +34,7 @@ static void add_nodes(bool backwards)
         char *name = pr_format("n%d", backwards ? NODE_COUNT - 1 - i : i);
         char *room = pr_format("cpu: 4, own.example/%s: 3", name);
 
-        scene_node(&scene, name, "", room, "");
+        snapshot_node(&snapshot, name, "", room, "");
         free(name);
         free(room);
     }
@@ -45,13 +45,13 @@ START_TEST(a_rare_resource_is_counted_exactly)
     struct pr_bitmap usable = { 0 };
 
     add_nodes(_i);
-    scene_pod(&scene, "n77", "", OWN(77));
-    scene_hold(&scene, "n77", 1, "", OWN(77));
-    scene_set(&scene, "job", 3, "", OWN(77));
-    ck_assert(!scene_place(&scene));
-    ck_assert_str_eq(scene_assignments(&scene), "n77:1");
-    ck_assert_ptr_null(pr_cluster_column(scene.cluster, pr_interned("own.example/n77")));
-    ck_assert(pr_fit_when_empty(scene.cluster, &scene.job, &usable));
+    snapshot_pod(&snapshot, "n77", "", OWN(77));
+    snapshot_hold(&snapshot, "n77", 1, "", OWN(77));
+    snapshot_set(&snapshot, "job", 3, "", OWN(77));
+    ck_assert(!snapshot_place(&snapshot));
+    ck_assert_str_eq(snapshot_assignments(&snapshot), "n77:1");
+    ck_assert_ptr_null(pr_cluster_column(snapshot.cluster, pr_interned("own.example/n77")));
+    ck_assert(pr_fit_when_empty(snapshot.cluster, &snapshot.job, &usable));
     ck_assert_uint_eq(pr_bitmap_count(&usable), 1);
     pr_bitmap_free(&usable);
 }
@@ -60,40 +60,40 @@ END_TEST
 START_TEST(columns_go_to_the_widely_offered_in_any_order)
 {
     add_nodes(_i);
-    scene_node(&scene, "g1", "", "z.example/gpu: 8", "");
-    scene_node(&scene, "g2", "", "z.example/gpu: 8", "");
-    scene_pod(&scene, "g2", "", ASKS("z.example/gpu: 5"));
-    scene_set(&scene, "job", 1, "", ASKS("z.example/gpu: 3"));
-    ck_assert(scene_place(&scene));
-    ck_assert_str_eq(scene_assignments(&scene), "g2:1");
-    ck_assert_uint_eq(scene.cluster->column_count, 32);
-    ck_assert_ptr_nonnull(pr_cluster_column(scene.cluster, pr_interned("z.example/gpu")));
-    ck_assert_ptr_nonnull(pr_cluster_column(scene.cluster, pr_interned("own.example/n0")));
-    ck_assert_ptr_null(pr_cluster_column(scene.cluster, pr_interned("own.example/n99")));
+    snapshot_node(&snapshot, "g1", "", "z.example/gpu: 8", "");
+    snapshot_node(&snapshot, "g2", "", "z.example/gpu: 8", "");
+    snapshot_pod(&snapshot, "g2", "", ASKS("z.example/gpu: 5"));
+    snapshot_set(&snapshot, "job", 1, "", ASKS("z.example/gpu: 3"));
+    ck_assert(snapshot_place(&snapshot));
+    ck_assert_str_eq(snapshot_assignments(&snapshot), "g2:1");
+    ck_assert_uint_eq(snapshot.cluster->column_count, 32);
+    ck_assert_ptr_nonnull(pr_cluster_column(snapshot.cluster, pr_interned("z.example/gpu")));
+    ck_assert_ptr_nonnull(pr_cluster_column(snapshot.cluster, pr_interned("own.example/n0")));
+    ck_assert_ptr_null(pr_cluster_column(snapshot.cluster, pr_interned("own.example/n99")));
 }
 END_TEST
 
 START_TEST(names_leave_with_their_nodes)
 {
     add_nodes(false);
-    ck_assert_uint_eq(pr_cluster_resource_count(scene.cluster), NODE_COUNT + 2);
-    pr_cluster_begin_list(scene.cluster, PR_KIND_NODE);
-    pr_cluster_end_list(scene.cluster, PR_KIND_NODE);
-    ck_assert_uint_eq(pr_cluster_resource_count(scene.cluster), scene.cluster->column_count);
+    ck_assert_uint_eq(pr_cluster_resource_count(snapshot.cluster), NODE_COUNT + 2);
+    pr_cluster_begin_list(snapshot.cluster, PR_KIND_NODE);
+    pr_cluster_end_list(snapshot.cluster, PR_KIND_NODE);
+    ck_assert_uint_eq(pr_cluster_resource_count(snapshot.cluster), snapshot.cluster->column_count);
 }
 END_TEST
 
 START_TEST(a_restart_rule_needs_the_declared_feature)
 {
     add_nodes(false);
-    scene_set(&scene, "job", 1, "",
-              _i ? "initContainers: " RESTARTS_ALL : "containers: " RESTARTS_ALL);
-    ck_assert(!scene_place(&scene));
-    ck_assert_ptr_nonnull(strstr(scene_refusal(&scene), "not declared on 100 nodes"));
-    scene_put(&scene, "{kind: Node, metadata: {name: n88}, status: {allocatable: {pods: 9},"
-                      " declaredFeatures: [Other, RestartAllContainersOnContainerExits]}}");
-    ck_assert(scene_place(&scene));
-    ck_assert_str_eq(scene_assignments(&scene), "n88:1");
+    snapshot_set(&snapshot, "job", 1, "",
+                 _i ? "initContainers: " RESTARTS_ALL : "containers: " RESTARTS_ALL);
+    ck_assert(!snapshot_place(&snapshot));
+    ck_assert_ptr_nonnull(strstr(snapshot_refusal(&snapshot), "not declared on 100 nodes"));
+    snapshot_put(&snapshot, "{kind: Node, metadata: {name: n88}, status: {allocatable: {pods: 9},"
+                            " declaredFeatures: [Other, RestartAllContainersOnContainerExits]}}");
+    ck_assert(snapshot_place(&snapshot));
+    ck_assert_str_eq(snapshot_assignments(&snapshot), "n88:1");
 }
 END_TEST
 
@@ -117,15 +117,15 @@ START_TEST(a_driver_may_insist_on_being_there)
         " volumeBindingMode: WaitForFirstConsumer}",
         drivers[_i].driver, *drivers[_i].csi_node ? "a" : "b", drivers[_i].csi_node);
 
-    scene_put(&scene, objects);
+    snapshot_put(&snapshot, objects);
     free(objects);
-    scene_node(&scene, "a", "", "cpu: 1", "");
-    scene_set(&scene, "job", 1, "",
-              "volumes: [{name: v, ephemeral: {volumeClaimTemplate:"
-              " {spec: {storageClassName: disk}}}}]");
-    ck_assert_msg(scene_place(&scene) == drivers[_i].fits, "%s", drivers[_i].why);
+    snapshot_node(&snapshot, "a", "", "cpu: 1", "");
+    snapshot_set(&snapshot, "job", 1, "",
+                 "volumes: [{name: v, ephemeral: {volumeClaimTemplate:"
+                 " {spec: {storageClassName: disk}}}}]");
+    ck_assert_msg(snapshot_place(&snapshot) == drivers[_i].fits, "%s", drivers[_i].why);
     if (!drivers[_i].fits)
-        ck_assert_ptr_nonnull(strstr(scene_refusal(&scene), "disk.example not installed"));
+        ck_assert_ptr_nonnull(strstr(snapshot_refusal(&snapshot), "disk.example not installed"));
 }
 END_TEST
 

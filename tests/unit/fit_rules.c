@@ -1,7 +1,7 @@
 /* Rules, ranks, topology keys and refusals, one behaviour at a time. */
 #include <stdlib.h>
 
-#include "fit_scene.h"
+#include "fit_snapshot.h"
 #include "runner.h"
 
 #define ONE_CPU ASKS("cpu: 1") ","
@@ -18,42 +18,42 @@
 #define PORT "containers: [{name: main, ports: [{containerPort: 80, hostPort: 80}]}],"
 #define BILLIONS 2000000000
 
-static struct scene scene;
+static struct snapshot snapshot;
 
 static void start(void)
 {
-    scene_start(&scene);
+    snapshot_start(&snapshot);
 }
 
 static void end(void)
 {
-    scene_end(&scene);
+    snapshot_end(&snapshot);
 }
 
 static void two_zones(const char *room)
 {
-    scene_node(&scene, "a1", "zone: a", room, "");
-    scene_node(&scene, "a2", "zone: a", room, "");
-    scene_node(&scene, "b1", "zone: b", room, "");
-    scene_node(&scene, "b2", "zone: b", room, "");
+    snapshot_node(&snapshot, "a1", "zone: a", room, "");
+    snapshot_node(&snapshot, "a2", "zone: a", room, "");
+    snapshot_node(&snapshot, "b1", "zone: b", room, "");
+    snapshot_node(&snapshot, "b2", "zone: b", room, "");
 }
 
 static void expect_assignments(const char *assignments)
 {
-    ck_assert_msg(scene_place(&scene), "%s", scene_refusal(&scene));
-    ck_assert_str_eq(scene_assignments(&scene), assignments);
+    ck_assert_msg(snapshot_place(&snapshot), "%s", snapshot_refusal(&snapshot));
+    ck_assert_str_eq(snapshot_assignments(&snapshot), assignments);
 }
 
 static void expect_refusal(const char *text)
 {
-    ck_assert_msg(!scene_place(&scene), "granted %s", scene_assignments(&scene));
-    ck_assert_str_eq(scene_refusal(&scene), text);
+    ck_assert_msg(!snapshot_place(&snapshot), "granted %s", snapshot_assignments(&snapshot));
+    ck_assert_str_eq(snapshot_refusal(&snapshot), text);
 }
 
 static bool still_holds(void)
 {
-    return pr_fit_verify(scene.cluster, &scene.job, scene.placement.assignments,
-                         scene.placement.assignment_count);
+    return pr_fit_verify(snapshot.cluster, &snapshot.job, snapshot.placement.assignments,
+                         snapshot.placement.assignment_count);
 }
 
 /* Something comes to a1 or b1 after the job of two pods was placed on a1, or on a1 and b1. */
@@ -87,14 +87,14 @@ static const struct {
 START_TEST(verify_sees_what_came_since)
 {
     two_zones("cpu: 4");
-    scene_set(&scene, "job", 2, "app: job", arrivals[_i].job);
-    ck_assert(scene_place(&scene));
+    snapshot_set(&snapshot, "job", 2, "app: job", arrivals[_i].job);
+    ck_assert(snapshot_place(&snapshot));
     if (arrivals[_i].how == RUNS)
-        scene_pod(&scene, arrivals[_i].node, arrivals[_i].labels, arrivals[_i].spec);
+        snapshot_pod(&snapshot, arrivals[_i].node, arrivals[_i].labels, arrivals[_i].spec);
     else if (arrivals[_i].how == IS_BOOKED)
-        scene_hold(&scene, arrivals[_i].node, 1, arrivals[_i].labels, arrivals[_i].spec);
+        snapshot_hold(&snapshot, arrivals[_i].node, 1, arrivals[_i].labels, arrivals[_i].spec);
     else
-        scene_nominee(&scene, arrivals[_i].node, arrivals[_i].labels, arrivals[_i].spec);
+        snapshot_nominee(&snapshot, arrivals[_i].node, arrivals[_i].labels, arrivals[_i].spec);
     ck_assert_int_eq(still_holds(), arrivals[_i].holds);
 }
 END_TEST
@@ -104,10 +104,10 @@ START_TEST(verify_rejects_what_no_order_reaches)
     static const struct pr_bitmap none;
 
     two_zones("cpu: 4");
-    scene_set(&scene, "spread", 2, "app: job", SPREAD(SKEW("zone", 1)));
-    scene_set(&scene, "close", 2, "app: db", NEAR("zone", "db"));
+    snapshot_set(&snapshot, "spread", 2, "app: job", SPREAD(SKEW("zone", 1)));
+    snapshot_set(&snapshot, "close", 2, "app: db", NEAR("zone", "db"));
     expect_assignments("a1:1 b1:1 | a1:2");
-    struct pr_assignment *assignments = scene.placement.assignments;
+    struct pr_assignment *assignments = snapshot.placement.assignments;
 
     assignments[0].count = 3;
     ck_assert(!still_holds());
@@ -116,10 +116,10 @@ START_TEST(verify_rejects_what_no_order_reaches)
     ck_assert(!still_holds());
     assignments[1].set = 0;
     ck_assert(still_holds());
-    scene.job.topology_key = "zone";
+    snapshot.job.topology_key = "zone";
     ck_assert(!still_holds());
-    scene.job.topology_key = NULL;
-    scene.job.candidates = &none;
+    snapshot.job.topology_key = NULL;
+    snapshot.job.candidates = &none;
     ck_assert(!still_holds());
 }
 END_TEST
@@ -143,10 +143,10 @@ static const struct {
 START_TEST(billions_are_placed_in_bulk)
 {
     two_zones("pods: 4G");
-    scene_set(&scene, "job", BILLIONS, "app: job", crowds[_i].spec);
-    ck_assert_msg(scene_place(&scene), "%s", scene_refusal(&scene));
+    snapshot_set(&snapshot, "job", BILLIONS, "app: job", crowds[_i].spec);
+    ck_assert_msg(snapshot_place(&snapshot), "%s", snapshot_refusal(&snapshot));
     if (crowds[_i].assignments)
-        ck_assert_str_eq(scene_assignments(&scene), crowds[_i].assignments);
+        ck_assert_str_eq(snapshot_assignments(&snapshot), crowds[_i].assignments);
 }
 END_TEST
 
@@ -159,7 +159,7 @@ START_TEST(sets_that_share_a_spread_take_turns)
                                " whenUnsatisfiable: DoNotSchedule, " APP("job") "}]",
                                'a' + zone);
 
-        scene_set(&scene, "half", BILLIONS, "app: job", spec);
+        snapshot_set(&snapshot, "half", BILLIONS, "app: job", spec);
         free(spec);
     }
     expect_assignments("a1:2000000000 | b1:2000000000");
@@ -171,7 +171,7 @@ static void many_nodes(int count, const char *room)
     for (int i = 0; i < count; i++) {
         char *name = pr_format("n%03d", i), *labels = pr_format("rack: r%02d", i / 5);
 
-        scene_node(&scene, name, labels, room, "");
+        snapshot_node(&snapshot, name, labels, room, "");
         free(name);
         free(labels);
     }
@@ -180,33 +180,33 @@ static void many_nodes(int count, const char *room)
 START_TEST(unlike_sets_share_nodes)
 {
     many_nodes(200, "cpu: 10, memory: 10");
-    scene_set(&scene, "compute", 400, "", ASKS("cpu: 4, memory: 1"));
-    scene_set(&scene, "cache", 400, "", ASKS("cpu: 1, memory: 4"));
-    ck_assert_msg(scene_place(&scene), "%s", scene_refusal(&scene));
+    snapshot_set(&snapshot, "compute", 400, "", ASKS("cpu: 4, memory: 1"));
+    snapshot_set(&snapshot, "cache", 400, "", ASKS("cpu: 1, memory: 4"));
+    ck_assert_msg(snapshot_place(&snapshot), "%s", snapshot_refusal(&snapshot));
 }
 END_TEST
 
 START_TEST(a_leader_goes_where_its_workers_fit)
 {
     many_nodes(200, "cpu: 4");
-    scene_node(&scene, "n200", "rack: r17", "cpu: 4", "");
-    scene_set(&scene, "workers", 20, "app: worker", ONE_CPU NEAR("rack", "leader"));
-    scene_set(&scene, "leader", 1, "app: leader", ONE_CPU);
+    snapshot_node(&snapshot, "n200", "rack: r17", "cpu: 4", "");
+    snapshot_set(&snapshot, "workers", 20, "app: worker", ONE_CPU NEAR("rack", "leader"));
+    snapshot_set(&snapshot, "leader", 1, "app: leader", ONE_CPU);
     expect_assignments("n085:3 n086:4 n087:4 n088:4 n089:4 n200:1 | n085:1");
 }
 END_TEST
 
 START_TEST(packing_keeps_whole_gpu_nodes_free)
 {
-    scene_node(&scene, "big", "", "cpu: 64, nvidia.com/gpu: 8", "");
-    scene_node(&scene, "plain", "", "cpu: 128", "");
-    scene_node(&scene, "small", "", "cpu: 16, nvidia.com/gpu: 2", "");
-    scene_node(&scene, "used", "", "cpu: 64, nvidia.com/gpu: 8", "");
-    scene_pod(&scene, "used", "", GPUS(5));
-    scene_set(&scene, "gpus", 4, "", GPUS(1));
-    scene_set(&scene, "helpers", 3, "", ONE_CPU);
+    snapshot_node(&snapshot, "big", "", "cpu: 64, nvidia.com/gpu: 8", "");
+    snapshot_node(&snapshot, "plain", "", "cpu: 128", "");
+    snapshot_node(&snapshot, "small", "", "cpu: 16, nvidia.com/gpu: 2", "");
+    snapshot_node(&snapshot, "used", "", "cpu: 64, nvidia.com/gpu: 8", "");
+    snapshot_pod(&snapshot, "used", "", GPUS(5));
+    snapshot_set(&snapshot, "gpus", 4, "", GPUS(1));
+    snapshot_set(&snapshot, "helpers", 3, "", ONE_CPU);
     expect_assignments("small:1 used:3 | used:3");
-    scene.sets[0].count = 0;
+    snapshot.sets[0].count = 0;
     expect_assignments("plain:3");
 }
 END_TEST
@@ -216,8 +216,8 @@ START_TEST(lower_ranks_are_used_up_first)
     const int32_t ranks[] = { 7, 0, -3, 0 };
 
     two_zones("cpu: 2");
-    scene.job.ranks = ranks;
-    scene_set(&scene, "job", 5, "", ONE_CPU);
+    snapshot.job.ranks = ranks;
+    snapshot_set(&snapshot, "job", 5, "", ONE_CPU);
     expect_assignments("a2:2 b1:2 b2:1");
 }
 END_TEST
@@ -236,19 +236,19 @@ START_TEST(a_new_node_is_filled_before_another_is_opened)
     int32_t ranks[PR_COUNT(names) + 1] = { 0 };
     struct pr_bitmap candidates = { 0 };
 
-    scene_node(&scene, "old", "zone: a", "cpu: 2", "");
-    pr_bitmap_copy(&candidates, scene.job.candidates);
+    snapshot_node(&snapshot, "old", "zone: a", "cpu: 2", "");
+    pr_bitmap_copy(&candidates, snapshot.job.candidates);
     for (size_t i = 0; i < PR_COUNT(names); i++) {
         pr_node_id node =
-            scene_planned_node(&scene, names[i], i < 2 ? "zone: a" : "zone: b", "cpu: 4");
+            snapshot_planned_node(&snapshot, names[i], i < 2 ? "zone: a" : "zone: b", "cpu: 4");
 
         ranks[node] = 1;
         pr_bitmap_set(&candidates, node);
     }
-    scene.job.candidates = &candidates;
-    scene.job.ranks = ranks;
-    scene_set(&scene, "job", 5, "app: job", purchases[_i].spec);
-    scene_set(&scene, "helper", 1, "", ONE_CPU);
+    snapshot.job.candidates = &candidates;
+    snapshot.job.ranks = ranks;
+    snapshot_set(&snapshot, "job", 5, "app: job", purchases[_i].spec);
+    snapshot_set(&snapshot, "helper", 1, "", ONE_CPU);
     expect_assignments(purchases[_i].assignments);
     pr_bitmap_free(&candidates);
 }
@@ -257,10 +257,10 @@ END_TEST
 START_TEST(others_planned_nodes_count_only_through_what_they_hold)
 {
     two_zones("cpu: 4");
-    scene_planned_node(&scene, "c#1", "zone: c", "cpu: 4");
-    scene_set(&scene, "job", 6, "app: job", ONE_CPU SPREAD(SKEW("zone", 1)));
+    snapshot_planned_node(&snapshot, "c#1", "zone: c", "cpu: 4");
+    snapshot_set(&snapshot, "job", 6, "app: job", ONE_CPU SPREAD(SKEW("zone", 1)));
     expect_assignments("a1:3 b1:3");
-    scene_hold(&scene, "c#1", 1, "app: job", "");
+    snapshot_hold(&snapshot, "c#1", 1, "app: job", "");
     expect_refusal("Only 4 of 6 pods of pod set \"job\" fit now: topology spread over zone at its "
                    "skew on 4 nodes.");
 }
@@ -270,25 +270,25 @@ START_TEST(a_topology_key_takes_the_tightest_value)
 {
     const int32_t ranks[] = { 0, 1, 1, 1, 0 };
 
-    scene_node(&scene, "large", "rack: r1", "cpu: 9", "");
-    scene_node(&scene, "left", "rack: r2", "cpu: 2", "");
-    scene_node(&scene, "right", "rack: r2", "cpu: 3", "");
-    scene_node(&scene, "small", "rack: r3", "cpu: 3", "");
-    scene_node(&scene, "unracked", "", "cpu: 4", "");
-    scene_set(&scene, "job", 4, "", ONE_CPU);
-    scene.job.topology_key = "rack";
+    snapshot_node(&snapshot, "large", "rack: r1", "cpu: 9", "");
+    snapshot_node(&snapshot, "left", "rack: r2", "cpu: 2", "");
+    snapshot_node(&snapshot, "right", "rack: r2", "cpu: 3", "");
+    snapshot_node(&snapshot, "small", "rack: r3", "cpu: 3", "");
+    snapshot_node(&snapshot, "unracked", "", "cpu: 4", "");
+    snapshot_set(&snapshot, "job", 4, "", ONE_CPU);
+    snapshot.job.topology_key = "rack";
     expect_assignments("left:2 right:2");
-    ck_assert_str_eq(scene.placement.topology_value, "r2");
-    scene.job.topology_value = "r1";
+    ck_assert_str_eq(snapshot.placement.topology_value, "r2");
+    snapshot.job.topology_value = "r1";
     expect_assignments("large:4");
-    scene.job.topology_value = NULL;
-    scene.job.ranks = ranks;
+    snapshot.job.topology_value = NULL;
+    snapshot.job.ranks = ranks;
     expect_assignments("large:4");
-    scene.sets[0].count = 10;
+    snapshot.sets[0].count = 10;
     expect_refusal("Only 9 of 10 pods of pod set \"job\" fit now within one value of rack: "
                    "insufficient cpu on 1 node, another value of rack on 3 nodes, "
                    "no label rack on 1 node.");
-    scene.job.topology_key = "unheard-of";
+    snapshot.job.topology_key = "unheard-of";
     expect_refusal(
         "0 of 10 pods of pod set \"job\" fit within one value of unheard-of, and no node "
         "could ever take this pod: no label unheard-of on 5 nodes.");
@@ -297,15 +297,15 @@ END_TEST
 
 START_TEST(a_refusal_lists_its_causes)
 {
-    scene_node(&scene, "busy", "pool: x", "nvidia.com/gpu: 2", "");
-    scene_node(&scene, "closed", "pool: x", "nvidia.com/gpu: 2", "unschedulable: true");
-    scene_node(&scene, "other", "pool: z", "nvidia.com/gpu: 2", "");
-    scene_node(&scene, "spot1", "pool: x", "", "taints: [{key: spot, effect: NoSchedule}]");
-    scene_node(&scene, "spot2", "pool: x", "", "taints: [{key: spot, effect: NoExecute}]");
-    scene_put(&scene, "{kind: Node, metadata: {name: down, labels: {pool: x}}, status:"
-                      " {conditions: [{type: Ready, status: 'False'}]}}");
-    scene_set(&scene, "first", 1, "", "");
-    scene_set(&scene, "gpus", 3, "", GPUS(1) "nodeSelector: {pool: x}");
+    snapshot_node(&snapshot, "busy", "pool: x", "nvidia.com/gpu: 2", "");
+    snapshot_node(&snapshot, "closed", "pool: x", "nvidia.com/gpu: 2", "unschedulable: true");
+    snapshot_node(&snapshot, "other", "pool: z", "nvidia.com/gpu: 2", "");
+    snapshot_node(&snapshot, "spot1", "pool: x", "", "taints: [{key: spot, effect: NoSchedule}]");
+    snapshot_node(&snapshot, "spot2", "pool: x", "", "taints: [{key: spot, effect: NoExecute}]");
+    snapshot_put(&snapshot, "{kind: Node, metadata: {name: down, labels: {pool: x}}, status:"
+                            " {conditions: [{type: Ready, status: 'False'}]}}");
+    snapshot_set(&snapshot, "first", 1, "", "");
+    snapshot_set(&snapshot, "gpus", 3, "", GPUS(1) "nodeSelector: {pool: x}");
     expect_refusal("Only 2 of 3 pods of pod set \"gpus\" fit now: insufficient nvidia.com/gpu on 1 "
                    "node, node selector or affinity not matched on 1 node, untolerated taint spot "
                    "on 2 nodes, cordon on 1 node, node not ready on 1 node.");
@@ -333,15 +333,15 @@ START_TEST(not_now_is_told_from_never)
     struct pr_refusal refusal = { 0 };
     struct pr_bitmap usable = { 0 };
 
-    scene_node(&scene, "only", "", "cpu: 4", outlooks[_i].node);
-    scene_pod(&scene, "only", "", outlooks[_i].resident);
-    scene_set(&scene, "job", 1, "app: job", outlooks[_i].job);
-    ck_assert(!scene_place(&scene));
-    pr_fit_explain(scene.cluster, &scene.job, &scene.placement, &refusal);
+    snapshot_node(&snapshot, "only", "", "cpu: 4", outlooks[_i].node);
+    snapshot_pod(&snapshot, "only", "", outlooks[_i].resident);
+    snapshot_set(&snapshot, "job", 1, "app: job", outlooks[_i].job);
+    ck_assert(!snapshot_place(&snapshot));
+    pr_fit_explain(snapshot.cluster, &snapshot.job, &snapshot.placement, &refusal);
     ck_assert_int_eq(refusal.never, outlooks[_i].never);
     ck_assert_int_eq(refusal.relational, outlooks[_i].relational);
     ck_assert_uint_eq(refusal.cause_count, 1);
-    ck_assert_int_eq(pr_fit_when_empty(scene.cluster, &scene.job, &usable),
+    ck_assert_int_eq(pr_fit_when_empty(snapshot.cluster, &snapshot.job, &usable),
                      outlooks[_i].fits_when_empty);
     ck_assert_uint_eq(pr_bitmap_count(&usable), outlooks[_i].fits_when_empty);
     pr_refusal_free(&refusal);
@@ -353,16 +353,17 @@ START_TEST(an_empty_cluster_keeps_its_daemons)
 {
     struct pr_bitmap usable = { 0 };
 
-    scene_node(&scene, "only", "", "cpu: 4", "");
-    scene_put(&scene, "{kind: Pod, metadata: {name: agent, namespace: default, ownerReferences:"
-                      " [{apiVersion: apps/v1, kind: DaemonSet, name: agent, controller: true}]},"
-                      " spec: {nodeName: only, " ONE_CPU "}}");
-    scene_hold(&scene, "only", 2, "", ONE_CPU);
-    scene_set(&scene, "job", 3, "", ONE_CPU);
-    ck_assert_int_eq(pr_fit_most_on_node(scene.cluster, scene.pod_infos[0], 0), 1);
-    ck_assert(pr_fit_when_empty(scene.cluster, &scene.job, &usable));
-    scene.sets[0].count = 4;
-    ck_assert(!pr_fit_when_empty(scene.cluster, &scene.job, &usable));
+    snapshot_node(&snapshot, "only", "", "cpu: 4", "");
+    snapshot_put(&snapshot,
+                 "{kind: Pod, metadata: {name: agent, namespace: default, ownerReferences:"
+                 " [{apiVersion: apps/v1, kind: DaemonSet, name: agent, controller: true}]},"
+                 " spec: {nodeName: only, " ONE_CPU "}}");
+    snapshot_hold(&snapshot, "only", 2, "", ONE_CPU);
+    snapshot_set(&snapshot, "job", 3, "", ONE_CPU);
+    ck_assert_int_eq(pr_fit_most_on_node(snapshot.cluster, snapshot.pod_infos[0], 0), 1);
+    ck_assert(pr_fit_when_empty(snapshot.cluster, &snapshot.job, &usable));
+    snapshot.sets[0].count = 4;
+    ck_assert(!pr_fit_when_empty(snapshot.cluster, &snapshot.job, &usable));
     pr_bitmap_free(&usable);
 }
 END_TEST
@@ -370,15 +371,15 @@ END_TEST
 START_TEST(edge_cases_get_an_answer)
 {
     expect_assignments("");
-    scene_set(&scene, "job", 1, "app: job", SPREAD(SKEW("zone", 1)) NEAR("zone", "job"));
+    snapshot_set(&snapshot, "job", 1, "app: job", SPREAD(SKEW("zone", 1)) NEAR("zone", "job"));
     expect_refusal("0 of 1 pods of pod set \"job\" fit, and no node could ever take this pod: "
                    "the cluster has no nodes.");
-    scene_node(&scene, "vast", "zone: a", "pods: 8Ei, memory: 8Ei", "");
-    while (scene.job.set_count < PR_MAX_POD_SETS)
-        scene_set(&scene, "more", BILLIONS, "app: job", ASKS("memory: 1Mi"));
-    ck_assert(scene_place(&scene));
-    scene.sets[0].count = INT64_MAX;
-    ck_assert(!scene_place(&scene));
+    snapshot_node(&snapshot, "vast", "zone: a", "pods: 8Ei, memory: 8Ei", "");
+    while (snapshot.job.set_count < PR_MAX_POD_SETS)
+        snapshot_set(&snapshot, "more", BILLIONS, "app: job", ASKS("memory: 1Mi"));
+    ck_assert(snapshot_place(&snapshot));
+    snapshot.sets[0].count = INT64_MAX;
+    ck_assert(!snapshot_place(&snapshot));
 }
 END_TEST
 

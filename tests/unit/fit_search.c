@@ -4,7 +4,7 @@
 #include <string.h>
 
 #include "fit_oracle.h"
-#include "fit_scene.h"
+#include "fit_snapshot.h"
 #include "runner.h"
 
 static const struct family {
@@ -162,7 +162,7 @@ static struct pod_text write_pod(const struct toy_pod *pod)
     return text;
 }
 
-static void stage_node(struct scene *scene, const struct toy *toy, int index)
+static void stage_node(struct snapshot *snapshot, const struct toy *toy, int index)
 {
     const struct toy_node *node = &toy->nodes[index];
     char *room =
@@ -172,79 +172,79 @@ static void stage_node(struct scene *scene, const struct toy *toy, int index)
     for (enum toy_key key = TOY_ZONE; key < TOY_KEYS; key++)
         if (node->labels[key])
             pr_buffer_printf(&labels, "%s: v%d, ", keys[key], node->labels[key]);
-    scene_node(scene, names[index], pr_buffer_text(&labels), room,
-               node->tainted ? "taints: [{key: special, effect: NoSchedule}]" : "");
+    snapshot_node(snapshot, names[index], pr_buffer_text(&labels), room,
+                  node->tainted ? "taints: [{key: special, effect: NoSchedule}]" : "");
     pr_buffer_free(&labels);
     free(room);
 }
 
-static void stage(struct scene *scene, const struct toy *toy, bool backwards)
+static void stage(struct snapshot *snapshot, const struct toy *toy, bool backwards)
 {
-    scene_start(scene);
+    snapshot_start(snapshot);
     for (int i = 0; i < toy->node_count; i++)
-        stage_node(scene, toy, backwards ? toy->node_count - 1 - i : i);
+        stage_node(snapshot, toy, backwards ? toy->node_count - 1 - i : i);
     for (int i = 0; i < toy->resident_count; i++) {
         const struct toy_resident *resident =
             &toy->residents[backwards ? toy->resident_count - 1 - i : i];
         struct pod_text text = write_pod(&resident->pod);
 
         if (resident->role == TOY_RUNNING)
-            scene_pod(scene, names[resident->node], text.labels, text.spec);
+            snapshot_pod(snapshot, names[resident->node], text.labels, text.spec);
         else if (resident->role == TOY_BOOKED)
-            scene_hold(scene, names[resident->node], 1, text.labels, text.spec);
+            snapshot_hold(snapshot, names[resident->node], 1, text.labels, text.spec);
         else
-            scene_nominee(scene, names[resident->node], text.labels, text.spec);
+            snapshot_nominee(snapshot, names[resident->node], text.labels, text.spec);
     }
     for (int set = 0; set < toy->set_count; set++) {
         struct pod_text text = write_pod(&toy->sets[set]);
 
-        scene_set(scene, "set", toy->counts[set], text.labels, text.spec);
+        snapshot_set(snapshot, "set", toy->counts[set], text.labels, text.spec);
     }
 }
 
-static int node_index(const struct scene *scene, const struct pr_assignment *assignment)
+static int node_index(const struct snapshot *snapshot, const struct pr_assignment *assignment)
 {
-    return pr_node_name(scene->cluster, assignment->node)[0] - 'a';
+    return pr_node_name(snapshot->cluster, assignment->node)[0] - 'a';
 }
 
-static void check_order_of_arrival(struct scene *scene, const struct toy *toy, int seed)
+static void check_order_of_arrival(struct snapshot *snapshot, const struct toy *toy, int seed)
 {
-    struct scene mirror;
+    struct snapshot mirror;
 
     stage(&mirror, toy, true);
-    scene_place(&mirror);
-    ck_assert_msg(strcmp(scene_assignments(scene), scene_assignments(&mirror)) == 0, "seed %d",
-                  seed);
-    scene_end(&mirror);
+    snapshot_place(&mirror);
+    ck_assert_msg(strcmp(snapshot_assignments(snapshot), snapshot_assignments(&mirror)) == 0,
+                  "seed %d", seed);
+    snapshot_end(&mirror);
 }
 
 /* The scheduler can reach the placement, and halfway there the rest still verifies. */
-static void check_placement(struct scene *scene, const struct toy *toy, int seed)
+static void check_placement(struct snapshot *snapshot, const struct toy *toy, int seed)
 {
-    struct pr_placement *placement = &scene->placement;
+    struct pr_placement *placement = &snapshot->placement;
     struct toy_layout layout = { 0 }, halfway;
     int counts[TOY_SETS] = { 0 };
 
     for (size_t i = 0; i < placement->assignment_count; i++) {
         const struct pr_assignment *assignment = &placement->assignments[i];
 
-        layout.pods[assignment->set][node_index(scene, assignment)] = (int)assignment->count;
+        layout.pods[assignment->set][node_index(snapshot, assignment)] = (int)assignment->count;
         counts[assignment->set] += (int)assignment->count;
     }
     ck_assert_msg(toy_reaches(toy, counts, &layout, &halfway), "seed %d: no order reaches %s", seed,
-                  scene_assignments(scene));
+                  snapshot_assignments(snapshot));
     for (size_t i = 0; i < placement->assignment_count; i++) {
         struct pr_assignment *assignment = &placement->assignments[i];
         struct pod_text text = write_pod(&toy->sets[assignment->set]);
-        int node = node_index(scene, assignment);
+        int node = node_index(snapshot, assignment);
 
         for (int bound = 0; bound < halfway.pods[assignment->set][node];
              bound++, assignment->count--)
-            scene_pod(scene, names[node], text.labels, text.spec);
+            snapshot_pod(snapshot, names[node], text.labels, text.spec);
     }
-    ck_assert_msg(pr_fit_verify(scene->cluster, &scene->job, placement->assignments,
+    ck_assert_msg(pr_fit_verify(snapshot->cluster, &snapshot->job, placement->assignments,
                                 placement->assignment_count),
-                  "seed %d: the rest, %s, does not verify", seed, scene_assignments(scene));
+                  "seed %d: the rest, %s, does not verify", seed, snapshot_assignments(snapshot));
 }
 
 START_TEST(search_matches_brute_force)
@@ -255,22 +255,22 @@ START_TEST(search_matches_brute_force)
     int feasible = 0, granted = 0;
 
     for (int seed = 0; seed < cases; seed++) {
-        struct scene scene;
+        struct snapshot snapshot;
 
         dice = (uint64_t)seed * 1000003 + (uint64_t)_i;
         struct toy toy = make_toy(family);
         bool stretched = family->decide_all && chance(50);
 
         toy.counts[roll(0, toy.set_count - 1)] += stretched;
-        stage(&scene, &toy, false);
-        bool placed = scene_place(&scene);
+        stage(&snapshot, &toy, false);
+        bool placed = snapshot_place(&snapshot);
 
         granted += placed;
         feasible += placed || !stretched || toy_reaches(&toy, toy.counts, NULL, NULL);
         if (seed % 4 == 0)
-            check_order_of_arrival(&scene, &toy, seed);
-        check_placement(&scene, &toy, seed);
-        scene_end(&scene);
+            check_order_of_arrival(&snapshot, &toy, seed);
+        check_placement(&snapshot, &toy, seed);
+        snapshot_end(&snapshot);
     }
     printf("%s: %d cases, %d feasible, %d granted (%.2f%%), none wrongly\n", family->name, cases,
            feasible, granted, 100.0 * granted / feasible);

@@ -1,7 +1,7 @@
 /* Volume rules, on three nodes that take four pods each: a1 and a2 in zone a, and b1 in zone b. */
 #include <string.h>
 
-#include "fit_scene.h"
+#include "fit_snapshot.h"
 #include "runner.h"
 
 #define ZONE "topology.kubernetes.io/zone"
@@ -109,27 +109,28 @@ static const struct {
       "attach limit" },
 };
 
-static void stage(struct scene *scene, const char *objects)
+static void stage(struct snapshot *snapshot, const char *objects)
 {
-    scene_start(scene);
-    scene_node(scene, "a1", ZONE ": a", "pods: 4", "");
-    scene_node(scene, "a2", ZONE ": a", "pods: 4", "");
-    scene_node(scene, "b1", ZONE ": b", "pods: 4", "");
-    scene_put(scene, objects);
+    snapshot_start(snapshot);
+    snapshot_node(snapshot, "a1", ZONE ": a", "pods: 4", "");
+    snapshot_node(snapshot, "a2", ZONE ": a", "pods: 4", "");
+    snapshot_node(snapshot, "b1", ZONE ": b", "pods: 4", "");
+    snapshot_put(snapshot, objects);
 }
 
 START_TEST(volumes_limit_where_pods_go)
 {
-    struct scene scene;
+    struct snapshot snapshot;
 
-    stage(&scene, rules[_i].objects);
+    stage(&snapshot, rules[_i].objects);
     if (rules[_i].booked)
-        scene_hold(&scene, "a1", 1, "", rules[_i].booked);
-    scene_set(&scene, "job", 2000000000, "", rules[_i].job);
-    ck_assert(!scene_place(&scene));
-    ck_assert_str_eq(scene_assignments(&scene), rules[_i].assignments);
-    ck_assert_msg(strstr(scene_refusal(&scene), rules[_i].cause), "%s", scene_refusal(&scene));
-    scene_end(&scene);
+        snapshot_hold(&snapshot, "a1", 1, "", rules[_i].booked);
+    snapshot_set(&snapshot, "job", 2000000000, "", rules[_i].job);
+    ck_assert(!snapshot_place(&snapshot));
+    ck_assert_str_eq(snapshot_assignments(&snapshot), rules[_i].assignments);
+    ck_assert_msg(strstr(snapshot_refusal(&snapshot), rules[_i].cause), "%s",
+                  snapshot_refusal(&snapshot));
+    snapshot_end(&snapshot);
 }
 END_TEST
 
@@ -147,14 +148,14 @@ static const struct {
 
 START_TEST(sets_of_one_job_compete_for_volumes)
 {
-    struct scene scene;
+    struct snapshot snapshot;
 
-    stage(&scene, pairs[_i].objects);
-    scene_set(&scene, "first", 3, "", pairs[_i].first);
-    scene_set(&scene, "second", 3, "", pairs[_i].second);
-    ck_assert(!scene_place(&scene));
-    ck_assert_int_eq(scene.placement.placed[0] + scene.placement.placed[1], pairs[_i].fit);
-    scene_end(&scene);
+    stage(&snapshot, pairs[_i].objects);
+    snapshot_set(&snapshot, "first", 3, "", pairs[_i].first);
+    snapshot_set(&snapshot, "second", 3, "", pairs[_i].second);
+    ck_assert(!snapshot_place(&snapshot));
+    ck_assert_int_eq(snapshot.placement.placed[0] + snapshot.placement.placed[1], pairs[_i].fit);
+    snapshot_end(&snapshot);
 }
 END_TEST
 
