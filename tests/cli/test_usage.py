@@ -68,7 +68,7 @@ class Manual(InFolder):
                              options(command) - {"help", "log-level", "log-format"}, command)
 
     def test_names_every_configuration_key(self):
-        sources = "".join(path.read_text() for path in ROOT.glob("core/cli/config*.c"))
+        sources = "".join(path.read_text() for path in ROOT.glob("core/**/*.c"))
         lists = re.findall(r"pr_section_allow\([^;]*?PR_WORDS\(([^)]*)\)", sources)
         keys = set(re.findall(r'"(\w+)"', "".join(lists)))
         self.assertIn("booking_time", keys)
