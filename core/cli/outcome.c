@@ -1,5 +1,7 @@
 #include "cli/outcome.h"
 
+#include "requests/kind.h"
+
 static const struct {
     const char *name;
     enum pr_colour colour;
@@ -13,57 +15,22 @@ static const struct {
     [PR_OUTCOME_FAILED] = { "failed", PR_RED },
 };
 
-static struct pr_outcome told_by(enum pr_outcome_state state, const json_t *condition)
-{
-    return (struct pr_outcome){ state, pr_json_text(condition, "reason"),
-                                pr_json_text(condition, "message") };
-}
-
-static bool is_true(const json_t *condition)
-{
-    return pr_same_text(pr_json_text(condition, "status"), "True");
-}
-
-static struct pr_outcome of_request(const json_t *status)
-{
-    const json_t *failed = pr_json_condition(status, "Failed");
-    const json_t *provisioned = pr_json_condition(status, "Provisioned");
-    const json_t *expired = pr_json_condition(status, "BookingExpired");
-    const json_t *revoked = pr_json_condition(status, "CapacityRevoked");
-
-    if (is_true(failed))
-        return told_by(PR_OUTCOME_FAILED, failed);
-    if (is_true(revoked) || is_true(expired))
-        return told_by(PR_OUTCOME_ENDED, is_true(revoked) ? revoked : expired);
-    if (!is_true(provisioned))
-        return told_by(provisioned ? PR_OUTCOME_REFUSED : PR_OUTCOME_UNDECIDED, provisioned);
-    return told_by(PR_OUTCOME_GRANTED, provisioned);
-}
-
-static struct pr_outcome of_reservation(const json_t *status)
-{
-    const char *phase = pr_json_text(status, "phase");
-    const json_t *scheduled = pr_json_condition(status, "Scheduled");
-    const json_t *ready = pr_json_condition(status, "Ready");
-    bool placed = *pr_json_text_or(status, "nodeName", "");
-
-    if (pr_same_text(phase, "Available"))
-        return told_by(PR_OUTCOME_GRANTED, ready);
-    if (pr_same_text(phase, "Succeeded") || pr_same_text(phase, "Failed"))
-        return told_by(placed ? PR_OUTCOME_ENDED : PR_OUTCOME_FAILED, ready ? ready : scheduled);
-    return told_by(scheduled ? PR_OUTCOME_REFUSED : PR_OUTCOME_UNDECIDED, scheduled);
-}
-
 struct pr_outcome pr_outcome_of(enum pr_kind kind, const json_t *status, bool holds_room,
                                 bool unserved)
 {
-    struct pr_outcome outcome =
-        kind == PR_KIND_RESERVATION ? of_reservation(status) : of_request(status);
+    static const enum pr_outcome_state of_stage[] = {
+        [PR_STAGE_NEW] = PR_OUTCOME_UNDECIDED,   [PR_STAGE_WAITING] = PR_OUTCOME_REFUSED,
+        [PR_STAGE_GRANTED] = PR_OUTCOME_GRANTED, [PR_STAGE_ENDED] = PR_OUTCOME_ENDED,
+        [PR_STAGE_FAILED] = PR_OUTCOME_FAILED,
+    };
+    const json_t *why;
+    enum pr_stage stage = pr_request_kind(kind)->read_stage(status, &why);
+    struct pr_outcome outcome = { of_stage[stage], pr_json_text(why, "reason"),
+                                  pr_json_text(why, "message") };
 
-    if (holds_room &&
-        (outcome.state == PR_OUTCOME_UNDECIDED || outcome.state == PR_OUTCOME_REFUSED))
+    if (holds_room && stage < PR_STAGE_GRANTED)
         outcome.state = PR_OUTCOME_PENDING;
-    if (unserved && outcome.state == PR_OUTCOME_UNDECIDED)
+    else if (unserved && stage == PR_STAGE_NEW)
         outcome.state = PR_OUTCOME_UNSERVED;
     return outcome;
 }

@@ -36,7 +36,8 @@ int pr_engine_put(struct pr_engine *engine, enum pr_kind kind, const json_t *obj
 
     if (kind == PR_KIND_POD) {
         note_pod_version(engine, pr_json_text(object, "metadata.resourceVersion"));
-        engine->pods_unmatched |= !engine->caches[PR_KIND_RESERVATION].listed;
+        PR_REQUEST_KINDS_EACH (row)
+            engine->pods_unmatched |= row->match && !engine->caches[row->kind].listed;
         pr_consumers_put_pod(engine, object);
     }
     return rc;
@@ -225,18 +226,28 @@ static void match_pods_again(struct pr_engine *engine)
 {
     engine->pods_unmatched = false;
     for (struct pr_booking *b = pr_ledger_first(engine->ledger); b; b = b->next) {
-        if (b->kind == PR_KIND_RESERVATION && b->standing == PR_STANDING_GRANTED) {
+        if (pr_request_kind(b->kind)->match && b->standing == PR_STANDING_GRANTED) {
             (void)pr_cache_is_fresh(engine, PR_KIND_POD, ++engine->sequence);
             return;
         }
     }
 }
 
+bool pr_request_caches_are_fresh(struct pr_engine *engine, enum pr_kind except, uint64_t since)
+{
+    bool fresh = true;
+
+    /* No early return: asking starts the relist, and the kinds are to be listed side by side. */
+    PR_REQUEST_KINDS_EACH (row)
+        if (row->kind != except)
+            fresh &= pr_cache_is_fresh(engine, row->kind, since);
+    return fresh;
+}
+
 bool pr_caches_allow_writes(struct pr_engine *engine, pr_millis *again)
 {
     /* One that is alone must first see all that the others wrote before they left. */
-    bool requests = pr_cache_is_fresh(engine, PR_KIND_REQUEST, engine->sole_leader_since);
-    bool reservations = pr_cache_is_fresh(engine, PR_KIND_RESERVATION, engine->sole_leader_since);
+    bool requests = pr_request_caches_are_fresh(engine, PR_KIND_COUNT, engine->sole_leader_since);
 
     for (size_t kind = 0; kind < PR_KIND_COUNT; kind++)
         if (engine->caches[kind].state == PR_KIND_READABLE && !is_current(&engine->caches[kind]))
@@ -244,7 +255,7 @@ bool pr_caches_allow_writes(struct pr_engine *engine, pr_millis *again)
     if (engine->pods_unmatched)
         match_pods_again(engine);
     (void)pr_withhold_unmatched_nodes(engine);
-    return requests && reservations && !engine->caches[PR_KIND_POD].asked &&
+    return requests && !engine->caches[PR_KIND_POD].asked &&
            !pr_supply_is_starting(engine->supply, engine->now.steady, again) &&
            pods_have_caught_up(engine, again);
 }

@@ -175,7 +175,8 @@ static bool takes_room(struct pr_engine *engine, struct pr_request *request,
                 (request->stored.state.stage == PR_STAGE_GRANTED ||
                  engine->now.steady + PR_TENTATIVE_LAPSE < pr_booking_ends(engine, request));
     /* A place that a pod stands on is no longer the booking's to use again, stored or not. */
-    const struct pr_record *had = pr_is_reservation(request) ? stored : request->effective;
+    const struct pr_record *had =
+        pr_request_kind_of(request)->shares_room ? stored : request->effective;
 
     return pr_record_takes_more(state->record, held ? had : NULL);
 }
@@ -242,13 +243,12 @@ static bool tentative_holds(struct pr_engine *engine, struct pr_request *request
 bool pr_confirm(struct pr_engine *engine, struct pr_request *request)
 {
     struct pr_unconfirmed_verdict *unconfirmed = request->unconfirmed;
-    enum pr_kind other_kind = pr_is_reservation(request) ? PR_KIND_REQUEST : PR_KIND_RESERVATION;
     bool in_time = !pr_has_come(engine, request, unconfirmed->valid_until) && request->effective &&
                    request->effective->tentative == unconfirmed->token;
 
-    /* The watch that brought the claim back orders it among its own kind only. */
+    /* The watch that brought the tentative booking back orders it among its own kind only. */
     if (in_time && !engine->sole_leader_since &&
-        !pr_cache_is_fresh(engine, other_kind, request->tentative_order))
+        !pr_request_caches_are_fresh(engine, request->booking.kind, request->tentative_order))
         return true;
     if (in_time && tentative_holds(engine, request)) {
         struct pr_in_flight_write in_flight = { .state = unconfirmed->state,

@@ -53,13 +53,9 @@ static void destroy_consumer(struct pr_consumer *consumer)
     free(consumer);
 }
 
-/* Pods name a ProvisioningRequest by its name, which recurs, and a Reservation by its uid. */
 void pr_consumer_set_join(struct pr_engine *engine, struct pr_request *request)
 {
-    const struct pr_booking *booking = &request->booking;
-    char *key = pr_is_reservation(request)
-                    ? pr_strdup(booking->uid)
-                    : pr_format("%s/%s", booking->namespace_name, booking->name);
+    char *key = pr_request_kind_of(request)->consumer_key(&request->booking);
     struct pr_request *former = consumer_set_named(engine, key)->request;
 
     if (former)
@@ -113,7 +109,8 @@ void pr_consumer_set_follow_workload(struct pr_engine *engine, struct pr_request
         leave_workload(engine, request);
         return;
     }
-    if (request->workload || !request->consumer_set || pr_is_reservation(request))
+    if (request->workload || !request->consumer_set ||
+        !pr_request_kind_of(request)->follows_workload)
         return;
     char *key = workload_key(object, owning_workload(object));
     struct pr_request *rival = pr_consumer_set_request(engine, key);
@@ -200,12 +197,14 @@ static struct pr_consumer *find_consumer(const struct pr_engine *engine, const j
     return consumer;
 }
 
-/* The caller frees the key of the party that a pod names. NULL if it names none. */
+/* The caller frees the key of the consumer set that a pod names. NULL if it names none. */
 static char *named_consumer_set(const struct pr_engine *engine, const json_t *pod)
 {
-    char *key = pr_consumer_set_of_pod(engine, pod);
+    char *key = NULL;
 
-    return key ? key : pr_allocated_reservation_uid(pod);
+    PR_REQUEST_KINDS_EACH (row)
+        key = key ? key : row->key_of_pod(engine, pod);
+    return key;
 }
 
 static pr_millis bound_at(const json_t *pod)
@@ -252,11 +251,16 @@ static struct pr_consumer *adopt(struct pr_engine *engine, const json_t *pod, co
 {
     pr_node_id id =
         pr_ledger_first(engine->ledger) ? pr_cluster_find_node(engine->cluster, node) : PR_NO_NODE;
-    struct pr_request *reservation = id != PR_NO_NODE && !is_finished(pod)
-                                         ? pr_reservation_for(engine, pod, id, bound_at(pod))
-                                         : NULL;
+    struct pr_request *request = NULL;
 
-    return reservation ? add_consumer(engine, pod, reservation->booking.uid) : NULL;
+    PR_REQUEST_KINDS_EACH (row)
+        if (!request && row->match && id != PR_NO_NODE && !is_finished(pod))
+            request = row->match(engine, pod, id, bound_at(pod));
+    char *key = request ? pr_request_kind_of(request)->consumer_key(&request->booking) : NULL;
+    struct pr_consumer *consumer = key ? add_consumer(engine, pod, key) : NULL;
+
+    free(key);
+    return consumer;
 }
 
 /* At start-up, a Workload's pods may be listed before its request. */
@@ -288,8 +292,9 @@ void pr_consumers_put_pod(struct pr_engine *engine, const json_t *pod)
     }
     if (!consumer)
         consumer = key ? add_consumer(engine, pod, key) : adopt(engine, pod, node);
-    if (!consumer && !engine->caches[PR_KIND_REQUEST].listed)
-        consumer = add_to_workload(engine, pod);
+    PR_REQUEST_KINDS_EACH (row)
+        if (!consumer && row->follows_workload && !engine->caches[row->kind].listed)
+            consumer = add_to_workload(engine, pod);
     if (consumer) {
         consumer->listed = ++engine->sequence;
         if (key)

@@ -63,9 +63,7 @@ static size_t set_owed_to(struct pr_consumer *consumer, const struct pr_request 
 bool pr_consume_places(const struct pr_engine *engine, const struct pr_request *request,
                        struct pr_record *record, bool anywhere)
 {
-    /* A Reservation's owners share its one place, and only once it has it: see
-     * requests/reservation/owners.c. */
-    struct pr_consumer *first = request->consumer_set && !pr_is_reservation(request)
+    struct pr_consumer *first = request->consumer_set && !pr_request_kind_of(request)->shares_room
                                     ? request->consumer_set->consumers
                                     : NULL;
     uint64_t identity = first ? pr_stable_hash(request->booking.uid) : 0;
@@ -101,7 +99,7 @@ const struct pr_hold *pr_hold_for_pod(const struct pr_engine *engine,
 
     if (!record || !request->booking.hold_count)
         return NULL;
-    size_t set = pr_is_reservation(request)
+    size_t set = pr_request_kind_of(request)->shares_room
                      ? 0
                      : pr_record_set_of(record, pod, pr_node_name(engine->cluster, node));
 
@@ -161,9 +159,9 @@ static bool return_place(struct pr_engine *engine, struct pr_request *request,
 bool pr_consume_one(struct pr_engine *engine, struct pr_request *request,
                     struct pr_consumer *consumer, bool is_new)
 {
-    if (pr_is_reservation(request) || request->stored.state.stage != PR_STAGE_GRANTED ||
-        !request->effective || request->local || request->dirty_prev ||
-        pr_is_upcoming_node(consumer->node))
+    if (pr_request_kind_of(request)->shares_room ||
+        request->stored.state.stage != PR_STAGE_GRANTED || !request->effective || request->local ||
+        request->dirty_prev || pr_is_upcoming_node(consumer->node))
         return false;
     if (!is_new)
         return return_place(engine, request, consumer);

@@ -71,11 +71,11 @@ static void say_not_now(struct pr_engine *engine, struct pr_request *request, co
     say_refused(engine, request, reason, message, 0);
 }
 
-/* A Reservation can be edited, so what is wrong with it is not final. */
+/* What is wrong with a request that can be edited is not final. */
 static void fail(struct pr_engine *engine, struct pr_request *request, const char *reason,
                  const char *message)
 {
-    if (!pr_is_reservation(request)) {
+    if (!pr_request_kind_of(request)->editable) {
         pr_finish(engine, request, PR_ENDING_REFUSED, reason, message);
         return;
     }
@@ -90,7 +90,7 @@ static void await_template(struct pr_engine *engine, struct pr_request *request,
         request->missing_since = engine->now.steady + 1;
     pr_millis waited = engine->now.steady + 1 - request->missing_since;
 
-    if (waited >= TEMPLATE_GRACE || pr_is_reservation(request)) {
+    if (waited >= TEMPLATE_GRACE || pr_request_kind_of(request)->inline_template) {
         fail(engine, request, PR_REASON_NO_PODS, why);
         return;
     }
@@ -275,8 +275,8 @@ static void keep_answer(struct pr_engine *engine, struct pr_request *request, st
         .booking_time = call->booking_time,
     };
 
-    /* A Reservation names its node, so it must wait until there is one. */
-    if (granted && pr_is_reservation(request) &&
+    /* A request that names its node must wait until there is one. */
+    if (granted && pr_request_kind_of(request)->names_node &&
         (pr_record_follow_supply(engine, call->record) || !pr_record_places(call->record)))
         granted = false;
     if (granted || pr_record_places(call->record) || call->record->order_count) {

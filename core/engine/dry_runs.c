@@ -325,7 +325,8 @@ static enum pr_dry_run_need need_of(const struct pr_engine *engine,
     bool blind = false;
 
     /* Somebody else's grant is counted as they judged it: without admission, and at once. */
-    if (!engine->io.has_admission || !request->class || pr_is_reservation(request) ||
+    if (!engine->io.has_admission || !request->class ||
+        pr_request_kind_of(request)->inline_template ||
         (stored->stage == PR_STAGE_GRANTED && !stored->record))
         return PR_DRY_RUN_NONE;
     for (enum pr_kind kind = 0; kind < PR_KIND_COUNT; kind++)

@@ -40,21 +40,16 @@ struct pr_request *pr_request_find(const struct pr_engine *engine, const char *u
 
 const char *pr_request_routed_name(const struct pr_engine *engine, const struct pr_request *request)
 {
-    const struct pr_engine_settings *settings = &engine->settings;
-
-    if (pr_is_reservation(request))
-        return settings->serve_reservations ? settings->reservation_class : NULL;
-    return pr_classes_route(settings->classes, settings->class_prefix, request->spec.class_name,
-                            request->spec.processor_instance);
+    return pr_request_kind_of(request)->route(&engine->settings, &request->spec).routed;
 }
 
 void pr_request_route(struct pr_engine *engine, struct pr_request *request)
 {
-    const struct pr_engine_settings *settings = &engine->settings;
+    struct pr_request_route route =
+        pr_request_kind_of(request)->route(&engine->settings, &request->spec);
 
-    request->class = pr_classes_match(settings->classes, pr_request_routed_name(engine, request));
-    request->booking.class_name =
-        pr_is_reservation(request) ? settings->reservation_class : request->spec.class_name;
+    request->class = pr_classes_match(engine->settings.classes, route.routed);
+    request->booking.class_name = route.class_name;
     request->booking.own = request->class != NULL;
     pr_ledger_sync_touch(engine, request);
 }
@@ -69,8 +64,8 @@ static struct pr_request *create_request(struct pr_engine *engine, enum pr_kind 
     booking->kind = kind;
     booking->uid = pr_intern(pr_json_text(metadata, "uid"));
     booking->name = pr_intern(pr_json_text(metadata, "name"));
-    booking->namespace_name =
-        pr_intern(kind == PR_KIND_REQUEST ? pr_json_text_or(metadata, "namespace", "default") : "");
+    booking->namespace_name = pr_intern(
+        pr_kind_info(kind)->namespaced ? pr_json_text_or(metadata, "namespace", "default") : "");
     request->created =
         pr_time_parse_or(pr_json_text(metadata, "creationTimestamp"), engine->now.wall);
     pr_queue_admit(engine->queue, &request->queued, request, request->created);
@@ -81,13 +76,13 @@ static struct pr_request *create_request(struct pr_engine *engine, enum pr_kind 
     return request;
 }
 
-static bool has_same_terms(struct pr_request *reservation, const json_t *object)
+static bool has_same_terms(struct pr_request *request, const json_t *object)
 {
     static const char *const paths[] = { "spec", "metadata.labels", "metadata.annotations",
                                          "metadata.deletionTimestamp" };
 
     for (size_t i = 0; i < PR_COUNT(paths); i++) {
-        const json_t *was = pr_json_at(pr_request_object(reservation), paths[i]);
+        const json_t *was = pr_json_at(pr_request_object(request), paths[i]);
         const json_t *now = pr_json_at(object, paths[i]);
 
         if (was != now && !json_equal(was, now))
@@ -98,8 +93,8 @@ static bool has_same_terms(struct pr_request *reservation, const json_t *object)
 
 static void take_spec(struct pr_engine *engine, struct pr_request *request, const json_t *object)
 {
-    /* A ProvisioningRequest's spec is immutable. */
-    if (request->text && (!pr_is_reservation(request) || has_same_terms(request, object)))
+    if (request->text &&
+        (!pr_request_kind_of(request)->editable || has_same_terms(request, object)))
         return;
     pr_requeue(engine, request);
     pr_request_drop_pod_infos(request);
@@ -197,7 +192,7 @@ static void choose_stand_in(const struct pr_engine *engine, struct pr_request *r
 {
     struct pr_state *stored = &request->stored.state;
     bool is_newer = request->stored.record_result == PR_RECORD_NEWER;
-    bool succeeded = pr_is_reservation(request) && stored->stage == PR_STAGE_ENDED;
+    bool succeeded = pr_request_kind_of(request)->shares_room && stored->stage == PR_STAGE_ENDED;
     struct pr_record *record = stored->record;
 
     /* Such a record is counted, but never written back. For the second, see ledger_sync.c. */

@@ -115,6 +115,8 @@ bool pr_cache_is_fresh(struct pr_engine *engine, enum pr_kind kind, uint64_t sin
 void pr_await_pods(struct pr_engine *engine, struct pr_request *request);
 /* Whether the pods are certainly known as of that time or later. */
 bool pr_pods_are_newer(const struct pr_engine *engine, pr_millis wall);
+/* pr_cache_is_fresh() for every kind of request but `except`. */
+bool pr_request_caches_are_fresh(struct pr_engine *engine, enum pr_kind except, uint64_t since);
 /* Whether the view is good enough to act on; if not, lowers *again to when to ask again. */
 bool pr_caches_allow_writes(struct pr_engine *engine, pr_millis *again);
 uint64_t pr_version_number(const char *version);

@@ -38,7 +38,8 @@ struct pr_record *pr_request_blank_record(const struct pr_engine *engine,
 
     for (size_t i = 0; i < record->set_count; i++)
         record->sets[i].footprint = pr_footprint_ref(request->pod_infos[i]->footprint);
-    if (pr_is_reservation(request) || !request->consumer_set || !request->consumer_set->consumers)
+    if (pr_request_kind_of(request)->shares_room || !request->consumer_set ||
+        !request->consumer_set->consumers)
         return record;
     for (size_t i = 0; i < record->set_count; i++)
         pr_record_place(record, i, "nowhere yet", request->spec.sets[i].count);

@@ -1,13 +1,9 @@
 /* What a request holds in the ledger, and has on order, worked out from its states and its pods. */
+#include "engine/internal.h"
 #include "engine/nominees.h"
-#include "requests/reservation/owners.h"
 
 /* A booking's end is normally seen stored. This is for when it is not, and for unequal clocks. */
 static const pr_millis END_GRACE = PR_CLOCK_SLACK;
-
-/* A Succeeded Reservation stores no pod version, so its room stays held until its owner is seen,
- * or for longer than a dead pod watch can go unnoticed. */
-static const pr_millis OWNER_TIMEOUT = PR_MINUTE;
 
 void pr_ledger_sync_touch(struct pr_engine *engine, struct pr_request *request)
 {
@@ -31,9 +27,8 @@ static pr_millis ends_on_wall(const struct pr_request *request)
 {
     const struct pr_reading *stored = &request->stored;
 
-    if (pr_is_reservation(request) && stored->state.stage >= PR_STAGE_GRANTED)
-        return stored->state.stage == PR_STAGE_GRANTED ? request->spec.deadline
-                                                       : stored->settled + OWNER_TIMEOUT;
+    if (pr_request_kind_of(request)->end_time && stored->state.stage >= PR_STAGE_GRANTED)
+        return pr_request_kind_of(request)->end_time(request);
     if (base_record(request) && base_record(request)->until)
         return base_record(request)->until;
     if (!request->class)
@@ -74,7 +69,7 @@ static struct pr_record *reserved_record(struct pr_request *request, const struc
     /* An owner that has ended may never be seen by the shard that would store the end. */
     if (available && !pr_has_running_pods(request))
         return pr_record_copy(base);
-    struct pr_record *remainder = pr_reservation_remainder(request, base);
+    struct pr_record *remainder = pr_request_kind_of(request)->remainder(request, base);
 
     if (!remainder && !available) {
         pr_record_destroy(request->local);
@@ -92,7 +87,7 @@ static struct pr_record *counted_record(struct pr_engine *engine, struct pr_requ
     if (!base || request->deleted || (pr_stage_is_final(stage) && !request->local) ||
         pr_has_come(engine, request, pr_booking_lapses(engine, request)))
         return NULL;
-    if (pr_is_reservation(request) && stage >= PR_STAGE_GRANTED)
+    if (pr_request_kind_of(request)->remainder && stage >= PR_STAGE_GRANTED)
         return reserved_record(request, base);
     if (pr_stage_is_final(stage))
         return NULL;
@@ -108,7 +103,8 @@ static struct pr_record *sent_record(const struct pr_engine *engine,
     const struct pr_state *sent = request->in_flight ? &request->in_flight->state : NULL;
 
     if (!sent || !sent->record || pr_stage_is_final(sent->stage) ||
-        (pr_is_reservation(request) && request->stored.state.stage == PR_STAGE_GRANTED))
+        (pr_request_kind_of(request)->names_node &&
+         request->stored.state.stage == PR_STAGE_GRANTED))
         return NULL;
     struct pr_record *record = pr_record_copy(sent->record);
     (void)pr_consume_places(engine, request, record, false);

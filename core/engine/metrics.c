@@ -54,7 +54,7 @@ static void count_booked(const struct pr_request *request)
 void pr_engine_update_metrics(const struct pr_engine *engine)
 {
     static const char *const stages[] = { "new", "waiting", "granted", "ended", "failed" };
-    size_t counts[2][PR_COUNT(stages)] = { { 0 } };
+    size_t counts[PR_KIND_COUNT][PR_COUNT(stages)] = { { 0 } }, depth = 0;
     pr_millis now = engine->io.now(engine->io.context).wall, ages[PR_COUNT(stages)] = { 0 };
 
     pr_metric_clear(&BOOKED);
@@ -63,17 +63,17 @@ void pr_engine_update_metrics(const struct pr_engine *engine)
 
         if (!request->class || request->deleted)
             continue;
-        counts[pr_is_reservation(request)][stage]++;
+        counts[request->booking.kind][stage]++;
         ages[stage] = PR_MAX(ages[stage], now - request->created);
         count_booked(request);
     }
-    for (size_t kind = 0; kind < PR_COUNT(counts); kind++) {
-        const char *name = pr_kind_info(kind ? PR_KIND_RESERVATION : PR_KIND_REQUEST)->name;
-
+    PR_REQUEST_KINDS_EACH (row) {
         for (size_t stage = 0; stage < PR_COUNT(stages); stage++)
-            pr_metric_set(&REQUESTS, PR_LABELS(name, stages[stage]), (double)counts[kind][stage]);
+            pr_metric_set(&REQUESTS, PR_LABELS(pr_kind_info(row->kind)->name, stages[stage]),
+                          (double)counts[row->kind][stage]);
+        depth += counts[row->kind][PR_STAGE_NEW];
     }
-    pr_metric_set(&QUEUE_DEPTH, NULL, (double)(counts[0][PR_STAGE_NEW] + counts[1][PR_STAGE_NEW]));
+    pr_metric_set(&QUEUE_DEPTH, NULL, (double)depth);
     pr_metric_set(&QUEUE_AGE, NULL, (double)ages[PR_STAGE_NEW] / PR_SECOND);
     pr_metric_set(&WAITING_AGE, NULL, (double)ages[PR_STAGE_WAITING] / PR_SECOND);
 }

@@ -3,13 +3,12 @@
 
 #include "base/json.h"
 #include "engine/grace.h"
-#include "requests/reservation/owners.h"
+#include "engine/internal.h"
 
 /* Marks an ended request whose class had not finished undoing, so that a restart goes on with it.
  */
 #define EXPIRING_DETAIL "provreq.expiring"
 
-static const pr_millis KEEP_TIME = 7 * PR_DAY;
 static const pr_millis EXPIRE_RETRY = PR_MINUTE;
 
 static enum pr_ending ending_of(const struct pr_state *state)
@@ -81,7 +80,7 @@ void pr_finish(struct pr_engine *engine, struct pr_request *request, enum pr_end
     if (request->expiry == PR_EXPIRY_NONE && class_has_begun(request))
         (void)pr_expire(engine, request, ending);
     pr_state_say(&state, granted ? PR_STAGE_ENDED : PR_STAGE_FAILED, reason, message);
-    if (granted && state.record && !pr_is_reservation(request)) {
+    if (granted && state.record && !pr_request_kind_of(request)->names_node) {
         (void)pr_consume_places(engine, request, state.record, true);
         pr_record_clear_places(state.record);
         pr_record_clear_consumers(state.record);
@@ -115,14 +114,14 @@ static void finalize(struct pr_engine *engine, struct pr_request *request)
 static void gc(struct pr_engine *engine, struct pr_request *request)
 {
     const struct pr_reading *stored = &request->stored;
-    pr_millis keep =
-        pr_is_reservation(request) ? engine->settings.reservation_keep_time : KEEP_TIME;
+    const struct pr_request_kind *kind = pr_request_kind_of(request);
+    pr_millis keep = kind->keep_time(&engine->settings);
 
     if (request->expiry == PR_EXPIRY_NONE &&
         json_object_get(stored->state.details, EXPIRING_DETAIL))
         (void)pr_expire(engine, request, ending_of(&stored->state));
-    if (pr_is_reservation(request))
-        pr_owners_annotate(engine, request);
+    if (kind->annotate)
+        kind->annotate(engine, request);
     if (!settle_expiry(engine, request))
         return;
     pr_queue_stop_waiting(engine->queue, &request->queued);

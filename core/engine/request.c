@@ -8,11 +8,6 @@
 #include "base/json.h"
 #include "requests/reservation/owner_matchers.h"
 
-const struct pr_request_kind *pr_request_kind_of(const struct pr_request *request)
-{
-    return pr_is_reservation(request) ? &pr_reservation_kind : &pr_provisioning_request_kind;
-}
-
 struct pr_request_title pr_request_title(const struct pr_request *request)
 {
     const struct pr_booking *booking = &request->booking;

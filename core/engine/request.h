@@ -5,6 +5,7 @@
 #include "base/hash.h"
 #include "engine/engine.h"
 #include "queue/queue.h"
+#include "requests/kind.h"
 
 #define PR_REASON_FOUND "CapacityIsFound"
 #define PR_REASON_EXPIRED "Expired"
@@ -13,14 +14,6 @@
 #define PR_REASON_TIME "CapacityReservationTimeExpired"
 #define PR_REASON_CONSUMED "CapacityBookingConsumed"
 #define PR_REASON_LOST "CapacityLost"
-
-enum pr_stage {
-    PR_STAGE_NEW,     /* no verdict yet */
-    PR_STAGE_WAITING, /* refused for now, or pending */
-    PR_STAGE_GRANTED,
-    PR_STAGE_ENDED, /* was granted */
-    PR_STAGE_FAILED,
-};
 
 /* What a status says, or is to say. It owns its fields. */
 struct pr_state {
@@ -157,34 +150,14 @@ struct pr_request {
     bool deleted;
 };
 
-/* How one kind of request is written. */
-struct pr_request_kind {
-    void (*read_spec)(const json_t *object, pr_millis created, struct pr_spec *spec);
-    /* err is set if the record is unreadable. */
-    void (*read_status)(const json_t *object, struct pr_reading *reading, struct pr_error *err);
-    /* A new status: the stored one, changed to say `state`. NULL if the record is too large. */
-    json_t *(*status)(struct pr_request *request, const struct pr_state *state, pr_millis now,
-                      struct pr_error *err);
-    enum pr_pod_info_result (*pod_info)(const struct pr_engine *engine, struct pr_request *request,
-                                        size_t set, struct pr_pod_info **pod_info,
-                                        struct pr_error *err);
-    /* Words the stored state as a step in its life. */
-    void (*describe)(const struct pr_state *state, struct pr_transition *transition);
-};
-
-extern const struct pr_request_kind pr_provisioning_request_kind;
-extern const struct pr_request_kind pr_reservation_kind;
-
-const struct pr_request_kind *pr_request_kind_of(const struct pr_request *request);
+static inline const struct pr_request_kind *pr_request_kind_of(const struct pr_request *request)
+{
+    return pr_request_kind(request->booking.kind);
+}
 
 static inline struct pr_request *pr_request_of(struct pr_booking *booking)
 {
     return (struct pr_request *)(void *)((char *)booking - offsetof(struct pr_request, booking));
-}
-
-static inline bool pr_is_reservation(const struct pr_request *request)
-{
-    return request->booking.kind == PR_KIND_RESERVATION;
 }
 
 static inline bool pr_stage_is_final(enum pr_stage stage)

@@ -4,10 +4,10 @@
 
 #include "engine/consumers.h"
 #include "engine/grace.h"
+#include "engine/internal.h"
 #include "engine/searches.h"
 #include "engine/unlisted.h"
 #include "engine/unreadable.h"
-#include "requests/reservation/owners.h"
 
 /* Whether its room is known from its templates only: somebody else granted it, or its record
  * cannot be read. */
@@ -15,7 +15,7 @@ static bool lacks_record(const struct pr_request *request)
 {
     const struct pr_reading *stored = &request->stored;
 
-    return !stored->state.record && !pr_is_reservation(request) &&
+    return !stored->state.record && !pr_request_kind_of(request)->names_node &&
            stored->state.stage == PR_STAGE_GRANTED && !(request->local && request->local->until);
 }
 
@@ -65,7 +65,7 @@ static bool has_lower_precedence(const struct pr_request *other, const struct pr
     if (a->standing != b->standing)
         return a->standing < b->standing;
     /* One that has Succeeded only stands in for a pod, which may be long gone. */
-    if (pr_is_reservation(other))
+    if (pr_request_kind_of(other)->names_node)
         return other->stored.state.stage == PR_STAGE_ENDED;
     if (lacks_record(other))
         return true;
@@ -223,12 +223,11 @@ static void sync_record(struct pr_engine *engine, struct pr_request *request,
     }
 }
 
-static void sync_reservation(struct pr_engine *engine, struct pr_request *request)
+static void sync_named_node(struct pr_engine *engine, struct pr_request *request)
 {
     const struct pr_record *stored = request->stored.state.record;
     const char *name = stored ? stored->sets[0].places[0].node : "";
 
-    pr_owners_annotate(engine, request);
     if (!pr_bitmap_has(pr_cluster_nodes(engine->cluster),
                        pr_cluster_find_node(engine->cluster, name)))
         end_booking(engine, request, PR_ENDING_LOST);
@@ -238,18 +237,22 @@ static void sync_reservation(struct pr_engine *engine, struct pr_request *reques
 
 void pr_sync_granted(struct pr_engine *engine, struct pr_request *request)
 {
+    const struct pr_request_kind *kind = pr_request_kind_of(request);
+
     if (!request->unconfirmed && !pr_has_come(engine, request, request->hold_off_until))
         return;
     if (request->expiry != PR_EXPIRY_NONE) {
         /* The class has heard of the end, so there is no way back. */
         end_booking(engine, request, request->ending);
-    } else if (pr_is_reservation(request) && !request->spec.reusable && pr_has_owners(request)) {
-        pr_owners_annotate(engine, request);
+    } else if (kind->is_consumed && kind->is_consumed(request)) {
+        kind->annotate(engine, request);
         end_booking(engine, request, PR_ENDING_CONSUMED);
     } else if (pr_has_come(engine, request, pr_booking_ends(engine, request))) {
         end_booking(engine, request, PR_ENDING_TIME);
-    } else if (pr_is_reservation(request)) {
-        sync_reservation(engine, request);
+    } else if (kind->names_node) {
+        if (kind->annotate)
+            kind->annotate(engine, request);
+        sync_named_node(engine, request);
     } else if (!(request->unconfirmed && pr_confirm(engine, request)) && request->effective &&
                pr_has_come(engine, request, request->hold_off_until)) {
         struct pr_record *record = pr_record_copy(request->effective);

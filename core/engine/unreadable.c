@@ -13,11 +13,8 @@ static bool uses(const struct pr_engine *engine, struct pr_request *request, enu
     bool (*is_used_by)(const json_t *) = pr_kind_info(kind)->is_used_by;
     bool used = false;
 
-    if (pr_is_reservation(request))
-        return is_used_by(pr_json_at(pr_request_object(request), "spec.template.spec"));
     for (size_t i = 0; !used && i < request->spec.set_count; i++) {
-        json_t *pod = pr_cluster_template(engine->cluster, request->booking.namespace_name,
-                                          request->spec.sets[i].template_name);
+        json_t *pod = pr_request_kind_of(request)->template(engine, request, i);
 
         /* A booking outlives its template, whose pods may have used anything. */
         used = pod ? is_used_by(json_object_get(pod, "spec"))

@@ -5,10 +5,11 @@
 
 #include "base/intern.h"
 #include "base/json.h"
+#include "engine/consumers.h"
 #include "engine/dry_runs.h"
-#include "engine/internal.h"
 
 static const pr_millis DEFAULT_VALIDITY = 7 * PR_DAY;
+static const pr_millis KEEP_TIME = 7 * PR_DAY;
 enum {
     MAX_VALIDITY_DIGITS = 12
 };
@@ -90,7 +91,7 @@ static const json_t *condition_if(const json_t *status, const char *type, const 
     return pr_same_text(pr_json_text(condition, "status"), value) ? condition : NULL;
 }
 
-static void read_status(const json_t *object, struct pr_reading *reading, struct pr_error *err)
+static enum pr_stage read_stage(const json_t *status, const json_t **why)
 {
     static const struct {
         const char *type, *value;
@@ -100,16 +101,22 @@ static void read_status(const json_t *object, struct pr_reading *reading, struct
         { "BookingExpired", "True", PR_STAGE_ENDED }, { "Provisioned", "True", PR_STAGE_GRANTED },
         { "Provisioned", "False", PR_STAGE_WAITING },
     };
-    const json_t *status = json_object_get(object, "status"), *condition = NULL;
-    const json_t *grant = condition_if(status, "Provisioned", "True");
 
-    for (size_t i = 0; i < PR_COUNT(first_match) && !condition; i++) {
-        condition = condition_if(status, first_match[i].type, first_match[i].value);
-        if (condition)
-            pr_state_say(&reading->state, first_match[i].stage,
-                         pr_json_text_or(condition, "reason", ""),
-                         pr_json_text_or(condition, "message", ""));
-    }
+    for (size_t i = 0; i < PR_COUNT(first_match); i++)
+        if ((*why = condition_if(status, first_match[i].type, first_match[i].value)))
+            return first_match[i].stage;
+    return PR_STAGE_NEW;
+}
+
+static void read_status(const json_t *object, struct pr_reading *reading, struct pr_error *err)
+{
+    const json_t *status = json_object_get(object, "status"), *condition;
+    const json_t *grant = condition_if(status, "Provisioned", "True");
+    enum pr_stage stage = read_stage(status, &condition);
+
+    if (condition)
+        pr_state_say(&reading->state, stage, pr_json_text_or(condition, "reason", ""),
+                     pr_json_text_or(condition, "message", ""));
     reading->kept = pr_json_at(object, "metadata.deletionTimestamp") != NULL;
     reading->accepted = condition_if(status, "Accepted", "True") != NULL;
     reading->settled = pr_time_parse_or(
@@ -181,10 +188,44 @@ static enum pr_pod_info_result pod_info_of(const struct pr_engine *engine,
     return pr_dry_runs_pod_info(engine->dry_runs, request, set, pod_info, err);
 }
 
+static json_t *template_of(const struct pr_engine *engine, struct pr_request *request, size_t set)
+{
+    return pr_cluster_template(pr_engine_cluster(engine), request->booking.namespace_name,
+                               request->spec.sets[set].template_name);
+}
+
+static struct pr_request_route route(const struct pr_engine_settings *settings,
+                                     const struct pr_spec *spec)
+{
+    return (struct pr_request_route){
+        spec->class_name, pr_classes_route(settings->classes, settings->class_prefix,
+                                           spec->class_name, spec->processor_instance)
+    };
+}
+
+/* Pods name it by its name, which may recur. */
+static char *consumer_key(const struct pr_booking *booking)
+{
+    return pr_format("%s/%s", booking->namespace_name, booking->name);
+}
+
+static pr_millis keep_time(const struct pr_engine_settings *settings PR_UNUSED)
+{
+    return KEEP_TIME;
+}
+
 const struct pr_request_kind pr_provisioning_request_kind = {
+    .kind = PR_KIND_REQUEST,
+    .follows_workload = true,
     .read_spec = read_spec,
+    .read_stage = read_stage,
     .read_status = read_status,
     .status = write_status,
-    .pod_info = pod_info_of,
     .describe = describe,
+    .route = route,
+    .template = template_of,
+    .pod_info = pod_info_of,
+    .consumer_key = consumer_key,
+    .key_of_pod = pr_consumer_set_of_pod,
+    .keep_time = keep_time,
 };

@@ -184,7 +184,8 @@ enum pr_entry pr_holds_admit(struct pr_holds *holds, const struct pr_pending_pod
                                           .order = PR_LAST_IN_ORDER };
     const struct pr_request *request =
         pending_pod->exempt ? NULL : pr_node_filter_find_place(&node_filter, NULL);
-    const struct pr_request *reservation = request && pr_is_reservation(request) ? request : NULL;
+    const struct pr_request *reservation =
+        request && pr_request_kind_of(request)->shares_room ? request : NULL;
 
     if (!pending_pod->exempt && check_entry(&node_filter, request, pending_pod->steered, err) < 0)
         return PR_ENTRY_REFUSED;

@@ -54,14 +54,13 @@ void pr_holds_destroy(struct pr_holds *holds)
 /* It asks less than pr_engine_is_ready(), since a failure here stops all scheduling. */
 int pr_holds_refresh(struct pr_holds *holds, struct pr_error *err)
 {
-    static const enum pr_kind kinds[] = { PR_KIND_NODE, PR_KIND_POD, PR_KIND_REQUEST,
-                                          PR_KIND_RESERVATION };
     struct pr_engine *engine = holds->engine;
 
     pr_engine_read_clock(engine);
     pr_assumed_pods_drop_lapsed(holds);
-    for (size_t i = 0; i < PR_COUNT(kinds); i++)
-        if (!pr_engine_cache(engine, kinds[i])->listed || pr_engine_cache(engine, kinds[i])->stale)
+    for (enum pr_kind kind = 0; kind < PR_KIND_COUNT; kind++)
+        if ((kind == PR_KIND_NODE || kind == PR_KIND_POD || pr_kind_info(kind)->is_request) &&
+            (!pr_engine_cache(engine, kind)->listed || pr_engine_cache(engine, kind)->stale))
             return pr_fail(err, "provreq is not ready: it is catching up with the cluster");
     pr_ledger_sync_flush(engine);
     pr_recent_nodes_refresh(holds);

@@ -151,7 +151,7 @@ static bool keeps_out(const struct pr_node_filter *node_filter, const struct pr_
 {
     return !booking->open && !(own && booking == &own->booking) &&
            !(node_filter->pending_pod->reservation_affinity.ignores &&
-             booking->kind == PR_KIND_RESERVATION);
+             pr_request_kind(booking->kind)->shares_room);
 }
 
 static int64_t held_by_others(const struct pr_node_filter *node_filter,
@@ -266,8 +266,8 @@ static bool may_take_place(const struct pr_node_filter *node_filter,
                            free_place(node_filter, others, request,
                                       node_filter->pending_pod->footprint) };
 
-    if (!pod.place || (pr_is_reservation(request) && request->spec.owner_matchers->restricted &&
-                       exceeds_reserved(others, &pod)))
+    if (!pod.place || (pr_request_kind_of(request)->shares_room &&
+                       request->spec.owner_matchers->restricted && exceeds_reserved(others, &pod)))
         return false;
     return !obstacle(node_filter, others, &pod);
 }

@@ -63,9 +63,10 @@ static bool has_owners_in(const struct pr_request *reservation, const struct pr_
     return false;
 }
 
-bool pr_has_owners(const struct pr_request *reservation)
+bool pr_reservation_is_consumed(const struct pr_request *reservation)
 {
-    return has_owners_in(reservation, reservation->stored.state.record);
+    return !reservation->spec.reusable &&
+           has_owners_in(reservation, reservation->stored.state.record);
 }
 
 static int64_t allocated(const struct pr_request *reservation, const struct pr_record *record,
@@ -102,9 +103,10 @@ static bool has_room_for(const struct pr_request *reservation, const struct pr_f
 
 static bool is_available(const struct pr_request *request, pr_millis time)
 {
-    return pr_is_reservation(request) && request->stored.state.stage == PR_STAGE_GRANTED &&
-           request->stored.state.record && request->booking.hold_count &&
-           time < request->spec.deadline && (request->spec.reusable || !pr_has_owners(request));
+    return request->booking.kind == PR_KIND_RESERVATION &&
+           request->stored.state.stage == PR_STAGE_GRANTED && request->stored.state.record &&
+           request->booking.hold_count && time < request->spec.deadline &&
+           !pr_reservation_is_consumed(request);
 }
 
 bool pr_reservation_takes(const struct pr_engine *engine, const struct pr_request *request,

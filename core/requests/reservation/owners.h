@@ -25,7 +25,8 @@ bool pr_reservation_is_preferred(const struct pr_request *a, const struct pr_req
 struct pr_request *pr_reservation_for(struct pr_engine *engine, const json_t *pod, pr_node_id node,
                                       pr_millis bound_at);
 
-bool pr_has_owners(const struct pr_request *reservation);
+/* Whether it is allocateOnce, and has its owner. */
+bool pr_reservation_is_consumed(const struct pr_request *reservation);
 
 /* Sets status.currentOwners and status.allocated. */
 void pr_owners_describe(const struct pr_request *reservation, const struct pr_record *record,

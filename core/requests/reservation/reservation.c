@@ -13,6 +13,10 @@
 
 static const pr_millis DEFAULT_TTL = PR_DAY;
 
+/* A Succeeded Reservation stores no pod version, so its room stays held until its owner is seen,
+ * or for longer than a dead pod watch can go unnoticed. */
+static const pr_millis OWNER_TIMEOUT = PR_MINUTE;
+
 static void refuse_unserved(const json_t *object, struct pr_spec *spec)
 {
     static const char *const annotations[] = {
@@ -120,42 +124,58 @@ static struct pr_record *placed_record(const json_t *object, struct pr_error *er
     return record;
 }
 
-static void read_pending(const json_t *status, struct pr_reading *reading, struct pr_error *err)
+static enum pr_stage read_stage(const json_t *status, const json_t **why)
 {
+    const char *phase = pr_json_text_or(status, "phase", "");
+    const json_t *ready = pr_json_condition(status, "Ready");
     const json_t *scheduled = pr_json_condition(status, "Scheduled");
+
+    *why = ready ? ready : scheduled;
+    if (strcmp(phase, "Available") == 0)
+        return PR_STAGE_GRANTED;
+    if (strcmp(phase, "Succeeded") == 0)
+        return PR_STAGE_ENDED;
+    if (strcmp(phase, "Failed") == 0)
+        return pr_json_text(status, "nodeName") ? PR_STAGE_ENDED : PR_STAGE_FAILED;
+    *why = scheduled;
+    return pr_same_text(pr_json_text(scheduled, "status"), "False") ? PR_STAGE_WAITING
+                                                                    : PR_STAGE_NEW;
+}
+
+static void read_booking(const json_t *status, struct pr_reading *reading, struct pr_error *err)
+{
     const char *text = pr_json_text(pr_json_condition(status, BOOKING_CONDITION), "message");
     json_t *details = text ? json_loads(text, 0, NULL) : NULL;
 
-    if (pr_same_text(pr_json_text(scheduled, "status"), "False"))
-        pr_state_say(&reading->state, PR_STAGE_WAITING, pr_json_text_or(scheduled, "reason", ""),
-                     pr_json_text_or(scheduled, "message", ""));
     pr_reading_take_details(reading, details, err);
     json_decref(details);
 }
 
 static void read_status(const json_t *object, struct pr_reading *reading, struct pr_error *err)
 {
-    const json_t *status = json_object_get(object, "status");
+    const json_t *status = json_object_get(object, "status"), *why;
     const json_t *ready = pr_json_condition(status, "Ready");
     const char *phase = pr_json_text_or(status, "phase", ""), *stamp = "lastTransitionTime";
     const char *message = pr_json_text_or(ready, "message", "");
+    enum pr_stage stage = read_stage(status, &why);
 
     reading->accepted = true;
     reading->record_result = PR_RECORD_OK;
-    if (strcmp(phase, "Available") == 0) {
-        pr_state_say(&reading->state, PR_STAGE_GRANTED, PR_REASON_FOUND, "");
+    if (stage == PR_STAGE_GRANTED) {
+        pr_state_say(&reading->state, stage, PR_REASON_FOUND, "");
         reading->state.record = placed_record(object, err);
     } else if (strcmp(phase, "Succeeded") == 0) {
-        pr_state_say(&reading->state, PR_STAGE_ENDED, PR_REASON_CONSUMED, message);
+        pr_state_say(&reading->state, stage, PR_REASON_CONSUMED, message);
         reading->state.record = placed_record(object, err);
         stamp = "lastProbeTime";
-    } else if (strcmp(phase, "Failed") == 0) {
-        bool placed = pr_json_text(status, "nodeName") != NULL;
-
-        pr_state_say(&reading->state, placed ? PR_STAGE_ENDED : PR_STAGE_FAILED,
-                     placed ? PR_REASON_TIME : PR_REASON_EXPIRED, message);
+    } else if (pr_stage_is_final(stage)) {
+        pr_state_say(&reading->state, stage,
+                     stage == PR_STAGE_ENDED ? PR_REASON_TIME : PR_REASON_EXPIRED, message);
     } else {
-        read_pending(status, reading, err);
+        if (stage == PR_STAGE_WAITING)
+            pr_state_say(&reading->state, stage, pr_json_text_or(why, "reason", ""),
+                         pr_json_text_or(why, "message", ""));
+        read_booking(status, reading, err);
     }
     reading->settled = pr_time_parse_or(pr_json_text(ready, stamp), reading->settled);
     /* Somebody else failed it, for a reason that its user has yet to read. */
@@ -287,10 +307,63 @@ static json_t *write_status(struct pr_request *request, const struct pr_state *s
     return status;
 }
 
+static json_t *template_of(const struct pr_engine *engine PR_UNUSED, struct pr_request *request,
+                           size_t set PR_UNUSED)
+{
+    return stand_in(pr_request_object(request));
+}
+
+static struct pr_request_route route(const struct pr_engine_settings *settings,
+                                     const struct pr_spec *spec PR_UNUSED)
+{
+    const char *class_name = settings->reservation_class;
+
+    return (struct pr_request_route){ class_name,
+                                      settings->serve_reservations ? class_name : NULL };
+}
+
+static char *consumer_key(const struct pr_booking *booking)
+{
+    return pr_strdup(booking->uid);
+}
+
+static char *key_of_pod(const struct pr_engine *engine PR_UNUSED, const json_t *pod)
+{
+    return pr_allocated_reservation_uid(pod);
+}
+
+static pr_millis keep_time(const struct pr_engine_settings *settings)
+{
+    return settings->reservation_keep_time;
+}
+
+static pr_millis end_time(const struct pr_request *request)
+{
+    return request->stored.state.stage == PR_STAGE_GRANTED
+               ? request->spec.deadline
+               : request->stored.settled + OWNER_TIMEOUT;
+}
+
 const struct pr_request_kind pr_reservation_kind = {
+    .kind = PR_KIND_RESERVATION,
+    .editable = true,
+    .inline_template = true,
+    .names_node = true,
+    .shares_room = true,
     .read_spec = read_spec,
+    .read_stage = read_stage,
     .read_status = read_status,
     .status = write_status,
-    .pod_info = pod_info_of,
     .describe = describe,
+    .route = route,
+    .template = template_of,
+    .pod_info = pod_info_of,
+    .consumer_key = consumer_key,
+    .key_of_pod = key_of_pod,
+    .keep_time = keep_time,
+    .match = pr_reservation_for,
+    .annotate = pr_owners_annotate,
+    .is_consumed = pr_reservation_is_consumed,
+    .end_time = end_time,
+    .remainder = pr_reservation_remainder,
 };
