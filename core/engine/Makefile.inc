@@ -1,30 +1,24 @@
 libcore_a_SOURCES += \
-	core/engine/cache_sync.c \
-	core/engine/commit.c \
-	core/engine/consumers.c core/engine/consumers.h \
-	core/engine/consumption.c \
-	core/engine/decide.c \
-	core/engine/dry_runs.c core/engine/dry_runs.h \
+	core/engine/cache_sync.c core/engine/cache_sync.h \
+	core/engine/commit.c core/engine/commit.h \
+	core/engine/decide.c core/engine/decide.h \
 	core/engine/engine.c core/engine/engine.h \
-	core/engine/event_handlers.c \
-	core/engine/grace.c core/engine/grace.h \
+	core/engine/event_handlers.c core/engine/event_handlers.h \
+	core/engine/expire.c core/engine/expire.h \
 	core/engine/inspect.c core/engine/inspect.h \
 	core/engine/internal.h \
-	core/engine/job.c \
-	core/engine/ledger_sync.c \
+	core/engine/loop.c \
 	core/engine/metrics.c \
-	core/engine/nominees.c core/engine/nominees.h \
-	core/engine/observer.c \
-	core/engine/observer.h \
-	core/engine/queueing.c \
-	core/engine/queueing.h \
-	core/engine/reconcile.c \
-	core/engine/request.c core/engine/request.h \
+	core/engine/observer.c core/engine/observer.h \
+	core/engine/refresh.c core/engine/refresh.h \
+	core/engine/route.c core/engine/route.h \
 	core/engine/searches.c core/engine/searches.h \
-	core/engine/sync_granted.c \
+	core/engine/state.c \
+	core/engine/sync_granted.c core/engine/sync_granted.h \
 	core/engine/unlisted.c core/engine/unlisted.h \
-	core/engine/unreadable.c core/engine/unreadable.h \
-	core/engine/writes.c
+	core/engine/verify.c core/engine/verify.h \
+	core/engine/watch_events.c \
+	core/engine/writes.c core/engine/writes.h
 
 libtesting_a_SOURCES += \
 	tests/unit/fleet.c tests/unit/fleet.h \

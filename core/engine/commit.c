@@ -1,10 +1,18 @@
-/* Claim, then confirm: how instances avoid booking the same room. docs/shards.md has the argument.
- */
+#include "engine/commit.h"
+
 #include <stdlib.h>
 
+#include "base/log.h"
 #include "base/metrics.h"
-#include "engine/consumers.h"
-#include "engine/grace.h"
+#include "engine/cache_sync.h"
+#include "engine/expire.h"
+#include "engine/internal.h"
+#include "engine/verify.h"
+#include "engine/writes.h"
+#include "requests/consumption.h"
+#include "requests/grace.h"
+#include "requests/ledger_sync.h"
+#include "requests/queueing.h"
 
 static const pr_millis SETTLE_TIMEOUT = 5 * PR_SECOND;
 static const pr_millis SETTLE_SPREAD = 2 * PR_SECOND;
@@ -21,111 +29,6 @@ static const struct pr_metric LOST_TENTATIVE_BOOKINGS = {
     { NULL },
 };
 
-struct lifted {
-    struct pr_booking **bookings;
-    size_t count;
-};
-
-static void lift(struct pr_engine *engine, struct lifted *lifted, struct pr_booking *booking)
-{
-    for (size_t i = 0; i < lifted->count; i++)
-        if (lifted->bookings[i] == booking)
-            return;
-    pr_ledger_lift(engine->ledger, booking);
-    PR_APPEND(lifted->bookings, lifted->count) = booking;
-}
-
-/* Fails if a place is on no node that could be used. */
-static bool find_assignments(const struct pr_engine *engine, const struct pr_record *record,
-                             struct pr_placement *placement, struct pr_bitmap *candidates)
-{
-    pr_bitmap_copy(candidates, pr_cluster_ready_nodes(engine->cluster));
-    for (uint32_t set = 0; set < record->set_count; set++) {
-        for (size_t i = 0; i < record->sets[set].place_count; i++) {
-            const struct pr_place *place = &record->sets[set].places[i];
-            pr_node_id node = pr_cluster_find_node(engine->cluster,
-                                                   pr_supply_resolve(engine->supply, place->node));
-
-            if (pr_bitmap_has(pr_cluster_planned_nodes(engine->cluster), node))
-                pr_bitmap_set(candidates, node);
-            if (!pr_bitmap_has(candidates, node))
-                return false;
-            PR_APPEND(placement->assignments, placement->assignment_count) =
-                (struct pr_assignment){ set, node, place->count };
-        }
-    }
-    return true;
-}
-
-bool pr_room_holds(struct pr_engine *engine, struct pr_request *request,
-                   const struct pr_record *record, pr_yields *yields)
-{
-    struct pr_placement placement = { 0 };
-    struct lifted lifted = { 0 };
-    struct pr_task task;
-
-    pr_task_for_places(engine, request, record, &task);
-    bool found = find_assignments(engine, record, &placement, &task.candidates);
-    lift(engine, &lifted, &request->booking);
-    bool holds = found && pr_fit_verify(engine->cluster, &task.job, placement.assignments,
-                                        placement.assignment_count);
-
-    if (found && !holds) {
-        for (size_t i = 0; i < placement.assignment_count; i++) {
-            size_t count = 0;
-            struct pr_booking *const *others =
-                pr_ledger_on_node(engine->ledger, placement.assignments[i].node, &count);
-
-            for (size_t k = 0; k < count; k++)
-                if (yields(pr_request_of(others[k]), request))
-                    lift(engine, &lifted, others[k]);
-        }
-        holds = lifted.count > 1 && pr_fit_verify(engine->cluster, &task.job, placement.assignments,
-                                                  placement.assignment_count);
-    }
-    for (size_t i = 0; i < lifted.count; i++)
-        pr_ledger_restore(engine->ledger, lifted.bookings[i]);
-    free(lifted.bookings);
-    free(placement.assignments);
-    pr_task_clear(&task);
-    return holds;
-}
-
-bool pr_room_holds_on(struct pr_engine *engine, struct pr_request *request, pr_node_id node)
-{
-    const struct pr_record *record = request->effective;
-    struct pr_assignment assignments[PR_MAX_POD_SETS];
-    size_t count = 0;
-    struct pr_task task;
-
-    for (uint32_t set = 0; record && !request->in_flight && set < record->set_count; set++) {
-        int64_t places = pr_record_places_on(record, set, pr_node_name(engine->cluster, node));
-
-        if (places)
-            assignments[count++] = (struct pr_assignment){ set, node, places };
-    }
-    if (!count || !request->pod_infos)
-        return false;
-    pr_task_for_places(engine, request, record, &task);
-    for (size_t i = 0; i < count; i++)
-        pr_cluster_hold(engine->cluster, node, record->sets[assignments[i].set].footprint,
-                        -assignments[i].count);
-    bool holds = pr_fit_verify(engine->cluster, &task.job, assignments, count);
-    for (size_t i = 0; i < count; i++)
-        pr_cluster_hold(engine->cluster, node, record->sets[assignments[i].set].footprint,
-                        assignments[i].count);
-    pr_task_clear(&task);
-    return holds;
-}
-
-void pr_unconfirmed_drop(struct pr_request *request)
-{
-    if (request->unconfirmed)
-        pr_state_clear(&request->unconfirmed->state);
-    free(request->unconfirmed);
-    request->unconfirmed = NULL;
-}
-
 /* A booking's time starts at its grant; the room of a class that waits is held from now. */
 static void stamp(const struct pr_engine *engine, const struct pr_request *request,
                   struct pr_state *state)
@@ -139,7 +42,7 @@ static void stamp(const struct pr_engine *engine, const struct pr_request *reque
         state->record->until = engine->now.wall + state->booking_time;
 }
 
-/* Keeps the verdict back, and gives what is stored in its stead. */
+/* Keeps the verdict for the second phase, and returns the tentative state to store now. */
 static struct pr_state tentative_state_for(struct pr_engine *engine, struct pr_request *request,
                                            struct pr_state verdict)
 {
@@ -157,10 +60,60 @@ static struct pr_state tentative_state_for(struct pr_engine *engine, struct pr_r
     return tentative;
 }
 
-void pr_send_tentative_instead(struct pr_engine *engine, struct pr_request *request)
+static void refuse_oversized(struct pr_engine *engine, struct pr_request *request,
+                             enum pr_commit_mode mode, const char *why)
 {
-    request->in_flight->state = tentative_state_for(engine, request, request->in_flight->state);
-    request->in_flight->commit_mode = PR_COMMIT_TENTATIVE;
+    bool only_shrinks =
+        request->stored.state.stage == PR_STAGE_GRANTED && mode == PR_COMMIT_SETTLED;
+
+    /* The stored record holds all the room that is needed, so the booking goes on with that. */
+    if (only_shrinks) {
+        if (!request->record_is_full)
+            pr_log(PR_WARNING, "%s: its further pods are not stored: %s",
+                   pr_request_title(request).text, why);
+        request->record_is_full = true;
+        return;
+    }
+    if (request->stored.state.stage == PR_STAGE_GRANTED)
+        pr_finish(engine, request, PR_ENDING_LOST, PR_REASON_LOST, why);
+    else
+        pr_finish(engine, request, PR_ENDING_REFUSED, PR_REASON_UNCHECKED, why);
+}
+
+static void send_state(struct pr_engine *engine, struct pr_request *request,
+                       struct pr_in_flight_write in_flight)
+{
+    struct pr_error err;
+
+    if (pr_send(engine, request, in_flight, &err) < 0)
+        refuse_oversized(engine, request, in_flight.commit_mode, err.text);
+}
+
+void pr_send_again(struct pr_engine *engine, struct pr_request *request)
+{
+    struct pr_in_flight_write *in_flight = request->in_flight;
+
+    if (in_flight->ticket || !pr_has_come(engine->requests, request, in_flight->again_at))
+        return;
+    if (pr_write_is_perishable(in_flight) && (engine->now.steady >= in_flight->valid_until ||
+                                              (in_flight->commit_mode == PR_COMMIT_DIRECT &&
+                                               in_flight->epoch != engine->sole_leader_since))) {
+        if (!in_flight->may_have_landed) {
+            pr_write_give_up(engine, request, 0);
+            return;
+        }
+        /* Both writes name the same version, so whichever lands shuts the other out. */
+        in_flight->state = tentative_state_for(engine, request, in_flight->state);
+        in_flight->commit_mode = PR_COMMIT_TENTATIVE;
+        in_flight->acknowledged = false;
+    }
+    enum pr_commit_mode mode = in_flight->commit_mode;
+    struct pr_error err;
+
+    if (pr_transmit(engine, request, &err) < 0)
+        refuse_oversized(engine, request, mode, err.text);
+    if (!request->in_flight)
+        pr_enqueue(engine->requests, request);
 }
 
 static bool takes_room(struct pr_engine *engine, struct pr_request *request,
@@ -171,9 +124,10 @@ static bool takes_room(struct pr_engine *engine, struct pr_request *request,
     if (!state->record || pr_stage_is_final(state->stage))
         return false;
     /* Close to its end, a hold may have lapsed for others before this write lands. */
-    bool held = stored && !stored->tentative &&
-                (request->stored.state.stage == PR_STAGE_GRANTED ||
-                 engine->now.steady + PR_TENTATIVE_LAPSE < pr_booking_ends(engine, request));
+    bool held =
+        stored && !stored->tentative &&
+        (request->stored.state.stage == PR_STAGE_GRANTED ||
+         engine->now.steady + PR_TENTATIVE_LAPSE < pr_booking_ends(engine->requests, request));
     /* A place that a pod stands on is no longer the booking's to use again, stored or not. */
     const struct pr_record *had =
         pr_request_kind_of(request)->shares_room ? stored : request->effective;
@@ -201,10 +155,10 @@ void pr_commit(struct pr_engine *engine, struct pr_request *request, struct pr_s
     }
     if (in_flight.commit_mode == PR_COMMIT_TENTATIVE)
         in_flight.state = tentative_state_for(engine, request, in_flight.state);
-    pr_send(engine, request, in_flight);
+    send_state(engine, request, in_flight);
 }
 
-/* Its writer will see this request's claim before it confirms its own. */
+/* The other's writer will see this request's tentative booking before it confirms its own. */
 static bool is_later_tentative(const struct pr_request *other, const struct pr_request *request)
 {
     if (other->booking.standing != PR_STANDING_TENTATIVE ||
@@ -221,7 +175,7 @@ static void lose_tentative_booking(struct pr_engine *engine, struct pr_request *
     unsigned doublings = PR_MIN(request->lost_tentatives, (unsigned)MAX_PAUSE_DOUBLINGS);
 
     pr_metric_add(&LOST_TENTATIVE_BOOKINGS, NULL, 1);
-    /* Two that cannot tell which was first both give way; chance parts them. */
+    /* Tentative bookings of unknown order both back off, for a random time. */
     if (request->lost_tentatives++)
         request->hold_off_until =
             engine->now.steady +
@@ -232,10 +186,10 @@ static void lose_tentative_booking(struct pr_engine *engine, struct pr_request *
 static bool tentative_holds(struct pr_engine *engine, struct pr_request *request)
 {
     struct pr_record *record = pr_record_copy(request->effective);
-    struct pr_record *aside = pr_grace_set_aside(engine, request->grace, record);
+    struct pr_record *aside = pr_grace_set_aside(engine->requests, request->grace, record);
     bool holds = pr_room_holds(engine, request, record, is_later_tentative);
 
-    pr_grace_put_back(engine, aside, record);
+    pr_grace_put_back(engine->requests, aside, record);
     pr_record_destroy(record);
     return holds;
 }
@@ -243,8 +197,8 @@ static bool tentative_holds(struct pr_engine *engine, struct pr_request *request
 bool pr_confirm(struct pr_engine *engine, struct pr_request *request)
 {
     struct pr_unconfirmed_verdict *unconfirmed = request->unconfirmed;
-    bool in_time = !pr_has_come(engine, request, unconfirmed->valid_until) && request->effective &&
-                   request->effective->tentative == unconfirmed->token;
+    bool in_time = !pr_has_come(engine->requests, request, unconfirmed->valid_until) &&
+                   request->effective && request->effective->tentative == unconfirmed->token;
 
     /* The watch that brought the tentative booking back orders it among its own kind only. */
     if (in_time && !engine->sole_leader_since &&
@@ -259,13 +213,14 @@ bool pr_confirm(struct pr_engine *engine, struct pr_request *request)
         pr_unconfirmed_drop(request);
         request->lost_tentatives = 0;
         stamp(engine, request, &in_flight.state);
-        pr_send(engine, request, in_flight);
+        send_state(engine, request, in_flight);
         return true;
     }
     if (in_time)
         lose_tentative_booking(engine, request);
     pr_unconfirmed_drop(request);
-    request->undecided = request->needs_recheck = true;
+    pr_mark_undecided(request);
+    pr_mark_for_recheck(request);
     return false;
 }
 
@@ -283,16 +238,17 @@ bool pr_waits_to_settle(struct pr_engine *engine, struct pr_request *request)
 
     while (other && (other == &request->booking || !may_free_room_soon(other)))
         other = other->next;
-    /* Of two that wait for each other, one must give up first and so leave room for the other. */
+    /* Jitter: of two requests that wait for each other, one times out first and frees room. */
     if (!request->unsettled_since)
         request->unsettled_since =
             engine->now.steady - (pr_millis)(pr_engine_random(engine) % (uint64_t)SETTLE_SPREAD);
     if (!other || engine->now.steady >= request->unsettled_since + SETTLE_TIMEOUT)
         return false;
     for (; other; other = other->next)
-        pr_consumption_hurry(engine, pr_request_of(other));
+        pr_consumption_hurry(engine->requests, pr_request_of(other));
     request->hold_off_until = engine->now.steady + SETTLE_POLL;
-    request->undecided = request->needs_recheck = true;
-    pr_reconcile_by(engine, request, request->hold_off_until);
+    pr_mark_undecided(request);
+    pr_mark_for_recheck(request);
+    pr_reconcile_by(engine->requests, request, request->hold_off_until);
     return true;
 }

@@ -1,17 +1,27 @@
-/* Asks a request's class for its verdict, and stores what it says. */
+#include "engine/decide.h"
+
 #include <stdlib.h>
 #include <string.h>
 
 #include "base/hash.h"
 #include "base/metrics.h"
 #include "base/table.h"
-#include "engine/dry_runs.h"
+#include "engine/commit.h"
+#include "engine/expire.h"
 #include "engine/internal.h"
+#include "engine/route.h"
 #include "engine/searches.h"
 #include "engine/unlisted.h"
-#include "engine/unreadable.h"
+#include "engine/verify.h"
+#include "requests/consumption.h"
+#include "requests/dry_runs.h"
+#include "requests/job.h"
+#include "requests/ledger_sync.h"
+#include "requests/queueing.h"
+#include "requests/unreadable.h"
 
 static const pr_millis FIRST_RETRY = PR_MINUTE;
+static const pr_millis LONGEST_RETRY = 10 * PR_MINUTE;
 static const pr_millis TEMPLATE_GRACE = PR_MINUTE;
 /* A template is usually just behind its request, and then one write serves for both. */
 static const pr_millis ACCEPT_DELAY = PR_SECOND;
@@ -31,7 +41,7 @@ static void retry_later(struct pr_engine *engine, struct pr_request *request, bo
     pr_millis pause = FIRST_RETRY << PR_MIN(request->refusals, (unsigned)MAX_RETRY_DOUBLINGS);
 
     request->refusals += backs_off;
-    pr_retry_by(engine, request, engine->now.steady + PR_MIN(pause, PR_LONGEST_RETRY));
+    pr_retry_by(engine->requests, request, engine->now.steady + PR_MIN(pause, LONGEST_RETRY));
 }
 
 static uint64_t refusal_digest(uint64_t cause, const char *message)
@@ -95,9 +105,9 @@ static void await_template(struct pr_engine *engine, struct pr_request *request,
         return;
     }
     pr_queue_wait(engine->queue, &request->queued, PR_WAIT_OBJECTS, NULL);
-    pr_retry_by(engine, request, engine->now.steady - waited + TEMPLATE_GRACE);
+    pr_retry_by(engine->requests, request, engine->now.steady - waited + TEMPLATE_GRACE);
     if (waited < ACCEPT_DELAY)
-        pr_retry_by(engine, request, engine->now.steady - waited + ACCEPT_DELAY);
+        pr_retry_by(engine->requests, request, engine->now.steady - waited + ACCEPT_DELAY);
     else if (!request->stored.state.record)
         say_not_now(engine, request, PR_REASON_NO_PODS, why);
 }
@@ -116,7 +126,8 @@ static void await_admission(struct pr_engine *engine, struct pr_request *request
         pr_finish(engine, request, PR_ENDING_REFUSED, PR_REASON_NO_PODS, why);
         return;
     }
-    pr_retry_by(engine, request, pr_dry_runs_retry_at(engine->dry_runs, request));
+    pr_retry_by(engine->requests, request,
+                pr_dry_runs_retry_at(engine->requests->dry_runs, request));
     pr_queue_wait(engine->queue, &request->queued, PR_WAIT_OBJECTS, NULL);
     if (result == PR_POD_INFO_PENDING || holds)
         return;
@@ -130,7 +141,7 @@ static void await_kind(struct pr_engine *engine, struct pr_request *request, enu
                        enum pr_wait wait)
 {
     const struct pr_record *record = request->stored.state.record;
-    char *message = pr_unreadable_message(engine, kind);
+    char *message = pr_unreadable_message(engine->requests, kind);
 
     pr_queue_unprotect(engine->queue, &request->queued);
     pr_queue_wait(engine->queue, &request->queued, wait, NULL);
@@ -157,19 +168,19 @@ static bool books_the_same_pods(const struct pr_record *a, const struct pr_recor
 static struct pr_record *starting_record(struct pr_engine *engine, struct pr_request *request)
 {
     const struct pr_record *stored = request->stored.state.record;
-    struct pr_record *record = pr_request_blank_record(engine, request);
+    struct pr_record *record = pr_request_blank_record(engine->requests, request);
 
     if (request->effective && !request->local && books_the_same_pods(request->effective, record) &&
         (!stored->tentative || stored->order_count) &&
         pr_room_holds(engine, request, request->effective, is_unconfirmed)) {
         pr_record_destroy(record);
         record = pr_record_copy(request->effective);
-        (void)pr_consume_places(engine, request, record, true);
+        (void)pr_consume_places(engine->requests, request, record, true);
     } else {
         for (size_t i = 0; stored && i < stored->order_count; i++)
             pr_record_add_order(record, &stored->orders[i]);
     }
-    (void)pr_record_follow_supply(engine, record);
+    (void)pr_record_follow_supply(engine->requests, record);
     record->open = !pr_class_settings(request->class)->hold;
     return record;
 }
@@ -189,7 +200,7 @@ static void consider_starving(struct pr_engine *engine, struct pr_request *reque
     if (!limit || held_back_by(engine, request))
         return;
     if (left > 0)
-        pr_retry_by(engine, request, engine->now.steady + left);
+        pr_retry_by(engine->requests, request, engine->now.steady + left);
     pr_bitmap_and(&task->candidates, pr_cluster_ready_nodes(engine->cluster));
     if (!(left <= 0 && call->no_room && !call->refusal.never &&
           pr_queue_protect(engine->queue, &request->queued, &task->job, call->may_grow)) &&
@@ -197,7 +208,7 @@ static void consider_starving(struct pr_engine *engine, struct pr_request *reque
         pr_queue_unprotect(engine->queue, &request->queued);
 }
 
-/* Else two that have given way to each other would each wait for the other's claim to go. */
+/* Avoids a deadlock between two refused requests whose tentative bookings block each other. */
 static void withdraw_tentative(struct pr_engine *engine, struct pr_request *request)
 {
     struct pr_state state = pr_state_copy(&request->stored.state);
@@ -235,7 +246,8 @@ static void refuse(struct pr_engine *engine, struct pr_request *request, const s
         if (request->pending || stored)
             (void)pr_expire(engine, request, PR_ENDING_REFUSED);
         if (request->expiry != PR_EXPIRY_OWED) {
-            pr_retry_by(engine, request, pr_searches_retry_at(call->background, request->refusals));
+            pr_retry_by(engine->requests, request,
+                        pr_searches_retry_at(call->background, request->refusals));
             retry_later(engine, request, true);
             await_change(engine, request, call);
         }
@@ -263,8 +275,8 @@ static bool is_stored_already(const struct pr_engine *engine, struct pr_request 
            (stored->details == state->details || json_equal(stored->details, state->details)) &&
            pr_record_same_booking(stored->record, state->record) &&
            (!stored->record ||
-            (!stored->record->tentative &&
-             engine->now.steady + PR_PENDING_HOLD / 2 < pr_booking_ends(engine, request)));
+            (!stored->record->tentative && engine->now.steady + PR_PENDING_HOLD / 2 <
+                                               pr_booking_ends(engine->requests, request)));
 }
 
 static void keep_answer(struct pr_engine *engine, struct pr_request *request, struct pr_call *call,
@@ -277,7 +289,8 @@ static void keep_answer(struct pr_engine *engine, struct pr_request *request, st
 
     /* A request that names its node must wait until there is one. */
     if (granted && pr_request_kind_of(request)->names_node &&
-        (pr_record_follow_supply(engine, call->record) || !pr_record_places(call->record)))
+        (pr_record_follow_supply(engine->requests, call->record) ||
+         !pr_record_places(call->record)))
         granted = false;
     if (granted || pr_record_places(call->record) || call->record->order_count) {
         state.record = call->record;
@@ -290,7 +303,7 @@ static void keep_answer(struct pr_engine *engine, struct pr_request *request, st
     request->refusals = 0;
     request->fit = state.record ? pr_record_places(state.record) : -1;
     if (!granted) {
-        pr_retry_by(engine, request, engine->now.steady + PR_LONGEST_RETRY);
+        pr_retry_by(engine->requests, request, engine->now.steady + LONGEST_RETRY);
         pr_queue_wait(engine->queue, &request->queued, PR_WAIT_ANYTHING, NULL);
     }
     if (!granted && is_stored_already(engine, request, &state))
@@ -309,13 +322,14 @@ static void await_groups(struct pr_engine *engine, struct pr_request *request)
 
     pr_queue_unprotect(engine->queue, &request->queued);
     pr_queue_wait(engine->queue, &request->queued, PR_WAIT_ANYTHING, NULL);
-    pr_retry_by(engine, request, engine->now.steady + (stored ? PR_GROUPS_POLL : PR_LONGEST_RETRY));
+    pr_retry_by(engine->requests, request,
+                engine->now.steady + (stored ? PR_GROUPS_POLL : LONGEST_RETRY));
     if (!stored || (stored->tentative && !stored->order_count)) {
         say_not_now(engine, request, PR_REASON_UNCHECKED, message);
     } else if (!stored->tentative) {
         struct pr_state state = pr_state_copy(&request->stored.state);
 
-        if (engine->now.steady + PR_TENTATIVE_LAPSE >= pr_booking_ends(engine, request))
+        if (engine->now.steady + PR_TENTATIVE_LAPSE >= pr_booking_ends(engine->requests, request))
             pr_record_clear_places(state.record);
         pr_state_say(&state, PR_STAGE_WAITING, request->stored.state.reason, message);
         if (is_stored_already(engine, request, &state))
@@ -337,11 +351,12 @@ static bool lacks_places(const struct pr_record *record, const struct pr_task *t
 static void take_answer(struct pr_engine *engine, struct pr_request *request, struct pr_call *call,
                         struct pr_task *task, enum pr_answer answer)
 {
-    enum pr_kind unreadable = pr_unreadable_for_scale_up(engine);
+    enum pr_kind unreadable = pr_unreadable_for_scale_up(engine->requests);
 
     request->fit = call->no_room ? call->refusal.fit : -1;
     if (call->again_at && call->again_at != PR_NEVER)
-        pr_retry_by(engine, request, engine->now.steady + (call->again_at - engine->now.wall));
+        pr_retry_by(engine->requests, request,
+                    engine->now.steady + (call->again_at - engine->now.wall));
     if (answer == PR_ANSWER_FAILED)
         fail(engine, request, call->reason, call->message);
     else if (unreadable != PR_KIND_COUNT && call->may_grow && lacks_places(call->record, task))
@@ -356,78 +371,92 @@ static void take_answer(struct pr_engine *engine, struct pr_request *request, st
         keep_answer(engine, request, call, answer == PR_ANSWER_GRANTED);
 }
 
-static void ask_class(struct pr_engine *engine, struct pr_request *request)
+/* Returns false if the request has been failed, or made to wait, instead. */
+static bool can_be_judged(struct pr_engine *engine, struct pr_request *request)
 {
-    struct pr_record *record = starting_record(engine, request);
-    enum pr_kind unreadable = pr_unreadable_for_scale_up(engine);
-    struct pr_task task;
-
-    pr_task_for_request(engine, request, record, &task);
-    struct pr_call call = pr_call_for(engine, request, &task);
-    call.record = record;
-    call.background = task.job.background = pr_searches_begin(engine, request);
-    const struct pr_starving *starving = held_back_by(engine, request);
-    if (starving) {
-        pr_bitmap_and_not(&task.candidates, &starving->nodes);
-        call.may_buy = !starving->may_grow;
-    }
-    if (unreadable != PR_KIND_COUNT) {
-        pr_bitmap_and_not(&task.candidates, pr_supply_coming(engine->supply));
-        call.may_buy = false;
-    }
-    call.may_buy &= !pr_supply_outage(engine->supply);
-    pr_ledger_lift(engine->ledger, &request->booking);
-    enum pr_answer answer = pr_call_decide(&call);
-    pr_ledger_restore(engine->ledger, &request->booking);
-    if (!pr_is_deferred(call.background))
-        take_answer(engine, request, &call, &task, answer);
-    (void)pr_searches_end(call.background);
-    pr_call_end(&call);
-    pr_task_clear(&task);
-}
-
-void pr_decide(struct pr_engine *engine, struct pr_request *request)
-{
-    int64_t began = engine->io.micros ? engine->io.micros(engine->io.context) : 0;
     struct pr_error why;
 
     pr_queue_stop_waiting(engine->queue, &request->queued);
-    request->undecided = request->needs_recheck = false;
+    pr_mark_decided(request);
+    pr_mark_rechecked(request);
     request->expiry = PR_EXPIRY_NONE;
     request->retry_at = PR_NEVER;
     if (request->spec.bad_reason) {
         fail(engine, request, request->spec.bad_reason, request->spec.bad_message);
-        return;
+        return false;
     }
     if (pr_awaits_groups(engine, request)) {
         await_groups(engine, request);
-        return;
+        return false;
     }
-    enum pr_kind unreadable = pr_unreadable_for_pods(engine, request);
+    enum pr_kind unreadable = pr_unreadable_for_pods(engine->requests, request);
     if (unreadable != PR_KIND_COUNT) {
         await_kind(engine, request, unreadable, PR_WAIT_OBJECTS);
-        return;
+        return false;
     }
-    enum pr_pod_info_result result = pr_request_load_pod_infos(engine, request, &why);
+    enum pr_pod_info_result result = pr_request_load_pod_infos(engine->requests, request, &why);
     if (result != PR_POD_INFO_OK && result != PR_POD_INFO_PENDING)
         pr_queue_unprotect(engine->queue, &request->queued);
     if (result == PR_POD_INFO_MISSING) {
         await_template(engine, request, why.text);
-        return;
+        return false;
     }
     if (result != PR_POD_INFO_PENDING)
         request->missing_since = 0;
     if (result >= PR_POD_INFO_PENDING) {
         await_admission(engine, request, result, why.text);
-        return;
+        return false;
     }
     if (result != PR_POD_INFO_OK) {
         fail(engine, request,
              result == PR_POD_INFO_UNJUDGED ? PR_REASON_UNCHECKED : PR_REASON_NO_PODS, why.text);
-        return;
+        return false;
     }
-    ask_class(engine, request);
+    return true;
+}
+
+bool pr_decision_begin(struct pr_engine *engine, struct pr_request *request,
+                       struct pr_decision *decision)
+{
+    decision->began = engine->io.micros ? engine->io.micros(engine->io.context) : 0;
+    if (!can_be_judged(engine, request))
+        return false;
+    struct pr_record *record = starting_record(engine, request);
+    enum pr_kind unreadable = pr_unreadable_for_scale_up(engine->requests);
+    struct pr_task *task = &decision->task;
+    struct pr_call *call = &decision->call;
+
+    pr_task_for_request(engine->requests, request, record, task);
+    *call = pr_call_for(engine, request, task);
+    call->record = record;
+    call->background = task->job.background = pr_searches_begin(engine, request);
+    const struct pr_starving *starving = held_back_by(engine, request);
+    if (starving) {
+        pr_bitmap_and_not(&task->candidates, &starving->nodes);
+        call->may_buy = !starving->may_grow;
+    }
+    if (unreadable != PR_KIND_COUNT) {
+        pr_bitmap_and_not(&task->candidates, pr_supply_coming(engine->supply));
+        call->may_buy = false;
+    }
+    call->may_buy &= !pr_supply_outage(engine->supply);
+    pr_ledger_lift(engine->ledger, &request->booking);
+    return true;
+}
+
+void pr_decision_commit(struct pr_engine *engine, struct pr_request *request,
+                        struct pr_decision *decision)
+{
+    struct pr_call *call = &decision->call;
+    enum pr_answer answer = pr_call_answer(call);
+
+    pr_ledger_restore(engine->ledger, &request->booking);
+    if (!pr_is_deferred(call->background))
+        take_answer(engine, request, call, &decision->task, answer);
+    (void)pr_searches_end(call->background);
+    pr_call_end(call);
+    pr_task_clear(&decision->task);
     if (engine->io.micros)
         pr_metric_add(&DECISION_TIME, PR_LABELS(pr_class_settings(request->class)->prefix),
-                      (double)(engine->io.micros(engine->io.context) - began) / 1e6);
+                      (double)(engine->io.micros(engine->io.context) - decision->began) / 1e6);
 }

@@ -4,94 +4,32 @@
 #define PR_ENGINE_ENGINE_H
 
 #include "fit/background.h"
-#include "plugin/class.h"
+#include "requests/settings.h"
+#include "requests/write.h"
 #include "supply/supply.h"
 
 struct pr_engine;
 struct pr_long_search;
 
-enum pr_write_verb {
-    PR_WRITE_STATUS, /* PUT `body`, which has metadata and status only, to /status */
-    PR_WRITE_PATCH,  /* merge patch of the object */
-    PR_WRITE_DELETE, /* `body` is DeleteOptions, with preconditions */
-    PR_WRITE_CREATE, /* POST `body`, a whole object; `name` is not used */
-    PR_WRITE_GET,    /* changes nothing, and has no body: for what the model does not keep */
-};
-
-enum pr_write_result {
-    PR_WRITE_DONE,
-    PR_WRITE_STALE,    /* 404 or 409: the watch will bring the news */
-    PR_WRITE_UNSENT,   /* certainly not applied, and worth another try: 401, 403, 429, too late */
-    PR_WRITE_REJECTED, /* certainly not applied, and never will be: 400, 413, 422 */
-    PR_WRITE_UNSURE,   /* 5xx, or no reply */
-};
-
-/* Borrowed for the call. */
-struct pr_write_reply {
-    enum pr_write_result result;
-    int status;           /* HTTP, or 0 */
-    const char *message;  /* the server's words; never NULL */
-    const json_t *object; /* what a create or a get returned, or NULL */
-};
-
-/* `ticket` is the sender's own, and tells it which of its writes this was. */
-typedef void pr_write_done(struct pr_engine *engine, uint64_t ticket,
-                           const struct pr_write_reply *reply);
-
-/* Borrowed for the call. A status body lacks apiVersion and kind: the writer adds them. */
-struct pr_write {
-    pr_write_done *done; /* or NULL */
-    uint64_t ticket;
-    enum pr_write_verb verb;
-    enum pr_kind kind;
-    const char *namespace_name; /* "" if it has none */
-    const char *name;
-    json_t *body;
-    pr_millis not_after; /* steady: if it has not been sent by then, it must not be */
-    bool background;     /* may wait behind all others */
-    bool dry_run;        /* passes through admission, and is not stored */
-};
-
-/* A step in an own request's life, told once it is stored. Borrowed for the call. */
-struct pr_transition {
-    enum pr_kind kind;
-    const char *namespace_name;
-    const char *name;
-    const char *uid;
-    const char *condition; /* "Provisioned"; for a Reservation, its phase */
-    bool status;
-    bool warning;
-    const char *reason;
-    const char *message;
-};
-
 /* None of these may call into the engine before it returns. */
 struct pr_engine_io {
     void *context;
     struct pr_instant (*now)(void *context);
-    int64_t (*micros)(void *context); /* a steady clock, for metrics and for the length of a turn */
+    int64_t (*micros)(void *context); /* a steady clock, for metrics and to bound a run */
     /* Must be answered by one pr_engine_written(). What it stores must also come as an object. */
     void (*write)(void *context, const struct pr_write *write);
     void (*transition)(void *context, const struct pr_transition *transition);
     void (*relist)(void *context, enum pr_kind kind); /* list it afresh, from current data */
-    bool has_admission; /* `write` reaches an API server, which can try a pod in a dry run */
-    /* Or NULL: every search then runs to its end at once, and no answer depends on `micros`.
-     * Runs the function on a copy of the present state. Must be answered by one
+    /* Runs the function on a copy of the present state. Must be answered by one
      * pr_engine_searched(), unless the handle that it returns is cancelled. */
     void *(*start_search)(void *context, struct pr_long_search *search, pr_background_fn *function,
                           void *data);
     void (*cancel_search)(void *handle);
-};
 
-/* Copied, but for `classes`, which must live until it is replaced. */
-struct pr_engine_settings {
-    const char *class_prefix;
-    struct pr_classes *classes;
-    bool keep_nodes;           /* annotate booked nodes against scale-down */
-    int32_t expendable_cutoff; /* read only at creation */
-    bool serve_reservations;
-    const char *reservation_class;
-    pr_millis reservation_keep_time;
+    bool has_admission; /* `write` reaches an API server, which can try a pod in a dry run */
+    bool watches_lag;   /* objects can come late, or be missed. Else `relist` is never called. */
+    /* Else every search runs to its end at once, and no answer depends on `micros`. */
+    bool searches_in_background;
 };
 
 struct pr_engine *pr_engine_create(const struct pr_engine_settings *settings,

@@ -1,4 +1,5 @@
-/* A request comes, changes and goes. Whatever its watch shows is the truth about it. */
+#include "engine/event_handlers.h"
+
 #include <stdlib.h>
 #include <string.h>
 
@@ -6,10 +7,16 @@
 #include "base/json.h"
 #include "base/log.h"
 #include "base/metrics.h"
-#include "engine/consumers.h"
-#include "engine/grace.h"
+#include "engine/cache_sync.h"
+#include "engine/internal.h"
+#include "engine/route.h"
+#include "engine/writes.h"
+#include "requests/consumers.h"
+#include "requests/grace.h"
+#include "requests/ledger_sync.h"
+#include "requests/queueing.h"
 
-/* How long another instance's claim on a request that is also this one's is left alone. */
+/* How long another instance's tentative booking for an own request is left to be confirmed. */
 static const pr_millis RIVAL_TIMEOUT = 2 * PR_SECOND;
 
 enum {
@@ -29,31 +36,6 @@ static const struct pr_metric UNREADABLE = {
     { "cause" },
 };
 
-struct pr_request *pr_request_find(const struct pr_engine *engine, const char *uid)
-{
-    struct pr_request *request = NULL;
-
-    if (uid)
-        HASH_FIND_STR(engine->requests, uid, request);
-    return request;
-}
-
-const char *pr_request_routed_name(const struct pr_engine *engine, const struct pr_request *request)
-{
-    return pr_request_kind_of(request)->route(&engine->settings, &request->spec).routed;
-}
-
-void pr_request_route(struct pr_engine *engine, struct pr_request *request)
-{
-    struct pr_request_route route =
-        pr_request_kind_of(request)->route(&engine->settings, &request->spec);
-
-    request->class = pr_classes_match(engine->settings.classes, route.routed);
-    request->booking.class_name = route.class_name;
-    request->booking.own = request->class != NULL;
-    pr_ledger_sync_touch(engine, request);
-}
-
 static struct pr_request *create_request(struct pr_engine *engine, enum pr_kind kind,
                                          const json_t *object)
 {
@@ -69,10 +51,10 @@ static struct pr_request *create_request(struct pr_engine *engine, enum pr_kind 
     request->created =
         pr_time_parse_or(pr_json_text(metadata, "creationTimestamp"), engine->now.wall);
     pr_queue_admit(engine->queue, &request->queued, request, request->created);
-    request->undecided = true;
+    pr_mark_undecided(request);
     request->fit = -1;
-    HASH_ADD_KEYPTR(hh, engine->requests, booking->uid, strlen(booking->uid), request);
-    pr_consumer_set_join(engine, request);
+    HASH_ADD_KEYPTR(hh, engine->requests->by_uid, booking->uid, strlen(booking->uid), request);
+    pr_consumer_set_join(engine->requests, request);
     return request;
 }
 
@@ -96,7 +78,7 @@ static void take_spec(struct pr_engine *engine, struct pr_request *request, cons
     if (request->text &&
         (!pr_request_kind_of(request)->editable || has_same_terms(request, object)))
         return;
-    pr_requeue(engine, request);
+    pr_requeue(engine->requests, request);
     pr_request_drop_pod_infos(request);
     pr_spec_clear(&request->spec);
     pr_request_kind_of(request)->read_spec(object, request->created, &request->spec);
@@ -150,12 +132,11 @@ static void end_in_flight(struct pr_engine *engine, struct pr_request *request,
         (sent->stage != PR_STAGE_WAITING || (pr_same_text(sent->message, stored->message) &&
                                              pr_record_same_booking(sent->record, stored->record)));
 
-    /* A verdict that was sent again as a claim may have landed after all. */
+    /* A verdict that was sent again as tentative may have landed after all. */
     bool first_landed = request->unconfirmed && says_the_same(&request->unconfirmed->state, stored);
 
     if (!landed) {
-        request->needs_recheck = true;
-        pr_requeue(engine, request);
+        pr_recheck(engine->requests, request);
     }
     if ((landed || first_landed) && request->class && !says_the_same(before, stored))
         announce(engine, request);
@@ -223,8 +204,7 @@ static void take_status(struct pr_engine *engine, struct pr_request *request, co
         end_in_flight(engine, request, &before.state);
     } else if (!says_the_same(&before.state, stored) ||
                !pr_record_same_booking(before.state.record, stored->record)) {
-        request->needs_recheck = true;
-        pr_requeue(engine, request);
+        pr_recheck(engine->requests, request);
     }
     note_tentative(engine, request, tentative_of(&before.state));
     choose_stand_in(engine, request, before.state.stage);
@@ -248,7 +228,7 @@ int pr_request_put(struct pr_engine *engine, enum pr_kind kind, const json_t *ob
     if (!uid || !version || !pr_json_text(object, "metadata.name"))
         return pr_fail(err, "metadata: needs a name, a uid and a resourceVersion");
     pr_engine_read_clock(engine);
-    struct pr_request *request = pr_request_find(engine, uid);
+    struct pr_request *request = pr_request_find(engine->requests, uid);
 
     if (!request)
         request = create_request(engine, kind, object);
@@ -263,10 +243,11 @@ int pr_request_put(struct pr_engine *engine, enum pr_kind kind, const json_t *ob
     take_spec(engine, request, object);
     pr_request_keep_object(request, object);
     take_status(engine, request, object);
-    pr_consumer_set_follow_workload(engine, request, object);
-    pr_ledger_sync_update(engine, request);
-    pr_enqueue(engine, request);
-    /* Its tree spares the coming step a parse, but a long queue of trees would be too large. */
+    pr_consumer_set_follow_workload(engine->requests, request, object);
+    pr_ledger_sync_update(engine->requests, request, PR_UNVERIFIED);
+    pr_enqueue(engine->requests, request);
+    /* The JSON tree spares the next reconcile a parse, but a long queue of trees would be too
+     * large. */
     if (pr_queue_length(engine->queue) > MAX_QUEUED_TREES)
         pr_request_drop_object(request);
     return 0;
@@ -276,24 +257,25 @@ void pr_request_remove(struct pr_engine *engine, struct pr_request *request)
 {
     if (!request || request->deleted)
         return;
-    /* It stays, holding nothing, until its class has undone what it did. */
+    /* As with a finalizer, the request stays, holding nothing, until its class has undone what it
+     * did. */
     request->deleted = true;
     pr_in_flight_drop(engine, request);
     pr_unconfirmed_drop(request);
     pr_queue_stop_waiting(engine->queue, &request->queued);
     pr_queue_unprotect(engine->queue, &request->queued);
-    pr_ledger_sync_update(engine, request);
-    pr_enqueue(engine, request);
+    pr_ledger_sync_update(engine->requests, request, PR_UNVERIFIED);
+    pr_enqueue(engine->requests, request);
 }
 
 void pr_request_destroy(struct pr_engine *engine, struct pr_request *request)
 {
     pr_request_remove(engine, request);
-    pr_ledger_sync_update(engine, request);
-    pr_consumer_set_leave(engine, request);
+    pr_ledger_sync_update(engine->requests, request, PR_UNVERIFIED);
+    pr_consumer_set_leave(engine->requests, request);
     pr_grace_end(request);
     pr_queue_forget(engine->queue, &request->queued);
-    HASH_DELETE(hh, engine->requests, request);
+    HASH_DELETE(hh, engine->requests->by_uid, request);
     pr_request_drop_object(request);
     pr_request_drop_pod_infos(request);
     pr_spec_clear(&request->spec);

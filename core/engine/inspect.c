@@ -4,6 +4,9 @@
 
 #include "base/json.h"
 #include "engine/internal.h"
+#include "requests/job.h"
+#include "requests/ledger_sync.h"
+#include "requests/queueing.h"
 
 static int compare_age(const void *left, const void *right)
 {
@@ -37,13 +40,13 @@ static struct pr_request_summary summary_of(struct pr_request *request)
 
 struct pr_request_summary *pr_engine_requests(struct pr_engine *engine, size_t *count)
 {
-    size_t most = HASH_COUNT(engine->requests);
+    size_t most = HASH_COUNT(engine->requests->by_uid);
     struct pr_request **sorted = pr_alloc_array(most, sizeof(struct pr_request *));
     struct pr_request_summary *summaries = pr_alloc_array(most, sizeof *summaries);
 
-    pr_ledger_sync_flush(engine);
+    pr_ledger_sync_flush(engine->requests);
     *count = 0;
-    for (struct pr_request *request = engine->requests; request; request = request->hh.next)
+    for (struct pr_request *request = engine->requests->by_uid; request; request = request->hh.next)
         if (!request->deleted)
             sorted[(*count)++] = request;
     qsort(sorted, *count, sizeof(struct pr_request *), compare_age);
@@ -57,21 +60,21 @@ int pr_engine_with_job(struct pr_engine *engine, const char *uid,
                        void (*look)(void *context, const struct pr_job *job), void *context,
                        struct pr_error *err)
 {
-    struct pr_request *request = pr_request_find(engine, uid);
+    struct pr_request *request = pr_request_find(engine->requests, uid);
     struct pr_task task;
 
     if (!request)
         return pr_fail(err, "no such request");
     if (request->spec.bad_reason)
         return pr_fail(err, "%s", request->spec.bad_message);
-    /* A waiter relies on its shapes, which this replaces. */
-    pr_requeue(engine, request);
-    if (pr_request_load_pod_infos(engine, request, err) != PR_POD_INFO_OK)
+    /* Queueing hints rely on its pod infos, which this replaces. */
+    pr_requeue(engine->requests, request);
+    if (pr_request_load_pod_infos(engine->requests, request, err) != PR_POD_INFO_OK)
         return -1;
-    struct pr_record *record = pr_request_blank_record(engine, request);
-    pr_task_for_request(engine, request, record, &task);
+    struct pr_record *record = pr_request_blank_record(engine->requests, request);
+    pr_task_for_request(engine->requests, request, record, &task);
     pr_bitmap_copy(&task.candidates, pr_cluster_ready_nodes(engine->cluster));
-    pr_ledger_sync_flush(engine);
+    pr_ledger_sync_flush(engine->requests);
     pr_ledger_lift(engine->ledger, &request->booking);
     look(context, &task.job);
     pr_ledger_restore(engine->ledger, &request->booking);

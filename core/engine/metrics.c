@@ -1,6 +1,7 @@
 /* The metrics that describe the engine as it stands. */
 #include "base/metrics.h"
 #include "engine/internal.h"
+#include "requests/kind.h"
 
 static const struct pr_metric REQUESTS = {
     "provreq_requests",
@@ -58,7 +59,8 @@ void pr_engine_update_metrics(const struct pr_engine *engine)
     pr_millis now = engine->io.now(engine->io.context).wall, ages[PR_COUNT(stages)] = { 0 };
 
     pr_metric_clear(&BOOKED);
-    for (const struct pr_request *request = engine->requests; request; request = request->hh.next) {
+    for (const struct pr_request *request = engine->requests->by_uid; request;
+         request = request->hh.next) {
         enum pr_stage stage = request->stored.state.stage;
 
         if (!request->class || request->deleted)

@@ -56,34 +56,3 @@ void pr_observers_destroy(struct pr_engine *engine)
             last.observer->destroy(last.state);
     }
 }
-
-struct pr_instant pr_engine_now(const struct pr_engine *engine)
-{
-    return engine->now;
-}
-
-uint64_t pr_engine_next_sequence(struct pr_engine *engine)
-{
-    return ++engine->sequence;
-}
-
-const struct pr_engine_settings *pr_engine_settings(const struct pr_engine *engine)
-{
-    return &engine->settings;
-}
-
-const struct pr_cache_state *pr_engine_cache(const struct pr_engine *engine, enum pr_kind kind)
-{
-    return &engine->caches[kind];
-}
-
-bool pr_engine_is_sole_leader(const struct pr_engine *engine)
-{
-    return engine->sole_leader_since != 0;
-}
-
-void pr_engine_write(struct pr_engine *engine, struct pr_write write)
-{
-    write.not_after = engine->lead_until;
-    engine->io.write(engine->io.context, &write);
-}

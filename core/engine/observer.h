@@ -3,6 +3,7 @@
 #define PR_ENGINE_OBSERVER_H
 
 #include "engine/engine.h"
+#include "requests/requests.h"
 
 /* Any of these may be NULL. */
 struct pr_observer {
@@ -35,6 +36,9 @@ void *pr_engine_observer_state(const struct pr_engine *engine, const struct pr_o
 pr_millis pr_observers_run(struct pr_engine *engine);
 void pr_observers_destroy(struct pr_engine *engine);
 
+void pr_engine_read_clock(struct pr_engine *engine);
+uint64_t pr_engine_random(struct pr_engine *engine);
+struct pr_requests *pr_requests_of(const struct pr_engine *engine);
 struct pr_instant pr_engine_now(const struct pr_engine *engine); /* as it was last read */
 uint64_t pr_engine_next_sequence(struct pr_engine *engine);
 const struct pr_engine_settings *pr_engine_settings(const struct pr_engine *engine);

@@ -1,4 +1,4 @@
-/* The requests whose searches go on in the background: which run, which wait for their turn, and
+/* The requests whose searches go on in the background: which run, which are queued, and
  * the results that they come back for. */
 #include "engine/searches.h"
 
@@ -6,9 +6,12 @@
 
 #include "base/log.h"
 #include "base/metrics.h"
+#include "engine/internal.h"
+#include "requests/queueing.h"
 
 enum {
-    /* Each takes a core and a copy of what it changes. A second lets others pass a long one. */
+    /* Each search takes a core and copies the pages that it changes. Two let short ones pass a long
+     * one. */
     MAX_RUNNING = 2,
     SEARCH_MICROS = 20000,
     /* A refusal from an outdated state is tried again after this many times its cost. */
@@ -89,13 +92,11 @@ static void start(struct pr_background *background, uint64_t key, pr_background_
 
 static void requeue(struct pr_long_search *search)
 {
-    struct pr_request *request = pr_request_find(search->engine, search->uid);
+    struct pr_request *request = pr_request_find(search->engine->requests, search->uid);
 
     enter(search, WOKEN);
-    if (request) {
-        request->needs_recheck = true;
-        pr_requeue(search->engine, request);
-    }
+    if (request)
+        pr_recheck(search->engine->requests, request);
 }
 
 void pr_engine_searched(struct pr_long_search *search, const char *failure, const char *output,
@@ -104,7 +105,7 @@ void pr_engine_searched(struct pr_long_search *search, const char *failure, cons
     pr_millis began = search->since;
 
     if (failure) {
-        const struct pr_request *request = pr_request_find(search->engine, search->uid);
+        const struct pr_request *request = pr_request_find(search->engine->requests, search->uid);
 
         if (request)
             pr_log(PR_WARNING, "%s: its background search %s, and will be tried again",
@@ -123,7 +124,7 @@ struct pr_background *pr_searches_begin(struct pr_engine *engine, const struct p
 {
     struct pr_long_search *search;
 
-    if (!engine->io.start_search)
+    if (!engine->io.searches_in_background)
         return NULL;
     HASH_FIND_STR(engine->searches, request->booking.uid, search);
     if (!search) {
@@ -167,7 +168,7 @@ pr_millis pr_searches_run(struct pr_engine *engine)
     size_t active = 0;
 
     HASH_ITER (hh, engine->searches, search, next) {
-        const struct pr_request *request = pr_request_find(engine, search->uid);
+        const struct pr_request *request = pr_request_find(engine->requests, search->uid);
 
         if (!request || request->deleted || pr_stage_is_final(request->stored.state.stage) ||
             (search->state == WOKEN && search->since + RESULT_TIMEOUT <= now))

@@ -1,26 +1,27 @@
-/* How a step searches without holding up the loop:
+/* How a reconcile searches without holding up the loop:
  *
  *     job.background = pr_searches_begin(engine, request);
  *     found = pr_fit_place(...);
  *     if (pr_searches_end(job.background))
- *         return;     the request gets another step when the result is there
+ *         return;     the request is requeued when the result is there
  */
 #ifndef PR_ENGINE_SEARCHES_H
 #define PR_ENGINE_SEARCHES_H
 
-#include "engine/internal.h"
+#include "engine/engine.h"
+#include "requests/request.h"
 
 /* NULL where every search runs to its end at once, as in `plan`. The next two accept that. */
 struct pr_background *pr_searches_begin(struct pr_engine *engine, const struct pr_request *request);
 
-/* Returns whether the step was deferred. If not, its results are dropped. */
+/* Returns whether the search was deferred. If not, its results are dropped. */
 bool pr_searches_end(struct pr_background *background);
 
 /* The steady time at which to repeat a refusal, because the cluster changed while it was worked
  * out; else PR_NEVER. */
 pr_millis pr_searches_retry_at(struct pr_background *background, unsigned refusals);
 
-/* Ends the searches that nobody needs, and wakes those that may start. Returns when to call it
+/* Ends the searches that nobody needs, and requeues those that may start. Returns when to call it
  * again. */
 pr_millis pr_searches_run(struct pr_engine *engine);
 void pr_searches_free(struct pr_engine *engine);

@@ -1,13 +1,22 @@
-/* Looks after a granted booking: its pods, its room and its end. */
+#include "engine/sync_granted.h"
+
 #include <stdlib.h>
 #include <string.h>
 
-#include "engine/consumers.h"
-#include "engine/grace.h"
+#include "engine/commit.h"
+#include "engine/expire.h"
 #include "engine/internal.h"
+#include "engine/route.h"
 #include "engine/searches.h"
 #include "engine/unlisted.h"
-#include "engine/unreadable.h"
+#include "engine/verify.h"
+#include "requests/consumption.h"
+#include "requests/grace.h"
+#include "requests/job.h"
+#include "requests/kind.h"
+#include "requests/ledger_sync.h"
+#include "requests/queueing.h"
+#include "requests/unreadable.h"
 
 /* Whether its room is known from its templates only: somebody else granted it, or its record
  * cannot be read. */
@@ -28,28 +37,28 @@ void pr_place_locally(struct pr_engine *engine, struct pr_request *request)
         (request->local && !request->undecided && !request->needs_recheck))
         return;
     pr_queue_stop_waiting(engine->queue, &request->queued);
-    request->undecided = request->needs_recheck = false;
-    if (pr_has_come(engine, request, pr_booking_ends(engine, request)))
+    pr_mark_decided(request);
+    pr_mark_rechecked(request);
+    if (pr_has_come(engine->requests, request, pr_booking_ends(engine->requests, request)))
         return;
-    if (!request->pod_infos && pr_request_load_pod_infos(engine, request, NULL) != PR_POD_INFO_OK) {
+    if (!request->pod_infos &&
+        pr_request_load_pod_infos(engine->requests, request, NULL) != PR_POD_INFO_OK) {
         pr_queue_wait(engine->queue, &request->queued, PR_WAIT_OBJECTS, NULL);
         return;
     }
-    struct pr_record *record = pr_request_blank_record(engine, request);
-    pr_task_for_request(engine, request, record, &task);
+    struct pr_record *record = pr_request_blank_record(engine->requests, request);
+    pr_task_for_request(engine->requests, request, record, &task);
     pr_ledger_lift(engine->ledger, &request->booking);
     if (!pr_fit_place(engine->cluster, &task.job, &placement))
         pr_queue_wait(engine->queue, &request->queued, PR_WAIT_ROOM, NULL);
     pr_ledger_restore(engine->ledger, &request->booking);
-    pr_record_take_placement(engine, record, &placement);
+    pr_record_take_placement(engine->requests, record, &placement);
     /* Where its pods will really go is unknown, so no pod is kept out on this guess. */
     record->open = true;
     record->since = request->stored.settled;
     pr_record_destroy(request->local);
     request->local = record;
-    engine->booking_own = true;
-    pr_ledger_sync_update(engine, request);
-    engine->booking_own = false;
+    pr_ledger_sync_update(engine->requests, request, PR_VERIFIED);
     pr_placement_free(&placement);
     pr_task_clear(&task);
 }
@@ -64,7 +73,7 @@ static bool has_lower_precedence(const struct pr_request *other, const struct pr
         return false;
     if (a->standing != b->standing)
         return a->standing < b->standing;
-    /* One that has Succeeded only stands in for a pod, which may be long gone. */
+    /* A Reservation that has Succeeded only stands in for a pod, which may be long gone. */
     if (pr_request_kind_of(other)->names_node)
         return other->stored.state.stage == PR_STAGE_ENDED;
     if (lacks_record(other))
@@ -92,9 +101,9 @@ static bool move(struct pr_engine *engine, struct pr_request *request, struct pr
     struct pr_bitmap allowed = { 0 };
     struct pr_task task;
 
-    pr_task_for_places(engine, request, record, &task);
+    pr_task_for_places(engine->requests, request, record, &task);
     /* Only a booking that counted on nodes to come may do so again. */
-    if (!pr_record_follow_supply(engine, record))
+    if (!pr_record_follow_supply(engine->requests, record))
         pr_bitmap_and(&task.candidates, pr_cluster_ready_nodes(engine->cluster));
     if (grace)
         pr_bitmap_and_not(&task.candidates, &grace->nodes);
@@ -112,7 +121,7 @@ static bool move(struct pr_engine *engine, struct pr_request *request, struct pr
     bool moved = task.exact && pr_fit_place(engine->cluster, &task.job, &placement);
     pr_ledger_restore(engine->ledger, &request->booking);
     if (moved)
-        pr_record_take_placement(engine, record, &placement);
+        pr_record_take_placement(engine->requests, record, &placement);
     free(ranks);
     pr_bitmap_free(&allowed);
     pr_placement_free(&placement);
@@ -156,28 +165,28 @@ static bool hold_or_move(struct pr_engine *engine, struct pr_request *request,
                          struct pr_record *record, const struct pr_grace *grace,
                          struct pr_background *background)
 {
-    struct pr_record *aside = pr_grace_set_aside(engine, grace, record);
+    struct pr_record *aside = pr_grace_set_aside(engine->requests, grace, record);
     bool has_room = !pr_record_places(record) ||
                     pr_room_holds(engine, request, record, has_lower_precedence) ||
                     move(engine, request, record, grace, background);
 
-    pr_grace_put_back(engine, aside, record);
+    pr_grace_put_back(engine->requests, aside, record);
     return has_room;
 }
 
-/* With *deferred, a search for other room goes on, and a later step will have the answer. */
+/* With *deferred, a search for other room goes on, and a later reconcile will have the answer. */
 static bool secure_room(struct pr_engine *engine, struct pr_request *request,
                         struct pr_record *record, bool *deferred)
 {
     bool needs_recheck =
         request->needs_recheck || record->tentative ||
-        (request->grace && pr_has_come(engine, request, request->grace->recheck_at));
+        (request->grace && pr_has_come(engine->requests, request, request->grace->recheck_at));
 
-    request->needs_recheck = false;
+    pr_mark_rechecked(request);
     if (request->local)
         return pods_missing(request, record) == 0;
-    /* It becomes suspect again once that kind can be read. */
-    if (!needs_recheck || pr_unreadable_for_pods(engine, request) != PR_KIND_COUNT)
+    /* It is marked for a recheck again once that kind can be read. */
+    if (!needs_recheck || pr_unreadable_for_pods(engine->requests, request) != PR_KIND_COUNT)
         return true;
     struct pr_background *background = pr_searches_begin(engine, request);
     bool has_room = hold_or_move(engine, request, record, NULL, background);
@@ -185,7 +194,7 @@ static bool secure_room(struct pr_engine *engine, struct pr_request *request,
     if (has_room)
         pr_grace_end(request);
     else
-        has_room = pr_grace_renew(engine, request, record) &&
+        has_room = pr_grace_renew(engine->requests, request, record) &&
                    hold_or_move(engine, request, record, request->grace, background);
     *deferred = pr_searches_end(background);
     return has_room;
@@ -198,14 +207,14 @@ static void sync_record(struct pr_engine *engine, struct pr_request *request,
     bool deferred = false;
 
     request->pods_until_step = 0;
-    (void)pr_record_follow_supply(engine, record);
-    (void)pr_consume_places(engine, request, record, true);
+    (void)pr_record_follow_supply(engine->requests, record);
+    (void)pr_consume_places(engine->requests, request, record, true);
     if (!pr_record_places(record) && (!lacks_record(request) || !pods_missing(request, record))) {
         end_booking(engine, request, PR_ENDING_CONSUMED);
     } else if (request->stored.record_result >= PR_RECORD_CORRUPT) {
         return;
     } else if (pr_awaits_groups(engine, request)) {
-        pr_reconcile_by(engine, request, engine->now.steady + PR_GROUPS_POLL);
+        pr_reconcile_by(engine->requests, request, engine->now.steady + PR_GROUPS_POLL);
     } else if (!secure_room(engine, request, record, &deferred)) {
         if (!deferred && !pr_waits_to_settle(engine, request))
             end_booking(engine, request, PR_ENDING_LOST);
@@ -215,7 +224,7 @@ static void sync_record(struct pr_engine *engine, struct pr_request *request,
             record->until = request->until.wall;
             record->open = !pr_class_settings(request->class)->hold;
         }
-        if (pr_consumption_can_wait(engine, request, record))
+        if (pr_consumption_can_wait(engine->requests, request, record))
             return;
         request->store_at = 0;
         if (record->tentative || !pr_record_same_booking(stored, record))
@@ -239,22 +248,22 @@ void pr_sync_granted(struct pr_engine *engine, struct pr_request *request)
 {
     const struct pr_request_kind *kind = pr_request_kind_of(request);
 
-    if (!request->unconfirmed && !pr_has_come(engine, request, request->hold_off_until))
+    if (!request->unconfirmed && !pr_has_come(engine->requests, request, request->hold_off_until))
         return;
     if (request->expiry != PR_EXPIRY_NONE) {
-        /* The class has heard of the end, so there is no way back. */
+        /* `expire` has been called, so the booking must end. */
         end_booking(engine, request, request->ending);
     } else if (kind->is_consumed && kind->is_consumed(request)) {
-        kind->annotate(engine, request);
+        kind->annotate(engine->requests, request);
         end_booking(engine, request, PR_ENDING_CONSUMED);
-    } else if (pr_has_come(engine, request, pr_booking_ends(engine, request))) {
+    } else if (pr_has_come(engine->requests, request, pr_booking_ends(engine->requests, request))) {
         end_booking(engine, request, PR_ENDING_TIME);
     } else if (kind->names_node) {
         if (kind->annotate)
-            kind->annotate(engine, request);
+            kind->annotate(engine->requests, request);
         sync_named_node(engine, request);
     } else if (!(request->unconfirmed && pr_confirm(engine, request)) && request->effective &&
-               pr_has_come(engine, request, request->hold_off_until)) {
+               pr_has_come(engine->requests, request, request->hold_off_until)) {
         struct pr_record *record = pr_record_copy(request->effective);
 
         sync_record(engine, request, record);

@@ -1,5 +1,7 @@
 #include "engine/unlisted.h"
 
+#include "engine/internal.h"
+
 bool pr_awaits_groups(const struct pr_engine *engine, const struct pr_request *request)
 {
     const struct pr_state *stored = &request->stored.state;
@@ -30,7 +32,8 @@ bool pr_withhold_unmatched_nodes(struct pr_engine *engine)
 
     if (pr_supply_is_ready(engine->supply))
         return false;
-    for (const struct pr_request *request = engine->requests; request; request = request->hh.next)
+    for (const struct pr_request *request = engine->requests->by_uid; request;
+         request = request->hh.next)
         if (pr_awaits_groups(engine, request) &&
             (!oldest || pr_queue_precedes(&request->queued, &oldest->queued)))
             oldest = request;
@@ -53,7 +56,7 @@ bool pr_is_withheld_for_another(const struct pr_engine *engine, pr_node_id node,
         return false;
     struct pr_node_facts facts = pr_node_facts(engine->cluster, node);
 
-    for (const struct pr_request *other = engine->requests; other; other = other->hh.next)
+    for (const struct pr_request *other = engine->requests->by_uid; other; other = other->hh.next)
         if (other != request && pr_awaits_groups(engine, other) && may_be_newer(&facts, other))
             return true;
     return false;

@@ -4,9 +4,10 @@
 #ifndef PR_ENGINE_UNLISTED_H
 #define PR_ENGINE_UNLISTED_H
 
-#include "engine/internal.h"
+#include "engine/engine.h"
+#include "requests/request.h"
 
-/* The first list need not change anything that such a booking would be woken by. */
+/* The first list need not change anything that such a booking would be requeued for. */
 #define PR_GROUPS_POLL (2 * PR_SECOND)
 
 /* Whether the request's stored booking cannot be judged without the groups. */

@@ -1,9 +1,12 @@
-/* A request's one write under way: sending it, and what follows each kind of answer. */
+#include "engine/writes.h"
+
 #include <stdlib.h>
 
 #include "base/json.h"
 #include "base/log.h"
 #include "engine/internal.h"
+#include "requests/ledger_sync.h"
+#include "requests/queueing.h"
 
 static const pr_millis FIRST_PAUSE = 100;
 static const pr_millis LONGEST_PAUSE = 5 * PR_SECOND;
@@ -32,16 +35,15 @@ void pr_in_flight_drop(struct pr_engine *engine, struct pr_request *request)
     pr_state_clear(&request->in_flight->state);
     free(request->in_flight);
     request->in_flight = NULL;
-    pr_ledger_sync_touch(engine, request);
+    pr_ledger_sync_touch(engine->requests, request);
 }
 
-static void give_up(struct pr_engine *engine, struct pr_request *request, pr_millis pause)
+void pr_write_give_up(struct pr_engine *engine, struct pr_request *request, pr_millis pause)
 {
     pr_in_flight_drop(engine, request);
     pr_unconfirmed_drop(request);
     request->hold_off_until = engine->now.steady + pause;
-    request->needs_recheck = true;
-    pr_requeue(engine, request);
+    pr_recheck(engine->requests, request);
 }
 
 static void take_answer(struct pr_engine *engine, struct pr_request *request,
@@ -50,11 +52,11 @@ static void take_answer(struct pr_engine *engine, struct pr_request *request,
     struct pr_in_flight_write *in_flight = request->in_flight;
     pr_millis pause = ECHO_TIMEOUT;
 
-    /* Accepted twice at one version, it changed nothing. */
+    /* A write that is accepted twice at one version has changed nothing. */
     if (result == PR_WRITE_DONE && in_flight->acknowledged) {
         pr_log(PR_WARNING, "%s: the API server drops what is written to it; check its CRD",
                pr_request_title(request).text);
-        give_up(engine, request, REJECTED_PAUSE);
+        pr_write_give_up(engine, request, REJECTED_PAUSE);
         return;
     }
     if (result == PR_WRITE_REJECTED) {
@@ -62,7 +64,7 @@ static void take_answer(struct pr_engine *engine, struct pr_request *request,
                pr_request_title(request).text, message);
         pause = REJECTED_PAUSE;
         if (!in_flight->may_have_landed) {
-            give_up(engine, request, pause);
+            pr_write_give_up(engine, request, pause);
             return;
         }
     } else if (result == PR_WRITE_UNSENT || result == PR_WRITE_UNSURE) {
@@ -73,7 +75,7 @@ static void take_answer(struct pr_engine *engine, struct pr_request *request,
     in_flight->acknowledged |= result == PR_WRITE_DONE;
     in_flight->may_have_landed |= result == PR_WRITE_DONE || result == PR_WRITE_UNSURE;
     in_flight->again_at = engine->now.steady + pause;
-    pr_reconcile_by(engine, request, in_flight->again_at);
+    pr_reconcile_by(engine->requests, request, in_flight->again_at);
 }
 
 static void on_written(struct pr_engine *engine, uint64_t ticket,
@@ -109,7 +111,7 @@ static json_t *body_of(const struct pr_request *request, json_t *status)
     return body;
 }
 
-static bool is_perishable(const struct pr_in_flight_write *in_flight)
+bool pr_write_is_perishable(const struct pr_in_flight_write *in_flight)
 {
     return in_flight->commit_mode == PR_COMMIT_CONFIRMED ||
            in_flight->commit_mode == PR_COMMIT_DIRECT;
@@ -127,7 +129,7 @@ static void dispatch(struct pr_engine *engine, struct pr_request *request, json_
         .name = request->booking.name,
         .body = body_of(request, status),
         .not_after = PR_MIN(engine->lead_until,
-                            is_perishable(in_flight) ? in_flight->valid_until : PR_NEVER),
+                            pr_write_is_perishable(in_flight) ? in_flight->valid_until : PR_NEVER),
         .background = !status,
     };
 
@@ -137,88 +139,47 @@ static void dispatch(struct pr_engine *engine, struct pr_request *request, json_
     json_decref(write.body);
 }
 
-static void refuse_oversized(struct pr_engine *engine, struct pr_request *request, const char *why)
+int pr_transmit(struct pr_engine *engine, struct pr_request *request, struct pr_error *err)
 {
-    bool only_shrinks = request->stored.state.stage == PR_STAGE_GRANTED &&
-                        request->in_flight->commit_mode == PR_COMMIT_SETTLED;
-
-    pr_in_flight_drop(engine, request);
-    pr_unconfirmed_drop(request);
-    /* The stored record holds all the room that is needed, so the booking goes on with that. */
-    if (only_shrinks) {
-        if (!request->record_is_full)
-            pr_log(PR_WARNING, "%s: its further pods are not stored: %s",
-                   pr_request_title(request).text, why);
-        request->record_is_full = true;
-        return;
-    }
-    if (request->stored.state.stage == PR_STAGE_GRANTED)
-        pr_finish(engine, request, PR_ENDING_LOST, PR_REASON_LOST, why);
-    else
-        pr_finish(engine, request, PR_ENDING_REFUSED, PR_REASON_UNCHECKED, why);
-}
-
-static void transmit(struct pr_engine *engine, struct pr_request *request)
-{
-    struct pr_error err;
-
     if (request->in_flight->deletes) {
         dispatch(engine, request, NULL);
-        return;
+        return 0;
     }
     struct pr_state *state = &request->in_flight->state;
-    json_t *status = pr_request_kind_of(request)->status(request, state, engine->now.wall, &err);
+    json_t *status = pr_request_kind_of(request)->status(request, state, engine->now.wall, err);
 
     /* An end holds no room, and must be stored whatever becomes of its record. */
     if (!status && pr_stage_is_final(state->stage)) {
         pr_record_destroy(state->record);
         state->record = NULL;
-        status = pr_request_kind_of(request)->status(request, state, engine->now.wall, &err);
+        status = pr_request_kind_of(request)->status(request, state, engine->now.wall, err);
     }
     if (!status) {
-        refuse_oversized(engine, request, err.text);
-    } else if (json_equal(status, pr_json_at(pr_request_object(request), "status"))) {
-        /* The server would keep the version, and no news would ever come. */
+        pr_in_flight_drop(engine, request);
+        pr_unconfirmed_drop(request);
+        return -1;
+    }
+    if (json_equal(status, pr_json_at(pr_request_object(request), "status"))) {
+        /* The server would keep the version, and no watch event would ever come. */
         json_decref(status);
         pr_in_flight_drop(engine, request);
     } else {
         dispatch(engine, request, status);
     }
+    return 0;
 }
 
-void pr_send(struct pr_engine *engine, struct pr_request *request,
-             struct pr_in_flight_write in_flight)
+int pr_send(struct pr_engine *engine, struct pr_request *request,
+            struct pr_in_flight_write in_flight, struct pr_error *err)
 {
     in_flight.began = engine->now.steady;
     in_flight.direct = in_flight.commit_mode == PR_COMMIT_DIRECT;
     engine->direct_writes += in_flight.direct;
     request->in_flight = pr_copy_array(&in_flight, 1, sizeof in_flight);
-    transmit(engine, request);
-    engine->booking_own = true;
-    pr_ledger_sync_update(engine, request);
-    engine->booking_own = false;
-}
+    int rc = pr_transmit(engine, request, err);
 
-void pr_send_again(struct pr_engine *engine, struct pr_request *request)
-{
-    struct pr_in_flight_write *in_flight = request->in_flight;
-
-    if (in_flight->ticket || !pr_has_come(engine, request, in_flight->again_at))
-        return;
-    if (is_perishable(in_flight) && (engine->now.steady >= in_flight->valid_until ||
-                                     (in_flight->commit_mode == PR_COMMIT_DIRECT &&
-                                      in_flight->epoch != engine->sole_leader_since))) {
-        if (!in_flight->may_have_landed) {
-            give_up(engine, request, 0);
-            return;
-        }
-        /* Both writes name the same version, so whichever lands shuts the other out. */
-        pr_send_tentative_instead(engine, request);
-        in_flight->acknowledged = false;
-    }
-    transmit(engine, request);
-    if (!request->in_flight)
-        pr_enqueue(engine, request);
+    pr_ledger_sync_update(engine->requests, request, PR_VERIFIED);
+    return rc;
 }
 
 void pr_withdraw_unsent(struct pr_engine *engine, struct pr_request *request)
@@ -227,8 +188,8 @@ void pr_withdraw_unsent(struct pr_engine *engine, struct pr_request *request)
 
     if (in_flight && !in_flight->ticket &&
         (!in_flight->may_have_landed ||
-         pr_has_come(engine, request, in_flight->again_at + PR_TENTATIVE_LAPSE)))
-        give_up(engine, request, 0);
+         pr_has_come(engine->requests, request, in_flight->again_at + PR_TENTATIVE_LAPSE)))
+        pr_write_give_up(engine, request, 0);
 }
 
 void pr_engine_written(struct pr_engine *engine, pr_write_done *done, uint64_t ticket,

@@ -55,7 +55,7 @@ void pr_ledger_destroy(struct pr_ledger *ledger)
         return;
     ledger->observer = (struct pr_ledger_observer){ 0 };
     while (ledger->bookings)
-        pr_ledger_set(ledger, ledger->bookings, NULL, NULL);
+        pr_ledger_set(ledger, ledger->bookings, NULL, NULL, PR_UNVERIFIED);
     for (size_t i = 0; i < ledger->node_count; i++)
         free(ledger->on_node[i].bookings);
     free(ledger->on_node);
@@ -139,12 +139,12 @@ static void merge_tallies(struct pr_ledger *ledger, struct tallies *tallies)
     tallies->count = kept;
 }
 
-static void change_hold(struct pr_ledger *ledger, struct pr_hold change)
+static void change_hold(struct pr_ledger *ledger, struct pr_hold change,
+                        enum pr_verification verification)
 {
     pr_cluster_hold(ledger->cluster, change.node, change.footprint, change.count);
     if (ledger->observer.changed)
-        ledger->observer.changed(ledger->observer.context, change.node, change.footprint,
-                                 change.count < 0);
+        ledger->observer.changed(ledger->observer.context, change, verification);
 }
 
 static void update_list(struct pr_ledger *ledger, struct pr_booking *booking, bool was_listed)
@@ -156,13 +156,13 @@ static void update_list(struct pr_ledger *ledger, struct pr_booking *booking, bo
 }
 
 static void apply_tally(struct pr_ledger *ledger, struct pr_booking *booking,
-                        const struct tally *tally)
+                        const struct tally *tally, enum pr_verification verification)
 {
     int64_t count = PR_MAX(tally->counts[STORED], tally->counts[SENT]);
     int64_t rise = count - tally->counts[BEFORE];
 
     if (rise)
-        change_hold(ledger, (struct pr_hold){ tally->node, tally->footprint, rise });
+        change_hold(ledger, (struct pr_hold){ tally->node, tally->footprint, rise }, verification);
     if (!count) {
         release(ledger, tally);
         return;
@@ -174,7 +174,8 @@ static void apply_tally(struct pr_ledger *ledger, struct pr_booking *booking,
 }
 
 void pr_ledger_set(struct pr_ledger *ledger, struct pr_booking *booking,
-                   const struct pr_record *stored, const struct pr_record *sent)
+                   const struct pr_record *stored, const struct pr_record *sent,
+                   enum pr_verification verification)
 {
     struct tallies tallies = { 0 };
     bool was_listed = booking->hold_count > 0;
@@ -195,7 +196,7 @@ void pr_ledger_set(struct pr_ledger *ledger, struct pr_booking *booking,
     tally_record(ledger, &tallies, sent, SENT);
     merge_tallies(ledger, &tallies);
     for (size_t i = 0; i < tallies.count; i++)
-        apply_tally(ledger, booking, &tallies.items[i]);
+        apply_tally(ledger, booking, &tallies.items[i], verification);
     free(tallies.items);
     update_list(ledger, booking, was_listed);
 }
@@ -253,7 +254,7 @@ void pr_ledger_adjust(struct pr_ledger *ledger, struct pr_booking *booking, stru
             index_add(ledger, change.node, booking);
     }
     booking->holds[at].count += change.count;
-    change_hold(ledger, change);
+    change_hold(ledger, change, PR_UNVERIFIED);
     if (!booking->holds[at].count) {
         if (is_only_hold_on_node(booking, at))
             index_remove(ledger, change.node, booking);

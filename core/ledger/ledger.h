@@ -37,10 +37,16 @@ struct pr_booking {
     struct pr_booking *prev, *next;
 };
 
+/* Whether the caller has just checked that the places that it adds have room. */
+enum pr_verification {
+    PR_UNVERIFIED,
+    PR_VERIFIED,
+};
+
 struct pr_ledger_observer {
     void *context;
-    /* Holds on the node rose, or fell if `freed`. Must not change the ledger. */
-    void (*changed)(void *context, pr_node_id node, const struct pr_footprint *pod, bool freed);
+    /* Holds on the node changed by `change.count`. Must not change the ledger. */
+    void (*changed)(void *context, struct pr_hold change, enum pr_verification verification);
     /* The name of the node that has arrived for an upcoming node; else `place` itself. */
     const char *(*resolve)(void *context, const char *place);
 };
@@ -52,7 +58,8 @@ void pr_ledger_destroy(struct pr_ledger *ledger);
 /* Makes the booking hold, on each node, the larger of the two records' places: what is stored,
  * and what a write under way may store. Either may be NULL; with both NULL it holds nothing. */
 void pr_ledger_set(struct pr_ledger *ledger, struct pr_booking *booking,
-                   const struct pr_record *stored, const struct pr_record *sent);
+                   const struct pr_record *stored, const struct pr_record *sent,
+                   enum pr_verification verification);
 
 /* Changes one hold, at a cost that does not grow with the booking. The node must have an id, and
  * the count may not fall below 0. */

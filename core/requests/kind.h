@@ -2,10 +2,14 @@
 #ifndef PR_REQUESTS_KIND_H
 #define PR_REQUESTS_KIND_H
 
-#include "engine/engine.h"
+#include "ledger/ledger.h"
+#include "model/pod_info.h"
+#include "requests/settings.h"
+#include "requests/write.h"
 
 struct pr_reading;
 struct pr_request;
+struct pr_requests;
 struct pr_spec;
 struct pr_state;
 
@@ -42,22 +46,22 @@ struct pr_request_kind {
     void (*describe)(const struct pr_state *state, struct pr_transition *transition);
     struct pr_request_route (*route)(const struct pr_engine_settings *, const struct pr_spec *);
     /* A new reference to a pod set's template, or NULL if that is missing. */
-    json_t *(*template)(const struct pr_engine *engine, struct pr_request *request, size_t set);
-    enum pr_pod_info_result (*pod_info)(const struct pr_engine *engine, struct pr_request *request,
-                                        size_t set, struct pr_pod_info **pod_info,
-                                        struct pr_error *err);
+    json_t *(*template)(const struct pr_requests *requests, struct pr_request *request, size_t set);
+    enum pr_pod_info_result (*pod_info)(const struct pr_requests *requests,
+                                        struct pr_request *request, size_t set,
+                                        struct pr_pod_info **pod_info, struct pr_error *err);
     /* The key of its consumer set, and the key that a pod names, or NULL. The caller frees both. */
     char *(*consumer_key)(const struct pr_booking *booking);
-    char *(*key_of_pod)(const struct pr_engine *engine, const json_t *pod);
+    char *(*key_of_pod)(const struct pr_requests *requests, const json_t *pod);
     /* How long it is kept after its end, before garbage collection. */
     pr_millis (*keep_time)(const struct pr_engine_settings *settings);
 
     /* The rest are for a kind that shares room, and NULL in any other. */
     /* The request that a pod uses though it was bound without naming one, or NULL. */
-    struct pr_request *(*match)(struct pr_engine *engine, const json_t *pod, pr_node_id node,
+    struct pr_request *(*match)(struct pr_requests *requests, const json_t *pod, pr_node_id node,
                                 pr_millis bound_at);
     /* Makes the pods that were matched name it. */
-    void (*annotate)(struct pr_engine *engine, struct pr_request *request);
+    void (*annotate)(struct pr_requests *requests, struct pr_request *request);
     /* From the grant on: whether it is used up, the wall time at which its room is released, and
      * a new record of what its pods leave of `record`, or NULL if that is nothing. */
     bool (*is_consumed)(const struct pr_request *request);

@@ -5,8 +5,9 @@
 
 #include "base/intern.h"
 #include "base/json.h"
-#include "engine/consumers.h"
-#include "engine/dry_runs.h"
+#include "requests/consumers.h"
+#include "requests/dry_runs.h"
+#include "requests/kind.h"
 
 static const pr_millis DEFAULT_VALIDITY = 7 * PR_DAY;
 static const pr_millis KEEP_TIME = 7 * PR_DAY;
@@ -181,16 +182,17 @@ static json_t *write_status(struct pr_request *request, const struct pr_state *s
     return status;
 }
 
-static enum pr_pod_info_result pod_info_of(const struct pr_engine *engine,
+static enum pr_pod_info_result pod_info_of(const struct pr_requests *requests,
                                            struct pr_request *request, size_t set,
                                            struct pr_pod_info **pod_info, struct pr_error *err)
 {
-    return pr_dry_runs_pod_info(engine->dry_runs, request, set, pod_info, err);
+    return pr_dry_runs_pod_info(requests->dry_runs, request, set, pod_info, err);
 }
 
-static json_t *template_of(const struct pr_engine *engine, struct pr_request *request, size_t set)
+static json_t *template_of(const struct pr_requests *requests, struct pr_request *request,
+                           size_t set)
 {
-    return pr_cluster_template(pr_engine_cluster(engine), request->booking.namespace_name,
+    return pr_cluster_template(requests->cluster, request->booking.namespace_name,
                                request->spec.sets[set].template_name);
 }
 

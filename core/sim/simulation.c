@@ -96,7 +96,6 @@ struct pr_simulation *pr_simulation_create(const struct pr_simulation_settings *
         .micros = tell_micros,
         .write = take_write,
         .transition = tell_transition,
-        .relist = NULL, /* no event is ever missed here */
     };
 
     simulation->settings = *settings;

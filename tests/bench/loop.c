@@ -87,6 +87,7 @@ void loop_start(struct loop *loop, const char *plugin_dir, int nodes, bool in_ba
     if (in_background) {
         engine->io.micros = tell_micros;
         engine->io.start_search = start_search;
+        engine->io.searches_in_background = true;
         engine->io.cancel_search = cancel_search;
     }
 }

@@ -70,6 +70,7 @@ static void search_in_background(void)
     started = 0;
     rig.engine->io.micros = leap;
     rig.engine->io.start_search = start_search;
+    rig.engine->io.searches_in_background = true;
     rig.engine->io.cancel_search = cancel_search;
     rig_put(PR_KIND_POD_TEMPLATE, a_template("small", 1));
 }

@@ -166,6 +166,7 @@ struct instance *fleet_launch(const char *prefix, bool reservations)
                                                        .now = tell_time,
                                                        .write = take_write,
                                                        .relist = relist,
+                                                       .watches_lag = true,
                                                    });
     pr_scale_down_protect(instance->engine);
     for (size_t stream = 0; stream <= FLEET_LEASES; stream++)

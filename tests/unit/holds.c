@@ -287,14 +287,14 @@ START_TEST(a_new_node_is_kept_free_for_a_moment_while_one_is_awaited)
 
     record->sets[0].footprint = pr_footprint_of_pod(pod, NULL);
     pr_record_place(record, 0, "pool#1", 1);
-    pr_ledger_set(pr_engine_ledger(rig.engine), &waiting.booking, record, NULL);
+    pr_ledger_set(pr_engine_ledger(rig.engine), &waiting.booking, record, NULL, PR_UNVERIFIED);
     EXPECT_NODES(non_owner("a", 1), "n1");
     rig_put(PR_KIND_NODE, a_node("n3", 4));
     rig.now.steady += 10 * PR_SECOND - 1;
     EXPECT_NODES(non_owner("a", 1), "n1");
     rig.now.steady++;
     EXPECT_NODES(non_owner("a", 1), ALL);
-    pr_ledger_set(pr_engine_ledger(rig.engine), &waiting.booking, NULL, NULL);
+    pr_ledger_set(pr_engine_ledger(rig.engine), &waiting.booking, NULL, NULL, PR_UNVERIFIED);
     pr_cluster_unplan_node(pr_engine_cluster(rig.engine), slot);
     pr_record_destroy(record);
     json_decref(like);

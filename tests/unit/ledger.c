@@ -203,17 +203,17 @@ START_TEST(a_booking_holds_the_larger_of_two_records)
 
     pr_record_place(sent, 0, "n0", 2);
     ck_assert(pr_record_takes_more(sent, stored) && !pr_record_takes_more(sent, sent));
-    pr_ledger_set(ledger, &first, stored, sent);
-    pr_ledger_set(ledger, &second, stored, NULL);
+    pr_ledger_set(ledger, &first, stored, sent, PR_UNVERIFIED);
+    pr_ledger_set(ledger, &second, stored, NULL, PR_UNVERIFIED);
     ck_assert(held_on(cluster, "n0") == 4 && held_on(cluster, "n1") == 2);
     pr_ledger_lift(ledger, &first);
     ck_assert(held_on(cluster, "n0") == 1 && held_on(cluster, "n1") == 1);
     pr_ledger_restore(ledger, &first);
-    pr_ledger_set(ledger, &first, sent, NULL);
+    pr_ledger_set(ledger, &first, sent, NULL, PR_UNVERIFIED);
     ck_assert_ptr_eq(*pr_ledger_on_node(ledger, pr_cluster_find_node(cluster, "n1"), &count),
                      &second);
     ck_assert_uint_eq(count, 1);
-    pr_ledger_set(ledger, &second, NULL, NULL);
+    pr_ledger_set(ledger, &second, NULL, NULL, PR_UNVERIFIED);
     ck_assert(held_on(cluster, "n0") == 3 && held_on(cluster, "n1") == 0);
     ck_assert(pr_ledger_first(ledger) == &first && !first.next);
     ck_assert_uint_eq(pr_bitmap_count(pr_ledger_booked_nodes(ledger)), 1);

@@ -254,14 +254,14 @@ START_TEST(a_plugin_reads_the_request_nodes_and_other_bookings)
     json_t *labels = json_pack("{ss}", "a.io/b", "label");
 
     pr_record_place(record, 0, pr_interned("n1"), 3);
-    pr_ledger_set(bench.ledger, &other, record, NULL);
-    pr_ledger_set(bench.ledger, &own, record, NULL);
+    pr_ledger_set(bench.ledger, &other, record, NULL, PR_UNVERIFIED);
+    pr_ledger_set(bench.ledger, &own, record, NULL, PR_UNVERIFIED);
     pr_ledger_lift(bench.ledger, &own);
     bench.call.request.labels = labels;
     ck_assert_int_eq(decide(NULL, read_everything), PR_ANSWER_PENDING);
     pr_ledger_restore(bench.ledger, &own);
-    pr_ledger_set(bench.ledger, &own, NULL, NULL);
-    pr_ledger_set(bench.ledger, &other, NULL, NULL);
+    pr_ledger_set(bench.ledger, &own, NULL, NULL, PR_UNVERIFIED);
+    pr_ledger_set(bench.ledger, &other, NULL, NULL, PR_UNVERIFIED);
     pr_record_destroy(record);
     json_decref(labels);
 }

@@ -132,6 +132,7 @@ void rig_restart(pr_millis down_time)
         .transition = take_transition,
         .has_admission = rig.admit != NULL,
         .relist = rig.relist,
+        .watches_lag = rig.relist != NULL,
     };
 
     empty_queue(false);

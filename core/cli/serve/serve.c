@@ -163,6 +163,8 @@ static void start_engine(struct pr_serve *serve)
         .transition = on_transition,
         .relist = on_relist,
         .has_admission = true,
+        .watches_lag = true,
+        .searches_in_background = true,
         .start_search = start_search,
         .cancel_search = cancel_search,
     };

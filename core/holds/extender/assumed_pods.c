@@ -6,8 +6,8 @@
 #include <string.h>
 
 #include "base/json.h"
-#include "engine/consumers.h"
 #include "holds/extender/internal.h"
+#include "requests/consumers.h"
 
 static char *copy_or_null(const char *text)
 {
@@ -95,7 +95,7 @@ static struct pr_assumed_pod *add_intent(struct pr_holds *holds, const json_t *p
     struct pr_assumed_pod *assumed_pod = add(holds, &holds->intents, uid, node, footprint);
     assumed_pod->intent = pr_strdup(intent);
     assumed_pod->order = pr_engine_next_sequence(holds->engine);
-    assumed_pod->consumer_set = pr_consumer_set_of_pod(holds->engine, pod);
+    assumed_pod->consumer_set = pr_consumer_set_of_pod(pr_requests_of(holds->engine), pod);
     if (!assumed_pod->consumer_set)
         assumed_pod->consumer_set = copy_or_null(intended_reservation(intent));
     pr_footprint_unref(footprint);

@@ -5,6 +5,8 @@
 #include "holds/extender/internal.h"
 #include "model/internal.h"
 #include "model/quantity.h"
+#include "requests/consumers.h"
+#include "requests/ledger_sync.h"
 
 const char pr_steered_elsewhere[] = "the pod has a booked place on another node";
 
@@ -62,7 +64,7 @@ int pr_holds_refresh(struct pr_holds *holds, struct pr_error *err)
         if ((kind == PR_KIND_NODE || kind == PR_KIND_POD || pr_kind_info(kind)->is_request) &&
             (!pr_engine_cache(engine, kind)->listed || pr_engine_cache(engine, kind)->stale))
             return pr_fail(err, "provreq is not ready: it is catching up with the cluster");
-    pr_ledger_sync_flush(engine);
+    pr_ledger_sync_flush(pr_requests_of(engine));
     pr_recent_nodes_refresh(holds);
     return 0;
 }
@@ -77,15 +79,16 @@ static void mark_nodes(const struct pr_booking *booking, struct pr_bitmap *nodes
 static void find_own_nodes(const struct pr_engine *engine, const struct pr_pending_pod *pending_pod,
                            struct pr_bitmap *nodes)
 {
-    const struct pr_request *request = pr_consumer_set_request(engine, pending_pod->consumer_set);
+    const struct pr_request *request =
+        pr_consumer_set_request(pr_requests_of(engine), pending_pod->consumer_set);
 
     if (request)
         mark_nodes(&request->booking, nodes);
     if (pending_pod->consumer_set || !pending_pod->footprint)
         return;
     for (struct pr_booking *b = pr_ledger_first(pr_engine_ledger(engine)); b; b = b->next)
-        if (pr_reservation_takes(engine, pr_request_of(b), &pending_pod->reservation_affinity,
-                                 pr_engine_now(engine).wall))
+        if (pr_reservation_takes(pr_requests_of(engine), pr_request_of(b),
+                                 &pending_pod->reservation_affinity, pr_engine_now(engine).wall))
             mark_nodes(b, nodes);
 }
 

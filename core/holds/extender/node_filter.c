@@ -2,11 +2,13 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "engine/consumers.h"
 #include "engine/unlisted.h"
 #include "holds/extender/internal.h"
 #include "ledger/consume.h"
 #include "model/quantity.h"
+#include "requests/consumers.h"
+#include "requests/consumption.h"
+#include "requests/kind.h"
 
 /* The scheduler tries a pod again whenever its message changes, so these name nothing that does. */
 static const char PORT_HELD[] = "provreq holds a host port for a booking";
@@ -82,8 +84,8 @@ static const struct pr_hold *free_place(const struct pr_node_filter *node_filter
                                         const struct pr_request *request,
                                         const struct pr_footprint *pod)
 {
-    const struct pr_hold *hold =
-        pr_hold_for_pod(node_filter->holds->engine, request, pod, node_filter->node);
+    const struct pr_hold *hold = pr_hold_for_pod(pr_requests_of(node_filter->holds->engine),
+                                                 request, pod, node_filter->node);
 
     if (!hold || request->booking.open)
         return NULL;
@@ -98,8 +100,8 @@ static struct assumed assign(const struct pr_node_filter *node_filter,
                              const struct assumed_pods *others,
                              const struct pr_assumed_pod *assumed_pod)
 {
-    struct pr_request *request =
-        pr_consumer_set_request(node_filter->holds->engine, assumed_pod->consumer_set);
+    struct pr_request *request = pr_consumer_set_request(pr_requests_of(node_filter->holds->engine),
+                                                         assumed_pod->consumer_set);
     const struct pr_hold *place = NULL;
 
     /* The request's watch may be ahead of the pod's, and have given it its place already. */
@@ -284,7 +286,8 @@ static struct pr_request *best_reservation(const struct pr_node_filter *node_fil
         struct pr_request *request = pr_request_of(bookings[i]);
 
         if ((!only || strcmp(only, bookings[i]->uid) == 0) &&
-            pr_reservation_takes(engine, request, &node_filter->pending_pod->reservation_affinity,
+            pr_reservation_takes(pr_requests_of(engine), request,
+                                 &node_filter->pending_pod->reservation_affinity,
                                  pr_engine_now(engine).wall) &&
             (!best || pr_reservation_is_preferred(request, best)) &&
             may_take_place(node_filter, others, request))
@@ -303,7 +306,8 @@ struct pr_request *pr_node_filter_find_place(const struct pr_node_filter *node_f
         !pr_bitmap_has(pr_ledger_booked_nodes(pr_engine_ledger(engine)), node_filter->node))
         return NULL;
     struct assumed_pods others = assumed_at(node_filter);
-    struct pr_request *request = pr_consumer_set_request(engine, pending_pod->consumer_set);
+    struct pr_request *request =
+        pr_consumer_set_request(pr_requests_of(engine), pending_pod->consumer_set);
 
     if (!pending_pod->consumer_set)
         request = best_reservation(node_filter, &others, only);
@@ -321,7 +325,8 @@ static bool may_be_bought(const struct pr_node_filter *node_filter)
            (pr_bitmap_has(&holds->new_nodes, node_filter->node) ||
             pr_is_withheld_for_another(
                 holds->engine, node_filter->node,
-                pr_consumer_set_request(holds->engine, node_filter->pending_pod->consumer_set)));
+                pr_consumer_set_request(pr_requests_of(holds->engine),
+                                        node_filter->pending_pod->consumer_set)));
 }
 
 const char *pr_node_filter_bars_non_owner(const struct pr_node_filter *node_filter)

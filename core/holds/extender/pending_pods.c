@@ -3,8 +3,8 @@
 #include <string.h>
 
 #include "base/json.h"
-#include "engine/consumers.h"
 #include "holds/extender/internal.h"
+#include "requests/consumers.h"
 
 enum {
     MAX_PENDING_PODS = 4096, /* one that is dropped waits for the scheduler's own retry */
@@ -54,7 +54,7 @@ struct pr_pending_pod *pr_pending_pod_create(const struct pr_holds *holds, const
     pending_pod->uid = pr_json_text_or(pending_pod->pod, "metadata.uid", "");
     pending_pod->footprint = footprint;
     pending_pod->exempt = is_exempt(holds, pod);
-    pending_pod->consumer_set = pr_consumer_set_of_pod(holds->engine, pod);
+    pending_pod->consumer_set = pr_consumer_set_of_pod(pr_requests_of(holds->engine), pod);
     pending_pod->names_reservation = pr_json_annotation(pod, PR_ALLOCATED_ANNOTATION) != NULL;
     if (pr_reservation_affinity_read(pod, footprint, &pending_pod->reservation_affinity, &fault) <
         0)

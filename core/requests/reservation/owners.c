@@ -6,6 +6,9 @@
 #include "base/json.h"
 #include "model/internal.h"
 #include "model/quantity.h"
+#include "requests/consumers.h"
+#include "requests/queueing.h"
+#include "requests/reservation/owner_matchers.h"
 
 static const pr_millis ANNOTATE_RETRY = 10 * PR_SECOND;
 
@@ -109,14 +112,14 @@ static bool is_available(const struct pr_request *request, pr_millis time)
            !pr_reservation_is_consumed(request);
 }
 
-bool pr_reservation_takes(const struct pr_engine *engine, const struct pr_request *request,
+bool pr_reservation_takes(const struct pr_requests *requests, const struct pr_request *request,
                           const struct pr_reservation_affinity *reservation_affinity,
                           pr_millis time)
 {
     return is_available(request, time) &&
            pr_owner_matchers_match(request->spec.owner_matchers,
                                    request->stored.state.record->sets[0].footprint,
-                                   engine->cluster->nodes[request->booking.holds[0].node].labels,
+                                   requests->cluster->nodes[request->booking.holds[0].node].labels,
                                    reservation_affinity) &&
            has_room_for(request, reservation_affinity->footprint);
 }
@@ -155,22 +158,22 @@ bool pr_reservation_is_preferred(const struct pr_request *a, const struct pr_req
 }
 
 /* Times are in whole seconds. Within one, a pod in a list is told by its version. */
-static bool came_after(const struct pr_engine *engine, const json_t *pod, pr_millis bound_at,
+static bool came_after(const struct pr_requests *requests, const json_t *pod, pr_millis bound_at,
                        const struct pr_request *reservation)
 {
     if (bound_at != reservation->stored.settled)
         return bound_at > reservation->stored.settled;
-    return !engine->caches[PR_KIND_POD].listing ||
+    return !requests->caches[PR_KIND_POD].listing ||
            pr_version_number(pr_json_text(pod, "metadata.resourceVersion")) >
                pr_version_number(reservation->version);
 }
 
-struct pr_request *pr_reservation_for(struct pr_engine *engine, const json_t *pod, pr_node_id node,
-                                      pr_millis bound_at)
+struct pr_request *pr_reservation_for(struct pr_requests *requests, const json_t *pod,
+                                      pr_node_id node, pr_millis bound_at)
 {
     size_t count = 0;
-    struct pr_booking *const *bookings = pr_ledger_on_node(engine->ledger, node, &count);
-    pr_millis time = bound_at == PR_NEVER ? engine->now.wall : bound_at;
+    struct pr_booking *const *bookings = pr_ledger_on_node(requests->ledger, node, &count);
+    pr_millis time = bound_at == PR_NEVER ? requests->now->wall : bound_at;
     const struct pr_footprint *footprint = NULL;
     struct pr_request *best = NULL;
     struct pr_reservation_affinity reservation_affinity = { 0 };
@@ -178,13 +181,13 @@ struct pr_request *pr_reservation_for(struct pr_engine *engine, const json_t *po
     for (size_t i = 0; i < count; i++) {
         struct pr_request *request = pr_request_of(bookings[i]);
 
-        if (!is_available(request, time) || !came_after(engine, pod, bound_at, request))
+        if (!is_available(request, time) || !came_after(requests, pod, bound_at, request))
             continue;
         if (!footprint &&
             (!(footprint = pr_footprint_of_pod(pod, NULL)) ||
              pr_reservation_affinity_read(pod, footprint, &reservation_affinity, NULL) < 0))
             break;
-        if (pr_reservation_takes(engine, request, &reservation_affinity, time) &&
+        if (pr_reservation_takes(requests, request, &reservation_affinity, time) &&
             (!best || pr_reservation_is_preferred(request, best)))
             best = request;
     }
@@ -276,37 +279,36 @@ struct pr_record *pr_reservation_remainder(const struct pr_request *reservation,
     return remainder;
 }
 
-static void annotate(struct pr_engine *engine, const struct pr_request *reservation,
+static void annotate(struct pr_requests *requests, const struct pr_request *reservation,
                      const struct pr_consumer *owner)
 {
     char *value = pr_allocated_annotation(reservation);
     struct pr_write write = {
-        .ticket = ++engine->sequence,
+        .ticket = ++*requests->sequence,
         .verb = PR_WRITE_PATCH,
         .kind = PR_KIND_POD,
         .namespace_name = owner->footprint->namespace_name,
         .name = owner->name,
         .body = json_pack("{s:{s:o, s:{s:o}}}", "metadata", "uid", pr_json_string(owner->uid),
                           "annotations", PR_ALLOCATED_ANNOTATION, pr_json_string(value)),
-        .not_after = engine->lead_until,
     };
 
-    engine->io.write(engine->io.context, &write);
+    requests->write(requests->context, write);
     json_decref(write.body);
     free(value);
 }
 
-void pr_owners_annotate(struct pr_engine *engine, struct pr_request *reservation)
+void pr_owners_annotate(struct pr_requests *requests, struct pr_request *reservation)
 {
     struct pr_consumer *owner =
         reservation->consumer_set ? reservation->consumer_set->consumers : NULL;
 
     /* The answer is not awaited: the annotation shows on the pod's watch, or is sent again. */
     for (; owner; owner = owner->next) {
-        if (owner->gone || !pr_has_come(engine, reservation, owner->annotate_at))
+        if (owner->gone || !pr_has_come(requests, reservation, owner->annotate_at))
             continue;
-        annotate(engine, reservation, owner);
-        owner->annotate_at = engine->now.steady + ANNOTATE_RETRY;
-        pr_reconcile_by(engine, reservation, owner->annotate_at);
+        annotate(requests, reservation, owner);
+        owner->annotate_at = requests->now->steady + ANNOTATE_RETRY;
+        pr_reconcile_by(requests, reservation, owner->annotate_at);
     }
 }

@@ -5,6 +5,8 @@
 #include "base/intern.h"
 #include "base/json.h"
 #include "model/quantity.h"
+#include "requests/kind.h"
+#include "requests/reservation/owner_matchers.h"
 #include "requests/reservation/owners.h"
 
 /* A Reservation has no details, so until it is placed they stand in a condition of this type. */
@@ -84,13 +86,13 @@ static json_t *stand_in(const json_t *object)
     return pod;
 }
 
-static enum pr_pod_info_result pod_info_of(const struct pr_engine *engine,
+static enum pr_pod_info_result pod_info_of(const struct pr_requests *requests,
                                            struct pr_request *request, size_t set PR_UNUSED,
                                            struct pr_pod_info **pod_info, struct pr_error *err)
 {
     json_t *pod = stand_in(pr_request_object(request));
     enum pr_pod_info_result result = pr_pod_info_of_spec(
-        pr_engine_cluster(engine), pr_json_text(pod, "metadata.namespace"), pod, pod_info, err);
+        requests->cluster, pr_json_text(pod, "metadata.namespace"), pod, pod_info, err);
 
     if (result != PR_POD_INFO_OK)
         pr_fail_at(err, "spec.template");
@@ -307,7 +309,7 @@ static json_t *write_status(struct pr_request *request, const struct pr_state *s
     return status;
 }
 
-static json_t *template_of(const struct pr_engine *engine PR_UNUSED, struct pr_request *request,
+static json_t *template_of(const struct pr_requests *requests PR_UNUSED, struct pr_request *request,
                            size_t set PR_UNUSED)
 {
     return stand_in(pr_request_object(request));
@@ -327,7 +329,7 @@ static char *consumer_key(const struct pr_booking *booking)
     return pr_strdup(booking->uid);
 }
 
-static char *key_of_pod(const struct pr_engine *engine PR_UNUSED, const json_t *pod)
+static char *key_of_pod(const struct pr_requests *requests PR_UNUSED, const json_t *pod)
 {
     return pr_allocated_reservation_uid(pod);
 }

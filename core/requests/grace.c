@@ -1,9 +1,10 @@
-#include "engine/grace.h"
+#include "requests/grace.h"
 
 #include <stdlib.h>
 #include <string.h>
 
 #include "model/internal.h"
+#include "requests/queueing.h"
 
 /* Longer than a kubelet's restart, and than the 30 s that a pre-empted pod takes by default. */
 static const pr_millis GRACE_PERIOD = PR_MINUTE;
@@ -63,7 +64,7 @@ static void find_disrupted_nodes(const struct pr_cluster *cluster, const struct 
     }
 }
 
-bool pr_grace_renew(struct pr_engine *engine, struct pr_request *request,
+bool pr_grace_renew(struct pr_requests *requests, struct pr_request *request,
                     const struct pr_record *record)
 {
     struct pr_bitmap nodes = { 0 };
@@ -72,17 +73,17 @@ bool pr_grace_renew(struct pr_engine *engine, struct pr_request *request,
         request->grace = pr_alloc(sizeof *request->grace);
     struct pr_grace *grace = request->grace;
 
-    find_disrupted_nodes(engine->cluster, record, &nodes);
-    /* A claim's new places have not been checked against other claims, so they get no grace. */
+    find_disrupted_nodes(requests->cluster, record, &nodes);
+    /* A tentative booking's new places are not verified yet, so they get no grace period. */
     if (record->tentative)
         pr_bitmap_and(&nodes, &grace->nodes);
     PR_BITMAP_EACH (node, &nodes)
         if (!pr_bitmap_has(&grace->nodes, node))
-            grace->until = engine->now.steady + GRACE_PERIOD;
+            grace->until = requests->now->steady + GRACE_PERIOD;
     pr_bitmap_free(&grace->nodes);
     grace->nodes = nodes;
-    grace->recheck_at = PR_MIN(engine->now.steady + RECHECK_INTERVAL, grace->until);
-    return !pr_bitmap_is_empty(&nodes) && !pr_has_come(engine, request, grace->recheck_at);
+    grace->recheck_at = PR_MIN(requests->now->steady + RECHECK_INTERVAL, grace->until);
+    return !pr_bitmap_is_empty(&nodes) && !pr_has_come(requests, request, grace->recheck_at);
 }
 
 void pr_grace_end(struct pr_request *request)
@@ -108,7 +109,7 @@ static void shift(struct pr_cluster *cluster, const struct pr_record *aside,
     }
 }
 
-struct pr_record *pr_grace_set_aside(struct pr_engine *engine, const struct pr_grace *grace,
+struct pr_record *pr_grace_set_aside(struct pr_requests *requests, const struct pr_grace *grace,
                                      struct pr_record *record)
 {
     struct pr_record *aside = pr_record_create(record->set_count);
@@ -116,18 +117,19 @@ struct pr_record *pr_grace_set_aside(struct pr_engine *engine, const struct pr_g
     for (size_t i = 0; grace && i < record->set_count; i++) {
         for (size_t k = 0; k < record->sets[i].place_count; k++) {
             const struct pr_place *place = &record->sets[i].places[k];
-            pr_node_id node = pr_cluster_find_node(engine->cluster, place->node);
+            pr_node_id node = pr_cluster_find_node(requests->cluster, place->node);
 
             if (pr_bitmap_has(&grace->nodes, node))
                 pr_record_place(aside, i, place->node, place->count);
         }
     }
-    shift(engine->cluster, aside, record, 1);
+    shift(requests->cluster, aside, record, 1);
     return aside;
 }
 
-void pr_grace_put_back(struct pr_engine *engine, struct pr_record *aside, struct pr_record *record)
+void pr_grace_put_back(struct pr_requests *requests, struct pr_record *aside,
+                       struct pr_record *record)
 {
-    shift(engine->cluster, aside, record, -1);
+    shift(requests->cluster, aside, record, -1);
     pr_record_destroy(aside);
 }

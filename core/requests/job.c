@@ -1,11 +1,15 @@
-/* A request, put in the terms of fit and of its plugin. */
+#include "requests/job.h"
+
 #include <stdlib.h>
 #include <string.h>
 
 #include "base/json.h"
-#include "engine/internal.h"
+#include "plugin/call.h"
+#include "requests/consumers.h"
+#include "requests/consumption.h"
+#include "requests/requests.h"
 
-enum pr_pod_info_result pr_request_load_pod_infos(const struct pr_engine *engine,
+enum pr_pod_info_result pr_request_load_pod_infos(const struct pr_requests *requests,
                                                   struct pr_request *request, struct pr_error *err)
 {
     enum pr_pod_info_result worst = PR_POD_INFO_OK;
@@ -17,8 +21,8 @@ enum pr_pod_info_result pr_request_load_pod_infos(const struct pr_engine *engine
     }
     request->pod_infos = pr_alloc_array(request->spec.set_count, sizeof(struct pr_pod_info *));
     for (size_t i = 0; i < request->spec.set_count; i++) {
-        enum pr_pod_info_result result =
-            pr_request_kind_of(request)->pod_info(engine, request, i, &request->pod_infos[i], err);
+        enum pr_pod_info_result result = pr_request_kind_of(request)->pod_info(
+            requests, request, i, &request->pod_infos[i], err);
 
         if (result != PR_POD_INFO_OK)
             worst = result;
@@ -31,7 +35,7 @@ enum pr_pod_info_result pr_request_load_pod_infos(const struct pr_engine *engine
     return worst;
 }
 
-struct pr_record *pr_request_blank_record(const struct pr_engine *engine,
+struct pr_record *pr_request_blank_record(const struct pr_requests *requests,
                                           const struct pr_request *request)
 {
     struct pr_record *record = pr_record_create(request->spec.set_count);
@@ -43,20 +47,20 @@ struct pr_record *pr_request_blank_record(const struct pr_engine *engine,
         return record;
     for (size_t i = 0; i < record->set_count; i++)
         pr_record_place(record, i, "nowhere yet", request->spec.sets[i].count);
-    (void)pr_consume_places(engine, request, record, true);
+    (void)pr_consume_places(requests, request, record, true);
     pr_record_clear_places(record);
     return record;
 }
 
-static void start_task(const struct pr_engine *engine, const struct pr_request *request,
+static void start_task(const struct pr_requests *requests, const struct pr_request *request,
                        size_t set_count, struct pr_task *task)
 {
     *task = (struct pr_task){ .exact = true };
     for (size_t i = 0; i < set_count; i++)
         task->sets[i].name = i < request->spec.set_count ? request->spec.sets[i].template_name : "";
-    pr_bitmap_copy(&task->candidates, pr_cluster_ready_nodes(engine->cluster));
-    pr_bitmap_or(&task->candidates, pr_supply_coming(engine->supply));
-    pr_bitmap_and_not(&task->candidates, pr_supply_withheld(engine->supply));
+    pr_bitmap_copy(&task->candidates, pr_cluster_ready_nodes(requests->cluster));
+    pr_bitmap_or(&task->candidates, pr_supply_coming(requests->supply));
+    pr_bitmap_and_not(&task->candidates, pr_supply_withheld(requests->supply));
     task->job = (struct pr_job){
         .sets = task->sets,
         .set_count = set_count,
@@ -65,22 +69,22 @@ static void start_task(const struct pr_engine *engine, const struct pr_request *
     };
 }
 
-void pr_task_for_request(const struct pr_engine *engine, struct pr_request *request,
+void pr_task_for_request(const struct pr_requests *requests, struct pr_request *request,
                          const struct pr_record *record, struct pr_task *task)
 {
-    start_task(engine, request, request->spec.set_count, task);
+    start_task(requests, request, request->spec.set_count, task);
     for (size_t i = 0; i < request->spec.set_count; i++) {
         task->sets[i].pod_info = request->pod_infos ? request->pod_infos[i] : NULL;
         task->sets[i].count = request->spec.sets[i].count - (record ? record->sets[i].consumed : 0);
     }
 }
 
-void pr_task_for_places(const struct pr_engine *engine, struct pr_request *request,
+void pr_task_for_places(const struct pr_requests *requests, struct pr_request *request,
                         const struct pr_record *record, struct pr_task *task)
 {
-    start_task(engine, request, record->set_count, task);
+    start_task(requests, request, record->set_count, task);
     if (!request->pod_infos)
-        (void)pr_request_load_pod_infos(engine, request, NULL);
+        (void)pr_request_load_pod_infos(requests, request, NULL);
     for (size_t i = 0; i < record->set_count; i++) {
         const struct pr_footprint *booked = record->sets[i].footprint;
 
@@ -105,28 +109,28 @@ void pr_task_clear(struct pr_task *task)
     pr_bitmap_free(&task->candidates);
 }
 
-void pr_record_take_placement(const struct pr_engine *engine, struct pr_record *record,
+void pr_record_take_placement(const struct pr_requests *requests, struct pr_record *record,
                               const struct pr_placement *placement)
 {
     pr_record_clear_places(record);
     for (size_t i = 0; i < placement->assignment_count; i++) {
         const struct pr_assignment *assignment = &placement->assignments[i];
 
-        pr_record_place(record, assignment->set, pr_node_name(engine->cluster, assignment->node),
+        pr_record_place(record, assignment->set, pr_node_name(requests->cluster, assignment->node),
                         assignment->count);
     }
 }
 
-bool pr_record_follow_supply(const struct pr_engine *engine, struct pr_record *record)
+bool pr_record_follow_supply(const struct pr_requests *requests, struct pr_record *record)
 {
     bool coming = false;
 
     for (size_t i = 0; i < record->order_count; i++)
-        record->orders[i].placed |= pr_supply_order_is_placed(engine->supply, &record->orders[i]);
+        record->orders[i].placed |= pr_supply_order_is_placed(requests->supply, &record->orders[i]);
     for (size_t i = 0; i < record->set_count; i++) {
         for (size_t k = 0; k < record->sets[i].place_count;) {
             struct pr_place place = record->sets[i].places[k++];
-            const char *node = pr_supply_resolve(engine->supply, place.node);
+            const char *node = pr_supply_resolve(requests->supply, place.node);
 
             coming |= pr_is_upcoming_node(node);
             if (strcmp(node, place.node) != 0) {
@@ -137,48 +141,4 @@ bool pr_record_follow_supply(const struct pr_engine *engine, struct pr_record *r
         }
     }
     return coming;
-}
-
-struct pr_call pr_call_for(struct pr_engine *engine, struct pr_request *request,
-                           const struct pr_task *task)
-{
-    const json_t *object = pr_request_object(request);
-    const struct pr_booking *booking = &request->booking;
-    json_t *details = request->stored.state.details;
-
-    return (struct pr_call){
-        .class = request->class,
-        .request = {
-            .uid = booking->uid,
-            .namespace_name = booking->namespace_name,
-            .name = booking->name,
-            .class_name = pr_request_routed_name(engine, request),
-            .created = request->created,
-            .parameters = pr_json_at(object, "spec.parameters"),
-            .labels = pr_json_at(object, "metadata.labels"),
-            .annotations = pr_json_at(object, "metadata.annotations"),
-            .sets = task->sets,
-            .set_count = task->job.set_count,
-            .topology_key = request->spec.topology_key,
-            .no_retry = request->spec.no_retry,
-        },
-        .cluster = engine->cluster,
-        .ledger = engine->ledger,
-        .supply = engine->supply,
-        .candidates = &task->candidates,
-        .now = engine->now.wall,
-        .seed = pr_engine_random(engine) ^ pr_stable_hash(booking->uid),
-        .may_buy = true,
-        .clock_context = engine->io.context,
-        .micros = engine->io.micros,
-        .details = details ? json_copy(details) : json_object(),
-        .booking_time = pr_booking_time(request),
-    };
-}
-
-void pr_call_end(struct pr_call *call)
-{
-    json_decref(call->details);
-    pr_record_destroy(call->record);
-    pr_call_clear(call);
 }

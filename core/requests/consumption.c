@@ -1,7 +1,8 @@
-/* Which places a booking's pods take, and when that is stored. Until it is, every instance counts
- * a place as taken only while a pod runs on it, so waiting frees no room early. */
-#include "engine/consumers.h"
+#include "requests/consumption.h"
+
 #include "ledger/consume.h"
+#include "requests/consumers.h"
+#include "requests/queueing.h"
 
 /* A write costs as much as the booking is large. So pods are stored when they make up a share of
  * it, or after a delay that grows with it, and the writes do not grow in number with the pods. */
@@ -11,19 +12,19 @@ enum {
     BATCHES_PER_BOOKING = 8
 };
 
-static bool has_lost_room(const struct pr_engine *engine, const struct pr_booked_set *set,
+static bool has_lost_room(const struct pr_requests *requests, const struct pr_booked_set *set,
                           size_t place)
 {
-    pr_node_id node = pr_cluster_find_node(engine->cluster, set->places[place].node);
+    pr_node_id node = pr_cluster_find_node(requests->cluster, set->places[place].node);
 
     if (node == PR_NO_NODE)
         return false;
-    if (pr_bitmap_has(pr_cluster_nodes(engine->cluster), node) &&
-        !pr_bitmap_has(pr_cluster_ready_nodes(engine->cluster), node))
+    if (pr_bitmap_has(pr_cluster_nodes(requests->cluster), node) &&
+        !pr_bitmap_has(pr_cluster_ready_nodes(requests->cluster), node))
         return true;
     for (size_t i = 0; i < set->footprint->request_count; i++) {
         struct pr_room room =
-            pr_node_room(engine->cluster, node, set->footprint->requests[i].resource);
+            pr_node_room(requests->cluster, node, set->footprint->requests[i].resource);
 
         if (room.held > room.allocatable - room.used)
             return true;
@@ -33,10 +34,10 @@ static bool has_lost_room(const struct pr_engine *engine, const struct pr_booked
 
 /* The place to give up for a pod bound elsewhere: one that has lost its room, if there is any.
  * `*cursor` skips those that earlier calls have found intact. */
-static const char *spare_place(const struct pr_engine *engine, const struct pr_booked_set *set,
+static const char *spare_place(const struct pr_requests *requests, const struct pr_booked_set *set,
                                size_t *cursor)
 {
-    while (*cursor < set->place_count && !has_lost_room(engine, set, *cursor))
+    while (*cursor < set->place_count && !has_lost_room(requests, set, *cursor))
         ++*cursor;
     return set->places[PR_MIN(*cursor, set->place_count - 1)].node;
 }
@@ -60,7 +61,7 @@ static size_t set_owed_to(struct pr_consumer *consumer, const struct pr_request 
     return set;
 }
 
-bool pr_consume_places(const struct pr_engine *engine, const struct pr_request *request,
+bool pr_consume_places(const struct pr_requests *requests, const struct pr_request *request,
                        struct pr_record *record, bool anywhere)
 {
     struct pr_consumer *first = request->consumer_set && !pr_request_kind_of(request)->shares_room
@@ -79,7 +80,7 @@ bool pr_consume_places(const struct pr_engine *engine, const struct pr_request *
             if (set == PR_NO_SET)
                 continue;
             if (!pr_record_places_on(record, set, place))
-                place = pass ? spare_place(engine, &record->sets[set], &cursors[set]) : NULL;
+                place = pass ? spare_place(requests, &record->sets[set], &cursors[set]) : NULL;
             /* A pod that has ended may never be seen by the owner, who then keeps the place. */
             if (!anywhere && !pr_consumer_is_running(consumer))
                 place = NULL;
@@ -91,7 +92,7 @@ bool pr_consume_places(const struct pr_engine *engine, const struct pr_request *
     return strays;
 }
 
-const struct pr_hold *pr_hold_for_pod(const struct pr_engine *engine,
+const struct pr_hold *pr_hold_for_pod(const struct pr_requests *requests,
                                       const struct pr_request *request,
                                       const struct pr_footprint *pod, pr_node_id node)
 {
@@ -101,22 +102,22 @@ const struct pr_hold *pr_hold_for_pod(const struct pr_engine *engine,
         return NULL;
     size_t set = pr_request_kind_of(request)->shares_room
                      ? 0
-                     : pr_record_set_of(record, pod, pr_node_name(engine->cluster, node));
+                     : pr_record_set_of(record, pod, pr_node_name(requests->cluster, node));
 
     return set == PR_NO_SET
                ? NULL
                : pr_booking_find_hold(&request->booking, node, record->sets[set].footprint);
 }
 
-static void adjust_hold(struct pr_engine *engine, struct pr_request *request, size_t set,
+static void adjust_hold(struct pr_requests *requests, struct pr_request *request, size_t set,
                         const char *node, int64_t change)
 {
-    pr_ledger_adjust(engine->ledger, &request->booking,
-                     (struct pr_hold){ pr_cluster_find_node(engine->cluster, node),
+    pr_ledger_adjust(requests->ledger, &request->booking,
+                     (struct pr_hold){ pr_cluster_find_node(requests->cluster, node),
                                        request->effective->sets[set].footprint, change });
 }
 
-static void take_place(struct pr_engine *engine, struct pr_request *request,
+static void take_place(struct pr_requests *requests, struct pr_request *request,
                        struct pr_consumer *consumer)
 {
     struct pr_record *record = request->effective;
@@ -126,16 +127,16 @@ static void take_place(struct pr_engine *engine, struct pr_request *request,
         return;
     if (pr_consumer_is_running(consumer) && pr_record_places_on(record, set, consumer->node)) {
         pr_record_consume(record, set, consumer->node, consumer->mark, consumer->version);
-        adjust_hold(engine, request, set, consumer->node, -1);
+        adjust_hold(requests, request, set, consumer->node, -1);
     } else {
         request->has_strays = true;
     }
     if (--request->pods_until_step <= 0)
-        pr_enqueue(engine, request);
+        pr_enqueue(requests, request);
 }
 
 /* A restart would forget a pod that has ended unstored, so its place is held until it is stored. */
-static bool return_place(struct pr_engine *engine, struct pr_request *request,
+static bool return_place(struct pr_requests *requests, struct pr_request *request,
                          const struct pr_consumer *consumer)
 {
     const struct pr_record *stored = request->stored.state.record;
@@ -146,17 +147,17 @@ static bool return_place(struct pr_engine *engine, struct pr_request *request,
         return true;
     size_t set = pr_record_set_of(stored, consumer->footprint, consumer->node);
 
-    if (set == PR_NO_SET || pr_cluster_find_node(engine->cluster, consumer->node) == PR_NO_NODE ||
+    if (set == PR_NO_SET || pr_cluster_find_node(requests->cluster, consumer->node) == PR_NO_NODE ||
         pr_record_places_on(record, set, consumer->node) >=
             pr_record_places_on(stored, set, consumer->node))
         return false;
     pr_record_unconsume(record, set, consumer->node, consumer->mark);
-    adjust_hold(engine, request, set, consumer->node, 1);
+    adjust_hold(requests, request, set, consumer->node, 1);
     request->has_strays = true;
     return true;
 }
 
-bool pr_consume_one(struct pr_engine *engine, struct pr_request *request,
+bool pr_consume_one(struct pr_requests *requests, struct pr_request *request,
                     struct pr_consumer *consumer, bool is_new)
 {
     if (pr_request_kind_of(request)->shares_room ||
@@ -164,12 +165,12 @@ bool pr_consume_one(struct pr_engine *engine, struct pr_request *request,
         request->dirty_prev || pr_is_upcoming_node(consumer->node))
         return false;
     if (!is_new)
-        return return_place(engine, request, consumer);
-    take_place(engine, request, consumer);
+        return return_place(requests, request, consumer);
+    take_place(requests, request, consumer);
     return true;
 }
 
-bool pr_consumption_can_wait(struct pr_engine *engine, struct pr_request *request,
+bool pr_consumption_can_wait(struct pr_requests *requests, struct pr_request *request,
                              const struct pr_record *record)
 {
     const struct pr_record *stored = request->stored.state.record;
@@ -186,17 +187,17 @@ bool pr_consumption_can_wait(struct pr_engine *engine, struct pr_request *reques
         return true;
     }
     if (!request->store_at)
-        request->store_at = engine->now.steady + STORE_DELAY + pods * STORE_DELAY_PER_POD;
-    if (unstored >= batch || pr_has_come(engine, request, request->store_at))
+        request->store_at = requests->now->steady + STORE_DELAY + pods * STORE_DELAY_PER_POD;
+    if (unstored >= batch || pr_has_come(requests, request, request->store_at))
         return false;
     request->pods_until_step = PR_MIN(batch - unstored, places);
     return true;
 }
 
-void pr_consumption_hurry(struct pr_engine *engine, struct pr_request *request)
+void pr_consumption_hurry(struct pr_requests *requests, struct pr_request *request)
 {
-    if (!request->has_strays || request->store_at <= engine->now.steady)
+    if (!request->has_strays || request->store_at <= requests->now->steady)
         return;
-    request->store_at = engine->now.steady;
-    pr_enqueue(engine, request);
+    request->store_at = requests->now->steady;
+    pr_enqueue(requests, request);
 }

@@ -1,4 +1,4 @@
-#include "engine/dry_runs.h"
+#include "requests/dry_runs.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -6,8 +6,9 @@
 #include "base/intern.h"
 #include "base/log.h"
 #include "base/metrics.h"
-#include "engine/internal.h"
 #include "model/admission_scope.h"
+#include "requests/queueing.h"
+#include "requests/requests.h"
 
 /* A webhook can change its mind without any object showing it. */
 static const pr_millis ANSWER_LIFE = 5 * PR_MINUTE;
@@ -16,7 +17,7 @@ static const pr_millis LONGEST_RETRY = PR_MINUTE;
 /* The server may hear of a changed object later than we do, so answers just after it are brief. */
 static const pr_millis SETTLE_DELAY = 5 * PR_SECOND;
 /* How long the queue waits for dry runs, from when the first of those under way began. */
-static const pr_millis TURN_TIMEOUT = 500;
+static const pr_millis BLOCK_TIMEOUT = 100;
 /* The probe's place among the digests of templates. */
 static const uint64_t PROBE = 0;
 
@@ -44,7 +45,8 @@ struct dry_run {
     struct tenant *tenant;
     const char *template_name; /* interned: one of those with this digest */
     enum outcome outcome;
-    char *text; /* the admitted pod, or the server's words */
+    char *text;    /* the admitted pod, or the server's words */
+    bool pod_sent; /* else the query under way is for its template */
     bool tolerant;
     bool outdated; /* while it was pending */
     unsigned failures;
@@ -63,7 +65,8 @@ struct tenant {
 };
 
 struct pr_dry_runs {
-    struct pr_engine *engine;
+    struct pr_requests *requests;
+    pr_write_done *done;
     struct tenant *tenants;
     struct dry_run *flying[MAX_IN_FLIGHT]; /* a write's ticket is its index */
     size_t in_flight;
@@ -78,15 +81,13 @@ static const struct pr_metric DRY_RUNS = {
     { "outcome" },
 };
 
-static void release_waiters(struct pr_engine *engine, struct dry_run *run)
+static void release_waiters(struct pr_requests *requests, struct dry_run *run)
 {
     for (size_t i = 0; i < run->waiter_count; i++) {
-        struct pr_request *request = pr_request_find(engine, run->waiters[i]);
+        struct pr_request *request = pr_request_find(requests, run->waiters[i]);
 
-        if (request) {
-            request->needs_recheck = true;
-            pr_requeue(engine, request);
-        }
+        if (request)
+            pr_recheck(requests, request);
         pr_unintern(run->waiters[i]);
     }
     free(run->waiters);
@@ -106,7 +107,7 @@ static void sweep(struct pr_dry_runs *runs, pr_millis before)
                 continue;
             /* NOLINTNEXTLINE(clang-analyzer-unix.Malloc): it cannot follow uthash's links */
             HASH_DELETE(hh, tenant->by_digest, run);
-            release_waiters(runs->engine, run);
+            release_waiters(runs->requests, run);
             pr_unintern(run->template_name);
             free(run->text);
             free(run);
@@ -120,11 +121,12 @@ static void sweep(struct pr_dry_runs *runs, pr_millis before)
     }
 }
 
-struct pr_dry_runs *pr_dry_runs_create(struct pr_engine *engine)
+struct pr_dry_runs *pr_dry_runs_create(struct pr_requests *requests, pr_write_done *done)
 {
     struct pr_dry_runs *runs = pr_alloc(sizeof *runs);
 
-    runs->engine = engine;
+    runs->requests = requests;
+    runs->done = done;
     return runs;
 }
 
@@ -134,26 +136,24 @@ void pr_dry_runs_destroy(struct pr_dry_runs *runs)
     free(runs);
 }
 
-static pr_write_done on_template, on_pod;
-
 /* Takes over `pod`. Without one, it gets the template, of which the model keeps only a part. */
 static void send_query(struct pr_dry_runs *runs, size_t slot, json_t *pod)
 {
-    const struct pr_engine *engine = runs->engine;
-    const struct dry_run *run = runs->flying[slot];
+    const struct pr_requests *requests = runs->requests;
+    struct dry_run *run = runs->flying[slot];
     const struct pr_write write = {
-        .done = pod ? on_pod : on_template,
+        .done = runs->done,
         .ticket = slot,
         .verb = pod ? PR_WRITE_CREATE : PR_WRITE_GET,
         .kind = pod ? PR_KIND_POD : PR_KIND_POD_TEMPLATE,
         .namespace_name = run->tenant->name,
         .name = run->template_name,
         .body = pod,
-        .not_after = engine->lead_until,
         .dry_run = pod != NULL,
     };
 
-    engine->io.write(engine->io.context, &write);
+    run->pod_sent = pod != NULL;
+    requests->write(requests->context, write);
     json_decref(pod);
 }
 
@@ -183,7 +183,7 @@ static pr_millis life_of(const struct pr_dry_runs *runs, const struct dry_run *r
                          ? LONGEST_RETRY
                          : PR_MIN(pause, run->outcome == REJECTED ? ANSWER_LIFE : LONGEST_RETRY);
 
-    if (runs->changed_at && runs->engine->now.steady < runs->changed_at + SETTLE_DELAY)
+    if (runs->changed_at && runs->requests->now->steady < runs->changed_at + SETTLE_DELAY)
         life = PR_MIN(life, SETTLE_DELAY);
     return run->outdated ? 0 : life;
 }
@@ -207,11 +207,11 @@ static void finish(struct pr_dry_runs *runs, size_t slot, enum outcome outcome, 
     }
     run->outcome = outcome;
     run->text = text;
-    run->expires = runs->engine->now.steady + life_of(runs, run);
+    run->expires = runs->requests->now->steady + life_of(runs, run);
     run->failures = outcome == ADMITTED ? 0 : run->failures + 1;
     if (outcome == FORBIDDEN)
         run->tenant->forbidden_until = run->expires;
-    release_waiters(runs->engine, run);
+    release_waiters(runs->requests, run);
     runs->flying[slot] = NULL;
     runs->in_flight--;
     run->tenant->in_flight--;
@@ -250,10 +250,8 @@ static enum outcome outcome_of_failure(const struct pr_write_reply *reply)
     return REJECTED;
 }
 
-static void on_template(struct pr_engine *engine, uint64_t slot, const struct pr_write_reply *reply)
+static void on_template(struct pr_dry_runs *runs, uint64_t slot, const struct pr_write_reply *reply)
 {
-    struct pr_dry_runs *runs = engine->dry_runs;
-
     if (!reply->object)
         finish(runs, slot, outcome_of_failure(reply) == FORBIDDEN ? FORBIDDEN : FAILED,
                pr_strdup(reply->message));
@@ -263,15 +261,22 @@ static void on_template(struct pr_engine *engine, uint64_t slot, const struct pr
         send_query(runs, slot, pr_template_pod(reply->object));
 }
 
-static void on_pod(struct pr_engine *engine, uint64_t slot, const struct pr_write_reply *reply)
+static void on_pod(struct pr_dry_runs *runs, uint64_t slot, const struct pr_write_reply *reply)
 {
-    struct pr_dry_runs *runs = engine->dry_runs;
-
     runs->flying[slot]->tolerant = pr_probe_is_tolerant(reply->object);
     if (reply->object)
         finish(runs, slot, ADMITTED, pr_admitted_pod_text(reply->object));
     else
         finish(runs, slot, outcome_of_failure(reply), pr_strdup(reply->message));
+}
+
+void pr_dry_runs_take_reply(struct pr_dry_runs *runs, uint64_t ticket,
+                            const struct pr_write_reply *reply)
+{
+    if (runs->flying[ticket]->pod_sent)
+        on_pod(runs, ticket, reply);
+    else
+        on_template(runs, ticket, reply);
 }
 
 static struct tenant *find_tenant(const struct pr_dry_runs *runs, const char *name)
@@ -286,7 +291,7 @@ static struct tenant *find_tenant(const struct pr_dry_runs *runs, const char *na
 static struct dry_run *ask(struct pr_dry_runs *runs, const char *namespace_name,
                            const char *template_name, uint64_t digest)
 {
-    pr_millis now = runs->engine->now.steady;
+    pr_millis now = runs->requests->now->steady;
     struct tenant *tenant = find_tenant(runs, namespace_name);
     struct dry_run *run = NULL;
 
@@ -318,20 +323,21 @@ static struct dry_run *ask(struct pr_dry_runs *runs, const char *namespace_name,
     return run;
 }
 
-static enum pr_dry_run_need need_of(const struct pr_engine *engine,
+static enum pr_dry_run_need need_of(const struct pr_requests *requests,
                                     const struct pr_request *request, size_t set, uint64_t *digest)
 {
     const struct pr_state *stored = &request->stored.state;
     bool blind = false;
 
     /* Somebody else's grant is counted as they judged it: without admission, and at once. */
-    if (!engine->io.has_admission || !request->class ||
+    if (!requests->has_admission || !request->class ||
         pr_request_kind_of(request)->inline_template ||
         (stored->stage == PR_STAGE_GRANTED && !stored->record))
         return PR_DRY_RUN_NONE;
     for (enum pr_kind kind = 0; kind < PR_KIND_COUNT; kind++)
-        blind |= engine->caches[kind].state != PR_KIND_READABLE && pr_kind_affects_admission(kind);
-    return pr_dry_run_need(engine->cluster, request->booking.namespace_name,
+        blind |=
+            requests->caches[kind].state != PR_KIND_READABLE && pr_kind_affects_admission(kind);
+    return pr_dry_run_need(requests->cluster, request->booking.namespace_name,
                            request->spec.sets[set].template_name, blind, digest);
 }
 
@@ -342,14 +348,14 @@ static struct dry_run *dry_run_for(struct pr_dry_runs *runs, const struct pr_req
     const char *namespace_name = request->booking.namespace_name;
     const char *template_name = request->spec.sets[set].template_name;
     uint64_t digest = 0;
-    enum pr_dry_run_need need = need_of(runs->engine, request, set, &digest);
+    enum pr_dry_run_need need = need_of(runs->requests, request, set, &digest);
 
     if (need == PR_DRY_RUN_NONE)
         return NULL;
     /* The count of failures outlives an answer by a while, for the sake of backoff. */
-    if (runs->engine->now.steady >= runs->next_sweep) {
-        sweep(runs, runs->engine->now.steady - LONGEST_RETRY);
-        runs->next_sweep = runs->engine->now.steady + LONGEST_RETRY;
+    if (runs->requests->now->steady >= runs->next_sweep) {
+        sweep(runs, runs->requests->now->steady - LONGEST_RETRY);
+        runs->next_sweep = runs->requests->now->steady + LONGEST_RETRY;
     }
     if (need == PR_DRY_RUN_PROBE) {
         struct dry_run *probe = ask(runs, namespace_name, template_name, PROBE);
@@ -360,7 +366,7 @@ static struct dry_run *dry_run_for(struct pr_dry_runs *runs, const struct pr_req
     return ask(runs, namespace_name, template_name, digest);
 }
 
-static enum pr_pod_info_result pod_info_for(const struct pr_engine *engine,
+static enum pr_pod_info_result pod_info_for(const struct pr_requests *requests,
                                             const struct pr_request *request, size_t set,
                                             const struct dry_run *admitted,
                                             struct pr_pod_info **pod_info, struct pr_error *err)
@@ -372,7 +378,7 @@ static enum pr_pod_info_result pod_info_for(const struct pr_engine *engine,
         .adds_tolerations = admitted && admitted->tolerant,
     };
 
-    return pr_pod_info_as_admitted(engine->cluster, request->booking.namespace_name,
+    return pr_pod_info_as_admitted(requests->cluster, request->booking.namespace_name,
                                    request->spec.sets[set].template_name, &admission, pod_info,
                                    err);
 }
@@ -381,17 +387,17 @@ enum pr_pod_info_result pr_dry_runs_pod_info(struct pr_dry_runs *runs,
                                              const struct pr_request *request, size_t set,
                                              struct pr_pod_info **pod_info, struct pr_error *err)
 {
-    const struct pr_engine *engine = runs->engine;
+    const struct pr_requests *requests = runs->requests;
     const char *name = request->spec.sets[set].template_name, *uid = request->booking.uid;
     uint64_t digest = 0;
 
-    /* A standby must not keep a shape that lacks what the leader's dry run showed. */
-    if (!engine->leading && need_of(engine, request, set, &digest) != PR_DRY_RUN_NONE)
+    /* A standby must not keep a pod info that lacks what the leader's dry run showed. */
+    if (!*requests->leading && need_of(requests, request, set, &digest) != PR_DRY_RUN_NONE)
         return PR_POD_INFO_PENDING;
     struct dry_run *run = dry_run_for(runs, request, set);
 
     if (!run || run->outcome == ADMITTED)
-        return pod_info_for(engine, request, set, run, pod_info, err);
+        return pod_info_for(requests, request, set, run, pod_info, err);
     if (run->outcome == PENDING) {
         if (!run->waiter_count || run->waiters[run->waiter_count - 1] != uid)
             PR_APPEND(run->waiters, run->waiter_count) = pr_intern(uid);
@@ -399,11 +405,11 @@ enum pr_pod_info_result pr_dry_runs_pod_info(struct pr_dry_runs *runs,
     }
     if (run->outcome == FAILED) {
         pr_fail(err, "PodTemplate \"%s\": the dry run of its pod failed: %s", name, run->text);
-        /* One lost reply is not worth a word. */
+        /* A first failure is retried without a status write. */
         return run->failures > 1 ? PR_POD_INFO_UNAVAILABLE : PR_POD_INFO_PENDING;
     }
     /* What objects show to be wrong has the same result with and without a dry run. */
-    enum pr_pod_info_result predicted = pod_info_for(engine, request, set, NULL, pod_info, NULL);
+    enum pr_pod_info_result predicted = pod_info_for(requests, request, set, NULL, pod_info, NULL);
 
     pr_fail(err, "PodTemplate \"%s\": the API server rejects its pod: %s", name, run->text);
     if (predicted != PR_POD_INFO_OK && run->outcome == REJECTED)
@@ -426,7 +432,7 @@ pr_millis pr_dry_runs_retry_at(struct pr_dry_runs *runs, const struct pr_request
     return at;
 }
 
-/* Starts the dry runs that its next step needs. Returns whether a first try is pending. */
+/* Starts the dry runs that its next reconcile needs. Returns whether a first try is pending. */
 static bool prepare(struct pr_dry_runs *runs, const struct pr_request *request)
 {
     enum pr_stage stage = request->stored.state.stage;
@@ -445,16 +451,16 @@ static bool prepare(struct pr_dry_runs *runs, const struct pr_request *request)
     return pending;
 }
 
-pr_millis pr_dry_runs_keep_turn(struct pr_dry_runs *runs, const struct pr_request *request)
+pr_millis pr_dry_runs_block_until(struct pr_dry_runs *runs, const struct pr_request *request)
 {
-    const struct pr_engine *engine = runs->engine;
+    const struct pr_requests *requests = runs->requests;
 
-    if (!engine->leading || !prepare(runs, request) ||
-        engine->now.steady >= runs->busy_since + TURN_TIMEOUT)
+    if (!*requests->leading || !prepare(runs, request) ||
+        requests->now->steady >= runs->busy_since + BLOCK_TIMEOUT)
         return 0;
-    for (size_t i = 0; i < PR_MIN(pr_queue_length(engine->queue), (size_t)LOOK_AHEAD); i++)
-        (void)prepare(runs, pr_queue_peek(engine->queue, i));
-    return runs->busy_since + TURN_TIMEOUT;
+    for (size_t i = 0; i < PR_MIN(pr_queue_length(requests->queue), (size_t)LOOK_AHEAD); i++)
+        (void)prepare(runs, pr_queue_peek(requests->queue, i));
+    return runs->busy_since + BLOCK_TIMEOUT;
 }
 
 static void forget(struct tenant *tenant)
@@ -471,18 +477,18 @@ static void forget(struct tenant *tenant)
 void pr_dry_runs_note_object(struct pr_dry_runs *runs, enum pr_kind kind,
                              const char *namespace_name, const char *name)
 {
-    struct pr_engine *engine = runs->engine;
+    struct pr_requests *requests = runs->requests;
     const char *only = kind == PR_KIND_NAMESPACE ? name : namespace_name;
 
-    if (!pr_kind_affects_admission(kind) || !engine->caches[kind].listed)
+    if (!pr_kind_affects_admission(kind) || !requests->caches[kind].listed)
         return;
-    pr_engine_read_clock(engine);
-    runs->changed_at = engine->now.steady;
+
+    runs->changed_at = requests->now->steady;
     for (struct tenant *tenant = runs->tenants; tenant; tenant = tenant->hh.next)
         if (!*only || strcmp(tenant->name, only) == 0)
             forget(tenant);
-    for (struct pr_request *request = engine->requests; request; request = request->hh.next)
+    for (struct pr_request *request = requests->by_uid; request; request = request->hh.next)
         if (request->queued.waiter &&
             (!*only || strcmp(request->booking.namespace_name, only) == 0))
-            pr_requeue(engine, request);
+            pr_requeue(requests, request);
 }

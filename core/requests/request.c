@@ -1,4 +1,4 @@
-#include "engine/request.h"
+#include "requests/request.h"
 
 #include <stdio.h>
 #include <stdlib.h>
@@ -146,4 +146,12 @@ json_t *pr_state_details(const struct pr_state *state, struct pr_error *err)
         return NULL;
     }
     return details;
+}
+
+void pr_unconfirmed_drop(struct pr_request *request)
+{
+    if (request->unconfirmed)
+        pr_state_clear(&request->unconfirmed->state);
+    free(request->unconfirmed);
+    request->unconfirmed = NULL;
 }

@@ -1,21 +1,25 @@
-/* What a request holds in the ledger, and has on order, worked out from its states and its pods. */
-#include "engine/internal.h"
-#include "engine/nominees.h"
+#include "requests/ledger_sync.h"
+
+#include "requests/consumers.h"
+#include "requests/consumption.h"
+#include "requests/nominees.h"
+#include "requests/queueing.h"
+#include "requests/requests.h"
 
 /* A booking's end is normally seen stored. This is for when it is not, and for unequal clocks. */
 static const pr_millis END_GRACE = PR_CLOCK_SLACK;
 
-void pr_ledger_sync_touch(struct pr_engine *engine, struct pr_request *request)
+void pr_ledger_sync_touch(struct pr_requests *requests, struct pr_request *request)
 {
     if (!request->dirty_prev)
-        DL_APPEND2(engine->dirty, request, dirty_prev, dirty_next);
+        DL_APPEND2(requests->dirty, request, dirty_prev, dirty_next);
 }
 
-void pr_ledger_sync_flush(struct pr_engine *engine)
+void pr_ledger_sync_flush(struct pr_requests *requests)
 {
-    while (engine->dirty)
-        pr_ledger_sync_update(engine, engine->dirty);
-    pr_nominees_sync(engine);
+    while (requests->dirty)
+        pr_ledger_sync_update(requests, requests->dirty, PR_UNVERIFIED);
+    pr_nominees_sync(requests);
 }
 
 static const struct pr_record *base_record(const struct pr_request *request)
@@ -45,14 +49,14 @@ pr_millis pr_booking_time(const struct pr_request *request)
                : settings->booking_time;
 }
 
-pr_millis pr_booking_ends(const struct pr_engine *engine, struct pr_request *request)
+pr_millis pr_booking_ends(const struct pr_requests *requests, struct pr_request *request)
 {
-    return pr_due_at(engine, &request->until, ends_on_wall(request));
+    return pr_due_at(requests, &request->until, ends_on_wall(request));
 }
 
-pr_millis pr_booking_lapses(const struct pr_engine *engine, struct pr_request *request)
+pr_millis pr_booking_lapses(const struct pr_requests *requests, struct pr_request *request)
 {
-    pr_millis ends = pr_booking_ends(engine, request);
+    pr_millis ends = pr_booking_ends(requests, request);
     const struct pr_record *record = base_record(request);
 
     if (ends == PR_NEVER)
@@ -78,14 +82,14 @@ static struct pr_record *reserved_record(struct pr_request *request, const struc
     return remainder;
 }
 
-static struct pr_record *counted_record(struct pr_engine *engine, struct pr_request *request)
+static struct pr_record *counted_record(struct pr_requests *requests, struct pr_request *request)
 {
     const struct pr_record *base = base_record(request);
     enum pr_stage stage = request->stored.state.stage;
 
     request->has_strays = false;
     if (!base || request->deleted || (pr_stage_is_final(stage) && !request->local) ||
-        pr_has_come(engine, request, pr_booking_lapses(engine, request)))
+        pr_has_come(requests, request, pr_booking_lapses(requests, request)))
         return NULL;
     if (pr_request_kind_of(request)->remainder && stage >= PR_STAGE_GRANTED)
         return reserved_record(request, base);
@@ -93,11 +97,11 @@ static struct pr_record *counted_record(struct pr_engine *engine, struct pr_requ
         return NULL;
     /* Only the owner says which place a pod elsewhere frees, so that all instances agree. */
     struct pr_record *record = pr_record_copy(base);
-    request->has_strays = pr_consume_places(engine, request, record, request->local != NULL);
+    request->has_strays = pr_consume_places(requests, request, record, request->local != NULL);
     return record;
 }
 
-static struct pr_record *sent_record(const struct pr_engine *engine,
+static struct pr_record *sent_record(const struct pr_requests *requests,
                                      const struct pr_request *request)
 {
     const struct pr_state *sent = request->in_flight ? &request->in_flight->state : NULL;
@@ -107,7 +111,7 @@ static struct pr_record *sent_record(const struct pr_engine *engine,
          request->stored.state.stage == PR_STAGE_GRANTED))
         return NULL;
     struct pr_record *record = pr_record_copy(sent->record);
-    (void)pr_consume_places(engine, request, record, false);
+    (void)pr_consume_places(requests, request, record, false);
     return record;
 }
 
@@ -128,13 +132,13 @@ static void describe_booking(struct pr_request *request, const struct pr_record 
     booking->until = sent ? sent->until : ends_on_wall(request);
 }
 
-static void tell_orders(struct pr_engine *engine, struct pr_request *request,
+static void tell_orders(struct pr_requests *requests, struct pr_request *request,
                         const struct pr_record *record, enum pr_orders_state state)
 {
     size_t count = record ? record->order_count : 0;
 
     if (count || request->has_orders)
-        pr_supply_set_orders(engine->supply, request->booking.uid, request->class != NULL,
+        pr_supply_set_orders(requests->supply, request->booking.uid, request->class != NULL,
                              count ? record->orders : NULL, count, state);
     request->has_orders = count > 0;
 }
@@ -152,7 +156,7 @@ static enum pr_orders_state granted_orders_state(const struct pr_state *stored)
     return stored->stage == PR_STAGE_ENDED ? PR_ORDERS_ENDED : PR_ORDERS_GRANTED;
 }
 
-static void update_orders(struct pr_engine *engine, struct pr_request *request,
+static void update_orders(struct pr_requests *requests, struct pr_request *request,
                           const struct pr_record *sent)
 {
     const struct pr_state *stored = &request->stored.state;
@@ -160,33 +164,34 @@ static void update_orders(struct pr_engine *engine, struct pr_request *request,
     const struct pr_record *record = sent && sent->order_count ? sent : stored->record;
 
     if (granted)
-        tell_orders(engine, request, stored->record, granted_orders_state(stored));
+        tell_orders(requests, request, stored->record, granted_orders_state(stored));
     if (request->deleted || stored->stage == PR_STAGE_FAILED ||
         (!granted && !request->class && !request->effective && !sent))
-        tell_orders(engine, request, NULL, PR_ORDERS_DRAFT);
+        tell_orders(requests, request, NULL, PR_ORDERS_DRAFT);
     else if (!granted)
-        tell_orders(engine, request, record,
+        tell_orders(requests, request, record,
                     record && !record->tentative && pr_record_has_orders_of(stored->record, record)
                         ? PR_ORDERS_WANTED
                         : PR_ORDERS_DRAFT);
 }
 
-void pr_ledger_sync_update(struct pr_engine *engine, struct pr_request *request)
+void pr_ledger_sync_update(struct pr_requests *requests, struct pr_request *request,
+                           enum pr_verification verification)
 {
     if (request->dirty_prev) {
-        DL_DELETE2(engine->dirty, request, dirty_prev, dirty_next);
+        DL_DELETE2(requests->dirty, request, dirty_prev, dirty_next);
         request->dirty_prev = NULL;
     }
-    struct pr_record *sent = sent_record(engine, request);
+    struct pr_record *sent = sent_record(requests, request);
 
     pr_record_destroy(request->effective);
-    request->effective = counted_record(engine, request);
+    request->effective = counted_record(requests, request);
     enum pr_standing standing = request->booking.standing;
     describe_booking(request, sent);
     for (size_t i = 0; standing != request->booking.standing && i < request->booking.hold_count;
          i++)
-        PR_NOTIFY(engine, review_node, request->booking.holds[i].node);
-    pr_ledger_set(engine->ledger, &request->booking, request->effective, sent);
-    update_orders(engine, request, sent);
+        requests->review_node(requests->context, request->booking.holds[i].node);
+    pr_ledger_set(requests->ledger, &request->booking, request->effective, sent, verification);
+    update_orders(requests, request, sent);
     pr_record_destroy(sent);
 }

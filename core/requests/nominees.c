@@ -1,11 +1,12 @@
-#include "engine/nominees.h"
+#include "requests/nominees.h"
 
 #include <stdlib.h>
 #include <string.h>
 
 #include "base/json.h"
-#include "engine/consumers.h"
 #include "ledger/consume.h"
+#include "requests/consumers.h"
+#include "requests/consumption.h"
 #include "requests/reservation/owners.h"
 
 struct nominee {
@@ -29,39 +30,39 @@ struct pr_nominees {
     struct pr_bitmap dirty_nodes;
 };
 
-void pr_nominees_note_node(struct pr_engine *engine, pr_node_id node)
+void pr_nominees_note_node(struct pr_requests *requests, pr_node_id node)
 {
-    struct pr_nominees *all = engine->nominees;
+    struct pr_nominees *all = requests->nominees;
 
     if (all && node < all->node_count && all->on_node[node])
         pr_bitmap_set(&all->dirty_nodes, node);
 }
 
 /* The caller frees the key of the request that the pod is for, or NULL. */
-static char *consumer_set_on_node(struct pr_engine *engine, const json_t *pod, const char *node)
+static char *consumer_set_on_node(struct pr_requests *requests, const json_t *pod, const char *node)
 {
-    char *key = pr_consumer_set_of_pod(engine, pod);
-    pr_node_id id = pr_cluster_find_node(engine->cluster, node);
+    char *key = pr_consumer_set_of_pod(requests, pod);
+    pr_node_id id = pr_cluster_find_node(requests->cluster, node);
     const struct pr_request *reservation =
-        key ? NULL : pr_reservation_for(engine, pod, id, PR_NEVER);
+        key ? NULL : pr_reservation_for(requests, pod, id, PR_NEVER);
 
     return reservation ? pr_strdup(reservation->booking.uid) : key;
 }
 
-void pr_nominees_add_pod(struct pr_engine *engine, const json_t *pod)
+void pr_nominees_add_pod(struct pr_requests *requests, const json_t *pod)
 {
     const char *node = pr_json_text_or(pod, "status.nominatedNodeName", "");
     const char *uid = *node ? pr_json_text(pod, "metadata.uid") : NULL;
-    char *consumer_set = uid ? consumer_set_on_node(engine, pod, node) : NULL;
+    char *consumer_set = uid ? consumer_set_on_node(requests, pod, node) : NULL;
     const struct pr_footprint *footprint = consumer_set ? pr_footprint_of_pod(pod, NULL) : NULL;
 
     if (!footprint) {
         free(consumer_set);
         return;
     }
-    if (!engine->nominees)
-        engine->nominees = pr_alloc(sizeof *engine->nominees);
-    struct pr_nominees *all = engine->nominees;
+    if (!requests->nominees)
+        requests->nominees = pr_alloc(sizeof *requests->nominees);
+    struct pr_nominees *all = requests->nominees;
     struct nominee *nominee = pr_alloc(sizeof *nominee);
 
     *nominee = (struct nominee){
@@ -69,25 +70,25 @@ void pr_nominees_add_pod(struct pr_engine *engine, const json_t *pod)
         .consumer_set = consumer_set,
         .text = pr_json_dump(pod),
         .footprint = footprint,
-        .node = pr_cluster_pin_node(engine->cluster, node),
-        .listed = ++engine->sequence,
+        .node = pr_cluster_pin_node(requests->cluster, node),
+        .listed = ++*requests->sequence,
         .counted = true,
     };
     while (all->node_count <= nominee->node)
         PR_APPEND(all->on_node, all->node_count) = NULL;
     DL_APPEND(all->on_node[nominee->node], nominee);
     HASH_ADD_KEYPTR(hh, all->by_uid, nominee->uid, strlen(uid), nominee);
-    pr_nominees_note_node(engine, nominee->node);
+    pr_nominees_note_node(requests, nominee->node);
 }
 
-static void forget(struct pr_engine *engine, struct nominee *nominee)
+static void forget(struct pr_requests *requests, struct nominee *nominee)
 {
-    struct pr_nominees *all = engine->nominees;
+    struct pr_nominees *all = requests->nominees;
 
     HASH_DELETE(hh, all->by_uid, nominee);
     DL_DELETE(all->on_node[nominee->node], nominee);
-    pr_nominees_note_node(engine, nominee->node);
-    pr_cluster_unpin_node(engine->cluster, nominee->node);
+    pr_nominees_note_node(requests, nominee->node);
+    pr_cluster_unpin_node(requests->cluster, nominee->node);
     pr_footprint_unref(nominee->footprint);
     free(nominee->uid);
     free(nominee->consumer_set);
@@ -95,31 +96,31 @@ static void forget(struct pr_engine *engine, struct nominee *nominee)
     free(nominee);
 }
 
-static void free_if_empty(struct pr_engine *engine)
+static void free_if_empty(struct pr_requests *requests)
 {
-    if (engine->nominees->by_uid)
+    if (requests->nominees->by_uid)
         return;
-    pr_bitmap_free(&engine->nominees->dirty_nodes);
-    free(engine->nominees->on_node);
-    free(engine->nominees);
-    engine->nominees = NULL;
+    pr_bitmap_free(&requests->nominees->dirty_nodes);
+    free(requests->nominees->on_node);
+    free(requests->nominees);
+    requests->nominees = NULL;
 }
 
-void pr_nominees_remove_pod(struct pr_engine *engine, const json_t *pod)
+void pr_nominees_remove_pod(struct pr_requests *requests, const json_t *pod)
 {
     struct nominee *nominee = NULL;
 
-    if (!engine->nominees)
+    if (!requests->nominees)
         return;
     const char *uid = pr_json_text_or(pod, "metadata.uid", "");
 
-    HASH_FIND_STR(engine->nominees->by_uid, uid, nominee);
+    HASH_FIND_STR(requests->nominees->by_uid, uid, nominee);
     if (nominee)
-        forget(engine, nominee);
-    free_if_empty(engine);
+        forget(requests, nominee);
+    free_if_empty(requests);
 }
 
-static void set_counted(struct pr_engine *engine, struct nominee *nominee, bool counted)
+static void set_counted(struct pr_requests *requests, struct nominee *nominee, bool counted)
 {
     if (nominee->counted == counted)
         return;
@@ -127,56 +128,56 @@ static void set_counted(struct pr_engine *engine, struct nominee *nominee, bool 
 
     /* What is wrong with the pod was reported when it came. */
     if (counted)
-        (void)pr_cluster_put(engine->cluster, PR_KIND_POD, pod, NULL);
+        (void)pr_cluster_put(requests->cluster, PR_KIND_POD, pod, NULL);
     else
-        pr_cluster_remove(engine->cluster, PR_KIND_POD, pod);
+        pr_cluster_remove(requests->cluster, PR_KIND_POD, pod);
     nominee->counted = counted;
     json_decref(pod);
 }
 
-void pr_nominees_sweep(struct pr_engine *engine, uint64_t listed_before)
+void pr_nominees_sweep(struct pr_requests *requests, uint64_t listed_before)
 {
     struct nominee *nominee = NULL, *next = NULL;
 
-    if (!engine->nominees)
+    if (!requests->nominees)
         return;
-    HASH_ITER (hh, engine->nominees->by_uid, nominee, next) {
+    HASH_ITER (hh, requests->nominees->by_uid, nominee, next) {
         if (nominee->listed >= listed_before)
             continue;
         /* If it was put back during the list, the cluster takes it for listed. */
-        set_counted(engine, nominee, false);
-        forget(engine, nominee);
+        set_counted(requests, nominee, false);
+        forget(requests, nominee);
     }
-    free_if_empty(engine);
+    free_if_empty(requests);
 }
 
-static const struct pr_hold *place_for(const struct pr_engine *engine,
+static const struct pr_hold *place_for(const struct pr_requests *requests,
                                        const struct nominee *nominee)
 {
-    const struct pr_request *request = pr_consumer_set_request(engine, nominee->consumer_set);
+    const struct pr_request *request = pr_consumer_set_request(requests, nominee->consumer_set);
 
-    return request ? pr_hold_for_pod(engine, request, nominee->footprint, nominee->node) : NULL;
+    return request ? pr_hold_for_pod(requests, request, nominee->footprint, nominee->node) : NULL;
 }
 
-static void sync_node(struct pr_engine *engine, struct nominee *first)
+static void sync_node(struct pr_requests *requests, struct nominee *first)
 {
     for (struct nominee *nominee = first; nominee; nominee = nominee->next) {
         int64_t ahead = 0;
 
-        nominee->place = place_for(engine, nominee);
+        nominee->place = place_for(requests, nominee);
         for (const struct nominee *other = first; other != nominee; other = other->next)
             ahead += other->place == nominee->place;
-        set_counted(engine, nominee, !nominee->place || ahead >= nominee->place->count);
+        set_counted(requests, nominee, !nominee->place || ahead >= nominee->place->count);
     }
 }
 
-void pr_nominees_sync(struct pr_engine *engine)
+void pr_nominees_sync(struct pr_requests *requests)
 {
-    struct pr_nominees *all = engine->nominees;
+    struct pr_nominees *all = requests->nominees;
 
     if (!all)
         return;
     PR_BITMAP_EACH (node, &all->dirty_nodes)
-        sync_node(engine, all->on_node[node]);
+        sync_node(requests, all->on_node[node]);
     pr_bitmap_clear_all(&all->dirty_nodes);
 }

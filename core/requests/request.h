@@ -1,11 +1,13 @@
 /* A ProvisioningRequest or a Reservation, in the terms that they share. */
-#ifndef PR_ENGINE_REQUEST_H
-#define PR_ENGINE_REQUEST_H
+#ifndef PR_REQUESTS_REQUEST_H
+#define PR_REQUESTS_REQUEST_H
 
 #include "base/hash.h"
-#include "engine/engine.h"
 #include "queue/queue.h"
 #include "requests/kind.h"
+#include "requests/settings.h"
+#include "requests/write.h"
+#include "supply/supply.h"
 
 #define PR_REASON_FOUND "CapacityIsFound"
 #define PR_REASON_EXPIRED "Expired"
@@ -62,7 +64,7 @@ struct pr_due {
 enum pr_commit_mode {
     PR_COMMIT_SETTLED,   /* takes no room that the stored record has not */
     PR_COMMIT_TENTATIVE, /* takes room, to be confirmed */
-    PR_COMMIT_CONFIRMED, /* confirms a claim */
+    PR_COMMIT_CONFIRMED, /* confirms a tentative booking */
     PR_COMMIT_DIRECT,    /* takes room for good, no other instance being there */
 };
 
@@ -74,7 +76,7 @@ struct pr_in_flight_write {
     uint64_t ticket; /* 0 once it is answered */
     uint64_t epoch;
     pr_millis began;
-    pr_millis valid_until; /* for the last two kinds of sureness */
+    pr_millis valid_until; /* for the last two commit modes */
     pr_millis again_at;
     unsigned failures;
     bool may_have_landed;
@@ -82,7 +84,7 @@ struct pr_in_flight_write {
     bool direct; /* was ever sent as PR_COMMIT_DIRECT */
 };
 
-/* A verdict that waits for its claim to come back. */
+/* A verdict that waits for the watch to show its tentative booking. */
 struct pr_unconfirmed_verdict {
     struct pr_state state;
     uint64_t token;
@@ -91,6 +93,7 @@ struct pr_unconfirmed_verdict {
 
 /* The pods that name one request. */
 struct pr_consumer_set;
+struct pr_requests;
 
 struct pr_request {
     UT_hash_handle hh;
@@ -124,14 +127,14 @@ struct pr_request {
     pr_millis tentative_seen;
     pr_millis missing_since;
     pr_millis unsettled_since;
-    pr_millis store_at;           /* for the pods that have come since its record was stored */
-    uint64_t refusal_digest;      /* the latest, for a kind whose status has no room for it */
-    uint64_t tentative_order;     /* the engine's sequence when the stored claim was first seen */
-    uint64_t listed;              /* likewise, when the object was last seen */
+    pr_millis store_at;       /* for the pods that have come since its record was stored */
+    uint64_t refusal_digest;  /* the latest, for a kind whose status has no room for it */
+    uint64_t tentative_order; /* the engine's sequence when its tentative booking was first seen */
+    uint64_t listed;          /* likewise, when the object was last seen */
     uint64_t foreign_pod_version; /* of its record, and proved not to be this cluster's; or 0 */
     unsigned refusals;            /* in a row */
     unsigned lost_tentatives;
-    uint64_t supply_digest; /* of its slots and orders, when the supply last woke it */
+    uint64_t supply_digest; /* of its upcoming nodes and orders, at its last recheck */
     int64_t fit;
     int64_t pods_until_step; /* so many more may come before the booking is looked at again */
 
@@ -141,8 +144,8 @@ struct pr_request {
         PR_EXPIRY_DONE
     } expiry;
     unsigned ending;    /* the enum pr_ending of that expiry */
-    bool undecided;     /* it is worth asking the class again */
-    bool needs_recheck; /* its room may be gone */
+    bool undecided;     /* something has changed for it since its class was last called */
+    bool needs_recheck; /* its booked room may be gone since that was last verified */
     bool pending;       /* the class's latest answer */
     bool has_orders;    /* the supply knows of some */
     bool has_strays; /* pods have ended or are away from its places, and that is not stored yet */
@@ -158,6 +161,27 @@ static inline const struct pr_request_kind *pr_request_kind_of(const struct pr_r
 static inline struct pr_request *pr_request_of(struct pr_booking *booking)
 {
     return (struct pr_request *)(void *)((char *)booking - offsetof(struct pr_request, booking));
+}
+
+/* Only these set the two flags. They queue nothing: see pr_requeue() and pr_recheck(). */
+static inline void pr_mark_undecided(struct pr_request *request)
+{
+    request->undecided = true;
+}
+
+static inline void pr_mark_decided(struct pr_request *request)
+{
+    request->undecided = false;
+}
+
+static inline void pr_mark_for_recheck(struct pr_request *request)
+{
+    request->needs_recheck = true;
+}
+
+static inline void pr_mark_rechecked(struct pr_request *request)
+{
+    request->needs_recheck = false;
 }
 
 static inline bool pr_stage_is_final(enum pr_stage stage)
@@ -176,6 +200,7 @@ void pr_request_keep_object(struct pr_request *request, const json_t *object);
 const json_t *pr_request_object(struct pr_request *request); /* borrowed until the next call */
 void pr_request_drop_object(struct pr_request *request);
 void pr_request_drop_pod_infos(struct pr_request *request);
+void pr_unconfirmed_drop(struct pr_request *request);
 
 void pr_spec_refuse(struct pr_spec *spec, const char *reason, const char *format, ...)
     PR_PRINTF(3, 4);

@@ -1,44 +1,48 @@
 /* The bound pods that take over booked places, kept beside the request that they name. */
-#include "engine/consumers.h"
+#include "requests/consumers.h"
 
 #include <stdlib.h>
 #include <string.h>
 
 #include "base/intern.h"
 #include "base/json.h"
-#include "engine/nominees.h"
 #include "ledger/consume.h"
+#include "requests/consumption.h"
+#include "requests/kind.h"
+#include "requests/ledger_sync.h"
+#include "requests/nominees.h"
+#include "requests/queueing.h"
 #include "requests/reservation/owners.h"
 
 #define WORKLOAD_ANNOTATION "kueue.x-k8s.io/workload"
 
-static struct pr_consumer_set *consumer_set_named(struct pr_engine *engine, const char *key)
+static struct pr_consumer_set *consumer_set_named(struct pr_requests *requests, const char *key)
 {
     struct pr_consumer_set *consumer_set = NULL;
 
-    HASH_FIND_STR(engine->consumer_sets, key, consumer_set);
+    HASH_FIND_STR(requests->consumer_sets, key, consumer_set);
     if (!consumer_set) {
         consumer_set = pr_alloc(sizeof *consumer_set);
         consumer_set->key = pr_strdup(key);
-        HASH_ADD_KEYPTR(hh, engine->consumer_sets, consumer_set->key, strlen(key), consumer_set);
+        HASH_ADD_KEYPTR(hh, requests->consumer_sets, consumer_set->key, strlen(key), consumer_set);
     }
     return consumer_set;
 }
 
-struct pr_request *pr_consumer_set_request(const struct pr_engine *engine, const char *key)
+struct pr_request *pr_consumer_set_request(const struct pr_requests *requests, const char *key)
 {
     struct pr_consumer_set *consumer_set = NULL;
 
     if (key)
-        HASH_FIND_STR(engine->consumer_sets, key, consumer_set);
+        HASH_FIND_STR(requests->consumer_sets, key, consumer_set);
     return consumer_set ? consumer_set->request : NULL;
 }
 
-static void free_if_empty(struct pr_engine *engine, struct pr_consumer_set *consumer_set)
+static void free_if_empty(struct pr_requests *requests, struct pr_consumer_set *consumer_set)
 {
     if (consumer_set->request || consumer_set->consumers)
         return;
-    HASH_DELETE(hh, engine->consumer_sets, consumer_set);
+    HASH_DELETE(hh, requests->consumer_sets, consumer_set);
     free(consumer_set->key);
     free(consumer_set);
 }
@@ -53,20 +57,20 @@ static void destroy_consumer(struct pr_consumer *consumer)
     free(consumer);
 }
 
-void pr_consumer_set_join(struct pr_engine *engine, struct pr_request *request)
+void pr_consumer_set_join(struct pr_requests *requests, struct pr_request *request)
 {
     char *key = pr_request_kind_of(request)->consumer_key(&request->booking);
-    struct pr_request *former = consumer_set_named(engine, key)->request;
+    struct pr_request *former = consumer_set_named(requests, key)->request;
 
     if (former)
-        pr_consumer_set_leave(engine, former);
-    request->consumer_set = consumer_set_named(engine, key);
+        pr_consumer_set_leave(requests, former);
+    request->consumer_set = consumer_set_named(requests, key);
     request->consumer_set->request = request;
     free(key);
 }
 
-/* A Workload's party only leads to its request, once that is known. The first character keeps its
- * key apart from those of requests. The caller frees it; NULL if `name` is. */
+/* A Workload's consumer set only leads to its request, once that is known. The first character
+ * keeps its key apart from those of requests. The caller frees it; NULL if `name` is. */
 static char *workload_key(const json_t *object, const char *name)
 {
     return name
@@ -79,12 +83,12 @@ static bool awaits_request(const struct pr_consumer *consumer)
     return consumer->consumer_set->key[0] == '/';
 }
 
-static void leave_workload(struct pr_engine *engine, struct pr_request *request)
+static void leave_workload(struct pr_requests *requests, struct pr_request *request)
 {
     if (!request || !request->workload)
         return;
     request->workload->request = NULL;
-    free_if_empty(engine, request->workload);
+    free_if_empty(requests, request->workload);
     request->workload = NULL;
 }
 
@@ -102,22 +106,22 @@ static const char *owning_workload(const json_t *request)
     return NULL;
 }
 
-void pr_consumer_set_follow_workload(struct pr_engine *engine, struct pr_request *request,
+void pr_consumer_set_follow_workload(struct pr_requests *requests, struct pr_request *request,
                                      const json_t *object)
 {
     if (pr_stage_is_final(request->stored.state.stage)) {
-        leave_workload(engine, request);
+        leave_workload(requests, request);
         return;
     }
     if (request->workload || !request->consumer_set ||
         !pr_request_kind_of(request)->follows_workload)
         return;
     char *key = workload_key(object, owning_workload(object));
-    struct pr_request *rival = pr_consumer_set_request(engine, key);
+    struct pr_request *rival = pr_consumer_set_request(requests, key);
 
     if (key && (!rival || pr_queue_precedes(&rival->queued, &request->queued))) {
-        leave_workload(engine, rival);
-        request->workload = consumer_set_named(engine, key);
+        leave_workload(requests, rival);
+        request->workload = consumer_set_named(requests, key);
         request->workload->request = request;
         for (struct pr_consumer *c = request->workload->consumers; c; c = c->next)
             c->consumer_set = request->consumer_set;
@@ -127,83 +131,83 @@ void pr_consumer_set_follow_workload(struct pr_engine *engine, struct pr_request
     free(key);
 }
 
-char *pr_consumer_set_of_pod(const struct pr_engine *engine, const json_t *pod)
+char *pr_consumer_set_of_pod(const struct pr_requests *requests, const json_t *pod)
 {
     char *key = pr_consumed_consumer_set(pod);
 
     if (key)
         return key;
     key = workload_key(pod, pr_json_annotation(pod, WORKLOAD_ANNOTATION));
-    const struct pr_request *request = pr_consumer_set_request(engine, key);
+    const struct pr_request *request = pr_consumer_set_request(requests, key);
 
     free(key);
     return request ? pr_strdup(request->consumer_set->key) : NULL;
 }
 
-void pr_consumer_set_leave(struct pr_engine *engine, struct pr_request *request)
+void pr_consumer_set_leave(struct pr_requests *requests, struct pr_request *request)
 {
     struct pr_consumer_set *consumer_set = request->consumer_set;
     struct pr_consumer *consumer = NULL, *next = NULL;
 
     if (!consumer_set)
         return;
-    leave_workload(engine, request);
+    leave_workload(requests, request);
     DL_FOREACH_SAFE (consumer_set->consumers, consumer, next)
         if (consumer->gone)
             destroy_consumer(consumer);
     consumer_set->request = NULL;
     request->consumer_set = NULL;
-    free_if_empty(engine, consumer_set);
+    free_if_empty(requests, consumer_set);
 }
 
 /* `is_new`: the pod has just been seen for the first time. Else it has ended. */
-static void tell_request(struct pr_engine *engine, struct pr_consumer *consumer, bool is_new)
+static void tell_request(struct pr_requests *requests, struct pr_consumer *consumer, bool is_new)
 {
     struct pr_request *request = consumer->consumer_set->request;
 
-    if (!request || pr_consume_one(engine, request, consumer, is_new))
+    if (!request || pr_consume_one(requests, request, consumer, is_new))
         return;
     bool is_final = pr_stage_is_final(request->stored.state.stage);
 
     if (is_new || !is_final)
-        pr_ledger_sync_touch(engine, request);
+        pr_ledger_sync_touch(requests, request);
     if (request->stored.state.stage == PR_STAGE_GRANTED)
-        pr_enqueue(engine, request);
+        pr_enqueue(requests, request);
     else if (!is_final)
-        pr_requeue(engine, request);
+        pr_requeue(requests, request);
 }
 
-static void forget(struct pr_engine *engine, struct pr_consumer *consumer)
+static void forget(struct pr_requests *requests, struct pr_consumer *consumer)
 {
     struct pr_consumer_set *consumer_set = consumer->consumer_set;
     struct pr_request *request = consumer_set->request;
 
-    HASH_DELETE(hh, engine->consumers, consumer);
+    HASH_DELETE(hh, requests->consumers, consumer);
     consumer->gone = true;
-    tell_request(engine, consumer, false);
+    tell_request(requests, consumer, false);
     /* Its place stays consumed, so it is remembered for as long as that can matter. */
     if (!request || request->spec.reusable || pr_stage_is_final(request->stored.state.stage))
         destroy_consumer(consumer);
-    free_if_empty(engine, consumer_set);
+    free_if_empty(requests, consumer_set);
 }
 
-static struct pr_consumer *find_consumer(const struct pr_engine *engine, const json_t *pod)
+static struct pr_consumer *find_consumer(const struct pr_requests *requests, const json_t *pod)
 {
-    const char *uid = engine->consumers ? pr_json_text(pod, "metadata.uid") : NULL;
+    const char *uid = requests->consumers ? pr_json_text(pod, "metadata.uid") : NULL;
     struct pr_consumer *consumer = NULL;
 
     if (uid)
-        HASH_FIND_STR(engine->consumers, uid, consumer);
+        HASH_FIND_STR(requests->consumers, uid, consumer);
     return consumer;
 }
 
 /* The caller frees the key of the consumer set that a pod names. NULL if it names none. */
-static char *named_consumer_set(const struct pr_engine *engine, const json_t *pod)
+static char *named_consumer_set(const struct pr_requests *requests, const json_t *pod)
 {
     char *key = NULL;
 
     PR_REQUEST_KINDS_EACH (row)
-        key = key ? key : row->key_of_pod(engine, pod);
+        key = key ? key : row->key_of_pod(requests, pod);
     return key;
 }
 
@@ -222,7 +226,7 @@ static bool is_finished(const json_t *pod)
     return pr_same_text(phase, "Succeeded") || pr_same_text(phase, "Failed");
 }
 
-static struct pr_consumer *add_consumer(struct pr_engine *engine, const json_t *pod,
+static struct pr_consumer *add_consumer(struct pr_requests *requests, const json_t *pod,
                                         const char *consumer_set_key)
 {
     const char *uid = pr_json_text(pod, "metadata.uid");
@@ -231,7 +235,7 @@ static struct pr_consumer *add_consumer(struct pr_engine *engine, const json_t *
     if (!footprint)
         return NULL;
     struct pr_consumer *consumer = pr_alloc(sizeof *consumer);
-    consumer->consumer_set = consumer_set_named(engine, consumer_set_key);
+    consumer->consumer_set = consumer_set_named(requests, consumer_set_key);
     consumer->uid = pr_strdup(uid);
     consumer->name = pr_strdup(pr_json_text_or(pod, "metadata.name", ""));
     consumer->node = pr_intern(pr_json_text(pod, "spec.nodeName"));
@@ -241,89 +245,90 @@ static struct pr_consumer *add_consumer(struct pr_engine *engine, const json_t *
     consumer->bound_at = bound_at(pod);
     consumer->finished = is_finished(pod);
     DL_APPEND(consumer->consumer_set->consumers, consumer);
-    HASH_ADD_KEYPTR(hh, engine->consumers, consumer->uid, strlen(uid), consumer);
-    tell_request(engine, consumer, true);
+    HASH_ADD_KEYPTR(hh, requests->consumers, consumer->uid, strlen(uid), consumer);
+    tell_request(requests, consumer, true);
     return consumer;
 }
 
 /* Without the extender, nothing marks a pod that the scheduler puts beside its Reservation. */
-static struct pr_consumer *adopt(struct pr_engine *engine, const json_t *pod, const char *node)
+static struct pr_consumer *adopt(struct pr_requests *requests, const json_t *pod, const char *node)
 {
-    pr_node_id id =
-        pr_ledger_first(engine->ledger) ? pr_cluster_find_node(engine->cluster, node) : PR_NO_NODE;
+    pr_node_id id = pr_ledger_first(requests->ledger)
+                        ? pr_cluster_find_node(requests->cluster, node)
+                        : PR_NO_NODE;
     struct pr_request *request = NULL;
 
     PR_REQUEST_KINDS_EACH (row)
         if (!request && row->match && id != PR_NO_NODE && !is_finished(pod))
-            request = row->match(engine, pod, id, bound_at(pod));
+            request = row->match(requests, pod, id, bound_at(pod));
     char *key = request ? pr_request_kind_of(request)->consumer_key(&request->booking) : NULL;
-    struct pr_consumer *consumer = key ? add_consumer(engine, pod, key) : NULL;
+    struct pr_consumer *consumer = key ? add_consumer(requests, pod, key) : NULL;
 
     free(key);
     return consumer;
 }
 
 /* At start-up, a Workload's pods may be listed before its request. */
-static struct pr_consumer *add_to_workload(struct pr_engine *engine, const json_t *pod)
+static struct pr_consumer *add_to_workload(struct pr_requests *requests, const json_t *pod)
 {
     char *key = workload_key(pod, pr_json_annotation(pod, WORKLOAD_ANNOTATION));
-    struct pr_consumer *consumer = key ? add_consumer(engine, pod, key) : NULL;
+    struct pr_consumer *consumer = key ? add_consumer(requests, pod, key) : NULL;
 
     free(key);
     return consumer;
 }
 
-void pr_consumers_put_pod(struct pr_engine *engine, const json_t *pod)
+void pr_consumers_put_pod(struct pr_requests *requests, const json_t *pod)
 {
     const char *node = pr_json_text_or(pod, "spec.nodeName", "");
 
-    pr_nominees_remove_pod(engine, pod);
+    pr_nominees_remove_pod(requests, pod);
     if (!*node) {
         if (!is_finished(pod))
-            pr_nominees_add_pod(engine, pod);
+            pr_nominees_add_pod(requests, pod);
         return;
     }
-    struct pr_consumer *consumer = find_consumer(engine, pod);
-    char *key = named_consumer_set(engine, pod);
+    struct pr_consumer *consumer = find_consumer(requests, pod);
+    char *key = named_consumer_set(requests, pod);
 
     if (consumer && awaits_request(consumer)) {
-        forget(engine, consumer);
+        forget(requests, consumer);
         consumer = NULL;
     }
     if (!consumer)
-        consumer = key ? add_consumer(engine, pod, key) : adopt(engine, pod, node);
+        consumer = key ? add_consumer(requests, pod, key) : adopt(requests, pod, node);
     PR_REQUEST_KINDS_EACH (row)
-        if (!consumer && row->follows_workload && !engine->caches[row->kind].listed)
-            consumer = add_to_workload(engine, pod);
+        if (!consumer && row->follows_workload && !requests->caches[row->kind].listed)
+            consumer = add_to_workload(requests, pod);
     if (consumer) {
-        consumer->listed = ++engine->sequence;
+        consumer->listed = ++*requests->sequence;
         if (key)
             consumer->annotate_at = PR_NEVER;
         if (!consumer->finished && is_finished(pod)) {
             consumer->finished = true;
-            tell_request(engine, consumer, false);
+            tell_request(requests, consumer, false);
         }
     }
     free(key);
 }
 
-void pr_consumers_remove_pod(struct pr_engine *engine, const json_t *pod)
+void pr_consumers_remove_pod(struct pr_requests *requests, const json_t *pod)
 {
-    struct pr_consumer *consumer = find_consumer(engine, pod);
+    struct pr_consumer *consumer = find_consumer(requests, pod);
 
-    pr_nominees_remove_pod(engine, pod);
+    pr_nominees_remove_pod(requests, pod);
     if (consumer)
-        forget(engine, consumer);
+        forget(requests, consumer);
 }
 
-void pr_consumers_sweep(struct pr_engine *engine, uint64_t listed_before)
+void pr_consumers_sweep(struct pr_requests *requests, uint64_t listed_before)
 {
     struct pr_consumer *consumer = NULL, *next = NULL;
 
-    pr_nominees_sweep(engine, listed_before);
-    HASH_ITER (hh, engine->consumers, consumer, next)
+    pr_nominees_sweep(requests, listed_before);
+    HASH_ITER (hh, requests->consumers, consumer, next)
         if (consumer->listed < listed_before)
-            forget(engine, consumer);
+            forget(requests, consumer);
 }
 
 bool pr_has_running_pods(const struct pr_request *request)

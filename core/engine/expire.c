@@ -1,9 +1,17 @@
-/* One step in a request's life: whatever its stored state, and the time, call for next. */
+#include "engine/expire.h"
+
 #include <stdlib.h>
 
 #include "base/json.h"
-#include "engine/grace.h"
+#include "engine/event_handlers.h"
 #include "engine/internal.h"
+#include "engine/route.h"
+#include "engine/writes.h"
+#include "requests/consumption.h"
+#include "requests/grace.h"
+#include "requests/job.h"
+#include "requests/kind.h"
+#include "requests/queueing.h"
 
 /* Marks an ended request whose class had not finished undoing, so that a restart goes on with it.
  */
@@ -25,7 +33,7 @@ bool pr_expire(struct pr_engine *engine, struct pr_request *request, enum pr_end
 {
     struct pr_task task;
 
-    pr_task_for_request(engine, request, NULL, &task);
+    pr_task_for_request(engine->requests, request, NULL, &task);
     struct pr_call call = pr_call_for(engine, request, &task);
     call.record = pr_record_copy(request->stored.state.record);
     bool done = pr_call_expire(&call, ending);
@@ -36,9 +44,9 @@ bool pr_expire(struct pr_engine *engine, struct pr_request *request, enum pr_end
     if (!done) {
         pr_millis pause = call.again_at ? call.again_at - engine->now.wall : EXPIRE_RETRY;
 
-        request->undecided = false;
+        pr_mark_decided(request);
         request->retry_at = engine->now.steady + PR_MAX(pause, 1);
-        pr_reconcile_by(engine, request, request->retry_at);
+        pr_reconcile_by(engine->requests, request, request->retry_at);
         pr_queue_wait(engine->queue, &request->queued, PR_WAIT_ANYTHING, NULL);
     }
     pr_call_end(&call);
@@ -46,15 +54,16 @@ bool pr_expire(struct pr_engine *engine, struct pr_request *request, enum pr_end
     return done;
 }
 
-/* Returns whether the class has nothing left to undo. */
-static bool settle_expiry(struct pr_engine *engine, struct pr_request *request)
+bool pr_settle_expiry(struct pr_engine *engine, struct pr_request *request)
 {
     if (request->expiry != PR_EXPIRY_OWED)
         return true;
-    if (!request->undecided && !pr_has_come(engine, request, request->retry_at))
+    if (!request->undecided && !pr_has_come(engine->requests, request, request->retry_at))
         return false;
-    request->undecided = pr_expire(engine, request, request->ending);
-    return request->undecided;
+    if (!pr_expire(engine, request, request->ending))
+        return false;
+    pr_mark_undecided(request);
+    return true;
 }
 
 /* A restart forgets `pending`, so what is stored counts as well. */
@@ -76,12 +85,12 @@ void pr_finish(struct pr_engine *engine, struct pr_request *request, enum pr_end
 
     pr_queue_stop_waiting(engine->queue, &request->queued);
     pr_grace_end(request);
-    /* The class hears first: after a crash in between it hears twice, rather than never. */
+    /* At least once: `expire` runs before the end is stored, so a crash repeats it. */
     if (request->expiry == PR_EXPIRY_NONE && class_has_begun(request))
         (void)pr_expire(engine, request, ending);
     pr_state_say(&state, granted ? PR_STAGE_ENDED : PR_STAGE_FAILED, reason, message);
     if (granted && state.record && !pr_request_kind_of(request)->names_node) {
-        (void)pr_consume_places(engine, request, state.record, true);
+        (void)pr_consume_places(engine->requests, request, state.record, true);
         pr_record_clear_places(state.record);
         pr_record_clear_consumers(state.record);
     } else {
@@ -95,23 +104,26 @@ void pr_finish(struct pr_engine *engine, struct pr_request *request, enum pr_end
         json_decref(state.details);
         state.details = details;
     }
-    pr_commit(engine, request, &state);
+    if (state.record)
+        state.record->tentative = 0;
+    pr_unconfirmed_drop(request);
+    (void)pr_send(engine, request, (struct pr_in_flight_write){ .state = state }, NULL);
 }
 
-static void finalize(struct pr_engine *engine, struct pr_request *request)
+void pr_finalize(struct pr_engine *engine, struct pr_request *request)
 {
     if (request->class && engine->leading) {
         if (request->expiry == PR_EXPIRY_NONE && class_has_begun(request) &&
             !pr_expire(engine, request, PR_ENDING_DELETED))
             return;
-        if (!settle_expiry(engine, request))
+        if (!pr_settle_expiry(engine, request))
             return;
     }
     pr_queue_stop_waiting(engine->queue, &request->queued);
     pr_request_destroy(engine, request);
 }
 
-static void gc(struct pr_engine *engine, struct pr_request *request)
+void pr_gc(struct pr_engine *engine, struct pr_request *request)
 {
     const struct pr_reading *stored = &request->stored;
     const struct pr_request_kind *kind = pr_request_kind_of(request);
@@ -121,63 +133,26 @@ static void gc(struct pr_engine *engine, struct pr_request *request)
         json_object_get(stored->state.details, EXPIRING_DETAIL))
         (void)pr_expire(engine, request, ending_of(&stored->state));
     if (kind->annotate)
-        kind->annotate(engine, request);
-    if (!settle_expiry(engine, request))
+        kind->annotate(engine->requests, request);
+    if (!pr_settle_expiry(engine, request))
         return;
     pr_queue_stop_waiting(engine->queue, &request->queued);
     pr_request_drop_pod_infos(request);
     if (!stored->kept &&
-        pr_has_come(engine, request,
-                    pr_due_at(engine, &request->collection, stored->settled + keep)))
-        pr_send(engine, request, (struct pr_in_flight_write){ .deletes = true });
+        pr_has_come(engine->requests, request,
+                    pr_due_at(engine->requests, &request->collection, stored->settled + keep)))
+        (void)pr_send(engine, request, (struct pr_in_flight_write){ .deletes = true }, NULL);
 }
 
-static void seek_verdict(struct pr_engine *engine, struct pr_request *request)
+bool pr_expire_at_deadline(struct pr_engine *engine, struct pr_request *request)
 {
-    if (pr_has_come(engine, request,
-                    pr_due_at(engine, &request->deadline, request->spec.deadline))) {
-        char *message =
-            pr_format("No room was found by %s.", pr_time_text(request->spec.deadline).text);
+    if (!pr_has_come(engine->requests, request,
+                     pr_due_at(engine->requests, &request->deadline, request->spec.deadline)))
+        return false;
+    char *message =
+        pr_format("No room was found by %s.", pr_time_text(request->spec.deadline).text);
 
-        pr_finish(engine, request, PR_ENDING_DEADLINE, PR_REASON_EXPIRED, message);
-        free(message);
-        return;
-    }
-    if ((request->unconfirmed && pr_confirm(engine, request)) ||
-        !pr_has_come(engine, request, request->hold_off_until) || !settle_expiry(engine, request))
-        return;
-    if (request->undecided || (request->needs_recheck && request->effective) ||
-        pr_has_come(engine, request, request->retry_at))
-        pr_decide(engine, request);
-}
-
-static void act(struct pr_engine *engine, struct pr_request *request)
-{
-    enum pr_stage stage = request->stored.state.stage;
-
-    if (request->in_flight)
-        pr_send_again(engine, request);
-    else if (stage < PR_STAGE_GRANTED)
-        seek_verdict(engine, request);
-    else if (stage == PR_STAGE_GRANTED)
-        pr_sync_granted(engine, request);
-    else if (pr_has_come(engine, request, request->hold_off_until))
-        gc(engine, request);
-}
-
-void pr_reconcile(struct pr_engine *engine, struct pr_request *request)
-{
-    if (request->deleted) {
-        finalize(engine, request);
-        return;
-    }
-    if (request->effective && pr_has_come(engine, request, pr_booking_lapses(engine, request)))
-        pr_ledger_sync_update(engine, request);
-    if (!request->in_flight)
-        pr_place_locally(engine, request);
-    if (request->class && engine->leading)
-        act(engine, request);
-    else
-        pr_withdraw_unsent(engine, request);
-    pr_request_drop_object(request);
+    pr_finish(engine, request, PR_ENDING_DEADLINE, PR_REASON_EXPIRED, message);
+    free(message);
+    return true;
 }

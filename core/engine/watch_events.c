@@ -1,0 +1,120 @@
+/* Objects come in here, and go on to the model, the requests and the observers. */
+#include "base/json.h"
+#include "engine/event_handlers.h"
+#include "engine/internal.h"
+#include "requests/consumers.h"
+#include "requests/kind.h"
+#include "requests/ledger_sync.h"
+#include "requests/queueing.h"
+
+static bool is_request(enum pr_kind kind)
+{
+    return pr_kind_info(kind)->is_request;
+}
+
+static void note_pod_version(struct pr_engine *engine, const char *version)
+{
+    uint64_t number = pr_version_number(version);
+
+    /* A list is in no order of versions; only its end says how far it reaches. */
+    if (!engine->caches[PR_KIND_POD].listing)
+        engine->pod_version = PR_MAX(engine->pod_version, number);
+}
+
+int pr_engine_put(struct pr_engine *engine, enum pr_kind kind, const json_t *object,
+                  struct pr_error *err)
+{
+    if (is_request(kind))
+        return pr_request_put(engine, kind, object, err);
+    PR_NOTIFY(engine, see, kind, object, false);
+    int rc = pr_cluster_put(engine->cluster, kind, object, err);
+
+    if (kind == PR_KIND_POD) {
+        note_pod_version(engine, pr_json_text(object, "metadata.resourceVersion"));
+        PR_REQUEST_KINDS_EACH (row)
+            engine->pods_unmatched |= row->match && !engine->caches[row->kind].listed;
+        pr_consumers_put_pod(engine->requests, object);
+    }
+    return rc;
+}
+
+void pr_engine_remove(struct pr_engine *engine, enum pr_kind kind, const json_t *object)
+{
+    if (is_request(kind)) {
+        /* Its last state may tell of pods that this instance has yet to see. */
+        (void)pr_request_put(engine, kind, object, NULL);
+        pr_request_remove(engine,
+                          pr_request_find(engine->requests, pr_json_text(object, "metadata.uid")));
+        return;
+    }
+    PR_NOTIFY(engine, see, kind, object, true);
+    pr_cluster_remove(engine->cluster, kind, object);
+    if (kind == PR_KIND_POD) {
+        note_pod_version(engine, pr_json_text(object, "metadata.resourceVersion"));
+        pr_consumers_remove_pod(engine->requests, object);
+    }
+}
+
+void pr_engine_begin_list(struct pr_engine *engine, enum pr_kind kind)
+{
+    struct pr_cache_state *cache = &engine->caches[kind];
+
+    cache->listing = true;
+    cache->began = ++engine->sequence;
+    cache->serving = PR_MAX(cache->serving, cache->asked);
+    cache->asked = 0;
+    if (!is_request(kind))
+        pr_cluster_begin_list(engine->cluster, kind);
+}
+
+static void end_request_list(struct pr_engine *engine, enum pr_kind kind, uint64_t began)
+{
+    struct pr_request *request = NULL, *next = NULL;
+    uint64_t end = ++engine->sequence;
+
+    HASH_ITER (hh, engine->requests->by_uid, request, next) {
+        if (request->unconfirmed)
+            pr_enqueue(engine->requests, request);
+        if (request->booking.kind != kind)
+            continue;
+        /* A list does not order tentative bookings, so none in it counts as the later. */
+        if (request->tentative_order > began)
+            request->tentative_order = end;
+        if (request->listed < began)
+            pr_request_remove(engine, request);
+    }
+}
+
+/* After a restore of etcd, pods that are gone may never have been bound. Their places are free
+ * only where the restored record says so. */
+static void forget_departed_consumers(struct pr_engine *engine)
+{
+    for (struct pr_request *request = engine->requests->by_uid; request;
+         request = request->hh.next) {
+        if (request->consumer_set) {
+            pr_consumer_set_leave(engine->requests, request);
+            pr_consumer_set_join(engine->requests, request);
+            pr_ledger_sync_touch(engine->requests, request);
+        }
+    }
+}
+
+void pr_engine_end_list(struct pr_engine *engine, enum pr_kind kind, const char *version)
+{
+    struct pr_cache_state *cache = &engine->caches[kind];
+
+    cache->listed = true;
+    cache->listing = false;
+    cache->fresh = cache->serving;
+    if (is_request(kind))
+        end_request_list(engine, kind, cache->began);
+    else
+        pr_cluster_end_list(engine->cluster, kind);
+    if (kind == PR_KIND_POD) {
+        pr_consumers_sweep(engine->requests, cache->began);
+        if (version && pr_version_number(version) < engine->pod_version)
+            forget_departed_consumers(engine);
+        engine->pod_version = pr_version_number(version);
+    }
+    PR_NOTIFY(engine, end_list, kind, cache->began);
+}

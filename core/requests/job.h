@@ -1,0 +1,31 @@
+/* A request as a job for fit/, and placements as its record. */
+#ifndef PR_REQUESTS_JOB_H
+#define PR_REQUESTS_JOB_H
+
+#include "requests/requests.h"
+
+struct pr_task {
+    struct pr_pod_set sets[PR_MAX_POD_SETS];
+    struct pr_pod_info *stand_ins[PR_MAX_POD_SETS];
+    struct pr_bitmap candidates;
+    struct pr_job job;
+    bool exact; /* every pod info is from its template */
+};
+
+enum pr_pod_info_result pr_request_load_pod_infos(const struct pr_requests *requests,
+                                                  struct pr_request *request, struct pr_error *err);
+/* With its pod infos loaded: a record without places, and with its bound pods counted. */
+struct pr_record *pr_request_blank_record(const struct pr_requests *requests,
+                                          const struct pr_request *request);
+/* The job of the pods that are not bound yet, and that of a record's places. */
+void pr_task_for_request(const struct pr_requests *requests, struct pr_request *request,
+                         const struct pr_record *record, struct pr_task *task);
+void pr_task_for_places(const struct pr_requests *requests, struct pr_request *request,
+                        const struct pr_record *record, struct pr_task *task);
+void pr_task_clear(struct pr_task *task);
+void pr_record_take_placement(const struct pr_requests *requests, struct pr_record *record,
+                              const struct pr_placement *placement);
+/* Renames the upcoming nodes that have arrived. Returns whether any are still to come. */
+bool pr_record_follow_supply(const struct pr_requests *requests, struct pr_record *record);
+
+#endif

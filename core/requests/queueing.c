@@ -1,0 +1,82 @@
+#include "requests/queueing.h"
+
+#include "requests/requests.h"
+
+bool pr_asks_for_room(const struct pr_request *request)
+{
+    return request->class && request->stored.state.stage < PR_STAGE_GRANTED && !request->deleted &&
+           !request->stored.state.record &&
+           !(request->in_flight && request->in_flight->state.record);
+}
+
+static struct pr_queued_request describe(void *context, const void *queued)
+{
+    const struct pr_requests *requests = context;
+    const struct pr_request *request = queued;
+
+    return (struct pr_queued_request){
+        .sets = request->spec.sets,
+        .pod_infos = request->pod_infos,
+        .set_count = request->spec.set_count,
+        .asks_for_room = pr_asks_for_room(request),
+        .is_new = request->stored.state.stage == PR_STAGE_NEW,
+        .is_due = request->undecided || request->retry_at <= requests->now->steady,
+        .has_booking = request->effective != NULL,
+    };
+}
+
+static void requeued(void *queued, bool reread)
+{
+    struct pr_request *request = queued;
+
+    pr_mark_undecided(request);
+    if (reread)
+        pr_request_drop_pod_infos(request);
+}
+
+static void retry_queued_by(void *requests, void *request, pr_millis steady)
+{
+    pr_retry_by(requests, request, steady);
+}
+
+struct pr_queue *pr_queueing_create(struct pr_requests *requests)
+{
+    return pr_queue_create(
+        requests->cluster,
+        &(struct pr_queue_owner){ requests, requests->now, describe, requeued, retry_queued_by });
+}
+
+void pr_enqueue(struct pr_requests *requests, struct pr_request *request)
+{
+    pr_queue_push(requests->queue, &request->queued);
+}
+
+void pr_requeue(struct pr_requests *requests, struct pr_request *request)
+{
+    pr_queue_requeue(requests->queue, &request->queued);
+}
+
+void pr_recheck(struct pr_requests *requests, struct pr_request *request)
+{
+    pr_mark_for_recheck(request);
+    pr_requeue(requests, request);
+}
+
+void pr_reconcile_by(struct pr_requests *requests, struct pr_request *request, pr_millis steady)
+{
+    pr_queue_push_by(requests->queue, &request->queued, steady);
+}
+
+void pr_retry_by(struct pr_requests *requests, struct pr_request *request, pr_millis steady)
+{
+    request->retry_at = PR_MIN(request->retry_at, PR_MAX(steady, requests->now->steady + 1));
+    pr_reconcile_by(requests, request, request->retry_at);
+}
+
+bool pr_has_come(struct pr_requests *requests, struct pr_request *request, pr_millis steady)
+{
+    if (steady <= requests->now->steady)
+        return true;
+    pr_reconcile_by(requests, request, steady);
+    return false;
+}

@@ -1,0 +1,53 @@
+/* The cache of all requests, whoever owns them, and what the engine lends to the code here. */
+#ifndef PR_REQUESTS_REQUESTS_H
+#define PR_REQUESTS_REQUESTS_H
+
+#include "requests/request.h"
+
+/* How far the wall clocks of two instances may differ. */
+#define PR_CLOCK_SLACK (5 * PR_SECOND)
+
+/* How current one kind's informer cache is. */
+struct pr_cache_state {
+    bool listed;
+    bool listing;
+    bool stale;
+    enum pr_kind_state state;
+    uint64_t asked; /* the sequence at which a new list was asked for, until it begins */
+    uint64_t serving;
+    uint64_t began;
+    uint64_t fresh; /* it shows all that was stored before this sequence */
+};
+
+struct pr_requests {
+    struct pr_request *by_uid;
+    struct pr_request *dirty; /* their holds are to be worked out again */
+    struct pr_consumer_set *consumer_sets;
+    struct pr_consumer *consumers; /* by uid; not those that are gone */
+    struct pr_nominees *nominees;  /* NULL while there are none */
+    struct pr_dry_runs *dry_runs;
+
+    /* Borrowed from the engine. */
+    struct pr_cluster *cluster;
+    struct pr_ledger *ledger;
+    struct pr_supply *supply;
+    struct pr_queue *queue;
+    const struct pr_engine_settings *settings;
+    const struct pr_cache_state *caches; /* by kind */
+    const struct pr_instant *now;
+    const bool *leading;
+    uint64_t *sequence;
+    bool has_admission;
+    void *context;
+    void (*write)(void *context, struct pr_write write); /* sets `not_after` to the lease's end */
+    void (*review_node)(void *context, pr_node_id node); /* a booking on it has a new standing */
+};
+
+/* event_handlers.c */
+struct pr_request *pr_request_find(const struct pr_requests *requests, const char *uid);
+
+/* A wall time on the steady clock. `due` keeps it there if the wall clock is stepped. */
+pr_millis pr_due_at(const struct pr_requests *requests, struct pr_due *due, pr_millis wall);
+uint64_t pr_version_number(const char *version);
+
+#endif
