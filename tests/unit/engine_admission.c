@@ -247,7 +247,7 @@ START_TEST(the_older_keeps_its_turn_for_a_moment)
     rig.writes_wait = true;
     rig_put(PR_KIND_REQUEST, a_request("older", "large", 2));
     rig_ask("younger", 4, "");
-    rig_advance(_i ? PR_SECOND : 100);
+    rig_advance(_i ? 100 : 99);
     rig.writes_wait = false;
     EXPECT_VERDICT("older", _i ? REFUSED : GRANTED);
     EXPECT_VERDICT("younger", _i ? GRANTED : REFUSED);
