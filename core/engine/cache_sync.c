@@ -19,8 +19,13 @@ void pr_engine_set_kind_state(struct pr_engine *engine, enum pr_kind kind, enum 
     engine->caches[kind].state = state;
     if (pr_kind_info(kind)->needed_by == PR_NEEDED_BY_NONE)
         return;
-    for (struct pr_request *request = engine->requests->by_uid; request; request = request->hh.next)
+    for (struct pr_request *request = engine->requests->by_uid; request;
+         request = request->hh.next) {
         pr_recheck(engine->requests, request);
+        /* A grant without a record may have been counted by a part of its pods' spec. */
+        if (request->local)
+            pr_request_drop_pod_infos(request);
+    }
 }
 
 static bool is_current(const struct pr_cache_state *cache)

@@ -28,6 +28,18 @@ static bool lacks_record(const struct pr_request *request)
            stored->state.stage == PR_STAGE_GRANTED && !(request->local && request->local->until);
 }
 
+static bool needs_unreadable_kind(const struct pr_engine *engine, struct pr_request *request)
+{
+    return pr_unreadable_for_pods(engine->requests, request) != PR_KIND_COUNT;
+}
+
+static bool load_pod_infos(const struct pr_engine *engine, struct pr_request *request)
+{
+    if (needs_unreadable_kind(engine, request))
+        return pr_load_readable_pod_infos(engine->requests, request);
+    return pr_request_load_pod_infos(engine->requests, request, NULL) == PR_POD_INFO_OK;
+}
+
 void pr_place_locally(struct pr_engine *engine, struct pr_request *request)
 {
     struct pr_placement placement = { 0 };
@@ -41,8 +53,7 @@ void pr_place_locally(struct pr_engine *engine, struct pr_request *request)
     pr_mark_rechecked(request);
     if (pr_has_come(engine->requests, request, pr_booking_ends(engine->requests, request)))
         return;
-    if (!request->pod_infos &&
-        pr_request_load_pod_infos(engine->requests, request, NULL) != PR_POD_INFO_OK) {
+    if (!request->pod_infos && !load_pod_infos(engine, request)) {
         pr_queue_wait(engine->queue, &request->queued, PR_WAIT_OBJECTS, NULL);
         return;
     }
@@ -186,7 +197,7 @@ static bool secure_room(struct pr_engine *engine, struct pr_request *request,
     if (request->local)
         return pods_missing(request, record) == 0;
     /* It is marked for a recheck again once that kind can be read. */
-    if (!needs_recheck || pr_unreadable_for_pods(engine->requests, request) != PR_KIND_COUNT)
+    if (!needs_recheck || needs_unreadable_kind(engine, request))
         return true;
     struct pr_background *background = pr_searches_begin(engine, request);
     bool has_room = hold_or_move(engine, request, record, NULL, background);
@@ -211,7 +222,8 @@ static void sync_record(struct pr_engine *engine, struct pr_request *request,
     (void)pr_consume_places(engine->requests, request, record, true);
     if (!pr_record_places(record) && (!lacks_record(request) || !pods_missing(request, record))) {
         end_booking(engine, request, PR_ENDING_CONSUMED);
-    } else if (request->stored.record_result >= PR_RECORD_CORRUPT) {
+    } else if (request->stored.record_result >= PR_RECORD_CORRUPT ||
+               (request->local && needs_unreadable_kind(engine, request))) {
         return;
     } else if (pr_awaits_groups(engine, request)) {
         pr_reconcile_by(engine->requests, request, engine->now.steady + PR_GROUPS_POLL);

@@ -33,6 +33,48 @@ enum pr_kind pr_unreadable_for_pods(const struct pr_requests *requests, struct p
     return PR_KIND_COUNT;
 }
 
+/* Drops each field of the pod's spec that by itself uses an unreadable kind. */
+static void drop_unreadable_fields(const struct pr_requests *requests, json_t *spec)
+{
+    const char *key = NULL;
+    json_t *value = NULL;
+    void *next = NULL;
+
+    json_object_foreach_safe (spec, next, key, value) {
+        json_t *field = json_object();
+        bool used = false;
+
+        pr_json_set(field, key, json_incref(value));
+        for (enum pr_kind kind = 0; kind < PR_KIND_COUNT; kind++)
+            used |= is_unreadable(requests, kind, PR_NEEDED_BY_USERS) &&
+                    pr_kind_info(kind)->is_used_by(field);
+        json_decref(field);
+        if (used)
+            (void)json_object_del(spec, key);
+    }
+}
+
+bool pr_load_readable_pod_infos(const struct pr_requests *requests, struct pr_request *request)
+{
+    bool loaded = true;
+
+    pr_request_drop_pod_infos(request);
+    request->pod_infos = pr_alloc_array(request->spec.set_count, sizeof(struct pr_pod_info *));
+    for (size_t i = 0; loaded && i < request->spec.set_count; i++) {
+        json_t *template = pr_request_kind_of(request)->template(requests, request, i);
+        json_t *pod = json_deep_copy(template);
+
+        drop_unreadable_fields(requests, json_object_get(pod, "spec"));
+        loaded = pod && pr_pod_info_of_spec(requests->cluster, request->booking.namespace_name, pod,
+                                            &request->pod_infos[i], NULL) == PR_POD_INFO_OK;
+        json_decref(pod);
+        json_decref(template);
+    }
+    if (!loaded)
+        pr_request_drop_pod_infos(request);
+    return loaded;
+}
+
 enum pr_kind pr_unreadable_for_scale_up(const struct pr_requests *requests)
 {
     for (enum pr_kind kind = 0; kind < PR_KIND_COUNT; kind++)

@@ -70,6 +70,28 @@ START_TEST(a_forbidden_kind_holds_up_only_the_requests_that_need_it)
 }
 END_TEST
 
+START_TEST(a_grant_without_a_record_counts_while_a_kind_is_forbidden)
+{
+    rig_start(NULL, 0);
+    rig_furnish(false);
+    put_storage();
+    rig_put(PR_KIND_RUNTIME_CLASS, with(json_object(), "'metadata':{'name':'vm'}"));
+    put_special_template(needs[_i].spec);
+    forbid(needs[_i].kind);
+    rig_put(PR_KIND_REQUEST,
+            with(a_request("theirs", "special", 3),
+                 "'spec':{'provisioningClassName':'other.example.com'},"
+                 "'status':{'conditions':[{'type':'Provisioned','status':'True'}]}"));
+    ck_assert_int_eq(rig_held(NULL), 3);
+    rig_ask("ours", 2, "");
+    EXPECT_VERDICT("ours", REFUSED);
+    allow(needs[_i].kind);
+    EXPECT_VERDICT("ours", REFUSED);
+    ck_assert_int_eq(rig_held(NULL), 3);
+    rig_stop();
+}
+END_TEST
+
 START_TEST(a_booking_outlasts_a_forbidden_kind)
 {
     rig_start(NULL, 0);
@@ -196,6 +218,8 @@ END_TEST
 void add_tests(TCase *tests)
 {
     ADD_TABLE_TEST(tests, a_forbidden_kind_holds_up_only_the_requests_that_need_it, needs);
+    tcase_add_loop_test(tests, a_grant_without_a_record_counts_while_a_kind_is_forbidden, 0,
+                        PR_COUNT(needs));
     tcase_add_test(tests, a_booking_outlasts_a_forbidden_kind);
     tcase_add_loop_test(tests, without_daemon_sets_only_new_nodes_wait, 0, 2);
     tcase_add_test(tests, a_pod_version_of_another_cluster_stalls_once);
