@@ -2,6 +2,11 @@
 
 #include <stdlib.h>
 
+const char *const pr_log_level_names[] = {
+    [PR_DEBUG] = "debug", [PR_INFO] = "info", [PR_WARNING] = "warning", [PR_ERROR] = "error", NULL,
+};
+const char *const pr_log_format_names[] = { [PR_LOG_TEXT] = "text", [PR_LOG_JSON] = "json", NULL };
+
 static struct {
     pr_log_sink *sink;
     void *context;

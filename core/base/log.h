@@ -11,6 +11,20 @@ enum pr_log_level {
     PR_ERROR,
 };
 
+enum pr_log_format {
+    PR_LOG_TEXT,
+    PR_LOG_JSON,
+};
+
+struct pr_log_settings {
+    enum pr_log_level level;
+    enum pr_log_format format;
+};
+
+/* Indexed by the enums. Each ends in NULL. */
+extern const char *const pr_log_level_names[];
+extern const char *const pr_log_format_names[];
+
 /* `message` is raw: the sink escapes it. Plugins log from their own threads too. */
 typedef void pr_log_sink(void *context, enum pr_log_level level, const char *message);
 

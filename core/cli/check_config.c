@@ -15,9 +15,8 @@ static void report(const struct pr_config *config)
                      config->class_count == 1 ? "" : "es");
     if (config->class_prefix[0])
         pr_buffer_printf(&text, ", shard %s", config->class_prefix);
-    if (config->node_groups.provider != PR_PROVIDER_NONE)
-        pr_buffer_printf(&text, ", node groups from %s",
-                         pr_provider_name(config->node_groups.provider));
+    if (config->node_groups.type)
+        pr_buffer_printf(&text, ", node groups from %s", config->node_groups.type->name);
     if (config->reservations.enabled)
         pr_buffer_puts(&text, ", reservations");
     if (config->extender.listen)

@@ -7,6 +7,7 @@
 
 #include "base/buffer.h"
 #include "base/spelling.h"
+#include "config/config.h"
 
 /* getopt_long() reports an option that has no letter by this number plus its index. */
 enum {
@@ -203,4 +204,16 @@ int pr_usage_error(const struct pr_command *command, const char *format, ...)
     (void)fprintf(stderr, "Try 'provreq %s%s--help'.\n", command ? command->name : "",
                   command ? " " : "");
     return PR_EXIT_BAD_INPUT;
+}
+
+struct pr_config *pr_config_for(const struct pr_arguments *arguments, struct pr_error *err)
+{
+    struct pr_config *config = pr_config_load(pr_option_value(arguments, "config"), err);
+
+    if (config && pr_config_override(config, pr_option_value(arguments, "class-prefix"),
+                                     pr_option_value(arguments, "listen"), err) < 0) {
+        pr_config_destroy(config);
+        return NULL;
+    }
+    return config;
 }

@@ -72,6 +72,10 @@ void pr_arguments_free(struct pr_arguments *arguments);
 const char *pr_option_value(const struct pr_arguments *arguments, const char *name);
 bool pr_option_given(const struct pr_arguments *arguments, const char *name);
 
+/* Reads --config if it was given, and applies --class-prefix and --listen. Changes nothing else,
+ * so a reload is one more call. NULL on failure. */
+struct pr_config *pr_config_for(const struct pr_arguments *arguments, struct pr_error *err);
+
 /* The command's own options, then those that all have. NULL past the last. */
 const struct pr_option *pr_command_option(const struct pr_command *command, size_t index);
 

@@ -7,11 +7,6 @@
 #include "base/json.h"
 #include "cli/clock.h"
 
-const char *const pr_log_level_names[] = {
-    [PR_DEBUG] = "debug", [PR_INFO] = "info", [PR_WARNING] = "warning", [PR_ERROR] = "error", NULL,
-};
-const char *const pr_log_format_names[] = { [PR_LOG_TEXT] = "text", [PR_LOG_JSON] = "json", NULL };
-
 static _Atomic enum pr_log_format current_format;
 
 char *pr_log_line(enum pr_log_format format, pr_millis time, enum pr_log_level level,

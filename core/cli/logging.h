@@ -6,20 +6,6 @@
 #include "base/times.h"
 #include "cli/command.h"
 
-enum pr_log_format {
-    PR_LOG_TEXT,
-    PR_LOG_JSON,
-};
-
-struct pr_log_settings {
-    enum pr_log_level level;
-    enum pr_log_format format;
-};
-
-/* Indexed by the enums. Each ends in NULL. */
-extern const char *const pr_log_level_names[];
-extern const char *const pr_log_format_names[];
-
 /* --log-level and --log-format win over `settings`. main() has called it with NULL, for the
  * command's defaults; call it again whenever a configuration comes into force. */
 void pr_logging_configure(const struct pr_arguments *arguments,

@@ -1,5 +1,6 @@
 #include "cli/report.h"
 
+#include <ctype.h>
 #include <inttypes.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -183,9 +184,12 @@ bool pr_report_print(const struct pr_arguments *arguments, const json_t *report)
 
 char *pr_request_label(const char *kind, const char *namespace_name, const char *name)
 {
-    if (strcmp(kind, pr_kind_info(PR_KIND_RESERVATION)->name) == 0)
-        return pr_format("reservation/%s", name);
-    return pr_format("%s/%s", namespace_name, name);
+    char *label = pr_format("%s/%s", *namespace_name ? namespace_name : kind, name);
+
+    /* As kubectl writes an object that has no namespace. */
+    for (size_t i = 0; !*namespace_name && kind[i]; i++)
+        label[i] = (char)tolower((unsigned char)kind[i]);
+    return label;
 }
 
 static char *places_text(const json_t *reported_places)

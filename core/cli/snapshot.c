@@ -32,7 +32,7 @@ static int add_from_file(void *context, enum pr_kind kind, json_t *object, struc
 {
     const struct pr_snapshot *snapshot = context;
 
-    if (snapshot->wanted.asked && (kind == PR_KIND_REQUEST || kind == PR_KIND_RESERVATION))
+    if (snapshot->wanted.asked && pr_kind_info(kind)->is_request)
         snapshot->wanted.asked(snapshot->wanted.observer.context, kind, object);
     return pr_simulation_add(snapshot->simulation, kind, object, err);
 }
@@ -77,10 +77,7 @@ static void set_kind_state(void *context, enum pr_kind kind, enum pr_kind_state 
 
 static bool has_real_provider(const struct pr_snapshot *snapshot)
 {
-    enum pr_provider_kind provider = snapshot->config->node_groups.provider;
-
-    return snapshot->from_files && provider != PR_PROVIDER_NONE &&
-           provider != PR_PROVIDER_SIMULATED;
+    return snapshot->from_files && pr_provider_is_real(snapshot->config->node_groups.type);
 }
 
 static void list_groups(struct pr_snapshot *snapshot, struct pr_client *client)

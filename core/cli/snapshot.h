@@ -3,6 +3,7 @@
 #ifndef PR_CLI_SNAPSHOT_H
 #define PR_CLI_SNAPSHOT_H
 
+#include "cli/command.h"
 #include "cli/progress.h"
 #include "config/config.h"
 #include "sim/simulation.h"

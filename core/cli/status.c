@@ -14,7 +14,7 @@ static json_t *report_requests(const struct pr_snapshot *snapshot, const char *n
     json_t *reports = json_array();
 
     for (size_t i = 0; i < count; i++)
-        if (!namespace_name || requests[i].kind == PR_KIND_RESERVATION ||
+        if (!namespace_name || !pr_kind_info(requests[i].kind)->namespaced ||
             strcmp(requests[i].namespace_name, namespace_name) == 0)
             pr_json_append(reports, pr_report_request(snapshot, &requests[i]));
     free(requests);

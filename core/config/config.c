@@ -55,9 +55,9 @@ static int read_node_groups(const struct pr_section *root, struct pr_config *con
     struct pr_section section;
 
     if (pr_section_child(root, "node_groups", &section) < 0 ||
-        (section.group && pr_config_read_groups(&section, &config->node_groups) < 0))
+        (section.group && pr_groups_settings_read(&section, &config->node_groups) < 0))
         return -1;
-    config->keep_nodes = config->node_groups.provider != PR_PROVIDER_NONE;
+    config->keep_nodes = config->node_groups.type != NULL;
     return pr_section_bool(root, "keep_nodes", &config->keep_nodes);
 }
 
@@ -194,12 +194,9 @@ struct pr_config *pr_config_parse(const char *path, const char *text, struct pr_
     return config;
 }
 
-static int apply_options(struct pr_config *config, const struct pr_arguments *arguments,
-                         struct pr_error *err)
+int pr_config_override(struct pr_config *config, const char *prefix, const char *listen,
+                       struct pr_error *err)
 {
-    const char *prefix = pr_option_value(arguments, "class-prefix");
-    const char *listen = pr_option_value(arguments, "listen");
-
     if (listen && set_health_address(config, listen, err) < 0)
         return pr_fail_at(err, "--listen");
     if (!prefix)
@@ -217,17 +214,6 @@ struct pr_config *pr_config_load(const char *path, struct pr_error *err)
     struct pr_config *config = path && !text ? NULL : pr_config_parse(path, text, err);
 
     free(text);
-    return config;
-}
-
-struct pr_config *pr_config_for(const struct pr_arguments *arguments, struct pr_error *err)
-{
-    struct pr_config *config = pr_config_load(pr_option_value(arguments, "config"), err);
-
-    if (config && apply_options(config, arguments, err) < 0) {
-        pr_config_destroy(config);
-        return NULL;
-    }
     return config;
 }
 

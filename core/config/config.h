@@ -2,10 +2,10 @@
 #ifndef PR_CONFIG_CONFIG_H
 #define PR_CONFIG_CONFIG_H
 
-#include "cli/logging.h"
-#include "config/section.h"
+#include "base/log.h"
 #include "config/timings.h"
 #include "engine/engine.h"
+#include "files/section.h"
 #include "http/server.h"
 #include "providers/registry.h"
 
@@ -31,23 +31,19 @@ struct pr_config {
     struct pr_log_settings log; /* for `serve` to pass to pr_logging_configure() */
 };
 
-/* Reads --config if it was given, and applies --class-prefix and --listen. Changes nothing else,
- * so a reload is one more call. NULL on failure. */
-struct pr_config *pr_config_for(const struct pr_arguments *arguments, struct pr_error *err);
-
 /* With no path, each gives the defaults. `text` stands for the contents of `path`. */
 struct pr_config *pr_config_load(const char *path, struct pr_error *err);
 struct pr_config *pr_config_parse(const char *path, const char *text, struct pr_error *err);
 void pr_config_destroy(struct pr_config *config); /* may be NULL */
+
+/* Applies the values of --class-prefix and --listen. Each may be NULL. */
+int pr_config_override(struct pr_config *config, const char *prefix, const char *listen,
+                       struct pr_error *err);
 
 struct pr_classes *pr_config_load_classes(const struct pr_config *config, struct pr_error *err);
 
 /* Borrows from both arguments. */
 struct pr_engine_settings pr_config_engine_settings(const struct pr_config *config,
                                                     struct pr_classes *classes);
-
-/* In groups.c. `section` is `node_groups`, and is present. What was filled in is freed by
- * the caller, also after a failure. */
-int pr_config_read_groups(const struct pr_section *section, struct pr_groups_settings *settings);
 
 #endif

@@ -2,7 +2,7 @@
 #ifndef PR_CONFIG_TIMINGS_H
 #define PR_CONFIG_TIMINGS_H
 
-#include "config/section.h"
+#include "files/section.h"
 #include "kube/election.h"
 
 struct pr_timings {

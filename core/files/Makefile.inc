@@ -13,6 +13,7 @@ libcore_a_SOURCES += \
 	core/files/schema.c core/files/schema.h \
 	core/files/schema_parts.h \
 	core/files/schema_pod.c \
+	core/files/section.c core/files/section.h \
 	core/files/seen.c core/files/seen.h \
 	core/files/value.c core/files/value.h \
 	core/files/walk.c core/files/walk.h \

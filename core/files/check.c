@@ -275,7 +275,7 @@ json_t *pr_check_object(struct pr_checker *checker, enum pr_kind kind,
         .checker = checker,
         .err = err,
         .exported = pr_value_get(metadata, "uid") && pr_value_get(metadata, "resourceVersion"),
-        .keep_bulk = kind == PR_KIND_REQUEST || kind == PR_KIND_RESERVATION,
+        .keep_bulk = pr_kind_info(kind)->is_request,
         .open_template = kind == PR_KIND_RESERVATION,
     };
 

@@ -16,8 +16,10 @@ static char *api_version_of(const struct pr_kind_info *info)
 
 static bool is_version(const char *version, enum pr_kind kind)
 {
-    if (kind == PR_KIND_REQUEST)
-        return pr_is_among(version, "v1 v1beta1");
+    const struct pr_kind_info *info = pr_kind_info(kind);
+
+    if (info->is_request && info->old_version)
+        return pr_same_text(version, info->version) || pr_same_text(version, info->old_version);
     return version[0] == 'v' && version[1] >= '1' && version[1] <= '9';
 }
 

@@ -85,9 +85,8 @@ static void settle_uid(struct pr_manifests *manifests, enum pr_kind kind, json_t
     uint64_t identity = pr_identity_of(kind, object);
     const char *own = pr_json_text(metadata, "uid"), *uid = own && *own ? own : NULL;
     bool again = pr_seen_before(&manifests->seen, identity, &uid);
-    bool is_request = kind == PR_KIND_REQUEST || kind == PR_KIND_RESERVATION;
 
-    if (!own || !*own || (again && !is_request))
+    if (!own || !*own || (again && !pr_kind_info(kind)->is_request))
         pr_json_set(metadata, "uid", uid ? pr_json_string(uid) : pr_uid_for(identity));
     if (again)
         warn(manifests, manifests->object->line, pr_json_text(metadata, "uid"),

@@ -1,4 +1,4 @@
-/* What each kind of provider gives to registry.c. */
+/* What the providers share. */
 #ifndef PR_PROVIDERS_PROVIDER_TYPE_H
 #define PR_PROVIDERS_PROVIDER_TYPE_H
 
@@ -7,19 +7,13 @@
 
 /* The first member of each provider's own struct. */
 struct pr_provider {
-    void (*stop)(struct pr_provider *provider);
-    pr_millis (*run)(struct pr_provider *provider);         /* or NULL */
-    json_t *(*changes)(const struct pr_provider *provider); /* or NULL */
+    const struct pr_provider_type *type; /* set by the registry */
+    pr_millis list_time; /* how long a list may take beyond the API server's answers */
 };
 
-struct pr_provider *pr_cluster_api_start(const struct pr_cluster_api_settings *settings,
-                                         const struct pr_provider_host *host, struct pr_error *err);
-struct pr_provider *pr_exec_start(const struct pr_exec_settings *settings,
-                                  const struct pr_provider_host *host, struct pr_error *err);
+extern const struct pr_provider_type pr_cluster_api_provider, pr_exec_provider;
 
-/* How a real provider tells its host. The second takes the groups over. */
-void pr_provider_connect(const struct pr_provider_host *host,
-                         const struct pr_provider_calls *calls);
+/* How a real provider tells its host. The first takes the groups over. */
 void pr_provider_report(const struct pr_provider_host *host, struct pr_group *groups, size_t count);
 void pr_provider_report_outage(const struct pr_provider_host *host, const char *why);
 

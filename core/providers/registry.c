@@ -1,58 +1,95 @@
+/* The table of providers, and the calls that go through its rows. */
 #include "providers/provider_type.h"
+
+#include <stdlib.h>
 
 #include "base/json.h"
 #include "base/log.h"
 #include "base/metrics.h"
 #include "providers/simulated/provider.h"
 
+static const struct pr_provider_type *const TYPES[] = {
+    &pr_cluster_api_provider,
+    &pr_exec_provider,
+    &pr_simulated_provider,
+};
+
 static const struct pr_metric provider_up = {
     "provreq_node_group_provider_up", "Whether the provider lists its groups.", PR_GAUGE, { NULL }
 };
+
+int pr_groups_settings_read(const struct pr_section *section, struct pr_groups_settings *settings)
+{
+    const char *names[PR_COUNT(TYPES) + 2] = { "none" };
+    int chosen = 0;
+
+    for (size_t i = 0; i < PR_COUNT(TYPES); i++)
+        names[i + 1] = TYPES[i]->name;
+    pr_groups_settings_free(settings);
+    if (pr_section_require(section, "provider") < 0 ||
+        pr_section_choice(section, "provider", names, &chosen) < 0)
+        return -1;
+    if (!chosen)
+        return pr_section_allow(section, PR_WORDS("provider"));
+    settings->type = TYPES[chosen - 1];
+    settings->own = pr_alloc(settings->type->settings_size);
+    return settings->type->read_config(section, settings->own);
+}
+
+void pr_groups_settings_free(struct pr_groups_settings *settings)
+{
+    if (settings->type)
+        settings->type->clear_settings(settings->own);
+    free(settings->own);
+    *settings = (struct pr_groups_settings){ 0 };
+}
+
+bool pr_groups_settings_equal(const struct pr_groups_settings *a,
+                              const struct pr_groups_settings *b)
+{
+    return a->type == b->type && (!a->type || a->type->same_settings(a->own, b->own));
+}
 
 int pr_provider_start(const struct pr_groups_settings *settings,
                       const struct pr_provider_host *host, struct pr_provider **provider,
                       struct pr_error *err)
 {
-    bool simulated = settings->provider == PR_PROVIDER_SIMULATED;
+    const struct pr_provider_type *type = settings->type;
 
     *provider = NULL;
-    if (settings->provider == PR_PROVIDER_NONE)
+    if (!type)
         return 0;
-    if (simulated && !host->put_node)
-        return pr_fail(err, "node_groups: the simulated provider makes no real nodes, so only "
-                            "`provreq plan` can use it");
-    if (!simulated && !host->base)
-        return pr_fail(err, "node_groups: the %s provider needs a cluster",
-                       pr_provider_name(settings->provider));
-    if (simulated)
-        *provider = pr_simulated_start(settings, host);
-    else if (settings->provider == PR_PROVIDER_EXEC)
-        *provider = pr_exec_start(&settings->exec, host, err);
-    else
-        *provider = pr_cluster_api_start(&settings->cluster_api, host, err);
-    return *provider ? 0 : pr_fail_at(err, "node_groups");
+    if (!pr_provider_is_real(type) && !host->put_node)
+        return pr_fail(err,
+                       "node_groups: the %s provider makes no real nodes, so only "
+                       "`provreq plan` can use it",
+                       type->name);
+    if (pr_provider_is_real(type) && !host->base)
+        return pr_fail(err, "node_groups: the %s provider needs a cluster", type->name);
+    *provider = type->start(settings->own, host, err);
+    if (!*provider)
+        return pr_fail_at(err, "node_groups");
+    (*provider)->type = type;
+    if (host->supply)
+        pr_supply_connect(host->supply,
+                          &(struct pr_provider_calls){ *provider, type->resize, type->refresh });
+    return 0;
 }
 
 pr_millis pr_provider_run(struct pr_provider *provider)
 {
-    return provider && provider->run ? provider->run(provider) : PR_NEVER;
+    return provider && provider->type->run ? provider->type->run(provider) : PR_NEVER;
 }
 
 json_t *pr_provider_changes(const struct pr_provider *provider)
 {
-    return provider && provider->changes ? provider->changes(provider) : json_array();
+    return provider && provider->type->changes ? provider->type->changes(provider) : json_array();
 }
 
 void pr_provider_stop(struct pr_provider *provider)
 {
     if (provider)
-        provider->stop(provider);
-}
-
-void pr_provider_connect(const struct pr_provider_host *host, const struct pr_provider_calls *calls)
-{
-    if (!host->listed)
-        pr_supply_connect(host->supply, calls);
+        provider->type->stop(provider);
 }
 
 void pr_provider_report(const struct pr_provider_host *host, struct pr_group *groups, size_t count)

@@ -3,68 +3,25 @@
 #ifndef PR_PROVIDERS_REGISTRY_H
 #define PR_PROVIDERS_REGISTRY_H
 
+#include "files/section.h"
 #include "supply/supply.h"
 
 struct event_base;
 struct pr_client;
 
-enum pr_provider_kind {
-    PR_PROVIDER_NONE,
-    PR_PROVIDER_CLUSTER_API,
-    PR_PROVIDER_EXEC,
-    PR_PROVIDER_SIMULATED,
-};
-
-struct pr_cluster_api_settings {
-    char *kubeconfig;           /* of the management cluster; NULL: the cluster that is served */
-    char *namespace_name;       /* NULL: all */
-    char *cluster_name;         /* NULL: all */
-    char *selector;             /* of the groups' labels; NULL: all */
-    char *api_group;            /* NULL: cluster.x-k8s.io */
-    char *default_architecture; /* NULL: amd64 */
-};
-
-struct pr_exec_settings {
-    char **command; /* ends with NULL */
-    pr_millis time_limit;
-    pr_millis poll_interval;
-    char *namespace_name; /* of the notes' ConfigMap; NULL: provreq-system */
-};
-
-struct pr_simulated_group {
-    char *name;
-    json_t *node; /* the Node that its machines become */
-    int64_t size;
-    int64_t min;
-    int64_t max;
-    int64_t stock; /* how many of its machines can have a node; the others hang */
-    int64_t priority;
-    double price;
-    pr_millis boot_time;
-    pr_millis provision_time;
-};
-
-#define PR_DEFAULT_BOOT_TIME PR_MINUTE
-
-/* All zeroes means no provider. Owns its strings and arrays. */
+/* All zeroes means no provider. */
 struct pr_groups_settings {
-    enum pr_provider_kind provider;
-    struct pr_cluster_api_settings cluster_api;
-    struct pr_exec_settings exec;
-    struct pr_simulated_group *simulated;
-    size_t simulated_count;
-    struct pr_group *listed; /* real groups, to be simulated from where they stand */
-    size_t listed_count;
+    const struct pr_provider_type *type;
+    void *own; /* the type's settings */
 };
 
+/* `section` is `node_groups`, and is present. Free the settings after a failure too. */
+int pr_groups_settings_read(const struct pr_section *section, struct pr_groups_settings *settings);
 void pr_groups_settings_free(struct pr_groups_settings *settings);
 
 /* For a reload, which cannot change them. */
 bool pr_groups_settings_equal(const struct pr_groups_settings *a,
                               const struct pr_groups_settings *b);
-
-/* As the configuration writes it: "cluster-api". */
-const char *pr_provider_name(enum pr_provider_kind kind);
 
 /* What the command lends. `serve` fills base, client, wake and cluster, and cannot start the
  * simulated provider. `plan` fills put_node and remove_node, and can start no other. */
@@ -87,9 +44,29 @@ struct pr_provider_host {
     void (*remove_node)(void *context, const json_t *node);
 };
 
-struct pr_provider;
+/* A row of the table in registry.c. */
+struct pr_provider_type {
+    const char *name;     /* as the configuration writes it */
+    size_t settings_size; /* they start as zeroes */
+    int (*read_config)(const struct pr_section *section, void *settings);
+    bool (*same_settings)(const void *a, const void *b);
+    void (*clear_settings)(void *settings);
+    struct pr_provider *(*start)(const void *settings, const struct pr_provider_host *host,
+                                 struct pr_error *err);
+    void (*stop)(struct pr_provider *provider);
+    void (*resize)(void *provider, const struct pr_resize *resize);
+    void (*refresh)(void *provider);
+    /* Only for one that makes no real nodes, and so runs on the host's clock. */
+    pr_millis (*run)(struct pr_provider *provider);
+    json_t *(*changes)(const struct pr_provider *provider);
+};
 
-/* Connects the supply. Copies what it needs of both structs. With PR_PROVIDER_NONE it succeeds
+static inline bool pr_provider_is_real(const struct pr_provider_type *type)
+{
+    return type && !type->run;
+}
+
+/* Connects the supply. Copies what it needs of both structs. With no provider it succeeds
  * and *provider is NULL, which the calls below accept. */
 int pr_provider_start(const struct pr_groups_settings *settings,
                       const struct pr_provider_host *host, struct pr_provider **provider,

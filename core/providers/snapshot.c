@@ -4,8 +4,9 @@
 #include <stdlib.h>
 
 #include "os/clock.h"
+#include "providers/simulated/provider.h"
 
-#define LIST_TIMEOUT (30 * PR_SECOND) /* beyond the time that an exec program is allowed */
+#define LIST_TIMEOUT (30 * PR_SECOND) /* beyond the provider's own list_time */
 
 struct snapshot {
     const struct pr_cluster *cluster;
@@ -22,7 +23,6 @@ static const struct pr_cluster *tell_cluster(void *context)
 static void listed(void *context, struct pr_group *groups, size_t count, const char *failure)
 {
     struct snapshot *snapshot = context;
-    struct pr_groups_settings *settings = snapshot->simulated;
 
     if (snapshot->over) {
         pr_groups_free(groups, count);
@@ -33,7 +33,9 @@ static void listed(void *context, struct pr_group *groups, size_t count, const c
         pr_fail(&snapshot->failure, "%s", failure);
         return;
     }
-    settings->provider = PR_PROVIDER_SIMULATED;
+    struct pr_simulated_settings *settings = pr_alloc(sizeof *settings);
+
+    *snapshot->simulated = (struct pr_groups_settings){ &pr_simulated_provider, settings };
     settings->listed = groups;
     settings->listed_count = count;
 }
@@ -59,7 +61,7 @@ int pr_provider_snapshot(const struct pr_groups_settings *settings, struct pr_cl
     if (pr_provider_start(settings, &host, &provider, err) < 0)
         return -1;
     timer = pr_timer_create(host.base, time_out, &snapshot);
-    pr_timer_after(timer, LIST_TIMEOUT + settings->exec.time_limit);
+    pr_timer_after(timer, LIST_TIMEOUT + provider->list_time);
     while (!snapshot.over)
         if (event_base_loop(host.base, EVLOOP_ONCE) < 0)
             listed(&snapshot, NULL, 0, "the event loop failed");

@@ -3,6 +3,7 @@
 
 #include "base/json.h"
 #include "cli/check_plugin/conformance.h"
+#include "providers/simulated/provider.h"
 
 const struct pr_conformance_request pr_conformance_requests[PR_CONFORMANCE_REQUESTS] = {
     { "small", 0, "pinned", 2 },   { "large", 1, "anywhere", 24 }, { "crowd-1", 2, "pinned", 2 },
@@ -49,11 +50,8 @@ const struct pr_groups_settings *pr_conformance_groups(void)
         .boot_time = 2 * PR_MINUTE,
         .provision_time = 15 * PR_MINUTE,
     };
-    static const struct pr_groups_settings GROUPS = {
-        .provider = PR_PROVIDER_SIMULATED,
-        .simulated = &group,
-        .simulated_count = 1,
-    };
+    static struct pr_simulated_settings simulated = { .groups = &group, .count = 1 };
+    static const struct pr_groups_settings GROUPS = { &pr_simulated_provider, &simulated };
 
     if (!group.node)
         group.node = node(name, name, "a");

@@ -167,7 +167,7 @@ static void print_tables(const json_t *report, pr_millis now)
 enum match {
     NO_MATCH,
     IN_OTHER_NAMESPACE,
-    AS_RESERVATION,
+    CLUSTER_SCOPED,
     EXACT,
 };
 
@@ -181,8 +181,8 @@ static enum match match_of(const struct pr_request_summary *request, const char 
     free(label);
     if (by_label || strcmp(request->name, wanted) != 0)
         return by_label ? EXACT : NO_MATCH;
-    if (request->kind == PR_KIND_RESERVATION)
-        return AS_RESERVATION;
+    if (!pr_kind_info(request->kind)->namespaced)
+        return CLUSTER_SCOPED;
     return strcmp(request->namespace_name, namespace_name) == 0 ? EXACT : IN_OTHER_NAMESPACE;
 }
 

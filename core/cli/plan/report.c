@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "base/hash.h"
+#include "requests/kind.h"
 
 struct row {
     char *key;
@@ -94,7 +95,7 @@ static void add_row(void *context, enum pr_kind kind, json_t *object)
     replace(&row->object, json_incref(object));
     row->kind = kind;
     row->fit = -1;
-    row->pods = kind == PR_KIND_RESERVATION;
+    row->pods = pr_request_kind(kind)->names_node;
     for (size_t i = 0; i < json_array_size(sets); i++)
         row->pods += pr_json_integer_or(json_array_get(sets, i), "count", 0);
 }
@@ -144,7 +145,7 @@ static struct pr_outcome outcome_of(const struct row *row)
 
     /* With no dry runs here, that reason means that it waits for a template, which is no verdict.
      */
-    if (row->kind == PR_KIND_REQUEST && outcome.state == PR_OUTCOME_REFUSED &&
+    if (!pr_request_kind(row->kind)->inline_template && outcome.state == PR_OUTCOME_REFUSED &&
         pr_same_text(outcome.reason, "FailedToCreatePods"))
         outcome.state = PR_OUTCOME_UNDECIDED;
     return outcome;

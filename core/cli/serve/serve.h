@@ -4,6 +4,7 @@
 
 #include <sys/stat.h>
 
+#include "cli/logging.h"
 #include "config/config.h"
 #include "http/extender.h"
 #include "http/health.h"

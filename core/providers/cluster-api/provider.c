@@ -295,9 +295,10 @@ static void stop(struct pr_provider *provider)
     free(capi);
 }
 
-struct pr_provider *pr_cluster_api_start(const struct pr_cluster_api_settings *settings,
-                                         const struct pr_provider_host *host, struct pr_error *err)
+static struct pr_provider *start(const void *own, const struct pr_provider_host *host,
+                                 struct pr_error *err)
 {
+    const struct pr_cluster_api_settings *settings = own;
     struct pr_client *client = host->client;
     struct pr_capi *capi;
 
@@ -305,7 +306,6 @@ struct pr_provider *pr_cluster_api_start(const struct pr_cluster_api_settings *s
         !(client = pr_client_open(host->base, settings->kubeconfig, NULL, err)))
         return NULL;
     capi = pr_alloc(sizeof(*capi));
-    capi->provider.stop = stop;
     capi->host = *host;
     capi->client = client;
     capi->owns_client = settings->kubeconfig != NULL;
@@ -330,6 +330,17 @@ struct pr_provider *pr_cluster_api_start(const struct pr_cluster_api_settings *s
         start_informer(capi, PR_CAPI_SET, settings->selector);
         capi->view.selected_sets = capi->informers[PR_CAPI_KINDS].objects;
     }
-    pr_provider_connect(host, &(struct pr_provider_calls){ capi, pr_capi_resize, refresh });
     return &capi->provider;
 }
+
+const struct pr_provider_type pr_cluster_api_provider = {
+    .name = "cluster-api",
+    .settings_size = sizeof(struct pr_cluster_api_settings),
+    .read_config = pr_capi_read_config,
+    .same_settings = pr_capi_same_settings,
+    .clear_settings = pr_capi_clear_settings,
+    .start = start,
+    .stop = stop,
+    .resize = pr_capi_resize,
+    .refresh = refresh,
+};

@@ -6,6 +6,15 @@
 #include "providers/cluster-api/objects.h"
 #include "providers/provider_type.h"
 
+struct pr_cluster_api_settings {
+    char *kubeconfig;           /* of the management cluster; NULL: the cluster that is served */
+    char *namespace_name;       /* NULL: all */
+    char *cluster_name;         /* NULL: all */
+    char *selector;             /* of the groups' labels; NULL: all */
+    char *api_group;            /* NULL: cluster.x-k8s.io */
+    char *default_architecture; /* NULL: amd64 */
+};
+
 /* One watch. With a label filter, MachineSets have two: rollouts show only in all of them. */
 struct pr_capi_informer {
     struct pr_capi *capi;
@@ -47,6 +56,11 @@ struct pr_capi {
     struct pr_capi_change *changes;
     struct pr_capi_leftover *leftovers;
 };
+
+/* settings.c */
+int pr_capi_read_config(const struct pr_section *section, void *own);
+bool pr_capi_same_settings(const void *left, const void *right);
+void pr_capi_clear_settings(void *own);
 
 /* provider.c */
 bool pr_capi_is_current(const struct pr_capi *capi);

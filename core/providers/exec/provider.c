@@ -197,9 +197,10 @@ static void stop(struct pr_provider *provider)
     free(exec);
 }
 
-struct pr_provider *pr_exec_start(const struct pr_exec_settings *settings,
-                                  const struct pr_provider_host *host, struct pr_error *err)
+static struct pr_provider *start(const void *own, const struct pr_provider_host *host,
+                                 struct pr_error *err)
 {
+    const struct pr_exec_settings *settings = own;
     struct pr_exec *exec;
 
     if (strchr(settings->command[0], '/') && access(settings->command[0], X_OK) != 0) {
@@ -207,7 +208,7 @@ struct pr_provider *pr_exec_start(const struct pr_exec_settings *settings,
         return NULL;
     }
     exec = pr_alloc(sizeof(*exec));
-    exec->provider.stop = stop;
+    exec->provider.list_time = settings->time_limit;
     exec->host = *host;
     exec->time_limit = settings->time_limit;
     exec->poll_interval = settings->poll_interval;
@@ -218,7 +219,18 @@ struct pr_provider *pr_exec_start(const struct pr_exec_settings *settings,
         exec->argv[i] = pr_strdup(settings->command[i]);
     exec->timer = pr_timer_create(host->base, list, exec);
     exec->notes = pr_exec_notes_create(exec, settings->namespace_name);
-    pr_provider_connect(host, &(struct pr_provider_calls){ exec, resize, pr_exec_refresh });
     pr_exec_refresh(exec);
     return &exec->provider;
 }
+
+const struct pr_provider_type pr_exec_provider = {
+    .name = "exec",
+    .settings_size = sizeof(struct pr_exec_settings),
+    .read_config = pr_exec_read_config,
+    .same_settings = pr_exec_same_settings,
+    .clear_settings = pr_exec_clear_settings,
+    .start = start,
+    .stop = stop,
+    .resize = resize,
+    .refresh = pr_exec_refresh,
+};

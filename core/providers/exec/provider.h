@@ -5,6 +5,13 @@
 #include "os/process.h"
 #include "providers/provider_type.h"
 
+struct pr_exec_settings {
+    char **command; /* ends with NULL */
+    pr_millis time_limit;
+    pr_millis poll_interval;
+    char *namespace_name; /* of the notes' ConfigMap; NULL: provreq-system */
+};
+
 struct pr_exec {
     struct pr_provider provider;
     struct pr_provider_host host;
@@ -21,6 +28,11 @@ struct pr_exec {
     struct pr_exec_call *calls;
     struct pr_exec_notes *notes;
 };
+
+/* settings.c */
+int pr_exec_read_config(const struct pr_section *section, void *own);
+bool pr_exec_same_settings(const void *left, const void *right);
+void pr_exec_clear_settings(void *own);
 
 /* provider.c */
 struct pr_process *pr_exec_run(struct pr_exec *exec, const char *verb, const char *input,

@@ -458,25 +458,39 @@ static void copy_real_group(struct group *group, const struct pr_group *real)
     }
 }
 
-struct pr_provider *pr_simulated_start(const struct pr_groups_settings *settings,
-                                       const struct pr_provider_host *host)
+static struct pr_provider *start(const void *own, const struct pr_provider_host *host,
+                                 struct pr_error *err PR_UNUSED)
 {
+    const struct pr_simulated_settings *settings = own;
     struct simulated *cloud = pr_alloc(sizeof(*cloud));
 
-    cloud->provider = (struct pr_provider){ .stop = stop, .run = run, .changes = changes };
     cloud->host = *host;
-    cloud->group_count = settings->simulated_count + settings->listed_count;
+    cloud->group_count = settings->count + settings->listed_count;
     cloud->groups = pr_alloc_array(cloud->group_count, sizeof(*cloud->groups));
     for (size_t i = 0; i < settings->listed_count; i++)
-        copy_real_group(&cloud->groups[settings->simulated_count + i], &settings->listed[i]);
-    for (size_t i = 0; i < settings->simulated_count; i++) {
+        copy_real_group(&cloud->groups[settings->count + i], &settings->listed[i]);
+    for (size_t i = 0; i < settings->count; i++) {
         struct group *group = &cloud->groups[i];
 
-        group->settings = settings->simulated[i];
+        group->settings = settings->groups[i];
         group->settings.name = pr_strdup(group->settings.name);
         json_incref(group->settings.node);
         group->size = group->settings.size;
     }
-    pr_simulated_reconnect(&cloud->provider, host->supply);
+    cloud->changed = true;
     return &cloud->provider;
 }
+
+const struct pr_provider_type pr_simulated_provider = {
+    .name = "simulated",
+    .settings_size = sizeof(struct pr_simulated_settings),
+    .read_config = pr_simulated_read_config,
+    .same_settings = pr_simulated_same_settings,
+    .clear_settings = pr_simulated_clear_settings,
+    .start = start,
+    .stop = stop,
+    .resize = resize,
+    .refresh = refresh,
+    .run = run,
+    .changes = changes,
+};

@@ -1,7 +1,7 @@
 /* Typed, checked access to one group of a configuration file. Every call that can fail returns
  * -1, with "FILE:LINE: KEY: cause" in the section's `err`. */
-#ifndef PR_CONFIG_SECTION_H
-#define PR_CONFIG_SECTION_H
+#ifndef PR_FILES_SECTION_H
+#define PR_FILES_SECTION_H
 
 #include <jansson.h>
 #include <libconfig.h>
@@ -27,6 +27,7 @@ int pr_section_require(const struct pr_section *section, const char *key);
 /* Each leaves the value alone if the key is absent, so set the default first. A value that is
  * replaced is freed, and the caller owns the new one. */
 int pr_section_text(const struct pr_section *section, const char *key, char **value);
+int pr_section_name(const struct pr_section *section, const char *key, char **value); /* not "" */
 int pr_section_path(const struct pr_section *section, const char *key, char **value);
 int pr_section_bool(const struct pr_section *section, const char *key, bool *value);
 int pr_section_integer(const struct pr_section *section, const char *key, int64_t min, int64_t max,
@@ -39,6 +40,9 @@ int pr_section_choice(const struct pr_section *section, const char *key, const c
                       int *index);
 /* Any value at all. Groups become objects; lists and arrays become arrays. */
 int pr_section_json(const struct pr_section *section, const char *key, json_t **value);
+/* *list is a new array, or NULL if the key is absent. `example` is for the error. */
+int pr_section_strings(const struct pr_section *section, const char *key, const char *example,
+                       json_t **list);
 
 /* The group under `key`. If there is none, child->group is NULL. */
 int pr_section_child(const struct pr_section *section, const char *key, struct pr_section *child);

@@ -1,4 +1,4 @@
-#include "config/section.h"
+#include "files/section.h"
 
 #include <inttypes.h>
 #include <math.h>
@@ -335,4 +335,29 @@ int pr_section_each(const struct pr_section *section, const char *key,
             return -1;
     }
     return 0;
+}
+
+int pr_section_name(const struct pr_section *section, const char *key, char **value)
+{
+    if (pr_section_text(section, key, value) < 0)
+        return -1;
+    return *value && !**value ? pr_section_fail(section, key, "must not be empty") : 0;
+}
+
+int pr_section_strings(const struct pr_section *section, const char *key, const char *example,
+                       json_t **list)
+{
+    bool valid;
+
+    *list = NULL;
+    if (pr_section_json(section, key, list) < 0)
+        return -1;
+    valid = !*list || json_is_array(*list);
+    for (size_t i = 0; i < json_array_size(*list); i++)
+        valid &= json_is_string(json_array_get(*list, i));
+    if (valid)
+        return 0;
+    json_decref(*list);
+    *list = NULL;
+    return pr_section_fail(section, key, "must be a list of strings, such as [ %s ]", example);
 }
