@@ -25,7 +25,7 @@ static bool has_mounts(const json_t *pod_spec)
     .needed_by = PR_NEEDED_BY_USERS, .is_used_by = has_mounts, .requeues = PR_REQUEUES_BY_FILTER
 
 #define ADMISSION "admissionregistration.k8s.io"
-/* These only tell which pods need a dry run. engine/dry_runs.c requeues for them. */
+/* These only tell which pods need a dry run. requests/dry_runs.c requeues for them. */
 #define FOR_DRY_RUNS .needed_by = PR_NEEDED_BY_NONE, .requeues = PR_REQUEUES_NONE
 
 /* clang-format off */
