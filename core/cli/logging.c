@@ -5,7 +5,7 @@
 
 #include "base/buffer.h"
 #include "base/json.h"
-#include "cli/clock.h"
+#include "os/clock.h"
 
 static _Atomic enum pr_log_format current_format;
 
@@ -39,7 +39,7 @@ char *pr_log_line(enum pr_log_format format, pr_millis time, enum pr_log_level l
 
 static void write_line(PR_UNUSED void *context, enum pr_log_level level, const char *message)
 {
-    char *line = pr_log_line(current_format, pr_system_now(NULL).wall, level, message);
+    char *line = pr_log_line(current_format, pr_clock_now().wall, level, message);
 
     /* One call holds the stream's lock, so threads cannot mix their lines. A log that cannot be
      * written has nowhere to say so. */

@@ -38,7 +38,7 @@ struct pr_informers {
     struct pr_informers_sink sink;
     struct informer sources[PR_KIND_COUNT];
     bool once;
-    bool reservations_wanted;
+    pr_kind_mask wanted;
     const char *fatal; /* for `once`: a source's trouble */
 };
 
@@ -219,7 +219,7 @@ static void on_denied(struct informer *source, int status)
 {
     struct pr_informers *informers = source->informers;
     bool optional = may_be_absent(source, status);
-    bool wanted = source->kind == PR_KIND_RESERVATION && informers->reservations_wanted;
+    bool wanted = informers->wanted & PR_KIND_BIT(source->kind);
     pr_millis now = pr_clock_steady();
 
     if (!source->denied_since)
@@ -338,9 +338,9 @@ void pr_informers_relist(struct pr_informers *informers, enum pr_kind kind)
     pr_reflector_relist(informers->sources[kind].reflector);
 }
 
-void pr_informers_want_reservations(struct pr_informers *informers, bool wanted)
+void pr_informers_want(struct pr_informers *informers, pr_kind_mask kinds)
 {
-    informers->reservations_wanted = wanted;
+    informers->wanted = kinds;
 }
 
 const char *pr_informers_version(const struct pr_informers *informers, enum pr_kind kind)

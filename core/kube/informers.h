@@ -33,8 +33,8 @@ struct pr_informers *pr_informers_start(struct pr_client *client,
 void pr_informers_stop(struct pr_informers *informers); /* and frees it; may be NULL */
 void pr_informers_relist(struct pr_informers *informers, enum pr_kind kind);
 
-/* Whether it is worth an error in the log that Reservations cannot be read. */
-void pr_informers_want_reservations(struct pr_informers *informers, bool wanted);
+/* The optional kinds for which it is worth an error in the log that they cannot be read. */
+void pr_informers_want(struct pr_informers *informers, pr_kind_mask kinds);
 
 /* Borrowed. The version at which a kind is being read: "v1". */
 const char *pr_informers_version(const struct pr_informers *informers, enum pr_kind kind);

@@ -28,6 +28,16 @@ struct pr_instant pr_clock_now(void)
     return (struct pr_instant){ micros_of(CLOCK_REALTIME) / 1000, pr_clock_steady() };
 }
 
+struct pr_instant pr_system_now(PR_UNUSED void *context)
+{
+    return pr_clock_now();
+}
+
+int64_t pr_system_micros(PR_UNUSED void *context)
+{
+    return pr_clock_micros();
+}
+
 struct event *pr_timer_create(struct event_base *base, event_callback_fn fire, void *context)
 {
     struct event *timer = evtimer_new(base, fire, context);

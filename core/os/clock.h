@@ -11,6 +11,10 @@ pr_millis pr_clock_steady(void);
 int64_t pr_clock_micros(void); /* steady too */
 struct pr_instant pr_clock_now(void);
 
+/* The same as callbacks, which ignore `context`. */
+struct pr_instant pr_system_now(void *context);
+int64_t pr_system_micros(void *context);
+
 /* The caller frees it with event_free(). */
 struct event *pr_timer_create(struct event_base *base, event_callback_fn fire, void *context);
 

@@ -45,7 +45,7 @@ struct pr_simulation {
 
 static bool is_stored(enum pr_kind kind)
 {
-    return kind == PR_KIND_REQUEST || kind == PR_KIND_RESERVATION;
+    return pr_kind_info(kind)->is_request;
 }
 
 static struct pr_instant tell_time(void *context)

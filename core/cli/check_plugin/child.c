@@ -11,7 +11,7 @@
 #include <unistd.h>
 
 #include "cli/check_plugin/conformance.h"
-#include "cli/clock.h"
+#include "os/clock.h"
 
 static _Noreturn void be_child(const struct pr_conformance *conformance,
                                struct pr_conformance_report *report)
@@ -30,11 +30,11 @@ static _Noreturn void be_child(const struct pr_conformance *conformance,
 static bool await(pid_t child, const struct pr_conformance *conformance,
                   const struct pr_conformance_report *report, int *status)
 {
-    pr_millis since = pr_system_now(NULL).steady;
+    pr_millis since = pr_clock_now().steady;
     unsigned calls = 0;
 
     while (waitpid(child, status, WNOHANG) == 0) {
-        pr_millis now = pr_system_now(NULL).steady;
+        pr_millis now = pr_clock_now().steady;
 
         if (report->calls != calls) {
             calls = report->calls;

@@ -55,7 +55,8 @@ static int apply(struct pr_serve *serve, const struct pr_config *config, struct 
     serve->classes = classes;
     pr_serve_follow_plugins(serve);
     pr_classes_destroy(old);
-    pr_informers_want_reservations(serve->informers, config->reservations.enabled);
+    pr_informers_want(serve->informers,
+                      config->reservations.enabled ? PR_KIND_BIT(PR_KIND_RESERVATION) : 0);
     pr_logging_configure(serve->arguments, &config->log);
     warn_of_restart(serve->config, config);
     pr_log(PR_INFO, "reloaded %s: %zu class%s", config->path, config->class_count,

@@ -4,7 +4,6 @@
 #include <signal.h>
 
 #include "base/metrics.h"
-#include "cli/clock.h"
 #include "cli/commands.h"
 #include "holds/scale_down.h"
 #include "os/clock.h"
@@ -174,7 +173,8 @@ static void start_engine(struct pr_serve *serve)
     const struct pr_informers_sink sink = pr_informers_engine_sink(serve->engine);
     serve->elector = pr_elector_start(serve->client, config->class_prefix, &config->timings.lease);
     serve->informers = pr_informers_start(serve->client, &sink);
-    pr_informers_want_reservations(serve->informers, config->reservations.enabled);
+    pr_informers_want(serve->informers,
+                      config->reservations.enabled ? PR_KIND_BIT(PR_KIND_RESERVATION) : 0);
     serve->writer = pr_writer_create(serve->client, serve->informers,
                                      pr_elector_identity(serve->elector), on_written, serve);
 }
