@@ -1,18 +1,19 @@
 # A plugin sees the public header alone. -rpath makes libtool build a shared object.
 PLUGIN_CPPFLAGS = -I$(srcdir)/core/include
 PLUGIN_LDFLAGS = -module -avoid-version -shared -rpath $(plugindir)
+PLUGIN_COMMON = plugins/common/policy.c plugins/common/policy.h
 
 noinst_LTLIBRARIES = plugins/check-capacity.la plugins/atomic-scale-up.la plugins/best-effort.la
 
-plugins_check_capacity_la_SOURCES = plugins/check-capacity/check-capacity.c
+plugins_check_capacity_la_SOURCES = plugins/check-capacity/check-capacity.c $(PLUGIN_COMMON)
 plugins_check_capacity_la_CPPFLAGS = $(PLUGIN_CPPFLAGS)
 plugins_check_capacity_la_LDFLAGS = $(PLUGIN_LDFLAGS)
 
-plugins_atomic_scale_up_la_SOURCES = plugins/atomic-scale-up/atomic-scale-up.c
+plugins_atomic_scale_up_la_SOURCES = plugins/atomic-scale-up/atomic-scale-up.c $(PLUGIN_COMMON)
 plugins_atomic_scale_up_la_CPPFLAGS = $(PLUGIN_CPPFLAGS)
 plugins_atomic_scale_up_la_LDFLAGS = $(PLUGIN_LDFLAGS)
 
-plugins_best_effort_la_SOURCES = plugins/best-effort/best-effort.c
+plugins_best_effort_la_SOURCES = plugins/best-effort/best-effort.c $(PLUGIN_COMMON)
 plugins_best_effort_la_CPPFLAGS = $(PLUGIN_CPPFLAGS)
 plugins_best_effort_la_LDFLAGS = $(PLUGIN_LDFLAGS)
 
@@ -23,6 +24,17 @@ plugin_SCRIPTS = \
 	plugins/.libs/best-effort.so
 $(plugin_SCRIPTS): $(noinst_LTLIBRARIES)
 	@:
+
+# Each class's page and tests. tests/run.py runs the tests with those of tests/cli.
+nobase_dist_doc_DATA = \
+	plugins/atomic-scale-up/README.md \
+	plugins/best-effort/README.md \
+	plugins/check-capacity/README.md
+EXTRA_DIST += \
+	plugins/atomic-scale-up/test_plugin_atomic_scale_up.py \
+	plugins/best-effort/test_plugin_best_effort.py \
+	plugins/check-capacity/test_plugin_check_capacity.py \
+	plugins/common/test_plugin_common.py
 
 # The examples are built by their readers, and by the tests, against the installed header.
 exampledir = $(docdir)/plugin-examples

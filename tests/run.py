@@ -1,6 +1,7 @@
 #!/usr/bin/env python3
 """Runs the test files of one folder of tests side by side, and adds up their results.
 
+The tests in the classes' folders, plugins/*/, run with tests/cli.
 A file is either a set of unittest cases, or a program whose last line is "N passed, N failed".
 A test that is skipped is named loudly, and counts as failed when CI is set.
 """
@@ -91,8 +92,10 @@ def main():
     parser.add_argument("words", nargs="*", help="run only the files whose names hold one of these")
     parser.add_argument("--jobs", type=int, default=int(os.environ.get("PROVREQ_TEST_JOBS", 4)))
     args = parser.parse_args()
-    paths = [path for path in sorted((TESTS / args.suite).glob("test_*.py"))
-             if any(word in path.stem for word in args.words or [""])]
+    paths = sorted((TESTS / args.suite).glob("test_*.py"))
+    if args.suite == "cli":
+        paths += sorted(TESTS.parent.glob("plugins/*/test_*.py"))
+    paths = [path for path in paths if any(word in path.stem for word in args.words or [""])]
     if not paths:
         parser.error("no such test file")
     find_programs()

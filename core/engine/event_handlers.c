@@ -286,5 +286,6 @@ void pr_request_destroy(struct pr_engine *engine, struct pr_request *request)
     pr_unintern(request->booking.namespace_name);
     free(request->version);
     free(request->text);
+    free(request->end_message);
     free(request);
 }

@@ -11,6 +11,7 @@
 #include "requests/grace.h"
 #include "requests/job.h"
 #include "requests/kind.h"
+#include "requests/ledger_sync.h"
 #include "requests/queueing.h"
 
 /* Marks an ended request whose class had not finished undoing, so that a restart goes on with it.
@@ -36,8 +37,19 @@ bool pr_expire(struct pr_engine *engine, struct pr_request *request, enum pr_end
     pr_task_for_request(engine->requests, request, NULL, &task);
     struct pr_call call = pr_call_for(engine, request, &task);
     call.record = pr_record_copy(request->stored.state.record);
+    /* The stored record lags, since bound pods are written in batches. */
+    if (call.request.granted && call.record)
+        (void)pr_consume_places(engine->requests, request, call.record, true);
     bool done = pr_call_expire(&call, ending);
 
+    if (call.request.granted && request->expiry == PR_EXPIRY_NONE) {
+        free(request->end_message);
+        request->end_message = call.message;
+        call.message = NULL;
+        request->keeps_nodes = call.keeps_nodes;
+        if (request->keeps_nodes)
+            pr_ledger_sync_update(engine->requests, request, PR_UNVERIFIED);
+    }
     request->ending = ending;
     request->expiry = done ? PR_EXPIRY_DONE : PR_EXPIRY_OWED;
     request->pending = false;
@@ -77,6 +89,15 @@ static bool class_has_begun(const struct pr_request *request)
            stored->details;
 }
 
+static void set_flag(struct pr_state *state, const char *detail)
+{
+    json_t *details = state->details ? json_copy(state->details) : json_object();
+
+    pr_json_set_text(details, detail, "true");
+    json_decref(state->details);
+    state->details = details;
+}
+
 void pr_finish(struct pr_engine *engine, struct pr_request *request, enum pr_ending ending,
                const char *reason, const char *message)
 {
@@ -88,7 +109,9 @@ void pr_finish(struct pr_engine *engine, struct pr_request *request, enum pr_end
     /* At least once: `expire` runs before the end is stored, so a crash repeats it. */
     if (request->expiry == PR_EXPIRY_NONE && class_has_begun(request))
         (void)pr_expire(engine, request, ending);
-    pr_state_say(&state, granted ? PR_STAGE_ENDED : PR_STAGE_FAILED, reason, message);
+    char *both = request->end_message ? pr_format("%s %s", message, request->end_message) : NULL;
+    pr_state_say(&state, granted ? PR_STAGE_ENDED : PR_STAGE_FAILED, reason, both ? both : message);
+    free(both);
     if (granted && state.record && !pr_request_kind_of(request)->names_node) {
         (void)pr_consume_places(engine->requests, request, state.record, true);
         pr_record_clear_places(state.record);
@@ -97,13 +120,10 @@ void pr_finish(struct pr_engine *engine, struct pr_request *request, enum pr_end
         pr_record_destroy(state.record);
         state.record = NULL;
     }
-    if (request->expiry == PR_EXPIRY_OWED) {
-        json_t *details = state.details ? json_copy(state.details) : json_object();
-
-        pr_json_set_text(details, EXPIRING_DETAIL, "true");
-        json_decref(state.details);
-        state.details = details;
-    }
+    if (request->expiry == PR_EXPIRY_OWED)
+        set_flag(&state, EXPIRING_DETAIL);
+    if (request->keeps_nodes && state.record && state.record->order_count)
+        set_flag(&state, PR_KEEP_NODES_DETAIL);
     if (state.record)
         state.record->tentative = 0;
     pr_unconfirmed_drop(request);

@@ -12,6 +12,7 @@
 #include "model/kind.h"
 
 struct pr_cluster;
+struct pr_taint;
 
 /* Small and dense. An id keeps its name while the node exists, has pods, or is pinned. */
 typedef uint32_t pr_node_id;
@@ -118,6 +119,9 @@ size_t pr_cluster_resource_count(const struct pr_cluster *cluster);
 /* Borrowed until the node next changes. The name is interned; a missing label is NULL. */
 const char *pr_node_name(const struct pr_cluster *cluster, pr_node_id node);
 const char *pr_node_label(const struct pr_cluster *cluster, pr_node_id node, const char *key);
+/* NULL past the last. A cordon counts as its taint. */
+const struct pr_taint *pr_node_taint(const struct pr_cluster *cluster, pr_node_id node,
+                                     size_t index);
 
 #define PR_KEEP_FROM_AUTOSCALER "cluster-autoscaler.kubernetes.io/scale-down-disabled"
 #define PR_KEEP_FROM_KARPENTER "karpenter.sh/do-not-disrupt"

@@ -271,6 +271,12 @@ const char *pr_node_label(const struct pr_cluster *cluster, pr_node_id node, con
     return pr_labels_get(cluster->nodes[node].labels, pr_interned(key));
 }
 
+const struct pr_taint *pr_node_taint(const struct pr_cluster *cluster, pr_node_id node,
+                                     size_t index)
+{
+    return index < cluster->nodes[node].taint_count ? &cluster->nodes[node].taints[index] : NULL;
+}
+
 struct pr_node_facts pr_node_facts(const struct pr_cluster *cluster, pr_node_id node)
 {
     const struct pr_node_record *record = cluster->nodes[node].record;

@@ -1,4 +1,4 @@
-/* The host calls that shape an answer: its details, words and times. */
+/* The host calls that set an answer's details, reason, message and times. */
 #include <stdlib.h>
 #include <string.h>
 

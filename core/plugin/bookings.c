@@ -20,7 +20,7 @@ static struct provreq_booking show(const struct pr_booking *booking)
     };
 }
 
-/* Listed at the first question, so that a plugin that asks none pays nothing. */
+/* The bookings are listed lazily, so a plugin that reads none pays nothing. */
 static struct pr_turn *enter(const provreq_call *handle, const char *function)
 {
     struct pr_turn *turn = pr_turn_enter(handle, function, PR_IN_ANY);

@@ -128,7 +128,7 @@ static void describe(struct pr_turn *turn, int result, struct pr_buffer *text)
         pr_buffer_printf(text, "Plugin \"%s\" %s.", call->class->plugin->name, VERBS[result]);
 }
 
-static void put_into_words(struct pr_turn *turn, int result)
+static void set_reason_and_message(struct pr_turn *turn, int result)
 {
     struct pr_call *call = turn->call;
     struct pr_buffer text = { 0 };
@@ -169,7 +169,7 @@ enum pr_answer pr_call_answer(struct pr_call *call)
         [PROVREQ_FAILED] = PR_ANSWER_FAILED,
     };
 
-    put_into_words(call->turn, call->result);
+    set_reason_and_message(call->turn, call->result);
     pr_turn_end(call->turn);
     free(call->turn);
     call->turn = NULL;
@@ -189,7 +189,7 @@ void pr_call_narrow(struct pr_call *call, struct pr_bitmap *candidates)
 
     pr_turn_begin(&turn, call);
     turn.candidates = candidates;
-    /* A filter that gave up may not have got to its narrowing, so no node is known to be good. */
+    /* A filter that refused or failed may not have narrowed yet, so no node is feasible. */
     if (run_filter(&turn) != PROVREQ_OK)
         pr_bitmap_clear_all(candidates);
     else if (turn.candidates != candidates)
@@ -215,7 +215,14 @@ bool pr_call_expire(struct pr_call *call, enum pr_ending ending)
     end_phase(&turn, "expire", start);
     if (result != PROVREQ_OK && result != PROVREQ_PENDING)
         pr_turn_fault(&turn, "returned %d from expire", result);
-    /* A broken expire would be just as broken the next time. */
+    if (call->message && (turn.failure || !*call->message)) {
+        free(call->message);
+        call->message = NULL;
+    } else if (call->message) {
+        /* The host's own sentence comes first in the condition. */
+        call->message[pr_utf8_prefix(call->message, MAX_MESSAGE_BYTES / 2)] = '\0';
+    }
+    /* A fault in expire is not retried, since it would recur. */
     bool done = result == PROVREQ_OK || turn.failure;
     pr_turn_end(&turn);
     return done;
@@ -229,5 +236,5 @@ void pr_call_clear(struct pr_call *call)
     call->reason = call->message = NULL;
     call->refusal = (struct pr_refusal){ 0 };
     call->again_at = 0;
-    call->no_room = call->may_grow = call->takes_part = false;
+    call->no_room = call->may_grow = call->takes_part = call->keeps_nodes = false;
 }

@@ -19,11 +19,12 @@ struct pr_call_request {
     const json_t *parameters;  /* or NULL */
     const json_t *labels;      /* or NULL */
     const json_t *annotations; /* or NULL */
-    /* Counts are less the pods that are bound already. In `expire`, a shape may be NULL. */
+    /* Counts are less the pods that are bound already. In `expire`, a pod_info may be NULL. */
     const struct pr_pod_set *sets;
     size_t set_count;
     const char *topology_key; /* or NULL */
     bool no_retry;
+    bool granted;
 };
 
 enum pr_answer {
@@ -49,7 +50,7 @@ struct pr_call {
     struct pr_cluster *cluster;
     const struct pr_ledger *ledger;
     struct pr_supply *supply;
-    const struct pr_bitmap *candidates; /* ready nodes and slots that this request may book */
+    const struct pr_bitmap *candidates; /* ready and upcoming nodes that this request may book */
     pr_millis now;                      /* wall */
     uint64_t seed;                      /* for order ids; new for each call */
     bool may_buy; /* false while an older request starves and this one must not get ahead */
@@ -70,9 +71,10 @@ struct pr_call {
     pr_millis again_at; /* wall; 0 if the plugin named no time */
     bool no_room;       /* the message is that of a placement that fell short... */
     struct pr_refusal refusal; /* ...and this is why */
-    uint64_t cause;  /* with no_room: the same for messages that differ only in node counts */
-    bool takes_part; /* the plugin would be content with some of the pods */
-    bool may_grow;   /* the plugin asked for slots or new nodes */
+    uint64_t cause;   /* with no_room: the same for messages that differ only in node counts */
+    bool takes_part;  /* the plugin would be content with some of the pods */
+    bool may_grow;    /* the plugin asked for upcoming or new nodes */
+    bool keeps_nodes; /* `expire` chose that unused nodes are not given back */
 
     /* From pr_call_filter() to pr_call_answer(). */
     struct pr_turn *turn;
@@ -91,8 +93,8 @@ enum pr_answer pr_call_decide(struct pr_call *call);
 /* Runs `filter` alone and narrows `candidates` by it, for moving a booking that is granted. */
 void pr_call_narrow(struct pr_call *call, struct pr_bitmap *candidates);
 
-/* Runs `expire`. Returns whether it is done; if not, again_at may be set. `record` and
- * `candidates` may be NULL. */
+/* Runs `expire`. Returns whether it is done; if not, again_at may be set. `message` is the plugin's
+ * alone, or NULL. `record` and `candidates` may be NULL. */
 bool pr_call_expire(struct pr_call *call, enum pr_ending ending);
 
 void pr_call_clear(struct pr_call *call);

@@ -11,7 +11,7 @@
 #include "base/log.h"
 #include "plugin/turn.h"
 
-/* Past this, a class's wakes become one for all its requests, so they take bounded memory. */
+/* Past this, a class's wakes are coalesced into one for all its requests, to bound memory. */
 enum {
     MAX_WOKEN = 4096
 };

@@ -45,4 +45,7 @@ const struct provreq_host pr_host = {
     .set_reason = pr_host_set_reason,
     .set_message = pr_host_set_message,
     .call_again_at = pr_host_call_again_at,
+    .node_taint = pr_host_node_taint,
+    .tainted_count = pr_host_tainted_count,
+    .set_unused_nodes = pr_host_set_unused_nodes,
 };

@@ -42,6 +42,9 @@ int64_t pr_host_pod_amount(provreq_call *handle, size_t set, const char *resourc
 provreq_node pr_host_next_node(provreq_call *handle, provreq_node node);
 const char *pr_host_node_name(provreq_call *handle, provreq_node node);
 const char *pr_host_node_label(provreq_call *handle, provreq_node node, const char *key);
+const struct provreq_taint *pr_host_node_taint(provreq_call *handle, provreq_node node,
+                                               size_t index);
+size_t pr_host_tainted_count(provreq_call *handle, const char *key);
 int64_t pr_host_node_room(provreq_call *handle, provreq_node node, const char *resource,
                           int measure);
 int pr_host_narrow(provreq_call *handle, provreq_node_fn *judge, const void *data, size_t size);
@@ -58,6 +61,7 @@ const struct provreq_delivery *pr_host_delivery(provreq_call *handle);
 int pr_host_place(provreq_call *handle, unsigned flags);
 int pr_host_grow(provreq_call *handle, unsigned flags);
 int pr_host_release(provreq_call *handle);
+int pr_host_set_unused_nodes(provreq_call *handle, int choice);
 
 /* answer.c */
 int pr_host_count(provreq_call *handle, const char *event, uint64_t amount);

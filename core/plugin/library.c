@@ -28,8 +28,8 @@ static int check_descriptor(const struct provreq_plugin *plugin, struct pr_error
 
 int pr_library_open(struct pr_class *class, struct pr_error *err)
 {
-    /* Bound now, a missing symbol stops start-up instead of a booking. Never unmapped, the code is
-     * still there for a thread or an exit handler that outlives fini. */
+    /* RTLD_NOW: a missing symbol stops start-up instead of a booking. RTLD_NODELETE: the code stays
+     * mapped for a thread or an exit handler that outlives fini. */
     class->library = dlopen(class->path, RTLD_NOW | RTLD_LOCAL | RTLD_NODELETE);
     if (!class->library)
         return pr_fail(err, "%s", dlerror());

@@ -33,7 +33,7 @@ int pr_class_start(struct pr_class *class, struct pr_error *err);
 /* Records a fault of the `init` that runs on this thread. False if none does. */
 bool pr_class_start_fault(const char *fault);
 
-/* Handles are numbers that are never used twice, so a stale one is told without following it. */
+/* Handles are serial numbers, not pointers, so a stale one is detected without a dereference. */
 void *pr_handle_new(void);
 
 /* Between these two the class's handle is good on any thread, and a wake signals wake_fd. */

@@ -1,7 +1,9 @@
 /* The host calls that read, narrow and rank nodes. */
 #include <stdlib.h>
 
+#include "base/intern.h"
 #include "model/quantity.h"
+#include "model/rules.h"
 #include "plugin/turn.h"
 
 /* A larger size is surely a mistake, and copying it could take the process down. */
@@ -17,7 +19,7 @@ static struct pr_turn *enter_with_node(const provreq_call *handle, const char *f
     return turn && pr_turn_check_node(turn, node) ? turn : NULL;
 }
 
-/* A sample of what could be bought is gone before the turn ends, and its strings with it. */
+/* A node group's template node is freed before the turn ends, so its strings are copied. */
 static const char *lasting(struct pr_turn *turn, provreq_node node, const char *text)
 {
     bool exists = pr_bitmap_has(pr_cluster_nodes(turn->call->cluster), node);
@@ -48,6 +50,44 @@ const char *pr_host_node_label(provreq_call *handle, provreq_node node, const ch
     if (!turn || !pr_turn_check(turn, key, "with NULL"))
         return NULL;
     return lasting(turn, node, pr_node_label(turn->call->cluster, node, key));
+}
+
+const struct provreq_taint *pr_host_node_taint(provreq_call *handle, provreq_node node,
+                                               size_t index)
+{
+    struct pr_turn *turn = enter_with_node(handle, "node_taint", node);
+    const struct pr_taint *taint = turn ? pr_node_taint(turn->call->cluster, node, index) : NULL;
+
+    if (!taint)
+        return NULL;
+    turn->taint = (struct provreq_taint){
+        .key = lasting(turn, node, taint->key),
+        .value = lasting(turn, node, taint->value),
+        .effect = pr_effect_name(taint->effect),
+    };
+    return &turn->taint;
+}
+
+size_t pr_host_tainted_count(provreq_call *handle, const char *key)
+{
+    struct pr_turn *turn = pr_turn_enter(handle, "tainted_count", PR_IN_ANY);
+    size_t count = 0;
+
+    if (!turn || !pr_turn_check(turn, key, "with NULL"))
+        return 0;
+    /* Taint keys are interned, so one lookup rules out a key that no node has. */
+    key = pr_interned(key);
+    if (!key)
+        return 0;
+    PR_BITMAP_EACH (node, turn->candidates) {
+        const struct pr_taint *taint;
+        size_t i = 0;
+
+        while ((taint = pr_node_taint(turn->call->cluster, node, i)) && taint->key != key)
+            i++;
+        count += taint != NULL;
+    }
+    return count;
 }
 
 int64_t pr_host_node_room(provreq_call *handle, provreq_node node, const char *resource,

@@ -35,7 +35,7 @@ static const char *fixed_topology_value(struct pr_turn *turn)
     return NULL;
 }
 
-/* A slot's hostname is not the one that its node will have, and would select nothing. */
+/* An upcoming node's hostname is made up, and would select no real node. */
 static void note_topology_value(struct pr_call *call, const char *value)
 {
     if (call->request.topology_key && value && pr_is_upcoming_node(value))
@@ -44,7 +44,7 @@ static void note_topology_value(struct pr_call *call, const char *value)
         pr_json_set_text(call->details, PR_TOPOLOGY_DETAIL, value);
 }
 
-/* Reads the value off the places that are held, whose nodes may have arrived since. */
+/* Rereads the topology value from the booked nodes, which may have registered since. */
 static void renew_topology_value(struct pr_call *call)
 {
     const char *key = call->request.topology_key;
@@ -182,8 +182,8 @@ int pr_host_grow(provreq_call *handle, unsigned flags)
 }
 
 /* The supply learns only after the turn that the orders are dropped, so it still offers their
- * slots, which will never be filled. */
-static void shun_slots(struct pr_turn *turn)
+ * upcoming nodes, which will never come. */
+static void exclude_upcoming_nodes(struct pr_turn *turn)
 {
     const struct pr_record *record = turn->call->record;
 
@@ -205,11 +205,22 @@ int pr_host_release(provreq_call *handle)
         return PROVREQ_FAILED;
     struct pr_call *call = turn->call;
     if (call->record->order_count > 0)
-        shun_slots(turn);
+        exclude_upcoming_nodes(turn);
     if (!fixed_topology_value(turn))
         (void)json_object_del(call->details, PR_TOPOLOGY_DETAIL);
     pr_record_clear_places(call->record);
     pr_record_clear_orders(call->record);
+    return PROVREQ_OK;
+}
+
+int pr_host_set_unused_nodes(provreq_call *handle, int choice)
+{
+    struct pr_turn *turn = pr_turn_enter(handle, "set_unused_nodes", PR_IN_EXPIRE);
+    bool known = choice == PROVREQ_NODES_GIVE_BACK || choice == PROVREQ_NODES_KEEP;
+
+    if (!turn || !pr_turn_check(turn, known, "with an unknown choice"))
+        return PROVREQ_FAILED;
+    turn->call->keeps_nodes = choice == PROVREQ_NODES_KEEP;
     return PROVREQ_OK;
 }
 
@@ -247,7 +258,7 @@ const struct provreq_delivery *pr_host_delivery(provreq_call *handle)
     return &turn->delivery;
 }
 
-/* A group that is full or out of stock today may deliver tomorrow. */
+/* Ignores size limits and back-off: a refusal for those is not unresolvable. */
 static bool new_node_could_take(struct pr_turn *turn, size_t set)
 {
     struct pr_buy_filter filter = { turn, pr_turn_allows };

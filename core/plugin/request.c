@@ -50,6 +50,7 @@ const struct provreq_request *pr_host_request(provreq_call *handle)
         .created = request->created,
         .pod_set_count = request->set_count,
         .no_retry = request->no_retry,
+        .granted = request->granted,
     };
     return &turn->request;
 }

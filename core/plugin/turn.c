@@ -13,7 +13,8 @@ static const struct pr_metric FAULTS = {
     { "class" },
 };
 
-/* Per thread, so that a plugin's own threads find no turn and touch nothing. */
+/* The running turn is thread-local, so that a plugin's own threads find no turn and touch nothing.
+ */
 static _Thread_local struct pr_turn *running;
 
 static void (*fault_listener)(const char *fault);

@@ -38,10 +38,11 @@ struct pr_turn {
     struct provreq_request request;
     struct provreq_pod_set sets[PR_MAX_POD_SETS];
     struct provreq_delivery delivery;
+    struct provreq_taint taint;
     struct pr_seen_booking *bookings;
     size_t booking_count;
     bool bookings_listed;
-    json_t *kept; /* an array of the strings that nothing else would keep so long */
+    json_t *kept; /* an array of references that keep lent strings alive */
 
     const struct pr_bitmap *candidates; /* the call's, until they are narrowed */
     struct pr_bitmap narrowed;
@@ -50,7 +51,7 @@ struct pr_turn {
     struct pr_judge ranker;
     int32_t *ranks;
 
-    /* The latest placement. Explaining a shortfall is dear, so it waits for the answer. */
+    /* The latest placement. A shortfall is explained lazily, after the answer: that is costly. */
     struct pr_job job;
     struct pr_bitmap ready;
     struct pr_placement placement;
@@ -91,7 +92,7 @@ struct pr_bitmap *pr_turn_own_candidates(struct pr_turn *turn);
 /* A pr_buy_filter's function, whose context is the turn. */
 bool pr_turn_allows(void *context, pr_node_id sample, int32_t *rank);
 
-/* Whether the record has a place on a node that is still on its way. */
+/* Whether the record has a place on an upcoming node. */
 bool pr_turn_waits_for_nodes(const struct pr_turn *turn);
 
 /* Adds text as one more sentence, with a capital and a full stop. "" adds nothing. */

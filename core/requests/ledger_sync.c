@@ -143,17 +143,21 @@ static void tell_orders(struct pr_requests *requests, struct pr_request *request
     request->has_orders = count > 0;
 }
 
-/* A class that grants before its nodes are there leaves them to the pods. One that waits for them
- * gives back, when the booking ends, those that were not needed. */
-static enum pr_orders_state granted_orders_state(const struct pr_state *stored)
+/* Unused nodes go back at a booking's end, unless the class's `expire` chose to keep them, or it
+ * granted before they were there. A booking that no class here can end is over when it lapses. */
+static enum pr_orders_state granted_orders_state(const struct pr_request *request)
 {
+    const struct pr_state *stored = &request->stored.state;
     const struct pr_record *record = stored->record;
+    bool ended = stored->stage == PR_STAGE_ENDED || (!request->class && !request->effective);
 
+    if (request->keeps_nodes || json_object_get(stored->details, PR_KEEP_NODES_DETAIL))
+        return PR_ORDERS_KEPT;
     for (size_t i = 0; record && record->order_count && i < record->set_count; i++)
         for (size_t k = 0; k < record->sets[i].place_count; k++)
             if (pr_is_upcoming_node(record->sets[i].places[k].node))
                 return PR_ORDERS_KEPT;
-    return stored->stage == PR_STAGE_ENDED ? PR_ORDERS_ENDED : PR_ORDERS_GRANTED;
+    return ended ? PR_ORDERS_ENDED : PR_ORDERS_GRANTED;
 }
 
 static void update_orders(struct pr_requests *requests, struct pr_request *request,
@@ -164,7 +168,7 @@ static void update_orders(struct pr_requests *requests, struct pr_request *reque
     const struct pr_record *record = sent && sent->order_count ? sent : stored->record;
 
     if (granted)
-        tell_orders(requests, request, stored->record, granted_orders_state(stored));
+        tell_orders(requests, request, stored->record, granted_orders_state(request));
     if (request->deleted || stored->stage == PR_STAGE_FAILED ||
         (!granted && !request->class && !request->effective && !sent))
         tell_orders(requests, request, NULL, PR_ORDERS_DRAFT);

@@ -95,6 +95,9 @@ struct pr_unconfirmed_verdict {
 struct pr_consumer_set;
 struct pr_requests;
 
+/* Marks an ended request whose class chose to keep its unused nodes. */
+#define PR_KEEP_NODES_DETAIL "provreq.keepNodes"
+
 struct pr_request {
     UT_hash_handle hh;
     struct pr_booking booking; /* also has the request's kind, uid, namespace and name */
@@ -144,6 +147,8 @@ struct pr_request {
         PR_EXPIRY_DONE
     } expiry;
     unsigned ending;    /* the enum pr_ending of that expiry */
+    char *end_message;  /* what `expire` said of a grant's end, or NULL */
+    bool keeps_nodes;   /* `expire` chose that unused nodes are not given back */
     bool undecided;     /* something has changed for it since its class was last called */
     bool needs_recheck; /* its booked room may be gone since that was last verified */
     bool pending;       /* the class's latest answer */

@@ -56,9 +56,9 @@ class NewPluginTest(PluginCase):
 
 
 class PagesTest(PluginCase):
-    def follow(self, page):
+    def follow(self, page, *sequels):
         """Saves each block that comes after a file's name, and runs each `sh` block."""
-        text = (ROOT / "docs" / page).read_text()
+        text = "".join(path.read_text() for path in (ROOT / "docs" / page, *sequels))
         folder = self.dir / page
         folder.mkdir()
         # The staged installation is not where its provreq.pc says.
@@ -80,8 +80,8 @@ class PagesTest(PluginCase):
         self.assert_answer(got["batch"], "granted", message="2 pods are on spot nodes.")
         self.assertEqual(details(got["batch"])["spotPods"], "2")
 
-    def test_the_page_on_classes(self):
-        folder = self.follow("classes.md")
+    def test_the_pages_on_classes(self):
+        folder = self.follow("classes.md", *ROOT.glob("plugins/*/README.md"))
 
         def plan(name, *arguments):
             return self.plan_files("-c", folder / "provreq.conf", *arguments,

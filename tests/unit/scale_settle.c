@@ -1,5 +1,6 @@
 /* Nodes that take time to settle or never do, and nodes that a booking leaves unused. */
 #include "cloud.h"
+#include "plugin_puppet.h"
 
 #define GROUP "{ name='a'; cpu=4; memory='16Gi'; max=9; labels=['driver=yes']; }"
 #define TAINTED "'spec':{'taints':[{'key':'example.com/preparing','effect':'NoSchedule'}]}"
@@ -272,6 +273,104 @@ START_TEST(nodes_of_an_early_grant_stay)
 }
 END_TEST
 
+START_TEST(the_end_counts_the_pods_that_came_since_the_last_write)
+{
+    start(NULL, 0, "");
+    ask("job", ATOMIC, "whole", 4);
+    rig_advance(PR_DAY);
+    rig_put(PR_KIND_POD, a_consumer("p", "a-001", 4, "job"));
+    rig_advance(PR_HOUR);
+    EXPECT_MESSAGE("job", "3 of 4 places went unused.");
+    cloud_stop();
+}
+END_TEST
+
+/* The class says, in `expire`, what becomes of its unused nodes. 0 is no choice. */
+static const struct {
+    int choice;
+    const char *sizes;
+} choices[] = { { PROVREQ_NODES_KEEP, "a=2" }, { PROVREQ_NODES_GIVE_BACK, "a=0" }, { 0, "a=0" } };
+
+enum interruption {
+    UNINTERRUPTED,
+    KILLED_BEFORE_THE_END_IS_STORED,
+    KILLED_AFTER_THE_END_IS_STORED,
+    REQUEST_DELETED,
+    INTERRUPTION_COUNT
+};
+
+static int choice, expiries;
+
+static int book_when_ready(const struct provreq_host *host, provreq_call *call,
+                           void *state PR_UNUSED)
+{
+    if (host->grow(call, PROVREQ_WHOLE) != PROVREQ_OK)
+        return PROVREQ_REFUSED;
+    const struct provreq_delivery *delivery = host->delivery(call);
+    return delivery->ready == delivery->nodes ? PROVREQ_GRANTED : PROVREQ_PENDING;
+}
+
+static int choose(const struct provreq_host *host, provreq_call *call, void *state PR_UNUSED,
+                  int ending PR_UNUSED)
+{
+    expiries++;
+    return choice ? host->set_unused_nodes(call, choice) : PROVREQ_OK;
+}
+
+START_TEST(the_class_chooses_whether_unused_nodes_go_back)
+{
+    struct pr_class_settings class = a_class("atomic-scale-up.", PUPPET);
+    enum interruption interruption = _i % INTERRUPTION_COUNT;
+
+    choice = choices[_i / INTERRUPTION_COUNT].choice;
+    expiries = 0;
+    set_puppet((struct provreq_plugin){ .book = book_when_ready, .expire = choose });
+    start(NULL, 0, "");
+    rig_reconfigure(&class, 1);
+    ask("job", ATOMIC, "whole", 2);
+    rig_advance(5 * PR_MINUTE);
+    EXPECT_SIZES("a=2");
+    rig.writes_wait = interruption == KILLED_BEFORE_THE_END_IS_STORED;
+    if (interruption == REQUEST_DELETED)
+        rig_remove(PR_KIND_REQUEST, "job");
+    for (int second = 0; second < 600 && !expiries; second++)
+        rig_advance(PR_SECOND);
+    ck_assert_int_eq(expiries, 1);
+    if (interruption == KILLED_BEFORE_THE_END_IS_STORED ||
+        interruption == KILLED_AFTER_THE_END_IS_STORED)
+        rig_restart(PR_MINUTE);
+    rig.writes_wait = false;
+    rig_advance(PR_HOUR);
+    ck_assert_int_eq(expiries, 1 + (interruption == KILLED_BEFORE_THE_END_IS_STORED));
+    EXPECT_SIZES(choices[_i / INTERRUPTION_COUNT].sizes);
+    if (interruption != REQUEST_DELETED) {
+        const json_t *details = pr_json_at(rig_request("job"), "status.provisioningClassDetails");
+
+        ck_assert_int_eq(json_object_get(details, "provreq.keepNodes") != NULL,
+                         choice == PROVREQ_NODES_KEEP);
+    }
+    cloud_stop();
+}
+END_TEST
+
+START_TEST(unused_nodes_go_back_when_their_class_is_removed)
+{
+    struct pr_class_settings class = a_class("check-capacity.", "check-capacity");
+
+    start(NULL, 0, "");
+    ask("job", ATOMIC, "whole", 2);
+    rig_advance(PR_HOUR);
+    rig_reconfigure(&class, 1);
+    if (_i)
+        rig_restart(0);
+    rig_advance(PR_HOUR);
+    EXPECT_SIZES("a=2");
+    rig_advance(PR_DAY);
+    EXPECT_SIZES("a=0");
+    cloud_stop();
+}
+END_TEST
+
 void add_tests(TCase *tests)
 {
     tcase_add_loop_test(tests, a_node_is_waited_for_across_a_restart, 0, 2 * PR_COUNT(late));
@@ -286,4 +385,8 @@ void add_tests(TCase *tests)
     tcase_add_loop_test(tests, nodes_that_an_ended_booking_left_unused_go_back, 0, ENDING_COUNT);
     tcase_add_test(tests, a_waiting_request_takes_a_node_over_and_gives_it_back_in_turn);
     tcase_add_test(tests, nodes_of_an_early_grant_stay);
+    tcase_add_test(tests, the_end_counts_the_pods_that_came_since_the_last_write);
+    tcase_add_loop_test(tests, the_class_chooses_whether_unused_nodes_go_back, 0,
+                        INTERRUPTION_COUNT * PR_COUNT(choices));
+    ADD_TEST_BOTH_WAYS(tests, unused_nodes_go_back_when_their_class_is_removed);
 }

@@ -34,7 +34,7 @@ extern "C" {
 #endif
 
 #define PROVREQ_ABI_MAJOR 1
-#define PROVREQ_ABI_MINOR 0
+#define PROVREQ_ABI_MINOR 1
 
 #ifdef __GNUC__
 #define PROVREQ_EXPORT __attribute__((visibility("default")))
@@ -98,6 +98,12 @@ enum {
     PROVREQ_PARTIAL = 1 /* if not all pods fit, place as many as do */
 };
 
+/* What `set_unused_nodes` asks for. Since 1.1. */
+enum {
+    PROVREQ_NODES_GIVE_BACK = 1,
+    PROVREQ_NODES_KEEP = 2
+};
+
 enum {
     PROVREQ_LOG_DEBUG = 1,
     PROVREQ_LOG_INFO = 2,
@@ -112,7 +118,7 @@ enum {
     PROVREQ_MOST_DETAIL_BYTES = 4096
 };
 
-/* The host makes the next four structs, and may add fields: never make an array of them. Only
+/* The host makes the next five structs, and may add fields: never make an array of them. Only
  * fields that say so can be NULL. */
 
 struct provreq_request {
@@ -124,6 +130,7 @@ struct provreq_request {
     provreq_millis created;
     size_t pod_set_count;
     int no_retry; /* a refusal will be final */
+    int granted;  /* since 1.1: `filter` is to move its booking, or `expire` follows its grant */
 };
 
 struct provreq_pod_set {
@@ -148,6 +155,13 @@ struct provreq_delivery {
     size_t accepted;     /* by the provider */
     size_t ready;        /* Ready, with the resources that they were bought for */
     const char *failure; /* NULL, or why some will never come; their group is then passed over */
+};
+
+/* Since 1.1. */
+struct provreq_taint {
+    const char *key;
+    const char *value;  /* "" if it has none */
+    const char *effect; /* "NoSchedule", "PreferNoSchedule" or "NoExecute" */
 };
 
 struct provreq_host;
@@ -222,7 +236,7 @@ struct provreq_host {
     int64_t (*booking_amount)(provreq_call *call, size_t index, const char *resource);
 
     /* This request's places for one set, from this turn or an earlier pending one: on one node,
-     * or with PROVREQ_NO_NODE on all. */
+     * or with PROVREQ_NO_NODE on all. In `expire`, those that no pod has taken. */
     int64_t (*placed)(provreq_call *call, size_t set, provreq_node node);
     /* How long a grant would hold its room: the class's time, or the parameter bookingTime. */
     provreq_millis (*booking_time)(provreq_call *call);
@@ -252,7 +266,7 @@ struct provreq_host {
     /* The same, but after free room it uses nodes on their way, and orders what is still missing.
      * Orders go out after the answer is stored; `delivery` follows them. Nodes ordered for a
      * request that is never granted are given back. So are those that have no pod when the booking
-     * ends, if the grant waited for them. */
+     * ends, if the grant waited for them and `expire` does not keep them. */
     int (*grow)(provreq_call *call, unsigned flags);
     /* Gives up all places and orders. */
     int (*release)(provreq_call *call);
@@ -266,11 +280,29 @@ struct provreq_host {
     /* The condition's reason, a CamelCase word. Without one, the host picks it. */
     int (*set_reason)(provreq_call *call, const char *reason);
     /* The condition's message; cut if too long. If the request gets no room and the last placement
-     * fell short, the host's account of that comes first. Each new text costs a write. */
+     * fell short, the host's account of that comes first. Each new text costs a write. From the
+     * `expire` of a grant, it follows the host's words in the condition that ends the booking. */
     int (*set_message)(provreq_call *call, const char *format, ...) PROVREQ_PRINTF(2, 3);
     /* After pending or refused: another turn by this time, though not within 100 ms. It holds for
      * this answer only. Of several times, the earliest counts. */
     int (*call_again_at)(provreq_call *call, provreq_millis time);
+
+    /* ======== Since 1.1 ======== */
+
+    /* ---- Reading: anywhere in a turn ---- */
+    /* One of a node's taints; NULL past the last. A cordon shows as its taint. Each call overwrites
+     * the struct that the last one returned, but not its text. */
+    const struct provreq_taint *(*node_taint)(provreq_call *call, provreq_node node, size_t index);
+    /* How many candidates have a taint with this key. Far cheaper than `narrow` or `rank`. */
+    size_t (*tainted_count)(provreq_call *call, const char *key);
+
+    /* ---- In `expire` only ---- */
+    /* What becomes of the nodes that were bought for a grant and have no pod and no other booking:
+     * PROVREQ_NODES_GIVE_BACK or PROVREQ_NODES_KEEP. The choice is stored with the booking's end,
+     * so it counts in the first `expire`, and not in one that follows PROVREQ_PENDING. With no
+     * choice, they go back. It changes nothing for a request that was never granted, whose nodes go
+     * back, or for a grant that did not wait for its nodes, which are kept. */
+    int (*set_unused_nodes)(provreq_call *call, int choice);
 };
 
 struct provreq_abi {
