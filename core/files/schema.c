@@ -18,10 +18,14 @@ static const struct pr_schema node = {
            FIELD("status", SCHEMA(FIELDS(FIELD("allocatable", RESOURCES),
                                          FIELD("capacity", RESOURCES),
                                          FIELD("declaredFeatures", LIST(TEXT)),
+                                         FIELD("nodeInfo", SCHEMA(
+                                             FIELDS(FIELD("kubeletVersion", TEXT)),
+                                             .bulk = "architecture bootID containerRuntimeVersion "
+                                                     "kernelVersion kubeProxyVersion machineID "
+                                                     "operatingSystem osImage swap systemUUID")),
                                          FIELD("conditions", LIST(&pr_condition_schema))),
                                   .bulk = "addresses config daemonEndpoints features images "
-                                          "nodeInfo phase runtimeHandlers volumesAttached "
-                                          "volumesInUse"))),
+                                          "phase runtimeHandlers volumesAttached volumesInUse"))),
 };
 
 static const struct pr_schema pod_template = { OBJECT(NEEDED("template", &pr_template_schema)) };

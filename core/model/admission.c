@@ -77,7 +77,7 @@ static void raise_pod_level(const struct pr_field *spec, json_t *defaults)
 }
 
 /* Pod-level requests are defaulted before LimitRanges are applied up to Kubernetes 1.36, and after
- * from 1.37. No object shows the version, so the larger of the two counts. */
+ * from 1.37. Where no kubelet tells the version, the larger of the two counts. */
 static void default_resources(const struct pr_cluster *cluster, const char *namespace_name,
                               const struct pr_field *spec)
 {
@@ -85,10 +85,10 @@ static void default_resources(const struct pr_cluster *cluster, const char *name
         json_object_size(pr_json_at(spec->value, "resources.limits")) ? json_object() : NULL;
 
     pr_each_container(spec, default_container, NULL);
-    if (pod_level)
+    if (pod_level && cluster->kubelet_minor < 37)
         raise_pod_level(spec, pod_level);
     pr_fill_from_limit_ranges(cluster, namespace_name, spec);
-    if (pod_level)
+    if (pod_level && (cluster->kubelet_minor >= 37 || !cluster->kubelet_minor))
         raise_pod_level(spec, pod_level);
     pr_fill_resources(spec->value, "requests", pod_level);
     json_decref(pod_level);

@@ -107,6 +107,7 @@ struct pr_cluster {
     struct pr_bitmap nominated; /* nodes with nominees */
     struct pr_bitmap with_expendables;
     int32_t expendable_cutoff;
+    long kubelet_minor; /* of the newest kubelet seen, or 0; the API server is no older */
 
     struct pr_column *columns; /* by name */
     size_t column_count;

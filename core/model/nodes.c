@@ -137,6 +137,13 @@ static uint64_t placement_digest(const struct pr_field *root)
                      "status.declaredFeatures", allocatable_of(root).key);
 }
 
+static long read_kubelet_minor(const struct pr_field *root)
+{
+    const char *version = pr_json_text_or(root->value, "status.nodeInfo.kubeletVersion", "");
+
+    return pr_starts_with(version, "v1.") ? strtol(version + strlen("v1."), NULL, 10) : 0;
+}
+
 void pr_nodes_put(struct pr_cluster *cluster, const struct pr_field *root)
 {
     const char *name = pr_read_text(root, "metadata.name");
@@ -151,7 +158,9 @@ void pr_nodes_put(struct pr_cluster *cluster, const struct pr_field *root)
     uint64_t digest = placement_digest(root);
     bool annotated = read_facts(node->record, root);
     bool changed = !exists(node) || digest != node->record->digest;
+    long minor = read_kubelet_minor(root);
 
+    cluster->kubelet_minor = PR_MAX(cluster->kubelet_minor, minor);
     if (old_state == PR_NODE_PLANNED)
         drop_planned_pods(cluster, id);
     if (changed || old_state == PR_NODE_UNREADABLE)

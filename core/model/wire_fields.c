@@ -262,9 +262,13 @@ static const struct pr_pb_field node_condition[] = {
     [FIRST] = STRING("type"),
     [2] = STRING("status"),
 };
+static const struct pr_pb_field node_info[] = {
+    [7] = STRING("kubeletVersion"),
+};
 static const struct pr_pb_field node_status[] = {
     [2] = QUANTITIES("allocatable"),
     [4] = LIST("conditions", node_condition, is_ready_condition),
+    [7] = NESTED("nodeInfo", node_info),
     [14] = STRINGS("declaredFeatures"),
 };
 static const struct pr_pb_field node[] = {

@@ -207,7 +207,9 @@ class ModelTest(unittest.TestCase):
             return None
 
     def test_limit_ranges_act_as_on_the_server(self):
-        verdicts = set()
+        verdicts, member = set(), node("member")
+        version = self.cluster.call("GET", "/version")["gitVersion"]
+        member["status"]["nodeInfo"] = {"kubeletVersion": version}
         for index, rule in enumerate(limit_rules()):
             name = f"limits-{index}"
             limits = resource("v1", "LimitRange", "r", name, spec={"limits": [rule]})
@@ -216,7 +218,7 @@ class ModelTest(unittest.TestCase):
             for template in unadmitted_shapes():
                 wanted = pod("p", template, namespace=name)
                 real = self.dry_run(wanted)
-                ours, theirs = ask([{"objects": [limits], "admit": wanted},
+                ours, theirs = ask([{"objects": [limits, member], "admit": wanted},
                                     {"kind": "Pod", "json": real or {}}])
                 with self.subTest(rule=rule, spec=template["spec"], error=ours.get("error")):
                     self.assertEqual(ours.get("footprint"), theirs.get("footprint"))

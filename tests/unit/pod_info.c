@@ -124,6 +124,28 @@ START_TEST(pod_is_made_as_admission_makes_it)
 END_TEST
 
 static const struct {
+    const char *kubelet;
+    int64_t millicores;
+} versions[] = { { "v1.36.3-eks-4f2a", 4000 }, { "v1.37.0", 1000 }, { "", 4000 } };
+
+START_TEST(kubelets_tell_when_pod_level_requests_are_defaulted)
+{
+    put(cluster, PR_KIND_NODE,
+        "{'metadata':{'name':'n'},'status':{'nodeInfo':{'kubeletVersion':'%s'}}}",
+        versions[_i].kubelet);
+    put(cluster, PR_KIND_LIMIT_RANGE,
+        "{'metadata':{'name':'r'},'spec':{'limits':[" PER("Container",
+                                                          "'defaultRequest':{'cpu':'1'}") "]}}");
+    struct pr_pod_info *pod_info = pod_info_of(ONE("") "," CAPPED("'cpu':'4'"));
+    const char *cpu = pr_intern("cpu");
+
+    ck_assert_int_eq(pr_footprint_request(pod_info->footprint, cpu), versions[_i].millicores);
+    pr_unintern(cpu);
+    pr_pod_info_destroy(pod_info);
+}
+END_TEST
+
+static const struct {
     const char *spec;
     int32_t want;
 } priorities[] = {
@@ -271,6 +293,7 @@ void add_tests(TCase *tests)
 {
     tcase_add_checked_fixture(tests, set_up, tear_down);
     ADD_TABLE_TEST(tests, pod_is_made_as_admission_makes_it, admissions);
+    ADD_TABLE_TEST(tests, kubelets_tell_when_pod_level_requests_are_defaulted, versions);
     ADD_TABLE_TEST(tests, priority_comes_from_its_class, priorities);
     ADD_TABLE_TEST(tests, selectors_and_tolerations_match_a_node, nodes);
     tcase_add_test(tests, only_hard_spreads_are_kept_with_their_defaults);
