@@ -1,5 +1,6 @@
 libcore_a_SOURCES += \
 	core/base/alloc.c core/base/alloc.h \
+	core/base/arena.c core/base/arena.h \
 	core/base/bitmap.c core/base/bitmap.h \
 	core/base/buffer.c core/base/buffer.h \
 	core/base/error.c core/base/error.h \
@@ -8,6 +9,7 @@ libcore_a_SOURCES += \
 	core/base/json.c core/base/json.h \
 	core/base/log.c core/base/log.h \
 	core/base/metrics.c core/base/metrics.h \
+	core/base/quantity.c core/base/quantity.h \
 	core/base/slab.c core/base/slab.h \
 	core/base/sort.c core/base/sort.h \
 	core/base/spelling.c core/base/spelling.h \

@@ -1,5 +1,4 @@
 libcore_a_SOURCES += \
-	core/files/arena.c core/files/arena.h \
 	core/files/builder.c core/files/builder.h \
 	core/files/check.c core/files/check.h \
 	core/files/documents.c core/files/documents.h \

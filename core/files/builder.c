@@ -3,8 +3,8 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/arena.h"
 #include "base/hash.h"
-#include "files/arena.h"
 #include "files/keys.h"
 
 enum {

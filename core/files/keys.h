@@ -2,8 +2,8 @@
 #ifndef PR_FILES_KEYS_H
 #define PR_FILES_KEYS_H
 
+#include "base/arena.h"
 #include "base/error.h"
-#include "files/arena.h"
 #include "files/value.h"
 
 /* Told from a quoted "<<" by its address. */

@@ -5,8 +5,8 @@
 #include <stdbool.h>
 #include <stdint.h>
 
+#include "base/arena.h"
 #include "base/table.h"
-#include "files/arena.h"
 
 struct pr_seen {
     struct pr_table table;

@@ -5,12 +5,10 @@
 #include <stdbool.h>
 #include <stdint.h>
 
-#include "base/error.h"
+#include "base/quantity.h"
 
-/* Thousandths. At most INT64_MAX units either way, so sums of them cannot overflow. */
-__extension__ typedef __int128 pr_quantity;
-
-/* Rounds away from zero, as the API server does, and caps what is too large. */
+/* In thousandths, rounded away from zero as the API server does. At most INT64_MAX units either
+ * way, so that sums cannot overflow. */
 int pr_quantity_parse(const char *text, pr_quantity *quantity, struct pr_error *err);
 
 /* Rounded up to the resource's unit in the model, and kept from 0 to INT64_MAX. */

@@ -1,4 +1,4 @@
-#include "files/arena.h"
+#include "base/arena.h"
 
 #include <stdlib.h>
 

@@ -1,6 +1,6 @@
 /* Memory that is taken piece by piece and given back all at once. Start from { 0 }. */
-#ifndef PR_FILES_ARENA_H
-#define PR_FILES_ARENA_H
+#ifndef PR_BASE_ARENA_H
+#define PR_BASE_ARENA_H
 
 #include <stddef.h>
 
