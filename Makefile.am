@@ -26,6 +26,7 @@ LDADD = $(UNIT_LIBS)
 
 include core/base/Makefile.inc
 include core/model/Makefile.inc
+include core/cel/Makefile.inc
 include core/fit/Makefile.inc
 include core/ledger/Makefile.inc
 include core/supply/Makefile.inc

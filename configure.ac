@@ -25,7 +25,7 @@ AC_CHECK_HEADER([uthash.h], [], [AC_MSG_ERROR([uthash.h is missing])])
 AC_CHECK_HEADER([fts.h], [], [AC_MSG_ERROR([fts.h is missing; with musl, install musl-fts])])
 AC_SEARCH_LIBS([fts_open], [fts], [], [AC_MSG_ERROR([fts_open is missing; with musl, install musl-fts])])
 PKG_CHECK_MODULES([DEPS], [libconfig >= 1.5 jansson >= 2.14 libcurl >= 7.80.0 libevent >= 2.1 \
-                           libevent_openssl >= 2.1 openssl >= 1.1.1 yaml-0.1 >= 0.2])
+                           libevent_openssl >= 2.1 libpcre2-8 >= 10.23 openssl >= 1.1.1 yaml-0.1 >= 0.2])
 
 # Only the tests need these.
 PKG_CHECK_MODULES([CHECK], [check], [], [AC_MSG_WARN([Check is missing: the unit tests will not build])])

@@ -2,6 +2,7 @@
 # `make fuzz FUZZ_TARGETS=yaml FUZZ_SECONDS=600` runs one for longer. An input that fails is left
 # in fuzz/, and `fuzz/NAME FILE` runs it again.
 FUZZ_TARGETS =
+FUZZ_TARGETS += cel
 FUZZ_TARGETS += filter_call
 FUZZ_TARGETS += manifest
 FUZZ_TARGETS += quantity
