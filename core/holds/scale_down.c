@@ -81,6 +81,11 @@ static json_t *changes(const struct pr_node_facts *facts, bool keep)
     return annotations;
 }
 
+json_t *pr_scale_down_release_patch(const struct pr_node_facts *facts)
+{
+    return json_pack("{s:{s:o}}", "metadata", "annotations", changes(facts, false));
+}
+
 static void look_later(struct protection *self, pr_node_id node, pr_millis pause)
 {
     if (pr_bitmap_is_empty(&self->later))

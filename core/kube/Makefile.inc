@@ -1,6 +1,7 @@
 libcore_a_SOURCES += \
 	core/kube/access.c core/kube/access.h \
 	core/kube/base64.c core/kube/base64.h \
+	core/kube/blocking.c core/kube/blocking.h \
 	core/kube/client.c core/kube/client.h \
 	core/kube/connection_pool.c \
 	core/kube/credentials.c core/kube/credentials.h \

@@ -56,6 +56,8 @@ struct pr_provider_type {
     void (*stop)(struct pr_provider *provider);
     void (*resize)(void *provider, const struct pr_resize *resize);
     void (*refresh)(void *provider);
+    /* Or NULL. Once it has listed its groups, removes its marks from machines, and counts them. */
+    int (*clean_up)(struct pr_provider *provider, size_t *count, struct pr_error *err);
     /* Only for one that makes no real nodes, and so runs on the host's clock. */
     pr_millis (*run)(struct pr_provider *provider);
     json_t *(*changes)(const struct pr_provider *provider);
@@ -77,6 +79,10 @@ int pr_provider_start(const struct pr_groups_settings *settings,
 int pr_provider_snapshot(const struct pr_groups_settings *settings, struct pr_client *client,
                          const struct pr_cluster *cluster, struct pr_groups_settings *simulated,
                          struct pr_error *err);
+
+/* For `cleanup`. It runs the client's event loop too. */
+int pr_provider_clean_up(const struct pr_groups_settings *settings, struct pr_client *client,
+                         const struct pr_cluster *cluster, size_t *count, struct pr_error *err);
 
 /* For `plan`, which has no event loop: call it before each pr_engine_run() and again after it,
  * from the first (which delivers the groups' first nodes). It answers resizes and boots what is

@@ -9,6 +9,7 @@
 #include "base/hash.h"
 #include "base/json.h"
 #include "base/log.h"
+#include "kube/blocking.h"
 #include "os/clock.h"
 
 #define WATCH_LAG (3 * PR_SECOND) /* the Machines' watch may be behind the groups' */
@@ -107,13 +108,17 @@ static void drop_leftovers(struct pr_capi *capi, bool all)
 }
 
 /* A delete mark is needed for as long as the group has surplus machines. */
+static bool is_shrinking(const json_t *group, json_t *machines)
+{
+    return pr_capi_live_count(machines) > pr_json_integer_or(group, "spec.replicas", 0);
+}
+
 static void sweep_group(struct pr_capi *capi, const json_t *group, json_t *machines)
 {
     const char *version = pr_json_text_or(group, "metadata.resourceVersion", ""), *id;
     json_t *machine;
 
-    if (!group || !pr_capi_is_ours(&capi->view, group) ||
-        pr_capi_live_count(machines) > pr_json_integer_or(group, "spec.replicas", 0))
+    if (!group || !pr_capi_is_ours(&capi->view, group) || is_shrinking(group, machines))
         return;
     json_object_foreach (machines, id, machine) {
         enum pr_capi_mark state = pr_capi_mark_of(machine, version);
@@ -138,4 +143,45 @@ void pr_capi_sweep_marks(struct pr_capi *capi)
 void pr_capi_forget_marks(struct pr_capi *capi)
 {
     drop_leftovers(capi, true);
+}
+
+static int remove_marks_of(struct pr_capi *capi, const char *id, json_t *machines, size_t *count,
+                           struct pr_error *err)
+{
+    enum pr_capi_kind kind;
+    const json_t *group = pr_capi_find_group(&capi->view, id, &kind);
+    const char *key;
+    json_t *machine;
+
+    if (!group || !pr_capi_is_ours(&capi->view, group))
+        return 0;
+    bool shrinking = is_shrinking(group, machines);
+
+    json_object_foreach (machines, key, machine) {
+        if (pr_capi_mark_of(machine, "") == PR_MARK_NONE)
+            continue;
+        if (shrinking)
+            return pr_fail(err, "node group %s is still shrinking; try again when it is done", id);
+        if (pr_client_patch(
+                capi->client, pr_capi_path(capi, PR_CAPI_MACHINE, machine),
+                pr_capi_mark_patch(capi, NULL, pr_json_text(machine, "metadata.resourceVersion")),
+                err) != 0)
+            return pr_fail_at(err, "machine %s", key);
+        ++*count;
+    }
+    return 0;
+}
+
+int pr_capi_remove_marks(struct pr_provider *provider, size_t *count, struct pr_error *err)
+{
+    struct pr_capi *capi = (struct pr_capi *)provider;
+    json_t *members = pr_capi_members(&capi->view), *machines;
+    int rc = pr_capi_is_current(capi) ? 0 : pr_fail(err, "Cluster API's objects cannot be read");
+    const char *id;
+
+    json_object_foreach (members, id, machines)
+        if (remove_marks_of(capi, id, machines, count, err) != 0)
+            rc = -1;
+    json_decref(members);
+    return rc;
 }

@@ -343,4 +343,5 @@ const struct pr_provider_type pr_cluster_api_provider = {
     .stop = stop,
     .resize = pr_capi_resize,
     .refresh = refresh,
+    .clean_up = pr_capi_remove_marks,
 };

@@ -81,5 +81,6 @@ json_t *pr_capi_mark_patch(const struct pr_capi *capi, const char *value, const 
 /* marks.c */
 void pr_capi_sweep_marks(struct pr_capi *capi);
 void pr_capi_forget_marks(struct pr_capi *capi);
+int pr_capi_remove_marks(struct pr_provider *provider, size_t *count, struct pr_error *err);
 
 #endif

@@ -28,13 +28,13 @@ metadata:
 rules:
   - apiGroups: [""]
     resources: [nodes]
-    verbs: [get, list, patch]
+    verbs: [list, patch]
   - apiGroups: [cluster.x-k8s.io]
-    resources: [machinedeployments, machinepools, machinesets, machines]
-    verbs: [get, list, patch]
+    resources: [machines]
+    verbs: [list, watch, patch]
   - apiGroups: [cluster.x-k8s.io]
-    resources: [clusters]
-    verbs: [list]
+    resources: [clusters, machinedeployments, machinepools, machinesets]
+    verbs: [list, watch]
   - apiGroups: [coordination.k8s.io]
     resources: [leases]
     verbs: [list]
@@ -48,10 +48,7 @@ metadata:
 rules:
   - apiGroups: [""]
     resources: [pods]
-    verbs: [list, delete, deletecollection]
-  - apiGroups: [coordination.k8s.io]
-    resources: [leases]
-    verbs: [delete]
+    verbs: [list, delete]
 {{- range list "ClusterRole" "Role" }}
 ---
 apiVersion: rbac.authorization.k8s.io/v1
