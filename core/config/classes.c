@@ -7,6 +7,7 @@
 
 #define DEFAULT_BOOKING_TIME (10 * PR_MINUTE)
 #define DEFAULT_MAX_BOOKING_TIME PR_HOUR
+#define DEFAULT_STARVATION_TIME (30 * PR_MINUTE)
 
 enum {
     LONGEST_CLASS_NAME = 253
@@ -51,6 +52,16 @@ static int read_plugin(const struct pr_section *section, struct pr_class_setting
     return strchr(class->plugin, '/') ? pr_section_path(section, "plugin", &class->plugin) : 0;
 }
 
+static int read_starvation_time(const struct pr_section *section, struct pr_class_settings *class)
+{
+    char *text = NULL;
+    bool off = pr_section_text(section, "starvation_time", &text) == 0 && pr_same_text(text, "off");
+
+    free(text);
+    class->starvation_time = off ? 0 : DEFAULT_STARVATION_TIME;
+    return off ? 0 : pr_section_duration(section, "starvation_time", &class->starvation_time);
+}
+
 static int read_times(const struct pr_section *section, struct pr_class_settings *class)
 {
     class->max_booking_time = PR_NEVER;
@@ -64,7 +75,7 @@ static int read_times(const struct pr_section *section, struct pr_class_settings
     if (class->max_booking_time < class->booking_time)
         return pr_section_fail(section, "max_booking_time", "must be at least booking_time, %s",
                                pr_duration_text(class->booking_time).text);
-    return pr_section_duration(section, "starvation_time", &class->starvation_time);
+    return read_starvation_time(section, class);
 }
 
 static int read_options(const struct pr_section *section, struct pr_class_settings *class)

@@ -1,5 +1,6 @@
 #include "engine/decide.h"
 
+#include <limits.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -15,7 +16,9 @@
 #include "engine/verify.h"
 #include "requests/consumption.h"
 #include "requests/dry_runs.h"
+#include "requests/forecast.h"
 #include "requests/job.h"
+#include "requests/kept_room.h"
 #include "requests/ledger_sync.h"
 #include "requests/queueing.h"
 #include "requests/unreadable.h"
@@ -52,7 +55,7 @@ static uint64_t refusal_digest(uint64_t cause, const char *message)
 /* A stored message with the same cause key stays, so that changing node counts cost no writes.
  * `cause` is 0 for a message that has no such counts. */
 static void say_refused(struct pr_engine *engine, struct pr_request *request, const char *reason,
-                        const char *message, uint64_t cause)
+                        const char *message, uint64_t cause, pr_millis start)
 {
     const struct pr_state *stored = &request->stored.state;
     struct pr_state state = { .details = json_incref(stored->details) };
@@ -61,14 +64,20 @@ static void say_refused(struct pr_engine *engine, struct pr_request *request, co
     uint64_t known = stored->refusal_digest ? stored->refusal_digest : request->refusal_digest;
     bool same_cause = stored->stage == PR_STAGE_WAITING &&
                       (pr_same_text(stored->message, message) ||
-                       (cause && known == refusal_digest(cause, stored->message)));
+                       (cause && !pr_outlook_is_outdated(request, engine->now.steady) &&
+                        known == refusal_digest(cause, stored->message)));
 
     if (same_cause || (refused_alike && !pr_queue_may_reword(engine->queue, &request->queued))) {
         message = stored->message;
         state.refusal_digest = known;
+        state.estimated_start = request->outlook.announced =
+            same_cause ? start : pr_outlook_announced(request);
     } else {
+        state.estimated_start = request->outlook.announced = start;
         state.refusal_digest = request->refusal_digest = cause ? refusal_digest(cause, message) : 0;
     }
+    if (message != stored->message || !request->outlook.worded_at)
+        request->outlook.worded_at = engine->now.steady;
     pr_queue_note_wording(engine->queue, &request->queued,
                           refused_alike && message != stored->message);
     pr_state_say(&state, PR_STAGE_WAITING, reason, message);
@@ -78,7 +87,7 @@ static void say_refused(struct pr_engine *engine, struct pr_request *request, co
 static void say_not_now(struct pr_engine *engine, struct pr_request *request, const char *reason,
                         const char *message)
 {
-    say_refused(engine, request, reason, message, 0);
+    say_refused(engine, request, reason, message, 0, 0);
 }
 
 /* What is wrong with a request that can be edited is not final. */
@@ -90,6 +99,7 @@ static void fail(struct pr_engine *engine, struct pr_request *request, const cha
         return;
     }
     retry_later(engine, request, true);
+    pr_queue_unprotect(engine->queue, &request->queued);
     pr_queue_wait(engine->queue, &request->queued, PR_WAIT_OBJECTS, NULL);
     say_not_now(engine, request, reason, message);
 }
@@ -185,29 +195,6 @@ static struct pr_record *starting_record(struct pr_engine *engine, struct pr_req
     return record;
 }
 
-static const struct pr_starving *held_back_by(const struct pr_engine *engine,
-                                              const struct pr_request *request)
-{
-    return pr_queue_held_back_by(engine->queue, &request->queued);
-}
-
-static void consider_starving(struct pr_engine *engine, struct pr_request *request,
-                              const struct pr_call *call, struct pr_task *task)
-{
-    pr_millis limit = pr_class_settings(request->class)->starvation_time;
-    pr_millis left = request->created + limit - engine->now.wall;
-
-    if (!limit || held_back_by(engine, request))
-        return;
-    if (left > 0)
-        pr_retry_by(engine->requests, request, engine->now.steady + left);
-    pr_bitmap_and(&task->candidates, pr_cluster_ready_nodes(engine->cluster));
-    if (!(left <= 0 && call->no_room && !call->refusal.never &&
-          pr_queue_protect(engine->queue, &request->queued, &task->job, call->may_grow)) &&
-        !pr_is_deferred(call->background))
-        pr_queue_unprotect(engine->queue, &request->queued);
-}
-
 /* Avoids a deadlock between two refused requests whose tentative bookings block each other. */
 static void withdraw_tentative(struct pr_engine *engine, struct pr_request *request)
 {
@@ -230,39 +217,75 @@ static void await_change(struct pr_engine *engine, struct pr_request *request,
                   call->no_room ? &refusal : NULL);
 }
 
-static void refuse(struct pr_engine *engine, struct pr_request *request, const struct pr_call *call,
-                   struct pr_task *task)
+/* Other nodes than the candidates count too, since one that is cordoned or down may be back. */
+static bool never_fits(const struct pr_engine *engine, const struct pr_decision *decision)
 {
-    const struct pr_record *stored = request->stored.state.record;
-    const struct pr_starving *starving = held_back_by(engine, request);
-    char *message = starving && call->no_room
-                        ? pr_format("%.32000s Room is being kept for the older %s.", call->message,
-                                    pr_request_title(starving->entry->work.owner).text)
-                        : pr_strdup(call->message);
-    uint64_t kept_for =
-        starving ? pr_stable_hash(pr_request_title(starving->entry->work.owner).text) : 0;
+    const struct pr_call *call = &decision->call;
+    struct pr_job job = decision->task.job;
 
-    if (!request->spec.no_retry) {
-        if (request->pending || stored)
-            (void)pr_expire(engine, request, PR_ENDING_REFUSED);
-        if (request->expiry != PR_EXPIRY_OWED) {
-            pr_retry_by(engine->requests, request,
-                        pr_searches_retry_at(call->background, request->refusals));
-            retry_later(engine, request, true);
-            await_change(engine, request, call);
-        }
-        consider_starving(engine, request, call, task);
-        say_refused(engine, request, call->reason, message,
-                    call->no_room ? pr_hash_mix(call->cause, kept_for) : 0);
+    job.candidates = pr_cluster_nodes(engine->cluster);
+    if (!call->no_room || !pr_bitmap_is_empty(pr_supply_withheld(engine->supply)))
+        return false;
+    if (call->may_grow && pr_supply_is_connected(engine->supply))
+        return call->refusal.never && pr_supply_is_ready(engine->supply);
+    return !call->refusal.no_nodes &&
+           (call->refusal.never ||
+            (!call->takes_part && !pr_fit_could_hold(engine->cluster, &job)));
+}
+
+static void wait_for_room(struct pr_engine *engine, struct pr_request *request,
+                          const struct pr_call *call, struct pr_buffer *message, uint64_t cause)
+{
+    if (request->pending || request->stored.state.record)
+        (void)pr_expire(engine, request, PR_ENDING_REFUSED);
+    if (request->expiry != PR_EXPIRY_OWED) {
+        pr_retry_by(engine->requests, request,
+                    pr_searches_retry_at(call->background, request->refusals));
+        retry_later(engine, request, true);
+        await_change(engine, request, call);
+    }
+    request->lacks_room = call->no_room && !call->refusal.never;
+    request->narrowed = call->narrowed;
+    if (request->lacks_room) {
+        pr_forecast_note_refusal(engine->requests->forecast, request, call->background);
+    } else {
+        pr_queue_unprotect(engine->queue, &request->queued);
+        pr_outlook_set(&request->outlook, PR_NEVER, NULL);
+    }
+    pr_millis start = pr_outlook_start(request, engine->now.wall);
+
+    pr_outlook_describe(request, start, message);
+    say_refused(engine, request, call->reason, message->data,
+                call->no_room ? pr_hash_mix(cause, (uint64_t)start) : 0, start);
+}
+
+static void refuse(struct pr_engine *engine, struct pr_request *request,
+                   const struct pr_decision *decision)
+{
+    const struct pr_call *call = &decision->call;
+    const struct pr_record *stored = request->stored.state.record;
+    const char *kept_for = call->no_room && decision->kept_for ? decision->kept_for : "";
+    struct pr_buffer message = { 0 };
+
+    /* What is added to it must not be cut off with a class's longest message. */
+    pr_buffer_printf(&message, "%.*s%s%s", call->no_room ? 31000 : INT_MAX, call->message,
+                     *kept_for ? " " : "", kept_for);
+    if (request->spec.fail_if_never_fits && never_fits(engine, decision)) {
+        if (!call->refusal.never)
+            pr_buffer_puts(&message, " It would not fit even if every node were empty.");
+        pr_finish(engine, request, PR_ENDING_REFUSED, call->reason, message.data);
+    } else if (!request->spec.no_retry) {
+        wait_for_room(engine, request, call, &message,
+                      pr_hash_mix(call->cause, pr_stable_hash(kept_for)));
     } else if (!call->no_room || call->refusal.never || (stored && !stored->tentative) ||
                !pr_waits_to_settle(engine, request)) {
-        pr_finish(engine, request, PR_ENDING_REFUSED, call->reason, message);
+        pr_finish(engine, request, PR_ENDING_REFUSED, call->reason, message.data);
     } else {
         await_change(engine, request, call);
         if (stored)
             withdraw_tentative(engine, request);
     }
-    free(message);
+    pr_buffer_free(&message);
 }
 
 static bool is_stored_already(const struct pr_engine *engine, struct pr_request *request,
@@ -295,8 +318,8 @@ static void keep_answer(struct pr_engine *engine, struct pr_request *request, st
     if (granted || pr_record_places(call->record) || call->record->order_count) {
         state.record = call->record;
         call->record = NULL;
-        pr_queue_unprotect(engine->queue, &request->queued);
     }
+    pr_queue_unprotect(engine->queue, &request->queued);
     pr_state_say(&state, granted ? PR_STAGE_GRANTED : PR_STAGE_WAITING, call->reason,
                  call->message);
     request->pending = true;
@@ -348,9 +371,18 @@ static bool lacks_places(const struct pr_record *record, const struct pr_task *t
     return false;
 }
 
-static void take_answer(struct pr_engine *engine, struct pr_request *request, struct pr_call *call,
-                        struct pr_task *task, enum pr_answer answer)
+/* Its answer is dropped, and it is decided again without the kept nodes. */
+static void forbid_backfill(struct pr_engine *engine, struct pr_request *request)
 {
+    request->overstays = request->pending = true;
+    pr_requeue(engine->requests, request);
+}
+
+static void take_answer(struct pr_engine *engine, struct pr_request *request,
+                        struct pr_decision *decision, enum pr_answer answer)
+{
+    struct pr_call *call = &decision->call;
+    const struct pr_task *task = &decision->task;
     enum pr_kind unreadable = pr_unreadable_for_scale_up(engine->requests);
 
     request->fit = call->no_room ? call->refusal.fit : -1;
@@ -364,7 +396,10 @@ static void take_answer(struct pr_engine *engine, struct pr_request *request, st
     else if (pr_supply_outage(engine->supply) && call->may_grow && lacks_places(call->record, task))
         await_groups(engine, request);
     else if (answer == PR_ANSWER_REFUSED)
-        refuse(engine, request, call, task);
+        refuse(engine, request, decision);
+    else if (pr_overstays(engine->requests, request, call->record,
+                          answer == PR_ANSWER_GRANTED ? call->booking_time : PR_NEVER))
+        forbid_backfill(engine, request);
     else if (pr_queue_gives_way(engine->queue, &request->queued, call->record))
         request->pending = true; /* so that the class hears of it if the room goes to another */
     else
@@ -380,6 +415,7 @@ static bool can_be_judged(struct pr_engine *engine, struct pr_request *request)
     pr_mark_decided(request);
     pr_mark_rechecked(request);
     request->expiry = PR_EXPIRY_NONE;
+    request->lacks_room = false;
     request->retry_at = PR_NEVER;
     if (request->spec.bad_reason) {
         fail(engine, request, request->spec.bad_reason, request->spec.bad_message);
@@ -430,11 +466,9 @@ bool pr_decision_begin(struct pr_engine *engine, struct pr_request *request,
     *call = pr_call_for(engine, request, task);
     call->record = record;
     call->background = task->job.background = pr_searches_begin(engine, request);
-    const struct pr_starving *starving = held_back_by(engine, request);
-    if (starving) {
-        pr_bitmap_and_not(&task->candidates, &starving->nodes);
-        call->may_buy = !starving->may_grow;
-    }
+    decision->kept_for = pr_leave_kept_room(engine->requests, request, task);
+    call->held_back = decision->kept_for != NULL;
+    pr_queue_note_held_back(&request->queued, call->held_back);
     if (unreadable != PR_KIND_COUNT) {
         pr_bitmap_and_not(&task->candidates, pr_supply_coming(engine->supply));
         call->may_buy = false;
@@ -452,10 +486,11 @@ void pr_decision_commit(struct pr_engine *engine, struct pr_request *request,
 
     pr_ledger_restore(engine->ledger, &request->booking);
     if (!pr_is_deferred(call->background))
-        take_answer(engine, request, call, &decision->task, answer);
+        take_answer(engine, request, decision, answer);
     (void)pr_searches_end(call->background);
     pr_call_end(call);
     pr_task_clear(&decision->task);
+    free(decision->kept_for);
     if (engine->io.micros)
         pr_metric_add(&DECISION_TIME, PR_LABELS(pr_class_settings(request->class)->prefix),
                       (double)(engine->io.micros(engine->io.context) - decision->began) / 1e6);

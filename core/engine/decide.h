@@ -10,7 +10,8 @@
 struct pr_decision {
     struct pr_task task;
     struct pr_call call;
-    int64_t began; /* micros */
+    char *kept_for; /* see pr_leave_kept_room() */
+    int64_t began;  /* micros */
 };
 
 /* Sets up the call, and lifts the request's own holds. Returns false if its pods cannot be judged

@@ -11,9 +11,12 @@
 #include "model/admission_scope.h"
 #include "requests/consumers.h"
 #include "requests/dry_runs.h"
+#include "requests/forecast.h"
 #include "requests/job.h"
 #include "requests/ledger_sync.h"
 #include "requests/nominees.h"
+#include "requests/order.h"
+#include "requests/preemptions.h"
 #include "requests/queueing.h"
 
 static void node_changed(void *context, pr_node_id node, enum pr_node_change change)
@@ -39,6 +42,9 @@ static void object_changed(void *context, enum pr_kind kind, const char *namespa
         pr_engine_read_clock(engine);
     pr_dry_runs_note_object(engine->requests->dry_runs, kind, namespace_name, name);
     engine->changes++;
+    pr_order_note_object(engine->requests, kind, namespace_name, name);
+    if (kind == PR_KIND_WORKLOAD)
+        pr_preemptions_note_workload(engine->requests, namespace_name, name);
     if (kind == PR_KIND_DAEMON_SET)
         pr_supply_templates_changed(engine->supply);
     else if (pr_kind_info(kind)->requeues != PR_REQUEUES_NONE)
@@ -161,6 +167,14 @@ static void dry_run_answered(struct pr_engine *engine, uint64_t ticket,
     pr_dry_runs_take_reply(engine->requests->dry_runs, ticket, reply);
 }
 
+static void narrow(void *engine, struct pr_request *request, struct pr_task *task)
+{
+    struct pr_call call = pr_call_for(engine, request, task);
+
+    pr_call_narrow(&call, &task->candidates);
+    pr_call_end(&call);
+}
+
 /* The caller adds the cluster, the queue, the ledger and the supply. */
 static struct pr_requests *create_requests(struct pr_engine *engine)
 {
@@ -168,6 +182,7 @@ static struct pr_requests *create_requests(struct pr_engine *engine)
 
     *requests = (struct pr_requests){
         .dry_runs = pr_dry_runs_create(requests, dry_run_answered),
+        .forecast = pr_forecast_create(requests, narrow),
         .settings = &engine->settings,
         .caches = engine->caches,
         .now = &engine->now,
@@ -219,6 +234,8 @@ void pr_engine_destroy(struct pr_engine *engine)
     pr_cluster_destroy(engine->cluster);
     pr_dry_runs_destroy(engine->requests->dry_runs);
     pr_queue_destroy(engine->queue);
+    pr_preemptions_free(engine->requests);
+    free(engine->requests->forecast);
     free(engine->requests);
     pr_bitmap_free(&engine->dirty_nodes);
     pr_unintern(engine->settings.class_prefix);

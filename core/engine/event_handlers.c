@@ -287,5 +287,6 @@ void pr_request_destroy(struct pr_engine *engine, struct pr_request *request)
     free(request->version);
     free(request->text);
     free(request->end_message);
+    free(request->outlook.blocker);
     free(request);
 }

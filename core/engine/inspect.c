@@ -6,14 +6,15 @@
 #include "engine/internal.h"
 #include "requests/job.h"
 #include "requests/ledger_sync.h"
+#include "requests/order.h"
 #include "requests/queueing.h"
 
 static int compare_age(const void *left, const void *right)
 {
     const struct pr_request *const *a = left, *const *b = right;
 
-    return pr_queue_precedes(&(*b)->queued, &(*a)->queued) -
-           pr_queue_precedes(&(*a)->queued, &(*b)->queued);
+    return pr_queue_is_older(&(*b)->queued, &(*a)->queued) -
+           pr_queue_is_older(&(*a)->queued, &(*b)->queued);
 }
 
 static struct pr_request_summary summary_of(struct pr_request *request)
@@ -28,6 +29,9 @@ static struct pr_request_summary summary_of(struct pr_request *request)
         .own = booking->own,
         .created = request->created,
         .fit = request->fit,
+        .priority = request->queued.priority,
+        .estimated_start = pr_outlook_announced(request),
+        .blocker = request->lacks_room ? request->outlook.blocker : NULL,
         .status = pr_json_at(pr_request_object(request), "status"),
         .record = request->effective,
         .booking = booking,
@@ -53,6 +57,17 @@ struct pr_request_summary *pr_engine_requests(struct pr_engine *engine, size_t *
     for (size_t i = 0; i < *count; i++)
         summaries[i] = summary_of(sorted[i]);
     free(sorted);
+    return summaries;
+}
+
+struct pr_request_summary *pr_engine_queue(struct pr_engine *engine, size_t *count)
+{
+    struct pr_request **waiting = pr_waiting_requests(engine->requests, NULL, count);
+    struct pr_request_summary *summaries = pr_alloc_array(*count, sizeof *summaries);
+
+    for (size_t i = 0; i < *count; i++)
+        summaries[i] = summary_of(waiting[i]);
+    free(waiting);
     return summaries;
 }
 

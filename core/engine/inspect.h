@@ -13,6 +13,9 @@ struct pr_request_summary {
     const char *class_name;
     bool own;
     pr_millis created;
+    int32_t priority;
+    pr_millis estimated_start;        /* as its status gives it, or 0 */
+    const char *blocker;              /* what is in its way and has no known end, or NULL */
     int64_t pods;                     /* asked for, over all sets */
     int64_t fit;                      /* at the latest decision of this engine; else -1 */
     const json_t *status;             /* as stored; may be NULL */
@@ -22,6 +25,9 @@ struct pr_request_summary {
 
 /* Oldest first. The caller frees the array. */
 struct pr_request_summary *pr_engine_requests(struct pr_engine *engine, size_t *count);
+
+/* The same for the own requests that wait, in the order of their turns. */
+struct pr_request_summary *pr_engine_queue(struct pr_engine *engine, size_t *count);
 
 /* Lends a request's job, over all ready nodes and with its own holds lifted, to `look`. Fails if
  * there is no such request or its templates are unusable. */

@@ -4,7 +4,9 @@
 #include "engine/internal.h"
 #include "engine/verify.h"
 #include "requests/dry_runs.h"
+#include "requests/forecast.h"
 #include "requests/ledger_sync.h"
+#include "requests/preemptions.h"
 #include "requests/queueing.h"
 
 enum {
@@ -77,9 +79,13 @@ pr_millis pr_refresh(struct pr_engine *engine, bool may_write)
     pr_ledger_sync_flush(engine->requests);
     pr_millis supply_due = update_supply(engine, may_write);
     recheck_dirty_nodes(engine);
+    pr_millis preemptions_due = pr_preemptions_run(engine->requests);
     pr_millis waiting_due = pr_queue_run_hints(engine->queue);
+    pr_millis forecast_due = may_write && !pr_queue_length(engine->queue)
+                                 ? pr_forecast_run(engine->requests->forecast, engine->changes)
+                                 : PR_NEVER;
 
-    return PR_MIN(supply_due, waiting_due);
+    return PR_MIN(PR_MIN(supply_due, preemptions_due), PR_MIN(waiting_due, forecast_due));
 }
 
 /* Until when the request at the head blocks the queue for its in-flight write, or 0. */

@@ -35,7 +35,7 @@ bool pr_withhold_unmatched_nodes(struct pr_engine *engine)
     for (const struct pr_request *request = engine->requests->by_uid; request;
          request = request->hh.next)
         if (pr_awaits_groups(engine, request) &&
-            (!oldest || pr_queue_precedes(&request->queued, &oldest->queued)))
+            (!oldest || pr_queue_is_older(&request->queued, &oldest->queued)))
             oldest = request;
     PR_BITMAP_EACH (node, pr_cluster_nodes(engine->cluster)) {
         struct pr_node_facts facts = pr_node_facts(engine->cluster, node);

@@ -5,6 +5,7 @@
 #include "requests/consumers.h"
 #include "requests/kind.h"
 #include "requests/ledger_sync.h"
+#include "requests/order.h"
 #include "requests/queueing.h"
 
 static bool is_request(enum pr_kind kind)
@@ -116,5 +117,6 @@ void pr_engine_end_list(struct pr_engine *engine, enum pr_kind kind, const char 
             forget_departed_consumers(engine);
         engine->pod_version = pr_version_number(version);
     }
+    pr_order_note_object(engine->requests, kind, NULL, NULL);
     PR_NOTIFY(engine, end_list, kind, cache->began);
 }

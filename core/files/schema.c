@@ -214,6 +214,7 @@ const struct pr_schema *pr_schema_of(enum pr_kind kind)
         [PR_KIND_VALIDATING_WEBHOOKS] = &unchecked,
         [PR_KIND_MUTATING_POLICY] = &unchecked,
         [PR_KIND_VALIDATING_POLICY] = &unchecked,
+        [PR_KIND_WORKLOAD] = &unchecked,
         [PR_KIND_REQUEST] = &request,
         [PR_KIND_RESERVATION] = &reservation,
     };

@@ -145,6 +145,7 @@ static const struct pr_schema pod_spec = {
            FIELD("resources", &resources),
            FIELD("overhead", POD_RESOURCES),
            FIELD("hostNetwork", BOOLEAN),
+           FIELD("activeDeadlineSeconds", INTEGER),
            FIELD("priority", INTEGER),
            FIELD("priorityClassName", TEXT),
            FIELD("runtimeClassName", TEXT),
@@ -155,7 +156,7 @@ static const struct pr_schema pod_spec = {
            FIELD("schedulingGroup", ANY)),
     .others = "restartPolicy preemptionPolicy os",
     .bulk = "dnsPolicy enableServiceLinks securityContext serviceAccount serviceAccountName "
-            "terminationGracePeriodSeconds activeDeadlineSeconds automountServiceAccountToken "
+            "terminationGracePeriodSeconds automountServiceAccountToken "
             "dnsConfig ephemeralContainers hostAliases hostIPC hostPID hostUsers hostname "
             "hostnameOverride imagePullSecrets readinessGates setHostnameAsFQDN "
             "shareProcessNamespace subdomain",
@@ -179,8 +180,8 @@ static const struct pr_schema pod_status = {
            FIELD("conditions", LIST(&pr_condition_schema)),
            FIELD("containerStatuses", LIST(&container_status)),
            FIELD("initContainerStatuses", LIST(&container_status))),
-    .others = "resize resources allocatedResources",
-    .bulk = "hostIP hostIPs podIP podIPs qosClass startTime observedGeneration message reason "
+    .others = "resize resources allocatedResources startTime",
+    .bulk = "hostIP hostIPs podIP podIPs qosClass observedGeneration message reason "
             "ephemeralContainerStatuses resourceClaimStatuses extendedResourceClaimStatus",
 };
 

@@ -154,7 +154,8 @@ static int judge_resource(struct pr_walk *walk, const struct pr_path_step *step,
 /* A plugin may have any parameter, so a slip in one of the core's is no more than likely. */
 static int judge_parameter(struct pr_walk *walk, const struct pr_path_step *step)
 {
-    const char *known = "noRetry ValidUntilSeconds bookingTime topologyKey processorInstance";
+    const char *known =
+        "noRetry failIfNeverFits ValidUntilSeconds bookingTime topologyKey processorInstance";
     struct pr_guess guess = { .word = step->value->key };
 
     if (pr_is_among(guess.word, known) || !pr_guess_among(&guess, known))

@@ -65,6 +65,13 @@ bool pr_fit_verify(struct pr_cluster *cluster, const struct pr_job *job,
 int64_t pr_fit_most_on_node(const struct pr_cluster *cluster, const struct pr_pod_info *pod_info,
                             pr_node_id node);
 
+/* The same bound if the node had only its DaemonSets' pods, and no taint that passes. */
+int64_t pr_fit_most_when_empty(const struct pr_cluster *cluster, const struct pr_pod_info *pod_info,
+                               pr_node_id node);
+
+/* Whether by that bound the candidates are enough for each pod set. */
+bool pr_fit_could_hold(const struct pr_cluster *cluster, const struct pr_job *job);
+
 /* Whether such a pod, running or booked on one node, can matter to the pod on another. */
 bool pr_fit_are_related(const struct pr_cluster *cluster, const struct pr_pod_info *pod_info,
                         const struct pr_footprint *pod);

@@ -64,6 +64,34 @@ bool pr_fit_node_admits(const struct pr_cluster *cluster, const struct pr_pod_in
     return admits(cluster, pod_info, node, PR_TAINTS_LASTING);
 }
 
+int64_t pr_fit_most_when_empty(const struct pr_cluster *cluster, const struct pr_pod_info *pod_info,
+                               pr_node_id node)
+{
+    int64_t most = INT64_MAX;
+
+    for (size_t i = 0; most && i < pod_info->footprint->request_count; i++) {
+        const struct pr_amount *request = &pod_info->footprint->requests[i];
+        struct pr_room room = pr_node_room(cluster, node, request->resource);
+
+        most = PR_MIN(most, pr_less(room.allocatable, room.daemons) / request->value);
+    }
+    return most && pr_fit_node_admits(cluster, pod_info, node) ? most : 0;
+}
+
+bool pr_fit_could_hold(const struct pr_cluster *cluster, const struct pr_job *job)
+{
+    for (size_t set = 0; set < job->set_count; set++) {
+        int64_t missing = job->sets[set].count;
+
+        for (uint32_t node = pr_bitmap_next(job->candidates, 0);
+             missing > 0 && node != PR_BITMAP_END; node = pr_bitmap_next(job->candidates, node + 1))
+            missing -= pr_fit_most_when_empty(cluster, job->sets[set].pod_info, node);
+        if (missing > 0)
+            return false;
+    }
+    return true;
+}
+
 int64_t pr_fit_most_on_node(const struct pr_cluster *cluster, const struct pr_pod_info *pod_info,
                             pr_node_id node)
 {

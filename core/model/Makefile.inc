@@ -12,6 +12,7 @@ libcore_a_SOURCES += \
 	core/model/kind.c core/model/kind.h \
 	core/model/label_set.c core/model/label_set.h \
 	core/model/labels.c core/model/labels.h \
+	core/model/lifetimes.c core/model/lifetimes.h \
 	core/model/limit_range.c \
 	core/model/mounts.c core/model/mounts.h \
 	core/model/node_codes.c \
@@ -35,6 +36,7 @@ libcore_a_SOURCES += \
 	core/model/taints.c core/model/taints.h \
 	core/model/template_node.c core/model/template_node.h \
 	core/model/traits.c core/model/traits.h \
+	core/model/workloads.c core/model/workloads.h \
 	core/model/wire.c core/model/wire.h \
 	core/model/wire_fields.c
 

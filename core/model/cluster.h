@@ -146,6 +146,15 @@ json_t *pr_node_to_json(const struct pr_cluster *cluster, pr_node_id id);
 /* A new array of { "namespace": ..., "name": ..., "template": ... }, by namespace and name. */
 json_t *pr_cluster_daemon_sets(const struct pr_cluster *cluster);
 
+/* What a PodTemplate says of its pods' turn in the queue. Borrowed. */
+struct pr_template_terms {
+    const char *priority_class; /* or NULL */
+    pr_millis deadline;         /* activeDeadlineSeconds, or PR_NEVER */
+};
+
+struct pr_template_terms pr_template_terms(const struct pr_cluster *cluster,
+                                           const char *namespace_name, const char *name);
+
 /* A new copy of a PodTemplate's pod, as it is written; NULL if there is no such template. */
 json_t *pr_cluster_template(const struct pr_cluster *cluster, const char *namespace_name,
                             const char *name);

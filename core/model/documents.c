@@ -146,8 +146,23 @@ static void read_pod_at(const struct pr_field *root, const char *path, struct pr
 
 static void read_template(const struct pr_field *root, void *object)
 {
+    int64_t deadline = pr_json_integer_or(root->value, "template.spec.activeDeadlineSeconds", 0);
+
     read_pod_at(root, "template", object);
     pr_read_admission_facts(root, object);
+    ((struct pr_template *)object)->terms =
+        (struct pr_template_terms){ pr_read_name(root, "template.spec.priorityClassName"),
+                                    deadline > 0 && deadline <= INT32_MAX ? deadline * PR_SECOND
+                                                                          : PR_NEVER };
+}
+
+struct pr_template_terms pr_template_terms(const struct pr_cluster *cluster,
+                                           const char *namespace_name, const char *name)
+{
+    const struct pr_template *template =
+        pr_cluster_object(cluster, PR_KIND_POD_TEMPLATE, namespace_name, name);
+
+    return template ? template->terms : (struct pr_template_terms){ NULL, PR_NEVER };
 }
 
 static uint64_t digest_daemon_set(const json_t *object)

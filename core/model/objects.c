@@ -20,6 +20,7 @@ static const struct pr_decoder *const decoders[PR_KIND_COUNT] = {
     [PR_KIND_STORAGE_CAPACITY] = &pr_capacity_decoder,
     [PR_KIND_VOLUME_ATTACHMENT] = &pr_attachment_decoder,
     [PR_KIND_DAEMON_SET] = &pr_daemon_set_decoder,
+    [PR_KIND_WORKLOAD] = &pr_workload_decoder,
     [PR_KIND_RESOURCE_QUOTA] = &pr_quota_decoder,
     [PR_KIND_MUTATING_WEBHOOKS] = &pr_hooks_decoder,
     [PR_KIND_VALIDATING_WEBHOOKS] = &pr_hooks_decoder,

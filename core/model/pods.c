@@ -4,6 +4,7 @@
 #include "base/json.h"
 #include "base/slab.h"
 #include "model/admission.h"
+#include "model/lifetimes.h"
 #include "model/private.h"
 
 /* 96 bits of hash stand for the uid, which would be larger than all the rest. */
@@ -11,17 +12,26 @@ struct uid {
     uint32_t words[3];
 };
 
-struct pod {
+/* What many pods have none of. */
+struct extras {
+    int32_t priority; /* only if it is nominated or expendable */
+    uint32_t end, job;
+};
+
+struct pr_bound_pod {
     const struct pr_footprint *footprint; /* its occupant or nominee holds the reference */
     struct uid uid;
-    uint32_t node : 26;
+    uint32_t node : 23;
     uint32_t nominated : 1;
     uint32_t expendable : 1;
     uint32_t terminating : 1;
     uint32_t daemon : 1;
     uint32_t mirror : 1;
     uint32_t listed : 1;
-    int32_t priority[]; /* only if it is nominated or expendable */
+    uint32_t endless : 1;
+    uint32_t unstarted : 1;
+    uint32_t has_extras : 1;
+    struct extras extras[];
 };
 
 /* How a pod counts. The footprint is NULL if it does not. */
@@ -29,6 +39,7 @@ struct standing {
     const struct pr_footprint *footprint;
     pr_node_id node;
     int32_t priority;
+    struct pr_lifetime lifetime;
     bool nominated, expendable, terminating, daemon, mirror;
 };
 
@@ -42,15 +53,15 @@ static struct uid uid_of(const char *text)
 
 static uint32_t hash_of(const void *pod)
 {
-    return ((const struct pod *)pod)->uid.words[0];
+    return ((const struct pr_bound_pod *)pod)->uid.words[0];
 }
 
 static bool has_uid(const void *pod, const void *uid)
 {
-    return memcmp(&((const struct pod *)pod)->uid, uid, sizeof(struct uid)) == 0;
+    return memcmp(&((const struct pr_bound_pod *)pod)->uid, uid, sizeof(struct uid)) == 0;
 }
 
-static struct pod *find(const struct pr_cluster *cluster, struct uid uid)
+static struct pr_bound_pod *find(const struct pr_cluster *cluster, struct uid uid)
 {
     return pr_table_find(&cluster->books->pods, uid.words[0], has_uid, &uid);
 }
@@ -60,14 +71,19 @@ void pr_pods_init(struct pr_cluster *cluster)
     cluster->books->pods.hash = hash_of;
 }
 
-static struct standing standing_of(const struct pod *pod)
+static struct standing standing_of(const struct pr_bound_pod *pod)
 {
     if (!pod)
         return (struct standing){ 0 };
-    int32_t priority = pod->nominated || pod->expendable ? pod->priority[0] : 0;
+    struct extras extras = pod->has_extras ? pod->extras[0] : (struct extras){ 0 };
 
-    return (struct standing){ pod->footprint,  pod->node,        priority,    pod->nominated,
-                              pod->expendable, pod->terminating, pod->daemon, pod->mirror };
+    return (struct standing){
+        pod->footprint,   pod->node,
+        extras.priority,  { extras.end, extras.job, pod->unstarted, pod->endless },
+        pod->nominated,   pod->expendable,
+        pod->terminating, pod->daemon,
+        pod->mirror
+    };
 }
 
 static void count(struct pr_cluster *cluster, const struct standing *pod, int change)
@@ -115,27 +131,29 @@ static bool weighs_more(const struct standing *a, const struct standing *b)
             pr_footprint_labels_missing(other, own));
 }
 
-static size_t size_of(bool has_priority)
+static size_t size_of(bool has_extras)
 {
-    return sizeof(struct pod) + (has_priority ? sizeof(int32_t) : 0);
+    return sizeof(struct pr_bound_pod) + (has_extras ? sizeof(struct extras) : 0);
 }
 
-static void free_pod(struct pod *pod)
+static void free_pod(struct pr_bound_pod *pod)
 {
     if (pod)
-        pr_slab_free(pod, size_of(pod->nominated || pod->expendable));
+        pr_slab_free(pod, size_of(pod->has_extras));
 }
 
 static void remember(struct pr_cluster *cluster, struct uid uid, const struct standing *now)
 {
-    struct pod *pod = pr_slab_alloc(size_of(now->nominated || now->expendable));
+    bool has_extras = now->priority || now->lifetime.end || now->lifetime.job;
+    struct pr_bound_pod *pod = pr_slab_alloc(size_of(has_extras));
 
-    *pod = (struct pod){
-        now->footprint, uid,         now->node, now->nominated, now->expendable, now->terminating,
-        now->daemon,    now->mirror, true
+    *pod = (struct pr_bound_pod){
+        now->footprint,          uid,         now->node,   now->nominated, now->expendable,
+        now->terminating,        now->daemon, now->mirror, true,           now->lifetime.endless,
+        now->lifetime.unstarted, has_extras
     };
-    if (now->nominated || now->expendable)
-        pod->priority[0] = now->priority;
+    if (has_extras)
+        pod->extras[0] = (struct extras){ now->priority, now->lifetime.end, now->lifetime.job };
     pr_table_add(&cluster->books->pods, pod);
 }
 
@@ -150,13 +168,15 @@ static void tell(const struct pr_cluster *cluster, const struct standing *pod,
 }
 
 /* `pod` is NULL for one that did not count so far. */
-static void change(struct pr_cluster *cluster, struct pod *pod, struct uid uid,
+static void change(struct pr_cluster *cluster, struct pr_bound_pod *pod, struct uid uid,
                    const struct standing *now)
 {
     struct standing was = standing_of(pod);
     bool left = weighs_more(&was, now), came = weighs_more(now, &was);
 
     (void)pr_footprint_ref(was.footprint);
+    cluster->books->timed_pods += now->lifetime.end != 0;
+    cluster->books->timed_pods -= was.lifetime.end != 0;
     if (pod) {
         pr_table_remove(&cluster->books->pods, pod);
         free_pod(pod);
@@ -176,7 +196,7 @@ static void change(struct pr_cluster *cluster, struct pod *pod, struct uid uid,
     pr_footprint_unref(was.footprint);
 }
 
-static void forget(struct pr_cluster *cluster, struct pod *pod)
+static void forget(struct pr_cluster *cluster, struct pr_bound_pod *pod)
 {
     if (pod)
         change(cluster, pod, pod->uid, &(struct standing){ 0 });
@@ -225,7 +245,10 @@ static bool same_standing(const struct standing *a, const struct standing *b)
 {
     return a->footprint == b->footprint && a->node == b->node && a->priority == b->priority &&
            a->nominated == b->nominated && a->expendable == b->expendable &&
-           a->terminating == b->terminating && a->daemon == b->daemon && a->mirror == b->mirror;
+           a->terminating == b->terminating && a->daemon == b->daemon && a->mirror == b->mirror &&
+           a->lifetime.end == b->lifetime.end && a->lifetime.job == b->lifetime.job &&
+           a->lifetime.endless == b->lifetime.endless &&
+           a->lifetime.unstarted == b->lifetime.unstarted;
 }
 
 void pr_pods_put(struct pr_cluster *cluster, const struct pr_field *root)
@@ -260,8 +283,10 @@ void pr_pods_put(struct pr_cluster *cluster, const struct pr_field *root)
         now.priority = priority;
     if (!now.nominated)
         now.terminating = pr_read_text(&metadata, "deletionTimestamp") != NULL;
+    if (!now.nominated && !now.daemon)
+        now.lifetime = pr_read_lifetime(&metadata, &spec, &status);
 
-    struct pod *pod = find(cluster, uid);
+    struct pr_bound_pod *pod = find(cluster, uid);
     struct standing was = standing_of(pod);
     if (pod && same_standing(&was, &now))
         pod->listed = true;
@@ -278,9 +303,43 @@ void pr_pods_remove(struct pr_cluster *cluster, const json_t *object)
 
 const struct pr_footprint *pr_cluster_find_pod(const struct pr_cluster *cluster, const char *uid)
 {
-    const struct pod *pod = find(cluster, uid_of(uid));
+    const struct pr_bound_pod *pod = find(cluster, uid_of(uid));
 
     return pod && !pod->nominated ? pod->footprint : NULL;
+}
+
+size_t pr_cluster_each_pod(const struct pr_cluster *cluster, pr_pod_visitor *visit, void *context)
+{
+    const struct pr_table *pods = &cluster->books->pods;
+
+    for (size_t i = 0; i < pods->size; i++) {
+        const struct pr_bound_pod *pod = pods->slots[i];
+
+        if (pod && !pod->nominated && !pod->daemon)
+            visit(context, pod, pod->node, standing_of(pod).lifetime);
+    }
+    return pods->count;
+}
+
+size_t pr_cluster_timed_pods(const struct pr_cluster *cluster)
+{
+    return cluster->books->timed_pods;
+}
+
+void pr_cluster_lift_pod(struct pr_cluster *cluster, const struct pr_bound_pod *pod)
+{
+    struct standing standing = standing_of(pod);
+
+    (void)pr_footprint_ref(pod->footprint);
+    count(cluster, &standing, -1);
+}
+
+void pr_cluster_restore_pod(struct pr_cluster *cluster, const struct pr_bound_pod *pod)
+{
+    struct standing standing = standing_of(pod);
+
+    count(cluster, &standing, 1);
+    pr_footprint_unref(pod->footprint);
 }
 
 void pr_pods_unmark(struct pr_cluster *cluster)
@@ -289,7 +348,7 @@ void pr_pods_unmark(struct pr_cluster *cluster)
 
     for (size_t i = 0; i < pods->size; i++)
         if (pods->slots[i])
-            ((struct pod *)pods->slots[i])->listed = false;
+            ((struct pr_bound_pod *)pods->slots[i])->listed = false;
 }
 
 void pr_pods_sweep(struct pr_cluster *cluster)
@@ -299,7 +358,7 @@ void pr_pods_sweep(struct pr_cluster *cluster)
     /* Backward-shift deletion may move a later pod into this slot, but never into an earlier
      * one. */
     for (size_t i = 0; i < pods->size;) {
-        struct pod *pod = pods->slots[i];
+        struct pr_bound_pod *pod = pods->slots[i];
 
         if (pod && !pod->listed)
             forget(cluster, pod);

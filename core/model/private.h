@@ -39,6 +39,7 @@ struct pr_cluster_books {
     struct pr_table resources; /* by interned name */
     bool columns_are_stale;
     struct pr_bitmap free_nodes, free_lists;
+    size_t timed_pods; /* those whose lifetime has an end */
     size_t node_capacity;
     size_t list_count;
     uint32_t *ranks;                                    /* NULL while they are stale */
@@ -71,6 +72,7 @@ struct pr_document {
 struct pr_template {
     struct pr_document document;
     uint64_t digest; /* of all of it, and not only of the part that is kept */
+    struct pr_template_terms terms;
     bool asks_extended;
     bool has_pod_limits;
     bool needs_permit;   /* it names something that admission looks up and we do not watch */
@@ -167,7 +169,7 @@ extern const struct pr_decoder pr_volume_decoder, pr_claim_decoder, pr_storage_c
 extern const struct pr_decoder pr_template_decoder, pr_daemon_set_decoder, pr_namespace_decoder,
     pr_limit_range_decoder, pr_runtime_class_decoder, pr_priority_class_decoder;
 
-extern const struct pr_decoder pr_hooks_decoder, pr_quota_decoder;
+extern const struct pr_decoder pr_hooks_decoder, pr_quota_decoder, pr_workload_decoder;
 
 /* admission_scope.c: all but the document. */
 void pr_read_admission_facts(const struct pr_field *root, struct pr_template *template);

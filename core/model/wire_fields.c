@@ -25,6 +25,7 @@ enum {
     FIRST = 1, /* a map entry's key, a condition's type, a container's name */
     POD_SPEC = 2,
     SPEC_CONTAINERS = 2,
+    SPEC_DEADLINE = 5,
     SPEC_INIT_CONTAINERS = 20,
     SPEC_RESOURCES = 40,
     CONTAINER_RESOURCES = 8,
@@ -165,6 +166,7 @@ static bool has_read_source(struct pr_bytes item, PR_UNUSED struct pr_bytes obje
 static const struct pr_pb_field pod_spec[] = {
     [1] = LIST("volumes", volume, has_read_source),
     [SPEC_CONTAINERS] = LIST("containers", container, NULL),
+    [SPEC_DEADLINE] = SCALAR("activeDeadlineSeconds", PR_PB_INT32),
     [10] = STRING("nodeName"),
     [18] = NESTED("affinity", affinity),
     [SPEC_INIT_CONTAINERS] = LIST("initContainers", container, NULL),
@@ -210,6 +212,11 @@ static bool has_pod_resources(PR_UNUSED struct pr_bytes item, struct pr_bytes po
     return pr_pb_get(pr_pb_get(pod, POD_SPEC).bytes, SPEC_RESOURCES).number != 0;
 }
 
+static bool has_deadline(PR_UNUSED struct pr_bytes item, struct pr_bytes pod)
+{
+    return pr_pb_get(pr_pb_get(pod, POD_SPEC).bytes, SPEC_DEADLINE).number != 0;
+}
+
 static bool is_read_pod_condition(struct pr_bytes condition, PR_UNUSED struct pr_bytes object)
 {
     return first_is(condition, "PodScheduled") || first_is(condition, "PodResizePending");
@@ -229,6 +236,7 @@ static const struct pr_pb_field container_state[] = {
 static const struct pr_pb_field pod_status[] = {
     [1] = STRING("phase"),
     [2] = LIST("conditions", pod_condition, is_read_pod_condition),
+    [7] = { .name = "startTime", .type = PR_PB_TIME, .wanted = has_deadline },
     [8] = LIST("containerStatuses", container_state, shows_resize),
     [10] = LIST("initContainerStatuses", container_state, shows_resize),
     [11] = STRING("nominatedNodeName"),

@@ -53,7 +53,8 @@ struct pr_call {
     const struct pr_bitmap *candidates; /* ready and upcoming nodes that this request may book */
     pr_millis now;                      /* wall */
     uint64_t seed;                      /* for order ids; new for each call */
-    bool may_buy; /* false while an older request starves and this one must not get ahead */
+    bool may_buy;
+    bool held_back; /* nodes with room for it are kept for another, and are no candidates */
     void *clock_context;
     int64_t (*micros)(void *clock_context); /* a steady clock, to time the plugin */
     struct pr_background *background; /* or NULL. If the turn is deferred, its answer is void. */
@@ -72,6 +73,7 @@ struct pr_call {
     bool no_room;       /* the message is that of a placement that fell short... */
     struct pr_refusal refusal; /* ...and this is why */
     uint64_t cause;   /* with no_room: the same for messages that differ only in node counts */
+    bool narrowed;    /* with no_room: the class had narrowed the candidates */
     bool takes_part;  /* the plugin would be content with some of the pods */
     bool may_grow;    /* the plugin asked for upcoming or new nodes */
     bool keeps_nodes; /* `expire` chose that unused nodes are not given back */

@@ -132,7 +132,7 @@ static bool fit_or_buy(struct pr_turn *turn, bool partial)
     if (!call->supply || !pr_supply_is_connected(call->supply))
         pr_buffer_puts(&turn->limit, "No node_groups provider is configured");
     else if (!call->may_buy)
-        pr_buffer_puts(&turn->limit, "No nodes are bought while an older request starves");
+        pr_buffer_puts(&turn->limit, "No nodes can be bought now");
     else
         return buy(turn, partial);
     return fit(turn, partial);
@@ -277,8 +277,10 @@ void pr_turn_explain(struct pr_turn *turn, struct pr_buffer *text)
 
     if (!fits && !pr_is_deferred(call->background)) {
         call->no_room = true;
+        call->narrowed = turn->candidates != call->candidates;
         pr_fit_explain(call->cluster, &turn->job, &turn->placement, &call->refusal);
-        if (call->refusal.never && new_node_could_take(turn, call->refusal.set))
+        if (call->refusal.never &&
+            (call->held_back || new_node_could_take(turn, call->refusal.set)))
             call->refusal.never = false;
         pr_refusal_describe(&call->refusal, &turn->job, text);
         call->cause = pr_hash_mix(call->refusal.key, call->refusal.never);

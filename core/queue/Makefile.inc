@@ -1,9 +1,12 @@
 libcore_a_SOURCES += \
 	core/queue/changed_pods.c core/queue/changed_pods.h \
+	core/queue/estimates.c core/queue/estimates.h \
 	core/queue/heap.c core/queue/heap.h \
 	core/queue/internal.h \
+	core/queue/kept_nodes.c core/queue/kept_nodes.h \
 	core/queue/precedence.c \
 	core/queue/queue.c core/queue/queue.h \
 	core/queue/size_index.c core/queue/size_index.h \
 	core/queue/starvation.c \
+	core/queue/timeline.c core/queue/timeline.h \
 	core/queue/unschedulable.c

@@ -19,6 +19,9 @@ struct pr_queue {
     bool may_have_retries; /* in `work`, and due */
     struct pr_unschedulable *waiting;
     struct pr_starving starving;
+    struct pr_heap starved;                 /* wait for their turn at protection */
+    const struct pr_queue_entry *successor; /* the latest of them to be requeued */
+    pr_millis successor_at;
 };
 
 static inline struct pr_queue_entry *pr_queue_entry_of(const struct pr_heap_entry *work)
@@ -32,9 +35,11 @@ static inline struct pr_queued_request pr_queue_describe(const struct pr_queue *
     return queue->owner.describe(queue->owner.context, entry->work.owner);
 }
 
+/* Requeues the next request to be protected. Returns when to call it again. */
+pr_millis pr_starvation_run(struct pr_queue *queue);
+
 struct pr_unschedulable *pr_unschedulable_create(void);
 void pr_unschedulable_destroy(struct pr_unschedulable *waiting);
-void pr_unschedulable_requeue_all(struct pr_unschedulable *waiting);
 /* The sequence at which a node last changed or had room freed, or 0. */
 uint64_t pr_unschedulable_gained_at(const struct pr_unschedulable *waiting, pr_node_id node);
 /* True if its pods are not known. */

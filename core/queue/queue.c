@@ -4,9 +4,19 @@
 #include "base/alloc.h"
 #include "queue/internal.h"
 
-bool pr_queue_precedes(const struct pr_queue_entry *a, const struct pr_queue_entry *b)
+bool pr_queue_is_older(const struct pr_queue_entry *a, const struct pr_queue_entry *b)
 {
     return a->created != b->created ? a->created < b->created : a->arrival < b->arrival;
+}
+
+bool pr_queue_precedes(const struct pr_queue_entry *a, const struct pr_queue_entry *b)
+{
+    return a->priority != b->priority ? a->priority > b->priority : pr_queue_is_older(a, b);
+}
+
+static bool starved_precedes(const struct pr_heap_entry *a, const struct pr_heap_entry *b)
+{
+    return pr_queue_precedes(a->owner, b->owner);
 }
 
 static bool work_precedes(const struct pr_heap_entry *a, const struct pr_heap_entry *b)
@@ -21,6 +31,7 @@ struct pr_queue *pr_queue_create(struct pr_cluster *cluster, const struct pr_que
     queue->owner = *owner;
     queue->cluster = cluster;
     queue->work.breaks_tie = work_precedes;
+    queue->starved.breaks_tie = starved_precedes;
     queue->waiting = pr_unschedulable_create();
     return queue;
 }
@@ -28,7 +39,8 @@ struct pr_queue *pr_queue_create(struct pr_cluster *cluster, const struct pr_que
 void pr_queue_destroy(struct pr_queue *queue)
 {
     pr_unschedulable_destroy(queue->waiting);
-    pr_bitmap_free(&queue->starving.nodes);
+    pr_bitmap_free(&queue->starving.kept.nodes);
+    free(queue->starved.entries);
     free(queue->work.entries);
     free(queue->timers.entries);
     free(queue);
@@ -39,6 +51,7 @@ void pr_queue_admit(struct pr_queue *queue, struct pr_queue_entry *entry, void *
 {
     *entry = (struct pr_queue_entry){ .work = { .owner = request },
                                       .timer = { .owner = entry },
+                                      .starved = { .owner = entry },
                                       .created = created,
                                       .arrival = ++queue->sequence };
 }
@@ -54,7 +67,11 @@ void pr_queue_push(struct pr_queue *queue, struct pr_queue_entry *entry)
 {
     struct pr_queued_request request = pr_queue_describe(queue, entry);
     enum pr_band band = request.is_new ? PR_BAND_FRONT : PR_BAND_RETRY;
+    int32_t priority = queue->owner.priority(queue->owner.context, entry->work.owner);
 
+    if (priority != entry->priority)
+        pr_queue_unprotect(queue, entry);
+    entry->priority = priority;
     if (!request.asks_for_room)
         band = PR_BAND_UPKEEP;
     queue->may_have_retries |= band == PR_BAND_RETRY && request.is_due;

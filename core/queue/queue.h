@@ -6,14 +6,17 @@
 #include "fit/fit.h"
 #include "ledger/record.h"
 #include "queue/heap.h"
+#include "queue/kept_nodes.h"
 
 struct pr_queue;
 
 /* Lives inside a request. Only the queue writes to it. */
 struct pr_queue_entry {
-    struct pr_heap_entry work, timer;
+    struct pr_heap_entry work, timer, starved;
     pr_millis created;
-    size_t waiter; /* its position among the unschedulable, from 1; else 0 */
+    int32_t priority; /* as of its latest push */
+    bool held_back;   /* its latest try was kept from room: see pr_queue_note_held_back() */
+    size_t waiter;    /* its position among the unschedulable, from 1; else 0 */
     uint64_t arrival, tried, in_front_since; /* by the queue's own sequence */
     pr_millis reword_at, reworded;           /* steady; 0 if not set */
 };
@@ -39,6 +42,7 @@ struct pr_queue_owner {
     void *context;
     const struct pr_instant *now;
     struct pr_queued_request (*describe)(void *context, const void *request);
+    int32_t (*priority)(void *context, const void *request);
     /* Another decision is worthwhile. With `reread`, its templates may have changed. */
     void (*requeued)(void *request, bool reread);
     void (*retry_by)(void *context, void *request, pr_millis steady);
@@ -50,8 +54,9 @@ void pr_queue_admit(struct pr_queue *queue, struct pr_queue_entry *entry, void *
                     pr_millis created);
 void pr_queue_forget(struct pr_queue *queue, struct pr_queue_entry *entry);
 
-/* The one order of requests: whether `a` is served before `b`. */
+/* The one order of requests: by priority, then by age. Whether `a` is served before `b`. */
 bool pr_queue_precedes(const struct pr_queue_entry *a, const struct pr_queue_entry *b);
+bool pr_queue_is_older(const struct pr_queue_entry *a, const struct pr_queue_entry *b);
 
 void pr_queue_push(struct pr_queue *queue, struct pr_queue_entry *entry);
 void pr_queue_push_by(struct pr_queue *queue, struct pr_queue_entry *entry, pr_millis steady);
@@ -84,6 +89,9 @@ void pr_queue_note_node(struct pr_queue *queue, pr_node_id node, enum pr_node_ch
 void pr_queue_note_pod(struct pr_queue *queue, const struct pr_footprint *pod);
 void pr_queue_note_object(struct pr_queue *queue, enum pr_kind kind, const char *name);
 void pr_queue_note_supply(struct pr_queue *queue);
+/* Kept nodes are not a change of the cluster, so those that met them are requeued apart. */
+void pr_queue_note_held_back(struct pr_queue_entry *entry, bool held_back);
+void pr_queue_requeue_held_back(struct pr_queue *queue);
 /* Requeues those that the noted changes could help. Returns when to call it again. */
 pr_millis pr_queue_run_hints(struct pr_queue *queue);
 /* Whether a refusal's message may be replaced now; if not, the request is tried again by then. */
@@ -93,18 +101,20 @@ void pr_queue_note_wording(struct pr_queue *queue, struct pr_queue_entry *entry,
 
 /* starvation.c: nodes are kept for the first request that has waited too long. */
 struct pr_starving {
-    const struct pr_queue_entry *entry;
-    struct pr_bitmap nodes;
-    bool may_grow;
+    struct pr_queue_entry *entry;
+    struct pr_kept_nodes kept;
 };
 
-/* The starving request that this one must leave room for, or NULL. */
+/* The protected request, or NULL. The second tells only of one that precedes this entry. */
+const struct pr_starving *pr_queue_starving(const struct pr_queue *queue);
 const struct pr_starving *pr_queue_held_back_by(const struct pr_queue *queue,
                                                 const struct pr_queue_entry *entry);
-/* Keeps the nodes that the job could use. Fails if it would not fit even on empty ones. */
-bool pr_queue_protect(struct pr_queue *queue, const struct pr_queue_entry *entry,
-                      const struct pr_job *job, bool may_grow);
-/* With NULL, whichever request it is. */
-void pr_queue_unprotect(struct pr_queue *queue, const struct pr_queue_entry *entry);
+void pr_queue_protect(struct pr_queue *queue, struct pr_queue_entry *entry,
+                      const struct pr_kept_nodes *kept);
+/* It is requeued when no protected request precedes it, but not before this time. */
+void pr_queue_defer_protection(struct pr_queue *queue, struct pr_queue_entry *entry,
+                               pr_millis steady);
+/* Ends either of the two. With NULL, the protection of whichever request has it. */
+void pr_queue_unprotect(struct pr_queue *queue, struct pr_queue_entry *entry);
 
 #endif

@@ -1,6 +1,11 @@
-/* Starvation protection: nodes are kept from later requests for the one that has waited too long.
- */
+/* Starvation protection, as in EASY backfilling: nodes are kept for one request, the first that has
+ * waited too long. The others that have are in a heap, to take their turn. */
 #include "queue/internal.h"
+
+const struct pr_starving *pr_queue_starving(const struct pr_queue *queue)
+{
+    return queue->starving.entry ? &queue->starving : NULL;
+}
 
 const struct pr_starving *pr_queue_held_back_by(const struct pr_queue *queue,
                                                 const struct pr_queue_entry *entry)
@@ -10,27 +15,64 @@ const struct pr_starving *pr_queue_held_back_by(const struct pr_queue *queue,
     return starving->entry && pr_queue_precedes(starving->entry, entry) ? starving : NULL;
 }
 
-bool pr_queue_protect(struct pr_queue *queue, const struct pr_queue_entry *entry,
-                      const struct pr_job *job, bool may_grow)
+static bool has_all(const struct pr_bitmap *nodes, const struct pr_bitmap *others)
 {
-    struct pr_bitmap usable = { 0 };
-    bool fits = pr_fit_when_empty(queue->cluster, job, &usable);
-
-    if (fits) {
-        if (queue->starving.entry != entry)
-            pr_queue_unprotect(queue, NULL);
-        queue->starving.entry = entry;
-        queue->starving.may_grow = may_grow;
-        pr_bitmap_copy(&queue->starving.nodes, &usable);
-    }
-    pr_bitmap_free(&usable);
-    return fits;
+    PR_BITMAP_EACH (node, others)
+        if (!pr_bitmap_has(nodes, node))
+            return false;
+    return true;
 }
 
-void pr_queue_unprotect(struct pr_queue *queue, const struct pr_queue_entry *entry)
+void pr_queue_protect(struct pr_queue *queue, struct pr_queue_entry *entry,
+                      const struct pr_kept_nodes *kept)
 {
+    struct pr_starving *starving = &queue->starving;
+    bool opens_window = kept->start != PR_NEVER && (starving->kept.start == PR_NEVER ||
+                                                    kept->start > starving->kept.start + PR_MINUTE);
+
+    if (starving->entry &&
+        (starving->entry != entry || opens_window || !has_all(&kept->nodes, &starving->kept.nodes)))
+        pr_queue_requeue_held_back(queue);
+    if (starving->entry && starving->entry != entry)
+        pr_heap_put(&queue->starved, &starving->entry->starved, 0);
+    pr_heap_remove(&queue->starved, &entry->starved);
+    starving->entry = entry;
+    starving->kept.start = kept->start;
+    pr_bitmap_copy(&starving->kept.nodes, &kept->nodes);
+}
+
+void pr_queue_unprotect(struct pr_queue *queue, struct pr_queue_entry *entry)
+{
+    if (entry)
+        pr_heap_remove(&queue->starved, &entry->starved);
+    if (queue->successor == entry)
+        queue->successor = NULL;
     if (!queue->starving.entry || (entry && queue->starving.entry != entry))
         return;
     queue->starving.entry = NULL;
-    pr_unschedulable_requeue_all(queue->waiting);
+    pr_queue_requeue_held_back(queue);
+}
+
+void pr_queue_defer_protection(struct pr_queue *queue, struct pr_queue_entry *entry,
+                               pr_millis steady)
+{
+    if (queue->starving.entry != entry)
+        pr_heap_put(&queue->starved, &entry->starved, 0);
+    queue->successor_at = steady;
+}
+
+pr_millis pr_starvation_run(struct pr_queue *queue)
+{
+    if (!queue->starved.count || (queue->successor && queue->successor->work.position))
+        return PR_NEVER;
+    struct pr_queue_entry *first = queue->starved.entries[0]->owner;
+
+    if (pr_queue_held_back_by(queue, first))
+        return PR_NEVER;
+    if (queue->successor_at > queue->owner.now->steady)
+        return queue->successor_at;
+    pr_heap_remove(&queue->starved, &first->starved);
+    pr_queue_requeue(queue, first);
+    queue->successor = first;
+    return PR_NEVER;
 }

@@ -74,6 +74,7 @@ struct pr_unschedulable {
     pr_kind_mask changed_kinds;
     bool supply_changed;
     bool requeue_all;
+    bool kept_room_changed;
     bool hinted; /* anything at all, since the last round */
 };
 
@@ -92,7 +93,7 @@ static void forget_changes(struct pr_unschedulable *waiting)
         pr_unintern(waiting->names[--waiting->name_count]);
     waiting->templates = 0;
     waiting->changed_kinds = 0;
-    waiting->requeue_all = waiting->supply_changed = false;
+    waiting->requeue_all = waiting->supply_changed = waiting->kept_room_changed = false;
     pr_bitmap_clear_all(&waiting->touched);
     pr_bitmap_clear_all(&waiting->freed);
     pr_bitmap_clear_all(&waiting->changed);
@@ -213,9 +214,14 @@ void pr_queue_requeue(struct pr_queue *queue, struct pr_queue_entry *entry)
     pr_queue_push(queue, entry);
 }
 
-void pr_unschedulable_requeue_all(struct pr_unschedulable *waiting)
+void pr_queue_note_held_back(struct pr_queue_entry *entry, bool held_back)
 {
-    waiting->requeue_all = true;
+    entry->held_back = held_back;
+}
+
+void pr_queue_requeue_held_back(struct pr_queue *queue)
+{
+    queue->waiting->kept_room_changed = true;
 }
 
 /* For changes that are not told apart. */
@@ -405,6 +411,8 @@ static bool objects_hint(const struct pr_queue *queue, const struct waiter *wait
 
     if (waiting->requeue_all || waiter->requeue_on & waiting->changed_kinds)
         return true;
+    if (waiting->kept_room_changed && waiter->entry->held_back)
+        return true;
     if (!named && !waiting->supply_changed)
         return false;
     struct pr_queued_request request = pr_queue_describe(queue, waiter->entry);
@@ -469,8 +477,10 @@ pr_millis pr_queue_run_hints(struct pr_queue *queue)
     if (waiting->hinted && queue->owner.now->steady >= waiting->next_round)
         run_round(queue);
     if (waiting->name_count || waiting->requeue_all || waiting->changed_kinds ||
-        waiting->supply_changed)
+        waiting->supply_changed || waiting->kept_room_changed)
         requeue_for_objects(queue);
     forget_changes(waiting);
-    return waiting->hinted ? waiting->next_round : PR_NEVER;
+    pr_millis due = pr_starvation_run(queue);
+
+    return waiting->hinted ? PR_MIN(due, waiting->next_round) : due;
 }

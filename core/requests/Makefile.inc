@@ -2,11 +2,16 @@ libcore_a_SOURCES += \
 	core/requests/consumers.c core/requests/consumers.h \
 	core/requests/consumption.c core/requests/consumption.h \
 	core/requests/dry_runs.c core/requests/dry_runs.h \
+	core/requests/forecast.c core/requests/forecast.h \
 	core/requests/grace.c core/requests/grace.h \
 	core/requests/job.c core/requests/job.h \
+	core/requests/kept_room.c core/requests/kept_room.h \
 	core/requests/kind.h \
 	core/requests/ledger_sync.c core/requests/ledger_sync.h \
 	core/requests/nominees.c core/requests/nominees.h \
+	core/requests/order.c core/requests/order.h \
+	core/requests/outlook.c core/requests/outlook.h \
+	core/requests/preemptions.c core/requests/preemptions.h \
 	core/requests/provisioning_request.c \
 	core/requests/queueing.c core/requests/queueing.h \
 	core/requests/registry.c \

@@ -7,14 +7,13 @@
 #include "base/intern.h"
 #include "base/json.h"
 #include "ledger/consume.h"
+#include "model/workloads.h"
 #include "requests/consumption.h"
 #include "requests/kind.h"
 #include "requests/ledger_sync.h"
 #include "requests/nominees.h"
 #include "requests/queueing.h"
 #include "requests/reservation/owners.h"
-
-#define WORKLOAD_ANNOTATION "kueue.x-k8s.io/workload"
 
 static struct pr_consumer_set *consumer_set_named(struct pr_requests *requests, const char *key)
 {
@@ -106,9 +105,21 @@ static const char *owning_workload(const json_t *request)
     return NULL;
 }
 
+struct pr_request *pr_request_of_workload(const struct pr_requests *requests,
+                                          const char *namespace_name, const char *name)
+{
+    char *key = pr_format("/%s/%s", namespace_name, name);
+    struct pr_request *request = pr_consumer_set_request(requests, key);
+
+    free(key);
+    return request;
+}
+
 void pr_consumer_set_follow_workload(struct pr_requests *requests, struct pr_request *request,
                                      const json_t *object)
 {
+    if (!request->spec.workload && pr_request_kind_of(request)->follows_workload)
+        request->spec.workload = pr_intern(owning_workload(object));
     if (pr_stage_is_final(request->stored.state.stage)) {
         leave_workload(requests, request);
         return;
@@ -116,10 +127,10 @@ void pr_consumer_set_follow_workload(struct pr_requests *requests, struct pr_req
     if (request->workload || !request->consumer_set ||
         !pr_request_kind_of(request)->follows_workload)
         return;
-    char *key = workload_key(object, owning_workload(object));
+    char *key = workload_key(object, request->spec.workload);
     struct pr_request *rival = pr_consumer_set_request(requests, key);
 
-    if (key && (!rival || pr_queue_precedes(&rival->queued, &request->queued))) {
+    if (key && (!rival || pr_queue_is_older(&rival->queued, &request->queued))) {
         leave_workload(requests, rival);
         request->workload = consumer_set_named(requests, key);
         request->workload->request = request;
@@ -137,7 +148,7 @@ char *pr_consumer_set_of_pod(const struct pr_requests *requests, const json_t *p
 
     if (key)
         return key;
-    key = workload_key(pod, pr_json_annotation(pod, WORKLOAD_ANNOTATION));
+    key = workload_key(pod, pr_json_annotation(pod, PR_WORKLOAD_ANNOTATION));
     const struct pr_request *request = pr_consumer_set_request(requests, key);
 
     free(key);
@@ -271,7 +282,7 @@ static struct pr_consumer *adopt(struct pr_requests *requests, const json_t *pod
 /* At start-up, a Workload's pods may be listed before its request. */
 static struct pr_consumer *add_to_workload(struct pr_requests *requests, const json_t *pod)
 {
-    char *key = workload_key(pod, pr_json_annotation(pod, WORKLOAD_ANNOTATION));
+    char *key = workload_key(pod, pr_json_annotation(pod, PR_WORKLOAD_ANNOTATION));
     struct pr_consumer *consumer = key ? add_consumer(requests, pod, key) : NULL;
 
     free(key);

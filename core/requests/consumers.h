@@ -50,6 +50,9 @@ void pr_consumer_set_join(struct pr_requests *requests, struct pr_request *reque
 void pr_consumer_set_leave(struct pr_requests *requests, struct pr_request *request);
 struct pr_request *pr_consumer_set_request(const struct pr_requests *requests,
                                            const char *key); /* or NULL */
+/* The latest request of a Workload, until that request has ended; or NULL. */
+struct pr_request *pr_request_of_workload(const struct pr_requests *requests,
+                                          const char *namespace_name, const char *name);
 bool pr_has_running_pods(const struct pr_request *request);
 
 #endif

@@ -30,17 +30,24 @@ static bool is_label_key(const char *text)
     return *text && !text[strspn(text, allowed)] && strchr(text, '/') == strrchr(text, '/');
 }
 
+static bool read_flag(const json_t *parameters, const char *name, struct pr_spec *spec)
+{
+    const char *value = pr_json_text_or(parameters, name, "false");
+
+    if (strcmp(value, "true") != 0 && strcmp(value, "false") != 0)
+        refuse_parameter(spec, name, value, "\"true\" or \"false\"");
+    return strcmp(value, "true") == 0;
+}
+
 static void read_parameters(const json_t *parameters, pr_millis created, struct pr_spec *spec)
 {
-    const char *no_retry = pr_json_text_or(parameters, "noRetry", "false");
     const char *valid = pr_json_text(parameters, "ValidUntilSeconds");
     const char *booking_time = pr_json_text(parameters, "bookingTime");
     const char *topology_key = pr_json_text(parameters, "topologyKey");
 
     spec->processor_instance = pr_intern(pr_json_text(parameters, "processorInstance"));
-    spec->no_retry = strcmp(no_retry, "true") == 0;
-    if (!spec->no_retry && strcmp(no_retry, "false") != 0)
-        refuse_parameter(spec, "noRetry", no_retry, "\"true\" or \"false\"");
+    spec->no_retry = read_flag(parameters, "noRetry", spec);
+    spec->fail_if_never_fits = read_flag(parameters, "failIfNeverFits", spec);
 
     spec->deadline = created + DEFAULT_VALIDITY;
     if (valid && (!*valid || valid[strspn(valid, "0123456789")]))
@@ -176,6 +183,8 @@ static json_t *write_status(struct pr_request *request, const struct pr_state *s
         set_condition(status, state, now);
     if (state->stage == PR_STAGE_WAITING && state->refusal_digest)
         pr_json_set(details, PR_CAUSE_DETAIL, json_sprintf("%" PRIx64, state->refusal_digest));
+    if (state->stage == PR_STAGE_WAITING && state->estimated_start)
+        pr_json_set_text(details, PR_ESTIMATE_DETAIL, pr_time_text(state->estimated_start).text);
     if (json_object_size(details))
         pr_json_set(status, "provisioningClassDetails", json_incref(details));
     json_decref(details);

@@ -1,5 +1,6 @@
 #include "requests/queueing.h"
 
+#include "requests/order.h"
 #include "requests/requests.h"
 
 bool pr_asks_for_room(const struct pr_request *request)
@@ -25,6 +26,11 @@ static struct pr_queued_request describe(void *context, const void *queued)
     };
 }
 
+static int32_t priority(void *requests, const void *request)
+{
+    return pr_request_priority(requests, request);
+}
+
 static void requeued(void *queued, bool reread)
 {
     struct pr_request *request = queued;
@@ -41,9 +47,9 @@ static void retry_queued_by(void *requests, void *request, pr_millis steady)
 
 struct pr_queue *pr_queueing_create(struct pr_requests *requests)
 {
-    return pr_queue_create(
-        requests->cluster,
-        &(struct pr_queue_owner){ requests, requests->now, describe, requeued, retry_queued_by });
+    return pr_queue_create(requests->cluster,
+                           &(struct pr_queue_owner){ requests, requests->now, describe, priority,
+                                                     requeued, retry_queued_by });
 }
 
 void pr_enqueue(struct pr_requests *requests, struct pr_request *request)

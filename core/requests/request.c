@@ -79,6 +79,8 @@ void pr_spec_clear(struct pr_spec *spec)
     pr_unintern(spec->class_name);
     pr_unintern(spec->processor_instance);
     pr_unintern(spec->topology_key);
+    pr_unintern(spec->workload);
+    pr_unintern(spec->priority_class);
     for (size_t i = 0; i < spec->set_count; i++)
         pr_unintern(spec->sets[i].template_name);
     free(spec->sets);
@@ -106,6 +108,7 @@ struct pr_state pr_state_copy(const struct pr_state *state)
         .record = pr_record_copy(state->record),
         .booking_time = state->booking_time,
         .refusal_digest = state->refusal_digest,
+        .estimated_start = state->estimated_start,
     };
 
     pr_state_say(&copy, state->stage, state->reason, state->message);
@@ -129,6 +132,8 @@ void pr_reading_take_details(struct pr_reading *reading, const json_t *stored, s
 
     state->refusal_digest = cause ? strtoull(cause, NULL, 16) : 0;
     (void)json_object_del(details, PR_CAUSE_DETAIL);
+    state->estimated_start = pr_time_parse_or(pr_json_text(details, PR_ESTIMATE_DETAIL), 0);
+    (void)json_object_del(details, PR_ESTIMATE_DETAIL);
     reading->record_result = pr_record_read(details, &state->record, err);
     /* The record of a grant that cannot be read stays among the details, and so is never lost. */
     if (reading->record_result == PR_RECORD_OK || state->stage < PR_STAGE_GRANTED)

@@ -5,6 +5,7 @@
 #include "base/hash.h"
 #include "queue/queue.h"
 #include "requests/kind.h"
+#include "requests/outlook.h"
 #include "requests/settings.h"
 #include "requests/write.h"
 #include "supply/supply.h"
@@ -22,22 +23,26 @@ struct pr_state {
     enum pr_stage stage;
     char *reason; /* these two are NULL for PR_STAGE_NEW */
     char *message;
-    json_t *details;          /* or NULL; never changed once set */
-    struct pr_record *record; /* or NULL */
-    pr_millis booking_time;   /* of a grant that is not stored yet */
-    uint64_t refusal_digest;  /* of a refusal's cause key and message; or 0 */
+    json_t *details;           /* or NULL; never changed once set */
+    struct pr_record *record;  /* or NULL */
+    pr_millis booking_time;    /* of a grant that is not stored yet */
+    uint64_t refusal_digest;   /* of a refusal's cause key and message; or 0 */
+    pr_millis estimated_start; /* wall, as its message gives it; or 0 */
 };
 
 /* Keeps refusal_digest over a restart. One that no longer matches costs one write. */
 #define PR_CAUSE_DETAIL "provreq.cause"
 
 struct pr_spec {
-    const char *class_name; /* interned, like the next two, which may be NULL */
+    const char *class_name; /* interned, like the next four, which may be NULL */
     const char *processor_instance;
     const char *topology_key;
+    const char *workload;       /* the name of the Kueue Workload that owns it */
+    const char *priority_class; /* of an inline template */
     struct pr_set_spec *sets;
     size_t set_count;
     bool no_retry;
+    bool fail_if_never_fits;
     bool reusable;          /* a Reservation that outlives its first owner */
     pr_millis booking_time; /* 0 for the class's own */
     pr_millis deadline;     /* wall, or PR_NEVER; it also ends a Reservation's booking */
@@ -119,6 +124,7 @@ struct pr_request {
     struct pr_grace *grace; /* NULL unless it waits for disrupted nodes */
 
     struct pr_queue_entry queued;
+    struct pr_outlook outlook;
     struct pr_request *dirty_prev, *dirty_next;
 
     struct pr_due deadline;
@@ -155,6 +161,10 @@ struct pr_request {
     bool has_orders;    /* the supply knows of some */
     bool has_strays; /* pods have ended or are away from its places, and that is not stored yet */
     bool record_is_full; /* its further pods cannot be stored */
+    bool lacks_room;     /* its latest refusal was for room, which pods that leave could make */
+    bool narrowed;       /* its class then allowed only some nodes */
+    bool unprotectable;  /* the latest search found no nodes to keep for it */
+    bool overstays;      /* its class needs room for longer than its spec shows: no backfill */
     bool deleted;
 };
 

@@ -32,7 +32,7 @@ START_TEST(an_empty_file_gives_the_defaults)
 
     ck_assert_uint_eq(config->class_count, 1);
     ck_assert_str_eq(config->classes[0].plugin, "check-capacity");
-    ck_assert(config->classes[0].hold && !config->classes[0].starvation_time);
+    ck_assert(config->classes[0].hold && config->classes[0].starvation_time == 30 * PR_MINUTE);
     ck_assert_str_eq(config->class_prefix, "");
     ck_assert_str_eq(config->health.listen, "127.0.0.1:8085");
     ck_assert(config->health_is_default && !config->extender.listen && !config->keep_nodes);

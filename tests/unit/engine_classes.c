@@ -218,13 +218,13 @@ START_TEST(room_that_the_starving_cannot_use_stays_open)
 }
 END_TEST
 
-START_TEST(a_node_that_comes_is_kept_for_the_starving_too)
+START_TEST(a_new_node_that_the_starving_does_not_need_stays_open)
 {
     begin_starving(PR_MINUTE, 4);
     rig_advance(PR_MINUTE);
     rig_put(PR_KIND_NODE, a_node("n2", 1));
     rig_ask("young", 1, "");
-    EXPECT_VERDICT("young", REFUSED);
+    EXPECT_PLACES("young", "n2:1");
     rig_stop();
 }
 END_TEST
@@ -285,7 +285,7 @@ void add_tests(TCase *tests)
     ADD_TABLE_TEST(tests, a_starving_request_keeps_younger_ones_out, hungers);
     tcase_add_loop_test(tests, starvation_ends_with_the_starving, 0, 4);
     tcase_add_test(tests, room_that_the_starving_cannot_use_stays_open);
-    tcase_add_test(tests, a_node_that_comes_is_kept_for_the_starving_too);
+    tcase_add_test(tests, a_new_node_that_the_starving_does_not_need_stays_open);
     ADD_TEST_BOTH_WAYS(tests, classes_come_and_go_and_bookings_stay);
     ADD_TEST_BOTH_WAYS(tests, a_class_that_goes_amid_a_write_leaves_nothing_held);
 }

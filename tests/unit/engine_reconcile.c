@@ -197,7 +197,7 @@ START_TEST(retries_back_off_and_write_nothing_new)
     set_puppet((struct provreq_plugin){ .filter = note_the_minute });
     rig_start(&class, 1);
     rig_furnish(false);
-    rig_ask("job", 5, "");
+    rig_ask("job", 9, "");
     rig_advance(40 * PR_MINUTE);
     ck_assert_str_eq(minutes.data, "0 1 3 7 15 25 35 ");
     /* Only the number of nodes that are too full changes. */
@@ -208,7 +208,7 @@ START_TEST(retries_back_off_and_write_nothing_new)
     ck_assert_uint_eq(rig.writes[PR_KIND_REQUEST], 1);
     rig_put(PR_KIND_POD, a_pod("another", "n1", 1));
     rig_advance(10 * PR_MINUTE);
-    expect_within(message_of(rig_request("job")), "3 of 5");
+    expect_within(message_of(rig_request("job")), "3 of 9");
     ck_assert_uint_eq(rig.writes[PR_KIND_REQUEST], 2);
     pr_buffer_free(&minutes);
     rig_stop();

@@ -185,7 +185,7 @@ START_TEST(a_refusal_names_why_nothing_is_bought)
     bench.set.count = 12;
     bench.call.may_buy = false;
     ck_assert_int_eq(decide(NULL, NULL), PR_ANSWER_REFUSED);
-    ASSERT_HAS(bench.call.message, "older request");
+    ASSERT_HAS(bench.call.message, "No nodes can be bought now");
     ck_assert_uint_eq(bench.call.record->order_count, 0);
 }
 END_TEST

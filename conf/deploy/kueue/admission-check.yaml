@@ -12,4 +12,5 @@ metadata:
   name: provreq
 spec:
   provisioningClassName: check-capacity.autoscaling.x-k8s.io
+  parameters: {failIfNeverFits: "true"} # or such a job holds its quota for 7 days
   retryStrategy: {backoffLimitCount: 3, backoffBaseSeconds: 60, backoffMaxSeconds: 1800}

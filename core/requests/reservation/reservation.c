@@ -49,6 +49,10 @@ static void read_spec(const json_t *object, pr_millis created, struct pr_spec *s
     spec->class_name = pr_intern("");
     PR_APPEND(spec->sets, spec->set_count) =
         (struct pr_set_spec){ pr_intern(pr_json_text(object, "metadata.name")), 1 };
+    const char *priority_class =
+        pr_json_text_or(object, "spec.template.spec.priorityClassName", "");
+
+    spec->priority_class = *priority_class ? pr_intern(priority_class) : NULL;
     spec->reusable = json_is_false(pr_json_at(object, "spec.allocateOnce"));
     if (ttl_text && pr_duration_parse(ttl_text, &ttl, &err) < 0)
         pr_spec_refuse(spec, INVALID, "spec.ttl: %s", err.text);

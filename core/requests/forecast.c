@@ -1,0 +1,372 @@
+#include "requests/forecast.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+#include "fit/background.h"
+#include "model/quantity.h"
+#include "queue/estimates.h"
+#include "requests/kept_room.h"
+#include "requests/ledger_sync.h"
+#include "requests/order.h"
+#include "requests/outlook.h"
+#include "requests/queueing.h"
+
+/* Work is counted as in struct pr_timeline, so that no answer depends on a clock. */
+enum {
+    MAX_WORK = 500000,
+    ESTIMATING_PER_MILLISECOND = 5,
+    PROTECTING_PER_MILLISECOND = 500,
+    WORK_PER_TASK = 100,
+    FEWEST_ESTIMATES = 16,
+    MOST_ESTIMATES = 128,
+    ESTIMATES_TIMES_NODES = 100000,
+};
+
+static const pr_millis BURST = 2 * PR_MINUTE;
+static const pr_millis PROTECTING_BURST = 2 * PR_SECOND;
+/* Time alone changes estimates, as when a pod is overdue. */
+static const pr_millis RENEWAL = PR_MINUTE;
+
+struct pr_forecast {
+    struct pr_requests *requests;
+    pr_narrow *narrow;
+    /* Token buckets, each as the steady time at which it is full again. */
+    pr_millis protecting, estimating_one, estimating_all;
+    pr_millis renew_at;
+    uint64_t changes;
+    bool has_waiters, has_new_waiters;
+    bool has_estimates;
+};
+
+struct pr_forecast *pr_forecast_create(struct pr_requests *requests, pr_narrow *narrow)
+{
+    struct pr_forecast *forecast = pr_alloc(sizeof *forecast);
+
+    *forecast = (struct pr_forecast){ .requests = requests, .narrow = narrow };
+    return forecast;
+}
+
+static void charge(const struct pr_requests *requests, pr_millis *bucket, uint64_t work,
+                   unsigned rate)
+{
+    *bucket = PR_MAX(*bucket, requests->now->steady) + (pr_millis)(work / rate) + 1;
+}
+
+/* As if its pods started now. A Reservation's pods are not known, only when it ends. */
+static pr_millis hold_end(const struct pr_requests *requests, const struct pr_request *request,
+                          const struct pr_hold *hold)
+{
+    const struct pr_workload *workload = pr_request_workload(requests, request);
+    const struct pr_record *record = request->effective;
+    pr_millis longest = 0, now = requests->now->wall;
+
+    if (pr_request_kind_of(request)->inline_template)
+        return PR_MAX(request->spec.deadline, now + PR_SECOND);
+    for (size_t i = 0; i < request->spec.set_count; i++) {
+        pr_millis run_time = pr_request_run_time(requests, request, i);
+
+        if (!record || i >= record->set_count || record->sets[i].footprint == hold->footprint)
+            longest = PR_MAX(longest, run_time);
+    }
+    if (workload && workload->ends > now && workload->ends != PR_NEVER)
+        longest = PR_MIN(longest, workload->ends - now);
+    return longest ? pr_add_capped(now, longest) : PR_NEVER;
+}
+
+static void add_job_ends(const struct pr_requests *requests, struct pr_timeline *timeline)
+{
+    const struct pr_workload *workload = NULL;
+
+    for (size_t i = 0; (workload = pr_cluster_workload_at(requests->cluster, i));
+         i++, timeline->work++)
+        if (workload->ends != PR_NEVER)
+            pr_timeline_add_job_end(
+                timeline,
+                pr_job_key(PR_KIND_WORKLOAD, workload->meta.namespace_name, workload->meta.name),
+                workload->ends);
+    for (const struct pr_request *request = timeline->job_ends ? requests->by_uid : NULL; request;
+         request = request->hh.next, timeline->work++) {
+        workload = request->stored.state.stage >= PR_STAGE_GRANTED
+                       ? pr_request_workload(requests, request)
+                       : NULL;
+        if (workload && workload->ends != PR_NEVER)
+            pr_timeline_add_job_end(
+                timeline,
+                pr_job_key(PR_KIND_REQUEST, request->booking.namespace_name, request->booking.name),
+                workload->ends);
+    }
+}
+
+static void open_timeline(const struct pr_requests *requests, struct pr_timeline *timeline)
+{
+    *timeline = (struct pr_timeline){ .cluster = requests->cluster, .now = requests->now->wall };
+    for (struct pr_booking *b = pr_ledger_first(requests->ledger); b; b = b->next) {
+        pr_millis end = PR_NEVER;
+
+        for (size_t i = 0; i < b->hold_count; i++) {
+            if (!i || b->holds[i].footprint != b->holds[i - 1].footprint)
+                end = hold_end(requests, pr_request_of(b), &b->holds[i]);
+            pr_timeline_add_hold(timeline, &b->holds[i], end);
+        }
+    }
+    add_job_ends(requests, timeline);
+    pr_timeline_open(timeline);
+}
+
+/* On the ready nodes that its class allows. */
+static void start_task(const struct pr_forecast *forecast, struct pr_request *request,
+                       struct pr_task *task)
+{
+    struct pr_requests *requests = forecast->requests;
+    struct pr_record *record = pr_request_blank_record(requests, request);
+
+    pr_task_for_request(requests, request, record, task);
+    pr_record_destroy(record);
+    pr_bitmap_and(&task->candidates, pr_cluster_ready_nodes(requests->cluster));
+    if (request->narrowed)
+        forecast->narrow(requests->context, request, task);
+}
+
+/* Returns the work done. A search that is too long for the timeline keeps every node that the job
+ * could use, which `background` may have to find out. */
+static uint64_t protect(struct pr_forecast *forecast, struct pr_request *request,
+                        struct pr_background *background)
+{
+    struct pr_requests *requests = forecast->requests;
+    const struct pr_starving *starving = pr_queue_starving(requests->queue);
+    bool is_protected = starving && starving->entry == &request->queued;
+    struct pr_timeline timeline = { .work = pr_bitmap_count(pr_cluster_nodes(requests->cluster)) };
+    struct pr_kept_nodes kept = { 0 };
+    struct pr_task task;
+    bool found = false;
+
+    start_task(forecast, request, &task);
+    if (is_protected)
+        pr_bitmap_copy(&kept.nodes, &starving->kept.nodes);
+    if (pr_fit_could_hold(requests->cluster, &task.job)) {
+        open_timeline(requests, &timeline);
+        found = pr_find_kept_nodes(&timeline, &task.job, &kept);
+        pr_timeline_close(&timeline);
+    }
+    if (timeline.gave_up && !is_protected) {
+        task.job.background = background;
+        kept.start = PR_NEVER;
+        found = pr_fit_when_empty(requests->cluster, &task.job, &kept.nodes);
+    }
+    if (found)
+        pr_queue_protect(requests->queue, &request->queued, &kept);
+    else if (!timeline.gave_up)
+        pr_queue_unprotect(requests->queue, &request->queued);
+    request->unprotectable = !found && !pr_is_deferred(background);
+    pr_bitmap_free(&kept.nodes);
+    pr_task_clear(&task);
+    return timeline.work;
+}
+
+static void consider_starving(struct pr_forecast *forecast, struct pr_request *request,
+                              struct pr_background *background)
+{
+    struct pr_requests *requests = forecast->requests;
+    pr_millis now = requests->now->steady, starves_at = pr_starves_at(requests, request);
+    pr_millis ready_at = forecast->protecting - PROTECTING_BURST;
+
+    if (starves_at > requests->now->wall) {
+        pr_queue_unprotect(requests->queue, &request->queued);
+        if (starves_at != PR_NEVER)
+            pr_retry_by(requests, request, now + (starves_at - requests->now->wall));
+    } else if (request->unprotectable && ready_at + PROTECTING_BURST / 2 > now) {
+        return; /* what is left in the bucket is for those with better prospects */
+    } else if (pr_queue_held_back_by(requests->queue, &request->queued) || ready_at > now) {
+        pr_queue_defer_protection(requests->queue, &request->queued, ready_at);
+    } else {
+        charge(requests, &forecast->protecting, protect(forecast, request, background),
+               PROTECTING_PER_MILLISECOND);
+    }
+}
+
+static bool is_estimable(const struct pr_request *request)
+{
+    return request->lacks_room && request->pod_infos && !request->effective &&
+           pr_asks_for_room(request);
+}
+
+/* The head of the queue, by insertion. */
+struct head {
+    struct pr_request *requests[MOST_ESTIMATES + 1];
+    size_t count;
+};
+
+static struct head find_head(const struct pr_requests *requests)
+{
+    size_t most =
+        ESTIMATES_TIMES_NODES / (pr_bitmap_count(pr_cluster_nodes(requests->cluster)) + 1);
+    struct head head = { 0 };
+
+    most = PR_MIN(PR_MAX(most, (size_t)FEWEST_ESTIMATES), (size_t)MOST_ESTIMATES);
+    for (struct pr_request *request = requests->by_uid; request; request = request->hh.next) {
+        size_t at = head.count;
+
+        if (!is_estimable(request))
+            continue;
+        for (; at && pr_queue_precedes(&request->queued, &head.requests[at - 1]->queued); at--)
+            head.requests[at] = head.requests[at - 1];
+        head.requests[at] = request;
+        head.count += head.count < most;
+    }
+    return head;
+}
+
+static char *name_blocker(const struct pr_requests *requests, const struct head *head,
+                          const struct pr_estimate *estimate)
+{
+    size_t count = 0;
+
+    if (!estimate->blocker)
+        return NULL;
+    if (estimate->blocker_job)
+        return pr_strdup(pr_request_title(head->requests[estimate->blocker_job - 1]).text);
+    struct pr_booking *const *bookings =
+        pr_ledger_on_node(requests->ledger, estimate->blocker_node, &count);
+
+    for (size_t i = 0; estimate->blocker_hold && i < count; i++)
+        if (pr_booking_find_hold(bookings[i], estimate->blocker_node, estimate->blocker) ==
+            estimate->blocker_hold)
+            return pr_strdup(pr_request_title(pr_request_of(bookings[i])).text);
+    return pr_describe_pod(estimate->blocker,
+                           pr_node_name(requests->cluster, estimate->blocker_node));
+}
+
+/* Sets the outlook of `only`, or with NULL of the whole head. Returns the work done. */
+static uint64_t estimate(struct pr_forecast *forecast, const struct head *head,
+                         const struct pr_request *only)
+{
+    struct pr_requests *requests = forecast->requests;
+    const struct pr_starving *starving = pr_queue_starving(requests->queue);
+    struct pr_estimate *estimates = pr_alloc_array(head->count, sizeof *estimates);
+    struct pr_task *tasks = pr_alloc_array(head->count, sizeof *tasks);
+    struct pr_timeline timeline;
+
+    for (size_t i = 0; i < head->count; i++) {
+        struct pr_request *request = head->requests[i];
+
+        start_task(forecast, request, &tasks[i]);
+        if (request != only)
+            pr_request_drop_object(request);
+        estimates[i].job = &tasks[i].job;
+        for (size_t set = 0; set < request->spec.set_count; set++)
+            estimates[i].run_times[set] = pr_request_run_time(requests, request, set);
+        estimates[i].span = request->overstays
+                                ? PR_NEVER
+                                : pr_request_span(requests, request, pr_booking_time(request));
+        estimates[i].starves_at = pr_starves_at(requests, request);
+        estimates[i].kept =
+            starving && starving->entry == &request->queued ? &starving->kept.nodes : NULL;
+    }
+    open_timeline(requests, &timeline);
+    pr_estimate_starts(&timeline, estimates, head->count, timeline.work + MAX_WORK);
+    pr_timeline_close(&timeline);
+    for (size_t i = 0; i < head->count; i++) {
+        if (!only || only == head->requests[i])
+            pr_outlook_set(&head->requests[i]->outlook, estimates[i].start,
+                           name_blocker(requests, head, &estimates[i]));
+        forecast->has_estimates |= estimates[i].start != PR_NEVER;
+        pr_task_clear(&tasks[i]);
+    }
+    free(tasks);
+    free(estimates);
+    return timeline.work + WORK_PER_TASK * head->count;
+}
+
+static bool is_in_head(const struct head *head, const struct pr_request *request)
+{
+    return head->count && is_estimable(request) &&
+           !pr_queue_precedes(&head->requests[head->count - 1]->queued, &request->queued);
+}
+
+void pr_forecast_note_refusal(struct pr_forecast *forecast, struct pr_request *request,
+                              struct pr_background *background)
+{
+    struct pr_requests *requests = forecast->requests;
+    bool is_announced = pr_outlook_announced(request) != 0;
+
+    forecast->has_waiters = true;
+    forecast->has_new_waiters |= !request->outlook.start;
+    forecast->has_estimates |= is_announced;
+    consider_starving(forecast, request, background);
+    /* This spares a second write. A time that is stored already is left to pr_forecast_run(). */
+    if (is_announced || forecast->estimating_one - BURST > requests->now->steady)
+        return;
+    struct head head = find_head(requests);
+    uint64_t work = HASH_COUNT(requests->by_uid);
+
+    if (is_in_head(&head, request))
+        work += estimate(forecast, &head, request);
+    charge(requests, &forecast->estimating_one, work, ESTIMATING_PER_MILLISECOND);
+}
+
+static bool knows_an_end(const struct pr_requests *requests, uint64_t *work)
+{
+    struct pr_timeline timeline;
+
+    if (pr_cluster_timed_pods(requests->cluster))
+        return true;
+    open_timeline(requests, &timeline);
+    bool known = pr_timeline_next(&timeline) != PR_NEVER;
+
+    pr_timeline_close(&timeline);
+    *work += timeline.work;
+    return known;
+}
+
+static uint64_t renew_estimates(struct pr_forecast *forecast)
+{
+    struct pr_requests *requests = forecast->requests;
+    struct head head = find_head(requests);
+    uint64_t work = 2 * HASH_COUNT(requests->by_uid);
+
+    forecast->has_waiters = head.count > 0;
+    forecast->has_estimates = false;
+    if (head.count)
+        work += estimate(forecast, &head, NULL);
+    for (struct pr_request *request = requests->by_uid; request; request = request->hh.next) {
+        if (!is_estimable(request))
+            continue;
+        if (!is_in_head(&head, request))
+            pr_outlook_set(&request->outlook, PR_NEVER, NULL);
+        if (!request->queued.reword_at &&
+            pr_outlook_start(request, requests->now->wall) != pr_outlook_announced(request))
+            pr_requeue(requests, request);
+    }
+    return work;
+}
+
+pr_millis pr_forecast_run(struct pr_forecast *forecast, uint64_t changes)
+{
+    struct pr_requests *requests = forecast->requests;
+    const struct pr_starving *starving = pr_queue_starving(requests->queue);
+    pr_millis now = requests->now->steady, due = forecast->estimating_all - BURST;
+    uint64_t work = WORK_PER_TASK;
+
+    if (!forecast->has_waiters)
+        return PR_NEVER;
+    if (changes == forecast->changes && !forecast->has_new_waiters)
+        due = PR_MAX(due, forecast->renew_at);
+    if (due > now)
+        return due;
+    if (starving && is_estimable(starving->entry->work.owner)) {
+        struct pr_request *request = starving->entry->work.owner;
+
+        work += protect(forecast, request, NULL);
+        pr_request_drop_object(request);
+    }
+    bool looks_ahead = forecast->has_estimates || knows_an_end(requests, &work);
+
+    if (looks_ahead)
+        work += renew_estimates(forecast);
+    forecast->changes = changes;
+    forecast->has_new_waiters = false;
+    forecast->renew_at = looks_ahead ? now + RENEWAL : PR_NEVER;
+    charge(requests, &forecast->estimating_all, work, ESTIMATING_PER_MILLISECOND);
+    return now;
+}

@@ -1,0 +1,33 @@
+/* What decides a request's turn: its priority, and how long its pods will run. */
+#ifndef PR_REQUESTS_ORDER_H
+#define PR_REQUESTS_ORDER_H
+
+#include "model/workloads.h"
+#include "requests/requests.h"
+
+/* The Workload that owns it, or NULL. */
+const struct pr_workload *pr_request_workload(const struct pr_requests *requests,
+                                              const struct pr_request *request);
+
+/* That Workload's priority, else the lowest of its pods' PriorityClasses. A template's own
+ * `priority` does not count: any author could set it, and no pod could be made with it. */
+int32_t pr_request_priority(const struct pr_requests *requests, const struct pr_request *request);
+
+/* Follows a change of any object; with a NULL name, a whole new list of that kind. */
+void pr_order_note_object(struct pr_requests *requests, enum pr_kind kind,
+                          const char *namespace_name, const char *name);
+
+/* How long a pod of the set may run, or PR_NEVER. */
+pr_millis pr_request_run_time(const struct pr_requests *requests, const struct pr_request *request,
+                              size_t set);
+
+/* How long a grant may keep its room in use: its pods may start as late as the booking's end. */
+pr_millis pr_request_span(const struct pr_requests *requests, const struct pr_request *request,
+                          pr_millis booking_time);
+
+/* The own requests that wait for room, in the order of their turns: all that precede `before`, or
+ * with NULL all. The caller frees the array. */
+struct pr_request **pr_waiting_requests(const struct pr_requests *requests,
+                                        const struct pr_request *before, size_t *count);
+
+#endif
