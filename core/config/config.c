@@ -141,7 +141,8 @@ static int read_root(const struct pr_section *root, struct pr_config *config)
 {
     if (pr_section_allow(root, PR_WORDS("class_prefix", "listen", "plugin_dir", "classes",
                                         "node_groups", "keep_nodes", "reservations", "extender",
-                                        "timings", "log", "expendable_priority_cutoff")) < 0 ||
+                                        "holds", "timings", "log", "expendable_priority_cutoff")) <
+            0 ||
         read_prefix(root, "class_prefix", &config->class_prefix) < 0 ||
         read_listen(root, config) < 0 ||
         pr_section_integer(root, "expendable_priority_cutoff", INT32_MIN, INT32_MAX,
@@ -149,6 +150,7 @@ static int read_root(const struct pr_section *root, struct pr_config *config)
         pr_section_path(root, "plugin_dir", &config->plugin_dir) < 0 ||
         pr_config_read_classes(root, config) < 0 || read_node_groups(root, config) < 0 ||
         read_reservations(root, config) < 0 || read_extender(root, &config->extender) < 0 ||
+        pr_config_read_holds(root, config) < 0 ||
         pr_config_read_timings(root, &config->timings) < 0)
         return -1;
     return read_log(root, &config->log);
@@ -235,6 +237,7 @@ void pr_config_destroy(struct pr_config *config)
     pr_config_free_classes(config);
     pr_groups_settings_free(&config->node_groups);
     free(config->reservations.class_name);
+    free(config->holds.image);
     free_http_settings(&config->health);
     free_http_settings(&config->extender);
     free(config);
@@ -256,5 +259,8 @@ struct pr_engine_settings pr_config_engine_settings(const struct pr_config *conf
         .serve_reservations = config->reservations.enabled,
         .reservation_class = config->reservations.class_name,
         .reservation_keep_time = config->reservations.keep_time,
+        .hold_method = config->holds.method,
+        .placeholder_image = config->holds.image,
+        .max_placeholders = config->holds.max_placeholders,
     };
 }

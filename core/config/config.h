@@ -24,6 +24,11 @@ struct pr_config {
         char *class_name; /* without the shard's prefix */
         pr_millis keep_time;
     } reservations;
+    struct {
+        enum pr_hold_method method;
+        char *image;
+        int64_t max_placeholders;
+    } holds;
     struct pr_http_settings health; /* `listen` */
     bool health_is_default;         /* nobody asked for it, so a taken port is only a warning */
     struct pr_http_settings extender;
@@ -45,5 +50,8 @@ struct pr_classes *pr_config_load_classes(const struct pr_config *config, struct
 /* Borrows from both arguments. */
 struct pr_engine_settings pr_config_engine_settings(const struct pr_config *config,
                                                     struct pr_classes *classes);
+
+/* In holds.c. Call it once the extender and the node groups have been read. */
+int pr_config_read_holds(const struct pr_section *root, struct pr_config *config);
 
 #endif

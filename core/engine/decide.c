@@ -28,6 +28,8 @@ static const pr_millis LONGEST_RETRY = 10 * PR_MINUTE;
 static const pr_millis TEMPLATE_GRACE = PR_MINUTE;
 /* A template is usually just behind its request, and then one write serves for both. */
 static const pr_millis ACCEPT_DELAY = PR_SECOND;
+/* Room is usually held within this time, and then the client hears of nothing but the grant. */
+static const pr_millis PERMIT_QUIET_TIME = 5 * PR_SECOND;
 enum {
     MAX_RETRY_DOUBLINGS = 4
 };
@@ -182,6 +184,7 @@ static struct pr_record *starting_record(struct pr_engine *engine, struct pr_req
 
     if (request->effective && !request->local && books_the_same_pods(request->effective, record) &&
         (!stored->tentative || stored->order_count) &&
+        !pr_has_avoided_place(engine->requests, request) &&
         pr_room_holds(engine, request, request->effective, is_unconfirmed)) {
         pr_record_destroy(record);
         record = pr_record_copy(request->effective);
@@ -302,9 +305,33 @@ static bool is_stored_already(const struct pr_engine *engine, struct pr_request 
                                                pr_booking_ends(engine->requests, request)));
 }
 
+/* Puts off a grant, or adds to its message, as the method of holding says. */
+static void apply_permit(struct pr_engine *engine, struct pr_request *request,
+                         const struct pr_permit *permit, struct pr_state *state)
+{
+    const struct pr_state *stored = &request->stored.state;
+    pr_millis quiet_for =
+        PERMIT_QUIET_TIME - (stored->record ? engine->now.wall - stored->record->since : 0);
+
+    request->permit_booking_time = state->booking_time;
+    if (permit->result == PR_PERMIT_ALLOW) {
+        char *message = pr_format("%.32000s %s", state->message, permit->message);
+
+        pr_state_say(state, state->stage, state->reason, message);
+        free(message);
+    } else if (quiet_for > 0) {
+        pr_state_say(state, stored->stage, stored->reason, stored->message);
+    } else {
+        pr_state_say(state, PR_STAGE_WAITING, permit->reason, permit->message);
+    }
+    if (permit->result == PR_PERMIT_WAIT)
+        pr_retry_by(engine->requests, request, engine->now.steady + PERMIT_QUIET_TIME);
+}
+
 static void keep_answer(struct pr_engine *engine, struct pr_request *request, struct pr_call *call,
                         bool granted)
 {
+    struct pr_permit permit = { .request = request, .record = call->record };
     struct pr_state state = {
         .details = json_object_size(call->details) ? json_incref(call->details) : NULL,
         .booking_time = call->booking_time,
@@ -315,6 +342,16 @@ static void keep_answer(struct pr_engine *engine, struct pr_request *request, st
         (pr_record_follow_supply(engine->requests, call->record) ||
          !pr_record_places(call->record)))
         granted = false;
+    if (granted)
+        PR_NOTIFY(engine, permit, &permit);
+    if (permit.result == PR_PERMIT_REJECT) {
+        pr_state_clear(&state);
+        request->pending = true;
+        fail(engine, request, permit.reason, permit.message);
+        free(permit.message);
+        return;
+    }
+    granted &= permit.result == PR_PERMIT_ALLOW;
     if (granted || pr_record_places(call->record) || call->record->order_count) {
         state.record = call->record;
         call->record = NULL;
@@ -322,6 +359,9 @@ static void keep_answer(struct pr_engine *engine, struct pr_request *request, st
     pr_queue_unprotect(engine->queue, &request->queued);
     pr_state_say(&state, granted ? PR_STAGE_GRANTED : PR_STAGE_WAITING, call->reason,
                  call->message);
+    if (permit.message)
+        apply_permit(engine, request, &permit, &state);
+    free(permit.message);
     request->pending = true;
     request->refusals = 0;
     request->fit = state.record ? pr_record_places(state.record) : -1;

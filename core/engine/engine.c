@@ -145,6 +145,9 @@ static void take_settings(struct pr_engine *engine, const struct pr_engine_setti
     engine->settings.class_prefix = pr_intern(settings->class_prefix ? settings->class_prefix : "");
     engine->settings.reservation_class =
         pr_intern(settings->reservation_class ? settings->reservation_class : "");
+    engine->settings.placeholder_image =
+        pr_intern(settings->placeholder_image ? settings->placeholder_image : "");
+    pr_unintern(old.placeholder_image);
     pr_unintern(old.class_prefix);
     pr_unintern(old.reservation_class);
 }
@@ -236,8 +239,11 @@ void pr_engine_destroy(struct pr_engine *engine)
     pr_queue_destroy(engine->queue);
     pr_preemptions_free(engine->requests);
     free(engine->requests->forecast);
+    pr_bitmap_free(&engine->requests->avoided.nodes);
+    pr_bitmap_free(&engine->requests->kept.nodes);
     free(engine->requests);
     pr_bitmap_free(&engine->dirty_nodes);
+    pr_unintern(engine->settings.placeholder_image);
     pr_unintern(engine->settings.class_prefix);
     pr_unintern(engine->settings.reservation_class);
     free(engine);

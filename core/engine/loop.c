@@ -132,10 +132,15 @@ pr_millis pr_engine_run(struct pr_engine *engine)
     pr_begin_run(engine);
     if (!pr_caches_allow_writes(engine, &again))
         return pr_await_caches(engine, again);
+    again = pr_holding_run(engine->requests);
     pr_millis queue_due = work_off_queue(engine);
     pr_millis searches_due = pr_searches_run(engine);
+    size_t queued = pr_queue_length(engine->queue);
     pr_millis holds_due = engine->leading ? pr_observers_run(engine) : PR_NEVER;
-    pr_millis timer_due = pr_queue_next_timer(engine->queue);
+    /* A method of holding requeues the requests whose room it has come to hold. */
+    pr_millis timer_due = pr_queue_length(engine->queue) > queued
+                              ? engine->now.steady
+                              : PR_MIN(again, pr_queue_next_timer(engine->queue));
 
     return PR_MIN(PR_MIN(queue_due, searches_due), PR_MIN(holds_due, timer_due));
 }

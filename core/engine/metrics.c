@@ -75,6 +75,7 @@ void pr_engine_update_metrics(const struct pr_engine *engine)
                           (double)counts[row->kind][stage]);
         depth += counts[row->kind][PR_STAGE_NEW];
     }
+    PR_NOTIFY(engine, update_metrics, now);
     pr_metric_set(&QUEUE_DEPTH, NULL, (double)depth);
     pr_metric_set(&QUEUE_AGE, NULL, (double)ages[PR_STAGE_NEW] / PR_SECOND);
     pr_metric_set(&WAITING_AGE, NULL, (double)ages[PR_STAGE_WAITING] / PR_SECOND);

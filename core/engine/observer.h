@@ -3,7 +3,7 @@
 #define PR_ENGINE_OBSERVER_H
 
 #include "engine/engine.h"
-#include "requests/requests.h"
+#include "requests/holding.h"
 
 /* Any of these may be NULL. */
 struct pr_observer {
@@ -12,6 +12,8 @@ struct pr_observer {
     void (*end_list)(void *state, enum pr_kind kind, uint64_t began);
     /* The node or its bookings have changed. Only take note: the ledger is in mid-update. */
     void (*review_node)(void *state, pr_node_id node);
+    void (*permit)(void *state, struct pr_permit *permit);
+    void (*update_metrics)(void *state, pr_millis wall);
     /* After the requests' work, while the engine may write. Returns when to call it again. */
     pr_millis (*run)(void *state);
     void (*destroy)(void *state); /* with the engine, unless it has been removed */

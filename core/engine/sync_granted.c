@@ -228,7 +228,8 @@ static void sync_record(struct pr_engine *engine, struct pr_request *request,
     } else if (pr_awaits_groups(engine, request)) {
         pr_reconcile_by(engine->requests, request, engine->now.steady + PR_GROUPS_POLL);
     } else if (!secure_room(engine, request, record, &deferred)) {
-        if (!deferred && !pr_waits_to_settle(engine, request))
+        if (!deferred && !pr_waits_as_displaced(engine->requests, request) &&
+            !pr_waits_to_settle(engine, request))
             end_booking(engine, request, PR_ENDING_LOST);
     } else {
         request->unsettled_since = 0;

@@ -2,6 +2,7 @@
 #include "base/json.h"
 #include "engine/event_handlers.h"
 #include "engine/internal.h"
+#include "model/placeholder.h"
 #include "requests/consumers.h"
 #include "requests/kind.h"
 #include "requests/ledger_sync.h"
@@ -28,6 +29,12 @@ int pr_engine_put(struct pr_engine *engine, enum pr_kind kind, const json_t *obj
     if (is_request(kind))
         return pr_request_put(engine, kind, object, err);
     PR_NOTIFY(engine, see, kind, object, false);
+    /* A placeholder's booking is counted, by every shard, and so the pod itself is not. */
+    if (kind == PR_KIND_POD && pr_is_placeholder(object)) {
+        note_pod_version(engine, pr_json_text(object, "metadata.resourceVersion"));
+        pr_cluster_remove(engine->cluster, kind, object);
+        return 0;
+    }
     int rc = pr_cluster_put(engine->cluster, kind, object, err);
 
     if (kind == PR_KIND_POD) {

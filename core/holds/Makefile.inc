@@ -6,4 +6,16 @@ libcore_a_SOURCES += \
 	core/holds/extender/node_filter.c \
 	core/holds/extender/pending_pods.c \
 	core/holds/extender/preemption.c \
+	core/holds/placeholders/cache.c \
+	core/holds/placeholders/choice.c \
+	core/holds/placeholders/consumers.c \
+	core/holds/placeholders/diff.c \
+	core/holds/placeholders/hand_over.c \
+	core/holds/placeholders/internal.h \
+	core/holds/placeholders/manifest.c \
+	core/holds/placeholders/node.c \
+	core/holds/placeholders/permit.c \
+	core/holds/placeholders/placeholders.c core/holds/placeholders/placeholders.h \
 	core/holds/scale_down.c core/holds/scale_down.h
+
+UNIT_TESTS += tests/unit/placeholders

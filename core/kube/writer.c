@@ -343,10 +343,12 @@ void pr_writer_write(struct pr_writer *writer, const struct pr_write *write)
 {
     static const char *const methods[] = {
         [PR_WRITE_STATUS] = "PUT",  [PR_WRITE_PATCH] = "PATCH", [PR_WRITE_DELETE] = "DELETE",
-        [PR_WRITE_CREATE] = "POST", [PR_WRITE_GET] = "GET",
+        [PR_WRITE_CREATE] = "POST", [PR_WRITE_GET] = "GET",     [PR_WRITE_BIND] = "POST",
     };
     const struct pr_kind_info *info = pr_kind_info(write->kind);
-    bool status = write->verb == PR_WRITE_STATUS;
+    const char *subresource = write->verb == PR_WRITE_STATUS ? "/status"
+                              : write->verb == PR_WRITE_BIND ? "/binding"
+                                                             : "";
     bool creates = write->verb == PR_WRITE_CREATE, gets = write->verb == PR_WRITE_GET;
     enum rank rank = write->background ? BACKGROUND : VERDICT;
     char *path = pr_api_path(info->group, pr_informers_version(writer->informers, write->kind),
@@ -356,11 +358,11 @@ void pr_writer_write(struct pr_writer *writer, const struct pr_write *write)
                         .rank = gets || write->dry_run ? QUERY : rank,
                         .done = write->done,
                         .ticket = write->ticket,
-                        .returns_object = creates || gets,
+                        .returns_object = gets || write->dry_run,
                         .dry_run = write->dry_run,
                         .method = methods[write->verb],
                         .resource = info->plural,
-                        .path = pr_format("%s%s", path, status ? "/status" : ""),
+                        .path = pr_format("%s%s", path, subresource),
                         .body = body_text(writer, write),
                         .not_after = write->not_after,
                     });

@@ -228,6 +228,11 @@ const struct pr_hold *pr_booking_find_hold(const struct pr_booking *booking, pr_
     return hold && hold->node == node && hold->footprint == footprint ? hold : NULL;
 }
 
+const struct pr_hold *pr_booking_holds_from(const struct pr_booking *booking, pr_node_id node)
+{
+    return booking->holds + hold_index(booking, node, &(struct pr_footprint){ .id = 0 });
+}
+
 static bool is_only_hold_on_node(const struct pr_booking *booking, size_t at)
 {
     const struct pr_hold *hold = &booking->holds[at];

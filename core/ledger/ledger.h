@@ -69,6 +69,13 @@ void pr_ledger_adjust(struct pr_ledger *ledger, struct pr_booking *booking, stru
 const struct pr_hold *pr_booking_find_hold(const struct pr_booking *booking, pr_node_id node,
                                            const struct pr_footprint *footprint);
 
+/* The first of its holds that is on this node or a later one, or their end. */
+const struct pr_hold *pr_booking_holds_from(const struct pr_booking *booking, pr_node_id node);
+
+#define PR_EACH_HOLD(hold, booking, on)                                                            \
+    for (const struct pr_hold *hold = pr_booking_holds_from((booking), (on));                      \
+         (hold) < (booking)->holds + (booking)->hold_count && (hold)->node == (on); (hold)++)
+
 /* Takes a booking's holds off the cluster for a simulation, without telling the observer, and puts
  * them back. */
 void pr_ledger_lift(struct pr_ledger *ledger, const struct pr_booking *booking);

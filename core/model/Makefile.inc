@@ -21,6 +21,7 @@ libcore_a_SOURCES += \
 	core/model/objects.c \
 	core/model/occupants.c \
 	core/model/pod_defaults.c \
+	core/model/placeholder.h \
 	core/model/pod_info.c core/model/pod_info.h \
 	core/model/pods.c \
 	core/model/pool.c core/model/pool.h \

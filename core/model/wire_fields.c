@@ -58,7 +58,7 @@ static bool is_read_annotation(struct pr_bytes entry, PR_UNUSED struct pr_bytes 
         "autoscaling.x-k8s.io/",   "cluster-autoscaler.kubernetes.io/",
         "karpenter.sh/",           "scheduling.koordinator.sh/",
         "provreq.x-k8s.io/",       "kubernetes.io/config.mirror",
-        "kueue.x-k8s.io/workload",
+        "kueue.x-k8s.io/workload", "kueue.x-k8s.io/podset-",
     };
     struct pr_bytes key = pr_pb_get(entry, FIRST).bytes;
 

@@ -35,6 +35,16 @@ static uint64_t preemptor_of(const json_t *preempted)
     return hash;
 }
 
+static bool delays_topology(const json_t *object)
+{
+    const json_t *sets = pr_json_at(object, "status.admission.podSetAssignments");
+
+    for (size_t i = 0; i < json_array_size(sets); i++)
+        if (pr_json_text(json_array_get(sets, i), "delayedTopologyRequest"))
+            return true;
+    return false;
+}
+
 static void read_workload(const struct pr_field *root, void *object)
 {
     struct pr_workload *workload = object;
@@ -52,6 +62,7 @@ static void read_workload(const struct pr_field *root, void *object)
     workload->run_time = limit > 0 ? PR_MAX(limit - spent, 1) * PR_SECOND : PR_NEVER;
     workload->ends = limit > 0 && since(admitted) ? since(admitted) + workload->run_time : PR_NEVER;
     workload->priority = pr_read_int32(root, "spec.priority", 0);
+    workload->picks_nodes = delays_topology(root->value);
     workload->pending = !admitted && !true_condition(root->value, "Finished") &&
                         !json_is_false(pr_json_at(root->value, "spec.active"));
 }

@@ -15,7 +15,8 @@ struct pr_workload {
     pr_millis run_time; /* what is left of its maximum execution time at admission, or PR_NEVER */
     pr_millis ends;     /* when Kueue will stop it; PR_NEVER unless it is admitted with a limit */
     int32_t priority;
-    bool pending; /* active, and neither admitted nor finished */
+    bool picks_nodes; /* Kueue does, in a second pass after the admission checks */
+    bool pending;     /* active, and neither admitted nor finished */
 };
 
 /* Borrowed until the cluster changes. NULL if there is none, also for a NULL name. */

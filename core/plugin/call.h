@@ -53,6 +53,7 @@ struct pr_call {
     const struct pr_bitmap *candidates; /* ready and upcoming nodes that this request may book */
     pr_millis now;                      /* wall */
     uint64_t seed;                      /* for order ids; new for each call */
+    bool spares_expendables;            /* see struct pr_job */
     bool may_buy;
     bool held_back; /* nodes with room for it are kept for another, and are no candidates */
     void *clock_context;

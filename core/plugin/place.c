@@ -162,6 +162,7 @@ static int place(const provreq_call *handle, const char *function, unsigned flag
         .ranks = turn->ranks,
         .topology_key = call->request.topology_key,
         .topology_value = fixed_topology_value(turn),
+        .spares_expendables = call->spares_expendables,
         .partial = partial,
         .background = call->background,
     };

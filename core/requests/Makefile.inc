@@ -4,6 +4,7 @@ libcore_a_SOURCES += \
 	core/requests/dry_runs.c core/requests/dry_runs.h \
 	core/requests/forecast.c core/requests/forecast.h \
 	core/requests/grace.c core/requests/grace.h \
+	core/requests/holding.c core/requests/holding.h \
 	core/requests/job.c core/requests/job.h \
 	core/requests/kept_room.c core/requests/kept_room.h \
 	core/requests/kind.h \

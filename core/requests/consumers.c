@@ -9,6 +9,7 @@
 #include "ledger/consume.h"
 #include "model/workloads.h"
 #include "requests/consumption.h"
+#include "requests/holding.h"
 #include "requests/kind.h"
 #include "requests/ledger_sync.h"
 #include "requests/nominees.h"
@@ -255,6 +256,7 @@ static struct pr_consumer *add_consumer(struct pr_requests *requests, const json
     consumer->version = pr_version_number(pr_json_text(pod, "metadata.resourceVersion"));
     consumer->bound_at = bound_at(pod);
     consumer->finished = is_finished(pod);
+    consumer->pinned_by_kueue = pr_is_pinned_by_kueue(pod);
     DL_APPEND(consumer->consumer_set->consumers, consumer);
     HASH_ADD_KEYPTR(hh, requests->consumers, consumer->uid, strlen(uid), consumer);
     tell_request(requests, consumer, true);

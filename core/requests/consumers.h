@@ -19,6 +19,7 @@ struct pr_consumer {
     uint64_t listed;
     pr_millis bound_at;
     pr_millis annotate_at; /* steady; PR_NEVER if it bears its annotation */
+    bool pinned_by_kueue;
     bool finished;
     bool gone;
 };

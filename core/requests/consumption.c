@@ -2,6 +2,7 @@
 
 #include "ledger/consume.h"
 #include "requests/consumers.h"
+#include "requests/holding.h"
 #include "requests/queueing.h"
 
 /* A write costs as much as the booking is large. So pods are stored when they make up a share of
@@ -61,8 +62,8 @@ static size_t set_owed_to(struct pr_consumer *consumer, const struct pr_request 
     return set;
 }
 
-bool pr_consume_places(const struct pr_requests *requests, const struct pr_request *request,
-                       struct pr_record *record, bool anywhere)
+static bool consume_places(const struct pr_requests *requests, const struct pr_request *request,
+                           struct pr_record *record, bool anywhere)
 {
     struct pr_consumer *first = request->consumer_set && !pr_request_kind_of(request)->shares_room
                                     ? request->consumer_set->consumers
@@ -90,6 +91,43 @@ bool pr_consume_places(const struct pr_requests *requests, const struct pr_reque
         }
     }
     return strays;
+}
+
+static int64_t unclaimed_in(const struct pr_requests *requests, const struct pr_request *request,
+                            const struct pr_record *record)
+{
+    struct pr_record *copy = pr_record_copy(record);
+
+    (void)consume_places(requests, request, copy, true);
+    int64_t places = pr_record_places(copy);
+    pr_record_destroy(copy);
+    return places;
+}
+
+int64_t pr_places_unclaimed(const struct pr_requests *requests, const struct pr_request *request)
+{
+    return unclaimed_in(requests, request, request->effective);
+}
+
+static bool has_pinned_pods(const struct pr_request *request)
+{
+    const struct pr_consumer *consumer =
+        request->consumer_set ? request->consumer_set->consumers : NULL;
+
+    while (consumer && !consumer->pinned_by_kueue)
+        consumer = consumer->next;
+    return consumer != NULL;
+}
+
+bool pr_consume_places(const struct pr_requests *requests, const struct pr_request *request,
+                       struct pr_record *record, bool anywhere)
+{
+    /* Until all have come, Kueue may have pinned one of the rest to the place that would go. */
+    if (anywhere && request->stored.state.stage == PR_STAGE_GRANTED &&
+        pr_kueue_picks_nodes(requests, request) && has_pinned_pods(request) &&
+        unclaimed_in(requests, request, record))
+        anywhere = false;
+    return consume_places(requests, request, record, anywhere);
 }
 
 const struct pr_hold *pr_hold_for_pod(const struct pr_requests *requests,

@@ -10,6 +10,9 @@
 bool pr_consume_places(const struct pr_requests *requests, const struct pr_request *request,
                        struct pr_record *record, bool anywhere);
 
+/* The places that are left once every bound pod has taken one, wherever it runs. */
+int64_t pr_places_unclaimed(const struct pr_requests *requests, const struct pr_request *request);
+
 /* Counts one pod that is new, or else has ended, at a cost that does not grow with
  * the booking. Returns false if the request's holds must be worked out afresh instead. */
 bool pr_consume_one(struct pr_requests *requests, struct pr_request *request,

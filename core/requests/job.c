@@ -7,6 +7,7 @@
 #include "plugin/call.h"
 #include "requests/consumers.h"
 #include "requests/consumption.h"
+#include "requests/holding.h"
 #include "requests/requests.h"
 
 enum pr_pod_info_result pr_request_load_pod_infos(const struct pr_requests *requests,
@@ -61,10 +62,13 @@ static void start_task(const struct pr_requests *requests, const struct pr_reque
     pr_bitmap_copy(&task->candidates, pr_cluster_ready_nodes(requests->cluster));
     pr_bitmap_or(&task->candidates, pr_supply_coming(requests->supply));
     pr_bitmap_and_not(&task->candidates, pr_supply_withheld(requests->supply));
+    if (request->stored.state.stage < PR_STAGE_GRANTED)
+        pr_leave_out_withheld(requests, &task->candidates);
     task->job = (struct pr_job){
         .sets = task->sets,
         .set_count = set_count,
         .candidates = &task->candidates,
+        .spares_expendables = pr_spares_expendables(requests, request),
         .topology_key = request->spec.topology_key,
     };
 }

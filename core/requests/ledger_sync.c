@@ -190,10 +190,11 @@ void pr_ledger_sync_update(struct pr_requests *requests, struct pr_request *requ
 
     pr_record_destroy(request->effective);
     request->effective = counted_record(requests, request);
-    enum pr_standing standing = request->booking.standing;
+    const struct pr_booking before = request->booking;
     describe_booking(request, sent);
-    for (size_t i = 0; standing != request->booking.standing && i < request->booking.hold_count;
-         i++)
+    bool changed = before.standing != request->booking.standing ||
+                   before.until != request->booking.until || before.open != request->booking.open;
+    for (size_t i = 0; changed && i < request->booking.hold_count; i++)
         requests->review_node(requests->context, request->booking.holds[i].node);
     pr_ledger_set(requests->ledger, &request->booking, request->effective, sent, verification);
     update_orders(requests, request, sent);

@@ -143,7 +143,8 @@ struct pr_request {
     uint64_t foreign_pod_version; /* of its record, and proved not to be this cluster's; or 0 */
     unsigned refusals;            /* in a row */
     unsigned lost_tentatives;
-    uint64_t supply_digest; /* of its upcoming nodes and orders, at its last recheck */
+    uint64_t supply_digest;        /* of its upcoming nodes and orders, at its last recheck */
+    pr_millis permit_booking_time; /* of a grant that waits for its room to be held; or 0 */
     int64_t fit;
     int64_t pods_until_step; /* so many more may come before the booking is looked at again */
 

@@ -19,6 +19,12 @@ struct pr_cache_state {
     uint64_t fresh; /* it shows all that was stored before this sequence */
 };
 
+/* Nodes that new bookings keep off for a while: see holding.h. */
+struct pr_withheld_nodes {
+    struct pr_bitmap nodes;
+    pr_millis until; /* steady */
+};
+
 struct pr_requests {
     struct pr_request *by_uid;
     struct pr_request *dirty; /* their holds are to be worked out again */
@@ -26,6 +32,7 @@ struct pr_requests {
     struct pr_consumer *consumers; /* by uid; not those that are gone */
     struct pr_nominees *nominees;  /* NULL while there are none */
     struct pr_dry_runs *dry_runs;
+    struct pr_withheld_nodes avoided, kept;
     struct pr_preempted_room *preemptions;
     struct pr_forecast *forecast;
 
@@ -42,7 +49,7 @@ struct pr_requests {
     bool has_admission;
     void *context;
     void (*write)(void *context, struct pr_write write); /* sets `not_after` to the lease's end */
-    void (*review_node)(void *context, pr_node_id node); /* a booking on it has a new standing */
+    void (*review_node)(void *context, pr_node_id node); /* a booking on it has new terms */
 };
 
 /* event_handlers.c */

@@ -11,6 +11,7 @@ enum pr_write_verb {
     PR_WRITE_PATCH,  /* merge patch of the object */
     PR_WRITE_DELETE, /* `body` is DeleteOptions, with preconditions */
     PR_WRITE_CREATE, /* POST `body`, a whole object; `name` is not used */
+    PR_WRITE_BIND,   /* POST `body`, a Binding, to a pod's /binding */
     PR_WRITE_GET,    /* changes nothing, and has no body: for what the model does not keep */
 };
 
@@ -27,7 +28,7 @@ struct pr_write_reply {
     enum pr_write_result result;
     int status;           /* HTTP, or 0 */
     const char *message;  /* the server's words; never NULL */
-    const json_t *object; /* what a create or a get returned, or NULL */
+    const json_t *object; /* what a get or a dry run returned, or NULL */
 };
 
 /* `ticket` is the sender's own, and tells it which of its writes this was. */

@@ -223,13 +223,29 @@ static json_t *written(json_t *object, const struct pr_write *write)
     return draft;
 }
 
+static json_t *bound(json_t *pod, const json_t *binding)
+{
+    json_t *patch = json_pack("{s:O, s:{s:O}}", "metadata", json_object_get(binding, "metadata"),
+                              "spec", "nodeName", pr_json_at(binding, "target.name"));
+    json_t *draft = written(pod, &(struct pr_write){ .verb = PR_WRITE_PATCH, .body = patch });
+
+    json_decref(patch);
+    return draft;
+}
+
 enum pr_write_result pr_store_apply(struct pr_store *store, const struct pr_write *write,
                                     struct pr_store_event *event, struct pr_error *err)
 {
     struct stored_object *entry = find(store, write->kind, write->namespace_name, write->name);
 
     *event = (struct pr_store_event){ .kind = write->kind };
-    if (!entry || !is_current(entry->object, write)) {
+    if (!entry && write->verb == PR_WRITE_CREATE) {
+        event->object = json_incref(pr_store_put(store, write->kind, write->body));
+        event->changed = true;
+        return PR_WRITE_DONE;
+    }
+    if (!entry || write->verb == PR_WRITE_CREATE || !is_current(entry->object, write) ||
+        (write->verb == PR_WRITE_BIND && pr_json_at(entry->object, "spec.nodeName"))) {
         pr_fail(err, "%s %s", write->name, entry ? "has been modified" : "was not found");
         return PR_WRITE_STALE;
     }
@@ -240,7 +256,8 @@ enum pr_write_result pr_store_apply(struct pr_store *store, const struct pr_writ
     }
     if (write->verb == PR_WRITE_STATUS && check_status_write(write, err) != 0)
         return PR_WRITE_REJECTED;
-    json_t *draft = written(entry->object, write);
+    json_t *draft = write->verb == PR_WRITE_BIND ? bound(entry->object, write->body)
+                                                 : written(entry->object, write);
     event->changed = !json_equal(draft, entry->object);
     json_decref(entry->object);
     entry->object = event->changed ? stamp(store, draft) : draft;

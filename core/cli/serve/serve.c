@@ -5,6 +5,7 @@
 
 #include "base/metrics.h"
 #include "cli/commands.h"
+#include "holds/placeholders/placeholders.h"
 #include "holds/scale_down.h"
 #include "os/clock.h"
 #include "os/process.h"
@@ -170,6 +171,7 @@ static void start_engine(struct pr_serve *serve)
 
     serve->engine = pr_engine_create(&settings, &io);
     pr_scale_down_protect(serve->engine);
+    pr_placeholders_start(serve->engine, pr_client_namespace(serve->client));
     const struct pr_informers_sink sink = pr_informers_engine_sink(serve->engine);
     serve->elector = pr_elector_start(serve->client, config->class_prefix, &config->timings.lease);
     serve->informers = pr_informers_start(serve->client, &sink);

@@ -4,6 +4,7 @@
 
 #include "engine/observer.h"
 #include "holds/extender/holds.h"
+#include "requests/holding.h"
 #include "requests/reservation/owners.h"
 
 #define PR_LAST_IN_ORDER UINT64_MAX
@@ -20,6 +21,7 @@ struct pr_pending_pod {
     char **shortage;    /* a reason for each of its requests */
     struct pr_bitmap turned_from;
     bool exempt;
+    bool pinned_by_kueue;
     bool steered;
     bool names_reservation; /* before it was given one */
 };

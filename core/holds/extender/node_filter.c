@@ -14,6 +14,7 @@
 static const char PORT_HELD[] = "provreq holds a host port for a booking";
 static const char UNREADABLE[] = "provreq holds room here, and cannot read the pod's requests";
 static const char MAY_BE_BOUGHT[] = "provreq waits to hear whether this node came for a booking";
+static const char KEPT_FOR_MOVE[] = "provreq keeps this node for a booking that is moving";
 static const char NO_RESERVATION[] = "no Reservation that the pod may use has room here";
 
 /* A pod, and the place that it takes. Both of the last are NULL for a non-owner. */
@@ -41,25 +42,6 @@ static bool is_pod_count(const char *resource)
 {
     return strcmp(resource, "pods") == 0;
 }
-
-static const struct pr_hold *first_hold(const struct pr_booking *booking, pr_node_id node)
-{
-    size_t low = 0, high = booking->hold_count;
-
-    while (low < high) {
-        size_t middle = low + (high - low) / 2;
-
-        if (booking->holds[middle].node < node)
-            low = middle + 1;
-        else
-            high = middle;
-    }
-    return booking->holds + low;
-}
-
-#define EACH_HOLD(hold, booking, on)                                                               \
-    for (const struct pr_hold *hold = first_hold((booking), (on));                                 \
-         (hold) < (booking)->holds + (booking)->hold_count && (hold)->node == (on); (hold)++)
 
 static struct pr_booking *const *bookings_at(const struct pr_node_filter *node_filter,
                                              size_t *count)
@@ -148,9 +130,23 @@ static int64_t credit(const struct assumed_pods *others, size_t before,
     return left;
 }
 
-static bool keeps_out(const struct pr_node_filter *node_filter, const struct pr_booking *booking,
+/* Kueue knows nothing of bookings, so two of its jobs may each be sent to the other's room. */
+static bool gives_way(const struct pr_node_filter *node_filter, struct pr_booking *booking)
+{
+    const struct pr_requests *requests = pr_requests_of(node_filter->holds->engine);
+    const struct pr_request *own =
+        pr_consumer_set_request(requests, node_filter->pending_pod->consumer_set);
+
+    return own && own->stored.state.stage == PR_STAGE_GRANTED &&
+           pr_kueue_picks_nodes(requests, own) &&
+           pr_kueue_picks_nodes(requests, pr_request_of(booking));
+}
+
+static bool keeps_out(const struct pr_node_filter *node_filter, struct pr_booking *booking,
                       const struct pr_request *own)
 {
+    if (node_filter->pending_pod->pinned_by_kueue && gives_way(node_filter, booking))
+        return false;
     return !booking->open && !(own && booking == &own->booking) &&
            !(node_filter->pending_pod->reservation_affinity.ignores &&
              pr_request_kind(booking->kind)->shares_room);
@@ -166,7 +162,7 @@ static int64_t held_by_others(const struct pr_node_filter *node_filter,
     for (size_t i = 0; i < count; i++) {
         if (!keeps_out(node_filter, bookings[i], own))
             continue;
-        EACH_HOLD (hold, bookings[i], node_filter->node)
+        PR_EACH_HOLD (hold, bookings[i], node_filter->node)
             held = pr_add_capped(
                 held, pr_multiply_capped(hold->count, amount_of(hold->footprint, resource)));
     }
@@ -231,7 +227,7 @@ static bool wants_held_port(const struct pr_node_filter *node_filter, const stru
     for (size_t i = 0; i < count; i++) {
         if (!keeps_out(node_filter, bookings[i], pod->request))
             continue;
-        EACH_HOLD (hold, bookings[i], node_filter->node)
+        PR_EACH_HOLD (hold, bookings[i], node_filter->node)
             if (ports_clash(pod->footprint->traits, hold->footprint->traits))
                 return true;
     }
@@ -329,6 +325,14 @@ static bool may_be_bought(const struct pr_node_filter *node_filter)
                                         node_filter->pending_pod->consumer_set)));
 }
 
+static const char *bars_unbooked_node(const struct pr_node_filter *node_filter)
+{
+    if (!node_filter->pending_pod->pinned_by_kueue &&
+        pr_is_kept_for_displaced(pr_requests_of(node_filter->holds->engine), node_filter->node))
+        return KEPT_FOR_MOVE;
+    return may_be_bought(node_filter) ? MAY_BE_BOUGHT : NULL;
+}
+
 const char *pr_node_filter_bars_non_owner(const struct pr_node_filter *node_filter)
 {
     const struct pr_pending_pod *pending_pod = node_filter->pending_pod;
@@ -336,7 +340,7 @@ const char *pr_node_filter_bars_non_owner(const struct pr_node_filter *node_filt
     if (pending_pod->fault || pending_pod->reservation_affinity.insists)
         return pending_pod->fault ? pending_pod->fault : NO_RESERVATION;
     if (!pr_bitmap_has(pr_ledger_booked_nodes(node_filter->holds->ledger), node_filter->node))
-        return may_be_bought(node_filter) ? MAY_BE_BOUGHT : NULL;
+        return bars_unbooked_node(node_filter);
     if (!pending_pod->footprint)
         return pr_node_is_held(node_filter->holds, node_filter->node) ? UNREADABLE : NULL;
     struct assumed_pods others = assumed_at(node_filter);

@@ -4,6 +4,7 @@
 
 #include "base/json.h"
 #include "holds/extender/internal.h"
+#include "model/placeholder.h"
 #include "requests/consumers.h"
 
 enum {
@@ -53,7 +54,8 @@ struct pr_pending_pod *pr_pending_pod_create(const struct pr_holds *holds, const
     pending_pod->pod = kept_part(pod);
     pending_pod->uid = pr_json_text_or(pending_pod->pod, "metadata.uid", "");
     pending_pod->footprint = footprint;
-    pending_pod->exempt = is_exempt(holds, pod);
+    pending_pod->exempt = is_exempt(holds, pod) || pr_is_placeholder(pod);
+    pending_pod->pinned_by_kueue = pr_is_pinned_by_kueue(pod);
     pending_pod->consumer_set = pr_consumer_set_of_pod(pr_requests_of(holds->engine), pod);
     pending_pod->names_reservation = pr_json_annotation(pod, PR_ALLOCATED_ANNOTATION) != NULL;
     if (pr_reservation_affinity_read(pod, footprint, &pending_pod->reservation_affinity, &fault) <

@@ -1,0 +1,237 @@
+/* Which room a pending consumer gets: one of its booking's places on which the scheduler would run
+ * it, or, if Kueue has pinned it elsewhere, the room of a booking that can give way. */
+#include "base/intern.h"
+#include "fit/fit.h"
+#include "holds/placeholders/internal.h"
+#include "ledger/consume.h"
+#include "requests/consumption.h"
+
+/* After one consumer has found no other room, its fellows are not left to the scheduler first. */
+static const pr_millis CROWDED_TIME = 2 * PR_SECOND;
+
+struct choice {
+    struct pr_placeholders *all;
+    const struct pr_pending_consumer *consumer;
+    struct pr_request *request;
+    pr_node_id node;
+    const struct pr_footprint *place; /* NULL if it displaces */
+};
+
+static bool gives_way(const struct choice *choice, const struct pr_request *other)
+{
+    return other && other != choice->request && other->booking.own &&
+           pr_kueue_picks_nodes(choice->all->requests, other);
+}
+
+/* Takes what the pod is to get off the model if `sign` is -1, and puts it back if it is 1. */
+static void shift_room(const struct choice *choice, int64_t sign)
+{
+    struct pr_cluster *cluster = choice->all->cluster;
+    const struct pr_held_node *node = pr_held_node_find(choice->all, choice->node);
+    size_t count = 0;
+    struct pr_booking *const *bookings =
+        pr_ledger_on_node(choice->all->ledger, choice->node, &count);
+
+    if (choice->place) {
+        pr_cluster_hold(cluster, choice->node, choice->place, sign);
+        return;
+    }
+    for (size_t i = 0; i < count; i++)
+        if (gives_way(choice, pr_request_of(bookings[i])))
+            PR_EACH_HOLD (hold, bookings[i], choice->node)
+                pr_cluster_hold(cluster, choice->node, hold->footprint, sign * hold->count);
+    for (const struct pr_pending_consumer *c = node->consumers; c; c = c->next)
+        if (c != choice->consumer && c->displaces)
+            pr_cluster_hold(cluster, choice->node, c->footprint, -sign);
+}
+
+static bool fits(const struct choice *choice)
+{
+    struct pr_cluster *cluster = choice->all->cluster;
+    const struct pr_job job = {
+        .sets = &(struct pr_pod_set){ "", choice->consumer->pod_info, 1 },
+        .set_count = 1,
+        .candidates = pr_cluster_ready_nodes(cluster),
+        .spares_expendables = true,
+    };
+
+    shift_room(choice, -1);
+    bool result = pr_bitmap_has(job.candidates, choice->node) &&
+                  pr_fit_verify(cluster, &job, &(struct pr_assignment){ 0, choice->node, 1 }, 1);
+    shift_room(choice, 1);
+    return result;
+}
+
+static bool is_larger(const struct pr_footprint *pod, const struct pr_footprint *place)
+{
+    for (size_t i = 0; i < pod->request_count; i++)
+        if (pod->requests[i].value > pr_footprint_request(place, pod->requests[i].resource))
+            return true;
+    return false;
+}
+
+static bool would_be_freed(const struct choice *choice, const struct pr_placeholder *placeholder)
+{
+    if (!placeholder->group || !placeholder->footprint ||
+        placeholder->state != PR_PLACEHOLDER_BOUND)
+        return false;
+    const struct pr_request *owner =
+        pr_request_find(choice->all->requests, placeholder->group->uid);
+
+    return choice->place ? owner == choice->request : gives_way(choice, owner);
+}
+
+/* Whether placeholders stand in that much room for the pod, or stood in it when the guard came. */
+static bool is_held(const struct choice *choice, const struct pr_held_node *node,
+                    const struct pr_footprint *room)
+{
+    for (size_t i = 0; i < room->request_count; i++) {
+        const char *resource = room->requests[i].resource;
+        int64_t held = pr_credit_of(node, resource);
+
+        for (const struct pr_placeholder *p = node->placeholders; p; p = p->next)
+            if (would_be_freed(choice, p))
+                held += pr_footprint_request(p->footprint, resource);
+        for (const struct pr_pending_consumer *c = node->consumers; c; c = c->next)
+            if (c->request_uid == choice->request->booking.uid)
+                held -= pr_footprint_request(c->footprint, resource);
+        if (held < room->requests[i].value && !pr_same_text(resource, "pods"))
+            return false;
+    }
+    return true;
+}
+
+static bool frees_anything(const struct choice *choice, const struct pr_held_node *node)
+{
+    const struct pr_placeholder *placeholder = node->placeholders;
+
+    while (placeholder && !would_be_freed(choice, placeholder))
+        placeholder = placeholder->next;
+    return placeholder || node->credit_count;
+}
+
+static int64_t assigned_on(const struct pr_held_node *node, const struct pr_request *request,
+                           uint64_t size)
+{
+    int64_t count = 0;
+
+    for (const struct pr_pending_consumer *c = node->consumers; c; c = c->next)
+        count += c->request_uid == request->booking.uid && !c->displaces && c->size == size;
+    return count;
+}
+
+static void assign(const struct choice *choice, struct pr_pending_consumer *consumer,
+                   struct pr_held_node *node)
+{
+    struct pr_placeholders *all = choice->all;
+    struct pr_placeholder_group *group = pr_placeholders_of(all, choice->request->booking.uid);
+
+    consumer->by_scheduler =
+        consumer->needs_scheduler || !is_held(choice, node, consumer->footprint);
+    consumer->step = PR_HAND_OVER_ASSIGNED;
+    consumer->node = node;
+    consumer->request_uid = pr_intern(choice->request->booking.uid);
+    consumer->displaces = !choice->place;
+    consumer->size = choice->place ? pr_place_size(choice->place) : 0;
+    DL_APPEND(node->consumers, consumer);
+    pr_held_node_due(all, node, 0);
+    if (!group)
+        return;
+    group->latest_node = node->id;
+    if (consumer->unschedulable) {
+        all->may_have_room |= group->crowded_until <= pr_placeholders_now(all);
+        group->crowded_until = pr_placeholders_now(all) + CROWDED_TIME;
+    }
+}
+
+/* NULL unless a hand-over can begin there, or be joined. */
+static struct pr_held_node *node_for(const struct pr_placeholders *all,
+                                     const struct pr_pending_consumer *consumer, pr_node_id id)
+{
+    struct pr_held_node *node = pr_held_node_find(all, id);
+
+    return node && (!node->guard || node->open) &&
+                   pr_fit_node_admits(all->cluster, consumer->pod_info, id)
+               ? node
+               : NULL;
+}
+
+static bool take_place(struct pr_placeholders *all, struct pr_pending_consumer *consumer,
+                       struct pr_request *request, pr_node_id id)
+{
+    struct pr_held_node *node = node_for(all, consumer, id);
+    const struct pr_hold *hold =
+        node ? pr_hold_for_pod(all->requests, request, consumer->footprint, id) : NULL;
+
+    if (!hold || assigned_on(node, request, pr_place_size(hold->footprint)) >= hold->count)
+        return false;
+    const struct choice choice = { all, consumer, request, id, hold->footprint };
+    bool larger = is_larger(consumer->footprint, hold->footprint);
+
+    /* The owner of a Reservation may take the rest from the node. */
+    if ((larger && consumer->consumer_set) ||
+        !is_held(&choice, node, larger ? hold->footprint : consumer->footprint) || !fits(&choice))
+        return false;
+    assign(&choice, consumer, node);
+    return true;
+}
+
+/* Whether the booking has a place for the pod anywhere, after those that have come or are coming.
+ */
+static bool has_place_left(const struct pr_placeholders *all,
+                           const struct pr_pending_consumer *consumer,
+                           const struct pr_request *request)
+{
+    size_t set = pr_record_set_of(request->effective, consumer->footprint, "");
+    int64_t left = pr_places_unclaimed(all->requests, request);
+
+    for (const struct pr_pending_consumer *c = all->consumers; c; c = c->hh.next)
+        left -= c->node && c->request_uid == request->booking.uid;
+    return left > 0 && set != PR_NO_SET &&
+           !is_larger(consumer->footprint, request->effective->sets[set].footprint);
+}
+
+static bool displace(struct pr_placeholders *all, struct pr_pending_consumer *consumer,
+                     struct pr_request *request)
+{
+    if (!consumer->pinned_by_kueue || !consumer->unschedulable ||
+        !pr_kueue_picks_nodes(all->requests, request) || !has_place_left(all, consumer, request))
+        return false;
+    PR_BITMAP_EACH (id, pr_ledger_booked_nodes(all->ledger)) {
+        struct pr_held_node *node = node_for(all, consumer, id);
+        const struct choice choice = { all, consumer, request, id, NULL };
+
+        if (node && frees_anything(&choice, node) && fits(&choice)) {
+            assign(&choice, consumer, node);
+            return true;
+        }
+    }
+    return false;
+}
+
+bool pr_choose_place(struct pr_placeholders *all, struct pr_pending_consumer *consumer,
+                     struct pr_request *request)
+{
+    const struct pr_placeholder_group *group = pr_placeholders_of(all, request->booking.uid);
+    const struct pr_booking *booking = &request->booking;
+
+    if (group && take_place(all, consumer, request, group->latest_node))
+        return true;
+    for (size_t i = 0; i < booking->hold_count; i++)
+        if (take_place(all, consumer, request, booking->holds[i].node))
+            return true;
+    return displace(all, consumer, request);
+}
+
+bool pr_consumer_still_fits(struct pr_placeholders *all, const struct pr_pending_consumer *consumer)
+{
+    struct pr_request *request = pr_request_find(all->requests, consumer->request_uid);
+    pr_node_id id = consumer->node->id;
+    const struct pr_hold *hold =
+        request && !consumer->displaces
+            ? pr_hold_for_pod(all->requests, request, consumer->footprint, id)
+            : NULL;
+
+    return request && (hold || consumer->displaces) &&
+           fits(&(struct choice){ all, consumer, request, id, hold ? hold->footprint : NULL });
+}

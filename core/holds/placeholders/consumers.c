@@ -1,0 +1,281 @@
+/* The pods without a node that may be a booking's own. One that the scheduler finds no room for is
+ * read whole, since the watch keeps too little to say where it can run. */
+#include <stdlib.h>
+
+#include "base/json.h"
+#include "holds/placeholders/internal.h"
+#include "model/internal.h"
+#include "requests/consumption.h"
+#include "requests/reservation/owners.h"
+
+static const pr_millis FIRST_PAUSE = 250;
+static const pr_millis WAKE_INTERVAL = 50;
+/* For changes that wake nobody, such as a taint that goes. */
+static const pr_millis RETRY = 5 * PR_SECOND;
+enum {
+    MAX_DOUBLINGS = 7,
+    TRIES_PER_RUN = 64,
+};
+
+bool pr_has_late_volume(const struct pr_cluster *cluster, const struct pr_footprint *pod)
+{
+    for (size_t i = 0; i < pod->traits->mount_count; i++) {
+        const struct pr_mount *mount = &pod->traits->mounts[i];
+        const struct pr_claim *claim =
+            mount->kind == PR_MOUNT_CLAIM
+                ? pr_cluster_object(cluster, PR_KIND_VOLUME_CLAIM, pod->namespace_name, mount->name)
+                : NULL;
+
+        if (mount->kind == PR_MOUNT_EPHEMERAL ||
+            (mount->kind == PR_MOUNT_CLAIM && (!claim || !claim->bound)))
+            return true;
+    }
+    return false;
+}
+
+struct pr_pending_consumer *pr_pending_consumer_find(const struct pr_placeholders *all,
+                                                     uint64_t key)
+{
+    struct pr_pending_consumer *consumer = NULL;
+
+    HASH_FIND(hh, all->consumers, &key, sizeof key, consumer);
+    return consumer;
+}
+
+static void try_by(struct pr_placeholders *all, struct pr_pending_consumer *consumer,
+                   pr_millis steady)
+{
+    steady = PR_MAX(steady, consumer->not_before);
+    if (consumer->step == PR_HAND_OVER_WAITING &&
+        (!consumer->due.position || steady < consumer->due.key))
+        pr_heap_put(&all->due_consumers, &consumer->due, steady);
+}
+
+void pr_pending_consumer_retry(struct pr_placeholders *all, struct pr_pending_consumer *consumer)
+{
+    pr_pod_info_destroy(consumer->pod_info);
+    consumer->pod_info = NULL;
+    consumer->step = PR_HAND_OVER_WAITING;
+    consumer->not_before = pr_placeholders_now(all) +
+                           (FIRST_PAUSE << PR_MIN(consumer->failures, (unsigned)MAX_DOUBLINGS));
+    consumer->failures++;
+    try_by(all, consumer, 0);
+}
+
+/* `node` is where it is bound, or "". */
+static void forget(struct pr_placeholders *all, struct pr_pending_consumer *consumer,
+                   const char *node)
+{
+    if (consumer->node)
+        pr_hand_over_end(
+            all, consumer,
+            pr_same_text(node, pr_node_name(all->cluster, consumer->node->id)) ? "bound" : NULL);
+    pr_heap_remove(&all->due_consumers, &consumer->due);
+    HASH_DELETE(hh, all->consumers, consumer);
+    pr_pod_info_destroy(consumer->pod_info);
+    pr_footprint_unref(consumer->footprint);
+    free(consumer->uid);
+    free(consumer->name);
+    free(consumer->consumer_set);
+    free(consumer->text);
+    free(consumer);
+}
+
+static struct pr_pending_consumer *add(struct pr_placeholders *all, const json_t *pod,
+                                       const char *uid, bool unschedulable)
+{
+    char *key = pr_consumer_set_of_pod(all->requests, pod);
+    bool may_match_later = unschedulable && (pr_engine_settings(all->engine)->serve_reservations ||
+                                             pr_json_annotation(pod, "kueue.x-k8s.io/workload"));
+    const struct pr_footprint *footprint =
+        key || may_match_later ? pr_footprint_of_pod(pod, NULL) : NULL;
+
+    if (!footprint) {
+        free(key);
+        return NULL;
+    }
+    struct pr_pending_consumer *consumer = pr_alloc(sizeof *consumer);
+
+    *consumer = (struct pr_pending_consumer){
+        .key = pr_stable_hash(uid),
+        .due.owner = consumer,
+        .uid = pr_strdup(uid),
+        .name = pr_strdup(pr_json_text_or(pod, "metadata.name", "")),
+        .consumer_set = key,
+        .footprint = footprint,
+        .step = PR_HAND_OVER_WAITING,
+    };
+    HASH_ADD(hh, all->consumers, key, sizeof consumer->key, consumer);
+    return consumer;
+}
+
+void pr_pending_consumer_see(struct pr_placeholders *all, const json_t *pod, bool gone)
+{
+    const char *node = gone ? "" : pr_json_text_or(pod, "spec.nodeName", "");
+
+    if (*node && !all->consumers)
+        return;
+    const char *uid = pr_json_text_or(pod, "metadata.uid", "");
+    const char *reason =
+        pr_json_text(pr_json_condition(json_object_get(pod, "status"), "PodScheduled"), "reason");
+    bool unschedulable = pr_same_text(reason, "Unschedulable");
+    struct pr_pending_consumer *consumer = pr_pending_consumer_find(all, pr_stable_hash(uid));
+
+    if (gone || *node || pr_json_at(pod, "metadata.deletionTimestamp") ||
+        !pr_same_text(pr_json_text_or(pod, "status.phase", "Pending"), "Pending") ||
+        pr_same_text(reason, "SchedulingGated")) {
+        if (consumer)
+            forget(all, consumer, node);
+        return;
+    }
+    if (!consumer && !(consumer = add(all, pod, uid, unschedulable)))
+        return;
+    free(consumer->text);
+    consumer->text = consumer->consumer_set ? NULL : pr_json_dump(pod);
+    consumer->listed = pr_engine_next_sequence(all->engine);
+    consumer->unschedulable = unschedulable;
+    try_by(all, consumer, pr_placeholders_now(all));
+}
+
+void pr_pending_consumers_sweep(struct pr_placeholders *all, uint64_t listed_before)
+{
+    struct pr_pending_consumer *consumer = NULL, *next = NULL;
+
+    HASH_ITER (hh, all->consumers, consumer, next)
+        if (consumer->listed < listed_before)
+            forget(all, consumer, "");
+}
+
+/* Takes out what only the scheduler can arrange, so that the rest can be judged. Returns whether
+ * there was any. */
+static bool remove_scheduler_work(json_t *spec)
+{
+    static const char *const keys[] = { "resourceClaims", "workloadRef", "schedulingGroup" };
+    json_t *volumes = json_object_get(spec, "volumes");
+    bool any = !pr_same_text(pr_json_text_or(spec, "schedulerName", "default-scheduler"),
+                             "default-scheduler");
+
+    for (size_t i = 0; i < PR_COUNT(keys); i++)
+        any |= json_object_del(spec, keys[i]) == 0;
+    for (size_t i = json_array_size(volumes); i-- > 0;)
+        if (json_object_get(json_array_get(volumes, i), "ephemeral"))
+            any |= json_array_remove(volumes, i) == 0;
+    return any;
+}
+
+static void on_read(struct pr_engine *engine, uint64_t key, const struct pr_write_reply *reply)
+{
+    struct pr_placeholders *all = pr_placeholders_written(engine);
+    struct pr_pending_consumer *consumer = pr_pending_consumer_find(all, key);
+
+    if (!consumer || consumer->step != PR_HAND_OVER_READING)
+        return;
+    json_t *pod = json_deep_copy(reply->object), *spec = json_object_get(pod, "spec");
+
+    consumer->step = PR_HAND_OVER_WAITING;
+    consumer->needs_scheduler =
+        remove_scheduler_work(spec) || pr_has_late_volume(all->cluster, consumer->footprint);
+    consumer->pinned_by_kueue = pr_is_pinned_by_kueue(pod);
+    if (pr_same_text(pr_json_text(pod, "metadata.uid"), consumer->uid) &&
+        !json_array_size(json_object_get(spec, "schedulingGates")) &&
+        !*pr_json_text_or(spec, "nodeName", "") &&
+        pr_pod_info_of_spec(all->cluster, consumer->footprint->namespace_name, pod,
+                            &consumer->pod_info, NULL) == PR_POD_INFO_OK)
+        try_by(all, consumer, 0);
+    else
+        pr_pending_consumer_retry(all, consumer);
+    json_decref(pod);
+}
+
+static bool is_granted_here(const struct pr_request *request)
+{
+    return request && request->booking.own && !request->booking.open && request->effective &&
+           request->booking.hold_count && request->booking.standing != PR_STANDING_PENDING &&
+           !pr_stage_is_final(request->stored.state.stage);
+}
+
+/* Returns whether the pod has left PR_HAND_OVER_WAITING. */
+static bool try_request(struct pr_placeholders *all, struct pr_pending_consumer *consumer,
+                        struct pr_request *request)
+{
+    /* The ledger calls it granted while that is still being stored. */
+    if (request->stored.state.stage != PR_STAGE_GRANTED) {
+        try_by(all, consumer, pr_placeholders_now(all) + FIRST_PAUSE);
+        return false;
+    }
+    const struct pr_placeholder_group *group = pr_placeholders_of(all, request->booking.uid);
+
+    if (!consumer->unschedulable &&
+        (consumer->needs_scheduler || !group || group->crowded_until <= pr_placeholders_now(all)))
+        return false;
+    if (consumer->pod_info && !pr_choose_place(all, consumer, request)) {
+        try_by(all, consumer, pr_placeholders_now(all) + RETRY);
+        return false;
+    }
+    pr_heap_remove(&all->due_consumers, &consumer->due);
+    if (!consumer->pod_info) {
+        consumer->step = PR_HAND_OVER_READING;
+        pr_placeholders_write(
+            all, (struct pr_write){ .done = on_read,
+                                    .ticket = consumer->key,
+                                    .verb = PR_WRITE_GET,
+                                    .namespace_name = consumer->footprint->namespace_name,
+                                    .name = consumer->name });
+    }
+    return true;
+}
+
+static void try_reservations(struct pr_placeholders *all, struct pr_pending_consumer *consumer,
+                             const json_t *pod)
+{
+    for (struct pr_booking *b = pr_ledger_first(all->ledger); b; b = b->next) {
+        struct pr_request *request = pr_request_of(b);
+
+        if (b->kind == PR_KIND_RESERVATION && is_granted_here(request) &&
+            (request->stored.state.stage != PR_STAGE_GRANTED ||
+             pr_reservation_for(all->requests, pod, b->holds[0].node, PR_NEVER) == request) &&
+            try_request(all, consumer, request))
+            return;
+    }
+}
+
+static void try_consumer(struct pr_placeholders *all, struct pr_pending_consumer *consumer)
+{
+    if (!consumer->consumer_set && all->groups) {
+        json_t *pod = json_loads(consumer->text, JSON_ALLOW_NUL, NULL);
+
+        consumer->consumer_set = pr_consumer_set_of_pod(all->requests, pod);
+        if (!consumer->consumer_set)
+            try_reservations(all, consumer, pod);
+        json_decref(pod);
+    }
+    struct pr_request *request = pr_consumer_set_request(all->requests, consumer->consumer_set);
+
+    if (is_granted_here(request))
+        (void)try_request(all, consumer, request);
+}
+
+pr_millis pr_pending_consumers_run(struct pr_placeholders *all)
+{
+    pr_millis now = pr_placeholders_now(all);
+    /* Waking costs as much as there are pods, so with many it happens less often. */
+    pr_millis wake_at = all->consumers_woken + WAKE_INTERVAL + HASH_COUNT(all->consumers) / 16;
+    struct pr_heap *due = &all->due_consumers;
+
+    if (all->may_have_room && (now >= wake_at || !all->consumers)) {
+        for (struct pr_pending_consumer *c = all->consumers; c; c = c->hh.next)
+            try_by(all, c, now);
+        all->may_have_room = false;
+        all->consumers_woken = now;
+    }
+    for (int tries = 0; due->count && due->entries[0]->key <= now && tries < TRIES_PER_RUN &&
+                        pr_placeholders_may_write(all);
+         tries++) {
+        struct pr_pending_consumer *consumer = due->entries[0]->owner;
+
+        pr_heap_remove(due, &consumer->due);
+        try_consumer(all, consumer);
+    }
+    return PR_MIN(all->may_have_room ? wake_at : PR_NEVER,
+                  due->count ? due->entries[0]->key : PR_NEVER);
+}

@@ -1,0 +1,196 @@
+/* Compares a node's placeholders with the ledger's holds on it. */
+#include <stdlib.h>
+
+#include "holds/placeholders/internal.h"
+#include "model/internal.h"
+#include "model/quantity.h"
+
+/* One pod for several places leaves their pod slots open. With fewer free slots than this, other
+ * pods might take them all before it is split. */
+enum {
+    SPARE_POD_SLOTS = 32
+};
+
+static const pr_millis RENEW_AHEAD = 10 * PR_SECOND;
+/* The scheduler does not try a pod again when the guard that turned it away goes. */
+static const pr_millis UNSCHEDULABLE_TIME = PR_SECOND;
+/* Nothing tells of the end of a request that has no place on the node. */
+static const pr_millis UNPINNED_POLL = PR_SECOND;
+
+/* A node that is being drained would only evict them again. */
+bool pr_takes_placeholders(const struct pr_placeholders *all, pr_node_id node)
+{
+    return pr_bitmap_has(pr_cluster_ready_nodes(all->cluster), node) &&
+           !all->cluster->nodes[node].unschedulable;
+}
+
+/* A consumer that needs the scheduler must find the node full, not guarded, until its turn: only
+ * then does the scheduler try it again. */
+bool pr_may_merge(const struct pr_placeholders *all, const struct pr_footprint *footprint,
+                  pr_node_id node, int64_t unbooked)
+{
+    struct pr_room slots = pr_node_room(all->cluster, node, "pods");
+
+    return pr_amount_free(slots.allocatable, slots.used, slots.held) - unbooked >=
+               SPARE_POD_SLOTS &&
+           !pr_has_late_volume(all->cluster, footprint);
+}
+
+static struct pr_wanted_places *find_wanted(const struct pr_node_diff *diff, const char *uid,
+                                            uint64_t size)
+{
+    for (size_t i = 0; i < diff->wanted_count; i++)
+        if (diff->wanted[i].size == size && pr_same_text(diff->wanted[i].request->booking.uid, uid))
+            return &diff->wanted[i];
+    return NULL;
+}
+
+static void add_holds(const struct pr_placeholders *all, struct pr_node_diff *diff,
+                      struct pr_request *request, pr_node_id node)
+{
+    PR_EACH_HOLD (hold, &request->booking, node) {
+        uint64_t size = pr_place_size(hold->footprint);
+        struct pr_wanted_places *wanted = find_wanted(diff, request->booking.uid, size);
+
+        if (!wanted) {
+            wanted = &PR_APPEND(diff->wanted, diff->wanted_count);
+            *wanted = (struct pr_wanted_places){ request, hold->footprint, size, .merged = true };
+        }
+        wanted->missing += hold->count;
+        wanted->merged &= pr_may_merge(all, hold->footprint, node, 0);
+    }
+}
+
+static void leave_room_for(const struct pr_placeholders *all, struct pr_node_diff *diff,
+                           const struct pr_pending_consumer *consumer)
+{
+    for (size_t i = 0; i < diff->wanted_count; i++) {
+        struct pr_wanted_places *wanted = &diff->wanted[i];
+        bool is_own = wanted->request->booking.uid == consumer->request_uid;
+
+        if (consumer->displaces && !is_own && pr_kueue_picks_nodes(all->requests, wanted->request))
+            wanted->missing = 0;
+        else if (!consumer->displaces && is_own && wanted->size == consumer->size)
+            wanted->missing = pr_less(wanted->missing, 1);
+    }
+}
+
+static void find_places(const struct pr_placeholders *all, const struct pr_held_node *node,
+                        struct pr_node_diff *diff)
+{
+    size_t count = 0;
+    struct pr_booking *const *bookings = pr_ledger_on_node(all->ledger, node->id, &count);
+
+    if (all->method != PR_HOLD_BY_PODS || !pr_bitmap_has(pr_cluster_nodes(all->cluster), node->id))
+        return;
+    for (size_t i = 0; i < count; i++) {
+        struct pr_request *request = pr_request_of(bookings[i]);
+
+        if (bookings[i]->own && !bookings[i]->open &&
+            !pr_stage_is_final(request->stored.state.stage))
+            add_holds(all, diff, request, node->id);
+    }
+    for (const struct pr_pending_consumer *c = node->consumers; c && node->open; c = c->next)
+        leave_room_for(all, diff, c);
+}
+
+/* Whether it can go on standing for these places. If so, the node gets a step when that ends. */
+static bool is_fit_for(struct pr_placeholders *all, const struct pr_placeholder *placeholder,
+                       const struct pr_wanted_places *wanted)
+{
+    struct pr_instant now = pr_engine_now(all->engine);
+    const struct pr_booking *booking = &wanted->request->booking;
+    pr_millis until = PR_NEVER;
+
+    if (placeholder->state == PR_PLACEHOLDER_ENDED || !placeholder->places ||
+        placeholder->places > wanted->missing || (placeholder->places > 1 && !wanted->merged))
+        return false;
+    if (placeholder->state == PR_PLACEHOLDER_UNSCHEDULABLE)
+        until = placeholder->changed + UNSCHEDULABLE_TIME;
+    else if (placeholder->expires < booking->until)
+        until = now.steady + (placeholder->expires - RENEW_AHEAD - now.wall);
+    if (until > now.steady)
+        pr_held_node_due(all, placeholder->node, until);
+    return until > now.steady;
+}
+
+/* Until the grant, one that is to make an autoscaler buy belongs to whoever asked for it. */
+static bool is_buying(const struct pr_placeholders *all, const struct pr_placeholder *placeholder)
+{
+    const struct pr_request *request =
+        placeholder->pinned ? NULL : pr_request_find(all->requests, placeholder->group->uid);
+
+    return request && request->class && !request->deleted &&
+           request->stored.state.stage < PR_STAGE_GRANTED &&
+           placeholder->state != PR_PLACEHOLDER_ENDED;
+}
+
+static void sort_out(struct pr_placeholders *all, struct pr_node_diff *diff,
+                     struct pr_placeholder *placeholder)
+{
+    struct pr_wanted_places *wanted =
+        placeholder->group ? find_wanted(diff, placeholder->group->uid, placeholder->size) : NULL;
+
+    if (wanted && is_fit_for(all, placeholder, wanted)) {
+        wanted->missing -= placeholder->places;
+    } else if (placeholder->group && (!wanted || !wanted->missing) && is_buying(all, placeholder)) {
+        pr_held_node_due(all, placeholder->node, pr_placeholders_now(all) + UNPINNED_POLL);
+    } else {
+        PR_APPEND(diff->surplus, diff->surplus_count) = placeholder;
+        if (wanted && placeholder->state == PR_PLACEHOLDER_BOUND)
+            wanted->standing += placeholder->places;
+    }
+}
+
+static bool is_surplus(const struct pr_node_diff *diff, const struct pr_placeholder *placeholder)
+{
+    for (size_t i = 0; i < diff->surplus_count; i++)
+        if (diff->surplus[i] == placeholder)
+            return true;
+    return false;
+}
+
+/* On a node that is overbooked, one that is too large would hold none of what is left. */
+static void fit_to_room(const struct pr_placeholders *all, const struct pr_held_node *node,
+                        struct pr_node_diff *diff, size_t index)
+{
+    struct pr_wanted_places *wanted = &diff->wanted[index];
+
+    for (size_t i = 0; wanted->missing && i < wanted->footprint->request_count; i++) {
+        const struct pr_amount *asked = &wanted->footprint->requests[i];
+        struct pr_room room = pr_node_room(all->cluster, node->id, asked->resource);
+        int64_t left = pr_less(room.allocatable, room.used);
+
+        for (const struct pr_placeholder *p = node->placeholders; p; p = p->next)
+            if (p->group && p->footprint && !is_surplus(diff, p))
+                left = pr_less(left, pr_footprint_request(p->footprint, asked->resource));
+        for (size_t k = 0; k < index; k++)
+            left =
+                pr_less(left, diff->wanted[k].missing *
+                                  pr_footprint_request(diff->wanted[k].footprint, asked->resource));
+        wanted->missing = PR_MIN(wanted->missing, left / asked->value);
+    }
+    if (!pr_takes_placeholders(all, node->id))
+        wanted->missing = 0;
+}
+
+struct pr_node_diff pr_node_diff(struct pr_placeholders *all, struct pr_held_node *node)
+{
+    struct pr_node_diff diff = { 0 };
+
+    find_places(all, node, &diff);
+    /* Those that are bound have the first claim to stay. */
+    for (int bound = 1; bound >= 0; bound--)
+        for (struct pr_placeholder *p = node->placeholders; p; p = p->next)
+            if (p != node->guard && (p->state == PR_PLACEHOLDER_BOUND) == bound)
+                sort_out(all, &diff, p);
+    for (size_t i = 0; i < diff.wanted_count; i++)
+        fit_to_room(all, node, &diff, i);
+    return diff;
+}
+
+void pr_node_diff_free(struct pr_node_diff *diff)
+{
+    free(diff->wanted);
+    free(diff->surplus);
+}

@@ -1,0 +1,248 @@
+/* What the files behind placeholders.h share. */
+#ifndef PR_HOLDS_PLACEHOLDERS_INTERNAL_H
+#define PR_HOLDS_PLACEHOLDERS_INTERNAL_H
+
+#include "engine/observer.h"
+#include "holds/placeholders/placeholders.h"
+#include "queue/heap.h"
+#include "requests/holding.h"
+
+#define PR_SHARD_LABEL "provreq.x-k8s.io/shard"
+#define PR_POD_SET_LABEL "provreq.x-k8s.io/pod-set"
+#define PR_ADMIT_LABEL "provreq.x-k8s.io/admit"
+#define PR_NODE_ANNOTATION "provreq.x-k8s.io/node"
+#define PR_PLACES_ANNOTATION "provreq.x-k8s.io/places"
+#define PR_SIZE_ANNOTATION "provreq.x-k8s.io/size"
+#define PR_UNTIL_ANNOTATION "provreq.x-k8s.io/until"
+/* The value of PR_PLACEHOLDER_LABEL on a guard pod; on the others it is a request's uid. */
+#define PR_GUARD "guard"
+
+#define PR_GUARD_LIFETIME (30 * PR_SECOND)
+
+enum pr_placeholder_state {
+    PR_PLACEHOLDER_CREATING, /* sent, and not yet shown by the watch */
+    PR_PLACEHOLDER_PENDING,
+    PR_PLACEHOLDER_UNSCHEDULABLE,
+    PR_PLACEHOLDER_BOUND,
+    PR_PLACEHOLDER_ENDED, /* by its deadline, or by the kubelet */
+};
+
+/* A placeholder or guard pod of this shard. */
+struct pr_placeholder {
+    UT_hash_handle hh;
+    uint64_t key;                       /* the hash of its name, and the ticket of its writes */
+    struct pr_placeholder *prev, *next; /* on its node */
+    struct pr_placeholder *prev_of_booking, *next_of_booking;
+    struct pr_placeholder_group *group; /* NULL for a guard */
+    struct pr_held_node *node;          /* `nowhere` while one that is not pinned is not bound */
+    char *name;
+    char *uid;                            /* NULL while it is being created */
+    const struct pr_footprint *footprint; /* its own */
+    uint64_t size;                        /* pr_place_size() of one of its places */
+    int64_t places;
+    size_t pod_set;
+    pr_millis created, expires; /* wall */
+    pr_millis changed;          /* steady: when it came into its state */
+    pr_millis write_lapses;     /* steady: when the write under way counts as lost */
+    uint64_t listed;
+    enum pr_placeholder_state state;
+    bool pinned;
+    bool admitted; /* a guard lets it in */
+    bool deleting;
+};
+
+/* One request's placeholders. It exists while there are any. */
+struct pr_placeholder_group {
+    UT_hash_handle hh;
+    char *uid;
+    struct pr_placeholder *first;
+    size_t not_bound;
+    size_t nowhere;
+    pr_node_id latest_node;  /* of a hand-over */
+    pr_millis crowded_until; /* steady: its consumers find no other room, so none need try */
+};
+
+/* A node with placeholders, or that is to get some. */
+struct pr_held_node {
+    pr_node_id id; /* pinned; PR_NO_NODE for `nowhere` */
+    struct pr_heap_entry due;
+    struct pr_placeholder *placeholders;
+    struct pr_placeholder *guard;
+    struct pr_pending_consumer *consumers; /* those being handed room here */
+    /* While it is open, room that is freed behind the guard goes to consumers. The credit is that
+     * room, less what they took: the scheduler cannot have promised it to another pod. */
+    bool open;
+    struct pr_amount *credit;
+    size_t credit_count;
+    /* Steady times. */
+    pr_millis closes_at, lingers_until, shrinks_at, creates_at;
+    unsigned failures; /* in a row */
+};
+
+enum pr_hand_over_step {
+    PR_HAND_OVER_READING, /* a GET is under way */
+    PR_HAND_OVER_WAITING,
+    PR_HAND_OVER_ASSIGNED,
+    PR_HAND_OVER_LABELLING,
+    PR_HAND_OVER_LABELLED,
+    PR_HAND_OVER_BINDING,
+};
+
+/* A pod without a node that may be a booking's own. */
+struct pr_pending_consumer {
+    UT_hash_handle hh;
+    uint64_t key;                            /* the hash of its uid, and the ticket of its writes */
+    struct pr_pending_consumer *prev, *next; /* on its node */
+    struct pr_heap_entry due;
+    char *uid, *name;
+    char *consumer_set; /* the key of its ProvisioningRequest, if that is known */
+    char *text;         /* else the pod, to match it again */
+    const struct pr_footprint *footprint;
+    struct pr_pod_info *pod_info; /* once it has been read whole */
+    uint64_t listed;
+    pr_millis not_before; /* steady */
+    unsigned failures;
+    enum pr_hand_over_step step;
+    bool unschedulable;
+    bool needs_scheduler; /* binding it takes more than a Binding */
+    bool pinned_by_kueue;
+
+    /* From PR_HAND_OVER_ASSIGNED on. */
+    struct pr_held_node *node;
+    const char *request_uid; /* interned */
+    uint64_t size;           /* of the place that it takes */
+    bool displaces;          /* it takes the room of other bookings instead */
+    bool by_scheduler;
+};
+
+struct pr_placeholders {
+    struct pr_engine *engine;
+    struct pr_requests *requests;
+    struct pr_cluster *cluster;
+    struct pr_ledger *ledger;
+    char *own_namespace;
+    char *shard; /* the value of PR_SHARD_LABEL */
+    enum pr_hold_method method;
+
+    struct pr_placeholder *by_key;
+    struct pr_placeholder_group *groups;
+    struct pr_held_node **nodes; /* by id */
+    size_t node_limit;
+    struct pr_held_node nowhere;
+    struct pr_bitmap changed_nodes;
+    struct pr_heap due_nodes;
+
+    struct pr_pending_consumer *consumers;
+    struct pr_heap due_consumers;
+    bool may_have_room; /* for consumers that found none */
+    pr_millis consumers_woken;
+
+    size_t writes; /* under way */
+    char *refusal; /* why the latest placeholder could not be created, or NULL */
+};
+
+static inline pr_millis pr_placeholders_now(const struct pr_placeholders *all)
+{
+    return pr_engine_now(all->engine).steady;
+}
+
+/* placeholders.c */
+bool pr_placeholders_may_write(const struct pr_placeholders *all);
+/* Takes over the body. Its `done` must begin with pr_placeholders_written(). */
+void pr_placeholders_write(struct pr_placeholders *all, struct pr_write write);
+struct pr_placeholders *pr_placeholders_written(struct pr_engine *engine);
+struct pr_held_node *pr_held_node_find(const struct pr_placeholders *all, pr_node_id id);
+struct pr_held_node *pr_held_node_named(struct pr_placeholders *all, const char *name);
+/* Gives it a step by that steady time. */
+void pr_held_node_due(struct pr_placeholders *all, struct pr_held_node *node, pr_millis steady);
+
+/* manifest.c */
+struct pr_placeholder_spec {
+    struct pr_request *request;
+    const struct pr_footprint *footprint; /* of one place */
+    int64_t places;
+    const char *node;  /* or NULL: it then has no rules of placement, and no tolerations */
+    size_t pod_set;    /* of one without a node */
+    const char *admit; /* the name of the guard that is to let it in, or NULL */
+    pr_millis lifetime;
+};
+
+uint64_t pr_place_size(const struct pr_footprint *footprint); /* equal for equal requests */
+json_t *pr_placeholder_manifest(const struct pr_placeholders *all,
+                                const struct pr_placeholder_spec *spec);
+json_t *pr_guard_manifest(const struct pr_placeholders *all, const char *node);
+
+/* cache.c */
+void pr_placeholder_see(struct pr_placeholders *all, const json_t *pod, bool gone);
+void pr_placeholders_sweep(struct pr_placeholders *all, uint64_t listed_before);
+struct pr_placeholder_group *pr_placeholders_of(const struct pr_placeholders *all, const char *uid);
+struct pr_placeholder *pr_placeholder_create(struct pr_placeholders *all, json_t *manifest);
+void pr_placeholder_delete(struct pr_placeholders *all, struct pr_placeholder *placeholder);
+/* Gives up writes that were lost. Returns whether the watch has shown all the others. */
+bool pr_placeholders_are_settled(struct pr_placeholders *all, struct pr_held_node *node);
+/* Counts a failure, and puts off the next placeholder there. */
+void pr_held_node_back_off(struct pr_placeholders *all, struct pr_held_node *node,
+                           const char *cause);
+
+/* diff.c */
+/* The places of one booking and size on a node. */
+struct pr_wanted_places {
+    struct pr_request *request;
+    const struct pr_footprint *footprint;
+    uint64_t size;
+    int64_t missing;  /* once the surplus is gone, and as far as there is room */
+    int64_t standing; /* of those, the ones for which a bound surplus placeholder stands */
+    bool merged;      /* one pod may stand for them all */
+};
+
+struct pr_node_diff {
+    struct pr_wanted_places *wanted;
+    size_t wanted_count;
+    struct pr_placeholder **surplus;
+    size_t surplus_count;
+};
+
+/* What must change for the node's placeholders to match the ledger. */
+struct pr_node_diff pr_node_diff(struct pr_placeholders *all, struct pr_held_node *node);
+void pr_node_diff_free(struct pr_node_diff *diff);
+bool pr_takes_placeholders(const struct pr_placeholders *all, pr_node_id node);
+/* `unbooked`: how many more such places the ledger is about to get there. */
+bool pr_may_merge(const struct pr_placeholders *all, const struct pr_footprint *footprint,
+                  pr_node_id node, int64_t unbooked);
+
+/* node.c */
+void pr_held_node_step(struct pr_placeholders *all, struct pr_held_node *node);
+
+/* consumers.c */
+void pr_pending_consumer_see(struct pr_placeholders *all, const json_t *pod, bool gone);
+void pr_pending_consumers_sweep(struct pr_placeholders *all, uint64_t listed_before);
+pr_millis pr_pending_consumers_run(struct pr_placeholders *all);
+struct pr_pending_consumer *pr_pending_consumer_find(const struct pr_placeholders *all,
+                                                     uint64_t key);
+void pr_pending_consumer_retry(struct pr_placeholders *all, struct pr_pending_consumer *consumer);
+/* Whether such a pod has a volume that is made or bound only when the scheduler places it. */
+bool pr_has_late_volume(const struct pr_cluster *cluster, const struct pr_footprint *pod);
+
+/* choice.c */
+/* Starts a hand-over of some room of the request's, if there is any that the pod can use. */
+bool pr_choose_place(struct pr_placeholders *all, struct pr_pending_consumer *consumer,
+                     struct pr_request *request);
+/* Whether the scheduler would bind the pod to its node, were the room that it takes free. */
+bool pr_consumer_still_fits(struct pr_placeholders *all,
+                            const struct pr_pending_consumer *consumer);
+
+/* hand_over.c */
+int64_t pr_credit_of(const struct pr_held_node *node, const char *resource);
+void pr_credit_add(struct pr_held_node *node, const struct pr_footprint *pod, int64_t sign);
+/* The first is done once the node's consumers may pass its guard, the second once none is left. */
+bool pr_hand_over_admit(struct pr_placeholders *all, struct pr_held_node *node);
+bool pr_hand_over_bind(struct pr_placeholders *all, struct pr_held_node *node);
+/* `result` is for the metric; NULL if the pod has gone, or gone elsewhere. */
+void pr_hand_over_end(struct pr_placeholders *all, struct pr_pending_consumer *consumer,
+                      const char *result);
+void pr_hand_over_close(struct pr_placeholders *all, struct pr_held_node *node, const char *result);
+
+/* permit.c */
+void pr_placeholders_permit(void *state, struct pr_permit *permit);
+
+#endif

@@ -1,0 +1,140 @@
+/* Placeholder and guard pods as they are sent. Both pass the Pod Security level `restricted`. */
+#include <inttypes.h>
+#include <stdlib.h>
+
+#include "holds/placeholders/internal.h"
+#include "model/placeholder.h"
+#include "model/quantity.h"
+#include "model/selectors.h"
+
+enum {
+    NOBODY = 65535
+};
+
+uint64_t pr_place_size(const struct pr_footprint *footprint)
+{
+    uint64_t size = 0;
+
+    for (size_t i = 0; i < footprint->request_count; i++)
+        size = (size ^ pr_stable_hash(footprint->requests[i].resource)) * UINT64_C(1099511628211) +
+               (uint64_t)footprint->requests[i].value;
+    return size;
+}
+
+static void set_formatted(json_t *map, const char *key, char *text)
+{
+    pr_json_set_text(map, key, text);
+    free(text);
+}
+
+static json_t *common_pod(const struct pr_placeholders *all, const char *kind, const char *owner,
+                          pr_millis lifetime)
+{
+    json_t *pod =
+        json_pack("{s:s, s:s, s:{s:s, s:{s:o, s:s, s:s}, s:{s:s, s:s, s:s}},"
+                  " s:{s:s, s:i, s:b, s:b, s:{s:b, s:i, s:{s:s}},"
+                  " s:[{s:s, s:o, s:{s:b, s:b, s:{s:[s]}}}]}}",
+                  "apiVersion", "v1", "kind", "Pod", "metadata", "namespace", all->own_namespace,
+                  "labels", PR_PLACEHOLDER_LABEL, pr_json_string(owner), PR_SHARD_LABEL, all->shard,
+                  "sidecar.istio.io/inject", "false", "annotations", PR_KEEP_FROM_KARPENTER, "true",
+                  "cluster-autoscaler.kubernetes.io/safe-to-evict", "false", "linkerd.io/inject",
+                  "disabled", "spec", "priorityClassName", PR_PLACEHOLDER_CLASS,
+                  "terminationGracePeriodSeconds", 0, "automountServiceAccountToken", false,
+                  "enableServiceLinks", false, "securityContext", "runAsNonRoot", true, "runAsUser",
+                  NOBODY, "seccompProfile", "type", "RuntimeDefault", "containers", "name", "pause",
+                  "image", pr_json_string(pr_engine_settings(all->engine)->placeholder_image),
+                  "securityContext", "allowPrivilegeEscalation", false, "readOnlyRootFilesystem",
+                  true, "capabilities", "drop", "ALL");
+    json_t *metadata = json_object_get(pod, "metadata");
+
+    set_formatted(metadata, "name",
+                  pr_format("%s-%016" PRIx64, kind, pr_engine_random(all->engine)));
+    if (lifetime / PR_SECOND < INT32_MAX) {
+        pr_json_set(json_object_get(pod, "spec"), "activeDeadlineSeconds",
+                    json_integer(lifetime / PR_SECOND));
+        pr_json_set_text(json_object_get(metadata, "annotations"), PR_UNTIL_ANNOTATION,
+                         pr_time_text(pr_engine_now(all->engine).wall + lifetime).text);
+    }
+    return pod;
+}
+
+/* The verdict has judged the node's labels and taints already. */
+static void pin(json_t *pod, const char *node)
+{
+    pr_json_set_text(pr_json_at(pod, "metadata.annotations"), PR_NODE_ANNOTATION, node);
+    pr_json_set(json_object_get(pod, "spec"), "tolerations",
+                json_pack("[{s:s}]", "operator", "Exists"));
+}
+
+static bool may_be_overcommitted(const char *resource)
+{
+    return pr_same_text(resource, "cpu") || pr_same_text(resource, "memory") ||
+           pr_same_text(resource, "ephemeral-storage");
+}
+
+static json_t *resources_of(const struct pr_footprint *footprint, int64_t places)
+{
+    json_t *requests = json_object(), *limits = json_object();
+
+    for (size_t i = 0; i < footprint->request_count; i++) {
+        const char *resource = footprint->requests[i].resource;
+        struct pr_quantity_text sum =
+            pr_amount_text(resource, pr_multiply_capped(footprint->requests[i].value, places));
+
+        if (pr_same_text(resource, "pods"))
+            continue;
+        pr_json_set_text(requests, resource, sum.text);
+        if (!may_be_overcommitted(resource))
+            pr_json_set_text(limits, resource, sum.text);
+    }
+    return json_pack("{s:o, s:o}", "requests", requests, "limits", limits);
+}
+
+json_t *pr_placeholder_manifest(const struct pr_placeholders *all,
+                                const struct pr_placeholder_spec *spec)
+{
+    const struct pr_booking *booking = &spec->request->booking;
+    json_t *pod = common_pod(all, "placeholder", booking->uid, spec->lifetime);
+    json_t *labels = pr_json_at(pod, "metadata.labels");
+    json_t *annotations = pr_json_at(pod, "metadata.annotations");
+
+    pr_json_set(json_array_get(pr_json_at(pod, "spec.containers"), 0), "resources",
+                resources_of(spec->footprint, spec->places));
+    pr_json_set_text(annotations, "provreq.x-k8s.io/for", pr_request_title(spec->request).text);
+    set_formatted(annotations, PR_PLACES_ANNOTATION, pr_format("%" PRId64, spec->places));
+    set_formatted(annotations, PR_SIZE_ANNOTATION,
+                  pr_format("%016" PRIx64, pr_place_size(spec->footprint)));
+    /* Kueue takes a pod with this annotation for one that it has counted already. */
+    if (pr_kueue_picks_nodes(all->requests, spec->request))
+        pr_json_set_text(annotations, PR_KUEUE_POD_SET "unconstrained-topology", "true");
+    if (spec->admit)
+        pr_json_set_text(labels, PR_ADMIT_LABEL, spec->admit);
+    if (!spec->node) {
+        set_formatted(labels, PR_POD_SET_LABEL, pr_format("%zu", spec->pod_set));
+        return pod;
+    }
+    /* With nodeName it could come between the scheduler's choice of another pod and its Binding,
+     * and the kubelet would fail that pod. */
+    pin(pod, spec->node);
+    pr_json_set(json_object_get(pod, "spec"), "affinity",
+                json_pack("{s:{s:{s:[{s:[{s:s, s:s, s:[o]}]}]}}}", "nodeAffinity", PR_REQUIRED,
+                          "nodeSelectorTerms", "matchFields", "key", "metadata.name", "operator",
+                          "In", "values", pr_json_string(spec->node)));
+    return pod;
+}
+
+json_t *pr_guard_manifest(const struct pr_placeholders *all, const char *node)
+{
+    json_t *pod = common_pod(all, PR_GUARD, PR_GUARD, PR_GUARD_LIFETIME);
+    json_t *spec = json_object_get(pod, "spec");
+
+    pin(pod, node);
+    pr_json_set_text(spec, "nodeName", node);
+    /* It admits by its own name, so a label that an earlier hand-over left opens nothing. */
+    pr_json_set(spec, "affinity",
+                json_pack("{s:{s:[{s:s, s:{}, s:{s:[{s:s, s:s, s:[s]}]}}]}}", "podAntiAffinity",
+                          PR_REQUIRED, "topologyKey", "kubernetes.io/hostname", "namespaceSelector",
+                          "labelSelector", "matchExpressions", "key", PR_ADMIT_LABEL, "operator",
+                          "NotIn", "values", pr_json_text(pod, "metadata.name")));
+    return pod;
+}

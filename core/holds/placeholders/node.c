@@ -1,0 +1,211 @@
+/* One step towards what a node should have. Room that is still booked is freed only behind a guard
+ * pod: guard, admit, delete, bind, make the rest again, remove the guard. */
+#include "holds/placeholders/internal.h"
+#include "requests/ledger_sync.h"
+#include "requests/queueing.h"
+
+/* A placeholder outlives its booking by this much, so that a prompt grant needs no renewal. */
+static const pr_millis LIFETIME_SLACK = 25 * PR_SECOND;
+/* Well within the guard's lifetime, since a write may take long to land. */
+static const pr_millis OPEN_TIME = 12 * PR_SECOND;
+/* More places are likely to go while a job starts, and then nothing need be made again. */
+static const pr_millis SHRINK_DELAY = PR_SECOND;
+static const pr_millis POLL = 100;
+static const pr_millis STABLE_TIME = PR_MINUTE;
+enum {
+    FAILURES_TO_AVOID_NODE = 3
+};
+
+static pr_millis lifetime_for(const struct pr_placeholders *all, const struct pr_request *request)
+{
+    pr_millis until = request->booking.until, wall = pr_engine_now(all->engine).wall;
+    pr_millis left = request->permit_booking_time;
+
+    if (request->stored.state.stage == PR_STAGE_GRANTED)
+        left = until == PR_NEVER ? PR_NEVER : PR_MAX(until - wall, 0);
+    else if (!left)
+        left = pr_booking_time(request);
+    return left > PR_NEVER - LIFETIME_SLACK ? PR_NEVER : left + LIFETIME_SLACK;
+}
+
+static bool has_come(struct pr_placeholders *all, struct pr_held_node *node, pr_millis steady)
+{
+    if (steady > pr_placeholders_now(all))
+        pr_held_node_due(all, node, steady);
+    return steady <= pr_placeholders_now(all);
+}
+
+static bool may_write(struct pr_placeholders *all, struct pr_held_node *node)
+{
+    if (!pr_placeholders_may_write(all))
+        pr_held_node_due(all, node, 0);
+    return pr_placeholders_may_write(all);
+}
+
+static bool lacks_any(const struct pr_node_diff *diff)
+{
+    for (size_t i = 0; i < diff->wanted_count; i++)
+        if (diff->wanted[i].missing)
+            return true;
+    return false;
+}
+
+static void create_missing(struct pr_placeholders *all, struct pr_held_node *node,
+                           const struct pr_node_diff *diff)
+{
+    if (!lacks_any(diff) || !has_come(all, node, node->creates_at))
+        return;
+    for (size_t i = 0; i < diff->wanted_count; i++) {
+        const struct pr_wanted_places *wanted = &diff->wanted[i];
+        struct pr_placeholder_spec spec = {
+            .request = wanted->request,
+            .footprint = wanted->footprint,
+            .places = wanted->merged ? wanted->missing : 1,
+            .node = pr_node_name(all->cluster, node->id),
+            .admit = node->guard ? node->guard->name : NULL,
+            .lifetime = lifetime_for(all, wanted->request),
+        };
+
+        for (int64_t left = wanted->missing; left && may_write(all, node); left -= spec.places)
+            (void)pr_placeholder_create(all, pr_placeholder_manifest(all, &spec));
+    }
+}
+
+/* The scheduler or the kubelet knows something of this node that the model does not. */
+static void note_failure(struct pr_placeholders *all, struct pr_held_node *node,
+                         const struct pr_placeholder *placeholder)
+{
+    struct pr_request *request = placeholder->group && placeholder->pinned
+                                     ? pr_request_find(all->requests, placeholder->group->uid)
+                                     : NULL;
+
+    if (!request || !request->booking.hold_count || placeholder->state == PR_PLACEHOLDER_PENDING)
+        return;
+    if (placeholder->state == PR_PLACEHOLDER_UNSCHEDULABLE)
+        pr_held_node_back_off(all, node, "unschedulable");
+    if (node->failures >= FAILURES_TO_AVOID_NODE &&
+        request->stored.state.stage < PR_STAGE_GRANTED) {
+        pr_avoid_node(all->requests, node->id);
+        pr_requeue(all->requests, request);
+    }
+}
+
+/* Those that are bound, or all the others. Returns whether there were any. */
+static bool delete_surplus(struct pr_placeholders *all, struct pr_held_node *node,
+                           const struct pr_node_diff *diff, bool bound)
+{
+    bool any = false;
+
+    for (size_t i = 0; i < diff->surplus_count; i++) {
+        struct pr_placeholder *placeholder = diff->surplus[i];
+
+        if ((placeholder->state == PR_PLACEHOLDER_BOUND) != bound)
+            continue;
+        any = true;
+        if (!may_write(all, node))
+            break;
+        if (!bound && !node->open)
+            note_failure(all, node, placeholder);
+        pr_placeholder_delete(all, placeholder);
+    }
+    return any;
+}
+
+static void post_guard(struct pr_placeholders *all, struct pr_held_node *node)
+{
+    if (!has_come(all, node, node->creates_at))
+        return;
+    (void)pr_placeholder_create(all, pr_guard_manifest(all, pr_node_name(all->cluster, node->id)));
+    node->open = true;
+    node->closes_at = pr_placeholders_now(all) + OPEN_TIME;
+    node->lingers_until = node->shrinks_at = 0;
+}
+
+static bool only_shrinks(const struct pr_node_diff *diff)
+{
+    for (size_t i = 0; i < diff->wanted_count; i++)
+        if (diff->wanted[i].missing > diff->wanted[i].standing)
+            return false;
+    return true;
+}
+
+/* The room is about to go to a displaced booking, or would go to one that should be deleted too. */
+static bool must_stay_a_moment(const struct pr_placeholders *all, const struct pr_held_node *node,
+                               const struct pr_node_diff *diff)
+{
+    for (size_t i = 0; i < diff->surplus_count; i++) {
+        const struct pr_placeholder_group *group = diff->surplus[i]->group;
+        const struct pr_request *request =
+            group ? pr_request_find(all->requests, group->uid) : NULL;
+
+        if (group && group->nowhere &&
+            (!request || request->deleted || request->stored.state.stage >= PR_STAGE_GRANTED))
+            return true;
+    }
+    return pr_is_kept_for_displaced(all->requests, node->id);
+}
+
+/* All of the surplus is bound. */
+static void step_unguarded(struct pr_placeholders *all, struct pr_held_node *node,
+                           const struct pr_node_diff *diff)
+{
+    pr_millis now = pr_placeholders_now(all);
+
+    if (node->consumers) {
+        post_guard(all, node);
+    } else if (!diff->surplus_count) {
+        node->shrinks_at = 0;
+        create_missing(all, node, diff);
+    } else if (lacks_any(diff)) {
+        if (!node->shrinks_at)
+            node->shrinks_at = now + SHRINK_DELAY;
+        if (!only_shrinks(diff) || has_come(all, node, node->shrinks_at))
+            post_guard(all, node);
+    } else if (must_stay_a_moment(all, node, diff)) {
+        pr_held_node_due(all, node, now + POLL);
+    } else {
+        (void)delete_surplus(all, node, diff, true);
+    }
+}
+
+static bool awaits_scheduler(const struct pr_held_node *node)
+{
+    for (const struct pr_placeholder *p = node->placeholders; p; p = p->next)
+        if (p->admitted && p->state == PR_PLACEHOLDER_PENDING)
+            return true;
+    return false;
+}
+
+static void step_guarded(struct pr_placeholders *all, struct pr_held_node *node,
+                         const struct pr_node_diff *diff)
+{
+    bool stands = node->guard->state == PR_PLACEHOLDER_BOUND;
+
+    if (node->open) {
+        if (!pr_hand_over_admit(all, node) || delete_surplus(all, node, diff, true) ||
+            !pr_hand_over_bind(all, node) ||
+            (lacks_any(diff) && !has_come(all, node, node->lingers_until)))
+            return;
+        pr_hand_over_close(all, node, NULL);
+    } else if (stands && !diff->surplus_count && lacks_any(diff)) {
+        create_missing(all, node, diff);
+    } else if (!stands || !awaits_scheduler(node) ||
+               has_come(all, node, node->guard->changed + PR_GUARD_LIFETIME)) {
+        pr_placeholder_delete(all, node->guard);
+    }
+}
+
+void pr_held_node_step(struct pr_placeholders *all, struct pr_held_node *node)
+{
+    if (node->open && has_come(all, node, node->closes_at))
+        pr_hand_over_close(all, node, "timed_out");
+    if (!pr_placeholders_are_settled(all, node))
+        return;
+    if (pr_placeholders_now(all) >= node->creates_at + STABLE_TIME)
+        node->failures = 0;
+    struct pr_node_diff diff = pr_node_diff(all, node);
+
+    if (!delete_surplus(all, node, &diff, false))
+        (node->guard ? step_guarded : step_unguarded)(all, node, &diff);
+    pr_node_diff_free(&diff);
+}

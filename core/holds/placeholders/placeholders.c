@@ -1,0 +1,246 @@
+/* The reconciler's loop: what it hears from the engine, and which node or pod has the next step. */
+#include <inttypes.h>
+#include <stdlib.h>
+
+#include "base/metrics.h"
+#include "holds/placeholders/internal.h"
+#include "model/placeholder.h"
+
+enum {
+    MAX_WRITES = 32, /* few enough that a verdict's write never queues behind many */
+    STEPS_PER_RUN = 256,
+};
+
+static const struct pr_observer OBSERVER;
+
+static const struct pr_metric PLACEHOLDERS = {
+    "provreq_placeholders",
+    "This shard's placeholder pods, by state.",
+    PR_GAUGE,
+    { "state" },
+};
+static const struct pr_metric LONGEST_WAIT = {
+    "provreq_placeholder_wait_seconds",
+    "The age of the oldest placeholder that is pinned to a node and not bound.",
+    PR_GAUGE,
+    { NULL },
+};
+static const struct pr_metric UNHELD = {
+    "provreq_unheld_bookings",
+    "This shard's granted bookings that no method of holding keeps other pods out of.",
+    PR_GAUGE,
+    { NULL },
+};
+
+bool pr_placeholders_may_write(const struct pr_placeholders *all)
+{
+    return all->writes < MAX_WRITES;
+}
+
+void pr_placeholders_write(struct pr_placeholders *all, struct pr_write write)
+{
+    write.kind = PR_KIND_POD;
+    all->writes++;
+    pr_engine_write(all->engine, write);
+    json_decref(write.body);
+}
+
+struct pr_placeholders *pr_placeholders_written(struct pr_engine *engine)
+{
+    struct pr_placeholders *all = pr_engine_observer_state(engine, &OBSERVER);
+
+    all->writes--;
+    return all;
+}
+
+struct pr_held_node *pr_held_node_find(const struct pr_placeholders *all, pr_node_id id)
+{
+    return id < all->node_limit ? all->nodes[id] : NULL;
+}
+
+struct pr_held_node *pr_held_node_named(struct pr_placeholders *all, const char *name)
+{
+    struct pr_held_node *node = pr_held_node_find(all, pr_cluster_find_node(all->cluster, name));
+
+    if (node)
+        return node;
+    node = pr_alloc(sizeof *node);
+    node->id = pr_cluster_pin_node(all->cluster, name);
+    node->due.owner = node;
+    while (all->node_limit <= node->id)
+        PR_APPEND(all->nodes, all->node_limit) = NULL;
+    return all->nodes[node->id] = node;
+}
+
+static void free_node(struct pr_placeholders *all, struct pr_held_node *node)
+{
+    all->nodes[node->id] = NULL;
+    pr_cluster_unpin_node(all->cluster, node->id);
+    free(node);
+}
+
+/* A hand-over goes before all else, since a pod waits for it and its guard keeps others waiting. */
+void pr_held_node_due(struct pr_placeholders *all, struct pr_held_node *node, pr_millis steady)
+{
+    if (steady <= pr_placeholders_now(all))
+        steady = node->guard || node->consumers ? 0 : pr_placeholders_now(all);
+    if (steady != PR_NEVER && (!node->due.position || steady < node->due.key))
+        pr_heap_put(&all->due_nodes, &node->due, steady);
+}
+
+static void see(void *state, enum pr_kind kind, const json_t *object, bool gone)
+{
+    struct pr_placeholders *all = state;
+    enum pr_hold_method configured = pr_engine_settings(all->engine)->hold_method;
+
+    if (kind != PR_KIND_POD)
+        return;
+    if (all->by_key || pr_is_placeholder(object)) {
+        const char *name = pr_json_text(object, "spec.nodeName");
+        pr_node_id id = name ? pr_cluster_find_node(all->cluster, name) : PR_NO_NODE;
+
+        pr_engine_read_clock(all->engine);
+        if (pr_same_text(pr_json_text(object, "metadata.namespace"), all->own_namespace))
+            pr_placeholder_see(all, object, gone);
+        if (pr_held_node_find(all, id))
+            pr_bitmap_set(&all->changed_nodes, id);
+    }
+    /* The PriorityClass may be listed after the pods, or created later. */
+    if ((configured == PR_HOLD_BY_PODS || configured == PR_HOLD_IF_INSTALLED || all->consumers) &&
+        !pr_is_placeholder(object))
+        pr_pending_consumer_see(all, object, gone);
+}
+
+static void end_list(void *state, enum pr_kind kind, uint64_t began)
+{
+    if (kind != PR_KIND_POD)
+        return;
+    pr_placeholders_sweep(state, began);
+    pr_pending_consumers_sweep(state, began);
+}
+
+static void review_node(void *state, pr_node_id node)
+{
+    struct pr_placeholders *all = state;
+
+    if (all->method == PR_HOLD_BY_PODS || pr_held_node_find(all, node))
+        pr_bitmap_set(&all->changed_nodes, node);
+}
+
+static void take_changes(struct pr_placeholders *all)
+{
+    const struct pr_bitmap *booked = pr_ledger_booked_nodes(all->ledger);
+
+    if (all->method != pr_hold_method(all->requests)) {
+        all->method = pr_hold_method(all->requests);
+        pr_bitmap_or(&all->changed_nodes, booked);
+    }
+    PR_BITMAP_EACH (id, &all->changed_nodes) {
+        bool is_booked = all->method == PR_HOLD_BY_PODS && pr_bitmap_has(booked, id) &&
+                         pr_bitmap_has(pr_cluster_nodes(all->cluster), id);
+
+        if (is_booked || pr_held_node_find(all, id))
+            pr_held_node_due(all, pr_held_node_named(all, pr_node_name(all->cluster, id)), 0);
+        all->may_have_room |= is_booked;
+    }
+    pr_bitmap_clear_all(&all->changed_nodes);
+}
+
+static pr_millis run(void *state)
+{
+    struct pr_placeholders *all = state;
+    struct pr_heap *due = &all->due_nodes;
+    pr_millis again = PR_NEVER;
+
+    take_changes(all);
+    if (all->method == PR_HOLD_BY_PODS)
+        again = pr_pending_consumers_run(all);
+    for (int steps = 0; due->count && due->entries[0]->key <= pr_placeholders_now(all) &&
+                        steps < STEPS_PER_RUN && pr_placeholders_may_write(all);
+         steps++) {
+        struct pr_held_node *node = due->entries[0]->owner;
+
+        pr_heap_remove(due, &node->due);
+        pr_held_node_step(all, node);
+        if (node != &all->nowhere && !node->placeholders && !node->consumers &&
+            !node->due.position && !pr_bitmap_has(pr_ledger_booked_nodes(all->ledger), node->id))
+            free_node(all, node);
+    }
+    /* The answer to a write brings another run. */
+    if (!pr_placeholders_may_write(all))
+        return PR_NEVER;
+    again = PR_MIN(again, due->count ? due->entries[0]->key : PR_NEVER);
+    return PR_MAX(again, pr_placeholders_now(all));
+}
+
+static void update_metrics(void *state, pr_millis wall)
+{
+    static const char *const names[] = {
+        [PR_PLACEHOLDER_CREATING] = "pending",
+        [PR_PLACEHOLDER_PENDING] = "pending",
+        [PR_PLACEHOLDER_UNSCHEDULABLE] = "unschedulable",
+        [PR_PLACEHOLDER_BOUND] = "bound",
+        [PR_PLACEHOLDER_ENDED] = "ended",
+    };
+    const struct pr_placeholders *all = state;
+    bool holds = pr_hold_method(all->requests) != PR_HOLD_BY_NOTHING;
+    pr_millis oldest = wall;
+    double unheld = 0;
+
+    for (size_t i = 0; i < PR_COUNT(names); i++)
+        pr_metric_set(&PLACEHOLDERS, PR_LABELS(names[i]), 0);
+    for (const struct pr_placeholder *p = all->by_key; p; p = p->hh.next) {
+        pr_metric_add(&PLACEHOLDERS, PR_LABELS(names[p->state]), p->group != NULL);
+        if (p->pinned && p->state < PR_PLACEHOLDER_BOUND)
+            oldest = PR_MIN(oldest, p->created);
+    }
+    for (const struct pr_booking *b = pr_ledger_first(all->ledger); b; b = b->next)
+        unheld += b->own && b->standing == PR_STANDING_GRANTED && (b->open || !holds);
+    pr_metric_set(&LONGEST_WAIT, NULL, (double)(wall - oldest) / (double)PR_SECOND);
+    pr_metric_set(&UNHELD, NULL, unheld);
+}
+
+static void destroy(void *state)
+{
+    struct pr_placeholders *all = state;
+
+    end_list(all, PR_KIND_POD, UINT64_MAX);
+    for (size_t id = 0; id < all->node_limit; id++)
+        if (all->nodes[id])
+            free_node(all, all->nodes[id]);
+    pr_bitmap_free(&all->changed_nodes);
+    free(all->due_nodes.entries);
+    free(all->due_consumers.entries);
+    free(all->nodes);
+    free(all->refusal);
+    free(all->shard);
+    free(all->own_namespace);
+    free(all);
+}
+
+static const struct pr_observer OBSERVER = {
+    .see = see,
+    .end_list = end_list,
+    .review_node = review_node,
+    .permit = pr_placeholders_permit,
+    .run = run,
+    .update_metrics = update_metrics,
+    .destroy = destroy,
+};
+
+void pr_placeholders_start(struct pr_engine *engine, const char *own_namespace)
+{
+    struct pr_placeholders *all = pr_alloc(sizeof *all);
+
+    *all = (struct pr_placeholders){
+        .engine = engine,
+        .requests = pr_requests_of(engine),
+        .cluster = pr_engine_cluster(engine),
+        .ledger = pr_engine_ledger(engine),
+        .own_namespace = pr_strdup(own_namespace),
+        /* A prefix need not be a valid label value. */
+        .shard = pr_format("%016" PRIx64, pr_stable_hash(pr_engine_settings(engine)->class_prefix)),
+        .nowhere = { .id = PR_NO_NODE, .due.owner = &all->nowhere },
+    };
+    pr_engine_observe(engine, &OBSERVER, all);
+}

@@ -1,0 +1,20 @@
+/* How provreq's own placeholder and guard pods are known. */
+#ifndef PR_MODEL_PLACEHOLDER_H
+#define PR_MODEL_PLACEHOLDER_H
+
+#include "base/buffer.h"
+#include "base/json.h"
+
+#define PR_PLACEHOLDER_LABEL "provreq.x-k8s.io/placeholder"
+#define PR_PLACEHOLDER_CLASS "provreq-placeholder"
+
+/* Anybody may set the label, but the shipped policy leaves the class to provreq. */
+static inline bool pr_is_placeholder(const json_t *pod)
+{
+    const json_t *class = json_object_get(json_object_get(pod, "spec"), "priorityClassName");
+
+    return pr_same_text(json_string_value(class), PR_PLACEHOLDER_CLASS) &&
+           pr_json_label(pod, PR_PLACEHOLDER_LABEL);
+}
+
+#endif

@@ -1,0 +1,123 @@
+#include "requests/holding.h"
+
+#include "model/admission.h"
+#include "model/placeholder.h"
+#include "model/workloads.h"
+#include "requests/queueing.h"
+
+static const pr_millis AVOID_TIME = PR_MINUTE;
+static const pr_millis DISPLACED_POLL = 200;
+/* Each poll renews it, so it ends soon after the last displaced booking has moved. */
+static const pr_millis KEEP_TIME = PR_SECOND;
+
+enum pr_hold_method pr_hold_method(const struct pr_requests *requests)
+{
+    int32_t priority = 0;
+
+    if (requests->settings->hold_method != PR_HOLD_IF_INSTALLED)
+        return requests->settings->hold_method;
+    return pr_class_priority(requests->cluster, PR_PLACEHOLDER_CLASS, &priority)
+               ? PR_HOLD_BY_PODS
+               : PR_HOLD_BY_NOTHING;
+}
+
+bool pr_spares_expendables(const struct pr_requests *requests, const struct pr_request *request)
+{
+    return request->class && pr_class_settings(request->class)->hold &&
+           pr_hold_method(requests) == PR_HOLD_BY_PODS;
+}
+
+void pr_avoid_node(struct pr_requests *requests, pr_node_id node)
+{
+    if (pr_bitmap_is_empty(&requests->avoided.nodes))
+        requests->avoided.until = requests->now->steady + AVOID_TIME;
+    pr_bitmap_set(&requests->avoided.nodes, node);
+}
+
+bool pr_has_avoided_place(const struct pr_requests *requests, const struct pr_request *request)
+{
+    for (size_t i = 0; i < request->booking.hold_count; i++)
+        if (pr_bitmap_has(&requests->avoided.nodes, request->booking.holds[i].node))
+            return true;
+    return false;
+}
+
+void pr_leave_out_withheld(const struct pr_requests *requests, struct pr_bitmap *candidates)
+{
+    pr_bitmap_and_not(candidates, &requests->avoided.nodes);
+    pr_bitmap_and_not(candidates, &requests->kept.nodes);
+}
+
+static pr_millis release_when_due(struct pr_requests *requests, struct pr_withheld_nodes *withheld)
+{
+    if (requests->now->steady < withheld->until)
+        return withheld->until;
+    PR_BITMAP_EACH (node, &withheld->nodes)
+        if (pr_bitmap_has(pr_cluster_nodes(requests->cluster), node))
+            pr_queue_note_node(requests->queue, node, PR_NODE_CHANGED);
+    pr_bitmap_free(&withheld->nodes);
+    return PR_NEVER;
+}
+
+pr_millis pr_holding_run(struct pr_requests *requests)
+{
+    pr_millis avoided = release_when_due(requests, &requests->avoided);
+    pr_millis kept = release_when_due(requests, &requests->kept);
+
+    return PR_MIN(avoided, kept);
+}
+
+/* A Workload that is not known may be such a one, and a second pass that finds no room never ends.
+ */
+bool pr_kueue_picks_nodes(const struct pr_requests *requests, const struct pr_request *request)
+{
+    const struct pr_workload *workload = pr_cluster_workload(
+        requests->cluster, request->booking.namespace_name, request->spec.workload);
+
+    return workload ? workload->picks_nodes : request->spec.workload != NULL;
+}
+
+bool pr_is_pinned_by_kueue(const json_t *pod)
+{
+    json_t *annotations = pr_json_at(pod, "metadata.annotations"), *value = NULL;
+    const char *key = NULL;
+
+    json_object_foreach (annotations, key, value)
+        if (pr_starts_with(key, PR_KUEUE_POD_SET) && strstr(key, "topology"))
+            return true;
+    return false;
+}
+
+static bool is_starting_elsewhere(const struct pr_requests *requests,
+                                  const struct pr_request *request)
+{
+    return request->stored.state.stage == PR_STAGE_GRANTED && request->has_strays &&
+           pr_kueue_picks_nodes(requests, request);
+}
+
+bool pr_waits_as_displaced(struct pr_requests *requests, struct pr_request *request)
+{
+    bool waits = false;
+
+    if (!pr_kueue_picks_nodes(requests, request))
+        return false;
+    for (struct pr_booking *b = pr_ledger_first(requests->ledger); b; b = b->next) {
+        if (b == &request->booking || !is_starting_elsewhere(requests, pr_request_of(b)))
+            continue;
+        for (size_t i = 0; i < b->hold_count; i++)
+            pr_bitmap_set(&requests->kept.nodes, b->holds[i].node);
+        waits = true;
+    }
+    if (waits) {
+        requests->kept.until = requests->now->steady + KEEP_TIME;
+        pr_mark_for_recheck(request);
+        pr_reconcile_by(requests, request, requests->now->steady + DISPLACED_POLL);
+    }
+    return waits;
+}
+
+bool pr_is_kept_for_displaced(const struct pr_requests *requests, pr_node_id node)
+{
+    return requests->now->steady < requests->kept.until &&
+           pr_bitmap_has(&requests->kept.nodes, node);
+}

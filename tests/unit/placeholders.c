@@ -1,0 +1,429 @@
+/* Booked room is kept by placeholder pods, and handed over to its consumers. */
+#include <stdlib.h>
+
+#include "base/metrics.h"
+#include "holds/placeholders/placeholders.h"
+#include "toy_scheduler.h"
+
+#define HELD_BACK "Provisioned=False WaitingForPlaceholders"
+
+static size_t sent[PR_WRITE_GET + 1];
+static int crash_after; /* so many more writes of pods, if it is above 0 */
+
+static enum pr_write_result count_write(const struct pr_write *write)
+{
+    if (write->kind != PR_KIND_POD)
+        return PR_WRITE_DONE;
+    sent[write->verb]++;
+    if (crash_after && rig.writes_wait)
+        return PR_WRITE_UNSENT;
+    rig.writes_wait = crash_after == 1;
+    crash_after -= crash_after > 1;
+    return PR_WRITE_DONE;
+}
+
+static void attach(void)
+{
+    pr_placeholders_start(rig.engine, "default");
+}
+
+static void begin(bool shared)
+{
+    rig_start(NULL, 0);
+    memset(sent, 0, sizeof sent);
+    crash_after = 0;
+    rig.settings.hold_method = PR_HOLD_BY_PODS;
+    rig.settings.placeholder_image = "pause";
+    rig.settings.max_placeholders = 10;
+    rig.started = attach;
+    rig.run = toy_run;
+    rig.intercept = count_write;
+    rig_furnish(shared);
+}
+
+/* The pods whose names begin so: those on `node`, on any node for "*", or all for NULL. */
+static int pods_named(const char *prefix, const char *node)
+{
+    rig_settle();
+    json_t *pods = pr_store_list(rig.store, PR_KIND_POD);
+    int count = 0;
+
+    for (size_t i = 0; i < json_array_size(pods); i++) {
+        const json_t *pod = json_array_get(pods, i);
+        const char *on = pr_json_text(pod, "spec.nodeName");
+
+        count += pr_starts_with(pr_json_text(pod, "metadata.name"), prefix) &&
+                 (!node || (on && (*node == '*' || pr_same_text(on, node))));
+    }
+    json_decref(pods);
+    return count;
+}
+
+/* `request` is NULL for pods that consume none. `patch` is as for with(). */
+static void start_pods(const char *prefix, int count, int cpus, const char *request,
+                       const char *patch)
+{
+    for (int i = 0; i < count; i++) {
+        char *name = pr_format("%s%d", prefix, i);
+
+        rig_put(PR_KIND_POD,
+                with(request ? a_consumer(name, NULL, cpus, request) : a_pod(name, NULL, cpus),
+                     "%s", patch));
+        free(name);
+    }
+    rig_settle();
+}
+
+static void expect_none_left(void)
+{
+    rig_advance(2 * PR_SECOND);
+    ck_assert_int_eq(pods_named("placeholder-", NULL) + pods_named("guard-", NULL), 0);
+}
+
+static bool has_metric(const char *line)
+{
+    struct pr_buffer text = { 0 };
+
+    pr_engine_update_metrics(rig.engine);
+    pr_metrics_render(&text);
+    bool found = strstr(pr_buffer_text(&text), line) != NULL;
+    pr_buffer_free(&text);
+    return found;
+}
+
+START_TEST(one_pod_holds_a_nodes_places_and_counts_once)
+{
+    begin(_i);
+    rig_ask("job", 3, "");
+    EXPECT_VERDICT("job", GRANTED);
+    ck_assert_str_eq(pr_buffer_text(&rig.transitions), "job Provisioned CapacityIsFound\n");
+    ck_assert_int_eq(pods_named("placeholder-", "n1"), 1);
+    rig_restart(PR_SECOND);
+    rig_ask("rest", 1, "");
+    EXPECT_VERDICT("rest", GRANTED);
+    ck_assert_uint_eq(sent[PR_WRITE_CREATE], 2);
+    rig_remove(PR_KIND_REQUEST, "rest");
+    rig_settle();
+    start_pods("other", 2, 1, NULL, "");
+    ck_assert_int_eq(pods_named("other", "*"), 1);
+    rig_advance(10 * PR_MINUTE);
+    EXPECT_VERDICT("job", TIMED_OUT);
+    ck_assert_int_eq(pods_named("other", "*"), 2);
+    expect_none_left();
+    rig_stop();
+}
+END_TEST
+
+START_TEST(consumers_get_in_ahead_of_older_pods)
+{
+    begin(_i);
+    rig_ask("job", 4, "");
+    EXPECT_VERDICT("job", GRANTED);
+    start_pods("other", 2, 1, NULL, "");
+    start_pods("own-first", 1, 1, "job", "");
+    rig_advance(PR_SECOND);
+    ck_assert_int_eq(pods_named("own", "n1"), 1);
+    ck_assert_int_eq(pods_named("guard-", NULL), 0);
+    start_pods("own-rest", 3, 1, "job", "");
+    EXPECT_VERDICT("job", CONSUMED);
+    ck_assert_int_eq(pods_named("other", "*"), 0);
+    ck_assert_uint_eq(sent[PR_WRITE_CREATE], 4); /* two placeholders and two guards */
+    ck_assert(has_metric("provreq_hand_overs_total{result=\"bound\"} 4"));
+    expect_none_left();
+    rig_stop();
+}
+END_TEST
+
+START_TEST(a_crash_at_any_write_loses_no_room)
+{
+    begin(false);
+    rig_ask("job", 4, "");
+    EXPECT_VERDICT("job", GRANTED);
+    start_pods("other", 2, 1, NULL, "");
+    crash_after = _i;
+    start_pods("own-first", 1, 1, "job", "");
+    rig_advance(PR_SECOND);
+    ck_assert(rig.writes_wait);
+    crash_after = 0;
+    rig.writes_wait = false;
+    rig_restart(15 * PR_SECOND);
+    rig_advance(5 * PR_SECOND);
+    ck_assert_int_eq(pods_named("own", "n1"), 1);
+    start_pods("own-rest", 3, 1, "job", "");
+    EXPECT_VERDICT("job", CONSUMED);
+    ck_assert_int_eq(pods_named("other", "*"), 0);
+    expect_none_left();
+    rig_stop();
+}
+END_TEST
+
+static const struct {
+    int cpus;
+    const char *patch;
+    int bound;
+    size_t labelled;
+} consumers[] = {
+    { 2, "", 0, 0 },
+    { 1, "'spec':{'nodeSelector':{'kubernetes.io/hostname':'n9'}}", 0, 0 },
+    { 1, "'spec':{'schedulerName':'other'}", 1, 1 },
+    { 1, "'spec':{'resourceClaims':[{'name':'gpu','resourceClaimName':'gpu'}]}", 1, 1 },
+    { 1, "'spec':{'volumes':[{'name':'v','ephemeral':{'volumeClaimTemplate':{}}}]}", 1, 1 },
+};
+
+START_TEST(only_a_plain_consumer_is_bound_directly)
+{
+    begin(false);
+    rig_ask("job", 4, "");
+    EXPECT_VERDICT("job", GRANTED);
+    start_pods("other", 1, 1, NULL, "");
+    start_pods("own", 1, consumers[_i].cpus, "job", consumers[_i].patch);
+    rig_advance(PR_MINUTE);
+    ck_assert_int_eq(pods_named("own", "n1"), consumers[_i].bound);
+    ck_assert_uint_eq(sent[PR_WRITE_PATCH], consumers[_i].labelled);
+    ck_assert_uint_eq(sent[PR_WRITE_BIND], 0);
+    ck_assert_int_eq(pods_named("other", "*") + pods_named("guard-", NULL), 0);
+    rig_stop();
+}
+END_TEST
+
+START_TEST(a_consumer_elsewhere_frees_one_place)
+{
+    begin(_i);
+    rig_ask("job", 4, "");
+    EXPECT_VERDICT("job", GRANTED);
+    rig_put(PR_KIND_NODE, a_node("n2", 1));
+    start_pods("own", 1, 1, "job", "");
+    start_pods("other", 3, 1, NULL, "");
+    rig_advance(5 * PR_SECOND);
+    ck_assert_int_eq(pods_named("own", "n2"), 1);
+    ck_assert_int_eq(pods_named("other", "n1"), 1);
+    EXPECT_PLACES("job", "n1:3");
+    rig_stop();
+}
+END_TEST
+
+START_TEST(scarce_pod_slots_are_held_too)
+{
+    begin(false);
+    rig_patch(PR_KIND_NODE, "n1", "'status':{'allocatable':{'pods':'5'}}");
+    rig_ask("job", 3, "");
+    EXPECT_VERDICT("job", GRANTED);
+    start_pods("other", 5, 0, NULL, "");
+    ck_assert_int_eq(pods_named("other", "*"), 2);
+    start_pods("own", 3, 1, "job", "");
+    EXPECT_VERDICT("job", CONSUMED);
+    rig_stop();
+}
+END_TEST
+
+START_TEST(too_many_placeholders_are_refused_by_name)
+{
+    begin(false);
+    rig_put(PR_KIND_NODE, with(a_node("n1", 20), "'status':{'allocatable':{'pods':'20'}}"));
+    rig_ask("job", 11, "");
+    EXPECT_VERDICT("job", "Failed=True TooManyPlaceholders");
+    ck_assert(strstr(message_of(rig_request("job")), "holds.max_placeholders allows 10"));
+    ck_assert_uint_eq(sent[PR_WRITE_CREATE], 0);
+    rig_stop();
+}
+END_TEST
+
+static enum pr_write_result forbid_pods(const struct pr_write *write)
+{
+    sent[write->verb] += write->kind == PR_KIND_POD;
+    return write->kind == PR_KIND_POD ? PR_WRITE_UNSENT : PR_WRITE_DONE;
+}
+
+START_TEST(nothing_is_granted_that_cannot_be_held)
+{
+    begin(_i);
+    rig.intercept = forbid_pods;
+    rig_ask("job", 4, "");
+    rig_advance(PR_MINUTE);
+    EXPECT_VERDICT("job", HELD_BACK);
+    ck_assert(strstr(message_of(rig_request("job")), "cannot be created: intercepted"));
+    ck_assert_uint_lt(sent[PR_WRITE_CREATE], 10);
+    rig.intercept = NULL;
+    rig_advance(PR_MINUTE);
+    EXPECT_VERDICT("job", GRANTED);
+    rig_advance(10 * PR_MINUTE - PR_MINUTE);
+    ck_assert_int_eq(pods_named("placeholder-", "n1"), 1);
+    rig_stop();
+}
+END_TEST
+
+/* As one that a dead shard has left: it is in no ledger. */
+START_TEST(a_node_that_the_scheduler_refuses_is_avoided)
+{
+    begin(_i);
+    rig_put(PR_KIND_POD, with(a_pod("left-over", "n1", 4),
+                              "'metadata':{'labels':{'" PR_PLACEHOLDER_LABEL "':'x'}},"
+                              "'spec':{'priorityClassName':'" PR_PLACEHOLDER_CLASS "'}"));
+    rig_put(PR_KIND_NODE, a_node("n2", 8));
+    rig_ask("job", 4, "");
+    EXPECT_PLACES("job", "n1:4");
+    rig_advance(10 * PR_SECOND);
+    EXPECT_VERDICT("job", GRANTED);
+    EXPECT_PLACES("job", "n2:4");
+    ck_assert_int_eq(pods_named("left-over", NULL), 1);
+    rig_stop();
+}
+END_TEST
+
+START_TEST(a_placeholder_is_renewed_before_its_deadline)
+{
+    begin(false);
+    rig_put(PR_KIND_RESERVATION, with(a_reservation("r", 4), "'spec':{'ttl':'1h'}"));
+    EXPECT_VERDICT("r", "Available");
+    start_pods("other", 1, 1, NULL, "");
+    rig_advance(59 * PR_MINUTE);
+    ck_assert_int_eq(pods_named("other", "*"), 0);
+    rig_advance(PR_MINUTE);
+    ck_assert_int_eq(pods_named("other", "*"), 1);
+    expect_none_left();
+    rig_stop();
+}
+END_TEST
+
+START_TEST(a_reservation_goes_to_its_owners)
+{
+    begin(false);
+    rig_put(PR_KIND_RESERVATION,
+            with(a_reservation("r", 4), "'spec':{'allocateOnce':%s}", _i ? "false" : "true"));
+    EXPECT_VERDICT("r", "Available");
+    start_pods("other", 1, 1, NULL, "");
+    start_pods("owner", 1 + _i, 1, NULL, "'metadata':{'labels':{'owner':'r'}}");
+    rig_advance(5 * PR_SECOND);
+    ck_assert_int_eq(pods_named("owner", "n1"), 1 + _i);
+    ck_assert_ptr_nonnull(pr_json_annotation(rig_get(PR_KIND_POD, "owner0"),
+                                             "scheduling.koordinator.sh/reservation-allocated"));
+    EXPECT_VERDICT("r", _i ? "Available" : "Succeeded");
+    ck_assert_int_eq(pods_named("other", "*"), !_i);
+    rig_stop();
+}
+END_TEST
+
+START_TEST(no_room_of_an_expendable_pod_is_promised)
+{
+    begin(false);
+    rig_put(PR_KIND_POD, with(a_pod("spare", "n1", 4), "'spec':{'priority':-100}"));
+    rig_ask("job", 1, "");
+    EXPECT_VERDICT("job", REFUSED);
+    rig_stop();
+}
+END_TEST
+
+START_TEST(a_grant_says_when_nothing_holds_it)
+{
+    begin(false);
+    rig.settings.hold_method = PR_HOLD_IF_INSTALLED;
+    rig_reconfigure(NULL, 0);
+    rig_ask("job", 4, "");
+    EXPECT_VERDICT("job", GRANTED);
+    ck_assert(strstr(message_of(rig_request("job")), "not kept out of this room"));
+    ck_assert(has_metric("provreq_unheld_bookings 1"));
+    rig_put(PR_KIND_PRIORITY_CLASS,
+            parse("{'metadata':{'name':'" PR_PLACEHOLDER_CLASS "'},'value':1000000000}"));
+    ck_assert_int_eq(pods_named("placeholder-", "n1"), 1);
+    ck_assert(has_metric("provreq_unheld_bookings 0"));
+    rig_remove(PR_KIND_PRIORITY_CLASS, PR_PLACEHOLDER_CLASS);
+    expect_none_left();
+    rig_stop();
+}
+END_TEST
+
+static void submit(const char *name, int count, bool picks_nodes)
+{
+    rig_put(PR_KIND_WORKLOAD,
+            parse("{'metadata':{'name':'%s','namespace':'default'},'status':{'admission':{"
+                  "'podSetAssignments':[{%s}]}}}",
+                  name, picks_nodes ? "'delayedTopologyRequest':'Pending'" : ""));
+    rig_put(PR_KIND_REQUEST, with(a_request(name, "large", count),
+                                  "'metadata':{'ownerReferences':[{'kind':'Workload','name':'%s',"
+                                  "'apiVersion':'kueue.x-k8s.io/v1beta2'}]}",
+                                  name));
+    EXPECT_VERDICT(name, GRANTED);
+}
+
+static void start_pinned(const char *prefix, const char *request, const char *node)
+{
+    char *patch = pr_format("'metadata':{'annotations':{"
+                            "'kueue.x-k8s.io/podset-unconstrained-topology':'true'}},"
+                            "'spec':{'nodeSelector':{'kubernetes.io/hostname':'%s'}}",
+                            node);
+
+    start_pods(prefix, 1, 2, request, patch);
+    free(patch);
+    rig_advance(5 * PR_SECOND);
+}
+
+START_TEST(kueue_may_send_two_jobs_to_each_others_room)
+{
+    begin(_i);
+    submit("a", 2, true);
+    rig_put(PR_KIND_NODE, a_node("n2", 4));
+    submit("b", 2, true);
+    rig_ask("third", 1, "");
+    start_pods("other", 1, 1, NULL, "");
+    start_pinned("a-first", "a", "n2");
+    start_pinned("a-second", "a", "n2");
+    EXPECT_VERDICT("a", CONSUMED);
+    EXPECT_PLACES("b", "n1:2");
+    start_pinned("b-first", "b", "n1");
+    start_pinned("b-second", "b", "n1");
+    EXPECT_VERDICT("b", CONSUMED);
+    EXPECT_VERDICT("third", REFUSED);
+    ck_assert_int_eq(pods_named("other", "*"), 0);
+    expect_none_left();
+    rig_stop();
+}
+END_TEST
+
+START_TEST(a_job_that_kueue_does_not_place_never_gives_way)
+{
+    begin(false);
+    submit("a", 2, true);
+    rig_put(PR_KIND_NODE, a_node("n2", 4));
+    submit("b", 2, false);
+    start_pinned("a-first", "a", "n2");
+    ck_assert_int_eq(pods_named("a-first", "*"), 0);
+    EXPECT_PLACES("b", "n2:2");
+    rig_stop();
+}
+END_TEST
+
+START_TEST(a_pinned_pod_elsewhere_frees_no_place_of_the_next)
+{
+    begin(false);
+    rig_put(PR_KIND_NODE, a_node("n1", 2));
+    rig_put(PR_KIND_NODE, a_node("n2", 2));
+    submit("a", 2, true);
+    rig_put(PR_KIND_NODE, a_node("n3", 2));
+    start_pinned("a-first", "a", "n3");
+    start_pods("other", 1, 2, NULL, "");
+    start_pinned("a-second", "a", "n2");
+    EXPECT_VERDICT("a", CONSUMED);
+    ck_assert_int_eq(pods_named("other", "n1"), 1);
+    rig_stop();
+}
+END_TEST
+
+void add_tests(TCase *tests)
+{
+    ADD_TEST_BOTH_WAYS(tests, one_pod_holds_a_nodes_places_and_counts_once);
+    ADD_TEST_BOTH_WAYS(tests, consumers_get_in_ahead_of_older_pods);
+    tcase_add_loop_test(tests, a_crash_at_any_write_loses_no_room, 1, 6);
+    tcase_add_loop_test(tests, only_a_plain_consumer_is_bound_directly, 0, PR_COUNT(consumers));
+    ADD_TEST_BOTH_WAYS(tests, a_consumer_elsewhere_frees_one_place);
+    tcase_add_test(tests, scarce_pod_slots_are_held_too);
+    tcase_add_test(tests, too_many_placeholders_are_refused_by_name);
+    ADD_TEST_BOTH_WAYS(tests, nothing_is_granted_that_cannot_be_held);
+    ADD_TEST_BOTH_WAYS(tests, a_node_that_the_scheduler_refuses_is_avoided);
+    tcase_add_test(tests, a_placeholder_is_renewed_before_its_deadline);
+    tcase_add_loop_test(tests, a_reservation_goes_to_its_owners, 0, 2);
+    tcase_add_test(tests, no_room_of_an_expendable_pod_is_promised);
+    tcase_add_test(tests, a_grant_says_when_nothing_holds_it);
+    ADD_TEST_BOTH_WAYS(tests, kueue_may_send_two_jobs_to_each_others_room);
+    tcase_add_test(tests, a_job_that_kueue_does_not_place_never_gives_way);
+    tcase_add_test(tests, a_pinned_pod_elsewhere_frees_no_place_of_the_next);
+}
