@@ -10,3 +10,6 @@ libcore_a_SOURCES += \
 	core/queue/starvation.c \
 	core/queue/timeline.c core/queue/timeline.h \
 	core/queue/unschedulable.c
+
+UNIT_TESTS += tests/unit/order tests/unit/order_property
+libtesting_a_SOURCES += tests/unit/order_rig.h

@@ -1,0 +1,244 @@
+/* Priority, pre-emption, kept nodes, estimates and failIfNeverFits. */
+#include "order_rig.h"
+
+#define AT(minutes) (RIG_EPOCH + (minutes)*PR_MINUTE)
+#define NEVER_FITS "Failed=True CapacityIsNotFound"
+
+/* The one node is full. */
+static void begin(pr_millis starvation_time, json_t *filler)
+{
+    order_start(starvation_time);
+    rig_put(PR_KIND_NODE, a_node("n1", 4));
+    rig_put(PR_KIND_PRIORITY_CLASS, parse("{'metadata':{'name':'high'},'value':100}"));
+    rig_put(PR_KIND_POD, filler ? filler : a_pod("filler", "n1", 4));
+}
+
+static void ask(json_t *request)
+{
+    rig_put(PR_KIND_REQUEST, request);
+    rig_advance(PR_SECOND);
+}
+
+static json_t *a_workload(const char *name, int priority)
+{
+    return parse("{'metadata':{'namespace':'default','name':'%s'},'spec':{'priority':%d}}", name,
+                 priority);
+}
+
+static json_t *owned_by(const char *workload, json_t *request)
+{
+    return with(request,
+                "'metadata':{'ownerReferences':[{'apiVersion':'kueue.x-k8s.io/"
+                "v1beta2','kind':'Workload','name':'%s'}]}",
+                workload);
+}
+
+static json_t *pod_of(const char *workload, json_t *pod)
+{
+    return with(pod, "'metadata':{'annotations':{'kueue.x-k8s.io/workload':'%s'}}", workload);
+}
+
+static void set_condition(const char *workload, const char *type, const char *message)
+{
+    rig_patch(PR_KIND_WORKLOAD, workload,
+              "'status':{'conditions':[{'type':'%s','status':'True','message':'%s','"
+              "lastTransitionTime':'%s'}]}",
+              type, message, pr_time_text(rig.now.wall).text);
+}
+
+static const struct {
+    const char *spec; /* of the later request's template */
+    int workload;     /* the priority of its Workload, which is set while it waits; or 0 */
+    const char *first;
+} priorities[] = {
+    { "", 0, "old" }, { "'priorityClassName':'high'", 0, "new" },  { "'priority':100", 0, "old" },
+    { "", 5, "new" }, { "'priorityClassName':'high'", -5, "old" },
+};
+
+START_TEST(priority_comes_before_age)
+{
+    begin(0, NULL);
+    ask(a_job("old", 1, 4, 0));
+    json_t *request = a_job("new", 1, 4, 0);
+
+    rig_patch(PR_KIND_POD_TEMPLATE, "new", "'template':{'spec':{%s}}", priorities[_i / 2].spec);
+    ask(owned_by("w", request));
+    if (priorities[_i / 2].workload)
+        rig_put(PR_KIND_WORKLOAD, a_workload("w", priorities[_i / 2].workload));
+    rig_remove(PR_KIND_POD, "filler");
+    if (_i % 2)
+        rig_restart(0);
+    EXPECT_VERDICT(priorities[_i / 2].first, GRANTED);
+    ck_assert_int_eq(rig_held(NULL), 4);
+    rig_stop();
+}
+END_TEST
+
+START_TEST(a_reservation_has_its_templates_priority_and_no_grant_is_taken_back)
+{
+    begin(0, NULL);
+    ask(a_job("old", 1, 4, 0));
+    rig_put(PR_KIND_RESERVATION, with(a_reservation("kept", 4),
+                                      "'spec':{'template':{'spec':{'priorityClassName':'high'}}}"));
+    rig_settle();
+    rig_remove(PR_KIND_POD, "filler");
+    EXPECT_VERDICT("kept", "Available");
+    rig_put(PR_KIND_WORKLOAD, a_workload("w", 1000));
+    ask(owned_by("w", a_job("urgent", 1, 4, 0)));
+    EXPECT_VERDICT("urgent", REFUSED);
+    rig_stop();
+}
+END_TEST
+
+/* The preemptor comes, also after a restart; is admitted without a request; goes; never comes. */
+START_TEST(pre_empted_room_goes_to_the_preemptor)
+{
+    begin(0, pod_of("victim", a_pod("filler", "n1", 4)));
+    rig_put(PR_KIND_WORKLOAD, a_workload("victim", 0));
+    rig_put(PR_KIND_WORKLOAD, a_workload("w", 0));
+    ask(a_job("old", 1, 1, 0));
+    char *message = pr_format("Preempted to accommodate a workload (UID: %s, JobUID: 1) due to",
+                              pr_json_text(rig_get(PR_KIND_WORKLOAD, "w"), "metadata.uid"));
+
+    set_condition("victim", "Preempted", message);
+    free(message);
+    if (_i == 1) {
+        rig_restart(0);
+        rig_advance(7 * PR_MINUTE); /* the victim is slow to stop */
+    }
+    rig_remove(PR_KIND_POD, "filler");
+    rig_advance(20 * PR_SECOND);
+    expect_within(message_of(rig_request("old")), "kept for Workload default/w.");
+    if (_i <= 1)
+        ask(owned_by("w", a_job("urgent", 1, 3, 0)));
+    else if (_i == 2)
+        set_condition("w", "Admitted", "");
+    else if (_i == 3)
+        rig_remove(PR_KIND_WORKLOAD, "w");
+    else
+        rig_advance(5 * PR_MINUTE);
+    EXPECT_VERDICT("old", GRANTED);
+    ck_assert_int_eq(rig_held(NULL), _i <= 1 ? 4 : 1);
+    rig_stop();
+}
+END_TEST
+
+START_TEST(the_node_that_is_free_soonest_is_kept)
+{
+    begin(PR_MINUTE, started(a_pod("late", "n1", 1), 90));
+    rig_put(PR_KIND_NODE, a_node("n2", 4));
+    rig_put(PR_KIND_POD, started(a_pod("soon", "n2", 3), 60));
+    ask(a_job("big", 1, 4, 0));
+    rig_advance(PR_MINUTE);
+    ask(a_job("small", 1, 1, 0));
+    EXPECT_PLACES("small", "n1:1");
+    ask(with(a_job("rest", 3, 1, 0), "'spec':{'parameters':{'failIfNeverFits':'true'}}"));
+    expect_within(message_of(rig_request("rest")), "kept for the older");
+    rig_stop();
+}
+END_TEST
+
+START_TEST(the_next_starving_request_takes_over)
+{
+    begin(PR_MINUTE, a_pod("filler", "n1", 2));
+    ask(a_job("first", 1, 4, 0));
+    ask(a_job("second", 1, 4, 0));
+    rig_advance(2 * PR_MINUTE);
+    rig_remove(PR_KIND_REQUEST, "first");
+    ask(a_job("small", 1, 1, 0));
+    expect_within(message_of(rig_request("small")), "older ProvisioningRequest default/second");
+    rig_stop();
+}
+END_TEST
+
+START_TEST(a_workloads_execution_time_ends_its_pods)
+{
+    begin(0, pod_of("w", a_pod("filler", "n1", 4)));
+    rig_put(PR_KIND_WORKLOAD,
+            with(a_workload("w", 0), "'spec':{'maximumExecutionTimeSeconds':3600},'status':{'"
+                                     "accumulatedPastExecutionTimeSeconds':600}"));
+    set_condition("w", "Admitted", "");
+    rig_put(PR_KIND_WORKLOAD,
+            with(a_workload("next", 0), "'spec':{'maximumExecutionTimeSeconds':600}"));
+    ask(owned_by("next", a_job("first", 1, 4, 0)));
+    ask(a_job("second", 1, 4, 0));
+    ask(a_job("third", 1, 4, 0));
+    ck_assert_int_eq(estimate_of("first"), AT(50));
+    expect_within(message_of(rig_request("first")), pr_time_text(AT(50)).text);
+    ck_assert_int_eq(estimate_of("second"), AT(60));
+    expect_within(message_of(rig_request("third")),
+                  "waits for ProvisioningRequest default/second, which has no known end");
+    rig_restart(0);
+    rig_advance(30 * PR_MINUTE);
+    ck_assert_uint_eq(rig.writes[PR_KIND_REQUEST], 3);
+    rig_remove(PR_KIND_POD, "filler");
+    EXPECT_VERDICT("first", GRANTED);
+    ck_assert_int_eq(estimate_of("first"), 0);
+    rig_stop();
+}
+END_TEST
+
+START_TEST(an_overdue_pod_has_no_known_end)
+{
+    begin(0, with(started(a_pod("filler", "n1", 4), 10),
+                  "'metadata':{'labels':{'batch.kubernetes.io/job-name':'stuck'}}"));
+    ask(a_job("job", 1, 4, 0));
+    rig_advance(15 * PR_MINUTE);
+    ck_assert_int_eq(estimate_of("job"), 0);
+    expect_within(message_of(rig_request("job")), "a pod of Job default/stuck on node n1");
+    rig_stop();
+}
+END_TEST
+
+START_TEST(a_start_that_creeps_costs_few_writes)
+{
+    begin(0, started(a_pod("filler", "n1", 4), 600));
+    ask(a_job("job", 1, 4, 0));
+    for (int i = 1; i <= 100; i++) {
+        rig_patch(PR_KIND_POD, "filler", "'spec':{'activeDeadlineSeconds':%d}", 600 * 60 + 20 * i);
+        rig_advance(2 * PR_MINUTE);
+        ck_assert_int_ge(estimate_of("job"), AT(600) + 20 * i * PR_SECOND);
+    }
+    ck_assert_uint_le(rig.writes[PR_KIND_REQUEST], 3);
+    rig_stop();
+}
+END_TEST
+
+static const struct {
+    int count, cpus;
+    const char *node; /* a patch of a second node */
+    const char *verdict;
+} sizes[] = {
+    { 1, 4, "", REFUSED },
+    { 1, 9, "", NEVER_FITS },
+    { 4, 4, "", NEVER_FITS },
+    { 3, 4, "'spec':{'unschedulable':true}", REFUSED },
+    { 1, 8, "'spec':{'unschedulable':true}", REFUSED },
+    { 1, 8, "'status':{'conditions':[{'type':'Ready','status':'False'}]}", REFUSED },
+    { 1, 8, "'spec':{'taints':[{'key':'own','effect':'NoSchedule'}]}", NEVER_FITS },
+};
+
+START_TEST(only_what_can_never_fit_fails_at_once)
+{
+    begin(0, NULL);
+    rig_put(PR_KIND_NODE, with(a_node("n2", 8), "%s", sizes[_i].node));
+    rig_put(PR_KIND_POD, a_pod("other", "n2", 8));
+    ask(with(a_job("job", sizes[_i].count, sizes[_i].cpus, 0),
+             "'spec':{'parameters':{'failIfNeverFits':'true'}}"));
+    EXPECT_VERDICT("job", sizes[_i].verdict);
+    rig_stop();
+}
+END_TEST
+
+void add_tests(TCase *tests)
+{
+    tcase_add_loop_test(tests, priority_comes_before_age, 0, 2 * PR_COUNT(priorities));
+    tcase_add_test(tests, a_reservation_has_its_templates_priority_and_no_grant_is_taken_back);
+    tcase_add_loop_test(tests, pre_empted_room_goes_to_the_preemptor, 0, 5);
+    tcase_add_test(tests, the_node_that_is_free_soonest_is_kept);
+    tcase_add_test(tests, the_next_starving_request_takes_over);
+    tcase_add_test(tests, a_workloads_execution_time_ends_its_pods);
+    tcase_add_test(tests, an_overdue_pod_has_no_known_end);
+    tcase_add_test(tests, a_start_that_creeps_costs_few_writes);
+    ADD_TABLE_TEST(tests, only_what_can_never_fit_fails_at_once, sizes);
+}
