@@ -20,6 +20,10 @@ static bool could_use(const struct pr_queue *queue, const struct pr_queue_entry 
 
     if (record->order_count && !had_its_try)
         return true;
+    /* After a restart, the nodes to keep for it are not known until it has been tried. */
+    if (!earlier->tried && !queue->starving.entry && !earlier->in_front_since &&
+        pr_queue_describe(queue, earlier).is_overdue)
+        return true;
     for (size_t set = 0; set < record->set_count; set++) {
         for (size_t i = 0; i < record->sets[set].place_count; i++) {
             pr_node_id node =

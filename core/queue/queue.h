@@ -30,6 +30,7 @@ struct pr_queued_request {
     bool is_new;        /* it has no verdict yet */
     bool is_due;        /* for a decision */
     bool has_booking;
+    bool is_overdue; /* it has waited for its class's starvation time */
 };
 
 struct pr_set_spec {

@@ -73,6 +73,8 @@ pr_millis pr_starvation_run(struct pr_queue *queue)
         return queue->successor_at;
     pr_heap_remove(&queue->starved, &first->starved);
     pr_queue_requeue(queue, first);
+    if (first->work.key == PR_BAND_RETRY) /* or new requests would slip in meanwhile */
+        pr_heap_put(&queue->work, &first->work, PR_BAND_FRONT);
     queue->successor = first;
     return PR_NEVER;
 }

@@ -14,6 +14,7 @@ static struct pr_queued_request describe(void *context, const void *queued)
 {
     const struct pr_requests *requests = context;
     const struct pr_request *request = queued;
+    pr_millis starves_in = request->class ? pr_class_settings(request->class)->starvation_time : 0;
 
     return (struct pr_queued_request){
         .sets = request->spec.sets,
@@ -22,6 +23,7 @@ static struct pr_queued_request describe(void *context, const void *queued)
         .asks_for_room = pr_asks_for_room(request),
         .is_new = request->stored.state.stage == PR_STAGE_NEW,
         .is_due = request->undecided || request->retry_at <= requests->now->steady,
+        .is_overdue = starves_in && request->created + starves_in <= requests->now->wall,
         .has_booking = request->effective != NULL,
     };
 }

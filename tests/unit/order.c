@@ -4,13 +4,11 @@
 #define AT(minutes) (RIG_EPOCH + (minutes)*PR_MINUTE)
 #define NEVER_FITS "Failed=True CapacityIsNotFound"
 
-/* The one node is full. */
-static void begin(pr_millis starvation_time, json_t *filler)
+static void begin(pr_millis starvation_time)
 {
     order_start(starvation_time);
     rig_put(PR_KIND_NODE, a_node("n1", 4));
     rig_put(PR_KIND_PRIORITY_CLASS, parse("{'metadata':{'name':'high'},'value':100}"));
-    rig_put(PR_KIND_POD, filler ? filler : a_pod("filler", "n1", 4));
 }
 
 static void ask(json_t *request)
@@ -57,7 +55,8 @@ static const struct {
 
 START_TEST(priority_comes_before_age)
 {
-    begin(0, NULL);
+    begin(0);
+    rig_put(PR_KIND_POD, a_pod("filler", "n1", 4));
     ask(a_job("old", 1, 4, 0));
     json_t *request = a_job("new", 1, 4, 0);
 
@@ -76,7 +75,8 @@ END_TEST
 
 START_TEST(a_reservation_has_its_templates_priority_and_no_grant_is_taken_back)
 {
-    begin(0, NULL);
+    begin(0);
+    rig_put(PR_KIND_POD, a_pod("filler", "n1", 4));
     ask(a_job("old", 1, 4, 0));
     rig_put(PR_KIND_RESERVATION, with(a_reservation("kept", 4),
                                       "'spec':{'template':{'spec':{'priorityClassName':'high'}}}"));
@@ -93,7 +93,8 @@ END_TEST
 /* The preemptor comes, also after a restart; is admitted without a request; goes; never comes. */
 START_TEST(pre_empted_room_goes_to_the_preemptor)
 {
-    begin(0, pod_of("victim", a_pod("filler", "n1", 4)));
+    begin(0);
+    rig_put(PR_KIND_POD, pod_of("victim", a_pod("filler", "n1", 4)));
     rig_put(PR_KIND_WORKLOAD, a_workload("victim", 0));
     rig_put(PR_KIND_WORKLOAD, a_workload("w", 0));
     ask(a_job("old", 1, 1, 0));
@@ -125,7 +126,8 @@ END_TEST
 
 START_TEST(the_node_that_is_free_soonest_is_kept)
 {
-    begin(PR_MINUTE, started(a_pod("late", "n1", 1), 90));
+    begin(PR_MINUTE);
+    rig_put(PR_KIND_POD, started(a_pod("late", "n1", 1), 90));
     rig_put(PR_KIND_NODE, a_node("n2", 4));
     rig_put(PR_KIND_POD, started(a_pod("soon", "n2", 3), 60));
     ask(a_job("big", 1, 4, 0));
@@ -140,11 +142,14 @@ END_TEST
 
 START_TEST(the_next_starving_request_takes_over)
 {
-    begin(PR_MINUTE, a_pod("filler", "n1", 2));
+    begin(PR_MINUTE);
+    rig_put(PR_KIND_POD, a_pod("filler", "n1", 2));
     ask(a_job("first", 1, 4, 0));
     ask(a_job("second", 1, 4, 0));
     rig_advance(2 * PR_MINUTE);
     rig_remove(PR_KIND_REQUEST, "first");
+    if (_i)
+        rig_restart(0);
     ask(a_job("small", 1, 1, 0));
     expect_within(message_of(rig_request("small")), "older ProvisioningRequest default/second");
     rig_stop();
@@ -153,7 +158,8 @@ END_TEST
 
 START_TEST(a_workloads_execution_time_ends_its_pods)
 {
-    begin(0, pod_of("w", a_pod("filler", "n1", 4)));
+    begin(0);
+    rig_put(PR_KIND_POD, pod_of("w", a_pod("filler", "n1", 4)));
     rig_put(PR_KIND_WORKLOAD,
             with(a_workload("w", 0), "'spec':{'maximumExecutionTimeSeconds':3600},'status':{'"
                                      "accumulatedPastExecutionTimeSeconds':600}"));
@@ -180,8 +186,9 @@ END_TEST
 
 START_TEST(an_overdue_pod_has_no_known_end)
 {
-    begin(0, with(started(a_pod("filler", "n1", 4), 10),
-                  "'metadata':{'labels':{'batch.kubernetes.io/job-name':'stuck'}}"));
+    begin(0);
+    rig_put(PR_KIND_POD, with(started(a_pod("filler", "n1", 4), 10),
+                              "'metadata':{'labels':{'batch.kubernetes.io/job-name':'stuck'}}"));
     ask(a_job("job", 1, 4, 0));
     rig_advance(15 * PR_MINUTE);
     ck_assert_int_eq(estimate_of("job"), 0);
@@ -192,7 +199,8 @@ END_TEST
 
 START_TEST(a_start_that_creeps_costs_few_writes)
 {
-    begin(0, started(a_pod("filler", "n1", 4), 600));
+    begin(0);
+    rig_put(PR_KIND_POD, started(a_pod("filler", "n1", 4), 600));
     ask(a_job("job", 1, 4, 0));
     for (int i = 1; i <= 100; i++) {
         rig_patch(PR_KIND_POD, "filler", "'spec':{'activeDeadlineSeconds':%d}", 600 * 60 + 20 * i);
@@ -220,7 +228,8 @@ static const struct {
 
 START_TEST(only_what_can_never_fit_fails_at_once)
 {
-    begin(0, NULL);
+    begin(0);
+    rig_put(PR_KIND_POD, a_pod("filler", "n1", 4));
     rig_put(PR_KIND_NODE, with(a_node("n2", 8), "%s", sizes[_i].node));
     rig_put(PR_KIND_POD, a_pod("other", "n2", 8));
     ask(with(a_job("job", sizes[_i].count, sizes[_i].cpus, 0),
@@ -236,7 +245,7 @@ void add_tests(TCase *tests)
     tcase_add_test(tests, a_reservation_has_its_templates_priority_and_no_grant_is_taken_back);
     tcase_add_loop_test(tests, pre_empted_room_goes_to_the_preemptor, 0, 5);
     tcase_add_test(tests, the_node_that_is_free_soonest_is_kept);
-    tcase_add_test(tests, the_next_starving_request_takes_over);
+    tcase_add_loop_test(tests, the_next_starving_request_takes_over, 0, 2);
     tcase_add_test(tests, a_workloads_execution_time_ends_its_pods);
     tcase_add_test(tests, an_overdue_pod_has_no_known_end);
     tcase_add_test(tests, a_start_that_creeps_costs_few_writes);
