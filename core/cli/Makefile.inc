@@ -6,6 +6,7 @@ libcore_a_SOURCES += \
 	core/cli/check_plugin/conformance.c core/cli/check_plugin/conformance.h \
 	core/cli/check_plugin/proxy.c core/cli/check_plugin/proxy.h \
 	core/cli/classes.c \
+	core/cli/cleanup.c \
 	core/cli/command.c core/cli/command.h \
 	core/cli/commands.h \
 	core/cli/explain/explain.c \

@@ -15,6 +15,7 @@
     /* Set-up. */ \
     X(check_config) \
     X(classes) \
+    X(cleanup) \
     /* For plugin authors. */ \
     X(new_plugin) \
     X(check_plugin) \

@@ -145,6 +145,8 @@ def helm__uninstall(w):
                   namespace="default"), "the cleanup may delete users' pods")
 
     # There is no Job controller.
+    check(run_as_pod(w, spec).wait(8 * PATIENCE) == 0, w.log())
+    check(not w.cluster.call("GET", f"/api/v1/namespaces/{HOME}/pods")["items"], "a pod is left")
     now = w.get(JOB)["metadata"]["creationTimestamp"]
     w.cluster.patch(JOB, {"status": {
         "startTime": now, "completionTime": now, "succeeded": 1,
