@@ -8,6 +8,7 @@
 #include "requests/ledger_sync.h"
 #include "requests/order.h"
 #include "requests/queueing.h"
+#include "requests/quotas.h"
 
 static bool is_request(enum pr_kind kind)
 {
@@ -42,6 +43,7 @@ int pr_engine_put(struct pr_engine *engine, enum pr_kind kind, const json_t *obj
         PR_REQUEST_KINDS_EACH (row)
             engine->pods_unmatched |= row->match && !engine->caches[row->kind].listed;
         pr_consumers_put_pod(engine->requests, object);
+        pr_quotas_put_pod(engine->requests->quotas, object);
     }
     return rc;
 }
@@ -60,6 +62,7 @@ void pr_engine_remove(struct pr_engine *engine, enum pr_kind kind, const json_t 
     if (kind == PR_KIND_POD) {
         note_pod_version(engine, pr_json_text(object, "metadata.resourceVersion"));
         pr_consumers_remove_pod(engine->requests, object);
+        pr_quotas_remove_pod(engine->requests->quotas, object);
     }
 }
 
@@ -120,6 +123,7 @@ void pr_engine_end_list(struct pr_engine *engine, enum pr_kind kind, const char 
         pr_cluster_end_list(engine->cluster, kind);
     if (kind == PR_KIND_POD) {
         pr_consumers_sweep(engine->requests, cache->began);
+        pr_quotas_sweep_pods(engine->requests->quotas, cache->began);
         if (version && pr_version_number(version) < engine->pod_version)
             forget_departed_consumers(engine);
         engine->pod_version = pr_version_number(version);

@@ -42,6 +42,20 @@ static const struct pr_schema limit_range = {
                FIELD("maxLimitRequestRatio", RESOURCES))))))),
 };
 
+#define QUOTA_SCOPE OPEN_WORD("Terminating NotTerminating BestEffort NotBestEffort PriorityClass " \
+                              "CrossNamespacePodAffinity VolumeAttributesClass")
+
+static const struct pr_schema resource_quota = {
+    OBJECT(FIELD("spec", STRUCT(
+               FIELD("hard", MAP(QUANTITY)),
+               FIELD("scopes", LIST(QUOTA_SCOPE)),
+               FIELD("scopeSelector", STRUCT(FIELD("matchExpressions", LIST(STRUCT(
+                   NEEDED("scopeName", QUOTA_SCOPE),
+                   NEEDED("operator", WORD("In NotIn Exists DoesNotExist")),
+                   FIELD("values", LIST(TEXT))))))))),
+           FIELD("status", STRUCT(FIELD("hard", MAP(QUANTITY)), FIELD("used", MAP(QUANTITY))))),
+};
+
 static const struct pr_schema runtime_class = {
     OBJECT(FIELD("overhead", STRUCT(FIELD("podFixed", POD_RESOURCES))),
            FIELD("scheduling", STRUCT(FIELD("nodeSelector", LABELS),
@@ -209,7 +223,7 @@ const struct pr_schema *pr_schema_of(enum pr_kind kind)
         [PR_KIND_STORAGE_CAPACITY] = &storage_capacity,
         [PR_KIND_VOLUME_ATTACHMENT] = &volume_attachment,
         [PR_KIND_DAEMON_SET] = &daemon_set,
-        [PR_KIND_RESOURCE_QUOTA] = &unchecked,
+        [PR_KIND_RESOURCE_QUOTA] = &resource_quota,
         [PR_KIND_MUTATING_WEBHOOKS] = &unchecked,
         [PR_KIND_VALIDATING_WEBHOOKS] = &unchecked,
         [PR_KIND_MUTATING_POLICY] = &unchecked,

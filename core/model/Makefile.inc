@@ -28,6 +28,7 @@ libcore_a_SOURCES += \
 	core/model/private.h \
 	core/model/protobuf.h \
 	core/model/quantity.c core/model/quantity.h \
+	core/model/quota.c core/model/quota.h \
 	core/model/reader.c core/model/reader.h \
 	core/model/requests.c core/model/requests.h \
 	core/model/rules.c core/model/rules.h \

@@ -144,6 +144,8 @@ static enum pr_pod_info_result apply_priority(const struct pr_cluster *cluster,
         return PR_POD_INFO_INVALID;
     }
     pr_json_set(spec->value, "priority", json_integer(given));
+    if (class && !name)
+        pr_json_set_text(spec->value, "priorityClassName", class->meta.name);
     if (class && class->never_preempts)
         pr_json_set_text(spec->value, "preemptionPolicy", "Never");
     return PR_POD_INFO_OK;

@@ -93,19 +93,7 @@ static void read_hooks(const struct pr_field *root, void *object)
         scopes[hooks->count++] = read_scope(&policy);
 }
 
-/* A quota's digest leaves out its usage, which changes with every pod. */
-static uint64_t digest_quota(const json_t *object)
-{
-    return PR_DIGEST(object, "spec", "status.hard");
-}
-
-/* Only a quota's existence matters here. */
-static void read_quota(const struct pr_field *root PR_UNUSED, void *object PR_UNUSED)
-{
-}
-
 const struct pr_decoder pr_hooks_decoder = { sizeof(struct hooks), digest_hooks, read_hooks };
-const struct pr_decoder pr_quota_decoder = { sizeof(struct pr_object), digest_quota, read_quota };
 
 uint64_t pr_template_digest(const json_t *template)
 {
@@ -142,6 +130,15 @@ void pr_read_admission_facts(const struct pr_field *root, struct pr_template *te
     for (size_t i = 0; i < json_array_size(gates); i++)
         template->is_of_real_pod |= pr_same_text(pr_json_text(json_array_get(gates, i), "name"),
                                                  "kueue.x-k8s.io/admission");
+}
+
+bool pr_template_is_of_real_pod(const struct pr_cluster *cluster, const char *namespace_name,
+                                const char *name)
+{
+    const struct pr_template *template =
+        pr_cluster_object(cluster, PR_KIND_POD_TEMPLATE, namespace_name, name);
+
+    return template && template->is_of_real_pod;
 }
 
 static bool selects_pod(const struct pr_selector *selector, const struct pr_template *template)

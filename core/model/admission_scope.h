@@ -22,6 +22,10 @@ bool pr_kind_affects_admission(enum pr_kind kind);
 enum pr_dry_run_need pr_dry_run_need(const struct pr_cluster *cluster, const char *namespace_name,
                                      const char *template_name, bool blind, uint64_t *digest);
 
+/* Whether Kueue copied the template from pods that exist, and wait at its scheduling gate. */
+bool pr_template_is_of_real_pod(const struct pr_cluster *cluster, const char *namespace_name,
+                                const char *name);
+
 /* Of a PodTemplate object. Equal for equal pods, whatever the templates are called. */
 uint64_t pr_template_digest(const json_t *template);
 

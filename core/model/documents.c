@@ -8,6 +8,7 @@
 #include "model/label_set.h"
 #include "model/mounts.h"
 #include "model/private.h"
+#include "model/quota.h"
 
 /* The keys to keep, up to a NULL one. With no `within`, a value is kept whole. */
 struct keep {
@@ -28,10 +29,12 @@ static const struct keep container_keys[] = {
     { "ports", port_keys },    { 0 },
 };
 static const struct keep required_keys[] = { { PR_REQUIRED, NULL }, { 0 } };
+/* A quota's scope reads preferred terms too. */
+static const struct keep term_keys[] = { { PR_REQUIRED, NULL }, { PR_PREFERRED, NULL }, { 0 } };
 static const struct keep affinity_keys[] = {
     { "nodeAffinity", required_keys },
-    { "podAffinity", required_keys },
-    { "podAntiAffinity", required_keys },
+    { "podAffinity", term_keys },
+    { "podAntiAffinity", term_keys },
     { 0 },
 };
 static const struct keep volume_keys[] = { { "name", NULL },
@@ -52,6 +55,7 @@ static const struct keep spec_keys[] = {
     { "priority", NULL },
     { "priorityClassName", NULL },
     { "preemptionPolicy", NULL },
+    { "activeDeadlineSeconds", NULL },
     { "resourceClaims", NULL },
     { "workloadRef", NULL },
     { "schedulingGroup", NULL },

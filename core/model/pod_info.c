@@ -140,6 +140,7 @@ static enum pr_pod_info_result admit_and_read(const struct pr_cluster *cluster,
         return PR_POD_INFO_UNJUDGED;
     }
     read_pod_info(pod, namespace_name, pod_info);
+    pr_read_quota_facts(&spec, &pod_info->quota);
     pod_info->may_gain_tolerations = !admission->is_known;
     return pod->reader->failed ? PR_POD_INFO_INVALID : PR_POD_INFO_OK;
 }

@@ -4,6 +4,7 @@
 
 #include "model/cluster.h"
 #include "model/footprint.h"
+#include "model/quota.h"
 #include "model/storage.h"
 
 struct pr_pod_info {
@@ -20,6 +21,7 @@ struct pr_pod_info {
     /* One for each PR_MOUNT_EPHEMERAL, named as the volume, with the default class filled in. */
     const struct pr_claim *ephemeral_claims;
     size_t ephemeral_claim_count;
+    struct pr_quota_facts quota;
     int32_t priority;
     bool never_preempts;
     bool may_gain_tolerations; /* nobody has asked the API server what admission adds */

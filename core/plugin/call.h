@@ -27,6 +27,13 @@ struct pr_call_request {
     bool granted;
 };
 
+/* What the namespace's ResourceQuotas allow. */
+struct pr_call_quota {
+    char *message;  /* why not all pods; NULL if all, and the rest is unset */
+    uint64_t cause; /* the same for messages that differ only in amounts */
+    struct pr_pod_set sets[PR_MAX_POD_SETS]; /* with the counts that are allowed */
+};
+
 enum pr_answer {
     PR_ANSWER_GRANTED,
     PR_ANSWER_PENDING,
@@ -56,6 +63,7 @@ struct pr_call {
     bool spares_expendables;            /* see struct pr_job */
     bool may_buy;
     bool held_back; /* nodes with room for it are kept for another, and are no candidates */
+    struct pr_call_quota quota; /* released by pr_call_clear() */
     void *clock_context;
     int64_t (*micros)(void *clock_context); /* a steady clock, to time the plugin */
     struct pr_background *background; /* or NULL. If the turn is deferred, its answer is void. */
@@ -75,6 +83,7 @@ struct pr_call {
     struct pr_refusal refusal; /* ...and this is why */
     uint64_t cause;   /* with no_room: the same for messages that differ only in node counts */
     bool narrowed;    /* with no_room: the class had narrowed the candidates */
+    bool over_quota;  /* the latest placement fell short for want of quota, not of room */
     bool takes_part;  /* the plugin would be content with some of the pods */
     bool may_grow;    /* the plugin asked for upcoming or new nodes */
     bool keeps_nodes; /* `expire` chose that unused nodes are not given back */

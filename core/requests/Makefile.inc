@@ -15,6 +15,7 @@ libcore_a_SOURCES += \
 	core/requests/preemptions.c core/requests/preemptions.h \
 	core/requests/provisioning_request.c \
 	core/requests/queueing.c core/requests/queueing.h \
+	core/requests/quotas.c core/requests/quotas.h \
 	core/requests/registry.c \
 	core/requests/request.c core/requests/request.h \
 	core/requests/requests.c core/requests/requests.h \
@@ -22,5 +23,6 @@ libcore_a_SOURCES += \
 	core/requests/reservation/owners.c core/requests/reservation/owners.h \
 	core/requests/reservation/reservation.c \
 	core/requests/settings.h \
+	core/requests/unbound_pods.c core/requests/unbound_pods.h \
 	core/requests/unreadable.c core/requests/unreadable.h \
 	core/requests/write.h

@@ -62,6 +62,7 @@ struct tenant {
     struct dry_run *by_digest, *queue;
     size_t in_flight;
     pr_millis forbidden_until;
+    uint64_t quota_terms;
 };
 
 struct pr_dry_runs {
@@ -287,6 +288,16 @@ static struct tenant *find_tenant(const struct pr_dry_runs *runs, const char *na
     return tenant;
 }
 
+static uint64_t quota_terms(const struct pr_cluster *cluster, const char *namespace_name)
+{
+    const struct pr_quota *quota = NULL;
+    uint64_t terms = 0;
+
+    for (size_t i = 0; (quota = pr_quota_at(cluster, namespace_name, i)); i++)
+        terms = pr_hash_mix(terms, quota->terms);
+    return terms;
+}
+
 /* The current answer, or one that is pending; NULL if the server may not be asked. */
 static struct dry_run *ask(struct pr_dry_runs *runs, const char *namespace_name,
                            const char *template_name, uint64_t digest)
@@ -298,6 +309,7 @@ static struct dry_run *ask(struct pr_dry_runs *runs, const char *namespace_name,
     if (!tenant) {
         tenant = pr_alloc(sizeof *tenant);
         tenant->name = pr_intern(namespace_name);
+        tenant->quota_terms = quota_terms(runs->requests->cluster, namespace_name);
         HASH_ADD_KEYPTR(hh, runs->tenants, tenant->name, strlen(tenant->name), tenant);
     }
     if (now < tenant->forbidden_until)
@@ -383,6 +395,12 @@ static enum pr_pod_info_result pod_info_for(const struct pr_requests *requests,
                                    err);
 }
 
+static void quote(const struct dry_run *run, const char *template_name, struct pr_error *err)
+{
+    pr_fail(err, "PodTemplate \"%s\": the API server rejects its pod: %s", template_name,
+            run->text);
+}
+
 enum pr_pod_info_result pr_dry_runs_pod_info(struct pr_dry_runs *runs,
                                              const struct pr_request *request, size_t set,
                                              struct pr_pod_info **pod_info, struct pr_error *err)
@@ -411,12 +429,23 @@ enum pr_pod_info_result pr_dry_runs_pod_info(struct pr_dry_runs *runs,
     /* What objects show to be wrong has the same result with and without a dry run. */
     enum pr_pod_info_result predicted = pod_info_for(requests, request, set, NULL, pod_info, NULL);
 
-    pr_fail(err, "PodTemplate \"%s\": the API server rejects its pod: %s", name, run->text);
+    quote(run, name, err);
     if (predicted != PR_POD_INFO_OK && run->outcome == REJECTED)
         return predicted;
     pr_pod_info_destroy(*pod_info);
     *pod_info = NULL;
     return run->outcome == REJECTED ? PR_POD_INFO_REJECTED : PR_POD_INFO_OVER_QUOTA;
+}
+
+bool pr_dry_runs_over_quota(struct pr_dry_runs *runs, const struct pr_request *request, size_t set,
+                            struct pr_error *why)
+{
+    const struct dry_run *run = runs->tenants ? dry_run_for(runs, request, set) : NULL;
+
+    if (!run || run->outcome != OVER_QUOTA)
+        return false;
+    quote(run, request->spec.sets[set].template_name, why);
+    return true;
 }
 
 pr_millis pr_dry_runs_retry_at(struct pr_dry_runs *runs, const struct pr_request *request)
@@ -474,13 +503,32 @@ static void forget(struct tenant *tenant)
     tenant->forbidden_until = 0;
 }
 
+/* Whether a quota's terms have changed. Its usage, which changes with every pod, outdates only the
+ * answers that it caused. */
+static bool note_quota(struct pr_dry_runs *runs, const char *namespace_name)
+{
+    struct tenant *tenant = find_tenant(runs, namespace_name);
+    uint64_t terms = quota_terms(runs->requests->cluster, namespace_name);
+
+    if (!tenant)
+        return false;
+    bool changed = terms != tenant->quota_terms;
+
+    tenant->quota_terms = terms;
+    for (struct dry_run *run = tenant->by_digest; run; run = run->hh.next)
+        if (run->outcome == OVER_QUOTA)
+            run->expires = 0;
+    return changed;
+}
+
 void pr_dry_runs_note_object(struct pr_dry_runs *runs, enum pr_kind kind,
                              const char *namespace_name, const char *name)
 {
     struct pr_requests *requests = runs->requests;
     const char *only = kind == PR_KIND_NAMESPACE ? name : namespace_name;
 
-    if (!pr_kind_affects_admission(kind) || !requests->caches[kind].listed)
+    if (!pr_kind_affects_admission(kind) || !requests->caches[kind].listed ||
+        (kind == PR_KIND_RESOURCE_QUOTA && !note_quota(runs, namespace_name)))
         return;
 
     runs->changed_at = requests->now->steady;

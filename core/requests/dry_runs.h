@@ -18,6 +18,11 @@ enum pr_pod_info_result pr_dry_runs_pod_info(struct pr_dry_runs *runs,
                                              const struct pr_request *request, size_t set,
                                              struct pr_pod_info **pod_info, struct pr_error *err);
 
+/* Whether the server has no quota for one more pod of the set, and in which words. The pod info is
+ * then what objects show, and quotas.c gives the verdict. */
+bool pr_dry_runs_over_quota(struct pr_dry_runs *runs, const struct pr_request *request, size_t set,
+                            struct pr_error *why);
+
 /* The steady time at which a dry run that failed for the request may be tried again, or PR_NEVER.
  */
 pr_millis pr_dry_runs_retry_at(struct pr_dry_runs *runs, const struct pr_request *request);

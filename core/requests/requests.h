@@ -32,6 +32,7 @@ struct pr_requests {
     struct pr_consumer *consumers; /* by uid; not those that are gone */
     struct pr_nominees *nominees;  /* NULL while there are none */
     struct pr_dry_runs *dry_runs;
+    struct pr_quotas *quotas;
     struct pr_withheld_nodes avoided, kept;
     struct pr_preempted_room *preemptions;
     struct pr_forecast *forecast;

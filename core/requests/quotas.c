@@ -1,0 +1,308 @@
+#include "requests/quotas.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+#include "base/buffer.h"
+#include "base/json.h"
+#include "model/admission_scope.h"
+#include "model/quota.h"
+#include "requests/consumption.h"
+#include "requests/dry_runs.h"
+#include "requests/job.h"
+#include "requests/queueing.h"
+#include "requests/unbound_pods.h"
+
+/* A quota's usage changes with every pod, so its waiters are not requeued for each change. */
+static const pr_millis REQUEUE_INTERVAL = PR_SECOND;
+
+struct pr_quotas {
+    struct pr_requests *requests;
+    struct pr_unbound_pods *pods;
+    json_t *awaited; /* its keys are the namespaces in which a request waits for quota */
+    pr_millis next_requeue;
+};
+
+/* One item of one quota, while a request is judged. */
+struct account {
+    const struct pr_quota *quota;
+    const struct pr_quota_item *item;
+    int64_t used;
+    int64_t booked;    /* by other requests */
+    int64_t requested; /* for all of this one's pods that are still to be made */
+    int64_t taken;     /* for those that it is allowed so far */
+};
+
+struct accounts {
+    struct account *items;
+    size_t count;
+};
+
+/* A pod set's pods, as quotas see them. */
+struct charged_pods {
+    const struct pr_footprint *footprint;
+    const struct pr_quota_facts *facts; /* NULL if the template is gone */
+    int64_t count;
+    int64_t existing; /* of those */
+};
+
+struct pr_quotas *pr_quotas_create(struct pr_requests *requests)
+{
+    struct pr_quotas *quotas = pr_alloc(sizeof *quotas);
+
+    *quotas = (struct pr_quotas){ requests, pr_unbound_pods_create(), json_object(), 0 };
+    return quotas;
+}
+
+void pr_quotas_destroy(struct pr_quotas *quotas)
+{
+    pr_unbound_pods_destroy(quotas->pods);
+    json_decref(quotas->awaited);
+    free(quotas);
+}
+
+static struct charged_pods pods_of(struct pr_quotas *quotas, struct pr_request *request,
+                                   const struct pr_record *record, size_t set, int64_t count)
+{
+    struct charged_pods pods = { .footprint = record->sets[set].footprint, .count = count };
+    bool gated = false;
+
+    if (!request->pod_infos)
+        (void)pr_request_load_pod_infos(quotas->requests, request, NULL);
+    if (request->pod_infos && set < request->spec.set_count) {
+        pods.facts = &request->pod_infos[set]->quota;
+        gated =
+            pr_template_is_of_real_pod(quotas->requests->cluster, request->booking.namespace_name,
+                                       request->spec.sets[set].template_name);
+    }
+    pods.existing = pr_unbound_pods_take(quotas->pods, request, pods.footprint, gated, count);
+    return pods;
+}
+
+static int64_t charge_of_one(const struct account *account, const struct charged_pods *pods)
+{
+    return pr_quota_selects(account->quota, pods->facts)
+               ? pr_quota_charge(account->item, pods->footprint, pods->facts)
+               : 0;
+}
+
+/* `sum` and the charge for the first `count` pods. Usage that was not read from the quota's status
+ * leaves out unbound pods. */
+static int64_t plus_charge(int64_t sum, const struct account *account,
+                           const struct charged_pods *pods, int64_t count)
+{
+    int64_t unpaid = account->item->used < 0 ? count : pr_less(count, pods->existing);
+
+    return pr_add_capped(sum, pr_multiply_capped(unpaid, charge_of_one(account, pods)));
+}
+
+/* Once a grant is stored, a write under way can only move or give up its places. */
+static void charge_booking(struct pr_quotas *quotas, struct pr_request *other,
+                           const struct accounts *accounts)
+{
+    const struct pr_record *sent = other->in_flight && other->stored.state.stage < PR_STAGE_GRANTED
+                                       ? other->in_flight->state.record
+                                       : NULL;
+    const struct pr_record *record = other->effective;
+
+    if (!record || (sent && pr_record_places(sent) > pr_record_places(record)))
+        record = sent;
+    /* A pod that was bound away from its place is in the quota's usage too. */
+    struct pr_record *without_strays = other->has_strays ? pr_record_copy(record) : NULL;
+
+    if (without_strays) {
+        (void)pr_consume_places(quotas->requests, other, without_strays, true);
+        record = without_strays;
+    }
+    for (size_t set = 0; record && set < record->set_count; set++) {
+        struct charged_pods pods =
+            pods_of(quotas, other, record, set, pr_record_places_of(record, set));
+
+        for (struct account *at = accounts->items; at < accounts->items + accounts->count; at++)
+            at->booked = plus_charge(at->booked, at, &pods, pods.count);
+    }
+    pr_record_destroy(without_strays);
+}
+
+/* None if the namespace has no quota for pods. The caller frees the items. `yields` may be NULL. */
+static struct accounts open_accounts(struct pr_quotas *quotas, const struct pr_request *request,
+                                     bool (*yields)(const struct pr_request *,
+                                                    const struct pr_request *))
+{
+    const struct pr_cluster *cluster = quotas->requests->cluster;
+    const char *namespace_name = request->booking.namespace_name;
+    const struct pr_quota *quota = NULL;
+    struct accounts accounts = { 0 };
+
+    for (size_t i = 0; (quota = pr_quota_at(cluster, namespace_name, i)); i++)
+        for (size_t k = 0; k < quota->item_count; k++)
+            PR_APPEND(accounts.items, accounts.count) = (struct account){
+                .quota = quota,
+                .item = &quota->items[k],
+                .used = pr_quota_used(cluster, quota, &quota->items[k]),
+            };
+    pr_unbound_pods_begin_tally(quotas->pods);
+    for (struct pr_booking *booking = pr_ledger_first(quotas->requests->ledger);
+         booking && accounts.count; booking = booking->next)
+        if (booking->namespace_name == namespace_name && booking != &request->booking &&
+            !(yields && yields(pr_request_of(booking), request)))
+            charge_booking(quotas, pr_request_of(booking), &accounts);
+    return accounts;
+}
+
+static int64_t left_in(const struct account *account)
+{
+    return pr_amount_free(account->item->hard, account->used, account->booked);
+}
+
+static const struct account *first_exceeded(const struct accounts *accounts)
+{
+    for (size_t i = 0; i < accounts->count; i++)
+        if (accounts->items[i].requested > left_in(&accounts->items[i]))
+            return &accounts->items[i];
+    return NULL;
+}
+
+bool pr_quotas_admit(struct pr_quotas *quotas, struct pr_request *request,
+                     const struct pr_record *record,
+                     bool (*yields)(const struct pr_request *other, const struct pr_request *))
+{
+    struct accounts accounts = open_accounts(quotas, request, yields);
+
+    for (size_t set = 0; accounts.count && set < record->set_count; set++) {
+        struct charged_pods pods =
+            pods_of(quotas, request, record, set, pr_record_places_of(record, set));
+
+        for (struct account *at = accounts.items; at < accounts.items + accounts.count; at++)
+            at->requested = plus_charge(at->requested, at, &pods, pods.count);
+    }
+    bool admits = !first_exceeded(&accounts);
+
+    free(accounts.items);
+    return admits;
+}
+
+/* Takes as many of the pods as the accounts allow, beyond the `held` that are taken already. */
+static int64_t take_pods(const struct accounts *accounts, const struct charged_pods *pods,
+                         int64_t held, int64_t most)
+{
+    for (size_t i = 0; i < accounts->count; i++) {
+        const struct account *at = &accounts->items[i];
+        int64_t charge = charge_of_one(at, pods);
+        int64_t paid = at->item->used < 0 ? held : PR_MAX(held, pods->existing);
+
+        if (charge)
+            most = PR_MIN(most, pr_add_capped(paid, pr_less(left_in(at), at->taken) / charge));
+    }
+    for (size_t i = 0; i < accounts->count; i++) {
+        struct account *at = &accounts->items[i];
+
+        at->taken = plus_charge(pr_less(at->taken, plus_charge(0, at, pods, held)), at, pods, most);
+    }
+    return most;
+}
+
+static char *describe(const struct account *account)
+{
+    const struct pr_quota_item *item = account->item;
+
+    return pr_format("Its pods would exceed quota: %s limits %s to %s, with %s used, %s booked "
+                     "and %s requested.",
+                     account->quota->meta.name, item->name,
+                     pr_amount_text(item->resource, item->hard).text,
+                     pr_amount_text(item->resource, account->used).text,
+                     pr_amount_text(item->resource, account->booked).text,
+                     pr_amount_text(item->resource, account->requested).text);
+}
+
+/* The API server may know better: of a webhook's sidecar, or of a quota that cannot be read. */
+static int64_t most_after_dry_run(struct pr_quotas *quotas, struct pr_request *request, size_t set,
+                                  const struct charged_pods *pods, struct pr_call_quota *limit)
+{
+    struct pr_dry_runs *runs = quotas->requests->dry_runs;
+    struct pr_error why;
+
+    if (pods->existing == pods->count || !pr_dry_runs_over_quota(runs, request, set, &why))
+        return pods->count;
+    pr_retry_by(quotas->requests, request, pr_dry_runs_retry_at(runs, request));
+    if (!limit->message)
+        limit->message = pr_strdup(why.text);
+    return pods->existing;
+}
+
+void pr_quotas_limit(struct pr_quotas *quotas, struct pr_request *request, struct pr_call *call)
+{
+    struct accounts accounts = open_accounts(quotas, request, NULL);
+    struct pr_call_quota *limit = &call->quota;
+    size_t set_count = call->request.set_count;
+    struct charged_pods pods[PR_MAX_POD_SETS];
+    bool limited = false;
+
+    for (size_t set = 0; set < set_count; set++) {
+        pods[set] = pods_of(quotas, request, call->record, set, call->request.sets[set].count);
+        limit->sets[set] = call->request.sets[set];
+        limit->sets[set].count = PR_MIN(pr_record_places_of(call->record, set), pods[set].count);
+        for (size_t i = 0; i < accounts.count; i++) {
+            struct account *at = &accounts.items[i];
+
+            at->requested = plus_charge(at->requested, at, &pods[set], pods[set].count);
+            at->taken = plus_charge(at->taken, at, &pods[set], limit->sets[set].count);
+        }
+    }
+    const struct account *exceeded = first_exceeded(&accounts);
+
+    if (exceeded) {
+        limit->message = describe(exceeded);
+        limit->cause = pr_hash_mix(exceeded->quota->terms, pr_stable_hash(exceeded->item->name));
+    }
+    for (size_t set = 0; set < set_count; set++) {
+        int64_t held = limit->sets[set].count;
+        int64_t most = most_after_dry_run(quotas, request, set, &pods[set], limit);
+
+        limit->sets[set].count = take_pods(&accounts, &pods[set], held, PR_MAX(most, held));
+        limited |= limit->sets[set].count < pods[set].count;
+    }
+    free(accounts.items);
+    if (limited) {
+        pr_json_set(quotas->awaited, request->booking.namespace_name, json_true());
+    } else {
+        free(limit->message);
+        limit->message = NULL;
+    }
+}
+
+void pr_quotas_note_change(struct pr_quotas *quotas, const char *namespace_name)
+{
+    struct pr_requests *requests = quotas->requests;
+
+    if (!json_object_size(quotas->awaited) || json_object_del(quotas->awaited, namespace_name) != 0)
+        return;
+    bool is_due = requests->now->steady >= quotas->next_requeue;
+
+    if (is_due)
+        quotas->next_requeue = requests->now->steady + REQUEUE_INTERVAL;
+    for (struct pr_request *request = requests->by_uid; request; request = request->hh.next) {
+        if (!request->queued.waiter || strcmp(request->booking.namespace_name, namespace_name) != 0)
+            continue;
+        if (is_due)
+            pr_requeue(requests, request);
+        else
+            pr_retry_by(requests, request, quotas->next_requeue);
+    }
+}
+
+void pr_quotas_put_pod(struct pr_quotas *quotas, const json_t *pod)
+{
+    if (pr_unbound_pods_put(quotas->pods, pod, *quotas->requests->sequence))
+        pr_quotas_note_change(quotas, pr_json_text_or(pod, "metadata.namespace", "default"));
+}
+
+void pr_quotas_remove_pod(struct pr_quotas *quotas, const json_t *pod)
+{
+    pr_unbound_pods_remove(quotas->pods, pod);
+}
+
+void pr_quotas_sweep_pods(struct pr_quotas *quotas, uint64_t listed_before)
+{
+    pr_unbound_pods_sweep(quotas->pods, listed_before);
+}
