@@ -11,6 +11,7 @@
 #define POD(cpu, gpus)                                                                             \
     "containers: [{name: c, resources: {limits: {cpu: " cpu ", memory: 8Gi, x.io/gpu: " gpus "}}}" \
     "],"
+#define DEADLINE "activeDeadlineSeconds: 7200"
 #define OWN_PODS "labelSelector: {matchLabels: {app: job}}"
 #define POD_TERM(kind, key, pods)                                                                  \
     "affinity: {" kind ": {requiredDuringSchedulingIgnoredDuringExecution: [{topologyKey: " key    \
@@ -133,14 +134,15 @@ struct wait {
 };
 
 static void measure_waiting(const char *plugin_dir, const char *title, const struct wait *waits,
-                            size_t kind_count)
+                            size_t kind_count, bool starving)
 {
     struct rig rig;
 
-    rig_start(&rig, plugin_dir, CHURN_NODES);
-    rig_ask(&rig, POD("1", "8"), CHURN_NODES);
+    rig_start_with(&rig, plugin_dir, CHURN_NODES, starving ? 1 : 30 * PR_MINUTE);
+    rig_ask(&rig, starving ? POD("1", "8") DEADLINE : POD("1", "8"), CHURN_NODES);
     for (size_t i = 0; kind_count && i < WAITING; i++)
         rig_ask(&rig, waits[i % kind_count].spec, waits[i % kind_count].count);
+    rig.elapsed += starving;
     rig_settle(&rig);
     measure_churn(&rig, title);
     expect_grants(&rig, 1);
@@ -165,9 +167,12 @@ static void measure_steady_state(const char *plugin_dir)
 
     printf("\n%-34s %16s %14s\n", "us a pod event, on 5,000 nodes", "changes nothing",
            "comes or goes");
-    measure_waiting(plugin_dir, "no request waits", NULL, 0);
-    measure_waiting(plugin_dir, "10,000 wait for resources", for_room, PR_COUNT(for_room));
-    measure_waiting(plugin_dir, "10,000 wait on pod affinity", for_rules, PR_COUNT(for_rules));
+    measure_waiting(plugin_dir, "no request waits", NULL, 0, false);
+    measure_waiting(plugin_dir, "10,000 wait for resources", for_room, PR_COUNT(for_room), false);
+    measure_waiting(plugin_dir, "the same, starving, with estimates", for_room, PR_COUNT(for_room),
+                    true);
+    measure_waiting(plugin_dir, "10,000 wait on pod affinity", for_rules, PR_COUNT(for_rules),
+                    false);
 }
 
 /* The booking fills half of the nodes. Its pods come one by one, to these or to the others. */

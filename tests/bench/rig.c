@@ -13,8 +13,6 @@ enum {
     APPS = 997
 };
 
-static const pr_millis EPOCH = INT64_C(1800000000000);
-
 static void must(bool succeeded, const struct pr_error *err)
 {
     if (!succeeded) {
@@ -37,7 +35,8 @@ static struct pr_instant now(void *context)
 {
     const struct rig *rig = context;
 
-    return (struct pr_instant){ .wall = EPOCH + rig->elapsed, .steady = PR_HOUR + rig->elapsed };
+    return (struct pr_instant){ .wall = RIG_EPOCH + rig->elapsed,
+                                .steady = PR_HOUR + rig->elapsed };
 }
 
 static void on_write(void *context, const struct pr_write *write)
@@ -59,7 +58,7 @@ static void on_transition(void *context, const struct pr_transition *transition)
         transition->status && strcmp(transition->condition, "Provisioned") == 0;
 }
 
-static void put(struct rig *rig, enum pr_kind kind, const json_t *object)
+void rig_put(struct rig *rig, enum pr_kind kind, const json_t *object)
 {
     double start = cpu_micros();
     struct pr_error err;
@@ -72,7 +71,7 @@ static void put_text(struct rig *rig, enum pr_kind kind, char *text)
 {
     json_t *object = rig_parse(text);
 
-    put(rig, kind, kind == PR_KIND_REQUEST ? pr_store_put(rig->store, kind, object) : object);
+    rig_put(rig, kind, kind == PR_KIND_REQUEST ? pr_store_put(rig->store, kind, object) : object);
     json_decref(object);
 }
 
@@ -93,7 +92,7 @@ static const json_t *pod_numbered(struct rig *rig, int number)
 
 void rig_put_pod(struct rig *rig, int number)
 {
-    put(rig, PR_KIND_POD, pod_numbered(rig, number));
+    rig_put(rig, PR_KIND_POD, pod_numbered(rig, number));
 }
 
 void rig_put_consumer(struct rig *rig, int number, const char *node)
@@ -128,6 +127,15 @@ void rig_ask(struct rig *rig, const char *spec, int count)
                        number, count));
 }
 
+void rig_withdraw(struct rig *rig, int number)
+{
+    char *namespace_name = pr_format("s%d", number);
+
+    pr_engine_remove(rig->engine, PR_KIND_REQUEST,
+                     pr_store_get(rig->store, PR_KIND_REQUEST, namespace_name, "r"));
+    free(namespace_name);
+}
+
 void rig_settle(struct rig *rig)
 {
     for (bool busy = true; busy;) {
@@ -137,16 +145,16 @@ void rig_settle(struct rig *rig)
         double took = cpu_micros() - start;
         rig->micros += took;
         for (size_t i = 0; i < json_array_size(rig->echoes); i++)
-            put(rig, PR_KIND_REQUEST, json_array_get(rig->echoes, i));
+            rig_put(rig, PR_KIND_REQUEST, json_array_get(rig->echoes, i));
         (void)json_array_clear(rig->echoes);
     }
 }
 
-static void start_engine(struct rig *rig, const char *plugin_dir)
+static void start_engine(struct rig *rig, const char *plugin_dir, pr_millis starvation_time)
 {
     json_t *none = json_object();
     const struct pr_class_settings class = {
-        "check", "check-capacity", "bench", PR_HOUR, PR_HOUR, 0, true, none, none,
+        "check", "check-capacity", "bench", PR_HOUR, PR_HOUR, starvation_time, true, none, none,
     };
     struct pr_error err;
 
@@ -164,11 +172,16 @@ static void start_engine(struct rig *rig, const char *plugin_dir)
 
 void rig_start(struct rig *rig, const char *plugin_dir, int nodes)
 {
+    rig_start_with(rig, plugin_dir, nodes, 30 * PR_MINUTE);
+}
+
+void rig_start_with(struct rig *rig, const char *plugin_dir, int nodes, pr_millis starvation_time)
+{
     *rig = (struct rig){ .store = pr_store_create(), .echoes = json_array(), .nodes = nodes };
     rig->pod = rig_parse(pr_strdup(
         "{metadata: {name: p, uid: u, namespace: default, labels: {app: a}}, spec: {nodeName: m,"
         " containers: [{name: c, resources: {requests: {cpu: 500m, memory: 1Gi}}}]}}"));
-    start_engine(rig, plugin_dir);
+    start_engine(rig, plugin_dir, starvation_time);
     for (enum pr_kind kind = 0; kind < PR_KIND_COUNT; kind++)
         pr_engine_begin_list(rig->engine, kind);
     for (int i = 0; i < nodes; i++)

@@ -6,6 +6,7 @@
 #include "engine/engine.h"
 #include "sim/store.h"
 
+#define RIG_EPOCH INT64_C(1800000000000)
 #define RIG_HOST "kubernetes.io/hostname"
 #define RIG_CONSUMER "containers: [{name: c, resources: {requests: {cpu: 12}}}]"
 
@@ -29,10 +30,13 @@ struct rig {
 
 /* Nodes have 64 cores and 8 GPUs, in 4 zones and racks of 20. Each runs 30 small pods. */
 void rig_start(struct rig *rig, const char *plugin_dir, int nodes);
+void rig_start_with(struct rig *rig, const char *plugin_dir, int nodes, pr_millis starvation_time);
 void rig_stop(struct rig *rig);
 
 /* `spec` is the inside of a pod spec in YAML, in which "app: job" selects the request's pods. */
 void rig_ask(struct rig *rig, const char *spec, int count);
+void rig_withdraw(struct rig *rig, int number); /* requests are numbered from 0 */
+void rig_put(struct rig *rig, enum pr_kind kind, const json_t *object);
 void rig_put_pod(struct rig *rig, int number);
 void rig_remove_pod(struct rig *rig, int number);
 
