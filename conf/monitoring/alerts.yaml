@@ -71,6 +71,23 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: A grant of {{ $labels.class }} lost its room, so its job may be stuck Pending.
+      - alert: ProvreqPlaceholdersNotBinding
+        # One that fails is replaced by a new one, so its age alone would not show it.
+        expr: >-
+          max by (job) (provreq_placeholder_wait_seconds > 60 and on (instance) provreq_leader == 1)
+          or sum by (job) (rate(provreq_placeholder_failures_total[2m])) > 0
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: "Placeholders of {{ $labels.job }} do not bind, so grants wait or room is not held."
+      - alert: ProvreqHandOverFailed
+        expr: >-
+          increase(provreq_hand_overs_total{result!="bound"}[15m]) > 0
+          or last_over_time(provreq_hand_overs_total{result!="bound"}[15m])
+          unless last_over_time(provreq_hand_overs_total[15m] offset 15m)
+        labels: {severity: warning}
+        annotations:
+          summary: A hand-over of booked room ended as {{ $labels.result }}, so a job's pod may wait.
       - alert: ProvreqNodeGroupBackedOff
         expr: provreq_node_group_backed_off == 1
         for: 30m

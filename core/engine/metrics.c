@@ -33,6 +33,13 @@ static const struct pr_metric BOOKED = {
     PR_GAUGE,
     { "class", "resource" },
 };
+/* A metric of its own, so that the limit on series cannot cut into the totals above. */
+static const struct pr_metric BOOKED_BY_NAMESPACE = {
+    "provreq_namespace_booked_resources",
+    "Room held by this instance's bookings, by namespace; Reservations have none.",
+    PR_GAUGE,
+    { "namespace", "resource" },
+};
 
 static void count_booked(const struct pr_request *request)
 {
@@ -45,9 +52,11 @@ static void count_booked(const struct pr_request *request)
         for (size_t k = 0; places > 0 && k < pod->request_count; k++) {
             const struct pr_amount *amount = &pod->requests[k];
             double unit = pr_same_text(amount->resource, "cpu") ? 1000 : 1;
+            double booked = places * (double)amount->value / unit;
 
-            pr_metric_add(&BOOKED, PR_LABELS(class, amount->resource),
-                          places * (double)amount->value / unit);
+            pr_metric_add(&BOOKED, PR_LABELS(class, amount->resource), booked);
+            pr_metric_add(&BOOKED_BY_NAMESPACE,
+                          PR_LABELS(request->booking.namespace_name, amount->resource), booked);
         }
     }
 }
@@ -59,6 +68,7 @@ void pr_engine_update_metrics(const struct pr_engine *engine)
     pr_millis now = engine->io.now(engine->io.context).wall, ages[PR_COUNT(stages)] = { 0 };
 
     pr_metric_clear(&BOOKED);
+    pr_metric_clear(&BOOKED_BY_NAMESPACE);
     for (const struct pr_request *request = engine->requests->by_uid; request;
          request = request->hh.next) {
         enum pr_stage stage = request->stored.state.stage;

@@ -33,3 +33,31 @@ tests:
             exp_annotations: {summary: "A grant of x. lost its room, so its job may be stuck Pending."}
       - {alertname: ProvreqBookingLost, eval_time: 30m, exp_alerts: []}
       - {alertname: ProvreqBookingLost, eval_time: 45m, exp_alerts: *lost}
+  - interval: 1m
+    input_series:
+      - {series: 'provreq_leader{job="stuck", instance="a"}', values: 1+0x60}
+      - {series: 'provreq_placeholder_wait_seconds{job="stuck", instance="a"}', values: 0+60x19 0+0x40}
+      - {series: 'provreq_leader{job="brief", instance="b"}', values: 1+0x60}
+      - {series: 'provreq_placeholder_wait_seconds{job="brief", instance="b"}', values: 2+0x60}
+      - {series: 'provreq_placeholder_failures_total{job="brief"}', values: 1+0x5 2+0x54}
+      - {series: 'provreq_placeholder_failures_total{job="denied"}', values: 1+2x19 40+0x40}
+      - {series: 'provreq_hand_overs_total{result="bound"}', values: _ 1+9x60}
+      - {series: 'provreq_hand_overs_total{result="timed_out"}', values: _ 1+0x60}
+    alert_rule_test:
+      - alertname: ProvreqPlaceholdersNotBinding
+        eval_time: 11m
+        exp_alerts:
+          - exp_labels: {job: stuck, severity: warning}
+            exp_annotations:
+              summary: Placeholders of stuck do not bind, so grants wait or room is not held.
+          - exp_labels: {job: denied, severity: warning}
+            exp_annotations:
+              summary: Placeholders of denied do not bind, so grants wait or room is not held.
+      - {alertname: ProvreqPlaceholdersNotBinding, eval_time: 30m, exp_alerts: []}
+      - alertname: ProvreqHandOverFailed
+        eval_time: 5m
+        exp_alerts:
+          - exp_labels: {result: timed_out, severity: warning}
+            exp_annotations:
+              summary: A hand-over of booked room ended as timed_out, so a job's pod may wait.
+      - {alertname: ProvreqHandOverFailed, eval_time: 30m, exp_alerts: []}

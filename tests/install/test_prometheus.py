@@ -12,8 +12,8 @@ from world import ATOMIC, PATIENCE, SCALE_CONFIG, check, main, scenario
 
 MONITORING = ROOT / "conf" / "monitoring"
 VARIABLES = {"$job": "provreq", "$resource": "cpu", "$__rate_interval": "1m"}
-# Their counters have no series until something goes wrong.
-MAY_BE_EMPTY = ("_errors_total", "_lost_total")
+# Their counters have no series until something goes wrong, or room is held.
+MAY_BE_EMPTY = ("_errors_total", "_lost_total", "_failures_total", "_hand_overs_total")
 
 
 class Prometheus:
@@ -88,6 +88,7 @@ def prometheus__the_dashboard_and_the_alerts_follow_a_run(w):
         check(found, f"no data: {query}")
     # Both replicas count the booking, but the dashboard must show it once.
     prometheus.expect(next(q for q in queries.values() if "booked_resources" in q), [3])
+    prometheus.expect(queries["Booked room by namespace", "A"], [3])
     prometheus.expect(queries["Leaders", "A"], [1])
     prometheus.expect_alerts()
 
