@@ -12,8 +12,8 @@ from world import PATIENCE, check, fetch, main, scenario
 
 FORBIDDEN = [
     {"verb": "list", "resource": "secrets"}, {"verb": "get", "resource": "configmaps"},
-    {"verb": "patch", "resource": "nodes"}, {"verb": "patch", "resource": "pods"},
-    {"verb": "create", "resource": "pods", "subresource": "binding"},
+    {"verb": "patch", "resource": "nodes"}, {"verb": "update", "resource": "pods"},
+    {"verb": "delete", "resource": "pods", "namespace": "default"},
     {"verb": "update", "group": "autoscaling.x-k8s.io", "resource": "provisioningrequests"},
     {"verb": "update", "group": "coordination.k8s.io", "resource": "leases",
      "namespace": "kube-system"},
