@@ -36,10 +36,12 @@ static bool has_lost_room(const struct pr_requests *requests, const struct pr_bo
 /* The place to give up for a pod bound elsewhere: one that has lost its room, if there is any.
  * `*cursor` skips those that earlier calls have found intact. */
 static const char *spare_place(const struct pr_requests *requests, const struct pr_booked_set *set,
-                               size_t *cursor)
+                               size_t *cursor, bool only_lost)
 {
     while (*cursor < set->place_count && !has_lost_room(requests, set, *cursor))
         ++*cursor;
+    if (only_lost && *cursor >= set->place_count)
+        return NULL;
     return set->places[PR_MIN(*cursor, set->place_count - 1)].node;
 }
 
@@ -63,7 +65,7 @@ static size_t set_owed_to(struct pr_consumer *consumer, const struct pr_request 
 }
 
 static bool consume_places(const struct pr_requests *requests, const struct pr_request *request,
-                           struct pr_record *record, bool anywhere)
+                           struct pr_record *record, bool anywhere, bool only_lost)
 {
     struct pr_consumer *first = request->consumer_set && !pr_request_kind_of(request)->shares_room
                                     ? request->consumer_set->consumers
@@ -81,7 +83,8 @@ static bool consume_places(const struct pr_requests *requests, const struct pr_r
             if (set == PR_NO_SET)
                 continue;
             if (!pr_record_places_on(record, set, place))
-                place = pass ? spare_place(requests, &record->sets[set], &cursors[set]) : NULL;
+                place = pass ? spare_place(requests, &record->sets[set], &cursors[set], only_lost)
+                             : NULL;
             /* A pod that has ended may never be seen by the owner, who then keeps the place. */
             if (!anywhere && !pr_consumer_is_running(consumer))
                 place = NULL;
@@ -98,7 +101,7 @@ static int64_t unclaimed_in(const struct pr_requests *requests, const struct pr_
 {
     struct pr_record *copy = pr_record_copy(record);
 
-    (void)consume_places(requests, request, copy, true);
+    (void)consume_places(requests, request, copy, true, false);
     int64_t places = pr_record_places(copy);
     pr_record_destroy(copy);
     return places;
@@ -109,25 +112,14 @@ int64_t pr_places_unclaimed(const struct pr_requests *requests, const struct pr_
     return unclaimed_in(requests, request, request->effective);
 }
 
-static bool has_pinned_pods(const struct pr_request *request)
-{
-    const struct pr_consumer *consumer =
-        request->consumer_set ? request->consumer_set->consumers : NULL;
-
-    while (consumer && !consumer->pinned_by_kueue)
-        consumer = consumer->next;
-    return consumer != NULL;
-}
-
 bool pr_consume_places(const struct pr_requests *requests, const struct pr_request *request,
                        struct pr_record *record, bool anywhere)
 {
     /* Until all have come, Kueue may have pinned one of the rest to the place that would go. */
-    if (anywhere && request->stored.state.stage == PR_STAGE_GRANTED &&
-        pr_kueue_picks_nodes(requests, request) && has_pinned_pods(request) &&
-        unclaimed_in(requests, request, record))
-        anywhere = false;
-    return consume_places(requests, request, record, anywhere);
+    bool only_lost = anywhere && pr_is_starting_pinned(requests, request) &&
+                     unclaimed_in(requests, request, record);
+
+    return consume_places(requests, request, record, anywhere, only_lost);
 }
 
 const struct pr_hold *pr_hold_for_pod(const struct pr_requests *requests,

@@ -3,6 +3,7 @@
 #include "model/admission.h"
 #include "model/placeholder.h"
 #include "model/workloads.h"
+#include "requests/consumers.h"
 #include "requests/queueing.h"
 
 static const pr_millis AVOID_TIME = PR_MINUTE;
@@ -88,11 +89,15 @@ bool pr_is_pinned_by_kueue(const json_t *pod)
     return false;
 }
 
-static bool is_starting_elsewhere(const struct pr_requests *requests,
-                                  const struct pr_request *request)
+bool pr_is_starting_pinned(const struct pr_requests *requests, const struct pr_request *request)
 {
-    return request->stored.state.stage == PR_STAGE_GRANTED && request->has_strays &&
-           pr_kueue_picks_nodes(requests, request);
+    if (request->stored.state.stage != PR_STAGE_GRANTED || !request->consumer_set ||
+        !pr_kueue_picks_nodes(requests, request))
+        return false;
+    for (const struct pr_consumer *c = request->consumer_set->consumers; c; c = c->next)
+        if (c->pinned_by_kueue)
+            return true;
+    return false;
 }
 
 bool pr_waits_as_displaced(struct pr_requests *requests, struct pr_request *request)
@@ -102,7 +107,7 @@ bool pr_waits_as_displaced(struct pr_requests *requests, struct pr_request *requ
     if (!pr_kueue_picks_nodes(requests, request))
         return false;
     for (struct pr_booking *b = pr_ledger_first(requests->ledger); b; b = b->next) {
-        if (b == &request->booking || !is_starting_elsewhere(requests, pr_request_of(b)))
+        if (b == &request->booking || !pr_is_starting_pinned(requests, pr_request_of(b)))
             continue;
         for (size_t i = 0; i < b->hold_count; i++)
             pr_bitmap_set(&requests->kept.nodes, b->holds[i].node);

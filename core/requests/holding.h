@@ -38,6 +38,8 @@ pr_millis pr_holding_run(struct pr_requests *requests);
 
 bool pr_kueue_picks_nodes(const struct pr_requests *requests, const struct pr_request *request);
 bool pr_is_pinned_by_kueue(const json_t *pod);
+/* Whether it is granted, and some such pods of its own are bound. */
+bool pr_is_starting_pinned(const struct pr_requests *requests, const struct pr_request *request);
 
 /* For a granted booking that has lost room and finds no other. If Kueue may have sent another job
  * there, it waits for the room that this job will leave, and is reconciled again soon. */

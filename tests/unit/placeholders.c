@@ -379,6 +379,24 @@ START_TEST(kueue_may_send_two_jobs_to_each_others_room)
 }
 END_TEST
 
+START_TEST(two_such_jobs_may_start_together)
+{
+    begin(_i);
+    submit("a", 2, true);
+    rig_put(PR_KIND_NODE, a_node("n2", 4));
+    submit("b", 2, true);
+    start_pods("other", 1, 1, NULL, "");
+    start_pinned("a-first", "a", "n2");
+    start_pinned("b-first", "b", "n1");
+    start_pinned("a-second", "a", "n2");
+    start_pinned("b-second", "b", "n1");
+    EXPECT_VERDICT("a", CONSUMED);
+    EXPECT_VERDICT("b", CONSUMED);
+    expect_none_left();
+    rig_stop();
+}
+END_TEST
+
 START_TEST(a_job_that_kueue_does_not_place_never_gives_way)
 {
     begin(false);
@@ -424,6 +442,7 @@ void add_tests(TCase *tests)
     tcase_add_test(tests, no_room_of_an_expendable_pod_is_promised);
     tcase_add_test(tests, a_grant_says_when_nothing_holds_it);
     ADD_TEST_BOTH_WAYS(tests, kueue_may_send_two_jobs_to_each_others_room);
+    ADD_TEST_BOTH_WAYS(tests, two_such_jobs_may_start_together);
     tcase_add_test(tests, a_job_that_kueue_does_not_place_never_gives_way);
     tcase_add_test(tests, a_pinned_pod_elsewhere_frees_no_place_of_the_next);
 }
