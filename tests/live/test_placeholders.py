@@ -1,0 +1,194 @@
+#!/usr/bin/env python3
+"""Room that placeholder pods hold on the stock kube-scheduler, with the shipped rights."""
+
+import functools
+import json
+
+from controlplane import NAMESPACE, address, wait_for
+from objects import HOSTNAME, condition, node, pod, pod_template, request, resource, shape
+from world import CORE_CONFIG, PATIENCE, RESERVATION_CONFIG, Unmet, check, main, scenario
+
+PLACEHOLDER = "provreq.x-k8s.io/placeholder"
+OURS = f"/api/v1/namespaces/{NAMESPACE}/pods"
+THEIRS = "/api/v1/namespaces/default/pods"
+CPUS = 4
+
+
+def cpus_of(made):
+    return sum(int(box["resources"].get("requests", {}).get("cpu", 0))
+               for box in made["spec"]["containers"])
+
+
+def check_no_node_was_full(w, since):
+    """Replays the pods' history, as each node's kubelet saw it."""
+    running = {}
+    for _, made in w.cluster.watch("/api/v1/pods", 1, since):
+        name, on = made["metadata"]["name"], made["spec"].get("nodeName")
+        running[name] = (None if "deletionTimestamp" in made["metadata"] else on, cpus_of(made))
+        check(not on or sum(cpus for at, cpus in running.values() if at == on) <= CPUS,
+              f"{name} was bound to the full node {on}")
+
+
+def with_placeholders(function):
+    @functools.wraps(function)
+    def staged(w):
+        w.cluster.call("DELETE", OURS, {"gracePeriodSeconds": 0})
+        w.cluster.apply("access/placeholders.yaml")
+        since = w.cluster.call("GET", THEIRS)["metadata"]["resourceVersion"]
+        function(w)
+        check_no_node_was_full(w, since)
+    return scenario(staged)
+
+
+def serve(w, nodes, config=CORE_CONFIG):
+    w.cluster.create_all([node(f"n{i}", str(CPUS)) for i in range(nodes)])
+    w.children.append(w.cluster.start_scheduler())
+    return w.serve(config)
+
+
+def named(w, prefix):
+    return [made for made in w.cluster.call("GET", THEIRS)["items"]
+            if made["metadata"]["name"].startswith(prefix)]
+
+
+def bound(w, prefix):
+    return sum("nodeName" in made["spec"] for made in named(w, prefix))
+
+
+def until(read, want, what):
+    if not wait_for(lambda: read() == want, 2 * PATIENCE, 0.1):
+        raise Unmet(f"{what}: want {want}, got {read()}")
+
+
+def start(w, prefix, count, template=None, consumes=None):
+    w.cluster.create_all([pod(f"{prefix}{i}", template or shape("1"), consumes=consumes)
+                          for i in range(count)])
+    until(lambda: sum(bool(condition(made, "PodScheduled")) for made in named(w, prefix)), count,
+          f"{prefix} pods that the scheduler has seen")
+
+
+def none_is_left(w):
+    until(lambda: len(w.cluster.call("GET", OURS)["items"]), 0, "placeholders")
+
+
+@with_placeholders
+def pods__consumers_get_in_ahead_of_older_pods(w):
+    serve(w, 9)
+    asked = w.ask("job", 34)
+    w.verdict(asked, "granted", 2 * PATIENCE)
+    start(w, "other", 12)
+    for i in range(3):
+        start(w, f"own-single{i}-", 1, consumes="job")
+        until(lambda: bound(w, "own"), i + 1, "own pods bound")
+    start(w, "own-elsewhere", 1, shape("1", nodeSelector={HOSTNAME: "none"}), "job")
+    start(w, "own-burst", 31, consumes="job")
+    w.reason(asked, "BookingExpired", "CapacityBookingConsumed")
+    check((bound(w, "own"), bound(w, "other")) == (34, 2), "the wrong pods were bound")
+    none_is_left(w)
+
+
+@with_placeholders
+def pods__a_late_volume_goes_through_the_scheduler(w):
+    serve(w, 1)
+    w.create(resource("storage.k8s.io/v1", "StorageClass", "late", provisioner="disks.example.com",
+                      volumeBindingMode="WaitForFirstConsumer"))
+    claim = w.create(resource("v1", "PersistentVolumeClaim", "data", "default", spec={
+        "accessModes": ["ReadWriteOnce"], "storageClassName": "late",
+        "resources": {"requests": {"storage": "1Gi"}}}))
+    template = shape("4", volumes=[{"name": "v", "persistentVolumeClaim": {"claimName": "data"}}])
+    w.verdict(w.ask("job", 1, template), "granted", 2 * PATIENCE)
+    start(w, "other", 1)
+    start(w, "own", 1, template, "job")
+    w.expect(claim, lambda c: c["metadata"].get("annotations", {}).get(
+        "volume.kubernetes.io/selected-node"), "n0")
+    check(not bound(w, "o"), "a pod was bound before the volume was made")
+
+
+@with_placeholders
+def pods__a_reservation_is_shared_by_its_owners(w):
+    serve(w, 1, RESERVATION_CONFIG)
+    reservation = w.reserve("r", "4", allocateOnce=False)
+    w.expect(reservation, lambda r: r.get("status", {}).get("phase"), "Available", 2 * PATIENCE)
+    start(w, "other", 1)
+    start(w, "owner", 3, shape("1", {"owner": "r"}))
+    w.expect(reservation, lambda r: len(r["status"].get("currentOwners", [])), 3)
+    check(not bound(w, "other"), "another pod got in")
+    w.delete(reservation)
+    none_is_left(w)
+
+
+def swap_two_jobs(w):
+    """Each job is booked on the only node that has room, and Kueue sends it to the other."""
+    jobs = {}
+    for name in "ab":
+        w.create(node(name, str(CPUS)))
+        w.create(pod_template(name, shape("2")))
+        jobs[name] = request(name, {name: 2})
+        jobs[name]["metadata"]["ownerReferences"] = [
+            {"apiVersion": "kueue.x-k8s.io/v1beta2", "kind": "Workload", "name": name, "uid": name}]
+        w.verdict(w.create(jobs[name]), "granted", 2 * PATIENCE)
+    w.verdict(w.ask("third", 1), "refused")
+    start(w, "other", 1)
+    for name, target in ("ab", "ba"):
+        for i in range(2):
+            made = pod(f"own-{name}{i}", shape("2", nodeSelector={HOSTNAME: target}), consumes=name)
+            made["metadata"]["annotations"]["kueue.x-k8s.io/podset-unconstrained-topology"] = "true"
+            w.expect(w.create(made), lambda p: p["spec"].get("nodeName"), target)
+        w.reason(jobs[name], "BookingExpired", "CapacityBookingConsumed")
+
+
+@with_placeholders
+def kueue__jobs_swap_their_placeholders_room(w):
+    serve(w, 0)
+    swap_two_jobs(w)
+    none_is_left(w)
+
+
+@with_placeholders
+def kueue__jobs_swap_their_room_under_the_extender(w):
+    w.serve_and_enforce()
+    swap_two_jobs(w)
+
+
+def is_forbidden(w, method, path, body):
+    connection = w.cluster.connect()
+    connection.request(method, path, json.dumps(body), {
+        "Authorization": f"Bearer {w.cluster.controller_token}",
+        "Content-Type": f"application/{'merge-patch+' if method == 'PATCH' else ''}json"})
+    reply = connection.getresponse()
+    return reply.status == 403 and "ValidatingAdmissionPolicy" in reply.read().decode()
+
+
+@with_placeholders
+def rights__reach_no_further_than_placeholders(w):
+    serve(w, 1)
+    w.verdict(w.ask("job", 1), "granted", 2 * PATIENCE)
+    spec = w.cluster.call("GET", OURS)["items"][0]["spec"]
+    theirs = address(w.create(pod("theirs", shape("9", {"app": "x"}))))
+    w.cluster.patch(resource("v1", "Namespace", NAMESPACE), {"metadata": {"labels": None}})
+
+    def variant(labels=True, **fields):
+        return resource("v1", "Pod", "made", NAMESPACE, {PLACEHOLDER: "x"} if labels else None,
+                        spec={**spec, **fields})
+
+    attempts = [
+        ("POST", OURS, variant(labels=False)),
+        ("POST", OURS, variant(hostPID=True)),
+        ("POST", OURS, variant(automountServiceAccountToken=True)),
+        ("POST", OURS, variant(volumes=[{"name": "v", "secret": {"secretName": "s"}}])),
+        ("POST", OURS, variant(initContainers=[{"name": "i", "image": "i"}])),
+        ("PATCH", theirs, {"metadata": {"labels": {"app": None}}}),
+        ("PATCH", theirs, {"metadata": {"annotations": {"note": "x"}}}),
+        ("PATCH", theirs, {"metadata": {"finalizers": ["example.com/x"]}}),
+        ("PATCH", theirs, {"spec": {"activeDeadlineSeconds": 1}}),
+        ("POST", f"{theirs}/binding", {"metadata": {"name": "theirs", "annotations": {"a": "b"}},
+                                       "target": {"name": "elsewhere"}}),
+    ]
+    allowed = [attempt for attempt in attempts if not is_forbidden(w, *attempt)]
+    check(not allowed, f"the policies allow: {allowed}")
+    controller = address(w.create(pod("controller", shape("9"), namespace=NAMESPACE)))
+    check(is_forbidden(w, "DELETE", controller, {}), "it may delete any pod of its namespace")
+
+
+if __name__ == "__main__":
+    main(__doc__)
