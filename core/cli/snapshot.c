@@ -120,6 +120,9 @@ static int read_cluster(struct pr_snapshot *snapshot, const struct pr_arguments 
 /* A real provider would buy real nodes, so it only ever lists its groups here. */
 static const struct pr_groups_settings *usable_groups(struct pr_snapshot *snapshot)
 {
+    if (snapshot->from_files && snapshot->config->node_groups.type == &pr_pods_provider)
+        warn(snapshot, "only the nodes that exist are counted, since the autoscaler decides what "
+                       "is bought; to model it, describe its pools with provider = \"simulated\"");
     if (!has_real_provider(snapshot))
         return snapshot->from_files ? &snapshot->config->node_groups : NULL;
     if (!snapshot->wanted.with_cluster)

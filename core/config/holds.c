@@ -14,7 +14,10 @@ int pr_config_read_holds(const struct pr_section *root, struct pr_config *config
         [PR_HOLD_BY_NOTHING - 1] = "none",
         NULL,
     };
-    int index = config->extender.listen ? PR_HOLD_BY_EXTENDER - 1 : -1;
+    bool buys_by_pods = config->node_groups.type == &pr_pods_provider;
+    int index = buys_by_pods              ? PR_HOLD_BY_PODS - 1
+                : config->extender.listen ? PR_HOLD_BY_EXTENDER - 1
+                                          : -1;
     struct pr_section section;
 
     if (!config->holds.image)
@@ -28,5 +31,7 @@ int pr_config_read_holds(const struct pr_section *root, struct pr_config *config
                            &config->holds.max_placeholders) < 0)
         return -1;
     config->holds.method = (enum pr_hold_method)(index + 1);
+    if (buys_by_pods && config->holds.method != PR_HOLD_BY_PODS)
+        return pr_section_fail(&section, "method", "must be \"pods\", as node_groups.provider is");
     return *config->holds.image ? 0 : pr_section_fail(&section, "image", "must not be empty");
 }

@@ -22,6 +22,7 @@
 #include "requests/ledger_sync.h"
 #include "requests/queueing.h"
 #include "requests/unreadable.h"
+#include "supply/autoscaler.h"
 
 static const pr_millis FIRST_RETRY = PR_MINUTE;
 static const pr_millis LONGEST_RETRY = 10 * PR_MINUTE;
@@ -229,7 +230,8 @@ static bool never_fits(const struct pr_engine *engine, const struct pr_decision 
     job.candidates = pr_cluster_nodes(engine->cluster);
     if (!call->no_room || !pr_bitmap_is_empty(pr_supply_withheld(engine->supply)))
         return false;
-    if (call->may_grow && pr_supply_is_connected(engine->supply))
+    if (call->may_grow &&
+        (pr_supply_is_connected(engine->supply) || pr_supply_has_autoscaler(engine->supply)))
         return call->refusal.never && pr_supply_is_ready(engine->supply);
     return !call->refusal.no_nodes &&
            (call->refusal.never ||

@@ -14,8 +14,14 @@ libcore_a_SOURCES += \
 	core/holds/placeholders/internal.h \
 	core/holds/placeholders/manifest.c \
 	core/holds/placeholders/node.c \
+	core/holds/placeholders/order_back_off.c \
+	core/holds/placeholders/order_nodes.c \
+	core/holds/placeholders/order_places.c \
+	core/holds/placeholders/order_rules.c \
+	core/holds/placeholders/order_step.c \
+	core/holds/placeholders/orders.c core/holds/placeholders/orders.h \
 	core/holds/placeholders/permit.c \
 	core/holds/placeholders/placeholders.c core/holds/placeholders/placeholders.h \
 	core/holds/scale_down.c core/holds/scale_down.h
 
-UNIT_TESTS += tests/unit/placeholders
+UNIT_TESTS += tests/unit/placeholder_orders tests/unit/placeholders

@@ -238,7 +238,8 @@ static void send_job(struct pr_writer *writer, struct job *job, pr_millis now)
         not_after = PR_MIN(PR_MIN(job->not_after, writer->until), writer->successor - timeout);
     }
     /* Looking for unknown fields would only make the server slower. */
-    char *path = pr_format("%s?%s%stimeout=%s", job->path, job->dry_run ? "dryRun=All&" : "",
+    char *path = pr_format("%s%c%s%stimeout=%s", job->path, strchr(job->path, '?') ? '&' : '?',
+                           job->dry_run ? "dryRun=All&" : "",
                            strcmp(job->method, "PUT") == 0 ? "fieldValidation=Ignore&" : "",
                            pr_duration_text(timeout).text);
     const struct pr_api_request request = {
@@ -339,21 +340,39 @@ static char *body_text(const struct pr_writer *writer, const struct pr_write *wr
     return text;
 }
 
+static struct pr_api_resource resource_of(const struct pr_writer *writer,
+                                          const struct pr_write *write)
+{
+    const struct pr_kind_info *info = pr_kind_info(write->kind);
+
+    if (write->resource)
+        return *write->resource;
+    return (struct pr_api_resource){ info->group,
+                                     pr_informers_version(writer->informers, write->kind),
+                                     info->plural };
+}
+
 void pr_writer_write(struct pr_writer *writer, const struct pr_write *write)
 {
     static const char *const methods[] = {
         [PR_WRITE_STATUS] = "PUT",  [PR_WRITE_PATCH] = "PATCH", [PR_WRITE_DELETE] = "DELETE",
         [PR_WRITE_CREATE] = "POST", [PR_WRITE_GET] = "GET",     [PR_WRITE_BIND] = "POST",
     };
-    const struct pr_kind_info *info = pr_kind_info(write->kind);
+    const struct pr_api_resource resource = resource_of(writer, write);
     const char *subresource = write->verb == PR_WRITE_STATUS ? "/status"
                               : write->verb == PR_WRITE_BIND ? "/binding"
                                                              : "";
     bool creates = write->verb == PR_WRITE_CREATE, gets = write->verb == PR_WRITE_GET;
     enum rank rank = write->background ? BACKGROUND : VERDICT;
-    char *path = pr_api_path(info->group, pr_informers_version(writer->informers, write->kind),
-                             write->namespace_name, info->plural, creates ? NULL : write->name);
+    char *object = pr_api_path(resource.group, resource.version, write->namespace_name,
+                               resource.plural, creates ? NULL : write->name);
+    struct pr_buffer path = { 0 };
 
+    pr_buffer_printf(&path, "%s%s", object, subresource);
+    if (write->involved_object) {
+        pr_buffer_puts(&path, "?fieldSelector=involvedObject.name%3D");
+        pr_api_add_escaped(&path, write->involved_object);
+    }
     enqueue(writer, &(struct job){
                         .rank = gets || write->dry_run ? QUERY : rank,
                         .done = write->done,
@@ -361,12 +380,12 @@ void pr_writer_write(struct pr_writer *writer, const struct pr_write *write)
                         .returns_object = gets || write->dry_run,
                         .dry_run = write->dry_run,
                         .method = methods[write->verb],
-                        .resource = info->plural,
-                        .path = pr_format("%s%s", path, subresource),
+                        .resource = resource.plural,
+                        .path = pr_buffer_take(&path),
                         .body = body_text(writer, write),
                         .not_after = write->not_after,
                     });
-    free(path);
+    free(object);
 }
 
 void pr_writer_record(struct pr_writer *writer, const struct pr_transition *transition)

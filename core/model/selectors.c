@@ -316,7 +316,7 @@ json_t *pr_strings_to_json(const char *const *strings, size_t count)
     return list;
 }
 
-static json_t *requirement_to_json(const struct pr_requirement *requirement)
+json_t *pr_requirement_to_json(const struct pr_requirement *requirement)
 {
     json_t *object = json_object();
 
@@ -328,7 +328,7 @@ static json_t *requirement_to_json(const struct pr_requirement *requirement)
     return object;
 }
 
-static json_t *selector_to_json(const struct pr_selector *selector)
+json_t *pr_selector_to_json(const struct pr_selector *selector)
 {
     json_t *object = json_object(), *labels = json_object(), *expressions = json_array();
 
@@ -339,7 +339,7 @@ static json_t *selector_to_json(const struct pr_selector *selector)
             !json_object_get(labels, requirement->key))
             pr_json_set_text(labels, requirement->key, requirement->values[0]);
         else
-            pr_json_append(expressions, requirement_to_json(requirement));
+            pr_json_append(expressions, pr_requirement_to_json(requirement));
     }
     if (json_object_size(labels))
         pr_json_set(object, "matchLabels", json_incref(labels));
@@ -356,11 +356,11 @@ json_t *pr_pod_term_to_json(const struct pr_pod_term *term)
 
     pr_json_set_text(object, "topologyKey", term->topology_key);
     if (term->selector)
-        pr_json_set(object, "labelSelector", selector_to_json(term->selector));
+        pr_json_set(object, "labelSelector", pr_selector_to_json(term->selector));
     if (term->namespace_count)
         pr_json_set(object, "namespaces",
                     pr_strings_to_json(term->namespaces, term->namespace_count));
     if (term->namespace_selector)
-        pr_json_set(object, "namespaceSelector", selector_to_json(term->namespace_selector));
+        pr_json_set(object, "namespaceSelector", pr_selector_to_json(term->namespace_selector));
     return object;
 }

@@ -31,6 +31,8 @@ const struct pr_pod_term *pr_read_pod_terms(const struct pr_field *parent, const
 const struct pr_spread *pr_read_spreads(const struct pr_field *spec, const struct pr_owner *owner,
                                         size_t *count);
 
+json_t *pr_requirement_to_json(const struct pr_requirement *requirement);
+json_t *pr_selector_to_json(const struct pr_selector *selector);
 json_t *pr_pod_term_to_json(const struct pr_pod_term *term);
 json_t *pr_strings_to_json(const char *const *strings, size_t count);
 

@@ -61,15 +61,35 @@ static bool needs_places(const struct pr_call_request *request)
     return false;
 }
 
+static int withhold_grant(struct pr_turn *turn)
+{
+    struct pr_call *call = turn->call;
+    struct pr_delivery delivery;
+
+    pr_supply_delivery(call->supply, call->record, &delivery);
+    free(call->reason);
+    free(call->message);
+    call->reason = NULL;
+    call->message =
+        delivery.failed ? pr_format("The new nodes did not all come: %s", delivery.why.text) : NULL;
+    return delivery.failed ? PROVREQ_REFUSED : PROVREQ_PENDING;
+}
+
 static int run_book(struct pr_turn *turn)
 {
     const struct pr_call *call = turn->call;
+    struct pr_pod_order order;
+
+    pr_turn_follow_autoscaler(turn);
     int64_t start = begin_phase(turn, PR_IN_BOOK);
     int result = call->class->plugin->book(&pr_host, turn->handle, call->class->state);
 
     end_phase(turn, "book", start);
     if (result < PROVREQ_GRANTED || result > PROVREQ_FAILED)
         pr_turn_fault(turn, "returned %d from book", result);
+    /* An autoscaler promises nothing, so no class can grant ahead of its nodes. */
+    if (result == PROVREQ_GRANTED && pr_turn_awaits_autoscaler(turn, &order))
+        result = withhold_grant(turn);
     if (result == PROVREQ_GRANTED && needs_places(&call->request) &&
         pr_record_places(call->record) == 0)
         pr_turn_fault(turn, "granted the request without placing a pod");
@@ -109,6 +129,7 @@ static void describe(struct pr_turn *turn, int result, struct pr_buffer *text)
         [PROVREQ_FAILED] = "failed the request",
     };
     const struct pr_call *call = turn->call;
+    struct pr_pod_order order;
     bool roomless = result == PROVREQ_REFUSED ||
                     (result == PROVREQ_PENDING && pr_record_places(call->record) == 0);
 
@@ -124,6 +145,11 @@ static void describe(struct pr_turn *turn, int result, struct pr_buffer *text)
         return;
     if (result == PROVREQ_GRANTED)
         describe_grant(call, text);
+    else if (result == PROVREQ_PENDING && pr_turn_awaits_autoscaler(turn, &order))
+        pr_buffer_printf(
+            text, "%" PRId64 " of %" PRId64 " pods wait for the autoscaler's nodes, until %s.",
+            order.missing, order.pods,
+            pr_time_text(order.time + pr_supply_provision_time(call->supply)).text);
     else
         pr_buffer_printf(text, "Plugin \"%s\" %s.", call->class->plugin->name, VERBS[result]);
 }

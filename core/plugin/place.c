@@ -96,6 +96,14 @@ static bool judges_nodes(const struct pr_turn *turn)
     return turn->narrower_count > 0 || turn->ranker.function;
 }
 
+static int buys(const struct pr_call *call)
+{
+    if (call->supply && pr_supply_has_autoscaler(call->supply))
+        return PROVREQ_BUYS_FOR_PODS;
+    return call->supply && pr_supply_is_connected(call->supply) ? PROVREQ_BUYS_FROM_GROUPS
+                                                                : PROVREQ_BUYS_NOTHING;
+}
+
 static bool buy(struct pr_turn *turn, bool partial)
 {
     struct pr_call *call = turn->call;
@@ -125,16 +133,75 @@ static bool buy(struct pr_turn *turn, bool partial)
     return whole;
 }
 
+/* Takes what free room there is, and leaves the other pods to the cluster's autoscaler. */
+static bool order_pods(struct pr_turn *turn, bool partial)
+{
+    struct pr_call *call = turn->call;
+    struct pr_buy_filter filter = { turn, pr_turn_allows };
+    struct pr_purchase purchase = { .job = &turn->job,
+                                    .filter = turn->narrower_count ? &filter : NULL };
+    struct pr_record *trial = pr_record_copy(call->record), before = *trial;
+
+    turn->bought = turn->job.partial = true;
+    bool whole = fit(turn, true) || (!pr_is_deferred(call->background) &&
+                                     pr_supply_order_pods(call->supply, call->request.uid,
+                                                          &purchase, call->record, &turn->limit));
+    if (!whole && !partial) {
+        *trial = *call->record;
+        *call->record = before;
+    }
+    pr_record_destroy(trial);
+    return whole;
+}
+
+bool pr_turn_awaits_autoscaler(const struct pr_turn *turn, struct pr_pod_order *order)
+{
+    return !turn->call->request.granted && pr_pod_order_of(turn->call->record, order) &&
+           order->missing;
+}
+
+static struct pr_job job_on(struct pr_turn *turn, const struct pr_bitmap *candidates)
+{
+    const struct pr_call *call = turn->call;
+
+    return (struct pr_job){
+        .sets = call->request.sets,
+        .set_count = call->request.set_count,
+        .candidates = candidates,
+        .topology_key = call->request.topology_key,
+        .topology_value = fixed_topology_value(turn),
+        .spares_expendables = call->spares_expendables,
+    };
+}
+
+/* The scheduler has chosen already, so nodes that are withheld or kept for others count too. */
+void pr_turn_follow_autoscaler(struct pr_turn *turn)
+{
+    struct pr_call *call = turn->call;
+    struct pr_buy_filter filter = { turn, pr_turn_allows };
+    struct pr_pod_order order;
+
+    if (!call->supply || !pr_pod_order_of(call->record, &order))
+        return;
+    struct pr_job job = job_on(turn, pr_cluster_ready_nodes(call->cluster));
+
+    pr_supply_follow_pods(
+        call->supply, call->request.uid,
+        &(struct pr_purchase){ .job = &job, .filter = turn->narrower_count ? &filter : NULL },
+        call->record);
+    renew_topology_value(call);
+}
+
 static bool fit_or_buy(struct pr_turn *turn, bool partial)
 {
     const struct pr_call *call = turn->call;
 
-    if (!call->supply || !pr_supply_is_connected(call->supply))
+    if (buys(call) == PROVREQ_BUYS_NOTHING)
         pr_buffer_puts(&turn->limit, "No node_groups provider is configured");
     else if (!call->may_buy)
         pr_buffer_puts(&turn->limit, "No nodes can be bought now");
     else
-        return buy(turn, partial);
+        return (buys(call) == PROVREQ_BUYS_FOR_PODS ? order_pods : buy)(turn, partial);
     return fit(turn, partial);
 }
 
@@ -145,27 +212,23 @@ static int place(const provreq_call *handle, const char *function, unsigned flag
     if (!turn || !pr_turn_check(turn, flags <= PROVREQ_PARTIAL, "with unknown flags"))
         return PROVREQ_FAILED;
     struct pr_call *call = turn->call;
+    struct pr_pod_order order;
+
     call->may_grow |= grow;
     turn->fell_short = turn->bought = false;
     pr_buffer_free(&turn->limit);
-    if (has_all_places(call) && (grow || !pr_turn_waits_for_nodes(turn))) {
+    if ((grow && pr_turn_awaits_autoscaler(turn, &order)) ||
+        (has_all_places(call) && (grow || !pr_turn_waits_for_nodes(turn)))) {
         renew_topology_value(call);
         return PROVREQ_OK;
     }
 
     int64_t start = pr_turn_micros(turn);
     bool partial = flags == PROVREQ_PARTIAL;
-    turn->job = (struct pr_job){
-        .sets = call->request.sets,
-        .set_count = call->request.set_count,
-        .candidates = grow ? turn->candidates : ready_candidates(turn),
-        .ranks = turn->ranks,
-        .topology_key = call->request.topology_key,
-        .topology_value = fixed_topology_value(turn),
-        .spares_expendables = call->spares_expendables,
-        .partial = partial,
-        .background = call->background,
-    };
+    turn->job = job_on(turn, grow ? turn->candidates : ready_candidates(turn));
+    turn->job.ranks = turn->ranks;
+    turn->job.partial = partial;
+    turn->job.background = call->background;
     call->takes_part |= partial;
     turn->fell_short = !(grow ? fit_or_buy(turn, partial) : fit(turn, partial));
     turn->host_micros += pr_turn_micros(turn) - start;
@@ -235,6 +298,11 @@ int64_t pr_host_placed(provreq_call *handle, size_t set, provreq_node node)
     const struct pr_record *record = turn->call->record;
     if (!record || set >= record->set_count)
         return 0;
+    struct pr_pod_order order;
+
+    if (node == PROVREQ_NO_NODE && turn->phase != PR_IN_EXPIRE &&
+        pr_turn_awaits_autoscaler(turn, &order))
+        return turn->call->request.sets[set].count;
     return node == PROVREQ_NO_NODE
                ? pr_record_places_of(record, set)
                : pr_record_places_on(record, set, pr_node_name(turn->call->cluster, node));
@@ -255,6 +323,7 @@ const struct provreq_delivery *pr_host_delivery(provreq_call *handle)
         .accepted = delivery.accepted,
         .ready = delivery.ready,
         .failure = delivery.failed ? pr_turn_keep_text(turn, delivery.why.text) : NULL,
+        .buys = buys(turn->call),
     };
     return &turn->delivery;
 }

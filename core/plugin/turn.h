@@ -5,6 +5,7 @@
 #include "plugin/call.h"
 #include "plugin/host.h"
 #include "plugin/loaded.h"
+#include "supply/autoscaler.h"
 
 /* Bits, so that a host call can name all the phases that it is allowed in. */
 enum pr_phase {
@@ -94,6 +95,11 @@ bool pr_turn_allows(void *context, pr_node_id sample, int32_t *rank);
 
 /* Whether the record has a place on an upcoming node. */
 bool pr_turn_waits_for_nodes(const struct pr_turn *turn);
+
+/* Whether pods of the record wait for an autoscaler's nodes. */
+bool pr_turn_awaits_autoscaler(const struct pr_turn *turn, struct pr_pod_order *order);
+/* Before `book`: gives those of them a place whose nodes have come. */
+void pr_turn_follow_autoscaler(struct pr_turn *turn);
 
 /* Adds text as one more sentence, with a capital and a full stop. "" adds nothing. */
 void pr_add_sentence(struct pr_buffer *text, const char *sentence);

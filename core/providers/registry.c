@@ -11,6 +11,7 @@
 static const struct pr_provider_type *const TYPES[] = {
     &pr_cluster_api_provider,
     &pr_exec_provider,
+    &pr_pods_provider,
     &pr_simulated_provider,
 };
 
@@ -38,7 +39,7 @@ int pr_groups_settings_read(const struct pr_section *section, struct pr_groups_s
 
 void pr_groups_settings_free(struct pr_groups_settings *settings)
 {
-    if (settings->type)
+    if (settings->type && settings->type->clear_settings)
         settings->type->clear_settings(settings->own);
     free(settings->own);
     *settings = (struct pr_groups_settings){ 0 };
@@ -59,7 +60,7 @@ int pr_provider_start(const struct pr_groups_settings *settings,
     *provider = NULL;
     if (!type)
         return 0;
-    if (!pr_provider_is_real(type) && !host->put_node)
+    if (type->run && !host->put_node)
         return pr_fail(err,
                        "node_groups: the %s provider makes no real nodes, so only "
                        "`provreq plan` can use it",
@@ -70,7 +71,7 @@ int pr_provider_start(const struct pr_groups_settings *settings,
     if (!*provider)
         return pr_fail_at(err, "node_groups");
     (*provider)->type = type;
-    if (host->supply)
+    if (host->supply && type->resize)
         pr_supply_connect(host->supply,
                           &(struct pr_provider_calls){ *provider, type->resize, type->refresh });
     return 0;

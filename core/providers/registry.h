@@ -24,7 +24,7 @@ bool pr_groups_settings_equal(const struct pr_groups_settings *a,
                               const struct pr_groups_settings *b);
 
 /* What the command lends. `serve` fills base, client, wake and cluster, and cannot start the
- * simulated provider. `plan` fills put_node and remove_node, and can start no other. */
+ * simulated provider. `plan` fills put_node and remove_node, and can start no real one. */
 struct pr_provider_host {
     struct pr_supply *supply;
     void *context;
@@ -50,10 +50,11 @@ struct pr_provider_type {
     size_t settings_size; /* they start as zeroes */
     int (*read_config)(const struct pr_section *section, void *settings);
     bool (*same_settings)(const void *a, const void *b);
-    void (*clear_settings)(void *settings);
+    void (*clear_settings)(void *settings); /* or NULL */
     struct pr_provider *(*start)(const void *settings, const struct pr_provider_host *host,
                                  struct pr_error *err);
     void (*stop)(struct pr_provider *provider);
+    /* Only for one that has groups. */
     void (*resize)(void *provider, const struct pr_resize *resize);
     void (*refresh)(void *provider);
     /* Or NULL. Once it has listed its groups, removes its marks from machines, and counts them. */
@@ -63,9 +64,12 @@ struct pr_provider_type {
     json_t *(*changes)(const struct pr_provider *provider);
 };
 
+extern const struct pr_provider_type pr_pods_provider;
+
+/* Whether it resizes real groups. */
 static inline bool pr_provider_is_real(const struct pr_provider_type *type)
 {
-    return type && !type->run;
+    return type && type->resize && !type->run;
 }
 
 /* Connects the supply. Copies what it needs of both structs. With no provider it succeeds

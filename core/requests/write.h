@@ -35,14 +35,21 @@ struct pr_write_reply {
 typedef void pr_write_done(struct pr_engine *engine, uint64_t ticket,
                            const struct pr_write_reply *reply);
 
+/* Of a kind that is not watched. It must be static. */
+struct pr_api_resource {
+    const char *group, *version, *plural;
+};
+
 /* Borrowed for the call. A status body lacks apiVersion and kind: the writer adds them. */
 struct pr_write {
     pr_write_done *done; /* or NULL */
     uint64_t ticket;
     enum pr_write_verb verb;
     enum pr_kind kind;
-    const char *namespace_name; /* "" if it has none */
+    const struct pr_api_resource *resource; /* or NULL; it stands in for `kind` */
+    const char *namespace_name;             /* "" if it has none */
     const char *name;
+    const char *involved_object; /* for a get without a name: the Events of that object */
     json_t *body;
     pr_millis not_after; /* steady: if it has not been sent by then, it must not be */
     bool background;     /* may wait behind all others */

@@ -1,6 +1,7 @@
 libcore_a_SOURCES += \
 	core/supply/arrival.c \
-	core/supply/back_off.c \
+	core/supply/autoscaler.c core/supply/autoscaler.h \
+	core/supply/back_off.c core/supply/back_off.h \
 	core/supply/balance.c \
 	core/supply/buy.c \
 	core/supply/daemon_room.c \

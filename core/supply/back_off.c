@@ -1,32 +1,24 @@
 /* Exponential back-off of a node group. The group's note stores it, for restarts and other
  * shards. */
-#include "supply/state.h"
+#include "supply/back_off.h"
 
 #include <stdlib.h>
 
 #include "base/buffer.h"
 #include "base/log.h"
-
-#define FIRST_BACK_OFF (5 * PR_MINUTE)
-#define LONGEST_BACK_OFF (30 * PR_MINUTE)
-#define BACK_OFF_MEMORY (3 * PR_HOUR)
-
-enum {
-    MAX_UNUSED_ORDERS = 3,
-    MAX_CAUSE_BYTES = 400,
-};
+#include "supply/state.h"
 
 /* A back-off dated in the far future is ignored: it would never be replaced. */
 static bool is_remembered(struct pr_supply *supply, const struct pr_back_off *back_off)
 {
-    return back_off->time > 0 && back_off->time < supply->now.wall + LONGEST_BACK_OFF &&
-           !pr_supply_wall_passed(supply, back_off->time + BACK_OFF_MEMORY);
+    return back_off->time > 0 && back_off->time < supply->now.wall + PR_LONGEST_BACK_OFF &&
+           !pr_supply_wall_passed(supply, back_off->time + PR_BACK_OFF_MEMORY);
 }
 
 static void set_cause(struct pr_node_group *node_group, const char *cause)
 {
     free(node_group->back_off_cause);
-    node_group->back_off_cause = pr_strndup(cause, pr_utf8_prefix(cause, MAX_CAUSE_BYTES));
+    node_group->back_off_cause = pr_strndup(cause, pr_utf8_prefix(cause, PR_MAX_CAUSE_BYTES));
 }
 
 static void begin_change(struct pr_supply *supply, struct pr_node_group *node_group)
@@ -45,7 +37,7 @@ void pr_node_group_back_off(struct pr_supply *supply, struct pr_node_group *node
     if (node_group->backed_off_until > supply->now.steady)
         return;
     begin_change(supply, node_group);
-    back_off->duration = PR_MIN(PR_MAX(2 * back_off->duration, FIRST_BACK_OFF), LONGEST_BACK_OFF);
+    back_off->duration = pr_next_back_off(back_off->duration);
     back_off->until = supply->now.wall + back_off->duration;
     node_group->backed_off_until = supply->now.steady + back_off->duration;
     set_cause(node_group, cause);
@@ -63,10 +55,10 @@ void pr_node_group_count_unused(struct pr_supply *supply, struct pr_node_group *
     if (ordered <= node_group->back_off.time || ordered > supply->now.wall)
         return;
     begin_change(supply, node_group);
-    node_group->back_off.unused = PR_MIN(node_group->back_off.unused + 1, MAX_UNUSED_ORDERS);
-    if (node_group->back_off.unused < MAX_UNUSED_ORDERS)
+    node_group->back_off.unused = PR_MIN(node_group->back_off.unused + 1, PR_MAX_UNUSED_ORDERS);
+    if (node_group->back_off.unused < PR_MAX_UNUSED_ORDERS)
         return;
-    pr_fail(&why, "%d orders in a row from node group %s went unused", MAX_UNUSED_ORDERS,
+    pr_fail(&why, "%d orders in a row from node group %s went unused", PR_MAX_UNUSED_ORDERS,
             node_group->id);
     pr_node_group_back_off(supply, node_group, why.text);
     supply->dirty = true;
@@ -91,12 +83,12 @@ void pr_node_group_load_back_off(struct pr_supply *supply, struct pr_node_group 
     if (noted->time == node_group->back_off.time)
         return;
     node_group->back_off = *noted;
-    node_group->back_off.duration = PR_MIN(noted->duration, LONGEST_BACK_OFF);
-    node_group->back_off.unused = PR_MIN(noted->unused, MAX_UNUSED_ORDERS);
+    node_group->back_off.duration = PR_MIN(noted->duration, PR_LONGEST_BACK_OFF);
+    node_group->back_off.unused = PR_MIN(noted->unused, PR_MAX_UNUSED_ORDERS);
     if (noted->until <= supply->now.wall)
         return;
     node_group->backed_off_until =
-        supply->now.steady + PR_MIN(noted->until - supply->now.wall, LONGEST_BACK_OFF);
+        supply->now.steady + PR_MIN(noted->until - supply->now.wall, PR_LONGEST_BACK_OFF);
     set_cause(node_group, node_group->note.back_off_cause);
 }
 

@@ -64,7 +64,7 @@ bool pr_supply_could_serve(struct pr_supply *supply, const struct pr_job *job, s
 
     /* Before the provider has listed its groups, any of them might suit. */
     if (!supply->connected || !supply->ready)
-        return supply->connected;
+        return supply->connected || pr_supply_has_autoscaler(supply);
     struct samples samples = take_samples(supply, job);
 
     for (size_t i = 0; i < samples.count && !served; i++)

@@ -148,6 +148,8 @@ void pr_supply_set_orders(struct pr_supply *supply, const char *uid, bool own,
 {
     struct pr_requester *before, after = { 0 }, *stored;
 
+    if (count == 1 && pr_is_pod_order(orders))
+        count = 0;
     HASH_FIND_STR(supply->requesters, uid, before);
     for (size_t i = 0; i < count; i++) {
         char *key = pr_strdup(put_scale_up(supply, &orders[i], own, state)->key);
@@ -251,6 +253,8 @@ void pr_supply_delivery(struct pr_supply *supply, const struct pr_record *record
 {
     struct pr_bitmap counted = { 0 };
 
+    if (pr_supply_pod_delivery(supply, record, delivery))
+        return;
     *delivery = (struct pr_delivery){ 0 };
     for (size_t i = 0; i < record->order_count; i++)
         count_order(supply, &record->orders[i], &counted, delivery);

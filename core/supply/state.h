@@ -4,8 +4,8 @@
 #define PR_SUPPLY_STATE_H
 
 #include "base/hash.h"
+#include "supply/autoscaler.h"
 #include "supply/note.h"
-#include "supply/supply.h"
 
 /* Watches lag behind one another, so a contradiction between them is acted on only after this
  * long. */
@@ -151,7 +151,9 @@ struct pr_supply {
     char *shard;
     struct pr_supply_owner owner;
     struct pr_provider_calls provider;
-    bool connected;
+    struct pr_autoscaler_calls autoscaler;
+    pr_millis provision_time; /* of the autoscaler; 0 without one */
+    bool connected;           /* to a provider of groups */
     bool ready;
     char *outage; /* why the provider cannot list, or NULL */
     bool outage_changed;

@@ -58,7 +58,7 @@ const char *pr_supply_outage(const struct pr_supply *supply);
  * from the first call. If so, lowers *again to when to ask again. */
 bool pr_supply_is_starting(struct pr_supply *supply, pr_millis now, pr_millis *again);
 
-/* While the supply is not ready, its owner says which nodes may have come for an order. */
+/* While the supply knows no groups, it is told which nodes may have come for an order. */
 void pr_supply_withhold(struct pr_supply *supply, const struct pr_bitmap *nodes);
 
 /* Borrowed. The Node that the group's new machines are taken to become, or NULL. */
@@ -124,7 +124,8 @@ struct pr_purchase {
 bool pr_supply_buy(struct pr_supply *supply, const struct pr_purchase *purchase,
                    struct pr_record *record, const char **topology_value, struct pr_buffer *why);
 
-/* Whether some group's nodes could take a pod of the set, whatever its size and stock are now. */
+/* Whether some group's nodes could take a pod of the set, whatever its size and stock are now.
+ * An autoscaler's groups are unknown, so they might. */
 bool pr_supply_could_serve(struct pr_supply *supply, const struct pr_job *job, size_t set,
                            const struct pr_buy_filter *filter);
 

@@ -19,7 +19,8 @@ static int book(const struct provreq_host *host, provreq_call *call, void *state
     const struct provreq_delivery *delivery = host->delivery(call);
     if (delivery->ready == delivery->nodes && !delivery->failure)
         return PROVREQ_GRANTED;
-    host->set_message(call, "%zu of %zu nodes ready", delivery->ready, delivery->nodes);
+    if (delivery->buys != PROVREQ_BUYS_FOR_PODS)
+        host->set_message(call, "%zu of %zu nodes ready", delivery->ready, delivery->nodes);
     return PROVREQ_PENDING;
 }
 

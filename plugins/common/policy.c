@@ -109,6 +109,12 @@ int policy_choose_nodes(const struct provreq_host *host, provreq_call *call, voi
 
 int policy_refuse(const struct provreq_host *host, provreq_call *call, const void *state)
 {
+    return policy_refuse_with(host, call, state, "");
+}
+
+int policy_refuse_with(const struct provreq_host *host, provreq_call *call, const void *state,
+                       const char *advice)
+{
     const struct selector *selector = state;
     char text[1024];
     size_t length = 0;
@@ -117,7 +123,10 @@ int policy_refuse(const struct provreq_host *host, provreq_call *call, const voi
         length += (size_t)snprintf(text + length, sizeof text - length, "%s%s=%s", i ? "," : "",
                                    selector->labels[i].key, selector->labels[i].value);
     if (length > 0)
-        host->set_message(call, "The class's " OPTION " allows only nodes with %s.", text);
+        host->set_message(call, "The class's " OPTION " allows only nodes with %s.%s%s", text,
+                          *advice ? " " : "", advice);
+    else if (*advice)
+        host->set_message(call, "%s", advice);
     return PROVREQ_REFUSED;
 }
 

@@ -16,6 +16,9 @@ int policy_choose_nodes(const struct provreq_host *host, provreq_call *call, voi
 
 /* For `book`, when the pods do not fit: names node_selector if it is set. Returns refused. */
 int policy_refuse(const struct provreq_host *host, provreq_call *call, const void *state);
+/* The same, with one more sentence or "". */
+int policy_refuse_with(const struct provreq_host *host, provreq_call *call, const void *state,
+                       const char *advice);
 
 /* For `expire`: says in the message, and counts, how many of a grant's places no pod took. */
 int policy_report_unused(const struct provreq_host *host, provreq_call *call);

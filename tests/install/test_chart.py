@@ -92,7 +92,7 @@ class Chart(InFolder):
         self.assertNotRegex(" ".join(got), "CustomResourceDefinition|cleanup|Budget")
 
     def test_the_program_takes_each_written_configuration(self):
-        for provider in ("cluster-api",):
+        for provider in ("cluster-api", "pods"):
             text = self.output(self.template({"scaleUp": {"enabled": True, "provider": provider},
                                               "reservations": {"enabled": True}}))
             config = json.loads(re.search(r"provreq.conf: (.*)", text)[1])

@@ -31,13 +31,14 @@ static int64_t tell_micros(void *context PR_UNUSED)
 
 static void take_write(void *context PR_UNUSED, const struct pr_write *write)
 {
-    struct queued entry = { *write, pr_strdup(write->namespace_name), pr_strdup(write->name) };
+    struct queued entry = { *write, pr_strdup(write->namespace_name),
+                            pr_strdup(write->name ? write->name : "") };
 
     entry.write.namespace_name = entry.namespace_name;
     entry.write.name = entry.name;
     json_incref(write->body);
     PR_APPEND(queue, queued) = entry;
-    rig.writes[write->kind]++;
+    rig.writes[write->kind] += !write->resource;
 }
 
 static void take_transition(void *context PR_UNUSED, const struct pr_transition *transition)
@@ -94,10 +95,19 @@ static void answer(const struct pr_write *write)
     json_decref(event.object);
 }
 
+static void answer_unwatched(const struct pr_write *write)
+{
+    struct pr_write_reply reply = rig.serve(write);
+
+    pr_engine_written(rig.engine, write->done, write->ticket, &reply);
+}
+
 static void empty_queue(bool answered)
 {
     for (size_t i = 0; i < queued; i++) {
-        if (answered && (queue[i].write.dry_run || queue[i].write.verb == PR_WRITE_GET))
+        if (answered && queue[i].write.resource)
+            answer_unwatched(&queue[i].write);
+        else if (answered && (queue[i].write.dry_run || queue[i].write.verb == PR_WRITE_GET))
             answer_query(&queue[i].write);
         else if (answered)
             answer(&queue[i].write);

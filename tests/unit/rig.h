@@ -37,6 +37,8 @@ struct rig {
     /* The server's admission, from the next restart on. It changes the pod and returns NULL, or
      * returns a refusal such as "HTTP 403: no". */
     const char *(*admit)(json_t *pod);
+    /* Answers for a resource that is not watched. The reply's object is borrowed. */
+    struct pr_write_reply (*serve)(const struct pr_write *write);
     struct pr_instant now;
 
     struct pr_engine *engine;

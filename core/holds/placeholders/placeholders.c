@@ -3,7 +3,7 @@
 #include <stdlib.h>
 
 #include "base/metrics.h"
-#include "holds/placeholders/internal.h"
+#include "holds/placeholders/orders.h"
 #include "model/placeholder.h"
 
 enum {
@@ -243,4 +243,5 @@ void pr_placeholders_start(struct pr_engine *engine, const char *own_namespace)
         .nowhere = { .id = PR_NO_NODE, .due.owner = &all->nowhere },
     };
     pr_engine_observe(engine, &OBSERVER, all);
+    pr_orders_start(all);
 }

@@ -104,6 +104,15 @@ enum {
     PROVREQ_NODES_KEEP = 2
 };
 
+/* How `grow` gets new nodes. Since 1.1; later versions may add more. */
+enum {
+    PROVREQ_BUYS_NOTHING = 0,
+    PROVREQ_BUYS_FROM_GROUPS = 1,
+    /* The cluster's autoscaler picks the nodes. So a delivery counts pods, each accepted only when
+     * it is ready, and a grant is put off until all of them are. */
+    PROVREQ_BUYS_FOR_PODS = 2
+};
+
 enum {
     PROVREQ_LOG_DEBUG = 1,
     PROVREQ_LOG_INFO = 2,
@@ -155,6 +164,7 @@ struct provreq_delivery {
     size_t accepted;     /* by the provider */
     size_t ready;        /* Ready, with the resources that they were bought for */
     const char *failure; /* NULL, or why some will never come; their group is then passed over */
+    int buys;            /* since 1.1: one of PROVREQ_BUYS_*, with or without an order */
 };
 
 /* Since 1.1. */
@@ -236,7 +246,8 @@ struct provreq_host {
     int64_t (*booking_amount)(provreq_call *call, size_t index, const char *resource);
 
     /* This request's places for one set, from this turn or an earlier pending one: on one node,
-     * or with PROVREQ_NO_NODE on all. In `expire`, those that no pod has taken. */
+     * or with PROVREQ_NO_NODE on all, which includes those that an autoscaler is still to bring.
+     * In `expire`, those that no pod has taken. */
     int64_t (*placed)(provreq_call *call, size_t set, provreq_node node);
     /* How long a grant would hold its room: the class's time, or the parameter bookingTime. */
     provreq_millis (*booking_time)(provreq_call *call);

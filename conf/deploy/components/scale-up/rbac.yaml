@@ -28,13 +28,21 @@ roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: provreq-
 subjects:
   - {kind: ServiceAccount, name: provreq, namespace: provreq-system}
 ---
-# The exec provider's notes, for a program that stores none. `create` cannot be limited by name.
 apiVersion: rbac.authorization.k8s.io/v1
 kind: Role
 metadata:
   name: provreq-scale-up
   namespace: provreq-system
 rules:
+  # The pods provider: its back-offs, and the autoscaler's reason for buying nothing.
+  - apiGroups: [coordination.k8s.io]
+    resources: [leases]
+    resourceNames: [provreq-back-off]
+    verbs: [get]
+  - apiGroups: [""]
+    resources: [events]
+    verbs: [list]
+  # The exec provider's notes, for a program that stores none. `create` cannot be limited by name.
   - apiGroups: [""]
     resources: [configmaps]
     verbs: [create]

@@ -1,0 +1,222 @@
+/* A job's placement rules, carried onto its unbound placeholders. These bear none of the job's
+ * labels, so a rule that selects the job's pods selects the placeholders of their sets. */
+#include <stdlib.h>
+
+#include "fit/filters/volumes/volumes.h"
+#include "holds/placeholders/orders.h"
+#include "model/internal.h"
+#include "model/placeholder.h"
+#include "model/selectors.h"
+
+#define HOSTNAME "kubernetes.io/hostname"
+
+typedef uint64_t set_mask;
+#define SET_BIT(set) ((set_mask)1 << (set))
+
+struct carrier {
+    const struct pr_cluster *cluster;
+    const struct pr_job *job;
+    const char *uid;
+    json_t *rules;
+    bool selects_own;
+};
+
+static json_t *own_selector(struct carrier *carrier, set_mask sets)
+{
+    json_t *values = json_array();
+
+    for (size_t i = 0; i < carrier->job->set_count; i++)
+        if (sets & SET_BIT(i))
+            pr_json_append(values, json_sprintf("%zu", i));
+    carrier->selects_own = true;
+    return json_pack("{s:{s:o}, s:[{s:s, s:s, s:o}]}", "matchLabels", PR_PLACEHOLDER_LABEL,
+                     pr_json_string(carrier->uid), "matchExpressions", "key", PR_POD_SET_LABEL,
+                     "operator", "In", "values", values);
+}
+
+static void append_to(json_t *parent, const char *key, json_t *item)
+{
+    if (!json_object_get(parent, key))
+        pr_json_set(parent, key, json_array());
+    pr_json_append(json_object_get(parent, key), item);
+}
+
+static void add_term(struct carrier *carrier, const char *kind, json_t *term)
+{
+    append_to(pr_json_ensure_object(json_object_get(carrier->rules, "affinity"), kind), PR_REQUIRED,
+              term);
+}
+
+static void add_own_term(struct carrier *carrier, const char *kind, const char *key, set_mask sets)
+{
+    if (sets)
+        add_term(carrier, kind,
+                 json_pack("{s:o, s:o}", "topologyKey", pr_json_string(key), "labelSelector",
+                           own_selector(carrier, sets)));
+}
+
+static set_mask selected_by(const struct carrier *carrier, const struct pr_pod_term *term)
+{
+    set_mask sets = 0;
+
+    for (size_t i = 0; i < carrier->job->set_count; i++) {
+        const struct pr_footprint *pod = carrier->job->sets[i].pod_info->footprint;
+
+        if (pr_pod_term_matches(term, pod,
+                                pr_cluster_namespace_labels(carrier->cluster, pod->namespace_name)))
+            sets |= SET_BIT(i);
+    }
+    return sets;
+}
+
+static void carry_pod_terms(struct carrier *carrier, const struct pr_pod_info *pod_info)
+{
+    const struct pr_traits *traits = pod_info->footprint->traits;
+
+    for (size_t i = 0; i < pod_info->affinity_count; i++) {
+        const struct pr_pod_term *term = &pod_info->affinity[i];
+        set_mask sets = selected_by(carrier, term);
+
+        add_own_term(carrier, "podAffinity", term->topology_key, sets);
+        if (!sets)
+            add_term(carrier, "podAffinity", pr_pod_term_to_json(term));
+    }
+    /* The term as it is written still keeps it from other jobs' pods with the same labels. */
+    for (size_t i = 0; i < traits->anti_affinity_count; i++) {
+        const struct pr_pod_term *term = &traits->anti_affinity[i];
+
+        add_own_term(carrier, "podAntiAffinity", term->topology_key, selected_by(carrier, term));
+        add_term(carrier, "podAntiAffinity", pr_pod_term_to_json(term));
+    }
+}
+
+static void carry_spread(struct carrier *carrier, const struct pr_spread *spread)
+{
+    set_mask sets = 0;
+
+    for (size_t i = 0; i < carrier->job->set_count; i++)
+        if (pr_selector_matches(spread->selector,
+                                carrier->job->sets[i].pod_info->footprint->labels))
+            sets |= SET_BIT(i);
+    append_to(carrier->rules, "topologySpreadConstraints",
+              json_pack("{s:o, s:i, s:o*, s:s, s:s, s:s, s:o*}", "topologyKey",
+                        pr_json_string(spread->topology_key), "maxSkew", spread->max_skew,
+                        "minDomains",
+                        spread->min_domains > 1 ? json_integer(spread->min_domains) : NULL,
+                        "whenUnsatisfiable", "DoNotSchedule", "nodeAffinityPolicy",
+                        spread->honor_affinity ? "Honor" : "Ignore", "nodeTaintsPolicy",
+                        spread->honor_taints ? "Honor" : "Ignore", "labelSelector",
+                        sets ? own_selector(carrier, sets) : NULL));
+}
+
+/* The level `restricted` allows no host ports, so those that would clash repel each other. */
+static void carry_ports(struct carrier *carrier, const struct pr_traits *traits)
+{
+    set_mask sets = 0;
+
+    for (size_t i = 0; i < carrier->job->set_count; i++) {
+        const struct pr_traits *other = carrier->job->sets[i].pod_info->footprint->traits;
+
+        for (size_t a = 0; a < traits->port_count; a++)
+            for (size_t b = 0; b < other->port_count; b++)
+                if (pr_ports_clash(&traits->ports[a], &other->ports[b]))
+                    sets |= SET_BIT(i);
+    }
+    add_own_term(carrier, "podAntiAffinity", HOSTNAME, sets);
+}
+
+static void carry_topology(struct carrier *carrier)
+{
+    const struct pr_job *job = carrier->job;
+
+    if (job->topology_key)
+        add_own_term(carrier, "podAffinity", job->topology_key, SET_BIT(job->set_count) - 1);
+    if (job->topology_key && job->topology_value)
+        pr_json_set_text(pr_json_ensure_object(carrier->rules, "nodeSelector"), job->topology_key,
+                         job->topology_value);
+}
+
+static void carry_rules_between_pods(struct carrier *carrier, size_t set)
+{
+    const struct pr_pod_info *pod_info = carrier->job->sets[set].pod_info;
+
+    carry_pod_terms(carrier, pod_info);
+    for (size_t i = 0; i < pod_info->spread_count; i++)
+        carry_spread(carrier, &pod_info->spreads[i]);
+    carry_ports(carrier, pod_info->footprint->traits);
+    carry_topology(carrier);
+}
+
+json_t *pr_carried_rules(const struct pr_cluster *cluster, const struct pr_job *job, size_t set,
+                         const char *uid)
+{
+    struct carrier carrier = { cluster, job, uid,
+                               .rules =
+                                   pr_carried_node_rules(cluster, job->sets[set].pod_info, NULL) };
+
+    if (carrier.rules)
+        carry_rules_between_pods(&carrier, set);
+    return carrier.rules;
+}
+
+bool pr_has_rules_within(const struct pr_cluster *cluster, const struct pr_job *job)
+{
+    struct carrier carrier = { cluster, job, "", .rules = json_pack("{s:{}}", "affinity") };
+
+    for (size_t i = 0; i < job->set_count; i++)
+        carry_rules_between_pods(&carrier, i);
+    json_decref(carrier.rules);
+    return carrier.selects_own;
+}
+
+/* A class judges nodes with code, so it is tried on one that has just what the pod asks for. */
+static bool class_allows(struct pr_cluster *cluster, const struct pr_buy_filter *filter,
+                         const struct pr_footprint *pod, const json_t *rules)
+{
+    json_t *node = json_pack("{s:{s:O*}, s:{s:{}}}", "metadata", "labels",
+                             json_object_get(rules, "nodeSelector"), "status", "allocatable");
+    int32_t rank = 0;
+
+    for (size_t i = 0; i < pod->request_count; i++)
+        pr_json_set_text(pr_json_at(node, "status.allocatable"), pod->requests[i].resource,
+                         pr_amount_text(pod->requests[i].resource, pod->requests[i].value).text);
+    pr_node_id sample = pr_cluster_plan_node(cluster, "#sample", node, NULL);
+    bool allows = sample != PR_NO_NODE && filter->allows(filter->context, sample, &rank);
+
+    if (sample != PR_NO_NODE)
+        pr_cluster_unplan_node(cluster, sample);
+    json_decref(node);
+    return allows;
+}
+
+static int check_set(struct pr_cluster *cluster, const struct pr_buy_filter *filter,
+                     const struct pr_pod_set *set, struct pr_error *why)
+{
+    const struct pr_pod_info *pod_info = set->pod_info;
+
+    for (const struct pr_filter *const *row = pr_filters; *row; row++)
+        if (*row != &pr_volume_filter && (*row)->concerns(cluster, pod_info))
+            return pr_fail(why, "a placeholder cannot claim the pods' %s", (*row)->name);
+    json_t *rules = pr_carried_node_rules(cluster, pod_info, why);
+    int rc = rules ? 0 : -1;
+
+    if (rules && filter && !class_allows(cluster, filter, pod_info->footprint, rules))
+        rc = pr_fail(why, "its class allows only some nodes, and the pods' nodeSelector does not "
+                          "ask the autoscaler for those");
+    json_decref(rules);
+    return rc;
+}
+
+int pr_check_carried_rules(struct pr_cluster *cluster, const struct pr_purchase *purchase,
+                           struct pr_error *why)
+{
+    const struct pr_job *job = purchase->job;
+
+    /* The first placeholder would choose a node that is large enough for itself alone. */
+    if (pr_same_text(job->topology_key, HOSTNAME) && (job->set_count > 1 || job->sets->count > 1))
+        return pr_fail(why, "a placeholder cannot express the topology key " HOSTNAME);
+    for (size_t i = 0; i < job->set_count; i++)
+        if (check_set(cluster, purchase->filter, &job->sets[i], why) < 0)
+            return job->set_count > 1 ? pr_fail_at(why, "pod set \"%s\"", job->sets[i].name) : -1;
+    return 0;
+}

@@ -1,0 +1,216 @@
+/* Where unbound placeholders join the supply and the engine. */
+#include "holds/placeholders/orders.h"
+
+#include <inttypes.h>
+#include <stdlib.h>
+
+#include "model/placeholder.h"
+
+/* Long enough for the scheduler to bind what waits for a node. */
+static const pr_millis FRESH_TIME = 5 * PR_SECOND;
+
+static const struct pr_observer OBSERVER;
+
+struct pr_orders *pr_orders_of(struct pr_engine *engine)
+{
+    return pr_engine_observer_state(engine, &OBSERVER);
+}
+
+static struct pr_buyer *find_buyer(const struct pr_orders *orders, const char *uid)
+{
+    struct pr_buyer *buyer = NULL;
+
+    HASH_FIND_STR(orders->buyers, uid, buyer);
+    return buyer;
+}
+
+static struct pr_buyer *wake_buyer(struct pr_orders *orders, const char *uid)
+{
+    struct pr_buyer *buyer = find_buyer(orders, uid);
+
+    if (!buyer) {
+        buyer = pr_alloc(sizeof *buyer);
+        buyer->uid = pr_strdup(uid);
+        HASH_ADD_KEYPTR(hh, orders->buyers, buyer->uid, strlen(uid), buyer);
+    }
+    buyer->due = 0;
+    return buyer;
+}
+
+static void free_buyer(struct pr_orders *orders, struct pr_buyer *buyer)
+{
+    HASH_DELETE(hh, orders->buyers, buyer);
+    pr_order_progress_clear(&buyer->order);
+    free(buyer->uid);
+    free(buyer);
+}
+
+static int admit(void *context, const char *uid, const struct pr_purchase *purchase,
+                 struct pr_record *record, struct pr_error *why)
+{
+    struct pr_orders *orders = context;
+    struct pr_cluster *cluster = orders->all->cluster;
+    const struct pr_job *job = purchase->job;
+    int64_t most = pr_engine_settings(orders->all->engine)->max_placeholders;
+    int64_t pods = 0, placeholders = 0;
+
+    if (pr_check_carried_rules(cluster, purchase, why) < 0)
+        return -1;
+    /* A pinned placeholder may stand for several pods, so no rule between pods could count it. */
+    bool pins = !pr_has_rules_within(cluster, job);
+    struct pr_shape_key shape = pr_shape_key(cluster, job);
+
+    for (size_t i = 0; i < job->set_count; i++) {
+        const struct pr_booked_set *set = &record->sets[i];
+
+        pods += job->sets[i].count + set->consumed;
+        placeholders +=
+            job->sets[i].count - (pins ? set->remaining - (int64_t)set->place_count : 0);
+    }
+    if (placeholders > most)
+        return pr_fail(why,
+                       "that takes %" PRId64 " placeholder pods, and holds.max_placeholders "
+                       "allows %" PRId64,
+                       placeholders, most);
+    if (pr_back_off_check(orders, &shape, pods, why) < 0)
+        return -1;
+    if (!pins)
+        pr_record_clear_places(record);
+    (void)wake_buyer(orders, uid);
+    return 0;
+}
+
+static void follow(void *context, const char *uid, const struct pr_purchase *purchase,
+                   struct pr_record *record)
+{
+    struct pr_orders *orders = context;
+    struct pr_order_progress *progress = &wake_buyer(orders, uid)->order;
+
+    if (!pr_adopt_placeholders(orders->all, pr_request_find(orders->all->requests, uid), purchase,
+                               record))
+        progress->misfits_since = 0;
+    else if (!progress->misfits_since)
+        progress->misfits_since = pr_placeholders_now(orders->all) + 1;
+}
+
+static const char *failure(void *context, const struct pr_pod_order *order)
+{
+    const struct pr_buyer *buyer = find_buyer(context, order->uid);
+
+    return buyer && pr_same_text(buyer->order.id, order->id) ? buyer->order.failure : NULL;
+}
+
+static void withhold_fresh_nodes(const struct pr_orders *orders)
+{
+    struct pr_bitmap nodes = { 0 };
+
+    for (size_t i = 0; i < orders->fresh_count; i++)
+        pr_bitmap_set(&nodes, orders->fresh_nodes[i].id);
+    pr_supply_withhold(orders->supply, &nodes);
+    pr_bitmap_free(&nodes);
+}
+
+static bool may_be_for_an_order(const struct pr_orders *orders, const json_t *node)
+{
+    pr_millis created = pr_time_parse_or(pr_json_text(node, "metadata.creationTimestamp"), 0);
+
+    for (const struct pr_buyer *buyer = orders->buyers; buyer; buyer = buyer->hh.next)
+        if (buyer->order.asked && created + PR_SECOND > buyer->order.time)
+            return true;
+    return false;
+}
+
+/* A node shows as free before the placeholders that it was bought for are bound to it. Any change
+ * may be the one that opens it, so after each no other request books it for a moment. */
+static void see_node(struct pr_orders *orders, const json_t *node)
+{
+    const char *name = pr_json_text(node, "metadata.name");
+
+    if (!name || !orders->all->nowhere.placeholders || !may_be_for_an_order(orders, node))
+        return;
+    pr_engine_read_clock(orders->all->engine);
+    PR_APPEND(orders->fresh_nodes, orders->fresh_count) =
+        (struct pr_fresh_node){ pr_cluster_pin_node(orders->all->cluster, name),
+                                pr_placeholders_now(orders->all) + FRESH_TIME };
+    withhold_fresh_nodes(orders);
+}
+
+static pr_millis release_fresh_nodes(struct pr_orders *orders, pr_millis now)
+{
+    size_t over = 0;
+
+    while (over < orders->fresh_count && orders->fresh_nodes[over].until <= now)
+        pr_cluster_unpin_node(orders->all->cluster, orders->fresh_nodes[over++].id);
+    if (!over)
+        return orders->fresh_count ? orders->fresh_nodes->until : PR_NEVER;
+    orders->fresh_count -= over;
+    memmove(orders->fresh_nodes, orders->fresh_nodes + over,
+            orders->fresh_count * sizeof *orders->fresh_nodes);
+    withhold_fresh_nodes(orders);
+    return now;
+}
+
+static void see(void *state, enum pr_kind kind, const json_t *object, bool gone)
+{
+    struct pr_orders *orders = state;
+
+    if (kind == PR_KIND_NODE && !gone)
+        see_node(orders, object);
+    if (kind != PR_KIND_POD || !pr_is_placeholder(object))
+        return;
+    const char *uid = pr_json_label(object, PR_PLACEHOLDER_LABEL);
+
+    if (pr_json_label(object, PR_POD_SET_LABEL) || find_buyer(orders, uid))
+        (void)wake_buyer(orders, uid);
+}
+
+static pr_millis run(void *state)
+{
+    struct pr_orders *orders = state;
+    pr_millis now = pr_placeholders_now(orders->all), again = PR_NEVER;
+    struct pr_buyer *buyer = NULL, *next = NULL;
+
+    HASH_ITER (hh, orders->buyers, buyer, next) {
+        const struct pr_request *request = pr_request_find(orders->all->requests, buyer->uid);
+        uint64_t version = request && !request->deleted ? pr_stable_hash(request->version) : 0;
+
+        /* The answer to a write brings another run. */
+        if (!pr_placeholders_may_write(orders->all))
+            break;
+        if (buyer->due <= now || version != buyer->version)
+            buyer->due = pr_buyer_step(orders, buyer);
+        buyer->version = version;
+        if (!buyer->due)
+            free_buyer(orders, buyer);
+        else if (pr_placeholders_may_write(orders->all))
+            again = PR_MIN(again, buyer->due);
+    }
+    pr_millis back_offs_due = pr_back_offs_run(orders),
+              nodes_due = release_fresh_nodes(orders, now);
+
+    return PR_MIN(again, PR_MIN(back_offs_due, nodes_due));
+}
+
+static void destroy(void *state)
+{
+    struct pr_orders *orders = state;
+    struct pr_buyer *buyer = NULL, *next = NULL;
+
+    HASH_ITER (hh, orders->buyers, buyer, next)
+        free_buyer(orders, buyer);
+    pr_back_offs_free(&orders->back_offs);
+    free(orders->fresh_nodes);
+    free(orders);
+}
+
+static const struct pr_observer OBSERVER = { .see = see, .run = run, .destroy = destroy };
+
+void pr_orders_start(struct pr_placeholders *all)
+{
+    struct pr_orders *orders = pr_alloc(sizeof *orders);
+
+    *orders = (struct pr_orders){ .all = all, .supply = pr_engine_supply(all->engine) };
+    pr_supply_set_autoscaler_calls(orders->supply,
+                                   &(struct pr_autoscaler_calls){ orders, admit, follow, failure });
+    pr_engine_observe(all->engine, &OBSERVER, orders);
+}

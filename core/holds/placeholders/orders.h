@@ -1,0 +1,113 @@
+/* Unbound placeholders, which make the cluster's autoscaler buy nodes. The order in a request's
+ * stored record says what should exist. docs/node-groups.md has the behaviour. */
+#ifndef PR_HOLDS_PLACEHOLDERS_ORDERS_H
+#define PR_HOLDS_PLACEHOLDERS_ORDERS_H
+
+#include "base/json.h"
+#include "holds/placeholders/internal.h"
+#include "supply/autoscaler.h"
+
+/* What is known of one order. All of it can be lost in a restart. */
+struct pr_order_progress {
+    char *id; /* NULL while the request has no order */
+    struct pr_shape_key {
+        char text[48];
+    } shape;
+    pr_millis time;          /* wall: when it was made */
+    pr_millis creates_at;    /* steady, like the next */
+    pr_millis misfits_since; /* 0 unless a bound placeholder is where its pod cannot run */
+    int64_t creatable;       /* in this round */
+    unsigned rounds;         /* of creation */
+    unsigned misfit_rounds;
+    unsigned lookups; /* of events */
+    bool querying;
+    bool checked; /* against the stored back-offs */
+    bool asked;   /* the autoscaler has had placeholders to buy for */
+    bool was_refused;
+    char *autoscaler_said;
+    char *failure;
+};
+
+/* A request that has an order, or unpinned placeholders. */
+struct pr_buyer {
+    UT_hash_handle hh;
+    char *uid;
+    uint64_t version; /* the hash of the request's, at the last step */
+    pr_millis due;    /* steady */
+    struct pr_order_progress order;
+};
+
+struct pr_back_offs {
+    json_t *entries; /* by shape key; NULL until there is one */
+    json_t *unsaved; /* a merge patch of the Lease's annotations, or NULL */
+    json_t *saving;
+    pr_millis saves_at; /* steady */
+    pr_millis next_end; /* wall, or 0 */
+    bool lacks_lease;
+};
+
+struct pr_orders {
+    struct pr_placeholders *all;
+    struct pr_supply *supply;
+    struct pr_buyer *buyers;
+    struct pr_back_offs back_offs;
+    struct pr_fresh_node {
+        pr_node_id id; /* pinned */
+        pr_millis until;
+    } * fresh_nodes;
+    size_t fresh_count;
+};
+
+/* orders.c. The first lasts as long as the engine. */
+void pr_orders_start(struct pr_placeholders *all);
+struct pr_orders *pr_orders_of(struct pr_engine *engine);
+
+/* order_step.c. Returns the steady time of the next step, or 0 if the buyer needs no more. */
+pr_millis pr_buyer_step(struct pr_orders *orders, struct pr_buyer *buyer);
+void pr_order_progress_clear(struct pr_order_progress *order);
+
+/* order_rules.c */
+/* Fails, and names the rule, if placeholders cannot stand for the job's pods. */
+int pr_check_carried_rules(struct pr_cluster *cluster, const struct pr_purchase *purchase,
+                           struct pr_error *why);
+/* Whether the place of one of the job's pods depends on that of another. */
+bool pr_has_rules_within(const struct pr_cluster *cluster, const struct pr_job *job);
+/* A new object: the fields of a pod spec that place the set's placeholders as its pods would be. */
+json_t *pr_carried_rules(const struct pr_cluster *cluster, const struct pr_job *job, size_t set,
+                         const char *uid);
+
+/* order_nodes.c. The part of those rules that is about the node alone; NULL if it cannot be had. */
+json_t *pr_carried_node_rules(const struct pr_cluster *cluster, const struct pr_pod_info *pod_info,
+                              struct pr_error *why);
+
+/* order_places.c */
+struct pr_placeholder_list {
+    struct pr_placeholder **items;
+    size_t count;
+};
+
+/* The request's unpinned placeholders that are bound, and stand for no place of `record`, which
+ * may be NULL. The caller frees the items. */
+struct pr_placeholder_list pr_spare_placeholders(const struct pr_placeholders *all, const char *uid,
+                                                 const struct pr_record *record);
+/* Makes places of them. Returns whether any is left on a node where its pod cannot run. */
+bool pr_adopt_placeholders(struct pr_placeholders *all, const struct pr_request *request,
+                           const struct pr_purchase *purchase, struct pr_record *record);
+
+/* order_back_off.c. A shape is what a namespace's pods ask of a node. */
+extern const struct pr_api_resource pr_lease_resource;
+#define PR_BACK_OFF_LEASE "provreq-back-off"
+struct pr_shape_key pr_shape_key(const struct pr_cluster *cluster, const struct pr_job *job);
+void pr_back_offs_load(struct pr_orders *orders, const json_t *lease);
+/* Fails if a request for so many pods of the shape may not order now. */
+int pr_back_off_check(const struct pr_orders *orders, const struct pr_shape_key *shape,
+                      int64_t pods, struct pr_error *why);
+/* `placed`: how many pods did get room. Requests for no more than those are not held up. */
+void pr_back_off_begin(struct pr_orders *orders, const struct pr_shape_key *shape, int64_t placed,
+                       const char *cause);
+void pr_back_off_count_unused(struct pr_orders *orders, const struct pr_order_progress *order);
+void pr_back_off_count_used(struct pr_orders *orders, const struct pr_order_progress *order);
+pr_millis pr_back_offs_run(struct pr_orders *orders);
+void pr_back_offs_free(struct pr_back_offs *back_offs);
+
+#endif
