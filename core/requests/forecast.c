@@ -124,6 +124,7 @@ static void start_task(const struct pr_forecast *forecast, struct pr_request *re
     pr_task_for_request(requests, request, record, task);
     pr_record_destroy(record);
     pr_bitmap_and(&task->candidates, pr_cluster_ready_nodes(requests->cluster));
+    pr_leave_preempted_nodes(requests, request, &task->candidates);
     if (request->narrowed)
         forecast->narrow(requests->context, request, task);
 }

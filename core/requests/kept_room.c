@@ -32,23 +32,43 @@ static bool ends_in_time(const struct pr_requests *requests, const struct pr_req
                            pr_request_span(requests, request, booking_time));
 }
 
+/* Those that are freed for it, and those on which it holds room already. */
+static void find_own_nodes(const struct pr_requests *requests, const struct pr_request *request,
+                           struct pr_bitmap *own)
+{
+
+    for (const struct pr_preempted_room *room = requests->preemptions; room; room = room->next)
+        if (pr_is_preempted_for(room, request))
+            pr_bitmap_or(own, &room->nodes);
+    for (size_t i = 0; i < request->booking.hold_count; i++)
+        pr_bitmap_set(own, request->booking.holds[i].node);
+}
+
+void pr_leave_preempted_nodes(const struct pr_requests *requests, const struct pr_request *request,
+                              struct pr_bitmap *candidates)
+{
+    struct pr_bitmap own = { 0 };
+
+    find_own_nodes(requests, request, &own);
+    pr_bitmap_and(&own, candidates);
+    for (const struct pr_preempted_room *room = requests->preemptions; room; room = room->next)
+        pr_bitmap_and_not(candidates, &room->nodes);
+    pr_bitmap_or(candidates, &own);
+    pr_bitmap_free(&own);
+}
+
 char *pr_leave_kept_room(const struct pr_requests *requests, const struct pr_request *request,
                          struct pr_task *task)
 {
     const struct pr_starving *starving = pr_queue_held_back_by(requests->queue, &request->queued);
-    const struct pr_preempted_room *room = NULL, *in_the_way = NULL;
+    const struct pr_preempted_room *in_the_way = NULL;
     struct pr_bitmap own = { 0 };
     char *sentence = NULL;
 
-    LL_FOREACH(requests->preemptions, room)
-    if (pr_is_preempted_for(room, request))
-        pr_bitmap_or(&own, &room->nodes);
-    /* What it holds already stays its own. */
-    for (size_t i = 0; i < request->booking.hold_count; i++)
-        pr_bitmap_set(&own, request->booking.holds[i].node);
-    LL_FOREACH(requests->preemptions, room)
-    if (room->name && leave(requests->cluster, &room->nodes, &own, task))
-        in_the_way = room;
+    find_own_nodes(requests, request, &own);
+    for (const struct pr_preempted_room *room = requests->preemptions; room; room = room->next)
+        if (room->name && leave(requests->cluster, &room->nodes, &own, task))
+            in_the_way = room;
     if (starving &&
         (request->overstays ||
          !ends_in_time(requests, request, starving, pr_booking_time(request))) &&
@@ -88,10 +108,9 @@ bool pr_overstays(const struct pr_requests *requests, const struct pr_request *r
 pr_millis pr_starves_at(const struct pr_requests *requests, const struct pr_request *request)
 {
     pr_millis limit = pr_class_settings(request->class)->starvation_time;
-    const struct pr_preempted_room *room = NULL;
 
-    LL_FOREACH(requests->preemptions, room)
-    if (pr_is_preempted_for(room, request))
-        return request->created;
+    for (const struct pr_preempted_room *room = requests->preemptions; room; room = room->next)
+        if (pr_is_preempted_for(room, request))
+            return request->created;
     return limit ? pr_add_capped(request->created, limit) : PR_NEVER;
 }

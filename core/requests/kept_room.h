@@ -10,6 +10,10 @@
 char *pr_leave_kept_room(const struct pr_requests *requests, const struct pr_request *request,
                          struct pr_task *task);
 
+/* For a look ahead: takes out all nodes that are being freed for other jobs, full or not. */
+void pr_leave_preempted_nodes(const struct pr_requests *requests, const struct pr_request *request,
+                              struct pr_bitmap *candidates);
+
 /* Whether the record backfills, and with this booking time might not be gone in time. */
 bool pr_overstays(const struct pr_requests *requests, const struct pr_request *request,
                   const struct pr_record *record, pr_millis booking_time);

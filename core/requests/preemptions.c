@@ -59,10 +59,10 @@ void pr_preemptions_note_workload(struct pr_requests *requests, const char *name
     if (!workload || !workload->preemptor ||
         workload->preempted_at + KEEP_TIME <= requests->now->wall)
         return;
-    LL_FOREACH(requests->preemptions, room)
-    if (room->preemptor == workload->preemptor && pr_same_text(room->victim, name) &&
-        pr_same_text(room->victim_namespace, namespace_name))
-        return;
+    for (room = requests->preemptions; room; room = room->next)
+        if (room->preemptor == workload->preemptor && pr_same_text(room->victim, name) &&
+            pr_same_text(room->victim_namespace, namespace_name))
+            return;
     room = pr_alloc(sizeof *room);
     *room = (struct pr_preempted_room){ .victim_namespace = pr_strdup(namespace_name),
                                         .victim = pr_strdup(name),
@@ -129,8 +129,8 @@ pr_millis pr_preemptions_run(struct pr_requests *requests)
     struct pr_preempted_room *room = NULL, *next = NULL;
     pr_millis again = PR_NEVER;
 
-    LL_FOREACH_SAFE(requests->preemptions, room, next)
-    {
+    for (room = requests->preemptions; room; room = next) {
+        next = room->next;
         if (is_awaited(requests, room)) {
             again = PR_MIN(again, requests->now->steady + (room->until - requests->now->wall));
         } else {

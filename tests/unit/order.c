@@ -103,6 +103,9 @@ START_TEST(pre_empted_room_goes_to_the_preemptor)
 
     set_condition("victim", "Preempted", message);
     free(message);
+    rig_patch(PR_KIND_POD, "filler", "'metadata':{'deletionTimestamp':'%s'}",
+              pr_time_text(AT(8)).text);
+    ck_assert_int_eq(estimate_of("old"), 0);
     if (_i == 1) {
         rig_restart(0);
         rig_advance(7 * PR_MINUTE); /* the victim is slow to stop */
