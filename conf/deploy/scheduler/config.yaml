@@ -1,4 +1,4 @@
-# For the cluster's own kube-scheduler: pass it as --config. See docs/holds.md.
+# For the cluster's own kube-scheduler: pass it as --config. See docs/extender.md.
 apiVersion: kubescheduler.config.k8s.io/v1
 kind: KubeSchedulerConfiguration
 clientConnection:

@@ -1,5 +1,5 @@
 # A stock kube-scheduler that asks provreq, for pods with `schedulerName: held-scheduler`.
-# Set its image, and make the Secret held-scheduler-tls yourself: see docs/holds.md.
+# Set its image, and make the Secret held-scheduler-tls yourself: see docs/extender.md.
 apiVersion: kustomize.config.k8s.io/v1beta1
 kind: Kustomization
 resources:

@@ -1,5 +1,5 @@
 /* The rule that keeps pods out of booked room and steers a booking's own pods into it, and the
- * count of pods that are on their way to a node. docs/holds.md has the argument. */
+ * count of pods that are on their way to a node. See docs/extender.md. */
 #ifndef PR_HOLDS_EXTENDER_HOLDS_H
 #define PR_HOLDS_EXTENDER_HOLDS_H
 
