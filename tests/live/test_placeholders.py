@@ -5,13 +5,26 @@ import functools
 import json
 
 from controlplane import NAMESPACE, address, wait_for
-from objects import HOSTNAME, condition, node, pod, pod_template, request, resource, shape
-from world import CORE_CONFIG, PATIENCE, RESERVATION_CONFIG, Unmet, check, main, scenario
+from objects import HOSTNAME, ZONE, condition, node, pod, pod_template, request, resource, shape
+from world import (
+    ATOMIC,
+    CONFIG,
+    CORE_CONFIG,
+    PATIENCE,
+    RESERVATION_CONFIG,
+    Unmet,
+    check,
+    main,
+    scenario,
+)
 
 PLACEHOLDER = "provreq.x-k8s.io/placeholder"
 OURS = f"/api/v1/namespaces/{NAMESPACE}/pods"
 THEIRS = "/api/v1/namespaces/default/pods"
 CPUS = 4
+GROW = CONFIG + 'node_groups = { provider = "pods"; provision_time = "%s"; };'
+REQUIRED = "requiredDuringSchedulingIgnoredDuringExecution"
+LEASE = resource("coordination.k8s.io/v1", "Lease", "provreq-back-off", NAMESPACE)
 
 
 def cpus_of(made):
@@ -148,6 +161,64 @@ def kueue__jobs_swap_their_placeholders_room(w):
 def kueue__jobs_swap_their_room_under_the_extender(w):
     w.serve_and_enforce()
     swap_two_jobs(w)
+
+
+def unschedulable(w):
+    return [made for made in w.cluster.call("GET", OURS)["items"]
+            if condition(made, "PodScheduled").get("reason") == "Unschedulable"]
+
+
+@with_placeholders
+def grow__the_scheduler_places_placeholders_by_the_jobs_rules(w):
+    serve(w, 0, GROW % "5m")
+    own = {"labelSelector": {"matchLabels": {"app": "a"}}}
+    template = shape(
+        "1", {"app": "a"}, nodeSelector={"pool": "p"},
+        tolerations=[{"key": "k", "value": "v", "effect": "NoSchedule"}],
+        affinity={"podAntiAffinity": {REQUIRED: [{"topologyKey": HOSTNAME, **own}]}},
+        topologySpreadConstraints=[{"topologyKey": ZONE, "maxSkew": 1, "minDomains": 2,
+                                    "whenUnsatisfiable": "DoNotSchedule", **own}])
+    asked = w.ask("job", 4, template, ATOMIC)
+    until(lambda: len(unschedulable(w)), 4, "unschedulable placeholders")
+
+    def add(*names):
+        w.cluster.create_all([node(name, labels={"pool": "p", ZONE: name[0]}, taints=[
+            {"key": "k", "value": "v", "effect": "NoSchedule"}]) for name in names])
+
+    w.create(node("other-pool", labels={ZONE: "b"}))
+    add("a1", "a2", "a3", "b1")
+    w.expect(asked, lambda r: condition(r, "Provisioned").get("message", "")[:11], "1 of 4 pods",
+             2 * PATIENCE)
+    add("b2")
+    w.verdict(asked, "granted", 2 * PATIENCE)
+    start(w, "own", 4, template, "job")
+    w.reason(asked, "BookingExpired", "CapacityBookingConsumed")
+    none_is_left(w)
+
+
+@with_placeholders
+def grow__a_late_order_quotes_the_autoscaler_and_stays_backed_off(w):
+    controller = serve(w, 0, GROW % "4s")
+    asked = w.ask("job", 1, shape("3"), ATOMIC, noRetry="true")
+    until(lambda: len(w.cluster.call("GET", OURS)["items"]), 1, "placeholders")
+    name = w.cluster.call("GET", OURS)["items"][0]["metadata"]["name"]
+    w.cluster.create(resource(
+        "v1", "Event", f"{name}.0", NAMESPACE, reason="FailedScheduling", message="over the limit",
+        source={"component": "karpenter"},
+        involvedObject={"kind": "Pod", "namespace": NAMESPACE, "name": name}))
+    w.reason(asked, "Failed", "CapacityIsNotFound")
+    none_is_left(w)
+    until(lambda: w.cluster.exists(address(LEASE)), True, "the Lease of back-offs")
+    controller.terminate()
+    controller.wait()
+    w.children.remove(controller)
+    w.serve(GROW % "4s")
+    again = w.ask("again", 1, shape("3"), ATOMIC)
+    w.reason(again, "Provisioned", "CapacityIsNotFound")
+    for message in (condition(w.cluster.get(asked), "Failed")["message"],
+                    condition(w.cluster.get(again), "Provisioned")["message"]):
+        check("The autoscaler said: over the limit" in message, message)
+    w.cluster.delete(LEASE)
 
 
 def is_forbidden(w, method, path, body):
