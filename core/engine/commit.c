@@ -13,6 +13,7 @@
 #include "requests/grace.h"
 #include "requests/ledger_sync.h"
 #include "requests/queueing.h"
+#include "supply/autoscaler.h"
 
 static const pr_millis SETTLE_TIMEOUT = 5 * PR_SECOND;
 static const pr_millis SETTLE_SPREAD = 2 * PR_SECOND;
@@ -123,6 +124,10 @@ static bool takes_room(struct pr_engine *engine, struct pr_request *request,
 
     if (!state->record || pr_stage_is_final(state->stage))
         return false;
+    /* An order for pods has no places yet, but it takes quota. */
+    if (state->record->order_count && pr_is_pod_order(state->record->orders) &&
+        !pr_record_has_orders_of(stored, state->record))
+        return true;
     /* Close to its end, a hold may have lapsed for others before this write lands. */
     bool held =
         stored && !stored->tentative &&

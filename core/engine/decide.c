@@ -21,6 +21,7 @@
 #include "requests/kept_room.h"
 #include "requests/ledger_sync.h"
 #include "requests/queueing.h"
+#include "requests/quotas.h"
 #include "requests/unreadable.h"
 #include "supply/autoscaler.h"
 
@@ -217,8 +218,11 @@ static void await_change(struct pr_engine *engine, struct pr_request *request,
     /* With nodes to buy, or with a part being enough, one more place may be all that it lacks. */
     if (call->may_grow || call->takes_part)
         refusal.wanted = refusal.fit + 1;
-    pr_queue_wait(engine->queue, &request->queued, call->no_room ? PR_WAIT_ROOM : PR_WAIT_ANYTHING,
-                  call->no_room ? &refusal : NULL);
+    if (call->no_room)
+        pr_queue_wait(engine->queue, &request->queued, PR_WAIT_ROOM, &refusal);
+    else
+        pr_queue_wait(engine->queue, &request->queued,
+                      call->over_quota ? PR_WAIT_OBJECTS : PR_WAIT_ANYTHING, NULL);
 }
 
 /* Other nodes than the candidates count too, since one that is cordoned or down may be back. */
@@ -261,7 +265,7 @@ static void wait_for_room(struct pr_engine *engine, struct pr_request *request,
 
     pr_outlook_describe(request, start, message);
     say_refused(engine, request, call->reason, message->data,
-                call->no_room ? pr_hash_mix(cause, (uint64_t)start) : 0, start);
+                call->no_room || call->over_quota ? pr_hash_mix(cause, (uint64_t)start) : 0, start);
 }
 
 static void refuse(struct pr_engine *engine, struct pr_request *request,
@@ -282,8 +286,8 @@ static void refuse(struct pr_engine *engine, struct pr_request *request,
     } else if (!request->spec.no_retry) {
         wait_for_room(engine, request, call, &message,
                       pr_hash_mix(call->cause, pr_stable_hash(kept_for)));
-    } else if (!call->no_room || call->refusal.never || (stored && !stored->tentative) ||
-               !pr_waits_to_settle(engine, request)) {
+    } else if (!(call->no_room || call->over_quota) || call->refusal.never ||
+               (stored && !stored->tentative) || !pr_waits_to_settle(engine, request)) {
         pr_finish(engine, request, PR_ENDING_REFUSED, call->reason, message.data);
     } else {
         await_change(engine, request, call);
@@ -507,6 +511,7 @@ bool pr_decision_begin(struct pr_engine *engine, struct pr_request *request,
     pr_task_for_request(engine->requests, request, record, task);
     *call = pr_call_for(engine, request, task);
     call->record = record;
+    pr_quotas_limit(engine->requests->quotas, request, call);
     call->background = task->job.background = pr_searches_begin(engine, request);
     decision->kept_for = pr_leave_kept_room(engine->requests, request, task);
     call->held_back = decision->kept_for != NULL;

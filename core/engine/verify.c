@@ -4,6 +4,7 @@
 
 #include "engine/internal.h"
 #include "requests/job.h"
+#include "requests/quotas.h"
 
 struct lifted {
     struct pr_booking **bookings;
@@ -48,6 +49,10 @@ bool pr_room_holds(struct pr_engine *engine, struct pr_request *request,
     struct lifted lifted = { 0 };
     struct pr_task task;
 
+    /* Another instance may have booked the same quota meanwhile. */
+    if (record->tentative && request->stored.state.stage < PR_STAGE_GRANTED &&
+        !pr_quotas_admit(engine->requests->quotas, request, record, yields))
+        return false;
     pr_task_for_places(engine->requests, request, record, &task);
     bool found = find_assignments(engine, record, &placement, &task.candidates);
     lift(engine, &lifted, &request->booking);

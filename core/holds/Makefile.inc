@@ -24,4 +24,4 @@ libcore_a_SOURCES += \
 	core/holds/placeholders/placeholders.c core/holds/placeholders/placeholders.h \
 	core/holds/scale_down.c core/holds/scale_down.h
 
-UNIT_TESTS += tests/unit/placeholder_orders tests/unit/placeholders
+UNIT_TESTS += tests/unit/placeholder_orders tests/unit/placeholder_faults tests/unit/engine_quota tests/unit/placeholders

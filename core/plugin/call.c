@@ -101,7 +101,7 @@ static const char *default_reason(const struct pr_turn *turn, int result)
     if (result == PROVREQ_FAILED)
         return "FailedToCheckCapacity";
     if (result == PROVREQ_REFUSED)
-        return "CapacityIsNotFound";
+        return turn->call->over_quota ? "FailedToCreatePods" : "CapacityIsNotFound";
     bool grows = turn->call->record->order_count > 0 || pr_turn_waits_for_nodes(turn);
     if (result == PROVREQ_GRANTED)
         return grows ? "CapacityIsProvisioned" : "CapacityIsFound";
@@ -119,6 +119,8 @@ static void describe_grant(const struct pr_call *call, struct pr_buffer *text)
     if (placed < wanted)
         pr_buffer_printf(text, " of %" PRId64, wanted);
     pr_buffer_puts(text, wanted == 1 ? " pod." : " pods.");
+    if (call->over_quota)
+        pr_add_sentence(text, call->quota.message);
 }
 
 static void describe(struct pr_turn *turn, int result, struct pr_buffer *text)
@@ -258,6 +260,9 @@ void pr_call_clear(struct pr_call *call)
 {
     free(call->reason);
     free(call->message);
+    free(call->quota.message);
+    call->quota.message = NULL;
+    call->over_quota = false;
     pr_refusal_free(&call->refusal);
     call->reason = call->message = NULL;
     call->refusal = (struct pr_refusal){ 0 };

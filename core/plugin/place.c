@@ -205,6 +205,22 @@ static bool fit_or_buy(struct pr_turn *turn, bool partial)
     return fit(turn, partial);
 }
 
+/* Cuts the job down to what the quota allows. Returns whether any of it is left to place. An order
+ * for pods stores only their number, so it is for the job's first pods. */
+static bool apply_quota(struct pr_turn *turn, bool orders_pods)
+{
+    struct pr_call *call = turn->call;
+    int64_t allowed = 0;
+
+    for (size_t i = 1; orders_pods && i < turn->job.set_count; i++)
+        if (call->quota.sets[i - 1].count < call->request.sets[i - 1].count)
+            call->quota.sets[i].count = 0;
+    turn->job.sets = call->quota.sets;
+    for (size_t i = 0; i < turn->job.set_count; i++)
+        allowed += turn->job.sets[i].count;
+    return turn->job.partial && allowed > 0;
+}
+
 static int place(const provreq_call *handle, const char *function, unsigned flags, bool grow)
 {
     struct pr_turn *turn = pr_turn_enter(handle, function, PR_IN_BOOK);
@@ -215,7 +231,7 @@ static int place(const provreq_call *handle, const char *function, unsigned flag
     struct pr_pod_order order;
 
     call->may_grow |= grow;
-    turn->fell_short = turn->bought = false;
+    turn->fell_short = turn->bought = call->over_quota = false;
     pr_buffer_free(&turn->limit);
     if ((grow && pr_turn_awaits_autoscaler(turn, &order)) ||
         (has_all_places(call) && (grow || !pr_turn_waits_for_nodes(turn)))) {
@@ -230,7 +246,15 @@ static int place(const provreq_call *handle, const char *function, unsigned flag
     turn->job.partial = partial;
     turn->job.background = call->background;
     call->takes_part |= partial;
-    turn->fell_short = !(grow ? fit_or_buy(turn, partial) : fit(turn, partial));
+    if (call->quota.message && !apply_quota(turn, grow && buys(call) == PROVREQ_BUYS_FOR_PODS)) {
+        call->may_grow = false;
+        turn->fell_short = call->over_quota = true;
+        return PROVREQ_REFUSED;
+    }
+    bool placed = grow ? fit_or_buy(turn, partial) : fit(turn, partial);
+
+    call->over_quota = placed && call->quota.message;
+    turn->fell_short = !placed || call->over_quota;
     turn->host_micros += pr_turn_micros(turn) - start;
     return turn->failure ? PROVREQ_FAILED : turn->fell_short ? PROVREQ_REFUSED : PROVREQ_OK;
 }
@@ -342,6 +366,11 @@ void pr_turn_explain(struct pr_turn *turn, struct pr_buffer *text)
 {
     struct pr_call *call = turn->call;
 
+    if (call->over_quota) {
+        pr_add_sentence(text, call->quota.message);
+        call->cause = call->quota.cause;
+        return;
+    }
     turn->job.partial = false;
     bool fits = turn->bought && pr_fit_place(call->cluster, &turn->job, &turn->placement);
 

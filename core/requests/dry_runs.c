@@ -401,6 +401,15 @@ static void quote(const struct dry_run *run, const char *template_name, struct p
             run->text);
 }
 
+/* Whether the room that it holds is for another pod, such as one that a webhook has changed. */
+static bool holds_for_other_pod(const struct pr_request *request, size_t set,
+                                const struct pr_pod_info *pod_info)
+{
+    const struct pr_record *record = request->effective;
+
+    return record && set < record->set_count && record->sets[set].footprint != pod_info->footprint;
+}
+
 enum pr_pod_info_result pr_dry_runs_pod_info(struct pr_dry_runs *runs,
                                              const struct pr_request *request, size_t set,
                                              struct pr_pod_info **pod_info, struct pr_error *err)
@@ -429,6 +438,9 @@ enum pr_pod_info_result pr_dry_runs_pod_info(struct pr_dry_runs *runs,
     /* What objects show to be wrong has the same result with and without a dry run. */
     enum pr_pod_info_result predicted = pod_info_for(requests, request, set, NULL, pod_info, NULL);
 
+    if (predicted == PR_POD_INFO_OK && run->outcome == OVER_QUOTA &&
+        !holds_for_other_pod(request, set, *pod_info))
+        return PR_POD_INFO_OK;
     quote(run, name, err);
     if (predicted != PR_POD_INFO_OK && run->outcome == REJECTED)
         return predicted;

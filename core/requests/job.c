@@ -9,6 +9,7 @@
 #include "requests/consumption.h"
 #include "requests/holding.h"
 #include "requests/requests.h"
+#include "supply/autoscaler.h"
 
 enum pr_pod_info_result pr_request_load_pod_infos(const struct pr_requests *requests,
                                                   struct pr_request *request, struct pr_error *err)
@@ -104,6 +105,21 @@ void pr_task_for_places(const struct pr_requests *requests, struct pr_request *r
     /* The client may have made it a node selector already. */
     if (request->spec.topology_key && request->stored.state.stage == PR_STAGE_GRANTED)
         task->job.topology_value = pr_json_text(request->stored.state.details, PR_TOPOLOGY_DETAIL);
+}
+
+int64_t pr_booked_or_ordered(const struct pr_request *request, const struct pr_record *record,
+                             size_t set)
+{
+    int64_t places = pr_record_places_of(record, set);
+    struct pr_pod_order order;
+
+    if (request->stored.state.stage >= PR_STAGE_GRANTED || set >= request->spec.set_count ||
+        !pr_pod_order_of(record, &order))
+        return places;
+    for (size_t i = 0; i < set; i++)
+        order.pods = pr_less(order.pods, request->spec.sets[i].count);
+    return PR_MAX(places,
+                  PR_MIN(order.pods, request->spec.sets[set].count) - record->sets[set].consumed);
 }
 
 void pr_task_clear(struct pr_task *task)

@@ -22,6 +22,10 @@ void pr_task_for_request(const struct pr_requests *requests, struct pr_request *
                          const struct pr_record *record, struct pr_task *task);
 void pr_task_for_places(const struct pr_requests *requests, struct pr_request *request,
                         const struct pr_record *record, struct pr_task *task);
+/* A set's places in the record, and those that the cluster's autoscaler is still to bring. */
+int64_t pr_booked_or_ordered(const struct pr_request *request, const struct pr_record *record,
+                             size_t set);
+
 void pr_task_clear(struct pr_task *task);
 void pr_record_take_placement(const struct pr_requests *requests, struct pr_record *record,
                               const struct pr_placement *placement);

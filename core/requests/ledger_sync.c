@@ -4,6 +4,7 @@
 #include "requests/consumption.h"
 #include "requests/nominees.h"
 #include "requests/queueing.h"
+#include "requests/quotas.h"
 #include "requests/requests.h"
 
 /* A booking's end is normally seen stored. This is for when it is not, and for unequal clocks. */
@@ -140,6 +141,8 @@ static void tell_orders(struct pr_requests *requests, struct pr_request *request
     if (count || request->has_orders)
         pr_supply_set_orders(requests->supply, request->booking.uid, request->class != NULL,
                              count ? record->orders : NULL, count, state);
+    if (request->has_orders && (!count || state != PR_ORDERS_WANTED))
+        pr_quotas_note_change(requests->quotas, request->booking.namespace_name);
     request->has_orders = count > 0;
 }
 

@@ -12,6 +12,7 @@
 #include "requests/job.h"
 #include "requests/queueing.h"
 #include "requests/unbound_pods.h"
+#include "supply/autoscaler.h"
 
 /* A quota's usage changes with every pod, so its waiters are not requeued for each change. */
 static const pr_millis REQUEUE_INTERVAL = PR_SECOND;
@@ -105,7 +106,8 @@ static void charge_booking(struct pr_quotas *quotas, struct pr_request *other,
                                        : NULL;
     const struct pr_record *record = other->effective;
 
-    if (!record || (sent && pr_record_places(sent) > pr_record_places(record)))
+    if (!record ||
+        (sent && (sent->order_count || pr_record_places(sent) > pr_record_places(record))))
         record = sent;
     /* A pod that was bound away from its place is in the quota's usage too. */
     struct pr_record *without_strays = other->has_strays ? pr_record_copy(record) : NULL;
@@ -116,7 +118,7 @@ static void charge_booking(struct pr_quotas *quotas, struct pr_request *other,
     }
     for (size_t set = 0; record && set < record->set_count; set++) {
         struct charged_pods pods =
-            pods_of(quotas, other, record, set, pr_record_places_of(record, set));
+            pods_of(quotas, other, record, set, pr_booked_or_ordered(other, record, set));
 
         for (struct account *at = accounts->items; at < accounts->items + accounts->count; at++)
             at->booked = plus_charge(at->booked, at, &pods, pods.count);
@@ -142,11 +144,11 @@ static struct accounts open_accounts(struct pr_quotas *quotas, const struct pr_r
                 .used = pr_quota_used(cluster, quota, &quota->items[k]),
             };
     pr_unbound_pods_begin_tally(quotas->pods);
-    for (struct pr_booking *booking = pr_ledger_first(quotas->requests->ledger);
-         booking && accounts.count; booking = booking->next)
-        if (booking->namespace_name == namespace_name && booking != &request->booking &&
-            !(yields && yields(pr_request_of(booking), request)))
-            charge_booking(quotas, pr_request_of(booking), &accounts);
+    for (struct pr_request *other = quotas->requests->by_uid; other && accounts.count;
+         other = other->hh.next)
+        if (other->booking.namespace_name == namespace_name && other != request &&
+            (other->booking.hold_count || other->has_orders) && !(yields && yields(other, request)))
+            charge_booking(quotas, other, &accounts);
     return accounts;
 }
 
@@ -163,15 +165,25 @@ static const struct account *first_exceeded(const struct accounts *accounts)
     return NULL;
 }
 
+/* Such an order was charged whole when it was confirmed, before any of its pods had a node. */
+static bool has_delivered_pods(const struct pr_record *record)
+{
+    struct pr_pod_order order;
+
+    return pr_pod_order_of(record, &order) && order.missing < order.ordered;
+}
+
 bool pr_quotas_admit(struct pr_quotas *quotas, struct pr_request *request,
                      const struct pr_record *record,
                      bool (*yields)(const struct pr_request *other, const struct pr_request *))
 {
+    if (has_delivered_pods(record))
+        return true;
     struct accounts accounts = open_accounts(quotas, request, yields);
 
     for (size_t set = 0; accounts.count && set < record->set_count; set++) {
         struct charged_pods pods =
-            pods_of(quotas, request, record, set, pr_record_places_of(record, set));
+            pods_of(quotas, request, record, set, pr_booked_or_ordered(request, record, set));
 
         for (struct account *at = accounts.items; at < accounts.items + accounts.count; at++)
             at->requested = plus_charge(at->requested, at, &pods, pods.count);
@@ -232,6 +244,15 @@ static int64_t most_after_dry_run(struct pr_quotas *quotas, struct pr_request *r
 
 void pr_quotas_limit(struct pr_quotas *quotas, struct pr_request *request, struct pr_call *call)
 {
+    const struct pr_record *stored = request->stored.state.record;
+    struct pr_pod_order order;
+
+    /* An order for pods that was never confirmed has bought nothing. */
+    if (pr_pod_order_of(stored, &order) && stored->tentative &&
+        !pr_quotas_admit(quotas, request, stored, NULL)) {
+        pr_record_clear_orders(call->record);
+        pr_record_clear_places(call->record);
+    }
     struct accounts accounts = open_accounts(quotas, request, NULL);
     struct pr_call_quota *limit = &call->quota;
     size_t set_count = call->request.set_count;
@@ -241,7 +262,8 @@ void pr_quotas_limit(struct pr_quotas *quotas, struct pr_request *request, struc
     for (size_t set = 0; set < set_count; set++) {
         pods[set] = pods_of(quotas, request, call->record, set, call->request.sets[set].count);
         limit->sets[set] = call->request.sets[set];
-        limit->sets[set].count = PR_MIN(pr_record_places_of(call->record, set), pods[set].count);
+        limit->sets[set].count =
+            PR_MIN(pr_booked_or_ordered(request, call->record, set), pods[set].count);
         for (size_t i = 0; i < accounts.count; i++) {
             struct account *at = &accounts.items[i];
 

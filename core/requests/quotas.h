@@ -12,7 +12,7 @@ struct pr_quotas *pr_quotas_create(struct pr_requests *requests);
 void pr_quotas_destroy(struct pr_quotas *quotas);
 
 /* Sets call->quota if the request may not have all its pods, and then requeues the request when
- * that may have changed. The places of call->record stay its own. */
+ * that may have changed. What call->record has booked or ordered stays its own. */
 void pr_quotas_limit(struct pr_quotas *quotas, struct pr_request *request, struct pr_call *call);
 
 /* Whether the record's places are within the quotas, beside the bookings that do not yield. */

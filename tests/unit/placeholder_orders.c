@@ -410,8 +410,32 @@ START_TEST(a_rule_is_carried_or_refused_by_name)
 }
 END_TEST
 
+START_TEST(nothing_is_ordered_past_a_quota)
+{
+    begin(_i);
+    rig_remove(PR_KIND_NODE, "n1");
+    rig_put(PR_KIND_RESOURCE_QUOTA, parse("{'metadata':{'name':'team','namespace':'default'},"
+                                          "'spec':{'hard':{'cpu':'10'}}}"));
+    ask("first", ATOMIC, 3, "");
+    ask("second", ATOMIC, 3, "");
+    expect_message("second", "team limits cpu to 10, with 0 used, 6 booked and 6 requested");
+    ask("part", "best-effort.x", 9, "");
+    EXPECT_PLACEHOLDERS(0, 5);
+    rig_remove(PR_KIND_REQUEST, "first");
+    rig_advance(5 * PR_SECOND);
+    EXPECT_VERDICT("second", WAITING);
+    EXPECT_PLACEHOLDERS(0, 5);
+    deliver("n2", 32);
+    EXPECT_PLACES("part", "n2:2");
+    EXPECT_VERDICT("part", PROVISIONED);
+    EXPECT_VERDICT("second", PROVISIONED);
+    end();
+}
+END_TEST
+
 void add_tests(TCase *tests)
 {
+    ADD_TEST_BOTH_WAYS(tests, nothing_is_ordered_past_a_quota);
     ADD_TEST_BOTH_WAYS(tests, free_room_comes_first_and_a_restart_orders_nothing_twice);
     ADD_TEST_BOTH_WAYS(tests, more_placeholders_than_writes_at_once);
     ADD_TEST_BOTH_WAYS(tests, a_late_order_lets_all_go_and_backs_off_ever_longer);

@@ -359,7 +359,8 @@ static void follow_order(struct order_step *step)
     }
     step->time_left = progress->time + pr_supply_provision_time(step->orders->supply) - wall;
     for (size_t i = 0; i < task.job.set_count; i++)
-        step->shortage[i] += task.sets[i].count - pr_record_places_of(step->record, i);
+        step->shortage[i] += pr_booked_or_ordered(step->request, step->record, i) -
+                             pr_record_places_of(step->record, i);
     pursue(step, &task.job);
     pr_task_clear(&task);
 }
