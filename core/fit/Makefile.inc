@@ -5,6 +5,14 @@ libcore_a_SOURCES += \
 	core/fit/cycle.c core/fit/cycle.h \
 	core/fit/domains.c core/fit/domains.h \
 	core/fit/fill.c core/fit/fill.h \
+	core/fit/filters/devices/allocator.c \
+	core/fit/filters/devices/amounts.c \
+	core/fit/filters/devices/bookings.c \
+	core/fit/filters/devices/devices.c \
+	core/fit/filters/devices/devices.h \
+	core/fit/filters/devices/needs.c \
+	core/fit/filters/devices/state.c \
+	core/fit/filters/devices/state.h \
 	core/fit/filters/filter.h core/fit/filters/registry.c \
 	core/fit/filters/volumes/attach_limits.c core/fit/filters/volumes/attach_limits.h \
 	core/fit/filters/volumes/binding.c core/fit/filters/volumes/binding.h \
@@ -33,10 +41,12 @@ libtesting_a_SOURCES += tests/unit/fit_snapshot.c tests/unit/fit_snapshot.h
 
 UNIT_TESTS += tests/unit/fit_cases tests/unit/fit_crowd tests/unit/fit_rules \
 	tests/unit/fit_search tests/unit/fit_volumes
-UNIT_TESTS += tests/unit/fit_expendable tests/unit/fit_nodes
+UNIT_TESTS += tests/unit/fit_devices tests/unit/engine_devices tests/unit/fit_expendable tests/unit/fit_nodes
 tests_unit_fit_search_SOURCES = tests/unit/fit_search.c tests/unit/fit_oracle.c \
 	tests/unit/fit_oracle.h
 
 check_PROGRAMS += tests/bench/packing tests/bench/placement
+check_PROGRAMS += tests/bench/devices
+tests_bench_devices_LDADD = $(CORE_LIBS)
 tests_bench_packing_LDADD = $(CORE_LIBS)
 tests_bench_placement_LDADD = $(CORE_LIBS)

@@ -30,7 +30,8 @@ struct pr_job {
     const char *topology_value; /* or NULL; else it must be this one */
     bool spares_expendables;    /* it takes no room of pods that it could evict */
     bool partial;               /* a failed placement will be booked, not only explained */
-    struct pr_budget *budget;   /* or NULL */
+    bool verifying;           /* set by pr_fit_verify(): the scheduler may be at work on its pods */
+    struct pr_budget *budget; /* or NULL */
     /* Or NULL. With one, a search may be deferred, and its answer is then void: see background.h.
      */
     struct pr_background *background;

@@ -549,6 +549,7 @@ bool pr_fit_are_related(const struct pr_cluster *cluster, const struct pr_pod_in
         if (spread_counts(&pod_info->spreads[i], own, pod))
             return true;
     return (ours->mount_count && theirs->mount_count) ||
+           (ours->claim_count && theirs->claim_count) ||
            any_term_matches(cluster, pod_info->affinity, pod_info->affinity_count, pod) ||
            any_term_matches(cluster, ours->anti_affinity, ours->anti_affinity_count, pod) ||
            any_term_matches(cluster, theirs->anti_affinity, theirs->anti_affinity_count, own);

@@ -198,6 +198,7 @@ bool pr_fit_verify(struct pr_cluster *cluster, const struct pr_job *job,
         }
     }
     present.sets = sets;
+    present.verifying = true;
     pr_cycle_start(&check.cycle, cluster, &present, false);
     fine = holds(&check);
     pr_cycle_free(&check.cycle);

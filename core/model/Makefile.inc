@@ -4,6 +4,18 @@ libcore_a_SOURCES += \
 	core/model/cluster.c core/model/cluster.h \
 	core/model/columns.c \
 	core/model/daemon_pods.c core/model/daemon_pods.h \
+	core/model/devices/claim_specs.c \
+	core/model/devices/claims.c \
+	core/model/devices/classes.c \
+	core/model/devices/devices.h \
+	core/model/devices/fields.c \
+	core/model/devices/node_devices.c \
+	core/model/devices/pod_claims.c \
+	core/model/devices/pod_claims.h \
+	core/model/devices/pools.c \
+	core/model/devices/private.h \
+	core/model/devices/selectors.c \
+	core/model/devices/slices.c \
 	core/model/documents.c \
 	core/model/expendable.c \
 	core/model/footprint.c core/model/footprint.h \

@@ -93,7 +93,8 @@ static void read_hooks(const struct pr_field *root, void *object)
         scopes[hooks->count++] = read_scope(&policy);
 }
 
-const struct pr_decoder pr_hooks_decoder = { sizeof(struct hooks), digest_hooks, read_hooks };
+const struct pr_decoder pr_hooks_decoder = { sizeof(struct hooks), digest_hooks,
+                                             .read = read_hooks };
 
 uint64_t pr_template_digest(const json_t *template)
 {

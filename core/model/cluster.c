@@ -2,7 +2,7 @@
 
 #include <stdlib.h>
 
-#include "model/private.h"
+#include "model/devices/private.h"
 
 struct pr_cluster *pr_cluster_create(const struct pr_cluster_observer *observer)
 {
@@ -22,6 +22,7 @@ void pr_cluster_destroy(struct pr_cluster *cluster)
 {
     if (!cluster)
         return;
+    pr_devices_free(cluster);
     pr_objects_free(cluster);
     pr_pods_free(cluster);
     pr_columns_free(cluster);

@@ -22,6 +22,7 @@ enum pr_node_change {
     PR_NODE_POD_CAME,     /* or grew, was nominated, or was relabelled (after PR_NODE_POD_LEFT) */
     PR_NODE_POD_LEFT,     /* or shrank, or began to terminate */
     PR_NODE_NOMINEE_LEFT, /* the same, for a pod that was only nominated */
+    PR_NODE_DEVICE_FREED, /* a claim has given back one of its devices */
     PR_NODE_CHANGED,      /* came, left, or changed in anything that is kept of it */
     PR_NODE_ANNOTATED,    /* only what pr_node_facts shows beside placement changed */
 };
@@ -63,6 +64,7 @@ pr_node_id pr_cluster_find_node(const struct pr_cluster *cluster, const char *na
 
 /* Borrowed. NULL unless a pod with that uid is bound to a node. */
 const struct pr_footprint *pr_cluster_find_pod(const struct pr_cluster *cluster, const char *uid);
+pr_node_id pr_cluster_node_of_pod(const struct pr_cluster *cluster, const char *uid); /* or none */
 
 /* Gives a name an id, whether or not such a node is known, until as many unpins. */
 pr_node_id pr_cluster_pin_node(struct pr_cluster *cluster, const char *name);

@@ -277,14 +277,16 @@ static void read_priority_class(const struct pr_field *root, void *object)
 }
 
 const struct pr_decoder pr_template_decoder = { sizeof(struct pr_template), pr_template_digest,
-                                                read_template };
+                                                .read = read_template };
 const struct pr_decoder pr_daemon_set_decoder = { sizeof(struct pr_document), digest_daemon_set,
-                                                  read_daemon_set };
+                                                  .read = read_daemon_set };
 const struct pr_decoder pr_limit_range_decoder = { sizeof(struct pr_document), digest_limit_range,
-                                                   read_limit_range };
+                                                   .read = read_limit_range };
 const struct pr_decoder pr_runtime_class_decoder = { sizeof(struct pr_document),
-                                                     digest_runtime_class, read_runtime_class };
+                                                     digest_runtime_class,
+                                                     .read = read_runtime_class };
 const struct pr_decoder pr_namespace_decoder = { sizeof(struct pr_namespace), digest_namespace,
-                                                 read_namespace };
+                                                 .read = read_namespace };
 const struct pr_decoder pr_priority_class_decoder = { sizeof(struct pr_priority_class),
-                                                      digest_priority_class, read_priority_class };
+                                                      digest_priority_class,
+                                                      .read = read_priority_class };

@@ -25,6 +25,13 @@ static inline int64_t pr_amount_of(const struct pr_amount *amounts, size_t count
     return 0;
 }
 
+/* One of a pod's spec.resourceClaims. The names are interned, or NULL. */
+struct pr_pod_claim {
+    const char *claim_name; /* of one that pods share */
+    const char *template_name;
+    const struct pr_claim_spec *spec; /* of a claim for each pod; NULL if its template is missing */
+};
+
 /* What few pods have. Equal traits are one shared object. */
 struct pr_traits {
     const struct pr_host_port *ports;
@@ -33,6 +40,9 @@ struct pr_traits {
     size_t anti_affinity_count;
     const struct pr_mount *mounts;
     size_t mount_count;
+    /* Only of pods to come: the devices of a bound pod count through its allocated claims. */
+    const struct pr_pod_claim *claims;
+    size_t claim_count;
 };
 
 struct pr_footprint {

@@ -119,6 +119,7 @@ struct pr_cluster {
     struct pr_bitmap with_anti_affinity, with_ports, with_mounts;
 
     struct pr_objects objects[PR_KIND_COUNT];
+    struct pr_devices *devices;     /* or NULL; see devices/devices.h */
     struct pr_cluster_books *books; /* private to core/model */
 };
 

@@ -24,6 +24,15 @@ static bool has_mounts(const json_t *pod_spec)
 #define FOR_VOLUMES                                                                                \
     .needed_by = PR_NEEDED_BY_USERS, .is_used_by = has_mounts, .requeues = PR_REQUEUES_BY_FILTER
 
+static bool has_claims(const json_t *pod_spec)
+{
+    return json_array_size(json_object_get(pod_spec, "resourceClaims")) > 0;
+}
+
+#define DRA "resource.k8s.io"
+#define FOR_DEVICES                                                                                \
+    .needed_by = PR_NEEDED_BY_USERS, .is_used_by = has_claims, .requeues = PR_REQUEUES_BY_FILTER
+
 #define ADMISSION "admissionregistration.k8s.io"
 /* These only tell which pods need a dry run. requests/dry_runs.c requeues for them. */
 #define FOR_DRY_RUNS .needed_by = PR_NEEDED_BY_NONE, .requeues = PR_REQUEUES_NONE
@@ -55,6 +64,14 @@ static const struct pr_kind_info kinds[PR_KIND_COUNT] = {
         "csistoragecapacities", .namespaced = true, FOR_VOLUMES },
     [PR_KIND_VOLUME_ATTACHMENT] = { "VolumeAttachment", "storage.k8s.io", "v1",
         "volumeattachments", FOR_VOLUMES },
+    [PR_KIND_RESOURCE_SLICE] = { "ResourceSlice", DRA, "v1", "resourceslices", FOR_DEVICES },
+    [PR_KIND_DEVICE_CLASS] = { "DeviceClass", DRA, "v1", "deviceclasses", FOR_DEVICES },
+    [PR_KIND_RESOURCE_CLAIM] = { "ResourceClaim", DRA, "v1", "resourceclaims",
+        .namespaced = true, FOR_DEVICES },
+    [PR_KIND_CLAIM_TEMPLATE] = { "ResourceClaimTemplate", DRA, "v1", "resourceclaimtemplates",
+        .namespaced = true, FOR_DEVICES },
+    [PR_KIND_DEVICE_TAINT_RULE] = { "DeviceTaintRule", DRA, "v1beta2", "devicetaintrules",
+        .old_version = "v1alpha3", FOR_DEVICES },
     [PR_KIND_DAEMON_SET] = { "DaemonSet", "apps", "v1", "daemonsets",
         .namespaced = true, .needed_by = PR_NEEDED_BY_SCALE_UP },
     [PR_KIND_RESOURCE_QUOTA] = { "ResourceQuota", "", "v1", "resourcequotas",

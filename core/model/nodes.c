@@ -5,8 +5,8 @@
 #include "base/buffer.h"
 #include "base/intern.h"
 #include "base/json.h"
+#include "model/devices/private.h"
 #include "model/label_set.h"
-#include "model/private.h"
 #include "model/taints.h"
 
 static bool exists(const struct pr_node *node)
@@ -84,6 +84,7 @@ static void read_placement(struct pr_cluster *cluster, pr_node_id id, const stru
 
     node->features = read_features(root);
     pr_node_set_allocatable(cluster, id, &allocatable);
+    pr_node_reset_devices(cluster, id, true);
     pr_node_codes_update(cluster, id);
 }
 
@@ -205,6 +206,7 @@ static void make_absent(struct pr_cluster *cluster, pr_node_id id)
     pr_node_set_allocatable(cluster, id, NULL);
     pr_node_codes_update(cluster, id);
     set_state(cluster, id, PR_NODE_ABSENT);
+    pr_node_reset_devices(cluster, id, false);
 }
 
 static void remove_node(struct pr_cluster *cluster, pr_node_id id)
@@ -252,6 +254,7 @@ pr_node_id pr_cluster_plan_node(struct pr_cluster *cluster, const char *name, co
     cluster->nodes[id].features = PR_FEATURE_RESTART_ALL;
     set_state(cluster, id, PR_NODE_PLANNED);
     pr_node_complete_plan(cluster, id, like);
+    pr_node_plan_devices(cluster, id, json_object_get(like, "resourceSlices"));
     if (!reader.failed)
         return id;
     pr_cluster_unplan_node(cluster, id);
@@ -327,6 +330,21 @@ static json_t *add_map(json_t *object, const char *key)
     return map;
 }
 
+json_t *pr_node_own_allocatable(const struct pr_cluster *cluster, pr_node_id id)
+{
+    const struct pr_node *node = &cluster->nodes[id];
+    json_t *allocatable = json_object();
+
+    for (size_t i = 0; i < node->allocatable_count; i++) {
+        const struct pr_amount *amount = &node->allocatable[i];
+
+        if (!pr_node_serves_by_class(cluster, id, amount->resource))
+            pr_json_set_text(allocatable, amount->resource,
+                             pr_amount_text(amount->resource, amount->value).text);
+    }
+    return allocatable;
+}
+
 json_t *pr_node_to_json(const struct pr_cluster *cluster, pr_node_id id)
 {
     const struct pr_node *node = &cluster->nodes[id];
@@ -335,18 +353,12 @@ json_t *pr_node_to_json(const struct pr_cluster *cluster, pr_node_id id)
     pr_json_set_text(object, "apiVersion", "v1");
     pr_json_set_text(object, "kind", "Node");
     json_t *metadata = add_map(object, "metadata"), *spec = add_map(object, "spec");
-    json_t *allocatable = add_map(add_map(object, "status"), "allocatable");
 
     pr_json_set_text(metadata, "name", node->name);
     pr_json_set(metadata, "labels", pr_labels_to_json(node->labels));
     pr_json_set(spec, "taints", taints_to_json(node));
     if (node->unschedulable)
         pr_json_set(spec, "unschedulable", json_true());
-    for (size_t i = 0; i < node->allocatable_count; i++) {
-        const struct pr_amount *amount = &node->allocatable[i];
-
-        pr_json_set_text(allocatable, amount->resource,
-                         pr_amount_text(amount->resource, amount->value).text);
-    }
+    pr_json_set(add_map(object, "status"), "allocatable", pr_node_own_allocatable(cluster, id));
     return object;
 }

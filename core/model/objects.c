@@ -4,7 +4,7 @@
 
 #include "base/intern.h"
 #include "base/json.h"
-#include "model/private.h"
+#include "model/devices/private.h"
 
 static const struct pr_decoder *const decoders[PR_KIND_COUNT] = {
     [PR_KIND_POD_TEMPLATE] = &pr_template_decoder,
@@ -19,6 +19,11 @@ static const struct pr_decoder *const decoders[PR_KIND_COUNT] = {
     [PR_KIND_CSI_DRIVER] = &pr_csi_driver_decoder,
     [PR_KIND_STORAGE_CAPACITY] = &pr_capacity_decoder,
     [PR_KIND_VOLUME_ATTACHMENT] = &pr_attachment_decoder,
+    [PR_KIND_RESOURCE_SLICE] = &pr_slice_decoder,
+    [PR_KIND_DEVICE_CLASS] = &pr_device_class_decoder,
+    [PR_KIND_RESOURCE_CLAIM] = &pr_resource_claim_decoder,
+    [PR_KIND_CLAIM_TEMPLATE] = &pr_claim_template_decoder,
+    [PR_KIND_DEVICE_TAINT_RULE] = &pr_taint_rule_decoder,
     [PR_KIND_DAEMON_SET] = &pr_daemon_set_decoder,
     [PR_KIND_WORKLOAD] = &pr_workload_decoder,
     [PR_KIND_RESOURCE_QUOTA] = &pr_quota_decoder,
@@ -109,6 +114,13 @@ static void tell(const struct pr_cluster *cluster, enum pr_kind kind,
         observer->object(observer->context, kind, object->namespace_name, object->name);
 }
 
+/* Returns whether the observer is to be told. */
+static bool reindex(struct pr_cluster *cluster, enum pr_kind kind, struct pr_object *old,
+                    struct pr_object *object)
+{
+    return !decoders[kind]->index || decoders[kind]->index(cluster, old, object);
+}
+
 static struct pr_object *decode(enum pr_kind kind, const struct pr_field *root,
                                 const char *namespace_name, const char *name)
 {
@@ -146,15 +158,16 @@ void pr_objects_put(struct pr_cluster *cluster, enum pr_kind kind, const struct 
     header_of(object)->digest = digest;
     if (old) {
         same &= header_of(object)->faulty;
-        destroy(old);
     } else {
         objects->items = pr_grow_array(objects->items, objects->count, sizeof(struct pr_object *));
         memmove(objects->items + at + 1, objects->items + at,
                 (objects->count++ - at) * sizeof(struct pr_object *));
     }
     objects->items[at] = object;
-    if (!same)
+    if (reindex(cluster, kind, old, object) && !same)
         tell(cluster, kind, object);
+    if (old)
+        destroy(old);
 }
 
 static void remove_at(struct pr_cluster *cluster, enum pr_kind kind, size_t at)
@@ -164,7 +177,8 @@ static void remove_at(struct pr_cluster *cluster, enum pr_kind kind, size_t at)
 
     memmove(objects->items + at, objects->items + at + 1,
             (--objects->count - at) * sizeof(struct pr_object *));
-    tell(cluster, kind, object);
+    if (reindex(cluster, kind, object, NULL))
+        tell(cluster, kind, object);
     destroy(object);
 }
 

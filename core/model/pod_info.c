@@ -4,6 +4,7 @@
 
 #include "base/json.h"
 #include "model/admission.h"
+#include "model/devices/pod_claims.h"
 #include "model/job_labels.h"
 #include "model/private.h"
 #include "model/taints.h"
@@ -96,7 +97,7 @@ void pr_check_pod(const struct pr_field *pod)
     read_pod_info(pod, "default", &scratch->pod_info);
     (void)pr_read_text(pod, "spec.runtimeClassName");
     (void)pr_read_text(pod, "spec.priorityClassName");
-    (void)pr_field_list(pod, "spec.resourceClaims");
+    pr_check_pod_claims(pod);
     pod->reader->pool = readers_pool;
     pr_pod_info_destroy(&scratch->pod_info);
 }
@@ -106,8 +107,6 @@ static const char *unjudged_feature(const struct pr_field *spec)
 {
     struct pr_field tolerations = pr_field_list(spec, "tolerations");
 
-    if (json_array_size(pr_field_list(spec, "resourceClaims").value))
-        return "spec.resourceClaims (dynamic resource allocation)";
     if (pr_field_at(spec, "workloadRef").value)
         return "spec.workloadRef (gang scheduling)";
     if (pr_field_at(spec, "schedulingGroup").value)
@@ -142,7 +141,8 @@ static enum pr_pod_info_result admit_and_read(const struct pr_cluster *cluster,
     read_pod_info(pod, namespace_name, pod_info);
     pr_read_quota_facts(&spec, &pod_info->quota);
     pod_info->may_gain_tolerations = !admission->is_known;
-    return pod->reader->failed ? PR_POD_INFO_INVALID : PR_POD_INFO_OK;
+    return pod->reader->failed ? PR_POD_INFO_INVALID
+                               : pr_pod_info_add_claims(cluster, &spec, pod_info);
 }
 
 /* Takes over `pod`. */

@@ -4,8 +4,8 @@
 #include "base/json.h"
 #include "base/slab.h"
 #include "model/admission.h"
+#include "model/devices/private.h"
 #include "model/lifetimes.h"
-#include "model/private.h"
 
 /* 96 bits of hash stand for the uid, which would be larger than all the rest. */
 struct uid {
@@ -292,6 +292,8 @@ void pr_pods_put(struct pr_cluster *cluster, const struct pr_field *root)
         pod->listed = true;
     else
         change(cluster, pod, uid, &now);
+    if (cluster->devices && !now.nominated)
+        pr_claims_note_bound_pod(cluster, uid_text);
     pr_cluster_unpin_node(cluster, now.node);
     pr_footprint_unref(now.footprint);
 }
@@ -340,6 +342,13 @@ void pr_cluster_restore_pod(struct pr_cluster *cluster, const struct pr_bound_po
 
     count(cluster, &standing, 1);
     pr_footprint_unref(pod->footprint);
+}
+
+pr_node_id pr_cluster_node_of_pod(const struct pr_cluster *cluster, const char *uid)
+{
+    const struct pr_bound_pod *pod = find(cluster, uid_of(uid));
+
+    return pod && !pod->nominated ? pod->node : PR_NO_NODE;
 }
 
 void pr_pods_unmark(struct pr_cluster *cluster)

@@ -136,6 +136,7 @@ void pr_nodes_put(struct pr_cluster *cluster, const struct pr_field *root);
 void pr_nodes_remove(struct pr_cluster *cluster, const json_t *object);
 void pr_nodes_unmark(struct pr_cluster *cluster);
 void pr_nodes_sweep(struct pr_cluster *cluster);
+json_t *pr_node_own_allocatable(const struct pr_cluster *cluster, pr_node_id id); /* new */
 void pr_node_record_clear(struct pr_node_record *record);
 
 void pr_pods_init(struct pr_cluster *cluster);
@@ -162,6 +163,9 @@ struct pr_decoder {
     uint64_t (*digest)(const json_t *object);
     /* Fills in all but `meta`, which is set already. */
     void (*read)(const struct pr_field *root, void *object);
+    /* Or NULL. Updates what is derived from such objects, once the table has changed. Either may be
+     * NULL. Returns whether the observer is to be told of the object. */
+    bool (*index)(struct pr_cluster *cluster, void *before, void *after);
 };
 
 extern const struct pr_decoder pr_volume_decoder, pr_claim_decoder, pr_storage_class_decoder,

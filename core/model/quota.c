@@ -204,7 +204,8 @@ static void read_quota(const struct pr_field *root, void *object)
     read_items(root, quota);
 }
 
-const struct pr_decoder pr_quota_decoder = { sizeof(struct pr_quota), digest_quota, read_quota };
+const struct pr_decoder pr_quota_decoder = { sizeof(struct pr_quota), digest_quota,
+                                             .read = read_quota };
 
 const struct pr_quota *pr_quota_at(const struct pr_cluster *cluster, const char *namespace_name,
                                    size_t index)

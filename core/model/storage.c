@@ -209,15 +209,16 @@ static void read_attachment(const struct pr_field *root, void *object)
 }
 
 const struct pr_decoder pr_volume_decoder = { sizeof(struct pr_volume), digest_volume,
-                                              read_volume };
-const struct pr_decoder pr_claim_decoder = { sizeof(struct pr_claim), digest_claim, read_claim };
+                                              .read = read_volume };
+const struct pr_decoder pr_claim_decoder = { sizeof(struct pr_claim), digest_claim,
+                                             .read = read_claim };
 const struct pr_decoder pr_storage_class_decoder = { sizeof(struct pr_storage_class), digest_class,
-                                                     read_storage_class };
+                                                     .read = read_storage_class };
 const struct pr_decoder pr_csi_node_decoder = { sizeof(struct pr_csi_node), digest_spec,
-                                                read_csi_node };
+                                                .read = read_csi_node };
 const struct pr_decoder pr_csi_driver_decoder = { sizeof(struct pr_csi_driver), digest_spec,
-                                                  read_csi_driver };
+                                                  .read = read_csi_driver };
 const struct pr_decoder pr_capacity_decoder = { sizeof(struct pr_storage_capacity), digest_capacity,
-                                                read_capacity };
+                                                .read = read_capacity };
 const struct pr_decoder pr_attachment_decoder = { sizeof(struct pr_attachment), digest_spec,
-                                                  read_attachment };
+                                                  .read = read_attachment };

@@ -5,6 +5,7 @@
 
 #include "base/buffer.h"
 #include "base/json.h"
+#include "model/devices/pod_claims.h"
 #include "model/mounts.h"
 #include "model/requests.h"
 
@@ -84,6 +85,12 @@ static void put_traits(struct pr_buffer *key, const struct pr_traits *traits)
         put_strings(key, term->namespaces, term->namespace_count);
         put_selector(key, term->namespace_selector);
     }
+    put(key, traits->claim_count);
+    for (size_t i = 0; i < traits->claim_count; i++) {
+        put(key, (uintptr_t)traits->claims[i].claim_name);
+        put(key, (uintptr_t)traits->claims[i].template_name);
+        put(key, (uintptr_t)traits->claims[i].spec);
+    }
     for (size_t i = 0; i < traits->mount_count; i++) {
         const struct pr_mount *mount = &traits->mounts[i];
 
@@ -133,7 +140,8 @@ static const struct pr_traits *finish(struct draft *draft, const struct pr_field
         traits->port_count = draft->port_count;
     }
     free(draft->ports);
-    if (traits->port_count || traits->anti_affinity_count || traits->mount_count)
+    if (traits->port_count || traits->anti_affinity_count || traits->mount_count ||
+        traits->claim_count)
         return share(&draft->owned);
     pr_pool_free(&draft->owned.pool);
     return &no_traits;
@@ -162,6 +170,7 @@ const struct pr_traits *pr_traits_of_stored(const struct pr_field *stored,
 
     start(&draft, stored->reader);
     read_ports(&draft, stored, false);
+    draft.owned.traits.claims = pr_read_pod_claims(stored, &draft.owned.traits.claim_count);
     return finish(&draft, stored, "antiAffinity", owner);
 }
 
@@ -203,4 +212,6 @@ void pr_traits_to_json(const struct pr_traits *traits, json_t *stored)
         append_to(stored, "antiAffinity", pr_pod_term_to_json(&traits->anti_affinity[i]));
     for (size_t i = 0; i < traits->mount_count; i++)
         append_to(stored, "volumes", pr_mount_to_json(&traits->mounts[i]));
+    for (size_t i = 0; i < traits->claim_count; i++)
+        append_to(stored, "resourceClaims", pr_pod_claim_to_json(&traits->claims[i]));
 }

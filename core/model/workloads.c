@@ -80,7 +80,7 @@ static uint64_t digest_workload(const json_t *object)
 }
 
 const struct pr_decoder pr_workload_decoder = { sizeof(struct pr_workload), digest_workload,
-                                                read_workload };
+                                                .read = read_workload };
 
 const struct pr_workload *pr_cluster_workload(const struct pr_cluster *cluster,
                                               const char *namespace_name, const char *name)

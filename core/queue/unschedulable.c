@@ -235,7 +235,8 @@ void pr_queue_note_node(struct pr_queue *queue, pr_node_id node, enum pr_node_ch
 {
     struct pr_unschedulable *waiting = queue->waiting;
     /* A nominated pod's room never shows as used, so no gain beside one can be counted. */
-    bool countable = change == PR_NODE_POD_LEFT && !pr_node_has_nominees(queue->cluster, node);
+    bool countable = (change == PR_NODE_POD_LEFT || change == PR_NODE_DEVICE_FREED) &&
+                     !pr_node_has_nominees(queue->cluster, node);
 
     pr_bitmap_set(&waiting->touched, node);
     if (change == PR_NODE_POD_CAME)
@@ -244,7 +245,7 @@ void pr_queue_note_node(struct pr_queue *queue, pr_node_id node, enum pr_node_ch
     while (waiting->gained_count <= node)
         PR_APPEND(waiting->gained_at, waiting->gained_count) = 0;
     waiting->gained_at[node] = ++queue->sequence;
-    if (change == PR_NODE_CHANGED)
+    if (change == PR_NODE_CHANGED || change == PR_NODE_DEVICE_FREED)
         hint_all(waiting);
 }
 

@@ -24,7 +24,8 @@ static struct pr_buffer heard;
 
 static void hear_node(PR_UNUSED void *context, pr_node_id node, enum pr_node_change change)
 {
-    static const char *const words[] = { "came", "left", "withdrawn", "changed", "annotated" };
+    static const char *const words[] = { "came",  "left",    "withdrawn",
+                                         "freed", "changed", "annotated" };
 
     pr_buffer_printf(&heard, "%s %s;", words[change], pr_node_name(cluster, node));
 }

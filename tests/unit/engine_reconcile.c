@@ -238,7 +238,7 @@ static const struct {
 } templates[] = {
     { "'containers':[]", NO_PODS, "containers" },
     { "'containers':[{'name':'c'," ASKS("'cpu':'lots'") "}]", NO_PODS, "lots" },
-    { "'resourceClaims':[{'name':'gpu'}]", UNCHECKED, "resourceClaims" },
+    { "'workloadRef':{'name':'gang'}", UNCHECKED, "workloadRef" },
 };
 
 START_TEST(a_template_that_cannot_be_judged_fails_alone)

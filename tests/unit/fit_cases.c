@@ -32,10 +32,15 @@ static void check_case(const json_t *recorded)
     snapshot_end(&snapshot);
 }
 
+static const struct {
+    const char *name;
+    int least;
+} files[] = { { "fit-cases", 193 }, { "device-cases", 156 } };
+
 START_TEST(verdicts_agree_with_the_scheduler)
 {
-    char *path = pr_format("%.*s/../data/fit-cases.jsonl", (int)(strrchr(__FILE__, '/') - __FILE__),
-                           __FILE__);
+    char *path = pr_format("%.*s/../data/%s.jsonl", (int)(strrchr(__FILE__, '/') - __FILE__),
+                           __FILE__, files[_i].name);
     FILE *lines = fopen(path, "r");
     json_t *recorded;
     int count = 0;
@@ -48,11 +53,11 @@ START_TEST(verdicts_agree_with_the_scheduler)
     }
     ck_assert(feof(lines));
     ck_assert_int_eq(fclose(lines), 0);
-    ck_assert_int_ge(count, 193);
+    ck_assert_int_ge(count, files[_i].least);
 }
 END_TEST
 
 void add_tests(TCase *tests)
 {
-    tcase_add_test(tests, verdicts_agree_with_the_scheduler);
+    tcase_add_loop_test(tests, verdicts_agree_with_the_scheduler, 0, PR_COUNT(files));
 }

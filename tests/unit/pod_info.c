@@ -98,7 +98,9 @@ static const struct {
       "RuntimeClass \"x\" does not exist" },
     { "", ONE("") ",'priorityClassName':'x'", PR_POD_INFO_MISSING,
       "PriorityClass \"x\" does not exist" },
-    { "", ONE("") ",'resourceClaims':[{'name':'gpu'}]", PR_POD_INFO_UNJUDGED, "resourceClaims" },
+    { "", ONE("") ",'resourceClaims':[{'name':'gpu','resourceClaimName':'c'}]", PR_POD_INFO_OK,
+      "{}" },
+    { "", ONE("") ",'workloadRef':{'name':'gang'}", PR_POD_INFO_UNJUDGED, "workloadRef" },
     { "", ONE("") ",'tolerations':[{'key':'k','operator':'Gt','value':'1'}]", PR_POD_INFO_UNJUDGED,
       "Gt or Lt" },
 };

@@ -26,6 +26,10 @@ rules:
   - apiGroups: [storage.k8s.io]
     resources: [csidrivers, csinodes, csistoragecapacities, storageclasses, volumeattachments]
     verbs: [list, watch]
+  - apiGroups: [resource.k8s.io]
+    resources:
+      [deviceclasses, devicetaintrules, resourceclaims, resourceclaimtemplates, resourceslices]
+    verbs: [list, watch]
   # Which pods admission may change or reject, and dry runs of those. policy.yaml limits `create`.
   - apiGroups: [admissionregistration.k8s.io]
     resources:

@@ -2,9 +2,10 @@
 #include <stdlib.h>
 
 #include "fit/cycle.h"
+#include "fit/filters/devices/devices.h"
 #include "fit/filters/volumes/volumes.h"
 
-const struct pr_filter *const pr_filters[] = { &pr_volume_filter, NULL };
+const struct pr_filter *const pr_filters[] = { &pr_volume_filter, &pr_device_filter, NULL };
 
 pr_kind_mask pr_filters_requeue_on(const struct pr_cluster *cluster,
                                    const struct pr_pod_info *pod_info)

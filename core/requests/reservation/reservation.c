@@ -98,6 +98,13 @@ static enum pr_pod_info_result pod_info_of(const struct pr_requests *requests,
     enum pr_pod_info_result result = pr_pod_info_of_spec(
         requests->cluster, pr_json_text(pod, "metadata.namespace"), pod, pod_info, err);
 
+    /* Once it is Available its status is its record, and that has no room for claims. */
+    if (result == PR_POD_INFO_OK && (*pod_info)->footprint->traits->claim_count) {
+        pr_pod_info_destroy(*pod_info);
+        *pod_info = NULL;
+        pr_fail(err, "a Reservation cannot hold spec.resourceClaims");
+        result = PR_POD_INFO_UNJUDGED;
+    }
     if (result != PR_POD_INFO_OK)
         pr_fail_at(err, "spec.template");
     json_decref(pod);

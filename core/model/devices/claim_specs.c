@@ -1,0 +1,249 @@
+/* What a ResourceClaim or its template asks for. All claims of a job share one decoded spec. */
+#include <stdlib.h>
+#include <string.h>
+
+#include "base/buffer.h"
+#include "base/json.h"
+#include "model/devices/private.h"
+
+enum {
+    MAX_CONSTRAINTS = 32
+};
+
+struct owned_spec {
+    struct pr_claim_spec spec;
+    struct pr_pool pool;
+    bool faulty;
+};
+
+static const char *const spec_keys[] = { "requests", "constraints", NULL };
+static const char *const outer_keys[] = { "name", "exactly", "firstAvailable", NULL };
+static const char *const request_keys[] = {
+    "name",        "deviceClassName", "selectors", "allocationMode", "count", "adminAccess",
+    "tolerations", "capacity",        NULL,
+};
+static const char *const constraint_keys[] = { "requests", "matchAttribute", "distinctAttribute",
+                                               NULL };
+
+static struct pr_table shared_specs = { .hash = pr_shared_hash };
+
+static void note_unknown(struct pr_claim_spec *spec, const struct pr_field *map,
+                         const char *const *known)
+{
+    if (!spec->unjudged)
+        spec->unjudged = pr_unknown_key(map, known);
+}
+
+static void read_tolerations(const struct pr_field *field, struct pr_device_request *request)
+{
+    static const char *const operators[] = { "Equal", "Exists", NULL };
+    struct pr_field list = pr_field_list(field, "tolerations");
+    struct pr_toleration *tolerations =
+        pr_pool_array(field->reader->pool, json_array_size(list.value), sizeof *tolerations);
+
+    PR_EACH_ITEM (item, &list) {
+        struct pr_taint taint = { .effect = PR_EFFECT_ANY };
+
+        /* One for an effect that bars nothing tolerates nothing that does. */
+        if (pr_read_text(&item, "effect") && !pr_read_device_taint(&item, &taint))
+            continue;
+        tolerations[request->toleration_count++] = (struct pr_toleration){
+            pr_read_string(&item, "key"),
+            pr_read_string(&item, "value"),
+            taint.effect,
+            pr_read_choice(&item, "operator", operators, 0) == 1,
+        };
+    }
+    request->tolerations = tolerations;
+}
+
+static struct pr_device_request read_request(const struct pr_field *field, const char *name,
+                                             struct pr_claim_spec *spec)
+{
+    static const char *const modes[] = { "ExactCount", "All", NULL };
+    struct pr_field capacities = pr_field_map(field, "capacity.requests");
+    struct pr_device_request request = {
+        .name = pr_pool_intern(field->reader->pool, name),
+        .class_name = pr_read_string(field, "deviceClassName"),
+        .selectors = pr_read_device_selectors(field),
+        .admin_access = pr_read_bool(field, "adminAccess"),
+    };
+    int32_t count = pr_read_int32(field, "count", 0);
+
+    if (!*request.class_name)
+        pr_field_fail_at(field, "deviceClassName", "is missing");
+    if (count < 0)
+        pr_field_fail_at(field, "count", "must not be negative");
+    if (pr_read_choice(field, "allocationMode", modes, 0) == 0)
+        request.count = (size_t)PR_MAX(count, 1);
+    request.capacities = pr_read_device_amounts(&capacities, &request.capacity_count);
+    read_tolerations(field, &request);
+    note_unknown(spec, field, request_keys);
+    return request;
+}
+
+static struct pr_device_request *read_requests(const struct pr_field *devices,
+                                               struct pr_claim_spec *spec)
+{
+    struct pr_field list = pr_field_list(devices, "requests");
+    size_t most = 0;
+
+    PR_EACH_ITEM (item, &list)
+        most += 1 + json_array_size(pr_field_list(&item, "firstAvailable").value);
+    struct pr_device_request *requests =
+        pr_pool_array(devices->reader->pool, most, sizeof *requests);
+
+    PR_EACH_ITEM (item, &list) {
+        struct pr_field exactly = pr_field_map(&item, "exactly");
+        struct pr_field alternatives = pr_field_list(&item, "firstAvailable");
+        const char *name = pr_read_string(&item, "name");
+        size_t first = spec->request_count;
+
+        if (!exactly.value == !json_array_size(alternatives.value))
+            pr_field_fail(&item, "needs either exactly or firstAvailable");
+        if (exactly.value)
+            requests[spec->request_count++] = read_request(&exactly, name, spec);
+        PR_EACH_ITEM (alternative, &alternatives) {
+            char *both = pr_format("%s/%s", name, pr_read_string(&alternative, "name"));
+
+            requests[spec->request_count++] = read_request(&alternative, both, spec);
+            free(both);
+        }
+        for (size_t i = first; i < spec->request_count; i++)
+            requests[i].end = spec->request_count;
+        note_unknown(spec, &item, outer_keys);
+    }
+    return requests;
+}
+
+/* "request" also names each "request/alternative". */
+static bool is_named(const struct pr_device_request *request, const char *const *names,
+                     size_t count)
+{
+    for (size_t i = 0; i < count; i++)
+        if (request->name == names[i] ||
+            (pr_starts_with(request->name, names[i]) && request->name[strlen(names[i])] == '/'))
+            return true;
+    return !count;
+}
+
+static void read_spec(const struct pr_field *devices, struct pr_claim_spec *spec)
+{
+    struct pr_device_request *requests = read_requests(devices, spec);
+    struct pr_field list = pr_field_list(devices, "constraints");
+    struct pr_device_constraint *constraints =
+        pr_pool_array(devices->reader->pool, json_array_size(list.value), sizeof *constraints);
+
+    spec->requests = requests;
+    spec->constraints = constraints;
+    note_unknown(spec, devices, spec_keys);
+    PR_EACH_ITEM (item, &list) {
+        const char *distinct = pr_read_name(&item, "distinctAttribute");
+        const char *attribute = distinct ? distinct : pr_read_name(&item, "matchAttribute");
+        size_t name_count = 0;
+        const char *const *names = pr_read_strings(&item, "requests", &name_count);
+
+        note_unknown(spec, &item, constraint_keys);
+        if (item.index == MAX_CONSTRAINTS) {
+            pr_field_fail(&list, "may have at most %d items", MAX_CONSTRAINTS);
+            break;
+        }
+        if (!spec->unjudged && !(attribute && strchr(attribute, '/')))
+            pr_field_fail(&item, "needs a matchAttribute or distinctAttribute with a domain");
+        constraints[spec->constraint_count++] =
+            (struct pr_device_constraint){ attribute, distinct != NULL };
+        for (size_t i = 0; i < spec->request_count; i++)
+            requests[i].constraints |= (uint32_t)is_named(&requests[i], names, name_count)
+                                       << item.index;
+    }
+}
+
+static void clear_spec(void *block, PR_UNUSED size_t size)
+{
+    pr_pool_free(&((struct owned_spec *)block)->pool);
+}
+
+void pr_claim_spec_unref(const struct pr_claim_spec *spec)
+{
+    if (spec)
+        pr_shared_drop(&shared_specs, spec, clear_spec);
+}
+
+/* A reference. `config` is left out: it does not bear on fit, and may be large. */
+static const struct pr_claim_spec *share_spec(const struct pr_field *devices)
+{
+    struct pr_reader *reader = devices->reader;
+    struct pr_pool *readers_pool = reader->pool;
+    struct pr_field field = *devices;
+    bool fresh, failed = reader->failed;
+
+    field.value = devices->value ? json_copy(devices->value) : json_object();
+    (void)json_object_del(field.value, "config");
+    char *text = pr_json_dump(field.value);
+    struct owned_spec *owned =
+        pr_shared_take(&shared_specs, text, strlen(text), sizeof *owned, &fresh);
+
+    if (fresh) {
+        reader->pool = &owned->pool;
+        reader->failed = false;
+        owned->spec.text = pr_pool_intern(reader->pool, text);
+        read_spec(&field, &owned->spec);
+        owned->faulty = reader->failed;
+        if (owned->faulty)
+            owned->spec.unjudged = pr_pool_intern(reader->pool, "spec.devices");
+        reader->failed |= failed;
+        reader->pool = readers_pool;
+    } else if (owned->faulty) {
+        pr_field_fail(devices, "is invalid, as another like it was");
+    }
+    free(text);
+    json_decref(field.value);
+    return &owned->spec;
+}
+
+static void drop_spec(void *block)
+{
+    pr_claim_spec_unref(*(const struct pr_claim_spec **)block);
+}
+
+const struct pr_claim_spec *pr_read_device_claim_spec(const struct pr_field *devices)
+{
+    const struct pr_claim_spec **held = (const struct pr_claim_spec **)pr_pool_block(
+        devices->reader->pool, sizeof(struct pr_claim_spec *), drop_spec);
+
+    return *held = share_spec(devices);
+}
+
+json_t *pr_devices_of_class(const char *class_name, int64_t count)
+{
+    return json_pack("{s[{ss s{so sI}}]}", "requests", "name", "extended-resource", "exactly",
+                     "deviceClassName", pr_json_string(class_name), "count",
+                     (json_int_t)PR_MIN(count, INT32_MAX));
+}
+
+const struct pr_claim_spec *pr_claim_spec_for_class(const char *class_name, int64_t count)
+{
+    json_t *devices = pr_devices_of_class(class_name, count);
+    struct pr_field root = pr_field_root(&(struct pr_reader){ 0 }, devices, "");
+    const struct pr_claim_spec *spec = share_spec(&root);
+
+    json_decref(devices);
+    return spec;
+}
+
+static uint64_t digest_template(const json_t *object)
+{
+    return PR_DIGEST(object, "spec.spec.devices");
+}
+
+static void read_template(const struct pr_field *root, void *object)
+{
+    struct pr_field devices = pr_field_map(root, "spec.spec.devices");
+
+    if (!pr_field_map(root, "spec.spec").value)
+        pr_field_fail_at(root, "spec.spec", "is missing");
+    ((struct pr_claim_template *)object)->spec = pr_read_device_claim_spec(&devices);
+}
+
+const struct pr_decoder pr_claim_template_decoder = { sizeof(struct pr_claim_template),
+                                                      digest_template, read_template, NULL };

@@ -1,0 +1,151 @@
+/* What devices change about a node: the extended resources that a DeviceClass serves there, and
+ * the slices that a planned node will publish. */
+#include <stdlib.h>
+
+#include "base/intern.h"
+#include "base/json.h"
+#include "model/devices/private.h"
+
+enum {
+    MAX_SHARES = 1000 /* of one device, for an upper bound; a node takes fewer pods */
+};
+
+struct pr_planned_slice {
+    struct pr_resource_slice slice;
+    struct pr_pool pool;
+    struct pr_planned_slice *next;
+};
+
+const struct pr_device_class *pr_class_serving(const struct pr_cluster *cluster,
+                                               const char *resource)
+{
+    for (size_t i = 0; cluster->devices && i < cluster->devices->serving_count; i++)
+        if (cluster->devices->serving[i]->extended_resource == resource)
+            return cluster->devices->serving[i];
+    return NULL;
+}
+
+bool pr_node_serves_by_class(const struct pr_cluster *cluster, pr_node_id node,
+                             const char *resource)
+{
+    const struct pr_node_devices *here = pr_node_devices(cluster, node);
+
+    for (size_t i = 0; i < here->served_count; i++)
+        if (here->served[i] == resource)
+            return true;
+    return false;
+}
+
+/* Devices on which a selector fails count too, so that the filter is asked and names the error. */
+static int64_t count_devices(const struct pr_device_list *list, const struct pr_device_class *class)
+{
+    struct pr_bitmap matches = { 0 }, failing = { 0 };
+    int64_t count = 0;
+
+    for (size_t i = 0; i < list->count; i++)
+        pr_bitmap_set(&matches, list->items[i]->id);
+    pr_devices_select(class->selectors, &matches, &failing);
+    for (size_t i = 0; i < list->count; i++)
+        if (pr_bitmap_has(&matches, list->items[i]->id) ||
+            pr_bitmap_has(&failing, list->items[i]->id))
+            count += list->items[i]->type->shareable ? MAX_SHARES : 1;
+    pr_bitmap_free(&matches);
+    pr_bitmap_free(&failing);
+    return count;
+}
+
+void pr_node_serve_extended(struct pr_cluster *cluster, pr_node_id id)
+{
+    const struct pr_devices *all = cluster->devices;
+    struct pr_device_list list = { 0 };
+
+    if (!all->serving_count && !pr_node_devices(cluster, id)->served_count)
+        return;
+    struct pr_node_devices *here = pr_node_devices_to_change(cluster, id);
+    json_t *allocatable = pr_node_own_allocatable(cluster, id);
+    bool changes = here->served_count > 0;
+
+    here->served_count = 0;
+    pr_node_list_devices(cluster, id, &list);
+    for (size_t i = 0; i < all->serving_count; i++) {
+        const char *resource = all->serving[i]->extended_resource;
+        int64_t count =
+            json_object_get(allocatable, resource) ? 0 : count_devices(&list, all->serving[i]);
+
+        if (!count)
+            continue;
+        pr_json_set(allocatable, resource, json_integer(count));
+        PR_APPEND(here->served, here->served_count) = resource; /* the node's amount holds it */
+    }
+    if (changes || here->served_count) {
+        struct pr_field map = pr_field_root(&(struct pr_reader){ 0 }, allocatable, "");
+
+        pr_node_set_allocatable(cluster, id, &map);
+    }
+    free((void *)list.items);
+    json_decref(allocatable);
+}
+
+void pr_nodes_serve_extended(struct pr_cluster *cluster)
+{
+    for (pr_node_id id = 0; id < cluster->node_limit; id++)
+        if (cluster->nodes[id].state != PR_NODE_ABSENT)
+            pr_node_serve_extended(cluster, id);
+}
+
+void pr_node_reset_devices(struct pr_cluster *cluster, pr_node_id id, bool present)
+{
+    if (!cluster->devices)
+        return;
+    struct pr_node_devices *here = pr_node_devices_to_change(cluster, id);
+
+    here->served_count = 0;
+    while (here->planned) {
+        struct pr_planned_slice *planned = here->planned;
+
+        here->planned = planned->next;
+        pr_pool_remove_slice(cluster, &planned->slice);
+        pr_pool_free(&planned->pool);
+        free(planned);
+    }
+    if (present)
+        pr_node_serve_extended(cluster, id);
+}
+
+void pr_node_plan_devices(struct pr_cluster *cluster, pr_node_id id, const json_t *specs)
+{
+    const char *name = cluster->nodes[id].name;
+
+    for (size_t i = 0; i < json_array_size(specs); i++) {
+        struct pr_node_devices *here = pr_node_devices_to_change(cluster, id);
+        struct pr_planned_slice *planned = pr_alloc(sizeof *planned);
+        struct pr_reader reader = { .pool = &planned->pool };
+        json_t *given = json_array_get(specs, i);
+        json_t *spec = json_is_object(given) ? json_copy(given) : json_object();
+        struct pr_field root = pr_field_root(&reader, spec, "");
+        struct pr_resource_slice *slice = &planned->slice;
+
+        pr_json_set_text(spec, "nodeName", name);
+        pr_read_slice_spec(&root, slice);
+        /* No real pool has a space in its name. */
+        char *pool_name = pr_format("%s %s", slice->pool_name, name);
+
+        slice->pool_name = pr_pool_intern(&planned->pool, pool_name);
+        slice->meta = (struct pr_object){ "", "" };
+        slice->node = id;
+        planned->next = here->planned;
+        here->planned = planned;
+        pr_pool_add_slice(cluster, slice);
+        free(pool_name);
+        json_decref(spec);
+    }
+}
+
+void pr_tell_booked_nodes(const struct pr_cluster *cluster)
+{
+    const struct pr_column *pods = pr_cluster_column(cluster, pr_interned("pods"));
+
+    PR_BITMAP_EACH (node, &cluster->existing)
+        if (!pods || pods->held[node])
+            pr_tell_node(cluster, node, PR_NODE_POD_CAME);
+}

@@ -1,0 +1,282 @@
+/* Device selectors, compiled on first use, with their verdicts cached in bitmaps of device ids. */
+#include <stdlib.h>
+#include <string.h>
+
+#include "base/buffer.h"
+#include "base/hash.h"
+#include "cel/cel.h"
+#include "model/devices/private.h"
+
+enum {
+    QUOTED_LENGTH = 200 /* of an expression in a message */
+};
+
+struct pr_device_selector {
+    char *expression;
+    struct pr_cel_program *program; /* NULL until it is compiled, or if it has a fault */
+    char *fault;
+    bool unsupported;
+    struct pr_bitmap known, matches, fails;
+    struct pr_device_selector *prev, *next; /* once compiled */
+};
+
+/* One evaluation, which stands for all devices that the selector cannot tell from this one. */
+struct evaluation {
+    const struct pr_device *device;
+    uint64_t attributes; /* a bit for each that the selector may read */
+    uint32_t hash;
+    enum pr_cel_match match;
+};
+
+static struct pr_table shared_selectors = { .hash = pr_shared_hash };
+static struct pr_device_selector *compiled;
+static const struct pr_device **devices_by_id;
+static uint32_t *free_ids;
+static size_t id_limit, free_id_count;
+
+void pr_device_register(struct pr_device *device)
+{
+    if (free_id_count) {
+        device->id = free_ids[--free_id_count];
+        devices_by_id[device->id] = device;
+    } else {
+        device->id = (uint32_t)id_limit;
+        PR_APPEND(devices_by_id, id_limit) = device;
+    }
+}
+
+void pr_device_unregister(const struct pr_device *device)
+{
+    for (struct pr_device_selector *selector = compiled; selector; selector = selector->next) {
+        pr_bitmap_clear(&selector->known, device->id);
+        pr_bitmap_clear(&selector->matches, device->id);
+        pr_bitmap_clear(&selector->fails, device->id);
+    }
+    PR_APPEND(free_ids, free_id_count) = device->id;
+    if (free_id_count < id_limit)
+        return;
+    free(free_ids);
+    free((void *)devices_by_id);
+    free_ids = NULL;
+    devices_by_id = NULL;
+    id_limit = free_id_count = 0;
+}
+
+static void clear_selector(void *block, PR_UNUSED size_t size)
+{
+    struct pr_device_selector *selector = block;
+
+    if (selector->prev)
+        DL_DELETE(compiled, selector);
+    pr_cel_destroy(selector->program);
+    pr_bitmap_free(&selector->known);
+    pr_bitmap_free(&selector->matches);
+    pr_bitmap_free(&selector->fails);
+    free(selector->expression);
+    free(selector->fault);
+}
+
+/* The block is an array that ends with NULL. */
+static void drop_selectors(void *block)
+{
+    for (struct pr_device_selector **item = block; *item; item++)
+        pr_shared_drop(&shared_selectors, *item, clear_selector);
+}
+
+struct pr_device_selectors pr_read_device_selectors(const struct pr_field *parent)
+{
+    struct pr_field list = pr_field_list(parent, "selectors");
+    size_t count = json_array_size(list.value);
+
+    if (!count)
+        return (struct pr_device_selectors){ 0 };
+    struct pr_device_selector **items = pr_pool_block(
+        parent->reader->pool, (count + 1) * sizeof(struct pr_device_selector *), drop_selectors);
+
+    PR_EACH_ITEM (item, &list) {
+        const char *expression = pr_read_string(&item, "cel.expression");
+        bool fresh;
+
+        if (!*expression)
+            pr_field_fail_at(&item, "cel.expression", "is missing");
+        items[item.index] = pr_shared_take(&shared_selectors, expression, strlen(expression),
+                                           sizeof **items, &fresh);
+        if (fresh)
+            items[item.index]->expression = pr_strdup(expression);
+    }
+    return (struct pr_device_selectors){ items, count };
+}
+
+static int fail_in(const struct pr_device_selector *selector, struct pr_error *err)
+{
+    const char *text = selector->expression;
+    size_t length = pr_utf8_prefix(text, QUOTED_LENGTH);
+
+    return pr_fail_at(err, "selector `%.*s%s`", (int)length, text, text[length] ? "..." : "");
+}
+
+static void compile(struct pr_device_selector *selector)
+{
+    struct pr_error err;
+
+    if (selector->prev)
+        return;
+    DL_APPEND(compiled, selector);
+    enum pr_cel_compilation result = pr_cel_compile(selector->expression, &selector->program, &err);
+
+    selector->unsupported = result == PR_CEL_UNSUPPORTED;
+    if (result != PR_CEL_COMPILED) {
+        selector->program = NULL;
+        selector->fault = pr_strdup(err.text);
+    }
+}
+
+int pr_device_selectors_check(struct pr_device_selectors selectors, bool *unsupported,
+                              struct pr_error *err)
+{
+    for (size_t i = 0; i < selectors.count; i++) {
+        struct pr_device_selector *selector = selectors.items[i];
+
+        compile(selector);
+        if (selector->fault) {
+            *unsupported = selector->unsupported;
+            pr_fail(err, "%s", selector->fault);
+            return fail_in(selector, err);
+        }
+    }
+    return 0;
+}
+
+static uint64_t readable_attributes(const struct pr_device_selector *selector,
+                                    const struct pr_device_type *type)
+{
+    uint64_t attributes = 0;
+
+    for (size_t i = 0; selector->program && i < type->attribute_count; i++)
+        if (pr_cel_may_read(selector->program, strchr(type->attributes[i], '/') + 1))
+            attributes |= UINT64_C(1) << i;
+    return attributes;
+}
+
+static enum pr_cel_match evaluate(const struct pr_device_selector *selector,
+                                  const struct pr_device *device, uint64_t attributes,
+                                  struct pr_error *err)
+{
+    if (!selector->program) {
+        pr_fail(err, "%s", selector->fault);
+        return PR_CEL_FAILED;
+    }
+    json_t *object = pr_device_to_json(device, attributes);
+    enum pr_cel_match match = pr_cel_match(selector->program, device->slice->driver, object, err);
+
+    json_decref(object);
+    return match;
+}
+
+int pr_device_passes(struct pr_device_selectors selectors, const struct pr_device *device,
+                     struct pr_error *err)
+{
+    for (size_t i = 0; i < selectors.count; i++) {
+        compile(selectors.items[i]);
+        enum pr_cel_match match = evaluate(selectors.items[i], device, UINT64_MAX, err);
+
+        if (match != PR_CEL_MATCH)
+            return match == PR_CEL_FAILED ? fail_in(selectors.items[i], err) : 0;
+    }
+    return 1;
+}
+
+static uint32_t hash_of(const void *evaluation)
+{
+    return ((const struct evaluation *)evaluation)->hash;
+}
+
+static bool is_alike(const void *item, const void *key)
+{
+    const struct evaluation *a = item, *b = key;
+
+    if (a->device->type != b->device->type)
+        return false;
+    for (uint64_t rest = a->attributes; rest; rest &= rest - 1)
+        if (a->device->values[__builtin_ctzll(rest)] != b->device->values[__builtin_ctzll(rest)])
+            return false;
+    return true;
+}
+
+static enum pr_cel_match evaluate_once(const struct pr_device_selector *selector,
+                                       struct evaluation wanted, struct pr_table *done)
+{
+    uint64_t hash = pr_hash_mix(0, (uintptr_t)wanted.device->type);
+    struct pr_error err;
+
+    for (uint64_t rest = wanted.attributes; rest; rest &= rest - 1)
+        hash = pr_hash_mix(hash, (uintptr_t)wanted.device->values[__builtin_ctzll(rest)]);
+    wanted.hash = (uint32_t)hash;
+    const struct evaluation *found = pr_table_find(done, wanted.hash, is_alike, &wanted);
+
+    if (found)
+        return found->match;
+    wanted.match = evaluate(selector, wanted.device, wanted.attributes, &err);
+    pr_table_add(done, pr_copy_array(&wanted, 1, sizeof wanted));
+    return wanted.match;
+}
+
+static void learn(struct pr_device_selector *selector, const struct pr_bitmap *unknown)
+{
+    struct pr_table done = { .hash = hash_of };
+    struct evaluation wanted = { 0 };
+
+    compile(selector);
+    PR_BITMAP_EACH (id, unknown) {
+        if (!wanted.device || wanted.device->type != devices_by_id[id]->type)
+            wanted.attributes = readable_attributes(selector, devices_by_id[id]->type);
+        wanted.device = devices_by_id[id];
+        enum pr_cel_match match = evaluate_once(selector, wanted, &done);
+
+        if (match != PR_CEL_NO_MATCH)
+            pr_bitmap_set(match == PR_CEL_MATCH ? &selector->matches : &selector->fails, id);
+        pr_bitmap_set(&selector->known, id);
+    }
+    for (size_t i = 0; i < done.size; i++)
+        free(done.slots[i]);
+    pr_table_free(&done);
+}
+
+void pr_devices_select(struct pr_device_selectors selectors, struct pr_bitmap *devices,
+                       struct pr_bitmap *failing)
+{
+    struct pr_bitmap part = { 0 };
+
+    for (size_t i = 0; i < selectors.count; i++) {
+        struct pr_device_selector *selector = selectors.items[i];
+
+        pr_bitmap_copy(&part, devices);
+        pr_bitmap_and_not(&part, &selector->known);
+        learn(selector, &part);
+        if (failing && !pr_bitmap_is_empty(&selector->fails)) {
+            pr_bitmap_copy(&part, devices);
+            pr_bitmap_and(&part, &selector->fails);
+            pr_bitmap_or(failing, &part);
+        }
+        pr_bitmap_and(devices, &selector->matches);
+    }
+    pr_bitmap_free(&part);
+}
+
+bool pr_device_may_pass(struct pr_device_selectors selectors, const struct pr_device *device)
+{
+    for (size_t i = 0; i < selectors.count; i++) {
+        struct pr_device_selector *selector = selectors.items[i];
+
+        if (!pr_bitmap_has(&selector->known, device->id)) {
+            struct pr_bitmap unknown = { 0 };
+
+            pr_bitmap_set(&unknown, device->id);
+            learn(selector, &unknown);
+            pr_bitmap_free(&unknown);
+        }
+        if (!pr_bitmap_has(&selector->matches, device->id))
+            return pr_bitmap_has(&selector->fails, device->id);
+    }
+    return true;
+}

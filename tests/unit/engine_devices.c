@@ -1,0 +1,284 @@
+/* Bookings of devices: what they hold, when they let go, and who is requeued. */
+#include <stdlib.h>
+#include <string.h>
+
+#include "rig.h"
+#include "runner.h"
+
+#define GPUS "'requests':[{'name':'gpu','exactly':{'deviceClassName':'gpu'}}]"
+#define API "'apiVersion':'resource.k8s.io/v1',"
+
+static void put_class(const char *spec)
+{
+    rig_put(PR_KIND_DEVICE_CLASS,
+            with(json_object(), API "'kind':'DeviceClass','metadata':{'name':'gpu'},'spec':{%s}",
+                 spec));
+}
+
+static void put_claim_template(const char *devices)
+{
+    rig_put(PR_KIND_CLAIM_TEMPLATE,
+            with(json_object(),
+                 API
+                 "'kind':'ResourceClaimTemplate','metadata':{'name':'one','namespace':'default'},"
+                 "'spec':{'spec':{'devices':{%s}}}",
+                 devices));
+}
+
+static void put_slice(const char *node, int count)
+{
+    json_t *slice =
+        with(json_object(),
+             API "'kind':'ResourceSlice','metadata':{'name':'%s'},'spec':{'driver':'x.io',"
+                 "'nodeName':'%s','pool':{'name':'%s','resourceSliceCount':1},'devices':[]}",
+             node, node, node);
+
+    for (int i = 0; i < count; i++)
+        pr_json_append(pr_json_at(slice, "spec.devices"),
+                       with(json_object(), "'name':'gpu-%d'", i));
+    rig_put(PR_KIND_RESOURCE_SLICE, slice);
+}
+
+/* The pod's own claim, allocated on n1 unless `device` is negative. */
+static void put_claim(const char *pod, int device)
+{
+    json_t *claim =
+        with(json_object(),
+             API "'kind':'ResourceClaim','spec':{'devices':{" GPUS "}},'metadata':{'name':'%s',"
+                 "'namespace':'default','ownerReferences':[{'kind':'Pod','uid':'uid-%s'}]}",
+             pod, pod);
+
+    if (device >= 0)
+        with(claim,
+             "'status':{'allocation':{'devices':{'results':[{'request':'gpu','driver':'x.io','pool'"
+             ":'n1',"
+             "'device':'gpu-%d'}]},'nodeSelector':{'nodeSelectorTerms':[{'matchFields':[{'key':"
+             "'metadata.name','operator':'In','values':['n1']}]}]}}}",
+             device);
+    rig_put(PR_KIND_RESOURCE_CLAIM, claim);
+}
+
+static void bind_pod(const char *name, const char *request)
+{
+    json_t *pod = request ? a_consumer(name, "n1", 1, request) : a_pod(name, "n1", 1);
+
+    rig_put(PR_KIND_POD, with(pod, "'metadata':{'uid':'uid-%s'}", name));
+}
+
+static void ask(const char *name, int count)
+{
+    rig_put(PR_KIND_REQUEST, a_request(name, "gpu", count));
+    rig_settle();
+}
+
+/* The node n1 with three devices, and the template "gpu", whose pods claim one each. */
+static void start(bool shared)
+{
+    rig_start(NULL, 0);
+    rig_put(PR_KIND_NODE, a_node("n1", 64));
+    put_class("");
+    put_claim_template(GPUS);
+    put_slice("n1", 3);
+    rig_put(PR_KIND_POD_TEMPLATE,
+            with(a_template("gpu", 1), "'template':{'spec':{'resourceClaims':[{'name':'c',"
+                                       "'resourceClaimTemplateName':'one'}]}}"));
+    rig.shared = shared;
+    rig_restart(0);
+}
+
+static void expect_refusal(const char *name, const char *part)
+{
+    EXPECT_VERDICT(name, REFUSED);
+    ck_assert_msg(strstr(message_of(rig_request(name)), part), "%s", message_of(rig_request(name)));
+}
+
+START_TEST(a_booking_holds_its_devices_until_it_goes)
+{
+    start(_i);
+    ask("first", 2);
+    ask("second", 2);
+    EXPECT_VERDICT("first", GRANTED);
+    expect_refusal("second", "Only 1 of 2 pods of pod set \"gpu\" fit now: no free device of class "
+                             "gpu matches request \"gpu\" on 1 node.");
+    rig_remove(PR_KIND_REQUEST, "first");
+    rig_advance(PR_SECOND);
+    EXPECT_VERDICT("second", GRANTED);
+    rig_stop();
+}
+END_TEST
+
+START_TEST(the_record_holds_them_after_a_restart_with_another_template)
+{
+    start(_i);
+    ask("first", 3);
+    put_claim_template("'requests':[]");
+    rig_restart(PR_SECOND);
+    rig_settle();
+    rig_remove(PR_KIND_POD_TEMPLATE, "gpu");
+    put_claim_template("'requests':[{'name':'other','exactly':{'deviceClassName':'gpu'}}]");
+    rig_put(PR_KIND_POD_TEMPLATE,
+            with(a_template("later", 1), "'template':{'spec':{'resourceClaims':[{'name':'c',"
+                                         "'resourceClaimTemplateName':'one'}]}}"));
+    rig_put(PR_KIND_REQUEST, a_request("second", "later", 1));
+    expect_refusal("second", "no free device");
+    EXPECT_VERDICT("first", GRANTED);
+    rig_stop();
+}
+END_TEST
+
+/* The claim and the binding come on separate watches, so either may be seen first. */
+START_TEST(a_pod_that_starts_counts_once)
+{
+    start(false);
+    ask("first", 2);
+    put_claim("a", -1);
+    for (int step = 0; step < 2; step++) {
+        if (step == _i)
+            put_claim("a", 0);
+        else
+            bind_pod("a", "first");
+        ask("two", 2);
+        expect_refusal("two", "Only 1 of 2");
+        rig_advance(10 * PR_SECOND);
+        EXPECT_VERDICT("first", GRANTED);
+        rig_remove(PR_KIND_REQUEST, "two");
+    }
+    EXPECT_PLACES("first", "n1:1");
+    rig_stop();
+}
+END_TEST
+
+START_TEST(a_full_node_keeps_its_booking_while_claims_are_allocated)
+{
+    start(_i);
+    ask("job", 3);
+    for (int i = 0; i < 3; i++) {
+        put_claim((const char *[]){ "a", "b", "c" }[i], i);
+        rig_advance(PR_MINUTE);
+        EXPECT_VERDICT("job", GRANTED);
+        EXPECT_PLACES("job", "n1:3");
+    }
+    rig_stop();
+}
+END_TEST
+
+START_TEST(a_booking_moves_when_its_devices_go)
+{
+    start(false);
+    ask("job", 3);
+    rig_put(PR_KIND_NODE, a_node("n2", 64));
+    put_slice("n2", 3);
+    if (_i == 0) {
+        rig_remove(PR_KIND_RESOURCE_SLICE, "n1");
+    } else if (_i == 1) {
+        rig_put(PR_KIND_DEVICE_TAINT_RULE,
+                with(json_object(), API
+                     "'kind':'DeviceTaintRule','metadata':{'name':'r'},'spec':{"
+                     "'deviceSelector':{'pool':'n1'},'taint':{'key':'k','effect':'NoSchedule'}}"));
+    } else {
+        for (int i = 0; i < 3; i++) {
+            put_claim((const char *[]){ "a", "b", "c" }[i], i);
+            bind_pod((const char *[]){ "a", "b", "c" }[i], NULL);
+        }
+    }
+    rig_advance(10 * PR_SECOND);
+    EXPECT_PLACES("job", "n2:3");
+    rig_stop();
+}
+END_TEST
+
+START_TEST(a_freed_device_requeues)
+{
+    start(false);
+    bind_pod("a", NULL);
+    put_claim("a", 0);
+    ask("job", 3);
+    rig_remove(PR_KIND_POD, "a");
+    rig_advance(PR_SECOND);
+    expect_refusal("job", "Only 2 of 3");
+    if (_i)
+        rig_remove(PR_KIND_RESOURCE_CLAIM, "a");
+    else
+        put_claim("a", -1);
+    rig_advance(PR_SECOND);
+    EXPECT_VERDICT("job", GRANTED);
+    rig_stop();
+}
+END_TEST
+
+START_TEST(a_refusal_names_the_object_and_follows_it)
+{
+    static const char *const causes[] = {
+        "DeviceClass \"gpu\" does not exist",
+        "ResourceClaimTemplate \"one\" does not exist",
+        "DeviceClass \"gpu\": selector `device.attributes[device.driver].model == 1`",
+        "no node could ever take this pod: no free device of class gpu",
+    };
+
+    start(false);
+    if (_i == 0)
+        rig_remove(PR_KIND_DEVICE_CLASS, "gpu");
+    else if (_i == 1)
+        rig_remove(PR_KIND_CLAIM_TEMPLATE, "one");
+    else if (_i == 2)
+        put_class(
+            "'selectors':[{'cel':{'expression':'device.attributes[device.driver].model == 1'}}]");
+    else
+        rig_remove(PR_KIND_RESOURCE_SLICE, "n1");
+    ask("job", 1);
+    expect_refusal("job", causes[_i]);
+    if (_i == 1)
+        put_claim_template(GPUS);
+    else if (_i == 3)
+        put_slice("n1", 1);
+    else
+        put_class("");
+    EXPECT_VERDICT("job", GRANTED);
+    rig_stop();
+}
+END_TEST
+
+START_TEST(a_field_that_is_not_judged_fails_the_request_by_name)
+{
+    start(false);
+    put_claim_template(
+        "'requests':[{'name':'gpu','exactly':{'deviceClassName':'gpu','derivedAttributes':[]}}]");
+    ask("job", 1);
+    EXPECT_VERDICT("job", "Failed=True FailedToCheckCapacity");
+    ck_assert(strstr(message_of(rig_request("job")), "derivedAttributes"));
+    rig_stop();
+}
+END_TEST
+
+START_TEST(an_extended_resource_and_a_claim_hold_the_same_devices)
+{
+    start(_i);
+    put_class("'extendedResourceName':'x.io/gpu'");
+    rig_put(PR_KIND_POD_TEMPLATE,
+            with(a_template("limit", 1), "'template':{'spec':{'containers':[{'name':'c','resources'"
+                                         ":{'limits':{'x.io/gpu':'2'}}}]}}"));
+    rig_put(PR_KIND_REQUEST, a_request("by-limit", "limit", 1));
+    EXPECT_VERDICT("by-limit", GRANTED);
+    ask("by-claim", 2);
+    expect_refusal("by-claim", "Only 1 of 2");
+    rig_remove(PR_KIND_REQUEST, "by-limit");
+    rig_advance(PR_SECOND);
+    EXPECT_VERDICT("by-claim", GRANTED);
+    rig_put(PR_KIND_REQUEST, a_request("again", "limit", 1));
+    expect_refusal("again", "no free device of class gpu");
+    rig_stop();
+}
+END_TEST
+
+void add_tests(TCase *tests)
+{
+    ADD_TEST_BOTH_WAYS(tests, a_booking_holds_its_devices_until_it_goes);
+    ADD_TEST_BOTH_WAYS(tests, the_record_holds_them_after_a_restart_with_another_template);
+    ADD_TEST_BOTH_WAYS(tests, a_pod_that_starts_counts_once);
+    ADD_TEST_BOTH_WAYS(tests, a_full_node_keeps_its_booking_while_claims_are_allocated);
+    tcase_add_loop_test(tests, a_booking_moves_when_its_devices_go, 0, 3);
+    ADD_TEST_BOTH_WAYS(tests, a_freed_device_requeues);
+    tcase_add_loop_test(tests, a_refusal_names_the_object_and_follows_it, 0, 4);
+    tcase_add_test(tests, a_field_that_is_not_judged_fails_the_request_by_name);
+    ADD_TEST_BOTH_WAYS(tests, an_extended_resource_and_a_claim_hold_the_same_devices);
+}
