@@ -114,6 +114,8 @@ END_TEST
 static const struct {
     const char *text, *message;
 } refusals[] = {
+    { "node_groups = { provider = \"pods\"; }; holds = { method = \"none\"; };",
+      "f:1: method: must be \"pods\", as node_groups.provider is" },
     { "\nclases = ();", "f:2: clases: unknown key; did you mean \"classes\"?" },
     { CLASS("\nbookingTime = \"1m\";"),
       "f:2: bookingTime: unknown key; did you mean \"booking_time\"?" },
