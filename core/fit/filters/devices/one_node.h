@@ -1,0 +1,40 @@
+/* Questions about one node's devices that need no placement: for scale-up, holds and reports. */
+#ifndef PR_FIT_FILTERS_DEVICES_ONE_NODE_H
+#define PR_FIT_FILTERS_DEVICES_ONE_NODE_H
+
+#include "model/cluster.h"
+
+/* Whether the pod has a claim, or asks for an extended resource that a DeviceClass serves. */
+bool pr_pod_uses_devices(const struct pr_cluster *cluster, const struct pr_footprint *pod);
+
+/* How many devices of a class so many pods ask for, by each request's first alternative, and with
+ * 1 for a request for all. `class_name` is interned, or NULL for every class. */
+int64_t pr_devices_asked(const struct pr_cluster *cluster, const struct pr_footprint *pod,
+                         int64_t pods, const char *class_name);
+
+/* How many of `most` such pods get their devices on the node. */
+int64_t pr_devices_suffice_for(const struct pr_cluster *cluster, const struct pr_footprint *pod,
+                               pr_node_id node, int64_t most);
+
+/* Allocates pods in a given order. It serves any number of nodes while the cluster is unchanged. */
+struct pr_device_trial;
+
+struct pr_device_trial *pr_device_trial_create(const struct pr_cluster *cluster);
+void pr_device_trial_destroy(struct pr_device_trial *trial); /* may be NULL */
+
+/* Gives back all that the two calls below have taken. */
+void pr_device_trial_reset(struct pr_device_trial *trial);
+
+/* Returns how many of the booked pods get their devices. */
+int64_t pr_device_trial_add_booked(struct pr_device_trial *trial, const struct pr_footprint *pod,
+                                   pr_node_id node, int64_t count);
+
+/* Allocates those claims of a real pod that the scheduler has not. False if one does not fit, or
+ * cannot be judged. */
+bool pr_device_trial_add_pending(struct pr_device_trial *trial, const struct pr_footprint *pod,
+                                 const char *uid, pr_node_id node);
+
+/* As pr_footprint_of_pod(), and with the names of the pod's own claims and their templates. */
+const struct pr_footprint *pr_footprint_of_pending_pod(const json_t *pod);
+
+#endif
