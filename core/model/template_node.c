@@ -2,10 +2,12 @@
 
 #include <stdlib.h>
 #include <string.h>
+#include <strings.h>
 
 #include "base/buffer.h"
 #include "base/intern.h"
 #include "base/json.h"
+#include "model/devices/devices.h"
 #include "model/private.h"
 
 #define HOSTNAME "kubernetes.io/hostname"
@@ -83,6 +85,67 @@ static json_t *attach_limits_of(const struct pr_csi_node *node)
     return limits;
 }
 
+static bool names_a_uuid(const char *attribute)
+{
+    size_t length = strlen(attribute);
+
+    return length >= 4 && strcasecmp(attribute + length - 4, "uuid") == 0;
+}
+
+/* A new device has no taint from a fault, and other UUIDs. Those that are equal stay so. */
+static void renew_device(json_t *device)
+{
+    const char *name;
+    json_t *value;
+
+    (void)json_object_del(device, "taints");
+    json_object_foreach (pr_json_at(device, "attributes"), name, value)
+        if (names_a_uuid(name) && pr_json_text(value, "string"))
+            pr_json_set(value, "string", json_sprintf("%s-new", pr_json_text(value, "string")));
+}
+
+static json_t *slices_of(const struct pr_cluster *cluster, pr_node_id id)
+{
+    json_t *slices = pr_node_slices_to_json(cluster, id), *slice, *device;
+    size_t i, k;
+
+    json_array_foreach (slices, i, slice)
+        json_array_foreach (pr_json_at(slice, "devices"), k, device)
+            renew_device(device);
+    return slices;
+}
+
+size_t pr_template_device_count(const json_t *template)
+{
+    json_t *slices = pr_json_at(template, "resourceSlices"), *slice;
+    size_t count = 0, i;
+
+    json_array_foreach (slices, i, slice)
+        count += json_array_size(pr_json_at(slice, "devices"));
+    return count;
+}
+
+bool pr_node_lacks_driver(const struct pr_cluster *cluster, pr_node_id id, const json_t *template)
+{
+    const struct pr_node_devices *here = pr_node_devices(cluster, id);
+    json_t *slices = pr_json_at(template, "resourceSlices"), *slice;
+    size_t i;
+
+    /* With no DeviceClass, no pod can have a device, or provreq may not read these kinds. */
+    if (!cluster->objects[PR_KIND_DEVICE_CLASS].count)
+        return false;
+    json_array_foreach (slices, i, slice) {
+        bool lacks = json_array_size(pr_json_at(slice, "devices")) > 0;
+
+        for (uint32_t k = 0; lacks && k < here->pool_count; k++)
+            lacks = !here->pools[k]->device_count ||
+                    !pr_same_text(here->pools[k]->driver, pr_json_text(slice, "driver"));
+        if (lacks)
+            return true;
+    }
+    return false;
+}
+
 json_t *pr_node_template(const struct pr_cluster *cluster, pr_node_id id)
 {
     const struct pr_node *node = &cluster->nodes[id];
@@ -93,6 +156,7 @@ json_t *pr_node_template(const struct pr_cluster *cluster, pr_node_id id)
                      take_own_labels(node, pr_json_at(template, "metadata.labels")));
     set_unless_empty(template, "staticPods", static_pods_of(node->record));
     set_unless_empty(template, "attachLimits", attach_limits_of(pr_node_csi(cluster, id)));
+    set_unless_empty(template, "resourceSlices", slices_of(cluster, id));
     return template;
 }
 
@@ -100,7 +164,15 @@ uint64_t pr_node_template_digest(const struct pr_cluster *cluster, pr_node_id id
 {
     const struct pr_node_record *record = cluster->nodes[id].record;
     uint64_t digest = pr_hash_mix(record->digest, (uintptr_t)record->facts[PR_FACT_PROVIDER_ID]);
+    const struct pr_node_devices *here = pr_node_devices(cluster, id);
 
+    for (uint32_t i = 0; i < here->pool_count; i++) {
+        const struct pr_device_pool *pool = here->pools[i];
+
+        digest = pr_hash_mix(digest, (uint64_t)pool->slices[0]->generation);
+        for (size_t k = 0; k < pool->device_count; k++)
+            digest = pr_hash_mix(digest, (uintptr_t)pool->devices[k]);
+    }
     for (size_t i = 0; i < record->static_pod_count; i++) {
         const struct pr_footprint *pod = record->static_pods[i];
 
@@ -224,7 +296,10 @@ static void add_object(json_t *objects, enum pr_kind kind, const char *node_name
     char *name = pr_format("%s.%zu", node_name, json_array_size(objects));
 
     pr_json_append(objects, object);
-    pr_json_set_text(object, "apiVersion", kind == PR_KIND_POD ? "v1" : "storage.k8s.io/v1");
+    pr_json_set_text(object, "apiVersion",
+                     kind == PR_KIND_POD              ? "v1"
+                     : kind == PR_KIND_RESOURCE_SLICE ? "resource.k8s.io/v1"
+                                                      : "storage.k8s.io/v1");
     pr_json_set_text(object, "kind", pr_kind_info(kind)->name);
     pr_json_set_text(pr_json_at(object, "metadata"), "uid", name);
     if (!pr_json_at(object, "metadata.name"))
@@ -258,5 +333,14 @@ json_t *pr_template_node_objects(const json_t *node)
                              "annotations", "kubernetes.io/config.mirror", "", "spec", "nodeName",
                              name, "containers", "resources", "requests",
                              pr_json_at(value, "requests")));
+    json_array_foreach (pr_json_at(node, "resourceSlices"), i, value) {
+        json_t *spec = json_deep_copy(value);
+
+        pr_json_set_text(spec, "nodeName", name);
+        pr_json_set(pr_json_at(spec, "pool"), "name",
+                    json_sprintf("%s/%s", name, pr_json_text_or(value, "pool.name", "")));
+        add_object(objects, PR_KIND_RESOURCE_SLICE, name,
+                   json_pack("{s{} so}", "metadata", "spec", spec));
+    }
     return objects;
 }

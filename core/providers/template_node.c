@@ -8,6 +8,10 @@
 #include "model/labels.h"
 #include "model/quantity.h"
 
+enum {
+    MAX_SLICE_DEVICES = 128
+};
+
 json_t *pr_template_node_create(void)
 {
     json_t *node =
@@ -149,6 +153,37 @@ int pr_template_node_read_attach_limit(json_t *node, const char *text, struct pr
     }
     free(driver);
     return valid ? 0 : pr_fail(err, "\"%s\" is not DRIVER=COUNT", text);
+}
+
+int pr_template_node_devices(json_t *node, const char *driver, int64_t count, struct pr_error *err)
+{
+    if (!*driver || count < 0 || count > MAX_SLICE_DEVICES)
+        return pr_fail(err, "devices need a driver, and a count from 0 to %d", MAX_SLICE_DEVICES);
+    if (!count)
+        return 0;
+    if (!pr_json_at(node, "resourceSlices"))
+        pr_json_set(node, "resourceSlices", json_array());
+    json_t *slices = pr_json_at(node, "resourceSlices"), *devices = json_array();
+
+    for (int i = 0; i < count; i++)
+        pr_json_append(devices, json_pack("{so s{s{ss}}}", "name", json_sprintf("gpu-%d", i),
+                                          "attributes", "type", "string", "gpu"));
+    pr_json_append(slices, json_pack("{so s{so si} so}", "driver", pr_json_string(driver), "pool",
+                                     "name", json_sprintf("pool-%zu", json_array_size(slices)),
+                                     "resourceSliceCount", 1, "devices", devices));
+    return 0;
+}
+
+int pr_template_node_read_devices(json_t *node, const char *text, struct pr_error *err)
+{
+    char *driver = key_of(text);
+    int64_t count = 0;
+    int rc = driver && pr_label_number(text + strlen(driver) + 1, &count)
+                 ? pr_template_node_devices(node, driver, count, err)
+                 : pr_fail(err, "\"%s\" is not DRIVER=COUNT", text);
+
+    free(driver);
+    return rc;
 }
 
 bool pr_template_node_is_usable(const json_t *node)

@@ -25,6 +25,11 @@ pr_template_node_reader pr_template_node_read_resource, pr_template_node_read_la
 /* From "driver=count": how many volumes of a CSI driver the node can attach. */
 pr_template_node_reader pr_template_node_read_attach_limit;
 
+/* Adds devices gpu-0, gpu-1 and so on, whose only attribute is `type: gpu`, as Cluster Autoscaler
+ * does. The second is from "driver=count". */
+int pr_template_node_devices(json_t *node, const char *driver, int64_t count, struct pr_error *err);
+pr_template_node_reader pr_template_node_read_devices;
+
 /* Whether it has cpu and memory. */
 bool pr_template_node_is_usable(const json_t *node);
 

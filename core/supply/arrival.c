@@ -23,7 +23,7 @@ static const char *missing_key(const struct pr_cluster *cluster, const struct pr
 }
 
 /* Waiting makes no node larger and moves it to no other zone, so one pod is tried without its
- * requests, spread and affinity. A booking that fails on those is placed anew at once. */
+ * requests, claims, spread and affinity. A booking that fails on those is placed anew at once. */
 static bool takes_one_pod(struct pr_cluster *cluster, const struct pr_pod_info *pod_info,
                           pr_node_id node)
 {
@@ -36,6 +36,7 @@ static bool takes_one_pod(struct pr_cluster *cluster, const struct pr_pod_info *
     bool takes;
 
     (void)json_object_clear(json_object_get(stored, "requests"));
+    (void)json_object_del(stored, "resourceClaims");
     bare.footprint = pr_footprint_from_json(stored, NULL);
     bare.spread_count = bare.affinity_count = 0;
     pr_bitmap_set(&candidates, node);

@@ -3,9 +3,13 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "fit/filters/devices/one_node.h"
+#include "model/devices/devices.h"
+
 #define NEW_NODE "#new."
 
 enum {
+    ACCELERATOR_WEIGHT = 3,
     EFFORT_PER_NODE = 64 /* of planning one, in the budget's units */
 };
 
@@ -93,20 +97,26 @@ static bool is_asked_for(const struct pr_job *job, const char *resource)
     return false;
 }
 
+/* By the name of a resource or a driver. */
+static bool is_accelerator(const char *name)
+{
+    static const char *const accelerators[] = { "gpu", "tpu", "neuron", "gaudi", "/mig-" };
+
+    for (size_t i = 0; i < PR_COUNT(accelerators); i++)
+        if (strstr(name, accelerators[i]))
+            return true;
+    return false;
+}
+
 /* An idle accelerator is worse than idle cores and memory together. Other devices that nobody
  * asks for, such as network interfaces, come with any machine. */
 static double weight_of(const struct pr_job *job, const char *resource)
 {
-    static const char *const accelerators[] = { "gpu", "tpu", "neuron", "gaudi", "/mig-" };
-
     if (strcmp(resource, "cpu") == 0 || strcmp(resource, "memory") == 0)
         return 1;
     if (!strchr(resource, '/'))
         return 0;
-    for (size_t i = 0; i < PR_COUNT(accelerators); i++)
-        if (strstr(resource, accelerators[i]))
-            return 3;
-    return is_asked_for(job, resource);
+    return is_accelerator(resource) ? ACCELERATOR_WEIGHT : is_asked_for(job, resource);
 }
 
 struct total {
@@ -126,6 +136,28 @@ static void add_total(struct total **totals, size_t *count, struct total added)
         (*totals)[at].amount += added.amount;
 }
 
+/* Of the accelerators that drivers publish. */
+static double device_waste(const struct pr_expander *expander,
+                           const struct pr_expansion_option *options, const size_t *bought,
+                           size_t count, const int64_t *pods)
+{
+    const struct pr_cluster *cluster = expander->supply->cluster;
+    double devices = 0, used = 0;
+
+    for (size_t i = 0; i < count; i++) {
+        const struct pr_node_devices *here =
+            pr_node_devices(cluster, bought[i] ? options[i].nodes[0] : PR_NO_NODE);
+
+        for (uint32_t k = 0; k < here->pool_count; k++)
+            if (is_accelerator(here->pools[k]->driver))
+                devices += (double)bought[i] * (double)here->pools[k]->device_count;
+    }
+    for (size_t set = 0; devices > 0 && set < expander->job->set_count; set++)
+        used += (double)pr_devices_asked(cluster, expander->job->sets[set].pod_info->footprint,
+                                         pods[set], NULL);
+    return devices > used ? ACCELERATOR_WEIGHT * (1 - used / devices) : 0;
+}
+
 /* `pods` are by set, on `bought[i]` nodes of each of the options. */
 static double waste_of(const struct pr_expander *expander,
                        const struct pr_expansion_option *options, const size_t *bought,
@@ -134,7 +166,7 @@ static double waste_of(const struct pr_expander *expander,
     const struct pr_job *job = expander->job;
     struct total *totals = NULL;
     size_t total_count = 0;
-    double waste = 0;
+    double waste = device_waste(expander, options, bought, count, pods);
 
     for (size_t i = 0; i < count; i++) {
         size_t length = 0;
@@ -143,7 +175,9 @@ static double waste_of(const struct pr_expander *expander,
                       : NULL;
 
         for (size_t r = 0; r < length; r++)
-            if (amounts[r].value > 0 && weight_of(job, amounts[r].resource) > 0)
+            if (amounts[r].value > 0 && weight_of(job, amounts[r].resource) > 0 &&
+                !pr_node_serves_by_class(expander->supply->cluster, options[i].nodes[0],
+                                         amounts[r].resource))
                 add_total(&totals, &total_count,
                           (struct total){ amounts[r].resource,
                                           (double)bought[i] * (double)amounts[r].value });
@@ -193,9 +227,11 @@ static void size_up(const struct pr_expander *expander, struct pr_expansion_opti
 
         each = pr_fit_most_on_node(expander->supply->cluster, job->sets[set].pod_info,
                                    option->nodes[0]);
-        if (each <= 0 || count <= 0)
+        each = pr_devices_suffice_for(expander->supply->cluster, job->sets[set].pod_info->footprint,
+                                      option->nodes[0], PR_MIN(each, count));
+        if (each <= 0)
             continue;
-        option->per_node[set] = pods[set] = PR_MIN(each, count);
+        option->per_node[set] = pods[set] = each;
         enough += (count + pods[set] - 1) / pods[set];
         most += count;
         option->waste = PR_MIN(option->waste, waste_of(expander, option, &(size_t){ 1 }, 1, pods));

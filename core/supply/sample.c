@@ -177,6 +177,17 @@ static json_t *fewest_static_pods(const struct sample *sample)
     return fewest;
 }
 
+/* A member may have lost a device, or its driver may be restarting. */
+static json_t *most_devices(const struct sample *sample)
+{
+    json_t *best = sample->nodes[0];
+
+    for (size_t i = 1; i < sample->count; i++)
+        if (pr_template_device_count(sample->nodes[i]) > pr_template_device_count(best))
+            best = sample->nodes[i];
+    return pr_json_at(best, "resourceSlices");
+}
+
 static void add_missing(json_t *object, const json_t *template, const char *key)
 {
     json_t *more = pr_json_at(template, key);
@@ -221,6 +232,7 @@ static json_t *template_of(const struct pr_supply *supply, const struct pr_node_
     set_part(pr_json_at(template, "spec"), "taints", taints);
     json_decref(taints);
     set_part(template, "staticPods", fewest_static_pods(sample));
+    set_part(template, "resourceSlices", most_devices(sample));
     add_storage(supply, node_group, sample, template);
     return template;
 }

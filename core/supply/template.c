@@ -71,11 +71,11 @@ static bool lacks_device(const struct pr_cluster *cluster, pr_node_id node, cons
         if (strchr(resource, '/') && !is_zero(quantity) &&
             pr_node_room(cluster, node, resource).allocatable <= 0)
             return true;
-    return false;
+    return pr_node_lacks_driver(cluster, node, like);
 }
 
-/* Device plugins report after the node is Ready. Wanted are the devices that the provider
- * promises, and as many as are booked. */
+/* Device plugins and drivers report after the node is Ready. Wanted are the devices that the
+ * provider promises, and as many as are booked. */
 static bool shows_devices(const struct pr_cluster *cluster, const struct pr_node_group *node_group,
                           pr_node_id node, pr_node_id upcoming)
 {
@@ -131,6 +131,9 @@ bool pr_member_can_be_copied(const struct pr_supply *supply, const struct pr_nod
     /* Where only an earlier member tells of devices, one without them may still be starting. */
     if (member->mark != node_group->model && !node_group->reported.template &&
         lacks_device(supply->cluster, member->node, node_group->copied))
+        return false;
+    if (member->mark != node_group->model && member->ordered &&
+        pr_node_lacks_driver(supply->cluster, member->node, node_group->copied))
         return false;
     return pr_node_has_arrived(supply, node_group, member->node, PR_NO_NODE);
 }

@@ -5,6 +5,7 @@
 #include <string.h>
 
 #include "base/json.h"
+#include "model/labels.h"
 #include "providers/template_node.h"
 
 #define CAPACITY "capacity.cluster-autoscaler.kubernetes.io/"
@@ -46,6 +47,16 @@ static void add_each(json_t *node, const char *list, pr_template_node_reader *re
     while (rest)
         (void)read(node, strsep(&rest, ","), NULL);
     free(copy);
+}
+
+static void add_devices(json_t *node, const json_t *group)
+{
+    const char *driver = pr_json_annotation(group, CAPACITY "dra-driver");
+    const char *text = pr_json_annotation(group, CAPACITY "gpu-count");
+    int64_t count = 0;
+
+    if (driver && text && pr_label_number(text, &count))
+        (void)pr_template_node_devices(node, driver, count, NULL);
 }
 
 static bool is_within(const char *key, const char *domain, bool subdomains)
@@ -108,6 +119,7 @@ json_t *pr_capi_template(const json_t *group, const json_t *infrastructure,
         pr_template_node_label(node, "kubernetes.io/arch", default_architecture);
     add_zone(node, pr_json_at(group, "spec"));
     add_labels(node, group, infrastructure);
+    add_devices(node, group);
     add_each(node, pr_json_annotation(group, CAPACITY "csi-driver"),
              pr_template_node_read_attach_limit);
     json_array_foreach (pr_json_at(group, "spec.template.spec.taints"), i, taint)

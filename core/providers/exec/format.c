@@ -99,6 +99,12 @@ static int read_template(const json_t *listed, json_t *node, struct pr_error *er
             return pr_fail(err, "label %s must be a string", key);
         pr_template_node_label(node, key, json_string_value(value));
     }
+    if (field(listed, "devices") && !json_is_object(field(listed, "devices")))
+        return pr_fail(err, "\"devices\" must be an object");
+    json_object_foreach (field(listed, "devices"), key, value)
+        if (pr_template_node_devices(
+                node, key, json_is_integer(value) ? json_integer_value(value) : -1, err) < 0)
+            return -1;
     json_array_foreach (field(listed, "taints"), i, value)
         if (pr_template_node_taint(node, value, err) < 0)
             return -1;

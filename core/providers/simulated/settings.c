@@ -46,6 +46,8 @@ static int read_node(const struct pr_section *section, json_t *node)
     if (read_quantity(section, "cpu", node) < 0 || read_quantity(section, "memory", node) < 0 ||
         read_list(section, "resources", "\"nvidia.com/gpu=8\"", pr_template_node_read_resource,
                   node) < 0 ||
+        read_list(section, "devices", "\"gpu.nvidia.com=8\"", pr_template_node_read_devices, node) <
+            0 ||
         read_list(section, "labels", "\"pool=gpu\"", pr_template_node_read_label, node) < 0 ||
         read_list(section, "taints", "\"gpu=yes:NoSchedule\"", pr_template_node_read_taint, node) <
             0)
@@ -93,7 +95,7 @@ static int read_simulated_group(const struct pr_section *section, void *context)
                                           .provision_time = PR_DEFAULT_PROVISION_TIME };
     if (pr_section_allow(section, PR_WORDS("name", "size", "min", "max", "stock", "boot_time",
                                            "provision_time", "priority", "price", "cpu", "memory",
-                                           "resources", "labels", "taints")) < 0 ||
+                                           "resources", "devices", "labels", "taints")) < 0 ||
         pr_section_require(section, "name") < 0 ||
         pr_section_name(section, "name", &group->name) < 0 ||
         check_group_name(section, settings, group->name) < 0 || read_sizes(section, group) < 0 ||
