@@ -140,7 +140,8 @@ static void bar_non_owner(struct pr_node_filter *node_filter, const pr_node_id *
 {
     const struct pr_pending_pod *pending_pod = node_filter->pending_pod;
     bool plain = pending_pod->footprint && !pending_pod->footprint->traits->port_count &&
-                 !pending_pod->fault && !pending_pod->reservation_affinity.insists;
+                 !pending_pod->fault && !pending_pod->reservation_affinity.insists &&
+                 !node_filter->devices;
     struct pr_bitmap tight = { 0 };
 
     if (plain)
@@ -194,10 +195,13 @@ int pr_holds_filter(struct pr_holds *holds, const json_t *pod, const char *const
     for (size_t i = 0; i < count; i++)
         nodes[i] = holds->awaits_nodes ? pr_recent_nodes_note(holds, names[i])
                                        : pr_cluster_find_node(holds->cluster, names[i]);
+    if (pending_pod->footprint && pr_pod_uses_devices(holds->cluster, pending_pod->footprint))
+        node_filter.devices = pr_device_trial_create(holds->cluster);
     pending_pod->steered = steer(&node_filter, nodes, count, why);
     if (!pending_pod->steered)
         bar_non_owner(&node_filter, nodes, count, why);
     note_prospects(holds, pending_pod, nodes, count, why);
+    pr_device_trial_destroy(node_filter.devices);
     free(nodes);
     return 0;
 }

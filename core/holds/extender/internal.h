@@ -3,6 +3,7 @@
 #define PR_HOLDS_EXTENDER_INTERNAL_H
 
 #include "engine/observer.h"
+#include "fit/filters/devices/one_node.h"
 #include "holds/extender/holds.h"
 #include "requests/holding.h"
 #include "requests/reservation/owners.h"
@@ -90,6 +91,7 @@ struct pr_node_filter {
     uint64_t order;
     const struct pr_footprint **victims; /* pods on the node that count as gone */
     size_t victim_count;
+    struct pr_device_trial *devices; /* one that serves for several nodes; or NULL */
 };
 
 bool pr_node_is_held(const struct pr_holds *holds, pr_node_id node);

@@ -12,6 +12,7 @@
 
 /* The scheduler tries a pod again whenever its message changes, so these name nothing that does. */
 static const char PORT_HELD[] = "provreq holds a host port for a booking";
+static const char DEVICES_HELD[] = "provreq holds the remaining devices for a booking";
 static const char UNREADABLE[] = "provreq holds room here, and cannot read the pod's requests";
 static const char MAY_BE_BOUGHT[] = "provreq waits to hear whether this node came for a booking";
 static const char KEPT_FOR_MOVE[] = "provreq keeps this node for a booking that is moving";
@@ -22,6 +23,7 @@ struct assumed {
     const struct pr_footprint *footprint;
     struct pr_request *request;
     const struct pr_hold *place;
+    const char *uid; /* NULL for the pod that is being filtered */
 };
 
 struct assumed_pods {
@@ -90,7 +92,8 @@ static struct assumed assign(const struct pr_node_filter *node_filter,
     if (request && request->effective &&
         !pr_record_has_consumer(request->effective, pr_consumer_mark(assumed_pod->uid)))
         place = free_place(node_filter, others, request, assumed_pod->footprint);
-    return (struct assumed){ assumed_pod->footprint, place ? request : NULL, place };
+    return (struct assumed){ assumed_pod->footprint, place ? request : NULL, place,
+                             assumed_pod->uid };
 }
 
 /* The caller frees the items. */
@@ -234,12 +237,66 @@ static bool wants_held_port(const struct pr_node_filter *node_filter, const stru
     return false;
 }
 
+static bool has_booked_devices(const struct pr_cluster *cluster, const struct assumed *pod)
+{
+    return pod->place && pr_pod_uses_devices(cluster, pod->place->footprint);
+}
+
+/* How many booked pods would get their devices after the assumed pods and, with `admitted`, after
+ * the pod. None does after a pod whose claims cannot be judged. */
+static int64_t served_after(const struct pr_node_filter *node_filter, struct pr_device_trial *trial,
+                            const struct assumed_pods *others, const struct assumed *pod,
+                            bool admitted)
+{
+    const struct pr_cluster *cluster = node_filter->holds->cluster;
+    pr_node_id node = node_filter->node;
+    size_t count = 0;
+    struct pr_booking *const *bookings = bookings_at(node_filter, &count);
+    int64_t served = 0;
+
+    pr_device_trial_reset(trial);
+    for (size_t i = 0; i < others->count; i++)
+        if (!has_booked_devices(cluster, &others->items[i]))
+            (void)pr_device_trial_add_pending(trial, others->items[i].footprint,
+                                              others->items[i].uid, node);
+    if (admitted &&
+        !pr_device_trial_add_pending(trial, pod->footprint, node_filter->pending_pod->uid, node))
+        return 0;
+    for (size_t i = 0; i < count; i++) {
+        if (!keeps_out(node_filter, bookings[i], pod->request))
+            continue;
+        PR_EACH_HOLD (hold, bookings[i], node)
+            if (pr_pod_uses_devices(cluster, hold->footprint))
+                served += pr_device_trial_add_booked(trial, hold->footprint, node, hold->count);
+    }
+    return served;
+}
+
+/* The scheduler does not say which devices it would pick, so they are picked here as it does. */
+static bool wants_held_device(const struct pr_node_filter *node_filter,
+                              const struct assumed_pods *others, const struct assumed *pod)
+{
+    const struct pr_cluster *cluster = node_filter->holds->cluster;
+
+    if (!pr_pod_uses_devices(cluster, pod->footprint) || has_booked_devices(cluster, pod))
+        return false;
+    struct pr_device_trial *own = node_filter->devices ? NULL : pr_device_trial_create(cluster);
+    struct pr_device_trial *trial = own ? own : node_filter->devices;
+    int64_t without = served_after(node_filter, trial, others, pod, false);
+    bool wants = without && served_after(node_filter, trial, others, pod, true) < without;
+
+    pr_device_trial_destroy(own);
+    return wants;
+}
+
 static const char *obstacle(const struct pr_node_filter *node_filter,
                             const struct assumed_pods *others, const struct assumed *pod)
 {
     for (size_t i = 0; i < pod->footprint->request_count; i++)
         if (lacks(node_filter, others, pod, &pod->footprint->requests[i]))
             return node_filter->pending_pod->shortage[i];
+    if (wants_held_device(node_filter, others, pod))
+        return DEVICES_HELD;
     return pod->footprint->traits->port_count && wants_held_port(node_filter, pod) ? PORT_HELD
                                                                                    : NULL;
 }
@@ -260,9 +317,10 @@ static bool exceeds_reserved(const struct assumed_pods *others, const struct ass
 static bool may_take_place(const struct pr_node_filter *node_filter,
                            const struct assumed_pods *others, struct pr_request *request)
 {
-    struct assumed pod = { node_filter->pending_pod->footprint, request,
-                           free_place(node_filter, others, request,
-                                      node_filter->pending_pod->footprint) };
+    struct assumed pod = { .footprint = node_filter->pending_pod->footprint,
+                           .request = request,
+                           .place = free_place(node_filter, others, request,
+                                               node_filter->pending_pod->footprint) };
 
     if (!pod.place || (pr_request_kind_of(request)->shares_room &&
                        request->spec.owner_matchers->restricted && exceeds_reserved(others, &pod)))

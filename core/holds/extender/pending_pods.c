@@ -48,7 +48,7 @@ static json_t *kept_part(const json_t *pod)
 struct pr_pending_pod *pr_pending_pod_create(const struct pr_holds *holds, const json_t *pod)
 {
     struct pr_pending_pod *pending_pod = pr_alloc(sizeof *pending_pod);
-    const struct pr_footprint *footprint = pr_footprint_of_pod(pod, NULL);
+    const struct pr_footprint *footprint = pr_footprint_of_pending_pod(pod);
     struct pr_error fault;
 
     pending_pod->pod = kept_part(pod);
