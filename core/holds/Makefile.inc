@@ -8,6 +8,7 @@ libcore_a_SOURCES += \
 	core/holds/extender/preemption.c \
 	core/holds/placeholders/cache.c \
 	core/holds/placeholders/choice.c \
+	core/holds/placeholders/claims.c \
 	core/holds/placeholders/consumers.c \
 	core/holds/placeholders/diff.c \
 	core/holds/placeholders/hand_over.c \

@@ -37,6 +37,9 @@ rules:
   - apiGroups: [""]
     resources: [pods]
     verbs: [delete]
+  - apiGroups: [resource.k8s.io]
+    resources: [resourceclaims]
+    verbs: [create]
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: RoleBinding

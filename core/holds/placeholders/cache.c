@@ -34,7 +34,7 @@ void pr_held_node_back_off(struct pr_placeholders *all, struct pr_held_node *nod
     node->failures++;
 }
 
-static struct pr_placeholder *find(const struct pr_placeholders *all, uint64_t key)
+struct pr_placeholder *pr_placeholder_find(const struct pr_placeholders *all, uint64_t key)
 {
     struct pr_placeholder *placeholder = NULL;
 
@@ -99,6 +99,7 @@ static struct pr_placeholder *add(struct pr_placeholders *all, const json_t *pod
     struct pr_placeholder *placeholder = pr_alloc(sizeof *placeholder);
     const char *node = pr_json_annotation(pod, PR_NODE_ANNOTATION);
     const char *size = pr_json_annotation(pod, PR_SIZE_ANNOTATION);
+    const char *claims = pr_json_annotation(pod, PR_CLAIMS_ANNOTATION);
     const char *owner = pr_json_label(pod, PR_PLACEHOLDER_LABEL);
     const char *name = pr_json_text_or(pod, "metadata.name", "");
 
@@ -106,6 +107,7 @@ static struct pr_placeholder *add(struct pr_placeholders *all, const json_t *pod
         .key = pr_stable_hash(name),
         .node = node ? pr_held_node_named(all, node) : &all->nowhere,
         .name = pr_strdup(name),
+        .claims = claims ? pr_strdup(claims) : NULL,
         .footprint = pr_footprint_of_pod(pod, NULL),
         .size = size ? strtoull(size, NULL, HEXADECIMAL) : 0,
         .places = number_in(pr_json_annotation(pod, PR_PLACES_ANNOTATION)),
@@ -162,6 +164,7 @@ static void forget(struct pr_placeholders *all, struct pr_placeholder *placehold
     pr_footprint_unref(placeholder->footprint);
     free(placeholder->name);
     free(placeholder->uid);
+    free(placeholder->claims);
     free(placeholder);
 }
 
@@ -212,7 +215,7 @@ static void update(struct pr_placeholders *all, struct pr_placeholder *placehold
 void pr_placeholder_see(struct pr_placeholders *all, const json_t *pod, bool gone)
 {
     struct pr_placeholder *placeholder =
-        find(all, pr_stable_hash(pr_json_text_or(pod, "metadata.name", "")));
+        pr_placeholder_find(all, pr_stable_hash(pr_json_text_or(pod, "metadata.name", "")));
 
     /* One whose labels somebody has changed is still this shard's to remove. */
     if (!placeholder && (gone || !pr_is_placeholder(pod) ||
@@ -252,7 +255,7 @@ static void await_watch(struct pr_placeholders *all, struct pr_placeholder *plac
 static void on_created(struct pr_engine *engine, uint64_t key, const struct pr_write_reply *reply)
 {
     struct pr_placeholders *all = pr_placeholders_written(engine);
-    struct pr_placeholder *placeholder = find(all, key);
+    struct pr_placeholder *placeholder = pr_placeholder_find(all, key);
 
     free(all->refusal);
     all->refusal = reply->result == PR_WRITE_DONE ? NULL : pr_strdup(reply->message);
@@ -283,7 +286,7 @@ struct pr_placeholder *pr_placeholder_create(struct pr_placeholders *all, json_t
 static void on_deleted(struct pr_engine *engine, uint64_t key, const struct pr_write_reply *reply)
 {
     struct pr_placeholders *all = pr_placeholders_written(engine);
-    struct pr_placeholder *placeholder = find(all, key);
+    struct pr_placeholder *placeholder = pr_placeholder_find(all, key);
     bool is_gone = reply->result == PR_WRITE_DONE || reply->result == PR_WRITE_STALE;
 
     if (placeholder)

@@ -3,6 +3,7 @@
 #include <stdlib.h>
 
 #include "base/json.h"
+#include "fit/filters/devices/one_node.h"
 #include "holds/placeholders/internal.h"
 #include "model/internal.h"
 #include "requests/consumption.h"
@@ -173,8 +174,9 @@ static void on_read(struct pr_engine *engine, uint64_t key, const struct pr_writ
     json_t *pod = json_deep_copy(reply->object), *spec = json_object_get(pod, "spec");
 
     consumer->step = PR_HAND_OVER_WAITING;
-    consumer->needs_scheduler =
-        remove_scheduler_work(spec) || pr_has_late_volume(all->cluster, consumer->footprint);
+    consumer->needs_scheduler = remove_scheduler_work(spec) ||
+                                pr_has_late_volume(all->cluster, consumer->footprint) ||
+                                pr_pod_uses_devices(all->cluster, consumer->footprint);
     consumer->pinned_by_kueue = pr_is_pinned_by_kueue(pod);
     if (pr_same_text(pr_json_text(pod, "metadata.uid"), consumer->uid) &&
         !json_array_size(json_object_get(spec, "schedulingGates")) &&

@@ -1,6 +1,7 @@
 /* Compares a node's placeholders with the ledger's holds on it. */
 #include <stdlib.h>
 
+#include "fit/filters/devices/one_node.h"
 #include "holds/placeholders/internal.h"
 #include "model/internal.h"
 #include "model/quantity.h"
@@ -33,7 +34,8 @@ bool pr_may_merge(const struct pr_placeholders *all, const struct pr_footprint *
 
     return pr_amount_free(slots.allocatable, slots.used, slots.held) - unbooked >=
                SPARE_POD_SLOTS &&
-           !pr_has_late_volume(all->cluster, footprint);
+           !pr_has_late_volume(all->cluster, footprint) &&
+           !pr_pod_uses_devices(all->cluster, footprint);
 }
 
 static struct pr_wanted_places *find_wanted(const struct pr_node_diff *diff, const char *uid,

@@ -13,6 +13,7 @@
 #define PR_NODE_ANNOTATION "provreq.x-k8s.io/node"
 #define PR_PLACES_ANNOTATION "provreq.x-k8s.io/places"
 #define PR_SIZE_ANNOTATION "provreq.x-k8s.io/size"
+#define PR_CLAIMS_ANNOTATION "provreq.x-k8s.io/claims"
 #define PR_UNTIL_ANNOTATION "provreq.x-k8s.io/until"
 /* The value of PR_PLACEHOLDER_LABEL on a guard pod; on the others it is a request's uid. */
 #define PR_GUARD "guard"
@@ -36,7 +37,8 @@ struct pr_placeholder {
     struct pr_placeholder_group *group; /* NULL for a guard */
     struct pr_held_node *node;          /* `nowhere` while one that is not pinned is not bound */
     char *name;
-    char *uid;                            /* NULL while it is being created */
+    char *uid;    /* NULL while it is being created */
+    char *claims; /* the specs of its ResourceClaims, until those are sent; or NULL */
     const struct pr_footprint *footprint; /* its own */
     uint64_t size;                        /* pr_place_size() of one of its places */
     int64_t places;
@@ -150,6 +152,8 @@ static inline pr_millis pr_placeholders_now(const struct pr_placeholders *all)
 bool pr_placeholders_may_write(const struct pr_placeholders *all);
 /* Takes over the body. Its `done` must begin with pr_placeholders_written(). */
 void pr_placeholders_write(struct pr_placeholders *all, struct pr_write write);
+void pr_placeholders_write_kind(struct pr_placeholders *all, enum pr_kind kind,
+                                struct pr_write write);
 struct pr_placeholders *pr_placeholders_written(struct pr_engine *engine);
 struct pr_held_node *pr_held_node_find(const struct pr_placeholders *all, pr_node_id id);
 struct pr_held_node *pr_held_node_named(struct pr_placeholders *all, const char *name);
@@ -172,7 +176,14 @@ json_t *pr_placeholder_manifest(const struct pr_placeholders *all,
                                 const struct pr_placeholder_spec *spec);
 json_t *pr_guard_manifest(const struct pr_placeholders *all, const char *node);
 
+/* claims.c */
+bool pr_placeholder_can_claim(const struct pr_footprint *pod); /* all of its devices */
+void pr_placeholder_add_claims(const struct pr_placeholders *all,
+                               const struct pr_placeholder_spec *spec, json_t *pod);
+void pr_placeholders_create_claims(struct pr_placeholders *all, struct pr_held_node *node);
+
 /* cache.c */
+struct pr_placeholder *pr_placeholder_find(const struct pr_placeholders *all, uint64_t key);
 void pr_placeholder_see(struct pr_placeholders *all, const json_t *pod, bool gone);
 void pr_placeholders_sweep(struct pr_placeholders *all, uint64_t listed_before);
 struct pr_placeholder_group *pr_placeholders_of(const struct pr_placeholders *all, const char *uid);

@@ -3,6 +3,7 @@
 #include <stdlib.h>
 
 #include "holds/placeholders/internal.h"
+#include "model/devices/devices.h"
 #include "model/placeholder.h"
 #include "model/quantity.h"
 #include "model/selectors.h"
@@ -18,6 +19,10 @@ uint64_t pr_place_size(const struct pr_footprint *footprint)
     for (size_t i = 0; i < footprint->request_count; i++)
         size = (size ^ pr_stable_hash(footprint->requests[i].resource)) * UINT64_C(1099511628211) +
                (uint64_t)footprint->requests[i].value;
+    for (size_t i = 0; i < footprint->traits->claim_count; i++)
+        if (footprint->traits->claims[i].spec)
+            size = size * UINT64_C(1099511628211) ^
+                   pr_stable_hash(footprint->traits->claims[i].spec->text);
     return size;
 }
 
@@ -100,6 +105,7 @@ json_t *pr_placeholder_manifest(const struct pr_placeholders *all,
 
     pr_json_set(json_array_get(pr_json_at(pod, "spec.containers"), 0), "resources",
                 resources_of(spec->footprint, spec->places));
+    pr_placeholder_add_claims(all, spec, pod);
     pr_json_set_text(annotations, "provreq.x-k8s.io/for", pr_request_title(spec->request).text);
     set_formatted(annotations, PR_PLACES_ANNOTATION, pr_format("%" PRId64, spec->places));
     set_formatted(annotations, PR_SIZE_ANNOTATION,

@@ -199,6 +199,7 @@ void pr_held_node_step(struct pr_placeholders *all, struct pr_held_node *node)
 {
     if (node->open && has_come(all, node, node->closes_at))
         pr_hand_over_close(all, node, "timed_out");
+    pr_placeholders_create_claims(all, node);
     if (!pr_placeholders_are_settled(all, node))
         return;
     if (pr_placeholders_now(all) >= node->creates_at + STABLE_TIME)

@@ -2,6 +2,7 @@
  * labels, so a rule that selects the job's pods selects the placeholders of their sets. */
 #include <stdlib.h>
 
+#include "fit/filters/devices/devices.h"
 #include "fit/filters/volumes/volumes.h"
 #include "holds/placeholders/orders.h"
 #include "model/internal.h"
@@ -195,7 +196,9 @@ static int check_set(struct pr_cluster *cluster, const struct pr_buy_filter *fil
     const struct pr_pod_info *pod_info = set->pod_info;
 
     for (const struct pr_filter *const *row = pr_filters; *row; row++)
-        if (*row != &pr_volume_filter && (*row)->concerns(cluster, pod_info))
+        if (*row != &pr_volume_filter &&
+            (*row != &pr_device_filter || !pr_placeholder_can_claim(pod_info->footprint)) &&
+            (*row)->concerns(cluster, pod_info))
             return pr_fail(why, "a placeholder cannot claim the pods' %s", (*row)->name);
     json_t *rules = pr_carried_node_rules(cluster, pod_info, why);
     int rc = rules ? 0 : -1;

@@ -39,7 +39,13 @@ bool pr_placeholders_may_write(const struct pr_placeholders *all)
 
 void pr_placeholders_write(struct pr_placeholders *all, struct pr_write write)
 {
-    write.kind = PR_KIND_POD;
+    pr_placeholders_write_kind(all, PR_KIND_POD, write);
+}
+
+void pr_placeholders_write_kind(struct pr_placeholders *all, enum pr_kind kind,
+                                struct pr_write write)
+{
+    write.kind = kind;
     all->writes++;
     pr_engine_write(all->engine, write);
     json_decref(write.body);

@@ -3,6 +3,7 @@
 #include "base/intern.h"
 #include "base/json.h"
 #include "model/devices/private.h"
+#include "model/placeholder.h"
 
 #define EXTENDED_CLAIM "resource.kubernetes.io/extended-resource-claim"
 
@@ -159,6 +160,10 @@ static bool count_results(struct pr_cluster *cluster, const struct pr_resource_c
 static bool index_claim(struct pr_cluster *cluster, void *before, void *after)
 {
     struct pr_resource_claim *old = before, *claim = after;
+
+    /* Its booking counts instead. */
+    if (pr_is_placeholder_claim((claim ? claim : old)->meta.name))
+        return false;
     struct pr_devices *all = pr_devices_of(cluster);
     bool moved = !same_devices(old, claim);
     bool took_widely = count_results(cluster, claim, 1, moved);
