@@ -196,7 +196,7 @@ static struct pr_record *starting_record(struct pr_engine *engine, struct pr_req
             pr_record_add_order(record, &stored->orders[i]);
     }
     (void)pr_record_follow_supply(engine->requests, record);
-    record->open = !pr_class_settings(request->class)->hold;
+    record->open = pr_why_open(engine->requests, request) != NULL;
     return record;
 }
 

@@ -235,7 +235,7 @@ static void sync_record(struct pr_engine *engine, struct pr_request *request,
         request->unsettled_since = 0;
         if (!stored) {
             record->until = request->until.wall;
-            record->open = !pr_class_settings(request->class)->hold;
+            record->open = pr_why_open(engine->requests, request) != NULL;
         }
         if (pr_consumption_can_wait(engine->requests, request, record))
             return;

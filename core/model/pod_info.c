@@ -205,6 +205,15 @@ enum pr_pod_info_result pr_pod_info_of_spec(const struct pr_cluster *cluster,
     return build(cluster, namespace_name, pr_prune_pod(pod), &NOT_ASKED, false, pod_info, err);
 }
 
+enum pr_pod_info_result pr_pod_info_of_pod(const struct pr_cluster *cluster, const json_t *pod,
+                                           struct pr_pod_info **pod_info)
+{
+    static const struct pr_admission done = { .pod = "", .is_known = true };
+
+    return build(cluster, pr_json_text(pod, "metadata.namespace"), pr_prune_pod(pod), &done, false,
+                 pod_info, NULL);
+}
+
 void pr_admit_written_pod(const struct pr_cluster *cluster, json_t *pod)
 {
     if (!cluster->objects[PR_KIND_LIMIT_RANGE].count && !pr_json_at(pod, "spec.runtimeClassName"))

@@ -71,6 +71,10 @@ enum pr_pod_info_result pr_pod_info_of_spec(const struct pr_cluster *cluster,
                                             const char *namespace_name, const json_t *pod,
                                             struct pr_pod_info **pod_info, struct pr_error *err);
 
+/* The same for a Pod that the API server has stored, to which admission does nothing more. */
+enum pr_pod_info_result pr_pod_info_of_pod(const struct pr_cluster *cluster, const json_t *pod,
+                                           struct pr_pod_info **pod_info);
+
 /* Gives a Pod that no server has seen its LimitRange defaults and RuntimeClass overhead. One that
  * a server would refuse keeps at least the requests that it was written with. */
 void pr_admit_written_pod(const struct pr_cluster *cluster, json_t *pod);

@@ -22,10 +22,24 @@ enum pr_hold_method pr_hold_method(const struct pr_requests *requests)
                : PR_HOLD_BY_NOTHING;
 }
 
+const char *pr_why_open(const struct pr_requests *requests, const struct pr_request *request)
+{
+    /* A status that only names a node could not say that it is open. */
+    if (pr_request_kind_of(request)->names_node)
+        return NULL;
+    if (!pr_class_settings(request->class)->hold)
+        return "its class has hold = false";
+    /* They would come with no hand-over, and the kubelet would fail them beside the placeholder. */
+    for (size_t i = 0; request->pod_infos && i < request->spec.set_count; i++)
+        if (request->pod_infos[i]->node_name && pr_hold_method(requests) == PR_HOLD_BY_PODS)
+            return "its pods have a nodeName, and so pass the scheduler by";
+    return NULL;
+}
+
 bool pr_spares_expendables(const struct pr_requests *requests, const struct pr_request *request)
 {
-    return request->class && pr_class_settings(request->class)->hold &&
-           pr_hold_method(requests) == PR_HOLD_BY_PODS;
+    return request->class && pr_hold_method(requests) == PR_HOLD_BY_PODS &&
+           !pr_why_open(requests, request);
 }
 
 void pr_avoid_node(struct pr_requests *requests, pr_node_id node)

@@ -12,6 +12,9 @@
 /* Never PR_HOLD_IF_INSTALLED. */
 enum pr_hold_method pr_hold_method(const struct pr_requests *requests);
 
+/* Why other pods are not to be kept out of an own request's room, or NULL. */
+const char *pr_why_open(const struct pr_requests *requests, const struct pr_request *request);
+
 /* A placeholder evicts nobody, so it can hold no room that an expendable pod stands in. */
 bool pr_spares_expendables(const struct pr_requests *requests, const struct pr_request *request);
 

@@ -59,12 +59,11 @@ void pr_placeholders_permit(void *state, struct pr_permit *permit)
     enum pr_hold_method method = pr_hold_method(all->requests);
     int64_t most = pr_engine_settings(all->engine)->max_placeholders;
     struct placeholder_tally tally = { 0 };
+    const char *why = method == PR_HOLD_BY_NOTHING ? "holds.method is none"
+                                                   : pr_why_open(all->requests, permit->request);
 
-    /* A status that only names a node cannot say that it is open, so it is held once granted. */
-    if (permit->record->open && !pr_request_kind_of(permit->request)->names_node)
-        permit->message = pr_strdup(PR_NOT_HELD ": its class has hold = false.");
-    else if (method == PR_HOLD_BY_NOTHING)
-        permit->message = pr_strdup(PR_NOT_HELD ": holds.method is none.");
+    if (why)
+        permit->message = pr_format(PR_NOT_HELD ": %s.", why);
     if (permit->record->open || method != PR_HOLD_BY_PODS)
         return;
     for (size_t i = 0; i < permit->record->set_count; i++)
