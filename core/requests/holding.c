@@ -32,7 +32,7 @@ const char *pr_why_open(const struct pr_requests *requests, const struct pr_requ
     /* They would come with no hand-over, and the kubelet would fail them beside the placeholder. */
     for (size_t i = 0; request->pod_infos && i < request->spec.set_count; i++)
         if (request->pod_infos[i]->node_name && pr_hold_method(requests) == PR_HOLD_BY_PODS)
-            return "its pods have a nodeName, and so pass the scheduler by";
+            return "its pods have a nodeName, and so bypass the scheduler";
     return NULL;
 }
 

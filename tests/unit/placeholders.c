@@ -270,11 +270,48 @@ START_TEST(a_node_that_the_scheduler_refuses_is_avoided)
 }
 END_TEST
 
+static int64_t longest_lifetime(void)
+{
+    json_t *pods = pr_store_list(rig.store, PR_KIND_POD);
+    int64_t most = 0;
+
+    for (size_t i = 0; i < json_array_size(pods); i++)
+        most = PR_MAX(most,
+                      pr_json_integer_or(json_array_get(pods, i), "spec.activeDeadlineSeconds", 0));
+    json_decref(pods);
+    return most;
+}
+
+START_TEST(a_job_that_bypasses_the_scheduler_gets_no_placeholder)
+{
+    begin(false);
+    rig_patch(PR_KIND_POD_TEMPLATE, "small", "'template':{'spec':{'nodeName':'n1'}}");
+    rig_ask("job", 4, "");
+    EXPECT_VERDICT("job", GRANTED);
+    ck_assert(strstr(message_of(rig_request("job")), "its pods have a nodeName"));
+    ck_assert_uint_eq(sent[PR_WRITE_CREATE], 0);
+    rig_stop();
+}
+END_TEST
+
+START_TEST(a_consumer_is_not_admitted_a_second_time)
+{
+    begin(false);
+    rig_ask("job", 4, "");
+    EXPECT_VERDICT("job", GRANTED);
+    start_pods("own", 4, 1, "job", "'spec':{'priorityClassName':'deleted-since','priority':5}");
+    EXPECT_VERDICT("job", CONSUMED);
+    rig_stop();
+}
+END_TEST
+
 START_TEST(a_placeholder_is_renewed_before_its_deadline)
 {
     begin(false);
-    rig_put(PR_KIND_RESERVATION, with(a_reservation("r", 4), "'spec':{'ttl':'1h'}"));
+    rig_put(PR_KIND_RESERVATION, with(a_reservation("r", 4), "'spec':{'ttl':'1m'}"));
     EXPECT_VERDICT("r", "Available");
+    ck_assert_int_eq(longest_lifetime(), 85);
+    rig_patch(PR_KIND_RESERVATION, "r", "'spec':{'ttl':'1h'}");
     start_pods("other", 1, 1, NULL, "");
     rig_advance(59 * PR_MINUTE);
     ck_assert_int_eq(pods_named("other", "*"), 0);
@@ -437,6 +474,8 @@ void add_tests(TCase *tests)
     tcase_add_test(tests, too_many_placeholders_are_refused_by_name);
     ADD_TEST_BOTH_WAYS(tests, nothing_is_granted_that_cannot_be_held);
     ADD_TEST_BOTH_WAYS(tests, a_node_that_the_scheduler_refuses_is_avoided);
+    tcase_add_test(tests, a_job_that_bypasses_the_scheduler_gets_no_placeholder);
+    tcase_add_test(tests, a_consumer_is_not_admitted_a_second_time);
     tcase_add_test(tests, a_placeholder_is_renewed_before_its_deadline);
     tcase_add_loop_test(tests, a_reservation_goes_to_its_owners, 0, 2);
     tcase_add_test(tests, no_room_of_an_expendable_pod_is_promised);

@@ -81,6 +81,8 @@ static void leave_group(struct pr_placeholders *all, struct pr_placeholder *plac
 static void count_in_group(struct pr_placeholders *all, const struct pr_placeholder *placeholder,
                            int sign)
 {
+    if (placeholder->group)
+        placeholder->group->count += (size_t)sign;
     if (placeholder->group && placeholder->state != PR_PLACEHOLDER_BOUND)
         placeholder->group->not_bound += (size_t)sign;
     if (placeholder->group && placeholder->node == &all->nowhere)
@@ -201,8 +203,9 @@ static void update(struct pr_placeholders *all, struct pr_placeholder *placehold
         placeholder->node = pr_held_node_named(all, node);
         DL_APPEND(placeholder->node->placeholders, placeholder);
     }
+    /* A node without a free pod slot fails each guard, and hand-overs must go on all the same. */
     if (state == PR_PLACEHOLDER_ENDED && pr_engine_now(all->engine).wall < placeholder->expires &&
-        !placeholder->deleting)
+        !placeholder->deleting && placeholder->group)
         pr_held_node_back_off(all, placeholder->node, "ended");
     placeholder->state = state;
     placeholder->changed = pr_placeholders_now(all);

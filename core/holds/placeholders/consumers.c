@@ -16,6 +16,7 @@ static const pr_millis RETRY = 5 * PR_SECOND;
 enum {
     MAX_DOUBLINGS = 7,
     TRIES_PER_RUN = 64,
+    TRIES_PER_MILLISECOND = 100,
 };
 
 bool pr_has_late_volume(const struct pr_cluster *cluster, const struct pr_footprint *pod)
@@ -181,8 +182,7 @@ static void on_read(struct pr_engine *engine, uint64_t key, const struct pr_writ
     if (pr_same_text(pr_json_text(pod, "metadata.uid"), consumer->uid) &&
         !json_array_size(json_object_get(spec, "schedulingGates")) &&
         !*pr_json_text_or(spec, "nodeName", "") &&
-        pr_pod_info_of_spec(all->cluster, consumer->footprint->namespace_name, pod,
-                            &consumer->pod_info, NULL) == PR_POD_INFO_OK)
+        pr_pod_info_of_pod(all->cluster, pod, &consumer->pod_info) == PR_POD_INFO_OK)
         try_by(all, consumer, 0);
     else
         pr_pending_consumer_retry(all, consumer);
@@ -211,6 +211,7 @@ static bool try_request(struct pr_placeholders *all, struct pr_pending_consumer 
         (consumer->needs_scheduler || !group || group->crowded_until <= pr_placeholders_now(all)))
         return false;
     if (consumer->pod_info && !pr_choose_place(all, consumer, request)) {
+        all->futile_tries += request->booking.hold_count;
         try_by(all, consumer, pr_placeholders_now(all) + RETRY);
         return false;
     }
@@ -260,8 +261,10 @@ static void try_consumer(struct pr_placeholders *all, struct pr_pending_consumer
 pr_millis pr_pending_consumers_run(struct pr_placeholders *all)
 {
     pr_millis now = pr_placeholders_now(all);
-    /* Waking costs as much as there are pods, so with many it happens less often. */
-    pr_millis wake_at = all->consumers_woken + WAKE_INTERVAL + HASH_COUNT(all->consumers) / 16;
+    /* The more that the last round cost in vain, the later the next one. */
+    pr_millis pause =
+        (pr_millis)(HASH_COUNT(all->consumers) + all->futile_tries) / TRIES_PER_MILLISECOND;
+    pr_millis wake_at = all->consumers_woken + WAKE_INTERVAL + PR_MIN(pause, RETRY);
     struct pr_heap *due = &all->due_consumers;
 
     if (all->may_have_room && (now >= wake_at || !all->consumers)) {
@@ -269,6 +272,7 @@ pr_millis pr_pending_consumers_run(struct pr_placeholders *all)
             try_by(all, c, now);
         all->may_have_room = false;
         all->consumers_woken = now;
+        all->futile_tries = 0;
     }
     for (int tries = 0; due->count && due->entries[0]->key <= now && tries < TRIES_PER_RUN &&
                         pr_placeholders_may_write(all);

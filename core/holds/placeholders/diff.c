@@ -152,6 +152,14 @@ static bool is_surplus(const struct pr_node_diff *diff, const struct pr_placehol
     return false;
 }
 
+/* The grant was checked against the cap, but a booking may wait long for it, move, or be split. */
+static bool is_at_cap(const struct pr_placeholders *all, const struct pr_request *request)
+{
+    const struct pr_placeholder_group *group = pr_placeholders_of(all, request->booking.uid);
+
+    return group && (int64_t)group->count >= pr_engine_settings(all->engine)->max_placeholders;
+}
+
 /* On a node that is overbooked, one that is too large would hold none of what is left. */
 static void fit_to_room(const struct pr_placeholders *all, const struct pr_held_node *node,
                         struct pr_node_diff *diff, size_t index)
@@ -172,7 +180,8 @@ static void fit_to_room(const struct pr_placeholders *all, const struct pr_held_
                                   pr_footprint_request(diff->wanted[k].footprint, asked->resource));
         wanted->missing = PR_MIN(wanted->missing, left / asked->value);
     }
-    if (!pr_takes_placeholders(all, node->id))
+    if (!pr_takes_placeholders(all, node->id) ||
+        (!wanted->standing && is_at_cap(all, wanted->request)))
         wanted->missing = 0;
 }
 

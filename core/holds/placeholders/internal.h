@@ -58,6 +58,7 @@ struct pr_placeholder_group {
     UT_hash_handle hh;
     char *uid;
     struct pr_placeholder *first;
+    size_t count;
     size_t not_bound;
     size_t nowhere;
     pr_node_id latest_node;  /* of a hand-over */
@@ -138,6 +139,7 @@ struct pr_placeholders {
     struct pr_heap due_consumers;
     bool may_have_room; /* for consumers that found none */
     pr_millis consumers_woken;
+    size_t futile_tries; /* of a consumer on a node, since then */
 
     size_t writes; /* under way */
     char *refusal; /* why the latest placeholder could not be created, or NULL */

@@ -18,10 +18,11 @@ enum {
 
 static pr_millis lifetime_for(const struct pr_placeholders *all, const struct pr_request *request)
 {
-    pr_millis until = request->booking.until, wall = pr_engine_now(all->engine).wall;
-    pr_millis left = request->permit_booking_time;
+    bool has_deadline = pr_request_kind_of(request)->end_time != NULL;
+    pr_millis until = has_deadline ? request->spec.deadline : request->booking.until;
+    pr_millis wall = pr_engine_now(all->engine).wall, left = request->permit_booking_time;
 
-    if (request->stored.state.stage == PR_STAGE_GRANTED)
+    if (has_deadline || request->stored.state.stage == PR_STAGE_GRANTED)
         left = until == PR_NEVER ? PR_NEVER : PR_MAX(until - wall, 0);
     else if (!left)
         left = pr_booking_time(request);
