@@ -9,6 +9,7 @@
 #include "engine/route.h"
 #include "engine/searches.h"
 #include "model/admission_scope.h"
+#include "requests/bound_pods.h"
 #include "requests/consumers.h"
 #include "requests/dry_runs.h"
 #include "requests/forecast.h"
@@ -20,6 +21,17 @@
 #include "requests/queueing.h"
 #include "requests/quotas.h"
 
+/* A node that is relabelled may leave its domain, which no check of that node alone shows. */
+static void doubt_topology(struct pr_engine *engine, pr_node_id node)
+{
+    size_t count = 0;
+    struct pr_booking *const *bookings = pr_ledger_on_node(engine->ledger, node, &count);
+
+    for (size_t i = 0; i < count; i++)
+        if (pr_request_requires_topology(pr_request_of(bookings[i])))
+            pr_mark_for_recheck(pr_request_of(bookings[i]));
+}
+
 static void node_changed(void *context, pr_node_id node, enum pr_node_change change)
 {
     struct pr_engine *engine = context;
@@ -28,6 +40,8 @@ static void node_changed(void *context, pr_node_id node, enum pr_node_change cha
         PR_NOTIFY(engine, review_node, node);
     if (change == PR_NODE_CHANGED || change == PR_NODE_POD_CAME)
         pr_bitmap_set(&engine->dirty_nodes, node);
+    if (change == PR_NODE_CHANGED)
+        doubt_topology(engine, node);
     engine->changes += change != PR_NODE_ANNOTATED;
     if (change != PR_NODE_ANNOTATED)
         pr_queue_note_node(engine->queue, node, change);

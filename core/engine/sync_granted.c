@@ -10,6 +10,7 @@
 #include "engine/searches.h"
 #include "engine/unlisted.h"
 #include "engine/verify.h"
+#include "requests/bound_pods.h"
 #include "requests/consumption.h"
 #include "requests/grace.h"
 #include "requests/job.h"
@@ -218,6 +219,9 @@ static void sync_record(struct pr_engine *engine, struct pr_request *request,
     bool deferred = false;
 
     request->pods_until_step = 0;
+    /* A pod that was bound off its places may have taken the set to another domain. */
+    if (request->has_strays && pr_request_requires_topology(request))
+        pr_mark_for_recheck(request);
     (void)pr_record_follow_supply(engine->requests, record);
     (void)pr_consume_places(engine->requests, request, record, true);
     if (!pr_record_places(record) && (!lacks_record(request) || !pods_missing(request, record))) {

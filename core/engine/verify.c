@@ -95,7 +95,7 @@ bool pr_room_holds_on(struct pr_engine *engine, struct pr_request *request, pr_n
     }
     if (!count || !request->pod_infos)
         return false;
-    pr_task_for_places(engine->requests, request, record, &task);
+    pr_task_for_places_alone(engine->requests, request, record, &task);
     for (size_t i = 0; i < count; i++)
         pr_cluster_hold(engine->cluster, node, record->sets[assignments[i].set].footprint,
                         -assignments[i].count);

@@ -15,6 +15,8 @@ libcore_a_SOURCES += \
 	core/fit/filters/devices/state.c \
 	core/fit/filters/devices/state.h \
 	core/fit/filters/filter.h core/fit/filters/registry.c \
+	core/fit/filters/topology/fill.c core/fit/filters/topology/fill.h \
+	core/fit/filters/topology/filter.c core/fit/filters/topology/filter.h \
 	core/fit/filters/volumes/attach_limits.c core/fit/filters/volumes/attach_limits.h \
 	core/fit/filters/volumes/binding.c core/fit/filters/volumes/binding.h \
 	core/fit/filters/volumes/volumes.c core/fit/filters/volumes/volumes.h \
@@ -36,13 +38,17 @@ libcore_a_SOURCES += \
 	core/fit/search.c core/fit/search.h \
 	core/fit/status.c core/fit/status.h \
 	core/fit/topology.c core/fit/topology.h \
-	core/fit/verify.c
+	core/fit/verify.c \
+	core/requests/bound_pods.c core/requests/bound_pods.h
 
-libtesting_a_SOURCES += tests/unit/fit_snapshot.c tests/unit/fit_snapshot.h
+libtesting_a_SOURCES += tests/unit/fit_snapshot.c tests/unit/fit_snapshot.h \
+	tests/unit/fit_topology.h
 
 UNIT_TESTS += tests/unit/fit_cases tests/unit/fit_crowd tests/unit/fit_rules \
 	tests/unit/fit_search tests/unit/fit_volumes
 UNIT_TESTS += tests/unit/fit_devices tests/unit/engine_devices tests/unit/fit_expendable tests/unit/fit_nodes
+UNIT_TESTS += tests/unit/fit_topology tests/unit/fit_topology_search \
+	tests/unit/engine_topology tests/unit/scale_topology
 tests_unit_fit_search_SOURCES = tests/unit/fit_search.c tests/unit/fit_oracle.c \
 	tests/unit/fit_oracle.h
 

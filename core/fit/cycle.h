@@ -53,8 +53,9 @@ struct pr_listed_occupant {
 struct pr_cycle {
     const struct pr_cluster *cluster;
     const struct pr_job *job;
-    bool emptied;  /* only the pods that come with a node count */
-    bool preempts; /* some set may evict some pod */
+    bool emptied;             /* only the pods that come with a node count */
+    bool preempts;            /* some set may evict some pod */
+    bool ignores_preferences; /* for a topology level */
     struct pr_cycle_set sets[PR_MAX_POD_SETS];
     uint32_t set_count;
     struct pr_resource_view *resource_views; /* every resource that a set asks for, by name */

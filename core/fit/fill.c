@@ -3,6 +3,7 @@
 #include <stdlib.h>
 
 #include "fit/domains.h"
+#include "fit/filters/topology/fill.h"
 
 /* pr_fill_mixed() fills a node's room for a set in this many steps. */
 enum {
@@ -115,7 +116,8 @@ static void fill_best_domain(struct pr_cycle *cycle, uint32_t set, struct pr_sco
     pr_domains_free(&domains);
 }
 
-void pr_fill(struct pr_cycle *cycle, uint32_t set, struct pr_scope scope, enum pr_style style)
+void pr_fill_anywhere(struct pr_cycle *cycle, uint32_t set, struct pr_scope scope,
+                      enum pr_style style)
 {
     if (pr_cycle_missing(cycle, set) <= 0)
         return;
@@ -125,13 +127,21 @@ void pr_fill(struct pr_cycle *cycle, uint32_t set, struct pr_scope scope, enum p
         fill_freely(cycle, set, scope, style);
 }
 
+void pr_fill(struct pr_cycle *cycle, uint32_t set, struct pr_scope scope, enum pr_style style)
+{
+    if (pr_cycle_missing(cycle, set) > 0 && pr_topology_request_of(cycle, set))
+        pr_topology_fill(cycle, set, scope, style);
+    else
+        pr_fill_anywhere(cycle, set, scope, style);
+}
+
 bool pr_fill_is_exact(const struct pr_cycle *cycle, uint32_t set)
 {
     const struct pr_rule *spread = own_spread(cycle, set);
 
     if (pr_filters_have_trait(cycle, set, PR_ORDER_MATTERS))
         return false;
-    if (spread && spread->nominated)
+    if ((spread && spread->nominated) || !pr_topology_fill_is_exact(cycle, set))
         return false;
     return pr_set_ties(cycle, set) <= 1;
 }

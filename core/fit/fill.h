@@ -10,6 +10,10 @@
 /* Picks the strategy that suits the set's rules. */
 void pr_fill(struct pr_cycle *cycle, uint32_t set, struct pr_scope scope, enum pr_style style);
 
+/* The same, with no choice among the domains that topology annotations name. */
+void pr_fill_anywhere(struct pr_cycle *cycle, uint32_t set, struct pr_scope scope,
+                      enum pr_style style);
+
 /* Whether pr_fill() places as many of the set as any order of pods could. */
 bool pr_fill_is_exact(const struct pr_cycle *cycle, uint32_t set);
 

@@ -12,10 +12,18 @@ enum {
     PR_MAX_POD_SETS = 32
 };
 
+/* A set's pods that have their nodes already. They tie the rest to their topology domains. */
+struct pr_bound_pods {
+    int64_t count;
+    pr_node_id *nodes; /* one for each pod whose node is known */
+    size_t node_count;
+};
+
 struct pr_pod_set {
     const char *name; /* for messages */
     const struct pr_pod_info *pod_info;
-    int64_t count; /* may be 0 */
+    int64_t count;                     /* may be 0; without the bound pods */
+    const struct pr_bound_pods *bound; /* or NULL */
 };
 
 struct pr_job {
@@ -57,8 +65,9 @@ void pr_placement_free(struct pr_placement *placement);
 bool pr_fit_place(struct pr_cluster *cluster, const struct pr_job *job,
                   struct pr_placement *placement);
 
-/* Whether exactly these assignments are still open to the job's pod sets. Ignores the sets' counts
- * and the ranks. Cheap for pods without rules between pods: it looks at those nodes only. */
+/* Whether exactly these assignments are still open to the job's pod sets. They may be fewer than
+ * a set's count. Ignores the ranks. Cheap for pods without rules between pods: it looks at those
+ * nodes only. */
 bool pr_fit_verify(struct pr_cluster *cluster, const struct pr_job *job,
                    const struct pr_assignment *assignments, size_t assignment_count);
 
@@ -101,6 +110,9 @@ struct pr_refusal {
     bool relational; /* a pod that comes or goes on some other node could change the answer */
     pr_kind_mask requeue_on; /* kinds, beside nodes and pods, whose change could undo it */
     uint64_t key; /* the same for refusals that differ only in their causes' node counts */
+    /* Of a set in slices: the layer that stops the next slice, and its best domain's room. */
+    struct pr_slice_layer slice;
+    int64_t slice_room;
     struct pr_cause *causes; /* in a fixed order, whatever their counts */
     size_t cause_count;
 };

@@ -66,7 +66,7 @@ static char *by_filter(const struct pr_cluster *cluster, const struct pr_pod_inf
         return wrong_label(
             node, unmet_term_key(reason->selector(cluster, pod_info, status.subject), node),
             reason->of_new_node.before, status.subject);
-    return pr_format("%s%s%s", reason->of_new_node.before, status.subject,
+    return pr_format("%s%s%s", reason->of_new_node.before, status.subject ? status.subject : "",
                      reason->of_new_node.after);
 }
 

@@ -3,6 +3,7 @@
 #include "base/intern.h"
 #include "fit/background.h"
 #include "fit/domains.h"
+#include "fit/filters/topology/filter.h"
 #include "fit/fit.h"
 #include "fit/search.h"
 
@@ -27,17 +28,36 @@ static bool search_domains(struct pr_search *search, struct pr_scope scope, cons
     return done;
 }
 
+static bool search_all(struct pr_search *search, struct pr_scope scope, const char *key)
+{
+    return key && !search->cycle->job->topology_value ? search_domains(search, scope, key)
+                                                      : pr_search_scope(search, scope);
+}
+
+/* A set's preferred domain may be the room that another set needs. */
+static bool preferences_may_hinder(const struct pr_cycle *cycle)
+{
+    for (uint32_t set = 0; cycle->set_count > 1 && set < cycle->set_count; set++) {
+        const struct pr_topology_request *request = pr_topology_request_of(cycle, set);
+
+        if (request && request->preferred)
+            return true;
+    }
+    return false;
+}
+
 static bool place(struct pr_cycle *cycle, struct pr_scope scope, struct pr_placement *placement)
 {
     const struct pr_job *job = cycle->job;
     const char *key = job->topology_key ? pr_interned(job->topology_key) : NULL;
     struct pr_search search = { .cycle = cycle, .best = placement };
-    bool done;
+    bool done = search_all(&search, scope, key);
 
-    if (key && !job->topology_value)
-        done = search_domains(&search, scope, key);
-    else
-        done = pr_search_scope(&search, scope);
+    if (!done && preferences_may_hinder(cycle)) {
+        cycle->ignores_preferences = true;
+        search.spent = 0;
+        done = search_all(&search, scope, key);
+    }
     if (key && placement->assignment_count)
         placement->topology_value =
             pr_labels_get(cycle->cluster->nodes[placement->assignments[0].node].labels, key);

@@ -5,6 +5,7 @@
 #include "base/hash.h"
 #include "base/intern.h"
 #include "base/table.h"
+#include "fit/filters/topology/fill.h"
 #include "fit/fit.h"
 #include "fit/room.h"
 
@@ -197,7 +198,11 @@ static bool is_hopeless(const struct inquiry *inquiry, uint32_t set)
 static bool is_relational(const struct pr_cycle *cycle)
 {
     for (uint32_t set = 0; set < cycle->set_count; set++) {
-        if (pr_filters_have_trait(cycle, set, PR_ORDER_MATTERS))
+        const struct pr_layers *layers = pr_topology_layers(cycle, set);
+
+        /* One pod that leaves may make room for a whole slice. */
+        if (layers->count > layers->first_slices ||
+            pr_filters_have_trait(cycle, set, PR_ORDER_MATTERS))
             return true;
         for (size_t i = 0; i < cycle->sets[set].rule_count; i++)
             if (cycle->sets[set].rules[i].kind != PR_CAUSE_PORT &&
@@ -262,6 +267,25 @@ static void list_causes(struct inquiry *inquiry, struct pr_refusal *refusal)
     }
 }
 
+/* Blames the narrowest layer in which no domain has room for another slice, else the widest. */
+static void measure_slices(struct inquiry *inquiry, struct pr_refusal *refusal)
+{
+    struct pr_cycle *cycle = &inquiry->cycle;
+    const struct pr_layers *layers = pr_topology_layers(cycle, inquiry->set);
+
+    for (size_t i = layers->count; i-- > layers->first_slices;) {
+        const struct pr_layer *layer = layers->items[i];
+        struct pr_scope scope = pr_cycle_scope(cycle);
+
+        refusal->slice = (struct pr_slice_layer){ layer->level, layer->size };
+        refusal->slice_room = pr_layer_best_room(cycle, inquiry->set, scope, i, layers->count - 1);
+        refusal->key = pr_hash_mix(refusal->key, (uint64_t)refusal->slice_room);
+        free(scope.nodes);
+        if (refusal->slice_room < PR_MIN(layer->size, pr_cycle_missing(cycle, inquiry->set)))
+            return;
+    }
+}
+
 static void inquire(struct inquiry *inquiry, pr_set_mask short_sets, struct pr_refusal *refusal)
 {
     const struct pr_cycle *cycle = &inquiry->cycle;
@@ -283,6 +307,7 @@ static void inquire(struct inquiry *inquiry, pr_set_mask short_sets, struct pr_r
     refusal->key = pr_hash_mix(refusal->set << 2 | (size_t)refusal->never << 1 | refusal->no_nodes,
                                (uint64_t)refusal->fit);
     refusal->key = pr_hash_mix(refusal->key, (uint64_t)refusal->wanted);
+    measure_slices(inquiry, refusal);
     examine_all(inquiry);
     list_causes(inquiry, refusal);
 }
@@ -310,6 +335,27 @@ void pr_fit_explain(struct pr_cluster *cluster, const struct pr_job *job,
     pr_cycle_free(cycle);
 }
 
+static void describe_topology(const struct pr_refusal *refusal, const struct pr_job *job,
+                              struct pr_buffer *text)
+{
+    const struct pr_pod_info *pod_info =
+        refusal->set < job->set_count ? job->sets[refusal->set].pod_info : NULL;
+    const struct pr_topology_request *request = pod_info ? pod_info->topology : NULL;
+    const char *key = job->topology_key;
+
+    if (key)
+        pr_buffer_printf(text, " within one value of %s", key);
+    if (request && request->required && !pr_same_text(key, request->required))
+        pr_buffer_printf(text, " %s one value of %s", key ? "and" : "within", request->required);
+    if (request && request->required && request->group)
+        pr_buffer_printf(text, " with their group \"%s\"", request->group);
+    if (refusal->slice.level)
+        pr_buffer_printf(
+            text, " in slices of %" PRId64 " by %s, whose best value has room for %" PRId64 "%s",
+            refusal->slice.size, refusal->slice.level, refusal->slice_room,
+            refusal->fit ? " more" : "");
+}
+
 void pr_refusal_describe(const struct pr_refusal *refusal, const struct pr_job *job,
                          struct pr_buffer *text)
 {
@@ -318,14 +364,13 @@ void pr_refusal_describe(const struct pr_refusal *refusal, const struct pr_job *
     pr_buffer_printf(text, "%s%" PRId64 " of %" PRId64 " pods of pod set \"%s\" fit%s",
                      refusal->fit ? "Only " : "", refusal->fit, refusal->wanted, name ? name : "",
                      refusal->never ? "" : " now");
-    if (job->topology_key)
-        pr_buffer_printf(text, " within one value of %s", job->topology_key);
+    describe_topology(refusal, job, text);
     if (refusal->never)
         pr_buffer_puts(text, ", and no node could ever take this pod");
     for (size_t i = 0; i < refusal->cause_count; i++)
         pr_buffer_printf(text, "%s %s on %zu node%s", i ? "," : ":", refusal->causes[i].text,
                          refusal->causes[i].nodes, refusal->causes[i].nodes == 1 ? "" : "s");
-    if (!refusal->cause_count)
+    if (!refusal->cause_count && (refusal->no_nodes || !refusal->slice.level))
         pr_buffer_puts(text, refusal->no_nodes ? ": the cluster has no nodes"
                                                : ": no way was found to place the rest");
     pr_buffer_puts(text, ".");

@@ -5,6 +5,7 @@
 #include "base/intern.h"
 #include "fit/background.h"
 #include "fit/fill.h"
+#include "fit/filters/topology/filter.h"
 
 void pr_placement_save(const struct pr_cluster *cluster, const struct pr_placement *placement,
                        bool whole, struct pr_buffer *output)
@@ -48,9 +49,9 @@ static void fill_rest(struct pr_cycle *cycle, struct pr_scope scope, enum pr_sty
         pr_fill(cycle, set, scope, style);
 }
 
-/* Returns whether all pods have a place. The rules that depend on their order are not checked. */
+/* Returns false if a slice is left unfinished. Rules that depend on order are not checked. */
 static bool refill(const struct pr_cluster *cluster, const struct pr_job *job,
-                   struct pr_placement *placement)
+                   struct pr_placement *placement, bool *whole)
 {
     struct pr_job kept = *job;
     struct pr_cycle cycle;
@@ -78,12 +79,13 @@ static bool refill(const struct pr_cluster *cluster, const struct pr_job *job,
             fill_rest(&cycle, scope, PR_STYLE_ROOMY);
         }
     }
-    bool whole = !pr_cycle_unfinished(&cycle);
+    bool sound = pr_topology_has_whole_slices(&cycle);
 
+    *whole = !pr_cycle_unfinished(&cycle);
     pr_cycle_save(&cycle, placement);
     free(scope.nodes);
     pr_cycle_free(&cycle);
-    return whole;
+    return sound;
 }
 
 static bool verify(struct pr_cluster *cluster, struct pr_job job,
@@ -102,8 +104,7 @@ bool pr_placement_resume(struct pr_cluster *cluster, const struct pr_job *job, c
     *whole = was_whole;
     if (complete && (was_whole || job->partial) && verify(cluster, *job, placement))
         return true;
-    *whole = refill(cluster, job, placement);
-    if (was_whole && !*whole)
+    if (!refill(cluster, job, placement, whole) || (was_whole && !*whole))
         return false;
     return (!*whole && !job->partial) || verify(cluster, *job, placement);
 }

@@ -5,6 +5,7 @@
 
 #include "fit/domains.h"
 #include "fit/fill.h"
+#include "fit/filters/topology/fill.h"
 #include "model/quantity.h"
 
 /* In nodes looked at. A scope may use half of what is left. */
@@ -30,7 +31,7 @@ bool pr_search_note(struct pr_search *search)
 {
     int64_t placed = pr_cycle_placed(search->cycle);
 
-    if (placed > search->best_count) {
+    if (placed > search->best_count && pr_topology_has_whole_slices(search->cycle)) {
         search->best_count = placed;
         pr_cycle_save(search->cycle, search->best);
     }
@@ -47,8 +48,11 @@ static bool conclude(struct pr_search *search)
 
 static int64_t capacity_of(struct pr_cycle *cycle, uint32_t set, struct pr_scope scope)
 {
+    const struct pr_layers *layers = pr_topology_layers(cycle, set);
     int64_t capacity = 0;
 
+    if (layers->first_slices)
+        return pr_layer_best_room(cycle, set, scope, 0, 0);
     for (size_t i = 0; i < scope.count; i++)
         capacity = pr_add_capped(capacity,
                                  pr_room(cycle, set, scope.nodes[i], INT64_MAX, PR_WAIVE_OPENING));

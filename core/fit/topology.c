@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "base/alloc.h"
+#include "base/sort.h"
 
 static struct pr_topology *create(const struct pr_cluster *cluster)
 {
@@ -41,6 +42,29 @@ struct pr_topology *pr_topology_by_label(const struct pr_cluster *cluster, const
     }
     topology->single_nodes = labelled == topology->domain_count;
     free(domains);
+    return topology;
+}
+
+struct pr_topology *pr_topology_within(const struct pr_cluster *cluster,
+                                       const struct pr_topology *inner,
+                                       const struct pr_topology *outer)
+{
+    struct pr_topology *topology = create(cluster);
+    struct pr_keyed *pairs = pr_alloc_array(cluster->node_limit + 1, sizeof *pairs);
+    size_t count = 0;
+
+    for (pr_node_id node = 0; node < cluster->node_limit; node++)
+        if (inner->domain_of[node] != PR_NO_DOMAIN && outer->domain_of[node] != PR_NO_DOMAIN)
+            pairs[count++] =
+                (struct pr_keyed){ (uint64_t)inner->domain_of[node] << 32 | outer->domain_of[node],
+                                   node };
+    pr_sort_keyed(pairs, count);
+    for (size_t i = 0; i < count; i++) {
+        topology->domain_count += !i || pairs[i].key != pairs[i - 1].key;
+        topology->domain_of[pairs[i].item] = (uint32_t)topology->domain_count - 1;
+    }
+    topology->single_nodes = count == topology->domain_count;
+    free(pairs);
     return topology;
 }
 

@@ -1,4 +1,4 @@
-/* A division of nodes into domains, which are numbered in the order of their first node's name. */
+/* A division of nodes into domains, whose numbers follow from the nodes' names. */
 #ifndef PR_FIT_TOPOLOGY_H
 #define PR_FIT_TOPOLOGY_H
 
@@ -13,9 +13,13 @@ struct pr_topology {
     bool single_nodes; /* no domain has two nodes */
 };
 
-/* These three return the caller's. `key` is interned; `members` is NULL for every node. */
+/* These four return the caller's. `key` is interned; `members` is NULL for every node. */
 struct pr_topology *pr_topology_by_label(const struct pr_cluster *cluster, const char *key,
                                          const struct pr_bitmap *members);
+/* The intersections of the domains of two. */
+struct pr_topology *pr_topology_within(const struct pr_cluster *cluster,
+                                       const struct pr_topology *inner,
+                                       const struct pr_topology *outer);
 struct pr_topology *pr_topology_by_node(const struct pr_cluster *cluster);
 struct pr_topology *pr_topology_of_one_domain(const struct pr_cluster *cluster);
 void pr_topology_destroy(struct pr_topology *topology); /* may be NULL */

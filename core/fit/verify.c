@@ -185,17 +185,21 @@ bool pr_fit_verify(struct pr_cluster *cluster, const struct pr_job *job,
                    const struct pr_assignment *assignments, size_t assignment_count)
 {
     struct pr_pod_set sets[PR_MAX_POD_SETS] = { 0 };
+    int64_t counts[PR_MAX_POD_SETS] = { 0 };
     struct pr_job present = *job;
     struct check check = { .assignments = assignments, .count = assignment_count };
     bool fine;
 
     if (!are_in_scope(cluster, job, assignments, assignment_count))
         return false;
-    for (size_t i = 0; i < assignment_count; i++) {
-        if (assignments[i].count > 0) {
-            sets[assignments[i].set] = job->sets[assignments[i].set];
-            sets[assignments[i].set].count = 1;
-        }
+    for (size_t i = 0; i < assignment_count; i++)
+        if (assignments[i].count > 0)
+            counts[assignments[i].set] =
+                pr_add_capped(counts[assignments[i].set], assignments[i].count);
+    /* A set that has no assignment sets up no rule, but its bound pods still bind its group. */
+    for (size_t set = 0; set < PR_MIN(job->set_count, PR_MAX_POD_SETS); set++) {
+        sets[set] = job->sets[set];
+        sets[set].count = counts[set] ? PR_MAX(counts[set], sets[set].count) : 0;
     }
     present.sets = sets;
     present.verifying = true;

@@ -49,6 +49,7 @@ libcore_a_SOURCES += \
 	core/model/storage.c core/model/storage.h \
 	core/model/taints.c core/model/taints.h \
 	core/model/template_node.c core/model/template_node.h \
+	core/model/topology_request.c core/model/topology_request.h \
 	core/model/traits.c core/model/traits.h \
 	core/model/workloads.c core/model/workloads.h \
 	core/model/wire.c core/model/wire.h \

@@ -1,6 +1,7 @@
 #include "model/pod_info.h"
 
 #include <stdlib.h>
+#include <string.h>
 
 #include "base/json.h"
 #include "model/admission.h"
@@ -167,6 +168,23 @@ static enum pr_pod_info_result build(const struct pr_cluster *cluster, const cha
     return result;
 }
 
+/* Kueue reads the template, whatever admission makes of its pods. Destroys *pod_info on failure. */
+static enum pr_pod_info_result read_topology(const struct pr_document *template,
+                                             struct pr_pod_info **pod_info, struct pr_error *err)
+{
+    json_t *pod = pr_document_load(template);
+    int failed =
+        pr_topology_request_read(pr_json_at(pod, "metadata.annotations"),
+                                 &((struct owned *)*pod_info)->pool, &(*pod_info)->topology, err);
+
+    json_decref(pod);
+    if (!failed)
+        return PR_POD_INFO_OK;
+    pr_pod_info_destroy(*pod_info);
+    *pod_info = NULL;
+    return PR_POD_INFO_UNJUDGED;
+}
+
 enum pr_pod_info_result pr_pod_info_of_template(const struct pr_cluster *cluster,
                                                 const char *namespace_name, const char *name,
                                                 struct pr_pod_info **pod_info, struct pr_error *err)
@@ -193,6 +211,8 @@ enum pr_pod_info_result pr_pod_info_as_admitted(const struct pr_cluster *cluster
         pr_predict_job_labels(pod, name, admission->job ? admission->job : name);
     enum pr_pod_info_result result =
         build(cluster, namespace_name, pod, admission, template->is_good_pod, pod_info, err);
+    if (result == PR_POD_INFO_OK && strstr(template->text, PR_PODSET_PREFIX))
+        result = read_topology(template, pod_info, err);
     if (result != PR_POD_INFO_OK)
         pr_fail_at(err, "PodTemplate \"%s\"", name);
     return result;

@@ -6,6 +6,7 @@
 #include "model/footprint.h"
 #include "model/quota.h"
 #include "model/storage.h"
+#include "model/topology_request.h"
 
 struct pr_pod_info {
     const struct pr_footprint *footprint; /* with its ports, anti-affinity and mounts */
@@ -18,6 +19,7 @@ struct pr_pod_info {
     size_t affinity_count;
     const struct pr_spread *spreads;
     size_t spread_count;
+    const struct pr_topology_request *topology; /* or NULL; only a PodTemplate can have one */
     /* One for each PR_MOUNT_EPHEMERAL, named as the volume, with the default class filled in. */
     const struct pr_claim *ephemeral_claims;
     size_t ephemeral_claim_count;

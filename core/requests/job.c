@@ -5,11 +5,23 @@
 
 #include "base/json.h"
 #include "plugin/call.h"
+#include "requests/bound_pods.h"
 #include "requests/consumers.h"
 #include "requests/consumption.h"
 #include "requests/holding.h"
 #include "requests/requests.h"
 #include "supply/autoscaler.h"
+
+static int check_topology(const struct pr_request *request, struct pr_error *err)
+{
+    struct pr_topology_set sets[PR_MAX_POD_SETS];
+
+    for (size_t i = 0; i < request->spec.set_count; i++)
+        sets[i] = (struct pr_topology_set){ request->spec.sets[i].template_name,
+                                            request->pod_infos[i]->topology,
+                                            request->spec.sets[i].count };
+    return pr_topology_check_sets(sets, request->spec.set_count, err);
+}
 
 enum pr_pod_info_result pr_request_load_pod_infos(const struct pr_requests *requests,
                                                   struct pr_request *request, struct pr_error *err)
@@ -32,6 +44,8 @@ enum pr_pod_info_result pr_request_load_pod_infos(const struct pr_requests *requ
         if (result != PR_POD_INFO_OK && result != PR_POD_INFO_PENDING)
             break;
     }
+    if (worst == PR_POD_INFO_OK && check_topology(request, err))
+        worst = PR_POD_INFO_UNJUDGED;
     if (worst != PR_POD_INFO_OK)
         pr_request_drop_pod_infos(request);
     return worst;
@@ -82,10 +96,11 @@ void pr_task_for_request(const struct pr_requests *requests, struct pr_request *
         task->sets[i].pod_info = request->pod_infos ? request->pod_infos[i] : NULL;
         task->sets[i].count = request->spec.sets[i].count - (record ? record->sets[i].consumed : 0);
     }
+    pr_task_add_bound_pods(requests, request, record, task);
 }
 
-void pr_task_for_places(const struct pr_requests *requests, struct pr_request *request,
-                        const struct pr_record *record, struct pr_task *task)
+void pr_task_for_places_alone(const struct pr_requests *requests, struct pr_request *request,
+                              const struct pr_record *record, struct pr_task *task)
 {
     start_task(requests, request, record->set_count, task);
     if (!request->pod_infos)
@@ -107,6 +122,13 @@ void pr_task_for_places(const struct pr_requests *requests, struct pr_request *r
         task->job.topology_value = pr_json_text(request->stored.state.details, PR_TOPOLOGY_DETAIL);
 }
 
+void pr_task_for_places(const struct pr_requests *requests, struct pr_request *request,
+                        const struct pr_record *record, struct pr_task *task)
+{
+    pr_task_for_places_alone(requests, request, record, task);
+    pr_task_add_bound_pods(requests, request, record, task);
+}
+
 int64_t pr_booked_or_ordered(const struct pr_request *request, const struct pr_record *record,
                              size_t set)
 {
@@ -124,6 +146,9 @@ int64_t pr_booked_or_ordered(const struct pr_request *request, const struct pr_r
 
 void pr_task_clear(struct pr_task *task)
 {
+    for (size_t i = 0; task->bound && i < PR_MAX_POD_SETS; i++)
+        free(task->bound[i].nodes);
+    free(task->bound);
     for (size_t i = 0; i < task->job.set_count; i++)
         pr_pod_info_destroy(task->stand_ins[i]);
     pr_bitmap_free(&task->candidates);

@@ -7,6 +7,7 @@
 struct pr_task {
     struct pr_pod_set sets[PR_MAX_POD_SETS];
     struct pr_pod_info *stand_ins[PR_MAX_POD_SETS];
+    struct pr_bound_pods *bound; /* by set, or NULL */
     struct pr_bitmap candidates;
     struct pr_job job;
     bool exact; /* every pod info is from its template */
@@ -22,6 +23,9 @@ void pr_task_for_request(const struct pr_requests *requests, struct pr_request *
                          const struct pr_record *record, struct pr_task *task);
 void pr_task_for_places(const struct pr_requests *requests, struct pr_request *request,
                         const struct pr_record *record, struct pr_task *task);
+/* The latter without its bound pods: quicker, and enough to check one node. */
+void pr_task_for_places_alone(const struct pr_requests *requests, struct pr_request *request,
+                              const struct pr_record *record, struct pr_task *task);
 /* A set's places in the record, and those that the cluster's autoscaler is still to bring. */
 int64_t pr_booked_or_ordered(const struct pr_request *request, const struct pr_record *record,
                              size_t set);

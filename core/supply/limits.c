@@ -122,7 +122,8 @@ static void describe_limit(const struct pr_expansion_option *option, int64_t pod
     else if (option->state == PR_OPTION_FULL)
         pr_buffer_printf(why, "is at its maximum size of %" PRId64, node_group->reported.max);
     else if ((int64_t)option->headroom >= pods)
-        pr_buffer_puts(why, "can grow, but affinity, spread or shared volumes keep pods off it");
+        pr_buffer_puts(
+            why, "can grow, but affinity, spread, topology or shared volumes keep pods off it");
     else if (option->headroom == PR_MAX_NEW_NODES)
         pr_buffer_printf(why, "can add at most %d nodes at once", PR_MAX_NEW_NODES);
     else

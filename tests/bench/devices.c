@@ -155,7 +155,7 @@ static void measure(struct pr_cluster *cluster, const struct request *request, d
             pr_format("{metadata: {name: t}, spec: {spec: {devices: {%s}}}}", request->devices));
     if (pr_pod_info_of_spec(cluster, "default", pod, &pod_info, &err) != PR_POD_INFO_OK)
         give_up(&err);
-    struct pr_pod_set set = { "job", pod_info, request->count };
+    struct pr_pod_set set = { .name = "job", .pod_info = pod_info, .count = request->count };
     struct pr_job job = { .sets = &set,
                           .set_count = 1,
                           .candidates = pr_cluster_ready_nodes(cluster) };

@@ -66,8 +66,10 @@ static void decide(struct pr_cluster *cluster, const json_t *request, const int3
                                     pr_json_text_or(request, "metadata.namespace", "default"), name,
                                     &pod_infos[i], &err) != PR_POD_INFO_OK)
             give_up(err.text);
-        sets[i] = (struct pr_pod_set){ name, pod_infos[i],
-                                       pr_json_integer_or(json_array_get(asked, i), "count", 0) };
+        sets[i] = (struct pr_pod_set){ .name = name,
+                                       .pod_info = pod_infos[i],
+                                       .count = pr_json_integer_or(json_array_get(asked, i),
+                                                                   "count", 0) };
     }
     book(cluster, &job, tally);
     for (size_t i = 0; i < job.set_count; i++)

@@ -108,7 +108,7 @@ static double measure(struct pr_cluster *cluster, const struct request *request,
 
     if (pr_pod_info_of_spec(cluster, "default", pod, &pod_info, &err) != PR_POD_INFO_OK)
         give_up(&err);
-    struct pr_pod_set set = { "job", pod_info, request->count };
+    struct pr_pod_set set = { .name = "job", .pod_info = pod_info, .count = request->count };
     struct pr_job job = { .sets = &set, .set_count = 1, .topology_key = request->topology_key };
 
     job.candidates = pr_cluster_ready_nodes(cluster);

@@ -149,7 +149,8 @@ void snapshot_set_json(struct snapshot *snapshot, const char *name, int64_t coun
     size_t set = snapshot->job.set_count++;
 
     snapshot->pod_infos[set] = make_pod_info(snapshot, pod);
-    snapshot->sets[set] = (struct pr_pod_set){ name, snapshot->pod_infos[set], count };
+    snapshot->sets[set] =
+        (struct pr_pod_set){ .name = name, .pod_info = snapshot->pod_infos[set], .count = count };
 }
 
 void snapshot_set(struct snapshot *snapshot, const char *name, int64_t count, const char *labels,

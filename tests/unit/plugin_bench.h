@@ -78,7 +78,7 @@ static inline void set_up(void)
     ck_assert_int_eq(pr_pod_info_of_spec(bench.cluster, "team", pod, &bench.pod_info, NULL),
                      PR_POD_INFO_OK);
     json_decref(pod);
-    bench.set = (struct pr_pod_set){ "workers", bench.pod_info, 3 };
+    bench.set = (struct pr_pod_set){ .name = "workers", .pod_info = bench.pod_info, .count = 3 };
     bench.parameters = json_object();
     bench.call = (struct pr_call){
         .class = pr_classes_at(bench.classes, 0),

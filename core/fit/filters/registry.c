@@ -3,9 +3,11 @@
 
 #include "fit/cycle.h"
 #include "fit/filters/devices/devices.h"
+#include "fit/filters/topology/filter.h"
 #include "fit/filters/volumes/volumes.h"
 
-const struct pr_filter *const pr_filters[] = { &pr_volume_filter, &pr_device_filter, NULL };
+const struct pr_filter *const pr_filters[] = { &pr_topology_filter, &pr_volume_filter,
+                                               &pr_device_filter, NULL };
 
 pr_kind_mask pr_filters_requeue_on(const struct pr_cluster *cluster,
                                    const struct pr_pod_info *pod_info)

@@ -49,7 +49,8 @@ static bool fits(const struct choice *choice)
 {
     struct pr_cluster *cluster = choice->all->cluster;
     const struct pr_job job = {
-        .sets = &(struct pr_pod_set){ "", choice->consumer->pod_info, 1 },
+        .sets =
+            &(struct pr_pod_set){ .name = "", .pod_info = choice->consumer->pod_info, .count = 1 },
         .set_count = 1,
         .candidates = pr_cluster_ready_nodes(cluster),
         .spares_expendables = true,
