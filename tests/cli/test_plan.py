@@ -132,6 +132,24 @@ class ClockTest(OfflineTest):
         self.assertRegex(self.provreq("plan", objects=objects, config=config).stdout,
                          r"small +3 +0 -> 3 +1.5\n")
 
+    def test_it_does_not_guess_what_an_autoscaler_buys(self):
+        config = """
+            classes = ( { prefix = "atomic"; plugin = "atomic-scale-up"; } );
+            node_groups = { provider = "pods"; };"""
+        run = self.provreq("plan", objects=four_cpus(request("a", {"one": 13}, "atomic")),
+                           config=config, status=1)
+        self.assertIn("autoscaler would be asked for the rest", run.stdout)
+        self.assertIn("only the nodes that exist are counted", run.stderr)
+
+    def test_check_capacity_says_what_would_buy_where_nodes_have_pools(self):
+        objects = four_cpus(request("a", {"one": 13}))
+        self.assertNotIn("atomic-scale-up", self.provreq("plan", objects=objects, status=1).stdout)
+        for made in objects:
+            if made["kind"] == "Node":
+                made["metadata"].setdefault("labels", {})["karpenter.sh/nodepool"] = "default"
+        self.assertIn('atomic-scale-up would, with node_groups.provider = "pods"',
+                      self.provreq("plan", objects=objects, status=1).stdout)
+
 
 class OutputTest(OfflineTest):
     def test_output_reads_back_with_its_bookings(self):
