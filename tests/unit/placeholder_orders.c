@@ -433,6 +433,35 @@ START_TEST(nothing_is_ordered_past_a_quota)
 }
 END_TEST
 
+static const char *const clashes[] = {
+    "'containers':[{'name':'c','ports':[{'containerPort':80,'hostPort':80}]}]",
+    ("'affinity':{'podAntiAffinity':{" REQUIRED ":[{'topologyKey':'kubernetes.io/hostname',"
+     "'labelSelector':{}}]}}"),
+};
+
+START_TEST(a_placeholder_repels_the_pods_that_keep_its_pod_away)
+{
+    begin(false);
+    rig_put(PR_KIND_POD, with(a_pod("there", "n1", 1),
+                              "'metadata':{'labels':{'app':'b'}},'spec':{%s}", clashes[_i]));
+    rig_patch(PR_KIND_POD_TEMPLATE, "large", "'template':{'spec':{%s}}", clashes[0]);
+    rig.run = no_scheduler;
+    ask("job", ATOMIC, 1, "");
+    json_t *pods = list_placeholders(false);
+    json_t *terms =
+        pr_json_at(json_array_get(pods, 0), "spec.affinity.podAntiAffinity."
+                                            "requiredDuringSchedulingIgnoredDuringExecution");
+    json_t *want = with(json_object(), "'topologyKey':'kubernetes.io/hostname','namespaces':"
+                                       "['default'],'labelSelector':{'matchLabels':{'app':'b'}}");
+
+    ck_assert_uint_eq(json_array_size(terms), 2);
+    ck_assert(json_equal(json_array_get(terms, 1), want));
+    json_decref(want);
+    json_decref(pods);
+    end();
+}
+END_TEST
+
 void add_tests(TCase *tests)
 {
     ADD_TEST_BOTH_WAYS(tests, nothing_is_ordered_past_a_quota);
@@ -447,4 +476,6 @@ void add_tests(TCase *tests)
     tcase_add_test(tests, a_node_that_the_pod_cannot_use_is_no_place);
     tcase_add_test(tests, placeholders_that_are_refused_end_the_order);
     tcase_add_loop_test(tests, a_rule_is_carried_or_refused_by_name, 0, PR_COUNT(rules));
+    tcase_add_loop_test(tests, a_placeholder_repels_the_pods_that_keep_its_pod_away, 0,
+                        PR_COUNT(clashes));
 }

@@ -11,6 +11,10 @@
 
 #define HOSTNAME "kubernetes.io/hostname"
 
+enum {
+    MAX_REPELLING_TERMS = 32 /* the scheduler tries each on every pod */
+};
+
 typedef uint64_t set_mask;
 #define SET_BIT(set) ((set_mask)1 << (set))
 
@@ -110,20 +114,82 @@ static void carry_spread(struct carrier *carrier, const struct pr_spread *spread
                         sets ? own_selector(carrier, sets) : NULL));
 }
 
+static bool share_a_port(const struct pr_traits *one, const struct pr_traits *other)
+{
+    for (size_t a = 0; a < one->port_count; a++)
+        for (size_t b = 0; b < other->port_count; b++)
+            if (pr_ports_clash(&one->ports[a], &other->ports[b]))
+                return true;
+    return false;
+}
+
 /* The level `restricted` allows no host ports, so those that would clash repel each other. */
 static void carry_ports(struct carrier *carrier, const struct pr_traits *traits)
 {
     set_mask sets = 0;
 
-    for (size_t i = 0; i < carrier->job->set_count; i++) {
-        const struct pr_traits *other = carrier->job->sets[i].pod_info->footprint->traits;
-
-        for (size_t a = 0; a < traits->port_count; a++)
-            for (size_t b = 0; b < other->port_count; b++)
-                if (pr_ports_clash(&traits->ports[a], &other->ports[b]))
-                    sets |= SET_BIT(i);
-    }
+    for (size_t i = 0; i < carrier->job->set_count; i++)
+        if (share_a_port(traits, carrier->job->sets[i].pod_info->footprint->traits))
+            sets |= SET_BIT(i);
     add_own_term(carrier, "podAntiAffinity", HOSTNAME, sets);
+}
+
+/* `uid` is that of the other pod's booking, or NULL if it runs. */
+static void keep_away(struct carrier *carrier, const char *key, const struct pr_footprint *other,
+                      const char *uid)
+{
+    const json_t *terms = pr_json_at(carrier->rules, "affinity.podAntiAffinity." PR_REQUIRED);
+    json_t *labels = json_object();
+    bool is_needed = json_array_size(terms) < MAX_REPELLING_TERMS;
+
+    if (uid)
+        pr_json_set_text(labels, PR_PLACEHOLDER_LABEL, uid);
+    for (const struct pr_labels *label = uid ? NULL : other->labels; label; label = label->next)
+        pr_json_set_text(labels, label->key, label->value);
+    json_t *term =
+        json_pack("{s:s, s:{s:o}, s:o*}", "topologyKey", key, "labelSelector", "matchLabels",
+                  labels, "namespaces", uid ? NULL : pr_strings_to_json(&other->namespace_name, 1));
+
+    for (size_t i = 0; is_needed && i < json_array_size(terms); i++)
+        is_needed = !json_equal(term, json_array_get(terms, i));
+    if (is_needed)
+        add_term(carrier, "podAntiAffinity", json_incref(term));
+    json_decref(term);
+}
+
+static void avoid(struct carrier *carrier, const struct pr_footprint *pod,
+                  const struct pr_footprint *other, const char *uid)
+{
+    const struct pr_cluster *cluster = carrier->cluster;
+    const struct pr_traits *own = pod->traits, *theirs = other->traits;
+
+    if (share_a_port(own, theirs))
+        keep_away(carrier, HOSTNAME, other, uid);
+    for (size_t i = 0; i < theirs->anti_affinity_count; i++)
+        if (pr_pod_term_matches(&theirs->anti_affinity[i], pod,
+                                pr_cluster_namespace_labels(cluster, pod->namespace_name)))
+            keep_away(carrier, theirs->anti_affinity[i].topology_key, other, uid);
+    for (size_t i = 0; uid && i < own->anti_affinity_count; i++)
+        if (pr_pod_term_matches(&own->anti_affinity[i], other,
+                                pr_cluster_namespace_labels(cluster, other->namespace_name)))
+            keep_away(carrier, own->anti_affinity[i].topology_key, other, uid);
+}
+
+/* Other pods' ports and anti-affinity do not apply to a placeholder, so it repels those pods, and
+ * the placeholders of such pods. Else it would be bound beside them, and nothing bought. */
+static void avoid_other_pods(struct carrier *carrier, const struct pr_ledger *ledger,
+                             const struct pr_footprint *pod)
+{
+    const struct pr_cluster *cluster = carrier->cluster;
+
+    for (const struct pr_booking *other = pr_ledger_first(ledger); other; other = other->next)
+        for (size_t i = 0; i < other->hold_count && !pr_same_text(other->uid, carrier->uid); i++)
+            if (!i || other->holds[i].footprint != other->holds[i - 1].footprint)
+                avoid(carrier, pod, other->holds[i].footprint, other->uid);
+    PR_BITMAP_EACH (id, &cluster->with_ports)
+        avoid(carrier, pod, cluster->presences[id].footprint, NULL);
+    PR_BITMAP_EACH (id, &cluster->with_anti_affinity)
+        avoid(carrier, pod, cluster->presences[id].footprint, NULL);
 }
 
 static void carry_topology(struct carrier *carrier)
@@ -148,15 +214,17 @@ static void carry_rules_between_pods(struct carrier *carrier, size_t set)
     carry_topology(carrier);
 }
 
-json_t *pr_carried_rules(const struct pr_cluster *cluster, const struct pr_job *job, size_t set,
+json_t *pr_carried_rules(const struct pr_placeholders *all, const struct pr_job *job, size_t set,
                          const char *uid)
 {
-    struct carrier carrier = { cluster, job, uid,
-                               .rules =
-                                   pr_carried_node_rules(cluster, job->sets[set].pod_info, NULL) };
+    const struct pr_pod_info *pod_info = job->sets[set].pod_info;
+    struct carrier carrier = { all->cluster, job, uid,
+                               .rules = pr_carried_node_rules(all->cluster, pod_info, NULL) };
 
-    if (carrier.rules)
-        carry_rules_between_pods(&carrier, set);
+    if (!carrier.rules)
+        return NULL;
+    carry_rules_between_pods(&carrier, set);
+    avoid_other_pods(&carrier, all->ledger, pod_info->footprint);
     return carrier.rules;
 }
 

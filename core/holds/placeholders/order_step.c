@@ -265,7 +265,7 @@ static bool places_are_held(const struct order_step *step)
 static void create_for_set(struct order_step *step, const struct pr_job *job, size_t set)
 {
     struct pr_placeholders *all = step->all;
-    json_t *rules = pr_carried_rules(all->cluster, job, set, step->request->booking.uid);
+    json_t *rules = pr_carried_rules(all, job, set, step->request->booking.uid);
     struct pr_placeholder_spec spec = {
         .request = step->request,
         .footprint = step->record->sets[set].footprint,

@@ -73,7 +73,7 @@ int pr_check_carried_rules(struct pr_cluster *cluster, const struct pr_purchase 
 /* Whether the place of one of the job's pods depends on that of another. */
 bool pr_has_rules_within(const struct pr_cluster *cluster, const struct pr_job *job);
 /* A new object: the fields of a pod spec that place the set's placeholders as its pods would be. */
-json_t *pr_carried_rules(const struct pr_cluster *cluster, const struct pr_job *job, size_t set,
+json_t *pr_carried_rules(const struct pr_placeholders *all, const struct pr_job *job, size_t set,
                          const char *uid);
 
 /* order_nodes.c. The part of those rules that is about the node alone; NULL if it cannot be had. */
