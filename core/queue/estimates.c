@@ -262,11 +262,13 @@ void pr_estimate_starts(struct pr_timeline *timeline, struct pr_estimate *estima
         if (pr_timeline_next(timeline) == PR_NEVER && !simulation.starving)
             break;
         next = PR_MIN(next, pr_timeline_next(timeline));
-        if (next == PR_NEVER)
+        if (next >= timeline->horizon)
             break;
         advance(&simulation, next);
     }
-    for (size_t i = 0; i < count && !timeline->gave_up && timeline->work < max_work; i++)
+    for (size_t i = 0; i < count && !timeline->gave_up && timeline->horizon == PR_NEVER &&
+                       timeline->work < max_work;
+         i++)
         if (waits(&simulation.jobs[i]))
             find_blocker(&simulation, &simulation.jobs[i]);
     pr_bitmap_free(&simulation.kept.nodes);

@@ -10,6 +10,7 @@
 static const pr_millis OVERDUE_GRACE = 2 * PR_MINUTE;
 
 enum {
+    MAX_DEPARTURES = 1 << 14,
     WORK_PER_PLACEMENT = 200,
     WORK_PER_NODE_PLACED_ON = 2,
     WORK_PER_DEPARTURE = 4,
@@ -54,8 +55,40 @@ static pr_millis end_of(const struct pr_timeline *timeline, struct pr_lifetime l
     if (lifetime.end)
         end = PR_MIN(end, lifetime.end * PR_SECOND + (lifetime.unstarted ? timeline->opened : 0));
     if (end > timeline->opened)
-        return end;
+        return end < timeline->horizon ? end : PR_NEVER;
     return end + OVERDUE_GRACE > timeline->opened ? end + OVERDUE_GRACE : PR_NEVER;
+}
+
+/* How many pods end within each doubling of the time from now. */
+struct end_histogram {
+    const struct pr_timeline *timeline;
+    size_t counts[64];
+};
+
+static void count_timed(void *context, PR_UNUSED const struct pr_bound_pod *pod,
+                        PR_UNUSED pr_node_id node, struct pr_lifetime lifetime)
+{
+    struct end_histogram *histogram = context;
+    pr_millis end = end_of(histogram->timeline, lifetime);
+
+    if (end != PR_NEVER)
+        histogram->counts[63 - __builtin_clzll((uint64_t)(end - histogram->timeline->opened))]++;
+}
+
+static void find_horizon(struct pr_timeline *timeline)
+{
+    struct end_histogram histogram = { .timeline = timeline };
+    size_t sum = 0;
+
+    timeline->work += pr_cluster_each_pod(timeline->cluster, count_timed, &histogram);
+    for (size_t bit = 0; bit < PR_COUNT(histogram.counts) && sum <= MAX_DEPARTURES; bit++) {
+        sum += histogram.counts[bit];
+        if (sum > MAX_DEPARTURES)
+            timeline->horizon = timeline->opened + PR_MAX(INT64_C(1) << bit, OVERDUE_GRACE + 1);
+    }
+    for (size_t i = 0; i < timeline->count; i++)
+        if (timeline->departures[i].at >= timeline->horizon)
+            timeline->departures[i].at = PR_NEVER;
 }
 
 static void add_timed(void *context, const struct pr_bound_pod *pod, pr_node_id node,
@@ -72,9 +105,12 @@ static void add_timed(void *context, const struct pr_bound_pod *pod, pr_node_id 
 void pr_timeline_open(struct pr_timeline *timeline)
 {
     timeline->opened = timeline->now;
+    timeline->horizon = PR_NEVER;
     if (timeline->job_ends)
         qsort(timeline->job_ends, timeline->job_end_count, sizeof *timeline->job_ends,
               compare_jobs);
+    if (timeline->job_ends || pr_cluster_timed_pods(timeline->cluster) > MAX_DEPARTURES)
+        find_horizon(timeline);
     if (timeline->job_ends || pr_cluster_timed_pods(timeline->cluster))
         timeline->work += pr_cluster_each_pod(timeline->cluster, add_timed, timeline);
     if (timeline->departures)

@@ -25,8 +25,9 @@ struct pr_timeline {
     struct pr_cluster *cluster;
     pr_millis now;
     pr_millis opened;
-    uint64_t work; /* done so far, in nodes and pods looked at */
-    bool gave_up;  /* a search took too long, and so every later one fails */
+    pr_millis horizon; /* where too many pods have an end, those from then on count as unknown */
+    uint64_t work;     /* done so far, in nodes and pods looked at */
+    bool gave_up;      /* a search took too long, and so every later one fails */
 
     struct pr_departure *departures; /* by time */
     size_t count;
