@@ -3,6 +3,7 @@
 #include <stdlib.h>
 
 #include "base/alloc.h"
+#include "fit/background.h"
 #include "model/internal.h"
 
 /* A search for the fewest steps after which a job fits. The first steps are the known departures.
@@ -152,5 +153,54 @@ bool pr_find_kept_nodes(struct pr_timeline *timeline, const struct pr_job *job,
     pr_placement_free(&search.placement);
     free(search.nodes);
     free(ranks);
+    return found;
+}
+
+/* Narrows `nodes` to those with the fewest pods, by doubling. */
+static void keep_fewest(struct pr_cluster *cluster, struct pr_job job, struct pr_bitmap *nodes)
+{
+    const uint32_t *by_name = pr_cluster_name_ranks(cluster);
+    struct drained_node *ranked = NULL;
+    struct pr_bitmap chosen = { 0 }, usable = { 0 };
+    size_t count = 0, taken = 0;
+    bool fits = false;
+
+    PR_BITMAP_EACH (node, nodes)
+        PR_APPEND(ranked, count) =
+            (struct drained_node){ node, by_name[node],
+                                   (double)pr_node_facts(cluster, node).tenants };
+    if (ranked)
+        qsort(ranked, count, sizeof *ranked, compare_loads);
+    job.candidates = &chosen;
+    for (size_t size = 1; !fits && size < count && !pr_is_deferred(job.background); size *= 2) {
+        while (taken < size)
+            pr_bitmap_set(&chosen, ranked[taken++].id);
+        fits = pr_fit_when_empty(cluster, &job, &usable);
+    }
+    if (fits)
+        pr_bitmap_copy(nodes, &usable);
+    pr_bitmap_free(&chosen);
+    pr_bitmap_free(&usable);
+    free(ranked);
+}
+
+bool pr_keep_nodes_blindly(struct pr_cluster *cluster, const struct pr_job *job,
+                           struct pr_kept_nodes *kept)
+{
+    struct pr_job sticky = *job;
+    struct pr_bitmap before = { 0 };
+
+    pr_bitmap_copy(&before, &kept->nodes);
+    pr_bitmap_and(&before, job->candidates);
+    sticky.candidates = &before;
+    kept->start = PR_NEVER;
+    bool found = !pr_bitmap_is_empty(&before) && pr_fit_when_empty(cluster, &sticky, &kept->nodes);
+
+    if (!found && !pr_is_deferred(job->background) &&
+        pr_fit_when_empty(cluster, job, &kept->nodes)) {
+        keep_fewest(cluster, *job, &kept->nodes);
+        found = true;
+    }
+    pr_bitmap_free(&before);
     return found;
 }

@@ -15,6 +15,11 @@ struct pr_kept_nodes {
 bool pr_find_kept_nodes(struct pr_timeline *timeline, const struct pr_job *job,
                         struct pr_kept_nodes *kept);
 
+/* The same without a look at any pod's end, where a timeline cannot tell. The job's background may
+ * be deferred. */
+bool pr_keep_nodes_blindly(struct pr_cluster *cluster, const struct pr_job *job,
+                           struct pr_kept_nodes *kept);
+
 /* Whether a later job, which needs its room for this long, may have kept nodes meanwhile. */
 static inline bool pr_may_backfill(const struct pr_kept_nodes *kept, pr_millis now, pr_millis span)
 {

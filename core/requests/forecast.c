@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "fit/background.h"
+#include "fit/filters/filter.h"
 #include "model/quantity.h"
 #include "queue/estimates.h"
 #include "requests/kept_room.h"
@@ -129,10 +130,19 @@ static void start_task(const struct pr_forecast *forecast, struct pr_request *re
         forecast->narrow(requests->context, request, task);
 }
 
-/* Returns the work done. A search that is too long for the timeline keeps every node that the job
- * could use, which `background` may have to find out. */
+/* A pod's devices count through its claims, which stay when a timeline lifts the pod. */
+static bool needs_devices(const struct pr_cluster *cluster, const struct pr_job *job)
+{
+    for (size_t i = 0; i < job->set_count; i++)
+        if (pr_filters_requeue_on(cluster, job->sets[i].pod_info) &
+            PR_KIND_BIT(PR_KIND_RESOURCE_CLAIM))
+            return true;
+    return false;
+}
+
+/* Returns the work done. A search that may be long is left to the request's own decisions. */
 static uint64_t protect(struct pr_forecast *forecast, struct pr_request *request,
-                        struct pr_background *background)
+                        struct pr_background *background, bool is_deciding)
 {
     struct pr_requests *requests = forecast->requests;
     const struct pr_starving *starving = pr_queue_starving(requests->queue);
@@ -150,16 +160,19 @@ static uint64_t protect(struct pr_forecast *forecast, struct pr_request *request
         found = pr_find_kept_nodes(&timeline, &task.job, &kept);
         pr_timeline_close(&timeline);
     }
-    if (timeline.gave_up && !is_protected) {
+    bool is_blind = !found && (timeline.gave_up || needs_devices(requests->cluster, &task.job));
+
+    if (is_blind && is_deciding) {
+        if (is_protected)
+            pr_bitmap_copy(&kept.nodes, &starving->kept.nodes);
         task.job.background = background;
-        kept.start = PR_NEVER;
-        found = pr_fit_when_empty(requests->cluster, &task.job, &kept.nodes);
+        found = pr_keep_nodes_blindly(requests->cluster, &task.job, &kept);
     }
+    request->unprotectable = !found && (!is_blind || is_deciding) && !pr_is_deferred(background);
     if (found)
         pr_queue_protect(requests->queue, &request->queued, &kept);
-    else if (!timeline.gave_up)
+    else if (request->unprotectable)
         pr_queue_unprotect(requests->queue, &request->queued);
-    request->unprotectable = !found && !pr_is_deferred(background);
     pr_bitmap_free(&kept.nodes);
     pr_task_clear(&task);
     return timeline.work;
@@ -181,7 +194,7 @@ static void consider_starving(struct pr_forecast *forecast, struct pr_request *r
     } else if (pr_queue_held_back_by(requests->queue, &request->queued) || ready_at > now) {
         pr_queue_defer_protection(requests->queue, &request->queued, ready_at);
     } else {
-        charge(requests, &forecast->protecting, protect(forecast, request, background),
+        charge(requests, &forecast->protecting, protect(forecast, request, background, true),
                PROTECTING_PER_MILLISECOND);
     }
 }
@@ -358,7 +371,7 @@ pr_millis pr_forecast_run(struct pr_forecast *forecast, uint64_t changes)
     if (starving && is_estimable(starving->entry->work.owner)) {
         struct pr_request *request = starving->entry->work.owner;
 
-        work += protect(forecast, request, NULL);
+        work += protect(forecast, request, NULL, false);
         pr_request_drop_object(request);
     }
     bool looks_ahead = forecast->has_estimates || knows_an_end(requests, &work);

@@ -270,8 +270,30 @@ START_TEST(an_extended_resource_and_a_claim_hold_the_same_devices)
 }
 END_TEST
 
+START_TEST(one_node_is_kept_for_a_request_that_starves_for_devices)
+{
+    struct pr_class_settings class = a_class("check-capacity.", "check-capacity");
+
+    start(false);
+    class.starvation_time = PR_MINUTE;
+    rig_reconfigure(&class, 1);
+    put_claim("old", 0);
+    bind_pod("old", NULL);
+    rig_put(PR_KIND_NODE, a_node("plain", 1));
+    ask("big", 3);
+    rig_advance(2 * PR_MINUTE);
+    ask("young", 1);
+    expect_within(message_of(rig_request("young")), "kept for the older");
+    rig_put(PR_KIND_POD_TEMPLATE, a_template("small", 1));
+    rig_ask("other", 1, "");
+    EXPECT_PLACES("other", "plain:1");
+    rig_stop();
+}
+END_TEST
+
 void add_tests(TCase *tests)
 {
+    tcase_add_test(tests, one_node_is_kept_for_a_request_that_starves_for_devices);
     ADD_TEST_BOTH_WAYS(tests, a_booking_holds_its_devices_until_it_goes);
     ADD_TEST_BOTH_WAYS(tests, the_record_holds_them_after_a_restart_with_another_template);
     ADD_TEST_BOTH_WAYS(tests, a_pod_that_starts_counts_once);
