@@ -349,6 +349,8 @@ static const struct {
     { "'containers':[{'name':'c','ports':[{'containerPort':80,'hostPort':80}]}]",
       .carried = OWN_PLACEHOLDERS ",'topologyKey':'kubernetes.io/hostname'" },
     { .parameters = "'topologyKey':'rack'", .carried = OWN_PLACEHOLDERS ",'topologyKey':'rack'" },
+    { .annotations = "'kueue.x-k8s.io/podset-required-topology':'rack'",
+      .carried = OWN_PLACEHOLDERS ",'topologyKey':'rack'" },
     { NODE_TERM(IN("a", "b")) "," CLAIM("zonal"),
       .carried = NODE_TERM(IN("a", "b") "," IN("zone", "z1")) },
     { EPHEMERAL("zonal"), .carried = NODE_TERM(IN("zone", "z2")) },
@@ -357,6 +359,9 @@ static const struct {
     { "'nodeName':'n1'", .refusal = "tied to nodes by name" },
     { NODE_TERM(IN("kubernetes.io/hostname", "n1")), .refusal = "tied to nodes by name" },
     { .parameters = "'topologyKey':'kubernetes.io/hostname'", .refusal = "the topology key" },
+    { .annotations = "'kueue.x-k8s.io/podset-slice-required-topology':'rack',"
+                     "'kueue.x-k8s.io/podset-slice-size':'3'",
+      .refusal = "podset-slice-required-topology" },
 };
 
 static void put_storage(void)

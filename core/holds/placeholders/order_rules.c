@@ -3,6 +3,7 @@
 #include <stdlib.h>
 
 #include "fit/filters/devices/devices.h"
+#include "fit/filters/topology/filter.h"
 #include "fit/filters/volumes/volumes.h"
 #include "holds/placeholders/orders.h"
 #include "model/internal.h"
@@ -192,15 +193,24 @@ static void avoid_other_pods(struct carrier *carrier, const struct pr_ledger *le
         avoid(carrier, pod, cluster->presences[id].footprint, NULL);
 }
 
-static void carry_topology(struct carrier *carrier)
+static void carry_topology(struct carrier *carrier, size_t set)
 {
     const struct pr_job *job = carrier->job;
+    const struct pr_topology_request *request = job->sets[set].pod_info->topology;
+    set_mask group = SET_BIT(set);
 
     if (job->topology_key)
         add_own_term(carrier, "podAffinity", job->topology_key, SET_BIT(job->set_count) - 1);
     if (job->topology_key && job->topology_value)
         pr_json_set_text(pr_json_ensure_object(carrier->rules, "nodeSelector"), job->topology_key,
                          job->topology_value);
+    if (!request || !request->required)
+        return;
+    for (size_t i = 0; request->group && i < job->set_count; i++)
+        if (job->sets[i].pod_info->topology &&
+            job->sets[i].pod_info->topology->group == request->group)
+            group |= SET_BIT(i);
+    add_own_term(carrier, "podAffinity", request->required, group);
 }
 
 static void carry_rules_between_pods(struct carrier *carrier, size_t set)
@@ -211,7 +221,7 @@ static void carry_rules_between_pods(struct carrier *carrier, size_t set)
     for (size_t i = 0; i < pod_info->spread_count; i++)
         carry_spread(carrier, &pod_info->spreads[i]);
     carry_ports(carrier, pod_info->footprint->traits);
-    carry_topology(carrier);
+    carry_topology(carrier, set);
 }
 
 json_t *pr_carried_rules(const struct pr_placeholders *all, const struct pr_job *job, size_t set,
@@ -262,12 +272,19 @@ static int check_set(struct pr_cluster *cluster, const struct pr_buy_filter *fil
                      const struct pr_pod_set *set, struct pr_error *why)
 {
     const struct pr_pod_info *pod_info = set->pod_info;
+    const struct pr_topology_request *topology = pod_info->topology;
 
     for (const struct pr_filter *const *row = pr_filters; *row; row++)
-        if (*row != &pr_volume_filter &&
+        if (*row != &pr_volume_filter && *row != &pr_topology_filter &&
             (*row != &pr_device_filter || !pr_placeholder_can_claim(pod_info->footprint)) &&
             (*row)->concerns(cluster, pod_info))
             return pr_fail(why, "a placeholder cannot claim the pods' %s", (*row)->name);
+    if (topology && topology->slice_count)
+        return pr_fail(why,
+                       "a placeholder cannot express " PR_PODSET_PREFIX "slice-required-topology");
+    if (topology && pr_same_text(topology->required, HOSTNAME) && set->count > 1)
+        return pr_fail(why, "a placeholder cannot express " PR_PODSET_PREFIX
+                            "required-topology at the level " HOSTNAME);
     json_t *rules = pr_carried_node_rules(cluster, pod_info, why);
     int rc = rules ? 0 : -1;
 
