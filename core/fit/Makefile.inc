@@ -38,8 +38,7 @@ libcore_a_SOURCES += \
 	core/fit/search.c core/fit/search.h \
 	core/fit/status.c core/fit/status.h \
 	core/fit/topology.c core/fit/topology.h \
-	core/fit/verify.c \
-	core/requests/bound_pods.c core/requests/bound_pods.h
+	core/fit/verify.c
 
 libtesting_a_SOURCES += tests/unit/fit_snapshot.c tests/unit/fit_snapshot.h \
 	tests/unit/fit_topology.h

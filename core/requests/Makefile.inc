@@ -1,4 +1,5 @@
 libcore_a_SOURCES += \
+	core/requests/bound_pods.c core/requests/bound_pods.h \
 	core/requests/consumers.c core/requests/consumers.h \
 	core/requests/consumption.c core/requests/consumption.h \
 	core/requests/dry_runs.c core/requests/dry_runs.h \

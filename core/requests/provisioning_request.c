@@ -22,14 +22,6 @@ static void refuse_parameter(struct pr_spec *spec, const char *name, const char 
                    value, wanted);
 }
 
-static bool is_label_key(const char *text)
-{
-    static const char allowed[] = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ"
-                                  "0123456789-_./";
-
-    return *text && !text[strspn(text, allowed)] && strchr(text, '/') == strrchr(text, '/');
-}
-
 static bool read_flag(const json_t *parameters, const char *name, struct pr_spec *spec)
 {
     const char *value = pr_json_text_or(parameters, name, "false");
@@ -61,7 +53,7 @@ static void read_parameters(const json_t *parameters, pr_millis created, struct 
         (pr_duration_parse(booking_time, &spec->booking_time, NULL) < 0 || !spec->booking_time))
         refuse_parameter(spec, "bookingTime", booking_time,
                          "a duration above zero, such as 90s or 1h30m");
-    if (topology_key && !is_label_key(topology_key))
+    if (topology_key && !pr_is_label_key(topology_key))
         refuse_parameter(spec, "topologyKey", topology_key, "the key of a node label");
     else
         spec->topology_key = pr_intern(topology_key);
