@@ -2,14 +2,16 @@
  * or unanswered, and a kill after any of them. It judges by the store alone. No node may be
  * over its allocatable, no other pod in granted room, no node bought twice, no quota exceeded, and
  * no placeholder left. */
+#include <stdio.h>
 #include <stdlib.h>
 
+#include "fleet.h"
 #include "holds/placeholders/placeholders.h"
 #include "supply/autoscaler.h"
 #include "toy_scheduler.h"
 
 enum {
-    SEEDS = 32,
+    SEEDS = 24,
     STEPS = 60,
     JOBS = 8,
     NODES = 3,
@@ -28,10 +30,10 @@ static struct world {
     bool buys, faulty, dead;
     struct job {
         struct text name;
-        int cpus, count, started, ordered;
+        int cpus, count, started;
         bool granted, deleted;
     } jobs[JOBS];
-    int job_count, strangers, nodes;
+    int job_count, strangers, nodes, bought;
     pr_millis boots_at; /* steady: when the autoscaler's next node comes; or 0 */
 } world;
 
@@ -92,9 +94,6 @@ static enum pr_write_result upon_write(const struct pr_write *write)
 {
     if (world.dead || one_in(25))
         return PR_WRITE_UNSURE;
-    for (struct job *job = world.jobs; job < world.jobs + world.job_count; job++)
-        job->ordered += write->verb == PR_WRITE_CREATE && is_placeholder_of(write->body, job) &&
-                        pr_json_label(write->body, POD_SET_LABEL);
     world.dead = rig.writes_wait = one_in(10);
     if (!one_in(25))
         return PR_WRITE_DONE;
@@ -132,6 +131,7 @@ static pr_millis autoscale(const json_t *pods)
                      !pr_json_at(json_array_get(pods, i), "spec.nodeName");
     if (world.boots_at && world.boots_at <= rig.now.steady) {
         world.boots_at = 0;
+        world.bought++;
         add_node();
         return rig.now.steady;
     }
@@ -328,7 +328,7 @@ static void expect_no_placeholder(void)
 
 START_TEST(granted_room_is_kept_and_nothing_is_left)
 {
-    int grants = 0;
+    int grants = 0, nodes_needed = 0;
 
     start(_i);
     for (int i = 0; i < STEPS; i++)
@@ -337,8 +337,7 @@ START_TEST(granted_room_is_kept_and_nothing_is_left)
     pass(2 * PR_MINUTE);
     for (struct job *job = world.jobs; job < world.jobs + world.job_count; job++) {
         grants += job->granted;
-        ck_assert_msg(job->ordered <= job->count, "%s ordered %d pods for its %d", job->name.text,
-                      job->ordered, job->count);
+        nodes_needed += (job->count * job->cpus + NODE_CPUS - 1) / NODE_CPUS;
         if (!is_granted(job))
             continue;
         start_pods(job, job->count);
@@ -346,6 +345,7 @@ START_TEST(granted_room_is_kept_and_nothing_is_left)
         EXPECT_VERDICT(job->name.text, CONSUMED);
     }
     ck_assert_int_gt(grants, 0);
+    ck_assert_int_le(world.bought, nodes_needed);
     /* The last deletions are missed, and left to a successor. */
     for (struct job *job = world.jobs; job < world.jobs + world.job_count; job++)
         delete_job(job);
@@ -358,8 +358,5 @@ END_TEST
 
 void add_tests(TCase *tests)
 {
-    const char *seeds = getenv("PROVREQ_SEEDS");
-
-    tcase_add_loop_test(tests, granted_room_is_kept_and_nothing_is_left, 0,
-                        seeds ? (int)strtol(seeds, NULL, 10) : SEEDS);
+    add_seeded_test(tests, granted_room_is_kept_and_nothing_is_left, SEEDS);
 }

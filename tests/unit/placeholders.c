@@ -202,6 +202,27 @@ START_TEST(a_consumer_elsewhere_frees_one_place)
 }
 END_TEST
 
+START_TEST(a_guard_stays_when_another_booking_ends_behind_it)
+{
+    begin(false);
+    rig_ask("job", 3, "");
+    rig_ask("brief", 1, "");
+    EXPECT_VERDICT("brief", GRANTED);
+    start_pods("other", 3, 1, NULL, "");
+    crash_after = 3; /* the guard, the deletion and the binding */
+    start_pods("own", 1, 1, "job", "");
+    rig_advance(PR_SECOND);
+    rig_remove(PR_KIND_REQUEST, "brief");
+    crash_after = 0;
+    rig.writes_wait = false;
+    rig_restart(15 * PR_SECOND);
+    rig_advance(5 * PR_SECOND);
+    ck_assert_int_eq(pods_named("other", "*"), 1);
+    EXPECT_PLACES("job", "n1:2");
+    rig_stop();
+}
+END_TEST
+
 START_TEST(scarce_pod_slots_are_held_too)
 {
     begin(false);
@@ -465,6 +486,7 @@ END_TEST
 
 void add_tests(TCase *tests)
 {
+    tcase_add_test(tests, a_guard_stays_when_another_booking_ends_behind_it);
     ADD_TEST_BOTH_WAYS(tests, one_pod_holds_a_nodes_places_and_counts_once);
     ADD_TEST_BOTH_WAYS(tests, consumers_get_in_ahead_of_older_pods);
     tcase_add_loop_test(tests, a_crash_at_any_write_loses_no_room, 1, 6);

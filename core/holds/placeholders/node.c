@@ -10,6 +10,8 @@ static const pr_millis LIFETIME_SLACK = 25 * PR_SECOND;
 static const pr_millis OPEN_TIME = 12 * PR_SECOND;
 /* More places are likely to go while a job starts, and then nothing need be made again. */
 static const pr_millis SHRINK_DELAY = PR_SECOND;
+/* What a guard must have left, for placeholders to be deleted and made again behind it. */
+static const pr_millis REPLACE_TIME = 5 * PR_SECOND;
 static const pr_millis POLL = 100;
 static const pr_millis STABLE_TIME = PR_MINUTE;
 enum {
@@ -181,6 +183,7 @@ static void step_guarded(struct pr_placeholders *all, struct pr_held_node *node,
                          const struct pr_node_diff *diff)
 {
     bool stands = node->guard->state == PR_PLACEHOLDER_BOUND;
+    bool lasts = node->guard->expires > pr_engine_now(all->engine).wall + REPLACE_TIME;
 
     if (node->open) {
         if (!pr_hand_over_admit(all, node) || delete_surplus(all, node, diff, true) ||
@@ -188,8 +191,9 @@ static void step_guarded(struct pr_placeholders *all, struct pr_held_node *node,
             (lacks_any(diff) && !has_come(all, node, node->lingers_until)))
             return;
         pr_hand_over_close(all, node, NULL);
-    } else if (stands && !diff->surplus_count && lacks_any(diff)) {
-        create_missing(all, node, diff);
+    } else if (stands && lacks_any(diff) && (!diff->surplus_count || lasts)) {
+        if (!delete_surplus(all, node, diff, true))
+            create_missing(all, node, diff);
     } else if (!stands || !awaits_scheduler(node) ||
                has_come(all, node, node->guard->changed + PR_GUARD_LIFETIME)) {
         pr_placeholder_delete(all, node->guard);
