@@ -47,6 +47,13 @@ class VerdictTest(OfflineTest):
         self.assertRegex(table, r"default/b +refused +2/3 +- .*insufficient cpu")
         self.assertIn("1 of 2 granted.", table)
 
+    def test_a_quota_limits_what_a_namespace_books(self):
+        quota = resource("v1", "ResourceQuota", "team", "default", spec={"hard": {"pods": 3}})
+        objects = four_cpus(quota, request("a", {"one": 2}), request("b", {"one": 2}))
+        report = self.report("plan", objects=objects, status=1)
+        self.assertEqual([verdict(item) for item in report["items"]], ["granted", "refused"])
+        self.assertIn("team limits pods to 3, with 0 used, 2 booked", json.dumps(report))
+
     def test_ties_go_by_input_order(self):
         objects = four_cpus(*(request(name, {"one": 2}) for name in "zma"))
         self.assertEqual(self.states(objects=objects),

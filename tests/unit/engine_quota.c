@@ -1,6 +1,7 @@
 /* ResourceQuotas: what a booking is charged, when a refusal passes, and that nothing counts twice.
  */
-#include "rig.h"
+#include "cloud.h"
+#include "fleet.h"
 
 #define OVER_QUOTA "Provisioned=False FailedToCreatePods"
 #define GPU "example.com/gpu"
@@ -301,8 +302,60 @@ START_TEST(a_quota_without_status_counts_bound_pods)
 }
 END_TEST
 
+START_TEST(no_node_is_bought_past_the_quota)
+{
+    cloud_start("{ name='a'; max=9; cpu=4; memory='64Gi'; }");
+    rig_put(PR_KIND_POD_TEMPLATE, a_template("whole", 4));
+    put_quota("'cpu':'12'", "'cpu':'0'", "");
+    ask("first", ATOMIC, "whole", 2);
+    ask("second", ATOMIC, "whole", 2);
+    ask("part", BEST_EFFORT, "whole", 5);
+    rig_advance(PR_HOUR);
+    EXPECT_VERDICT("second", OVER_QUOTA);
+    EXPECT_VERDICT("part", PROVISIONED);
+    EXPECT_SIZES("a=3");
+    cloud_stop();
+}
+END_TEST
+
+static int grants_in_fleet(void)
+{
+    json_t *requests = pr_store_list(fleet.store, PR_KIND_REQUEST);
+    int grants = 0;
+
+    for (size_t i = 0; i < json_array_size(requests); i++)
+        grants += pr_same_text(verdict_of(json_array_get(requests, i)).text, GRANTED);
+    json_decref(requests);
+    return grants;
+}
+
+START_TEST(of_shards_that_race_for_the_quota_one_wins)
+{
+    static const char *const shards[] = { "a.", "b.", "c." };
+
+    fleet_start(_i);
+    fleet_put(PR_KIND_NODE, a_node("n1", 64));
+    fleet_put(PR_KIND_POD_TEMPLATE, a_template("small", 1));
+    fleet_put(PR_KIND_RESOURCE_QUOTA, parse("{'metadata':{'name':'team','namespace':'default'},"
+                                            "'spec':{'hard':{'cpu':'3'}}}"));
+    for (size_t i = 0; i < PR_COUNT(shards); i++)
+        (void)fleet_launch(shards[i], false);
+    fleet_run(PR_MINUTE);
+    fleet.weather = (struct weather){ .delay = 200 };
+    for (size_t i = 0; i < PR_COUNT(shards); i++)
+        fleet_put(PR_KIND_REQUEST,
+                  with(a_request(shards[i], "small", 2),
+                       "'spec':{'provisioningClassName':'%s" CHECK_CAPACITY "'}", shards[i]));
+    fleet_run(20 * PR_SECOND);
+    ck_assert_int_eq(grants_in_fleet(), 1);
+    fleet_stop();
+}
+END_TEST
+
 void add_tests(TCase *tests)
 {
+    tcase_add_test(tests, no_node_is_bought_past_the_quota);
+    add_seeded_test(tests, of_shards_that_race_for_the_quota_one_wins, 20);
     ADD_TABLE_TEST(tests, pods_are_charged_as_the_server_charges_them, charges);
     tcase_add_loop_test(tests, a_refusal_names_the_quota_and_passes_with_each_kind_of_relief, 0, 8);
     tcase_add_test(tests, changing_usage_costs_no_writes);
