@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "base/metrics.h"
+#include "fit/filters/devices/one_node.h"
 #include "holds/placeholders/internal.h"
 #include "model/placeholder.h"
 #include "requests/queueing.h"
@@ -122,6 +123,9 @@ static struct pr_placeholder *add(struct pr_placeholders *all, const json_t *pod
         .pinned = node != NULL,
         .admitted = pr_json_label(pod, PR_ADMIT_LABEL) != NULL,
     };
+    placeholder->has_devices =
+        claims ||
+        (placeholder->footprint && pr_pod_uses_devices(all->cluster, placeholder->footprint));
     HASH_ADD(hh, all->by_key, key, sizeof placeholder->key, placeholder);
     DL_APPEND(placeholder->node->placeholders, placeholder);
     if (!pr_same_text(owner, PR_GUARD))

@@ -13,6 +13,7 @@ static const pr_millis FIRST_PAUSE = 250;
 static const pr_millis WAKE_INTERVAL = 50;
 /* For changes that wake nobody, such as a taint that goes. */
 static const pr_millis RETRY = 5 * PR_SECOND;
+static const pr_millis GATHER_TIME = 500;
 enum {
     MAX_DOUBLINGS = 7,
     TRIES_PER_RUN = 64,
@@ -175,9 +176,10 @@ static void on_read(struct pr_engine *engine, uint64_t key, const struct pr_writ
     json_t *pod = json_deep_copy(reply->object), *spec = json_object_get(pod, "spec");
 
     consumer->step = PR_HAND_OVER_WAITING;
-    consumer->needs_scheduler = remove_scheduler_work(spec) ||
-                                pr_has_late_volume(all->cluster, consumer->footprint) ||
-                                pr_pod_uses_devices(all->cluster, consumer->footprint);
+    consumer->has_devices = json_array_size(json_object_get(spec, "resourceClaims")) ||
+                            pr_pod_uses_devices(all->cluster, consumer->footprint);
+    consumer->needs_scheduler = remove_scheduler_work(spec) || consumer->has_devices ||
+                                pr_has_late_volume(all->cluster, consumer->footprint);
     consumer->pinned_by_kueue = pr_is_pinned_by_kueue(pod);
     if (pr_same_text(pr_json_text(pod, "metadata.uid"), consumer->uid) &&
         !json_array_size(json_object_get(spec, "schedulingGates")) &&
@@ -196,6 +198,23 @@ static bool is_granted_here(const struct pr_request *request)
            !pr_stage_is_final(request->stored.state.stage);
 }
 
+static bool is_handing_over(const struct pr_placeholders *all,
+                            const struct pr_placeholder_group *group)
+{
+    const struct pr_held_node *node = pr_held_node_find(all, group->latest_node);
+
+    return node && node->open;
+}
+
+/* The scheduler looks at anti-affinity before devices, and before Kubernetes 1.36 it does not try
+ * a pod again that only a guard has turned away. So a burst of pods is tried before any guard. */
+static bool is_gathering(struct pr_placeholder_group *group, pr_millis now)
+{
+    if (!group->gathers_until || now > group->gathers_until + 2 * GATHER_TIME)
+        group->gathers_until = now + GATHER_TIME;
+    return now < group->gathers_until;
+}
+
 /* Returns whether the pod has left PR_HAND_OVER_WAITING. */
 static bool try_request(struct pr_placeholders *all, struct pr_pending_consumer *consumer,
                         struct pr_request *request)
@@ -205,11 +224,16 @@ static bool try_request(struct pr_placeholders *all, struct pr_pending_consumer 
         try_by(all, consumer, pr_placeholders_now(all) + FIRST_PAUSE);
         return false;
     }
-    const struct pr_placeholder_group *group = pr_placeholders_of(all, request->booking.uid);
+    struct pr_placeholder_group *group = pr_placeholders_of(all, request->booking.uid);
 
     if (!consumer->unschedulable &&
         (consumer->needs_scheduler || !group || group->crowded_until <= pr_placeholders_now(all)))
         return false;
+    if (consumer->pod_info && consumer->has_devices && group && !is_handing_over(all, group) &&
+        is_gathering(group, pr_placeholders_now(all))) {
+        try_by(all, consumer, group->gathers_until);
+        return false;
+    }
     if (consumer->pod_info && !pr_choose_place(all, consumer, request)) {
         all->futile_tries += request->booking.hold_count;
         try_by(all, consumer, pr_placeholders_now(all) + RETRY);

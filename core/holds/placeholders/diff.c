@@ -15,6 +15,8 @@ enum {
 static const pr_millis RENEW_AHEAD = 10 * PR_SECOND;
 /* The scheduler does not try a pod again when the guard that turned it away goes. */
 static const pr_millis UNSCHEDULABLE_TIME = PR_SECOND;
+/* The controller manager frees a device some time after its pod has gone. */
+static const pr_millis DEALLOCATION_TIME = 10 * PR_SECOND;
 /* Nothing tells of the end of a request that has no place on the node. */
 static const pr_millis UNPINNED_POLL = PR_SECOND;
 
@@ -108,7 +110,9 @@ static bool is_fit_for(struct pr_placeholders *all, const struct pr_placeholder 
         placeholder->places > wanted->missing || (placeholder->places > 1 && !wanted->merged))
         return false;
     if (placeholder->state == PR_PLACEHOLDER_UNSCHEDULABLE)
-        until = placeholder->changed + UNSCHEDULABLE_TIME;
+        until = placeholder->changed + (placeholder->has_devices && placeholder->admitted
+                                            ? DEALLOCATION_TIME
+                                            : UNSCHEDULABLE_TIME);
     else if (placeholder->expires < booking->until)
         until = now.steady + (placeholder->expires - RENEW_AHEAD - now.wall);
     if (until > now.steady)

@@ -49,7 +49,8 @@ struct pr_placeholder {
     uint64_t listed;
     enum pr_placeholder_state state;
     bool pinned;
-    bool admitted; /* a guard lets it in */
+    bool admitted;    /* a guard lets it in */
+    bool has_devices; /* it can be bound only once the claims before it are deallocated */
     bool deleting;
 };
 
@@ -63,6 +64,7 @@ struct pr_placeholder_group {
     size_t nowhere;
     pr_node_id latest_node;  /* of a hand-over */
     pr_millis crowded_until; /* steady: its consumers find no other room, so none need try */
+    pr_millis gathers_until; /* steady: its consumers with devices wait for one another */
 };
 
 /* A node with placeholders, or that is to get some. */
@@ -108,6 +110,7 @@ struct pr_pending_consumer {
     enum pr_hand_over_step step;
     bool unschedulable;
     bool needs_scheduler; /* binding it takes more than a Binding */
+    bool has_devices;
     bool pinned_by_kueue;
 
     /* From PR_HAND_OVER_ASSIGNED on. */

@@ -129,6 +129,59 @@ json_t *pr_placeholder_manifest(const struct pr_placeholders *all,
     return pod;
 }
 
+static json_t *not_in(const char *key, const char *value)
+{
+    return json_pack("{s:o, s:s, s:[o]}", "key", pr_json_string(key), "operator", "NotIn", "values",
+                     pr_json_string(value));
+}
+
+/* Repels the pods that lack the guard's label and, if there is a `key`, that value for it. */
+static json_t *add_repelling_term(json_t *terms, const char *guard, const char *key,
+                                  const char *value)
+{
+    json_t *expressions = json_array();
+    json_t *term = json_pack("{s:s, s:{}, s:{s:o}}", "topologyKey", "kubernetes.io/hostname",
+                             "namespaceSelector", "labelSelector", "matchExpressions", expressions);
+
+    pr_json_append(expressions, not_in(PR_ADMIT_LABEL, guard));
+    if (key)
+        pr_json_append(expressions, not_in(key, value));
+    pr_json_append(terms, term);
+    return term;
+}
+
+/* Labels that job controllers give to all pods of one job, and to no other. */
+static const struct pr_labels *job_label(const struct pr_footprint *pod)
+{
+    static const char *const keys[] = {
+        "jobset.sigs.k8s.io/jobset-name", "training.kubeflow.org/job-name",     "ray.io/cluster",
+        "kueue.x-k8s.io/pod-group-name",  "batch.kubernetes.io/controller-uid",
+    };
+
+    for (size_t i = 0; i < PR_COUNT(keys); i++)
+        for (const struct pr_labels *label = pod->labels; label; label = label->next)
+            if (pr_same_text(label->key, keys[i]))
+                return label;
+    return NULL;
+}
+
+/* It admits by its own name, so a label that an earlier hand-over left opens nothing. The job
+ * of a consumer with devices passes too: see is_gathering(). */
+static json_t *guard_terms(const char *guard, const struct pr_pending_consumer *consumer)
+{
+    const struct pr_labels *job =
+        consumer && consumer->has_devices ? job_label(consumer->footprint) : NULL;
+    json_t *terms = json_array();
+
+    (void)add_repelling_term(terms, guard, job ? job->key : NULL, job ? job->value : NULL);
+    if (job)
+        pr_json_set(
+            add_repelling_term(terms, guard, NULL, NULL), "namespaceSelector",
+            json_pack("{s:[o]}", "matchExpressions",
+                      not_in("kubernetes.io/metadata.name", consumer->footprint->namespace_name)));
+    return terms;
+}
+
 json_t *pr_guard_manifest(const struct pr_placeholders *all, const char *node)
 {
     json_t *pod = common_pod(all, PR_GUARD, PR_GUARD, PR_GUARD_LIFETIME);
@@ -136,11 +189,12 @@ json_t *pr_guard_manifest(const struct pr_placeholders *all, const char *node)
 
     pin(pod, node);
     pr_json_set_text(spec, "nodeName", node);
-    /* It admits by its own name, so a label that an earlier hand-over left opens nothing. */
-    pr_json_set(spec, "affinity",
-                json_pack("{s:{s:[{s:s, s:{}, s:{s:[{s:s, s:s, s:[s]}]}}]}}", "podAntiAffinity",
-                          PR_REQUIRED, "topologyKey", "kubernetes.io/hostname", "namespaceSelector",
-                          "labelSelector", "matchExpressions", "key", PR_ADMIT_LABEL, "operator",
-                          "NotIn", "values", pr_json_text(pod, "metadata.name")));
+    pr_json_set(
+        spec, "affinity",
+        json_pack(
+            "{s:{s:o}}", "podAntiAffinity", PR_REQUIRED,
+            guard_terms(
+                pr_json_text(pod, "metadata.name"),
+                pr_held_node_find(all, pr_cluster_find_node(all->cluster, node))->consumers)));
     return pod;
 }
