@@ -1,9 +1,14 @@
 #include "engine/route.h"
 
+#include <provreq/plugin.h>
+#include <stdlib.h>
+
 #include "base/json.h"
 #include "engine/internal.h"
+#include "model/quantity.h"
 #include "requests/job.h"
 #include "requests/ledger_sync.h"
+#include "requests/order.h"
 
 const char *pr_request_routed_name(const struct pr_engine *engine, const struct pr_request *request)
 {
@@ -19,6 +24,47 @@ void pr_request_route(struct pr_engine *engine, struct pr_request *request)
     request->booking.class_name = route.class_name;
     request->booking.own = request->class != NULL;
     pr_ledger_sync_touch(engine->requests, request);
+}
+
+static struct provreq_waiting *list_ahead(const struct pr_call *call, size_t *count)
+{
+    const struct pr_requests *requests = call->queue.context;
+    struct pr_request **ahead =
+        pr_waiting_requests(requests, pr_request_find(requests, call->request.uid), count);
+    struct provreq_waiting *shown = pr_alloc_array(*count, sizeof *shown);
+
+    for (size_t i = 0; i < *count; i++) {
+        const struct pr_booking *booking = &ahead[i]->booking;
+
+        shown[i] = (struct provreq_waiting){ booking->uid,      booking->namespace_name,
+                                             booking->name,     booking->class_name,
+                                             ahead[i]->created, ahead[i]->queued.priority };
+    }
+    free(ahead);
+    return shown;
+}
+
+static int64_t amount_asked(const struct pr_call *call, const char *uid, const char *resource)
+{
+    const struct pr_request *request = pr_request_find(call->queue.context, uid);
+    int64_t total = 0;
+
+    for (size_t i = 0; request->pod_infos && i < request->spec.set_count; i++) {
+        int64_t each = pr_footprint_request(request->pod_infos[i]->footprint, resource);
+
+        total = pr_add_capped(total, pr_multiply_capped(each, request->spec.sets[i].count));
+    }
+    return total;
+}
+
+static const json_t *owner_of(const json_t *object)
+{
+    const json_t *owners = pr_json_at(object, "metadata.ownerReferences");
+
+    for (size_t i = 0; i < json_array_size(owners); i++)
+        if (json_is_true(pr_json_at(json_array_get(owners, i), "controller")))
+            return json_array_get(owners, i);
+    return json_array_get(owners, 0);
 }
 
 struct pr_call pr_call_for(struct pr_engine *engine, struct pr_request *request,
@@ -39,6 +85,11 @@ struct pr_call pr_call_for(struct pr_engine *engine, struct pr_request *request,
             .parameters = pr_json_at(object, "spec.parameters"),
             .labels = pr_json_at(object, "metadata.labels"),
             .annotations = pr_json_at(object, "metadata.annotations"),
+            .owner = owner_of(object),
+            .inline_template = pr_request_kind_of(request)->inline_template
+                                   ? pr_json_at(object, "spec.template")
+                                   : NULL,
+            .priority = request->queued.priority,
             .sets = task->sets,
             .set_count = task->job.set_count,
             .topology_key = request->spec.topology_key,
@@ -48,6 +99,7 @@ struct pr_call pr_call_for(struct pr_engine *engine, struct pr_request *request,
         .cluster = engine->cluster,
         .ledger = engine->ledger,
         .supply = engine->supply,
+        .queue = { engine->requests, list_ahead, amount_asked },
         .candidates = &task->candidates,
         .spares_expendables = task->job.spares_expendables,
         .now = engine->now.wall,

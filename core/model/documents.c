@@ -61,10 +61,7 @@ static const struct keep spec_keys[] = {
     { "schedulingGroup", NULL },
     { 0 },
 };
-static const struct keep annotation_keys[] = { { 0 } }; /* only those about topology */
-static const struct keep metadata_keys[] = { { "labels", NULL },
-                                             { "annotations", annotation_keys },
-                                             { 0 } };
+static const struct keep metadata_keys[] = { { "labels", NULL }, { "annotations", NULL }, { 0 } };
 static const struct keep pod_keys[] = { { "metadata", metadata_keys },
                                         { "spec", spec_keys },
                                         { 0 } };
@@ -86,12 +83,9 @@ static json_t *prune_map(const json_t *map, const struct keep *keys)
         while (keep->key && strcmp(keep->key, key) != 0)
             keep++;
         if (!json_is_null(member) &&
-            (keep->key || (keys == volume_keys && pr_is_mount_source(key)) ||
-             (keys == annotation_keys && pr_is_topology_annotation(key))))
+            (keep->key || (keys == volume_keys && pr_is_mount_source(key))))
             pr_json_set(pruned, key, prune(member, keep->within));
     }
-    if (keys == metadata_keys && !json_object_size(json_object_get(pruned, "annotations")))
-        (void)json_object_del(pruned, "annotations");
     return pruned;
 }
 

@@ -10,8 +10,10 @@ libcore_a_SOURCES += \
 	core/plugin/nodes.c \
 	core/plugin/options.c \
 	core/plugin/place.c \
+	core/plugin/pods.c \
 	core/plugin/request.c \
-	core/plugin/turn.c core/plugin/turn.h
+	core/plugin/turn.c core/plugin/turn.h \
+	core/plugin/waiting.c
 
 provreqincludedir = $(includedir)/provreq
 provreqinclude_HEADERS = core/include/provreq/plugin.h

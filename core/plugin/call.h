@@ -16,9 +16,12 @@ struct pr_call_request {
     const char *name;
     const char *class_name; /* without the shard's prefix */
     pr_millis created;
-    const json_t *parameters;  /* or NULL */
-    const json_t *labels;      /* or NULL */
-    const json_t *annotations; /* or NULL */
+    const json_t *parameters;      /* or NULL */
+    const json_t *labels;          /* or NULL */
+    const json_t *annotations;     /* or NULL */
+    const json_t *owner;           /* an owner reference, or NULL */
+    const json_t *inline_template; /* or NULL, if its sets name PodTemplates */
+    int32_t priority;
     /* Counts are less the pods that are bound already. In `expire`, a pod_info may be NULL. */
     const struct pr_pod_set *sets;
     size_t set_count;
@@ -32,6 +35,17 @@ struct pr_call_quota {
     char *message;  /* why not all pods; NULL if all, and the rest is unset */
     uint64_t cause; /* the same for messages that differ only in amounts */
     struct pr_pod_set sets[PR_MAX_POD_SETS]; /* with the counts that are allowed */
+};
+
+struct pr_call;
+struct provreq_waiting;
+
+/* The queue, which lies above this folder. Without `list_ahead` it is empty. */
+struct pr_call_queue {
+    void *context;
+    /* The requests that wait ahead of the call's. The caller frees the array. */
+    struct provreq_waiting *(*list_ahead)(const struct pr_call *call, size_t *count);
+    int64_t (*amount)(const struct pr_call *call, const char *uid, const char *resource);
 };
 
 enum pr_answer {
@@ -57,6 +71,7 @@ struct pr_call {
     struct pr_cluster *cluster;
     const struct pr_ledger *ledger;
     struct pr_supply *supply;
+    struct pr_call_queue queue;
     const struct pr_bitmap *candidates; /* ready and upcoming nodes that this request may book */
     pr_millis now;                      /* wall */
     uint64_t seed;                      /* for order ids; new for each call */

@@ -47,5 +47,13 @@ const struct provreq_host pr_host = {
     .call_again_at = pr_host_call_again_at,
     .node_taint = pr_host_node_taint,
     .tainted_count = pr_host_tainted_count,
+    .pod_label = pr_host_pod_label,
+    .pod_annotation = pr_host_pod_annotation,
+    .pod_node_selector = pr_host_pod_node_selector,
+    .pod_selects = pr_host_pod_selects,
+    .namespace_amount = pr_host_namespace_amount,
+    .waiting_count = pr_host_waiting_count,
+    .waiting = pr_host_waiting,
+    .waiting_amount = pr_host_waiting_amount,
     .set_unused_nodes = pr_host_set_unused_nodes,
 };

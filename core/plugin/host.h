@@ -38,6 +38,19 @@ int pr_host_parameter_duration(provreq_call *handle, const char *key, provreq_mi
 const struct provreq_pod_set *pr_host_pod_set(provreq_call *handle, size_t set);
 int64_t pr_host_pod_amount(provreq_call *handle, size_t set, const char *resource);
 
+/* pods.c */
+const char *pr_host_pod_label(provreq_call *handle, size_t set, const char *key);
+const char *pr_host_pod_annotation(provreq_call *handle, size_t set, const char *key);
+const char *pr_host_pod_node_selector(provreq_call *handle, size_t set, const char *key);
+int pr_host_pod_selects(provreq_call *handle, size_t set, provreq_node node);
+int64_t pr_host_namespace_amount(provreq_call *handle, const char *namespace_name,
+                                 const char *resource);
+
+/* waiting.c */
+size_t pr_host_waiting_count(provreq_call *handle);
+const struct provreq_waiting *pr_host_waiting(provreq_call *handle, size_t index);
+int64_t pr_host_waiting_amount(provreq_call *handle, size_t index, const char *resource);
+
 /* nodes.c */
 provreq_node pr_host_next_node(provreq_call *handle, provreq_node node);
 const char *pr_host_node_name(provreq_call *handle, provreq_node node);

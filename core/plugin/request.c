@@ -3,6 +3,7 @@
 #include <inttypes.h>
 #include <stdlib.h>
 
+#include "base/json.h"
 #include "plugin/turn.h"
 
 static const char *or_empty(const char *text)
@@ -51,6 +52,10 @@ const struct provreq_request *pr_host_request(provreq_call *handle)
         .pod_set_count = request->set_count,
         .no_retry = request->no_retry,
         .granted = request->granted,
+        .priority = request->priority,
+        .owner_kind = pr_json_text(request->owner, "kind"),
+        .owner_name = pr_json_text(request->owner, "name"),
+        .owner_uid = pr_json_text(request->owner, "uid"),
     };
     return &turn->request;
 }
@@ -150,6 +155,7 @@ const struct provreq_pod_set *pr_host_pod_set(provreq_call *handle, size_t set)
         .name = or_empty(asked->name),
         .count = asked->count,
         .bound = booked ? booked->consumed : 0,
+        .priority = asked->pod_info ? asked->pod_info->priority : 0,
     };
     return &turn->sets[set];
 }

@@ -47,6 +47,9 @@ void pr_turn_end(struct pr_turn *turn)
     running = NULL;
     free(turn->failure);
     free(turn->bookings);
+    free(turn->waiting);
+    for (size_t i = 0; i < PR_MAX_POD_SETS; i++)
+        json_decref(turn->templates[i]);
     json_decref(turn->kept);
     pr_bitmap_free(&turn->narrowed);
     for (size_t i = 0; i < turn->narrower_count; i++)

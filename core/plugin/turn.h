@@ -43,7 +43,10 @@ struct pr_turn {
     struct pr_seen_booking *bookings;
     size_t booking_count;
     bool bookings_listed;
-    json_t *kept; /* an array of references that keep lent strings alive */
+    struct provreq_waiting *waiting; /* NULL until they are listed */
+    size_t waiting_count;
+    json_t *templates[PR_MAX_POD_SETS]; /* likewise */
+    json_t *kept;                       /* an array of references that keep lent strings alive */
 
     const struct pr_bitmap *candidates; /* the call's, until they are narrowed */
     struct pr_bitmap narrowed;

@@ -31,6 +31,7 @@ void pr_request_keep_object(struct pr_request *request, const json_t *object)
 
     keep_field(metadata, "labels", pr_json_at(object, "metadata.labels"));
     keep_field(metadata, "annotations", pr_json_at(object, "metadata.annotations"));
+    keep_field(metadata, "ownerReferences", pr_json_at(object, "metadata.ownerReferences"));
     keep_field(metadata, "deletionTimestamp", pr_json_at(object, "metadata.deletionTimestamp"));
     pr_json_set(kept, "metadata", metadata);
     keep_field(kept, "spec", json_object_get(object, "spec"));

@@ -1,5 +1,4 @@
-/* gpu-budget: limits the GPUs that one namespace has booked at a time, so that no team can hoard
- * room that it does not use yet. Running pods are for a ResourceQuota to limit.
+/* gpu-budget: limits the GPUs that one namespace has booked or runs pods on.
  *
  *     options = {
  *       budget = 8;                      # for namespaces that are not listed; default 0
@@ -65,20 +64,21 @@ static int book(const struct provreq_host *host, provreq_call *call, void *state
     const struct provreq_request *request = host->request(call);
     double budget = (double)budget_of(budgets, request->namespace_name);
     double wanted = 0; /* users choose the factors, so an integer could overflow */
-    double booked = 0;
+    double taken = (double)host->namespace_amount(call, request->namespace_name, budgets->resource);
 
     for (size_t i = 0; i < request->pod_set_count; i++)
         wanted += (double)host->pod_set(call, i)->count *
                   (double)host->pod_amount(call, i, budgets->resource);
     for (size_t i = 0; i < host->booking_count(call); i++)
         if (strcmp(host->booking(call, i)->namespace_name, request->namespace_name) == 0)
-            booked += (double)host->booking_amount(call, i, budgets->resource);
+            taken += (double)host->booking_amount(call, i, budgets->resource);
 
-    if (wanted > 0 && booked + wanted > budget) {
+    if (wanted > 0 && taken + wanted > budget) {
         host->count(call, "over_budget", 1);
         host->set_reason(call, "OverBudget");
-        host->set_message(call, "It needs %.0f %s, and its namespace has booked %.0f of %.0f.",
-                          wanted, budgets->resource, booked, budget);
+        host->set_message(call,
+                          "It needs %.0f %s, and its namespace uses or has booked %.0f of %.0f.",
+                          wanted, budgets->resource, taken, budget);
         return PROVREQ_REFUSED;
     }
     return host->place(call, PROVREQ_WHOLE) == PROVREQ_OK ? PROVREQ_GRANTED : PROVREQ_REFUSED;

@@ -116,6 +116,12 @@ class ExamplesTest(PluginCase):
         got = self.plan(text, items, "--for", "30m")
         self.assertEqual(minutes_to(got["b"], "Provisioned"), 10)
         self.assert_answer(got["e"], "refused", "OverBudget")
+        running = objects.pod("p", GPU_POD, "n1")
+        got = self.plan(text, [*CLUSTER, running, ask("a", 4), ask("b", 3),
+                               ask("c", 10, namespace="research")])
+        self.assert_answer(got["a"], "refused", "OverBudget", "uses or has booked 4 of 4")
+        for name in "bc":
+            self.assert_answer(got[name], "granted")
         self.check("gpu-budget")
 
     def test_time_window(self):

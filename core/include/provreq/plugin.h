@@ -127,7 +127,7 @@ enum {
     PROVREQ_MOST_DETAIL_BYTES = 4096
 };
 
-/* The host makes the next five structs, and may add fields: never make an array of them. Only
+/* The host makes the next six structs, and may add fields: never make an array of them. Only
  * fields that say so can be NULL. */
 
 struct provreq_request {
@@ -140,12 +140,21 @@ struct provreq_request {
     size_t pod_set_count;
     int no_retry; /* a refusal will be final */
     int granted;  /* since 1.1: `filter` is to move its booking, or `expire` follows its grant */
+    /* Since 1.1. Its place in the queue goes by this priority: its Kueue Workload's, or else the
+     * lowest of its pods'. */
+    int32_t priority;
+    /* Since 1.1. Its controller, or else its first owner; NULL if it has none. The request's author
+     * can name any. */
+    const char *owner_kind;
+    const char *owner_name;
+    const char *owner_uid;
 };
 
 struct provreq_pod_set {
     const char *name;
-    int64_t count; /* pods that need a place */
-    int64_t bound; /* further pods, which are on a node already */
+    int64_t count;    /* pods that need a place */
+    int64_t bound;    /* further pods, which are on a node already */
+    int32_t priority; /* since 1.1: of its pods; in `expire`, 0 if that is no longer known */
 };
 
 struct provreq_booking {
@@ -172,6 +181,16 @@ struct provreq_taint {
     const char *key;
     const char *value;  /* "" if it has none */
     const char *effect; /* "NoSchedule", "PreferNoSchedule" or "NoExecute" */
+};
+
+/* A request that waits for room. Since 1.1. */
+struct provreq_waiting {
+    const char *uid;
+    const char *namespace_name;
+    const char *name;
+    const char *class_name;
+    provreq_millis created;
+    int32_t priority;
 };
 
 struct provreq_host;
@@ -306,6 +325,22 @@ struct provreq_host {
     const struct provreq_taint *(*node_taint)(provreq_call *call, provreq_node node, size_t index);
     /* How many candidates have a taint with this key. Far cheaper than `narrow` or `rank`. */
     size_t (*tainted_count)(provreq_call *call, const char *key);
+    /* A set's pods: NULL if the key is absent or, in `expire`, no longer known. Labels and the node
+     * selector are as admission makes them; annotations are the template's. */
+    const char *(*pod_label)(provreq_call *call, size_t set, const char *key);
+    const char *(*pod_annotation)(provreq_call *call, size_t set, const char *key);
+    const char *(*pod_node_selector)(provreq_call *call, size_t set, const char *key);
+    /* 1 if the node meets the set's node selector and required node affinity, else 0. */
+    int (*pod_selects)(provreq_call *call, size_t set, provreq_node node);
+    /* What the namespace's pods ask for that are on a node and have not ended. Each call walks the
+     * cluster's kinds of pod, so keep the result for the turn. */
+    int64_t (*namespace_amount)(provreq_call *call, const char *namespace_name,
+                                const char *resource);
+    /* This instance's requests, of any class, that wait for room ahead of this one, first to last.
+     * An amount is for all of a request's pods, and 0 while its templates are unusable. */
+    size_t (*waiting_count)(provreq_call *call);
+    const struct provreq_waiting *(*waiting)(provreq_call *call, size_t index);
+    int64_t (*waiting_amount)(provreq_call *call, size_t index, const char *resource);
 
     /* ---- In `expire` only ---- */
     /* What becomes of the nodes that were bought for a grant and have no pod and no other booking:
