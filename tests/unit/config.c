@@ -45,6 +45,15 @@ START_TEST(an_empty_file_gives_the_defaults)
 }
 END_TEST
 
+START_TEST(starvation_protection_can_be_turned_off)
+{
+    struct pr_config *config = parse(CLASS("starvation_time = \"off\";"));
+
+    ck_assert_int_eq(config->classes[0].starvation_time, 0);
+    pr_config_destroy(config);
+}
+END_TEST
+
 START_TEST(reads_every_setting)
 {
     struct pr_config *config = parse(
@@ -226,6 +235,7 @@ void add_tests(TCase *tests)
     tcase_add_test(tests, no_pod_need_be_expendable);
     tcase_add_test(tests, an_empty_file_gives_the_defaults);
     tcase_add_test(tests, reads_every_setting);
+    tcase_add_test(tests, starvation_protection_can_be_turned_off);
     ADD_TABLE_TEST(tests, booking_times_default_to_fit_each_other, times);
     tcase_add_test(tests, nodes_are_kept_when_there_are_node_groups);
     ADD_TABLE_TEST(tests, refuses_with_line_and_cause, refusals);
