@@ -5,6 +5,7 @@
 
 #include <jansson.h>
 #include <stdbool.h>
+#include <stdint.h>
 
 #include "base/error.h"
 
@@ -30,6 +31,9 @@ enum pr_cel_match {
 /* `device` is one entry of a ResourceSlice's spec.devices. */
 enum pr_cel_match pr_cel_match(struct pr_cel_program *program, const char *driver,
                                const json_t *device, struct pr_error *err);
+
+/* What all its evaluations have cost so far, in the units of the limit on one. */
+int64_t pr_cel_cost(const struct pr_cel_program *program);
 
 /* Whether the result can depend on the attribute or capacity of this name, which has no domain.
  * Devices that differ only in others, such as a uuid, need one evaluation between them. */

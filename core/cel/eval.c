@@ -250,6 +250,12 @@ enum pr_cel_match pr_cel_match(struct pr_cel_program *program, const char *drive
         pr_fail(err, "%s", result.text);
     else
         match = result.integer ? PR_CEL_MATCH : PR_CEL_NO_MATCH;
+    program->cost += PR_CEL_MAX_COST - PR_MAX(run.budget, 0);
     pr_arena_free(&run.arena);
     return match;
+}
+
+int64_t pr_cel_cost(const struct pr_cel_program *program)
+{
+    return program->cost;
 }

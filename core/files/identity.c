@@ -18,8 +18,8 @@ static bool is_version(const char *version, enum pr_kind kind)
 {
     const struct pr_kind_info *info = pr_kind_info(kind);
 
-    if (info->is_request && info->old_version)
-        return pr_same_text(version, info->version) || pr_same_text(version, info->old_version);
+    if (info->is_request && info->old_versions[0])
+        return pr_same_text(version, info->version) || pr_same_text(version, info->old_versions[0]);
     return version[0] == 'v' && version[1] >= '1' && version[1] <= '9';
 }
 

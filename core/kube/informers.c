@@ -25,9 +25,9 @@ struct informer {
     struct pr_reflector *reflector;
     const char *version;
     bool current;
-    bool served;       /* its last list was a real one */
-    bool absent;       /* it has been listed as empty */
-    bool other_failed; /* its other version is not served either */
+    bool served;            /* its last list was a real one */
+    bool absent;            /* it has been listed as empty */
+    size_t versions_failed; /* in a row */
     unsigned failures;
     pr_millis denied_since, failing_since; /* or 0 */
     int logged_status;
@@ -120,7 +120,7 @@ static void recover(struct informer *source)
     free(source->trouble);
     source->trouble = NULL;
     source->denied_since = source->failing_since = source->logged_status = 0;
-    source->other_failed = false;
+    source->versions_failed = 0;
 }
 
 static void on_end_list(void *context, const char *version)
@@ -165,18 +165,20 @@ static void on_remove(void *context, json_t *object)
         sink->remove(sink->context, source->kind, object);
 }
 
-/* Returns whether the other version is worth a try before anything is said. */
+/* Returns whether the next version is worth a try before anything is said. */
 static bool switch_version(struct informer *source)
 {
-    const char *preferred = source->info->version;
-    bool first = !source->other_failed;
+    const char *const *old = source->info->old_versions;
+    bool untried = ++source->versions_failed <= (old[1] ? 2 : 1);
 
-    source->version = strcmp(source->version, preferred) ? preferred : source->info->old_version;
-    source->other_failed = true;
+    if (source->version == source->info->version)
+        source->version = old[0];
+    else
+        source->version = source->version == old[0] && old[1] ? old[1] : source->info->version;
     list_next(source);
-    if (first)
+    if (untried)
         pr_reflector_relist(source->reflector);
-    return first;
+    return untried;
 }
 
 static char *trouble_text(const struct informer *source, const struct pr_api_reply *reply)
@@ -252,7 +254,8 @@ static bool on_failed(void *context, const struct pr_api_reply *reply)
 
     if (informers->fatal)
         return true;
-    if (reply->status == PR_HTTP_NOT_FOUND && source->info->old_version && switch_version(source))
+    if (reply->status == PR_HTTP_NOT_FOUND && source->info->old_versions[0] &&
+        switch_version(source))
         return true;
     free(source->trouble);
     source->trouble = trouble_text(source, reply);

@@ -75,8 +75,8 @@ struct pr_kind_info {
     bool busy;               /* many or often changing: its watch gets a connection of its own */
     bool must_be_served;     /* else a 404 means that there are none */
     bool empty_if_forbidden; /* a 403 means the same */
-    const char *old_version; /* read where `version` is not served; or NULL */
-    const char *crd;         /* the arguments of `kubectl apply` that install it; or NULL */
+    const char *old_versions[2]; /* tried in turn where `version` is not served; or NULL */
+    const char *crd;             /* the arguments of `kubectl apply` that install it; or NULL */
     enum pr_needed_by needed_by;
     bool (*is_used_by)(const json_t *pod_spec);
     enum pr_requeues requeues;

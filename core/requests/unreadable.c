@@ -1,12 +1,23 @@
 #include "requests/unreadable.h"
 
 #include "base/json.h"
+#include "fit/filters/filter.h"
 #include "requests/requests.h"
 
 static bool is_unreadable(const struct pr_requests *requests, enum pr_kind kind,
                           enum pr_needed_by by)
 {
     return requests->caches[kind].state != PR_KIND_READABLE && pr_kind_info(kind)->needed_by == by;
+}
+
+/* The spec alone does not show all: a DeviceClass may serve one of its resources. */
+static bool filter_reads(const struct pr_cluster *cluster, const json_t *pod, enum pr_kind kind)
+{
+    const struct pr_pod_info bare = { .footprint = pr_footprint_of_pod(pod, NULL) };
+    bool reads = bare.footprint && pr_filters_requeue_on(cluster, &bare) & PR_KIND_BIT(kind);
+
+    pr_footprint_unref(bare.footprint);
+    return reads;
 }
 
 static bool uses(const struct pr_requests *requests, struct pr_request *request, enum pr_kind kind)
@@ -18,7 +29,8 @@ static bool uses(const struct pr_requests *requests, struct pr_request *request,
         json_t *pod = pr_request_kind_of(request)->template(requests, request, i);
 
         /* A booking outlives its template, whose pods may have used anything. */
-        used = pod ? is_used_by(json_object_get(pod, "spec"))
+        used = pod ? is_used_by(json_object_get(pod, "spec")) ||
+                         filter_reads(requests->cluster, pod, kind)
                    : request->stored.state.stage == PR_STAGE_GRANTED;
         json_decref(pod);
     }

@@ -65,6 +65,10 @@ static const struct {
     { "a device field that is not judged is named",
       SLICE("s", LOCAL("a") ", devices: [{name: d, attributes: {numa: {ints: [0, 1]}}}]"),
       CLAIMS("any"), 0, "cannot judge the device field ints" },
+    { "so is one of a counter that it consumes",
+      SLICE("s",
+            LOCAL("a") ", devices: [{name: d, consumesCounters: [{compatibilityGroups: [g]}]}]"),
+      CLAIMS("any"), 0, "cannot judge the device field compatibilityGroups" },
     { "a class can be asked for by its name",
       SLICE("s", LOCAL("a") ", devices: [{name: d}, {name: e}, {name: f}]"),
       "containers: [{name: c, resources: {limits: {deviceclass.resource.kubernetes.io/gpu: 2}}}]",
@@ -174,8 +178,36 @@ START_TEST(a_cached_verdict_does_not_outlive_its_device)
 }
 END_TEST
 
+START_TEST(a_selector_that_is_costly_on_many_devices_is_named)
+{
+    struct snapshot snapshot;
+    struct pr_buffer text = { 0 };
+
+    start(&snapshot, "");
+    pr_buffer_puts(&text, "{kind: ResourceSlice, metadata: {name: s}, spec: {driver: x.io, " LOCAL(
+                              "a") ", devices: [");
+    for (int i = 0; i < 128; i++)
+        pr_buffer_printf(&text, MODEL("d%d", "m%d") ",", i, i);
+    pr_buffer_puts(
+        &text,
+        "]}}, {kind: ResourceClaimTemplate, metadata: {name: costly}, spec: {spec: {devices: "
+        "{requests: [{name: r, exactly: {deviceClassName: gpu, selectors: [{cel: {expression: \"");
+    for (int i = 0; i < 5; i++)
+        pr_buffer_printf(&text, "[0, 1, 2, 3, 4, 5, 6, 7].all(x%d, ", i);
+    pr_buffer_puts(&text, "device.attributes['x.io'].model != '')))))\"}}]}}]}}}}");
+    snapshot_put(&snapshot, text.data);
+    snapshot_set(&snapshot, "set", 1, "", CLAIMS("costly"));
+    ck_assert(!snapshot_place(&snapshot));
+    ck_assert_msg(strstr(snapshot_refusal(&snapshot), "over the cluster's devices"), "%s",
+                  snapshot_refusal(&snapshot));
+    pr_buffer_free(&text);
+    snapshot_end(&snapshot);
+}
+END_TEST
+
 void add_tests(TCase *tests)
 {
+    tcase_add_test(tests, a_selector_that_is_costly_on_many_devices_is_named);
     tcase_add_loop_test(tests, so_many_pods_fit, 0, PR_COUNT(cases));
     tcase_add_loop_test(tests, sets_that_compete_for_one_model_are_placed_as_they_verify, 0, 2);
     tcase_add_test(tests, a_booking_holds_network_devices_on_every_node);

@@ -61,7 +61,9 @@ static struct pr_device_request read_request(const struct pr_field *field, const
                                              struct pr_claim_spec *spec)
 {
     static const char *const modes[] = { "ExactCount", "All", NULL };
-    struct pr_field capacities = pr_field_map(field, "capacity.requests");
+    static const char *const capacity_keys[] = { "requests", NULL };
+    struct pr_field capacity = pr_field_map(field, "capacity");
+    struct pr_field capacities = pr_field_map(&capacity, "requests");
     struct pr_device_request request = {
         .name = pr_pool_intern(field->reader->pool, name),
         .class_name = pr_read_string(field, "deviceClassName"),
@@ -79,6 +81,7 @@ static struct pr_device_request read_request(const struct pr_field *field, const
     request.capacities = pr_read_device_amounts(&capacities, &request.capacity_count);
     read_tolerations(field, &request);
     note_unknown(spec, field, request_keys);
+    note_unknown(spec, &capacity, capacity_keys);
     return request;
 }
 

@@ -8,12 +8,15 @@
 #include "model/devices/private.h"
 
 enum {
+    /* Of one selector over all new devices. Kubernetes limits only each evaluation, and 40,000 at
+     * that limit would hold up the loop for minutes. */
+    MAX_TOTAL_COST = 20000000,
     QUOTED_LENGTH = 200 /* of an expression in a message */
 };
 
 struct pr_device_selector {
     char *expression;
-    struct pr_cel_program *program; /* NULL until it is compiled, or if it has a fault */
+    struct pr_cel_program *program; /* NULL until it is compiled, or if it does not compile */
     char *fault;
     bool unsupported;
     struct pr_bitmap known, matches, fails;
@@ -162,7 +165,7 @@ static enum pr_cel_match evaluate(const struct pr_device_selector *selector,
                                   const struct pr_device *device, uint64_t attributes,
                                   struct pr_error *err)
 {
-    if (!selector->program) {
+    if (selector->fault) {
         pr_fail(err, "%s", selector->fault);
         return PR_CEL_FAILED;
     }
@@ -227,7 +230,14 @@ static void learn(struct pr_device_selector *selector, const struct pr_bitmap *u
     struct evaluation wanted = { 0 };
 
     compile(selector);
+    int64_t limit = selector->program ? pr_cel_cost(selector->program) + MAX_TOTAL_COST : 0;
+
     PR_BITMAP_EACH (id, unknown) {
+        if (!selector->fault && pr_cel_cost(selector->program) > limit) {
+            selector->fault =
+                pr_format("it costs more than %d over the cluster's devices", MAX_TOTAL_COST);
+            selector->unsupported = true;
+        }
         if (!wanted.device || wanted.device->type != devices_by_id[id]->type)
             wanted.attributes = readable_attributes(selector, devices_by_id[id]->type);
         wanted.device = devices_by_id[id];

@@ -42,6 +42,10 @@ static const char *const device_keys[] = {
 };
 static const char *const value_keys[] = { "int", "bool", "string", "version", NULL };
 
+static const char *const consumption_keys[] = { "counterSet", "counters", NULL };
+static const char *const capacity_keys[] = { "value", "requestPolicy", NULL };
+static const char *const policy_keys[] = { "default", "validValues", "validRange", NULL };
+
 static struct pr_table shared_types = { .hash = pr_shared_hash };
 
 static struct pr_device_reach read_reach(const struct pr_field *parent)
@@ -121,8 +125,18 @@ static void clear_type(void *block, PR_UNUSED size_t size)
 static const char *unjudged_field(const struct pr_field *device, const struct attribute *attributes,
                                   size_t count)
 {
+    struct pr_field consumptions = pr_field_list(device, "consumesCounters");
+    struct pr_field capacities = pr_field_map(device, "capacity");
     const char *key = pr_unknown_key(device, device_keys);
 
+    PR_EACH_ITEM (consumption, &consumptions)
+        key = key ? key : pr_unknown_key(&consumption, consumption_keys);
+    PR_EACH_ENTRY (capacity, &capacities) {
+        struct pr_field policy = pr_field_map(&capacity, "requestPolicy");
+
+        key = key ? key : pr_unknown_key(&capacity, capacity_keys);
+        key = key ? key : pr_unknown_key(&policy, policy_keys);
+    }
     for (size_t i = 0; !key && i < count; i++)
         key = pr_unknown_key(&attributes[i].field, value_keys);
     return key;

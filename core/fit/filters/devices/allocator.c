@@ -460,7 +460,9 @@ int64_t pr_allocate_pods(struct pr_device_state *state, const struct pr_device_n
         size_t mark = state->log_count;
         bool fits = allocate_pod(&allocation, booked);
 
-        if (pr_budget_spend(state->budget, 1 + MAX_PICKS - allocation.picks_left) || !fits) {
+        if (pr_budget_spend(state->budget,
+                            state->reachable.count / 4 + MAX_PICKS - allocation.picks_left + 1) ||
+            !fits) {
             pr_device_state_undo(state, mark);
             break;
         }

@@ -38,12 +38,12 @@ static struct pr_status match_request(struct pr_device_state *state, struct pr_r
     if (!match->class || match->class->faulty)
         return missing(state, "DeviceClass", request->class_name,
                        match->class ? "cannot be read" : "does not exist");
-    if (pr_device_selectors_check(match->class->selectors, &unsupported, &err) != 0 ||
-        pr_device_selectors_check(request->selectors, &unsupported, &err) != 0)
-        return pr_filter_status(&pr_device_error, pr_device_state_text(state, "%s", err.text));
     pr_bitmap_copy(&match->candidates, &state->devices->offered);
     pr_devices_select(match->class->selectors, &match->candidates, &match->failing);
     pr_devices_select(request->selectors, &match->candidates, &match->failing);
+    if (pr_device_selectors_check(match->class->selectors, &unsupported, &err) != 0 ||
+        pr_device_selectors_check(request->selectors, &unsupported, &err) != 0)
+        return pr_filter_status(&pr_device_error, pr_device_state_text(state, "%s", err.text));
     return PR_STATUS_OK;
 }
 
