@@ -14,12 +14,15 @@ check_PROGRAMS += tests/bench/replay
 tests_bench_replay_SOURCES = tests/bench/replay.c tests/bench/rig.c
 tests_bench_replay_LDADD = $(CORE_LIBS)
 
+EXTRA_DIST += tests/bench/manifests.h
+
 .PHONY: bench
 bench: all tests/bench/engine tests/bench/turns tests/bench/placement tests/bench/filter \
-		tests/bench/replay
+		tests/bench/replay tests/bench/devices
 	@tests/bench/engine plugins/.libs && echo
 	@tests/bench/turns plugins/.libs && echo
 	@tests/bench/placement && echo
+	@tests/bench/devices && echo
 	@tests/bench/filter && echo
 	@test -z "$(TRACE)" || { tests/bench/replay plugins/.libs $(TRACE) && echo; }
 	@$(PYTHON) -B $(srcdir)/tests/bench/plan.py ./provreq $(TRACE)

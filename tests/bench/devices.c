@@ -3,11 +3,9 @@
 #include <inttypes.h>
 #include <malloc.h>
 #include <stdio.h>
-#include <stdlib.h>
-#include <string.h>
 
-#include "files/yaml.h"
 #include "fit/fit.h"
+#include "manifests.h"
 #include "stopwatch.h"
 
 #define DRIVER "gpu.nvidia.com"
@@ -39,34 +37,6 @@ static const struct request {
     { "1 device", 1000, "requests: [" GPUS("count: 1") "]" },
     { "1 device, refused", 30000, "requests: [" GPUS("count: 1") "]" },
 };
-
-static _Noreturn void give_up(const struct pr_error *err)
-{
-    (void)fprintf(stderr, "devices: %s\n", err->text);
-    exit(2);
-}
-
-/* Frees `text`. */
-static json_t *parse(char *text)
-{
-    struct pr_error err;
-    json_t *value = pr_yaml_parse("bench", text, strlen(text), &err);
-
-    if (!value)
-        give_up(&err);
-    free(text);
-    return value;
-}
-
-static void put(struct pr_cluster *cluster, enum pr_kind kind, char *text)
-{
-    json_t *object = parse(text);
-    struct pr_error err;
-
-    if (pr_cluster_put(cluster, kind, object, &err))
-        give_up(&err);
-    json_decref(object);
-}
 
 /* A third of the nodes are full, a third half full and a third empty. */
 static int devices_in_use(int node)

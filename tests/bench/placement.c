@@ -1,12 +1,10 @@
 /* What one placement costs on 5,000 nodes with 150,000 pods, each beside the plainest request. */
 #include <inttypes.h>
 #include <stdio.h>
-#include <stdlib.h>
-#include <string.h>
 
 #include "base/json.h"
-#include "files/yaml.h"
 #include "fit/fit.h"
+#include "manifests.h"
 #include "stopwatch.h"
 
 #define HOST "kubernetes.io/hostname"
@@ -51,34 +49,6 @@ static const struct request {
     { "three spreads", 1000, GPUS SPREADS(SPREAD("zone") "," SPREAD("rack") "," SPREAD(HOST)),
       NULL },
 };
-
-static _Noreturn void give_up(const struct pr_error *err)
-{
-    (void)fprintf(stderr, "placement: %s\n", err->text);
-    exit(2);
-}
-
-/* Frees `text`. */
-static json_t *parse(char *text)
-{
-    struct pr_error err;
-    json_t *value = pr_yaml_parse("bench", text, strlen(text), &err);
-
-    if (!value)
-        give_up(&err);
-    free(text);
-    return value;
-}
-
-static void put(struct pr_cluster *cluster, enum pr_kind kind, char *text)
-{
-    json_t *object = parse(text);
-    struct pr_error err;
-
-    if (pr_cluster_put(cluster, kind, object, &err))
-        give_up(&err);
-    json_decref(object);
-}
 
 static void populate(struct pr_cluster *cluster)
 {

@@ -4,7 +4,17 @@ import json
 import subprocess
 import sys
 
-from offline import PROVREQ, ROOT, OfflineTest, node, pod_template, request, resource, shape, verdict
+from offline import (
+    PROVREQ,
+    ROOT,
+    OfflineTest,
+    node,
+    pod_template,
+    request,
+    resource,
+    shape,
+    verdict,
+)
 
 DATA = ROOT / "tests" / "data"
 DEVICES = "resource.k8s.io/v1"

@@ -291,8 +291,25 @@ START_TEST(one_node_is_kept_for_a_request_that_starves_for_devices)
 }
 END_TEST
 
+START_TEST(a_resource_that_a_class_serves_waits_while_claims_are_unreadable)
+{
+    start(false);
+    put_class("'extendedResourceName':'x.io/gpu'");
+    rig_put(PR_KIND_POD_TEMPLATE,
+            with(a_template("limit", 1), "'template':{'spec':{'containers':[{'name':'c','resources'"
+                                         ":{'limits':{'x.io/gpu':'1'}}}]}}"));
+    pr_engine_set_kind_state(rig.engine, PR_KIND_RESOURCE_CLAIM, PR_KIND_FORBIDDEN);
+    rig_put(PR_KIND_REQUEST, a_request("job", "limit", 1));
+    ck_assert(strstr(message_of(rig_request("job")), "resourceclaims.resource.k8s.io"));
+    pr_engine_set_kind_state(rig.engine, PR_KIND_RESOURCE_CLAIM, PR_KIND_READABLE);
+    EXPECT_VERDICT("job", GRANTED);
+    rig_stop();
+}
+END_TEST
+
 void add_tests(TCase *tests)
 {
+    tcase_add_test(tests, a_resource_that_a_class_serves_waits_while_claims_are_unreadable);
     tcase_add_test(tests, one_node_is_kept_for_a_request_that_starves_for_devices);
     ADD_TEST_BOTH_WAYS(tests, a_booking_holds_its_devices_until_it_goes);
     ADD_TEST_BOTH_WAYS(tests, the_record_holds_them_after_a_restart_with_another_template);
