@@ -174,7 +174,8 @@ static void step_unguarded(struct pr_placeholders *all, struct pr_held_node *nod
 static bool awaits_scheduler(const struct pr_held_node *node)
 {
     for (const struct pr_placeholder *p = node->placeholders; p; p = p->next)
-        if (p->admitted && p->state == PR_PLACEHOLDER_PENDING)
+        if (p->admitted && (p->state == PR_PLACEHOLDER_PENDING ||
+                            (p->has_devices && p->state == PR_PLACEHOLDER_UNSCHEDULABLE)))
             return true;
     return false;
 }
