@@ -46,6 +46,13 @@ def start_claim_controller(w):
         "--controllers=resourceclaim-controller", "--leader-elect=false", "--secure-port=0"]))
 
 
+def serve_with_placeholders(w, config=CORE_CONFIG):
+    start_claim_controller(w)
+    w.children.append(w.cluster.start_scheduler())
+    w.cluster.apply("access/placeholders.yaml")
+    w.serve(config)
+
+
 def allocated(w):
     return sorted(f"{result['pool']}/{result['device']}"
                   for claim in w.cluster.call("GET", CLAIMS)["items"]
@@ -126,10 +133,7 @@ def devices__the_extender_keeps_other_pods_off_booked_devices(w):
 @scenario
 def devices__placeholders_keep_other_pods_off_booked_devices(w):
     set_up(w, n0=4)
-    start_claim_controller(w)
-    w.children.append(w.cluster.start_scheduler())
-    w.cluster.apply("access/placeholders.yaml")
-    w.serve()
+    serve_with_placeholders(w)
     asked = w.ask("job", 3, claiming("one"))
     w.verdict(asked, "granted", 60)
     spare = w.ask("spare", 1, claiming("one"))
@@ -150,10 +154,7 @@ def devices__placeholders_keep_other_pods_off_booked_devices(w):
 @scenario
 def devices__pods_that_come_during_a_hand_over_get_in(w):
     set_up(w, n0=8)
-    start_claim_controller(w)
-    w.children.append(w.cluster.start_scheduler())
-    w.cluster.apply("access/placeholders.yaml")
-    w.serve()
+    serve_with_placeholders(w)
     asked = w.ask("job", 8, claiming("one"))
     w.verdict(asked, "granted", 60)
     other = w.create(pod("other", claiming("one")))
@@ -170,10 +171,7 @@ def devices__pods_that_come_during_a_hand_over_get_in(w):
 @scenario
 def devices__placeholders_buy_nodes_with_devices(w):
     set_up(w, n0=1)
-    start_claim_controller(w)
-    w.children.append(w.cluster.start_scheduler())
-    w.cluster.apply("access/placeholders.yaml")
-    w.serve(CONFIG + 'node_groups = { provider = "pods"; };')
+    serve_with_placeholders(w, CONFIG + 'node_groups = { provider = "pods"; };')
     asked = w.ask("job", 2, claiming("two"), ATOMIC)
     w.reason(asked, "Provisioned", "WaitingForNodes")
     w.create(node("n1", "16"))
