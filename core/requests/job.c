@@ -76,7 +76,9 @@ static void start_task(const struct pr_requests *requests, const struct pr_reque
         task->sets[i].name = i < request->spec.set_count ? request->spec.sets[i].template_name : "";
     pr_bitmap_copy(&task->candidates, pr_cluster_ready_nodes(requests->cluster));
     pr_bitmap_or(&task->candidates, pr_supply_coming(requests->supply));
-    pr_bitmap_and_not(&task->candidates, pr_supply_withheld(requests->supply));
+    /* An autoscaler's new nodes are withheld only as a courtesy, which must cost no booking. */
+    if (!request->effective || !pr_supply_has_autoscaler(requests->supply))
+        pr_bitmap_and_not(&task->candidates, pr_supply_withheld(requests->supply));
     if (request->stored.state.stage < PR_STAGE_GRANTED)
         pr_leave_out_withheld(requests, &task->candidates);
     task->job = (struct pr_job){

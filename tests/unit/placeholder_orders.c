@@ -281,6 +281,23 @@ START_TEST(a_waiting_request_does_not_take_a_node_that_came_for_another)
 }
 END_TEST
 
+START_TEST(a_granted_booking_may_move_to_a_node_that_has_just_come)
+{
+    begin(_i);
+    ask("granted", CHECK_CAPACITY, 1, "");
+    rig_put(PR_KIND_POD_TEMPLATE, a_template("huge", 8));
+    rig_put(PR_KIND_REQUEST,
+            with(a_request("job", "huge", 1), "'spec':{'provisioningClassName':'" ATOMIC "'}"));
+    rig_advance(2 * PR_SECOND);
+    rig_put(PR_KIND_NODE, with(a_node("n2", 4), "'metadata':{'creationTimestamp':'%s'}",
+                               pr_time_text(rig.now.wall).text));
+    rig_remove(PR_KIND_NODE, "n1");
+    rig_advance(2 * PR_SECOND);
+    EXPECT_PLACES("granted", "n2:1");
+    end();
+}
+END_TEST
+
 START_TEST(a_node_that_the_pod_cannot_use_is_no_place)
 {
     begin(false);
@@ -478,6 +495,7 @@ void add_tests(TCase *tests)
     ADD_TEST_BOTH_WAYS(tests, best_effort_takes_the_part_that_came);
     ADD_TEST_BOTH_WAYS(tests, a_lost_node_costs_only_its_own_places);
     ADD_TEST_BOTH_WAYS(tests, a_waiting_request_does_not_take_a_node_that_came_for_another);
+    ADD_TEST_BOTH_WAYS(tests, a_granted_booking_may_move_to_a_node_that_has_just_come);
     tcase_add_test(tests, a_node_that_the_pod_cannot_use_is_no_place);
     tcase_add_test(tests, placeholders_that_are_refused_end_the_order);
     tcase_add_loop_test(tests, a_rule_is_carried_or_refused_by_name, 0, PR_COUNT(rules));

@@ -121,7 +121,7 @@ static bool may_be_for_an_order(const struct pr_orders *orders, const json_t *no
 }
 
 /* A node shows as free before the placeholders that it was bought for are bound to it. Any change
- * may be the one that opens it, so after each no other request books it for a moment. */
+ * may be the one that opens it, so after each no new booking takes it for a moment. */
 static void see_node(struct pr_orders *orders, const json_t *node)
 {
     const char *name = pr_json_text(node, "metadata.name");
@@ -139,7 +139,8 @@ static pr_millis release_fresh_nodes(struct pr_orders *orders, pr_millis now)
 {
     size_t over = 0;
 
-    while (over < orders->fresh_count && orders->fresh_nodes[over].until <= now)
+    while (over < orders->fresh_count &&
+           (orders->fresh_nodes[over].until <= now || !orders->all->nowhere.placeholders))
         pr_cluster_unpin_node(orders->all->cluster, orders->fresh_nodes[over++].id);
     if (!over)
         return orders->fresh_count ? orders->fresh_nodes->until : PR_NEVER;
