@@ -22,6 +22,7 @@
 #include "requests/ledger_sync.h"
 #include "requests/queueing.h"
 #include "requests/quotas.h"
+#include "requests/remarks.h"
 #include "requests/unreadable.h"
 #include "supply/autoscaler.h"
 
@@ -531,6 +532,7 @@ void pr_decision_commit(struct pr_engine *engine, struct pr_request *request,
     struct pr_call *call = &decision->call;
     enum pr_answer answer = pr_call_answer(call);
 
+    pr_add_remarks(request, call, answer);
     pr_ledger_restore(engine->ledger, &request->booking);
     if (!pr_is_deferred(call->background))
         take_answer(engine, request, decision, answer);

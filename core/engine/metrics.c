@@ -27,6 +27,12 @@ static const struct pr_metric WAITING_AGE = {
     PR_GAUGE,
     { NULL },
 };
+static const struct pr_metric UNSERVED = {
+    "provreq_unserved_requests",
+    "ProvisioningRequests of other classes that no instance has accepted in 30 seconds.",
+    PR_GAUGE,
+    { NULL },
+};
 static const struct pr_metric BOOKED = {
     "provreq_booked_resources",
     "Room held by this instance's bookings: cores for cpu, else bytes or units.",
@@ -61,10 +67,17 @@ static void count_booked(const struct pr_request *request)
     }
 }
 
+static bool is_unserved(const struct pr_request *request, pr_millis now)
+{
+    return request->booking.kind == PR_KIND_REQUEST && !request->class && !request->deleted &&
+           !request->stored.accepted && request->stored.state.stage == PR_STAGE_NEW &&
+           now - request->created >= PR_UNSERVED_AFTER;
+}
+
 void pr_engine_update_metrics(const struct pr_engine *engine)
 {
     static const char *const stages[] = { "new", "waiting", "granted", "ended", "failed" };
-    size_t counts[PR_KIND_COUNT][PR_COUNT(stages)] = { { 0 } }, depth = 0;
+    size_t counts[PR_KIND_COUNT][PR_COUNT(stages)] = { { 0 } }, depth = 0, unserved = 0;
     pr_millis now = engine->io.now(engine->io.context).wall, ages[PR_COUNT(stages)] = { 0 };
 
     pr_metric_clear(&BOOKED);
@@ -73,6 +86,7 @@ void pr_engine_update_metrics(const struct pr_engine *engine)
          request = request->hh.next) {
         enum pr_stage stage = request->stored.state.stage;
 
+        unserved += is_unserved(request, now);
         if (!request->class || request->deleted)
             continue;
         counts[request->booking.kind][stage]++;
@@ -86,6 +100,7 @@ void pr_engine_update_metrics(const struct pr_engine *engine)
         depth += counts[row->kind][PR_STAGE_NEW];
     }
     PR_NOTIFY(engine, update_metrics, now);
+    pr_metric_set(&UNSERVED, NULL, (double)unserved);
     pr_metric_set(&QUEUE_DEPTH, NULL, (double)depth);
     pr_metric_set(&QUEUE_AGE, NULL, (double)ages[PR_STAGE_NEW] / PR_SECOND);
     pr_metric_set(&WAITING_AGE, NULL, (double)ages[PR_STAGE_WAITING] / PR_SECOND);

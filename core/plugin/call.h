@@ -102,6 +102,8 @@ struct pr_call {
     bool takes_part;  /* the plugin would be content with some of the pods */
     bool may_grow;    /* the plugin asked for upcoming or new nodes */
     bool keeps_nodes; /* `expire` chose that unused nodes are not given back */
+    /* Those that the plugin asked for and the request has in another case, each after a space. */
+    char miscased_parameters[128];
 
     /* From pr_call_filter() to pr_call_answer(). */
     struct pr_turn *turn;

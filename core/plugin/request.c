@@ -1,7 +1,9 @@
 /* The host calls that read the request. */
 #include <errno.h>
 #include <inttypes.h>
+#include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 
 #include "base/json.h"
 #include "plugin/turn.h"
@@ -73,11 +75,24 @@ static const char *text_at(const json_t *object, const char *key)
     return json_string_value(json_object_get(object, key));
 }
 
+static const char *parameter_at(struct pr_call *call, const char *key)
+{
+    const char *text = text_at(call->request.parameters, key), *given;
+    char *noted = call->miscased_parameters;
+    size_t length = strlen(noted);
+    json_t *unused;
+
+    json_object_foreach (text ? NULL : (json_t *)call->request.parameters, given, unused)
+        if (strcasecmp(given, key) == 0 && !strstr(noted, key))
+            (void)snprintf(noted + length, sizeof call->miscased_parameters - length, " %s", key);
+    return text;
+}
+
 const char *pr_host_parameter(provreq_call *handle, const char *key)
 {
     const struct pr_turn *turn = enter_with_key(handle, "parameter", key);
 
-    return turn ? text_at(turn->call->request.parameters, key) : NULL;
+    return turn ? parameter_at(turn->call, key) : NULL;
 }
 
 const char *pr_host_label(provreq_call *handle, const char *key)
@@ -109,7 +124,7 @@ int pr_host_parameter_integer(provreq_call *handle, const char *key, int64_t lea
 
     if (!turn || !pr_turn_check(turn, value, "with NULL"))
         return PROVREQ_FAILED;
-    const char *text = text_at(turn->call->request.parameters, key);
+    const char *text = parameter_at(turn->call, key);
     if (!text)
         return PROVREQ_OK;
     errno = 0;
@@ -131,7 +146,7 @@ int pr_host_parameter_duration(provreq_call *handle, const char *key, provreq_mi
 
     if (!turn || !pr_turn_check(turn, value, "with NULL"))
         return PROVREQ_FAILED;
-    const char *text = text_at(turn->call->request.parameters, key);
+    const char *text = parameter_at(turn->call, key);
     if (text && pr_duration_parse(text, value, &err) != 0)
         return pr_turn_fail(turn, "Parameter %s: %s.", key, err.text);
     return PROVREQ_OK;

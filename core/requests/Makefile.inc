@@ -18,6 +18,7 @@ libcore_a_SOURCES += \
 	core/requests/queueing.c core/requests/queueing.h \
 	core/requests/quotas.c core/requests/quotas.h \
 	core/requests/registry.c \
+	core/requests/remarks.c core/requests/remarks.h \
 	core/requests/request.c core/requests/request.h \
 	core/requests/requests.c core/requests/requests.h \
 	core/requests/reservation/owner_matchers.c core/requests/reservation/owner_matchers.h \

@@ -13,6 +13,14 @@ struct pr_requests;
 struct pr_spec;
 struct pr_state;
 
+/* The parameters that the core reads, separated by spaces. */
+#define PR_CORE_PARAMETERS                                                                         \
+    "noRetry failIfNeverFits ValidUntilSeconds bookingTime topologyKey processorInstance"
+
+/* An instance accepts a ProvisioningRequest within a second or so. One that has no condition after
+ * this long is taken to be nobody's. */
+#define PR_UNSERVED_AFTER (30 * PR_SECOND)
+
 enum pr_stage {
     PR_STAGE_NEW,     /* no verdict yet */
     PR_STAGE_WAITING, /* refused for now, or pending */

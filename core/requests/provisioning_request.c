@@ -173,6 +173,10 @@ static json_t *write_status(struct pr_request *request, const struct pr_state *s
         set_condition(status, &(struct pr_state){ .stage = PR_STAGE_NEW }, now);
     if (state->stage != PR_STAGE_NEW)
         set_condition(status, state, now);
+    /* Provisioned stays True, which Kueue needs, but its message is the one that kubectl shows. */
+    if (state->stage == PR_STAGE_ENDED && pr_json_condition(status, "Provisioned"))
+        pr_json_set(pr_json_condition(status, "Provisioned"), "message",
+                    json_sprintf("The booking has ended. %s", state->message));
     if (state->stage == PR_STAGE_WAITING && state->refusal_digest)
         pr_json_set(details, PR_CAUSE_DETAIL, json_sprintf("%" PRIx64, state->refusal_digest));
     if (state->stage == PR_STAGE_WAITING && state->estimated_start)

@@ -53,11 +53,12 @@ class View(PluginCase):
                            "note=hello pool=a selects=1 running=1000 ahead=0")
 
     def test_those_ahead_come_in_the_order_of_the_queue(self):
-        got = self.plan(self.config, [
-            *NODES, PLAIN, URGENT, objects.pod_template("rich", rich_template()), ask("old", 20),
-            ask("urgent", 9, "rich"), ask("job", 1), ask("young", 30)], "--for", "15m")
+        items = [*NODES, PLAIN, URGENT, objects.pod_template("rich", rich_template()),
+                 ask("old", 20), ask("urgent", 9, "rich"), ask("job", 1), ask("young", 30)]
+        got = self.plan(self.config, items)
         self.assert_answer(got["job"], "granted", message="ahead=2")
         self.assertEqual(details(got["job"])["first"], "urgent")
+        got = self.plan(self.config, items, "--for", "15m")
         self.assertEqual(minutes_to(got["job"], "BookingExpired"), 9)
 
     def test_a_bad_call_fails_the_request_by_name(self):
