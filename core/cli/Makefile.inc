@@ -7,10 +7,14 @@ libcore_a_SOURCES += \
 	core/cli/check_plugin/proxy.c core/cli/check_plugin/proxy.h \
 	core/cli/classes.c \
 	core/cli/cleanup.c \
+	core/cli/cluster.c core/cli/cluster.h \
 	core/cli/command.c core/cli/command.h \
 	core/cli/commands.h \
 	core/cli/explain/explain.c \
 	core/cli/explain/explanation.c core/cli/explain/explanation.h \
+	core/cli/explain/find.c core/cli/explain/find.h \
+	core/cli/explain/owners.c core/cli/explain/owners.h \
+	core/cli/explain/pods_in_the_way.c core/cli/explain/pods_in_the_way.h \
 	core/cli/help.c core/cli/help.h \
 	core/cli/logging.c core/cli/logging.h \
 	core/cli/new_plugin.c \

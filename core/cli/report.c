@@ -9,6 +9,7 @@
 #include "base/buffer.h"
 #include "files/yaml.h"
 #include "model/quantity.h"
+#include "requests/kind.h"
 #include "supply/supply.h"
 
 enum {
@@ -41,6 +42,12 @@ static void add_to(json_t *sums, const char *key, int64_t amount)
 void pr_count_place(json_t *places, const char *node, int64_t count)
 {
     add_to(places, node, count);
+}
+
+void pr_count_requests(json_t *sums, const struct pr_footprint *pod, int64_t count)
+{
+    for (size_t i = 0; i < pod->request_count; i++)
+        add_to(sums, pod->requests[i].resource, pr_multiply_capped(pod->requests[i].value, count));
 }
 
 json_t *pr_report_places(const json_t *places)
@@ -78,9 +85,7 @@ json_t *pr_report_booking(const struct pr_snapshot *snapshot, const struct pr_bo
 
         pods = pr_add_capped(pods, hold->count);
         pr_count_place(places, pr_node_name(cluster, hold->node), hold->count);
-        for (size_t j = 0; j < hold->footprint->request_count; j++)
-            add_to(resources, hold->footprint->requests[j].resource,
-                   pr_multiply_capped(hold->footprint->requests[j].value, hold->count));
+        pr_count_requests(resources, hold->footprint, hold->count);
     }
     json_t *report = json_pack(
         "{sI so so so so}", "pods", (json_int_t)pods, "until", pr_time_or_null(booking->until),
@@ -110,16 +115,33 @@ char *pr_why_unserved(const struct pr_snapshot *snapshot, enum pr_kind kind, con
     return pr_buffer_take(&text);
 }
 
+/* Only the lack of an answer shows that, since an instance does not publish its classes. */
+static char *why_unanswered(const struct pr_request_summary *request, pr_millis age)
+{
+    return pr_format(age < PR_UNSERVED_AFTER
+                         ? "No instance has accepted it in %s. It may be that none serves the "
+                           "class \"%s\"."
+                         : "No instance has accepted it in %s: none serves the class \"%s\", or "
+                           "the one that does is down or far behind.",
+                     pr_duration_text(PR_MAX(age, 0)).text, request->class_name);
+}
+
 json_t *pr_report_request(const struct pr_snapshot *snapshot,
                           const struct pr_request_summary *request)
 {
-    struct pr_outcome outcome = pr_outcome_of(request->kind, request->status, request->record,
-                                              snapshot->from_files && !request->own);
-    char *unserved = outcome.state == PR_OUTCOME_UNSERVED
-                         ? pr_why_unserved(snapshot, request->kind, request->class_name)
-                         : NULL;
+    pr_millis age = pr_simulation_now(snapshot->simulation) - request->created;
+    bool unanswered = !snapshot->decides && request->kind == PR_KIND_REQUEST &&
+                      !json_array_size(json_object_get(request->status, "conditions"));
+    struct pr_outcome outcome =
+        pr_outcome_of(request->kind, request->status, request->record,
+                      snapshot->decides ? !request->own : unanswered && age >= PR_UNSERVED_AFTER);
     json_t *report = json_object();
+    char *unserved = NULL;
 
+    if (unanswered)
+        unserved = why_unanswered(request, age);
+    else if (outcome.state == PR_OUTCOME_UNSERVED)
+        unserved = pr_why_unserved(snapshot, request->kind, request->class_name);
     pr_json_set_text(report, "kind", pr_kind_info(request->kind)->name);
     pr_json_set(report, "namespace", pr_text_or_null(request->namespace_name));
     pr_json_set_text(report, "name", request->name);
@@ -130,9 +152,40 @@ json_t *pr_report_request(const struct pr_snapshot *snapshot,
     pr_json_set_text(report, "state", pr_outcome_name(outcome.state));
     pr_json_set(report, "reason", pr_text_or_null(outcome.reason));
     pr_json_set(report, "message", pr_text_or_null(unserved ? unserved : outcome.message));
+    pr_json_set(report, "estimatedStart",
+                pr_time_or_null(request->estimated_start ? request->estimated_start : PR_NEVER));
     pr_json_set(report, "booking", pr_report_booking(snapshot, request->booking));
     free(unserved);
     return report;
+}
+
+json_t *pr_report_what_if(const struct pr_snapshot *snapshot)
+{
+    const struct pr_what_if *what_if = &snapshot->what_if;
+
+    if (!pr_what_if_is_asked(what_if))
+        return json_null();
+    return json_pack("{sI sI sI sI}", "addedNodes", (json_int_t)what_if->added, "drainedNodes",
+                     (json_int_t)json_object_size(what_if->drained), "evictedPods",
+                     (json_int_t)what_if->evicted, "podsWithoutRoom",
+                     (json_int_t)what_if->without_room);
+}
+
+void pr_print_what_if(const json_t *what_if)
+{
+    int64_t added = pr_json_integer_or(what_if, "addedNodes", 0);
+    int64_t drained = pr_json_integer_or(what_if, "drainedNodes", 0);
+    int64_t without_room = pr_json_integer_or(what_if, "podsWithoutRoom", 0);
+
+    if (added)
+        pr_print_line(PR_PLAIN, "Nodes added: %" PRId64, added);
+    if (drained)
+        pr_print_line(without_room ? PR_RED : PR_PLAIN,
+                      "Nodes drained: %" PRId64 "; pods evicted: %" PRId64
+                      "; of those, left without room: %" PRId64,
+                      drained, pr_json_integer_or(what_if, "evictedPods", 0), without_room);
+    if (added || drained)
+        pr_print_gap();
 }
 
 static const char *unit_of(const char *resource)
@@ -145,22 +198,23 @@ static const char *unit_of(const char *resource)
 }
 
 json_t *pr_report_room(const struct pr_cluster *cluster, const struct pr_bitmap *nodes,
-                       const char *resource)
+                       const struct pr_bitmap *usable, const char *resource)
 {
-    json_int_t total = 0, used = 0, booked = 0, unused = 0;
+    json_int_t total = 0, used = 0, booked = 0, unused = 0, unusable = 0;
 
     PR_BITMAP_EACH (node, nodes) {
         struct pr_room room = pr_node_room(cluster, node, resource);
         int64_t beside_pods = PR_MAX(room.allocatable - room.used, 0);
+        json_int_t *left = pr_bitmap_has(usable, node) ? &unused : &unusable;
 
         total = pr_add_capped(total, room.allocatable);
         used = pr_add_capped(used, room.used);
         booked = pr_add_capped(booked, room.held);
-        unused = pr_add_capped(unused, PR_MAX(beside_pods - room.held, 0));
+        *left = pr_add_capped(*left, PR_MAX(beside_pods - room.held, 0));
     }
-    return json_pack("{so ss sI sI sI sI}", "name", pr_json_string(resource), "unit",
+    return json_pack("{so ss sI sI sI sI sI}", "name", pr_json_string(resource), "unit",
                      unit_of(resource), "allocatable", total, "used", used, "booked", booked,
-                     "free", unused);
+                     "free", unused, "unusable", unusable);
 }
 
 bool pr_report_print(const struct pr_arguments *arguments, const json_t *report)
@@ -260,13 +314,32 @@ void pr_cell_amount(struct pr_columns *table, const json_t *room, const char *fi
     }
 }
 
-void pr_cells_room(struct pr_columns *table, const json_t *room)
+bool pr_has_unusable_room(const json_t *rooms)
+{
+    for (size_t i = 0; i < json_array_size(rooms); i++)
+        if (pr_json_integer_or(json_array_get(rooms, i), "unusable", 0))
+            return true;
+    return false;
+}
+
+void pr_head_rooms(struct pr_columns *table, const char *headings, bool with_unusable)
+{
+    char *all = pr_format("%s\tFREE\tBOOKED\tUSED\t%sTOTAL\t# USED, + BOOKED%s", headings,
+                          with_unusable ? "UNUSABLE\t" : "", with_unusable ? ", x UNUSABLE" : "");
+
+    pr_columns_head(table, all);
+    free(all);
+}
+
+void pr_cells_room(struct pr_columns *table, const json_t *room, bool with_unusable)
 {
     pr_cell_amount(table, room, "free");
     pr_cell_amount(table, room, "booked");
     pr_cell_amount(table, room, "used");
+    if (with_unusable)
+        pr_cell_amount(table, room, "unusable");
     pr_cell_amount(table, room, "allocatable");
     pr_columns_bar(table, pr_json_integer_or(room, "used", 0),
-                   pr_json_integer_or(room, "booked", 0),
+                   pr_json_integer_or(room, "booked", 0), pr_json_integer_or(room, "unusable", 0),
                    pr_json_integer_or(room, "allocatable", 0));
 }

@@ -12,9 +12,16 @@ json_t *pr_report_request(const struct pr_snapshot *snapshot,
                           const struct pr_request_summary *request);
 json_t *pr_report_booking(const struct pr_snapshot *snapshot, const struct pr_booking *booking);
 
-/* One resource, summed over these nodes. */
+/* Null unless nodes were added or drained. */
+json_t *pr_report_what_if(const struct pr_snapshot *snapshot);
+void pr_print_what_if(const json_t *what_if);
+
+/* One resource, summed over `nodes`. It is free only on those that are `usable` too. */
 json_t *pr_report_room(const struct pr_cluster *cluster, const struct pr_bitmap *nodes,
-                       const char *resource);
+                       const struct pr_bitmap *usable, const char *resource);
+
+/* Adds what so many pods ask for to a JSON object, by resource. */
+void pr_count_requests(json_t *sums, const struct pr_footprint *pod, int64_t count);
 
 /* Places are counted in a JSON object by node name, and reported as an array in that order. */
 void pr_count_place(json_t *places, const char *node, int64_t count);
@@ -36,7 +43,10 @@ void pr_cell_request(struct pr_columns *table, const json_t *request);
 void pr_cell_places(struct pr_columns *table, const json_t *places);
 void pr_cell_time_left(struct pr_columns *table, const json_t *booking);
 void pr_cell_amount(struct pr_columns *table, const json_t *room, const char *field);
-#define PR_ROOM_HEADINGS "FREE\tBOOKED\tUSED\tTOTAL\t# USED, + BOOKED"
-void pr_cells_room(struct pr_columns *table, const json_t *room);
+
+/* The columns for an array of rooms, after the caller's own `headings`. */
+void pr_head_rooms(struct pr_columns *table, const char *headings, bool with_unusable);
+void pr_cells_room(struct pr_columns *table, const json_t *room, bool with_unusable);
+bool pr_has_unusable_room(const json_t *rooms);
 
 #endif

@@ -3,11 +3,15 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "cli/cluster.h"
 #include "files/manifest.h"
-#include "kube/informers.h"
 #include "os/clock.h"
 
-static void warn(void *context, const char *message)
+enum {
+    MAX_ADDED_NODES = 5000
+};
+
+void pr_snapshot_warn(void *context, const char *message)
 {
     struct pr_snapshot *snapshot = context;
 
@@ -28,19 +32,41 @@ static void show_reading(void *context, const struct pr_text *text, size_t objec
                          taken >> 20, pr_text_name(text));
 }
 
+static void see(struct pr_snapshot *snapshot, enum pr_kind kind, const json_t *object,
+                bool from_file)
+{
+    if (snapshot->wanted.seen)
+        snapshot->wanted.seen(snapshot->wanted.observer.context, kind, object, from_file);
+}
+
 static int add_from_file(void *context, enum pr_kind kind, json_t *object, struct pr_error *err)
 {
-    const struct pr_snapshot *snapshot = context;
+    struct pr_snapshot *snapshot = context;
 
-    if (snapshot->wanted.asked && pr_kind_info(kind)->is_request)
-        snapshot->wanted.asked(snapshot->wanted.observer.context, kind, object);
+    see(snapshot, kind, object, true);
+    pr_what_if_see(&snapshot->what_if, kind, object);
     return pr_simulation_add(snapshot->simulation, kind, object, err);
+}
+
+/* The caller frees it. A prefix that is no whole name gets the usual domain. */
+static char *workload_class(const struct pr_config *config, const struct pr_arguments *arguments)
+{
+    const char *given = pr_option_value(arguments, "class");
+    const char *prefix = config->class_count ? config->classes[0].prefix : "";
+    bool is_open = !*prefix || strchr(".-", prefix[strlen(prefix) - 1]);
+
+    return given ? pr_strdup(given)
+                 : pr_format("%s%s%s", config->class_prefix, prefix,
+                             is_open ? "autoscaling.x-k8s.io" : "");
 }
 
 static int read_files(struct pr_snapshot *snapshot, const struct pr_arguments *arguments,
                       struct pr_error *err)
 {
-    struct pr_manifest_sink sink = { snapshot, add_from_file, warn, show_reading };
+    char *class_name =
+        snapshot->wanted.takes_workloads ? workload_class(snapshot->config, arguments) : NULL;
+    struct pr_manifest_sink sink = { snapshot, add_from_file, pr_snapshot_warn, show_reading,
+                                     class_name };
     struct pr_manifests *manifests = pr_manifests_create(&sink, snapshot->namespace_name);
     int rc = 0;
 
@@ -49,85 +75,41 @@ static int read_files(struct pr_snapshot *snapshot, const struct pr_arguments *a
             rc = pr_manifests_read_path(manifests, arguments->given[i].value, err);
     for (size_t i = snapshot->wanted.first_file; rc == 0 && i < arguments->operand_count; i++)
         rc = pr_manifests_read_path(manifests, arguments->operands[i], err);
+    if (rc == 0)
+        rc = pr_manifests_finish(manifests, err);
     pr_manifests_destroy(manifests);
+    free(class_name);
     return rc;
 }
 
-static int add_from_cluster(void *context, enum pr_kind kind, const json_t *object,
-                            struct pr_error *err)
+int pr_snapshot_copy(struct pr_snapshot *snapshot, enum pr_kind kind, const json_t *object,
+                     struct pr_error *err)
 {
-    struct pr_snapshot *snapshot = context;
-
     pr_progress_show(&snapshot->progress, "Read %zu objects of the cluster",
                      ++snapshot->cluster_objects);
+    see(snapshot, kind, object, false);
+    pr_what_if_see(&snapshot->what_if, kind, object);
     return pr_simulation_copy(snapshot->simulation, kind, object, err);
 }
 
-static void end_cluster_list(void *context, enum pr_kind kind PR_UNUSED, const char *version)
+bool pr_snapshot_has_real_provider(const struct pr_snapshot *snapshot)
 {
-    pr_simulation_saw_version(((struct pr_snapshot *)context)->simulation, version);
-}
-
-static void set_kind_state(void *context, enum pr_kind kind, enum pr_kind_state state)
-{
-    struct pr_snapshot *snapshot = context;
-
-    pr_engine_set_kind_state(pr_simulation_engine(snapshot->simulation), kind, state);
-}
-
-static bool has_real_provider(const struct pr_snapshot *snapshot)
-{
-    return snapshot->from_files && pr_provider_is_real(snapshot->config->node_groups.type);
-}
-
-static void list_groups(struct pr_snapshot *snapshot, struct pr_client *client)
-{
-    const struct pr_cluster *cluster =
-        pr_engine_cluster(pr_simulation_engine(snapshot->simulation));
-    struct pr_error why;
-
-    if (pr_provider_snapshot(&snapshot->config->node_groups, client, cluster,
-                             &snapshot->listed_groups, &why) == 0)
-        return;
-    pr_fail_at(&why, "only the nodes that exist are counted");
-    warn(snapshot, why.text);
-}
-
-static int read_cluster(struct pr_snapshot *snapshot, const struct pr_arguments *arguments,
-                        struct pr_error *err)
-{
-    struct pr_informers_sink sink = { .context = snapshot,
-                                      .put = add_from_cluster,
-                                      .end_list = end_cluster_list,
-                                      .set_state = set_kind_state };
-    struct event_base *base = event_base_new();
-
-    if (!base)
-        return pr_fail(err, "cannot make an event loop");
-    struct pr_client *client = pr_client_open(base, pr_option_value(arguments, "kubeconfig"),
-                                              pr_option_value(arguments, "context"), err);
-    int rc = client ? pr_informers_once(client, &sink, err) : -1;
-
-    if (rc == 0 && has_real_provider(snapshot))
-        list_groups(snapshot, client);
-    if (rc == 0 && !snapshot->namespace_name)
-        snapshot->namespace_name = pr_strdup(pr_client_namespace(client));
-    pr_client_destroy(client);
-    event_base_free(base);
-    return rc;
+    return snapshot->decides && pr_provider_is_real(snapshot->config->node_groups.type);
 }
 
 /* A real provider would buy real nodes, so it only ever lists its groups here. */
 static const struct pr_groups_settings *usable_groups(struct pr_snapshot *snapshot)
 {
-    if (snapshot->from_files && snapshot->config->node_groups.type == &pr_pods_provider)
-        warn(snapshot, "only the nodes that exist are counted, since the autoscaler decides what "
-                       "is bought; to model it, describe its pools with provider = \"simulated\"");
-    if (!has_real_provider(snapshot))
-        return snapshot->from_files ? &snapshot->config->node_groups : NULL;
-    if (!snapshot->wanted.with_cluster)
-        warn(snapshot, "only the nodes that exist are counted; to see what would be bought, add "
-                       "--live, or describe the node groups with provider = \"simulated\"");
+    if (snapshot->decides && snapshot->config->node_groups.type == &pr_pods_provider)
+        pr_snapshot_warn(
+            snapshot, "only the nodes that exist are counted, since the autoscaler decides what "
+                      "is bought; to model it, describe its pools with provider = \"simulated\"");
+    if (!pr_snapshot_has_real_provider(snapshot))
+        return snapshot->decides ? &snapshot->config->node_groups : NULL;
+    if (!snapshot->has_cluster)
+        pr_snapshot_warn(snapshot,
+                         "only the nodes that exist are counted; to see what would be bought, add "
+                         "--live, or describe the node groups with provider = \"simulated\"");
     return &snapshot->listed_groups;
 }
 
@@ -158,34 +140,83 @@ bool pr_snapshot_has_files(const struct pr_arguments *arguments, size_t first_fi
     return arguments->operand_count > first_file || pr_option_given(arguments, "filename");
 }
 
+static int read_added_nodes(struct pr_what_if *what_if, const char *value, struct pr_error *err)
+{
+    size_t length = strcspn(value, "=");
+    const char *digits = value[length] ? value + length + 1 : "1";
+    long count = digits[strspn(digits, "0123456789")] ? 0 : strtol(digits, NULL, 10);
+
+    if (count < 1 || count > MAX_ADDED_NODES)
+        return pr_fail(err, "--add-node %s: the count must be from 1 to %d", value,
+                       MAX_ADDED_NODES);
+    char *node = pr_strndup(value, length);
+    pr_what_if_copy(what_if, node, count);
+    free(node);
+    return 0;
+}
+
+static int read_what_if(struct pr_what_if *what_if, const struct pr_arguments *arguments,
+                        struct pr_error *err)
+{
+    for (size_t i = 0; i < arguments->given_count; i++) {
+        const struct pr_given_option *given = &arguments->given[i];
+
+        if (strcmp(given->option->name, "drain") == 0)
+            pr_what_if_drain(what_if, given->value);
+        else if (strcmp(given->option->name, "add-node") == 0 &&
+                 read_added_nodes(what_if, given->value, err) != 0)
+            return -1;
+    }
+    return 0;
+}
+
 static int fill(struct pr_snapshot *snapshot, const struct pr_arguments *arguments,
                 struct pr_error *err)
 {
-    bool with_cluster = snapshot->wanted.with_cluster || !snapshot->from_files;
-
-    if (!with_cluster &&
+    if (!snapshot->has_cluster &&
         (pr_option_given(arguments, "kubeconfig") || pr_option_given(arguments, "context")))
-        warn(snapshot, "only the files are read, not the cluster; `plan --live` reads both");
+        pr_snapshot_warn(snapshot,
+                         "only the files are read, not the cluster; `plan --live` reads both");
     if (create_simulation(snapshot, arguments, err) != 0 ||
-        (with_cluster && read_cluster(snapshot, arguments, err) != 0))
+        (snapshot->has_cluster && pr_snapshot_read_cluster(snapshot, arguments, err) != 0))
         return -1;
     if (!snapshot->namespace_name)
         snapshot->namespace_name = pr_strdup("default");
     return read_files(snapshot, arguments, err);
 }
 
+/* The changes come to a standby, which has counted the bookings that evicted pods must avoid. */
+static int start(struct pr_snapshot *snapshot, struct pr_error *err)
+{
+    struct pr_what_if *what_if = &snapshot->what_if;
+
+    if (!snapshot->decides || (!snapshot->has_cluster && !pr_what_if_is_asked(what_if)))
+        return pr_simulation_start(snapshot->simulation, snapshot->decides, err);
+    if (pr_simulation_start(snapshot->simulation, false, err) != 0)
+        return -1;
+    if (snapshot->wanted.before_changes)
+        snapshot->wanted.before_changes(snapshot->wanted.observer.context, snapshot);
+    if (pr_what_if_apply(what_if, snapshot->simulation, err) != 0)
+        return -1;
+    for (size_t i = 0; i < json_array_size(what_if->moved); i++)
+        see(snapshot, PR_KIND_POD, json_array_get(what_if->moved, i), false);
+    return pr_simulation_decide(snapshot->simulation, err);
+}
+
 int pr_snapshot_open(struct pr_snapshot *snapshot, const struct pr_arguments *arguments,
                      const struct pr_snapshot_options *wanted, struct pr_error *err)
 {
     const char *namespace_name = pr_option_value(arguments, "namespace");
+    bool has_files = pr_snapshot_has_files(arguments, wanted->first_file);
 
     snapshot->wanted = *wanted;
     snapshot->progress = pr_progress_start();
-    snapshot->from_files = pr_snapshot_has_files(arguments, wanted->first_file);
+    if (read_what_if(&snapshot->what_if, arguments, err) != 0)
+        return -1;
+    snapshot->has_cluster = !has_files || pr_option_given(arguments, "live");
+    snapshot->decides = has_files || pr_what_if_is_asked(&snapshot->what_if);
     snapshot->namespace_name = namespace_name && *namespace_name ? pr_strdup(namespace_name) : NULL;
-    int rc = fill(snapshot, arguments, err);
-    if (rc == 0)
-        rc = pr_simulation_start(snapshot->simulation, snapshot->from_files, err);
+    int rc = fill(snapshot, arguments, err) == 0 ? start(snapshot, err) : -1;
     pr_progress_clear(&snapshot->progress);
     return rc;
 }
@@ -194,6 +225,7 @@ void pr_snapshot_close(struct pr_snapshot *snapshot)
 {
     pr_simulation_destroy(snapshot->simulation);
     pr_groups_settings_free(&snapshot->listed_groups);
+    pr_what_if_free(&snapshot->what_if);
     pr_classes_destroy(snapshot->classes);
     pr_config_destroy(snapshot->config);
     free(snapshot->namespace_name);

@@ -5,6 +5,7 @@
 
 #include "cli/commands.h"
 #include "cli/report.h"
+#include "requests/holding.h"
 
 static json_t *report_requests(const struct pr_snapshot *snapshot, const char *namespace_name)
 {
@@ -31,15 +32,38 @@ static int by_resource(const void *a, const void *b)
     return strcmp(((const struct offer *)a)->resource, ((const struct offer *)b)->resource);
 }
 
+enum access {
+    OPEN,
+    CORDONED,
+    TAINTED,
+};
+
+/* A taint that is named after one of the node's resources, as GPU nodes often have, keeps out only
+ * the pods that do not ask for that resource. */
+static enum access access_to(const struct pr_cluster *cluster, pr_node_id id)
+{
+    json_t *node = pr_node_to_json(cluster, id), *taint;
+    enum access access = pr_json_at(node, "spec.unschedulable") ? CORDONED : OPEN;
+    size_t i;
+
+    json_array_foreach (pr_json_at(node, "spec.taints"), i, taint)
+        if (access == OPEN && !pr_same_text(pr_json_text(taint, "effect"), "PreferNoSchedule") &&
+            !json_object_get(pr_json_at(node, "status.allocatable"), pr_json_text(taint, "key")))
+            access = TAINTED;
+    json_decref(node);
+    return access;
+}
+
 /* Each resource is summed over the nodes that offer it, since names may differ on each node. */
-static json_t *report_resources(const struct pr_cluster *cluster)
+static json_t *report_resources(const struct pr_cluster *cluster, const struct pr_bitmap *ready,
+                                const struct pr_bitmap *open)
 {
     struct offer *offers = NULL;
     struct pr_bitmap nodes = { 0 };
     size_t count = 0, amount_count = 0;
     json_t *rooms = json_array();
 
-    PR_BITMAP_EACH (node, pr_cluster_ready_nodes(cluster)) {
+    PR_BITMAP_EACH (node, ready) {
         const struct pr_amount *amounts = pr_node_resources(cluster, node, &amount_count);
 
         for (size_t i = 0; i < amount_count; i++)
@@ -51,7 +75,7 @@ static json_t *report_resources(const struct pr_cluster *cluster)
         pr_bitmap_set(&nodes, offers[i].node);
         if (i + 1 < count && offers[i + 1].resource == offers[i].resource)
             continue;
-        pr_json_append(rooms, pr_report_room(cluster, &nodes, offers[i].resource));
+        pr_json_append(rooms, pr_report_room(cluster, &nodes, open, offers[i].resource));
         pr_bitmap_clear_all(&nodes);
     }
     pr_bitmap_free(&nodes);
@@ -59,7 +83,70 @@ static json_t *report_resources(const struct pr_cluster *cluster)
     return rooms;
 }
 
-static json_t *make_report(const struct pr_snapshot *snapshot, const char *namespace_name)
+static void add_room_of(const struct pr_cluster *cluster, const struct pr_bitmap *nodes,
+                        json_t *report)
+{
+    struct pr_bitmap ready = { 0 }, open = { 0 };
+    json_int_t counts[TAINTED + 1] = { 0 };
+
+    pr_bitmap_copy(&ready, nodes);
+    pr_bitmap_and(&ready, pr_cluster_ready_nodes(cluster));
+    PR_BITMAP_EACH (node, &ready) {
+        enum access access = access_to(cluster, node);
+
+        counts[access]++;
+        if (access == OPEN)
+            pr_bitmap_set(&open, node);
+    }
+    pr_json_set(report, "nodes",
+                json_pack("{sI sI sI sI}", "total", (json_int_t)pr_bitmap_count(nodes), "ready",
+                          (json_int_t)pr_bitmap_count(&ready), "cordoned", counts[CORDONED],
+                          "tainted", counts[TAINTED]));
+    pr_json_set(report, "resources", report_resources(cluster, &ready, &open));
+    pr_bitmap_free(&ready);
+    pr_bitmap_free(&open);
+}
+
+struct member {
+    const char *value; /* interned, or NULL */
+    pr_node_id node;
+};
+
+/* The nodes that lack the label come last. */
+static int by_value(const void *a, const void *b)
+{
+    const char *x = ((const struct member *)a)->value, *y = ((const struct member *)b)->value;
+
+    return x && y ? strcmp(x, y) : !x - !y;
+}
+
+static json_t *report_groups(const struct pr_cluster *cluster, const char *label)
+{
+    struct member *members = NULL;
+    struct pr_bitmap nodes = { 0 };
+    size_t count = 0;
+    json_t *groups = json_array();
+
+    PR_BITMAP_EACH (node, pr_cluster_nodes(cluster))
+        PR_APPEND(members, count) = (struct member){ pr_node_label(cluster, node, label), node };
+    if (count)
+        qsort(members, count, sizeof *members, by_value);
+    for (size_t i = 0; i < count; i++) {
+        pr_bitmap_set(&nodes, members[i].node);
+        if (i + 1 < count && members[i + 1].value == members[i].value)
+            continue;
+        json_t *group = json_pack("{ss?}", "value", members[i].value);
+        add_room_of(cluster, &nodes, group);
+        pr_json_append(groups, group);
+        pr_bitmap_clear_all(&nodes);
+    }
+    pr_bitmap_free(&nodes);
+    free(members);
+    return groups;
+}
+
+static json_t *make_report(const struct pr_snapshot *snapshot, const char *namespace_name,
+                           const char *label)
 {
     const struct pr_cluster *cluster =
         pr_engine_cluster(pr_simulation_engine(snapshot->simulation));
@@ -67,12 +154,24 @@ static json_t *make_report(const struct pr_snapshot *snapshot, const char *names
 
     pr_json_set(report, "namespace", pr_text_or_null(namespace_name));
     pr_json_set(report, "requests", report_requests(snapshot, namespace_name));
-    pr_json_set(report, "nodes",
-                json_pack("{sI sI}", "total",
-                          (json_int_t)pr_bitmap_count(pr_cluster_nodes(cluster)), "ready",
-                          (json_int_t)pr_bitmap_count(pr_cluster_ready_nodes(cluster))));
-    pr_json_set(report, "resources", report_resources(cluster));
+    add_room_of(cluster, pr_cluster_nodes(cluster), report);
+    if (snapshot->one_namespace)
+        pr_json_set(report, "nodes", json_null());
+    pr_json_set(report, "groupBy", pr_text_or_null(label));
+    pr_json_set(report, "groups", label ? report_groups(cluster, label) : json_array());
     return report;
+}
+
+static void add_reason(struct pr_columns *table, const json_t *request)
+{
+    const char *message = pr_json_text(request, "message");
+    const char *reason = pr_json_text_or(request, "reason", message);
+
+    if (json_is_object(json_object_get(request, "booking")) && message &&
+        strstr(message, PR_NOT_HELD))
+        pr_columns_cell(table, PR_PLAIN, "%s; not held against other pods", reason);
+    else
+        pr_columns_text(table, reason);
 }
 
 static void print_requests(const json_t *requests, pr_millis now)
@@ -94,8 +193,38 @@ static void print_requests(const json_t *requests, pr_millis now)
         pr_cell_places(&table, pr_json_at(request, "booking.nodes"));
         pr_cell_time_left(&table, json_object_get(request, "booking"));
         pr_columns_text(&table, pr_duration_text(PR_MAX(age, 0)).text);
-        pr_columns_text(&table,
-                        pr_json_text_or(request, "reason", pr_json_text(request, "message")));
+        add_reason(&table, request);
+    }
+    pr_columns_print(&table);
+}
+
+/* Of the whole report or of a group, which both have `nodes` and `resources`. */
+static void print_room(const json_t *part, const char *title)
+{
+    const json_t *rooms = json_object_get(part, "resources");
+    int64_t cordoned = pr_json_integer_or(part, "nodes.cordoned", 0);
+    int64_t tainted = pr_json_integer_or(part, "nodes.tainted", 0);
+    bool with_unusable = pr_has_unusable_room(rooms);
+    struct pr_columns table = { 0 };
+    struct pr_buffer closed = { 0 };
+    json_t *room;
+    size_t i;
+
+    if (cordoned)
+        pr_buffer_printf(&closed, ", %" PRId64 " cordoned", cordoned);
+    if (tainted)
+        pr_buffer_printf(&closed, ", %" PRId64 " tainted", tainted);
+    pr_print_gap();
+    pr_print_line(PR_PLAIN, "Ready nodes%s: %" PRId64 " of %" PRId64 "%s", title,
+                  pr_json_integer_or(part, "nodes.ready", 0),
+                  pr_json_integer_or(part, "nodes.total", 0), pr_buffer_text(&closed));
+    pr_buffer_free(&closed);
+    if (!json_array_size(rooms))
+        return;
+    pr_head_rooms(&table, "RESOURCE", with_unusable);
+    json_array_foreach (rooms, i, room) {
+        pr_columns_text(&table, pr_json_text(room, "name"));
+        pr_cells_room(&table, room, with_unusable);
     }
     pr_columns_print(&table);
 }
@@ -104,8 +233,8 @@ static void print_tables(const json_t *report, pr_millis now)
 {
     const char *namespace_name = pr_json_text(report, "namespace");
     const json_t *requests = json_object_get(report, "requests");
-    struct pr_columns table = { 0 };
-    json_t *room;
+    const char *label = pr_json_text(report, "groupBy");
+    json_t *group;
     size_t i;
 
     if (json_array_size(requests))
@@ -114,25 +243,29 @@ static void print_tables(const json_t *report, pr_millis now)
         pr_print_line(PR_PLAIN, "No requests in the namespace %s; -A shows all.", namespace_name);
     else
         pr_print_line(PR_PLAIN, "No requests.");
-    pr_print_gap();
-    pr_print_line(PR_PLAIN, "Ready nodes: %" PRId64 " of %" PRId64,
-                  pr_json_integer_or(report, "nodes.ready", 0),
-                  pr_json_integer_or(report, "nodes.total", 0));
-    if (!json_array_size(json_object_get(report, "resources")))
-        return;
-    pr_columns_head(&table, "RESOURCE\t" PR_ROOM_HEADINGS);
-    json_array_foreach (json_object_get(report, "resources"), i, room) {
-        pr_columns_text(&table, pr_json_text(room, "name"));
-        pr_cells_room(&table, room);
+    if (!json_is_object(json_object_get(report, "nodes"))) {
+        pr_print_gap();
+        pr_print_line(PR_PLAIN, "Free room is not shown: that takes the right to list nodes, and "
+                                "pods and requests in all namespaces.");
+    } else if (!json_array_size(json_object_get(report, "groups"))) {
+        print_room(report, "");
     }
-    pr_columns_print(&table);
+    json_array_foreach (json_object_get(report, "groups"), i, group) {
+        const char *value = pr_json_text(group, "value");
+        char *title =
+            value ? pr_format(" with %s=%s", label, value) : pr_format(" without %s", label);
+
+        print_room(group, title);
+        free(title);
+    }
 }
 
 static void show(const struct pr_snapshot *snapshot, const struct pr_arguments *arguments)
 {
     bool all = pr_option_given(arguments, "all-namespaces") ||
-               (snapshot->from_files && !pr_option_given(arguments, "namespace"));
-    json_t *report = make_report(snapshot, all ? NULL : snapshot->namespace_name);
+               (!snapshot->has_cluster && !pr_option_given(arguments, "namespace"));
+    json_t *report = make_report(snapshot, all ? NULL : snapshot->namespace_name,
+                                 pr_option_value(arguments, "group-by"));
 
     if (!pr_report_print(arguments, report))
         print_tables(report, pr_simulation_now(snapshot->simulation));
@@ -164,12 +297,14 @@ const struct pr_command pr_status_command = {
         "writes to it. Given files, it reads those instead and decides their requests.\n"
         "Exit status: 0, or 2 for bad input or a cluster that cannot be read.\n",
     .examples = "provreq status -A\n"
+                "provreq status -A --group-by topology.kubernetes.io/zone\n"
                 "kubectl provreq status -n research -o json\n"
                 "provreq status -f conf/examples/demo.yaml\n",
     .options =
         (const struct pr_option[]){
             { "namespace", 'n', "NAME", "list the requests of this namespace" },
             { "all-namespaces", 'A', NULL, "list the requests of every namespace" },
+            { "group-by", 0, "LABEL", "show the room for each value of this node label" },
             PR_SNAPSHOT_OPTIONS,
             { 0 },
         },

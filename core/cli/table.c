@@ -82,11 +82,13 @@ static size_t bar_length(double part, double total)
     return PR_MIN(PR_MAX(length, 1), BAR - 1);
 }
 
-void pr_columns_bar(struct pr_columns *table, int64_t used, int64_t booked, int64_t total)
+void pr_columns_bar(struct pr_columns *table, int64_t used, int64_t booked, int64_t unusable,
+                    int64_t total)
 {
     char bar[BAR + 1] = { 0 };
 
-    memset(bar, '.', BAR);
+    memset(bar, 'x', BAR);
+    memset(bar, '.', bar_length((double)total - (double)unusable, (double)total));
     memset(bar, '+', bar_length((double)used + (double)booked, (double)total));
     memset(bar, '#', bar_length((double)used, (double)total));
     pr_columns_cell(table, PR_PLAIN, "[%s]", bar);

@@ -29,8 +29,9 @@ void pr_columns_cell(struct pr_columns *table, enum pr_colour colour, const char
     PR_PRINTF(3, 4);
 void pr_columns_text(struct pr_columns *table, const char *text); /* NULL and "" show as "-" */
 
-/* "[####++....]": in use, booked and free. */
-void pr_columns_bar(struct pr_columns *table, int64_t used, int64_t booked, int64_t total);
+/* "[####++..xx]": in use, booked, free and unusable. */
+void pr_columns_bar(struct pr_columns *table, int64_t used, int64_t booked, int64_t unusable,
+                    int64_t total);
 
 /* These write to standard output, whose errors main() checks. The table is then empty again. */
 void pr_columns_print(struct pr_columns *table);

@@ -17,6 +17,8 @@ libcore_a_SOURCES += \
 	core/files/value.c core/files/value.h \
 	core/files/walk.c core/files/walk.h \
 	core/files/words.c core/files/words.h \
+	core/files/workload_kinds.c core/files/workload_kinds.h \
+	core/files/workloads.c core/files/workloads.h \
 	core/files/yaml.c core/files/yaml.h
 
 UNIT_TESTS += tests/unit/manifest tests/unit/store tests/unit/yaml

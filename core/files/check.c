@@ -157,8 +157,6 @@ static json_t *read_integer(struct pr_walk *walk, const struct pr_path_step *ste
     return check_bounds(walk, step, number, "") == 0 ? json_integer(number) : NULL;
 }
 
-static json_t *read_value(struct pr_walk *walk, const struct pr_path_step *step);
-
 static json_t *read_members(struct pr_walk *walk, const struct pr_path_step *step,
                             enum pr_value_type type)
 {
@@ -172,7 +170,7 @@ static json_t *read_members(struct pr_walk *walk, const struct pr_path_step *ste
     for (size_t i = 0; i < value->count; i++) {
         struct pr_path_step inner = { step, &value->members[i], step->schema->member };
         bool named_well = type == PR_VALUE_LIST || pr_judge_map_key(walk, &inner) == 0;
-        json_t *member = named_well ? read_value(walk, &inner) : NULL;
+        json_t *member = named_well ? pr_walk_read(walk, &inner) : NULL;
 
         if (!member) {
             json_decref(json);
@@ -205,7 +203,7 @@ static int read_field(struct pr_walk *walk, const struct pr_path_step *step, jso
         return -1;
     if (step->value->type == PR_VALUE_NULL || (is_bulk && !walk->keep_bulk))
         return 0;
-    json_t *json = step->schema ? read_value(walk, step) : pr_value_to_json(step->value);
+    json_t *json = step->schema ? pr_walk_read(walk, step) : pr_value_to_json(step->value);
     if (!json)
         return -1;
     pr_json_set(into, name, json);
@@ -236,7 +234,7 @@ static json_t *read_fields(struct pr_walk *walk, const struct pr_path_step *step
     return NULL;
 }
 
-static json_t *read_value(struct pr_walk *walk, const struct pr_path_step *step)
+json_t *pr_walk_read(struct pr_walk *walk, const struct pr_path_step *step)
 {
     switch (step->schema->form) {
     case PR_FORM_TEXT:
@@ -267,18 +265,24 @@ static json_t *read_value(struct pr_walk *walk, const struct pr_path_step *step)
     return pr_value_to_json(step->value);
 }
 
+bool pr_is_exported(const struct pr_value *object)
+{
+    const struct pr_value *metadata = pr_value_get(object, "metadata");
+
+    return pr_value_get(metadata, "uid") && pr_value_get(metadata, "resourceVersion");
+}
+
 json_t *pr_check_object(struct pr_checker *checker, enum pr_kind kind,
                         const struct pr_value *object, struct pr_error *err)
 {
-    const struct pr_value *metadata = pr_value_get(object, "metadata");
     struct pr_walk walk = {
         .checker = checker,
         .err = err,
-        .exported = pr_value_get(metadata, "uid") && pr_value_get(metadata, "resourceVersion"),
+        .exported = pr_is_exported(object),
         .keep_bulk = pr_kind_info(kind)->is_request,
         .open_template = kind == PR_KIND_RESERVATION,
     };
 
-    return read_value(&walk,
-                      &(struct pr_path_step){ .value = object, .schema = pr_schema_of(kind) });
+    return pr_walk_read(&walk,
+                        &(struct pr_path_step){ .value = object, .schema = pr_schema_of(kind) });
 }

@@ -8,6 +8,7 @@
 #include "files/identity.h"
 #include "files/seen.h"
 #include "files/words.h"
+#include "files/workloads.h"
 
 enum {
     MAX_WARNINGS = 20,
@@ -18,7 +19,8 @@ struct pr_manifests {
     struct pr_manifest_sink sink;
     char *default_namespace;
     struct pr_seen seen;
-    json_t *warned; /* by topic */
+    struct pr_workloads *workloads; /* or NULL */
+    json_t *warned;                 /* by topic */
     size_t objects;
     const struct pr_text *text;
     const struct pr_value *object; /* that is being read, and its kind */
@@ -33,6 +35,7 @@ struct pr_manifests *pr_manifests_create(const struct pr_manifest_sink *sink,
     manifests->sink = *sink;
     manifests->default_namespace = pr_strdup(default_namespace);
     manifests->warned = json_object();
+    manifests->workloads = sink->workload_class ? pr_workloads_create() : NULL;
     return manifests;
 }
 
@@ -41,6 +44,7 @@ void pr_manifests_destroy(struct pr_manifests *manifests)
     if (!manifests)
         return;
     json_decref(manifests->warned);
+    pr_workloads_destroy(manifests->workloads);
     pr_seen_free(&manifests->seen);
     free(manifests->default_namespace);
     free(manifests);
@@ -121,6 +125,8 @@ static int read_known(struct pr_manifests *manifests, enum pr_kind kind, const c
         settle_uid(manifests, kind, object);
         if (kind == PR_KIND_NODE)
             doubt_node(manifests, object);
+        if (manifests->workloads && pr_kind_info(kind)->is_request)
+            pr_workloads_note_request(manifests->workloads, object);
         rc = manifests->sink.object(manifests->sink.context, kind, object, err);
     }
     json_decref(object);
@@ -162,6 +168,17 @@ static char *kind_of_items(const struct pr_value *list)
     return pr_strndup(kind, length - suffix);
 }
 
+static void offer_as_workload(struct pr_manifests *manifests, const char *api_version)
+{
+    struct pr_checker checker = { .context = manifests, .doubt = warn };
+    struct pr_workload_source source = { pr_text_name(manifests->text),
+                                         manifests->default_namespace, manifests->objects,
+                                         &checker };
+
+    pr_workloads_add(manifests->workloads, &source, api_version, manifests->kind_name,
+                     manifests->object);
+}
+
 static int read_object(struct pr_manifests *manifests, const struct pr_value *object,
                        const char *api_version, const char *kind_name, struct pr_error *err)
 {
@@ -178,11 +195,11 @@ static int read_object(struct pr_manifests *manifests, const struct pr_value *ob
     }
     if (++manifests->objects % PROGRESS_STRIDE == 0 && manifests->sink.progress)
         manifests->sink.progress(manifests->sink.context, manifests->text, manifests->objects);
-    if (kind == PR_KIND_COUNT)
-        return 0;
     manifests->object = object;
-    manifests->kind_name = pr_kind_info(kind)->name;
-    return read_known(manifests, kind, api_version, err);
+    manifests->kind_name = kind_name;
+    if (manifests->workloads)
+        offer_as_workload(manifests, api_version);
+    return kind == PR_KIND_COUNT ? 0 : read_known(manifests, kind, api_version, err);
 }
 
 /* An empty list may have no items at all, but a slip there would lose every object. */
@@ -251,4 +268,10 @@ int pr_manifests_read(struct pr_manifests *manifests, struct pr_text *text, stru
 
     manifests->text = text;
     return pr_documents_read(text, &sink, err);
+}
+
+int pr_manifests_finish(struct pr_manifests *manifests, struct pr_error *err)
+{
+    return manifests->workloads ? pr_workloads_finish(manifests->workloads, &manifests->sink, err)
+                                : 0;
 }

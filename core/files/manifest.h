@@ -16,6 +16,9 @@ struct pr_manifest_sink {
     int (*object)(void *context, enum pr_kind kind, json_t *object, struct pr_error *err);
     void (*warn)(void *context, const char *message);
     void (*progress)(void *context, const struct pr_text *text, size_t objects);
+    /* Or NULL. The class of the requests that Jobs and the like become: see pr_manifests_finish().
+     */
+    const char *workload_class;
 };
 
 /* Copies both. */
@@ -26,5 +29,8 @@ void pr_manifests_destroy(struct pr_manifests *manifests); /* may be NULL */
 /* A file, "-", or the .yaml, .yml and .json files below a directory in the order of their names. */
 int pr_manifests_read_path(struct pr_manifests *manifests, const char *path, struct pr_error *err);
 int pr_manifests_read(struct pr_manifests *manifests, struct pr_text *text, struct pr_error *err);
+
+/* After the last file. If the input has no request, each workload in it becomes one. */
+int pr_manifests_finish(struct pr_manifests *manifests, struct pr_error *err);
 
 #endif

@@ -5,6 +5,7 @@
 
 #include "base/buffer.h"
 #include "files/words.h"
+#include "requests/kind.h"
 
 enum {
     FARTHEST_MOVE = 3 /* levels down at which a field that is out of place is looked for */
@@ -154,8 +155,7 @@ static int judge_resource(struct pr_walk *walk, const struct pr_path_step *step,
 /* A plugin may have any parameter, so a slip in one of the core's is no more than likely. */
 static int judge_parameter(struct pr_walk *walk, const struct pr_path_step *step)
 {
-    const char *known =
-        "noRetry failIfNeverFits ValidUntilSeconds bookingTime topologyKey processorInstance";
+    const char *known = PR_CORE_PARAMETERS;
     struct pr_guess guess = { .word = step->value->key };
 
     if (pr_is_among(guess.word, known) || !pr_guess_among(&guess, known))

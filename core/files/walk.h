@@ -19,6 +19,11 @@ struct pr_path_step {
     const struct pr_schema *schema; /* NULL for an unknown field */
 };
 
+bool pr_is_exported(const struct pr_value *object);
+
+/* A new reference to the step's value, held against the step's schema; or NULL. */
+json_t *pr_walk_read(struct pr_walk *walk, const struct pr_path_step *step);
+
 /* "spec.containers[0].name". The caller frees it. */
 char *pr_step_path(const struct pr_path_step *step);
 

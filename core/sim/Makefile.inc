@@ -1,3 +1,4 @@
 libcore_a_SOURCES += \
 	core/sim/simulation.c core/sim/simulation.h \
-	core/sim/store.c core/sim/store.h
+	core/sim/store.c core/sim/store.h \
+	core/sim/what_if.c core/sim/what_if.h

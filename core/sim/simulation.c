@@ -188,7 +188,7 @@ static void show_engine(struct pr_simulation *simulation, enum pr_kind kind, con
                pr_json_text_or(object, "metadata.name", ""), err.text);
 }
 
-static void arrive(struct pr_simulation *simulation, enum pr_kind kind, json_t *object)
+void pr_simulation_put(struct pr_simulation *simulation, enum pr_kind kind, json_t *object)
 {
     if (is_stored(kind)) {
         json_t *older = pr_store_remove(simulation->store, kind,
@@ -237,7 +237,7 @@ static int settle(struct pr_simulation *simulation, struct pr_error *err)
 
         if (arrival->time > simulation->now.wall)
             break;
-        arrive(simulation, arrival->kind, arrival->object);
+        pr_simulation_put(simulation, arrival->kind, arrival->object);
     }
     for (long round = 0; round < MAX_ROUNDS; round++) {
         (void)pr_provider_run(simulation->provider);
@@ -271,6 +271,11 @@ static void tell_of_node(struct pr_simulation *simulation, const json_t *node, b
             show_engine(simulation, kind, object);
     }
     json_decref(objects);
+}
+
+void pr_simulation_put_node(struct pr_simulation *simulation, const json_t *node)
+{
+    tell_of_node(simulation, node, false);
 }
 
 static void put_node(void *context, const json_t *node)
@@ -329,8 +334,13 @@ int pr_simulation_start(struct pr_simulation *simulation, bool decide, struct pr
     if (start_provider(simulation, err) != 0)
         return -1;
     end_lists(simulation);
-    pr_engine_set_sole_leader(simulation->engine, decide);
-    pr_engine_lead_until(simulation->engine, decide ? PR_NEVER : 0);
+    return decide ? pr_simulation_decide(simulation, err) : settle(simulation, err);
+}
+
+int pr_simulation_decide(struct pr_simulation *simulation, struct pr_error *err)
+{
+    pr_engine_set_sole_leader(simulation->engine, true);
+    pr_engine_lead_until(simulation->engine, PR_NEVER);
     return settle(simulation, err);
 }
 

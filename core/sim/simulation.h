@@ -41,6 +41,12 @@ void pr_simulation_saw_version(struct pr_simulation *simulation, const char *ver
 /* Does all that is due now. Unless it may `decide`, the engine only looks on, as a standby. */
 int pr_simulation_start(struct pr_simulation *simulation, bool decide, struct pr_error *err);
 
+/* After a start as a standby: changes to the cluster, and then the engine's turn to decide. The
+ * node is a template (model/template_node.h) with a name and a hostname. */
+void pr_simulation_put(struct pr_simulation *simulation, enum pr_kind kind, json_t *object);
+void pr_simulation_put_node(struct pr_simulation *simulation, const json_t *node);
+int pr_simulation_decide(struct pr_simulation *simulation, struct pr_error *err);
+
 /* The wall time of the next thing to happen, or PR_NEVER. */
 pr_millis pr_simulation_next(const struct pr_simulation *simulation);
 

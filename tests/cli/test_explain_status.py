@@ -17,8 +17,9 @@ from offline import (
 BOOKING = {"pods": 2, "until": "2030-01-01T00:10:00Z", "secondsLeft": 600,
            "resources": {"cpu": 2000, "pods": 2}, "nodes": [{"name": "n0", "pods": 2}]}
 CPU = {"name": "cpu", "unit": "millicores", "allocatable": 4000, "used": 1000, "booked": 2000,
-       "free": 1000}
-PODS = {"name": "pods", "unit": "count", "allocatable": 110, "used": 1, "booked": 2, "free": 107}
+       "free": 1000, "unusable": 0}
+PODS = {"name": "pods", "unit": "count", "allocatable": 110, "used": 1, "booked": 2, "free": 107,
+        "unusable": 0}
 
 
 def crowded():
@@ -37,7 +38,8 @@ class ExplainTest(OfflineTest):
         self.assertIn("1 of 3", report["analysis"]["refusal"].pop("message"))
         self.assertEqual(report, {
             "apiVersion": "provreq.x-k8s.io/v1", "kind": "Explanation", "time": NOW,
-            "problem": None,
+            "problem": None, "whatIf": None,
+            "queue": {"position": 1, "length": 1, "priority": 0, "ahead": []},
             "analysis": {
                 "fits": False, "pods": 3, "fit": 1, "fitWithoutBookings": 3,
                 "roomAt": "2030-01-01T00:10:00Z", "eligibleNodes": 1,
@@ -46,6 +48,10 @@ class ExplainTest(OfflineTest):
                 "refusal": {"podSet": "one", "never": False,
                             "causes": [{"cause": "insufficient cpu", "nodes": 1}]},
                 "resources": [{**CPU, "needed": 3000}, {**PODS, "needed": 3}],
+                "podsInTheWay": [{"owner": "pod/p", "namespace": "default",
+                                  "pods": [{"name": "p", "node": "n0"}],
+                                  "nodes": [{"name": "n0", "pods": 1}],
+                                  "resources": {"cpu": 1000, "pods": 1}}],
                 "inTheWay": [{"kind": "ProvisioningRequest", "namespace": "default",
                               "name": "first", "uid": "u1", "fitWithout": 3, "booking": BOOKING}]}})
 
@@ -105,14 +111,16 @@ class StatusTest(OfflineTest):
         first, second = report.pop("requests")
         self.assertEqual(report, {
             "apiVersion": "provreq.x-k8s.io/v1", "kind": "StatusReport", "time": NOW,
-            "namespace": None, "nodes": {"total": 1, "ready": 1},
+            "namespace": None, "groupBy": None, "groups": [],
+            "nodes": {"total": 1, "ready": 1, "cordoned": 0, "tainted": 0},
             "resources": [CPU, {"name": "memory", "unit": "bytes", "allocatable": 16 << 30,
-                                "used": 0, "booked": 0, "free": 16 << 30}, PODS]})
+                                "used": 0, "booked": 0, "free": 16 << 30, "unusable": 0}, PODS]})
         self.assertTrue(first.pop("message"))
         self.assertEqual(first, {
             "kind": "ProvisioningRequest", "namespace": "default", "name": "first", "uid": "u1",
             "class": "check-capacity.autoscaling.x-k8s.io", "created": NOW, "pods": 2,
-            "state": "granted", "reason": "CapacityIsFound", "booking": BOOKING})
+            "state": "granted", "reason": "CapacityIsFound", "estimatedStart": None,
+            "booking": BOOKING})
         self.assertEqual((second["state"], second["booking"]), ("refused", None))
 
     def test_table(self):

@@ -3,9 +3,9 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "base/spelling.h"
 #include "cli/commands.h"
 #include "cli/explain/explanation.h"
+#include "cli/explain/find.h"
 
 enum {
     MAX_BLOCKERS_SHOWN = 20
@@ -24,7 +24,41 @@ static void add_fact(struct pr_columns *table, const char *name, const char *tex
     pr_columns_text(table, text);
 }
 
-static void print_request(const json_t *request)
+static void add_place_in_queue(struct pr_columns *table, const json_t *queue)
+{
+    const json_t *ahead = json_object_get(queue, "ahead");
+    int64_t unnamed = number(queue, "position") - 1 - (int64_t)json_array_size(ahead);
+    struct pr_buffer text = { 0 };
+    json_t *other;
+    size_t i;
+
+    pr_buffer_printf(&text, "%" PRId64 " of %" PRId64 ", at priority %" PRId64,
+                     number(queue, "position"), number(queue, "length"), number(queue, "priority"));
+    json_array_foreach (ahead, i, other) {
+        char *label =
+            pr_request_label(pr_json_text(other, "kind"), pr_json_text_or(other, "namespace", ""),
+                             pr_json_text(other, "name"));
+
+        pr_buffer_printf(&text, "%s%s", i ? ", " : ", behind ", label);
+        free(label);
+    }
+    if (unnamed)
+        pr_buffer_printf(&text, " and %" PRId64 " more", unnamed);
+    add_fact(table, "Queue:", text.data);
+    pr_buffer_free(&text);
+}
+
+static void add_start(struct pr_columns *table, const char *start, pr_millis now)
+{
+    pr_columns_cell(table, PR_BOLD, "Start:");
+    if (start)
+        pr_columns_cell(table, PR_PLAIN, "estimated at %s, in %s", start,
+                        pr_duration_text(PR_MAX(pr_time_parse_or(start, now) - now, 0)).text);
+    else
+        pr_columns_text(table, "no estimate");
+}
+
+static void print_request(const json_t *request, const json_t *queue, pr_millis now)
 {
     const char *state = pr_json_text(request, "state"), *reason = pr_json_text(request, "reason");
     const json_t *booking = json_object_get(request, "booking");
@@ -37,6 +71,10 @@ static void print_request(const json_t *request)
     pr_columns_cell(&table, pr_outcome_colour(state), "%s", state);
     add_fact(&table, "Reason:", reason);
     add_fact(&table, "Message:", pr_json_text(request, "message"));
+    if (json_is_object(queue))
+        add_place_in_queue(&table, queue);
+    if (pr_same_text(state, "refused") || pr_json_text(request, "estimatedStart"))
+        add_start(&table, pr_json_text(request, "estimatedStart"), now);
     if (json_is_object(booking)) {
         pr_columns_cell(&table, PR_BOLD, "Booked on:");
         pr_cell_places(&table, json_object_get(booking, "nodes"));
@@ -77,18 +115,19 @@ static void print_causes(const json_t *refusal)
 
 static void print_resources(const json_t *analysis)
 {
+    bool with_unusable = pr_has_unusable_room(json_object_get(analysis, "resources"));
     struct pr_columns table = { 0 };
     json_t *room;
     size_t i;
 
     pr_print_line(PR_PLAIN, "Ready nodes whose labels and taints admit its pods: %" PRId64,
                   number(analysis, "eligibleNodes"));
-    pr_columns_head(&table, "RESOURCE\tNEEDED\t" PR_ROOM_HEADINGS);
+    pr_head_rooms(&table, "RESOURCE\tNEEDED", with_unusable);
     json_array_foreach (json_object_get(analysis, "resources"), i, room) {
         pr_columns_cell(&table, number(room, "needed") > number(room, "free") ? PR_RED : PR_PLAIN,
                         "%s", pr_json_text(room, "name"));
         pr_cell_amount(&table, room, "needed");
-        pr_cells_room(&table, room);
+        pr_cells_room(&table, room, with_unusable);
     }
     pr_columns_print(&table);
 }
@@ -113,6 +152,52 @@ static void print_blockers(const json_t *analysis)
     pr_columns_print(&table);
     if (count > shown)
         pr_print_line(PR_PLAIN, "and %zu more, which -o json lists", count - shown);
+}
+
+/* The first of the job's resources that it needs the largest part of. */
+static const json_t *scarcest_room(const json_t *analysis)
+{
+    json_t *room, *scarcest = NULL;
+    double most = -1;
+    size_t i;
+
+    json_array_foreach (json_object_get(analysis, "resources"), i, room) {
+        double part = (double)number(room, "needed") / ((double)number(room, "free") + 0.5);
+
+        if (part > most) {
+            most = part;
+            scarcest = room;
+        }
+    }
+    return scarcest;
+}
+
+static void print_pods_in_the_way(const json_t *analysis)
+{
+    const json_t *owners = json_object_get(analysis, "podsInTheWay");
+    const json_t *room = scarcest_room(analysis);
+    const char *resource = pr_json_text(room, "name");
+    size_t count = json_array_size(owners), shown = PR_MIN(count, MAX_BLOCKERS_SHOWN);
+    char *headings = pr_format("PODS IN THE WAY\tNAMESPACE\tPODS\t%s\tNODES", resource);
+    struct pr_columns table = { 0 };
+
+    pr_columns_head(&table, headings);
+    for (size_t i = 0; i < shown; i++) {
+        const json_t *owner = json_array_get(owners, i);
+        json_t *use = json_pack("{sO sO*}", "unit", json_object_get(room, "unit"), "used",
+                                json_object_get(json_object_get(owner, "resources"), resource));
+
+        pr_columns_text(&table, pr_json_text(owner, "owner"));
+        pr_columns_text(&table, pr_json_text(owner, "namespace"));
+        pr_columns_cell(&table, PR_PLAIN, "%zu", json_array_size(json_object_get(owner, "pods")));
+        pr_cell_amount(&table, use, "used");
+        pr_cell_places(&table, json_object_get(owner, "nodes"));
+        json_decref(use);
+    }
+    pr_columns_print(&table);
+    if (count > shown)
+        pr_print_line(PR_PLAIN, "and %zu more, which -o json lists", count - shown);
+    free(headings);
 }
 
 static void print_conclusion(const json_t *analysis, pr_millis now)
@@ -142,10 +227,12 @@ static void print_tables(const json_t *report, pr_millis now)
 {
     const json_t *analysis = json_object_get(report, "analysis");
 
-    print_request(json_object_get(report, "request"));
+    pr_print_what_if(json_object_get(report, "whatIf"));
+    print_request(json_object_get(report, "request"), json_object_get(report, "queue"), now);
     pr_print_gap();
     if (!json_is_object(analysis)) {
-        pr_print_line(PR_RED, "Its pods cannot be placed: %s", pr_json_text(report, "problem"));
+        pr_print_line(PR_RED, "Its pods were not tried on the nodes: %s",
+                      pr_json_text(report, "problem"));
         return;
     }
     print_pod_sets(analysis);
@@ -160,74 +247,23 @@ static void print_tables(const json_t *report, pr_millis now)
         print_blockers(analysis);
         pr_print_gap();
     }
+    if (json_array_size(json_object_get(analysis, "podsInTheWay"))) {
+        print_pods_in_the_way(analysis);
+        pr_print_gap();
+    }
     print_conclusion(analysis, now);
 }
 
-/* NAME, or a label of the tables: NAMESPACE/NAME or reservation/NAME. Higher is a surer match. */
-enum match {
-    NO_MATCH,
-    IN_OTHER_NAMESPACE,
-    CLUSTER_SCOPED,
-    EXACT,
-};
-
-static enum match match_of(const struct pr_request_summary *request, const char *wanted,
-                           const char *namespace_name)
-{
-    char *label =
-        pr_request_label(pr_kind_info(request->kind)->name, request->namespace_name, request->name);
-    bool by_label = strcmp(label, wanted) == 0;
-
-    free(label);
-    if (by_label || strcmp(request->name, wanted) != 0)
-        return by_label ? EXACT : NO_MATCH;
-    if (!pr_kind_info(request->kind)->namespaced)
-        return CLUSTER_SCOPED;
-    return strcmp(request->namespace_name, namespace_name) == 0 ? EXACT : IN_OTHER_NAMESPACE;
-}
-
-/* Files have no current namespace, so there a name that occurs once is enough. */
-static const struct pr_request_summary *find_request(const struct pr_snapshot *snapshot,
-                                                     const struct pr_arguments *arguments,
-                                                     const struct pr_request_summary *requests,
-                                                     size_t count, struct pr_error *err)
-{
-    bool anywhere = snapshot->from_files && !pr_option_given(arguments, "namespace");
-    struct pr_spelling spelling = { .word = arguments->operands[0] };
-    const struct pr_request_summary *found = NULL;
-    enum match best = NO_MATCH;
-    size_t ties = 0;
-
-    for (size_t i = 0; i < count; i++) {
-        enum match match = match_of(&requests[i], spelling.word, snapshot->namespace_name);
-
-        pr_spelling_offer(&spelling, requests[i].name);
-        ties = match > best ? 0 : ties + (match == best);
-        found = match > best ? &requests[i] : found;
-        best = PR_MAX(best, match);
-    }
-    if (best > IN_OTHER_NAMESPACE || (found && anywhere && !ties))
-        return found;
-    if (found)
-        pr_fail(err, "the namespace %s has no request \"%s\"; did you mean -n %s?",
-                snapshot->namespace_name, spelling.word, found->namespace_name);
-    else if (spelling.best)
-        pr_fail(err, "there is no request \"%s\"; did you mean \"%s\"?", spelling.word,
-                spelling.best);
-    else
-        pr_fail(err, "there is no request \"%s\"", spelling.word);
-    return NULL;
-}
-
 static int explain(const struct pr_snapshot *snapshot, const struct pr_arguments *arguments,
-                   struct pr_error *err)
+                   const struct pr_owners *owners, struct pr_error *err)
 {
     size_t count;
     struct pr_request_summary *requests =
         pr_engine_requests(pr_simulation_engine(snapshot->simulation), &count);
     const struct pr_request_summary *request =
-        find_request(snapshot, arguments, requests, count, err);
-    json_t *report = request ? pr_explain_request(snapshot, request) : NULL;
+        pr_find_request(snapshot, arguments, owners, requests, count, err);
+    json_t *report =
+        request ? pr_explain_request(snapshot, owners, requests, count, request) : NULL;
 
     free(requests);
     if (!report)
@@ -238,17 +274,26 @@ static int explain(const struct pr_snapshot *snapshot, const struct pr_arguments
     return 0;
 }
 
+static void see(void *owners, enum pr_kind kind, const json_t *object, bool from_file PR_UNUSED)
+{
+    pr_owners_see(owners, kind, object);
+}
+
 static int run(const struct pr_arguments *arguments)
 {
+    struct pr_owners owners = { 0 };
+    struct pr_snapshot_options wanted = {
+        .first_file = 1, .takes_workloads = true, .observer.context = &owners, .seen = see
+    };
     struct pr_snapshot snapshot = { 0 };
     struct pr_error err;
     int status = PR_EXIT_OK;
 
-    if (pr_snapshot_open(&snapshot, arguments, &(struct pr_snapshot_options){ .first_file = 1 },
-                         &err) != 0 ||
-        explain(&snapshot, arguments, &err) != 0)
+    if (pr_snapshot_open(&snapshot, arguments, &wanted, &err) != 0 ||
+        explain(&snapshot, arguments, &owners, &err) != 0)
         status = pr_complain(PR_EXIT_BAD_INPUT, "%s", err.text);
     pr_snapshot_close(&snapshot);
+    pr_owners_free(&owners);
     return status;
 }
 
@@ -258,16 +303,19 @@ const struct pr_command pr_explain_command = {
     .min_operands = 1,
     .max_operands = PR_ANY_OPERANDS,
     .summary = "say why a request does not fit, and what is in its way",
-    .description = "Tells how many of a request's pods fit now, why the others do not, whose\n"
-                   "bookings are in the way, and when those end. NAME may be NAMESPACE/NAME or\n"
-                   "reservation/NAME. Reads the cluster and never writes to it. Given files, it\n"
-                   "reads those instead and decides their requests first.\n"
+    .description = "Tells how many of a request's pods fit now, why the others do not, whose pods\n"
+                   "and bookings are in the way, its place in the queue and its estimated start.\n"
+                   "NAME may be NAMESPACE/NAME, reservation/NAME, or an owner such as job/NAME.\n"
+                   "Reads the cluster and never writes to it. Given files, it reads those instead\n"
+                   "and decides their requests first.\n"
                    "Exit status: 0, or 2 if there is no such request or the input is bad.\n",
     .examples = "kubectl provreq explain train-llm -n research\n"
+                "kubectl provreq explain job/train --add-node gpu-1=2\n"
                 "provreq explain fine-tune -f conf/examples/demo.yaml\n",
     .options =
         (const struct pr_option[]){
             { "namespace", 'n', "NAME", "the request's namespace" },
+            PR_WHAT_IF_OPTIONS,
             PR_SNAPSHOT_OPTIONS,
             { 0 },
         },

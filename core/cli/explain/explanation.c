@@ -3,14 +3,17 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "cli/explain/pods_in_the_way.h"
 #include "model/quantity.h"
 
 enum {
-    MAX_TRIED_ALONE = 50 /* bookings for which a placement without just that one is tried */
+    MAX_AHEAD_NAMED = 5,
+    MAX_TRIED_ALONE = 50, /* bookings for which a placement without just that one is tried */
 };
 
 struct explanation {
     const struct pr_snapshot *snapshot;
+    const struct pr_owners *owners;
     const struct pr_booking *own;
     struct pr_cluster *cluster;
     struct pr_ledger *ledger;
@@ -251,16 +254,45 @@ static int64_t total_need(const struct pr_job *job, const char *resource)
     return need;
 }
 
+/* Unlike pr_fit_node_admits(), this counts a cordon and the taints of a node's conditions. */
+static bool is_open_to(const struct pr_cluster *cluster, const struct pr_pod_info *pod_info,
+                       pr_node_id node)
+{
+    struct pr_footprint nothing = { .traits = pod_info->footprint->traits };
+    struct pr_pod_info asks_nothing = *pod_info;
+
+    asks_nothing.footprint = &nothing;
+    return pr_fit_most_on_node(cluster, &asks_nothing, node) > 0;
+}
+
+/* The nodes for the pods that ask for the resource, and those of them that are open now. */
+static void find_nodes_for(const struct explanation *explanation, const char *resource,
+                           struct pr_bitmap *nodes, struct pr_bitmap *open)
+{
+    const struct pr_job *job = explanation->job;
+
+    pr_bitmap_clear_all(nodes);
+    pr_bitmap_clear_all(open);
+    for (size_t i = 0; i < job->set_count; i++) {
+        const struct pr_pod_info *pod_info = job->sets[i].pod_info;
+
+        if (!pr_footprint_request(pod_info->footprint, resource))
+            continue;
+        PR_BITMAP_EACH (node, job->candidates) {
+            if (pr_fit_node_admits(explanation->cluster, pod_info, node))
+                pr_bitmap_set(nodes, node);
+            if (is_open_to(explanation->cluster, pod_info, node))
+                pr_bitmap_set(open, node);
+        }
+    }
+}
+
 static void report_resources(const struct explanation *explanation, json_t *analysis)
 {
     const struct pr_job *job = explanation->job;
     json_t *rooms = json_array(), *done = json_object();
-    struct pr_bitmap eligible = { 0 };
+    struct pr_bitmap nodes = { 0 }, open = { 0 };
 
-    PR_BITMAP_EACH (node, job->candidates)
-        for (size_t i = 0; i < job->set_count && !pr_bitmap_has(&eligible, node); i++)
-            if (pr_fit_node_admits(explanation->cluster, job->sets[i].pod_info, node))
-                pr_bitmap_set(&eligible, node);
     for (size_t i = 0; i < job->set_count; i++) {
         const struct pr_footprint *footprint = job->sets[i].pod_info->footprint;
 
@@ -269,15 +301,18 @@ static void report_resources(const struct explanation *explanation, json_t *anal
 
             if (json_object_get(done, resource))
                 continue;
-            json_t *room = pr_report_room(explanation->cluster, &eligible, resource);
+            find_nodes_for(explanation, resource, &nodes, &open);
+            json_t *room = pr_report_room(explanation->cluster, &nodes, &open, resource);
             pr_json_set(room, "needed", json_integer(total_need(job, resource)));
             pr_json_append(rooms, room);
             pr_json_set(done, resource, json_true());
         }
     }
-    pr_json_set(analysis, "eligibleNodes", json_integer((json_int_t)pr_bitmap_count(&eligible)));
+    find_nodes_for(explanation, "pods", &nodes, &open);
+    pr_json_set(analysis, "eligibleNodes", json_integer((json_int_t)pr_bitmap_count(&open)));
     pr_json_set(analysis, "resources", rooms);
-    pr_bitmap_free(&eligible);
+    pr_bitmap_free(&nodes);
+    pr_bitmap_free(&open);
     json_decref(done);
 }
 
@@ -297,18 +332,69 @@ static void analyse(void *context, const struct pr_job *job)
     pr_json_set(analysis, "fit", json_integer(fit));
     pr_json_set(analysis, "podSets", report_pod_sets(job, &placement));
     pr_json_set(analysis, "refusal", fits ? json_null() : report_refusal(explanation, &placement));
+    char *own = pr_format("%s/%s", explanation->own->namespace_name, explanation->own->name);
+    pr_json_set(
+        analysis, "podsInTheWay",
+        pr_report_pods_in_the_way(explanation->cluster, explanation->owners, own, job, &placement));
+    free(own);
     pr_placement_free(&placement);
     report_resources(explanation, analysis);
     report_blockers(explanation, fit, analysis);
     pr_json_set(explanation->report, "analysis", analysis);
 }
 
-json_t *pr_explain_request(const struct pr_snapshot *snapshot,
+static bool is_queued(const struct pr_request_summary *request)
+{
+    enum pr_outcome_state state =
+        pr_outcome_of(request->kind, request->status, request->record, false).state;
+
+    return state == PR_OUTCOME_REFUSED;
+}
+
+/* Both point into one array that is sorted by age. */
+static int by_turn(const void *a, const void *b)
+{
+    const struct pr_request_summary *x = *(const struct pr_request_summary *const *)a;
+    const struct pr_request_summary *y = *(const struct pr_request_summary *const *)b;
+
+    if (x->priority != y->priority)
+        return x->priority > y->priority ? -1 : 1;
+    return (x > y) - (x < y);
+}
+
+/* Unlike the engine's own queue, this has the classes that the command was not configured with. */
+static json_t *report_queue(const struct pr_request_summary *requests, size_t count,
+                            const struct pr_request_summary *request)
+{
+    const struct pr_request_summary **queue = NULL;
+    size_t length = 0, before = 0;
+
+    if (!is_queued(request))
+        return json_null();
+    for (size_t i = 0; i < count; i++)
+        if (is_queued(&requests[i]))
+            PR_APPEND(queue, length) = &requests[i];
+    qsort(queue, length, sizeof *queue, by_turn);
+    json_t *ahead = json_array();
+    for (; queue[before] != request; before++)
+        if (before < MAX_AHEAD_NAMED)
+            pr_json_append(ahead,
+                           json_pack("{ss so ss}", "kind", pr_kind_info(queue[before]->kind)->name,
+                                     "namespace", pr_text_or_null(queue[before]->namespace_name),
+                                     "name", queue[before]->name));
+    free(queue);
+    return json_pack("{sI sI si so}", "position", (json_int_t)before + 1, "length",
+                     (json_int_t)length, "priority", request->priority, "ahead", ahead);
+}
+
+json_t *pr_explain_request(const struct pr_snapshot *snapshot, const struct pr_owners *owners,
+                           const struct pr_request_summary *requests, size_t count,
                            const struct pr_request_summary *request)
 {
     struct pr_engine *engine = pr_simulation_engine(snapshot->simulation);
     struct explanation explanation = {
         .snapshot = snapshot,
+        .owners = owners,
         .own = request->booking,
         .cluster = pr_engine_cluster(engine),
         .ledger = pr_engine_ledger(engine),
@@ -317,9 +403,16 @@ json_t *pr_explain_request(const struct pr_snapshot *snapshot,
     struct pr_error err;
 
     pr_json_set(explanation.report, "request", pr_report_request(snapshot, request));
+    pr_json_set(explanation.report, "queue",
+                snapshot->one_namespace ? json_null() : report_queue(requests, count, request));
+    pr_json_set(explanation.report, "whatIf", pr_report_what_if(snapshot));
     pr_json_set(explanation.report, "problem", json_null());
     pr_json_set(explanation.report, "analysis", json_null());
-    if (pr_engine_with_job(engine, request->uid, analyse, &explanation, &err) != 0)
+    if (snapshot->one_namespace)
+        pr_json_set_text(explanation.report, "problem",
+                         "that takes the right to list nodes, and pods and requests in all "
+                         "namespaces");
+    else if (pr_engine_with_job(engine, request->uid, analyse, &explanation, &err) != 0)
         pr_json_set_text(explanation.report, "problem", err.text);
     return explanation.report;
 }

@@ -82,19 +82,24 @@ static void print_transitions(const json_t *transitions, pr_millis start)
     pr_print_gap();
 }
 
-static void print_verdicts(const json_t *verdicts)
+static void print_verdicts(const json_t *verdicts, bool of_cluster)
 {
     struct pr_columns table = { 0 };
     json_t *verdict;
     size_t i;
 
-    pr_columns_head(&table, "REQUEST\tVERDICT\tFIT\tNODES\tCAUSE");
+    if (!json_array_size(verdicts))
+        return;
+    pr_columns_head(&table, of_cluster ? "IN THE CLUSTER\tNOW\tTHEN\tFIT\tNODES\tCAUSE"
+                                       : "REQUEST\tVERDICT\tFIT\tNODES\tCAUSE");
     json_array_foreach (verdicts, i, verdict) {
         const char *state = pr_json_text(verdict, "state");
         int64_t fit = pr_json_integer_or(verdict, "fit", -1);
         int64_t pods = pr_json_integer_or(verdict, "pods", 0);
 
         pr_cell_request(&table, verdict);
+        if (of_cluster)
+            pr_columns_text(&table, pr_json_text(verdict, "was"));
         if (strcmp(state, "ended") == 0)
             pr_columns_cell(&table, PR_GREEN, "granted, ended");
         else
@@ -140,13 +145,19 @@ static void print_tables(const json_t *plan, const struct pr_plan_report *plan_r
     pr_millis end = pr_time_parse_or(pr_json_text(plan, "end"), start);
     size_t granted = pr_plan_report_granted(plan_report), all = pr_plan_report_size(plan_report);
 
+    pr_print_what_if(json_object_get(plan, "whatIf"));
     if (json_array_size(json_object_get(plan, "transitions")))
         print_transitions(json_object_get(plan, "transitions"), start);
-    print_verdicts(json_object_get(plan, "verdicts"));
+    print_verdicts(json_object_get(plan, "clusterRequests"), true);
+    print_verdicts(json_object_get(plan, "verdicts"), false);
     if (json_array_size(json_object_get(plan, "nodeGroups")))
         print_purchases(json_object_get(plan, "nodeGroups"));
-    pr_print_line(PR_BOLD, "%zu of %zu granted%s%s.", granted, all, end > start ? " within " : "",
-                  end > start ? pr_duration_text(end - start).text : "");
+    if (!all)
+        pr_print_line(PR_BOLD, "No request waits in the cluster.");
+    else
+        pr_print_line(PR_BOLD, "%zu of %zu granted%s%s.", granted, all,
+                      end > start ? " within " : "",
+                      end > start ? pr_duration_text(end - start).text : "");
 }
 
 static int make_plan(struct pr_snapshot *snapshot, struct pr_plan_report *plan_report,
@@ -156,14 +167,15 @@ static int make_plan(struct pr_snapshot *snapshot, struct pr_plan_report *plan_r
     struct pr_snapshot_options wanted = pr_plan_report_options(plan_report);
     pr_millis duration = 0;
 
-    wanted.with_cluster = pr_option_given(arguments, "live");
     if (span && pr_duration_parse(span, &duration, err) != 0)
         return pr_fail_at(err, "--for");
     if (pr_snapshot_open(snapshot, arguments, &wanted, err) != 0)
         return -1;
     /* Input without requests is an error, so that an empty pipe is not taken for "all granted". */
-    if (!pr_plan_report_size(plan_report))
-        return pr_fail(err, "the input has no ProvisioningRequest and no Reservation");
+    if (!pr_plan_report_size(plan_report) &&
+        !(snapshot->has_cluster && pr_plan_report_shows_cluster(plan_report)))
+        return pr_fail(err, "the input has no ProvisioningRequest and no Reservation, and no Job "
+                            "or the like to make one from");
     pr_plan_report_update(plan_report, snapshot);
     int rc = span ? run_for(snapshot, plan_report, duration, err)
                   : run_until_answered(snapshot, plan_report, err);
@@ -173,7 +185,11 @@ static int make_plan(struct pr_snapshot *snapshot, struct pr_plan_report *plan_r
 
 static int run(const struct pr_arguments *arguments)
 {
-    if (!pr_snapshot_has_files(arguments, 0))
+    bool changes_cluster =
+        pr_option_given(arguments, "live") &&
+        (pr_option_given(arguments, "add-node") || pr_option_given(arguments, "drain"));
+
+    if (!pr_snapshot_has_files(arguments, 0) && !changes_cluster)
         return pr_usage_error(arguments->command,
                               "name a file, a directory, or - for standard input");
 
@@ -204,18 +220,22 @@ const struct pr_command pr_plan_command = {
     .operands = "FILE...|DIR|-",
     .max_operands = PR_ANY_OPERANDS,
     .summary = "decide the requests in manifests, with no cluster",
-    .description = "Runs the controller's engine on nodes, pods, templates and requests from YAML\n"
-                   "or JSON files, and prints each request's verdict. With simulated node groups\n"
-                   "in the configuration it also shows what would be bought. Changes nothing.\n"
-                   "Exit status: 0 if all are granted, 1 if some are not, 2 for bad input.\n",
+    .description =
+        "Runs the controller's engine on nodes, pods, templates and requests from YAML\n"
+        "or JSON files, and prints each request's verdict. If there is no request, each\n"
+        "Job, JobSet, Deployment, StatefulSet, RayCluster, RayJob and Kueue Workload\n"
+        "becomes one. With simulated node groups in the configuration it also shows\n"
+        "what would be bought. Changes nothing.\n"
+        "Exit status: 0 if all are granted, 1 if some are not, 2 for bad input.\n",
     .examples = "provreq plan cluster.yaml job.yaml\n"
                 "provreq plan --for 30m conf/examples/demo.yaml\n"
                 "kubectl get nodes,pods -A -o json | provreq plan - job.yaml\n"
-                "kubectl provreq plan --live -n research job.yaml\n",
+                "kubectl provreq plan --live -n research job.yaml\n"
+                "kubectl provreq plan --live --drain gpu-3 --add-node gpu-1=2\n",
     .options =
         (const struct pr_option[]){
             { "for", 0, "DURATION", "run the clock on for so long, and print every transition" },
-            { "live", 0, NULL, "plan on top of a read-only copy of the cluster" },
+            PR_WHAT_IF_OPTIONS,
             { "namespace", 'n', "NAME", "the namespace of objects that name none" },
             PR_SNAPSHOT_OPTIONS,
             { 0 },

@@ -12,6 +12,7 @@ struct row {
     json_t *object; /* its latest state, even after it was collected */
     json_t *places; /* of its booking, even after that ended */
     int64_t pods, fit;
+    const char *was; /* its state in the cluster; NULL for one from the files */
     bool arrived, own, holds_room, frozen;
     UT_hash_handle hh;
 };
@@ -21,6 +22,8 @@ struct pr_plan_report {
     json_t *transitions; /* or NULL */
     json_t *purchases;   /* or NULL */
     pr_millis start, end;
+    bool has_asked;     /* the files have a request */
+    bool shows_cluster; /* nodes are added or drained */
 };
 
 struct pr_plan_report *pr_plan_report_create(bool timeline)
@@ -32,6 +35,14 @@ struct pr_plan_report *pr_plan_report_create(bool timeline)
     return plan_report;
 }
 
+static void free_row(struct row *row)
+{
+    json_decref(row->object);
+    json_decref(row->places);
+    free(row->key);
+    free(row);
+}
+
 void pr_plan_report_destroy(struct pr_plan_report *plan_report)
 {
     struct row *row = plan_report->rows, *next;
@@ -39,10 +50,7 @@ void pr_plan_report_destroy(struct pr_plan_report *plan_report)
     HASH_CLEAR(hh, plan_report->rows);
     for (; row; row = next) {
         next = row->hh.next;
-        json_decref(row->object);
-        json_decref(row->places);
-        free(row->key);
-        free(row);
+        free_row(row);
     }
     json_decref(plan_report->transitions);
     json_decref(plan_report->purchases);
@@ -81,23 +89,40 @@ static void replace(json_t **kept, json_t *value)
     *kept = value;
 }
 
-static void add_row(void *context, enum pr_kind kind, json_t *object)
+static void add_row(struct pr_plan_report *plan_report, enum pr_kind kind, const json_t *object,
+                    bool from_file)
 {
-    struct pr_plan_report *plan_report = context;
     struct row *row = find_row(plan_report, namespace_of(object), name_of(object));
     const json_t *sets = pr_json_at(object, "spec.podSets");
 
+    if (row && row->was) {
+        HASH_DEL(plan_report->rows, row);
+        free_row(row);
+        row = NULL;
+    }
     if (!row) {
         row = pr_alloc(sizeof *row);
         row->key = key_of(namespace_of(object), name_of(object));
         HASH_ADD_KEYPTR(hh, plan_report->rows, row->key, strlen(row->key), row);
     }
-    replace(&row->object, json_incref(object));
+    replace(&row->object, json_incref((json_t *)object));
+    row->was = from_file ? NULL : pr_outcome_name(PR_OUTCOME_UNDECIDED);
     row->kind = kind;
     row->fit = -1;
     row->pods = pr_request_kind(kind)->names_node;
     for (size_t i = 0; i < json_array_size(sets); i++)
         row->pods += pr_json_integer_or(json_array_get(sets, i), "count", 0);
+}
+
+static void note_seen(void *context, enum pr_kind kind, const json_t *object, bool from_file)
+{
+    struct pr_plan_report *plan_report = context;
+
+    plan_report->shows_cluster |= from_file && kind == PR_KIND_NODE;
+    if (!pr_kind_info(kind)->is_request)
+        return;
+    plan_report->has_asked |= from_file;
+    add_row(plan_report, kind, object, from_file);
 }
 
 static void note_stored(void *context, enum pr_kind kind PR_UNUSED, json_t *object)
@@ -129,15 +154,6 @@ static void note_transition(void *context, pr_millis time, const struct pr_trans
     pr_json_append(plan_report->transitions, entry);
 }
 
-struct pr_snapshot_options pr_plan_report_options(struct pr_plan_report *plan_report)
-{
-    return (struct pr_snapshot_options){
-        .late_arrivals = plan_report->transitions != NULL,
-        .observer = { plan_report, note_stored, note_transition },
-        .asked = add_row,
-    };
-}
-
 static struct pr_outcome outcome_of(const struct row *row)
 {
     struct pr_outcome outcome = pr_outcome_of(row->kind, json_object_get(row->object, "status"),
@@ -146,8 +162,12 @@ static struct pr_outcome outcome_of(const struct row *row)
     /* With no dry runs here, that reason means that it waits for a template, which is no verdict.
      */
     if (!pr_request_kind(row->kind)->inline_template && outcome.state == PR_OUTCOME_REFUSED &&
-        pr_same_text(outcome.reason, "FailedToCreatePods"))
+        pr_same_text(outcome.reason, "FailedToCreatePods") && outcome.message &&
+        pr_starts_with(outcome.message, "PodTemplate "))
         outcome.state = PR_OUTCOME_UNDECIDED;
+    /* Its stored refusal says nothing of the changes. */
+    if (row->was && !row->own && outcome.state == PR_OUTCOME_REFUSED)
+        outcome.state = PR_OUTCOME_UNSERVED;
     return outcome;
 }
 
@@ -186,6 +206,51 @@ void pr_plan_report_update(struct pr_plan_report *plan_report, const struct pr_s
     free(requests);
 }
 
+static bool is_on_drained_node(const struct row *row, const struct pr_snapshot *snapshot)
+{
+    for (size_t i = 0; i < json_array_size(row->places); i++)
+        if (json_object_get(snapshot->what_if.drained,
+                            pr_json_text_or(json_array_get(row->places, i), "name", "")))
+            return true;
+    return false;
+}
+
+/* Of the cluster's requests, those that the changes concern: they wait, or lose a booked node. */
+static void choose_cluster_rows(void *context, const struct pr_snapshot *snapshot)
+{
+    struct pr_plan_report *plan_report = context;
+    struct row *row, *next;
+
+    plan_report->shows_cluster |= pr_what_if_is_asked(&snapshot->what_if);
+    plan_report->shows_cluster &= snapshot->has_cluster;
+    pr_plan_report_update(plan_report, snapshot);
+    HASH_ITER (hh, plan_report->rows, row, next) {
+        enum pr_outcome_state state =
+            pr_outcome_of(row->kind, json_object_get(row->object, "status"), row->holds_room, false)
+                .state;
+
+        if (!row->was)
+            continue;
+        row->was = pr_outcome_name(state);
+        if (!plan_report->shows_cluster ||
+            (state >= PR_OUTCOME_GRANTED && !is_on_drained_node(row, snapshot))) {
+            HASH_DEL(plan_report->rows, row);
+            free_row(row);
+        }
+    }
+}
+
+struct pr_snapshot_options pr_plan_report_options(struct pr_plan_report *plan_report)
+{
+    return (struct pr_snapshot_options){
+        .takes_workloads = true,
+        .late_arrivals = plan_report->transitions != NULL,
+        .observer = { plan_report, note_stored, note_transition },
+        .seen = note_seen,
+        .before_changes = choose_cluster_rows,
+    };
+}
+
 void pr_plan_report_freeze(struct pr_plan_report *plan_report, const struct pr_snapshot *snapshot)
 {
     const struct pr_provider *provider = pr_simulation_provider(snapshot->simulation);
@@ -196,9 +261,23 @@ void pr_plan_report_freeze(struct pr_plan_report *plan_report, const struct pr_s
     plan_report->end = pr_simulation_now(snapshot->simulation);
 }
 
+bool pr_plan_report_shows_cluster(const struct pr_plan_report *plan_report)
+{
+    return plan_report->shows_cluster;
+}
+
+static bool counts(const struct pr_plan_report *plan_report, const struct row *row)
+{
+    return !row->was || !plan_report->has_asked;
+}
+
 size_t pr_plan_report_size(const struct pr_plan_report *plan_report)
 {
-    return HASH_COUNT(plan_report->rows);
+    size_t count = 0;
+
+    for (const struct row *row = plan_report->rows; row; row = row->hh.next)
+        count += counts(plan_report, row);
+    return count;
 }
 
 size_t pr_plan_report_count(const struct pr_plan_report *plan_report, enum pr_outcome_state state)
@@ -206,7 +285,7 @@ size_t pr_plan_report_count(const struct pr_plan_report *plan_report, enum pr_ou
     size_t count = 0;
 
     for (const struct row *row = plan_report->rows; row; row = row->hh.next)
-        count += outcome_of(row).state == state;
+        count += counts(plan_report, row) && outcome_of(row).state == state;
     return count;
 }
 
@@ -224,6 +303,8 @@ static char *cause_of(const struct row *row, const struct pr_snapshot *snapshot)
     if (outcome.state == PR_OUTCOME_UNSERVED)
         return pr_why_unserved(snapshot, row->kind,
                                pr_json_text_or(row->object, "spec.provisioningClassName", ""));
+    if (is_on_drained_node(row, snapshot) && outcome.state == PR_OUTCOME_GRANTED)
+        return pr_strdup("Its booking has not moved off a drained node, and may be lost.");
     if (!row->arrived)
         return pr_format("It is created at %s, after this plan ends.",
                          pr_json_text(row->object, "metadata.creationTimestamp"));
@@ -250,6 +331,8 @@ static json_t *report_verdict(const struct row *row, const struct pr_snapshot *s
     pr_json_set(verdict, "pods", json_integer(row->pods));
     pr_json_set(verdict, "fit", fit < 0 ? json_null() : json_integer(fit));
     pr_json_set(verdict, "nodes", row->places ? json_incref(row->places) : json_array());
+    if (row->was)
+        pr_json_set_text(verdict, "was", row->was);
     free(cause);
     return verdict;
 }
@@ -257,16 +340,18 @@ static json_t *report_verdict(const struct row *row, const struct pr_snapshot *s
 json_t *pr_plan_report_json(const struct pr_plan_report *plan_report,
                             const struct pr_snapshot *snapshot)
 {
-    json_t *items = json_array(), *verdicts = json_array();
+    json_t *items = json_array(), *verdicts = json_array(), *of_cluster = json_array();
 
     for (const struct row *row = plan_report->rows; row; row = row->hh.next) {
-        pr_json_append(items, json_incref(row->object));
-        pr_json_append(verdicts, report_verdict(row, snapshot));
+        if (!row->was)
+            pr_json_append(items, json_incref(row->object));
+        pr_json_append(row->was ? of_cluster : verdicts, report_verdict(row, snapshot));
     }
     return json_pack(
-        "{ss ss so s{so so so so so}}", "apiVersion", "v1", "kind", "List", "items", items, "plan",
-        "start", pr_time_or_null(plan_report->start), "end", pr_time_or_null(plan_report->end),
-        "verdicts", verdicts, "transitions",
+        "{ss ss so s{so so so so so so so}}", "apiVersion", "v1", "kind", "List", "items", items,
+        "plan", "start", pr_time_or_null(plan_report->start), "end",
+        pr_time_or_null(plan_report->end), "verdicts", verdicts, "clusterRequests", of_cluster,
+        "whatIf", pr_report_what_if(snapshot), "transitions",
         plan_report->transitions ? json_incref(plan_report->transitions) : json_array(),
         "nodeGroups", plan_report->purchases ? json_incref(plan_report->purchases) : json_array());
 }

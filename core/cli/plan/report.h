@@ -1,4 +1,4 @@
-/* What `plan` has found out about the requests in its files. */
+/* What `plan` has found out about the requests in its files, and those of the cluster. */
 #ifndef PR_CLI_PLAN_REPORT_H
 #define PR_CLI_PLAN_REPORT_H
 
@@ -19,6 +19,10 @@ void pr_plan_report_update(struct pr_plan_report *plan_report, const struct pr_s
 /* From now on, only requests that are still undecided change. */
 void pr_plan_report_freeze(struct pr_plan_report *plan_report, const struct pr_snapshot *snapshot);
 
+/* Whether the input adds or drains nodes, so that the cluster's requests are shown too. */
+bool pr_plan_report_shows_cluster(const struct pr_plan_report *plan_report);
+
+/* These count the requests of the files, or the cluster's if the files have none. */
 size_t pr_plan_report_size(const struct pr_plan_report *plan_report);
 size_t pr_plan_report_count(const struct pr_plan_report *plan_report, enum pr_outcome_state state);
 size_t pr_plan_report_granted(

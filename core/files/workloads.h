@@ -1,0 +1,33 @@
+/* The Jobs, Deployments and the like of an input. Whether they become requests is known only at its
+ * end, so their faults wait until then too. */
+#ifndef PR_FILES_WORKLOADS_H
+#define PR_FILES_WORKLOADS_H
+
+#include "files/manifest.h"
+#include "files/workload_kinds.h"
+
+struct pr_workloads;
+
+struct pr_workloads *pr_workloads_create(void);
+void pr_workloads_destroy(struct pr_workloads *workloads); /* may be NULL */
+
+struct pr_workload_source {
+    const char *file;
+    const char *default_namespace;
+    size_t serial; /* for generateName */
+    struct pr_checker *checker;
+};
+
+/* Passes over an object of any other kind. */
+void pr_workloads_add(struct pr_workloads *workloads, const struct pr_workload_source *source,
+                      const char *api_version, const char *kind_name,
+                      const struct pr_value *object);
+
+/* The input has a request, so its workloads are skipped. */
+void pr_workloads_note_request(struct pr_workloads *workloads, const json_t *request);
+
+/* Gives the sink a request, with its templates, for each workload. */
+int pr_workloads_finish(struct pr_workloads *workloads, const struct pr_manifest_sink *sink,
+                        struct pr_error *err);
+
+#endif
