@@ -358,8 +358,7 @@ static const struct {
     { "'affinity':{'podAffinity':{" REQUIRED ":[" OWN_TERM "]}}",
       .carried = "'podAffinity':{" REQUIRED ":[{" OWN_PLACEHOLDERS ",'topologyKey':'zone'}]}" },
     { "'affinity':{'podAntiAffinity':{" REQUIRED ":[" OWN_TERM "]}}",
-      .carried = OWN_PLACEHOLDERS ",'topologyKey':'zone'},{'labelSelector':{'matchLabels':"
-                                  "{'app':'a'}},'namespaces':['default']" },
+      .carried = "'podAntiAffinity':{" REQUIRED ":[{" OWN_PLACEHOLDERS ",'topologyKey':'zone'}]}" },
     { "'topologySpreadConstraints':[{'maxSkew':1,'topologyKey':'zone','whenUnsatisfiable':"
       "'DoNotSchedule','labelSelector':{'matchLabels':{'app':'a'}}}]",
       .carried = "'topologySpreadConstraints':[{" OWN_PLACEHOLDERS ",'maxSkew':1" },

@@ -75,6 +75,35 @@ static set_mask selected_by(const struct carrier *carrier, const struct pr_pod_t
     return sets;
 }
 
+static bool runs(const struct pr_cluster *cluster, const struct pr_presence *presence)
+{
+    const pr_node_id *nodes = pr_presence_nodes(cluster, presence);
+
+    for (size_t i = 0; i < presence->node_count; i++) {
+        const struct pr_node *node = &cluster->nodes[nodes[i]];
+
+        for (size_t k = 0; k < node->occupant_count; k++)
+            if (node->occupants[k].footprint == presence->footprint &&
+                node->occupants[k].role != PR_ROLE_BOOKED)
+                return true;
+    }
+    return false;
+}
+
+static bool selects_a_running_pod(const struct pr_cluster *cluster, const struct pr_pod_term *term)
+{
+    for (size_t id = 0; id < cluster->presence_limit; id++) {
+        const struct pr_footprint *pod = cluster->presences[id].footprint;
+
+        if (pod &&
+            pr_pod_term_matches(term, pod,
+                                pr_cluster_namespace_labels(cluster, pod->namespace_name)) &&
+            runs(cluster, &cluster->presences[id]))
+            return true;
+    }
+    return false;
+}
+
 static void carry_pod_terms(struct carrier *carrier, const struct pr_pod_info *pod_info)
 {
     const struct pr_traits *traits = pod_info->footprint->traits;
@@ -87,12 +116,15 @@ static void carry_pod_terms(struct carrier *carrier, const struct pr_pod_info *p
         if (!sets)
             add_term(carrier, "podAffinity", pr_pod_term_to_json(term));
     }
-    /* The term as it is written still keeps it from other jobs' pods with the same labels. */
+    /* As it is written, such a term would repel the job's own consumers too. So it is kept only if
+     * there are other pods for it to select. */
     for (size_t i = 0; i < traits->anti_affinity_count; i++) {
         const struct pr_pod_term *term = &traits->anti_affinity[i];
+        set_mask sets = selected_by(carrier, term);
 
-        add_own_term(carrier, "podAntiAffinity", term->topology_key, selected_by(carrier, term));
-        add_term(carrier, "podAntiAffinity", pr_pod_term_to_json(term));
+        add_own_term(carrier, "podAntiAffinity", term->topology_key, sets);
+        if (!sets || selects_a_running_pod(carrier->cluster, term))
+            add_term(carrier, "podAntiAffinity", pr_pod_term_to_json(term));
     }
 }
 
@@ -188,9 +220,11 @@ static void avoid_other_pods(struct carrier *carrier, const struct pr_ledger *le
             if (!i || other->holds[i].footprint != other->holds[i - 1].footprint)
                 avoid(carrier, pod, other->holds[i].footprint, other->uid);
     PR_BITMAP_EACH (id, &cluster->with_ports)
-        avoid(carrier, pod, cluster->presences[id].footprint, NULL);
+        if (runs(cluster, &cluster->presences[id]))
+            avoid(carrier, pod, cluster->presences[id].footprint, NULL);
     PR_BITMAP_EACH (id, &cluster->with_anti_affinity)
-        avoid(carrier, pod, cluster->presences[id].footprint, NULL);
+        if (runs(cluster, &cluster->presences[id]))
+            avoid(carrier, pod, cluster->presences[id].footprint, NULL);
 }
 
 static void carry_topology(struct carrier *carrier, size_t set)
