@@ -10,6 +10,7 @@ libcore_a_SOURCES += \
 	core/cli/cluster.c core/cli/cluster.h \
 	core/cli/command.c core/cli/command.h \
 	core/cli/commands.h \
+	core/cli/device_report.c core/cli/device_report.h \
 	core/cli/explain/explain.c \
 	core/cli/explain/explanation.c core/cli/explain/explanation.h \
 	core/cli/explain/find.c core/cli/explain/find.h \

@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "cli/commands.h"
+#include "cli/device_report.h"
 #include "cli/report.h"
 #include "requests/holding.h"
 
@@ -103,6 +104,7 @@ static void add_room_of(const struct pr_cluster *cluster, const struct pr_bitmap
                           (json_int_t)pr_bitmap_count(&ready), "cordoned", counts[CORDONED],
                           "tainted", counts[TAINTED]));
     pr_json_set(report, "resources", report_resources(cluster, &ready, &open));
+    pr_json_set(report, "deviceClasses", pr_report_device_classes(cluster, &ready, &open, NULL));
     pr_bitmap_free(&ready);
     pr_bitmap_free(&open);
 }
@@ -227,6 +229,7 @@ static void print_room(const json_t *part, const char *title)
         pr_cells_room(&table, room, with_unusable);
     }
     pr_columns_print(&table);
+    pr_print_device_classes(json_object_get(part, "deviceClasses"));
 }
 
 static void print_tables(const json_t *report, pr_millis now)

@@ -48,6 +48,7 @@ class ExplainTest(OfflineTest):
                 "refusal": {"podSet": "one", "never": False,
                             "causes": [{"cause": "insufficient cpu", "nodes": 1}]},
                 "resources": [{**CPU, "needed": 3000}, {**PODS, "needed": 3}],
+                "deviceClasses": [],
                 "podsInTheWay": [{"owner": "pod/p", "namespace": "default",
                                   "pods": [{"name": "p", "node": "n0"}],
                                   "nodes": [{"name": "n0", "pods": 1}],
@@ -113,6 +114,7 @@ class StatusTest(OfflineTest):
             "apiVersion": "provreq.x-k8s.io/v1", "kind": "StatusReport", "time": NOW,
             "namespace": None, "groupBy": None, "groups": [],
             "nodes": {"total": 1, "ready": 1, "cordoned": 0, "tainted": 0},
+            "deviceClasses": [],
             "resources": [CPU, {"name": "memory", "unit": "bytes", "allocatable": 16 << 30,
                                 "used": 0, "booked": 0, "free": 16 << 30, "unusable": 0}, PODS]})
         self.assertTrue(first.pop("message"))

@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "cli/commands.h"
+#include "cli/device_report.h"
 #include "cli/explain/explanation.h"
 #include "cli/explain/find.h"
 
@@ -242,6 +243,7 @@ static void print_tables(const json_t *report, pr_millis now)
         pr_print_gap();
     }
     print_resources(analysis);
+    pr_print_device_classes(json_object_get(analysis, "deviceClasses"));
     pr_print_gap();
     if (json_array_size(json_object_get(analysis, "inTheWay"))) {
         print_blockers(analysis);

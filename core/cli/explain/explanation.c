@@ -3,6 +3,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "cli/device_report.h"
 #include "cli/explain/pods_in_the_way.h"
 #include "model/quantity.h"
 
@@ -311,6 +312,8 @@ static void report_resources(const struct explanation *explanation, json_t *anal
     find_nodes_for(explanation, "pods", &nodes, &open);
     pr_json_set(analysis, "eligibleNodes", json_integer((json_int_t)pr_bitmap_count(&open)));
     pr_json_set(analysis, "resources", rooms);
+    pr_json_set(analysis, "deviceClasses",
+                pr_report_device_classes(explanation->cluster, &nodes, &open, explanation->job));
     pr_bitmap_free(&nodes);
     pr_bitmap_free(&open);
     json_decref(done);
