@@ -51,7 +51,7 @@ static int add_from_file(void *context, enum pr_kind kind, json_t *object, struc
 /* The caller frees it. A prefix that is no whole name gets the usual domain. */
 static char *workload_class(const struct pr_config *config, const struct pr_arguments *arguments)
 {
-    const char *given = pr_option_value(arguments, "class");
+    const char *given = pr_option_value(arguments, "provisioning-class");
     const char *prefix = config->class_count ? config->classes[0].prefix : "";
     bool is_open = !*prefix || strchr(".-", prefix[strlen(prefix) - 1]);
 

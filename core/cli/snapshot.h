@@ -18,7 +18,7 @@
     { "live", 0, NULL, "read the cluster, and the files on top of it" }, \
     { "add-node", 0, "NODE[=COUNT]", "assume more nodes like this one; may be repeated" }, \
     { "drain", 0, "NODE", "assume that this node is drained; may be repeated" }, \
-    { "class", 0, "NAME", "the class for Jobs and the like, in place of the first one" }
+    { "provisioning-class", 0, "NAME", "the class for Jobs and the like" }
 /* clang-format on */
 
 struct pr_snapshot;

@@ -1,5 +1,7 @@
 """What the person who waits is told: who is in the way, what is free, and what would help."""
 
+import json
+
 from offline import NOW, OfflineTest, four_cpus, node, pod, pod_template, request, resource, shape
 
 GPU = "nvidia.com/gpu"
@@ -111,6 +113,30 @@ class ExplainTest(OfflineTest):
             analysis = self.report("explain", "ask", objects=[
                 *nodes, *asks_for_gpus(2, tolerations=tolerations)])["analysis"]
             self.assertEqual((analysis["eligibleNodes"], gpu_room(analysis)), want)
+
+
+class MessageTest(OfflineTest):
+    def message(self, *arguments, pods=1, **parameters):
+        objects = four_cpus(request("ask", {"one": pods}, **parameters))
+        run = self.provreq("plan", "-o", "json", *arguments, objects=objects)
+        [item] = json.loads(run.stdout)["items"]
+        return next(c for c in item["status"]["conditions"] if c["type"] == "Provisioned")
+
+    def test_a_booking_time_that_was_cut(self):
+        self.assertRegex(self.message(bookingTime="900h")["message"], "bookingTime of .* was cut")
+        self.assertNotIn("cut", self.message(bookingTime="1m")["message"])
+
+    def test_a_parameter_in_the_wrong_case(self):
+        for pods in (1, 9):
+            self.assertIn("Parameter noretry is ignored; did you mean noRetry?",
+                          self.message(pods=pods, noretry="true")["message"])
+        self.assertNotIn("ignored", self.message(other="true", noRetry="false")["message"])
+
+    def test_an_ended_booking_stays_provisioned_but_claims_no_room(self):
+        condition = self.message("--for", "1h")
+        self.assertEqual((condition["status"], condition["lastTransitionTime"]), ("True", NOW))
+        self.assertRegex(condition["message"], "^The booking has ended")
+        self.assertNotIn("is booked", condition["message"])
 
 
 class StatusTest(OfflineTest):

@@ -86,7 +86,7 @@ class WorkloadTest(OfflineTest):
         asked = with_metadata(job(parallelism=9),
                               annotations={"provreq.kueue.x-k8s.io/noRetry": "true"})
         self.assertEqual(self.states(objects=[node("n0"), asked]), {"train": "failed"})
-        self.assertEqual(self.states("--class", "other", objects=[node("n0"), job()]),
+        self.assertEqual(self.states("--provisioning-class", "other", objects=[node("n0"), job()]),
                          {"train": "unserved"})
         self.assertEqual(self.states("--class-prefix", "gpu-", objects=[node("n0"), job()]),
                          {"train": "granted"})
