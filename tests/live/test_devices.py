@@ -15,6 +15,7 @@ from devices import (
 )
 from extenders import entry, schedule, serve_extender
 from machines import CAPACITY
+from machines import ROOT as GROUPS
 from machines import VERSION as CLUSTER_API
 from objects import CHECK_CAPACITY, CLASS_NAME, condition, node, pod, resource, shape
 from world import ATOMIC, CONFIG, CORE_CONFIG, PATIENCE, SCALE_CONFIG, check, main, scenario
@@ -51,6 +52,13 @@ def serve_with_placeholders(w, config=CORE_CONFIG):
     w.children.append(w.cluster.start_scheduler())
     w.cluster.apply("access/placeholders.yaml")
     w.serve(config)
+
+
+def group_with_driver(w):
+    pool = w.group("pool", cpu="16")
+    w.cluster.patch(resource(CLUSTER_API, "MachineDeployment", "pool", "default"), {"metadata": {
+        "annotations": {f"{CAPACITY}/dra-driver": DRIVER, f"{CAPACITY}/gpu-count": "4"}}})
+    return pool
 
 
 def allocated(w):
@@ -183,9 +191,7 @@ def devices__placeholders_buy_nodes_with_devices(w):
 @scenario
 def devices__a_new_node_is_awaited_until_its_driver_publishes(w):
     set_up(w)
-    pool = w.group("pool", cpu="16")
-    w.cluster.patch(resource(CLUSTER_API, "MachineDeployment", "pool", "default"), {"metadata": {
-        "annotations": {f"{CAPACITY}/dra-driver": DRIVER, f"{CAPACITY}/gpu-count": "4"}}})
+    pool = group_with_driver(w)
     w.serve(SCALE_CONFIG)
     asked = w.ask("job", 3, claiming("two"), ATOMIC)
     check(wait_for(lambda: len(pool.nodes()) == 2, PATIENCE), message(w, asked))
@@ -225,6 +231,26 @@ def devices__without_the_rights_other_requests_go_on(w):
     finally:
         w.cluster.patch(role, {"rules": rules})
     w.verdict(asked, "granted", 90)
+
+
+@scenario
+def devices__a_server_without_the_kinds_works_as_before(w):
+    cluster = w.cluster
+    cluster.kill(cluster.apiserver)
+    server = cluster.spawn("kube-apiserver",
+                           [*cluster.apiserver.args, f"--runtime-config={VERSION}=false"])
+    try:
+        check(wait_for(lambda: cluster.exists("/api/v1/namespaces/default"), 180), "no server")
+        check(not cluster.exists(CLAIMS), "it serves claims")
+        check(wait_for(lambda: cluster.exists(f"{GROUPS}/machines"), PATIENCE), "no CRDs")
+        group_with_driver(w)
+        w.serve(SCALE_CONFIG)
+        w.verdict(w.ask("plain", 2, shape("1"), ATOMIC), "granted", 60)
+        w.verdict(w.ask("devices", 1, claiming("one")), "refused")
+    finally:
+        cluster.kill(server)
+        cluster.start_apiserver()
+        wait_for(lambda: cluster.exists(f"{GROUPS}/machines"), PATIENCE)
 
 
 if __name__ == "__main__":

@@ -298,6 +298,9 @@ static const struct {
 } listings[] = {
     { "'version':7", "\"version\" must be a string" },
     { "'id':'a#b'", "must not contain #" },
+    { "'template':{'resources':{'cpu':1,'memory':1},'devices':{'d':129}}", "from 0 to 128" },
+    { "'template':{'resources':{'cpu':1,'memory':1},'devices':{'d':'8'}}", "from 0 to 128" },
+    { "'template':{'resources':{'cpu':1,'memory':1},'devices':['d']}", "must be an object" },
     { "'size':-1", "\"size\" must be a whole number" },
     { "'template':{'resources':{'cpu':'4'}}", "template: \"resources\" must have cpu and memory" },
     { "'machines':[{'id':'m','state':'up'}]", "machines[0]: \"state\" must be" },
