@@ -42,7 +42,10 @@ static struct pr_request_summary summary_of(struct pr_request *request)
     return summary;
 }
 
-struct pr_request_summary *pr_engine_requests(struct pr_engine *engine, size_t *count)
+static struct pr_request_summary *summarize(struct pr_engine *engine,
+                                            bool (*is_wanted)(const struct pr_request *),
+                                            int (*compare)(const void *, const void *),
+                                            size_t *count)
 {
     size_t most = HASH_COUNT(engine->requests->by_uid);
     struct pr_request **sorted = pr_alloc_array(most, sizeof(struct pr_request *));
@@ -51,24 +54,29 @@ struct pr_request_summary *pr_engine_requests(struct pr_engine *engine, size_t *
     pr_ledger_sync_flush(engine->requests);
     *count = 0;
     for (struct pr_request *request = engine->requests->by_uid; request; request = request->hh.next)
-        if (!request->deleted)
+        if (!request->deleted && (!is_wanted || is_wanted(request)))
             sorted[(*count)++] = request;
-    qsort(sorted, *count, sizeof(struct pr_request *), compare_age);
+    qsort(sorted, *count, sizeof(struct pr_request *), compare);
     for (size_t i = 0; i < *count; i++)
         summaries[i] = summary_of(sorted[i]);
     free(sorted);
     return summaries;
 }
 
+struct pr_request_summary *pr_engine_requests(struct pr_engine *engine, size_t *count)
+{
+    return summarize(engine, NULL, compare_age, count);
+}
+
+static bool waits_its_turn(const struct pr_request *request)
+{
+    return pr_asks_for_room(request) ||
+           (request->stored.state.stage == PR_STAGE_WAITING && !request->stored.state.record);
+}
+
 struct pr_request_summary *pr_engine_queue(struct pr_engine *engine, size_t *count)
 {
-    struct pr_request **waiting = pr_waiting_requests(engine->requests, NULL, count);
-    struct pr_request_summary *summaries = pr_alloc_array(*count, sizeof *summaries);
-
-    for (size_t i = 0; i < *count; i++)
-        summaries[i] = summary_of(waiting[i]);
-    free(waiting);
-    return summaries;
+    return summarize(engine, waits_its_turn, pr_compare_turns, count);
 }
 
 int pr_engine_with_job(struct pr_engine *engine, const char *uid,

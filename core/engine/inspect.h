@@ -26,7 +26,8 @@ struct pr_request_summary {
 /* Oldest first. The caller frees the array. */
 struct pr_request_summary *pr_engine_requests(struct pr_engine *engine, size_t *count);
 
-/* The same for the own requests that wait, in the order of their turns. */
+/* The same for the requests that wait, in the order of their turns. Refused ones of other classes
+ * are among them, since a command seldom has the controller's configuration. */
 struct pr_request_summary *pr_engine_queue(struct pr_engine *engine, size_t *count);
 
 /* Lends a request's job, over all ready nodes and with its own holds lifted, to `look`. Fails if

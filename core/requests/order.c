@@ -81,7 +81,7 @@ pr_millis pr_request_span(const struct pr_requests *requests, const struct pr_re
     return pr_add_capped(longest, booking_time);
 }
 
-static int compare_turns(const void *left, const void *right)
+int pr_compare_turns(const void *left, const void *right)
 {
     const struct pr_request *const *a = left, *const *b = right;
 
@@ -100,6 +100,6 @@ struct pr_request **pr_waiting_requests(const struct pr_requests *requests,
             (!before || pr_queue_precedes(&request->queued, &before->queued)))
             PR_APPEND(waiting, *count) = request;
     if (waiting)
-        qsort(waiting, *count, sizeof(struct pr_request *), compare_turns);
+        qsort(waiting, *count, sizeof(struct pr_request *), pr_compare_turns);
     return waiting;
 }

@@ -25,6 +25,9 @@ pr_millis pr_request_run_time(const struct pr_requests *requests, const struct p
 pr_millis pr_request_span(const struct pr_requests *requests, const struct pr_request *request,
                           pr_millis booking_time);
 
+/* For qsort(), on an array of pointers to requests. */
+int pr_compare_turns(const void *left, const void *right);
+
 /* The own requests that wait for room, in the order of their turns: all that precede `before`, or
  * with NULL all. The caller frees the array. */
 struct pr_request **pr_waiting_requests(const struct pr_requests *requests,

@@ -94,6 +94,17 @@ class ExplainTest(OfflineTest):
         self.assertRegex(self.provreq("explain", "c", objects=objects).stdout,
                          r"Queue: +3 of 3, at priority 0, behind default/a, default/b\n")
 
+    def test_the_queue_has_the_classes_that_are_not_configured(self):
+        theirs = {**request("theirs", {"high": 9}, "other.example"), "status": {"conditions": [
+            {"type": "Provisioned", "status": "False", "reason": "CapacityIsNotFound",
+             "message": "No room.", "lastTransitionTime": NOW}]}}
+        objects = four_cpus(
+            request("mine", {"one": 9}), theirs, request("nobodys", {"high": 1}, "none.example"),
+            resource("scheduling.k8s.io/v1", "PriorityClass", "high", value=9),
+            pod_template("high", shape("1", priorityClassName="high")))
+        queue = self.report("explain", "mine", objects=objects)["queue"]
+        self.assertEqual((queue["length"], [r["name"] for r in queue["ahead"]]), (2, ["theirs"]))
+
     def test_priority_goes_ahead_and_the_start_is_estimated(self):
         running = pod("p", shape("4", activeDeadlineSeconds=600), "n0")
         running["status"] = {"phase": "Running", "startTime": NOW}

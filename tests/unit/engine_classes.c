@@ -1,4 +1,5 @@
 /* The engine and its classes: answers that are pending, expiry, starvation and reloading. */
+#include "base/metrics.h"
 #include "plugin_puppet.h"
 #include "rig.h"
 
@@ -274,6 +275,34 @@ START_TEST(a_class_that_goes_amid_a_write_leaves_nothing_held)
 }
 END_TEST
 
+static void expect_metric(const char *line)
+{
+    struct pr_buffer text = { 0 };
+
+    pr_engine_update_metrics(rig.engine);
+    pr_metrics_render(&text);
+    ck_assert_msg(strstr(pr_buffer_text(&text), line), "there is no line %s", line);
+    pr_buffer_free(&text);
+}
+
+START_TEST(a_request_that_nobody_accepts_counts_as_unserved)
+{
+    begin(false, PROVREQ_OK);
+    rig_ask("own", 9, "");
+    rig_put(PR_KIND_REQUEST, with(a_request("other", "small", 1),
+                                  "'spec':{'provisioningClassName':'other.example.com'}"));
+    rig_advance(29 * PR_SECOND);
+    expect_metric("provreq_unserved_requests 0\n");
+    rig_advance(PR_SECOND);
+    expect_metric("provreq_unserved_requests 1\n");
+    rig_patch(PR_KIND_REQUEST, "other",
+              "'status':{'conditions':[{'type':'Accepted','status':'True'}]}");
+    rig_settle();
+    expect_metric("provreq_unserved_requests 0\n");
+    rig_stop();
+}
+END_TEST
+
 void add_tests(TCase *tests)
 {
     ADD_TEST_BOTH_WAYS(tests, a_pending_answer_holds_its_room_until_the_grant);
@@ -286,6 +315,7 @@ void add_tests(TCase *tests)
     tcase_add_loop_test(tests, starvation_ends_with_the_starving, 0, 4);
     tcase_add_test(tests, room_that_the_starving_cannot_use_stays_open);
     tcase_add_test(tests, a_new_node_that_the_starving_does_not_need_stays_open);
+    tcase_add_test(tests, a_request_that_nobody_accepts_counts_as_unserved);
     ADD_TEST_BOTH_WAYS(tests, classes_come_and_go_and_bookings_stay);
     ADD_TEST_BOTH_WAYS(tests, a_class_that_goes_amid_a_write_leaves_nothing_held);
 }

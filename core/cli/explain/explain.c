@@ -264,8 +264,7 @@ static int explain(const struct pr_snapshot *snapshot, const struct pr_arguments
         pr_engine_requests(pr_simulation_engine(snapshot->simulation), &count);
     const struct pr_request_summary *request =
         pr_find_request(snapshot, arguments, owners, requests, count, err);
-    json_t *report =
-        request ? pr_explain_request(snapshot, owners, requests, count, request) : NULL;
+    json_t *report = request ? pr_explain_request(snapshot, owners, request) : NULL;
 
     free(requests);
     if (!report)

@@ -346,52 +346,27 @@ static void analyse(void *context, const struct pr_job *job)
     pr_json_set(explanation->report, "analysis", analysis);
 }
 
-static bool is_queued(const struct pr_request_summary *request)
+static json_t *report_queue(struct pr_engine *engine, const struct pr_request_summary *request)
 {
-    enum pr_outcome_state state =
-        pr_outcome_of(request->kind, request->status, request->record, false).state;
+    size_t length, before = 0;
+    struct pr_request_summary *queue = pr_engine_queue(engine, &length);
+    json_t *ahead = json_array(), *report = json_null();
 
-    return state == PR_OUTCOME_REFUSED;
-}
-
-/* Both point into one array that is sorted by age. */
-static int by_turn(const void *a, const void *b)
-{
-    const struct pr_request_summary *x = *(const struct pr_request_summary *const *)a;
-    const struct pr_request_summary *y = *(const struct pr_request_summary *const *)b;
-
-    if (x->priority != y->priority)
-        return x->priority > y->priority ? -1 : 1;
-    return (x > y) - (x < y);
-}
-
-/* Unlike the engine's own queue, this has the classes that the command was not configured with. */
-static json_t *report_queue(const struct pr_request_summary *requests, size_t count,
-                            const struct pr_request_summary *request)
-{
-    const struct pr_request_summary **queue = NULL;
-    size_t length = 0, before = 0;
-
-    if (!is_queued(request))
-        return json_null();
-    for (size_t i = 0; i < count; i++)
-        if (is_queued(&requests[i]))
-            PR_APPEND(queue, length) = &requests[i];
-    qsort(queue, length, sizeof *queue, by_turn);
-    json_t *ahead = json_array();
-    for (; queue[before] != request; before++)
+    for (; before < length && queue[before].booking != request->booking; before++)
         if (before < MAX_AHEAD_NAMED)
             pr_json_append(ahead,
-                           json_pack("{ss so ss}", "kind", pr_kind_info(queue[before]->kind)->name,
-                                     "namespace", pr_text_or_null(queue[before]->namespace_name),
-                                     "name", queue[before]->name));
+                           json_pack("{ss so ss}", "kind", pr_kind_info(queue[before].kind)->name,
+                                     "namespace", pr_text_or_null(queue[before].namespace_name),
+                                     "name", queue[before].name));
+    if (before < length)
+        report = json_pack("{sI sI si sO}", "position", (json_int_t)before + 1, "length",
+                           (json_int_t)length, "priority", request->priority, "ahead", ahead);
+    json_decref(ahead);
     free(queue);
-    return json_pack("{sI sI si so}", "position", (json_int_t)before + 1, "length",
-                     (json_int_t)length, "priority", request->priority, "ahead", ahead);
+    return report;
 }
 
 json_t *pr_explain_request(const struct pr_snapshot *snapshot, const struct pr_owners *owners,
-                           const struct pr_request_summary *requests, size_t count,
                            const struct pr_request_summary *request)
 {
     struct pr_engine *engine = pr_simulation_engine(snapshot->simulation);
@@ -407,7 +382,7 @@ json_t *pr_explain_request(const struct pr_snapshot *snapshot, const struct pr_o
 
     pr_json_set(explanation.report, "request", pr_report_request(snapshot, request));
     pr_json_set(explanation.report, "queue",
-                snapshot->one_namespace ? json_null() : report_queue(requests, count, request));
+                snapshot->one_namespace ? json_null() : report_queue(engine, request));
     pr_json_set(explanation.report, "whatIf", pr_report_what_if(snapshot));
     pr_json_set(explanation.report, "problem", json_null());
     pr_json_set(explanation.report, "analysis", json_null());

@@ -5,9 +5,9 @@
 #include "cli/explain/owners.h"
 #include "cli/report.h"
 
-/* The report of `explain`: a new reference. `request` is one of the snapshot's `requests`. */
+/* The report of `explain`: a new reference. */
 json_t *pr_explain_request(const struct pr_snapshot *snapshot, const struct pr_owners *owners,
-                           const struct pr_request_summary *requests, size_t count,
+
                            const struct pr_request_summary *request);
 
 #endif
