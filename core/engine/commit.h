@@ -1,5 +1,19 @@
-/* Two-phase commit of a booking: it is stored as tentative, verified, then confirmed. So instances
- * never book the same room; docs/shards.md has the argument. */
+/* Two-phase commit of a booking, by which instances never book the same room. It is stored as
+ * tentative, and everybody counts it. When it comes back on the writer's watch, the other kind of
+ * request is listed afresh. The room is then verified against all bookings but the tentative ones
+ * that came later on that watch, and the booking is confirmed.
+ *
+ * Of two tentative bookings that do not both fit, let B be stored after A:
+ * - A precedes B on every watch of their kind, or is in a list made after B was stored. So B's
+ *   writer counts A and does not confirm. A list shows no order, so both may back off.
+ * - An unconfirmed A counts for 60 s from first sight. Its confirmation is sent within
+ *   PR_CONFIRM_WINDOW or never, and the server gives up a write after 10 s.
+ * - A confirmation with no clear answer may still land, so its room stays held. Past the window it
+ *   is sent again as tentative, from the same resourceVersion, so at most one is stored.
+ *
+ * Pods have a watch of their own, so a booking could be seen to shrink before the pods that took
+ * its room are seen. An instance therefore decides nothing until it has reached each record's
+ * podVersion. docs/shards.md lists the assumptions. */
 #ifndef PR_ENGINE_COMMIT_H
 #define PR_ENGINE_COMMIT_H
 

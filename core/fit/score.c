@@ -7,7 +7,8 @@
 #include "base/intern.h"
 #include "fit/room.h"
 
-/* The weights. tests/bench/packing measures them. */
+/* The weights. Large jobs need whole nodes, a job that selects a rare GPU model has nowhere else to
+ * go, and a device without cpu or memory cannot be used. tests/bench/packing measures them. */
 #define BREAKING_A_WHOLE_NODE 1.0f
 #define BREAKING_A_LARGE_NODE 10.0f /* on top, for the largest */
 #define USING_A_RARE_MODEL 1.0f

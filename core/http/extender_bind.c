@@ -1,5 +1,11 @@
 /* The bind verb: fetch the pod if it is not known, write a bind intent if the node has holds,
- * confirm, bind. */
+ * confirm, bind.
+ *
+ * The scheduler filters the next pod while earlier ones are being bound, and any call may reach any
+ * replica, so the rule is applied again here. A replica that sees its own intent on the pod watch
+ * has seen every earlier intent, and counts those; intents from one list all count as earlier. The
+ * Binding requires the pod to be unchanged since, so removing the intent after a failure also shuts
+ * out a Binding that is still under way. */
 #include <event2/http.h>
 #include <stdlib.h>
 #include <string.h>

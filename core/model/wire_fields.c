@@ -1,6 +1,7 @@
 /* The fields of Pods and Nodes that are read, by their numbers in k8s.io/api's generated.proto.
  * The server has applied its defaults, so limits and hostNetwork, which only feed them, are left.
- */
+ * A field that new code reads must be added here, and to tests/live/test_model.py, which compares
+ * protobuf with JSON on a real API server. */
 #include <string.h>
 
 #include "base/alloc.h"

@@ -1,5 +1,6 @@
 /* What the method of holding booked room means for verdicts, and for jobs whose nodes Kueue picks
- * after the grant. docs/holds.md has the argument. */
+ * after the grant. Kueue knows nothing of bookings, so it may pin a job to the room of another such
+ * booking. The job gets that room, and the displaced booking moves into the room that it leaves. */
 #ifndef PR_REQUESTS_HOLDING_H
 #define PR_REQUESTS_HOLDING_H
 

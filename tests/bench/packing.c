@@ -1,5 +1,6 @@
 /* Books a manifest's requests in order, as provreq packs them and by first fit, and prints how
- * much each way grants. The manifest is a JSON List, as `tests/live/load.py --export` prints. */
+ * much each way grants. The manifest is a JSON List, as `tests/live/load.py --export` prints.
+ * The weights were chosen on the trace that its --trace reads, which flatters them there. */
 #include <inttypes.h>
 #include <stdio.h>
 #include <stdlib.h>

@@ -1,4 +1,7 @@
-/* Shards on a network that delays and loses. The judge checks every write as it is stored. */
+/* Up to three shards of two replicas, with real engines and elections. Watches lag and break,
+ * writes are delayed, refused or left unanswered, and instances pause, crash, join and resign. The
+ * judge checks every stored write for overbooking, and at the end that no request waits for room
+ * that is free. fleet.h says how to run more seeds, or trace one. */
 #include "traffic.h"
 
 static const char *const SHARDS[] = { "a.", "b.", "c." };

@@ -1,4 +1,6 @@
-/* Placement against brute force, on seeded jobs at the very edge of what fits. */
+/* Placement against a brute force that shares no code with it, on seeded jobs at the very edge of
+ * what fits: each is found by scheduling at random until no pod fits, and some get one pod more.
+ * PROVREQ_FIT_TIMES=15 runs 15 times as many. */
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
