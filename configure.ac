@@ -1,4 +1,4 @@
-AC_INIT([provreq], [1.0.0])
+AC_INIT([provreq], [1.1.0])
 
 # Autoconf clears away core dumps with `rm -f core ...`, which trips over our folder of that name.
 m4_divert_text([DEFAULTS], [[

@@ -6,7 +6,7 @@ namespace: provreq-system
 images:
   - name: provreq
     newName: provreq
-    newTag: 1.0.0
+    newTag: 1.1.0
 resources:
   - deployment.yaml
 configMapGenerator:
