@@ -48,3 +48,7 @@ include conf/Makefile.inc
 include tests/Makefile.inc
 include tests/fuzz/Makefile.inc
 include tests/bench/Makefile.inc
+
+# The version is a compiler flag, so nothing else would rebuild the files that use it.
+VERSIONED_OBJECTS = core/cli/main.o core/cli/serve/serve.o core/http/health.o core/kube/transfer.o
+$(VERSIONED_OBJECTS): $(srcdir)/configure.ac
