@@ -262,6 +262,26 @@ START_TEST(a_move_stays_inside_the_topology_value)
 }
 END_TEST
 
+START_TEST(a_pod_off_its_place_leaves_a_spread_that_can_be_met)
+{
+    begin(false);
+    put_racked_node("n1", "r1");
+    put_racked_node("n2", "r2");
+    rig_patch(PR_KIND_POD_TEMPLATE, "small",
+              "'template':{'metadata':{'labels':{'app':'a'}},'spec':{'topologySpreadConstraints':[{"
+              "'topologyKey':'rack','maxSkew':1,'whenUnsatisfiable':'DoNotSchedule',"
+              "'labelSelector':{'matchLabels':{'app':'a'}}}]}}");
+    rig_ask("job", 2, "");
+    EXPECT_PLACES("job", "n1:1 n2:1");
+    put_racked_node("n3", _i ? "r2" : "r1");
+    rig_settle();
+    rig_put(PR_KIND_POD,
+            with(a_consumer("p1", "n3", 1, "job"), "'metadata':{'labels':{'app':'a'}}"));
+    EXPECT_PLACES("job", _i ? "n1:1" : "n2:1");
+    rig_stop();
+}
+END_TEST
+
 /* As Cluster Autoscaler writes it, four minutes ago. */
 static void put_grant(const char *class_name, int count)
 {
@@ -383,6 +403,7 @@ void add_tests(TCase *tests)
     ADD_TEST_BOTH_WAYS(tests, a_move_stays_inside_the_topology_value);
     ADD_TEST_BOTH_WAYS(tests, an_own_grant_without_a_record_is_adopted);
     ADD_TEST_BOTH_WAYS(tests, an_own_grant_without_room_is_lost);
+    tcase_add_loop_test(tests, a_pod_off_its_place_leaves_a_spread_that_can_be_met, 0, 2);
     ADD_TEST_BOTH_WAYS(tests, a_foreign_grant_is_counted_and_left_alone);
     ADD_TEST_BOTH_WAYS(tests, booked_nodes_are_kept_and_the_marks_of_others_stay);
     tcase_add_loop_test(tests, annotations_go_once_keep_nodes_is_off, 0, 4);
