@@ -32,6 +32,13 @@ static void set_formatted(json_t *map, const char *key, char *text)
     free(text);
 }
 
+/* A request that is left out would get a LimitRange's default, or be refused under a quota. */
+static json_t *no_resources(void)
+{
+    return json_pack("{s:{s:s, s:s, s:s}, s:{}}", "requests", "cpu", "0", "memory", "0",
+                     "ephemeral-storage", "0", "limits");
+}
+
 static json_t *common_pod(const struct pr_placeholders *all, const char *kind, const char *owner,
                           pr_millis lifetime)
 {
@@ -79,7 +86,9 @@ static bool may_be_overcommitted(const char *resource)
 
 static json_t *resources_of(const struct pr_footprint *footprint, int64_t places)
 {
-    json_t *requests = json_object(), *limits = json_object();
+    json_t *resources = no_resources();
+    json_t *requests = json_object_get(resources, "requests");
+    json_t *limits = json_object_get(resources, "limits");
 
     for (size_t i = 0; i < footprint->request_count; i++) {
         const char *resource = footprint->requests[i].resource;
@@ -92,7 +101,7 @@ static json_t *resources_of(const struct pr_footprint *footprint, int64_t places
         if (!may_be_overcommitted(resource))
             pr_json_set_text(limits, resource, sum.text);
     }
-    return json_pack("{s:o, s:o}", "requests", requests, "limits", limits);
+    return resources;
 }
 
 json_t *pr_placeholder_manifest(const struct pr_placeholders *all,
@@ -189,6 +198,8 @@ json_t *pr_guard_manifest(const struct pr_placeholders *all, const char *node)
 
     pin(pod, node);
     pr_json_set_text(spec, "nodeName", node);
+    pr_json_set(json_array_get(json_object_get(spec, "containers"), 0), "resources",
+                no_resources());
     pr_json_set(
         spec, "affinity",
         json_pack(
