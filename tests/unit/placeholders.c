@@ -273,6 +273,175 @@ START_TEST(nothing_is_granted_that_cannot_be_held)
 }
 END_TEST
 
+static enum pr_write_result lose_pods(const struct pr_write *write)
+{
+    return forbid_pods(write) == PR_WRITE_DONE ? PR_WRITE_DONE : PR_WRITE_UNSURE;
+}
+
+/* As when a webhook is down, or the pods are stored and the watch stands still. */
+START_TEST(placeholders_that_never_show_are_sent_ever_more_slowly)
+{
+    begin(false);
+    rig.intercept = lose_pods;
+    rig_ask("job", 4, "");
+    rig_advance(2 * PR_MINUTE);
+    EXPECT_VERDICT("job", HELD_BACK);
+    ck_assert_uint_lt(sent[PR_WRITE_CREATE], 15);
+    rig.intercept = NULL;
+    rig_advance(PR_MINUTE);
+    EXPECT_VERDICT("job", GRANTED);
+    rig_stop();
+}
+END_TEST
+
+static enum pr_write_result refuse_guards(const struct pr_write *write)
+{
+    return write->verb == PR_WRITE_CREATE && toy_is_guard(write->body) ? PR_WRITE_REJECTED
+                                                                       : PR_WRITE_DONE;
+}
+
+START_TEST(a_refused_guard_locks_no_consumer_out)
+{
+    begin(_i);
+    rig.intercept = refuse_guards;
+    rig_ask("job", 4, "");
+    EXPECT_VERDICT("job", GRANTED);
+    start_pods("own-first", 1, 1, "job", "");
+    rig_advance(10 * PR_SECOND);
+    ck_assert_int_eq(pods_named("own", "n1"), 1);
+    start_pods("other", 1, 1, NULL, "");
+    ck_assert_int_eq(pods_named("other", "*"), 0);
+    rig_remove(PR_KIND_POD, "other0");
+    start_pods("own-rest", 3, 1, "job", "");
+    rig_advance(10 * PR_SECOND);
+    EXPECT_VERDICT("job", CONSUMED);
+    expect_none_left();
+    rig_stop();
+}
+END_TEST
+
+/* As a quota of requests.cpu and requests.memory in provreq's namespace does. */
+static enum pr_write_result demand_requests(const struct pr_write *write)
+{
+    if (write->kind != PR_KIND_POD || write->verb != PR_WRITE_CREATE)
+        return PR_WRITE_DONE;
+    const json_t *container = json_array_get(pr_json_at(write->body, "spec.containers"), 0);
+
+    return pr_json_at(container, "resources.requests.cpu") &&
+                   pr_json_at(container, "resources.requests.memory")
+               ? PR_WRITE_DONE
+               : PR_WRITE_REJECTED;
+}
+
+START_TEST(own_pods_state_the_requests_that_they_do_not_make)
+{
+    begin(false);
+    rig.intercept = demand_requests;
+    rig_ask("job", 4, "");
+    EXPECT_VERDICT("job", GRANTED);
+    start_pods("other", 1, 1, NULL, "");
+    start_pods("own", 4, 1, "job", "");
+    EXPECT_VERDICT("job", CONSUMED);
+    rig_stop();
+}
+END_TEST
+
+START_TEST(a_gated_placeholder_is_named_as_the_cause)
+{
+    begin(false);
+    rig.run = NULL;
+    rig_ask("job", 4, "");
+    ck_assert_int_eq(pods_named("placeholder-", NULL), 1);
+    json_t *pods = pr_store_list(rig.store, PR_KIND_POD);
+
+    rig_patch(PR_KIND_POD, pr_json_text(json_array_get(pods, 0), "metadata.name"),
+              "'status':{'conditions':[{'type':'PodScheduled','status':'False',"
+              "'reason':'SchedulingGated'}]}");
+    json_decref(pods);
+    rig_advance(10 * PR_SECOND);
+    EXPECT_VERDICT("job", HELD_BACK);
+    ck_assert(strstr(message_of(rig_request("job")), "have a scheduling gate"));
+    rig_stop();
+}
+END_TEST
+
+START_TEST(a_hand_over_waits_for_another_shards_guard)
+{
+    begin(true);
+    rig_ask("job", 4, "");
+    EXPECT_VERDICT("job", GRANTED);
+    start_pods("other", 1, 1, NULL, "");
+    rig_put(PR_KIND_POD, with(a_pod("theirs", "n1", 0),
+                              "'metadata':{'labels':{'" PR_PLACEHOLDER_LABEL "':'guard'},"
+                              "'annotations':{'provreq.x-k8s.io/node':'n1'}},"
+                              "'spec':{'priorityClassName':'" PR_PLACEHOLDER_CLASS "'}"));
+    start_pods("own", 1, 1, "job", "");
+    rig_advance(PR_SECOND);
+    rig_remove(PR_KIND_POD, "theirs");
+    rig_advance(PR_SECOND);
+    ck_assert_int_eq(pods_named("own", "n1"), 1);
+    ck_assert_int_eq(pods_named("other", "*"), 0);
+    ck_assert_uint_eq(sent[PR_WRITE_CREATE], 3);
+    rig_stop();
+}
+END_TEST
+
+START_TEST(pods_that_came_before_the_grant_get_in)
+{
+    begin(_i % 2);
+    rig_put(PR_KIND_POD, a_pod("busy", "n1", 4));
+    if (_i < 2) {
+        rig_ask("job", 4, "");
+        start_pods("own", 4, 1, "job", "");
+    } else {
+        rig_put(PR_KIND_RESERVATION, a_reservation("r", 4));
+        start_pods("own", 1, 4, NULL, "'metadata':{'labels':{'owner':'r'}}");
+    }
+    rig.run = NULL; /* the scheduler lets the pods sleep until the placeholder is there */
+    rig_remove(PR_KIND_POD, "busy");
+    rig_advance(3 * PR_SECOND);
+    ck_assert_int_eq(pods_named("placeholder-", NULL), 1);
+    rig.run = toy_run;
+    rig_advance(PR_SECOND);
+    ck_assert_int_eq(pods_named("own", "n1"), _i < 2 ? 4 : 1);
+    rig_stop();
+}
+END_TEST
+
+START_TEST(a_namesake_in_another_namespace_gets_no_room)
+{
+    begin(false);
+    rig_ask("job", 4, "");
+    EXPECT_VERDICT("job", GRANTED);
+    rig_put(
+        PR_KIND_POD,
+        with(a_consumer("guest", NULL, 1, "job"),
+             "'metadata':{'namespace':'elsewhere'},"
+             "'status':{'phase':'Pending','conditions':[{'type':'PodScheduled','status':'False',"
+             "'reason':'Unschedulable'}]}"));
+    rig_advance(10 * PR_SECOND);
+    ck_assert_uint_eq(sent[PR_WRITE_GET] + sent[PR_WRITE_DELETE], 0);
+    rig_stop();
+}
+END_TEST
+
+START_TEST(a_node_that_goes_in_a_hand_over_leaves_nothing)
+{
+    begin(false);
+    rig_ask("job", 4, "");
+    EXPECT_VERDICT("job", GRANTED);
+    crash_after = _i;
+    start_pods("own", 1, 1, "job", "");
+    ck_assert(rig.writes_wait);
+    rig_remove(PR_KIND_NODE, "n1");
+    crash_after = 0;
+    rig.writes_wait = false;
+    rig_advance(PR_MINUTE);
+    expect_none_left();
+    rig_stop();
+}
+END_TEST
+
 /* As one that a dead shard has left: it is in no ledger. */
 START_TEST(a_node_that_the_scheduler_refuses_is_avoided)
 {
@@ -495,6 +664,14 @@ void add_tests(TCase *tests)
     tcase_add_test(tests, scarce_pod_slots_are_held_too);
     tcase_add_test(tests, too_many_placeholders_are_refused_by_name);
     ADD_TEST_BOTH_WAYS(tests, nothing_is_granted_that_cannot_be_held);
+    tcase_add_test(tests, placeholders_that_never_show_are_sent_ever_more_slowly);
+    ADD_TEST_BOTH_WAYS(tests, a_refused_guard_locks_no_consumer_out);
+    tcase_add_test(tests, own_pods_state_the_requests_that_they_do_not_make);
+    tcase_add_test(tests, a_gated_placeholder_is_named_as_the_cause);
+    tcase_add_test(tests, a_hand_over_waits_for_another_shards_guard);
+    tcase_add_loop_test(tests, pods_that_came_before_the_grant_get_in, 0, 4);
+    tcase_add_test(tests, a_namesake_in_another_namespace_gets_no_room);
+    tcase_add_loop_test(tests, a_node_that_goes_in_a_hand_over_leaves_nothing, 1, 4);
     ADD_TEST_BOTH_WAYS(tests, a_node_that_the_scheduler_refuses_is_avoided);
     tcase_add_test(tests, a_job_that_bypasses_the_scheduler_gets_no_placeholder);
     tcase_add_test(tests, a_consumer_is_not_admitted_a_second_time);

@@ -14,6 +14,8 @@ static const pr_millis UNSURE_TIMEOUT = 2 * PR_SECOND;
 static const pr_millis FIRST_PAUSE = 250;
 enum {
     MAX_DOUBLINGS = 7,
+    REFUSALS_OF_GUARD = 3,
+    FORBIDDEN = 403,
     HEXADECIMAL = 16,
 };
 
@@ -174,19 +176,22 @@ static void forget(struct pr_placeholders *all, struct pr_placeholder *placehold
     free(placeholder);
 }
 
+static bool waits_as(const json_t *pod, const char *reason)
+{
+    const json_t *scheduled = pr_json_condition(json_object_get(pod, "status"), "PodScheduled");
+
+    return pr_same_text(pr_json_text(scheduled, "reason"), reason);
+}
+
 static enum pr_placeholder_state state_of(const json_t *pod, bool is_bound)
 {
-    const json_t *status = json_object_get(pod, "status");
-    const char *phase = pr_json_text(status, "phase");
+    const char *phase = pr_json_text(pod, "status.phase");
 
     if (pr_same_text(phase, "Failed") || pr_same_text(phase, "Succeeded"))
         return PR_PLACEHOLDER_ENDED;
     if (is_bound)
         return PR_PLACEHOLDER_BOUND;
-    return pr_same_text(pr_json_text(pr_json_condition(status, "PodScheduled"), "reason"),
-                        "Unschedulable")
-               ? PR_PLACEHOLDER_UNSCHEDULABLE
-               : PR_PLACEHOLDER_PENDING;
+    return waits_as(pod, "Unschedulable") ? PR_PLACEHOLDER_UNSCHEDULABLE : PR_PLACEHOLDER_PENDING;
 }
 
 static void update(struct pr_placeholders *all, struct pr_placeholder *placeholder,
@@ -196,6 +201,7 @@ static void update(struct pr_placeholders *all, struct pr_placeholder *placehold
     enum pr_placeholder_state state = state_of(pod, *node);
 
     placeholder->listed = pr_engine_next_sequence(all->engine);
+    placeholder->gated = waits_as(pod, "SchedulingGated");
     if (!placeholder->uid)
         placeholder->uid = pr_strdup(pr_json_text_or(pod, "metadata.uid", ""));
     if (state == placeholder->state)
@@ -219,19 +225,34 @@ static void update(struct pr_placeholders *all, struct pr_placeholder *placehold
     tell_request(all, placeholder);
 }
 
+/* Two guards on a node would turn away each other's consumers and placeholders. */
+static void see_other_guard(struct pr_placeholders *all, const json_t *pod, bool gone)
+{
+    const char *name = pr_json_annotation(pod, PR_NODE_ANNOTATION);
+
+    if (!name || !pr_same_text(pr_json_label(pod, PR_PLACEHOLDER_LABEL), PR_GUARD))
+        return;
+    struct pr_held_node *node = pr_held_node_named(all, name);
+    bool stands = !gone && state_of(pod, true) == PR_PLACEHOLDER_BOUND;
+
+    node->other_guard_until = stands ? pr_placeholders_now(all) + PR_GUARD_LIFETIME : 0;
+    pr_held_node_due(all, node, node->other_guard_until);
+}
+
 void pr_placeholder_see(struct pr_placeholders *all, const json_t *pod, bool gone)
 {
     struct pr_placeholder *placeholder =
         pr_placeholder_find(all, pr_stable_hash(pr_json_text_or(pod, "metadata.name", "")));
 
     /* One whose labels somebody has changed is still this shard's to remove. */
-    if (!placeholder && (gone || !pr_is_placeholder(pod) ||
-                         !pr_same_text(pr_json_label(pod, PR_SHARD_LABEL), all->shard)))
+    if (!placeholder && !pr_is_placeholder(pod))
         return;
-    if (!gone) {
+    if (!placeholder && !pr_same_text(pr_json_label(pod, PR_SHARD_LABEL), all->shard))
+        see_other_guard(all, pod, gone);
+    else if (!gone)
         update(all, placeholder ? placeholder : add(all, pod), pod);
+    if (!placeholder || !gone)
         return;
-    }
     if (!placeholder->deleting && placeholder->state != PR_PLACEHOLDER_ENDED &&
         placeholder->node->failures++)
         pr_held_node_back_off(all, placeholder->node, "deleted");
@@ -259,6 +280,16 @@ static void await_watch(struct pr_placeholders *all, struct pr_placeholder *plac
     pr_held_node_due(all, placeholder->node, placeholder->write_lapses);
 }
 
+/* A consumer that competes for its room is better off than one that its placeholder locks out. */
+static bool must_go_unguarded(const struct pr_placeholder *placeholder,
+                              const struct pr_write_reply *reply)
+{
+    const struct pr_held_node *node = placeholder->node;
+
+    return node->guard == placeholder && node->consumers && node->failures >= REFUSALS_OF_GUARD &&
+           (reply->result == PR_WRITE_REJECTED || reply->status == FORBIDDEN);
+}
+
 static void on_created(struct pr_engine *engine, uint64_t key, const struct pr_write_reply *reply)
 {
     struct pr_placeholders *all = pr_placeholders_written(engine);
@@ -271,10 +302,14 @@ static void on_created(struct pr_engine *engine, uint64_t key, const struct pr_w
     if (reply->result == PR_WRITE_DONE || reply->result == PR_WRITE_UNSURE) {
         await_watch(all, placeholder,
                     reply->result == PR_WRITE_DONE ? WATCH_TIMEOUT : UNSURE_TIMEOUT);
-        return;
+    } else if (must_go_unguarded(placeholder, reply)) {
+        pr_metric_add(&FAILURES, PR_LABELS("refused"), 1);
+        placeholder->state = PR_PLACEHOLDER_ENDED;
+        pr_held_node_due(all, placeholder->node, 0);
+    } else {
+        pr_held_node_back_off(all, placeholder->node, "refused");
+        forget(all, placeholder);
     }
-    pr_held_node_back_off(all, placeholder->node, "refused");
-    forget(all, placeholder);
 }
 
 struct pr_placeholder *pr_placeholder_create(struct pr_placeholders *all, json_t *manifest)
@@ -302,6 +337,10 @@ static void on_deleted(struct pr_engine *engine, uint64_t key, const struct pr_w
 
 void pr_placeholder_delete(struct pr_placeholders *all, struct pr_placeholder *placeholder)
 {
+    if (!placeholder->uid && placeholder->state == PR_PLACEHOLDER_ENDED) {
+        forget(all, placeholder);
+        return;
+    }
     if (placeholder->deleting || !placeholder->uid)
         return;
     placeholder->deleting = true;
@@ -332,6 +371,7 @@ bool pr_placeholders_are_settled(struct pr_placeholders *all, struct pr_held_nod
         } else if (placeholder->deleting) {
             placeholder->deleting = false;
         } else {
+            pr_held_node_back_off(all, node, "refused");
             forget(all, placeholder);
         }
     }

@@ -37,7 +37,7 @@ struct pr_placeholder {
     struct pr_placeholder_group *group; /* NULL for a guard */
     struct pr_held_node *node;          /* `nowhere` while one that is not pinned is not bound */
     char *name;
-    char *uid;    /* NULL while it is being created */
+    char *uid;    /* NULL while it is being created, and for a guard that was refused */
     char *claims; /* the specs of its ResourceClaims, until those are sent; or NULL */
     const struct pr_footprint *footprint; /* its own */
     uint64_t size;                        /* pr_place_size() of one of its places */
@@ -52,6 +52,7 @@ struct pr_placeholder {
     bool admitted;    /* a guard lets it in */
     bool has_devices; /* it can be bound only once the claims before it are deallocated */
     bool deleting;
+    bool gated;
 };
 
 /* One request's placeholders. It exists while there are any. */
@@ -81,7 +82,8 @@ struct pr_held_node {
     size_t credit_count;
     /* Steady times. */
     pr_millis closes_at, lingers_until, shrinks_at, creates_at;
-    unsigned failures; /* in a row */
+    pr_millis other_guard_until; /* another shard's guard stands here */
+    unsigned failures;           /* in a row */
 };
 
 enum pr_hand_over_step {

@@ -45,6 +45,12 @@ static bool may_write(struct pr_placeholders *all, struct pr_held_node *node)
     return pr_placeholders_may_write(all);
 }
 
+/* Behind its own guard a shard does not wait for the other, which may be waiting too. */
+static bool may_create(struct pr_placeholders *all, struct pr_held_node *node)
+{
+    return has_come(all, node, PR_MAX(node->creates_at, node->guard ? 0 : node->other_guard_until));
+}
+
 static bool lacks_any(const struct pr_node_diff *diff)
 {
     for (size_t i = 0; i < diff->wanted_count; i++)
@@ -56,7 +62,7 @@ static bool lacks_any(const struct pr_node_diff *diff)
 static void create_missing(struct pr_placeholders *all, struct pr_held_node *node,
                            const struct pr_node_diff *diff)
 {
-    if (!lacks_any(diff) || !has_come(all, node, node->creates_at))
+    if (!lacks_any(diff) || !may_create(all, node))
         return;
     for (size_t i = 0; i < diff->wanted_count; i++) {
         const struct pr_wanted_places *wanted = &diff->wanted[i];
@@ -116,7 +122,7 @@ static bool delete_surplus(struct pr_placeholders *all, struct pr_held_node *nod
 
 static void post_guard(struct pr_placeholders *all, struct pr_held_node *node)
 {
-    if (!has_come(all, node, node->creates_at))
+    if (!may_create(all, node))
         return;
     (void)pr_placeholder_create(all, pr_guard_manifest(all, pr_node_name(all->cluster, node->id)));
     node->open = true;

@@ -53,6 +53,24 @@ static void tally_set(const struct pr_placeholders *all, const struct pr_permit 
     }
 }
 
+static char *why_waiting(const struct pr_placeholders *all, const struct pr_request *request)
+{
+    const struct pr_placeholder_group *group = pr_placeholders_of(all, request->booking.uid);
+
+    for (const struct pr_placeholder *p = group ? group->first : NULL; p; p = p->next_of_booking)
+        if (p->gated)
+            return pr_format("There is room, but its placeholder pods have a scheduling gate. If "
+                             "it is Kueue's, leave the namespace %s out of its "
+                             "managedJobsNamespaceSelector.",
+                             all->own_namespace);
+    if (all->refusal)
+        return pr_format("There is room, but its placeholder pods cannot be created: %.2000s",
+                         all->refusal);
+    return pr_format("There is room, and it waits for the scheduler to bind its placeholder pods "
+                     "in the namespace %s.",
+                     all->own_namespace);
+}
+
 void pr_placeholders_permit(void *state, struct pr_permit *permit)
 {
     struct pr_placeholders *all = state;
@@ -77,12 +95,6 @@ void pr_placeholders_permit(void *state, struct pr_permit *permit)
     } else if (tally.lacking) {
         permit->result = PR_PERMIT_WAIT;
         permit->reason = "WaitingForPlaceholders";
-        permit->message =
-            all->refusal
-                ? pr_format("There is room, but its placeholder pods cannot be created: %.2000s",
-                            all->refusal)
-                : pr_format("There is room, and it waits for the scheduler to bind its "
-                            "placeholder pods in the namespace %s.",
-                            all->own_namespace);
+        permit->message = why_waiting(all, permit->request);
     }
 }
