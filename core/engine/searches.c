@@ -81,7 +81,7 @@ static void start(struct pr_background *background, uint64_t key, pr_background_
 
     for (const struct pr_long_search *other = engine->searches; other; other = other->hh.next)
         running += other->state == RUNNING;
-    enter(search, running < MAX_RUNNING ? RUNNING : QUEUED);
+    enter(search, function && running < MAX_RUNNING ? RUNNING : QUEUED);
     if (search->state == QUEUED)
         return;
     search->key = key;

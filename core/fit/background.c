@@ -116,7 +116,9 @@ bool pr_background_search(struct pr_resumable *search)
             return true;
     }
     background->deferred = true;
+    /* What a child process caches would be lost, and done again when its result is verified. */
     if (!background->busy)
-        background->start(background, key, run_to_the_end, search);
+        background->start(background, key, background->budget.resumable ? NULL : run_to_the_end,
+                          search);
     return false;
 }

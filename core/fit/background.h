@@ -17,7 +17,8 @@ struct pr_search_result {
 /* The long searches of one decision. */
 struct pr_background {
     struct pr_budget budget;
-    /* Runs the function, or finds a later time to. Its output comes to pr_background_store(). */
+    /* Runs the function, or finds a later time to. Its output comes to pr_background_store().
+     * With no function, it only has the caller ask again in a later turn. */
     void (*start)(struct pr_background *background, uint64_t key, pr_background_fn *function,
                   void *data);
     struct pr_search_result *results;

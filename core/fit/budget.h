@@ -18,6 +18,7 @@ struct pr_budget {
     int64_t deadline;
     uint64_t effort;
     bool spent;
+    bool resumable; /* it ran out in work that is cached, so the next turn gets further */
 };
 
 /* `effort` is in nodes or rules looked at. Returns whether the budget is spent; NULL never is. */

@@ -2,6 +2,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "engine/internal.h"
 #include "rig.h"
 #include "runner.h"
 
@@ -250,6 +251,44 @@ START_TEST(a_field_that_is_not_judged_fails_the_request_by_name)
 }
 END_TEST
 
+static int64_t leap(void *context PR_UNUSED)
+{
+    static int64_t micros;
+
+    return micros += 21000;
+}
+
+/* Each evaluation outlasts a turn. The rig cannot start a child process. */
+START_TEST(a_slow_selector_goes_on_in_later_turns)
+{
+    json_t *slice = with(json_object(), API "'kind':'ResourceSlice','metadata':{'name':'n1'},"
+                                            "'spec':{'driver':'x.io','nodeName':'n1','devices':[],"
+                                            "'pool':{'name':'n1','resourceSliceCount':1}}");
+
+    start(false);
+    for (int i = 0; i < 20; i++)
+        pr_json_append(pr_json_at(slice, "spec.devices"),
+                       with(json_object(), "'name':'gpu-%d','attributes':{'id':{'int':%d}}", i, i));
+    rig_put(PR_KIND_RESOURCE_SLICE, slice);
+    put_claim_template(
+        "'requests':[{'name':'gpu','exactly':{'deviceClassName':'gpu','selectors':"
+        "[{'cel':{'expression':'cel.bind(l, [1,2,3,4,5,6,7,8,9], l.all(a, l.all(b, "
+        "l.all(c, device.attributes[device.driver].id > 17))))  || "
+        "cel.bind(l, [1,2,3,4,5,6,7,8,9], l.exists(a, l.exists(b, l.exists(c, c < 0))))'}}]}}]");
+    rig.engine->io.micros = leap;
+    rig.engine->io.searches_in_background = true;
+    rig_put(PR_KIND_REQUEST, a_request("job", "gpu", 2 + _i));
+    (void)pr_engine_run(rig.engine);
+    ck_assert_ptr_nonnull(rig.engine->searches);
+    rig_settle();
+    if (_i)
+        expect_refusal("job", "Only 2 of 3");
+    else
+        EXPECT_VERDICT("job", GRANTED);
+    rig_stop();
+}
+END_TEST
+
 START_TEST(an_extended_resource_and_a_claim_hold_the_same_devices)
 {
     start(_i);
@@ -318,6 +357,7 @@ void add_tests(TCase *tests)
     tcase_add_loop_test(tests, a_booking_moves_when_its_devices_go, 0, 3);
     ADD_TEST_BOTH_WAYS(tests, a_freed_device_requeues);
     tcase_add_loop_test(tests, a_refusal_names_the_object_and_follows_it, 0, 4);
+    tcase_add_loop_test(tests, a_slow_selector_goes_on_in_later_turns, 0, 2);
     tcase_add_test(tests, a_field_that_is_not_judged_fails_the_request_by_name);
     ADD_TEST_BOTH_WAYS(tests, an_extended_resource_and_a_claim_hold_the_same_devices);
 }

@@ -248,10 +248,20 @@ static inline bool pr_device_in_use(const struct pr_device *device)
 /* Its value as JSON, or NULL. `name` is interned and has a domain. */
 const char *pr_device_attribute(const struct pr_device *device, const char *name);
 
+/* Is told the cost of each evaluation, or 0, and says whether to make no more. */
+struct pr_selector_limit {
+    bool (*is_reached)(void *context, int64_t cost);
+    void *context;
+};
+
 /* Keeps in `devices` those that pass every selector. Adds those on which one fails to `failing`,
  * which may be NULL. Each distinct device is evaluated once, and the verdict is kept. */
 void pr_devices_select(struct pr_device_selectors selectors, struct pr_bitmap *devices,
                        struct pr_bitmap *failing);
+
+/* Returns false if the limit left some devices out; the next call goes on with those. */
+bool pr_devices_select_within(struct pr_device_selectors selectors, struct pr_bitmap *devices,
+                              struct pr_bitmap *failing, const struct pr_selector_limit *limit);
 
 /* For one device, and not cached: 1 if it passes them all, 0 if not, or -1 with err set. */
 int pr_device_passes(struct pr_device_selectors selectors, const struct pr_device *device,

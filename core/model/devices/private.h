@@ -35,6 +35,8 @@ bool pr_device_may_pass(struct pr_device_selectors selectors, const struct pr_de
  * has the attributes whose bits are set. */
 void pr_read_slice_spec(const struct pr_field *spec, struct pr_resource_slice *slice);
 json_t *pr_device_to_json(const struct pr_device *device, uint64_t attributes);
+/* Makes such an object stand for another device of the same type. */
+void pr_device_update_json(const struct pr_device *device, uint64_t attributes, json_t *object);
 
 /* claim_specs.c: the spec at `devices`, which the reader's pool holds. */
 const struct pr_claim_spec *pr_read_device_claim_spec(const struct pr_field *devices);

@@ -19,6 +19,7 @@ struct pr_device_selector {
     struct pr_cel_program *program; /* NULL until it is compiled, or if it does not compile */
     char *fault;
     bool unsupported;
+    int64_t cost; /* of the passes since the last one that left no device out */
     struct pr_bitmap known, matches, fails;
     struct pr_device_selector *prev, *next; /* once compiled */
 };
@@ -162,18 +163,14 @@ static uint64_t readable_attributes(const struct pr_device_selector *selector,
 }
 
 static enum pr_cel_match evaluate(const struct pr_device_selector *selector,
-                                  const struct pr_device *device, uint64_t attributes,
+                                  const struct pr_device *device, const json_t *object,
                                   struct pr_error *err)
 {
     if (selector->fault) {
         pr_fail(err, "%s", selector->fault);
         return PR_CEL_FAILED;
     }
-    json_t *object = pr_device_to_json(device, attributes);
-    enum pr_cel_match match = pr_cel_match(selector->program, device->slice->driver, object, err);
-
-    json_decref(object);
-    return match;
+    return pr_cel_match(selector->program, device->slice->driver, object, err);
 }
 
 int pr_device_passes(struct pr_device_selectors selectors, const struct pr_device *device,
@@ -181,8 +178,10 @@ int pr_device_passes(struct pr_device_selectors selectors, const struct pr_devic
 {
     for (size_t i = 0; i < selectors.count; i++) {
         compile(selectors.items[i]);
-        enum pr_cel_match match = evaluate(selectors.items[i], device, UINT64_MAX, err);
+        json_t *object = pr_device_to_json(device, UINT64_MAX);
+        enum pr_cel_match match = evaluate(selectors.items[i], device, object, err);
 
+        json_decref(object);
         if (match != PR_CEL_MATCH)
             return match == PR_CEL_FAILED ? fail_in(selectors.items[i], err) : 0;
     }
@@ -206,63 +205,112 @@ static bool is_alike(const void *item, const void *key)
     return true;
 }
 
-static enum pr_cel_match evaluate_once(const struct pr_device_selector *selector,
-                                       struct evaluation wanted, struct pr_table *done)
+/* One selector's pass over the devices that are new to it. */
+struct pass {
+    struct pr_device_selector *selector;
+    const struct pr_selector_limit *limit;
+    bool stopped;
+    struct pr_table done;
+    json_t *object;                    /* of the latest evaluation */
+    const struct pr_device_type *type; /* of that object */
+};
+
+static int64_t cost_of(const struct pr_device_selector *selector)
+{
+    return selector->program ? pr_cel_cost(selector->program) : 0;
+}
+
+static enum pr_cel_match evaluate_in_pass(struct pass *pass, const struct evaluation *wanted)
+{
+    struct pr_device_selector *selector = pass->selector;
+    int64_t before = cost_of(selector);
+    struct pr_error err;
+
+    if (!selector->fault && selector->cost > MAX_TOTAL_COST) {
+        selector->fault =
+            pr_format("it costs more than %d over the cluster's devices", MAX_TOTAL_COST);
+        selector->unsupported = true;
+    }
+    if (pass->type == wanted->device->type) {
+        pr_device_update_json(wanted->device, wanted->attributes, pass->object);
+    } else {
+        json_decref(pass->object);
+        pass->object = pr_device_to_json(wanted->device, wanted->attributes);
+        pass->type = wanted->device->type;
+    }
+    enum pr_cel_match match = evaluate(selector, wanted->device, pass->object, &err);
+    int64_t cost = cost_of(selector) - before;
+
+    selector->cost += cost;
+    pass->stopped = pass->limit && pass->limit->is_reached(pass->limit->context, cost);
+    return match;
+}
+
+/* A pass that has stopped still serves the devices that are like one evaluated; else NULL. */
+static const struct evaluation *evaluate_once(struct pass *pass, struct evaluation wanted)
 {
     uint64_t hash = pr_hash_mix(0, (uintptr_t)wanted.device->type);
-    struct pr_error err;
 
     for (uint64_t rest = wanted.attributes; rest; rest &= rest - 1)
         hash = pr_hash_mix(hash, (uintptr_t)wanted.device->values[__builtin_ctzll(rest)]);
     wanted.hash = (uint32_t)hash;
-    const struct evaluation *found = pr_table_find(done, wanted.hash, is_alike, &wanted);
+    struct evaluation *found = pr_table_find(&pass->done, wanted.hash, is_alike, &wanted);
 
-    if (found)
-        return found->match;
-    wanted.match = evaluate(selector, wanted.device, wanted.attributes, &err);
-    pr_table_add(done, pr_copy_array(&wanted, 1, sizeof wanted));
-    return wanted.match;
+    if (found || pass->stopped)
+        return found;
+    wanted.match = evaluate_in_pass(pass, &wanted);
+    found = pr_copy_array(&wanted, 1, sizeof wanted);
+    pr_table_add(&pass->done, found);
+    return found;
 }
 
-static void learn(struct pr_device_selector *selector, const struct pr_bitmap *unknown)
+/* Returns whether it left no device out. */
+static bool learn(struct pr_device_selector *selector, const struct pr_bitmap *unknown,
+                  const struct pr_selector_limit *limit)
 {
-    struct pr_table done = { .hash = hash_of };
+    struct pass pass = { selector, limit, .done = { .hash = hash_of } };
     struct evaluation wanted = { 0 };
+    bool complete = true;
 
     compile(selector);
-    int64_t limit = selector->program ? pr_cel_cost(selector->program) + MAX_TOTAL_COST : 0;
-
+    if (pr_bitmap_is_empty(unknown))
+        return true;
+    if (limit && limit->is_reached(limit->context, 0))
+        return false;
     PR_BITMAP_EACH (id, unknown) {
-        if (!selector->fault && pr_cel_cost(selector->program) > limit) {
-            selector->fault =
-                pr_format("it costs more than %d over the cluster's devices", MAX_TOTAL_COST);
-            selector->unsupported = true;
-        }
         if (!wanted.device || wanted.device->type != devices_by_id[id]->type)
             wanted.attributes = readable_attributes(selector, devices_by_id[id]->type);
         wanted.device = devices_by_id[id];
-        enum pr_cel_match match = evaluate_once(selector, wanted, &done);
+        const struct evaluation *done = evaluate_once(&pass, wanted);
 
-        if (match != PR_CEL_NO_MATCH)
-            pr_bitmap_set(match == PR_CEL_MATCH ? &selector->matches : &selector->fails, id);
+        complete &= done != NULL;
+        if (!done)
+            continue;
+        if (done->match != PR_CEL_NO_MATCH)
+            pr_bitmap_set(done->match == PR_CEL_MATCH ? &selector->matches : &selector->fails, id);
         pr_bitmap_set(&selector->known, id);
     }
-    for (size_t i = 0; i < done.size; i++)
-        free(done.slots[i]);
-    pr_table_free(&done);
+    if (complete)
+        selector->cost = 0;
+    for (size_t i = 0; i < pass.done.size; i++)
+        free(pass.done.slots[i]);
+    pr_table_free(&pass.done);
+    json_decref(pass.object);
+    return complete;
 }
 
-void pr_devices_select(struct pr_device_selectors selectors, struct pr_bitmap *devices,
-                       struct pr_bitmap *failing)
+bool pr_devices_select_within(struct pr_device_selectors selectors, struct pr_bitmap *devices,
+                              struct pr_bitmap *failing, const struct pr_selector_limit *limit)
 {
     struct pr_bitmap part = { 0 };
+    bool complete = true;
 
     for (size_t i = 0; i < selectors.count; i++) {
         struct pr_device_selector *selector = selectors.items[i];
 
         pr_bitmap_copy(&part, devices);
         pr_bitmap_and_not(&part, &selector->known);
-        learn(selector, &part);
+        complete &= learn(selector, &part, limit);
         if (failing && !pr_bitmap_is_empty(&selector->fails)) {
             pr_bitmap_copy(&part, devices);
             pr_bitmap_and(&part, &selector->fails);
@@ -271,6 +319,13 @@ void pr_devices_select(struct pr_device_selectors selectors, struct pr_bitmap *d
         pr_bitmap_and(devices, &selector->matches);
     }
     pr_bitmap_free(&part);
+    return complete;
+}
+
+void pr_devices_select(struct pr_device_selectors selectors, struct pr_bitmap *devices,
+                       struct pr_bitmap *failing)
+{
+    (void)pr_devices_select_within(selectors, devices, failing, NULL);
 }
 
 bool pr_device_may_pass(struct pr_device_selectors selectors, const struct pr_device *device)
@@ -282,7 +337,7 @@ bool pr_device_may_pass(struct pr_device_selectors selectors, const struct pr_de
             struct pr_bitmap unknown = { 0 };
 
             pr_bitmap_set(&unknown, device->id);
-            learn(selector, &unknown);
+            (void)learn(selector, &unknown, NULL);
             pr_bitmap_free(&unknown);
         }
         if (!pr_bitmap_has(&selector->matches, device->id))

@@ -189,6 +189,24 @@ static struct pr_status find_error(struct device_filter *filter, struct pr_cycle
     return PR_STATUS_OK;
 }
 
+/* Selectors get a budget of their own, so that each turn gets further whatever came before them. */
+static void read_sets(struct device_filter *filter, struct pr_cycle *cycle)
+{
+    struct pr_budget *budget = cycle->budget, own;
+
+    if (budget) {
+        own = (struct pr_budget){ budget->context, budget->micros, budget->limit,
+                                  .spent = budget->resumable };
+        filter->state.selector_budget = &own;
+    }
+    for (uint32_t set = 0; set < cycle->set_count; set++)
+        if (cycle->sets[set].pod_info && concerns(cycle->cluster, cycle->sets[set].pod_info))
+            read_set(filter, set);
+    filter->state.selector_budget = NULL;
+    if (budget && filter->state.lacks_verdicts)
+        budget->spent = budget->resumable = true;
+}
+
 static void *prefilter(struct pr_cycle *cycle)
 {
     struct device_filter *filter = pr_alloc(sizeof *filter);
@@ -196,11 +214,9 @@ static void *prefilter(struct pr_cycle *cycle)
 
     filter->cycle = cycle;
     pr_device_state_start(&filter->state, cycle->cluster, cycle->emptied);
-    for (uint32_t set = 0; set < cycle->set_count; set++) {
-        if (cycle->sets[set].pod_info && concerns(cycle->cluster, cycle->sets[set].pod_info))
-            read_set(filter, set);
+    read_sets(filter, cycle);
+    for (uint32_t set = 0; set < cycle->set_count; set++)
         spans_nodes |= filter->sets[set].spans_nodes;
-    }
     pr_allocate_late_claims(&filter->state);
     if (spans_nodes)
         pr_allocate_all_bookings(&filter->state);

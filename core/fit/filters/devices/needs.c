@@ -26,6 +26,20 @@ static struct pr_status missing(struct pr_device_state *state, const char *kind,
                             pr_device_state_text(state, "%s \"%s\" %s", kind, name, what));
 }
 
+static bool spend_on_selector(void *budget, int64_t cost)
+{
+    return pr_budget_spend(budget, (uint64_t)cost);
+}
+
+static void select_devices(struct pr_device_state *state, struct pr_device_selectors selectors,
+                           struct pr_request_match *match)
+{
+    const struct pr_selector_limit limit = { spend_on_selector, state->selector_budget };
+
+    if (!pr_devices_select_within(selectors, &match->candidates, &match->failing, &limit))
+        state->lacks_verdicts = true;
+}
+
 static struct pr_status match_request(struct pr_device_state *state, struct pr_request_match *match)
 {
     const struct pr_device_request *request = match->request;
@@ -39,8 +53,8 @@ static struct pr_status match_request(struct pr_device_state *state, struct pr_r
         return missing(state, "DeviceClass", request->class_name,
                        match->class ? "cannot be read" : "does not exist");
     pr_bitmap_copy(&match->candidates, &state->devices->offered);
-    pr_devices_select(match->class->selectors, &match->candidates, &match->failing);
-    pr_devices_select(request->selectors, &match->candidates, &match->failing);
+    select_devices(state, match->class->selectors, match);
+    select_devices(state, request->selectors, match);
     if (pr_device_selectors_check(match->class->selectors, &unsupported, &err) != 0 ||
         pr_device_selectors_check(request->selectors, &unsupported, &err) != 0)
         return pr_filter_status(&pr_device_error, pr_device_state_text(state, "%s", err.text));

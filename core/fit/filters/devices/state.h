@@ -65,7 +65,9 @@ struct pr_device_state {
     const struct pr_column *pods;     /* or NULL */
     bool emptied;
     struct pr_budget *budget;
-    struct pr_pool pool; /* owns most of what follows, and the texts in statuses */
+    struct pr_budget *selector_budget; /* or NULL */
+    bool lacks_verdicts;               /* that budget ran out before every device had one */
+    struct pr_pool pool;               /* owns most of what follows, and the texts in statuses */
 
     struct pr_claim_match **matches;
     size_t match_count;
