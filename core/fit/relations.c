@@ -5,6 +5,10 @@
 
 #include "model/quantity.h"
 
+enum {
+    OCCUPANTS_PER_EFFORT = 4 /* in the budget's units */
+};
+
 /* Which pods a rule counts. `detail` is a term, a constraint, a key or a claim's name. */
 struct query {
     struct pr_cycle *cycle;
@@ -186,6 +190,7 @@ static int64_t *count_listed(const struct query *query, const struct pr_bitmap *
         is_matched[id] = 1;
     for (size_t i = 0; i < cycle->occupant_count;) {
         pr_node_id node = cycle->occupants[i].node;
+        size_t first = i;
         int64_t sum = 0;
 
         for (; i < cycle->occupant_count && cycle->occupants[i].node == node; i++) {
@@ -195,6 +200,7 @@ static int64_t *count_listed(const struct query *query, const struct pr_bitmap *
                    (is_matched[occupant->footprint] & !(skips_terminating & occupant->terminating));
         }
         counts[node] = sum;
+        (void)pr_cycle_spend(cycle, (i - first) / OCCUPANTS_PER_EFFORT);
     }
     free(is_matched);
     return counts;
@@ -288,7 +294,8 @@ static void discount_evicted(const struct query *query, int64_t *counts)
 static void add_counted_rule(const struct query *query, const char *subject,
                              const struct pr_topology *topology)
 {
-    if (spend_on_rule(query->cycle))
+    /* A key that no node has keeps nobody apart, and a pod may name any number of those. */
+    if (!topology->domain_count || spend_on_rule(query->cycle))
         return;
     int64_t *counts = count_occupants(query);
 

@@ -12,6 +12,30 @@
 #include "requests/requests.h"
 #include "supply/autoscaler.h"
 
+enum {
+    /* Verifying and explaining a result set up every rule within one turn of the loop, and a rule
+     * may have to count every pod of the cluster. */
+    MAX_RULES = 128
+};
+
+static int check_rule_count(const struct pr_request *request, struct pr_error *err)
+{
+    size_t count = 0;
+
+    for (size_t i = 0; i < request->spec.set_count; i++) {
+        const struct pr_pod_info *pod_info = request->pod_infos[i];
+
+        count += pod_info->affinity_count + pod_info->footprint->traits->anti_affinity_count +
+                 pod_info->spread_count;
+    }
+    if (count <= MAX_RULES)
+        return 0;
+    return pr_fail(err,
+                   "its pod sets have %zu required pod affinity terms, anti-affinity terms and "
+                   "topology spread constraints in all, and provreq judges at most %d",
+                   count, MAX_RULES);
+}
+
 static int check_topology(const struct pr_request *request, struct pr_error *err)
 {
     struct pr_topology_set sets[PR_MAX_POD_SETS];
@@ -44,7 +68,7 @@ enum pr_pod_info_result pr_request_load_pod_infos(const struct pr_requests *requ
         if (result != PR_POD_INFO_OK && result != PR_POD_INFO_PENDING)
             break;
     }
-    if (worst == PR_POD_INFO_OK && check_topology(request, err))
+    if (worst == PR_POD_INFO_OK && (check_topology(request, err) || check_rule_count(request, err)))
         worst = PR_POD_INFO_UNJUDGED;
     if (worst != PR_POD_INFO_OK)
         pr_request_drop_pod_infos(request);
