@@ -11,6 +11,7 @@
 #include "engine/searches.h"
 #include "engine/sync_granted.h"
 #include "engine/writes.h"
+#include "requests/forecast.h"
 #include "requests/ledger_sync.h"
 #include "requests/queueing.h"
 
@@ -130,6 +131,7 @@ pr_millis pr_engine_run(struct pr_engine *engine)
     pr_millis again = PR_NEVER;
 
     pr_begin_run(engine);
+    pr_forecast_begin_turn(engine->requests->forecast);
     if (!pr_caches_allow_writes(engine, &again))
         return pr_await_caches(engine, again);
     again = pr_holding_run(engine->requests);

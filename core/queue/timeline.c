@@ -16,6 +16,7 @@ enum {
     WORK_PER_DEPARTURE = 4,
     /* A search is cut off by counting its clock readings, so that no answer depends on a clock. */
     MAX_CLOCK_READINGS = 250,
+    MAX_READINGS_IN_ALL = 1000,
 };
 
 static int compare_jobs(const void *left, const void *right)
@@ -186,7 +187,8 @@ bool pr_timeline_place(struct pr_timeline *timeline, const struct pr_job *job,
 
     timeline->work += WORK_PER_PLACEMENT + WORK_PER_NODE_PLACED_ON * timeline->cluster->node_limit +
                       (uint64_t)readings * PR_EFFORT_PER_CLOCK_READING;
-    timeline->gave_up = budget.spent;
+    timeline->readings += readings;
+    timeline->gave_up = budget.spent || timeline->readings > MAX_READINGS_IN_ALL;
     return whole && !budget.spent;
 }
 

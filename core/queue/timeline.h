@@ -27,6 +27,7 @@ struct pr_timeline {
     pr_millis opened;
     pr_millis horizon; /* where too many pods have an end, those from then on count as unknown */
     uint64_t work;     /* done so far, in nodes and pods looked at */
+    int64_t readings;  /* of the clock, by all its searches */
     bool gave_up;      /* a search took too long, and so every later one fails */
 
     struct pr_departure *departures; /* by time */

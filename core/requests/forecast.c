@@ -16,6 +16,7 @@
 /* Work is counted as in struct pr_timeline, so that no answer depends on a clock. */
 enum {
     MAX_WORK = 500000,
+    WORK_PER_TURN = 250000, /* past this, the next look ahead waits for another turn */
     ESTIMATING_PER_MILLISECOND = 5,
     PROTECTING_PER_MILLISECOND = 500,
     WORK_PER_TASK = 100,
@@ -36,6 +37,8 @@ struct pr_forecast {
     pr_millis protecting, estimating_one, estimating_all;
     pr_millis renew_at;
     uint64_t changes;
+    uint64_t turn_work;
+    bool has_renewed_nodes; /* pr_forecast_run() has yet to renew the estimates */
     bool has_waiters, has_new_waiters;
     bool has_estimates;
 };
@@ -48,10 +51,20 @@ struct pr_forecast *pr_forecast_create(struct pr_requests *requests, pr_narrow *
     return forecast;
 }
 
-static void charge(const struct pr_requests *requests, pr_millis *bucket, uint64_t work,
-                   unsigned rate)
+void pr_forecast_begin_turn(struct pr_forecast *forecast)
 {
-    *bucket = PR_MAX(*bucket, requests->now->steady) + (pr_millis)(work / rate) + 1;
+    forecast->turn_work = 0;
+}
+
+static bool is_turn_spent(const struct pr_forecast *forecast)
+{
+    return forecast->turn_work > WORK_PER_TURN;
+}
+
+static void charge(struct pr_forecast *forecast, pr_millis *bucket, uint64_t work, unsigned rate)
+{
+    *bucket = PR_MAX(*bucket, forecast->requests->now->steady) + (pr_millis)(work / rate) + 1;
+    forecast->turn_work += work;
 }
 
 /* As if its pods started now. A Reservation's pods are not known, only when it ends. */
@@ -185,6 +198,8 @@ static void consider_starving(struct pr_forecast *forecast, struct pr_request *r
     pr_millis now = requests->now->steady, starves_at = pr_starves_at(requests, request);
     pr_millis ready_at = forecast->protecting - PROTECTING_BURST;
 
+    if (is_turn_spent(forecast))
+        ready_at = PR_MAX(ready_at, now + 1);
     if (starves_at > requests->now->wall) {
         pr_queue_unprotect(requests->queue, &request->queued);
         if (starves_at != PR_NEVER)
@@ -194,7 +209,7 @@ static void consider_starving(struct pr_forecast *forecast, struct pr_request *r
     } else if (pr_queue_held_back_by(requests->queue, &request->queued) || ready_at > now) {
         pr_queue_defer_protection(requests->queue, &request->queued, ready_at);
     } else {
-        charge(requests, &forecast->protecting, protect(forecast, request, background, true),
+        charge(forecast, &forecast->protecting, protect(forecast, request, background, true),
                PROTECTING_PER_MILLISECOND);
     }
 }
@@ -309,14 +324,15 @@ void pr_forecast_note_refusal(struct pr_forecast *forecast, struct pr_request *r
     forecast->has_estimates |= is_announced;
     consider_starving(forecast, request, background);
     /* This spares a second write. A time that is stored already is left to pr_forecast_run(). */
-    if (is_announced || forecast->estimating_one - BURST > requests->now->steady)
+    if (is_announced || is_turn_spent(forecast) ||
+        forecast->estimating_one - BURST > requests->now->steady)
         return;
     struct head head = find_head(requests);
     uint64_t work = HASH_COUNT(requests->by_uid);
 
     if (is_in_head(&head, request))
         work += estimate(forecast, &head, request);
-    charge(requests, &forecast->estimating_one, work, ESTIMATING_PER_MILLISECOND);
+    charge(forecast, &forecast->estimating_one, work, ESTIMATING_PER_MILLISECOND);
 }
 
 static bool knows_an_end(const struct pr_requests *requests, uint64_t *work)
@@ -366,14 +382,20 @@ pr_millis pr_forecast_run(struct pr_forecast *forecast, uint64_t changes)
         return PR_NEVER;
     if (changes == forecast->changes && !forecast->has_new_waiters)
         due = PR_MAX(due, forecast->renew_at);
-    if (due > now)
+    if (due > now && !forecast->has_renewed_nodes)
         return due;
-    if (starving && is_estimable(starving->entry->work.owner)) {
+    if (!is_turn_spent(forecast) && !forecast->has_renewed_nodes && starving &&
+        is_estimable(starving->entry->work.owner)) {
         struct pr_request *request = starving->entry->work.owner;
 
-        work += protect(forecast, request, NULL, false);
+        charge(forecast, &forecast->estimating_all, protect(forecast, request, NULL, false),
+               ESTIMATING_PER_MILLISECOND);
         pr_request_drop_object(request);
+        forecast->has_renewed_nodes = true;
     }
+    if (is_turn_spent(forecast))
+        return now;
+    forecast->has_renewed_nodes = false;
     bool looks_ahead = forecast->has_estimates || knows_an_end(requests, &work);
 
     if (looks_ahead)
@@ -381,6 +403,6 @@ pr_millis pr_forecast_run(struct pr_forecast *forecast, uint64_t changes)
     forecast->changes = changes;
     forecast->has_new_waiters = false;
     forecast->renew_at = looks_ahead ? now + RENEWAL : PR_NEVER;
-    charge(requests, &forecast->estimating_all, work, ESTIMATING_PER_MILLISECOND);
+    charge(forecast, &forecast->estimating_all, work, ESTIMATING_PER_MILLISECOND);
     return now;
 }

@@ -11,6 +11,9 @@ typedef void pr_narrow(void *context, struct pr_request *request, struct pr_task
 /* The caller frees it with free(). */
 struct pr_forecast *pr_forecast_create(struct pr_requests *requests, pr_narrow *narrow);
 
+/* A turn of the loop begins. Each has room for one large look ahead. */
+void pr_forecast_begin_turn(struct pr_forecast *forecast);
+
 /* After a request has been refused for lack of room, and goes on waiting. Keeps nodes for it if it
  * starves, and works out its outlook if that is cheap enough. `background` may be NULL. */
 void pr_forecast_note_refusal(struct pr_forecast *forecast, struct pr_request *request,

@@ -59,7 +59,7 @@ static struct pr_classes *load_classes(const char *plugin_dir)
 {
     json_t *none = json_object();
     const struct pr_class_settings settings[] = {
-        { "check", "check-capacity", "bench", PR_HOUR, PR_HOUR, 0, true, none, none },
+        { "check", "check-capacity", "bench", PR_HOUR, PR_HOUR, PR_MINUTE, true, none, none },
         { "buy", "atomic-scale-up", "bench", PR_HOUR, PR_HOUR, 0, true, none, none },
     };
     struct pr_classes *classes = pr_classes_load(settings, PR_COUNT(settings), plugin_dir, NULL);
@@ -154,6 +154,41 @@ void loop_name_resources(struct loop *loop, int names)
                  pr_format("{metadata: {name: n%05d}, status: {allocatable: {cpu: 64,"
                            " memory: 512Gi, pods: 110, x.io/r%d: 1}}}",
                            i, i % names));
+}
+
+void loop_add_devices(struct loop *loop, const char *selector)
+{
+    put_text(loop, PR_KIND_DEVICE_CLASS, pr_strdup("{metadata: {name: gpu}, spec: {}}"));
+    put_text(loop, PR_KIND_CLAIM_TEMPLATE,
+             pr_format("{metadata: {name: t, namespace: default}, spec: {spec: {devices:"
+                       " {requests: [{name: gpu, exactly: {deviceClassName: gpu,"
+                       " selectors: [{cel: {expression: \"%s\"}}]}}]}}}}",
+                       selector));
+    for (int node = 0; node < loop->rig.nodes; node++) {
+        struct pr_buffer slice = { 0 };
+
+        pr_buffer_printf(&slice,
+                         "{metadata: {name: s%d}, spec: {driver: x.io, nodeName: n%05d,"
+                         " pool: {name: p%d, generation: 1, resourceSliceCount: 1}, devices: [",
+                         node, node, node);
+        for (int i = 0; i < 8; i++)
+            pr_buffer_printf(&slice,
+                             "{name: gpu-%d, capacity: {memory: {value: 80Gi}},"
+                             " attributes: {uuid: {string: GPU-%08d-%d}}},",
+                             i, node, i);
+        pr_buffer_puts(&slice, "]}}");
+        put_text(loop, PR_KIND_RESOURCE_SLICE, pr_buffer_take(&slice));
+    }
+}
+
+void loop_time_pods(struct loop *loop)
+{
+    struct rig *rig = &loop->rig;
+
+    for (int i = 0; i < rig->nodes * RIG_PODS_PER_NODE; i++) {
+        pr_json_set(pr_json_at(rig->pod, "spec"), "activeDeadlineSeconds", json_integer(3600 + i));
+        rig_put_pod(rig, i);
+    }
 }
 
 void loop_ask(struct loop *loop, const struct loop_job *job)

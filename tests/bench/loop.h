@@ -30,6 +30,13 @@ void loop_add_groups(struct loop *loop, int count, int max);
 /* Gives the nodes so many resource names between them. */
 void loop_name_resources(struct loop *loop, int names);
 
+/* Gives each node 8 devices of the class "gpu", and adds the claim template "t" for one that passes
+ * the selector. Each has a uuid of its own. */
+void loop_add_devices(struct loop *loop, const char *selector);
+
+/* Gives every pod a deadline, the first in an hour and the others a second apart. */
+void loop_time_pods(struct loop *loop);
+
 void loop_ask(struct loop *loop, const struct loop_job *job);
 
 /* Runs until nothing is due and no search runs. The rig's time then includes the children's. */

@@ -15,14 +15,20 @@
 #define TWO_SPREADS SPREADS(OVER("zone", "1", OWN_PODS) OVER(RIG_HOST, "1", OWN_PODS))
 #define THREE_SPREADS(skew, pods)                                                                  \
     SPREADS(OVER("zone", skew, pods) OVER("rack", skew, pods) OVER(RIG_HOST, skew, pods))
-#define ONE_A_NODE                                                                                 \
-    "affinity: {podAntiAffinity: {requiredDuringSchedulingIgnoredDuringExecution:"                 \
-    " [{topologyKey: " RIG_HOST ", " OWN_PODS "}]}},"
+#define ONE_A_NODE REPELS(TERM(RIG_HOST, OWN_PODS))
+#define TERM(key, pods) "{topologyKey: " key ", " pods "},"
+#define REPELS(terms)                                                                              \
+    "affinity: {podAntiAffinity: {requiredDuringSchedulingIgnoredDuringExecution: [" terms "]}},"
+#define TWICE(text) text text
+#define CLAIM "resourceClaims: [{name: c, resourceClaimTemplateName: t}],"
+#define UUID "device.attributes['x.io'].uuid"
+#define DIGITS "[0, 1, 2, 3, 4, 5, 6, 7, 8, 9]"
 #define NEW_NODES "nodeSelector: {pool: new},"
 
 enum {
     NODES = 5000,
     FACTOR = 10,
+    STARVING_ROUNDS = 4,
 };
 
 struct load {
@@ -75,6 +81,40 @@ static const struct load dear[] = {
       0 },
 };
 
+/* Loads that need more than the plain cluster, or more than one round. */
+static const struct staged {
+    const char *title;
+    struct loop_job job;
+    int requests;
+    const char *selector; /* of the claim template; NULL for no devices */
+    bool starves;
+} staged[] = {
+    { .title = "128 rules that count all pods, granted",
+      .job = { "check", POD("1") SPREADS(TWICE(TWICE(OVER(RIG_HOST, "100", ALL_PODS)))), 512, 32 },
+      .requests = 1 },
+    { .title = "128 rules that count all pods, refused",
+      .job = { "check", POD("1") REPELS(TWICE(TWICE(TERM(RIG_HOST, ALL_PODS)))), 512, 32 },
+      .requests = 1 },
+    { .title = "32 rules that count all pods, starving",
+      .job = { "check",
+               POD("60") SPREADS(TWICE(TWICE(TWICE(TWICE(TWICE(OVER("zone", "9000", ALL_PODS))))))),
+               8, 1 },
+      .requests = 1,
+      .starves = true },
+    { .title = "selector on 40,000 uuids",
+      .job = { "check", POD("1") CLAIM, 8, 1 },
+      .requests = 1,
+      .selector = UUID ".endsWith('7')" },
+    { .title = "costly selector on 40,000 uuids",
+      .job = { "check", POD("1") CLAIM, 8, 1 },
+      .requests = 1,
+      .selector = DIGITS ".all(a, [1, 2].all(b, " UUID ".size() > a + b))" },
+    { .title = "2,000 starve, 150,000 pods end",
+      .job = { "check", POD("60"), 8, 1 },
+      .requests = 2000,
+      .starves = true },
+};
+
 enum dimension {
     REQUESTS,
     PODS,
@@ -113,9 +153,49 @@ struct cost {
     char reason[64];
 };
 
-static struct cost measure(const char *plugin_dir, const struct load *load, bool in_background)
+/* Stops the loop. */
+static struct cost finish(struct loop *loop, const char *title, int requests)
 {
     struct cost cost;
+
+    loop_settle(loop);
+    if (loop->verdicts < requests) {
+        (void)fprintf(stderr, "turns: %s: only %d verdicts\n", title, loop->verdicts);
+        exit(1);
+    }
+    cost =
+        (struct cost){ .total_ms = loop->rig.micros / 1e3, .longest_ms = loop->longest_turn / 1e3 };
+    (void)snprintf(cost.reason, sizeof cost.reason, "%s", loop->reason);
+    loop_stop(loop);
+    return cost;
+}
+
+static struct cost measure_staged(const char *plugin_dir, const struct staged *load)
+{
+    struct loop loop;
+
+    loop_start(&loop, plugin_dir, NODES, true);
+    if (load->selector)
+        loop_add_devices(&loop, load->selector);
+    if (load->starves)
+        loop_time_pods(&loop);
+    loop.rig.micros = 0;
+    for (int i = 0; i < load->requests; i++)
+        loop_ask(&loop, &load->job);
+    for (int round = 0; load->starves && round < STARVING_ROUNDS; round++) {
+        loop_settle(&loop);
+        loop.rig.elapsed += 2 * PR_MINUTE;
+    }
+    return finish(&loop, load->title, load->requests);
+}
+
+static void print_row(const char *title, struct cost cost)
+{
+    printf("%-40s %16.0f %10.0f  %s\n", title, cost.longest_ms, cost.total_ms, cost.reason);
+}
+
+static struct cost measure(const char *plugin_dir, const struct load *load, bool in_background)
+{
     struct loop loop;
 
     loop_start(&loop, plugin_dir, NODES, in_background);
@@ -126,16 +206,7 @@ static struct cost measure(const char *plugin_dir, const struct load *load, bool
         loop_name_resources(&loop, load->resource_names);
     for (int i = 0; i < load->requests; i++)
         loop_ask(&loop, &load->job);
-    loop_settle(&loop);
-    if (loop.verdicts < load->requests) {
-        (void)fprintf(stderr, "turns: %s: only %d verdicts\n", load->title, loop.verdicts);
-        exit(1);
-    }
-    cost =
-        (struct cost){ .total_ms = loop.rig.micros / 1e3, .longest_ms = loop.longest_turn / 1e3 };
-    (void)snprintf(cost.reason, sizeof cost.reason, "%s", loop.reason);
-    loop_stop(&loop);
-    return cost;
+    return finish(&loop, load->title, load->requests);
 }
 
 static struct load grown(struct load load, enum dimension grows)
@@ -162,14 +233,12 @@ int main(int argc, char **argv)
 
     pr_alloc_init();
     printf("%-40s %16s %10s  %s\n", "on 5,000 nodes", "longest turn ms", "total ms", "verdict");
-    for (size_t i = 0; i < PR_COUNT(dear); i++) {
-        if (!strstr(dear[i].title, only))
-            continue;
-        struct cost cost = measure(argv[1], &dear[i], true);
-
-        printf("%-40s %16.0f %10.0f  %s\n", dear[i].title, cost.longest_ms, cost.total_ms,
-               cost.reason);
-    }
+    for (size_t i = 0; i < PR_COUNT(dear); i++)
+        if (strstr(dear[i].title, only))
+            print_row(dear[i].title, measure(argv[1], &dear[i], true));
+    for (size_t i = 0; i < PR_COUNT(staged); i++)
+        if (strstr(staged[i].title, only))
+            print_row(staged[i].title, measure_staged(argv[1], &staged[i]));
     printf("\n%-40s %16s %10s %6s\n", "on 5,000 nodes", "ms", "ten times", "ratio");
     for (size_t i = 0; i < PR_COUNT(growing); i++) {
         if (!strstr(growing[i].load.title, only))
