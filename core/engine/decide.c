@@ -280,6 +280,8 @@ static void refuse(struct pr_engine *engine, struct pr_request *request,
     /* What is added to it must not be cut off with a class's longest message. */
     pr_buffer_printf(&message, "%.*s%s%s", call->no_room ? 31000 : INT_MAX, call->message,
                      *kept_for ? " " : "", kept_for);
+    if (call->no_room)
+        pr_describe_avoided(engine->requests, &message);
     if (request->spec.fail_if_never_fits && never_fits(engine, decision)) {
         if (!call->refusal.never)
             pr_buffer_puts(&message, " It would not fit even if every node were empty.");

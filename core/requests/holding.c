@@ -57,6 +57,17 @@ bool pr_has_avoided_place(const struct pr_requests *requests, const struct pr_re
     return false;
 }
 
+void pr_describe_avoided(const struct pr_requests *requests, struct pr_buffer *message)
+{
+    size_t count = pr_bitmap_count(&requests->avoided.nodes);
+
+    if (count)
+        pr_buffer_printf(message,
+                         " %zu %s left out for a minute, since placeholder pods keep failing "
+                         "there: see the events in provreq's namespace.",
+                         count, count == 1 ? "node is" : "nodes are");
+}
+
 void pr_leave_out_withheld(const struct pr_requests *requests, struct pr_bitmap *candidates)
 {
     pr_bitmap_and_not(candidates, &requests->avoided.nodes);

@@ -35,6 +35,8 @@ struct pr_permit {
 /* For a while, no request that is still to be granted books the node or keeps its places there. */
 void pr_avoid_node(struct pr_requests *requests, pr_node_id node);
 bool pr_has_avoided_place(const struct pr_requests *requests, const struct pr_request *request);
+/* Adds a sentence to a refusal, if there are such nodes. */
+void pr_describe_avoided(const struct pr_requests *requests, struct pr_buffer *message);
 /* Takes those nodes, and the ones that are kept for displaced bookings, out of `candidates`. */
 void pr_leave_out_withheld(const struct pr_requests *requests, struct pr_bitmap *candidates);
 /* Ends both in their time. Returns when to call it again. */
