@@ -157,6 +157,28 @@ START_TEST(a_crash_at_any_write_loses_no_room)
 }
 END_TEST
 
+/* Rules that the pods have and their template lacks, as when a webhook adds them. */
+static const char *const exclusions[] = {
+    "'spec':{'containers':[{'name':'c','resources':{'requests':{'cpu':'1'}},"
+    "'ports':[{'containerPort':80,'hostPort':80}]}]}",
+    "'metadata':{'labels':{'job':'j'}},'spec':{'affinity':{'podAntiAffinity':{"
+    "'requiredDuringSchedulingIgnoredDuringExecution':[{'topologyKey':'kubernetes.io/hostname',"
+    "'labelSelector':{'matchLabels':{'job':'j'}}}]}}}",
+};
+
+START_TEST(consumers_that_exclude_each_other_are_not_bound_together)
+{
+    begin(false);
+    rig_ask("job", 4, "");
+    EXPECT_VERDICT("job", GRANTED);
+    start_pods("own", 2, 1, "job", exclusions[_i]);
+    rig_advance(PR_MINUTE);
+    ck_assert_uint_eq(sent[PR_WRITE_BIND], 1);
+    ck_assert_int_eq(pods_named("own", "n1"), 1);
+    rig_stop();
+}
+END_TEST
+
 static const struct {
     int cpus;
     const char *patch;
@@ -443,12 +465,32 @@ START_TEST(a_node_that_goes_in_a_hand_over_leaves_nothing)
 END_TEST
 
 /* As one that a dead shard has left: it is in no ledger. */
-START_TEST(a_node_that_the_scheduler_refuses_is_avoided)
+static void leave_a_placeholder(void)
 {
-    begin(_i);
     rig_put(PR_KIND_POD, with(a_pod("left-over", "n1", 4),
                               "'metadata':{'labels':{'" PR_PLACEHOLDER_LABEL "':'x'}},"
                               "'spec':{'priorityClassName':'" PR_PLACEHOLDER_CLASS "'}"));
+}
+
+START_TEST(a_refusal_tells_of_nodes_that_are_avoided)
+{
+    begin(_i);
+    leave_a_placeholder();
+    rig_ask("job", 4, "");
+    rig_advance(10 * PR_SECOND);
+    EXPECT_VERDICT("job", REFUSED);
+    ck_assert(strstr(message_of(rig_request("job")), "1 node is left out for a minute"));
+    rig_remove(PR_KIND_POD, "left-over");
+    rig_advance(PR_MINUTE);
+    EXPECT_VERDICT("job", GRANTED);
+    rig_stop();
+}
+END_TEST
+
+START_TEST(a_node_that_the_scheduler_refuses_is_avoided)
+{
+    begin(_i);
+    leave_a_placeholder();
     rig_put(PR_KIND_NODE, a_node("n2", 8));
     rig_ask("job", 4, "");
     EXPECT_PLACES("job", "n1:4");
@@ -661,6 +703,8 @@ void add_tests(TCase *tests)
     tcase_add_loop_test(tests, a_crash_at_any_write_loses_no_room, 1, 6);
     tcase_add_loop_test(tests, only_a_plain_consumer_is_bound_directly, 0, PR_COUNT(consumers));
     ADD_TEST_BOTH_WAYS(tests, a_consumer_elsewhere_frees_one_place);
+    tcase_add_loop_test(tests, consumers_that_exclude_each_other_are_not_bound_together, 0,
+                        PR_COUNT(exclusions));
     tcase_add_test(tests, scarce_pod_slots_are_held_too);
     tcase_add_test(tests, too_many_placeholders_are_refused_by_name);
     ADD_TEST_BOTH_WAYS(tests, nothing_is_granted_that_cannot_be_held);
@@ -672,6 +716,7 @@ void add_tests(TCase *tests)
     tcase_add_loop_test(tests, pods_that_came_before_the_grant_get_in, 0, 4);
     tcase_add_test(tests, a_namesake_in_another_namespace_gets_no_room);
     tcase_add_loop_test(tests, a_node_that_goes_in_a_hand_over_leaves_nothing, 1, 4);
+    ADD_TEST_BOTH_WAYS(tests, a_refusal_tells_of_nodes_that_are_avoided);
     ADD_TEST_BOTH_WAYS(tests, a_node_that_the_scheduler_refuses_is_avoided);
     tcase_add_test(tests, a_job_that_bypasses_the_scheduler_gets_no_placeholder);
     tcase_add_test(tests, a_consumer_is_not_admitted_a_second_time);

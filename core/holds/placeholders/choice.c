@@ -23,6 +23,26 @@ static bool gives_way(const struct choice *choice, const struct pr_request *othe
            pr_kueue_picks_nodes(choice->all->requests, other);
 }
 
+/* The pods that are about to take the node's other places may have a host port, a label or an
+ * anti-affinity that their template lacks. So they stand in the model instead of those places. */
+static void shift_fellows(const struct choice *choice, const struct pr_held_node *node,
+                          int64_t sign)
+{
+    const struct pr_booking *booking = &choice->request->booking;
+    const struct pr_hold *hold = pr_booking_find_hold(booking, node->id, choice->place);
+    int64_t others = hold->count - 1;
+
+    for (const struct pr_pending_consumer *c = node->consumers; c && others > 0; c = c->next) {
+        if (c == choice->consumer || c->request_uid != booking->uid || c->displaces ||
+            c->has_devices ||
+            pr_hold_for_pod(choice->all->requests, choice->request, c->footprint, node->id) != hold)
+            continue;
+        pr_cluster_hold(choice->all->cluster, node->id, choice->place, sign);
+        pr_cluster_hold(choice->all->cluster, node->id, c->footprint, -sign);
+        others--;
+    }
+}
+
 /* Takes what the pod is to get off the model if `sign` is -1, and puts it back if it is 1. */
 static void shift_room(const struct choice *choice, int64_t sign)
 {
@@ -34,6 +54,7 @@ static void shift_room(const struct choice *choice, int64_t sign)
 
     if (choice->place) {
         pr_cluster_hold(cluster, choice->node, choice->place, sign);
+        shift_fellows(choice, node, sign);
         return;
     }
     for (size_t i = 0; i < count; i++)
