@@ -407,9 +407,10 @@ static void drop_unhonored(const struct query *query, struct pr_bitmap *members)
     pr_node_classes_free(&node_classes);
 }
 
-static void drop_unlabelled(const struct query *query, const char *key, struct pr_bitmap *members)
+static void drop_unlabelled(const struct pr_cluster *cluster, const char *key,
+                            struct pr_bitmap *members)
 {
-    struct pr_node_codes codes = pr_cluster_label_codes(query->cycle->cluster, key);
+    struct pr_node_codes codes = pr_cluster_label_codes(cluster, key);
 
     PR_BITMAP_EACH (id, members)
         if (!codes.by_node[id])
@@ -425,35 +426,32 @@ static void drop_unused(const struct query *query, const struct pr_bitmap *nodes
             pr_bitmap_clear(members, id);
 }
 
-static const struct pr_topology *spread_topology(const struct query *query, const int64_t *counts)
+static const struct pr_topology *spread_topology(const struct query *query, const int64_t *counts,
+                                                 const struct pr_bitmap *labelled)
 {
     const struct pr_cluster *cluster = query->cycle->cluster;
-    const struct pr_pod_info *pod_info = pod_info_of(query);
     const struct pr_spread *spread = query->detail;
     struct pr_bitmap members = { 0 };
     struct pr_topology *topology;
 
-    pr_bitmap_copy(&members, &cluster->existing);
-    pr_bitmap_or(&members, &cluster->planned);
+    pr_bitmap_copy(&members, labelled);
     drop_unused(query, &cluster->planned, counts, &members);
     drop_unused(query, &cluster->doubled, counts, &members);
-    for (size_t i = 0; i < pod_info->spread_count; i++)
-        if (&pod_info->spreads[i] != spread)
-            drop_unlabelled(query, pod_info->spreads[i].topology_key, &members);
     drop_unhonored(query, &members);
     topology = pr_topology_by_label(cluster, spread->topology_key, &members);
     pr_bitmap_free(&members);
     return pr_cycle_keep_topology(query->cycle, topology);
 }
 
-static void add_spread(struct pr_cycle *cycle, uint32_t set, const struct pr_spread *spread)
+static void add_spread(struct pr_cycle *cycle, uint32_t set, const struct pr_spread *spread,
+                       const struct pr_bitmap *labelled)
 {
     struct query query = { cycle, set, PR_CAUSE_SPREAD, spread, NULL };
     /* The scheduler counts no pod for a selector of {}, although it matches them all. */
     bool counting = spread->selector && spread->selector->count;
     int64_t *counts = counting ? count_occupants(&query) : NULL;
     struct pr_rule *rule =
-        add_rule(&query, spread->topology_key, spread_topology(&query, counts), counts);
+        add_rule(&query, spread->topology_key, spread_topology(&query, counts, labelled), counts);
 
     rule->max_skew = spread->max_skew;
     rule->self_weight = rule->feeds_itself;
@@ -463,6 +461,24 @@ static void add_spread(struct pr_cycle *cycle, uint32_t set, const struct pr_spr
         rule->feeds_itself = false;
     }
     free(counts);
+}
+
+/* A node counts only if it has the keys of all the pod's constraints. */
+static void add_spreads(struct pr_cycle *cycle, uint32_t set)
+{
+    const struct pr_pod_info *pod_info = cycle->sets[set].pod_info;
+    struct pr_bitmap labelled = { 0 };
+
+    if (!pod_info->spread_count)
+        return;
+    pr_bitmap_copy(&labelled, &cycle->cluster->existing);
+    pr_bitmap_or(&labelled, &cycle->cluster->planned);
+    /* A lone constraint's topology leaves such nodes out by itself. */
+    for (size_t i = 0; pod_info->spread_count > 1 && i < pod_info->spread_count; i++)
+        drop_unlabelled(cycle->cluster, pod_info->spreads[i].topology_key, &labelled);
+    for (size_t i = 0; i < pod_info->spread_count && !spend_on_rule(cycle); i++)
+        add_spread(cycle, set, &pod_info->spreads[i], &labelled);
+    pr_bitmap_free(&labelled);
 }
 
 static void add_node_rule(struct pr_cycle *cycle, uint32_t set, enum pr_reason kind,
@@ -509,8 +525,7 @@ void pr_relations_add_rules(struct pr_cycle *cycle, uint32_t set)
     add_affinity(cycle, set);
     add_anti_affinity(cycle, set);
     add_repulsion(cycle, set);
-    for (size_t i = 0; i < pod_info->spread_count && !spend_on_rule(cycle); i++)
-        add_spread(cycle, set, &pod_info->spreads[i]);
+    add_spreads(cycle, set);
 }
 
 static bool is_depended_on(const struct query *query, const struct pr_footprint *pod)
