@@ -202,7 +202,7 @@ static struct pr_cel_value quote(const struct pr_cel_call *call)
 
     pr_buffer_puts(&text, "\"");
     for (size_t i = 0; i < plain.length; i++) {
-        const char *at = memchr(escaped, plain.text[i], strlen(escaped));
+        const char *at = plain.text[i] ? strchr(escaped, plain.text[i]) : NULL;
 
         pr_buffer_puts(&text, at ? "\\" : "");
         pr_buffer_add(&text, at ? &letters[at - escaped] : &plain.text[i], 1);

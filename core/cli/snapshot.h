@@ -60,7 +60,7 @@ void pr_snapshot_close(struct pr_snapshot *snapshot);
 /* For cli/cluster.c. */
 int pr_snapshot_copy(struct pr_snapshot *snapshot, enum pr_kind kind, const json_t *object,
                      struct pr_error *err);
-void pr_snapshot_warn(void *snapshot, const char *message);
+void pr_snapshot_warn(void *context, const char *message);
 bool pr_snapshot_has_real_provider(const struct pr_snapshot *snapshot);
 
 #endif

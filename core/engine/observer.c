@@ -51,7 +51,8 @@ void pr_observers_destroy(struct pr_engine *engine)
     while (engine->observations) {
         struct pr_observation last = *engine->observations;
 
-        pr_engine_unobserve(engine, last.observer);
+        free(engine->observations);
+        engine->observations = last.next;
         if (last.observer->destroy)
             last.observer->destroy(last.state);
     }

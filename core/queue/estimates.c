@@ -237,7 +237,7 @@ static void find_blocker(const struct simulation *simulation, const struct waiti
         if (rival && capacity >= job->sets[set].count)
             estimate->blocker = rival->footprint;
     }
-    if (estimate->blocker && rival->role == PR_ROLE_BOOKED)
+    if (rival && estimate->blocker && rival->role == PR_ROLE_BOOKED)
         name_booked_blocker(simulation, estimate);
 }
 

@@ -180,7 +180,7 @@ void pr_queue_wait(struct pr_queue *queue, struct pr_queue_entry *entry, enum pr
         waiter.hint_scope = HINT_SCOPE_ANYTHING;
     else if (refusal && refusal->relational)
         waiter.hint_scope = HINT_SCOPE_RELATED;
-    if (wait == PR_WAIT_ROOM) {
+    if (wait == PR_WAIT_ROOM && request->pod_infos) {
         waiter.size = least_request_size(queue, request);
         waiter.hint = hint_for(queue, &waiter, refusal);
         waiter.missing = refusal ? refusal->wanted - refusal->fit : 0;

@@ -39,6 +39,7 @@ static struct pr_buyer *wake_buyer(struct pr_orders *orders, const char *uid)
 
 static void free_buyer(struct pr_orders *orders, struct pr_buyer *buyer)
 {
+    /* NOLINTNEXTLINE(clang-analyzer-unix.Malloc): HASH_DELETE moves the head */
     HASH_DELETE(hh, orders->buyers, buyer);
     pr_order_progress_clear(&buyer->order);
     free(buyer->uid);

@@ -138,7 +138,7 @@ int64_t pr_allocate_pods(struct pr_device_state *state, const struct pr_device_n
 struct pr_status pr_no_free_device(const struct pr_request_match *match);
 
 /* bookings.c. Each is done once, and is never undone. */
-void pr_allocate_bookings_on(struct pr_device_state *state, pr_node_id node);
+void pr_allocate_bookings_on(struct pr_device_state *state, pr_node_id id);
 void pr_allocate_all_bookings(struct pr_device_state *state);
 void pr_allocate_late_claims(struct pr_device_state *state);
 
