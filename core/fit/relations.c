@@ -65,15 +65,6 @@ static bool spread_counts(const struct pr_spread *spread, const struct pr_footpr
            pr_selector_matches(spread->selector, pod->labels);
 }
 
-static bool ports_clash(const struct pr_traits *a, const struct pr_traits *b)
-{
-    for (size_t i = 0; i < a->port_count; i++)
-        for (size_t j = 0; j < b->port_count; j++)
-            if (pr_ports_clash(&a->ports[i], &b->ports[j]))
-                return true;
-    return false;
-}
-
 static bool disks_clash(const struct pr_traits *a, const struct pr_traits *b)
 {
     for (size_t i = 0; i < a->mount_count; i++)
@@ -106,7 +97,7 @@ static bool matches(const struct query *query, const struct pr_footprint *pod, b
     case PR_CAUSE_SPREAD:
         return spread_counts(query->detail, own, pod);
     case PR_CAUSE_PORT:
-        return ports_clash(own->traits, pod->traits);
+        return pr_host_ports_clash(own->traits, pod->traits);
     case PR_CAUSE_DISK:
         return disks_clash(own->traits, pod->traits);
     default:

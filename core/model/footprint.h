@@ -45,6 +45,8 @@ struct pr_traits {
     size_t claim_count;
 };
 
+bool pr_host_ports_clash(const struct pr_traits *a, const struct pr_traits *b);
+
 struct pr_footprint {
     const char *namespace_name; /* interned */
     const struct pr_labels *labels;

@@ -215,3 +215,12 @@ void pr_traits_to_json(const struct pr_traits *traits, json_t *stored)
     for (size_t i = 0; i < traits->claim_count; i++)
         append_to(stored, "resourceClaims", pr_pod_claim_to_json(&traits->claims[i]));
 }
+
+bool pr_host_ports_clash(const struct pr_traits *a, const struct pr_traits *b)
+{
+    for (size_t i = 0; i < a->port_count; i++)
+        for (size_t k = 0; k < b->port_count; k++)
+            if (pr_ports_clash(&a->ports[i], &b->ports[k]))
+                return true;
+    return false;
+}

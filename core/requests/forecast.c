@@ -20,8 +20,8 @@ enum {
     ESTIMATING_PER_MILLISECOND = 5,
     PROTECTING_PER_MILLISECOND = 500,
     WORK_PER_TASK = 100,
-    FEWEST_ESTIMATES = 16,
-    MOST_ESTIMATES = 128,
+    MIN_ESTIMATES = 16,
+    MAX_ESTIMATES = 128,
     ESTIMATES_TIMES_NODES = 100000,
 };
 
@@ -222,7 +222,7 @@ static bool is_estimable(const struct pr_request *request)
 
 /* The head of the queue, by insertion. */
 struct head {
-    struct pr_request *requests[MOST_ESTIMATES + 1];
+    struct pr_request *requests[MAX_ESTIMATES + 1];
     size_t count;
 };
 
@@ -232,7 +232,7 @@ static struct head find_head(const struct pr_requests *requests)
         ESTIMATES_TIMES_NODES / (pr_bitmap_count(pr_cluster_nodes(requests->cluster)) + 1);
     struct head head = { 0 };
 
-    most = PR_MIN(PR_MAX(most, (size_t)FEWEST_ESTIMATES), (size_t)MOST_ESTIMATES);
+    most = PR_MIN(PR_MAX(most, (size_t)MIN_ESTIMATES), (size_t)MAX_ESTIMATES);
     for (struct pr_request *request = requests->by_uid; request; request = request->hh.next) {
         size_t at = head.count;
 

@@ -39,15 +39,6 @@ static double places_taken(const struct pr_cluster *cluster, const struct pr_pod
     return places;
 }
 
-static bool ports_clash(const struct pr_traits *a, const struct pr_traits *b)
-{
-    for (size_t i = 0; i < a->port_count; i++)
-        for (size_t k = 0; k < b->port_count; k++)
-            if (pr_ports_clash(&a->ports[i], &b->ports[k]))
-                return true;
-    return false;
-}
-
 static bool shares_domain(const struct pr_cluster *cluster, const struct pr_bitmap *usable,
                           pr_node_id node, const char *key)
 {
@@ -82,7 +73,7 @@ static double weigh(const struct pr_cluster *cluster, const struct pr_pod_info *
     bool is_usable = pr_bitmap_has(usable, node);
     double places = is_usable ? places_taken(cluster, pod_info, node, other) : 0;
 
-    if ((is_usable && ports_clash(own->traits, other->traits)) ||
+    if ((is_usable && pr_host_ports_clash(own->traits, other->traits)) ||
         (pr_fit_are_related(cluster, pod_info, other) &&
          (repels(cluster, own, other, usable, node) || repels(cluster, other, own, usable, node))))
         return PR_MAX(places, 1);

@@ -213,15 +213,6 @@ static bool lacks(const struct pr_node_filter *node_filter, const struct assumed
            pr_add_capped(pr_add_capped(held, coming), asked->value) > room.allocatable - room.used;
 }
 
-static bool ports_clash(const struct pr_traits *a, const struct pr_traits *b)
-{
-    for (size_t i = 0; i < a->port_count; i++)
-        for (size_t k = 0; k < b->port_count; k++)
-            if (pr_ports_clash(&a->ports[i], &b->ports[k]))
-                return true;
-    return false;
-}
-
 static bool wants_held_port(const struct pr_node_filter *node_filter, const struct assumed *pod)
 {
     size_t count = 0;
@@ -231,7 +222,7 @@ static bool wants_held_port(const struct pr_node_filter *node_filter, const stru
         if (!keeps_out(node_filter, bookings[i], pod->request))
             continue;
         PR_EACH_HOLD (hold, bookings[i], node_filter->node)
-            if (ports_clash(pod->footprint->traits, hold->footprint->traits))
+            if (pr_host_ports_clash(pod->footprint->traits, hold->footprint->traits))
                 return true;
     }
     return false;

@@ -147,22 +147,13 @@ static void carry_spread(struct carrier *carrier, const struct pr_spread *spread
                         sets ? own_selector(carrier, sets) : NULL));
 }
 
-static bool share_a_port(const struct pr_traits *one, const struct pr_traits *other)
-{
-    for (size_t a = 0; a < one->port_count; a++)
-        for (size_t b = 0; b < other->port_count; b++)
-            if (pr_ports_clash(&one->ports[a], &other->ports[b]))
-                return true;
-    return false;
-}
-
 /* The level `restricted` allows no host ports, so those that would clash repel each other. */
 static void carry_ports(struct carrier *carrier, const struct pr_traits *traits)
 {
     set_mask sets = 0;
 
     for (size_t i = 0; i < carrier->job->set_count; i++)
-        if (share_a_port(traits, carrier->job->sets[i].pod_info->footprint->traits))
+        if (pr_host_ports_clash(traits, carrier->job->sets[i].pod_info->footprint->traits))
             sets |= SET_BIT(i);
     add_own_term(carrier, "podAntiAffinity", HOSTNAME, sets);
 }
@@ -196,7 +187,7 @@ static void avoid(struct carrier *carrier, const struct pr_footprint *pod,
     const struct pr_cluster *cluster = carrier->cluster;
     const struct pr_traits *own = pod->traits, *theirs = other->traits;
 
-    if (share_a_port(own, theirs))
+    if (pr_host_ports_clash(own, theirs))
         keep_away(carrier, HOSTNAME, other, uid);
     for (size_t i = 0; i < theirs->anti_affinity_count; i++)
         if (pr_pod_term_matches(&theirs->anti_affinity[i], pod,
