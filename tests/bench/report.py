@@ -21,6 +21,7 @@ class Figure(NamedTuple):
     peer: tuple[float | None, float | None]  # its best
     digits: int
     higher_is_better: bool = False
+    bursts: tuple[int, int] = (1500, 500)  # of the runs that count, by size
 
 
 FIGURES = [
@@ -36,7 +37,7 @@ FIGURES = [
            lambda run: run["first_verdict_s"] / run["api_pod_list_s"], (2.5, 1.5), (3.7, 1.7), 2),
     Figure("Peak memory, MiB", lambda run: run["peak_rss_mib"], (24, 64), (341, 2650), 0),
     Figure("Requests granted, of 500", lambda run: run["burst_granted"], (400, 400), (417, 420), 0,
-           higher_is_better=True),
+           higher_is_better=True, bursts=(500, 500)),
 ]
 
 
@@ -60,11 +61,18 @@ def read_runs(paths: list[Path]) -> dict[str, list[Run]]:
     return runs
 
 
-def cell(figure: Figure, runs: list[Run], target: float) -> str:
-    values = sorted(map(figure.of, runs))
+def values_of(figure: Figure, runs: dict[str, list[Run]], size: str, holds: bool) -> list[float]:
+    burst = figure.bursts[SIZES.index(size)]
+    return sorted(figure.of(run) for run in runs[size]
+                  if run["burst"] == burst and bool(run.get("holds")) == holds)
+
+
+def cell(figure: Figure, values: list[float], target: float | None) -> str:
+    if not values:
+        return ""
     median = statistics.median(values)
     low, middle, high = (f"{value:.{figure.digits}f}" for value in (values[0], median, values[-1]))
-    missed = median < target if figure.higher_is_better else median > target
+    missed = target and (median < target if figure.higher_is_better else median > target)
     return (f"**{middle}**" if missed else middle) + (f" ({low} to {high})" if low != high else "")
 
 
@@ -77,7 +85,7 @@ def box(x: float, y: float, width: float, height: float, color: str) -> str:
 
 
 def panel(figure: Figure, runs: dict[str, list[Run]], top: int) -> Iterator[str]:
-    medians = [statistics.median(map(figure.of, runs[size])) for size in SIZES]
+    medians = [statistics.median(values_of(figure, runs, size, False)) for size in SIZES]
     scale = BAR_WIDTH / max(*medians, *figure.targets, *filter(None, figure.peer))
     better = "higher" if figure.higher_is_better else "lower"
     yield text(16, top, f"{figure.title} ({better} is better)", ' font-weight="bold"')
@@ -113,7 +121,9 @@ def main() -> None:
     args = parser.parse_args()
     runs = read_runs(args.runs)
     for figure in FIGURES:
-        cells = (cell(figure, runs[size], figure.targets[i]) for i, size in enumerate(SIZES))
+        cells = (cell(figure, values_of(figure, runs, size, holds), None if holds else target)
+                 for holds in (False, True)
+                 for size, target in zip(SIZES, figure.targets, strict=True))
         print(f"| {figure.title} | {' | '.join(cells)} |")
     if args.plot:
         args.plot.write_text("\n".join(plot(runs)) + "\n")

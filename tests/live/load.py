@@ -25,7 +25,7 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import machines
-from controlplane import NAMESPACE, ControlPlane, collection, free_port
+from controlplane import NAMESPACE, ControlPlane, collection, free_port, wait_for
 from objects import GPU, REQUESTS, ZONE, container, node, pod, pod_template, request, shape, verdict
 from world import CORE_CONFIG, ago
 
@@ -121,11 +121,11 @@ def time_one(cluster, asked):
     return await_verdicts(changes, [asked])[0][0] - start
 
 
-def measure(cluster, command, singles, burst):
+def measure(cluster, command, kubeconfig, singles, burst):
     config = cluster.dir / "provreq.conf"
     config.write_text(CORE_CONFIG)
     controller = cluster.spawn("controller", shlex.split(command.format(
-        kubeconfig=cluster.controller_kubeconfig, config=config, prefix="", port=free_port())))
+        kubeconfig=kubeconfig, config=config, prefix="", port=free_port())))
     first = time_one(cluster, singles[0])
     pauses, latencies = random.Random(1), []
     deadline = time.monotonic() + WINDOW
@@ -182,6 +182,14 @@ def api_limits(cluster, burst):
             "api_write_ms": round(1000 * one, 1), "api_pod_list_s": round(listing, 2)}
 
 
+def turn_holds_on(cluster):
+    cluster.apply("access/placeholders.yaml")
+    cluster.start_scheduler()
+    probe = cluster.create(pod("probe", shape("0")))
+    if not wait_for(lambda: cluster.get(probe)["spec"].get("nodeName"), 300):
+        raise SystemExit("the scheduler did not start")
+
+
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--trace", metavar="FOLDER", type=Path, required=True)
@@ -189,6 +197,10 @@ def main():
                         help="run the controllers as the administrator, not the ServiceAccount")
     parser.add_argument("--size", choices=SIZES, default="trace")
     parser.add_argument("--serve", metavar="COMMAND", action="append", default=[])
+    parser.add_argument("--burst", type=int, default=BURST, help="requests; default: %(default)s")
+    parser.add_argument("--holds", action="store_true",
+                        help="then measure the last COMMAND again, with placeholder pods and a "
+                             "scheduler, as the ServiceAccount")
     parser.add_argument("--export", action="store_true",
                         help="print the cluster and the burst as one manifest instead")
     args = parser.parse_args()
@@ -196,20 +208,24 @@ def main():
         if not (args.trace / name).is_file():
             parser.error(f"{args.trace} has no {name}")
     single_templates, singles = workload(args.trace, "single", SINGLES)
-    burst_templates, burst = workload(args.trace, "burst", BURST)
+    burst_templates, burst = workload(args.trace, "burst", args.burst)
     if args.export:
         items = [*cluster_objects(args.trace, args.size), *burst_templates, *burst]
         sys.stdout.write(json.dumps({"apiVersion": "v1", "kind": "List", "items": items}))
         return
     with ControlPlane() as cluster:
-        if args.admin:
-            cluster.controller_kubeconfig = cluster.kubeconfig
+        kubeconfig = cluster.kubeconfig if args.admin else cluster.controller_kubeconfig
         machines.install_crds(cluster)  # Cluster Autoscaler does not start without a provider
         cluster.create_all([*cluster_objects(args.trace, args.size), *single_templates,
                             *burst_templates])
-        print(json.dumps({"size": args.size, **api_limits(cluster, burst)}), flush=True)
+        limits = api_limits(cluster, burst)
+        print(json.dumps({"size": args.size, "burst": args.burst, **limits}), flush=True)
         for command in args.serve:
-            print(json.dumps(measure(cluster, command, singles, burst)), flush=True)
+            print(json.dumps(measure(cluster, command, kubeconfig, singles, burst)), flush=True)
+        if args.holds and args.serve:
+            turn_holds_on(cluster)
+            held = measure(cluster, args.serve[-1], cluster.controller_kubeconfig, singles, burst)
+            print(json.dumps({"holds": True, **held}), flush=True)
 
 
 if __name__ == "__main__":
