@@ -3,9 +3,9 @@
 
 import subprocess
 
+from bare_groups import LIMIT, MARK, annotations, bare_group, machine
 from controlplane import NAMESPACE, PROVREQ
 from objects import node, pod, shape
-from test_groups import LIMIT, MARK, annotations, bare_group, machine
 from world import CORE_CONFIG, SCALE_CONFIG, check, main, scenario
 
 PLACEHOLDER = "provreq.x-k8s.io/placeholder"

@@ -10,7 +10,7 @@ import sys
 
 from controlplane import NAMESPACE, PROVREQ, address, wait_for
 from objects import REQUESTS, condition, node, pod, resource, shape, verdict
-from probes import await_log, await_ready, kubeconfig, metric, stop
+from probes import await_log, await_metric, await_ready, kubeconfig, metric, stop
 from proxies import HttpProxy, TcpProxy
 from world import CORE_CONFIG, PATIENCE, check, fetch, main, scenario
 
@@ -279,6 +279,8 @@ def connect__crds_may_come_late(w):
     others = w.reserve("others", "3", {"phase": "Available", "nodeName": "n0"})
     check(wait_for(lambda: metric(controller, "provreq_lists_total", resource="reservations"),
                    PATIENCE), "Reservations were never listed")
+    # The list may have come before its status, and no order holds between two kinds' watches.
+    await_metric(controller, "provreq_namespace_booked_resources", 4, resource="cpu")
     second = w.ask("second", 1)
     w.verdict(second, "refused")
     w.cluster.call("DELETE", address(others))

@@ -5,6 +5,7 @@ import json
 import sys
 
 import machines
+from bare_groups import LIMIT, MARK, annotations, bare_group, machine
 from controlplane import ROOT, ApiError, program, wait_for
 from objects import condition, node, resource, shape
 from world import (
@@ -19,10 +20,8 @@ from world import (
 )
 
 NOTE = "provreq.x-k8s.io/orders"
-MARK = f"{machines.GROUP}/delete-machine"
 OLD_VERSION = f"{machines.GROUP}/v1beta1"
 EXAMPLE = ROOT / "conf" / "examples" / "exec-groups.py"
-LIMIT = {f"{machines.GROUP}/cluster-api-autoscaler-node-group-max-size": "5"}
 CAPACITY = {f"{machines.CAPACITY}/cpu": "4", f"{machines.CAPACITY}/memory": "16Gi"}
 
 
@@ -51,25 +50,6 @@ def node_names(w):
 
 def replicas(group):
     return group["spec"]["replicas"]
-
-
-def annotations(obj):
-    return obj["metadata"].get("annotations", {})
-
-
-def bare_group(w, kind, name, annotated, version=machines.VERSION, **spec):
-    """A group with no controller behind it."""
-    group = resource(version, kind, name, "default", spec={
-        "clusterName": "test", "replicas": 0, "selector": {"matchLabels": {"of": name}}, **spec})
-    group["metadata"]["annotations"] = annotated
-    return w.create(group)
-
-
-def machine(name, group, mark=None, **fields):
-    made = resource(machines.VERSION, "Machine", name, "default", {"of": group["metadata"]["name"]},
-                    **fields)
-    made["metadata"]["annotations"] = {MARK: mark} if mark else {}
-    return machines.owned_by(made, group)
 
 
 @scenario
