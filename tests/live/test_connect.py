@@ -5,12 +5,13 @@ import base64
 import json
 import re
 import secrets
+import signal
 import subprocess
 import sys
 
 from controlplane import NAMESPACE, PROVREQ, address, wait_for
 from objects import REQUESTS, condition, node, pod, resource, shape, verdict
-from probes import await_log, await_metric, await_ready, kubeconfig, metric, stop
+from probes import await_log, await_ready, kubeconfig, metric, stop
 from proxies import HttpProxy, TcpProxy
 from world import CORE_CONFIG, PATIENCE, check, fetch, main, scenario
 
@@ -273,14 +274,15 @@ def connect__crds_may_come_late(w):
         await_ready(controller, False)
         w.cluster.apply("crds/provisioningrequests.yaml")
         w.verdict(w.ask("first", 1), "granted")
+        # So that its first list has the Reservation: two kinds' watches keep no common order.
+        controller.send_signal(signal.SIGSTOP)
     finally:
         w.cluster.apply("crds/provisioningrequests.yaml")
         w.cluster.apply("components/reservations/crd.yaml")
     others = w.reserve("others", "3", {"phase": "Available", "nodeName": "n0"})
+    controller.send_signal(signal.SIGCONT)
     check(wait_for(lambda: metric(controller, "provreq_lists_total", resource="reservations"),
                    PATIENCE), "Reservations were never listed")
-    # The list may have come before its status, and no order holds between two kinds' watches.
-    await_metric(controller, "provreq_namespace_booked_resources", 4, resource="cpu")
     second = w.ask("second", 1)
     w.verdict(second, "refused")
     w.cluster.call("DELETE", address(others))
