@@ -64,7 +64,7 @@ spec:
       - {apiGroups: [""], apiVersions: ["*"], operations: [CREATE, DELETE], resources: [pods]}
   matchConditions:
     - name: by-provreq
-      expression: >-
+      expression: |-
         request.userInfo.username == "system:serviceaccount:provreq-system:provreq" &&
         !request.dryRun
   variables:
@@ -73,13 +73,13 @@ spec:
     - name: containers
       expression: object.spec.containers + object.spec.?initContainers.orValue([])
   validations:
-    - expression: >-
+    - expression: |-
         "provreq.x-k8s.io/placeholder" in variables.pod.metadata.?labels.orValue({}) ||
         request.operation == "DELETE" &&
         oldObject.spec.?priorityClassName.orValue("") == "provreq-placeholder"
       reason: Forbidden
       message: provreq may create and delete only placeholder pods
-    - expression: >-
+    - expression: |-
         request.operation == "DELETE" ||
         !object.spec.?automountServiceAccountToken.orValue(true) &&
         object.spec.?serviceAccountName.orValue("default") == "default" &&
@@ -88,7 +88,7 @@ spec:
           c.?env.orValue([]).all(e, !e.?valueFrom.?secretKeyRef.hasValue()))
       reason: Forbidden
       message: a placeholder pod may have no token, secret or volume
-    - expression: >-
+    - expression: |-
         request.operation == "DELETE" ||
         !object.spec.?hostNetwork.orValue(false) && !object.spec.?hostPID.orValue(false) &&
         !object.spec.?hostIPC.orValue(false) &&
@@ -137,28 +137,28 @@ spec:
       expression: request.operation == "CREATE"
     # A Binding's labels and annotations are copied to the pod.
     - name: labels
-      expression: >-
+      expression: |-
         [object.metadata.?labels.orValue({}),
          variables.binds ? dyn({}) : oldObject.metadata.?labels.orValue({})]
     - name: annotations
-      expression: >-
+      expression: |-
         [object.metadata.?annotations.orValue({}),
          variables.binds ? dyn({}) : oldObject.metadata.?annotations.orValue({})]
   validations:
-    - expression: >-
+    - expression: |-
         variables.binds || object.spec == oldObject.spec &&
         object.metadata.?finalizers == oldObject.metadata.?finalizers &&
         object.metadata.?ownerReferences == oldObject.metadata.?ownerReferences
       reason: Forbidden
       message: provreq may change only its own label and annotations on a pod
     # The API server itself adds the node's topology labels to a Binding.
-    - expression: >-
+    - expression: |-
         variables.labels.all(side, side.all(key,
           key == "provreq.x-k8s.io/admit" || variables.binds && key.startsWith("topology.k") ||
           variables.labels.all(other, key in other && other[key] == side[key])))
       reason: Forbidden
       message: provreq may change no label of a pod but provreq.x-k8s.io/admit
-    - expression: >-
+    - expression: |-
         variables.annotations.all(side, side.all(key,
           key.startsWith("provreq.x-k8s.io/") ||
           key == "scheduling.koordinator.sh/reservation-allocated" ||
@@ -191,7 +191,7 @@ spec:
     - name: of-the-class
       expression: object.spec.?priorityClassName.orValue("") == "provreq-placeholder"
   validations:
-    - expression: >-
+    - expression: |-
         request.namespace == "provreq-system" ||
         authorizer.group("").resource("pods").subresource("binding").check("create").allowed()
       reason: Forbidden
