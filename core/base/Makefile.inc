@@ -7,6 +7,7 @@ libcore_a_SOURCES += \
 	core/base/hash.h \
 	core/base/intern.c core/base/intern.h \
 	core/base/json.c core/base/json.h \
+	core/base/json_dump.c core/base/json_parse.c \
 	core/base/log.c core/base/log.h \
 	core/base/metrics.c core/base/metrics.h \
 	core/base/quantity.c core/base/quantity.h \

@@ -85,15 +85,6 @@ void pr_json_set_text(json_t *object, const char *key, const char *text)
     pr_json_set(object, key, pr_json_string(text));
 }
 
-char *pr_json_dump(const json_t *value)
-{
-    char *text = json_dumps(value, JSON_COMPACT | JSON_SORT_KEYS | JSON_ENCODE_ANY);
-
-    if (!text)
-        abort();
-    return text;
-}
-
 json_t *pr_json_ensure_object(json_t *parent, const char *key)
 {
     if (!json_is_object(json_object_get(parent, key)))

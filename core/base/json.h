@@ -34,4 +34,8 @@ json_t *pr_json_ensure_object(json_t *parent, const char *key);
 /* Compact, with sorted keys. The caller frees it. */
 char *pr_json_dump(const json_t *value);
 
+/* Gives what json_loadb() gives, but sooner: for what every verdict reads. `flags` may have
+ * JSON_ALLOW_NUL and JSON_DECODE_ANY; `error`, which may be NULL, is set only on failure. */
+json_t *pr_json_parse(const char *text, size_t length, size_t flags, json_error_t *error);
+
 #endif

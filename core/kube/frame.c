@@ -38,7 +38,7 @@ static json_t *decode_json(struct pr_span text, struct pr_error *err)
         pr_buffer_add(&rest, cut.bytes + cut.length, text.length - before - cut.length);
         text = (struct pr_span){ rest.data, rest.length };
     }
-    json_t *object = json_loadb(text.bytes, text.length, JSON_ALLOW_NUL, &error);
+    json_t *object = pr_json_parse(text.bytes, text.length, JSON_ALLOW_NUL, &error);
     pr_buffer_free(&rest);
     if (!json_is_object(object)) {
         (void)pr_fail(err, "its JSON cannot be read: %s", object ? "not an object" : error.text);

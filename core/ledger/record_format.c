@@ -267,7 +267,7 @@ enum pr_record_result pr_record_read(const json_t *details, struct pr_record **r
         pr_buffer_add(&text, json_string_value(part), json_string_length(part));
     if (!parts)
         return PR_RECORD_ABSENT;
-    json_t *object = json_loadb(pr_buffer_text(&text), text.length, 0, &syntax);
+    json_t *object = pr_json_parse(pr_buffer_text(&text), text.length, 0, &syntax);
     int64_t version = pr_json_integer_or(object, "version", 0);
 
     pr_buffer_free(&text);

@@ -123,8 +123,8 @@ static void keep_text(const struct pr_field *root, const json_t *value, const st
 
 json_t *pr_document_load(const struct pr_document *document)
 {
-    json_t *value =
-        json_loadb(document->text, strlen(document->text), JSON_DECODE_ANY | JSON_ALLOW_NUL, NULL);
+    json_t *value = pr_json_parse(document->text, strlen(document->text),
+                                  JSON_DECODE_ANY | JSON_ALLOW_NUL, NULL);
 
     /* Only text that is nested too deeply cannot be read back. */
     return value ? value : json_false();

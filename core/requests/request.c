@@ -45,7 +45,7 @@ void pr_request_keep_object(struct pr_request *request, const json_t *object)
 const json_t *pr_request_object(struct pr_request *request)
 {
     if (!request->object)
-        request->object = json_loadb(request->text, strlen(request->text), JSON_ALLOW_NUL, NULL);
+        request->object = pr_json_parse(request->text, strlen(request->text), JSON_ALLOW_NUL, NULL);
     return request->object;
 }
 

@@ -4,6 +4,7 @@
 FUZZ_TARGETS =
 FUZZ_TARGETS += cel
 FUZZ_TARGETS += filter_call
+FUZZ_TARGETS += json
 FUZZ_TARGETS += manifest
 FUZZ_TARGETS += quantity
 FUZZ_TARGETS += record

@@ -298,6 +298,55 @@ START_TEST(dumped_json_reads_back_the_same)
 }
 END_TEST
 
+static void expect_read_as_by_jansson(const char *text, size_t length)
+{
+    json_error_t got_error, wanted_error;
+    json_t *got = pr_json_parse(text, length, 0, &got_error);
+    json_t *wanted = json_loadb(text, length, 0, &wanted_error);
+
+    ck_assert_msg(wanted ? json_equal(got, wanted)
+                         : !got && strcmp(got_error.text, wanted_error.text) == 0,
+                  "%.*s", (int)length, text);
+    json_decref(got);
+    json_decref(wanted);
+}
+
+START_TEST(json_is_read_as_jansson_reads_it)
+{
+    static const char sample[] =
+        "{\"a\":[1,-20,0,true,false,null,[],{}],\"b\":{\"c\":\"\\\"d\\\\\\n\","
+        "\"\":999999999999999999},\"a\":\"again\",\"e\":[[-0,\"f\"]]}";
+    static const char strays[] = "{}[],:\"\\ 09-.enu/\n\x7f\x80\0";
+    char text[sizeof sample];
+
+    for (size_t at = 0; at < strlen(sample); at++) {
+        expect_read_as_by_jansson(sample, at + 1);
+        for (size_t i = 0; i < sizeof strays; i++) {
+            memcpy(text, sample, sizeof sample);
+            text[at] = strays[i];
+            expect_read_as_by_jansson(text, strlen(sample));
+        }
+    }
+}
+END_TEST
+
+START_TEST(deep_json_is_left_to_jansson)
+{
+    struct pr_buffer text = { 0 };
+    int depth = _i ? 100000 : 100;
+
+    for (int i = 0; i < depth; i++)
+        pr_buffer_puts(&text, "{\"a\":");
+    pr_buffer_puts(&text, "1");
+    for (int i = 0; i < depth; i++)
+        pr_buffer_puts(&text, "}");
+    json_t *value = pr_json_parse(text.data, text.length, 0, NULL);
+    ck_assert_int_eq(value == NULL, _i);
+    json_decref(value);
+    pr_buffer_free(&text);
+}
+END_TEST
+
 START_TEST(keys_are_sorted_and_ties_keep_their_order)
 {
     static const uint64_t masks[] = { 0, 7, UINT64_MAX, UINT64_C(0xc000000100000300) };
@@ -322,6 +371,8 @@ END_TEST
 
 void add_tests(TCase *tests)
 {
+    tcase_add_test(tests, json_is_read_as_jansson_reads_it);
+    tcase_add_loop_test(tests, deep_json_is_left_to_jansson, 0, 2);
     tcase_add_loop_test(tests, keys_are_sorted_and_ties_keep_their_order, 0, 32);
     ADD_TABLE_TEST(tests, dumped_json_reads_back_the_same, documents);
     ADD_TABLE_TEST(tests, duration_is_read_as_go_reads_it, durations);
