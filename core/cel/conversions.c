@@ -93,8 +93,10 @@ static const char *double_text(struct pr_cel_run *run, double real)
         digits++;
     if (!isfinite(real) || (real != 0 && fabs(real) < 1e-4) || fabs(real) >= 1e21)
         return pr_cel_printf(run, "%.*e", digits, real);
-    return pr_cel_printf(run, "%.*f",
-                         real == 0 ? 0 : PR_MAX(digits - (int)floor(log10(fabs(real))), 0), real);
+    const char *exponent = strchr(pr_cel_printf(run, "%.*e", digits, real), 'e');
+    long decimals = digits - (exponent ? strtol(exponent + 1, NULL, 10) : 0);
+
+    return pr_cel_printf(run, "%.*f", (int)PR_MAX(decimals, 0), real);
 }
 
 static struct pr_cel_value to_string(const struct pr_cel_call *call)
