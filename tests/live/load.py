@@ -26,7 +26,19 @@ from pathlib import Path
 
 import machines
 from controlplane import NAMESPACE, ControlPlane, collection, free_port, wait_for
-from objects import GPU, REQUESTS, ZONE, container, node, pod, pod_template, request, shape, verdict
+from objects import (
+    GPU,
+    REQUESTS,
+    ZONE,
+    condition,
+    container,
+    node,
+    pod,
+    pod_template,
+    request,
+    shape,
+    verdict,
+)
 from world import CORE_CONFIG, ago
 
 SIZES = {"trace": (1523, 15_000), "large": (5000, 150_000)}
@@ -91,13 +103,19 @@ def workload(trace, prefix, count):
             [request(name, {name: rng.choice([1, 1, 2, 4, 8, 16])}) for name in names])
 
 
+def outcome(asked):
+    """Its verdict, or None while a grant only waits for its placeholders."""
+    waits = condition(asked, "Provisioned").get("reason") == "WaitingForPlaceholders"
+    return None if waits else verdict(asked)
+
+
 def await_verdicts(changes, requests, deadline=float("inf")):
     """When each of `requests` got its verdict, and the verdict."""
     names, seen = {r["metadata"]["name"] for r in requests}, {}
     for when, obj in changes:
         name = obj.get("metadata", {}).get("name")
-        if name in names and verdict(obj):
-            seen.setdefault(name, (when, verdict(obj)))
+        if name in names and outcome(obj):
+            seen.setdefault(name, (when, outcome(obj)))
         if len(seen) == len(names) or when > deadline:
             break
     return list(seen.values())
