@@ -11,6 +11,7 @@ FEATURES = {"scaleUp": {"enabled": True, "provider": "cluster-api"},
             "reservations": {"enabled": True}, "extender": {"enabled": True}}
 SHARDS = [{"name": "a", "classPrefix": "a-"}, {"name": "b", "classPrefix": "b-"}]
 KEEP = "  annotations:\n    helm.sh/resource-policy: keep\n"
+CHECKSUM = re.compile(r" *checksum/config: \w+\n")
 
 
 def by_name(manifests):
@@ -46,7 +47,7 @@ class Chart(InFolder):
             for name, text in got.items():
                 with self.subTest(overlays=overlays, object=name):
                     self.assertEqual(KEEP in text, name.startswith("CustomResourceDefinition"))
-                    self.assertEqual(text.replace(KEEP, ""), wanted[name],
+                    self.assertEqual(CHECKSUM.sub("", text.replace(KEEP, "")), wanted[name],
                                      "- is the chart's, and + is conf/deploy's")
 
     def test_lint_finds_nothing(self):
@@ -99,6 +100,38 @@ class Chart(InFolder):
             self.assertIn(f'provider = "{provider}"', config)
             (self.folder / "provreq.conf").write_text(config)
             self.output(provreq("check-config", self.folder / "provreq.conf"))
+
+    def pods(self, values, name="provreq"):
+        return self.objects(values, "--no-hooks")[f"Deployment/{name}"]
+
+    def test_pods_are_replaced_only_for_a_key_that_needs_a_restart(self):
+        config = """# A "comment" with a {
+            classes = ({ prefix = "a."; plugin = "x"; options = { listen = "}\\"#"; }; });
+            keep_nodes = true expendable_priority_cutoff : -10  // log = (
+            log = { level = "info"; }; /* holds = {
+            */ class_prefix = "p-"; plugin_dir = "/a"; listen = ":8085";
+            holds = { method = "pods"; }; timings = { lease_duration = "15s"; };
+            node_groups = { provider = "exec"; command = ["//bin/a", "#1"]; log = 1; };
+            reservations = { enabled = false; }; extender = { listen = ":8086"; };"""
+        before = self.pods({"config": config})
+        reloaded = {'"a."': '"b."', '#"; }': '#2"; }', "true": "false", '"info"': '"debug"',
+                    '"/a"': '"/b"', '"pods"': '"none"', "= false": "= true", "comment": "remark",
+                    "holds = {\n": "\n", " : ": "=", "\n": "\r\n"}
+        edited = config
+        for old, new in reloaded.items():
+            self.assertIn(old, edited)
+            edited = edited.replace(old, new)
+        self.assertEqual(self.pods({"config": edited}), before)
+        for old, new in {"-10": "10", "p-": "q-", ":8085": "[::]:8085", "15s": "30s", "#1": "#2",
+                         "log = 1": "log = 2", "8086": "8087"}.items():
+            self.assertNotEqual(self.pods({"config": config.replace(old, new)}), before, old)
+
+    def test_a_feature_or_a_shards_own_configuration_replaces_pods_if_it_must(self):
+        self.assertNotEqual(self.pods({"scaleUp": {"enabled": True}}), self.pods({}))
+        self.assertEqual(self.pods({"reservations": {"enabled": True}}), self.pods({}))
+        edited = {"shards": [SHARDS[0], {**SHARDS[1], "config": 'listen = "[::]:8085";'}]}
+        for name, same in (("provreq-a", True), ("provreq-b", False)):
+            self.assertEqual(self.pods(edited, name) == self.pods({"shards": SHARDS}, name), same)
 
     def test_bad_values_are_refused_by_name(self):
         for values, word in (({"replica": 3}, "replica"), ({"replicas": "two"}, "replicas"),

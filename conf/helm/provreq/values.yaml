@@ -8,7 +8,8 @@ image:
 # Such as [{name: my-registry}].
 imagePullSecrets: []
 
-# The whole of provreq.conf: `--set-file config=provreq.conf`. Running pods reload it.
+# The whole of provreq.conf: `--set-file config=provreq.conf`. Running pods reload it, and are
+# replaced if a key has changed that needs a restart.
 # If it is empty, the chart writes one for the features below. If not, it must keep
 # `listen = ":8085";`, and those features give only their rights, CRDs, ports and mounts.
 config: ""

@@ -46,6 +46,28 @@ extender = {
 {{- end }}
 {{ end -}}
 
+{{/* A hash of the settings that need a restart, given the text of provreq.conf. It leaves out
+     comments, blanks, and the top-level keys that running pods reload. */}}
+{{- define "provreq.checksum" -}}
+{{- $reloaded := list "classes" "holds" "keep_nodes" "log" "plugin_dir" "reservations" -}}
+{{- $kept := list -}}
+{{- $key := "" -}}
+{{- $depth := 0 -}}
+{{- range regexFindAll `"(\\.|[^"\\])*"|(#|//).*|/\*(?s:.*?)\*/|[-\w.]+|[(){}[\]]` . -1 -}}
+  {{- if has . (list "{" "(" "[") -}}
+    {{- $depth = add1 $depth -}}
+  {{- else if has . (list "}" ")" "]") -}}
+    {{- $depth = sub $depth 1 -}}
+  {{- else if and (eq $depth 0) (regexMatch `^[a-z]` .) (not (has (lower .) (list "true" "false"))) -}}
+    {{- $key = . -}}
+  {{- end -}}
+  {{- if not (or (has $key $reloaded) (regexMatch `^[#/]` .)) -}}
+    {{- $kept = append $kept . -}}
+  {{- end -}}
+{{- end -}}
+{{- join " " $kept | sha256sum -}}
+{{- end -}}
+
 {{/* A JSON array with each Deployment's name suffix, labels, class prefix and configuration. */}}
 {{- define "provreq.shards" -}}
 {{- $config := .Values.config | default (include "provreq.config" .) -}}

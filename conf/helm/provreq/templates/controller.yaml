@@ -25,7 +25,8 @@ spec:
     metadata:
       labels: {{ merge dict .labels $values.podLabels | toJson }}
       {{- $scrape := dict "prometheus.io/scrape" "true" "prometheus.io/port" "8085" }}
-      annotations: {{ merge dict $values.podAnnotations (ternary dict $scrape $values.serviceMonitor.enabled) | toJson }}
+      {{- $checksum := dict "checksum/config" (include "provreq.checksum" .config) }}
+      annotations: {{ merge $checksum $values.podAnnotations (ternary dict $scrape $values.serviceMonitor.enabled) | toJson }}
     spec:
       serviceAccountName: provreq
       {{- with $values.priorityClassName }}
