@@ -26,6 +26,13 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: A request has had no verdict for {{ $value | humanizeDuration }}.
+      - alert: ProvreqUnservedRequests
+        # Every instance of every shard counts the same requests.
+        expr: max(provreq_unserved_requests) > 0
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: No controller serves the class of {{ $value }} request(s), so their jobs wait.
       - alert: ProvreqWritesFailing
         # 404 and 409 are races that the next watch event settles.
         expr: rate(provreq_write_errors_total{code!~"404|409"}[5m]) > 0

@@ -61,3 +61,16 @@ tests:
             exp_annotations:
               summary: A hand-over of booked room ended as timed_out, so a job's pod may wait.
       - {alertname: ProvreqHandOverFailed, eval_time: 30m, exp_alerts: []}
+  - interval: 1m
+    input_series:
+      - {series: 'provreq_unserved_requests{job="a"}', values: 0 1 1 0+0x6 2+0x19 0+0x30}
+      - {series: 'provreq_unserved_requests{job="b"}', values: 0 1 1 0+0x6 2+0x19 0+0x30}
+    alert_rule_test:
+      - {alertname: ProvreqUnservedRequests, eval_time: 2m, exp_alerts: []}
+      - alertname: ProvreqUnservedRequests
+        eval_time: 20m
+        exp_alerts:
+          - exp_labels: {severity: warning}
+            exp_annotations:
+              summary: No controller serves the class of 2 request(s), so their jobs wait.
+      - {alertname: ProvreqUnservedRequests, eval_time: 40m, exp_alerts: []}
