@@ -22,6 +22,8 @@ enum {
 /* A result that its request has not come back for by then is outdated. */
 static const pr_millis RESULT_TIMEOUT = 10 * PR_SECOND;
 static const pr_millis FAILURE_PAUSE = 5 * PR_SECOND;
+/* Longer than the dearest search, so only one that keeps failing lets other requests pass. */
+static const pr_millis BLOCK_TIMEOUT = 10 * PR_SECOND;
 
 static const struct pr_metric SEARCH_TIME = {
     "provreq_background_search_seconds",
@@ -41,6 +43,7 @@ struct pr_long_search {
     } state;
     pr_millis since; /* steady: when the state began; for QUEUED it may lie ahead */
     pr_millis took;
+    pr_millis blocks_until; /* steady, or 0: see pr_searches_block_queue() */
     uint64_t key;
     uint64_t changes; /* the engine's, when its oldest result was begun */
     void *handle;
@@ -72,16 +75,22 @@ static void enter(struct pr_long_search *search, int state)
     search->background.busy = state != WOKEN;
 }
 
+static size_t count_running(const struct pr_engine *engine)
+{
+    size_t count = 0;
+
+    for (const struct pr_long_search *search = engine->searches; search; search = search->hh.next)
+        count += search->state == RUNNING;
+    return count;
+}
+
 static void start(struct pr_background *background, uint64_t key, pr_background_fn *function,
                   void *data)
 {
     struct pr_long_search *search = search_of(background);
     struct pr_engine *engine = search->engine;
-    size_t running = 0;
 
-    for (const struct pr_long_search *other = engine->searches; other; other = other->hh.next)
-        running += other->state == RUNNING;
-    enter(search, function && running < MAX_RUNNING ? RUNNING : QUEUED);
+    enter(search, function && count_running(engine) < MAX_RUNNING ? RUNNING : QUEUED);
     if (search->state == QUEUED)
         return;
     search->key = key;
@@ -150,6 +159,22 @@ bool pr_searches_end(struct pr_background *background)
     return background != NULL;
 }
 
+void pr_searches_block_queue(struct pr_background *background)
+{
+    struct pr_long_search *search = search_of(background);
+
+    if (search && !search->blocks_until)
+        search->blocks_until = search->engine->now.steady + BLOCK_TIMEOUT;
+}
+
+pr_millis pr_searches_block_until(const struct pr_engine *engine, const struct pr_request *head)
+{
+    for (const struct pr_long_search *search = engine->searches; search; search = search->hh.next)
+        if (search->blocks_until > engine->now.steady && pr_asks_for_room(head))
+            return search->blocks_until;
+    return 0;
+}
+
 pr_millis pr_searches_retry_at(struct pr_background *background, unsigned refusals)
 {
     const struct pr_long_search *search = search_of(background);
@@ -176,11 +201,16 @@ pr_millis pr_searches_run(struct pr_engine *engine)
         else
             active += search->state != QUEUED;
     }
+    size_t running = count_running(engine);
+
     for (search = engine->searches; search; search = search->hh.next) {
         /* NOLINTNEXTLINE(clang-analyzer-unix.Malloc): HASH_DEL moves the head */
-        if (search->state == QUEUED && search->since <= now && active < MAX_RUNNING) {
+        if (search->state == QUEUED && search->since <= now &&
+            /* The woken ones may be waiting in the queue that it blocks. */
+            (search->blocks_until ? running : active) < MAX_RUNNING) {
             requeue(search);
             active++;
+            running++;
             again = now;
         }
         if (search->state == WOKEN)

@@ -11,11 +11,18 @@
 #include "engine/engine.h"
 #include "requests/request.h"
 
-/* NULL where every search runs to its end at once, as in `plan`. The next two accept that. */
+/* NULL where every search runs to its end at once, as in `plan`. The next three accept that. */
 struct pr_background *pr_searches_begin(struct pr_engine *engine, const struct pr_request *request);
 
 /* Returns whether the search was deferred. If not, its results are dropped. */
 bool pr_searches_end(struct pr_background *background);
+
+/* For a grant whose room is not in the ledger yet: until its search ends, no request that asks for
+ * room is decided, since it might be given that room. */
+void pr_searches_block_queue(struct pr_background *background);
+
+/* The steady time until which that keeps the head of the queue waiting, or 0. */
+pr_millis pr_searches_block_until(const struct pr_engine *engine, const struct pr_request *head);
 
 /* The steady time at which to repeat a refusal, because the cluster changed while it was worked
  * out; else PR_NEVER. */
