@@ -32,35 +32,35 @@ struct open_value {
     size_t height;
     const char *key; /* that waits for its value */
     uint32_t key_line;
-    bool streams;
+    bool streams; /* its items go to the sink one by one, and their memory is reused */
     struct size held_before;
     struct pr_arena arena_before;
 };
 
 struct pr_builder {
-    const char *name;
+    const struct pr_text *text;
     const struct pr_document_sink *sink;
     struct pr_error *err;
     struct pr_arena scratch;
     struct pr_arena anchored; /* outlives the items of a list */
     struct anchor *anchors;
     size_t open_anchors;
-    struct pr_value *pending;
+    struct pr_value *pending; /* the members so far of all open values */
     size_t pending_count, pending_capacity;
-    struct size held;
-    uint64_t spelled, expanded;
-    size_t taken, to_skip;
+    struct size held;           /* of the current object */
+    uint64_t spelled, expanded; /* the cost of the input as written, and of what its aliases add */
+    size_t taken, to_skip;      /* items that the sink took, and those of them before a restart */
     bool left_items;
     size_t depth;
     struct open_value frames[PR_MAX_DEPTH];
 };
 
-struct pr_builder *pr_builder_create(const char *name, const struct pr_document_sink *sink,
-                                     struct pr_error *err)
+struct pr_builder *pr_builder_create(const struct pr_text *text,
+                                     const struct pr_document_sink *sink, struct pr_error *err)
 {
     struct pr_builder *builder = pr_alloc(sizeof *builder);
 
-    builder->name = name;
+    builder->text = text;
     builder->sink = sink;
     builder->err = err;
     builder->pending_capacity = 64;
@@ -94,12 +94,7 @@ void pr_builder_restart(struct pr_builder *builder)
     builder->to_skip = taken;
 }
 
-static int fail_on(const struct pr_builder *builder, uint32_t line)
-{
-    return pr_fail_at(builder->err, "%s:%u", builder->name, line);
-}
-
-#define FAIL(builder, line, ...) (pr_fail((builder)->err, __VA_ARGS__), fail_on(builder, line))
+#define FAIL(builder, line, ...) pr_text_fail((builder)->text, line, (builder)->err, __VA_ARGS__)
 
 static struct pr_arena *arena_of(struct pr_builder *builder)
 {
@@ -121,24 +116,34 @@ static uint64_t cost_of(struct size size)
     return size.bytes + (uint64_t)size.values * VALUE_COST;
 }
 
-static int hold(struct pr_builder *builder, struct size size, uint32_t line)
+static int fail_too_large(const struct pr_builder *builder, uint32_t line, int limit,
+                          const char *unit)
 {
     const char *advice = builder->left_items ? "; put the list's kind before its items"
                          : builder->anchors  ? ", with its aliases expanded"
                                              : "";
 
+    return FAIL(builder, line, "one object is larger than the limit of %d %s%s", limit, unit,
+                advice);
+}
+
+int pr_builder_check_size(const struct pr_builder *builder, size_t bytes, uint32_t line)
+{
+    if (bytes > (size_t)PR_MAX_OBJECT_MIB << 20)
+        return fail_too_large(builder, line, PR_MAX_OBJECT_MIB, "MiB");
+    return 0;
+}
+
+static int hold(struct pr_builder *builder, struct size size, uint32_t line)
+{
     builder->held.values += size.values;
     builder->held.bytes += size.bytes;
     if (builder->held.values > PR_MAX_OBJECT_VALUES)
-        return FAIL(builder, line, "one object is larger than the limit of %d values%s",
-                    PR_MAX_OBJECT_VALUES, advice);
-    if (builder->held.bytes > (size_t)PR_MAX_OBJECT_MIB << 20)
-        return FAIL(builder, line, "one object is larger than the limit of %d MiB%s",
-                    PR_MAX_OBJECT_MIB, advice);
+        return fail_too_large(builder, line, PR_MAX_OBJECT_VALUES, "values");
     if (builder->anchored.total > (size_t)PR_MAX_ANCHORED_MIB << 20)
         return FAIL(builder, line, "the anchors of one document take more than the limit of %d MiB",
                     PR_MAX_ANCHORED_MIB);
-    return 0;
+    return pr_builder_check_size(builder, builder->held.bytes, line);
 }
 
 static int check_depth(const struct pr_builder *builder, size_t height, uint32_t line)
@@ -313,14 +318,13 @@ int pr_builder_close(struct pr_builder *builder)
     struct pr_value value = frame->value;
     size_t count = builder->pending_count - frame->first;
     struct pr_value *members = pr_arena_take(arena_of(builder), count * sizeof *members);
-    uint32_t line;
 
     value.members = memcpy(members, builder->pending + frame->first, count * sizeof *members);
     value.count = count;
     builder->pending_count = frame->first;
     if (value.type == PR_VALUE_MAP &&
-        pr_settle_keys(&value, arena_of(builder), &line, builder->err) != 0)
-        return fail_on(builder, line);
+        pr_resolve_keys(&value, arena_of(builder), builder->text, builder->err) != 0)
+        return -1;
     end_anchor(builder, frame->anchor, &value, frame->height + 1);
     return place(builder, value, frame->height + 1);
 }

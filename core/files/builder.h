@@ -8,8 +8,8 @@
 struct pr_builder;
 
 /* All three must outlive the builder. The calls below that fail fill `err`. */
-struct pr_builder *pr_builder_create(const char *name, const struct pr_document_sink *sink,
-                                     struct pr_error *err);
+struct pr_builder *pr_builder_create(const struct pr_text *text,
+                                     const struct pr_document_sink *sink, struct pr_error *err);
 void pr_builder_destroy(struct pr_builder *builder);
 
 /* What was found and where. All is borrowed for the call. */
@@ -26,6 +26,10 @@ struct pr_token {
 int pr_builder_add(struct pr_builder *builder, const struct pr_token *token);
 int pr_builder_close(struct pr_builder *builder);
 int pr_builder_alias(struct pr_builder *builder, const char *name, uint32_t line);
+
+/* Fails if that much text is more than one object may have. A parser asks while it holds a scalar
+ * that has not ended. */
+int pr_builder_check_size(const struct pr_builder *builder, size_t bytes, uint32_t line);
 
 /* The unfinished document will be told again. Its items that were taken are not offered twice. */
 void pr_builder_restart(struct pr_builder *builder);

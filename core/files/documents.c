@@ -22,7 +22,7 @@ int pr_documents_read(struct pr_text *text, const struct pr_document_sink *sink,
     struct pr_error failure = { 0 };
     struct pr_parser parser = {
         .text = text,
-        .builder = pr_builder_create(pr_text_name(text), sink, &failure),
+        .builder = pr_builder_create(text, sink, &failure),
         .err = &failure,
         .line = 1,
     };
@@ -34,8 +34,8 @@ int pr_documents_read(struct pr_text *text, const struct pr_document_sink *sink,
     pr_buffer_free(&parser.window);
     if (done)
         return 0;
-    if (pr_text_odd_space_line(text))
+    if (text->no_break_space_line)
         return pr_fail(err, "%s (line %zu has a no-break space, which is not a space here)",
-                       failure.text, pr_text_odd_space_line(text));
+                       failure.text, text->no_break_space_line);
     return pr_fail(err, "%s", failure.text);
 }

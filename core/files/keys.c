@@ -1,13 +1,12 @@
 #include "files/keys.h"
 
-#include <stdlib.h>
 #include <string.h>
 
-#include "base/buffer.h"
+#include "base/hash.h"
 #include "files/words.h"
 
 enum {
-    FEW_KEYS = 24 /* quicker to compare each with each than to sort */
+    FEW_KEYS = 24 /* quicker to compare each with each than to hash */
 };
 
 const char pr_merge_key[] = "<<";
@@ -15,13 +14,14 @@ const char pr_merge_key[] = "<<";
 struct map_entry {
     const struct pr_value *member;
     const struct pr_value *merge; /* the << that brought it, or NULL */
-    size_t position;
-    bool overridden;
+    UT_hash_handle hh;
 };
 
 struct entries {
-    struct map_entry *all;
-    size_t count;
+    struct map_entry *by_key; /* in the order of the file */
+    struct pr_arena memory;
+    const struct pr_text *text;
+    struct pr_error *err;
 };
 
 static bool is_plainly_fine(const struct pr_value *map)
@@ -38,43 +38,6 @@ static bool is_plainly_fine(const struct pr_value *map)
                 return false;
     }
     return true;
-}
-
-static void add(struct entries *entries, const struct pr_value *member,
-                const struct pr_value *merge)
-{
-    struct map_entry entry = { .member = member, .merge = merge, .position = entries->count };
-
-    PR_APPEND(entries->all, entries->count) = entry;
-}
-
-static bool add_merged(struct entries *entries, const struct pr_value *merge)
-{
-    bool is_list = merge->type == PR_VALUE_LIST;
-    const struct pr_value *maps = is_list ? merge->members : merge;
-
-    for (size_t i = 0; i < (is_list ? merge->count : 1); i++) {
-        if (maps[i].type != PR_VALUE_MAP)
-            return false;
-        for (size_t j = 0; j < maps[i].count; j++)
-            add(entries, &maps[i].members[j], merge);
-    }
-    return true;
-}
-
-static int by_position(const void *a, const void *b)
-{
-    const struct map_entry *x = a, *y = b;
-
-    return (x->position > y->position) - (x->position < y->position);
-}
-
-static int by_key(const void *a, const void *b)
-{
-    const struct map_entry *x = a, *y = b;
-    int order = strcmp(x->member->key, y->member->key);
-
-    return order ? order : by_position(a, b);
 }
 
 /* Large maps must also agree in their order, which keeps this linear. */
@@ -94,81 +57,74 @@ static bool are_equal(const struct pr_value *a, const struct pr_value *b)
     return true;
 }
 
-/* Decides between two entries of one key, and returns the one that stands. Where a merge follows
- * the key, kubectl and the YAML standard disagree, so neither is guessed. */
-static struct map_entry *contest(struct map_entry *earlier, struct map_entry *later, uint32_t *line,
-                                 struct pr_error *err)
+/* Where a merge follows a key that it sets too, kubectl and the YAML standard disagree, so neither
+ * is guessed. */
+static int fail_conflict(const struct entries *entries, const struct pr_value *earlier,
+                         const struct pr_value *later, const struct pr_value *merge)
 {
-    const char *key = later->member->key;
-
-    if (earlier->merge && (!later->merge || later->merge == earlier->merge)) {
-        (later->merge ? later : earlier)->overridden = true;
-        return later->merge ? earlier : later;
-    }
-    if (are_equal(earlier->member, later->member)) {
-        later->overridden = true;
-        return earlier;
-    }
-    *line = (later->merge ? later->merge : later->member)->line;
-    if (later->merge)
-        pr_fail(err,
-                "this merge sets \"%s\" again, and tools differ on which wins; use one <<, "
-                "as the map's first key",
-                key);
-    else
-        pr_fail(err, "duplicate key \"%s\", first given on line %u%s", key, earlier->member->line,
-                pr_is_among(key, "apiVersion kind metadata")
-                    ? "; is a --- missing between two objects?"
-                    : "");
-    return NULL;
+    if (merge)
+        return pr_text_fail(entries->text, merge->line, entries->err,
+                            "this merge sets \"%s\" again, and tools differ on which wins; use one "
+                            "<<, as the map's first key",
+                            later->key);
+    return pr_text_fail(entries->text, later->line, entries->err,
+                        "duplicate key \"%s\", first given on line %u%s", later->key, earlier->line,
+                        pr_is_among(later->key, "apiVersion kind metadata")
+                            ? "; is a --- missing between two objects?"
+                            : "");
 }
 
-static int choose(struct entries *entries, uint32_t *line, struct pr_error *err)
+/* A map's own key replaces a merged one, and of the maps in one merge the first wins. */
+static int add(struct entries *entries, const struct pr_value *member, const struct pr_value *merge)
 {
-    struct map_entry *standing = entries->all;
+    struct map_entry *entry;
 
-    qsort(entries->all, entries->count, sizeof *entries->all, by_key);
-    for (size_t i = 1; i < entries->count; i++) {
-        struct map_entry *entry = &entries->all[i];
-        bool same = strcmp(standing->member->key, entry->member->key) == 0;
-
-        standing = same ? contest(standing, entry, line, err) : entry;
-        if (!standing)
-            return -1;
-    }
-    qsort(entries->all, entries->count, sizeof *entries->all, by_position);
+    HASH_FIND_STR(entries->by_key, member->key, entry);
+    if (!entry)
+        entry = pr_arena_take(&entries->memory, sizeof *entry);
+    else if (entry->merge && !merge)
+        HASH_DEL(entries->by_key, entry);
+    else if ((merge && merge == entry->merge) || are_equal(entry->member, member))
+        return 0;
+    else
+        return fail_conflict(entries, entry->member, member, merge);
+    *entry = (struct map_entry){ .member = member, .merge = merge };
+    HASH_ADD_KEYPTR(hh, entries->by_key, member->key, strlen(member->key), entry);
     return 0;
 }
 
-int pr_settle_keys(struct pr_value *map, struct pr_arena *arena, uint32_t *line,
-                   struct pr_error *err)
+static int add_merged(struct entries *entries, const struct pr_value *merge)
 {
-    struct entries entries = { 0 };
-    int rc = -1;
+    bool is_list = merge->type == PR_VALUE_LIST;
+    const struct pr_value *maps = is_list ? merge->members : merge;
+
+    for (size_t i = 0; i < (is_list ? merge->count : 1); i++) {
+        if (maps[i].type != PR_VALUE_MAP)
+            return pr_text_fail(entries->text, merge->line, entries->err,
+                                "<< takes a map, or a list of maps");
+        for (size_t j = 0; j < maps[i].count; j++)
+            if (add(entries, &maps[i].members[j], merge) != 0)
+                return -1;
+    }
+    return 0;
+}
+
+int pr_resolve_keys(struct pr_value *map, struct pr_arena *arena, const struct pr_text *text,
+                    struct pr_error *err)
+{
+    struct entries entries = { .text = text, .err = err };
+    int rc = 0;
 
     if (is_plainly_fine(map))
         return 0;
-    for (size_t i = 0; i < map->count; i++) {
-        const struct pr_value *member = &map->members[i];
-
-        if (member->key != pr_merge_key) {
-            add(&entries, member, NULL);
-        } else if (!add_merged(&entries, member)) {
-            *line = member->line;
-            pr_fail(err, "<< takes a map, or a list of maps");
-            goto out;
-        }
-    }
-    if (entries.count && choose(&entries, line, err) != 0)
-        goto out;
-    struct pr_value *members = pr_arena_take(arena, entries.count * sizeof *members);
+    for (const struct pr_value *at = map->members; rc == 0 && at < map->members + map->count; at++)
+        rc = at->key == pr_merge_key ? add_merged(&entries, at) : add(&entries, at, NULL);
+    struct pr_value *members = pr_arena_take(arena, HASH_COUNT(entries.by_key) * sizeof *members);
     map->members = members;
     map->count = 0;
-    for (size_t i = 0; i < entries.count; i++)
-        if (!entries.all[i].overridden)
-            members[map->count++] = *entries.all[i].member;
-    rc = 0;
-out:
-    free(entries.all);
+    for (const struct map_entry *entry = entries.by_key; entry; entry = entry->hh.next)
+        members[map->count++] = *entry->member;
+    HASH_CLEAR(hh, entries.by_key);
+    pr_arena_free(&entries.memory);
     return rc;
 }

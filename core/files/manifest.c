@@ -52,7 +52,7 @@ void pr_manifests_destroy(struct pr_manifests *manifests)
 
 static int fail_on(const struct pr_manifests *manifests, uint32_t line, struct pr_error *err)
 {
-    return pr_fail_at(err, "%s:%u", pr_text_name(manifests->text), line);
+    return pr_fail_at(err, "%s:%u", manifests->text->name, line);
 }
 
 static int fail_in_object(const struct pr_manifests *manifests, uint32_t line, struct pr_error *err)
@@ -171,9 +171,8 @@ static char *kind_of_items(const struct pr_value *list)
 static void offer_as_workload(struct pr_manifests *manifests, const char *api_version)
 {
     struct pr_checker checker = { .context = manifests, .doubt = warn };
-    struct pr_workload_source source = { pr_text_name(manifests->text),
-                                         manifests->default_namespace, manifests->objects,
-                                         &checker };
+    struct pr_workload_source source = { manifests->text->name, manifests->default_namespace,
+                                         manifests->objects, &checker };
 
     pr_workloads_add(manifests->workloads, &source, api_version, manifests->kind_name,
                      manifests->object);

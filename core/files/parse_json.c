@@ -25,11 +25,8 @@ static bool refill(struct scanner *scanner)
 {
     struct pr_parser *parser = scanner->parser;
 
-    if (scanner->failed)
-        return false;
-    if (scanner->at - scanner->token > (size_t)PR_MAX_OBJECT_MIB << 20) {
-        pr_fail(parser->err, "%s:%u: one object is larger than the limit of %d MiB",
-                pr_text_name(parser->text), scanner->line, PR_MAX_OBJECT_MIB);
+    if (scanner->failed ||
+        pr_builder_check_size(parser->builder, scanner->at - scanner->token, scanner->line) != 0) {
         scanner->failed = true;
         return false;
     }
@@ -77,10 +74,10 @@ static int expected(struct scanner *scanner, const char *what)
     if (scanner->failed)
         return -1;
     parser->fault_line = scanner->line;
-    return pr_fail(parser->err, "%s:%u: bad JSON at column %zu: expected %s%s",
-                   pr_text_name(parser->text), scanner->line,
-                   scanner->dropped + scanner->at - scanner->line_start + 1, what,
-                   ended ? ", but the input ends; was it cut short?" : "");
+    return pr_text_fail(parser->text, scanner->line, parser->err,
+                        "bad JSON at column %zu: expected %s%s",
+                        scanner->dropped + scanner->at - scanner->line_start + 1, what,
+                        ended ? ", but the input ends; was it cut short?" : "");
 }
 
 static int add(struct scanner *scanner, enum pr_value_type type, const char *text, size_t length)

@@ -3,7 +3,7 @@
 
 #include "files/parser.h"
 
-struct feed {
+struct yaml_input {
     struct pr_parser *parser;
     size_t since_event; /* libyaml holds a scalar whole before it tells of it */
     uint32_t line;      /* of the latest event */
@@ -12,24 +12,21 @@ struct feed {
 
 static int read_text(void *context, unsigned char *into, size_t room, size_t *length)
 {
-    struct feed *feed = context;
-    struct pr_parser *parser = feed->parser;
+    struct yaml_input *input = context;
+    struct pr_parser *parser = input->parser;
 
-    if (feed->since_event > (size_t)PR_MAX_OBJECT_MIB << 20) {
-        pr_fail(parser->err, "%s:%u: one object is larger than the limit of %d MiB",
-                pr_text_name(parser->text), feed->line, PR_MAX_OBJECT_MIB);
-        feed->failed = true;
-    } else if (parser->at == parser->window.length) {
+    input->failed = pr_builder_check_size(parser->builder, input->since_event, input->line) != 0;
+    if (!input->failed && parser->at == parser->window.length) {
         pr_buffer_consume(&parser->window, parser->at);
         parser->at = 0;
-        feed->failed = pr_text_read(parser->text, &parser->window, parser->err) < 0;
+        input->failed = pr_text_read(parser->text, &parser->window, parser->err) < 0;
     }
-    if (feed->failed)
+    if (input->failed)
         return 0;
     *length = PR_MIN(room, parser->window.length - parser->at);
     memcpy(into, pr_buffer_text(&parser->window) + parser->at, *length);
     parser->at += *length;
-    feed->since_event += *length;
+    input->since_event += *length;
     return 1;
 }
 
@@ -50,7 +47,7 @@ static uint32_t line_of_bad_character(const struct pr_parser *parser, const yaml
 
 static int fail_syntax(struct pr_parser *parser, const yaml_parser_t *yaml)
 {
-    struct pr_buffer cause = { 0 };
+    const char *cause = yaml->problem;
 
     if (yaml->error == YAML_MEMORY_ERROR)
         pr_out_of_memory();
@@ -58,18 +55,14 @@ static int fail_syntax(struct pr_parser *parser, const yaml_parser_t *yaml)
                              ? line_of_bad_character(parser, yaml)
                              : line_of(parser, yaml->problem_mark.line);
     if (yaml->error == YAML_SCANNER_ERROR && *yaml->buffer.pointer == '\t')
-        pr_buffer_puts(&cause, "found a tab; indent with spaces");
-    else if (yaml->error == YAML_SCANNER_ERROR && *yaml->buffer.pointer == '`')
-        pr_buffer_puts(&cause, "found a backquote; remove the ``` lines of a code block");
-    else
-        pr_buffer_puts(&cause, yaml->problem);
-    if (yaml->context && yaml->context_mark.line != yaml->problem_mark.line)
-        pr_buffer_printf(&cause, " (%s from line %u)", yaml->context,
-                         line_of(parser, yaml->context_mark.line));
-    pr_fail(parser->err, "%s:%u: bad YAML: %s", pr_text_name(parser->text), parser->fault_line,
-            cause.data);
-    pr_buffer_free(&cause);
-    return -1;
+        cause = "found a tab; indent with spaces";
+    if (yaml->error == YAML_SCANNER_ERROR && *yaml->buffer.pointer == '`')
+        cause = "found a backquote; remove the ``` lines of a code block";
+    if (!yaml->context || yaml->context_mark.line == yaml->problem_mark.line)
+        return pr_text_fail(parser->text, parser->fault_line, parser->err, "bad YAML: %s", cause);
+    return pr_text_fail(parser->text, parser->fault_line, parser->err,
+                        "bad YAML: %s (%s from line %u)", cause, yaml->context,
+                        line_of(parser, yaml->context_mark.line));
 }
 
 static bool tag_asks_for_string(const char *tag)
@@ -126,7 +119,7 @@ static int take_event(struct pr_parser *parser, const yaml_event_t *event, uint3
 
 int pr_parse_yaml(struct pr_parser *parser)
 {
-    struct feed feed = { .parser = parser, .line = parser->line };
+    struct yaml_input input = { .parser = parser, .line = parser->line };
     yaml_parser_t yaml;
     yaml_event_t event;
     int rc = 0;
@@ -134,16 +127,16 @@ int pr_parse_yaml(struct pr_parser *parser)
     if (!yaml_parser_initialize(&yaml))
         pr_out_of_memory();
     yaml_parser_set_encoding(&yaml, YAML_UTF8_ENCODING);
-    yaml_parser_set_input(&yaml, read_text, &feed);
+    yaml_parser_set_input(&yaml, read_text, &input);
     for (bool ended = false; rc == 0 && !ended;) {
         if (!yaml_parser_parse(&yaml, &event)) {
-            rc = feed.failed ? -1 : fail_syntax(parser, &yaml);
+            rc = input.failed ? -1 : fail_syntax(parser, &yaml);
             break;
         }
-        feed.since_event = 0;
-        feed.line = line_of(parser, event.start_mark.line);
+        input.since_event = 0;
+        input.line = line_of(parser, event.start_mark.line);
         ended = event.type == YAML_STREAM_END_EVENT;
-        rc = take_event(parser, &event, feed.line);
+        rc = take_event(parser, &event, input.line);
         yaml_event_delete(&event);
     }
     yaml_parser_delete(&yaml);

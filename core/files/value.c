@@ -7,23 +7,13 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "base/buffer.h"
+#include "base/alloc.h"
+#include "files/words.h"
 
 #define DIGITS "0123456789"
-
-static const char *const nulls[] = { "", "~", "null", "Null", "NULL", NULL };
-static const char *const truths[] = { "true", "True", "TRUE", "y",  "Y",  "yes",
-                                      "Yes",  "YES",  "on",   "On", "ON", NULL };
-static const char *const falsehoods[] = { "false", "False", "FALSE", "n",   "N",   "no",
-                                          "No",    "NO",    "off",   "Off", "OFF", NULL };
-
-static bool is_among(const char *text, const char *const *words)
-{
-    for (; *words; words++)
-        if (**words == *text && strcmp(*words, text) == 0)
-            return true;
-    return false;
-}
+#define NULLS "~ null Null NULL"
+#define TRUTHS "true True TRUE y Y yes Yes YES on On ON"
+#define FALSEHOODS "false False FALSE n N no No NO off Off OFF"
 
 static char *without_underscores(const char *text)
 {
@@ -75,11 +65,10 @@ enum pr_value_type pr_plain_type(const char *text)
 {
     int64_t number;
 
-    if (is_among(text, nulls))
+    if (!*text || pr_is_among(text, NULLS))
         return PR_VALUE_NULL;
     if (!strchr(DIGITS "+-.", *text))
-        return is_among(text, truths) || is_among(text, falsehoods) ? PR_VALUE_BOOLEAN
-                                                                    : PR_VALUE_STRING;
+        return pr_is_among(text, TRUTHS " " FALSEHOODS) ? PR_VALUE_BOOLEAN : PR_VALUE_STRING;
     char *bare = without_underscores(text);
     enum pr_value_type type = parse_integer(bare, &number) ? PR_VALUE_INTEGER
                               : is_real(bare)              ? PR_VALUE_REAL
@@ -105,7 +94,7 @@ const char *pr_value_string(const struct pr_value *map, const char *key)
 
 bool pr_value_is_true(const struct pr_value *boolean)
 {
-    return is_among(boolean->text, truths);
+    return pr_is_among(boolean->text, TRUTHS);
 }
 
 static double real_of(const struct pr_value *number)

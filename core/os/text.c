@@ -1,74 +1,43 @@
 #include "os/text.h"
 
 #include <errno.h>
-#include <iconv.h>
 #include <stdint.h>
-#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
 
 enum {
-    PIECE = 64 * 1024,
-    MAX_LOADED_MIB = 16,
+    MAX_LOADED_MIB = 16
 };
 
-struct pr_text {
-    char *name;
-    FILE *file; /* or NULL, for bytes */
-    const char *bytes;
-    size_t taken;
-    size_t total;
-    const char *encoding; /* NULL until the first bytes are seen */
-    iconv_t decoder;
-    size_t line;
-    size_t odd_space_line;
-    char previous;
-    size_t raw_length;
-    char raw[PIECE];
-    char decoded[2 * PIECE];
-};
-
-static struct pr_text *create(const char *name)
+struct pr_text *pr_text_create(const char *name, FILE *file)
 {
     struct pr_text *text = pr_alloc(sizeof *text);
+    struct stat facts;
 
     text->name = pr_strdup(name);
+    text->file = file;
     text->line = 1;
+    if (fstat(fileno(file), &facts) == 0 && S_ISREG(facts.st_mode))
+        text->size = (size_t)facts.st_size;
     return text;
 }
 
 struct pr_text *pr_text_open(const char *path, struct pr_error *err)
 {
-    bool is_stdin = strcmp(path, "-") == 0;
-    FILE *file = is_stdin ? stdin : fopen(path, "rbe");
-    struct stat facts;
+    FILE *file = strcmp(path, "-") == 0 ? stdin : fopen(path, "rbe");
 
-    if (!file) {
-        pr_fail(err, "%s: %s", path, strerror(errno));
-        return NULL;
-    }
-    struct pr_text *text = create(is_stdin ? "<stdin>" : path);
-    text->file = file;
-    if (fstat(fileno(file), &facts) == 0 && S_ISREG(facts.st_mode))
-        text->total = (size_t)facts.st_size;
-    return text;
-}
-
-struct pr_text *pr_text_from_bytes(const char *name, const void *bytes, size_t length)
-{
-    struct pr_text *text = create(name);
-
-    text->bytes = bytes;
-    text->total = length;
-    return text;
+    if (file)
+        return pr_text_create(file == stdin ? "<stdin>" : path, file);
+    pr_fail(err, "%s: %s", path, strerror(errno));
+    return NULL;
 }
 
 void pr_text_close(struct pr_text *text)
 {
     if (!text)
         return;
-    if (text->file && text->file != stdin)
+    if (text->file != stdin)
         (void)fclose(text->file);
     if (text->encoding)
         (void)iconv_close(text->decoder);
@@ -83,35 +52,25 @@ const char *pr_text_name(const struct pr_text *text)
 
 size_t pr_text_bytes_read(const struct pr_text *text)
 {
-    return text->taken;
+    return text->bytes_read;
 }
 
 size_t pr_text_bytes_total(const struct pr_text *text)
 {
-    return text->total;
+    return text->size;
 }
 
-size_t pr_text_odd_space_line(const struct pr_text *text)
+int pr_text_fail(const struct pr_text *text, size_t line, struct pr_error *err, const char *format,
+                 ...)
 {
-    return text->odd_space_line;
-}
+    va_list args;
 
-static ssize_t fill(struct pr_text *text, struct pr_error *err)
-{
-    size_t length = sizeof text->raw - text->raw_length;
-
-    if (text->file) {
-        length = fread(text->raw + text->raw_length, 1, length, text->file);
-        if (ferror(text->file))
-            return pr_fail(err, "%s: %s", text->name, strerror(errno));
-    } else {
-        length = PR_MIN(length, text->total - text->taken);
-        if (length)
-            memcpy(text->raw + text->raw_length, text->bytes + text->taken, length);
-    }
-    text->taken += length;
-    text->raw_length += length;
-    return (ssize_t)length;
+    va_start(args, format);
+    char *cause = pr_vformat(format, args);
+    va_end(args);
+    pr_fail(err, "%s:%zu: %s", text->name, line, cause);
+    free(cause);
+    return -1;
 }
 
 static int open_decoder(struct pr_text *text, struct pr_error *err)
@@ -128,12 +87,12 @@ static int open_decoder(struct pr_text *text, struct pr_error *err)
 
 static int fail_encoding(const struct pr_text *text, struct pr_error *err)
 {
-    return pr_fail(err, "%s:%zu: this is not %s text; save the file as UTF-8", text->name,
-                   text->line, text->encoding);
+    return pr_text_fail(text, text->line, err, "this is not %s text; save the file as UTF-8",
+                        text->encoding);
 }
 
 /* Files that were joined with `cat` have a byte order mark at the start of later lines too. */
-static bool is_mark(const struct pr_text *text, const char *at)
+static bool is_byte_order_mark(const struct pr_text *text, const char *at)
 {
     return (text->previous == '\0' || text->previous == '\n') && memcmp(at, "\xef\xbb\xbf", 3) == 0;
 }
@@ -144,8 +103,8 @@ static bool is_beyond_unicode(const unsigned char *at)
     return at[0] > 0xf4 || (at[0] == 0xf4 && at[1] > 0x8f);
 }
 
-/* Evens out line ends in place. Returns the new length. */
-static ssize_t tidy(struct pr_text *text, size_t length, struct pr_error *err)
+/* Drops byte order marks and makes each line end in LF, in place. Returns the new length. */
+static ssize_t normalize(struct pr_text *text, size_t length, struct pr_error *err)
 {
     char *out = text->decoded;
 
@@ -153,15 +112,14 @@ static ssize_t tidy(struct pr_text *text, size_t length, struct pr_error *err)
         char c = *at;
 
         if (c == '\0')
-            return pr_fail(err,
-                           "%s:%zu: found a NUL byte: this is a binary file, or UTF-16 without a "
-                           "byte order mark; save it as UTF-8",
-                           text->name, text->line);
+            return pr_text_fail(text, text->line, err,
+                                "found a NUL byte: this is a binary file, or UTF-16 without a "
+                                "byte order mark; save it as UTF-8");
         if (is_beyond_unicode((const unsigned char *)at))
             return fail_encoding(text, err);
-        if (c == '\xc2' && at[1] == '\xa0' && !text->odd_space_line)
-            text->odd_space_line = text->line;
-        if (c == '\xef' && is_mark(text, at)) {
+        if (c == '\xc2' && at[1] == '\xa0' && !text->no_break_space_line)
+            text->no_break_space_line = text->line;
+        if (c == '\xef' && is_byte_order_mark(text, at)) {
             at += 2;
             continue;
         }
@@ -183,7 +141,7 @@ static ssize_t decode(struct pr_text *text, bool at_end, struct pr_error *err)
     size_t room = sizeof text->decoded;
     bool broken = iconv(text->decoder, &in, &text->raw_length, &out, &room) == (size_t)-1 &&
                   (errno != EINVAL || at_end);
-    ssize_t length = tidy(text, (size_t)(out - text->decoded), err);
+    ssize_t length = normalize(text, (size_t)(out - text->decoded), err);
 
     memmove(text->raw, in, text->raw_length);
     return length >= 0 && broken ? fail_encoding(text, err) : length;
@@ -191,11 +149,16 @@ static ssize_t decode(struct pr_text *text, bool at_end, struct pr_error *err)
 
 ssize_t pr_text_read(struct pr_text *text, struct pr_buffer *into, struct pr_error *err)
 {
-    ssize_t got, length;
+    size_t got;
+    ssize_t length;
 
     do {
-        got = fill(text, err);
-        if (got < 0 || (!text->encoding && open_decoder(text, err) != 0))
+        got = fread(text->raw + text->raw_length, 1, PR_TEXT_PIECE - text->raw_length, text->file);
+        if (ferror(text->file))
+            return pr_fail(err, "%s: %s", text->name, strerror(errno));
+        text->bytes_read += got;
+        text->raw_length += got;
+        if (!text->encoding && open_decoder(text, err) != 0)
             return -1;
         length = decode(text, got == 0, err);
     } while (length == 0 && got > 0);

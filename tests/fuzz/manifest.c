@@ -1,5 +1,6 @@
 /* Any bytes give an error with a place, or objects that the model can take. */
 #include "files/manifest.h"
+#include "../yaml_text.h"
 #include "fuzz.h"
 #include "model/pod_info.h"
 
@@ -27,7 +28,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     struct pr_cluster *cluster = pr_cluster_create(NULL);
     struct pr_manifest_sink sink = { .context = cluster, .object = take, .warn = warn };
     struct pr_manifests *manifests = pr_manifests_create(&sink, "default");
-    struct pr_text *text = pr_text_from_bytes("input", data, size);
+    struct pr_text *text = text_from_bytes("input", data, size);
     struct pr_error err;
 
     if (pr_manifests_read(manifests, text, &err) != 0)

@@ -1,6 +1,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "../yaml_text.h"
 #include "files/manifest.h"
 #include "runner.h"
 
@@ -43,7 +44,7 @@ static struct reading read_all(const char *input)
     struct reading reading = { 0 };
     struct pr_manifest_sink sink = { .context = &reading, .object = take, .warn = warn };
     struct pr_manifests *manifests = pr_manifests_create(&sink, "team");
-    struct pr_text *text = pr_text_from_bytes("f", input, strlen(input));
+    struct pr_text *text = text_from_bytes("f", input, strlen(input));
 
     reading.rc = pr_manifests_read(manifests, text, &reading.err);
     pr_text_close(text);

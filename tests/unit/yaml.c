@@ -1,7 +1,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "files/documents.h"
+#include "../yaml_text.h"
 #include "files/yaml.h"
 #include "runner.h"
 
@@ -54,13 +54,13 @@ START_TEST(reads)
 {
     struct pr_error err = { 0 };
     struct pr_buffer dumped = { 0 };
-    json_t *value = pr_yaml_parse("f", good[_i].bytes, good[_i].length, &err);
+    json_t *value = yaml_parse("f", good[_i].bytes, good[_i].length, &err);
 
     ck_assert_msg(value, "%s: %s", good[_i].why, err.text);
     char *got = pr_json_dump(value);
     ck_assert_msg(strcmp(got, good[_i].want) == 0, "%s: got %s", good[_i].why, got);
     pr_yaml_dump(value, &dumped);
-    json_t *again = pr_yaml_parse("f", dumped.data, dumped.length, &err);
+    json_t *again = yaml_parse("f", dumped.data, dumped.length, &err);
     ck_assert_msg(json_equal(value, again), "%s: dumped as %s", good[_i].why, dumped.data);
     json_decref(again);
     json_decref(value);
@@ -100,7 +100,7 @@ static void expect_refusal(const char *bytes, size_t length, const char *want)
 {
     struct pr_error err = { 0 };
 
-    ck_assert_msg(!pr_yaml_parse("f", bytes, length, &err), "accepted: %s", want);
+    ck_assert_msg(!yaml_parse("f", bytes, length, &err), "accepted: %s", want);
     ck_assert_msg(strstr(err.text, want), "want %s, got %s", want, err.text);
 }
 
@@ -143,7 +143,7 @@ START_TEST(tokens_may_span_pieces)
     struct pr_buffer text = { 0 };
 
     pr_buffer_printf(&text, "[%*s%s", 65535 - _i, "", tail);
-    json_t *value = pr_yaml_parse("f", text.data, text.length, NULL);
+    json_t *value = yaml_parse("f", text.data, text.length, NULL);
     ck_assert_ptr_nonnull(value);
     char *got = pr_json_dump(value);
     ck_assert_str_eq(got, "[\"é😀\\n\",-12.5,true]");
