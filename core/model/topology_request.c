@@ -44,7 +44,7 @@ bool pr_is_label_key(const char *text)
 }
 
 /* One that a later Kueue adds is to fail the request, not to be passed over. */
-bool pr_is_topology_annotation(const char *key)
+static bool is_topology_annotation(const char *key)
 {
     return pr_starts_with(key, PR_PODSET_PREFIX) &&
            (is_among(key, KNOWN) || strstr(key, "topology") || strstr(key, "slice"));
@@ -70,7 +70,7 @@ static int check_keys(const struct reading *reading)
     json_t *value;
 
     json_object_foreach ((json_t *)reading->annotations, key, value) {
-        if (!pr_is_topology_annotation(key))
+        if (!is_topology_annotation(key))
             continue;
         if (!is_among(key, KNOWN))
             return refuse(reading->err, key, "it is not known");

@@ -33,7 +33,6 @@ struct pr_topology_request {
 };
 
 bool pr_is_label_key(const char *text);
-bool pr_is_topology_annotation(const char *key);
 
 /* *request is the pool's, or NULL if no annotation asks for anything. Fails on one that is
  * malformed or unknown, and names it. */

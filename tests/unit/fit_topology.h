@@ -22,8 +22,8 @@ static inline void snapshot_annotated_set(struct snapshot *snapshot, const char 
 
     snapshot_put(snapshot, template);
     free(template);
-    if (pr_pod_info_of_template(snapshot->cluster, "default", name, &snapshot->pod_infos[set],
-                                &err) != PR_POD_INFO_OK)
+    if (pr_pod_info_as_admitted(snapshot->cluster, "default", name, &(struct pr_admission){ 0 },
+                                &snapshot->pod_infos[set], &err) != PR_POD_INFO_OK)
         ck_abort_msg("%s", err.text);
     snapshot->sets[set] =
         (struct pr_pod_set){ .name = name, .pod_info = snapshot->pod_infos[set], .count = count };

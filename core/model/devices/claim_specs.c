@@ -248,5 +248,8 @@ static void read_template(const struct pr_field *root, void *object)
     ((struct pr_claim_template *)object)->spec = pr_read_device_claim_spec(&devices);
 }
 
-const struct pr_decoder pr_claim_template_decoder = { sizeof(struct pr_claim_template),
-                                                      digest_template, read_template, NULL };
+const struct pr_decoder pr_claim_template_decoder = {
+    .size = sizeof(struct pr_claim_template),
+    .digest = digest_template,
+    .read = read_template,
+};

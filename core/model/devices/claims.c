@@ -190,5 +190,9 @@ static bool index_claim(struct pr_cluster *cluster, void *before, void *after)
     return true;
 }
 
-const struct pr_decoder pr_resource_claim_decoder = { sizeof(struct pr_resource_claim),
-                                                      digest_claim, read_claim, index_claim };
+const struct pr_decoder pr_resource_claim_decoder = {
+    .size = sizeof(struct pr_resource_claim),
+    .digest = digest_claim,
+    .read = read_claim,
+    .index = index_claim,
+};

@@ -129,7 +129,15 @@ bool pr_device_is_tolerated(const struct pr_cluster *cluster, const struct pr_de
     return true;
 }
 
-const struct pr_decoder pr_device_class_decoder = { sizeof(struct pr_device_class), digest_spec,
-                                                    read_class, index_class };
-const struct pr_decoder pr_taint_rule_decoder = { sizeof(struct pr_device_taint_rule), digest_spec,
-                                                  read_rule, index_rule };
+const struct pr_decoder pr_device_class_decoder = {
+    .size = sizeof(struct pr_device_class),
+    .digest = digest_spec,
+    .read = read_class,
+    .index = index_class,
+};
+const struct pr_decoder pr_taint_rule_decoder = {
+    .size = sizeof(struct pr_device_taint_rule),
+    .digest = digest_spec,
+    .read = read_rule,
+    .index = index_rule,
+};

@@ -391,5 +391,9 @@ static bool index_slice(struct pr_cluster *cluster, void *before, void *after)
     return true;
 }
 
-const struct pr_decoder pr_slice_decoder = { sizeof(struct pr_resource_slice), digest_slice,
-                                             read_slice, index_slice };
+const struct pr_decoder pr_slice_decoder = {
+    .size = sizeof(struct pr_resource_slice),
+    .digest = digest_slice,
+    .read = read_slice,
+    .index = index_slice,
+};
