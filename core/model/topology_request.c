@@ -5,7 +5,7 @@
 
 #include "base/buffer.h"
 #include "base/json.h"
-#include "model/labels.h"
+#include "model/devices/private.h"
 
 #define REQUIRED PR_PODSET_PREFIX "required-topology"
 #define PREFERRED PR_PODSET_PREFIX "preferred-topology"
@@ -216,3 +216,40 @@ int pr_topology_check_sets(const struct pr_topology_set *sets, size_t count, str
             return pr_fail_at(err, "PodTemplate \"%s\"", sets[i].template_name);
     return 0;
 }
+
+static uint64_t digest_topology(const json_t *object)
+{
+    return PR_DIGEST(object, "spec.levels");
+}
+
+static void read_topology(const struct pr_field *root, void *object)
+{
+    struct pr_kueue_topology *topology = object;
+    struct pr_field list = pr_field_list(root, "spec.levels");
+    const char **levels =
+        pr_pool_array(root->reader->pool, json_array_size(list.value), sizeof *levels);
+
+    PR_EACH_ITEM (item, &list) {
+        const char *level = pr_read_name(&item, "nodeLabel");
+
+        if (level)
+            levels[topology->level_count++] = level;
+        else
+            pr_field_fail_at(&item, "nodeLabel", "is missing");
+    }
+    topology->levels = levels;
+}
+
+static bool index_topology(struct pr_cluster *cluster, PR_UNUSED void *before,
+                           PR_UNUSED void *after)
+{
+    pr_tell_booked_nodes(cluster);
+    return true;
+}
+
+const struct pr_decoder pr_topology_decoder = {
+    .size = sizeof(struct pr_kueue_topology),
+    .digest = digest_topology,
+    .read = read_topology,
+    .index = index_topology,
+};

@@ -9,11 +9,19 @@
 
 #include "base/error.h"
 #include "model/pool.h"
+#include "model/storage.h"
 
 #define PR_PODSET_PREFIX "kueue.x-k8s.io/podset-"
 
 enum {
     PR_MAX_SLICE_LAYERS = 3
+};
+
+/* Kueue's Topology object. */
+struct pr_kueue_topology {
+    struct pr_object meta;
+    const char *const *levels; /* interned; the widest first */
+    size_t level_count;
 };
 
 /* Each run of `size` pods goes into one domain. A set's last run may be shorter. */
