@@ -7,6 +7,11 @@
 #include "model/internal.h"
 #include "model/quantity.h"
 
+/* Where nodes are refused for other causes than room, choosing a column again would not pay. */
+enum {
+    MAX_COLUMN_CHOICES = 64
+};
+
 struct waiting {
     struct pr_estimate *estimate;
     int64_t room[PR_MAX_POD_SETS]; /* upper bounds, which spare nearly all failing placements */
@@ -30,15 +35,70 @@ static bool waits(const struct waiting *job)
     return job->estimate->start == PR_NEVER;
 }
 
+static int64_t room_on(const struct pr_cluster *cluster, const struct pr_job *job, size_t set,
+                       pr_node_id node)
+{
+    int64_t most = pr_fit_most_on_node(cluster, job->sets[set].pod_info, node);
+
+    return PR_MIN(most, job->sets[set].count);
+}
+
 static void add_room(struct pr_timeline *timeline, const struct pr_job *job, pr_node_id node,
                      int sign, int64_t *room)
 {
     for (size_t set = 0; pr_bitmap_has(job->candidates, node) && set < job->set_count; set++) {
-        int64_t most = pr_fit_most_on_node(timeline->cluster, job->sets[set].pod_info, node);
-
-        room[set] += sign * PR_MIN(most, job->sets[set].count);
+        room[set] += sign * room_on(timeline->cluster, job, set, node);
         timeline->work++;
     }
+}
+
+/* Of the pod's requests, the one of which the fewest fit on the node. */
+static const struct pr_amount *scarcest_request(const struct pr_cluster *cluster,
+                                                const struct pr_footprint *pod, pr_node_id node)
+{
+    const struct pr_amount *scarcest = pod->requests; /* never empty: it has `pods` */
+    int64_t fewest = INT64_MAX;
+
+    for (size_t i = 0; i < pod->request_count; i++) {
+        const struct pr_amount *asked = &pod->requests[i];
+        int64_t fit = pr_node_free(cluster, node, asked->resource, PR_PREEMPTS_NONE) / asked->value;
+
+        if (fit < fewest)
+            scarcest = asked;
+        fewest = PR_MIN(fewest, fit);
+    }
+    return scarcest;
+}
+
+/* The room of a pod set on all ready nodes. The job waits, so most are full, and likely of what the
+ * last full one lacked. One look at that resource's column rules those out. */
+static int64_t count_room(struct pr_timeline *timeline, const struct pr_job *job, size_t set)
+{
+    const struct pr_cluster *cluster = timeline->cluster;
+    const struct pr_column *column = NULL;
+    int64_t room = 0, asked = 0;
+    int choices_left = MAX_COLUMN_CHOICES;
+
+    PR_BITMAP_EACH (node, &cluster->ready) {
+        if (!pr_bitmap_has(job->candidates, node))
+            continue;
+        timeline->work++;
+        if (column && !pr_bitmap_has(&cluster->with_expendables, node) &&
+            pr_amount_free(column->allocatable[node], column->used[node], column->held[node]) <
+                asked)
+            continue;
+        int64_t here = room_on(cluster, job, set, node);
+
+        room += here;
+        if (!here && choices_left-- > 0) {
+            const struct pr_amount *scarcest =
+                scarcest_request(cluster, job->sets[set].pod_info->footprint, node);
+
+            column = pr_cluster_column(cluster, scarcest->resource);
+            asked = scarcest->value;
+        }
+    }
+    return room;
 }
 
 /* Called with -1 before the nodes change, and with 1 after. */
@@ -165,17 +225,9 @@ static const struct pr_occupant *largest_rival(const struct pr_cluster *cluster,
 {
     const struct pr_node *node = &cluster->nodes[id];
     const struct pr_occupant *largest = NULL;
-    const char *scarce = NULL;
-    int64_t fewest = INT64_MAX, most = 0;
+    const char *scarce = scarcest_request(cluster, pod, id)->resource;
+    int64_t most = 0;
 
-    for (size_t i = 0; i < pod->request_count; i++) {
-        const struct pr_amount *asked = &pod->requests[i];
-        int64_t fit = pr_node_free(cluster, id, asked->resource, PR_PREEMPTS_NONE) / asked->value;
-
-        if (fit < fewest)
-            scarce = asked->resource;
-        fewest = PR_MIN(fewest, fit);
-    }
     for (size_t i = 0; i < node->occupant_count; i++) {
         const struct pr_occupant *occupant = &node->occupants[i];
         int64_t has =
@@ -252,8 +304,9 @@ void pr_estimate_starts(struct pr_timeline *timeline, struct pr_estimate *estima
     for (size_t i = 0; i < count; i++) {
         simulation.jobs[i].estimate = &estimates[i];
         estimates[i].start = PR_NEVER;
+        for (size_t set = 0; set < estimates[i].job->set_count; set++)
+            simulation.jobs[i].room[set] = count_room(timeline, estimates[i].job, set);
     }
-    count_nodes(&simulation, pr_cluster_ready_nodes(timeline->cluster), 1);
     /* With nothing known to end, no job that waits now can start. */
     while (simulation.started < count && !timeline->gave_up && timeline->work < max_work &&
            (timeline->passed || pr_timeline_next(timeline) != PR_NEVER)) {

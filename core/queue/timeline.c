@@ -103,6 +103,14 @@ static void add_timed(void *context, const struct pr_bound_pod *pod, pr_node_id 
             (struct pr_departure){ .at = end, .node = node, .pod = pod };
 }
 
+static bool knows_an_end(const struct pr_timeline *timeline)
+{
+    for (size_t i = 0; i < timeline->count; i++)
+        if (timeline->departures[i].at != PR_NEVER)
+            return true;
+    return false;
+}
+
 void pr_timeline_open(struct pr_timeline *timeline)
 {
     timeline->opened = timeline->now;
@@ -114,7 +122,7 @@ void pr_timeline_open(struct pr_timeline *timeline)
         find_horizon(timeline);
     if (timeline->job_ends || pr_cluster_timed_pods(timeline->cluster))
         timeline->work += pr_cluster_each_pod(timeline->cluster, add_timed, timeline);
-    if (timeline->departures)
+    if (knows_an_end(timeline))
         qsort(timeline->departures, timeline->count, sizeof *timeline->departures,
               compare_departures);
     timeline->work += WORK_PER_DEPARTURE * timeline->count;
