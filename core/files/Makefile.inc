@@ -13,10 +13,10 @@ libcore_a_SOURCES += \
 	core/files/schema_parts.h \
 	core/files/schema_pod.c \
 	core/files/section.c core/files/section.h \
-	core/files/seen.c core/files/seen.h \
 	core/files/value.c core/files/value.h \
 	core/files/walk.c core/files/walk.h \
 	core/files/words.c core/files/words.h \
+	core/files/workload_fields.c core/files/workload_fields.h \
 	core/files/workload_kinds.c core/files/workload_kinds.h \
 	core/files/workloads.c core/files/workloads.h \
 	core/files/yaml.c core/files/yaml.h

@@ -9,10 +9,10 @@
 #include "files/check.h"
 #include "files/words.h"
 
-static char *api_version_of(const struct pr_kind_info *info)
-{
-    return pr_format("%s%s%s", info->group, *info->group ? "/" : "", info->version);
-}
+struct seen_object {
+    uint64_t key_hash;
+    char uid[]; /* "" if the file gave none */
+};
 
 static bool is_version(const char *version, enum pr_kind kind)
 {
@@ -32,8 +32,8 @@ static bool could_mean_group(const char *group, const struct pr_kind_info *info)
     return !domain || strcmp(domain, ".k8s.io") == 0 || pr_guess_among(&guess, info->group);
 }
 
-static int check_stranger(const char *api_version, const char *group, const char *name,
-                          struct pr_error *err)
+static int check_unknown_kind(const char *api_version, const char *group, const char *name,
+                              struct pr_error *err)
 {
     const struct pr_kind_info *meant = NULL;
     struct pr_guess guess = { .word = name };
@@ -45,98 +45,111 @@ static int check_stranger(const char *api_version, const char *group, const char
         return 0;
     if (strcmp(name, meant->name) != 0)
         return pr_fail(err, "unknown kind \"%.80s\"; did you mean \"%s\"?", name, meant->name);
-    char *proper = api_version_of(meant);
-    pr_fail(err, "there is no %s in apiVersion \"%.80s\"; did you mean \"%s\"?", name, api_version,
-            proper);
-    free(proper);
-    return -1;
+    return pr_fail(err, "there is no %s in apiVersion \"%.80s\"; did you mean \"%s%s%s\"?", name,
+                   api_version, meant->group, *meant->group ? "/" : "", meant->version);
 }
 
 int pr_identify(const char *api_version, const char *name, enum pr_kind *kind, struct pr_error *err)
 {
     const char *slash = strchr(api_version, '/');
 
-    if (name[strspn(name, PR_LETTERS_AND_DIGITS "-")])
+    if (!pr_is_alphanumeric_or(name, "-"))
         return pr_fail(err, "\"%.80s\" is not a kind: a kind has only letters and digits", name);
-    if (api_version[strspn(api_version, PR_LETTERS_AND_DIGITS "-./")])
+    if (!pr_is_alphanumeric_or(api_version, "-./"))
         return pr_fail(err, "\"%.80s\" is not an apiVersion", api_version);
     *kind = pr_kind_named(api_version, name);
     if (*kind != PR_KIND_COUNT && is_version(slash ? slash + 1 : api_version, *kind))
         return 0;
     *kind = PR_KIND_COUNT;
     char *group = pr_strndup(api_version, slash ? (size_t)(slash - api_version) : 0);
-    int rc = check_stranger(api_version, group, name, err);
+    int rc = check_unknown_kind(api_version, group, name, err);
     free(group);
     return rc;
 }
 
-static void set_default(json_t *object, const char *key, json_t *value)
-{
-    if (value && !json_object_get(object, key))
-        pr_json_set(object, key, value);
-    else
-        json_decref(value);
-}
-
-static void add_defaults(enum pr_kind kind, json_t *object)
-{
-    json_t *spec = json_object_get(object, "spec"), *status = json_object_get(object, "status");
-
-    if (kind == PR_KIND_NODE)
-        set_default(status, "allocatable", json_incref(json_object_get(status, "capacity")));
-    if (kind == PR_KIND_RESERVATION) {
-        set_default(spec, "ttl", json_string("24h"));
-        set_default(spec, "allocateOnce", json_true());
-    }
-}
-
-static int complete_names(enum pr_kind kind, json_t *metadata, const char *default_namespace,
-                          size_t serial, struct pr_error *err)
+void pr_complete_names(struct pr_walk *walk, enum pr_kind kind, json_t *metadata)
 {
     const char *stem = pr_json_text_or(metadata, "generateName", "");
 
     if (!*pr_json_text_or(metadata, "name", "") && *stem)
-        pr_json_set(metadata, "name", json_sprintf("%s%05zu", stem, serial));
+        pr_json_set(metadata, "name", json_sprintf("%s%05zu", stem, walk->serial));
     if (!pr_kind_info(kind)->namespaced)
         (void)json_object_del(metadata, "namespace");
     else if (!*pr_json_text_or(metadata, "namespace", ""))
-        pr_json_set_text(metadata, "namespace", default_namespace);
+        pr_json_set_text(metadata, "namespace", walk->default_namespace);
 
     const char *name = pr_json_text_or(metadata, "name", "");
     const char *namespace_name = pr_json_text(metadata, "namespace");
     if (!*name)
-        return pr_fail(err, "metadata: the field \"name\" is missing");
-    if (kind != PR_KIND_CSI_DRIVER /* which may have capitals */ && !pr_is_object_name(name))
-        return pr_fail(err, "metadata.name: not a valid name: use " PR_NAME_RULE);
-    if (namespace_name && !pr_is_object_name(namespace_name))
-        return pr_fail(err, "metadata.namespace: \"%.80s\" is not a valid name", namespace_name);
-    return 0;
+        pr_walk_fail(walk, &walk->root, "metadata: the field \"name\" is missing");
+    else if (kind != PR_KIND_CSI_DRIVER /* which may have capitals */ && !pr_is_object_name(name))
+        pr_walk_fail(walk, &walk->root, "metadata.name: not a valid name: use " PR_NAME_RULE);
+    else if (namespace_name && !pr_is_object_name(namespace_name))
+        pr_walk_fail(walk, &walk->root, "metadata.namespace: \"%.80s\" is not a valid name",
+                     namespace_name);
 }
 
-int pr_complete_object(enum pr_kind kind, json_t *object, const char *default_namespace,
-                       size_t serial, struct pr_error *err)
+char *pr_object_key(const char *kind, const json_t *metadata, const json_t *named)
 {
-    add_defaults(kind, object);
-    return complete_names(kind, json_object_get(object, "metadata"), default_namespace, serial,
-                          err);
+    return pr_format("%s/%s/%s", kind, pr_json_text_or(metadata, "namespace", ""),
+                     pr_json_text_or(named, "name", ""));
 }
 
-uint64_t pr_identity_of(enum pr_kind kind, const json_t *object)
+static uint64_t key_hash_of(const char *kind, const json_t *metadata)
 {
-    char *key = pr_format("%s/%s/%s", pr_kind_info(kind)->name,
-                          pr_json_text_or(object, "metadata.namespace", ""),
-                          pr_json_text_or(object, "metadata.name", ""));
-    uint64_t identity = pr_stable_hash(key);
+    char *key = pr_object_key(kind, metadata, metadata);
+    uint64_t hash = pr_stable_hash(key);
 
     free(key);
-    return identity;
+    return hash;
 }
 
-json_t *pr_uid_for(uint64_t identity)
+json_t *pr_uid_for(const char *kind, const json_t *metadata)
 {
-    char uid[sizeof "01234567-0123-0123-0123-0123456789ab"];
+    uint64_t hash = key_hash_of(kind, metadata);
 
-    (void)snprintf(uid, sizeof uid, "%08" PRIx32 "-0000-4000-8000-0000%08" PRIx32,
-                   (uint32_t)(identity >> 32), (uint32_t)identity);
-    return json_string(uid);
+    return json_sprintf("%08" PRIx32 "-0000-4000-8000-0000%08" PRIx32, (uint32_t)(hash >> 32),
+                        (uint32_t)hash);
+}
+
+static uint32_t hash_entry(const void *entry)
+{
+    return (uint32_t)pr_hash_mix(0, ((const struct seen_object *)entry)->key_hash);
+}
+
+static bool is_same_object(const void *a, const void *b)
+{
+    return ((const struct seen_object *)a)->key_hash == ((const struct seen_object *)b)->key_hash;
+}
+
+/* An object that comes again is an update, so it keeps its uid, by which the model knows pods. A
+ * request is kept whole until all is read, and its stored record may refer to its own uid. */
+void pr_complete_uid(struct pr_walk *walk, struct pr_seen *seen, enum pr_kind kind,
+                     json_t *metadata)
+{
+    const struct pr_kind_info *info = pr_kind_info(kind);
+    const char *own = pr_json_text_or(metadata, "uid", "");
+    struct seen_object key = { key_hash_of(info->name, metadata) };
+    struct seen_object *first = pr_table_find(&seen->table, hash_entry(&key), is_same_object, &key);
+    bool again = first != NULL;
+
+    if (!again) {
+        first = pr_arena_take(&seen->entries, sizeof *first + strlen(own) + 1);
+        first->key_hash = key.key_hash;
+        memcpy(first->uid, own, strlen(own) + 1);
+        seen->table.hash = hash_entry;
+        pr_table_add(&seen->table, first);
+    }
+    if (!*own || (again && !info->is_request))
+        pr_json_set(metadata, "uid",
+                    *first->uid ? pr_json_string(first->uid) : pr_uid_for(info->name, metadata));
+    if (again)
+        pr_walk_warn(walk, &walk->root, pr_json_text(metadata, "uid"),
+                     "given more than once; this later one is used");
+}
+
+void pr_seen_free(struct pr_seen *seen)
+{
+    pr_table_free(&seen->table);
+    pr_arena_free(&seen->entries);
 }

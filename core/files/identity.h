@@ -1,22 +1,34 @@
-/* Which kind an object in a file is, and what a server would fill in when it is created. */
+/* An object's kind, name and uid: those that its file gives, or that a server would fill in. */
 #ifndef PR_FILES_IDENTITY_H
 #define PR_FILES_IDENTITY_H
 
-#include "base/error.h"
-#include "base/json.h"
-#include "model/kind.h"
+#include "base/arena.h"
+#include "base/table.h"
+#include "files/walk.h"
 
 /* *kind is PR_KIND_COUNT for one that has no bearing on verdicts. Fails if the two look like a
- * slip for one that has. */
+ * typo for one that has. */
 int pr_identify(const char *api_version, const char *name, enum pr_kind *kind,
                 struct pr_error *err);
 
-/* Fills in the kind's defaults, the namespace, and a name from generateName and `serial`. */
-int pr_complete_object(enum pr_kind kind, json_t *object, const char *default_namespace,
-                       size_t serial, struct pr_error *err);
+/* Fills in the namespace, and a name from generateName. The walk fails if either is invalid. */
+void pr_complete_names(struct pr_walk *walk, enum pr_kind kind, json_t *metadata);
 
-/* A hash of kind, namespace and name; and a new string made from it, so that runs agree. */
-uint64_t pr_identity_of(enum pr_kind kind, const json_t *object);
-json_t *pr_uid_for(uint64_t identity);
+/* "Kind/namespace/name", with the name of `named`. The caller frees it. */
+char *pr_object_key(const char *kind, const json_t *metadata, const json_t *named);
+
+/* A new string that is made from the object's key, so that runs agree. */
+json_t *pr_uid_for(const char *kind, const json_t *metadata);
+
+/* The objects that were read already. Start from { 0 }. */
+struct pr_seen {
+    struct pr_table table;
+    struct pr_arena entries;
+};
+
+/* Gives the object a uid, and warns if it has been seen before. */
+void pr_complete_uid(struct pr_walk *walk, struct pr_seen *seen, enum pr_kind kind,
+                     json_t *metadata);
+void pr_seen_free(struct pr_seen *seen);
 
 #endif

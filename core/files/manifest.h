@@ -8,20 +8,18 @@
 
 struct pr_manifests;
 
-/* All but `object` may be NULL. */
 struct pr_manifest_sink {
     void *context;
     /* The object has a name, a namespace if its kind has, and a uid. It may be changed, and kept by
      * a new reference. A failure ends the reading, and gets the object's place put before it. */
     int (*object)(void *context, enum pr_kind kind, json_t *object, struct pr_error *err);
     void (*warn)(void *context, const char *message);
-    void (*progress)(void *context, const struct pr_text *text, size_t objects);
-    /* Or NULL. The class of the requests that Jobs and the like become: see pr_manifests_finish().
-     */
+    void (*progress)(void *context, const struct pr_text *text, size_t objects); /* or NULL */
+    /* The class of the requests that Jobs and the like become, or NULL to pass over them. */
     const char *workload_class;
 };
 
-/* Copies both. */
+/* Copies the sink. Its class and the namespace must outlive the result. */
 struct pr_manifests *pr_manifests_create(const struct pr_manifest_sink *sink,
                                          const char *default_namespace);
 void pr_manifests_destroy(struct pr_manifests *manifests); /* may be NULL */

@@ -7,30 +7,31 @@
 
 static const struct pr_schema taint = {
     FIELDS(NEEDED("key", TEXT), FIELD("value", TEXT), NEEDED("effect", EFFECTS)),
-    .others = "timeAdded",
+    .unchecked = "timeAdded",
 };
 
 static const struct pr_schema node = {
     OBJECT(FIELD("spec", SCHEMA(FIELDS(FIELD("taints", LIST(&taint)),
                                        FIELD("unschedulable", BOOLEAN),
                                        FIELD("providerID", TEXT)),
-                                .bulk = "podCIDR podCIDRs configSource externalID")),
+                                .unread = "podCIDR podCIDRs configSource externalID")),
            FIELD("status", SCHEMA(FIELDS(FIELD("allocatable", RESOURCES),
                                          FIELD("capacity", RESOURCES),
                                          FIELD("declaredFeatures", LIST(TEXT)),
                                          FIELD("nodeInfo", SCHEMA(
                                              FIELDS(FIELD("kubeletVersion", TEXT)),
-                                             .bulk = "architecture bootID containerRuntimeVersion "
-                                                     "kernelVersion kubeProxyVersion machineID "
-                                                     "operatingSystem osImage swap systemUUID")),
+                                             .unread = "architecture bootID kernelVersion osImage "
+                                                       "containerRuntimeVersion kubeProxyVersion "
+                                                       "machineID operatingSystem swap "
+                                                       "systemUUID")),
                                          FIELD("conditions", LIST(&pr_condition_schema))),
-                                  .bulk = "addresses config daemonEndpoints features images "
-                                          "phase runtimeHandlers volumesAttached volumesInUse"))),
+                                  .unread = "addresses config daemonEndpoints features images "
+                                            "phase runtimeHandlers volumesAttached volumesInUse"))),
 };
 
 static const struct pr_schema pod_template = { OBJECT(NEEDED("template", &pr_template_schema)) };
 
-static const struct pr_schema namespace = { OBJECT(FIELD("status", ANY)), .others = "spec" };
+static const struct pr_schema namespace = { OBJECT(FIELD("status", ANY)), .unchecked = "spec" };
 
 static const struct pr_schema limit_range = {
     OBJECT(FIELD("spec", STRUCT(FIELD("limits", LIST(STRUCT(
@@ -60,12 +61,12 @@ static const struct pr_schema runtime_class = {
     OBJECT(FIELD("overhead", STRUCT(FIELD("podFixed", POD_RESOURCES))),
            FIELD("scheduling", STRUCT(FIELD("nodeSelector", LABELS),
                                       FIELD("tolerations", LIST(&pr_toleration_schema))))),
-    .others = "handler",
+    .unchecked = "handler",
 };
 
 static const struct pr_schema priority_class = {
     OBJECT(FIELD("value", INTEGER), FIELD("globalDefault", BOOLEAN)),
-    .others = "description preemptionPolicy",
+    .unchecked = "description preemptionPolicy",
 };
 
 static const struct pr_schema volume_spec = {
@@ -77,23 +78,23 @@ static const struct pr_schema volume_spec = {
            FIELD("storageClassName", TEXT),
            FIELD("volumeAttributesClassName", TEXT),
            FIELD("volumeMode", WORD("Block Filesystem"))),
-    .others = "local mountOptions persistentVolumeReclaimPolicy " OTHER_VOLUME_SOURCES,
+    .unchecked = "local mountOptions persistentVolumeReclaimPolicy " OTHER_VOLUME_SOURCES,
 };
 
 static const struct pr_schema volume = {
     OBJECT(NEEDED("spec", &volume_spec),
            FIELD("status", SCHEMA(
                FIELDS(FIELD("phase", WORD("Pending Available Bound Released Failed"))),
-               .others = "message reason lastPhaseTransitionTime"))),
+               .unchecked = "message reason lastPhaseTransitionTime"))),
 };
 
 static const struct pr_schema volume_claim = {
     OBJECT(NEEDED("spec", &pr_claim_spec_schema),
            FIELD("status", SCHEMA(
                FIELDS(FIELD("phase", WORD("Pending Bound Lost"))),
-               .others = "accessModes capacity conditions allocatedResources "
-                         "allocatedResourceStatuses currentVolumeAttributesClassName "
-                         "modifyVolumeStatus"))),
+               .unchecked = "accessModes capacity conditions allocatedResources "
+                            "allocatedResourceStatuses currentVolumeAttributesClassName "
+                            "modifyVolumeStatus"))),
 };
 
 static const struct pr_schema storage_class = {
@@ -101,22 +102,22 @@ static const struct pr_schema storage_class = {
            FIELD("volumeBindingMode", WORD("Immediate WaitForFirstConsumer")),
            FIELD("allowedTopologies", LIST(STRUCT(FIELD("matchLabelExpressions", LIST(STRUCT(
                NEEDED("key", TEXT), FIELD("values", LIST(TEXT))))))))),
-    .others = "parameters reclaimPolicy mountOptions allowVolumeExpansion",
+    .unchecked = "parameters reclaimPolicy mountOptions allowVolumeExpansion",
 };
 
 static const struct pr_schema csi_node = {
     OBJECT(FIELD("spec", STRUCT(FIELD("drivers", LIST(SCHEMA(
                FIELDS(NEEDED("name", TEXT), FIELD("allocatable", STRUCT(FIELD("count", INTEGER)))),
-               .others = "nodeID topologyKeys")))))),
+               .unchecked = "nodeID topologyKeys")))))),
 };
 
 static const struct pr_schema csi_driver = {
     OBJECT(FIELD("spec", SCHEMA(
                FIELDS(FIELD("storageCapacity", BOOLEAN),
                       FIELD("preventPodSchedulingIfMissing", BOOLEAN)),
-               .others = "attachRequired fsGroupPolicy nodeAllocatableUpdatePeriodSeconds "
-                         "podInfoOnMount requiresRepublish seLinuxMount tokenRequests "
-                         "volumeLifecycleModes"))),
+               .unchecked = "attachRequired fsGroupPolicy nodeAllocatableUpdatePeriodSeconds "
+                            "podInfoOnMount requiresRepublish seLinuxMount tokenRequests "
+                            "volumeLifecycleModes"))),
 };
 
 static const struct pr_schema storage_capacity = {
@@ -131,20 +132,20 @@ static const struct pr_schema volume_attachment = {
                FIELD("attacher", TEXT),
                FIELD("nodeName", NAME),
                FIELD("source", SCHEMA(FIELDS(FIELD("persistentVolumeName", TEXT)),
-                                      .others = "inlineVolumeSpec"))))),
-    .others = "status",
+                                      .unchecked = "inlineVolumeSpec"))))),
+    .unchecked = "status",
 };
 
-/* The kinds that only decide on a dry run, which files do not get. */
-static const struct pr_schema unchecked = {
+/* For every kind that has no row below: the model reads it as it reads a server's object. */
+static const struct pr_schema any_kind = {
     OBJECT(FIELD("spec", ANY), FIELD("status", ANY), FIELD("webhooks", ANY)),
 };
 
 static const struct pr_schema daemon_set = {
     OBJECT(NEEDED("spec", SCHEMA(
                FIELDS(NEEDED("template", &pr_template_schema)),
-               .others = "selector updateStrategy minReadySeconds revisionHistoryLimit"))),
-    .others = "status",
+               .unchecked = "selector updateStrategy minReadySeconds revisionHistoryLimit"))),
+    .unchecked = "status",
 };
 
 static const struct pr_schema pod_set = {
@@ -170,22 +171,22 @@ static const struct pr_schema owner = {
     FIELDS(FIELD("object", SCHEMA(
                FIELDS(FIELD("name", TEXT), FIELD("namespace", TEXT), FIELD("uid", TEXT),
                       FIELD("apiVersion", TEXT)),
-               .others = "kind fieldPath resourceVersion")),
+               .unchecked = "kind fieldPath resourceVersion")),
            FIELD("controller", SCHEMA(
                FIELDS(NEEDED("name", TEXT), FIELD("namespace", TEXT), NEEDED("uid", TEXT),
                       NEEDED("apiVersion", TEXT), NEEDED("kind", TEXT),
                       FIELD("controller", BOOLEAN)),
-               .others = "blockOwnerDeletion")),
+               .unchecked = "blockOwnerDeletion")),
            FIELD("labelSelector", &pr_label_selector_schema)),
 };
 
 static const struct pr_schema reservation_spec = {
-    FIELDS(NEEDED("template", &pr_template_schema),
+    FIELDS(NEEDED("template", SCHEMA(POD_TEMPLATE, .preserves_unknown = true)),
            NEEDED("owners", SCHEMA(.form = PR_FORM_LIST, .member = &owner,
                                    .least = 1, .most = INT32_MAX)),
-           FIELD("ttl", TEXT),
+           DEFAULTED("ttl", TEXT, "\"24h\""),
            FIELD("expires", TIME),
-           FIELD("allocateOnce", BOOLEAN),
+           DEFAULTED("allocateOnce", BOOLEAN, "true"),
            FIELD("allocatePolicy", WORD("Aligned Restricted")),
            FIELD("unschedulable", BOOLEAN),
            FIELD("taints", LIST(&taint)),
@@ -200,7 +201,7 @@ static const struct pr_schema reservation = {
                       FIELD("nodeName", NAME),
                       FIELD("allocatable", RESOURCES),
                       FIELD("allocated", RESOURCES)),
-               .others = "conditions currentOwners"))),
+               .unchecked = "conditions currentOwners"))),
 };
 
 /* clang-format on */
@@ -222,21 +223,11 @@ const struct pr_schema *pr_schema_of(enum pr_kind kind)
         [PR_KIND_CSI_DRIVER] = &csi_driver,
         [PR_KIND_STORAGE_CAPACITY] = &storage_capacity,
         [PR_KIND_VOLUME_ATTACHMENT] = &volume_attachment,
-        [PR_KIND_RESOURCE_SLICE] = &unchecked,
-        [PR_KIND_DEVICE_CLASS] = &unchecked,
-        [PR_KIND_RESOURCE_CLAIM] = &unchecked,
-        [PR_KIND_CLAIM_TEMPLATE] = &unchecked,
-        [PR_KIND_DEVICE_TAINT_RULE] = &unchecked,
         [PR_KIND_DAEMON_SET] = &daemon_set,
         [PR_KIND_RESOURCE_QUOTA] = &resource_quota,
-        [PR_KIND_MUTATING_WEBHOOKS] = &unchecked,
-        [PR_KIND_VALIDATING_WEBHOOKS] = &unchecked,
-        [PR_KIND_MUTATING_POLICY] = &unchecked,
-        [PR_KIND_VALIDATING_POLICY] = &unchecked,
-        [PR_KIND_WORKLOAD] = &unchecked,
         [PR_KIND_REQUEST] = &request,
         [PR_KIND_RESERVATION] = &reservation,
     };
 
-    return schemas[kind];
+    return schemas[kind] ? schemas[kind] : &any_kind;
 }

@@ -35,6 +35,7 @@ struct pr_schema_field {
     const char *name;
     const struct pr_schema *schema;
     bool required;
+    const char *default_json; /* or NULL */
 };
 
 /* Lists of words are separated by spaces. */
@@ -45,8 +46,9 @@ struct pr_schema {
     const struct pr_schema *member; /* of a list or map */
     enum pr_keys keys;
     const struct pr_schema_field *fields; /* ends with a NULL name */
-    const char *others;                   /* fields that exist, and are passed on unchecked */
-    const char *bulk;                     /* fields that exist and that nothing reads */
+    const char *unchecked;                /* fields that exist, and are passed on as they are */
+    const char *unread;                   /* fields that exist and that nothing reads */
+    bool preserves_unknown;               /* the server keeps unknown fields here and below */
 };
 
 const struct pr_schema *pr_schema_of(enum pr_kind kind);

@@ -23,27 +23,20 @@
 #define RESOURCES SCHEMA(.form = PR_FORM_MAP, .member = QUANTITY, .keys = PR_KEYS_RESOURCES)
 #define POD_RESOURCES SCHEMA(.form = PR_FORM_MAP, .member = QUANTITY, .keys = PR_KEYS_POD_RESOURCES)
 
-#define FIELD(key, of)                                                                             \
-    {                                                                                              \
-        .name = (key), .schema = (of)                                                              \
-    }
-#define NEEDED(key, of)                                                                            \
-    {                                                                                              \
-        .name = (key), .schema = (of), .required = true                                            \
-    }
-#define FIELDS(...)                                                                                \
-    .form = PR_FORM_FIELDS, .fields = (const struct pr_schema_field[])                             \
-    {                                                                                              \
-        __VA_ARGS__,                                                                               \
-        {                                                                                          \
-            0                                                                                      \
-        }                                                                                          \
-    }
+/* clang-format off */
+#define FIELD(key, of) { .name = (key), .schema = (of) }
+#define NEEDED(key, of) { .name = (key), .schema = (of), .required = true }
+#define DEFAULTED(key, of, json) { .name = (key), .schema = (of), .default_json = (json) }
+#define FIELDS(...) \
+    .form = PR_FORM_FIELDS, .fields = (const struct pr_schema_field[]){ __VA_ARGS__, { 0 } }
+/* clang-format on */
 #define STRUCT(...) SCHEMA(FIELDS(__VA_ARGS__))
 
 #define OBJECT(...)                                                                                \
     FIELDS(FIELD("apiVersion", TEXT), FIELD("kind", TEXT),                                         \
            NEEDED("metadata", &pr_metadata_schema), __VA_ARGS__)
+#define POD_TEMPLATE                                                                               \
+    FIELDS(FIELD("metadata", &pr_metadata_schema), NEEDED("spec", &pr_pod_spec_schema))
 
 #define EFFECTS WORD("NoSchedule PreferNoSchedule NoExecute")
 #define ACCESS_MODES LIST(WORD("ReadWriteOnce ReadOnlyMany ReadWriteMany ReadWriteOncePod"))
@@ -56,6 +49,6 @@
 
 extern const struct pr_schema pr_metadata_schema, pr_label_selector_schema, pr_node_selector_schema,
     pr_toleration_schema, pr_condition_schema, pr_claim_spec_schema, pr_template_schema,
-    pr_pod_schema;
+    pr_pod_spec_schema, pr_pod_schema;
 
 #endif

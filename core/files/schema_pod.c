@@ -17,8 +17,8 @@ const struct pr_schema pr_metadata_schema = {
            FIELD("labels", LABELS),
            FIELD("annotations", MAP(TEXT)),
            FIELD("ownerReferences", LIST(ANY))),
-    .others = "generation finalizers deletionGracePeriodSeconds selfLink",
-    .bulk = "managedFields",
+    .unchecked = "generation finalizers deletionGracePeriodSeconds selfLink",
+    .unread = "managedFields",
 };
 
 const struct pr_schema pr_condition_schema = {
@@ -26,7 +26,7 @@ const struct pr_schema pr_condition_schema = {
            NEEDED("status", WORD("True False Unknown")),
            FIELD("reason", TEXT),
            FIELD("lastTransitionTime", TIME)),
-    .others = "message lastProbeTime lastHeartbeatTime observedGeneration",
+    .unchecked = "message lastProbeTime lastHeartbeatTime observedGeneration",
 };
 
 const struct pr_schema pr_label_selector_schema = {
@@ -54,7 +54,7 @@ const struct pr_schema pr_toleration_schema = {
            FIELD("operator", WORD("Exists Equal Lt Gt")),
            FIELD("value", TEXT),
            FIELD("effect", EFFECTS)),
-    .others = "tolerationSeconds",
+    .unchecked = "tolerationSeconds",
 };
 
 static const struct pr_schema pod_affinity = {
@@ -65,12 +65,12 @@ static const struct pr_schema pod_affinity = {
                NEEDED("topologyKey", TEXT),
                FIELD("matchLabelKeys", LIST(TEXT)),
                FIELD("mismatchLabelKeys", LIST(TEXT)))))),
-    .others = PREFERRED_RULES,
+    .unchecked = PREFERRED_RULES,
 };
 
 static const struct pr_schema affinity = {
     FIELDS(FIELD("nodeAffinity", SCHEMA(FIELDS(FIELD(REQUIRED_RULES, &pr_node_selector_schema)),
-                                        .others = PREFERRED_RULES)),
+                                        .unchecked = PREFERRED_RULES)),
            FIELD("podAffinity", &pod_affinity),
            FIELD("podAntiAffinity", &pod_affinity)),
 };
@@ -97,7 +97,7 @@ static const struct pr_schema port = {
            FIELD("hostPort", INTEGER),
            FIELD("hostIP", TEXT),
            FIELD("protocol", WORD("TCP UDP SCTP"))),
-    .others = "name",
+    .unchecked = "name",
 };
 
 static const struct pr_schema container = {
@@ -105,10 +105,10 @@ static const struct pr_schema container = {
            FIELD("resources", &resources),
            FIELD("ports", LIST(&port)),
            FIELD("restartPolicy", WORD("Always OnFailure Never"))),
-    .others = "image resizePolicy restartPolicyRules",
-    .bulk = "args env volumeMounts command envFrom imagePullPolicy terminationMessagePath "
-            "terminationMessagePolicy securityContext livenessProbe readinessProbe startupProbe "
-            "lifecycle workingDir volumeDevices stdin stdinOnce tty",
+    .unchecked = "image resizePolicy restartPolicyRules",
+    .unread = "args env volumeMounts command envFrom imagePullPolicy terminationMessagePath "
+              "terminationMessagePolicy securityContext livenessProbe readinessProbe startupProbe "
+              "lifecycle workingDir volumeDevices stdin stdinOnce tty",
 };
 
 const struct pr_schema pr_claim_spec_schema = {
@@ -119,7 +119,7 @@ const struct pr_schema pr_claim_spec_schema = {
            FIELD("volumeAttributesClassName", TEXT),
            FIELD("volumeMode", WORD("Block Filesystem")),
            FIELD("volumeName", TEXT)),
-    .others = "dataSource dataSourceRef",
+    .unchecked = "dataSource dataSourceRef",
 };
 
 static const struct pr_schema volume = {
@@ -129,11 +129,11 @@ static const struct pr_schema volume = {
            FIELD("ephemeral", STRUCT(NEEDED("volumeClaimTemplate", STRUCT(
                FIELD("metadata", &pr_metadata_schema),
                NEEDED("spec", &pr_claim_spec_schema)))))),
-    .others = "configMap secret projected emptyDir downwardAPI csi gitRepo image "
-              OTHER_VOLUME_SOURCES,
+    .unchecked = "configMap secret projected emptyDir downwardAPI csi gitRepo image "
+                 OTHER_VOLUME_SOURCES,
 };
 
-static const struct pr_schema pod_spec = {
+const struct pr_schema pr_pod_spec_schema = {
     FIELDS(FIELD("containers", LIST(&container)),
            FIELD("initContainers", LIST(&container)),
            FIELD("nodeName", NAME),
@@ -154,24 +154,22 @@ static const struct pr_schema pod_spec = {
            FIELD("resourceClaims", LIST(ANY)),
            FIELD("workloadRef", ANY),
            FIELD("schedulingGroup", ANY)),
-    .others = "restartPolicy preemptionPolicy os",
-    .bulk = "dnsPolicy enableServiceLinks securityContext serviceAccount serviceAccountName "
-            "terminationGracePeriodSeconds automountServiceAccountToken "
-            "dnsConfig ephemeralContainers hostAliases hostIPC hostPID hostUsers hostname "
-            "hostnameOverride imagePullSecrets readinessGates setHostnameAsFQDN "
-            "shareProcessNamespace subdomain",
+    .unchecked = "restartPolicy preemptionPolicy os",
+    .unread = "dnsPolicy enableServiceLinks securityContext serviceAccount serviceAccountName "
+              "terminationGracePeriodSeconds automountServiceAccountToken "
+              "dnsConfig ephemeralContainers hostAliases hostIPC hostPID hostUsers hostname "
+              "hostnameOverride imagePullSecrets readinessGates setHostnameAsFQDN "
+              "shareProcessNamespace subdomain",
 };
 
-const struct pr_schema pr_template_schema = {
-    FIELDS(FIELD("metadata", &pr_metadata_schema), NEEDED("spec", &pod_spec)),
-};
+const struct pr_schema pr_template_schema = { POD_TEMPLATE };
 
 static const struct pr_schema container_status = {
     FIELDS(FIELD("name", TEXT),
            FIELD("resources", &resources),
            FIELD("allocatedResources", POD_RESOURCES)),
-    .bulk = "containerID image imageID lastState ready restartCount started state user "
-            "volumeMounts allocatedResourcesStatus stopSignal",
+    .unread = "containerID image imageID lastState ready restartCount started state user "
+              "volumeMounts allocatedResourcesStatus stopSignal",
 };
 
 static const struct pr_schema pod_status = {
@@ -180,11 +178,11 @@ static const struct pr_schema pod_status = {
            FIELD("conditions", LIST(&pr_condition_schema)),
            FIELD("containerStatuses", LIST(&container_status)),
            FIELD("initContainerStatuses", LIST(&container_status))),
-    .others = "resize resources allocatedResources startTime",
-    .bulk = "hostIP hostIPs podIP podIPs qosClass observedGeneration message reason "
-            "ephemeralContainerStatuses resourceClaimStatuses extendedResourceClaimStatus",
+    .unchecked = "resize resources allocatedResources startTime",
+    .unread = "hostIP hostIPs podIP podIPs qosClass observedGeneration message reason "
+              "ephemeralContainerStatuses resourceClaimStatuses extendedResourceClaimStatus",
 };
 
 const struct pr_schema pr_pod_schema = {
-    OBJECT(NEEDED("spec", &pod_spec), FIELD("status", &pod_status)),
+    OBJECT(NEEDED("spec", &pr_pod_spec_schema), FIELD("status", &pod_status)),
 };

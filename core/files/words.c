@@ -1,12 +1,13 @@
 #include "files/words.h"
 
+#include <ctype.h>
 #include <string.h>
 
 #include "base/alloc.h"
 #include "base/spelling.h"
 
 enum {
-    TELLING_PREFIX = 20, /* two words that share so much are one, however they end */
+    LONG_PREFIX = 20, /* a word that shares so much with a known one is near it, however it ends */
 };
 
 static bool is_near(const char *word, const char *known, size_t *distance)
@@ -17,7 +18,7 @@ static bool is_near(const char *word, const char *known, size_t *distance)
     pr_spelling_offer(&spelling, known);
     *distance = spelling.best ? spelling.distance : length;
     return (spelling.best && *distance <= allowed) ||
-           (length > TELLING_PREFIX && strncmp(word, known, TELLING_PREFIX) == 0);
+           (length > LONG_PREFIX && strncmp(word, known, LONG_PREFIX) == 0);
 }
 
 bool pr_guess_among(struct pr_guess *guess, const char *candidates)
@@ -50,4 +51,11 @@ bool pr_is_among(const char *word, const char *words)
         if ((at == words || at[-1] == ' ') && (at[length] == ' ' || !at[length]))
             return true;
     return false;
+}
+
+bool pr_is_alphanumeric_or(const char *word, const char *marks)
+{
+    while (*word && (isalnum((unsigned char)*word) || strchr(marks, *word)))
+        word++;
+    return !*word;
 }

@@ -13,9 +13,12 @@ struct pr_guess {
 };
 
 /* Returns whether one of the candidates, which may be NULL, became the best. A guess here makes an
- * error of what would otherwise pass, so it allows fewer slips than base/spelling.h alone. */
+ * error of what would otherwise pass, so it allows fewer edits than base/spelling.h alone. */
 bool pr_guess_among(struct pr_guess *guess, const char *candidates);
 
 bool pr_is_among(const char *word, const char *words);
+
+/* Whether it has only ASCII letters, digits and characters of `marks`. */
+bool pr_is_alphanumeric_or(const char *word, const char *marks);
 
 #endif

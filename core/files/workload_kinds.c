@@ -7,152 +7,15 @@
 
 #include "base/buffer.h"
 #include "base/hash.h"
+#include "files/check.h"
 #include "files/schema_parts.h"
-#include "files/walk.h"
-#include "files/words.h"
+#include "files/workload_fields.h"
 #include "fit/fit.h"
 #include "model/selectors.h"
 
 #define JOBSET "jobset.sigs.k8s.io/"
 #define EXCLUSIVE_TOPOLOGY "alpha." JOBSET "exclusive-topology"
 #define KUEUE_POD_SET "kueue.x-k8s.io/podset-"
-
-/* After the first failure every field reads as absent, so that the kinds need not test each. */
-struct pr_pod_set_reader {
-    struct pr_walk walk;
-    const struct pr_path_step *root;
-    const char *name;
-    json_t *sets;
-    bool failed;
-};
-
-static const struct pr_schema unchecked = { .form = PR_FORM_ANY };
-
-#define FAIL(reader, step, ...)                                                                    \
-    ((reader)->failed = (reader)->failed || pr_walk_fail(&(reader)->walk, step, __VA_ARGS__) != 0)
-
-static bool is_a(struct pr_pod_set_reader *reader, const struct pr_path_step *step,
-                 enum pr_value_type type)
-{
-    if (step->value && step->value->type != type)
-        FAIL(reader, step, "expected %s, found %s", pr_value_type_name(type),
-             pr_value_type_name(step->value->type));
-    return step->value && !reader->failed;
-}
-
-/* The step's value is NULL if the field is absent. A misspelt one must not read as its default. */
-static struct pr_path_step field(struct pr_pod_set_reader *reader, const struct pr_path_step *map,
-                                 const char *key)
-{
-    struct pr_path_step step = { map, NULL, &unchecked };
-
-    if (!is_a(reader, map, PR_VALUE_MAP))
-        return step;
-    const struct pr_value *value = pr_value_get(map->value, key);
-    for (size_t i = 0; !value && !reader->walk.exported && i < map->value->count; i++) {
-        struct pr_path_step other = { map, &map->value->members[i], NULL };
-
-        if (!pr_is_among(other.value->key, "minReplicas maxReplicas") &&
-            pr_guess_among(&(struct pr_guess){ .word = other.value->key }, key))
-            FAIL(reader, &other, "unknown field; did you mean \"%s\"?", key);
-    }
-    bool counts_pods = pr_is_among(key, "parallelism completions replicas");
-    for (const struct pr_path_step *above = map->parent; !value && counts_pods && above;
-         above = above->parent) {
-        struct pr_path_step stray = { above, pr_value_get(above->value, key), NULL };
-        char *proper = pr_step_path(map);
-
-        if (stray.value)
-            FAIL(reader, &stray, "unknown field here; did you mean %s.%s?", proper, key);
-        free(proper);
-    }
-    step.value = value && value->type != PR_VALUE_NULL ? value : NULL;
-    return step;
-}
-
-static struct pr_path_step needed(struct pr_pod_set_reader *reader, const struct pr_path_step *map,
-                                  const char *key)
-{
-    struct pr_path_step step = field(reader, map, key);
-
-    if (!step.value)
-        FAIL(reader, map, "the field \"%s\" is missing", key);
-    return step;
-}
-
-/* Steps through a list, which may be absent. Start from { .parent = list }. */
-static bool next_item(struct pr_pod_set_reader *reader, struct pr_path_step *item)
-{
-    const struct pr_value *list = item->parent->value;
-
-    if (!is_a(reader, item->parent, PR_VALUE_LIST) || !list->count)
-        return false;
-    item->schema = &unchecked;
-    item->value = item->value ? item->value + 1 : list->members;
-    return item->value < list->members + list->count;
-}
-
-/* A new reference, or NULL. */
-static json_t *checked(struct pr_pod_set_reader *reader, struct pr_path_step step,
-                       const struct pr_schema *schema)
-{
-    if (!step.value || reader->failed)
-        return NULL;
-    step.schema = schema;
-    json_t *json = pr_walk_read(&reader->walk, &step);
-    reader->failed = !json;
-    return json;
-}
-
-static int64_t count_at(struct pr_pod_set_reader *reader, const struct pr_path_step *map,
-                        const char *key, int64_t fallback)
-{
-    json_t *json = checked(reader, field(reader, map, key),
-                           SCHEMA(.form = PR_FORM_INTEGER, .most = INT32_MAX));
-    int64_t count = json ? json_integer_value(json) : fallback;
-
-    json_decref(json);
-    return count;
-}
-
-static bool flag_at(struct pr_pod_set_reader *reader, const struct pr_path_step *map,
-                    const char *key)
-{
-    json_t *json = checked(reader, field(reader, map, key), BOOLEAN);
-
-    return json_is_true(json);
-}
-
-/* Borrowed from the document. */
-static const char *text_of(struct pr_pod_set_reader *reader, struct pr_path_step step,
-                           const struct pr_schema *schema, const char *fallback)
-{
-    json_t *json = checked(reader, step, schema);
-    const char *text = json_string_length(json) ? step.value->text : fallback;
-
-    json_decref(json);
-    return text;
-}
-
-/* Never NULL: after a failure it is empty. */
-static json_t *template_in(struct pr_pod_set_reader *reader, const struct pr_path_step *map,
-                           const char *key)
-{
-    static const char of_pod[] = "affinity containers initContainers nodeSelector tolerations "
-                                 "priorityClassName runtimeClassName topologySpreadConstraints "
-                                 "volumes";
-    struct pr_path_step step = needed(reader, map, key);
-
-    for (size_t i = 0; !reader->failed && !reader->walk.exported && i < map->value->count; i++) {
-        struct pr_path_step other = { map, &map->value->members[i], NULL };
-
-        if (pr_is_among(other.value->key, of_pod))
-            FAIL(reader, &other, "unknown field here; did you mean %s.spec.%s?", key,
-                 other.value->key);
-    }
-    json_t *template = checked(reader, step, &pr_template_schema);
-    return template ? template : json_pack("{s{}}", "spec");
-}
 
 static void set_metadata(json_t *template, const char *map, const char *key, const char *value)
 {
@@ -169,33 +32,32 @@ static void append_to(json_t *object, const char *key, json_t *item)
 }
 
 /* Takes `template` over. `step` is the place to blame. */
-static void add_set(struct pr_pod_set_reader *reader, const struct pr_path_step *step,
+static void add_set(struct pr_walk *walk, const struct pr_path_step *step, json_t *sets,
                     const char *name, int64_t count, json_t *template)
 {
     char *lower = pr_strdup(name);
 
     for (char *at = lower; *at; at++)
         *at = (char)tolower((unsigned char)*at);
-    for (size_t i = 0; i < json_array_size(reader->sets); i++)
-        if (pr_same_text(pr_json_text(json_array_get(reader->sets, i), "name"), lower))
-            FAIL(reader, step, "there is a set of pods named \"%.60s\" already", lower);
+    for (size_t i = 0; i < json_array_size(sets); i++)
+        if (pr_same_text(pr_json_text(json_array_get(sets, i), "name"), lower))
+            pr_walk_fail(walk, step, "there is a set of pods named \"%.60s\" already", lower);
     if (count > INT32_MAX)
-        FAIL(reader, step, "that is %" PRId64 " pods, and a set takes %d at most", count,
-             INT32_MAX);
-    if (count && json_array_size(reader->sets) == PR_MAX_POD_SETS)
-        FAIL(reader, step, "a request takes %d sets of pods at most", PR_MAX_POD_SETS);
-    if (count && !reader->failed)
-        pr_json_append(reader->sets, json_pack("{so sI sO}", "name", pr_json_string(lower), "count",
-                                               (json_int_t)count, "template", template));
+        pr_walk_fail(walk, step, "that is %" PRId64 " pods, and a set takes %d at most", count,
+                     INT32_MAX);
+    if (count && json_array_size(sets) == PR_MAX_POD_SETS)
+        pr_walk_fail(walk, step, "a request takes %d sets of pods at most", PR_MAX_POD_SETS);
+    if (count && !walk->failed)
+        pr_json_append(sets, json_pack("{so sI sO}", "name", pr_json_string(lower), "count",
+                                       (json_int_t)count, "template", template));
     json_decref(template);
     free(lower);
 }
 
 /* The job's deadline ends its pods too, which start estimates and backfill go by. */
-static void pass_deadline(struct pr_pod_set_reader *reader, const struct pr_path_step *spec,
-                          json_t *template)
+static void pass_deadline(struct pr_walk *walk, const struct pr_path_step *spec, json_t *template)
 {
-    int64_t seconds = count_at(reader, spec, "activeDeadlineSeconds", 0);
+    int64_t seconds = pr_walk_count(walk, spec, "activeDeadlineSeconds", 0);
     json_t *pod_spec = json_object_get(template, "spec");
 
     if (seconds && seconds < pr_json_integer_or(pod_spec, "activeDeadlineSeconds", INT64_MAX))
@@ -203,25 +65,24 @@ static void pass_deadline(struct pr_pod_set_reader *reader, const struct pr_path
 }
 
 /* A Job runs `parallelism` pods at once, but no more than it needs completions. */
-static json_t *read_job_spec(struct pr_pod_set_reader *reader, const struct pr_path_step *spec,
-                             int64_t *count)
+static json_t *read_job_spec(struct pr_walk *walk, const struct pr_path_step *spec, int64_t *count)
 {
-    int64_t parallelism = count_at(reader, spec, "parallelism", 1);
-    int64_t completions = count_at(reader, spec, "completions", parallelism);
-    json_t *template = template_in(reader, spec, "template");
+    int64_t parallelism = pr_walk_count(walk, spec, "parallelism", 1);
+    int64_t completions = pr_walk_count(walk, spec, "completions", parallelism);
+    json_t *template = pr_walk_template(walk, spec, "template");
 
-    pass_deadline(reader, spec, template);
+    pass_deadline(walk, spec, template);
     *count = PR_MIN(parallelism, completions);
     return template;
 }
 
-static void read_job(struct pr_pod_set_reader *reader, const struct pr_path_step *spec)
+static void read_job(struct pr_walk *walk, const struct pr_path_step *spec, json_t *sets)
 {
     int64_t count;
-    json_t *template = read_job_spec(reader, spec, &count);
+    json_t *template = read_job_spec(walk, spec, &count);
 
-    set_metadata(template, "labels", "batch.kubernetes.io/job-name", reader->name);
-    add_set(reader, spec, "main", count, template);
+    set_metadata(template, "labels", "batch.kubernetes.io/job-name", walk->name);
+    add_set(walk, spec, sets, "main", count, template);
 }
 
 static const char *exclusive_topology(const struct pr_path_step *object)
@@ -252,63 +113,67 @@ static json_t *exclusive_template(const json_t *shared, const char *topology, co
     return template;
 }
 
-static void read_replicated_job(struct pr_pod_set_reader *reader, const struct pr_path_step *item)
+static void read_replicated_job(struct pr_walk *walk, const struct pr_path_step *item, json_t *sets)
 {
-    const char *name = text_of(reader, needed(reader, item, "name"), LABEL, "main");
-    int64_t replicas = count_at(reader, item, "replicas", 1), count;
-    struct pr_path_step job = needed(reader, item, "template"), spec = needed(reader, &job, "spec");
-    json_t *template = read_job_spec(reader, &spec, &count);
+    const char *name = pr_walk_text(walk, pr_walk_needed(walk, item, "name"), LABEL, "main");
+    int64_t replicas = pr_walk_count(walk, item, "replicas", 1), count;
+    struct pr_path_step job = pr_walk_needed(walk, item, "template"),
+                        spec = pr_walk_needed(walk, &job, "spec");
+    json_t *template = read_job_spec(walk, &spec, &count);
     const char *topology = exclusive_topology(&job);
 
-    topology = topology ? topology : exclusive_topology(reader->root);
-    set_metadata(template, "labels", JOBSET "jobset-name", reader->name);
+    topology = topology ? topology : exclusive_topology(&walk->root);
+    set_metadata(template, "labels", JOBSET "jobset-name", walk->name);
     set_metadata(template, "labels", JOBSET "replicatedjob-name", name);
     if (!topology)
-        add_set(reader, item, name, replicas * count, json_incref(template));
-    for (int64_t i = 0; topology && count && i < replicas && !reader->failed; i++) {
-        char *set = pr_format("%s-%" PRId64, name, i), *key = pr_format("%s-%s", reader->name, set);
+        add_set(walk, item, sets, name, replicas * count, json_incref(template));
+    for (int64_t i = 0; topology && count && i < replicas && !walk->failed; i++) {
+        char *set = pr_format("%s-%" PRId64, name, i), *key = pr_format("%s-%s", walk->name, set);
 
-        add_set(reader, item, set, count, exclusive_template(template, topology, key));
+        add_set(walk, item, sets, set, count, exclusive_template(template, topology, key));
         free(key);
         free(set);
     }
     json_decref(template);
 }
 
-static void read_job_set(struct pr_pod_set_reader *reader, const struct pr_path_step *spec)
+static void read_job_set(struct pr_walk *walk, const struct pr_path_step *spec, json_t *sets)
 {
-    struct pr_path_step jobs = needed(reader, spec, "replicatedJobs");
+    struct pr_path_step jobs = pr_walk_needed(walk, spec, "replicatedJobs");
 
-    for (struct pr_path_step item = { .parent = &jobs }; next_item(reader, &item);)
-        read_replicated_job(reader, &item);
+    for (struct pr_path_step item = { .parent = &jobs }; pr_walk_next(walk, &item);)
+        read_replicated_job(walk, &item, sets);
 }
 
 /* `revision_label` tells a rollout's pods from older ones, as matchLabelKeys often asks. */
-static json_t *read_replicas(struct pr_pod_set_reader *reader, const struct pr_path_step *spec,
+static json_t *read_replicas(struct pr_walk *walk, const struct pr_path_step *spec, json_t *sets,
                              const char *revision_label)
 {
-    json_t *template = template_in(reader, spec, "template");
+    json_t *template = pr_walk_template(walk, spec, "template");
 
-    set_metadata(template, "labels", revision_label, reader->name);
-    add_set(reader, spec, "main", count_at(reader, spec, "replicas", 1), json_incref(template));
+    set_metadata(template, "labels", revision_label, walk->name);
+    add_set(walk, spec, sets, "main", pr_walk_count(walk, spec, "replicas", 1),
+            json_incref(template));
     return template;
 }
 
-static void read_deployment(struct pr_pod_set_reader *reader, const struct pr_path_step *spec)
+static void read_deployment(struct pr_walk *walk, const struct pr_path_step *spec, json_t *sets)
 {
-    json_decref(read_replicas(reader, spec, "pod-template-hash"));
+    json_decref(read_replicas(walk, spec, sets, "pod-template-hash"));
 }
 
 /* Each pod gets a new claim from each claim template, as it would for an ephemeral volume. */
-static void read_stateful_set(struct pr_pod_set_reader *reader, const struct pr_path_step *spec)
+static void read_stateful_set(struct pr_walk *walk, const struct pr_path_step *spec, json_t *sets)
 {
-    json_t *template = read_replicas(reader, spec, "controller-revision-hash");
+    json_t *template = read_replicas(walk, spec, sets, "controller-revision-hash");
     json_t *pod_spec = json_object_get(template, "spec");
-    struct pr_path_step claims = field(reader, spec, "volumeClaimTemplates");
+    struct pr_path_step claims = pr_walk_field(walk, spec, "volumeClaimTemplates");
 
-    for (struct pr_path_step item = { .parent = &claims }; next_item(reader, &item);) {
-        json_t *metadata = checked(reader, needed(reader, &item, "metadata"), &pr_metadata_schema);
-        json_t *claim = checked(reader, needed(reader, &item, "spec"), &pr_claim_spec_schema);
+    for (struct pr_path_step item = { .parent = &claims }; pr_walk_next(walk, &item);) {
+        json_t *metadata =
+            pr_check_value(walk, pr_walk_needed(walk, &item, "metadata"), &pr_metadata_schema);
+        json_t *claim =
+            pr_check_value(walk, pr_walk_needed(walk, &item, "spec"), &pr_claim_spec_schema);
         json_t *volumes = json_object_get(pod_spec, "volumes");
         const char *name = pr_json_text_or(metadata, "name", "");
 
@@ -337,87 +202,87 @@ static json_t *ray_submitter(void)
     return ray_container("ray-job-submitter", "200Mi", "1", "1Gi");
 }
 
-static json_t *ray_autoscaler(struct pr_pod_set_reader *reader, const struct pr_path_step *spec)
+static json_t *ray_autoscaler(struct pr_walk *walk, const struct pr_path_step *spec)
 {
-    struct pr_path_step options = field(reader, spec, "autoscalerOptions");
+    struct pr_path_step options = pr_walk_field(walk, spec, "autoscalerOptions");
     json_t *container = ray_container("autoscaler", "512Mi", "500m", "512Mi");
     json_t *resources =
-        checked(reader, field(reader, &options, "resources"),
-                STRUCT(FIELD("requests", POD_RESOURCES), FIELD("limits", POD_RESOURCES)));
+        pr_check_value(walk, pr_walk_field(walk, &options, "resources"),
+                       STRUCT(FIELD("requests", POD_RESOURCES), FIELD("limits", POD_RESOURCES)));
 
     if (resources)
         pr_json_set(container, "resources", resources);
     return container;
 }
 
-static json_t *ray_template(struct pr_pod_set_reader *reader, const struct pr_path_step *group,
+static json_t *ray_template(struct pr_walk *walk, const struct pr_path_step *group,
                             const char *node_type, const char *group_name)
 {
-    json_t *template = template_in(reader, group, "template");
+    json_t *template = pr_walk_template(walk, group, "template");
 
     set_metadata(template, "labels", "ray.io/node-type", node_type);
     set_metadata(template, "labels", "ray.io/group", group_name);
     return template;
 }
 
-static void read_ray_workers(struct pr_pod_set_reader *reader, const struct pr_path_step *group)
+static void read_ray_workers(struct pr_walk *walk, const struct pr_path_step *group, json_t *sets)
 {
-    const char *name = text_of(reader, needed(reader, group, "groupName"), LABEL, "workers");
-    int64_t replicas = count_at(reader, group, "replicas", 0);
-    int64_t least = count_at(reader, group, "minReplicas", 0);
-    int64_t most = count_at(reader, group, "maxReplicas", INT32_MAX);
-    int64_t hosts = count_at(reader, group, "numOfHosts", 1);
+    const char *name =
+        pr_walk_text(walk, pr_walk_needed(walk, group, "groupName"), LABEL, "workers");
+    int64_t replicas = pr_walk_count(walk, group, "replicas", 0);
+    int64_t least = pr_walk_count(walk, group, "minReplicas", 0);
+    int64_t most = pr_walk_count(walk, group, "maxReplicas", INT32_MAX);
+    int64_t hosts = pr_walk_count(walk, group, "numOfHosts", 1);
 
-    replicas = flag_at(reader, group, "suspend") ? 0 : PR_MIN(PR_MAX(replicas, least), most);
-    add_set(reader, group, name, replicas * PR_MAX(hosts, 1),
-            ray_template(reader, group, "worker", name));
+    replicas = pr_walk_flag(walk, group, "suspend") ? 0 : PR_MIN(PR_MAX(replicas, least), most);
+    add_set(walk, group, sets, name, replicas * PR_MAX(hosts, 1),
+            ray_template(walk, group, "worker", name));
 }
 
 /* Takes `sidecar` over, which may be NULL. */
-static void read_ray(struct pr_pod_set_reader *reader, const struct pr_path_step *spec,
+static void read_ray(struct pr_walk *walk, const struct pr_path_step *spec, json_t *sets,
                      json_t *sidecar)
 {
-    struct pr_path_step head = needed(reader, spec, "headGroupSpec");
-    struct pr_path_step groups = field(reader, spec, "workerGroupSpecs");
-    json_t *template = ray_template(reader, &head, "head", "headgroup");
+    struct pr_path_step head = pr_walk_needed(walk, spec, "headGroupSpec");
+    struct pr_path_step groups = pr_walk_field(walk, spec, "workerGroupSpecs");
+    json_t *template = ray_template(walk, &head, "head", "headgroup");
 
     if (sidecar)
         append_to(json_object_get(template, "spec"), "containers", sidecar);
-    if (flag_at(reader, spec, "enableInTreeAutoscaling"))
-        append_to(json_object_get(template, "spec"), "containers", ray_autoscaler(reader, spec));
-    add_set(reader, &head, "head", 1, template);
-    for (struct pr_path_step group = { .parent = &groups }; next_item(reader, &group);)
-        read_ray_workers(reader, &group);
+    if (pr_walk_flag(walk, spec, "enableInTreeAutoscaling"))
+        append_to(json_object_get(template, "spec"), "containers", ray_autoscaler(walk, spec));
+    add_set(walk, &head, sets, "head", 1, template);
+    for (struct pr_path_step group = { .parent = &groups }; pr_walk_next(walk, &group);)
+        read_ray_workers(walk, &group, sets);
 }
 
-static void read_ray_cluster(struct pr_pod_set_reader *reader, const struct pr_path_step *spec)
+static void read_ray_cluster(struct pr_walk *walk, const struct pr_path_step *spec, json_t *sets)
 {
-    read_ray(reader, spec, NULL);
+    read_ray(walk, spec, sets, NULL);
 }
 
 /* With a clusterSelector it runs in a cluster that exists, and only its submitter needs room. */
-static void read_ray_job(struct pr_pod_set_reader *reader, const struct pr_path_step *spec)
+static void read_ray_job(struct pr_walk *walk, const struct pr_path_step *spec, json_t *sets)
 {
     const char *mode =
-        text_of(reader, field(reader, spec, "submissionMode"),
-                WORD("K8sJobMode HTTPMode InteractiveMode SidecarMode"), "K8sJobMode");
-    const struct pr_value *selector = field(reader, spec, "clusterSelector").value;
+        pr_walk_text(walk, pr_walk_field(walk, spec, "submissionMode"),
+                     WORD("K8sJobMode HTTPMode InteractiveMode SidecarMode"), "K8sJobMode");
+    const struct pr_value *selector = pr_walk_field(walk, spec, "clusterSelector").value;
 
     if (!selector || !selector->count) {
-        struct pr_path_step cluster = needed(reader, spec, "rayClusterSpec");
+        struct pr_path_step cluster = pr_walk_needed(walk, spec, "rayClusterSpec");
 
-        read_ray(reader, &cluster, pr_same_text(mode, "SidecarMode") ? ray_submitter() : NULL);
+        read_ray(walk, &cluster, sets, pr_same_text(mode, "SidecarMode") ? ray_submitter() : NULL);
     }
     if (pr_same_text(mode, "K8sJobMode"))
-        add_set(reader, spec, "submitter", 1,
-                field(reader, spec, "submitterPodTemplate").value
-                    ? template_in(reader, spec, "submitterPodTemplate")
+        add_set(walk, spec, sets, "submitter", 1,
+                pr_walk_field(walk, spec, "submitterPodTemplate").value
+                    ? pr_walk_template(walk, spec, "submitterPodTemplate")
                     : json_pack("{s{s[o]}}", "spec", "containers", ray_submitter()));
 }
 
-/* Kueue makes these fields from the annotations. A Workload that is written by hand has only them.
- */
-static void pass_topology_request(struct pr_pod_set_reader *reader, const struct pr_path_step *set,
+/* Kueue makes these fields from the annotations. A hand-written Workload has only the fields. */
+static void pass_topology_request(struct pr_walk *walk, const struct pr_path_step *set,
                                   json_t *template)
 {
     static const char *const annotations[][2] = {
@@ -426,13 +291,14 @@ static void pass_topology_request(struct pr_pod_set_reader *reader, const struct
         { "podSetGroupName", KUEUE_POD_SET "group-name" },
         { "podSetSliceRequiredTopology", KUEUE_POD_SET "slice-required-topology" },
     };
-    struct pr_path_step request = field(reader, set, "topologyRequest");
-    int64_t slice_size = count_at(reader, &request, "podSetSliceSize", 0);
+    struct pr_path_step request = pr_walk_field(walk, set, "topologyRequest");
+    int64_t slice_size = pr_walk_count(walk, &request, "podSetSliceSize", 0);
 
     if (pr_json_annotation(template, KUEUE_POD_SET "slice-required-topology-constraints"))
         return;
     for (size_t i = 0; i < PR_COUNT(annotations); i++) {
-        const char *value = text_of(reader, field(reader, &request, annotations[i][0]), TEXT, NULL);
+        const char *value =
+            pr_walk_text(walk, pr_walk_field(walk, &request, annotations[i][0]), TEXT, NULL);
 
         if (value)
             set_metadata(template, "annotations", annotations[i][1], value);
@@ -445,16 +311,16 @@ static void pass_topology_request(struct pr_pod_set_reader *reader, const struct
     }
 }
 
-static void read_kueue_workload(struct pr_pod_set_reader *reader, const struct pr_path_step *spec)
+static void read_kueue_workload(struct pr_walk *walk, const struct pr_path_step *spec, json_t *sets)
 {
-    struct pr_path_step sets = needed(reader, spec, "podSets");
+    struct pr_path_step pod_sets = pr_walk_needed(walk, spec, "podSets");
 
-    for (struct pr_path_step set = { .parent = &sets }; next_item(reader, &set);) {
-        const char *name = text_of(reader, field(reader, &set, "name"), LABEL, "main");
-        json_t *template = template_in(reader, &set, "template");
+    for (struct pr_path_step set = { .parent = &pod_sets }; pr_walk_next(walk, &set);) {
+        const char *name = pr_walk_text(walk, pr_walk_field(walk, &set, "name"), LABEL, "main");
+        json_t *template = pr_walk_template(walk, &set, "template");
 
-        pass_topology_request(reader, &set, template);
-        add_set(reader, &set, name, count_at(reader, &set, "count", 1), template);
+        pass_topology_request(walk, &set, template);
+        add_set(walk, &set, sets, name, pr_walk_count(walk, &set, "count", 1), template);
     }
 }
 
@@ -468,39 +334,29 @@ static const struct pr_workload_kind kinds[] = {
     { "Workload", "kueue.x-k8s.io/v1beta2", read_kueue_workload },
 };
 
-const struct pr_workload_kind *pr_workload_kind_named(const char *api_version, const char *name,
-                                                      struct pr_error *slip)
+const struct pr_workload_kind *pr_workload_kind_of(struct pr_walk *walk, const char *api_version)
 {
     for (const struct pr_workload_kind *kind = kinds; kind < kinds + PR_COUNT(kinds); kind++) {
         bool in_group =
             strncmp(api_version, kind->api_version, strcspn(kind->api_version, "/") + 1) == 0;
 
         /* Other projects have a Job or a Workload too, but in groups with a domain. */
-        if (strcasecmp(name, kind->name) != 0 || (!in_group && strchr(api_version, '.')))
+        if (strcasecmp(walk->kind, kind->name) != 0 || (!in_group && strchr(api_version, '.')))
             continue;
-        if (!in_group || strcmp(name, kind->name) != 0)
-            pr_fail(slip, "there is no %.80s in apiVersion \"%.80s\"; did you mean %s in \"%s\"?",
-                    name, api_version, kind->name, kind->api_version);
+        if (!in_group || strcmp(walk->kind, kind->name) != 0)
+            pr_walk_fail(walk, &walk->root,
+                         "there is no %s in apiVersion \"%.80s\"; did you mean %s in \"%s\"?",
+                         walk->kind, api_version, kind->name, kind->api_version);
         return kind;
     }
     return NULL;
 }
 
-json_t *pr_read_pod_sets(struct pr_checker *checker, const struct pr_workload_kind *kind,
-                         const struct pr_value *object, const char *name, struct pr_error *err)
+json_t *pr_read_pod_sets(struct pr_walk *walk, const struct pr_workload_kind *kind)
 {
-    struct pr_path_step root = { .value = object, .schema = &unchecked };
-    struct pr_pod_set_reader reader = {
-        .walk = { .checker = checker, .err = err, .exported = pr_is_exported(object) },
-        .root = &root,
-        .name = name,
-        .sets = json_array(),
-    };
-    struct pr_path_step spec = needed(&reader, &root, "spec");
+    struct pr_path_step spec = pr_walk_needed(walk, &walk->root, "spec");
+    json_t *sets = json_array();
 
-    kind->read(&reader, &spec);
-    if (!reader.failed)
-        return reader.sets;
-    json_decref(reader.sets);
-    return NULL;
+    kind->read(walk, &spec, sets);
+    return sets;
 }

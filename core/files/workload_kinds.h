@@ -2,24 +2,19 @@
 #ifndef PR_FILES_WORKLOAD_KINDS_H
 #define PR_FILES_WORKLOAD_KINDS_H
 
-#include "files/check.h"
-
-struct pr_pod_set_reader;
-struct pr_path_step;
+#include "files/walk.h"
 
 struct pr_workload_kind {
     const char *name;
     const char *api_version;
-    void (*read)(struct pr_pod_set_reader *reader, const struct pr_path_step *spec);
+    void (*read)(struct pr_walk *walk, const struct pr_path_step *spec, json_t *sets);
 };
 
-/* NULL for any other kind. With a slip for one of ours, it is that one, and *slip says so. */
-const struct pr_workload_kind *pr_workload_kind_named(const char *api_version, const char *name,
-                                                      struct pr_error *slip);
+/* NULL for any other kind. For a typo of one of ours, it is that one, and the walk fails. */
+const struct pr_workload_kind *pr_workload_kind_of(struct pr_walk *walk, const char *api_version);
 
-/* A new array of { "name", "count", "template" } with no count of 0, or NULL. Only the fields that
- * it reads are checked. `name` is the workload's. */
-json_t *pr_read_pod_sets(struct pr_checker *checker, const struct pr_workload_kind *kind,
-                         const struct pr_value *object, const char *name, struct pr_error *err);
+/* A new array of { "name", "count", "template" } with no count of 0. It is whole unless the walk
+ * fails. Only the fields that it reads are checked. */
+json_t *pr_read_pod_sets(struct pr_walk *walk, const struct pr_workload_kind *kind);
 
 #endif

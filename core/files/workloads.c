@@ -3,18 +3,17 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "base/buffer.h"
-#include "base/hash.h"
+#include "files/check.h"
 #include "files/identity.h"
 #include "files/schema_parts.h"
-#include "files/walk.h"
 #include "files/words.h"
+#include "files/workload_kinds.h"
 
 #define PARAMETER_PREFIX "provreq.kueue.x-k8s.io/"
 
 struct workload {
     const struct pr_workload_kind *kind;
-    char *key;        /* see key_of() */
+    char *key;        /* see pr_object_key() */
     char *place;      /* job.yaml:1: Job "train" */
     char *fault;      /* with its place; or NULL */
     json_t *metadata; /* NULL if that is at fault */
@@ -56,18 +55,11 @@ void pr_workloads_destroy(struct pr_workloads *workloads)
     free(workloads);
 }
 
-/* As pr_identity_of() spells it, so that a made-up uid agrees with that of a kind that is read. */
-static char *key_of(const char *kind, const json_t *metadata, const json_t *named)
-{
-    return pr_format("%s/%s/%s", kind, pr_json_text_or(metadata, "namespace", ""),
-                     pr_json_text_or(named, "name", ""));
-}
-
 static char *owner_key(const json_t *metadata, size_t index)
 {
     const json_t *owner = json_array_get(json_object_get(metadata, "ownerReferences"), index);
 
-    return owner ? key_of(pr_json_text_or(owner, "kind", ""), metadata, owner) : NULL;
+    return owner ? pr_object_key(pr_json_text_or(owner, "kind", ""), metadata, owner) : NULL;
 }
 
 static bool is_positive(const struct pr_value *map, const char *key)
@@ -100,53 +92,35 @@ static bool has_run(const struct pr_value *status)
            (ray_job && pr_is_among(ray_job, "Running Complete Failed"));
 }
 
-/* A new reference, or NULL. */
-static json_t *read_metadata(const struct pr_workload_source *source, const struct pr_value *object,
-                             struct pr_error *err)
+/* A new reference, or NULL if the walk has failed. Every workload is namespaced, as a pod is. */
+static json_t *read_metadata(struct pr_walk *walk)
 {
-    struct pr_walk walk = { source->checker, err, .exported = pr_is_exported(object) };
-    const struct pr_schema *any_object = SCHEMA(OBJECT({ 0 }), .bulk = "spec status");
-    json_t *head = pr_walk_read(&walk, &(struct pr_path_step){ NULL, object, any_object });
-    json_t *metadata = NULL;
+    json_t *head = pr_check_value(walk, walk->root, SCHEMA(OBJECT({ 0 }), .unread = "spec status"));
+    json_t *metadata = json_object_get(head, "metadata");
 
-    if (head && pr_complete_object(PR_KIND_POD_TEMPLATE, head, source->default_namespace,
-                                   source->serial, err) == 0)
-        metadata = json_incref(json_object_get(head, "metadata"));
+    if (head)
+        pr_complete_names(walk, PR_KIND_POD, metadata);
+    metadata = walk->failed ? NULL : json_incref(metadata);
     json_decref(head);
     return metadata;
 }
 
-static char *place_of(const struct pr_workload_source *source, uint32_t line,
-                      const struct workload *workload)
+void pr_workloads_add(struct pr_workloads *workloads, struct pr_walk walk, const char *api_version)
 {
-    const char *name = pr_json_text(workload->metadata, "name");
+    struct pr_error fault;
 
-    return name ? pr_format("%s:%u: %s \"%.100s\"", source->file, line, workload->kind->name, name)
-                : pr_format("%s:%u: %s", source->file, line, workload->kind->name);
-}
-
-void pr_workloads_add(struct pr_workloads *workloads, const struct pr_workload_source *source,
-                      const char *api_version, const char *kind_name, const struct pr_value *object)
-{
-    struct pr_error why = { "" };
-    struct workload workload = { .kind = pr_workload_kind_named(api_version, kind_name, &why) };
-
+    walk.err = &fault;
+    struct workload workload = { .kind = pr_workload_kind_of(&walk, api_version) };
     if (!workload.kind)
         return;
-    source->checker->fault_line = object->line;
-    workload.metadata = *why.text ? NULL : read_metadata(source, object, &why);
-    workload.has_run = has_run(pr_value_get(object, "status"));
-    if (workload.metadata && !workload.has_run && !workloads->has_request)
-        workload.sets = pr_read_pod_sets(source->checker, workload.kind, object,
-                                         pr_json_text(workload.metadata, "name"), &why);
-    if (*why.text) {
-        char *place = place_of(source, source->checker->fault_line, &workload);
-
-        workload.fault = pr_format("%s: %s", place, why.text);
-        free(place);
-    }
-    workload.place = place_of(source, object->line, &workload);
-    workload.key = key_of(workload.kind->name, workload.metadata, workload.metadata);
+    workload.metadata = read_metadata(&walk);
+    walk.name = pr_json_text_or(workload.metadata, "name", walk.name);
+    workload.has_run = has_run(pr_value_get(walk.root.value, "status"));
+    if (!walk.failed && !workload.has_run && !workloads->has_request)
+        workload.sets = pr_read_pod_sets(&walk, workload.kind);
+    workload.fault = walk.failed ? pr_strdup(fault.text) : NULL;
+    workload.place = pr_walk_place(&walk, &walk.root);
+    workload.key = pr_object_key(workload.kind->name, workload.metadata, workload.metadata);
     pr_json_set(workloads->latest, workload.key, json_integer((json_int_t)workloads->count));
     PR_APPEND(workloads->items, workloads->count) = workload;
 }
@@ -193,9 +167,10 @@ static const char *why_skipped(const struct pr_workloads *workloads, size_t inde
 static int deliver(const struct pr_manifest_sink *sink, enum pr_kind kind, json_t *object,
                    struct pr_error *err)
 {
+    json_t *metadata = json_object_get(object, "metadata");
+
     pr_json_set_text(object, "kind", pr_kind_info(kind)->name);
-    pr_json_set(json_object_get(object, "metadata"), "uid",
-                pr_uid_for(pr_identity_of(kind, object)));
+    pr_json_set(metadata, "uid", pr_uid_for(pr_kind_info(kind)->name, metadata));
     int rc = sink->object(sink->context, kind, object, err);
     json_decref(object);
     return rc;
@@ -223,11 +198,11 @@ static json_t *request_metadata(const struct workload *workload, const char *nam
                      json_object_get(own, "creationTimestamp"), "ownerReferences", "apiVersion",
                      workload->kind->api_version, "kind", workload->kind->name, "name",
                      json_object_get(own, "name"), "uid",
-                     uid ? json_incref(uid) : pr_uid_for(pr_stable_hash(workload->key)));
+                     uid ? json_incref(uid) : pr_uid_for(workload->kind->name, own));
 }
 
-static int ask_for(const struct workload *workload, const char *name,
-                   const struct pr_manifest_sink *sink, struct pr_error *err)
+static int deliver_request(const struct workload *workload, const char *name,
+                           const struct pr_manifest_sink *sink, struct pr_error *err)
 {
     json_t *references = json_array(), *set;
     json_t *spec = json_pack("{so so}", "provisioningClassName",
@@ -305,8 +280,7 @@ int pr_workloads_finish(struct pr_workloads *workloads, const struct pr_manifest
     json_t *taken = json_object();
     int rc = 0;
 
-    if (sink->warn)
-        warn_of_skipped(workloads, sink);
+    warn_of_skipped(workloads, sink);
     for (size_t i = 0; rc == 0 && i < workloads->count; i++) {
         const struct workload *workload = &workloads->items[i];
 
@@ -317,7 +291,7 @@ int pr_workloads_finish(struct pr_workloads *workloads, const struct pr_manifest
             continue;
         }
         char *name = unused_name(taken, workload->metadata);
-        if (ask_for(workload, name, sink, err) != 0)
+        if (deliver_request(workload, name, sink, err) != 0)
             rc = pr_fail_at(err, "%s", workload->place);
         free(name);
     }

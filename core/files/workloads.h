@@ -3,25 +3,15 @@
 #ifndef PR_FILES_WORKLOADS_H
 #define PR_FILES_WORKLOADS_H
 
-#include "files/manifest.h"
-#include "files/workload_kinds.h"
+#include "files/walk.h"
 
 struct pr_workloads;
 
 struct pr_workloads *pr_workloads_create(void);
 void pr_workloads_destroy(struct pr_workloads *workloads); /* may be NULL */
 
-struct pr_workload_source {
-    const char *file;
-    const char *default_namespace;
-    size_t serial; /* for generateName */
-    struct pr_checker *checker;
-};
-
-/* Passes over an object of any other kind. */
-void pr_workloads_add(struct pr_workloads *workloads, const struct pr_workload_source *source,
-                      const char *api_version, const char *kind_name,
-                      const struct pr_value *object);
+/* Takes the object of a walk that has not begun, or passes over it if it is of any other kind. */
+void pr_workloads_add(struct pr_workloads *workloads, struct pr_walk walk, const char *api_version);
 
 /* The input has a request, so its workloads are skipped. */
 void pr_workloads_note_request(struct pr_workloads *workloads, const json_t *request);
