@@ -8,6 +8,7 @@
 #include "base/json.h"
 #include "holds/extender/internal.h"
 #include "requests/consumers.h"
+#include "requests/ledger_sync.h"
 
 static char *copy_or_null(const char *text)
 {
@@ -57,13 +58,6 @@ static struct pr_assumed_pod *add(struct pr_holds *holds, struct pr_assumed_pod 
     return assumed_pod;
 }
 
-/* A lapsed intent is kept while its pod bears it, or the pod's next change would renew it. */
-void pr_assumed_pods_drop_lapsed(struct pr_holds *holds)
-{
-    while (holds->admitted && holds->admitted->lapses <= pr_engine_now(holds->engine).steady)
-        drop(holds, &holds->admitted, holds->admitted);
-}
-
 void pr_assumed_pods_free(struct pr_holds *holds)
 {
     while (holds->admitted)
@@ -95,7 +89,7 @@ static struct pr_assumed_pod *add_intent(struct pr_holds *holds, const json_t *p
     struct pr_assumed_pod *assumed_pod = add(holds, &holds->intents, uid, node, footprint);
     assumed_pod->intent = pr_strdup(intent);
     assumed_pod->order = pr_engine_next_sequence(holds->engine);
-    assumed_pod->consumer_set = pr_consumer_set_of_pod(pr_requests_of(holds->engine), pod);
+    assumed_pod->consumer_set = pr_consumer_set_of_pod(holds->requests, pod);
     if (!assumed_pod->consumer_set)
         assumed_pod->consumer_set = copy_or_null(intended_reservation(intent));
     pr_footprint_unref(footprint);
@@ -136,8 +130,11 @@ void pr_holds_see_pod(struct pr_holds *holds, const json_t *pod, bool gone)
     pr_pending_pod_destroy(pr_holds_recall(holds, uid));
 }
 
-void pr_holds_end_pod_list(struct pr_holds *holds, uint64_t began)
+void pr_holds_end_list(void *state, enum pr_kind kind, uint64_t began)
 {
+    if (kind != PR_KIND_POD)
+        return;
+    struct pr_holds *holds = state;
     struct pr_assumed_pod *intent = NULL, *next = NULL;
     uint64_t end = pr_engine_next_sequence(holds->engine);
 
@@ -148,6 +145,24 @@ void pr_holds_end_pod_list(struct pr_holds *holds, uint64_t began)
         if (intent->listed < began)
             drop(holds, &holds->intents, intent);
     }
+}
+
+/* It asks less than pr_engine_is_ready(), since a failure here stops all scheduling. */
+int pr_holds_refresh(struct pr_holds *holds, struct pr_error *err)
+{
+    struct pr_engine *engine = holds->engine;
+
+    pr_engine_read_clock(engine);
+    /* A lapsed intent is kept while its pod bears it, or the pod's next change would renew it. */
+    while (holds->admitted && holds->admitted->lapses <= pr_engine_now(engine).steady)
+        drop(holds, &holds->admitted, holds->admitted);
+    for (enum pr_kind kind = 0; kind < PR_KIND_COUNT; kind++)
+        if ((kind == PR_KIND_NODE || kind == PR_KIND_POD || pr_kind_info(kind)->is_request) &&
+            (!pr_engine_cache(engine, kind)->listed || pr_engine_cache(engine, kind)->stale))
+            return pr_fail(err, "provreq is not ready: it is catching up with the cluster");
+    pr_ledger_sync_flush(holds->requests);
+    pr_recent_nodes_refresh(holds);
+    return 0;
 }
 
 static int check_entry(const struct pr_node_filter *node_filter, const struct pr_request *request,
@@ -178,10 +193,8 @@ enum pr_entry pr_holds_admit(struct pr_holds *holds, const struct pr_pending_pod
 {
     if (pr_holds_refresh(holds, err) < 0 && !pending_pod->exempt)
         return PR_ENTRY_REFUSED;
-    struct pr_node_filter node_filter = { .holds = holds,
-                                          .pending_pod = pending_pod,
-                                          .node = pr_cluster_find_node(holds->cluster, node),
-                                          .order = PR_LAST_IN_ORDER };
+    struct pr_node_filter node_filter =
+        pr_node_filter_at(holds, pending_pod, pr_cluster_find_node(holds->cluster, node));
     const struct pr_request *request =
         pending_pod->exempt ? NULL : pr_node_filter_find_place(&node_filter, NULL);
     const struct pr_request *reservation =

@@ -1,12 +1,16 @@
-/* Which of the nodes that the scheduler offers a pod may go to. */
+/* Which of the nodes that the scheduler offers a pod may go to, and when to have it tried again. */
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/json.h"
 #include "holds/extender/internal.h"
 #include "model/internal.h"
 #include "model/quantity.h"
 #include "requests/consumers.h"
-#include "requests/ledger_sync.h"
+
+enum {
+    CHECKS_PER_REVIEW = 20000
+};
 
 const char pr_steered_elsewhere[] = "the pod has a booked place on another node";
 
@@ -18,13 +22,7 @@ static void see(void *holds, enum pr_kind kind, const json_t *object, bool gone)
         pr_holds_see_node(holds, object);
 }
 
-static void end_list(void *holds, enum pr_kind kind, uint64_t began)
-{
-    if (kind == PR_KIND_POD)
-        pr_holds_end_pod_list(holds, began);
-}
-
-static const struct pr_observer OBSERVER = { .see = see, .end_list = end_list };
+static const struct pr_observer OBSERVER = { .see = see, .end_list = pr_holds_end_list };
 
 struct pr_holds *pr_holds_create(struct pr_engine *engine, const char *own_namespace)
 {
@@ -32,6 +30,7 @@ struct pr_holds *pr_holds_create(struct pr_engine *engine, const char *own_names
 
     holds->engine = engine;
     holds->cluster = pr_engine_cluster(engine);
+    holds->requests = pr_requests_of(engine);
     holds->ledger = pr_engine_ledger(engine);
     holds->supply = pr_engine_supply(engine);
     holds->own_namespace = pr_strdup(own_namespace);
@@ -53,22 +52,6 @@ void pr_holds_destroy(struct pr_holds *holds)
     free(holds);
 }
 
-/* It asks less than pr_engine_is_ready(), since a failure here stops all scheduling. */
-int pr_holds_refresh(struct pr_holds *holds, struct pr_error *err)
-{
-    struct pr_engine *engine = holds->engine;
-
-    pr_engine_read_clock(engine);
-    pr_assumed_pods_drop_lapsed(holds);
-    for (enum pr_kind kind = 0; kind < PR_KIND_COUNT; kind++)
-        if ((kind == PR_KIND_NODE || kind == PR_KIND_POD || pr_kind_info(kind)->is_request) &&
-            (!pr_engine_cache(engine, kind)->listed || pr_engine_cache(engine, kind)->stale))
-            return pr_fail(err, "provreq is not ready: it is catching up with the cluster");
-    pr_ledger_sync_flush(pr_requests_of(engine));
-    pr_recent_nodes_refresh(holds);
-    return 0;
-}
-
 static void mark_nodes(const struct pr_booking *booking, struct pr_bitmap *nodes)
 {
     for (size_t i = 0; i < booking->hold_count; i++)
@@ -76,19 +59,20 @@ static void mark_nodes(const struct pr_booking *booking, struct pr_bitmap *nodes
 }
 
 /* The nodes on which it is worth looking for a place. */
-static void find_own_nodes(const struct pr_engine *engine, const struct pr_pending_pod *pending_pod,
+static void find_own_nodes(const struct pr_holds *holds, const struct pr_pending_pod *pending_pod,
                            struct pr_bitmap *nodes)
 {
     const struct pr_request *request =
-        pr_consumer_set_request(pr_requests_of(engine), pending_pod->consumer_set);
+        pr_consumer_set_request(holds->requests, pending_pod->consumer_set);
 
     if (request)
         mark_nodes(&request->booking, nodes);
     if (pending_pod->consumer_set || !pending_pod->footprint)
         return;
-    for (struct pr_booking *b = pr_ledger_first(pr_engine_ledger(engine)); b; b = b->next)
-        if (pr_reservation_takes(pr_requests_of(engine), pr_request_of(b),
-                                 &pending_pod->reservation_affinity, pr_engine_now(engine).wall))
+    for (struct pr_booking *b = pr_ledger_first(holds->ledger); b; b = b->next)
+        if (pr_reservation_takes(holds->requests, pr_request_of(b),
+                                 &pending_pod->reservation_affinity,
+                                 pr_engine_now(holds->engine).wall))
             mark_nodes(b, nodes);
 }
 
@@ -99,7 +83,7 @@ static bool steer(struct pr_node_filter *node_filter, const pr_node_id *nodes, s
     struct pr_bitmap own = { 0 };
     bool found = false;
 
-    find_own_nodes(node_filter->holds->engine, node_filter->pending_pod, &own);
+    find_own_nodes(node_filter->holds, node_filter->pending_pod, &own);
     for (size_t i = 0; i < count && own.word_count; i++) {
         node_filter->node = nodes[i];
         bool has_place =
@@ -171,16 +155,14 @@ static void note_prospects(struct pr_holds *holds, struct pr_pending_pod *pendin
     for (size_t i = 0; i < count; i++)
         if (nodes[i] != PR_NO_NODE)
             pr_bitmap_set(&pending_pod->turned_from, nodes[i]);
-    pr_pending_pod_turn_away(holds, pending_pod);
+    DL_APPEND(holds->turned_away, pending_pod);
 }
 
 int pr_holds_filter(struct pr_holds *holds, const json_t *pod, const char *const *names,
                     size_t count, const char **why, struct pr_error *err)
 {
     struct pr_pending_pod *pending_pod = pr_pending_pod_create(holds, pod);
-    struct pr_node_filter node_filter = {
-        .holds = holds, .pending_pod = pending_pod, .node = PR_NO_NODE, .order = PR_LAST_IN_ORDER
-    };
+    struct pr_node_filter node_filter = pr_node_filter_at(holds, pending_pod, PR_NO_NODE);
 
     pr_pending_pod_remember(holds, pending_pod);
     holds->expected = NULL;
@@ -204,4 +186,47 @@ int pr_holds_filter(struct pr_holds *holds, const json_t *pod, const char *const
     pr_device_trial_destroy(node_filter.devices);
     free(nodes);
     return 0;
+}
+
+bool pr_holds_expect_bind(const struct pr_holds *holds, const json_t *pod)
+{
+    return holds->expected &&
+           !pr_same_text(holds->expected->uid, pr_json_text_or(pod, "metadata.uid", ""));
+}
+
+static bool would_pass(struct pr_holds *holds, const struct pr_pending_pod *pending_pod,
+                       size_t *checks)
+{
+    PR_BITMAP_EACH (node, &pending_pod->turned_from) {
+        struct pr_node_filter node_filter = pr_node_filter_at(holds, pending_pod, node);
+
+        ++*checks;
+        if (pr_node_filter_passes(&node_filter))
+            return true;
+    }
+    return false;
+}
+
+/* Asking the rule again finds every cause: a booking that ended, moved or was granted, an intent
+ * that lapsed, and a view that was behind the scheduler's. */
+bool pr_holds_review(struct pr_holds *holds, size_t most, pr_activate *activate, void *context)
+{
+    const struct pr_pending_pod *last = holds->turned_away ? holds->turned_away->prev : NULL;
+    bool more = last && pr_holds_refresh(holds, NULL) == 0;
+
+    for (size_t checks = 0; more && most && checks < CHECKS_PER_REVIEW;) {
+        struct pr_pending_pod *pending_pod = holds->turned_away;
+
+        more = pending_pod != last;
+        if (!would_pass(holds, pending_pod, &checks)) {
+            DL_DELETE(holds->turned_away, pending_pod);
+            DL_APPEND(holds->turned_away, pending_pod);
+            continue;
+        }
+        activate(context, pr_json_text_or(pending_pod->pod, "metadata.namespace", "default"),
+                 pr_json_text_or(pending_pod->pod, "metadata.name", ""), pending_pod->uid);
+        pr_pending_pod_destroy(pr_holds_recall(holds, pending_pod->uid));
+        most--;
+    }
+    return holds->turned_away != NULL;
 }

@@ -45,7 +45,8 @@ struct pr_assumed_pod {
 
 struct pr_holds {
     struct pr_engine *engine;
-    struct pr_cluster *cluster; /* these three are the engine's */
+    struct pr_cluster *cluster; /* these four are the engine's */
+    struct pr_requests *requests;
     struct pr_ledger *ledger;
     struct pr_supply *supply;
     char *own_namespace;
@@ -64,17 +65,14 @@ struct pr_holds {
     bool awaits_nodes; /* room is held on a node that is still to come */
 };
 
-/* holds.c */
-int pr_holds_refresh(struct pr_holds *holds, struct pr_error *err);
-
 /* pending_pods.c */
 void pr_pending_pod_remember(struct pr_holds *holds, struct pr_pending_pod *pending_pod);
-void pr_pending_pod_turn_away(struct pr_holds *holds, struct pr_pending_pod *pending_pod);
 
 /* assumed_pods.c */
 void pr_holds_see_pod(struct pr_holds *holds, const json_t *pod, bool gone);
-void pr_holds_end_pod_list(struct pr_holds *holds, uint64_t began);
-void pr_assumed_pods_drop_lapsed(struct pr_holds *holds);
+void pr_holds_end_list(void *state, enum pr_kind kind, uint64_t began);
+/* Brings the clock, the assumed pods and the ledger up to date, before the rule is asked. */
+int pr_holds_refresh(struct pr_holds *holds, struct pr_error *err);
 void pr_assumed_pods_free(struct pr_holds *holds);
 
 /* new_nodes.c */
@@ -94,6 +92,12 @@ struct pr_node_filter {
     struct pr_device_trial *devices; /* one that serves for several nodes; or NULL */
 };
 
+static inline struct pr_node_filter
+pr_node_filter_at(struct pr_holds *holds, const struct pr_pending_pod *pending_pod, pr_node_id node)
+{
+    return (struct pr_node_filter){ holds, pending_pod, node, .order = PR_LAST_IN_ORDER };
+}
+
 bool pr_node_is_held(const struct pr_holds *holds, pr_node_id node);
 
 /* The request whose place here the pod may take, or NULL. `only` is a consumer set's key, or NULL.
@@ -103,5 +107,6 @@ struct pr_request *pr_node_filter_find_place(const struct pr_node_filter *node_f
 
 /* Why the pod may not come in without a place, or NULL. */
 const char *pr_node_filter_bars_non_owner(const struct pr_node_filter *node_filter);
+bool pr_node_filter_passes(const struct pr_node_filter *node_filter); /* with a place or without */
 
 #endif

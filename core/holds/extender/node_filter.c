@@ -34,15 +34,7 @@ struct assumed_pods {
 /* `resource` is interned. */
 static int64_t amount_of(const struct pr_footprint *footprint, const char *resource)
 {
-    for (size_t i = 0; i < footprint->request_count; i++)
-        if (footprint->requests[i].resource == resource)
-            return footprint->requests[i].value;
-    return 0;
-}
-
-static bool is_pod_count(const char *resource)
-{
-    return strcmp(resource, "pods") == 0;
+    return pr_amount_of(footprint->requests, footprint->request_count, resource);
 }
 
 static struct pr_booking *const *bookings_at(const struct pr_node_filter *node_filter,
@@ -68,8 +60,8 @@ static const struct pr_hold *free_place(const struct pr_node_filter *node_filter
                                         const struct pr_request *request,
                                         const struct pr_footprint *pod)
 {
-    const struct pr_hold *hold = pr_hold_for_pod(pr_requests_of(node_filter->holds->engine),
-                                                 request, pod, node_filter->node);
+    const struct pr_hold *hold =
+        pr_hold_for_pod(node_filter->holds->requests, request, pod, node_filter->node);
 
     if (!hold || request->booking.open)
         return NULL;
@@ -84,8 +76,8 @@ static struct assumed assign(const struct pr_node_filter *node_filter,
                              const struct assumed_pods *others,
                              const struct pr_assumed_pod *assumed_pod)
 {
-    struct pr_request *request = pr_consumer_set_request(pr_requests_of(node_filter->holds->engine),
-                                                         assumed_pod->consumer_set);
+    struct pr_request *request =
+        pr_consumer_set_request(node_filter->holds->requests, assumed_pod->consumer_set);
     const struct pr_hold *place = NULL;
 
     /* The request's watch may be ahead of the pod's, and have given it its place already. */
@@ -125,7 +117,7 @@ static int64_t credit(const struct assumed_pods *others, size_t before,
     if (!left || !assumed->request->spec.reusable)
         return left;
     /* A reusable Reservation keeps its pod slot, which only the pod being filtered may count on. */
-    if (is_pod_count(resource))
+    if (pr_same_text(resource, "pods"))
         return before == others->count;
     for (size_t i = 0; i < before; i++)
         if (others->items[i].place == assumed->place)
@@ -136,7 +128,7 @@ static int64_t credit(const struct assumed_pods *others, size_t before,
 /* Kueue knows nothing of bookings, so two of its jobs may each be sent to the other's room. */
 static bool gives_way(const struct pr_node_filter *node_filter, struct pr_booking *booking)
 {
-    const struct pr_requests *requests = pr_requests_of(node_filter->holds->engine);
+    const struct pr_requests *requests = node_filter->holds->requests;
     const struct pr_request *own =
         pr_consumer_set_request(requests, node_filter->pending_pod->consumer_set);
 
@@ -280,8 +272,8 @@ static bool wants_held_device(const struct pr_node_filter *node_filter,
     return wants;
 }
 
-static const char *obstacle(const struct pr_node_filter *node_filter,
-                            const struct assumed_pods *others, const struct assumed *pod)
+static const char *refusal_of(const struct pr_node_filter *node_filter,
+                              const struct assumed_pods *others, const struct assumed *pod)
 {
     for (size_t i = 0; i < pod->footprint->request_count; i++)
         if (lacks(node_filter, others, pod, &pod->footprint->requests[i]))
@@ -316,13 +308,13 @@ static bool may_take_place(const struct pr_node_filter *node_filter,
     if (!pod.place || (pr_request_kind_of(request)->shares_room &&
                        request->spec.owner_matchers->restricted && exceeds_reserved(others, &pod)))
         return false;
-    return !obstacle(node_filter, others, &pod);
+    return !refusal_of(node_filter, others, &pod);
 }
 
 static struct pr_request *best_reservation(const struct pr_node_filter *node_filter,
                                            const struct assumed_pods *others, const char *only)
 {
-    const struct pr_engine *engine = node_filter->holds->engine;
+    const struct pr_holds *holds = node_filter->holds;
     size_t count = 0;
     struct pr_booking *const *bookings = bookings_at(node_filter, &count);
     struct pr_request *best = NULL;
@@ -331,9 +323,9 @@ static struct pr_request *best_reservation(const struct pr_node_filter *node_fil
         struct pr_request *request = pr_request_of(bookings[i]);
 
         if ((!only || strcmp(only, bookings[i]->uid) == 0) &&
-            pr_reservation_takes(pr_requests_of(engine), request,
+            pr_reservation_takes(holds->requests, request,
                                  &node_filter->pending_pod->reservation_affinity,
-                                 pr_engine_now(engine).wall) &&
+                                 pr_engine_now(holds->engine).wall) &&
             (!best || pr_reservation_is_preferred(request, best)) &&
             may_take_place(node_filter, others, request))
             best = request;
@@ -345,14 +337,14 @@ struct pr_request *pr_node_filter_find_place(const struct pr_node_filter *node_f
                                              const char *only)
 {
     const struct pr_pending_pod *pending_pod = node_filter->pending_pod;
-    const struct pr_engine *engine = node_filter->holds->engine;
+    const struct pr_holds *holds = node_filter->holds;
 
     if (pending_pod->fault || !pending_pod->footprint ||
-        !pr_bitmap_has(pr_ledger_booked_nodes(pr_engine_ledger(engine)), node_filter->node))
+        !pr_bitmap_has(pr_ledger_booked_nodes(holds->ledger), node_filter->node))
         return NULL;
     struct assumed_pods others = assumed_at(node_filter);
     struct pr_request *request =
-        pr_consumer_set_request(pr_requests_of(engine), pending_pod->consumer_set);
+        pr_consumer_set_request(holds->requests, pending_pod->consumer_set);
 
     if (!pending_pod->consumer_set)
         request = best_reservation(node_filter, &others, only);
@@ -370,14 +362,13 @@ static bool may_be_bought(const struct pr_node_filter *node_filter)
            (pr_bitmap_has(&holds->new_nodes, node_filter->node) ||
             pr_is_withheld_for_another(
                 holds->engine, node_filter->node,
-                pr_consumer_set_request(pr_requests_of(holds->engine),
-                                        node_filter->pending_pod->consumer_set)));
+                pr_consumer_set_request(holds->requests, node_filter->pending_pod->consumer_set)));
 }
 
 static const char *bars_unbooked_node(const struct pr_node_filter *node_filter)
 {
     if (!node_filter->pending_pod->pinned_by_kueue &&
-        pr_is_kept_for_displaced(pr_requests_of(node_filter->holds->engine), node_filter->node))
+        pr_is_kept_for_displaced(node_filter->holds->requests, node_filter->node))
         return KEPT_FOR_MOVE;
     return may_be_bought(node_filter) ? MAY_BE_BOUGHT : NULL;
 }
@@ -394,8 +385,14 @@ const char *pr_node_filter_bars_non_owner(const struct pr_node_filter *node_filt
         return pr_node_is_held(node_filter->holds, node_filter->node) ? UNREADABLE : NULL;
     struct assumed_pods others = assumed_at(node_filter);
     const char *why =
-        obstacle(node_filter, &others, &(struct assumed){ .footprint = pending_pod->footprint });
+        refusal_of(node_filter, &others, &(struct assumed){ .footprint = pending_pod->footprint });
 
     free(others.items);
     return why;
+}
+
+bool pr_node_filter_passes(const struct pr_node_filter *node_filter)
+{
+    return !pr_node_filter_bars_non_owner(node_filter) ||
+           pr_node_filter_find_place(node_filter, NULL);
 }

@@ -9,7 +9,6 @@
 
 enum {
     MAX_PENDING_PODS = 4096, /* one that is dropped waits for the scheduler's own retry */
-    CHECKS_PER_REVIEW = 20000,
     SYSTEM_CRITICAL_PRIORITY = 2000000000,
 };
 
@@ -56,7 +55,7 @@ struct pr_pending_pod *pr_pending_pod_create(const struct pr_holds *holds, const
     pending_pod->footprint = footprint;
     pending_pod->exempt = is_exempt(holds, pod) || pr_is_placeholder(pod);
     pending_pod->pinned_by_kueue = pr_is_pinned_by_kueue(pod);
-    pending_pod->consumer_set = pr_consumer_set_of_pod(pr_requests_of(holds->engine), pod);
+    pending_pod->consumer_set = pr_consumer_set_of_pod(holds->requests, pod);
     pending_pod->names_reservation = pr_json_annotation(pod, PR_ALLOCATED_ANNOTATION) != NULL;
     if (pr_reservation_affinity_read(pod, footprint, &pending_pod->reservation_affinity, &fault) <
         0)
@@ -114,55 +113,4 @@ void pr_pending_pod_remember(struct pr_holds *holds, struct pr_pending_pod *pend
         pr_pending_pod_destroy(pr_holds_recall(holds, holds->pending_pods->uid));
     HASH_ADD_KEYPTR(hh, holds->pending_pods, pending_pod->uid, strlen(pending_pod->uid),
                     pending_pod);
-}
-
-void pr_pending_pod_turn_away(struct pr_holds *holds, struct pr_pending_pod *pending_pod)
-{
-    DL_APPEND(holds->turned_away, pending_pod);
-}
-
-bool pr_holds_expect_bind(const struct pr_holds *holds, const json_t *pod)
-{
-    return holds->expected &&
-           !pr_same_text(holds->expected->uid, pr_json_text_or(pod, "metadata.uid", ""));
-}
-
-static bool would_pass(struct pr_holds *holds, const struct pr_pending_pod *pending_pod,
-                       size_t *checks)
-{
-    PR_BITMAP_EACH (node, &pending_pod->turned_from) {
-        struct pr_node_filter node_filter = {
-            .holds = holds, .pending_pod = pending_pod, .node = node, .order = PR_LAST_IN_ORDER
-        };
-
-        ++*checks;
-        if (!pr_node_filter_bars_non_owner(&node_filter) ||
-            pr_node_filter_find_place(&node_filter, NULL))
-            return true;
-    }
-    return false;
-}
-
-/* Asking the rule again finds every cause: a booking that ended, moved or was granted, an intent
- * that lapsed, and a view that was behind the scheduler's. */
-bool pr_holds_review(struct pr_holds *holds, size_t most, pr_activate *activate, void *context)
-{
-    const struct pr_pending_pod *last = holds->turned_away ? holds->turned_away->prev : NULL;
-    bool more = last && pr_holds_refresh(holds, NULL) == 0;
-
-    for (size_t checks = 0; more && most && checks < CHECKS_PER_REVIEW;) {
-        struct pr_pending_pod *pending_pod = holds->turned_away;
-
-        more = pending_pod != last;
-        if (!would_pass(holds, pending_pod, &checks)) {
-            DL_DELETE(holds->turned_away, pending_pod);
-            DL_APPEND(holds->turned_away, pending_pod);
-            continue;
-        }
-        activate(context, pr_json_text_or(pending_pod->pod, "metadata.namespace", "default"),
-                 pr_json_text_or(pending_pod->pod, "metadata.name", ""), pending_pod->uid);
-        pr_pending_pod_destroy(pr_holds_recall(holds, pending_pod->uid));
-        most--;
-    }
-    return holds->turned_away != NULL;
 }

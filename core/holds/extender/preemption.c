@@ -7,10 +7,8 @@ static bool would_pass(struct pr_holds *holds, const struct pr_pending_pod *pend
                        const struct pr_preemption *candidate)
 {
     const struct pr_cluster *cluster = holds->cluster;
-    struct pr_node_filter node_filter = { .holds = holds,
-                                          .pending_pod = pending_pod,
-                                          .node = pr_cluster_find_node(cluster, candidate->node),
-                                          .order = PR_LAST_IN_ORDER };
+    struct pr_node_filter node_filter =
+        pr_node_filter_at(holds, pending_pod, pr_cluster_find_node(cluster, candidate->node));
 
     /* A victim that is not known here is not counted as using room either. */
     for (size_t i = 0; i < candidate->victim_count; i++) {
@@ -19,8 +17,7 @@ static bool would_pass(struct pr_holds *holds, const struct pr_pending_pod *pend
         if (victim)
             PR_APPEND(node_filter.victims, node_filter.victim_count) = victim;
     }
-    bool passes = !pr_node_filter_bars_non_owner(&node_filter) ||
-                  pr_node_filter_find_place(&node_filter, NULL);
+    bool passes = pr_node_filter_passes(&node_filter);
 
     free(node_filter.victims);
     return passes;
