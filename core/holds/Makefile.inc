@@ -6,12 +6,14 @@ libcore_a_SOURCES += \
 	core/holds/extender/node_filter.c \
 	core/holds/extender/pending_pods.c \
 	core/holds/extender/preemption.c \
+	core/holds/placeholders/binding.c \
 	core/holds/placeholders/cache.c \
 	core/holds/placeholders/choice.c \
 	core/holds/placeholders/claims.c \
 	core/holds/placeholders/consumers.c \
 	core/holds/placeholders/diff.c \
 	core/holds/placeholders/hand_over.c \
+	core/holds/placeholders/held_nodes.c \
 	core/holds/placeholders/internal.h \
 	core/holds/placeholders/manifest.c \
 	core/holds/placeholders/node.c \

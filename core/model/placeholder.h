@@ -9,6 +9,8 @@
 
 #define PR_PLACEHOLDER_LABEL "provreq.x-k8s.io/placeholder"
 #define PR_PLACEHOLDER_CLASS "provreq-placeholder"
+/* The Lease that stores the back-offs of orders through placeholders. */
+#define PR_BACK_OFF_LEASE "provreq-back-off"
 
 /* Anybody may set the label, but the shipped policy leaves the class to provreq. */
 static inline bool pr_is_placeholder(const json_t *pod)

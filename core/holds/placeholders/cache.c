@@ -3,7 +3,6 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "base/metrics.h"
 #include "fit/filters/devices/one_node.h"
 #include "holds/placeholders/internal.h"
 #include "model/placeholder.h"
@@ -11,31 +10,10 @@
 
 static const pr_millis WATCH_TIMEOUT = 30 * PR_SECOND;
 static const pr_millis UNSURE_TIMEOUT = 2 * PR_SECOND;
-static const pr_millis FIRST_PAUSE = 250;
 enum {
-    MAX_DOUBLINGS = 7,
     REFUSALS_OF_GUARD = 3,
-    FORBIDDEN = 403,
     HEXADECIMAL = 16,
 };
-
-static const struct pr_metric FAILURES = {
-    "provreq_placeholder_failures_total",
-    "Placeholder and guard pods that could not be created, were not scheduled, or ended early.",
-    PR_COUNTER,
-    { "cause" },
-};
-
-void pr_held_node_back_off(struct pr_placeholders *all, struct pr_held_node *node,
-                           const char *cause)
-{
-    pr_metric_add(&FAILURES, PR_LABELS(cause), 1);
-    if (node->creates_at > pr_placeholders_now(all))
-        return;
-    node->creates_at =
-        pr_placeholders_now(all) + (FIRST_PAUSE << PR_MIN(node->failures, (unsigned)MAX_DOUBLINGS));
-    node->failures++;
-}
 
 struct pr_placeholder *pr_placeholder_find(const struct pr_placeholders *all, uint64_t key)
 {
@@ -51,6 +29,19 @@ struct pr_placeholder_group *pr_placeholders_of(const struct pr_placeholders *al
 
     HASH_FIND_STR(all->groups, uid, group);
     return group;
+}
+
+struct pr_placeholder *pr_first_placeholder(const struct pr_placeholders *all, const char *uid)
+{
+    const struct pr_placeholder_group *group = pr_placeholders_of(all, uid);
+
+    return group ? group->first : NULL;
+}
+
+struct pr_request *pr_placeholder_request(const struct pr_placeholders *all,
+                                          const struct pr_placeholder *placeholder)
+{
+    return placeholder->group ? pr_request_find(all->requests, placeholder->group->uid) : NULL;
 }
 
 static void join_group(struct pr_placeholders *all, struct pr_placeholder *placeholder,
@@ -84,12 +75,13 @@ static void leave_group(struct pr_placeholders *all, struct pr_placeholder *plac
 static void count_in_group(struct pr_placeholders *all, const struct pr_placeholder *placeholder,
                            int sign)
 {
-    if (placeholder->group)
-        placeholder->group->count += (size_t)sign;
-    if (placeholder->group && placeholder->state != PR_PLACEHOLDER_BOUND)
-        placeholder->group->not_bound += (size_t)sign;
-    if (placeholder->group && placeholder->node == &all->nowhere)
-        placeholder->group->nowhere += (size_t)sign;
+    struct pr_placeholder_group *group = placeholder->group;
+
+    if (!group)
+        return;
+    group->count += (size_t)sign;
+    group->not_bound += placeholder->state != PR_PLACEHOLDER_BOUND ? (size_t)sign : 0;
+    group->nowhere += placeholder->node == &all->nowhere ? (size_t)sign : 0;
 }
 
 static int64_t number_in(const char *text)
@@ -118,7 +110,7 @@ static struct pr_placeholder *add(struct pr_placeholders *all, const json_t *pod
         .places = number_in(pr_json_annotation(pod, PR_PLACES_ANNOTATION)),
         .pod_set = (size_t)number_in(pr_json_label(pod, PR_POD_SET_LABEL)),
         .created = pr_time_parse_or(pr_json_text(pod, "metadata.creationTimestamp"),
-                                    pr_engine_now(all->engine).wall),
+                                    pr_placeholders_wall(all)),
         .expires = pr_time_parse_or(pr_json_annotation(pod, PR_UNTIL_ANNOTATION), PR_NEVER),
         .changed = pr_placeholders_now(all),
         .write_lapses = PR_NEVER,
@@ -141,12 +133,10 @@ static struct pr_placeholder *add(struct pr_placeholders *all, const json_t *pod
 /* A grant waits for all of its placeholders, and whoever buys nodes for each unpinned one. */
 static void tell_request(struct pr_placeholders *all, const struct pr_placeholder *placeholder)
 {
-    const struct pr_placeholder_group *group = placeholder->group;
-    struct pr_request *request = group && (!placeholder->pinned || !group->not_bound)
-                                     ? pr_request_find(all->requests, group->uid)
-                                     : NULL;
+    struct pr_request *request = pr_placeholder_request(all, placeholder);
 
-    if (request && request->stored.state.stage < PR_STAGE_GRANTED)
+    if (request && request->stored.state.stage < PR_STAGE_GRANTED &&
+        (!placeholder->pinned || !placeholder->group->not_bound))
         pr_requeue(all->requests, request);
 }
 
@@ -176,13 +166,6 @@ static void forget(struct pr_placeholders *all, struct pr_placeholder *placehold
     free(placeholder);
 }
 
-static bool waits_as(const json_t *pod, const char *reason)
-{
-    const json_t *scheduled = pr_json_condition(json_object_get(pod, "status"), "PodScheduled");
-
-    return pr_same_text(pr_json_text(scheduled, "reason"), reason);
-}
-
 static enum pr_placeholder_state state_of(const json_t *pod, bool is_bound)
 {
     const char *phase = pr_json_text(pod, "status.phase");
@@ -191,7 +174,8 @@ static enum pr_placeholder_state state_of(const json_t *pod, bool is_bound)
         return PR_PLACEHOLDER_ENDED;
     if (is_bound)
         return PR_PLACEHOLDER_BOUND;
-    return waits_as(pod, "Unschedulable") ? PR_PLACEHOLDER_UNSCHEDULABLE : PR_PLACEHOLDER_PENDING;
+    return pr_same_text(pr_scheduling_reason(pod), "Unschedulable") ? PR_PLACEHOLDER_UNSCHEDULABLE
+                                                                    : PR_PLACEHOLDER_PENDING;
 }
 
 static void update(struct pr_placeholders *all, struct pr_placeholder *placeholder,
@@ -201,7 +185,7 @@ static void update(struct pr_placeholders *all, struct pr_placeholder *placehold
     enum pr_placeholder_state state = state_of(pod, *node);
 
     placeholder->listed = pr_engine_next_sequence(all->engine);
-    placeholder->gated = waits_as(pod, "SchedulingGated");
+    placeholder->gated = pr_same_text(pr_scheduling_reason(pod), "SchedulingGated");
     if (!placeholder->uid)
         placeholder->uid = pr_strdup(pr_json_text_or(pod, "metadata.uid", ""));
     if (state == placeholder->state)
@@ -214,7 +198,7 @@ static void update(struct pr_placeholders *all, struct pr_placeholder *placehold
         DL_APPEND(placeholder->node->placeholders, placeholder);
     }
     /* A node without a free pod slot fails each guard, and hand-overs must go on all the same. */
-    if (state == PR_PLACEHOLDER_ENDED && pr_engine_now(all->engine).wall < placeholder->expires &&
+    if (state == PR_PLACEHOLDER_ENDED && pr_placeholders_wall(all) < placeholder->expires &&
         !placeholder->deleting && placeholder->group)
         pr_held_node_back_off(all, placeholder->node, "ended");
     placeholder->state = state;
@@ -287,7 +271,7 @@ static bool must_go_unguarded(const struct pr_placeholder *placeholder,
     const struct pr_held_node *node = placeholder->node;
 
     return node->guard == placeholder && node->consumers && node->failures >= REFUSALS_OF_GUARD &&
-           (reply->result == PR_WRITE_REJECTED || reply->status == FORBIDDEN);
+           pr_is_refused(reply);
 }
 
 static void on_created(struct pr_engine *engine, uint64_t key, const struct pr_write_reply *reply)
@@ -303,7 +287,7 @@ static void on_created(struct pr_engine *engine, uint64_t key, const struct pr_w
         await_watch(all, placeholder,
                     reply->result == PR_WRITE_DONE ? WATCH_TIMEOUT : UNSURE_TIMEOUT);
     } else if (must_go_unguarded(placeholder, reply)) {
-        pr_metric_add(&FAILURES, PR_LABELS("refused"), 1);
+        pr_metric_add(&pr_placeholder_failures, PR_LABELS("refused"), 1);
         placeholder->state = PR_PLACEHOLDER_ENDED;
         pr_held_node_due(all, placeholder->node, 0);
     } else {
@@ -312,17 +296,16 @@ static void on_created(struct pr_engine *engine, uint64_t key, const struct pr_w
     }
 }
 
-struct pr_placeholder *pr_placeholder_create(struct pr_placeholders *all, json_t *manifest)
+void pr_placeholder_create(struct pr_placeholders *all, json_t *manifest)
 {
     struct pr_placeholder *placeholder = add(all, manifest);
 
     pr_placeholders_write(all, (struct pr_write){ .done = on_created,
                                                   .ticket = placeholder->key,
                                                   .verb = PR_WRITE_CREATE,
-                                                  .namespace_name = all->own_namespace,
+                                                  .kind = PR_KIND_POD,
                                                   .name = placeholder->name,
                                                   .body = manifest });
-    return placeholder;
 }
 
 static void on_deleted(struct pr_engine *engine, uint64_t key, const struct pr_write_reply *reply)
@@ -350,7 +333,7 @@ void pr_placeholder_delete(struct pr_placeholders *all, struct pr_placeholder *p
                  .done = on_deleted,
                  .ticket = placeholder->key,
                  .verb = PR_WRITE_DELETE,
-                 .namespace_name = all->own_namespace,
+                 .kind = PR_KIND_POD,
                  .name = placeholder->name,
                  .body = json_pack("{s:i, s:{s:o}}", "gracePeriodSeconds", 0, "preconditions",
                                    "uid", pr_json_string(placeholder->uid)),
@@ -365,8 +348,7 @@ bool pr_placeholders_are_settled(struct pr_placeholders *all, struct pr_held_nod
     DL_FOREACH_SAFE (node->placeholders, placeholder, next) {
         if (placeholder->state != PR_PLACEHOLDER_CREATING && !placeholder->deleting)
             continue;
-        if (pr_placeholders_now(all) < placeholder->write_lapses) {
-            pr_held_node_due(all, node, placeholder->write_lapses);
+        if (!pr_held_node_has_come(all, node, placeholder->write_lapses)) {
             settled = false;
         } else if (placeholder->deleting) {
             placeholder->deleting = false;

@@ -6,7 +6,7 @@
 #include "ledger/consume.h"
 #include "requests/consumption.h"
 
-/* After one consumer has found no other room, its fellows are not left to the scheduler first. */
+/* After one consumer has found no other room, the others are not left to the scheduler first. */
 static const pr_millis CROWDED_TIME = 2 * PR_SECOND;
 
 struct choice {
@@ -25,8 +25,8 @@ static bool gives_way(const struct choice *choice, const struct pr_request *othe
 
 /* The pods that are about to take the node's other places may have a host port, a label or an
  * anti-affinity that their template lacks. So they stand in the model instead of those places. */
-static void shift_fellows(const struct choice *choice, const struct pr_held_node *node,
-                          int64_t sign)
+static void shift_assigned(const struct choice *choice, const struct pr_held_node *node,
+                           int64_t sign)
 {
     const struct pr_booking *booking = &choice->request->booking;
     const struct pr_hold *hold = pr_booking_find_hold(booking, node->id, choice->place);
@@ -54,7 +54,7 @@ static void shift_room(const struct choice *choice, int64_t sign)
 
     if (choice->place) {
         pr_cluster_hold(cluster, choice->node, choice->place, sign);
-        shift_fellows(choice, node, sign);
+        shift_assigned(choice, node, sign);
         return;
     }
     for (size_t i = 0; i < count; i++)
@@ -94,13 +94,10 @@ static bool is_larger(const struct pr_footprint *pod, const struct pr_footprint 
 
 static bool would_be_freed(const struct choice *choice, const struct pr_placeholder *placeholder)
 {
-    if (!placeholder->group || !placeholder->footprint ||
-        placeholder->state != PR_PLACEHOLDER_BOUND)
-        return false;
-    const struct pr_request *owner =
-        pr_request_find(choice->all->requests, placeholder->group->uid);
+    const struct pr_request *owner = pr_placeholder_request(choice->all, placeholder);
 
-    return choice->place ? owner == choice->request : gives_way(choice, owner);
+    return placeholder->footprint && placeholder->state == PR_PLACEHOLDER_BOUND &&
+           (choice->place ? owner == choice->request : gives_way(choice, owner));
 }
 
 /* Whether placeholders stand in that much room for the pod, or stood in it when the guard came. */
@@ -109,7 +106,7 @@ static bool is_held(const struct choice *choice, const struct pr_held_node *node
 {
     for (size_t i = 0; i < room->request_count; i++) {
         const char *resource = room->requests[i].resource;
-        int64_t held = pr_credit_of(node, resource);
+        int64_t held = pr_amount_of(node->credit, node->credit_count, resource);
 
         for (const struct pr_placeholder *p = node->placeholders; p; p = p->next)
             if (would_be_freed(choice, p))
@@ -198,8 +195,7 @@ static bool take_place(struct pr_placeholders *all, struct pr_pending_consumer *
     return true;
 }
 
-/* Whether the booking has a place for the pod anywhere, after those that have come or are coming.
- */
+/* Whether the booking has a place for the pod anywhere, after those that are bound or assigned. */
 static bool has_place_left(const struct pr_placeholders *all,
                            const struct pr_pending_consumer *consumer,
                            const struct pr_request *request)

@@ -2,7 +2,6 @@
  * owns them, so they go with it. Their specs are in its annotation, so a restart can make them. */
 #include <stdlib.h>
 
-#include "base/json.h"
 #include "holds/placeholders/internal.h"
 #include "model/devices/devices.h"
 
@@ -12,8 +11,7 @@ static bool has_binding_conditions(const struct pr_cluster *cluster, pr_node_id 
     struct pr_device_list list = { 0 };
     bool found = false;
 
-    if (node != PR_NO_NODE)
-        pr_node_list_devices(cluster, node, &list);
+    pr_node_list_devices(cluster, node, &list);
     for (size_t i = 0; i < list.count; i++)
         found |= list.items[i]->type->has_binding_conditions;
     free((void *)list.items);
@@ -48,8 +46,7 @@ void pr_placeholder_add_claims(const struct pr_placeholders *all,
     const struct pr_traits *traits = spec->footprint->traits;
 
     if (!traits->claim_count ||
-        (spec->node &&
-         has_binding_conditions(all->cluster, pr_cluster_find_node(all->cluster, spec->node))))
+        (spec->node && has_binding_conditions(all->cluster, spec->node->id)))
         return;
     json_t *entries = json_array();
     struct pr_buffer specs = { 0 };
@@ -95,13 +92,13 @@ static void create_claims(struct pr_placeholders *all, const struct pr_placehold
     size_t i;
 
     json_array_foreach (specs, i, devices)
-        pr_placeholders_write_kind(
-            all, PR_KIND_RESOURCE_CLAIM,
+        pr_placeholders_write(
+            all,
             (struct pr_write){
                 .done = on_created,
                 .ticket = placeholder->key,
                 .verb = PR_WRITE_CREATE,
-                .namespace_name = all->own_namespace,
+                .kind = PR_KIND_RESOURCE_CLAIM,
                 .name = placeholder->name,
                 .body = json_pack("{ss ss s{so s[{ss ss ss ss sb}]} s{sO}}", "apiVersion",
                                   "resource.k8s.io/v1", "kind", "ResourceClaim", "metadata", "name",
@@ -117,10 +114,8 @@ void pr_placeholders_create_claims(struct pr_placeholders *all, struct pr_held_n
     for (struct pr_placeholder *p = node->placeholders; p; p = p->next) {
         if (!p->claims || !p->uid)
             continue;
-        if (!pr_placeholders_may_write(all)) {
-            pr_held_node_due(all, node, 0);
+        if (!pr_held_node_may_write(all, node))
             return;
-        }
         if (p->state < PR_PLACEHOLDER_BOUND && !p->deleting)
             create_claims(all, p);
         free(p->claims);

@@ -2,68 +2,20 @@
  * read whole, since the watch keeps too little to say where it can run. */
 #include <stdlib.h>
 
-#include "base/json.h"
 #include "fit/filters/devices/one_node.h"
 #include "holds/placeholders/internal.h"
 #include "model/internal.h"
 #include "requests/consumption.h"
 #include "requests/reservation/owners.h"
 
-static const pr_millis FIRST_PAUSE = 250;
 static const pr_millis WAKE_INTERVAL = 50;
 /* For changes that wake nobody, such as a taint that goes. */
 static const pr_millis RETRY = 5 * PR_SECOND;
 static const pr_millis GATHER_TIME = 500;
 enum {
-    MAX_DOUBLINGS = 7,
     TRIES_PER_RUN = 64,
     TRIES_PER_MILLISECOND = 100,
 };
-
-bool pr_has_late_volume(const struct pr_cluster *cluster, const struct pr_footprint *pod)
-{
-    for (size_t i = 0; i < pod->traits->mount_count; i++) {
-        const struct pr_mount *mount = &pod->traits->mounts[i];
-        const struct pr_claim *claim =
-            mount->kind == PR_MOUNT_CLAIM
-                ? pr_cluster_object(cluster, PR_KIND_VOLUME_CLAIM, pod->namespace_name, mount->name)
-                : NULL;
-
-        if (mount->kind == PR_MOUNT_EPHEMERAL ||
-            (mount->kind == PR_MOUNT_CLAIM && (!claim || !claim->bound)))
-            return true;
-    }
-    return false;
-}
-
-struct pr_pending_consumer *pr_pending_consumer_find(const struct pr_placeholders *all,
-                                                     uint64_t key)
-{
-    struct pr_pending_consumer *consumer = NULL;
-
-    HASH_FIND(hh, all->consumers, &key, sizeof key, consumer);
-    return consumer;
-}
-
-static void try_by(struct pr_placeholders *all, struct pr_pending_consumer *consumer,
-                   pr_millis steady)
-{
-    steady = PR_MAX(steady, consumer->not_before);
-    if (consumer->step == PR_HAND_OVER_WAITING &&
-        (!consumer->due.position || steady < consumer->due.key))
-        pr_heap_put(&all->due_consumers, &consumer->due, steady);
-}
-
-void pr_pending_consumer_retry(struct pr_placeholders *all, struct pr_pending_consumer *consumer)
-{
-    pr_pod_info_destroy(consumer->pod_info);
-    consumer->pod_info = NULL;
-    consumer->step = PR_HAND_OVER_WAITING;
-    consumer->not_before = pr_placeholders_now(all) +
-                           (FIRST_PAUSE << PR_MIN(consumer->failures, (unsigned)MAX_DOUBLINGS));
-    consumer->failures++;
-    try_by(all, consumer, 0);
-}
 
 /* `node` is where it is bound, or "". */
 static void forget(struct pr_placeholders *all, struct pr_pending_consumer *consumer,
@@ -119,8 +71,7 @@ void pr_pending_consumer_see(struct pr_placeholders *all, const json_t *pod, boo
     if (*node && !all->consumers)
         return;
     const char *uid = pr_json_text_or(pod, "metadata.uid", "");
-    const char *reason =
-        pr_json_text(pr_json_condition(json_object_get(pod, "status"), "PodScheduled"), "reason");
+    const char *reason = pr_scheduling_reason(pod);
     bool unschedulable = pr_same_text(reason, "Unschedulable");
     struct pr_pending_consumer *consumer = pr_pending_consumer_find(all, pr_stable_hash(uid));
 
@@ -137,7 +88,7 @@ void pr_pending_consumer_see(struct pr_placeholders *all, const json_t *pod, boo
     consumer->text = consumer->consumer_set ? NULL : pr_json_dump(pod);
     consumer->listed = pr_engine_next_sequence(all->engine);
     consumer->unschedulable = unschedulable;
-    try_by(all, consumer, pr_placeholders_now(all));
+    pr_pending_consumer_due(all, consumer, pr_placeholders_now(all));
 }
 
 void pr_pending_consumers_sweep(struct pr_placeholders *all, uint64_t listed_before)
@@ -185,7 +136,7 @@ static void on_read(struct pr_engine *engine, uint64_t key, const struct pr_writ
         !json_array_size(json_object_get(spec, "schedulingGates")) &&
         !*pr_json_text_or(spec, "nodeName", "") &&
         pr_pod_info_of_pod(all->cluster, pod, &consumer->pod_info) == PR_POD_INFO_OK)
-        try_by(all, consumer, 0);
+        pr_pending_consumer_due(all, consumer, 0);
     else
         pr_pending_consumer_retry(all, consumer);
     json_decref(pod);
@@ -221,7 +172,7 @@ static bool try_request(struct pr_placeholders *all, struct pr_pending_consumer 
 {
     /* The ledger calls it granted while that is still being stored. */
     if (request->stored.state.stage != PR_STAGE_GRANTED) {
-        try_by(all, consumer, pr_placeholders_now(all) + FIRST_PAUSE);
+        pr_pending_consumer_due(all, consumer, pr_placeholders_now(all) + pr_retry_pause(0));
         return false;
     }
     struct pr_placeholder_group *group = pr_placeholders_of(all, request->booking.uid);
@@ -231,12 +182,12 @@ static bool try_request(struct pr_placeholders *all, struct pr_pending_consumer 
         return false;
     if (consumer->pod_info && consumer->has_devices && group && !is_handing_over(all, group) &&
         is_gathering(group, pr_placeholders_now(all))) {
-        try_by(all, consumer, group->gathers_until);
+        pr_pending_consumer_due(all, consumer, group->gathers_until);
         return false;
     }
     if (consumer->pod_info && !pr_choose_place(all, consumer, request)) {
         all->futile_tries += request->booking.hold_count;
-        try_by(all, consumer, pr_placeholders_now(all) + RETRY);
+        pr_pending_consumer_due(all, consumer, pr_placeholders_now(all) + RETRY);
         return false;
     }
     pr_heap_remove(&all->due_consumers, &consumer->due);
@@ -246,6 +197,7 @@ static bool try_request(struct pr_placeholders *all, struct pr_pending_consumer 
             all, (struct pr_write){ .done = on_read,
                                     .ticket = consumer->key,
                                     .verb = PR_WRITE_GET,
+                                    .kind = PR_KIND_POD,
                                     .namespace_name = consumer->footprint->namespace_name,
                                     .name = consumer->name });
     }
@@ -293,7 +245,7 @@ pr_millis pr_pending_consumers_run(struct pr_placeholders *all)
 
     if (all->may_have_room && (now >= wake_at || !all->consumers)) {
         for (struct pr_pending_consumer *c = all->consumers; c; c = c->hh.next)
-            try_by(all, c, now);
+            pr_pending_consumer_due(all, c, now);
         all->may_have_room = false;
         all->consumers_woken = now;
         all->futile_tries = 0;

@@ -27,6 +27,22 @@ bool pr_takes_placeholders(const struct pr_placeholders *all, pr_node_id node)
            !all->cluster->nodes[node].unschedulable;
 }
 
+bool pr_has_late_volume(const struct pr_cluster *cluster, const struct pr_footprint *pod)
+{
+    for (size_t i = 0; i < pod->traits->mount_count; i++) {
+        const struct pr_mount *mount = &pod->traits->mounts[i];
+        const struct pr_claim *claim =
+            mount->kind == PR_MOUNT_CLAIM
+                ? pr_cluster_object(cluster, PR_KIND_VOLUME_CLAIM, pod->namespace_name, mount->name)
+                : NULL;
+
+        if (mount->kind == PR_MOUNT_EPHEMERAL ||
+            (mount->kind == PR_MOUNT_CLAIM && (!claim || !claim->bound)))
+            return true;
+    }
+    return false;
+}
+
 /* A consumer that needs the scheduler must find the node full, not guarded, until its turn: only
  * then does the scheduler try it again. */
 bool pr_may_merge(const struct pr_placeholders *all, const struct pr_footprint *footprint,
@@ -115,18 +131,15 @@ static bool is_fit_for(struct pr_placeholders *all, const struct pr_placeholder 
                                             : UNSCHEDULABLE_TIME);
     else if (placeholder->expires < booking->until)
         until = now.steady + (placeholder->expires - RENEW_AHEAD - now.wall);
-    if (until > now.steady)
-        pr_held_node_due(all, placeholder->node, until);
-    return until > now.steady;
+    return !pr_held_node_has_come(all, placeholder->node, until);
 }
 
 /* Until the grant, one that is to make an autoscaler buy belongs to whoever asked for it. */
 static bool is_buying(const struct pr_placeholders *all, const struct pr_placeholder *placeholder)
 {
-    const struct pr_request *request =
-        placeholder->pinned ? NULL : pr_request_find(all->requests, placeholder->group->uid);
+    const struct pr_request *request = pr_placeholder_request(all, placeholder);
 
-    return request && request->class && !request->deleted &&
+    return request && !placeholder->pinned && request->class && !request->deleted &&
            request->stored.state.stage < PR_STAGE_GRANTED &&
            placeholder->state != PR_PLACEHOLDER_ENDED;
 }
@@ -139,7 +152,7 @@ static void sort_out(struct pr_placeholders *all, struct pr_node_diff *diff,
 
     if (wanted && is_fit_for(all, placeholder, wanted)) {
         wanted->missing -= placeholder->places;
-    } else if (placeholder->group && (!wanted || !wanted->missing) && is_buying(all, placeholder)) {
+    } else if ((!wanted || !wanted->missing) && is_buying(all, placeholder)) {
         pr_held_node_due(all, placeholder->node, pr_placeholders_now(all) + UNPINNED_POLL);
     } else {
         PR_APPEND(diff->surplus, diff->surplus_count) = placeholder;

@@ -2,11 +2,14 @@
 #ifndef PR_HOLDS_PLACEHOLDERS_INTERNAL_H
 #define PR_HOLDS_PLACEHOLDERS_INTERNAL_H
 
+#include "base/json.h"
+#include "base/metrics.h"
 #include "engine/observer.h"
 #include "holds/placeholders/placeholders.h"
 #include "queue/heap.h"
 #include "requests/holding.h"
 
+#define PR_HOSTNAME_LABEL "kubernetes.io/hostname"
 #define PR_SHARD_LABEL "provreq.x-k8s.io/shard"
 #define PR_POD_SET_LABEL "provreq.x-k8s.io/pod-set"
 #define PR_ADMIT_LABEL "provreq.x-k8s.io/admit"
@@ -19,6 +22,13 @@
 #define PR_GUARD "guard"
 
 #define PR_GUARD_LIFETIME (30 * PR_SECOND)
+/* A placeholder outlives its booking by this much, so that a prompt grant needs no renewal. */
+#define PR_LIFETIME_SLACK (25 * PR_SECOND)
+
+enum {
+    PR_MAX_POD_WRITES = 32, /* few enough that a verdict's write never queues behind many */
+    PR_FORBIDDEN = 403,
+};
 
 enum pr_placeholder_state {
     PR_PLACEHOLDER_CREATING, /* sent, and not yet shown by the watch */
@@ -123,11 +133,21 @@ struct pr_pending_consumer {
     bool by_scheduler;
 };
 
+struct pr_back_offs {
+    json_t *entries;    /* by shape key */
+    json_t *unsaved;    /* a merge patch of the Lease's annotations */
+    json_t *saving;     /* the same, while it is being sent; else NULL */
+    pr_millis saves_at; /* steady */
+    pr_millis next_end; /* wall, or 0 */
+    bool lacks_lease;
+};
+
 struct pr_placeholders {
     struct pr_engine *engine;
     struct pr_requests *requests;
     struct pr_cluster *cluster;
     struct pr_ledger *ledger;
+    struct pr_supply *supply;
     char *own_namespace;
     char *shard; /* the value of PR_SHARD_LABEL */
     enum pr_hold_method method;
@@ -146,6 +166,14 @@ struct pr_placeholders {
     pr_millis consumers_woken;
     size_t futile_tries; /* of a consumer on a node, since then */
 
+    struct pr_buyer *buyers;
+    struct pr_back_offs back_offs;
+    struct pr_fresh_node {
+        pr_node_id id; /* pinned */
+        pr_millis until;
+    } * fresh_nodes;
+    size_t fresh_count;
+
     size_t writes; /* under way */
     char *refusal; /* why the latest placeholder could not be created, or NULL */
 };
@@ -155,52 +183,107 @@ static inline pr_millis pr_placeholders_now(const struct pr_placeholders *all)
     return pr_engine_now(all->engine).steady;
 }
 
-/* placeholders.c */
-bool pr_placeholders_may_write(const struct pr_placeholders *all);
-/* Takes over the body. Its `done` must begin with pr_placeholders_written(). */
+static inline pr_millis pr_placeholders_wall(const struct pr_placeholders *all)
+{
+    return pr_engine_now(all->engine).wall;
+}
+
+static inline bool pr_placeholders_may_write(const struct pr_placeholders *all)
+{
+    return all->writes < PR_MAX_POD_WRITES;
+}
+
+static inline bool pr_placeholder_stands(const struct pr_placeholder *placeholder)
+{
+    return placeholder->state == PR_PLACEHOLDER_BOUND && !placeholder->deleting;
+}
+
+/* Exponential back-off, from 250 ms to 32 s. */
+static inline pr_millis pr_retry_pause(unsigned failures)
+{
+    return INT64_C(250) << PR_MIN(failures, 7U);
+}
+
+/* By RBAC or admission, so that another try would get the same answer. */
+static inline bool pr_is_refused(const struct pr_write_reply *reply)
+{
+    return reply->result == PR_WRITE_REJECTED || reply->status == PR_FORBIDDEN;
+}
+
+static inline const char *pr_scheduling_reason(const json_t *pod)
+{
+    return pr_json_text(pr_json_condition(json_object_get(pod, "status"), "PodScheduled"),
+                        "reason");
+}
+
+extern const struct pr_observer pr_placeholders_observer;
+
+/* Each file from here on calls only those above it. */
+
+/* held_nodes.c */
+extern const struct pr_metric pr_placeholder_failures;
+/* Takes over the body; the namespace is provreq's unless it is set. The write's `done` must begin
+ * with pr_placeholders_written(). */
 void pr_placeholders_write(struct pr_placeholders *all, struct pr_write write);
-void pr_placeholders_write_kind(struct pr_placeholders *all, enum pr_kind kind,
-                                struct pr_write write);
 struct pr_placeholders *pr_placeholders_written(struct pr_engine *engine);
 struct pr_held_node *pr_held_node_find(const struct pr_placeholders *all, pr_node_id id);
 struct pr_held_node *pr_held_node_named(struct pr_placeholders *all, const char *name);
-/* Gives it a step by that steady time. */
+void pr_held_node_free(struct pr_placeholders *all, struct pr_held_node *node);
+/* Gives it a step by that steady time. If the other two say no, it gets a step when that ends. */
 void pr_held_node_due(struct pr_placeholders *all, struct pr_held_node *node, pr_millis steady);
+bool pr_held_node_has_come(struct pr_placeholders *all, struct pr_held_node *node,
+                           pr_millis steady);
+bool pr_held_node_may_write(struct pr_placeholders *all, struct pr_held_node *node);
+/* Counts a failure, and puts off the next placeholder there. */
+void pr_held_node_back_off(struct pr_placeholders *all, struct pr_held_node *node,
+                           const char *cause);
 
-/* manifest.c */
-struct pr_placeholder_spec {
-    struct pr_request *request;
-    const struct pr_footprint *footprint; /* of one place */
-    int64_t places;
-    const char *node;  /* or NULL: it then has no rules of placement, and no tolerations */
-    size_t pod_set;    /* of one without a node */
-    const char *admit; /* the name of the guard that is to let it in, or NULL */
-    pr_millis lifetime;
-};
-
-uint64_t pr_place_size(const struct pr_footprint *footprint); /* equal for equal requests */
-json_t *pr_placeholder_manifest(const struct pr_placeholders *all,
-                                const struct pr_placeholder_spec *spec);
-json_t *pr_guard_manifest(const struct pr_placeholders *all, const char *node);
-
-/* claims.c */
-bool pr_placeholder_can_claim(const struct pr_footprint *pod); /* all of its devices */
-void pr_placeholder_add_claims(const struct pr_placeholders *all,
-                               const struct pr_placeholder_spec *spec, json_t *pod);
-void pr_placeholders_create_claims(struct pr_placeholders *all, struct pr_held_node *node);
+/* hand_over.c */
+struct pr_pending_consumer *pr_pending_consumer_find(const struct pr_placeholders *all,
+                                                     uint64_t key);
+void pr_pending_consumer_due(struct pr_placeholders *all, struct pr_pending_consumer *consumer,
+                             pr_millis steady);
+void pr_pending_consumer_retry(struct pr_placeholders *all, struct pr_pending_consumer *consumer);
+void pr_credit_add(struct pr_held_node *node, const struct pr_footprint *pod, int64_t sign);
+/* `result` is for the metric; NULL if the pod has gone, or gone elsewhere. */
+void pr_hand_over_end(struct pr_placeholders *all, struct pr_pending_consumer *consumer,
+                      const char *result);
+void pr_hand_over_close(struct pr_placeholders *all, struct pr_held_node *node, const char *result);
 
 /* cache.c */
 struct pr_placeholder *pr_placeholder_find(const struct pr_placeholders *all, uint64_t key);
 void pr_placeholder_see(struct pr_placeholders *all, const json_t *pod, bool gone);
 void pr_placeholders_sweep(struct pr_placeholders *all, uint64_t listed_before);
 struct pr_placeholder_group *pr_placeholders_of(const struct pr_placeholders *all, const char *uid);
-struct pr_placeholder *pr_placeholder_create(struct pr_placeholders *all, json_t *manifest);
+struct pr_placeholder *pr_first_placeholder(const struct pr_placeholders *all, const char *uid);
+/* NULL for a guard, and once the request is gone. */
+struct pr_request *pr_placeholder_request(const struct pr_placeholders *all,
+                                          const struct pr_placeholder *placeholder);
+void pr_placeholder_create(struct pr_placeholders *all, json_t *manifest);
 void pr_placeholder_delete(struct pr_placeholders *all, struct pr_placeholder *placeholder);
 /* Gives up writes that were lost. Returns whether the watch has shown all the others. */
 bool pr_placeholders_are_settled(struct pr_placeholders *all, struct pr_held_node *node);
-/* Counts a failure, and puts off the next placeholder there. */
-void pr_held_node_back_off(struct pr_placeholders *all, struct pr_held_node *node,
-                           const char *cause);
+
+/* claims.c */
+struct pr_placeholder_spec {
+    struct pr_request *request;
+    const struct pr_footprint *footprint; /* of one place */
+    int64_t places;
+    const struct pr_held_node *node; /* NULL: it has no rules of placement, and no tolerations */
+    size_t pod_set;                  /* of one without a node */
+    pr_millis lifetime;
+};
+
+bool pr_placeholder_can_claim(const struct pr_footprint *pod); /* all of its devices */
+void pr_placeholder_add_claims(const struct pr_placeholders *all,
+                               const struct pr_placeholder_spec *spec, json_t *pod);
+void pr_placeholders_create_claims(struct pr_placeholders *all, struct pr_held_node *node);
+
+/* manifest.c */
+uint64_t pr_place_size(const struct pr_footprint *footprint); /* equal for equal requests */
+json_t *pr_placeholder_manifest(const struct pr_placeholders *all,
+                                const struct pr_placeholder_spec *spec);
+json_t *pr_guard_manifest(const struct pr_placeholders *all, const struct pr_held_node *node);
 
 /* diff.c */
 /* The places of one booking and size on a node. */
@@ -224,22 +307,11 @@ struct pr_node_diff {
 struct pr_node_diff pr_node_diff(struct pr_placeholders *all, struct pr_held_node *node);
 void pr_node_diff_free(struct pr_node_diff *diff);
 bool pr_takes_placeholders(const struct pr_placeholders *all, pr_node_id node);
+/* Whether such a pod has a volume that is made or bound only when the scheduler places it. */
+bool pr_has_late_volume(const struct pr_cluster *cluster, const struct pr_footprint *pod);
 /* `unbooked`: how many more such places the ledger is about to get there. */
 bool pr_may_merge(const struct pr_placeholders *all, const struct pr_footprint *footprint,
                   pr_node_id node, int64_t unbooked);
-
-/* node.c */
-void pr_held_node_step(struct pr_placeholders *all, struct pr_held_node *node);
-
-/* consumers.c */
-void pr_pending_consumer_see(struct pr_placeholders *all, const json_t *pod, bool gone);
-void pr_pending_consumers_sweep(struct pr_placeholders *all, uint64_t listed_before);
-pr_millis pr_pending_consumers_run(struct pr_placeholders *all);
-struct pr_pending_consumer *pr_pending_consumer_find(const struct pr_placeholders *all,
-                                                     uint64_t key);
-void pr_pending_consumer_retry(struct pr_placeholders *all, struct pr_pending_consumer *consumer);
-/* Whether such a pod has a volume that is made or bound only when the scheduler places it. */
-bool pr_has_late_volume(const struct pr_cluster *cluster, const struct pr_footprint *pod);
 
 /* choice.c */
 /* Starts a hand-over of some room of the request's, if there is any that the pod can use. */
@@ -249,16 +321,18 @@ bool pr_choose_place(struct pr_placeholders *all, struct pr_pending_consumer *co
 bool pr_consumer_still_fits(struct pr_placeholders *all,
                             const struct pr_pending_consumer *consumer);
 
-/* hand_over.c */
-int64_t pr_credit_of(const struct pr_held_node *node, const char *resource);
-void pr_credit_add(struct pr_held_node *node, const struct pr_footprint *pod, int64_t sign);
+/* binding.c */
 /* The first is done once the node's consumers may pass its guard, the second once none is left. */
 bool pr_hand_over_admit(struct pr_placeholders *all, struct pr_held_node *node);
 bool pr_hand_over_bind(struct pr_placeholders *all, struct pr_held_node *node);
-/* `result` is for the metric; NULL if the pod has gone, or gone elsewhere. */
-void pr_hand_over_end(struct pr_placeholders *all, struct pr_pending_consumer *consumer,
-                      const char *result);
-void pr_hand_over_close(struct pr_placeholders *all, struct pr_held_node *node, const char *result);
+
+/* consumers.c */
+void pr_pending_consumer_see(struct pr_placeholders *all, const json_t *pod, bool gone);
+void pr_pending_consumers_sweep(struct pr_placeholders *all, uint64_t listed_before);
+pr_millis pr_pending_consumers_run(struct pr_placeholders *all);
+
+/* node.c */
+void pr_held_node_step(struct pr_placeholders *all, struct pr_held_node *node);
 
 /* permit.c */
 void pr_placeholders_permit(void *state, struct pr_permit *permit);

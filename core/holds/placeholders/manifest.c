@@ -65,7 +65,7 @@ static json_t *common_pod(const struct pr_placeholders *all, const char *kind, c
         pr_json_set(json_object_get(pod, "spec"), "activeDeadlineSeconds",
                     json_integer(lifetime / PR_SECOND));
         pr_json_set_text(json_object_get(metadata, "annotations"), PR_UNTIL_ANNOTATION,
-                         pr_time_text(pr_engine_now(all->engine).wall + lifetime).text);
+                         pr_time_text(pr_placeholders_wall(all) + lifetime).text);
     }
     return pod;
 }
@@ -122,19 +122,21 @@ json_t *pr_placeholder_manifest(const struct pr_placeholders *all,
     /* Kueue takes a pod with this annotation for one that it has counted already. */
     if (pr_kueue_picks_nodes(all->requests, spec->request))
         pr_json_set_text(annotations, PR_KUEUE_POD_SET "unconstrained-topology", "true");
-    if (spec->admit)
-        pr_json_set_text(labels, PR_ADMIT_LABEL, spec->admit);
     if (!spec->node) {
         set_formatted(labels, PR_POD_SET_LABEL, pr_format("%zu", spec->pod_set));
         return pod;
     }
+    const char *node = pr_node_name(all->cluster, spec->node->id);
+
+    if (spec->node->guard)
+        pr_json_set_text(labels, PR_ADMIT_LABEL, spec->node->guard->name);
     /* With nodeName it could come between the scheduler's choice of another pod and its Binding,
      * and the kubelet would fail that pod. */
-    pin(pod, spec->node);
+    pin(pod, node);
     pr_json_set(json_object_get(pod, "spec"), "affinity",
                 json_pack("{s:{s:{s:[{s:[{s:s, s:s, s:[o]}]}]}}}", "nodeAffinity", PR_REQUIRED,
                           "nodeSelectorTerms", "matchFields", "key", "metadata.name", "operator",
-                          "In", "values", pr_json_string(spec->node)));
+                          "In", "values", pr_json_string(node)));
     return pod;
 }
 
@@ -149,7 +151,7 @@ static json_t *add_repelling_term(json_t *terms, const char *guard, const char *
                                   const char *value)
 {
     json_t *expressions = json_array();
-    json_t *term = json_pack("{s:s, s:{}, s:{s:o}}", "topologyKey", "kubernetes.io/hostname",
+    json_t *term = json_pack("{s:s, s:{}, s:{s:o}}", "topologyKey", PR_HOSTNAME_LABEL,
                              "namespaceSelector", "labelSelector", "matchExpressions", expressions);
 
     pr_json_append(expressions, not_in(PR_ADMIT_LABEL, guard));
@@ -191,21 +193,18 @@ static json_t *guard_terms(const char *guard, const struct pr_pending_consumer *
     return terms;
 }
 
-json_t *pr_guard_manifest(const struct pr_placeholders *all, const char *node)
+json_t *pr_guard_manifest(const struct pr_placeholders *all, const struct pr_held_node *node)
 {
+    const char *name = pr_node_name(all->cluster, node->id);
     json_t *pod = common_pod(all, PR_GUARD, PR_GUARD, PR_GUARD_LIFETIME);
     json_t *spec = json_object_get(pod, "spec");
 
-    pin(pod, node);
-    pr_json_set_text(spec, "nodeName", node);
+    pin(pod, name);
+    pr_json_set_text(spec, "nodeName", name);
     pr_json_set(json_array_get(json_object_get(spec, "containers"), 0), "resources",
                 no_resources());
-    pr_json_set(
-        spec, "affinity",
-        json_pack(
-            "{s:{s:o}}", "podAntiAffinity", PR_REQUIRED,
-            guard_terms(
-                pr_json_text(pod, "metadata.name"),
-                pr_held_node_find(all, pr_cluster_find_node(all->cluster, node))->consumers)));
+    pr_json_set(spec, "affinity",
+                json_pack("{s:{s:o}}", "podAntiAffinity", PR_REQUIRED,
+                          guard_terms(pr_json_text(pod, "metadata.name"), node->consumers)));
     return pod;
 }

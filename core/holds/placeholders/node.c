@@ -4,8 +4,6 @@
 #include "requests/ledger_sync.h"
 #include "requests/queueing.h"
 
-/* A placeholder outlives its booking by this much, so that a prompt grant needs no renewal. */
-static const pr_millis LIFETIME_SLACK = 25 * PR_SECOND;
 /* Well within the guard's lifetime, since a write may take long to land. */
 static const pr_millis OPEN_TIME = 12 * PR_SECOND;
 /* More places are likely to go while a job starts, and then nothing need be made again. */
@@ -22,33 +20,20 @@ static pr_millis lifetime_for(const struct pr_placeholders *all, const struct pr
 {
     bool has_deadline = pr_request_kind_of(request)->end_time != NULL;
     pr_millis until = has_deadline ? request->spec.deadline : request->booking.until;
-    pr_millis wall = pr_engine_now(all->engine).wall, left = request->permit_booking_time;
+    pr_millis wall = pr_placeholders_wall(all), left = request->permit_booking_time;
 
     if (has_deadline || request->stored.state.stage == PR_STAGE_GRANTED)
         left = until == PR_NEVER ? PR_NEVER : PR_MAX(until - wall, 0);
     else if (!left)
         left = pr_booking_time(request);
-    return left > PR_NEVER - LIFETIME_SLACK ? PR_NEVER : left + LIFETIME_SLACK;
-}
-
-static bool has_come(struct pr_placeholders *all, struct pr_held_node *node, pr_millis steady)
-{
-    if (steady > pr_placeholders_now(all))
-        pr_held_node_due(all, node, steady);
-    return steady <= pr_placeholders_now(all);
-}
-
-static bool may_write(struct pr_placeholders *all, struct pr_held_node *node)
-{
-    if (!pr_placeholders_may_write(all))
-        pr_held_node_due(all, node, 0);
-    return pr_placeholders_may_write(all);
+    return left > PR_NEVER - PR_LIFETIME_SLACK ? PR_NEVER : left + PR_LIFETIME_SLACK;
 }
 
 /* Behind its own guard a shard does not wait for the other, which may be waiting too. */
 static bool may_create(struct pr_placeholders *all, struct pr_held_node *node)
 {
-    return has_come(all, node, PR_MAX(node->creates_at, node->guard ? 0 : node->other_guard_until));
+    return pr_held_node_has_come(
+        all, node, PR_MAX(node->creates_at, node->guard ? 0 : node->other_guard_until));
 }
 
 static bool lacks_any(const struct pr_node_diff *diff)
@@ -70,13 +55,13 @@ static void create_missing(struct pr_placeholders *all, struct pr_held_node *nod
             .request = wanted->request,
             .footprint = wanted->footprint,
             .places = wanted->merged ? wanted->missing : 1,
-            .node = pr_node_name(all->cluster, node->id),
-            .admit = node->guard ? node->guard->name : NULL,
+            .node = node,
             .lifetime = lifetime_for(all, wanted->request),
         };
 
-        for (int64_t left = wanted->missing; left && may_write(all, node); left -= spec.places)
-            (void)pr_placeholder_create(all, pr_placeholder_manifest(all, &spec));
+        for (int64_t left = wanted->missing; left && pr_held_node_may_write(all, node);
+             left -= spec.places)
+            pr_placeholder_create(all, pr_placeholder_manifest(all, &spec));
     }
 }
 
@@ -84,11 +69,10 @@ static void create_missing(struct pr_placeholders *all, struct pr_held_node *nod
 static void note_failure(struct pr_placeholders *all, struct pr_held_node *node,
                          const struct pr_placeholder *placeholder)
 {
-    struct pr_request *request = placeholder->group && placeholder->pinned
-                                     ? pr_request_find(all->requests, placeholder->group->uid)
-                                     : NULL;
+    struct pr_request *request = pr_placeholder_request(all, placeholder);
 
-    if (!request || !request->booking.hold_count || placeholder->state == PR_PLACEHOLDER_PENDING)
+    if (!request || !placeholder->pinned || !request->booking.hold_count ||
+        placeholder->state == PR_PLACEHOLDER_PENDING)
         return;
     if (placeholder->state == PR_PLACEHOLDER_UNSCHEDULABLE)
         pr_held_node_back_off(all, node, "unschedulable");
@@ -111,7 +95,7 @@ static bool delete_surplus(struct pr_placeholders *all, struct pr_held_node *nod
         if ((placeholder->state == PR_PLACEHOLDER_BOUND) != bound)
             continue;
         any = true;
-        if (!may_write(all, node))
+        if (!pr_held_node_may_write(all, node))
             break;
         if (!bound && !node->open)
             note_failure(all, node, placeholder);
@@ -124,7 +108,7 @@ static void post_guard(struct pr_placeholders *all, struct pr_held_node *node)
 {
     if (!may_create(all, node))
         return;
-    (void)pr_placeholder_create(all, pr_guard_manifest(all, pr_node_name(all->cluster, node->id)));
+    pr_placeholder_create(all, pr_guard_manifest(all, node));
     node->open = true;
     node->closes_at = pr_placeholders_now(all) + OPEN_TIME;
     node->lingers_until = node->shrinks_at = 0;
@@ -144,8 +128,7 @@ static bool must_stay_a_moment(const struct pr_placeholders *all, const struct p
 {
     for (size_t i = 0; i < diff->surplus_count; i++) {
         const struct pr_placeholder_group *group = diff->surplus[i]->group;
-        const struct pr_request *request =
-            group ? pr_request_find(all->requests, group->uid) : NULL;
+        const struct pr_request *request = pr_placeholder_request(all, diff->surplus[i]);
 
         if (group && group->nowhere &&
             (!request || request->deleted || request->stored.state.stage >= PR_STAGE_GRANTED))
@@ -168,7 +151,7 @@ static void step_unguarded(struct pr_placeholders *all, struct pr_held_node *nod
     } else if (lacks_any(diff)) {
         if (!node->shrinks_at)
             node->shrinks_at = now + SHRINK_DELAY;
-        if (!only_shrinks(diff) || has_come(all, node, node->shrinks_at))
+        if (!only_shrinks(diff) || pr_held_node_has_come(all, node, node->shrinks_at))
             post_guard(all, node);
     } else if (must_stay_a_moment(all, node, diff)) {
         pr_held_node_due(all, node, now + POLL);
@@ -190,26 +173,26 @@ static void step_guarded(struct pr_placeholders *all, struct pr_held_node *node,
                          const struct pr_node_diff *diff)
 {
     bool stands = node->guard->state == PR_PLACEHOLDER_BOUND;
-    bool lasts = node->guard->expires > pr_engine_now(all->engine).wall + REPLACE_TIME;
+    bool lasts = node->guard->expires > pr_placeholders_wall(all) + REPLACE_TIME;
 
     if (node->open) {
         if (!pr_hand_over_admit(all, node) || delete_surplus(all, node, diff, true) ||
             !pr_hand_over_bind(all, node) ||
-            (lacks_any(diff) && !has_come(all, node, node->lingers_until)))
+            (lacks_any(diff) && !pr_held_node_has_come(all, node, node->lingers_until)))
             return;
         pr_hand_over_close(all, node, NULL);
     } else if (stands && lacks_any(diff) && (!diff->surplus_count || lasts)) {
         if (!delete_surplus(all, node, diff, true))
             create_missing(all, node, diff);
     } else if (!stands || !awaits_scheduler(node) ||
-               has_come(all, node, node->guard->changed + PR_GUARD_LIFETIME)) {
+               pr_held_node_has_come(all, node, node->guard->changed + PR_GUARD_LIFETIME)) {
         pr_placeholder_delete(all, node->guard);
     }
 }
 
 void pr_held_node_step(struct pr_placeholders *all, struct pr_held_node *node)
 {
-    if (node->open && has_come(all, node, node->closes_at))
+    if (node->open && pr_held_node_has_come(all, node, node->closes_at))
         pr_hand_over_close(all, node, "timed_out");
     pr_placeholders_create_claims(all, node);
     if (!pr_placeholders_are_settled(all, node))

@@ -20,7 +20,7 @@ static const char *const VOLUME_PLACES[][2] = {
 
 static bool lists_hostnames(const struct pr_requirement *requirement)
 {
-    return requirement->op == PR_OP_IN && pr_same_text(requirement->key, "kubernetes.io/hostname");
+    return requirement->op == PR_OP_IN && pr_same_text(requirement->key, PR_HOSTNAME_LABEL);
 }
 
 /* NULL if no new node can meet it. Exclusions by name are left out: a new node meets them, and
@@ -41,7 +41,7 @@ static json_t *expressions_for(const struct pr_node_term *term)
             json_decref(expressions);
             return NULL;
         }
-        if (!pr_same_text(requirement->key, "kubernetes.io/hostname"))
+        if (!pr_same_text(requirement->key, PR_HOSTNAME_LABEL))
             pr_json_append(expressions, pr_requirement_to_json(requirement));
     }
     return expressions;

@@ -4,11 +4,6 @@
 
 #include "holds/placeholders/orders.h"
 
-static bool stands(const struct pr_placeholder *placeholder)
-{
-    return placeholder->state == PR_PLACEHOLDER_BOUND && !placeholder->deleting;
-}
-
 /* Of a node's unpinned placeholders, the first ones stand for the places that pinned ones leave. */
 static bool has_place(const struct pr_placeholders *all, const struct pr_placeholder *placeholder,
                       const struct pr_record *record)
@@ -24,7 +19,8 @@ static bool has_place(const struct pr_placeholders *all, const struct pr_placeho
             open += alike[i] = pr_record_places_on(record, i, node);
     for (const struct pr_placeholder *p = placeholder->node->placeholders; p; p = p->next) {
         is_before &= p != placeholder;
-        if (p->group != placeholder->group || p->size != placeholder->size || !stands(p))
+        if (p->group != placeholder->group || p->size != placeholder->size ||
+            !pr_placeholder_stands(p))
             continue;
         if (p->pinned)
             open -= p->places;
@@ -37,11 +33,10 @@ static bool has_place(const struct pr_placeholders *all, const struct pr_placeho
 struct pr_placeholder_list pr_spare_placeholders(const struct pr_placeholders *all, const char *uid,
                                                  const struct pr_record *record)
 {
-    const struct pr_placeholder_group *group = pr_placeholders_of(all, uid);
     struct pr_placeholder_list spares = { 0 };
 
-    for (struct pr_placeholder *p = group ? group->first : NULL; p; p = p->next_of_booking)
-        if (!p->pinned && stands(p) && !has_place(all, p, record))
+    for (struct pr_placeholder *p = pr_first_placeholder(all, uid); p; p = p->next_of_booking)
+        if (!p->pinned && pr_placeholder_stands(p) && !has_place(all, p, record))
             PR_APPEND(spares.items, spares.count) = p;
     return spares;
 }

@@ -10,8 +10,6 @@
 #include "model/placeholder.h"
 #include "model/selectors.h"
 
-#define HOSTNAME "kubernetes.io/hostname"
-
 enum {
     MAX_REPELLING_TERMS = 32 /* the scheduler tries each on every pod */
 };
@@ -155,7 +153,7 @@ static void carry_ports(struct carrier *carrier, const struct pr_traits *traits)
     for (size_t i = 0; i < carrier->job->set_count; i++)
         if (pr_host_ports_clash(traits, carrier->job->sets[i].pod_info->footprint->traits))
             sets |= SET_BIT(i);
-    add_own_term(carrier, "podAntiAffinity", HOSTNAME, sets);
+    add_own_term(carrier, "podAntiAffinity", PR_HOSTNAME_LABEL, sets);
 }
 
 /* `uid` is that of the other pod's booking, or NULL if it runs. */
@@ -188,7 +186,7 @@ static void avoid(struct carrier *carrier, const struct pr_footprint *pod,
     const struct pr_traits *own = pod->traits, *theirs = other->traits;
 
     if (pr_host_ports_clash(own, theirs))
-        keep_away(carrier, HOSTNAME, other, uid);
+        keep_away(carrier, PR_HOSTNAME_LABEL, other, uid);
     for (size_t i = 0; i < theirs->anti_affinity_count; i++)
         if (pr_pod_term_matches(&theirs->anti_affinity[i], pod,
                                 pr_cluster_namespace_labels(cluster, pod->namespace_name)))
@@ -307,9 +305,9 @@ static int check_set(struct pr_cluster *cluster, const struct pr_buy_filter *fil
     if (topology && topology->slice_count)
         return pr_fail(why,
                        "a placeholder cannot express " PR_PODSET_PREFIX "slice-required-topology");
-    if (topology && pr_same_text(topology->required, HOSTNAME) && set->count > 1)
+    if (topology && pr_same_text(topology->required, PR_HOSTNAME_LABEL) && set->count > 1)
         return pr_fail(why, "a placeholder cannot express " PR_PODSET_PREFIX
-                            "required-topology at the level " HOSTNAME);
+                            "required-topology at the level " PR_HOSTNAME_LABEL);
     json_t *rules = pr_carried_node_rules(cluster, pod_info, why);
     int rc = rules ? 0 : -1;
 
@@ -326,8 +324,9 @@ int pr_check_carried_rules(struct pr_cluster *cluster, const struct pr_purchase 
     const struct pr_job *job = purchase->job;
 
     /* The first placeholder would choose a node that is large enough for itself alone. */
-    if (pr_same_text(job->topology_key, HOSTNAME) && (job->set_count > 1 || job->sets->count > 1))
-        return pr_fail(why, "a placeholder cannot express the topology key " HOSTNAME);
+    if (pr_same_text(job->topology_key, PR_HOSTNAME_LABEL) &&
+        (job->set_count > 1 || job->sets->count > 1))
+        return pr_fail(why, "a placeholder cannot express the topology key " PR_HOSTNAME_LABEL);
     for (size_t i = 0; i < job->set_count; i++)
         if (check_set(cluster, purchase->filter, &job->sets[i], why) < 0)
             return job->set_count > 1 ? pr_fail_at(why, "pod set \"%s\"", job->sets[i].name) : -1;

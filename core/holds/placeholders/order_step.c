@@ -2,8 +2,8 @@
 #include <inttypes.h>
 #include <stdlib.h>
 
-#include "base/metrics.h"
 #include "holds/placeholders/orders.h"
+#include "model/placeholder.h"
 #include "plugin/call.h"
 #include "requests/job.h"
 #include "requests/ledger_sync.h"
@@ -14,14 +14,11 @@ static const pr_millis POLL = PR_SECOND;
 static const pr_millis MISFIT_TIME = 5 * PR_SECOND;
 static const pr_millis SETTLE_TIME = 5 * PR_MINUTE;
 static const pr_millis FIRST_ROUND_PAUSE = 500;
-static const pr_millis LIFETIME_SLACK = 25 * PR_SECOND;
 enum {
     MAX_DOUBLINGS = 6,
     MAX_REFUSED_ROUNDS = 5,
     MAX_MISFIT_ROUNDS = 4,
     MAX_LOOKUPS = 4,
-    FORBIDDEN = 403,
-    NOT_FOUND = 404,
 };
 
 static const struct pr_api_resource EVENTS = { "", "v1", "events" };
@@ -34,7 +31,6 @@ static const struct pr_metric ORDERS = {
 };
 
 struct order_step {
-    struct pr_orders *orders;
     struct pr_placeholders *all;
     struct pr_order_progress *progress;
     struct pr_request *request;
@@ -55,11 +51,11 @@ void pr_order_progress_clear(struct pr_order_progress *order)
     *order = (struct pr_order_progress){ 0 };
 }
 
-static void end_order(struct pr_orders *orders, struct pr_order_progress *progress, bool granted)
+static void end_order(struct pr_placeholders *all, struct pr_order_progress *progress, bool granted)
 {
     if (progress->asked && !progress->failure) {
         pr_metric_add(&ORDERS, PR_LABELS(granted ? "granted" : "unused"), 1);
-        (granted ? pr_back_off_count_used : pr_back_off_count_unused)(orders, progress);
+        (granted ? pr_shape_back_off_count_used : pr_shape_back_off_count_unused)(all, progress);
     }
     pr_order_progress_clear(progress);
 }
@@ -74,8 +70,8 @@ static void fail(struct order_step *step, const char *cause)
 static void fail_and_back_off(struct order_step *step, const char *cause)
 {
     pr_metric_add(&ORDERS, PR_LABELS("failed"), 1);
-    pr_back_off_begin(step->orders, &step->progress->shape, step->order.pods - step->order.missing,
-                      cause);
+    pr_shape_back_off_begin(step->all, &step->progress->shape,
+                            step->order.pods - step->order.missing, cause);
     fail(step, cause);
 }
 
@@ -83,14 +79,13 @@ static void query(struct order_step *step, struct pr_write write)
 {
     write.verb = PR_WRITE_GET;
     write.ticket = pr_stable_hash(step->progress->id);
-    write.namespace_name = step->all->own_namespace;
     step->progress->querying = true;
-    pr_engine_write(step->all->engine, write);
+    pr_placeholders_write(step->all, write);
 }
 
-static struct pr_buyer *answered(struct pr_engine *engine, uint64_t ticket)
+static struct pr_buyer *answered(const struct pr_placeholders *all, uint64_t ticket)
 {
-    for (struct pr_buyer *buyer = pr_orders_of(engine)->buyers; buyer; buyer = buyer->hh.next)
+    for (struct pr_buyer *buyer = all->buyers; buyer; buyer = buyer->hh.next)
         if (buyer->order.querying && pr_stable_hash(buyer->order.id) == ticket) {
             buyer->order.querying = false;
             buyer->due = 0;
@@ -101,20 +96,20 @@ static struct pr_buyer *answered(struct pr_engine *engine, uint64_t ticket)
 
 static void on_lease(struct pr_engine *engine, uint64_t ticket, const struct pr_write_reply *reply)
 {
-    struct pr_orders *orders = pr_orders_of(engine);
-    struct pr_buyer *buyer = answered(engine, ticket);
+    struct pr_placeholders *all = pr_placeholders_written(engine);
+    struct pr_buyer *buyer = answered(all, ticket);
     struct pr_error why;
 
     if (!buyer)
         return;
     if (reply->result == PR_WRITE_DONE)
-        pr_back_offs_load(orders, reply->object);
-    if (reply->status == FORBIDDEN) {
+        pr_shape_back_offs_load(all, reply->object);
+    if (reply->status == PR_FORBIDDEN) {
         pr_fail(&why, "the Lease " PR_BACK_OFF_LEASE " cannot be read: %s", reply->message);
-        pr_back_off_begin(orders, &buyer->order.shape, 0, why.text);
+        pr_shape_back_off_begin(all, &buyer->order.shape, 0, why.text);
     }
-    buyer->order.checked =
-        reply->result == PR_WRITE_DONE || reply->status == NOT_FOUND || reply->status == FORBIDDEN;
+    buyer->order.checked = reply->result == PR_WRITE_DONE || reply->result == PR_WRITE_STALE ||
+                           reply->status == PR_FORBIDDEN;
     buyer->order.creates_at = buyer->order.checked ? 0 : pr_engine_now(engine).steady + POLL;
 }
 
@@ -132,7 +127,7 @@ static bool is_refusal(const json_t *event)
 
 static void on_events(struct pr_engine *engine, uint64_t ticket, const struct pr_write_reply *reply)
 {
-    struct pr_buyer *buyer = answered(engine, ticket);
+    struct pr_buyer *buyer = answered(pr_placeholders_written(engine), ticket);
     const json_t *events = json_object_get(reply->object, "items");
 
     /* Events are listed by name, which ends in their time. */
@@ -168,7 +163,7 @@ static void time_out(struct order_step *step)
     }
     pr_buffer_printf(&cause, "%" PRId64 " of %" PRId64 " pods got no node within %s. ",
                      step->order.missing, step->order.pods,
-                     pr_duration_text(pr_supply_provision_time(step->orders->supply)).text);
+                     pr_duration_text(pr_supply_provision_time(step->all->supply)).text);
     if (progress->autoscaler_said)
         pr_buffer_printf(&cause, "The autoscaler said: %s", progress->autoscaler_said);
     else
@@ -200,8 +195,7 @@ static bool may_yet_fit(const struct order_step *step, const struct pr_placehold
     for (size_t i = 0; i < count; i++)
         if (bookings[i]->standing != PR_STANDING_GRANTED && bookings[i] != &step->request->booking)
             return false;
-    return pr_engine_now(all->engine).wall <
-           pr_node_facts(all->cluster, node).created + SETTLE_TIME;
+    return pr_placeholders_wall(all) < pr_node_facts(all->cluster, node).created + SETTLE_TIME;
 }
 
 /* Another booking was there first, or the pod has a rule that its placeholder lacks. */
@@ -253,12 +247,12 @@ static void remove_excess(struct order_step *step)
 /* An unbound placeholder would take booked room in which no placeholder stands yet. */
 static bool places_are_held(const struct order_step *step)
 {
-    const struct pr_placeholder_group *group =
-        pr_placeholders_of(step->all, step->request->booking.uid);
     int64_t standing = 0;
 
-    for (const struct pr_placeholder *p = group ? group->first : NULL; p; p = p->next_of_booking)
-        standing += p->state == PR_PLACEHOLDER_BOUND && !p->deleting ? p->places : 0;
+    for (const struct pr_placeholder *p =
+             pr_first_placeholder(step->all, step->request->booking.uid);
+         p; p = p->next_of_booking)
+        standing += pr_placeholder_stands(p) ? p->places : 0;
     return step->record->open || standing >= pr_record_places(step->record);
 }
 
@@ -271,7 +265,7 @@ static void create_for_set(struct order_step *step, const struct pr_job *job, si
         .footprint = step->record->sets[set].footprint,
         .places = 1,
         .pod_set = set,
-        .lifetime = step->time_left + pr_booking_time(step->request) + LIFETIME_SLACK,
+        .lifetime = step->time_left + pr_booking_time(step->request) + PR_LIFETIME_SLACK,
     };
 
     for (; rules && step->shortage[set] > 0 && step->progress->creatable > 0 &&
@@ -280,7 +274,7 @@ static void create_for_set(struct order_step *step, const struct pr_job *job, si
         json_t *pod = pr_placeholder_manifest(all, &spec);
 
         (void)json_object_update(json_object_get(pod, "spec"), rules);
-        (void)pr_placeholder_create(all, pod);
+        pr_placeholder_create(all, pod);
         step->progress->asked = true;
     }
     json_decref(rules);
@@ -331,7 +325,7 @@ static void pursue(struct order_step *step, const struct pr_job *job)
     else if (!progress->checked)
         return;
     else if (!progress->asked &&
-             pr_back_off_check(step->orders, &progress->shape, step->order.pods, &why) < 0)
+             pr_shape_back_off_check(step->all, &progress->shape, step->order.pods, &why) < 0)
         fail(step, why.text);
     else if (progress->misfits_since && step->now >= progress->misfits_since + MISFIT_TIME)
         remove_misfits(step);
@@ -342,7 +336,7 @@ static void pursue(struct order_step *step, const struct pr_job *job)
 static void follow_order(struct order_step *step)
 {
     struct pr_order_progress *progress = step->progress;
-    pr_millis wall = pr_engine_now(step->all->engine).wall;
+    pr_millis wall = pr_placeholders_wall(step->all);
     struct pr_task task;
 
     pr_task_for_request(step->all->requests, step->request, step->record, &task);
@@ -357,7 +351,7 @@ static void follow_order(struct order_step *step)
         progress->time = PR_MIN(step->order.time, wall);
         progress->asked = step->unbound.count > 0;
     }
-    step->time_left = progress->time + pr_supply_provision_time(step->orders->supply) - wall;
+    step->time_left = progress->time + pr_supply_provision_time(step->all->supply) - wall;
     for (size_t i = 0; i < task.job.set_count; i++)
         step->shortage[i] += pr_booked_or_ordered(step->request, step->record, i) -
                              pr_record_places_of(step->record, i);
@@ -368,9 +362,7 @@ static void follow_order(struct order_step *step)
 static void take_stock(struct order_step *step)
 {
     const char *uid = step->request->booking.uid;
-    const struct pr_placeholder_group *group = pr_placeholders_of(step->all, uid);
-
-    for (struct pr_placeholder *p = group ? group->first : NULL; p; p = p->next_of_booking)
+    for (struct pr_placeholder *p = pr_first_placeholder(step->all, uid); p; p = p->next_of_booking)
         if (!p->pinned && p->state < PR_PLACEHOLDER_BOUND && !p->deleting) {
             PR_APPEND(step->unbound.items, step->unbound.count) = p;
             step->shortage[p->pod_set % PR_MAX_POD_SETS]--;
@@ -407,15 +399,15 @@ static pr_millis step_waiting(struct order_step *step)
         (is_ordered ? !has_order(stored, step->order.id) : request->in_flight != NULL))
         return step->now + POLL;
     if (step->progress->id && !has_order(step->record, step->progress->id))
-        end_order(step->orders, step->progress, false);
+        end_order(step->all, step->progress, false);
     take_stock(step);
-    if (is_ordered && !step->progress->failure && pr_supply_has_autoscaler(step->orders->supply)) {
-        pr_millis ends = step->order.time + pr_supply_provision_time(step->orders->supply);
+    if (is_ordered && !step->progress->failure && pr_supply_has_autoscaler(step->all->supply)) {
+        pr_millis ends = step->order.time + pr_supply_provision_time(step->all->supply);
 
         /* Pods that cannot be made now keep their placeholders in the order's time. */
         if (can_follow(step))
             follow_order(step);
-        else if (pr_engine_now(step->all->engine).wall < ends)
+        else if (pr_placeholders_wall(step->all) < ends)
             step->unbound.count = step->spares.count = 0;
     }
     /* The class may yet take the part that came. */
@@ -431,22 +423,21 @@ static pr_millis step_waiting(struct order_step *step)
     return is_done ? 0 : step->now + (step->time_left > 0 ? PR_MIN(POLL, step->time_left) : POLL);
 }
 
-pr_millis pr_buyer_step(struct pr_orders *orders, struct pr_buyer *buyer)
+pr_millis pr_buyer_step(struct pr_placeholders *all, struct pr_buyer *buyer)
 {
-    struct pr_request *request = pr_request_find(orders->all->requests, buyer->uid);
+    struct pr_request *request = pr_request_find(all->requests, buyer->uid);
     enum pr_stage stage = request ? request->stored.state.stage : PR_STAGE_FAILED;
 
     /* What is left of its placeholders is then surplus on their nodes. */
     if (stage >= PR_STAGE_GRANTED || request->deleted || !request->class) {
-        end_order(orders, &buyer->order, stage == PR_STAGE_GRANTED || stage == PR_STAGE_ENDED);
+        end_order(all, &buyer->order, stage == PR_STAGE_GRANTED || stage == PR_STAGE_ENDED);
         return 0;
     }
     return step_waiting(&(struct order_step){
-        .orders = orders,
-        .all = orders->all,
+        .all = all,
         .progress = &buyer->order,
         .request = request,
         .record = request->in_flight ? request->in_flight->state.record : request->effective,
-        .now = pr_placeholders_now(orders->all),
+        .now = pr_placeholders_now(all),
     });
 }

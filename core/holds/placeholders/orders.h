@@ -3,7 +3,6 @@
 #ifndef PR_HOLDS_PLACEHOLDERS_ORDERS_H
 #define PR_HOLDS_PLACEHOLDERS_ORDERS_H
 
-#include "base/json.h"
 #include "holds/placeholders/internal.h"
 #include "supply/autoscaler.h"
 
@@ -37,33 +36,15 @@ struct pr_buyer {
     struct pr_order_progress order;
 };
 
-struct pr_back_offs {
-    json_t *entries; /* by shape key; NULL until there is one */
-    json_t *unsaved; /* a merge patch of the Lease's annotations, or NULL */
-    json_t *saving;
-    pr_millis saves_at; /* steady */
-    pr_millis next_end; /* wall, or 0 */
-    bool lacks_lease;
-};
-
-struct pr_orders {
-    struct pr_placeholders *all;
-    struct pr_supply *supply;
-    struct pr_buyer *buyers;
-    struct pr_back_offs back_offs;
-    struct pr_fresh_node {
-        pr_node_id id; /* pinned */
-        pr_millis until;
-    } * fresh_nodes;
-    size_t fresh_count;
-};
-
-/* orders.c. The first lasts as long as the engine. */
+/* orders.c */
 void pr_orders_start(struct pr_placeholders *all);
-struct pr_orders *pr_orders_of(struct pr_engine *engine);
+void pr_orders_free(struct pr_placeholders *all);
+void pr_orders_see_node(struct pr_placeholders *all, const json_t *node);
+void pr_orders_see_placeholder(struct pr_placeholders *all, const json_t *pod);
+pr_millis pr_orders_run(struct pr_placeholders *all);
 
 /* order_step.c. Returns the steady time of the next step, or 0 if the buyer needs no more. */
-pr_millis pr_buyer_step(struct pr_orders *orders, struct pr_buyer *buyer);
+pr_millis pr_buyer_step(struct pr_placeholders *all, struct pr_buyer *buyer);
 void pr_order_progress_clear(struct pr_order_progress *order);
 
 /* order_rules.c */
@@ -96,18 +77,18 @@ bool pr_adopt_placeholders(struct pr_placeholders *all, const struct pr_request 
 
 /* order_back_off.c. A shape is what a namespace's pods ask of a node. */
 extern const struct pr_api_resource pr_lease_resource;
-#define PR_BACK_OFF_LEASE "provreq-back-off"
 struct pr_shape_key pr_shape_key(const struct pr_cluster *cluster, const struct pr_job *job);
-void pr_back_offs_load(struct pr_orders *orders, const json_t *lease);
+void pr_shape_back_offs_load(struct pr_placeholders *all, const json_t *lease);
 /* Fails if a request for so many pods of the shape may not order now. */
-int pr_back_off_check(const struct pr_orders *orders, const struct pr_shape_key *shape,
-                      int64_t pods, struct pr_error *why);
+int pr_shape_back_off_check(const struct pr_placeholders *all, const struct pr_shape_key *shape,
+                            int64_t pods, struct pr_error *why);
 /* `placed`: how many pods did get room. Requests for no more than those are not held up. */
-void pr_back_off_begin(struct pr_orders *orders, const struct pr_shape_key *shape, int64_t placed,
-                       const char *cause);
-void pr_back_off_count_unused(struct pr_orders *orders, const struct pr_order_progress *order);
-void pr_back_off_count_used(struct pr_orders *orders, const struct pr_order_progress *order);
-pr_millis pr_back_offs_run(struct pr_orders *orders);
-void pr_back_offs_free(struct pr_back_offs *back_offs);
+void pr_shape_back_off_begin(struct pr_placeholders *all, const struct pr_shape_key *shape,
+                             int64_t placed, const char *cause);
+void pr_shape_back_off_count_unused(struct pr_placeholders *all,
+                                    const struct pr_order_progress *order);
+void pr_shape_back_off_count_used(struct pr_placeholders *all,
+                                  const struct pr_order_progress *order);
+pr_millis pr_shape_back_offs_run(struct pr_placeholders *all);
 
 #endif

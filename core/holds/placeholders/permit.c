@@ -15,7 +15,7 @@ static int64_t bound_places(const struct pr_placeholders *all, const char *uid, 
     int64_t places = 0;
 
     for (const struct pr_placeholder *p = node ? node->placeholders : NULL; p; p = p->next)
-        if (p->state == PR_PLACEHOLDER_BOUND && !p->deleting && p->size == size && p->group &&
+        if (pr_placeholder_stands(p) && p->size == size && p->group &&
             pr_same_text(p->group->uid, uid))
             places += p->places;
     return places;
@@ -55,9 +55,8 @@ static void tally_set(const struct pr_placeholders *all, const struct pr_permit 
 
 static char *why_waiting(const struct pr_placeholders *all, const struct pr_request *request)
 {
-    const struct pr_placeholder_group *group = pr_placeholders_of(all, request->booking.uid);
-
-    for (const struct pr_placeholder *p = group ? group->first : NULL; p; p = p->next_of_booking)
+    for (const struct pr_placeholder *p = pr_first_placeholder(all, request->booking.uid); p;
+         p = p->next_of_booking)
         if (p->gated)
             return pr_format("There is room, but its placeholder pods have a scheduling gate. If "
                              "it is Kueue's, leave the namespace %s out of its "

@@ -2,16 +2,12 @@
 #include <inttypes.h>
 #include <stdlib.h>
 
-#include "base/metrics.h"
 #include "holds/placeholders/orders.h"
 #include "model/placeholder.h"
 
 enum {
-    MAX_WRITES = 32, /* few enough that a verdict's write never queues behind many */
-    STEPS_PER_RUN = 256,
+    STEPS_PER_RUN = 256
 };
-
-static const struct pr_observer OBSERVER;
 
 static const struct pr_metric PLACEHOLDERS = {
     "provreq_placeholders",
@@ -32,76 +28,18 @@ static const struct pr_metric UNHELD = {
     { NULL },
 };
 
-bool pr_placeholders_may_write(const struct pr_placeholders *all)
-{
-    return all->writes < MAX_WRITES;
-}
-
-void pr_placeholders_write(struct pr_placeholders *all, struct pr_write write)
-{
-    pr_placeholders_write_kind(all, PR_KIND_POD, write);
-}
-
-void pr_placeholders_write_kind(struct pr_placeholders *all, enum pr_kind kind,
-                                struct pr_write write)
-{
-    write.kind = kind;
-    all->writes++;
-    pr_engine_write(all->engine, write);
-    json_decref(write.body);
-}
-
-struct pr_placeholders *pr_placeholders_written(struct pr_engine *engine)
-{
-    struct pr_placeholders *all = pr_engine_observer_state(engine, &OBSERVER);
-
-    all->writes--;
-    return all;
-}
-
-struct pr_held_node *pr_held_node_find(const struct pr_placeholders *all, pr_node_id id)
-{
-    return id < all->node_limit ? all->nodes[id] : NULL;
-}
-
-struct pr_held_node *pr_held_node_named(struct pr_placeholders *all, const char *name)
-{
-    struct pr_held_node *node = pr_held_node_find(all, pr_cluster_find_node(all->cluster, name));
-
-    if (node)
-        return node;
-    node = pr_alloc(sizeof *node);
-    node->id = pr_cluster_pin_node(all->cluster, name);
-    node->due.owner = node;
-    while (all->node_limit <= node->id)
-        PR_APPEND(all->nodes, all->node_limit) = NULL;
-    return all->nodes[node->id] = node;
-}
-
-static void free_node(struct pr_placeholders *all, struct pr_held_node *node)
-{
-    all->nodes[node->id] = NULL;
-    pr_cluster_unpin_node(all->cluster, node->id);
-    free(node);
-}
-
-/* A hand-over goes before all else, since a pod waits for it and its guard keeps others waiting. */
-void pr_held_node_due(struct pr_placeholders *all, struct pr_held_node *node, pr_millis steady)
-{
-    if (steady <= pr_placeholders_now(all))
-        steady = node->guard || node->consumers ? 0 : pr_placeholders_now(all);
-    if (steady != PR_NEVER && (!node->due.position || steady < node->due.key))
-        pr_heap_put(&all->due_nodes, &node->due, steady);
-}
-
 static void see(void *state, enum pr_kind kind, const json_t *object, bool gone)
 {
     struct pr_placeholders *all = state;
     enum pr_hold_method configured = pr_engine_settings(all->engine)->hold_method;
 
+    if (kind == PR_KIND_NODE && !gone)
+        pr_orders_see_node(all, object);
     if (kind != PR_KIND_POD)
         return;
-    if (all->by_key || pr_is_placeholder(object)) {
+    bool is_placeholder = pr_is_placeholder(object);
+
+    if (all->by_key || is_placeholder) {
         const char *name = pr_json_text(object, "spec.nodeName");
         pr_node_id id = name ? pr_cluster_find_node(all->cluster, name) : PR_NO_NODE;
 
@@ -112,8 +50,9 @@ static void see(void *state, enum pr_kind kind, const json_t *object, bool gone)
             pr_bitmap_set(&all->changed_nodes, id);
     }
     /* The PriorityClass may be listed after the pods, or created later. */
-    if ((configured == PR_HOLD_BY_PODS || configured == PR_HOLD_IF_INSTALLED || all->consumers) &&
-        !pr_is_placeholder(object))
+    if (is_placeholder)
+        pr_orders_see_placeholder(all, object);
+    else if (configured == PR_HOLD_BY_PODS || configured == PR_HOLD_IF_INSTALLED || all->consumers)
         pr_pending_consumer_see(all, object, gone);
 }
 
@@ -156,11 +95,11 @@ static pr_millis run(void *state)
 {
     struct pr_placeholders *all = state;
     struct pr_heap *due = &all->due_nodes;
-    pr_millis again = PR_NEVER;
+    pr_millis orders_due = pr_orders_run(all);
 
     take_changes(all);
-    if (all->method == PR_HOLD_BY_PODS)
-        again = pr_pending_consumers_run(all);
+    pr_millis again = all->method == PR_HOLD_BY_PODS ? pr_pending_consumers_run(all) : PR_NEVER;
+
     for (int steps = 0; due->count && due->entries[0]->key <= pr_placeholders_now(all) &&
                         steps < STEPS_PER_RUN && pr_placeholders_may_write(all);
          steps++) {
@@ -170,13 +109,13 @@ static pr_millis run(void *state)
         pr_held_node_step(all, node);
         if (node != &all->nowhere && !node->placeholders && !node->consumers &&
             !node->due.position && !pr_bitmap_has(pr_ledger_booked_nodes(all->ledger), node->id))
-            free_node(all, node);
+            pr_held_node_free(all, node);
     }
     /* The answer to a write brings another run. */
     if (!pr_placeholders_may_write(all))
-        return PR_NEVER;
+        return orders_due;
     again = PR_MIN(again, due->count ? due->entries[0]->key : PR_NEVER);
-    return PR_MAX(again, pr_placeholders_now(all));
+    return PR_MIN(orders_due, PR_MAX(again, pr_placeholders_now(all)));
 }
 
 static void update_metrics(void *state, pr_millis wall)
@@ -210,10 +149,11 @@ static void destroy(void *state)
 {
     struct pr_placeholders *all = state;
 
+    pr_orders_free(all);
     end_list(all, PR_KIND_POD, UINT64_MAX);
     for (size_t id = 0; id < all->node_limit; id++)
         if (all->nodes[id])
-            free_node(all, all->nodes[id]);
+            pr_held_node_free(all, all->nodes[id]);
     pr_bitmap_free(&all->changed_nodes);
     free(all->due_nodes.entries);
     free(all->due_consumers.entries);
@@ -224,7 +164,7 @@ static void destroy(void *state)
     free(all);
 }
 
-static const struct pr_observer OBSERVER = {
+const struct pr_observer pr_placeholders_observer = {
     .see = see,
     .end_list = end_list,
     .review_node = review_node,
@@ -243,11 +183,12 @@ void pr_placeholders_start(struct pr_engine *engine, const char *own_namespace)
         .requests = pr_requests_of(engine),
         .cluster = pr_engine_cluster(engine),
         .ledger = pr_engine_ledger(engine),
+        .supply = pr_engine_supply(engine),
         .own_namespace = pr_strdup(own_namespace),
         /* A prefix need not be a valid label value. */
         .shard = pr_format("%016" PRIx64, pr_stable_hash(pr_engine_settings(engine)->class_prefix)),
         .nowhere = { .id = PR_NO_NODE, .due.owner = &all->nowhere },
     };
-    pr_engine_observe(engine, &OBSERVER, all);
+    pr_engine_observe(engine, &pr_placeholders_observer, all);
     pr_orders_start(all);
 }
