@@ -14,8 +14,8 @@
 #include "engine/searches.h"
 #include "engine/unlisted.h"
 #include "engine/verify.h"
+#include "requests/admission.h"
 #include "requests/consumption.h"
-#include "requests/dry_runs.h"
 #include "requests/forecast.h"
 #include "requests/job.h"
 #include "requests/kept_room.h"
@@ -141,8 +141,7 @@ static void await_admission(struct pr_engine *engine, struct pr_request *request
         pr_finish(engine, request, PR_ENDING_REFUSED, PR_REASON_NO_PODS, why);
         return;
     }
-    pr_retry_by(engine->requests, request,
-                pr_dry_runs_retry_at(engine->requests->dry_runs, request));
+    pr_retry_by(engine->requests, request, pr_admission_retry_at(engine->requests, request));
     pr_queue_wait(engine->queue, &request->queued, PR_WAIT_OBJECTS, NULL);
     if (result == PR_POD_INFO_PENDING || holds)
         return;

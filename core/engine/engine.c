@@ -10,13 +10,12 @@
 #include "engine/searches.h"
 #include "model/admission_scope.h"
 #include "requests/bound_pods.h"
-#include "requests/consumers.h"
 #include "requests/dry_runs.h"
 #include "requests/forecast.h"
 #include "requests/job.h"
 #include "requests/ledger_sync.h"
 #include "requests/nominees.h"
-#include "requests/order.h"
+#include "requests/pod_events.h"
 #include "requests/preemptions.h"
 #include "requests/queueing.h"
 #include "requests/quotas.h"
@@ -62,7 +61,7 @@ static void object_changed(void *context, enum pr_kind kind, const char *namespa
         return;
     }
     engine->changes++;
-    pr_order_note_object(engine->requests, kind, namespace_name, name);
+    pr_reorder_for_object(engine->requests, kind, namespace_name, name);
     if (kind == PR_KIND_WORKLOAD)
         pr_preemptions_note_workload(engine->requests, namespace_name, name);
     if (kind == PR_KIND_DAEMON_SET)
@@ -254,7 +253,7 @@ void pr_engine_destroy(struct pr_engine *engine)
     pr_searches_free(engine);
     while (engine->requests->by_uid)
         pr_request_destroy(engine, engine->requests->by_uid);
-    pr_consumers_sweep(engine->requests, UINT64_MAX);
+    pr_requests_sweep_pods(engine->requests, UINT64_MAX);
     pr_supply_destroy(engine->supply);
     pr_ledger_destroy(engine->ledger);
     pr_cluster_destroy(engine->cluster);

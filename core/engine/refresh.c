@@ -3,7 +3,7 @@
 #include "engine/cache_sync.h"
 #include "engine/internal.h"
 #include "engine/verify.h"
-#include "requests/dry_runs.h"
+#include "requests/admission.h"
 #include "requests/forecast.h"
 #include "requests/ledger_sync.h"
 #include "requests/preemptions.h"
@@ -114,7 +114,7 @@ pr_millis pr_head_blocks_until(struct pr_engine *engine, const struct pr_request
 {
     pr_millis until = write_blocks_until(engine, head);
 
-    return until ? until : pr_dry_runs_block_until(engine->requests->dry_runs, head);
+    return until ? until : pr_admission_blocks_until(engine->requests, head);
 }
 
 void pr_begin_run(struct pr_engine *engine)

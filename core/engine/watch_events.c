@@ -3,12 +3,8 @@
 #include "engine/event_handlers.h"
 #include "engine/internal.h"
 #include "model/placeholder.h"
-#include "requests/consumers.h"
-#include "requests/kind.h"
-#include "requests/ledger_sync.h"
-#include "requests/order.h"
+#include "requests/pod_events.h"
 #include "requests/queueing.h"
-#include "requests/quotas.h"
 
 static bool is_request(enum pr_kind kind)
 {
@@ -42,8 +38,7 @@ int pr_engine_put(struct pr_engine *engine, enum pr_kind kind, const json_t *obj
         note_pod_version(engine, pr_json_text(object, "metadata.resourceVersion"));
         PR_REQUEST_KINDS_EACH (row)
             engine->pods_unmatched |= row->match && !engine->caches[row->kind].listed;
-        pr_consumers_put_pod(engine->requests, object);
-        pr_quotas_put_pod(engine->requests->quotas, object);
+        pr_requests_put_pod(engine->requests, object);
     }
     return rc;
 }
@@ -61,8 +56,7 @@ void pr_engine_remove(struct pr_engine *engine, enum pr_kind kind, const json_t 
     pr_cluster_remove(engine->cluster, kind, object);
     if (kind == PR_KIND_POD) {
         note_pod_version(engine, pr_json_text(object, "metadata.resourceVersion"));
-        pr_consumers_remove_pod(engine->requests, object);
-        pr_quotas_remove_pod(engine->requests->quotas, object);
+        pr_requests_remove_pod(engine->requests, object);
     }
 }
 
@@ -96,20 +90,6 @@ static void end_request_list(struct pr_engine *engine, enum pr_kind kind, uint64
     }
 }
 
-/* After a restore of etcd, pods that are gone may never have been bound. Their places are free
- * only where the restored record says so. */
-static void forget_departed_consumers(struct pr_engine *engine)
-{
-    for (struct pr_request *request = engine->requests->by_uid; request;
-         request = request->hh.next) {
-        if (request->consumer_set) {
-            pr_consumer_set_leave(engine->requests, request);
-            pr_consumer_set_join(engine->requests, request);
-            pr_ledger_sync_touch(engine->requests, request);
-        }
-    }
-}
-
 void pr_engine_end_list(struct pr_engine *engine, enum pr_kind kind, const char *version)
 {
     struct pr_cache_state *cache = &engine->caches[kind];
@@ -122,12 +102,11 @@ void pr_engine_end_list(struct pr_engine *engine, enum pr_kind kind, const char 
     else
         pr_cluster_end_list(engine->cluster, kind);
     if (kind == PR_KIND_POD) {
-        pr_consumers_sweep(engine->requests, cache->began);
-        pr_quotas_sweep_pods(engine->requests->quotas, cache->began);
+        pr_requests_sweep_pods(engine->requests, cache->began);
         if (version && pr_version_number(version) < engine->pod_version)
-            forget_departed_consumers(engine);
+            pr_requests_forget_gone_pods(engine->requests);
         engine->pod_version = pr_version_number(version);
     }
-    pr_order_note_object(engine->requests, kind, NULL, NULL);
+    pr_reorder_for_object(engine->requests, kind, NULL, NULL);
     PR_NOTIFY(engine, end_list, kind, cache->began);
 }

@@ -1,4 +1,5 @@
 libcore_a_SOURCES += \
+	core/requests/admission.c core/requests/admission.h \
 	core/requests/bound_pods.c core/requests/bound_pods.h \
 	core/requests/consumers.c core/requests/consumers.h \
 	core/requests/consumption.c core/requests/consumption.h \
@@ -13,6 +14,7 @@ libcore_a_SOURCES += \
 	core/requests/nominees.c core/requests/nominees.h \
 	core/requests/order.c core/requests/order.h \
 	core/requests/outlook.c core/requests/outlook.h \
+	core/requests/pod_events.c core/requests/pod_events.h \
 	core/requests/preemptions.c core/requests/preemptions.h \
 	core/requests/provisioning_request.c \
 	core/requests/queueing.c core/requests/queueing.h \

@@ -109,8 +109,7 @@ void pr_task_add_bound_pods(const struct pr_requests *requests, const struct pr_
     if (!record || !pr_request_requires_topology(request))
         return;
     task->bound = pr_alloc_array(PR_MAX_POD_SETS, sizeof *task->bound);
-    if (request->consumer_set)
-        add_consumers(requests->cluster, request->consumer_set->consumers, record, task);
+    add_consumers(requests->cluster, pr_first_consumer(request), record, task);
     if (request->grace && request->effective)
         add_places_set_aside(requests->cluster, request, record, task);
     for (size_t i = 0; i < record->set_count; i++) {

@@ -1,4 +1,4 @@
-/* Which pods are a booking's own. */
+/* Which pods are a booking's own: an index from the key that a pod names to its request. */
 #ifndef PR_REQUESTS_CONSUMERS_H
 #define PR_REQUESTS_CONSUMERS_H
 
@@ -36,21 +36,37 @@ static inline bool pr_consumer_is_running(const struct pr_consumer *consumer)
     return !consumer->gone && !consumer->finished;
 }
 
+static inline struct pr_consumer *pr_first_consumer(const struct pr_request *request)
+{
+    return request->consumer_set ? request->consumer_set->consumers : NULL;
+}
+
+/* The caller frees each of these keys; NULL if the pod has none. They are of the
+ * ProvisioningRequest that it names, in either spelling; of the Workload that it names; of the
+ * request that it is for in either way; and of a request on the node that it matches without naming
+ * it. */
+char *pr_consumed_consumer_set(const json_t *pod);
+char *pr_workload_key_of_pod(const json_t *pod);
+char *pr_consumer_set_of_pod(const struct pr_requests *requests, const json_t *pod);
+char *pr_consumer_set_matching(struct pr_requests *requests, const json_t *pod, const char *node,
+                               pr_millis bound_at);
+
+/* A blank consumer in the set with that key. */
+struct pr_consumer *pr_consumer_create(struct pr_requests *requests, const char *key);
+/* For one that is gone. Its place stays consumed, so it is kept for as long as that can matter. */
+void pr_consumer_release(struct pr_requests *requests, struct pr_consumer *consumer);
+/* Whether it is in the set of a Workload whose request is not known yet. */
+bool pr_consumer_awaits_request(const struct pr_consumer *consumer);
+
+void pr_consumer_set_join(struct pr_requests *requests, struct pr_request *request);
+void pr_consumer_set_leave(struct pr_requests *requests, struct pr_request *request);
 /* Of the pod sets that Kueue merges, only the first names the request. The others
  * name the Workload that owns it, and so are its pods until the booking ends. */
 void pr_consumer_set_follow_workload(struct pr_requests *requests, struct pr_request *request,
                                      const json_t *object);
 
-/* The caller frees the key of the ProvisioningRequest that a pod is for, in either way; or NULL. */
-char *pr_consumer_set_of_pod(const struct pr_requests *requests, const json_t *pod);
-
-void pr_consumers_put_pod(struct pr_requests *requests, const json_t *pod);
-void pr_consumers_remove_pod(struct pr_requests *requests, const json_t *pod);
-void pr_consumers_sweep(struct pr_requests *requests, uint64_t listed_before);
-void pr_consumer_set_join(struct pr_requests *requests, struct pr_request *request);
-void pr_consumer_set_leave(struct pr_requests *requests, struct pr_request *request);
-struct pr_request *pr_consumer_set_request(const struct pr_requests *requests,
-                                           const char *key); /* or NULL */
+/* The key and the result may be NULL. */
+struct pr_request *pr_consumer_set_request(const struct pr_requests *requests, const char *key);
 /* The latest request of a Workload, until that request has ended; or NULL. */
 struct pr_request *pr_request_of_workload(const struct pr_requests *requests,
                                           const char *namespace_name, const char *name);

@@ -67,9 +67,8 @@ static size_t set_owed_to(struct pr_consumer *consumer, const struct pr_request 
 static bool consume_places(const struct pr_requests *requests, const struct pr_request *request,
                            struct pr_record *record, bool anywhere, bool only_lost)
 {
-    struct pr_consumer *first = request->consumer_set && !pr_request_kind_of(request)->shares_room
-                                    ? request->consumer_set->consumers
-                                    : NULL;
+    struct pr_consumer *first =
+        pr_request_kind_of(request)->shares_room ? NULL : pr_first_consumer(request);
     uint64_t identity = first ? pr_stable_hash(request->booking.uid) : 0;
     size_t cursors[PR_MAX_POD_SETS] = { 0 };
     bool strays = false;

@@ -4,7 +4,37 @@
 
 #include "requests/requests.h"
 
-struct pr_dry_runs;
+/* Among the digests of templates, that of pr_probe_pod(). */
+#define PR_PROBE_DIGEST 0
+
+enum pr_dry_run_outcome {
+    PR_DRY_RUN_PENDING,
+    PR_DRY_RUN_ADMITTED,
+    PR_DRY_RUN_REJECTED,
+    PR_DRY_RUN_OVER_QUOTA,
+    PR_DRY_RUN_FAILED,
+    PR_DRY_RUN_FORBIDDEN,   /* we lack the right */
+    PR_DRY_RUN_UNSUPPORTED, /* a webhook with side effects rules out dry runs */
+};
+
+struct pr_dry_run {
+    uint64_t digest;
+    enum pr_dry_run_outcome outcome;
+    char *text;        /* the admitted pod, or the server's words */
+    bool tolerant;     /* admission gave the probe its tolerations */
+    unsigned failures; /* in a row */
+    pr_millis expires; /* steady */
+
+    /* The rest is for dry_runs.c alone. */
+    UT_hash_handle hh;
+    struct pr_dry_run *prev, *next; /* in its namespace's queue */
+    struct tenant *tenant;
+    const char *template_name; /* interned: one of those with this digest */
+    bool pod_sent;             /* else the query under way is for its template */
+    bool outdated;             /* while it was pending */
+    const char **waiters;      /* interned uids */
+    size_t waiter_count;
+};
 
 /* `done` must hand each reply to pr_dry_runs_take_reply(). */
 struct pr_dry_runs *pr_dry_runs_create(struct pr_requests *requests, pr_write_done *done);
@@ -12,24 +42,15 @@ void pr_dry_runs_destroy(struct pr_dry_runs *runs);
 void pr_dry_runs_take_reply(struct pr_dry_runs *runs, uint64_t ticket,
                             const struct pr_write_reply *reply);
 
-/* The pod info of one pod set of a ProvisioningRequest, as admitted. After PR_POD_INFO_PENDING the
- * request is requeued when the answer comes. */
-enum pr_pod_info_result pr_dry_runs_pod_info(struct pr_dry_runs *runs,
-                                             const struct pr_request *request, size_t set,
-                                             struct pr_pod_info **pod_info, struct pr_error *err);
-
-/* Whether the server has no quota for one more pod of the set, and in which words. The pod info is
- * then what objects show, and quotas.c gives the verdict. */
-bool pr_dry_runs_over_quota(struct pr_dry_runs *runs, const struct pr_request *request, size_t set,
-                            struct pr_error *why);
-
-/* The steady time at which a dry run that failed for the request may be tried again, or PR_NEVER.
- */
-pr_millis pr_dry_runs_retry_at(struct pr_dry_runs *runs, const struct pr_request *request);
-
-/* Starts the dry runs of the request at the head of the queue, and of those just behind it. Returns
- * until when it blocks the queue, so that younger ones do not take its room meanwhile; or 0. */
-pr_millis pr_dry_runs_block_until(struct pr_dry_runs *runs, const struct pr_request *request);
+/* The current answer, or one that is pending; NULL if the server may not be asked. Borrowed until
+ * the next call. */
+struct pr_dry_run *pr_dry_runs_ask(struct pr_dry_runs *runs, const char *namespace_name,
+                                   const char *template_name, uint64_t digest);
+/* The request is rechecked when the answer comes. */
+void pr_dry_run_await(struct pr_dry_run *run, const struct pr_request *request);
+/* Whether any answer is known or awaited, and when the first of those under way began. */
+bool pr_dry_runs_in_use(const struct pr_dry_runs *runs);
+pr_millis pr_dry_runs_busy_since(const struct pr_dry_runs *runs);
 
 /* Forgets the answers that a changed object may have outdated. */
 void pr_dry_runs_note_object(struct pr_dry_runs *runs, enum pr_kind kind,

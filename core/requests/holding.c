@@ -2,8 +2,8 @@
 
 #include "model/admission.h"
 #include "model/placeholder.h"
-#include "model/workloads.h"
 #include "requests/consumers.h"
+#include "requests/order.h"
 #include "requests/queueing.h"
 
 static const pr_millis AVOID_TIME = PR_MINUTE;
@@ -97,8 +97,7 @@ pr_millis pr_holding_run(struct pr_requests *requests)
  */
 bool pr_kueue_picks_nodes(const struct pr_requests *requests, const struct pr_request *request)
 {
-    const struct pr_workload *workload = pr_cluster_workload(
-        requests->cluster, request->booking.namespace_name, request->spec.workload);
+    const struct pr_workload *workload = pr_request_workload(requests, request);
 
     return workload ? workload->picks_nodes : request->spec.workload != NULL;
 }
@@ -116,10 +115,9 @@ bool pr_is_pinned_by_kueue(const json_t *pod)
 
 bool pr_is_starting_pinned(const struct pr_requests *requests, const struct pr_request *request)
 {
-    if (request->stored.state.stage != PR_STAGE_GRANTED || !request->consumer_set ||
-        !pr_kueue_picks_nodes(requests, request))
+    if (request->stored.state.stage != PR_STAGE_GRANTED || !pr_kueue_picks_nodes(requests, request))
         return false;
-    for (const struct pr_consumer *c = request->consumer_set->consumers; c; c = c->next)
+    for (const struct pr_consumer *c = pr_first_consumer(request); c; c = c->next)
         if (c->pinned_by_kueue)
             return true;
     return false;

@@ -82,8 +82,7 @@ struct pr_record *pr_request_blank_record(const struct pr_requests *requests,
 
     for (size_t i = 0; i < record->set_count; i++)
         record->sets[i].footprint = pr_footprint_ref(request->pod_infos[i]->footprint);
-    if (pr_request_kind_of(request)->shares_room || !request->consumer_set ||
-        !request->consumer_set->consumers)
+    if (pr_request_kind_of(request)->shares_room || !pr_first_consumer(request))
         return record;
     for (size_t i = 0; i < record->set_count; i++)
         pr_record_place(record, i, "nowhere yet", request->spec.sets[i].count);

@@ -4,10 +4,8 @@
 #include <string.h>
 
 #include "base/json.h"
-#include "ledger/consume.h"
 #include "requests/consumers.h"
 #include "requests/consumption.h"
-#include "requests/reservation/owners.h"
 
 struct nominee {
     UT_hash_handle hh;
@@ -38,22 +36,17 @@ void pr_nominees_note_node(struct pr_requests *requests, pr_node_id node)
         pr_bitmap_set(&all->dirty_nodes, node);
 }
 
-/* The caller frees the key of the request that the pod is for, or NULL. */
-static char *consumer_set_on_node(struct pr_requests *requests, const json_t *pod, const char *node)
-{
-    char *key = pr_consumer_set_of_pod(requests, pod);
-    pr_node_id id = pr_cluster_find_node(requests->cluster, node);
-    const struct pr_request *reservation =
-        key ? NULL : pr_reservation_for(requests, pod, id, PR_NEVER);
-
-    return reservation ? pr_strdup(reservation->booking.uid) : key;
-}
-
 void pr_nominees_add_pod(struct pr_requests *requests, const json_t *pod)
 {
     const char *node = pr_json_text_or(pod, "status.nominatedNodeName", "");
     const char *uid = *node ? pr_json_text(pod, "metadata.uid") : NULL;
-    char *consumer_set = uid ? consumer_set_on_node(requests, pod, node) : NULL;
+
+    if (!uid)
+        return;
+    char *consumer_set = pr_consumer_set_of_pod(requests, pod);
+
+    if (!consumer_set)
+        consumer_set = pr_consumer_set_matching(requests, pod, node, PR_NEVER);
     const struct pr_footprint *footprint = consumer_set ? pr_footprint_of_pod(pod, NULL) : NULL;
 
     if (!footprint) {

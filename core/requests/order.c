@@ -4,8 +4,6 @@
 
 #include "model/admission.h"
 #include "model/quantity.h"
-#include "requests/consumers.h"
-#include "requests/queueing.h"
 
 const struct pr_workload *pr_request_workload(const struct pr_requests *requests,
                                               const struct pr_request *request)
@@ -40,25 +38,6 @@ int32_t pr_request_priority(const struct pr_requests *requests, const struct pr_
     return lowest;
 }
 
-static void rank(struct pr_requests *requests, struct pr_request *request)
-{
-    if (request && pr_request_priority(requests, request) != request->queued.priority)
-        pr_requeue(requests, request);
-}
-
-void pr_order_note_object(struct pr_requests *requests, enum pr_kind kind,
-                          const char *namespace_name, const char *name)
-{
-    if (name && requests->caches[kind].listing)
-        return;
-    if (name && kind == PR_KIND_WORKLOAD)
-        rank(requests, pr_request_of_workload(requests, namespace_name, name));
-    else if (kind == PR_KIND_PRIORITY_CLASS ||
-             (!name && (kind == PR_KIND_WORKLOAD || kind == PR_KIND_POD_TEMPLATE)))
-        for (struct pr_request *request = requests->by_uid; request; request = request->hh.next)
-            rank(requests, request);
-}
-
 pr_millis pr_request_run_time(const struct pr_requests *requests, const struct pr_request *request,
                               size_t set)
 {
@@ -87,6 +66,13 @@ int pr_compare_turns(const void *left, const void *right)
 
     return pr_queue_precedes(&(*b)->queued, &(*a)->queued) -
            pr_queue_precedes(&(*a)->queued, &(*b)->queued);
+}
+
+bool pr_asks_for_room(const struct pr_request *request)
+{
+    return request->class && request->stored.state.stage < PR_STAGE_GRANTED && !request->deleted &&
+           !request->stored.state.record &&
+           !(request->in_flight && request->in_flight->state.record);
 }
 
 struct pr_request **pr_waiting_requests(const struct pr_requests *requests,

@@ -13,10 +13,6 @@ const struct pr_workload *pr_request_workload(const struct pr_requests *requests
  * `priority` does not count: any author could set it, and no pod could be made with it. */
 int32_t pr_request_priority(const struct pr_requests *requests, const struct pr_request *request);
 
-/* Follows a change of any object; with a NULL name, a whole new list of that kind. */
-void pr_order_note_object(struct pr_requests *requests, enum pr_kind kind,
-                          const char *namespace_name, const char *name);
-
 /* How long a pod of the set may run, or PR_NEVER. */
 pr_millis pr_request_run_time(const struct pr_requests *requests, const struct pr_request *request,
                               size_t set);
@@ -24,6 +20,9 @@ pr_millis pr_request_run_time(const struct pr_requests *requests, const struct p
 /* How long a grant may keep its room in use: its pods may start as late as the booking's end. */
 pr_millis pr_request_span(const struct pr_requests *requests, const struct pr_request *request,
                           pr_millis booking_time);
+
+/* Whether it is an own request that has no booking yet, stored or sent. */
+bool pr_asks_for_room(const struct pr_request *request);
 
 /* For qsort(), on an array of pointers to requests. */
 int pr_compare_turns(const void *left, const void *right);

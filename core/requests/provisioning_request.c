@@ -5,8 +5,8 @@
 
 #include "base/intern.h"
 #include "base/json.h"
+#include "requests/admission.h"
 #include "requests/consumers.h"
-#include "requests/dry_runs.h"
 #include "requests/kind.h"
 
 static const pr_millis DEFAULT_VALIDITY = 7 * PR_DAY;
@@ -187,13 +187,6 @@ static json_t *write_status(struct pr_request *request, const struct pr_state *s
     return status;
 }
 
-static enum pr_pod_info_result pod_info_of(const struct pr_requests *requests,
-                                           struct pr_request *request, size_t set,
-                                           struct pr_pod_info **pod_info, struct pr_error *err)
-{
-    return pr_dry_runs_pod_info(requests->dry_runs, request, set, pod_info, err);
-}
-
 static json_t *template_of(const struct pr_requests *requests, struct pr_request *request,
                            size_t set)
 {
@@ -231,7 +224,7 @@ const struct pr_request_kind pr_provisioning_request_kind = {
     .describe = describe,
     .route = route,
     .template = template_of,
-    .pod_info = pod_info_of,
+    .pod_info = pr_admitted_pod_info,
     .consumer_key = consumer_key,
     .key_of_pod = pr_consumer_set_of_pod,
     .keep_time = keep_time,

@@ -1,14 +1,6 @@
 #include "requests/queueing.h"
 
-#include "requests/order.h"
-#include "requests/requests.h"
-
-bool pr_asks_for_room(const struct pr_request *request)
-{
-    return request->class && request->stored.state.stage < PR_STAGE_GRANTED && !request->deleted &&
-           !request->stored.state.record &&
-           !(request->in_flight && request->in_flight->state.record);
-}
+#include "requests/consumers.h"
 
 static struct pr_queued_request describe(void *context, const void *queued)
 {
@@ -87,4 +79,23 @@ bool pr_has_come(struct pr_requests *requests, struct pr_request *request, pr_mi
         return true;
     pr_reconcile_by(requests, request, steady);
     return false;
+}
+
+static void rank(struct pr_requests *requests, struct pr_request *request)
+{
+    if (request && pr_request_priority(requests, request) != request->queued.priority)
+        pr_requeue(requests, request);
+}
+
+void pr_reorder_for_object(struct pr_requests *requests, enum pr_kind kind,
+                           const char *namespace_name, const char *name)
+{
+    if (name && requests->caches[kind].listing)
+        return;
+    if (name && kind == PR_KIND_WORKLOAD)
+        rank(requests, pr_request_of_workload(requests, namespace_name, name));
+    else if (kind == PR_KIND_PRIORITY_CLASS ||
+             (!name && (kind == PR_KIND_WORKLOAD || kind == PR_KIND_POD_TEMPLATE)))
+        for (struct pr_request *request = requests->by_uid; request; request = request->hh.next)
+            rank(requests, request);
 }

@@ -7,11 +7,10 @@
 #include "base/json.h"
 #include "model/admission_scope.h"
 #include "model/quota.h"
+#include "requests/admission.h"
 #include "requests/consumption.h"
-#include "requests/dry_runs.h"
 #include "requests/job.h"
 #include "requests/queueing.h"
-#include "requests/unbound_pods.h"
 #include "supply/autoscaler.h"
 
 /* A quota's usage changes with every pod, so its waiters are not requeued for each change. */
@@ -19,7 +18,6 @@ static const pr_millis REQUEUE_INTERVAL = PR_SECOND;
 
 struct pr_quotas {
     struct pr_requests *requests;
-    struct pr_unbound_pods *pods;
     json_t *awaited; /* its keys are the namespaces in which a request waits for quota */
     pr_millis next_requeue;
 };
@@ -51,13 +49,12 @@ struct pr_quotas *pr_quotas_create(struct pr_requests *requests)
 {
     struct pr_quotas *quotas = pr_alloc(sizeof *quotas);
 
-    *quotas = (struct pr_quotas){ requests, pr_unbound_pods_create(), json_object(), 0 };
+    *quotas = (struct pr_quotas){ requests, json_object(), 0 };
     return quotas;
 }
 
 void pr_quotas_destroy(struct pr_quotas *quotas)
 {
-    pr_unbound_pods_destroy(quotas->pods);
     json_decref(quotas->awaited);
     free(quotas);
 }
@@ -76,7 +73,8 @@ static struct charged_pods pods_of(struct pr_quotas *quotas, struct pr_request *
             pr_template_is_of_real_pod(quotas->requests->cluster, request->booking.namespace_name,
                                        request->spec.sets[set].template_name);
     }
-    pods.existing = pr_unbound_pods_take(quotas->pods, request, pods.footprint, gated, count);
+    pods.existing = pr_unbound_pods_take(&quotas->requests->unbound_pods, request, pods.footprint,
+                                         gated, count);
     return pods;
 }
 
@@ -143,7 +141,7 @@ static struct accounts open_accounts(struct pr_quotas *quotas, const struct pr_r
                 .item = &quota->items[k],
                 .used = pr_quota_used(cluster, quota, &quota->items[k]),
             };
-    pr_unbound_pods_begin_tally(quotas->pods);
+    quotas->requests->unbound_pods.tally++;
     for (struct pr_request *other = quotas->requests->by_uid; other && accounts.count;
          other = other->hh.next)
         if (other->booking.namespace_name == namespace_name && other != request &&
@@ -231,12 +229,12 @@ static char *describe(const struct account *account)
 static int64_t most_after_dry_run(struct pr_quotas *quotas, struct pr_request *request, size_t set,
                                   const struct charged_pods *pods, struct pr_call_quota *limit)
 {
-    struct pr_dry_runs *runs = quotas->requests->dry_runs;
     struct pr_error why;
 
-    if (pods->existing == pods->count || !pr_dry_runs_over_quota(runs, request, set, &why))
+    if (pods->existing == pods->count ||
+        !pr_admission_over_quota(quotas->requests, request, set, &why))
         return pods->count;
-    pr_retry_by(quotas->requests, request, pr_dry_runs_retry_at(runs, request));
+    pr_retry_by(quotas->requests, request, pr_admission_retry_at(quotas->requests, request));
     if (!limit->message)
         limit->message = pr_strdup(why.text);
     return pods->existing;
@@ -311,20 +309,4 @@ void pr_quotas_note_change(struct pr_quotas *quotas, const char *namespace_name)
         else
             pr_retry_by(requests, request, quotas->next_requeue);
     }
-}
-
-void pr_quotas_put_pod(struct pr_quotas *quotas, const json_t *pod)
-{
-    if (pr_unbound_pods_put(quotas->pods, pod, *quotas->requests->sequence))
-        pr_quotas_note_change(quotas, pr_json_text_or(pod, "metadata.namespace", "default"));
-}
-
-void pr_quotas_remove_pod(struct pr_quotas *quotas, const json_t *pod)
-{
-    pr_unbound_pods_remove(quotas->pods, pod);
-}
-
-void pr_quotas_sweep_pods(struct pr_quotas *quotas, uint64_t listed_before)
-{
-    pr_unbound_pods_sweep(quotas->pods, listed_before);
 }

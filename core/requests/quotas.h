@@ -23,8 +23,4 @@ bool pr_quotas_admit(struct pr_quotas *quotas, struct pr_request *request,
 /* One of the namespace's quotas has changed, or one of its bookings has shrunk. */
 void pr_quotas_note_change(struct pr_quotas *quotas, const char *namespace_name);
 
-void pr_quotas_put_pod(struct pr_quotas *quotas, const json_t *pod);
-void pr_quotas_remove_pod(struct pr_quotas *quotas, const json_t *pod);
-void pr_quotas_sweep_pods(struct pr_quotas *quotas, uint64_t listed_before);
-
 #endif

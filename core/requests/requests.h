@@ -3,6 +3,7 @@
 #define PR_REQUESTS_REQUESTS_H
 
 #include "requests/request.h"
+#include "requests/unbound_pods.h"
 
 /* How far the wall clocks of two instances may differ. */
 #define PR_CLOCK_SLACK (5 * PR_SECOND)
@@ -31,6 +32,7 @@ struct pr_requests {
     struct pr_consumer_set *consumer_sets;
     struct pr_consumer *consumers; /* by uid; not those that are gone */
     struct pr_nominees *nominees;  /* NULL while there are none */
+    struct pr_unbound_pods unbound_pods;
     struct pr_dry_runs *dry_runs;
     struct pr_quotas *quotas;
     struct pr_withheld_nodes avoided, kept;
@@ -53,7 +55,7 @@ struct pr_requests {
     void (*review_node)(void *context, pr_node_id node); /* a booking on it has new terms */
 };
 
-/* event_handlers.c */
+/* The uid and the result may be NULL. */
 struct pr_request *pr_request_find(const struct pr_requests *requests, const char *uid);
 
 /* A wall time on the steady clock. `due` keeps it there if the wall clock is stepped. */

@@ -5,9 +5,7 @@
 
 #include "base/buffer.h"
 #include "base/json.h"
-#include "model/workloads.h"
 #include "requests/consumers.h"
-#include "requests/reservation/owners.h"
 
 struct unbound_pod {
     UT_hash_handle hh;
@@ -25,23 +23,6 @@ struct pod_group {
     char *key;
     struct unbound_pod *pods;
 };
-
-struct pr_unbound_pods {
-    struct unbound_pod *by_uid;
-    struct pod_group *groups;
-    uint64_t tally;
-};
-
-struct pr_unbound_pods *pr_unbound_pods_create(void)
-{
-    return pr_alloc(sizeof(struct pr_unbound_pods));
-}
-
-void pr_unbound_pods_destroy(struct pr_unbound_pods *pods)
-{
-    pr_unbound_pods_sweep(pods, UINT64_MAX);
-    free(pods);
-}
 
 static uint64_t uid_of(const json_t *object)
 {
@@ -105,14 +86,12 @@ static char *key_of(const json_t *pod)
         strcmp(pr_json_text_or(pod, "status.phase", "Pending"), "Pending") != 0)
         return NULL;
     const json_t *scheduled = pr_json_condition(json_object_get(pod, "status"), "PodScheduled");
-    const char *namespace_name = pr_json_text_or(pod, "metadata.namespace", "default");
-    const char *workload = pr_json_annotation(pod, PR_WORKLOAD_ANNOTATION);
     char *key = pr_consumed_consumer_set(pod);
 
-    if (!key && workload)
-        key = pr_format("/%s/%s", namespace_name, workload);
+    if (!key)
+        key = pr_workload_key_of_pod(pod);
     if (!key && pr_same_text(pr_json_text(scheduled, "reason"), "SchedulingGated"))
-        key = pr_strdup(namespace_name);
+        key = pr_strdup(pr_json_text_or(pod, "metadata.namespace", "default"));
     return key;
 }
 
@@ -147,11 +126,6 @@ void pr_unbound_pods_sweep(struct pr_unbound_pods *pods, uint64_t listed_before)
     HASH_ITER (hh, pods->by_uid, pod, next)
         if (pod->listed < listed_before)
             forget(pods, pod);
-}
-
-void pr_unbound_pods_begin_tally(struct pr_unbound_pods *pods)
-{
-    pods->tally++;
 }
 
 static bool covers(const struct pr_footprint *pod, const struct pr_footprint *booked)

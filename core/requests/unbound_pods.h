@@ -3,20 +3,19 @@
 #ifndef PR_REQUESTS_UNBOUND_PODS_H
 #define PR_REQUESTS_UNBOUND_PODS_H
 
-#include "requests/requests.h"
+#include "requests/request.h"
 
-struct pr_unbound_pods;
-
-struct pr_unbound_pods *pr_unbound_pods_create(void);
-void pr_unbound_pods_destroy(struct pr_unbound_pods *pods);
+/* Starts zeroed, and holds no memory while it is empty. */
+struct pr_unbound_pods {
+    struct unbound_pod *by_uid;
+    struct pod_group *groups;
+    uint64_t tally; /* each pod is taken once, until the caller raises this */
+};
 
 /* Takes any pod. Returns whether it now counts for a request that it did not count for. */
 bool pr_unbound_pods_put(struct pr_unbound_pods *pods, const json_t *pod, uint64_t listed);
 void pr_unbound_pods_remove(struct pr_unbound_pods *pods, const json_t *pod);
 void pr_unbound_pods_sweep(struct pr_unbound_pods *pods, uint64_t listed_before);
-
-/* A tally hands out each pod once. */
-void pr_unbound_pods_begin_tally(struct pr_unbound_pods *pods);
 
 /* Takes up to `most` of the request's pods that are no smaller than `booked`, and says how many.
  * With `gated`, pods that name no request and wait at a scheduling gate are its pods too. */

@@ -6,22 +6,9 @@
 #include "base/json.h"
 #include "model/internal.h"
 #include "model/quantity.h"
-#include "requests/consumers.h"
 #include "requests/queueing.h"
-#include "requests/reservation/owner_matchers.h"
 
 static const pr_millis ANNOTATE_RETRY = 10 * PR_SECOND;
-
-char *pr_consumed_consumer_set(const json_t *pod)
-{
-    const char *name = pr_json_annotation(pod, "autoscaling.x-k8s.io/consume-provisioning-request");
-
-    if (!name)
-        name = pr_json_annotation(pod,
-                                  "cluster-autoscaler.kubernetes.io/consume-provisioning-request");
-    return name ? pr_format("%s/%s", pr_json_text_or(pod, "metadata.namespace", "default"), name)
-                : NULL;
-}
 
 char *pr_allocated_reservation_uid(const json_t *pod)
 {
@@ -53,14 +40,9 @@ static bool is_current_owner(const struct pr_request *reservation, const struct 
            pr_record_places_on(record, 0, consumer->node) > 0;
 }
 
-static const struct pr_consumer *first_consumer(const struct pr_request *reservation)
-{
-    return reservation->consumer_set ? reservation->consumer_set->consumers : NULL;
-}
-
 static bool has_owners_in(const struct pr_request *reservation, const struct pr_record *record)
 {
-    for (const struct pr_consumer *c = first_consumer(reservation); record && c; c = c->next)
+    for (const struct pr_consumer *c = pr_first_consumer(reservation); record && c; c = c->next)
         if (is_current_owner(reservation, record, c))
             return true;
     return false;
@@ -77,7 +59,7 @@ static int64_t allocated(const struct pr_request *reservation, const struct pr_r
 {
     int64_t sum = 0;
 
-    for (const struct pr_consumer *c = first_consumer(reservation); c; c = c->next)
+    for (const struct pr_consumer *c = pr_first_consumer(reservation); c; c = c->next)
         if (is_current_owner(reservation, record, c))
             sum = pr_add_capped(sum, pr_footprint_request(c->footprint, resource));
     return sum;
@@ -212,7 +194,7 @@ void pr_owners_describe(const struct pr_request *reservation, const struct pr_re
 
     (void)json_object_del(status, "currentOwners");
     (void)json_object_del(status, "allocated");
-    for (const struct pr_consumer *c = first_consumer(reservation); c; c = c->next)
+    for (const struct pr_consumer *c = pr_first_consumer(reservation); c; c = c->next)
         if (is_current_owner(reservation, record, c))
             PR_APPEND(owners, count) = c;
     if (!count)
@@ -300,11 +282,8 @@ static void annotate(struct pr_requests *requests, const struct pr_request *rese
 
 void pr_owners_annotate(struct pr_requests *requests, struct pr_request *reservation)
 {
-    struct pr_consumer *owner =
-        reservation->consumer_set ? reservation->consumer_set->consumers : NULL;
-
     /* The answer is not awaited: the annotation shows on the pod's watch, or is sent again. */
-    for (; owner; owner = owner->next) {
+    for (struct pr_consumer *owner = pr_first_consumer(reservation); owner; owner = owner->next) {
         if (owner->gone || !pr_has_come(requests, reservation, owner->annotate_at))
             continue;
         annotate(requests, reservation, owner);

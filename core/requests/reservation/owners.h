@@ -2,14 +2,10 @@
 #ifndef PR_REQUESTS_RESERVATION_OWNERS_H
 #define PR_REQUESTS_RESERVATION_OWNERS_H
 
-#include "requests/requests.h"
+#include "requests/consumers.h"
 #include "requests/reservation/owner_matchers.h"
 
 #define PR_ALLOCATED_ANNOTATION PR_KOORDINATOR "reservation-allocated"
-
-/* The caller frees the key of the ProvisioningRequest that a pod names, in either spelling. NULL
- * if it names none. */
-char *pr_consumed_consumer_set(const json_t *pod);
 
 /* The caller frees these. The first is NULL if the pod names no Reservation. */
 char *pr_allocated_reservation_uid(const json_t *pod);

@@ -1,0 +1,192 @@
+#include "requests/pod_events.h"
+
+#include <stdlib.h>
+
+#include "base/intern.h"
+#include "base/json.h"
+#include "ledger/consume.h"
+#include "requests/consumption.h"
+#include "requests/holding.h"
+#include "requests/ledger_sync.h"
+#include "requests/nominees.h"
+#include "requests/queueing.h"
+#include "requests/quotas.h"
+
+/* `is_new`: the pod has just been seen for the first time. Else it has ended. */
+static void tell_request(struct pr_requests *requests, struct pr_consumer *consumer, bool is_new)
+{
+    struct pr_request *request = consumer->consumer_set->request;
+
+    if (!request || pr_consume_one(requests, request, consumer, is_new))
+        return;
+    bool is_final = pr_stage_is_final(request->stored.state.stage);
+
+    if (is_new || !is_final)
+        pr_ledger_sync_touch(requests, request);
+    if (request->stored.state.stage == PR_STAGE_GRANTED)
+        pr_enqueue(requests, request);
+    else if (!is_final)
+        pr_requeue(requests, request);
+}
+
+static void forget(struct pr_requests *requests, struct pr_consumer *consumer)
+{
+    HASH_DELETE(hh, requests->consumers, consumer);
+    consumer->gone = true;
+    tell_request(requests, consumer, false);
+    pr_consumer_release(requests, consumer);
+}
+
+static struct pr_consumer *find_consumer(const struct pr_requests *requests, const json_t *pod)
+{
+    const char *uid = requests->consumers ? pr_json_text(pod, "metadata.uid") : NULL;
+    struct pr_consumer *consumer = NULL;
+
+    if (uid)
+        HASH_FIND_STR(requests->consumers, uid, consumer);
+    return consumer;
+}
+
+/* The caller frees the key of the consumer set that a pod names. NULL if it names none. */
+static char *named_consumer_set(const struct pr_requests *requests, const json_t *pod)
+{
+    char *key = NULL;
+
+    PR_REQUEST_KINDS_EACH (row)
+        key = key ? key : row->key_of_pod(requests, pod);
+    return key;
+}
+
+static pr_millis bound_at(const json_t *pod)
+{
+    const json_t *scheduled = pr_json_condition(json_object_get(pod, "status"), "PodScheduled");
+    pr_millis created = pr_time_parse_or(pr_json_text(pod, "metadata.creationTimestamp"), PR_NEVER);
+
+    return pr_time_parse_or(pr_json_text(scheduled, "lastTransitionTime"), created);
+}
+
+static bool is_finished(const json_t *pod)
+{
+    const char *phase = pr_json_text(pod, "status.phase");
+
+    return pr_same_text(phase, "Succeeded") || pr_same_text(phase, "Failed");
+}
+
+/* NULL without a key, or if the pod cannot be read. */
+static struct pr_consumer *add_consumer(struct pr_requests *requests, const json_t *pod,
+                                        const char *key)
+{
+    const char *uid = key ? pr_json_text(pod, "metadata.uid") : NULL;
+    const struct pr_footprint *footprint = uid ? pr_footprint_of_pod(pod, NULL) : NULL;
+
+    if (!footprint)
+        return NULL;
+    struct pr_consumer *consumer = pr_consumer_create(requests, key);
+
+    consumer->uid = pr_strdup(uid);
+    consumer->name = pr_strdup(pr_json_text_or(pod, "metadata.name", ""));
+    consumer->node = pr_intern(pr_json_text(pod, "spec.nodeName"));
+    consumer->footprint = footprint;
+    consumer->mark = pr_consumer_mark(uid);
+    consumer->version = pr_version_number(pr_json_text(pod, "metadata.resourceVersion"));
+    consumer->bound_at = bound_at(pod);
+    consumer->finished = is_finished(pod);
+    consumer->pinned_by_kueue = pr_is_pinned_by_kueue(pod);
+    HASH_ADD_KEYPTR(hh, requests->consumers, consumer->uid, strlen(uid), consumer);
+    tell_request(requests, consumer, true);
+    return consumer;
+}
+
+/* Without the extender, nothing marks a pod that the scheduler puts beside its Reservation. */
+static struct pr_consumer *adopt(struct pr_requests *requests, const json_t *pod, const char *node)
+{
+    if (!pr_ledger_first(requests->ledger) || is_finished(pod))
+        return NULL;
+    char *key = pr_consumer_set_matching(requests, pod, node, bound_at(pod));
+    struct pr_consumer *consumer = add_consumer(requests, pod, key);
+
+    free(key);
+    return consumer;
+}
+
+/* At start-up, a Workload's pods may be listed before its request. */
+static struct pr_consumer *add_to_workload(struct pr_requests *requests, const json_t *pod)
+{
+    char *key = pr_workload_key_of_pod(pod);
+    struct pr_consumer *consumer = add_consumer(requests, pod, key);
+
+    free(key);
+    return consumer;
+}
+
+static void put_bound_pod(struct pr_requests *requests, const json_t *pod, const char *node)
+{
+    struct pr_consumer *consumer = find_consumer(requests, pod);
+    char *key = named_consumer_set(requests, pod);
+
+    if (consumer && pr_consumer_awaits_request(consumer)) {
+        forget(requests, consumer);
+        consumer = NULL;
+    }
+    if (!consumer)
+        consumer = key ? add_consumer(requests, pod, key) : adopt(requests, pod, node);
+    PR_REQUEST_KINDS_EACH (row)
+        if (!consumer && row->follows_workload && !requests->caches[row->kind].listed)
+            consumer = add_to_workload(requests, pod);
+    if (consumer) {
+        consumer->listed = ++*requests->sequence;
+        if (key)
+            consumer->annotate_at = PR_NEVER;
+        if (!consumer->finished && is_finished(pod)) {
+            consumer->finished = true;
+            tell_request(requests, consumer, false);
+        }
+    }
+    free(key);
+}
+
+void pr_requests_put_pod(struct pr_requests *requests, const json_t *pod)
+{
+    const char *node = pr_json_text_or(pod, "spec.nodeName", "");
+
+    pr_nominees_remove_pod(requests, pod);
+    if (*node)
+        put_bound_pod(requests, pod, node);
+    else if (!is_finished(pod))
+        pr_nominees_add_pod(requests, pod);
+    if (pr_unbound_pods_put(&requests->unbound_pods, pod, *requests->sequence))
+        pr_quotas_note_change(requests->quotas,
+                              pr_json_text_or(pod, "metadata.namespace", "default"));
+}
+
+void pr_requests_remove_pod(struct pr_requests *requests, const json_t *pod)
+{
+    struct pr_consumer *consumer = find_consumer(requests, pod);
+
+    pr_nominees_remove_pod(requests, pod);
+    if (consumer)
+        forget(requests, consumer);
+    pr_unbound_pods_remove(&requests->unbound_pods, pod);
+}
+
+void pr_requests_sweep_pods(struct pr_requests *requests, uint64_t listed_before)
+{
+    struct pr_consumer *consumer = NULL, *next = NULL;
+
+    pr_nominees_sweep(requests, listed_before);
+    HASH_ITER (hh, requests->consumers, consumer, next)
+        if (consumer->listed < listed_before)
+            forget(requests, consumer);
+    pr_unbound_pods_sweep(&requests->unbound_pods, listed_before);
+}
+
+void pr_requests_forget_gone_pods(struct pr_requests *requests)
+{
+    for (struct pr_request *request = requests->by_uid; request; request = request->hh.next) {
+        if (request->consumer_set) {
+            pr_consumer_set_leave(requests, request);
+            pr_consumer_set_join(requests, request);
+            pr_ledger_sync_touch(requests, request);
+        }
+    }
+}
