@@ -1,7 +1,8 @@
 libcore_a_SOURCES += \
-	core/queue/changed_pods.c core/queue/changed_pods.h \
+	core/queue/changes.c \
 	core/queue/estimates.c core/queue/estimates.h \
 	core/queue/heap.c core/queue/heap.h \
+	core/queue/hints.c \
 	core/queue/internal.h \
 	core/queue/kept_nodes.c core/queue/kept_nodes.h \
 	core/queue/precedence.c \

@@ -16,7 +16,7 @@ struct waiting {
     struct pr_estimate *estimate;
     int64_t room[PR_MAX_POD_SETS]; /* upper bounds, which spare nearly all failing placements */
     size_t first_hold, end_hold;   /* among the timeline's own, once it has started */
-    bool hopeless;                 /* no nodes can be kept for it */
+    bool unprotectable;            /* no nodes can be kept for it */
 };
 
 struct simulation {
@@ -174,8 +174,8 @@ static void protect(struct simulation *simulation, struct waiting *job)
 
     if (job->estimate->kept)
         pr_bitmap_copy(&kept.nodes, job->estimate->kept);
-    job->hopeless = !pr_find_kept_nodes(simulation->timeline, job->estimate->job, &kept);
-    if (!job->hopeless) {
+    job->unprotectable = !pr_find_kept_nodes(simulation->timeline, job->estimate->job, &kept);
+    if (!job->unprotectable) {
         simulation->starving = job;
         simulation->kept.start = kept.start;
         pr_bitmap_copy(&simulation->kept.nodes, &kept.nodes);
@@ -198,7 +198,8 @@ static pr_millis decide_all(struct simulation *simulation)
             start(simulation, job);
         else if (job->estimate->starves_at > timeline->now)
             next = PR_MIN(next, job->estimate->starves_at);
-        else if (!job->hopeless && simulation->starving != job && !is_held_back(simulation, job))
+        else if (!job->unprotectable && simulation->starving != job &&
+                 !is_held_back(simulation, job))
             protect(simulation, job);
     }
     return next;
@@ -220,8 +221,8 @@ static void advance(struct simulation *simulation, pr_millis time)
 }
 
 /* Of the resource that the pod is shortest of there, the occupant that has the most. */
-static const struct pr_occupant *largest_rival(const struct pr_cluster *cluster,
-                                               const struct pr_footprint *pod, pr_node_id id)
+static const struct pr_occupant *largest_occupant(const struct pr_cluster *cluster,
+                                                  const struct pr_footprint *pod, pr_node_id id)
 {
     const struct pr_node *node = &cluster->nodes[id];
     const struct pr_occupant *largest = NULL;
@@ -268,7 +269,7 @@ static void find_blocker(const struct simulation *simulation, const struct waiti
     struct pr_estimate *estimate = waiting->estimate;
     const struct pr_job *job = estimate->job;
     size_t set = short_set(job, waiting->room);
-    const struct pr_occupant *rival = NULL;
+    const struct pr_occupant *occupant = NULL;
     int64_t capacity = 0;
 
     for (size_t i = 0; set < job->set_count && i < cluster->named_count && !estimate->blocker;
@@ -280,16 +281,16 @@ static void find_blocker(const struct simulation *simulation, const struct waiti
                            : 0;
 
         simulation->timeline->work++;
-        if (!rival && most && most > pr_fit_most_on_node(cluster, pod_info, node)) {
-            rival = largest_rival(cluster, pod_info->footprint, node);
+        if (!occupant && most && most > pr_fit_most_on_node(cluster, pod_info, node)) {
+            occupant = largest_occupant(cluster, pod_info->footprint, node);
             estimate->blocker_node = node;
         }
         /* Nothing is in the way of a job that is larger than the cluster. */
         capacity = pr_add_capped(capacity, most);
-        if (rival && capacity >= job->sets[set].count)
-            estimate->blocker = rival->footprint;
+        if (occupant && capacity >= job->sets[set].count)
+            estimate->blocker = occupant->footprint;
     }
-    if (rival && estimate->blocker && rival->role == PR_ROLE_BOOKED)
+    if (occupant && estimate->blocker && occupant->role == PR_ROLE_BOOKED)
         name_booked_blocker(simulation, estimate);
 }
 

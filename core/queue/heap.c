@@ -13,7 +13,7 @@ static struct pr_heap_entry *at(const struct pr_heap *heap, size_t position)
     return heap->entries[position - 1];
 }
 
-static void seat(struct pr_heap *heap, struct pr_heap_entry *entry, size_t position)
+static void put_at(struct pr_heap *heap, struct pr_heap_entry *entry, size_t position)
 {
     heap->entries[position - 1] = entry;
     entry->position = position;
@@ -22,16 +22,16 @@ static void seat(struct pr_heap *heap, struct pr_heap_entry *entry, size_t posit
 static void sift(struct pr_heap *heap, struct pr_heap_entry *entry, size_t position)
 {
     for (; position > 1 && precedes(heap, entry, at(heap, position / 2)); position /= 2)
-        seat(heap, at(heap, position / 2), position);
+        put_at(heap, at(heap, position / 2), position);
     for (size_t child = 2 * position; child <= heap->count; child = 2 * position) {
         if (child < heap->count && precedes(heap, at(heap, child + 1), at(heap, child)))
             child++;
         if (!precedes(heap, at(heap, child), entry))
             break;
-        seat(heap, at(heap, child), position);
+        put_at(heap, at(heap, child), position);
         position = child;
     }
-    seat(heap, entry, position);
+    put_at(heap, entry, position);
 }
 
 void pr_heap_put(struct pr_heap *heap, struct pr_heap_entry *entry, int64_t key)

@@ -28,10 +28,9 @@ static bool could_use(const struct pr_queue *queue, const struct pr_queue_entry 
         for (size_t i = 0; i < record->sets[set].place_count; i++) {
             pr_node_id node =
                 pr_cluster_find_node(queue->cluster, record->sets[set].places[i].node);
+            bool gained = node < queue->gained_count && queue->gained_at[node] > earlier->tried;
 
-            if (node != PR_NO_NODE &&
-                (!had_its_try ||
-                 pr_unschedulable_gained_at(queue->waiting, node) > earlier->tried) &&
+            if (node != PR_NO_NODE && (!had_its_try || gained) &&
                 pr_queue_fits_any_pod(queue, earlier, node))
                 return true;
         }

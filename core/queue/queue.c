@@ -1,18 +1,8 @@
-/* The order of requests, the work heap and the timers. */
+/* The work heap and the timers. */
 #include <stdlib.h>
 
 #include "base/alloc.h"
 #include "queue/internal.h"
-
-bool pr_queue_is_older(const struct pr_queue_entry *a, const struct pr_queue_entry *b)
-{
-    return a->created != b->created ? a->created < b->created : a->arrival < b->arrival;
-}
-
-bool pr_queue_precedes(const struct pr_queue_entry *a, const struct pr_queue_entry *b)
-{
-    return a->priority != b->priority ? a->priority > b->priority : pr_queue_is_older(a, b);
-}
 
 static bool starved_precedes(const struct pr_heap_entry *a, const struct pr_heap_entry *b)
 {
@@ -32,13 +22,21 @@ struct pr_queue *pr_queue_create(struct pr_cluster *cluster, const struct pr_que
     queue->cluster = cluster;
     queue->work.breaks_tie = work_precedes;
     queue->starved.breaks_tie = starved_precedes;
-    queue->waiting = pr_unschedulable_create();
+    queue->credit_from = -PR_MAX_CREDIT;
     return queue;
 }
 
 void pr_queue_destroy(struct pr_queue *queue)
 {
-    pr_unschedulable_destroy(queue->waiting);
+    pr_changes_clear(&queue->changes);
+    pr_bitmap_free(&queue->changes.touched);
+    pr_bitmap_free(&queue->changes.freed);
+    pr_bitmap_free(&queue->changes.updated);
+    free(queue->changes.names);
+    pr_changed_pods_free(&queue->changed_pods);
+    pr_size_index_free(&queue->size_index);
+    free(queue->gained_at);
+    free(queue->waiters);
     pr_bitmap_free(&queue->starving.kept.nodes);
     free(queue->starved.entries);
     free(queue->work.entries);
@@ -76,6 +74,13 @@ void pr_queue_push(struct pr_queue *queue, struct pr_queue_entry *entry)
         band = PR_BAND_UPKEEP;
     queue->may_have_retries |= band == PR_BAND_RETRY && request.is_due;
     pr_heap_put(&queue->work, &entry->work, band);
+}
+
+void pr_queue_requeue(struct pr_queue *queue, struct pr_queue_entry *entry)
+{
+    pr_queue_stop_waiting(queue, entry);
+    queue->owner.requeued(entry->work.owner, false);
+    pr_queue_push(queue, entry);
 }
 
 void pr_queue_push_by(struct pr_queue *queue, struct pr_queue_entry *entry, pr_millis steady)

@@ -55,11 +55,19 @@ void pr_queue_admit(struct pr_queue *queue, struct pr_queue_entry *entry, void *
                     pr_millis created);
 void pr_queue_forget(struct pr_queue *queue, struct pr_queue_entry *entry);
 
+static inline bool pr_queue_is_older(const struct pr_queue_entry *a, const struct pr_queue_entry *b)
+{
+    return a->created != b->created ? a->created < b->created : a->arrival < b->arrival;
+}
+
 /* The one order of requests: by priority, then by age. Whether `a` is served before `b`. */
-bool pr_queue_precedes(const struct pr_queue_entry *a, const struct pr_queue_entry *b);
-bool pr_queue_is_older(const struct pr_queue_entry *a, const struct pr_queue_entry *b);
+static inline bool pr_queue_precedes(const struct pr_queue_entry *a, const struct pr_queue_entry *b)
+{
+    return a->priority != b->priority ? a->priority > b->priority : pr_queue_is_older(a, b);
+}
 
 void pr_queue_push(struct pr_queue *queue, struct pr_queue_entry *entry);
+void pr_queue_requeue(struct pr_queue *queue, struct pr_queue_entry *entry); /* to decide anew */
 void pr_queue_push_by(struct pr_queue *queue, struct pr_queue_entry *entry, pr_millis steady);
 /* Takes it off both heaps: each reconcile sets the timer that it needs anew. */
 void pr_queue_pop(struct pr_queue *queue, struct pr_queue_entry *entry);
@@ -85,7 +93,12 @@ enum pr_wait {
 void pr_queue_wait(struct pr_queue *queue, struct pr_queue_entry *entry, enum pr_wait wait,
                    const struct pr_refusal *refusal);
 void pr_queue_stop_waiting(struct pr_queue *queue, struct pr_queue_entry *entry);
-void pr_queue_requeue(struct pr_queue *queue, struct pr_queue_entry *entry);
+/* Whether a refusal's message may be replaced now; if not, the request is tried again by then. */
+bool pr_queue_may_reword(struct pr_queue *queue, struct pr_queue_entry *entry);
+/* After a refusal was stored, with a new message or with the old one. */
+void pr_queue_note_wording(struct pr_queue *queue, struct pr_queue_entry *entry, bool replaced);
+
+/* changes.c and hints.c */
 void pr_queue_note_node(struct pr_queue *queue, pr_node_id node, enum pr_node_change change);
 void pr_queue_note_pod(struct pr_queue *queue, const struct pr_footprint *pod);
 void pr_queue_note_object(struct pr_queue *queue, enum pr_kind kind, const char *name);
@@ -95,10 +108,6 @@ void pr_queue_note_held_back(struct pr_queue_entry *entry, bool held_back);
 void pr_queue_requeue_held_back(struct pr_queue *queue);
 /* Requeues those that the noted changes could help. Returns when to call it again. */
 pr_millis pr_queue_run_hints(struct pr_queue *queue);
-/* Whether a refusal's message may be replaced now; if not, the request is tried again by then. */
-bool pr_queue_may_reword(struct pr_queue *queue, struct pr_queue_entry *entry);
-/* After a refusal was stored, with a new message or with the old one. */
-void pr_queue_note_wording(struct pr_queue *queue, struct pr_queue_entry *entry, bool replaced);
 
 /* starvation.c: nodes are kept for the first request that has waited too long. */
 struct pr_starving {

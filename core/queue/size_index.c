@@ -7,7 +7,7 @@
 #include "model/quantity.h"
 
 /* One resource that somebody waits for. */
-struct column {
+struct pr_size_column {
     const char *resource; /* interned; NULL if the column is spare */
     int32_t preempts_below;
     size_t references;
@@ -16,35 +16,22 @@ struct column {
     int64_t was, is; /* on the node last noted */
 };
 
-struct pr_size_index {
-    struct pr_request_size **items;
-    size_t count;
-    struct column *columns;
-    size_t column_count;
-};
-
-struct pr_size_index *pr_size_index_create(void)
-{
-    return pr_alloc(sizeof(struct pr_size_index));
-}
-
-static void clear_column(struct column *column)
+static void clear_column(struct pr_size_column *column)
 {
     pr_unintern(column->resource);
     free(column->free);
-    *column = (struct column){ 0 };
+    *column = (struct pr_size_column){ 0 };
 }
 
-void pr_size_index_destroy(struct pr_size_index *size_index)
+void pr_size_index_free(struct pr_size_index *size_index)
 {
     for (size_t i = 0; i < size_index->column_count; i++)
         clear_column(&size_index->columns[i]);
     free(size_index->columns);
     free(size_index->items);
-    free(size_index);
 }
 
-static void note(struct column *column, const struct pr_cluster *cluster, pr_node_id node)
+static void note(struct pr_size_column *column, const struct pr_cluster *cluster, pr_node_id node)
 {
     while (column->node_count <= node)
         PR_APPEND(column->free, column->node_count) = 0;
@@ -69,13 +56,13 @@ static size_t take_column(struct pr_size_index *size_index, const struct pr_clus
             at = i;
     }
     if (at == size_index->column_count)
-        PR_APPEND(size_index->columns, size_index->column_count) = (struct column){ 0 };
-    struct column *column = &size_index->columns[at];
+        PR_APPEND(size_index->columns, size_index->column_count) = (struct pr_size_column){ 0 };
+    struct pr_size_column *column = &size_index->columns[at];
 
     clear_column(column);
-    *column = (struct column){ .resource = pr_intern_again(resource),
-                               .preempts_below = preempts_below,
-                               .references = 1 };
+    *column = (struct pr_size_column){ .resource = pr_intern_again(resource),
+                                       .preempts_below = preempts_below,
+                                       .references = 1 };
     PR_BITMAP_EACH (node, pr_cluster_nodes(cluster))
         note(column, cluster, node);
     return at;
@@ -148,7 +135,8 @@ bool pr_size_index_weigh(struct pr_size_index *size_index)
         int64_t before = INT64_MAX, now = INT64_MAX;
 
         for (size_t k = 0; k < request_size->count; k++) {
-            const struct column *column = &size_index->columns[request_size->needs[k].column];
+            const struct pr_size_column *column =
+                &size_index->columns[request_size->needs[k].column];
 
             before = PR_MIN(before, column->was / request_size->needs[k].amount);
             now = PR_MIN(now, column->is / request_size->needs[k].amount);

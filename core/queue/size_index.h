@@ -5,8 +5,6 @@
 
 #include "model/cluster.h"
 
-struct pr_size_index;
-
 struct pr_request_size {
     /* On the node that was last weighed: how many such pods fit, and how many more than before. */
     int64_t fit;
@@ -20,8 +18,15 @@ struct pr_request_size {
     } needs[];
 };
 
-struct pr_size_index *pr_size_index_create(void);
-void pr_size_index_destroy(struct pr_size_index *size_index); /* all must have been released */
+/* Start from { 0 }. */
+struct pr_size_index {
+    struct pr_request_size **items;
+    size_t count;
+    struct pr_size_column *columns;
+    size_t column_count;
+};
+
+void pr_size_index_free(struct pr_size_index *size_index); /* all must have been released */
 
 /* A reference to the size of a pod that asks for these amounts, each above 0. The room of
  * expendable pods counts as in pr_node_free(). */

@@ -60,21 +60,3 @@ void pr_queue_defer_protection(struct pr_queue *queue, struct pr_queue_entry *en
         pr_heap_put(&queue->starved, &entry->starved, 0);
     queue->successor_at = steady;
 }
-
-pr_millis pr_starvation_run(struct pr_queue *queue)
-{
-    if (!queue->starved.count || (queue->successor && queue->successor->work.position))
-        return PR_NEVER;
-    struct pr_queue_entry *first = queue->starved.entries[0]->owner;
-
-    if (pr_queue_held_back_by(queue, first))
-        return PR_NEVER;
-    if (queue->successor_at > queue->owner.now->steady)
-        return queue->successor_at;
-    pr_heap_remove(&queue->starved, &first->starved);
-    pr_queue_requeue(queue, first);
-    if (first->work.key == PR_BAND_RETRY) /* or new requests would slip in meanwhile */
-        pr_heap_put(&queue->work, &first->work, PR_BAND_FRONT);
-    queue->successor = first;
-    return PR_NEVER;
-}
