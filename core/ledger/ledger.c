@@ -19,7 +19,6 @@ struct pr_ledger {
     struct pr_bitmap booked;
 };
 
-/* One pair of node and footprint, while a booking changes. */
 enum source {
     STORED,
     SENT,
@@ -27,6 +26,7 @@ enum source {
     SOURCE_COUNT
 };
 
+/* One pair of node and footprint, while a booking changes. */
 struct tally {
     pr_node_id node;
     const struct pr_footprint *footprint;
@@ -104,10 +104,10 @@ static void tally_record(struct pr_ledger *ledger, struct tallies *tallies,
     }
 }
 
-static void release(struct pr_ledger *ledger, const struct tally *tally)
+static void release(struct pr_ledger *ledger, pr_node_id node, const struct pr_footprint *footprint)
 {
-    pr_cluster_unpin_node(ledger->cluster, tally->node);
-    pr_footprint_unref(tally->footprint);
+    pr_cluster_unpin_node(ledger->cluster, node);
+    pr_footprint_unref(footprint);
 }
 
 static int compare_tallies(const void *left, const void *right)
@@ -117,26 +117,6 @@ static int compare_tallies(const void *left, const void *right)
     if (a->node != b->node)
         return a->node < b->node ? -1 : 1;
     return (a->footprint->id > b->footprint->id) - (a->footprint->id < b->footprint->id);
-}
-
-static void merge_tallies(struct pr_ledger *ledger, struct tallies *tallies)
-{
-    size_t kept = 0;
-
-    if (tallies->count)
-        qsort(tallies->items, tallies->count, sizeof *tallies->items, compare_tallies);
-    for (size_t i = 0; i < tallies->count; i++) {
-        const struct tally *tally = &tallies->items[i];
-
-        if (!kept || compare_tallies(&tallies->items[kept - 1], tally) != 0) {
-            tallies->items[kept++] = *tally;
-            continue;
-        }
-        for (size_t source = 0; source < SOURCE_COUNT; source++)
-            tallies->items[kept - 1].counts[source] += tally->counts[source];
-        release(ledger, tally);
-    }
-    tallies->count = kept;
 }
 
 static void change_hold(struct pr_ledger *ledger, struct pr_hold change,
@@ -164,7 +144,7 @@ static void apply_tally(struct pr_ledger *ledger, struct pr_booking *booking,
     if (rise)
         change_hold(ledger, (struct pr_hold){ tally->node, tally->footprint, rise }, verification);
     if (!count) {
-        release(ledger, tally);
+        release(ledger, tally->node, tally->footprint);
         return;
     }
     if (!booking->hold_count || booking->holds[booking->hold_count - 1].node != tally->node)
@@ -194,9 +174,19 @@ void pr_ledger_set(struct pr_ledger *ledger, struct pr_booking *booking,
 
     tally_record(ledger, &tallies, stored, STORED);
     tally_record(ledger, &tallies, sent, SENT);
-    merge_tallies(ledger, &tallies);
-    for (size_t i = 0; i < tallies.count; i++)
-        apply_tally(ledger, booking, &tallies.items[i], verification);
+    if (tallies.count)
+        qsort(tallies.items, tallies.count, sizeof *tallies.items, compare_tallies);
+    for (size_t i = 0; i < tallies.count; i++) {
+        struct tally *tally = &tallies.items[i], *next = tally + 1;
+
+        if (i + 1 == tallies.count || compare_tallies(tally, next) != 0) {
+            apply_tally(ledger, booking, tally, verification);
+            continue;
+        }
+        for (size_t source = 0; source < SOURCE_COUNT; source++)
+            next->counts[source] += tally->counts[source];
+        release(ledger, tally->node, tally->footprint);
+    }
     free(tallies.items);
     update_list(ledger, booking, was_listed);
 }
@@ -265,7 +255,7 @@ void pr_ledger_adjust(struct pr_ledger *ledger, struct pr_booking *booking, stru
             index_remove(ledger, change.node, booking);
         memmove(&booking->holds[at], &booking->holds[at + 1],
                 (--booking->hold_count - at) * sizeof change);
-        release(ledger, &(struct tally){ .node = change.node, .footprint = change.footprint });
+        release(ledger, change.node, change.footprint);
     }
     update_list(ledger, booking, was_listed);
 }

@@ -29,12 +29,6 @@ static struct part_key part_key(size_t index)
     return key;
 }
 
-static void set_formatted(json_t *object, const char *key, char *text)
-{
-    pr_json_set_text(object, key, text);
-    free(text);
-}
-
 static json_t *set_to_json(const struct pr_booked_set *set)
 {
     json_t *object = json_object(), *nodes = json_object();
@@ -63,13 +57,16 @@ static json_t *orders_to_json(const struct pr_record *record)
     return orders;
 }
 
-static char *consumers_text(const struct pr_record *record)
+static json_t *consumers_to_json(const struct pr_record *record)
 {
     struct pr_buffer text = { 0 };
 
     for (size_t i = 0; i < record->consumer_count; i++)
         pr_buffer_printf(&text, "%0*" PRIx64, PR_MARK_DIGITS, record->consumers[i]);
-    return pr_buffer_take(&text);
+    json_t *marks = pr_json_string(text.data);
+
+    pr_buffer_free(&text);
+    return marks;
 }
 
 static json_t *record_to_json(const struct pr_record *record)
@@ -80,7 +77,7 @@ static json_t *record_to_json(const struct pr_record *record)
     pr_json_set_text(object, "since", pr_micro_time_text(record->since).text);
     pr_json_set_text(object, "until", pr_micro_time_text(record->until).text);
     if (record->tentative)
-        set_formatted(object, "claim", pr_format("%" PRIx64, record->tentative));
+        pr_json_set(object, "claim", json_sprintf("%" PRIx64, record->tentative));
     if (record->open)
         pr_json_set(object, "open", json_true());
     for (size_t i = 0; i < record->set_count; i++)
@@ -89,9 +86,9 @@ static json_t *record_to_json(const struct pr_record *record)
     if (record->order_count)
         pr_json_set(object, "orders", orders_to_json(record));
     if (record->pod_version)
-        set_formatted(object, "podVersion", pr_format("%" PRIu64, record->pod_version));
+        pr_json_set(object, "podVersion", json_sprintf("%" PRIu64, record->pod_version));
     if (record->consumer_count)
-        set_formatted(object, "consumers", consumers_text(record));
+        pr_json_set(object, "consumers", consumers_to_json(record));
     return object;
 }
 
