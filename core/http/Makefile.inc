@@ -6,6 +6,7 @@ libcore_a_SOURCES += \
 	core/http/extender_internal.h \
 	core/http/extender_patches.c \
 	core/http/extender_preempt.c \
+	core/http/extender_reply.c \
 	core/http/filter_call.c core/http/filter_call.h \
 	core/http/health.c core/http/health.h \
 	core/http/server.c core/http/server.h \

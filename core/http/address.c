@@ -65,12 +65,7 @@ bool pr_address_is_loopback(const struct pr_address *address)
     return ntohl(address->v4.sin_addr.s_addr) >> 24 == IN_LOOPBACKNET;
 }
 
-int pr_address_port(const struct pr_address *address)
-{
-    return ntohs(address->any.sa_family == AF_INET6 ? address->v6.sin6_port : address->v4.sin_port);
-}
-
-static int listen_on(struct pr_address *address)
+static int listen_on(const struct pr_address *address)
 {
     int fd = socket(address->any.sa_family, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
     const int on = 1, off = 0;
@@ -81,8 +76,7 @@ static int listen_on(struct pr_address *address)
         setsockopt(fd, IPPROTO_TCP, TCP_NODELAY, &on, sizeof on) < 0 ||
         (address->any.sa_family == AF_INET6 &&
          setsockopt(fd, IPPROTO_IPV6, IPV6_V6ONLY, &off, sizeof off) < 0) ||
-        bind(fd, &address->any, address->length) < 0 || listen(fd, SOMAXCONN) < 0 ||
-        getsockname(fd, &address->any, &address->length) < 0) {
+        bind(fd, &address->any, address->length) < 0 || listen(fd, SOMAXCONN) < 0) {
         int cause = errno;
 
         (void)close(fd);

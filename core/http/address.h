@@ -20,9 +20,8 @@ struct pr_address {
 /* "IPV4:PORT", "[IPV6]:PORT", "localhost:PORT" or ":PORT". */
 int pr_address_parse(const char *text, struct pr_address *address, struct pr_error *err);
 bool pr_address_is_loopback(const struct pr_address *address);
-int pr_address_port(const struct pr_address *address);
 
-/* A listening, non-blocking socket, or -1 with errno set. Fills in a port that was 0. */
+/* A listening, non-blocking socket, or -1 with errno set. */
 int pr_address_listen(struct pr_address *address);
 
 #endif

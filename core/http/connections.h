@@ -3,7 +3,6 @@
 #ifndef PR_HTTP_CONNECTIONS_H
 #define PR_HTTP_CONNECTIONS_H
 
-#include <event2/http.h>
 #include <event2/listener.h>
 
 #include "http/server.h"

@@ -1,9 +1,6 @@
 /* The extender's listener, and its filter verb. */
-#include <event2/http.h>
 #include <stdlib.h>
 
-#include "base/json.h"
-#include "base/metrics.h"
 #include "http/extender_internal.h"
 #include "os/clock.h"
 
@@ -16,64 +13,30 @@ static const struct pr_http_limits LIMITS = {
     .connections = 512,      /* each bind under way has its own */
 };
 
-static const struct pr_metric CALLS = {
-    "provreq_extender_calls_total",
-    "Calls from the scheduler, by verb and result.",
-    PR_COUNTER,
-    { "verb", "result" },
-};
-static const struct pr_metric CALL_TIME = {
-    "provreq_extender_seconds",
-    "Time taken to work out a filter or preempt call's answer, or to bind.",
-    PR_HISTOGRAM,
-    { "verb" },
-};
-
-void pr_extender_count(const char *verb, const char *result, int64_t began)
-{
-    pr_metric_add(&CALLS, PR_LABELS(verb, result), 1);
-    pr_metric_add(&CALL_TIME, PR_LABELS(verb), (double)(pr_clock_micros() - began) / 1e6);
-}
-
-void pr_extender_reply_error(struct pr_http_exchange *exchange, int status, const char *message)
-{
-    json_t *reply = json_object();
-
-    pr_json_set_text(reply, "Error", message);
-    char *text = pr_json_dump(reply);
-
-    pr_http_reply(exchange, status, PR_JSON_TYPE, text);
-    free(text);
-    json_decref(reply);
-}
-
 static void answer_filter(struct pr_extender *extender)
 {
     struct pr_filter_call *call = &extender->call;
     const char **why = pr_alloc_array(call->count, sizeof *why);
-    int64_t began = pr_clock_micros();
+    struct pr_verb_call verb = { extender->filtering, "filter", pr_clock_micros() };
     struct pr_buffer answer = { 0 };
     struct pr_error err;
 
     if (pr_holds_filter(extender->holds, call->pod, call->names, call->count, why, &err) < 0) {
-        pr_extender_reply_error(extender->filtering, HTTP_OK, err.text);
-        pr_extender_count("filter", "not_ready", began);
+        pr_verb_reply_error(&verb, HTTP_OK, "not_ready", err.text);
     } else {
         size_t passing = pr_filter_call_answer(call, why, &answer);
 
-        pr_http_reply(extender->filtering, HTTP_OK, PR_JSON_TYPE, answer.data);
-        pr_extender_count("filter", passing ? "passed" : "refused", began);
+        pr_verb_reply(&verb, HTTP_OK, passing ? "passed" : "refused", pr_buffer_take(&answer));
     }
     extender->filtering = NULL;
     pr_filter_call_clear(call);
-    pr_buffer_free(&answer);
     free(why);
 }
 
 static void on_filter(void *context, struct pr_http_exchange *exchange)
 {
     struct pr_extender *extender = context;
-    int64_t began = pr_clock_micros();
+    struct pr_verb_call verb = { exchange, "filter", pr_clock_micros() };
     struct pr_error err;
     size_t length = 0;
     const char *body = pr_http_body(exchange, &length);
@@ -83,8 +46,7 @@ static void on_filter(void *context, struct pr_http_exchange *exchange)
         answer_filter(extender);
     if (pr_filter_call_read(body, length, &extender->call, &err) < 0) {
         pr_filter_call_clear(&extender->call);
-        pr_extender_reply_error(exchange, HTTP_BADREQUEST, err.text);
-        pr_extender_count("filter", "malformed", began);
+        pr_verb_reply_error(&verb, HTTP_BADREQUEST, "malformed", err.text);
         return;
     }
     extender->filtering = exchange;
@@ -115,7 +77,7 @@ pr_millis pr_extender_run(struct pr_extender *extender)
 
 bool pr_extender_is_busy(const struct pr_extender *extender)
 {
-    return extender && (extender->binds || extender->notes);
+    return extender && (extender->binds || extender->patches);
 }
 
 struct pr_extender *pr_extender_start(struct pr_client *client, struct pr_engine *engine,
@@ -147,7 +109,7 @@ void pr_extender_stop(struct pr_extender *extender)
     if (extender->filtering)
         answer_filter(extender);
     pr_binds_abandon(extender);
-    pr_notes_abandon(extender);
+    pr_patches_abandon(extender);
     pr_http_server_destroy(extender->server);
     pr_holds_destroy(extender->holds);
     free(extender);

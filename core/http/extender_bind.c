@@ -6,7 +6,6 @@
  * has seen every earlier intent, and counts those; intents from one list all count as earlier. The
  * Binding requires the pod to be unchanged since, so removing the intent after a failure also shuts
  * out a Binding that is still under way. */
-#include <event2/http.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -26,15 +25,13 @@ static const pr_millis CALL_TIME = 2 * PR_SECOND;
 struct pr_bind {
     struct pr_bind *prev, *next;
     struct pr_extender *extender;
-    struct pr_http_exchange *exchange;
+    struct pr_verb_call verb;
     json_t *arguments;
     const char *name, *namespace_name, *uid, *node; /* in `arguments` */
     char *path;
     struct pr_pending_pod *pending_pod;
     struct pr_pass pass;
-    struct pr_exchange
-        *call; /* with none under way, it waits to see its bind intent on the watch */
-    int64_t began;
+    struct pr_exchange *call; /* NULL while it waits to see its bind intent on the watch */
     pr_millis start_by;
     bool may_have_bound;
 };
@@ -48,8 +45,7 @@ static void finish(struct pr_bind *bind, const char *result, const char *error)
         pr_holds_release(extender->holds, bind->pending_pod, &bind->pass);
     if (*error && bind->pass.intent)
         pr_withdraw_intent(extender, bind->path, bind->pass.intent);
-    pr_extender_reply_error(bind->exchange, HTTP_OK, error);
-    pr_extender_count("bind", result, bind->began);
+    pr_verb_reply_error(&bind->verb, HTTP_OK, result, error);
     DL_DELETE(extender->binds, bind);
     pr_exchange_cancel(bind->call);
     pr_pass_clear(&bind->pass);
@@ -111,7 +107,7 @@ static json_t *binding_of(const struct pr_bind *bind)
 static void post_binding(struct pr_bind *bind)
 {
     /* The scheduler's httpTimeout may be shorter, or the call may have reached provreq late. */
-    if (pr_http_client_has_gone(bind->exchange)) {
+    if (pr_http_client_has_gone(bind->verb.exchange)) {
         finish(bind, "failed", "the scheduler has stopped waiting");
         return;
     }
@@ -180,7 +176,7 @@ static int read_arguments(struct pr_bind *bind, struct pr_error *err)
     const char **fields[] = { &bind->name, &bind->namespace_name, &bind->uid, &bind->node };
     json_error_t error;
     size_t length = 0;
-    const char *body = pr_http_body(bind->exchange, &length);
+    const char *body = pr_http_body(bind->verb.exchange, &length);
 
     bind->arguments = json_loadb(body, length, 0, &error);
     if (!bind->arguments)
@@ -198,15 +194,13 @@ void pr_extender_on_bind(void *context, struct pr_http_exchange *exchange)
 {
     struct pr_extender *extender = context;
     struct pr_bind given = { .extender = extender,
-                             .exchange = exchange,
-                             .began = pr_clock_micros(),
+                             .verb = { exchange, "bind", pr_clock_micros() },
                              .start_by = pr_clock_steady() + START_TIME };
     struct pr_error err;
 
     if (read_arguments(&given, &err) < 0) {
         json_decref(given.arguments);
-        pr_extender_reply_error(exchange, HTTP_BADREQUEST, err.text);
-        pr_extender_count("bind", "malformed", given.began);
+        pr_verb_reply_error(&given.verb, HTTP_BADREQUEST, "malformed", err.text);
         return;
     }
     struct pr_bind *bind = pr_copy_array(&given, 1, sizeof given);

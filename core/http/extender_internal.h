@@ -6,8 +6,6 @@
 #include "http/extender.h"
 #include "http/filter_call.h"
 
-#define PR_JSON_TYPE "application/json"
-
 struct pr_extender {
     struct pr_client *client;
     struct pr_holds *holds;
@@ -20,14 +18,20 @@ struct pr_extender {
     bool binds_follow; /* waiting for one has not been in vain since the latest came */
 
     struct pr_bind *binds;
-    struct pr_pod_patch *notes;
-    size_t note_count;
+    struct pr_pod_patch *patches;
     pr_millis review_at;
 };
 
-/* extender.c. `began` is from pr_clock_micros(). */
-void pr_extender_count(const char *verb, const char *result, int64_t began);
-void pr_extender_reply_error(struct pr_http_exchange *exchange, int status, const char *message);
+struct pr_verb_call {
+    struct pr_http_exchange *exchange;
+    const char *verb;
+    int64_t began; /* from pr_clock_micros() */
+};
+
+/* extender_reply.c. Each ends the exchange, and counts it under `result`. Frees `json`. */
+void pr_verb_reply(const struct pr_verb_call *call, int status, const char *result, char *json);
+void pr_verb_reply_error(const struct pr_verb_call *call, int status, const char *result,
+                         const char *error);
 
 /* extender_bind.c */
 void pr_extender_on_bind(void *context, struct pr_http_exchange *exchange);
@@ -41,6 +45,6 @@ void pr_extender_on_preempt(void *context, struct pr_http_exchange *exchange);
 json_t *pr_annotation_patch(const char *uid, const char *key, const char *value);
 void pr_withdraw_intent(struct pr_extender *extender, const char *pod_path, const char *intent);
 pr_millis pr_activations_run(struct pr_extender *extender);
-void pr_notes_abandon(struct pr_extender *extender);
+void pr_patches_abandon(struct pr_extender *extender);
 
 #endif

@@ -1,5 +1,4 @@
 /* The preempt verb: of the nodes on which the scheduler could evict, those that respect holds. */
-#include <event2/http.h>
 #include <stdlib.h>
 
 #include "base/json.h"
@@ -36,78 +35,57 @@ static int read_candidates(json_t *nodes, struct candidates *candidates, struct 
     return 0;
 }
 
-static json_t *meta_victims(const struct pr_preemption *candidate, const json_t *offered)
+static json_t *meta_victims(const struct pr_preemption *candidate, const json_t *nodes)
 {
-    json_t *victims = json_object(), *pods = json_array();
+    json_t *pods = json_array();
+    json_int_t violations =
+        pr_json_integer_or(json_object_get(nodes, candidate->node), "NumPDBViolations", 0);
 
     for (size_t i = 0; i < candidate->victim_count; i++)
         pr_json_append(pods, json_pack("{s:s}", "UID", candidate->victims[i]));
-    pr_json_set(victims, "Pods", pods);
-    pr_json_set(victims, "NumPDBViolations",
-                json_integer(pr_json_integer_or(offered, "NumPDBViolations", 0)));
-    return victims;
+    return json_pack("{s:o, s:I}", "Pods", pods, "NumPDBViolations", violations);
 }
 
-/* Returns whether any node is left. */
-static bool reply(struct pr_http_exchange *exchange, const struct candidates *candidates,
+static void reply(const struct pr_verb_call *verb, const struct candidates *candidates,
                   const json_t *nodes)
 {
-    json_t *result = json_object(), *allowed = json_object();
+    json_t *result = json_object();
+    json_t *allowed = pr_json_ensure_object(result, "NodeNameToMetaVictims");
 
-    for (size_t i = 0; i < candidates->count; i++) {
-        const struct pr_preemption *candidate = &candidates->items[i];
-
-        if (candidate->allowed)
-            pr_json_set(allowed, candidate->node,
-                        meta_victims(candidate, json_object_get(nodes, candidate->node)));
-    }
-    bool any = json_object_size(allowed) > 0;
-
-    pr_json_set(result, "NodeNameToMetaVictims", allowed);
-    char *text = pr_json_dump(result);
-
-    pr_http_reply(exchange, HTTP_OK, PR_JSON_TYPE, text);
-    free(text);
+    for (size_t i = 0; i < candidates->count; i++)
+        if (candidates->items[i].allowed)
+            pr_json_set(allowed, candidates->items[i].node,
+                        meta_victims(&candidates->items[i], nodes));
+    pr_verb_reply(verb, HTTP_OK, json_object_size(allowed) ? "passed" : "refused",
+                  pr_json_dump(result));
     json_decref(result);
-    return any;
 }
 
-/* Returns the result to count. The reply has no field for an error, so its status tells. */
-static const char *answer(struct pr_extender *extender, struct pr_http_exchange *exchange,
-                          const json_t *arguments, struct candidates *candidates)
-{
-    const json_t *pod = json_object_get(arguments, "Pod");
-    json_t *nodes = json_object_get(arguments, "NodeNameToMetaVictims");
-    struct pr_error err;
-
-    if (!json_is_object(nodes))
-        nodes = json_object_get(arguments, "NodeNameToVictims");
-    if (!json_is_object(pod) || !json_is_object(nodes)) {
-        pr_extender_reply_error(
-            exchange, HTTP_BADREQUEST,
-            "the body must be JSON with Pod, and NodeNameToMetaVictims or NodeNameToVictims");
-        return "malformed";
-    }
-    if (read_candidates(nodes, candidates, &err) < 0) {
-        pr_extender_reply_error(exchange, HTTP_BADREQUEST, err.text);
-        return "malformed";
-    }
-    if (pr_holds_preempt(extender->holds, pod, candidates->items, candidates->count, &err) < 0) {
-        pr_extender_reply_error(exchange, HTTP_SERVUNAVAIL, err.text);
-        return "not_ready";
-    }
-    return reply(exchange, candidates, nodes) ? "passed" : "refused";
-}
-
+/* The reply has no field for an error, so its status tells. */
 void pr_extender_on_preempt(void *context, struct pr_http_exchange *exchange)
 {
-    int64_t began = pr_clock_micros();
+    const struct pr_extender *extender = context;
+    struct pr_verb_call verb = { exchange, "preempt", pr_clock_micros() };
     struct candidates candidates = { 0 };
+    struct pr_error err;
     size_t length = 0;
     const char *body = pr_http_body(exchange, &length);
     json_t *arguments = json_loadb(body, length, JSON_ALLOW_NUL, NULL);
+    const json_t *pod = json_object_get(arguments, "Pod");
+    json_t *nodes = json_object_get(arguments, "NodeNameToMetaVictims");
 
-    pr_extender_count("preempt", answer(context, exchange, arguments, &candidates), began);
+    if (!json_is_object(nodes))
+        nodes = json_object_get(arguments, "NodeNameToVictims");
+    if (!json_is_object(pod) || !json_is_object(nodes))
+        pr_verb_reply_error(
+            &verb, HTTP_BADREQUEST, "malformed",
+            "the body must be JSON with Pod, and NodeNameToMetaVictims or NodeNameToVictims");
+    else if (read_candidates(nodes, &candidates, &err) < 0)
+        pr_verb_reply_error(&verb, HTTP_BADREQUEST, "malformed", err.text);
+    else if (pr_holds_preempt(extender->holds, pod, candidates.items, candidates.count, &err) < 0)
+        pr_verb_reply_error(&verb, HTTP_SERVUNAVAIL, "not_ready", err.text);
+    else
+        reply(&verb, &candidates, nodes);
     for (size_t i = 0; i < candidates.count; i++)
         free(candidates.items[i].victims);
     free(candidates.items);

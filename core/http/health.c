@@ -1,6 +1,5 @@
 #include "http/health.h"
 
-#include <event2/http.h>
 #include <stdlib.h>
 
 #include "base/metrics.h"

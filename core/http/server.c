@@ -30,7 +30,6 @@ struct route {
 
 struct pr_http_server {
     struct evhttp *http;
-    struct pr_address address;
     struct pr_http_limits limits;
     struct pr_tls *tls; /* or NULL */
     struct pr_connections *connections;
@@ -90,38 +89,30 @@ bool pr_http_client_has_gone(const struct pr_http_exchange *exchange)
     return poll(&peer, 1, 0) > 0;
 }
 
-static bool accepts(const struct route *route, enum evhttp_cmd_type command)
+static const struct route *find_route(const struct pr_http_server *server, const char *path)
 {
-    if (route->method == PR_HTTP_POST)
-        return command == EVHTTP_REQ_POST;
-    return command == EVHTTP_REQ_GET || command == EVHTTP_REQ_HEAD;
+    for (size_t i = 0; i < server->route_count; i++)
+        if (pr_same_text(server->routes[i].path, path))
+            return &server->routes[i];
+    return NULL;
 }
 
 static void on_request(struct evhttp_request *request, void *context)
 {
     struct pr_http_server *server = context;
     struct pr_http_exchange *exchange = pr_alloc(sizeof *exchange);
-    const char *path = evhttp_uri_get_path(evhttp_request_get_evhttp_uri(request));
-    const char *allowed = NULL;
+    const struct route *route =
+        find_route(server, evhttp_uri_get_path(evhttp_request_get_evhttp_uri(request)));
 
     *exchange = (struct pr_http_exchange){ server, request };
     pr_connections_handling(server->connections, request);
-    for (size_t i = 0; i < server->route_count; i++) {
-        const struct route *route = &server->routes[i];
-
-        if (!pr_same_text(route->path, path))
-            continue;
-        if (accepts(route, evhttp_request_get_command(request))) {
-            route->handler(route->context, exchange);
-            return;
-        }
-        allowed = route->method == PR_HTTP_POST ? "POST" : "GET, HEAD";
-    }
-    if (allowed) {
-        add_header(request, "Allow", allowed);
-        pr_http_reply(exchange, HTTP_BADMETHOD, PR_HTTP_TEXT, "method not allowed\n");
-    } else {
+    if (!route) {
         pr_http_reply(exchange, HTTP_NOTFOUND, PR_HTTP_TEXT, "not found\n");
+    } else if (route->method & evhttp_request_get_command(request)) {
+        route->handler(route->context, exchange);
+    } else {
+        add_header(request, "Allow", route->method == PR_HTTP_POST ? "POST" : "GET, HEAD");
+        pr_http_reply(exchange, HTTP_BADMETHOD, PR_HTTP_TEXT, "method not allowed\n");
     }
 }
 
@@ -156,7 +147,9 @@ static struct pr_http_limits with_defaults(const struct pr_http_limits *given)
 static int start(struct pr_http_server *server, struct event_base *base,
                  const struct pr_http_settings *settings, struct pr_error *err)
 {
-    if (pr_address_parse(settings->listen, &server->address, err) < 0)
+    struct pr_address address;
+
+    if (pr_address_parse(settings->listen, &address, err) < 0)
         return -1;
     if ((settings->tls_cert || settings->tls_key || settings->client_ca) &&
         !(server->tls = pr_tls_create(settings, err)))
@@ -164,7 +157,7 @@ static int start(struct pr_http_server *server, struct event_base *base,
     if (signal(SIGPIPE, SIG_IGN) == SIG_ERR)
         return pr_fail(err, "cannot ignore SIGPIPE: %s", strerror(errno));
 
-    int fd = pr_address_listen(&server->address);
+    int fd = pr_address_listen(&address);
 
     if (fd < 0)
         return pr_fail(err, "cannot listen on %s: %s", settings->listen, strerror(errno));
@@ -208,11 +201,6 @@ void pr_http_server_destroy(struct pr_http_server *server)
     pr_tls_destroy(server->tls);
     free(server->routes);
     free(server);
-}
-
-int pr_http_server_port(const struct pr_http_server *server)
-{
-    return pr_address_port(&server->address);
 }
 
 void pr_http_route(struct pr_http_server *server, enum pr_http_method method, const char *path,

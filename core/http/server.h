@@ -3,6 +3,7 @@
 #define PR_HTTP_SERVER_H
 
 #include <event2/event.h>
+#include <event2/http.h>
 #include <stdbool.h>
 
 #include "base/times.h"
@@ -26,8 +27,8 @@ struct pr_http_limits {
 #define PR_HTTP_TEXT "text/plain; charset=utf-8"
 
 enum pr_http_method {
-    PR_HTTP_GET, /* and HEAD */
-    PR_HTTP_POST,
+    PR_HTTP_GET = EVHTTP_REQ_GET | EVHTTP_REQ_HEAD,
+    PR_HTTP_POST = EVHTTP_REQ_POST,
 };
 
 struct pr_http_server;
@@ -36,7 +37,7 @@ struct pr_http_exchange;
 /* Must lead to one pr_http_reply(), at once or later, and before the server is destroyed. */
 typedef void pr_http_handler(void *context, struct pr_http_exchange *exchange);
 
-/* Listens at once. `limits` may be NULL. Nothing is kept of the arguments but `base`. Makes the
+/* Listens at once. `limits` may be NULL. The texts of `settings` are borrowed. Makes the
  * process ignore SIGPIPE. */
 struct pr_http_server *pr_http_server_create(struct event_base *base,
                                              const struct pr_http_settings *settings,
@@ -44,10 +45,8 @@ struct pr_http_server *pr_http_server_create(struct event_base *base,
                                              struct pr_error *err);
 void pr_http_server_destroy(struct pr_http_server *server); /* may be NULL */
 
-/* The port that was bound, which the system chooses if `listen` says 0. */
-int pr_http_server_port(const struct pr_http_server *server);
-
-/* `path` is matched whole, and must outlive the server. Anything else gets 404 or 405. */
+/* `path` is matched whole, has one route, and must outlive the server. Anything else gets 404 or
+ * 405. */
 void pr_http_route(struct pr_http_server *server, enum pr_http_method method, const char *path,
                    pr_http_handler *handler, void *context);
 

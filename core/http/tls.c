@@ -98,9 +98,7 @@ struct pr_tls *pr_tls_create(const struct pr_http_settings *settings, struct pr_
 
     struct pr_tls *tls = pr_alloc(sizeof *tls);
 
-    tls->files.tls_cert = pr_strdup(settings->tls_cert);
-    tls->files.tls_key = pr_strdup(settings->tls_key);
-    tls->files.client_ca = pr_strdup(settings->client_ca);
+    tls->files = *settings;
     if (files_changed(tls) && load(tls, err) < 0) {
         pr_tls_destroy(tls);
         return NULL;
@@ -113,9 +111,6 @@ void pr_tls_destroy(struct pr_tls *tls)
     if (!tls)
         return;
     SSL_CTX_free(tls->context);
-    free(tls->files.tls_cert);
-    free(tls->files.tls_key);
-    free(tls->files.client_ca);
     free(tls->stamp);
     free(tls);
 }

@@ -8,7 +8,8 @@
 
 struct pr_tls;
 
-/* Reads the three files, and checks that they belong together. NULL on failure. */
+/* Reads the three files, and checks that they belong together. Borrows their paths. NULL on
+ * failure. */
 struct pr_tls *pr_tls_create(const struct pr_http_settings *settings, struct pr_error *err);
 void pr_tls_destroy(struct pr_tls *tls); /* may be NULL */
 

@@ -24,6 +24,7 @@ struct client {
 
 static struct event_base *base;
 static struct pr_http_server *server;
+static struct pr_address bound;
 static struct pr_http_exchange *parked;
 static const char *trouble;
 
@@ -54,8 +55,14 @@ static void start_with(struct pr_http_settings settings, struct pr_http_limits l
 
     settings.listen = "127.0.0.1:0";
     base = event_base_new();
+    /* The server's socket gets the lowest free descriptor, which then tells the chosen port. */
+    int fd = socket(AF_INET, SOCK_STREAM, 0);
+
+    ck_assert_int_eq(close(fd), 0);
     server = pr_http_server_create(base, &settings, &limits, &err);
     ck_assert_msg(server, "%s", err.text);
+    bound.length = sizeof bound.v4;
+    ck_assert_int_eq(getsockname(fd, &bound.any, &bound.length), 0);
     pr_health_serve(server, &health);
     pr_http_route(server, PR_HTTP_POST, "/echo", echo, NULL);
     pr_http_route(server, PR_HTTP_GET, "/park", park, NULL);
@@ -87,14 +94,16 @@ static void turn(void)
     ck_assert_int_eq(event_base_dispatch(base), 0);
 }
 
+static int port_of(const struct pr_address *address)
+{
+    return ntohs(address->any.sa_family == AF_INET6 ? address->v6.sin6_port : address->v4.sin_port);
+}
+
 static struct client connect_and_send(const char *text)
 {
     struct client client = { .fd = socket(AF_INET, SOCK_STREAM, 0) };
-    struct pr_address address;
 
-    ck_assert_int_eq(pr_address_parse("127.0.0.1:0", &address, NULL), 0);
-    address.v4.sin_port = htons((uint16_t)pr_http_server_port(server));
-    ck_assert_int_eq(connect(client.fd, &address.any, address.length), 0);
+    ck_assert_int_eq(connect(client.fd, &bound.any, bound.length), 0);
     ck_assert_int_eq(write(client.fd, text, strlen(text)), strlen(text));
     ck_assert_int_eq(fcntl(client.fd, F_SETFL, O_NONBLOCK), 0);
     turn();
@@ -259,8 +268,7 @@ START_TEST(names_a_taken_port)
     struct pr_error err;
 
     start((struct pr_http_limits){ 0 });
-    struct pr_http_settings same = { .listen =
-                                         pr_format("localhost:%d", pr_http_server_port(server)) };
+    struct pr_http_settings same = { .listen = pr_format("localhost:%d", port_of(&bound)) };
 
     ck_assert(!pr_http_server_create(base, &same, NULL, &err));
     ck_assert_msg(strstr(err.text, same.listen) && strstr(err.text, "in use"), "%s", err.text);
@@ -368,7 +376,7 @@ START_TEST(reads_addresses)
     struct pr_address address;
     int rc = pr_address_parse(addresses[_i].text, &address, NULL);
 
-    ck_assert_int_eq(rc < 0 ? -1 : pr_address_port(&address), addresses[_i].port);
+    ck_assert_int_eq(rc < 0 ? -1 : port_of(&address), addresses[_i].port);
     ck_assert_int_eq(rc == 0 && pr_address_is_loopback(&address), addresses[_i].loopback);
 }
 END_TEST
