@@ -118,7 +118,7 @@ static void describe_limit(const struct pr_expansion_option *option, int64_t pod
     else if (option->state == PR_OPTION_UNREADABLE)
         pr_buffer_puts(why, "has a note that cannot be read");
     else if (option->state == PR_OPTION_BACKED_OFF)
-        pr_buffer_printf(why, "is backed off (%s)", node_group->back_off_cause);
+        pr_buffer_printf(why, "is backed off (%s)", node_group->back_off.cause);
     else if (option->state == PR_OPTION_FULL)
         pr_buffer_printf(why, "is at its maximum size of %" PRId64, node_group->reported.max);
     else if ((int64_t)option->headroom >= pods)

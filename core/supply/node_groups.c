@@ -1,4 +1,4 @@
-/* Groups as the supply keeps them: their machines and those machines' nodes. */
+/* Groups as the supply keeps them: their back-off, their machines and those machines' nodes. */
 #include "supply/state.h"
 
 #include <stdlib.h>
@@ -87,7 +87,6 @@ static void destroy_node_group(struct pr_supply *supply, struct pr_node_group *n
     json_decref(node_group->sampling.first_taints);
     free(node_group->note_error);
     free(node_group->spares);
-    free(node_group->back_off_cause);
     free(node_group->sent_version);
     free(node_group->leaving);
     free(node_group->id);
@@ -100,6 +99,48 @@ void pr_node_groups_free(struct pr_supply *supply)
 
     HASH_ITER (hh, supply->node_groups, node_group, next)
         destroy_node_group(supply, node_group);
+}
+
+void pr_node_group_back_off(struct pr_supply *supply, struct pr_node_group *node_group,
+                            const char *cause)
+{
+    if (node_group->backed_off_until > supply->now.steady)
+        return;
+    pr_back_off_double(&node_group->back_off, supply->now.wall, cause);
+    node_group->backed_off_until = supply->now.steady + node_group->back_off.duration;
+    pr_log(PR_WARNING, "node group %s is backed off for %s: %s", node_group->id,
+           pr_duration_text(node_group->back_off.duration).text, cause);
+}
+
+void pr_node_group_count_unused(struct pr_supply *supply, struct pr_node_group *node_group,
+                                pr_millis ordered)
+{
+    struct pr_error why;
+
+    if (!pr_back_off_count(&node_group->back_off, supply->now.wall, ordered, false) ||
+        node_group->back_off.unused < PR_MAX_UNUSED_ORDERS)
+        return;
+    pr_fail(&why, "%d orders in a row from node group %s went unused", PR_MAX_UNUSED_ORDERS,
+            node_group->id);
+    pr_node_group_back_off(supply, node_group, why.text);
+    supply->dirty = true;
+}
+
+/* The note stores the back-off, for restarts and other shards. The later of the two counts. */
+static void load_back_off(const struct pr_supply *supply, struct pr_node_group *node_group)
+{
+    const struct pr_back_off *noted = &node_group->note.back_off;
+    pr_millis now = supply->now.wall;
+
+    if (!pr_back_off_is_remembered(noted, now) || noted->time < node_group->back_off.time)
+        return;
+    node_group->back_off_stored = noted->time;
+    if (noted->time == node_group->back_off.time)
+        return;
+    node_group->back_off = *noted;
+    if (noted->until > now)
+        node_group->backed_off_until =
+            supply->now.steady + PR_MIN(noted->until - now, PR_LONGEST_BACK_OFF);
 }
 
 static void read_note(struct pr_node_group *node_group)
@@ -156,7 +197,7 @@ static void take_group(struct pr_supply *supply, struct pr_group *group)
     if (node_group->reported.provision_time <= 0)
         node_group->reported.provision_time = PR_DEFAULT_PROVISION_TIME;
     read_note(node_group);
-    pr_node_group_load_back_off(supply, node_group);
+    load_back_off(supply, node_group);
     list_members(node_group);
 }
 

@@ -101,18 +101,6 @@ static int index_orders(struct pr_note *note, struct pr_error *err)
     return 0;
 }
 
-/* The field is optional, and a bad one is ignored. */
-static void read_back_off(const json_t *stored, struct pr_note *note)
-{
-    note->back_off = (struct pr_back_off){
-        .time = PR_MAX(pr_json_integer_or(stored, "time", 0), 0),
-        .until = PR_MAX(pr_json_integer_or(stored, "until", 0), 0),
-        .duration = PR_MAX(pr_json_integer_or(stored, "duration", 0), 0),
-        .unused = PR_MAX(pr_json_integer_or(stored, "unused", 0), 0),
-    };
-    note->back_off_cause = pr_strdup(pr_json_text_or(stored, "cause", ""));
-}
-
 static int read_note(const json_t *stored, struct pr_note *note, struct pr_error *err)
 {
     int64_t version = pr_json_integer_or(stored, "version", 0);
@@ -131,7 +119,7 @@ static int read_note(const json_t *stored, struct pr_note *note, struct pr_error
             return -1;
     if (index_orders(note, err) < 0)
         return -1;
-    read_back_off(pr_json_at(stored, "backOff"), note);
+    note->back_off = pr_back_off_from_json(pr_json_at(stored, "backOff"));
     return read_seen(seen, note, err);
 }
 
@@ -154,7 +142,6 @@ int pr_note_read(const char *text, struct pr_note *note, struct pr_error *err)
 static json_t *order_to_json(const struct pr_note_order *order)
 {
     struct pr_buffer upcoming_nodes = { 0 };
-    json_t *stored = json_object();
 
     for (size_t i = 0; i < order->upcoming_count; i++) {
         const struct pr_note_upcoming *upcoming = &order->upcoming_nodes[i];
@@ -166,23 +153,11 @@ static json_t *order_to_json(const struct pr_note_order *order)
             pr_buffer_printf(&upcoming_nodes, "%0*" PRIx64, MARK_DIGITS, upcoming->machine);
         pr_buffer_puts(&upcoming_nodes, upcoming->kept && !upcoming->gone ? "+" : "");
     }
-    pr_json_set_text(stored, "id", order->id);
-    pr_json_set_text(stored, "shard", order->shard);
-    pr_json_set_text(stored, "time", pr_micro_time_text(order->time).text);
-    pr_json_set_text(stored, "slots", pr_buffer_text(&upcoming_nodes));
+    json_t *stored = json_pack(
+        "{so so ss ss}", "id", pr_json_string(order->id), "shard", pr_json_string(order->shard),
+        "time", pr_micro_time_text(order->time).text, "slots", pr_buffer_text(&upcoming_nodes));
+
     pr_buffer_free(&upcoming_nodes);
-    return stored;
-}
-
-static json_t *back_off_to_json(const struct pr_note *note)
-{
-    json_t *stored = json_object();
-
-    pr_json_set(stored, "time", json_integer(note->back_off.time));
-    pr_json_set(stored, "until", json_integer(note->back_off.until));
-    pr_json_set(stored, "duration", json_integer(note->back_off.duration));
-    pr_json_set(stored, "unused", json_integer(note->back_off.unused));
-    pr_json_set_text(stored, "cause", note->back_off_cause);
     return stored;
 }
 
@@ -199,14 +174,10 @@ char *pr_note_text(const struct pr_note *note)
         pr_json_append(orders, order_to_json(&note->orders[i]));
     for (size_t i = 0; i < note->seen_count; i++)
         pr_buffer_printf(&seen, "%s%0*" PRIx64, i ? " " : "", MARK_DIGITS, note->seen[i]);
-    stored = json_object();
-    pr_json_set(stored, "version", json_integer(PR_NOTE_VERSION));
-    pr_json_set(stored, "newest", json_integer(note->newest));
-    pr_json_set_text(stored, "seen", pr_buffer_text(&seen));
-    pr_json_set(stored, "owed", json_integer(note->owed));
-    pr_json_set(stored, "orders", orders);
-    if (note->back_off.time)
-        pr_json_set(stored, "backOff", back_off_to_json(note));
+    stored = json_pack("{si sI ss sI so so*}", "version", PR_NOTE_VERSION, "newest",
+                       (json_int_t)note->newest, "seen", pr_buffer_text(&seen), "owed",
+                       (json_int_t)note->owed, "orders", orders, "backOff",
+                       note->back_off.time ? pr_back_off_to_json(&note->back_off) : NULL);
     text = pr_json_dump(stored);
     json_decref(stored);
     pr_buffer_free(&seen);
@@ -249,6 +220,5 @@ void pr_note_free(struct pr_note *note)
     free(note->orders);
     free(note->by_id);
     free(note->seen);
-    free(note->back_off_cause);
     *note = (struct pr_note){ 0 };
 }

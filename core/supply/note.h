@@ -3,9 +3,7 @@
 #ifndef PR_SUPPLY_NOTE_H
 #define PR_SUPPLY_NOTE_H
 
-#include <stdbool.h>
-
-#include "base/times.h"
+#include "supply/back_off.h"
 
 enum {
     PR_NOTE_VERSION = 1,
@@ -30,14 +28,6 @@ struct pr_note_order {
     size_t upcoming_count;
 };
 
-/* What a group's failures have led to. Times are on the wall clock. */
-struct pr_back_off {
-    pr_millis time; /* of the latest change; 0 if there is nothing to remember */
-    pr_millis until;
-    pr_millis duration;
-    int64_t unused; /* orders in a row whose nodes served no grant */
-};
-
 /* Start from { 0 }. Arrays grow with PR_APPEND. */
 struct pr_note {
     pr_millis newest; /* machines made before this were there at the last write... */
@@ -48,7 +38,6 @@ struct pr_note {
     size_t order_count;
     struct pr_note_order **by_id; /* of a note that was read */
     struct pr_back_off back_off;
-    char *back_off_cause; /* may be NULL while back_off.time is 0 */
 };
 
 /* A short hash of a machine's id. Never 0. */

@@ -66,7 +66,8 @@ static bool reconcile_slot(struct change *change, const struct pr_note_order *or
         noted->kept = change->needed = true;
     if (upcoming->state == PR_UPCOMING_RESOLVED && (upcoming->use & PR_USE_GRANTED)) {
         upcoming->served = true;
-        pr_node_group_count_used(change->supply, change->node_group, order->time);
+        (void)pr_back_off_count(&change->node_group->back_off, change->supply->now.wall,
+                                order->time, true);
     }
     if (noted->kept)
         return upcoming->state == PR_UPCOMING_PENDING || (upcoming->use & PR_USE_NAMED) ||
@@ -155,7 +156,7 @@ static bool can_grow(const struct change *change, size_t count, struct pr_error 
                 node_group->reported.max);
     else if (node_group->backed_off_until > change->supply->now.steady)
         pr_fail(why, "node group %s is backed off (%s)", node_group->id,
-                node_group->back_off_cause);
+                node_group->back_off.cause);
     else
         return true;
     return false;
@@ -186,6 +187,19 @@ static void add_scale_ups(struct change *change, bool sending)
         change->needed = true;
         scale_up->sent = sending;
     }
+}
+
+static void carry_back_off(struct change *change)
+{
+    const struct pr_node_group *node_group = change->node_group;
+
+    if (!pr_back_off_is_remembered(&node_group->back_off, change->supply->now.wall)) {
+        change->needed |= node_group->note.back_off.time != 0;
+        return;
+    }
+    change->note.back_off = node_group->back_off;
+    change->needed |= node_group->back_off.time != node_group->back_off_stored;
+    (void)pr_supply_wall_passed(change->supply, node_group->back_off.time + PR_BACK_OFF_MEMORY);
 }
 
 static void set_baseline(struct change *change)
@@ -262,7 +276,7 @@ void pr_node_group_send_due(struct pr_supply *supply, struct pr_node_group *node
         carry_order(&change, &node_group->note.orders[i]);
     adopt_spares(&change);
     add_scale_ups(&change, due);
-    change.needed |= pr_node_group_save_back_off(supply, node_group, &change.note);
+    carry_back_off(&change);
     if (!change.needed) {
         node_group->due = PR_NEVER;
     } else if (due) {

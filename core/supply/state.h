@@ -116,8 +116,7 @@ struct pr_node_group {
 
     pr_millis backed_off_until; /* steady */
     struct pr_back_off back_off;
-    bool back_off_unsaved;
-    char *back_off_cause;
+    pr_millis back_off_stored; /* the `time` of the last one that a note has shown */
 
     enum pr_call_state call;
     uint64_t ticket;
@@ -206,6 +205,11 @@ struct pr_member *pr_node_group_member(const struct pr_node_group *node_group, u
 void pr_node_groups_apply_report(struct pr_supply *supply);
 void pr_node_groups_match_nodes(struct pr_supply *supply);
 void pr_node_groups_free(struct pr_supply *supply);
+void pr_node_group_back_off(struct pr_supply *supply, struct pr_node_group *node_group,
+                            const char *cause);
+/* `ordered` is the order's time in the note. */
+void pr_node_group_count_unused(struct pr_supply *supply, struct pr_node_group *node_group,
+                                pr_millis ordered);
 
 static inline bool pr_node_group_exists(const struct pr_node_group *node_group)
 {
@@ -222,18 +226,6 @@ pr_node_id pr_node_group_plan_node(struct pr_supply *supply, const struct pr_nod
                                    const char *name, struct pr_error *err);
 void pr_daemons_load(struct pr_supply *supply);
 void pr_daemons_free(struct pr_supply *supply);
-
-/* back_off.c. `ordered` is the order's time in the note. */
-void pr_node_group_back_off(struct pr_supply *supply, struct pr_node_group *node_group,
-                            const char *cause);
-void pr_node_group_count_unused(struct pr_supply *supply, struct pr_node_group *node_group,
-                                pr_millis ordered);
-void pr_node_group_count_used(struct pr_supply *supply, struct pr_node_group *node_group,
-                              pr_millis ordered);
-void pr_node_group_load_back_off(struct pr_supply *supply, struct pr_node_group *node_group);
-/* Puts it in the next note. Returns whether that alone calls for a write. */
-bool pr_node_group_save_back_off(struct pr_supply *supply, const struct pr_node_group *node_group,
-                                 struct pr_note *note);
 
 /* arrival.c. Sets upcoming->unready. Returns whether the last booking left the node unsettled. */
 bool pr_upcoming_try_node(struct pr_supply *supply, struct pr_upcoming_node *upcoming);
