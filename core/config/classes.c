@@ -1,39 +1,46 @@
-#include "config/classes.h"
-
+/* The list `classes`. */
 #include <stdlib.h>
 #include <string.h>
 
 #include "base/json.h"
+#include "config/sections.h"
 
 #define DEFAULT_BOOKING_TIME (10 * PR_MINUTE)
 #define DEFAULT_MAX_BOOKING_TIME PR_HOUR
 #define DEFAULT_STARVATION_TIME (30 * PR_MINUTE)
 
 enum {
-    LONGEST_CLASS_NAME = 253
+    MAX_CLASS_NAME = 253
 };
 
 int pr_config_check_prefix(const char *prefix, struct pr_error *err)
 {
     if (prefix[strspn(prefix, "abcdefghijklmnopqrstuvwxyz0123456789-.")] || prefix[0] == '-' ||
-        prefix[0] == '.' || strlen(prefix) > LONGEST_CLASS_NAME)
+        prefix[0] == '.' || strlen(prefix) > MAX_CLASS_NAME)
         return pr_fail(err,
                        "no class name can begin with \"%.*s\": a name has at most %d "
                        "lower-case letters, digits, '-' and '.', and begins with a letter or digit",
-                       LONGEST_CLASS_NAME, prefix, LONGEST_CLASS_NAME);
+                       MAX_CLASS_NAME, prefix, MAX_CLASS_NAME);
     return 0;
 }
 
-static int read_prefix(const struct pr_section *section, const struct pr_config *config,
-                       struct pr_class_settings *class)
+int pr_config_read_prefix(const struct pr_section *section, const char *key, char **prefix)
 {
     struct pr_error cause;
 
-    if (pr_section_require(section, "prefix") < 0 ||
-        pr_section_text(section, "prefix", &class->prefix) < 0)
+    if (pr_section_text(section, key, prefix) < 0)
         return -1;
-    if (pr_config_check_prefix(class->prefix, &cause) < 0)
-        return pr_section_fail(section, "prefix", "%s", cause.text);
+    if (*prefix && pr_config_check_prefix(*prefix, &cause) < 0)
+        return pr_section_fail(section, key, "%s", cause.text);
+    return 0;
+}
+
+static int read_unique_prefix(const struct pr_section *section, const struct pr_config *config,
+                              struct pr_class_settings *class)
+{
+    if (pr_section_require(section, "prefix") < 0 ||
+        pr_config_read_prefix(section, "prefix", &class->prefix) < 0)
+        return -1;
     for (const struct pr_class_settings *other = config->classes; other < class; other++)
         if (strcmp(other->prefix, class->prefix) == 0)
             return pr_section_fail(section, "prefix", "\"%s\" is repeated; it is first at %s",
@@ -44,10 +51,8 @@ static int read_prefix(const struct pr_section *section, const struct pr_config 
 static int read_plugin(const struct pr_section *section, struct pr_class_settings *class)
 {
     if (pr_section_require(section, "plugin") < 0 ||
-        pr_section_text(section, "plugin", &class->plugin) < 0)
+        pr_section_name(section, "plugin", &class->plugin) < 0)
         return -1;
-    if (!class->plugin[0])
-        return pr_section_fail(section, "plugin", "must not be empty");
     class->origin = pr_section_origin(section, "plugin");
     return strchr(class->plugin, '/') ? pr_section_path(section, "plugin", &class->plugin) : 0;
 }
@@ -106,7 +111,7 @@ static int read_class(const struct pr_section *section, void *context)
                                          .option_origins = json_object() };
     if (pr_section_allow(section, PR_WORDS("prefix", "plugin", "booking_time", "max_booking_time",
                                            "starvation_time", "hold", "options")) < 0 ||
-        read_prefix(section, config, class) < 0 || read_plugin(section, class) < 0 ||
+        read_unique_prefix(section, config, class) < 0 || read_plugin(section, class) < 0 ||
         read_times(section, class) < 0 || pr_section_bool(section, "hold", &class->hold) < 0)
         return -1;
     return read_options(section, class);

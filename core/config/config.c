@@ -5,25 +5,16 @@
 #include <string.h>
 
 #include "base/buffer.h"
-#include "config/classes.h"
 #include "config/installation.h"
+#include "config/sections.h"
 #include "config/syntax.h"
 #include "http/address.h"
 #include "os/text.h"
 
 #define DEFAULT_LISTEN "127.0.0.1:8085"
 #define DEFAULT_KEEP_TIME PR_DAY
-
-static int read_prefix(const struct pr_section *section, const char *key, char **prefix)
-{
-    struct pr_error cause;
-
-    if (pr_section_text(section, key, prefix) < 0)
-        return -1;
-    if (*prefix && pr_config_check_prefix(*prefix, &cause) < 0)
-        return pr_section_fail(section, key, "%s", cause.text);
-    return 0;
-}
+#define DEFAULT_PLACEHOLDER_IMAGE "registry.k8s.io/pause:3.10"
+#define DEFAULT_MAX_PLACEHOLDERS 2000
 
 /* An empty address turns the listener off. */
 static int set_health_address(struct pr_config *config, const char *text, struct pr_error *err)
@@ -76,7 +67,7 @@ static int read_reservations(const struct pr_section *root, struct pr_config *co
     if (pr_section_child(root, "reservations", &section) < 0 ||
         pr_section_allow(&section, PR_WORDS("enabled", "class", "keep_time")) < 0 ||
         pr_section_bool(&section, "enabled", &config->reservations.enabled) < 0 ||
-        read_prefix(&section, "class", &config->reservations.class_name) < 0 ||
+        pr_config_read_prefix(&section, "class", &config->reservations.class_name) < 0 ||
         pr_section_positive_duration(&section, "keep_time", &config->reservations.keep_time) < 0)
         return -1;
     if (config->reservations.enabled && !has_class_for(config, config->reservations.class_name))
@@ -123,6 +114,31 @@ static int read_extender(const struct pr_section *root, struct pr_http_settings 
     return check_extender(&section, extender);
 }
 
+/* The default method follows from the node groups and the extender, so those are read first. */
+static int read_holds(const struct pr_section *root, struct pr_config *config)
+{
+    static const enum pr_hold_method methods[] = { PR_HOLD_BY_PODS, PR_HOLD_BY_EXTENDER,
+                                                   PR_HOLD_BY_NOTHING };
+    bool buys_by_pods = config->node_groups.type == &pr_pods_provider;
+    struct pr_section section;
+    int chosen = -1;
+
+    if (pr_section_child(root, "holds", &section) < 0 ||
+        pr_section_allow(&section, PR_WORDS("method", "image", "max_placeholders")) < 0 ||
+        pr_section_choice(&section, "method", PR_WORDS("pods", "extender", "none"), &chosen) < 0 ||
+        pr_section_name(&section, "image", &config->holds.image) < 0 ||
+        pr_section_integer(&section, "max_placeholders", 1, INT32_MAX,
+                           &config->holds.max_placeholders) < 0)
+        return -1;
+    config->holds.method = chosen >= 0               ? methods[chosen]
+                           : buys_by_pods            ? PR_HOLD_BY_PODS
+                           : config->extender.listen ? PR_HOLD_BY_EXTENDER
+                                                     : PR_HOLD_IF_INSTALLED;
+    if (buys_by_pods && config->holds.method != PR_HOLD_BY_PODS)
+        return pr_section_fail(&section, "method", "must be \"pods\", as node_groups.provider is");
+    return 0;
+}
+
 static int read_log(const struct pr_section *root, struct pr_log_settings *log)
 {
     int level = log->level, format = log->format;
@@ -139,19 +155,19 @@ static int read_log(const struct pr_section *root, struct pr_log_settings *log)
 
 static int read_root(const struct pr_section *root, struct pr_config *config)
 {
-    if (pr_section_allow(root, PR_WORDS("class_prefix", "listen", "plugin_dir", "classes",
-                                        "node_groups", "keep_nodes", "reservations", "extender",
-                                        "holds", "timings", "log", "expendable_priority_cutoff")) <
-            0 ||
-        read_prefix(root, "class_prefix", &config->class_prefix) < 0 ||
+    const char *const *keys = PR_WORDS("class_prefix", "listen", "plugin_dir", "classes",
+                                       "node_groups", "keep_nodes", "reservations", "extender",
+                                       "holds", "timings", "log", "expendable_priority_cutoff");
+
+    if (pr_section_allow(root, keys) < 0 ||
+        pr_config_read_prefix(root, "class_prefix", &config->class_prefix) < 0 ||
         read_listen(root, config) < 0 ||
         pr_section_integer(root, "expendable_priority_cutoff", INT32_MIN, INT32_MAX,
                            &config->expendable_cutoff) < 0 ||
         pr_section_path(root, "plugin_dir", &config->plugin_dir) < 0 ||
         pr_config_read_classes(root, config) < 0 || read_node_groups(root, config) < 0 ||
         read_reservations(root, config) < 0 || read_extender(root, &config->extender) < 0 ||
-        pr_config_read_holds(root, config) < 0 ||
-        pr_config_read_timings(root, &config->timings) < 0)
+        read_holds(root, config) < 0 || pr_config_read_timings(root, &config->timings) < 0)
         return -1;
     return read_log(root, &config->log);
 }
@@ -182,6 +198,8 @@ struct pr_config *pr_config_parse(const char *path, const char *text, struct pr_
         .class_prefix = pr_strdup(""),
         .expendable_cutoff = PR_DEFAULT_EXPENDABLE_CUTOFF,
         .reservations.keep_time = DEFAULT_KEEP_TIME,
+        .holds.image = pr_strdup(DEFAULT_PLACEHOLDER_IMAGE),
+        .holds.max_placeholders = DEFAULT_MAX_PLACEHOLDERS,
         .health.listen = pr_strdup(DEFAULT_LISTEN),
         .health_is_default = true,
         .log.level = PR_INFO,

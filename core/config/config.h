@@ -3,11 +3,16 @@
 #define PR_CONFIG_CONFIG_H
 
 #include "base/log.h"
-#include "config/timings.h"
 #include "engine/engine.h"
 #include "files/section.h"
 #include "http/server.h"
+#include "kube/election.h"
 #include "providers/registry.h"
+
+struct pr_timings {
+    struct pr_lease_timing lease;
+    pr_millis silence_limit;
+};
 
 /* Owns all that it points to. Paths no longer depend on the file's place. */
 struct pr_config {
@@ -50,8 +55,5 @@ struct pr_classes *pr_config_load_classes(const struct pr_config *config, struct
 /* Borrows from both arguments. */
 struct pr_engine_settings pr_config_engine_settings(const struct pr_config *config,
                                                     struct pr_classes *classes);
-
-/* In holds.c. Call it once the extender and the node groups have been read. */
-int pr_config_read_holds(const struct pr_section *root, struct pr_config *config);
 
 #endif

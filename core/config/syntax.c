@@ -15,16 +15,16 @@
 enum {
     MAX_BYTES = 1 << 20,
     MAX_SETTINGS = 10000,
-    DEEPEST = 32,
+    MAX_DEPTH = 32,
     QUOTED_BYTES = 80,
 };
 
 struct scan {
     const char *at;
-    struct pr_buffer out;   /* has the same lines as the input */
-    size_t comma;           /* where in `out` the last token is, if it is a comma; else 0 */
-    char last;              /* the first character of the last token */
-    char open[DEEPEST + 1]; /* the bracket of each depth */
+    struct pr_buffer out;     /* has the same lines as the input */
+    size_t comma;             /* where in `out` the last token is, if it is a comma; else 0 */
+    char last;                /* the first character of the last token */
+    char open[MAX_DEPTH + 1]; /* the bracket of each depth */
     int depth;
     int settings;
     struct pr_error *err;
@@ -96,7 +96,7 @@ static int copy_number(struct scan *scan)
     return 0;
 }
 
-static int copy_mark(struct scan *scan, size_t comma_before)
+static int copy_punctuation(struct scan *scan, size_t comma_before)
 {
     char mark = *scan->at;
 
@@ -106,8 +106,8 @@ static int copy_mark(struct scan *scan, size_t comma_before)
         return pr_fail(scan->err, "only strings and comments may hold more than ASCII: is there a "
                                   "no-break space or a curly quote?");
     if (strchr("{([", mark)) {
-        if (scan->depth == DEEPEST)
-            return pr_fail(scan->err, "nested more than %d deep", DEEPEST);
+        if (scan->depth == MAX_DEPTH)
+            return pr_fail(scan->err, "nested more than %d deep", MAX_DEPTH);
         scan->open[++scan->depth] = mark;
     }
     if (strchr("=:", mark) && ++scan->settings > MAX_SETTINGS)
@@ -142,7 +142,7 @@ static int copy_token(struct scan *scan)
         return copy_number(scan);
     if (word_length(scan->at))
         return copy(scan, word_length(scan->at));
-    return copy_mark(scan, comma_before);
+    return copy_punctuation(scan, comma_before);
 }
 
 static int line_at(const char *text, const char *at)

@@ -1,5 +1,5 @@
-#include "config/timings.h"
-
+/* The section `timings`. */
+#include "config/sections.h"
 #include "kube/client.h"
 
 static int check(const struct pr_section *section, const struct pr_timings *timings)

@@ -146,6 +146,13 @@ int pr_section_text(const struct pr_section *section, const char *key, char **va
     return 0;
 }
 
+int pr_section_name(const struct pr_section *section, const char *key, char **value)
+{
+    if (pr_section_text(section, key, value) < 0)
+        return -1;
+    return *value && !**value ? pr_section_fail(section, key, "must not be empty") : 0;
+}
+
 char *pr_section_resolve(const struct pr_section *section, const char *path)
 {
     return path[0] == '/' ? pr_strdup(path) : pr_format("%s/%s", section->folder, path);
@@ -335,13 +342,6 @@ int pr_section_each(const struct pr_section *section, const char *key,
             return -1;
     }
     return 0;
-}
-
-int pr_section_name(const struct pr_section *section, const char *key, char **value)
-{
-    if (pr_section_text(section, key, value) < 0)
-        return -1;
-    return *value && !**value ? pr_section_fail(section, key, "must not be empty") : 0;
 }
 
 int pr_section_strings(const struct pr_section *section, const char *key, const char *example,

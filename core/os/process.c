@@ -16,7 +16,7 @@
 
 enum {
     ERRORS_KEPT = 2048,
-    LONGEST_POLL = 50,
+    MAX_POLL_PAUSE = 50,
 };
 
 struct output {
@@ -151,7 +151,7 @@ static void on_poll(evutil_socket_t fd PR_UNUSED, short what PR_UNUSED, void *co
                pr_fail(why, "did not end within %s", pr_duration_text(process->time_limit).text));
     } else {
         pr_timer_after(process->poll, process->poll_pause);
-        process->poll_pause = PR_MIN(2 * process->poll_pause, LONGEST_POLL);
+        process->poll_pause = PR_MIN(2 * process->poll_pause, MAX_POLL_PAUSE);
     }
 }
 
@@ -288,7 +288,7 @@ struct pr_process *pr_process_start(struct event_base *base, const struct pr_pro
         .out = { .process = process, .limit = spec->output_limit },
         .errors = { .process = process, .limit = ERRORS_KEPT },
         .poll = pr_timer_create(base, on_poll, process),
-        .poll_pause = LONGEST_POLL,
+        .poll_pause = MAX_POLL_PAUSE,
         .time_limit = spec->time_limit,
         .deadline = pr_clock_steady() + spec->time_limit,
         .done = spec->done,
