@@ -9,6 +9,10 @@
 #include "files/check.h"
 #include "files/words.h"
 
+enum {
+    MAX_KIND_EDITS = 3 /* a longer ending, such as List or Binding, makes another kind */
+};
+
 struct seen_object {
     uint64_t key_hash;
     char uid[]; /* "" if the file gave none */
@@ -23,12 +27,15 @@ static bool is_version(const char *version, enum pr_kind kind)
     return version[0] == 'v' && version[1] >= '1' && version[1] <= '9';
 }
 
-/* Other projects have a Node or a Reservation too, but in groups of their own. */
+/* Other projects have a Node or a Reservation too, but in groups of their own. Kubernetes has a
+ * Workload, which is not Kueue's. */
 static bool could_mean_group(const char *group, const struct pr_kind_info *info)
 {
     const char *domain = strchr(group, '.');
     struct pr_guess guess = { .word = group };
 
+    if (info == pr_kind_info(PR_KIND_WORKLOAD) && strcmp(group, "scheduling.k8s.io") == 0)
+        return false;
     return !domain || strcmp(domain, ".k8s.io") == 0 || pr_guess_among(&guess, info->group);
 }
 
@@ -41,7 +48,7 @@ static int check_unknown_kind(const char *api_version, const char *group, const 
     for (enum pr_kind kind = 0; kind < PR_KIND_COUNT; kind++)
         if (pr_guess_among(&guess, pr_kind_info(kind)->name))
             meant = pr_kind_info(kind);
-    if (!meant || !could_mean_group(group, meant))
+    if (!meant || guess.distance > MAX_KIND_EDITS || !could_mean_group(group, meant))
         return 0;
     if (strcmp(name, meant->name) != 0)
         return pr_fail(err, "unknown kind \"%.80s\"; did you mean \"%s\"?", name, meant->name);

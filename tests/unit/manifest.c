@@ -89,6 +89,23 @@ START_TEST(finds_each_object_once)
 }
 END_TEST
 
+static const char *const kinds_named_like_ours[] = {
+    "{apiVersion: admissionregistration.k8s.io/v1, kind: ValidatingAdmissionPolicyBinding}",
+    "{apiVersion: admissionregistration.k8s.io/v1beta1, kind: MutatingAdmissionPolicyBinding}",
+    "{apiVersion: v1, kind: PersistentVolumeClaimList, items: null}",
+    "{apiVersion: scheduling.k8s.io/v1alpha1, kind: Workload}",
+};
+
+START_TEST(skips_other_kinds_of_kubernetes)
+{
+    struct reading reading = read_all(kinds_named_like_ours[_i]);
+
+    ck_assert_msg(reading.rc == 0, "%s", reading.err.text);
+    ck_assert_str_eq(pr_buffer_text(&reading.names), "");
+    forget(&reading);
+}
+END_TEST
+
 static const struct {
     const char *input, *path, *want;
 } values[] = {
@@ -159,6 +176,9 @@ static const struct {
       "did you mean \"autoscaling.x-k8s.io/v1\"?" },
     { "apiVersion: autoscaling.x-k8s.io/v2\nkind: ProvisioningRequest",
       "did you mean \"autoscaling.x-k8s.io/v1\"?" },
+    { "apiVersion: v1\nkind: PersistentVolumeClaims", "did you mean \"PersistentVolumeClaim\"?" },
+    { "apiVersion: kueue.k8s.io/v1beta2\nkind: Workload",
+      "did you mean \"kueue.x-k8s.io/v1beta2\"?" },
     { "apiVersion: v1\nkind: DaemonSet", "did you mean \"apps/v1\"?" },
     { "apiVersion: v1\nKind: Pod", "f:2: unknown field \"Kind\"; did you mean \"kind\"?" },
     { "apiVersion: v1\nkind: List\nItems: []", "did you mean \"items\"?" },
@@ -236,6 +256,7 @@ END_TEST
 void add_tests(TCase *tests)
 {
     ADD_TABLE_TEST(tests, finds_each_object_once, two_namespaces);
+    ADD_TABLE_TEST(tests, skips_other_kinds_of_kubernetes, kinds_named_like_ours);
     ADD_TABLE_TEST(tests, gives_what_a_server_would, values);
     ADD_TABLE_TEST(tests, reports_mistakes, mistakes);
     ADD_TABLE_TEST(tests, warns_of_what_may_be_right, doubts);
