@@ -154,7 +154,8 @@ static const char *why_skipped(const struct pr_workloads *workloads, size_t inde
 
     if (workloads->has_request)
         return "the input has a request";
-    if (json_integer_value(json_object_get(workloads->latest, workload->key)) != (json_int_t)index)
+    if (workload->metadata &&
+        json_integer_value(json_object_get(workloads->latest, workload->key)) != (json_int_t)index)
         return "it is given again later";
     if (workload->has_run)
         return "it has started already";

@@ -149,6 +149,11 @@ class WorkloadTest(OfflineTest):
                 run = self.provreq("plan", objects=[node("n0"), obj], status=2)
                 self.assertIn(want, run.stderr)
 
+    def test_the_first_of_two_bad_names_is_reported(self):
+        run = self.provreq("plan", objects=[node("n0"), job("First"), job("Second")], status=2)
+        self.assertIn('Job "First": metadata.name: not a valid name', run.stderr)
+        self.assertNotIn("given again", run.stderr)
+
     def test_a_mistake_has_its_file_and_line(self):
         path = self.write("job.yaml", "apiVersion: batch/v1\nkind: Job\nmetadata: {name: train}\n"
                           "spec:\n  template:\n    spec:\n      containers:\n"
