@@ -26,7 +26,7 @@ enum {
 /* managedFields is often half of an object, and cutting it out is far cheaper than parsing it. */
 static json_t *decode_json(struct pr_span text, struct pr_error *err)
 {
-    struct pr_span cut = pr_span_member(pr_span_member(text, "metadata"), "managedFields");
+    struct pr_span cut = pr_span_member(text, "metadata.managedFields");
     struct pr_buffer rest = { 0 };
     json_error_t error;
 
@@ -61,32 +61,34 @@ json_t *pr_frame_decode(const struct pr_frame *frame, enum pr_kind kind, struct 
     return NULL;
 }
 
-static struct pr_span metadata_text(const struct pr_frame *frame, const char *key, uint64_t number)
+static struct pr_span metadata_text(const struct pr_frame *frame, const char *path, uint64_t number)
 {
     if (frame->protobuf)
         return pr_span_field(pr_span_field(frame->object, OBJECT_METADATA), number);
-    return pr_span_member_text(pr_span_member(frame->object, "metadata"), key);
+    return pr_span_member_text(frame->object, path);
 }
 
 struct pr_span pr_frame_version(const struct pr_frame *frame)
 {
-    return metadata_text(frame, "resourceVersion", META_VERSION);
+    return metadata_text(frame, "metadata.resourceVersion", META_VERSION);
 }
 
 json_t *pr_frame_identity(const struct pr_frame *frame)
 {
     static const struct {
-        const char *key;
+        const char *path;
         uint64_t number;
-    } fields[] = { { "name", META_NAME }, { "namespace", META_NAMESPACE }, { "uid", META_UID } };
+    } fields[] = { { "metadata.name", META_NAME },
+                   { "metadata.namespace", META_NAMESPACE },
+                   { "metadata.uid", META_UID } };
     json_t *object = json_object(), *metadata = json_object();
 
     pr_json_set(object, "metadata", metadata);
     for (size_t i = 0; i < PR_COUNT(fields); i++) {
-        char *text = pr_span_copy(metadata_text(frame, fields[i].key, fields[i].number));
+        char *text = pr_span_copy(metadata_text(frame, fields[i].path, fields[i].number));
 
         if (*text)
-            pr_json_set_text(metadata, fields[i].key, text);
+            pr_json_set_text(metadata, strchr(fields[i].path, '.') + 1, text);
         free(text);
     }
     return object;

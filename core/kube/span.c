@@ -100,12 +100,18 @@ struct pr_span_walk pr_span_walk(struct pr_span text, char opener)
     return walk;
 }
 
-bool pr_span_step(struct pr_span_walk *walk)
+/* Stops in front of the next value. */
+static bool seek_value(struct pr_span_walk *walk)
 {
     if (begins_with(walk->rest, walk->closer) || (walk->begun && !take_mark(walk, ',')))
         return false;
     walk->begun = true;
-    return (walk->closer == ']' || take_key(walk)) && take_value(walk);
+    return walk->closer == ']' || take_key(walk);
+}
+
+bool pr_span_step(struct pr_span_walk *walk)
+{
+    return seek_value(walk) && take_value(walk);
 }
 
 bool pr_span_walked_all(const struct pr_span_walk *walk)
@@ -113,17 +119,25 @@ bool pr_span_walked_all(const struct pr_span_walk *walk)
     return begins_with(walk->rest, walk->closer) && !after(walk->rest, 1).length;
 }
 
-struct pr_span pr_span_member(struct pr_span object, const char *key)
+struct pr_span pr_span_member(struct pr_span object, const char *path)
 {
-    for (struct pr_span_walk walk = pr_span_walk(object, '{'); pr_span_step(&walk);)
-        if (pr_span_is(walk.key, key))
+    size_t length = strcspn(path, ".");
+    struct pr_span_walk walk = pr_span_walk(object, '{');
+
+    while (seek_value(&walk)) {
+        bool found = walk.key.length == length && memcmp(walk.key.bytes, path, length) == 0;
+
+        if (found && path[length])
+            return pr_span_member(walk.rest, path + length + 1);
+        if (take_value(&walk) && found)
             return walk.value;
+    }
     return nothing;
 }
 
-struct pr_span pr_span_member_text(struct pr_span object, const char *key)
+struct pr_span pr_span_member_text(struct pr_span object, const char *path)
 {
-    struct pr_span value = pr_span_member(object, key);
+    struct pr_span value = pr_span_member(object, path);
 
     if (value.length < 2 || value.bytes[0] != '"')
         return nothing;

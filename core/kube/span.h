@@ -32,9 +32,9 @@ bool pr_span_step(struct pr_span_walk *walk);
 /* After the last step: whether the text was that one object or array, and blanks. */
 bool pr_span_walked_all(const struct pr_span_walk *walk);
 
-/* The value of a JSON object's member, as written. The second drops a string's quotes. */
-struct pr_span pr_span_member(struct pr_span object, const char *key);
-struct pr_span pr_span_member_text(struct pr_span object, const char *key);
+/* The value at a path of keys and dots, as written. The second drops a string's quotes. */
+struct pr_span pr_span_member(struct pr_span object, const char *path);
+struct pr_span pr_span_member_text(struct pr_span object, const char *path);
 
 /* The head of one protobuf field, whose body need not have arrived. */
 struct pr_field_head {

@@ -69,9 +69,13 @@ static int take_json_piece(struct pr_splitter *splitter, struct pr_span piece, s
 {
     if (piece.length > PR_FRAME_LIMIT)
         return too_large(err);
-    if (splitter->is_watch)
-        return emit_event(splitter, pr_span_member_text(piece, "type"),
-                          pr_span_member(piece, "object"), err);
+    if (splitter->is_watch) {
+        size_t length = splitter->json.object_end - splitter->json.object_at;
+        struct pr_span object = { length ? piece.bytes + splitter->json.object_at : NULL, length };
+
+        splitter->json.object_at = splitter->json.object_end = 0;
+        return emit_event(splitter, pr_span_member_text(piece, "type"), object, err);
+    }
     if (splitter->json.in_items)
         return emit(splitter, PR_FRAME_PUT, piece, err);
     json_t *metadata = json_loadb(piece.bytes, piece.length, 0, NULL);
@@ -105,11 +109,13 @@ static void scan_string(struct pr_splitter *splitter)
     splitter->json.escaped = escaped;
     splitter->json.in_string = at == end;
     splitter->json.at = at + (at < end);
-    if (at < end && !splitter->json.in_piece && splitter->json.depth == 1) {
-        struct pr_span key = unused_bytes(splitter, at + 1);
+    if (at < end && splitter->json.depth == 1) {
+        size_t start = splitter->used + splitter->json.string_at;
+        struct pr_span key = { bytes + start, at - start };
 
-        splitter->json.in_items = pr_span_is(key, "\"items\"");
-        splitter->json.in_metadata = pr_span_is(key, "\"metadata\"");
+        splitter->json.in_items = pr_span_is(key, "items");
+        splitter->json.in_metadata = pr_span_is(key, "metadata");
+        splitter->json.in_object = pr_span_is(key, "object");
     }
 }
 
@@ -124,11 +130,15 @@ static int scan_byte(struct pr_splitter *splitter, struct pr_error *err)
         return pr_fail(err, "a JSON object was expected");
     if (c == '"') {
         splitter->json.in_string = true;
+        splitter->json.string_at = splitter->json.at - splitter->used;
     } else if (c == '{' || c == '[') {
+        if (splitter->json.depth == 1 && splitter->json.in_object)
+            splitter->json.object_at = splitter->json.at - 1 - splitter->used;
         splitter->json.in_piece |= splitter->json.depth == piece_depth(splitter);
         splitter->json.depth++;
     } else if (c == '}' || c == ']') {
-        splitter->json.depth--;
+        if (--splitter->json.depth == 1 && splitter->json.in_object)
+            splitter->json.object_end = splitter->json.at - splitter->used;
         splitter->json.closed = !splitter->is_watch && !splitter->json.depth;
         if (splitter->json.in_piece && splitter->json.depth == piece_depth(splitter)) {
             splitter->json.in_piece = false;

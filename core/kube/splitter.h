@@ -29,7 +29,8 @@ struct pr_splitter {
     } encoding;
     struct {
         size_t at, depth;
-        bool in_string, escaped, in_piece, in_items, in_metadata, closed;
+        size_t string_at, object_at, object_end; /* counted from `used` */
+        bool in_string, escaped, in_piece, in_items, in_metadata, in_object, closed;
     } json;
     struct {
         bool past_magic, entered;
