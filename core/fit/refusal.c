@@ -47,21 +47,22 @@ struct inquiry {
     const char *value; /* the one that pods must have, or NULL */
     struct finding *findings;
     size_t finding_count;
-    size_t *short_nodes; /* by resource view */
 };
 
-static void note(struct inquiry *inquiry, struct pr_status status)
+static void note(struct inquiry *inquiry, struct pr_status status, size_t nodes)
 {
+    if (!status.reason || !nodes)
+        return;
     for (size_t i = 0; i < inquiry->finding_count; i++) {
         struct finding *finding = &inquiry->findings[i];
 
         if (finding->status.reason == status.reason && finding->status.subject == status.subject &&
             finding->status.of_filter == status.of_filter) {
-            finding->nodes++;
+            finding->nodes += nodes;
             return;
         }
     }
-    PR_APPEND(inquiry->findings, inquiry->finding_count) = (struct finding){ status, 1 };
+    PR_APPEND(inquiry->findings, inquiry->finding_count) = (struct finding){ status, nodes };
 }
 
 static struct pr_status state_status(const struct pr_pod_info *pod_info, const struct pr_node *node)
@@ -99,43 +100,61 @@ static struct pr_status status_of(struct inquiry *inquiry, pr_node_id id)
     return status;
 }
 
-static void examine(struct inquiry *inquiry, pr_node_id node)
+/* Notes the nodes that no pod's leaving would open, and returns the others. Most nodes of a large
+ * cluster end here or for want of resources, so neither loop branches on those outcomes. */
+static size_t examine_unresolvable(struct inquiry *inquiry, pr_node_id *others)
 {
-    const struct pr_cycle *cycle = &inquiry->cycle;
-    struct pr_status status = status_of(inquiry, node);
+    struct pr_cycle *cycle = &inquiry->cycle;
+    size_t count = 0, unselected = 0;
 
-    if (status.reason != PR_CAUSE_RESOURCES) {
-        if (status.reason)
-            note(inquiry, status);
-        return;
-    }
-    for (size_t i = 0; i < cycle->resource_view_count; i++) {
-        const struct pr_resource_view *resource_view = &cycle->resource_views[i];
+    for (pr_node_id id = 0; id < cycle->cluster->node_limit; id++) {
+        if (!pr_bitmap_has(cycle->job->candidates, id)) {
+            if (pr_bitmap_has(&cycle->cluster->existing, id))
+                note(inquiry, status_of(inquiry, id), 1);
+            continue;
+        }
+        enum pr_reason reason = pr_room_node_reason(cycle, inquiry->set, id);
 
-        inquiry->short_nodes[i] += pr_room_left(cycle, resource_view, inquiry->set, node) <
-                                   resource_view->asks[inquiry->set];
+        if (((reason != PR_CAUSE_NONE) & (reason != PR_CAUSE_SELECTOR)) ||
+            (cycle->filter_count && !reason &&
+             pr_filters_unresolvable(cycle, inquiry->set, id).reason)) {
+            note(inquiry, status_of(inquiry, id), 1);
+            continue;
+        }
+        others[count] = id;
+        count += reason == PR_CAUSE_NONE;
+        unselected += reason == PR_CAUSE_SELECTOR;
     }
+    note(inquiry, (struct pr_status){ .reason = PR_CAUSE_SELECTOR }, unselected);
+    return count;
 }
 
 static void examine_all(struct inquiry *inquiry)
 {
     const struct pr_cycle *cycle = &inquiry->cycle;
-    struct pr_bitmap nodes = { 0 };
+    pr_node_id *nodes = pr_resize_array(NULL, cycle->cluster->node_limit, sizeof *nodes);
+    size_t count = examine_unresolvable(inquiry, nodes);
+    bool *is_short = pr_alloc_array(count, sizeof *is_short);
 
-    inquiry->short_nodes = pr_alloc_array(cycle->resource_view_count, sizeof *inquiry->short_nodes);
-    pr_bitmap_or(&nodes, cycle->job->candidates);
-    pr_bitmap_or(&nodes, &cycle->cluster->existing);
-    for (pr_node_id id = 0; id < cycle->cluster->node_limit; id++)
-        if (pr_bitmap_has(&nodes, id))
-            examine(inquiry, id);
-    for (size_t i = 0; i < cycle->resource_view_count; i++)
-        if (inquiry->short_nodes[i])
-            PR_APPEND(inquiry->findings, inquiry->finding_count) =
-                (struct finding){ { PR_CAUSE_RESOURCES,
-                                    .subject = cycle->resource_views[i].resource },
-                                  inquiry->short_nodes[i] };
-    pr_bitmap_free(&nodes);
-    free(inquiry->short_nodes);
+    for (size_t k = 0; k < cycle->resource_view_count; k++) {
+        const struct pr_resource_view *view = &cycle->resource_views[k];
+        int64_t ask = view->asks[inquiry->set];
+        size_t short_nodes = 0;
+
+        for (size_t i = 0; ask && i < count; i++) {
+            bool lacks = pr_room_left(cycle, view, inquiry->set, nodes[i]) < ask;
+
+            short_nodes += lacks;
+            is_short[i] |= lacks;
+        }
+        note(inquiry, (struct pr_status){ PR_CAUSE_RESOURCES, .subject = view->resource },
+             short_nodes);
+    }
+    for (size_t i = 0; i < count; i++)
+        if (!is_short[i])
+            note(inquiry, status_of(inquiry, nodes[i]), 1);
+    free(is_short);
+    free(nodes);
 }
 
 static bool has_needed_labels(const struct inquiry *inquiry, const struct pr_pod_info *pod_info,

@@ -70,22 +70,6 @@ static int64_t room_by_resources(const struct pr_cycle *cycle, uint32_t set, pr_
     return limit;
 }
 
-/* Why the node's name, labels or taints refuse the set; cached by node class. */
-static inline enum pr_reason own_reason(struct pr_cycle *cycle, uint32_t set, pr_node_id node)
-{
-    struct pr_cycle_set *pods = &cycle->sets[set];
-    uint8_t answer = pr_node_classes_recall(&pods->node_classes, node);
-
-    if (!answer) {
-        struct pr_status status =
-            pr_node_status(pods->pod_info, &cycle->cluster->nodes[node], PR_TAINTS_ALL);
-
-        answer = pr_node_classes_remember(&pods->node_classes, node,
-                                          (uint8_t)(PR_NODE_CLASSES_ADMITS + status.reason));
-    }
-    return (enum pr_reason)(answer - PR_NODE_CLASSES_ADMITS);
-}
-
 static bool is_resolvable(struct pr_cycle *cycle, uint32_t set, pr_node_id node)
 {
     struct pr_cycle_set *pods = &cycle->sets[set];
@@ -152,7 +136,7 @@ int64_t pr_room(struct pr_cycle *cycle, uint32_t set, pr_node_id node, int64_t l
 
     cycle->work++;
     if (pr_cycle_spend(cycle, 1 + pods->rule_count + cycle->resource_view_count) ||
-        own_reason(cycle, set, node))
+        pr_room_node_reason(cycle, set, node))
         return 0;
     for (size_t i = 0; i < pods->rule_count && limit > 0; i++) {
         int64_t room = room_by_rule(cycle, set, &pods->rules[i], node, waiver);
@@ -187,7 +171,7 @@ static struct pr_status rule_status(const struct pr_cycle *cycle, uint32_t set, 
 
 struct pr_status pr_room_status(struct pr_cycle *cycle, uint32_t set, pr_node_id node)
 {
-    struct pr_status status = { .reason = own_reason(cycle, set, node) };
+    struct pr_status status = { .reason = pr_room_node_reason(cycle, set, node) };
 
     if (status.reason == PR_CAUSE_TAINT)
         return pr_node_status(cycle->sets[set].pod_info, &cycle->cluster->nodes[node],
