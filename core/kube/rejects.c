@@ -2,16 +2,9 @@
 
 #include <stdlib.h>
 
-#include "base/hash.h"
 #include "base/json.h"
 #include "base/log.h"
 #include "base/metrics.h"
-
-struct pr_reject {
-    UT_hash_handle hh;
-    char *key;
-    unsigned list;
-};
 
 static const struct pr_metric bad_objects = {
     .name = "provreq_bad_objects_total",
@@ -28,68 +21,43 @@ static char *key_of(const json_t *object)
                      pr_json_text_or(object, "metadata.name", ""));
 }
 
-static struct pr_reject *find(const struct pr_rejects *rejects, const json_t *object)
-{
-    struct pr_reject *reject = NULL;
-    char *key = key_of(object);
-
-    HASH_FIND_STR(rejects->table, key, reject);
-    free(key);
-    return reject;
-}
-
-static void insert(struct pr_rejects *rejects, struct pr_reject *reject)
-{
-    HASH_ADD_KEYPTR(hh, rejects->table, reject->key, strlen(reject->key), reject);
-}
-
-static void free_reject(struct pr_reject *reject)
-{
-    free(reject->key);
-    free(reject);
-}
-
 void pr_rejects_add(struct pr_rejects *rejects, const json_t *object, const char *why)
 {
-    struct pr_reject *reject = find(rejects, object);
+    char *key = key_of(object);
 
-    if (!reject) {
-        reject = pr_alloc(sizeof(*reject));
-        reject->key = key_of(object);
-        insert(rejects, reject);
-        pr_log(PR_WARNING, "%s %s cannot be used as it is: %s", rejects->name, reject->key, why);
+    if (!rejects->last_lists)
+        rejects->last_lists = json_object();
+    if (!json_object_get(rejects->last_lists, key)) {
+        pr_log(PR_WARNING, "%s %s cannot be used as it is: %s", rejects->name, key, why);
         pr_metric_add(&bad_objects, PR_LABELS(rejects->name), 1);
     }
-    reject->list = rejects->list;
+    pr_json_set(rejects->last_lists, key, json_integer(rejects->list));
     rejects->total++;
+    free(key);
 }
 
 void pr_rejects_remove(struct pr_rejects *rejects, const json_t *object)
 {
-    struct pr_reject *reject = rejects->table ? find(rejects, object) : NULL;
-
-    if (!reject)
+    if (!json_object_size(rejects->last_lists))
         return;
-    HASH_DEL(rejects->table, reject);
-    free_reject(reject);
+    char *key = key_of(object);
+
+    (void)json_object_del(rejects->last_lists, key);
+    free(key);
 }
 
 void pr_rejects_sweep(struct pr_rejects *rejects)
 {
-    struct pr_reject *reject = rejects->table;
+    const char *key;
+    json_t *list;
+    void *next;
 
-    HASH_CLEAR(hh, rejects->table);
-    for (struct pr_reject *next; reject; reject = next) {
-        next = reject->hh.next;
-        if (reject->list == rejects->list)
-            insert(rejects, reject);
-        else
-            free_reject(reject);
-    }
+    json_object_foreach_safe (rejects->last_lists, next, key, list)
+        if (json_integer_value(list) != rejects->list)
+            (void)json_object_del(rejects->last_lists, key);
 }
 
 void pr_rejects_free(struct pr_rejects *rejects)
 {
-    rejects->list++;
-    pr_rejects_sweep(rejects);
+    json_decref(rejects->last_lists);
 }

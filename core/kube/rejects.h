@@ -7,9 +7,9 @@
 /* Start from { 0 } with a name, which is borrowed. */
 struct pr_rejects {
     const char *name;
-    struct pr_reject *table;
-    unsigned list;  /* counts the lists */
-    unsigned total; /* counts the calls of pr_rejects_add() */
+    json_t *last_lists; /* by object: `list` when it was last added */
+    unsigned list;      /* counts the lists */
+    unsigned total;     /* counts the calls of pr_rejects_add() */
 };
 
 void pr_rejects_add(struct pr_rejects *rejects, const json_t *object, const char *why);
