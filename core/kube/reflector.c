@@ -34,7 +34,7 @@ struct pr_reflector {
     struct pr_client *client;
     struct pr_reflector_calls calls;
     void *context;
-    char *name, *path, *label_selector, *field_selector;
+    char *name, *path, *label_selector;
     bool once, busy, never_resumes, protobuf;
     enum pr_kind kind;
 
@@ -81,7 +81,6 @@ static void free_reflector(struct pr_reflector *reflector)
     free(reflector->name);
     free(reflector->path);
     free(reflector->label_selector);
-    free(reflector->field_selector);
     free(reflector);
 }
 
@@ -342,8 +341,6 @@ static char *request_path(const struct pr_reflector *reflector, pr_millis watch_
     pr_buffer_puts(&path, reflector->path);
     if (reflector->label_selector)
         pr_api_add_query(&path, "labelSelector", reflector->label_selector);
-    if (reflector->field_selector)
-        pr_api_add_query(&path, "fieldSelector", reflector->field_selector);
     if (reflector->version.length) {
         pr_api_add_query(&path, "resourceVersion", reflector->version.data);
         pr_buffer_printf(&path, "&watch=true&allowWatchBookmarks=true&timeoutSeconds=%" PRId64,
@@ -405,7 +402,6 @@ struct pr_reflector *pr_reflector_start(struct pr_client *client,
         .name = pr_strdup(spec->name),
         .path = pr_strdup(spec->path),
         .label_selector = spec->label_selector ? pr_strdup(spec->label_selector) : NULL,
-        .field_selector = spec->field_selector ? pr_strdup(spec->field_selector) : NULL,
         .once = spec->once,
         .busy = spec->busy,
         .never_resumes = spec->never_resumes,

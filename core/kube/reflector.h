@@ -32,7 +32,6 @@ struct pr_reflector_spec {
     const char *name;           /* for logs and metrics: "machines" */
     const char *path;           /* of the collection, with no query */
     const char *label_selector; /* or NULL */
-    const char *field_selector; /* or NULL */
     bool once;                  /* list it, and do not watch */
     bool busy;                  /* large or often changing: it gets a connection of its own */
     bool never_resumes;         /* it is small, so it is listed again after any failure */
