@@ -12,7 +12,7 @@
 #include "os/clock.h"
 
 #define DEFAULT_TIMEOUT (30 * PR_SECOND)
-#define COMPLAINT_PAUSE (30 * PR_SECOND)
+#define WARNING_INTERVAL (30 * PR_SECOND)
 #define JSON_TYPE "application/json"
 
 static void unlink_exchange(struct pr_exchange *exchange)
@@ -78,14 +78,14 @@ static void report(struct pr_exchange *exchange, const struct pr_api_reply *repl
 
     if (client->quiet || exchange->declined)
         return;
-    if (pr_api_succeeded(reply) && client->troubled && exchange->started > client->complained) {
+    if (pr_api_succeeded(reply) && client->cut_off && exchange->started > client->warned_at) {
         pr_log(PR_INFO, "the API server answers again");
-        client->troubled = false;
+        client->cut_off = false;
     } else if (pr_api_is_cut_off(reply) &&
-               (!client->troubled || now - client->complained >= COMPLAINT_PAUSE)) {
+               (!client->cut_off || now - client->warned_at >= WARNING_INTERVAL)) {
         pr_log(reply->hopeless || reply->status ? PR_ERROR : PR_WARNING, "%s", reply->message);
-        client->troubled = true;
-        client->complained = now;
+        client->cut_off = true;
+        client->warned_at = now;
     }
 }
 
@@ -150,7 +150,7 @@ static void start(struct pr_exchange *exchange, enum pr_credentials_state state)
 }
 
 /* Exchanges start here, since libcurl takes no new transfer from within its callbacks. */
-static void on_pump(evutil_socket_t fd PR_UNUSED, short what PR_UNUSED, void *context)
+static void on_dispatch(evutil_socket_t fd PR_UNUSED, short what PR_UNUSED, void *context)
 {
     struct pr_client *client = context;
     struct pr_exchange *exchange, *next;
@@ -184,7 +184,7 @@ struct pr_exchange *pr_client_send(struct pr_client *client, const struct pr_api
     exchange->timer = pr_timer_create(client->base, on_exchange_timer, exchange);
     pr_timer_after(exchange->timer, request->timeout ? request->timeout : DEFAULT_TIMEOUT);
     DL_APPEND(client->waiting, exchange);
-    event_active(client->pump, EV_TIMEOUT, 0);
+    event_active(client->dispatch, EV_TIMEOUT, 0);
     return exchange;
 }
 
@@ -198,9 +198,9 @@ struct pr_client *pr_client_open(struct event_base *base, const char *kubeconfig
     }
     struct pr_client *client = pr_alloc(sizeof(*client));
     client->base = base;
-    client->pump = pr_timer_create(base, on_pump, client);
+    client->dispatch = pr_timer_create(base, on_dispatch, client);
     client->credentials.access = &client->access;
-    client->credentials.wake = client->pump;
+    client->credentials.wake = client->dispatch;
     client->silence_limit = PR_DEFAULT_SILENCE_LIMIT;
     if (pr_access_find(&client->access, kubeconfig, context, err) != 0) {
         pr_client_destroy(client);
@@ -234,7 +234,7 @@ void pr_client_destroy(struct pr_client *client)
     }
     pr_credentials_stop(&client->credentials);
     pr_access_free(&client->access);
-    event_free(client->pump);
+    event_free(client->dispatch);
     free(client);
     curl_global_cleanup();
 }

@@ -7,13 +7,13 @@
 #include "os/clock.h"
 
 enum {
-    PATROLS_PER_LIMIT = 15,
+    HEALTH_CHECKS_PER_LIMIT = 15,
     HEARD_PRECISION = 100,
-    KICK_DELAY = 20,
+    READ_AGAIN_DELAY = 20,
 };
 
-struct pr_connection_pool_socket {
-    struct pr_connection_pool_socket *next;
+struct pr_pool_socket {
+    struct pr_pool_socket *next;
     struct event *event;
     curl_socket_t fd;
     int wanted, watched; /* CURL_POLL flags */
@@ -25,7 +25,7 @@ static void on_ready(evutil_socket_t fd, short what, void *pool);
  * kernel. */
 static void watch_sockets(struct pr_connection_pool *pool)
 {
-    for (struct pr_connection_pool_socket *socket = pool->sockets; socket; socket = socket->next) {
+    for (struct pr_pool_socket *socket = pool->sockets; socket; socket = socket->next) {
         int events = EV_PERSIST | (socket->wanted & CURL_POLL_IN ? EV_READ : 0) |
                      (socket->wanted & CURL_POLL_OUT ? EV_WRITE : 0);
 
@@ -51,8 +51,7 @@ static void on_rested(evutil_socket_t fd PR_UNUSED, short what PR_UNUSED, void *
 void pr_client_rest(struct pr_client *client, pr_millis time)
 {
     for (struct pr_connection_pool *pool = client->pools; pool; pool = pool->next) {
-        for (struct pr_connection_pool_socket *socket = pool->sockets; socket;
-             socket = socket->next) {
+        for (struct pr_pool_socket *socket = pool->sockets; socket; socket = socket->next) {
             if (socket->event && event_del(socket->event) != 0)
                 pr_out_of_memory();
             socket->watched = CURL_POLL_NONE;
@@ -102,7 +101,7 @@ static int set_timer(CURLM *multi PR_UNUSED, long delay, void *context)
     return 0;
 }
 
-static void drop_socket(struct pr_connection_pool *pool, struct pr_connection_pool_socket *socket)
+static void drop_socket(struct pr_connection_pool *pool, struct pr_pool_socket *socket)
 {
     LL_DELETE(pool->sockets, socket);
     if (socket->event)
@@ -114,7 +113,7 @@ static int set_socket(CURL *easy PR_UNUSED, curl_socket_t fd, int what, void *co
                       void *assigned PR_UNUSED)
 {
     struct pr_connection_pool *pool = context;
-    struct pr_connection_pool_socket *socket = NULL;
+    struct pr_pool_socket *socket = NULL;
 
     LL_SEARCH_SCALAR(pool->sockets, socket, fd, fd);
     if (what == CURL_POLL_REMOVE || what == CURL_POLL_NONE) {
@@ -133,13 +132,13 @@ static int set_socket(CURL *easy PR_UNUSED, curl_socket_t fd, int what, void *co
 
 /* Bytes of one stream can be left in libcurl's or TLS's buffers by another that ends. The socket
  * will not report them again, so libcurl is made to look. */
-static void on_kick(evutil_socket_t fd PR_UNUSED, short what PR_UNUSED, void *context)
+static void on_read_again(evutil_socket_t fd PR_UNUSED, short what PR_UNUSED, void *context)
 {
     struct pr_connection_pool *pool = context;
 
     if (pool->resting)
-        pr_timer_after(pool->kick, KICK_DELAY);
-    for (struct pr_connection_pool_socket *socket = pool->sockets; socket; socket = socket->next)
+        pr_timer_after(pool->read_again, READ_AGAIN_DELAY);
+    for (struct pr_pool_socket *socket = pool->sockets; socket; socket = socket->next)
         if (socket->watched == CURL_POLL_IN)
             event_active(socket->event, EV_READ, 0);
 }
@@ -209,7 +208,7 @@ static void on_probed(void *context, const struct pr_api_reply *reply PR_UNUSED)
 }
 
 /* libcurl does not tell whether an HTTP/2 PING was answered, so a cheap request stands in. */
-static void on_patrol(evutil_socket_t fd PR_UNUSED, short what PR_UNUSED, void *context)
+static void on_health_check(evutil_socket_t fd PR_UNUSED, short what PR_UNUSED, void *context)
 {
     struct pr_connection_pool *pool = context;
     const struct pr_api_request probe = {
@@ -223,9 +222,9 @@ static void on_patrol(evutil_socket_t fd PR_UNUSED, short what PR_UNUSED, void *
     for (struct pr_exchange *exchange = pool->exchanges; exchange; exchange = exchange->next)
         if (!pool->probe && is_silent(exchange))
             pool->probe = pr_client_send(pool->client, &probe);
-    pr_timer_after(pool->kick, 0);
+    pr_timer_after(pool->read_again, 0);
     if (pool->exchanges)
-        pr_timer_after(pool->patrol, pool->client->silence_limit / PATROLS_PER_LIMIT);
+        pr_timer_after(pool->health_check, pool->client->silence_limit / HEALTH_CHECKS_PER_LIMIT);
 }
 
 struct pr_connection_pool *pr_connection_pool_named(struct pr_client *client, const char *name)
@@ -240,8 +239,8 @@ struct pr_connection_pool *pr_connection_pool_named(struct pr_client *client, co
     pool->client = client;
     pool->name = pr_strdup(name);
     pool->timer = pr_timer_create(client->base, on_timer, pool);
-    pool->patrol = pr_timer_create(client->base, on_patrol, pool);
-    pool->kick = pr_timer_create(client->base, on_kick, pool);
+    pool->health_check = pr_timer_create(client->base, on_health_check, pool);
+    pool->read_again = pr_timer_create(client->base, on_read_again, pool);
     pool->rest = pr_timer_create(client->base, on_rested, pool);
     open_multi(pool);
     LL_PREPEND(client->pools, pool);
@@ -252,8 +251,8 @@ void pr_connection_pool_destroy(struct pr_connection_pool *pool)
 {
     close_multi(pool);
     event_free(pool->timer);
-    event_free(pool->patrol);
-    event_free(pool->kick);
+    event_free(pool->health_check);
+    event_free(pool->read_again);
     event_free(pool->rest);
     free(pool->name);
     free(pool);
@@ -269,8 +268,8 @@ void pr_connection_pool_add(struct pr_exchange *exchange)
     exchange->started = exchange->heard = pr_clock_steady();
     if (code != CURLM_OK)
         pr_exchange_end(exchange, curl_multi_strerror(code));
-    if (!evtimer_pending(pool->patrol, NULL))
-        pr_timer_after(pool->patrol, pool->client->silence_limit / PATROLS_PER_LIMIT);
+    if (!evtimer_pending(pool->health_check, NULL))
+        pr_timer_after(pool->health_check, pool->client->silence_limit / HEALTH_CHECKS_PER_LIMIT);
 }
 
 void pr_connection_pool_remove(struct pr_exchange *exchange)
@@ -281,5 +280,5 @@ void pr_connection_pool_remove(struct pr_exchange *exchange)
         (void)curl_multi_remove_handle(pool->multi, exchange->easy);
     DL_DELETE(pool->exchanges, exchange);
     watch_sockets(pool);
-    pr_timer_after(pool->kick, pool->exchanges ? KICK_DELAY : PR_NEVER);
+    pr_timer_after(pool->read_again, pool->exchanges ? READ_AGAIN_DELAY : PR_NEVER);
 }

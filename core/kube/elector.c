@@ -34,8 +34,8 @@ struct pr_elector {
     pr_millis failing_since; /* of the writes, if our Lease has not changed since; else 0 */
     unsigned conflicts;      /* since our Lease last changed or was listed */
     bool current;
-    struct pr_election_step step; /* holds until its `next`, unless there is news */
-    bool news, direct_writes, creating, labelling, resigning, denied;
+    struct pr_election_step step; /* holds until its `next`, unless it is dirty */
+    bool dirty, direct_writes, creating, labelling, resigning, denied;
     enum role role;
     int logged_status;
 };
@@ -52,17 +52,17 @@ static const struct pr_metric sole_leader = {
     .type = PR_GAUGE,
 };
 
-static struct pr_election *with_news(void *context)
+static struct pr_election *mark_dirty(void *context)
 {
     struct pr_elector *elector = context;
 
-    elector->news = true;
+    elector->dirty = true;
     return elector->election;
 }
 
 static void on_begin_list(void *context)
 {
-    pr_election_begin_list(with_news(context));
+    pr_election_begin_list(mark_dirty(context));
 }
 
 static void on_end_list(void *context, const char *version PR_UNUSED)
@@ -72,20 +72,20 @@ static void on_end_list(void *context, const char *version PR_UNUSED)
     elector->current = true;
     elector->denied = false;
     elector->conflicts = 0;
-    pr_election_end_list(with_news(context), pr_clock_steady());
+    pr_election_end_list(mark_dirty(context), pr_clock_steady());
 }
 
 static void on_put(void *context, json_t *lease)
 {
     struct pr_elector *elector = context;
 
-    if (pr_election_put(with_news(elector), lease, pr_clock_steady()))
+    if (pr_election_put(mark_dirty(elector), lease, pr_clock_steady()))
         elector->failing_since = elector->conflicts = 0;
 }
 
 static void on_remove(void *context, json_t *lease)
 {
-    pr_election_remove(with_news(context), lease);
+    pr_election_remove(mark_dirty(context), lease);
 }
 
 static void on_stale(void *context, bool stale)
@@ -93,7 +93,7 @@ static void on_stale(void *context, bool stale)
     struct pr_elector *elector = context;
 
     elector->current = !stale;
-    pr_election_set_stale(with_news(elector), stale);
+    pr_election_set_stale(mark_dirty(elector), stale);
 }
 
 static bool on_failed(void *context, const struct pr_api_reply *reply)
@@ -146,7 +146,7 @@ static void on_reply(void *context, const struct pr_api_reply *reply)
                pr_election_lease_name(elector->election), reply->message,
                reply->status == PR_HTTP_FORBIDDEN ? "; " PR_RBAC_REMEDY : "");
     elector->logged_status = reply->status;
-    pr_election_written(with_news(elector), stored && !elector->labelling);
+    pr_election_written(mark_dirty(elector), stored && !elector->labelling);
 }
 
 static void send_lease(struct pr_elector *elector, const char *method, const json_t *body)
@@ -209,10 +209,11 @@ struct pr_election_step pr_elector_step(struct pr_elector *elector, bool direct_
 {
     struct pr_election_step *step = &elector->step;
 
-    if (!elector->news && direct_writes == elector->direct_writes && pr_clock_steady() < step->next)
+    if (!elector->dirty && direct_writes == elector->direct_writes &&
+        pr_clock_steady() < step->next)
         return *step;
     *step = pr_election_step(elector->election, pr_clock_now(), direct_writes);
-    elector->news = false;
+    elector->dirty = false;
     elector->direct_writes = direct_writes;
     if (step->write)
         send_lease(elector, pr_json_at(step->write, "metadata.resourceVersion") ? "PUT" : "POST",
@@ -228,7 +229,7 @@ static void on_timer(evutil_socket_t fd PR_UNUSED, short what PR_UNUSED, void *c
 {
     struct pr_elector *elector = context;
 
-    elector->news = true;
+    elector->dirty = true;
 }
 
 struct pr_elector *pr_elector_start(struct pr_client *client, const char *class_prefix,
@@ -274,7 +275,7 @@ void pr_elector_stop(struct pr_elector *elector)
 void pr_elector_resign(struct pr_elector *elector)
 {
     elector->resigning = true;
-    pr_election_resign(with_news(elector));
+    pr_election_resign(mark_dirty(elector));
 }
 
 const char *pr_elector_trouble(const struct pr_elector *elector)

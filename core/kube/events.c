@@ -14,17 +14,18 @@ enum {
     NOTE_LIMIT = 1024,
 };
 
-struct pr_news *pr_news_create(const struct pr_transition *transition, pr_millis wall)
+struct pr_pending_event *pr_pending_event_create(const struct pr_transition *transition,
+                                                 pr_millis wall)
 {
     struct pr_transition copy = *transition;
     const char **texts[] = { &copy.namespace_name, &copy.name,   &copy.uid,
                              &copy.condition,      &copy.reason, &copy.message };
-    size_t size = sizeof(struct pr_news);
+    size_t size = sizeof(struct pr_pending_event);
 
     for (size_t i = 0; i < PR_COUNT(texts); i++)
         size += *texts[i] ? strlen(*texts[i]) + 1 : 0;
-    struct pr_news *news = pr_alloc(size);
-    char *at = news->texts;
+    struct pr_pending_event *pending = pr_alloc(size);
+    char *at = pending->texts;
 
     for (size_t i = 0; i < PR_COUNT(texts); i++) {
         if (*texts[i]) {
@@ -34,10 +35,10 @@ struct pr_news *pr_news_create(const struct pr_transition *transition, pr_millis
             at += length;
         }
     }
-    news->transition = copy;
-    news->wall = wall;
-    news->size = size;
-    return news;
+    pending->transition = copy;
+    pending->wall = wall;
+    pending->size = size;
+    return pending;
 }
 
 static void set_cut(json_t *object, const char *key, const char *text, size_t limit)

@@ -5,14 +5,15 @@
 #include "engine/engine.h"
 
 /* A transition that is kept for later, in one block of `size` bytes, to be freed with free(). */
-struct pr_news {
+struct pr_pending_event {
     struct pr_transition transition;
     pr_millis wall;
     size_t size;
     char texts[];
 };
 
-struct pr_news *pr_news_create(const struct pr_transition *transition, pr_millis wall);
+struct pr_pending_event *pr_pending_event_create(const struct pr_transition *transition,
+                                                 pr_millis wall);
 
 /* A new events.k8s.io/v1 Event. `api_version` is the request's; `serial` makes the name unique. */
 json_t *pr_event_create(const struct pr_transition *transition, const char *api_version,

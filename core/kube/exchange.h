@@ -11,14 +11,14 @@ struct pr_client {
     struct event_base *base;
     struct pr_access access;
     struct pr_credentials credentials;
-    struct event *pump;
+    struct event *dispatch;
     struct pr_exchange *waiting; /* not yet given to a connection pool */
     struct pr_connection_pool *pools;
     struct pr_reflector *watches; /* kept by reflector.c */
     pr_millis silence_limit;
     bool quiet;
-    bool troubled;
-    pr_millis complained;
+    bool cut_off;
+    pr_millis warned_at;
 };
 
 /* One libcurl multi handle, and so as a rule one HTTP/2 connection. libcurl visits every transfer
@@ -29,9 +29,9 @@ struct pr_connection_pool {
     char *name;
     CURLM *multi;
     struct event *timer; /* libcurl's */
-    struct event *patrol, *kick, *rest;
+    struct event *health_check, *read_again, *rest;
     bool resting; /* its sockets are not watched until `rest` fires */
-    struct pr_connection_pool_socket *sockets;
+    struct pr_pool_socket *sockets;
     struct pr_exchange *exchanges;
     struct pr_exchange *probe;
     pr_millis heard;

@@ -253,9 +253,10 @@ static void fail(struct pr_reflector *reflector, const struct pr_api_reply *repl
     set_stale(reflector, true);
     if (reflector->calls.failed && reflector->calls.failed(reflector->context, reply))
         return;
-    bool news = garbled || (!pr_api_is_cut_off(reply) && reflector->logged_status != reply->status);
+    bool warns =
+        garbled || (!pr_api_is_cut_off(reply) && reflector->logged_status != reply->status);
     reflector->logged_status = reply->status;
-    pr_log(news && !expired ? PR_WARNING : PR_DEBUG, "cannot %s %s: %s", action, reflector->name,
+    pr_log(warns && !expired ? PR_WARNING : PR_DEBUG, "cannot %s %s: %s", action, reflector->name,
            reply->message);
 }
 

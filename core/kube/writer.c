@@ -14,7 +14,7 @@
 #define SERVER_TIMEOUT (10 * PR_SECOND)
 /* A dry run must outlast a webhook that times out and is then ignored, as a real pod does. */
 #define QUERY_TIMEOUT (34 * PR_SECOND)
-#define COMPLAINT_PAUSE PR_MINUTE
+#define WARNING_INTERVAL PR_MINUTE
 
 enum {
     VERDICTS_IN_FLIGHT = 40, /* each costs about 30 KiB in libcurl */
@@ -42,7 +42,7 @@ struct job {
     bool returns_object, dry_run;
     const char *method, *resource;
     char *path, *body;
-    struct pr_news *news; /* of an Event */
+    struct pr_pending_event *event; /* or NULL */
     pr_millis not_after, sent;
     unsigned tries;
     struct pr_exchange *exchange;
@@ -54,7 +54,7 @@ struct pr_writer {
     char *instance;
     pr_written *written;
     void *context;
-    struct event *pump;
+    struct event *dispatch;
     struct job *waiting[RANKS], *flying;
     size_t in_flight[RANKS];
     size_t event_bytes;
@@ -62,7 +62,7 @@ struct pr_writer {
     pr_millis until, successor;
     pr_millis paused_until, quiet_from;
     struct pr_pace pace;
-    pr_millis next_complaint[RANKS];
+    pr_millis next_warning[RANKS];
     unsigned failures;
 };
 
@@ -100,8 +100,8 @@ void pr_count_write(const char *resource, const struct pr_api_reply *reply)
 static void free_job(struct job *job)
 {
     if (job->rank == EVENT)
-        job->writer->event_bytes -= job->news->size;
-    free(job->news);
+        job->writer->event_bytes -= job->event->size;
+    free(job->event);
     free(job->path);
     free(job->body);
     free(job);
@@ -144,16 +144,16 @@ static void pause_if_asked(struct pr_writer *writer, const struct pr_api_reply *
     writer->paused_until = PR_MAX(writer->paused_until, now + pause);
 }
 
-static void complain(struct job *job, const struct pr_api_reply *reply)
+static void log_failure(struct job *job, const struct pr_api_reply *reply)
 {
-    pr_millis *next = &job->writer->next_complaint[job->rank], now = pr_clock_steady();
-    bool news =
+    pr_millis *next = &job->writer->next_warning[job->rank], now = pr_clock_steady();
+    bool warns =
         now >= *next && !pr_api_is_cut_off(reply) && pr_write_result_of(reply) != PR_WRITE_STALE;
     bool by_role = reply->status == PR_HTTP_FORBIDDEN && strstr(reply->message, "\" cannot ");
 
-    if (news)
-        *next = now + COMPLAINT_PAUSE;
-    pr_log(news ? PR_WARNING : PR_DEBUG, "cannot %s %s: %s%s", job->method, job->path,
+    if (warns)
+        *next = now + WARNING_INTERVAL;
+    pr_log(warns ? PR_WARNING : PR_DEBUG, "cannot %s %s: %s%s", job->method, job->path,
            reply->message, by_role ? "; " PR_RBAC_REMEDY " and of the components in use" : "");
 }
 
@@ -181,13 +181,13 @@ static void on_reply(void *context, const struct pr_api_reply *reply)
         writer->quiet_from = now + QUIET_TIME;
         pr_pace_note_reply(&writer->pace, now - job->sent);
     }
-    event_active(writer->pump, EV_TIMEOUT, 0);
+    event_active(writer->dispatch, EV_TIMEOUT, 0);
     /* A query writes nothing, and its refusal is an answer, for which a webhook picks the code. */
     if (job->rank != QUERY) {
         pr_count_write(job->resource, reply);
         pause_if_asked(writer, reply);
         if (result != PR_WRITE_DONE)
-            complain(job, reply);
+            log_failure(job, reply);
     }
     if (job->rank != EVENT) {
         answer(job, reply);
@@ -210,12 +210,12 @@ static char *api_version_of(const struct pr_writer *writer, enum pr_kind kind)
 }
 
 /* The Event is formatted only when it is sent, so that a burst of verdicts does not pay for it. */
-static void word_event(struct pr_writer *writer, struct job *job)
+static void encode_event(struct pr_writer *writer, struct job *job)
 {
-    const struct pr_news *news = job->news;
-    char *api_version = api_version_of(writer, news->transition.kind);
-    json_t *event = pr_event_create(&news->transition, api_version, writer->instance, news->wall,
-                                    writer->event_serial++);
+    const struct pr_pending_event *pending = job->event;
+    char *api_version = api_version_of(writer, pending->transition.kind);
+    json_t *event = pr_event_create(&pending->transition, api_version, writer->instance,
+                                    pending->wall, writer->event_serial++);
 
     job->path = pr_api_path("events.k8s.io", "v1", pr_json_text(event, "metadata.namespace"),
                             "events", NULL);
@@ -228,8 +228,8 @@ static void send_job(struct pr_writer *writer, struct job *job, pr_millis now)
 {
     pr_millis timeout = SERVER_TIMEOUT, not_after = 0;
 
-    if (job->news && !job->body)
-        word_event(writer, job);
+    if (job->event && !job->body)
+        encode_event(writer, job);
     if (job->rank == QUERY) {
         timeout = QUERY_TIMEOUT;
     } else if (job->rank != EVENT) {
@@ -291,7 +291,7 @@ static struct job *next_job(const struct pr_writer *writer, pr_millis now)
     return writer->waiting[BACKGROUND] ? writer->waiting[BACKGROUND] : writer->waiting[EVENT];
 }
 
-static void on_pump(evutil_socket_t fd PR_UNUSED, short what PR_UNUSED, void *context)
+static void on_dispatch(evutil_socket_t fd PR_UNUSED, short what PR_UNUSED, void *context)
 {
     struct pr_writer *writer = context;
     pr_millis now = pr_clock_steady(), next = PR_NEVER;
@@ -313,7 +313,7 @@ static void on_pump(evutil_socket_t fd PR_UNUSED, short what PR_UNUSED, void *co
     if (rest)
         pr_client_rest(writer->client, rest);
     pr_millis resume = now < writer->paused_until ? writer->paused_until : writer->quiet_from;
-    pr_timer_at(writer->pump, resume > now ? PR_MIN(resume, next) : next);
+    pr_timer_at(writer->dispatch, resume > now ? PR_MIN(resume, next) : next);
 }
 
 static void enqueue(struct pr_writer *writer, const struct job *filled)
@@ -322,7 +322,7 @@ static void enqueue(struct pr_writer *writer, const struct job *filled)
 
     job->writer = writer;
     DL_APPEND(writer->waiting[job->rank], job);
-    event_active(writer->pump, EV_TIMEOUT, 0);
+    event_active(writer->dispatch, EV_TIMEOUT, 0);
 }
 
 static char *body_text(const struct pr_writer *writer, const struct pr_write *write)
@@ -398,17 +398,17 @@ void pr_writer_record(struct pr_writer *writer, const struct pr_transition *tran
         .rank = EVENT,
         .method = "POST",
         .resource = "events",
-        .news = pr_news_create(transition, pr_clock_now().wall),
+        .event = pr_pending_event_create(transition, pr_clock_now().wall),
     };
 
-    writer->event_bytes += job.news->size;
+    writer->event_bytes += job.event->size;
     enqueue(writer, &job);
 }
 
 void pr_writer_set_term(struct pr_writer *writer, pr_millis until, pr_millis successor)
 {
     if (until < writer->until)
-        event_active(writer->pump, EV_TIMEOUT, 0);
+        event_active(writer->dispatch, EV_TIMEOUT, 0);
     writer->until = until;
     writer->successor = successor;
 }
@@ -435,7 +435,7 @@ struct pr_writer *pr_writer_create(struct pr_client *client, const struct pr_inf
         .instance = pr_strdup(instance),
         .written = written,
         .context = context,
-        .pump = pr_timer_create(pr_client_base(client), on_pump, writer),
+        .dispatch = pr_timer_create(pr_client_base(client), on_dispatch, writer),
         .event_serial = pr_random_below(UINT64_MAX),
     };
     return writer;
@@ -459,7 +459,7 @@ void pr_writer_destroy(struct pr_writer *writer)
     drop_jobs(writer->flying, true);
     for (size_t rank = 0; rank < RANKS; rank++)
         drop_jobs(writer->waiting[rank], false);
-    event_free(writer->pump);
+    event_free(writer->dispatch);
     free(writer->instance);
     free(writer);
 }
