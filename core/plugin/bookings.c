@@ -1,4 +1,5 @@
 /* The host calls that read other requests' bookings. */
+#include "model/quantity.h"
 #include "plugin/turn.h"
 
 static struct provreq_booking show(const struct pr_booking *booking)
@@ -67,11 +68,9 @@ int64_t pr_host_booking_amount(provreq_call *handle, size_t index, const char *r
     const struct pr_booking *booking = turn->bookings[index].booking;
     for (size_t i = 0; i < booking->hold_count; i++) {
         const struct pr_hold *hold = &booking->holds[i];
-        int64_t amount = pr_footprint_request(hold->footprint, resource);
+        int64_t each = pr_footprint_request(hold->footprint, resource);
 
-        if (__builtin_mul_overflow(amount, hold->count, &amount) ||
-            __builtin_add_overflow(total, amount, &total))
-            return INT64_MAX;
+        total = pr_add_capped(total, pr_multiply_capped(each, hold->count));
     }
     return total;
 }

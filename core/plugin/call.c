@@ -204,13 +204,6 @@ enum pr_answer pr_call_answer(struct pr_call *call)
     return ANSWERS[call->result];
 }
 
-enum pr_answer pr_call_decide(struct pr_call *call)
-{
-    if (pr_call_filter(call))
-        pr_call_book(call);
-    return pr_call_answer(call);
-}
-
 void pr_call_narrow(struct pr_call *call, struct pr_bitmap *candidates)
 {
     struct pr_turn turn;

@@ -116,8 +116,6 @@ struct pr_call {
 bool pr_call_filter(struct pr_call *call);
 void pr_call_book(struct pr_call *call);
 enum pr_answer pr_call_answer(struct pr_call *call);
-/* All three. */
-enum pr_answer pr_call_decide(struct pr_call *call);
 
 /* Runs `filter` alone and narrows `candidates` by it, for moving a booking that is granted. */
 void pr_call_narrow(struct pr_call *call, struct pr_bitmap *candidates);

@@ -73,10 +73,7 @@ static json_t *child_named(const json_t *parent, const char *name, size_t length
         return length > 0 && strspn(name, "0123456789") == length
                    ? json_array_get(parent, strtoul(name, NULL, 10))
                    : NULL;
-    char *key = pr_strndup(name, length);
-    json_t *child = json_object_get(parent, key);
-    free(key);
-    return child;
+    return json_object_getn(parent, name, length);
 }
 
 static void mark_read(const char *path, size_t length)

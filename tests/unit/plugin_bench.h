@@ -121,7 +121,9 @@ static inline enum pr_answer decide(int (*filter)(TURN), int (*book)(TURN))
 {
     set_puppet((struct provreq_plugin){ .filter = filter, .book = book });
     pr_call_clear(&bench.call);
-    return pr_call_decide(&bench.call);
+    if (pr_call_filter(&bench.call))
+        pr_call_book(&bench.call);
+    return pr_call_answer(&bench.call);
 }
 
 static inline void assert_metric(const char *line)
