@@ -3,19 +3,7 @@ libcore_a_SOURCES += \
 	core/model/admission_scope.c core/model/admission_scope.h \
 	core/model/cluster.c core/model/cluster.h \
 	core/model/columns.c \
-	core/model/daemon_pods.c core/model/daemon_pods.h \
-	core/model/devices/claim_specs.c \
-	core/model/devices/claims.c \
-	core/model/devices/classes.c \
-	core/model/devices/devices.h \
-	core/model/devices/fields.c \
-	core/model/devices/node_devices.c \
-	core/model/devices/pod_claims.c \
-	core/model/devices/pod_claims.h \
-	core/model/devices/pools.c \
-	core/model/devices/private.h \
-	core/model/devices/selectors.c \
-	core/model/devices/slices.c \
+	core/model/daemon_pods.h \
 	core/model/documents.c \
 	core/model/expendable.c \
 	core/model/footprint.c core/model/footprint.h \
@@ -32,9 +20,11 @@ libcore_a_SOURCES += \
 	core/model/nodes.c \
 	core/model/objects.c \
 	core/model/occupants.c \
-	core/model/pod_defaults.c \
 	core/model/placeholder.h \
+	core/model/planned.c \
+	core/model/pod_defaults.c \
 	core/model/pod_info.c core/model/pod_info.h \
+	core/model/pod_templates.c \
 	core/model/pods.c \
 	core/model/pool.c core/model/pool.h \
 	core/model/private.h \
@@ -47,10 +37,10 @@ libcore_a_SOURCES += \
 	core/model/score_cache.c core/model/score_cache.h \
 	core/model/selectors.c core/model/selectors.h \
 	core/model/storage.c core/model/storage.h \
-	core/model/taints.c core/model/taints.h \
+	core/model/taints.c \
 	core/model/template_node.c core/model/template_node.h \
 	core/model/topology_request.c core/model/topology_request.h \
-	core/model/traits.c core/model/traits.h \
+	core/model/traits.c \
 	core/model/workloads.c core/model/workloads.h \
 	core/model/wire.c core/model/wire.h \
 	core/model/wire_fields.c
@@ -59,3 +49,5 @@ UNIT_TESTS += tests/unit/cluster tests/unit/footprint tests/unit/quantity tests/
 	tests/unit/wire
 check_PROGRAMS += tests/live/model_dump
 UNIT_TESTS += tests/unit/engine_admission tests/unit/pod_defaults
+
+include core/model/devices/Makefile.inc

@@ -2,59 +2,10 @@
 
 #include <string.h>
 
-#include "base/buffer.h"
 #include "base/json.h"
 #include "model/mounts.h"
 #include "model/private.h"
 #include "model/requests.h"
-#include "model/taints.h"
-
-void pr_each_container(const struct pr_field *spec,
-                       void (*visit)(const struct pr_field *container, const void *context),
-                       const void *context)
-{
-    static const char *const keys[] = { "containers", "initContainers" };
-
-    for (size_t i = 0; i < PR_COUNT(keys); i++) {
-        struct pr_field list = pr_field_list(spec, keys[i]);
-
-        PR_EACH_ITEM (container, &list)
-            if (container.value)
-                visit(&container, context);
-    }
-}
-
-bool pr_list_has(const json_t *list, const char *text)
-{
-    for (size_t i = 0; i < json_array_size(list); i++)
-        if (pr_same_text(json_string_value(json_array_get(list, i)), text))
-            return true;
-    return false;
-}
-
-void pr_fill_resources(json_t *parent, const char *side, json_t *defaults)
-{
-    const char *resource;
-    json_t *quantity;
-
-    json_object_foreach (defaults, resource, quantity) {
-        json_t *map = pr_json_ensure_object(pr_json_ensure_object(parent, "resources"), side);
-
-        if (!json_object_get(map, resource))
-            pr_json_set(map, resource, json_incref(quantity));
-    }
-}
-
-struct pr_quantity_text pr_quantity_shown(const char *resource, pr_quantity quantity)
-{
-    return pr_amount_text(resource, pr_quantity_amount(resource, quantity));
-}
-
-static void default_container(const struct pr_field *container, PR_UNUSED const void *context)
-{
-    pr_fill_resources(container->value, "requests",
-                      pr_json_at(container->value, "resources.limits"));
-}
 
 /* Adds to `defaults` the pod-level requests that the server would give the pod as it now is, where
  * they are larger. */
@@ -84,7 +35,9 @@ static void default_resources(const struct pr_cluster *cluster, const char *name
     json_t *pod_level =
         json_object_size(pr_json_at(spec->value, "resources.limits")) ? json_object() : NULL;
 
-    pr_each_container(spec, default_container, NULL);
+    for (struct pr_containers walk = { .spec = spec }; pr_next_container(&walk);)
+        pr_fill_resources(walk.container.value, "requests",
+                          pr_json_at(walk.container.value, "resources.limits"));
     if (pod_level && cluster->kubelet_minor < 37)
         raise_pod_level(spec, pod_level);
     pr_fill_from_limit_ranges(cluster, namespace_name, spec);
@@ -94,25 +47,46 @@ static void default_resources(const struct pr_cluster *cluster, const char *name
     json_decref(pod_level);
 }
 
-static const struct pr_priority_class *find_priority_class(const struct pr_cluster *cluster,
-                                                           const char *name)
+struct priority_class {
+    struct pr_object meta;
+    int32_t value;
+    bool is_default;
+    bool never_preempts;
+};
+
+static void read_priority_class(const struct pr_field *root, void *object)
 {
-    const struct pr_objects *classes = &cluster->objects[PR_KIND_PRIORITY_CLASS];
-    const struct pr_priority_class *found =
-        pr_cluster_object(cluster, PR_KIND_PRIORITY_CLASS, "", name);
+    struct priority_class *class = object;
 
-    for (size_t i = 0; !name && i < classes->count; i++) {
-        const struct pr_priority_class *class = (const void *)classes->items[i];
+    class->value = pr_read_int32(root, "value", 0);
+    class->is_default = pr_read_bool(root, "globalDefault");
+    class->never_preempts = pr_read_is(root, "preemptionPolicy", "Never");
+}
 
+const struct pr_decoder pr_priority_class_decoder = {
+    .size = sizeof(struct priority_class),
+    .paths = PR_PATHS("value", "globalDefault", "preemptionPolicy"),
+    .read = read_priority_class,
+};
+
+/* Of several defaults, the lowest counts. */
+static const struct priority_class *find_priority_class(const struct pr_cluster *cluster,
+                                                        const char *name)
+{
+    const struct priority_class *class, *found = NULL;
+
+    if (name)
+        return pr_cluster_object(cluster, PR_KIND_PRIORITY_CLASS, "", name);
+    for (size_t i = 0; (class = pr_cluster_object_at(cluster, PR_KIND_PRIORITY_CLASS, NULL, i));
+         i++)
         if (class->is_default && (!found || class->value < found->value))
             found = class;
-    }
     return found;
 }
 
 bool pr_class_priority(const struct pr_cluster *cluster, const char *name, int32_t *priority)
 {
-    const struct pr_priority_class *found = find_priority_class(cluster, name);
+    const struct priority_class *found = find_priority_class(cluster, name);
 
     /* Every cluster has the two system classes, though files seldom list them. */
     if (found || !name)
@@ -130,7 +104,7 @@ static enum pr_pod_info_result apply_priority(const struct pr_cluster *cluster,
                                               const struct pr_field *spec)
 {
     const char *name = pr_read_text(spec, "priorityClassName");
-    const struct pr_priority_class *class = find_priority_class(cluster, name);
+    const struct priority_class *class = find_priority_class(cluster, name);
     int32_t priority = 0;
 
     if (!pr_class_priority(cluster, name, &priority)) {
@@ -151,84 +125,14 @@ static enum pr_pod_info_result apply_priority(const struct pr_cluster *cluster,
     return PR_POD_INFO_OK;
 }
 
-void pr_check_runtime_class(const struct pr_field *root)
-{
-    struct pr_field overhead = pr_field_map(root, "overhead.podFixed");
-    struct pr_field scheduling = pr_field_map(root, "scheduling");
-    struct pr_sums sums;
-    size_t count;
-
-    pr_sum_map(&overhead, &sums);
-    (void)pr_read_label_map(&scheduling, "nodeSelector");
-    (void)pr_read_tolerations(&scheduling, &count);
-}
-
-static bool same_quantities(const struct pr_field *a, const struct pr_field *b)
-{
-    PR_EACH_ENTRY (entry, a) {
-        struct pr_field other = pr_field_entry(b, entry.key);
-
-        if (!other.value || pr_field_quantity(&entry, 0) != pr_field_quantity(&other, 0))
-            return false;
-    }
-    return json_object_size(a->value) == json_object_size(b->value);
-}
-
-static void merge_runtime_class(const struct pr_field *class, const char *name,
-                                const struct pr_field *spec)
-{
-    struct pr_field fixed = pr_field_map(class, "overhead.podFixed"),
-                    overhead = pr_field_map(spec, "overhead");
-    struct pr_field selector = pr_field_map(class, "scheduling.nodeSelector");
-    struct pr_field tolerations = pr_field_list(class, "scheduling.tolerations");
-
-    if (json_object_size(overhead.value) && !same_quantities(&overhead, &fixed))
-        pr_field_fail(&overhead, "is not that of RuntimeClass \"%s\"", name);
-    if (fixed.value)
-        pr_json_set(spec->value, "overhead", json_incref(fixed.value));
-    PR_EACH_ENTRY (entry, &selector)
-        pr_add_node_selector(spec, entry.key, pr_field_text(&entry), "RuntimeClass", name);
-    PR_EACH_ITEM (toleration, &tolerations)
-        if (toleration.value)
-            pr_add_toleration(spec, json_incref(toleration.value));
-}
-
-static enum pr_pod_info_result apply_runtime_class(const struct pr_cluster *cluster,
-                                                   const struct pr_field *spec)
-{
-    const char *name = pr_read_text(spec, "runtimeClassName");
-    const struct pr_document *document =
-        pr_cluster_object(cluster, PR_KIND_RUNTIME_CLASS, "", name);
-
-    if (!name)
-        return PR_POD_INFO_OK;
-    if (!document) {
-        pr_fail(spec->reader->err, "RuntimeClass \"%s\" does not exist", name);
-        return PR_POD_INFO_MISSING;
-    }
-    json_t *object = pr_document_load(document);
-    struct pr_field class = pr_field_root(spec->reader, object, "");
-    pr_check_runtime_class(&class);
-    if (spec->reader->failed)
-        pr_fail_at(spec->reader->err, "RuntimeClass \"%s\"", name);
-    else
-        merge_runtime_class(&class, name, spec);
-    json_decref(object);
-    return spec->reader->failed ? PR_POD_INFO_INVALID : PR_POD_INFO_OK;
-}
-
 /* The newest, and among those the first by name. */
 static const char *default_storage_class(const struct pr_cluster *cluster)
 {
-    const struct pr_objects *classes = &cluster->objects[PR_KIND_STORAGE_CLASS];
-    const struct pr_storage_class *found = NULL;
+    const struct pr_storage_class *class, *found = NULL;
 
-    for (size_t i = 0; i < classes->count; i++) {
-        const struct pr_storage_class *class = (const void *)classes->items[i];
-
+    for (size_t i = 0; (class = pr_cluster_object_at(cluster, PR_KIND_STORAGE_CLASS, NULL, i)); i++)
         if (class->is_default && (!found || class->created > found->created))
             found = class;
-    }
     return found ? found->meta.name : "";
 }
 
@@ -245,7 +149,7 @@ static void default_ephemeral_volumes(const struct pr_cluster *cluster, const st
     }
 }
 
-static void validate_resources(const struct pr_field *parent, PR_UNUSED const void *context)
+static void validate_resources(const struct pr_field *parent)
 {
     struct pr_field requests = pr_field_map(parent, "resources.requests");
     struct pr_field limits = pr_field_map(parent, "resources.limits");
@@ -268,11 +172,12 @@ static void validate(const struct pr_field *spec)
     struct pr_field pod_level = pr_field_map(spec, "resources.requests");
     struct pr_sums sums;
 
-    pr_each_container(spec, validate_resources, NULL);
-    validate_resources(spec, NULL);
+    for (struct pr_containers walk = { .spec = spec }; pr_next_container(&walk);)
+        validate_resources(&walk.container);
+    validate_resources(spec);
     if (!pod_level.value)
         return;
-    pr_sum_containers(spec, NULL, &sums);
+    pr_sum_containers(spec, &sums);
     PR_EACH_ENTRY (request, &pod_level) {
         const struct pr_sum *sum = pr_sums_find(&sums, request.key);
 
@@ -304,5 +209,5 @@ enum pr_pod_info_result pr_admit(const struct pr_cluster *cluster, const char *n
     if (spec->reader->failed)
         return PR_POD_INFO_INVALID;
     enum pr_pod_info_result result = apply_priority(cluster, spec);
-    return result == PR_POD_INFO_OK ? apply_runtime_class(cluster, spec) : result;
+    return result == PR_POD_INFO_OK ? pr_apply_runtime_class(cluster, spec) : result;
 }

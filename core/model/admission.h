@@ -14,10 +14,6 @@ enum pr_pod_info_result pr_admit(const struct pr_cluster *cluster, const char *n
 /* A NULL name asks for the default. False, with `priority` unchanged, for an unknown class. */
 bool pr_class_priority(const struct pr_cluster *cluster, const char *name, int32_t *priority);
 
-/* These note the faults in an object's types and values. */
-void pr_check_runtime_class(const struct pr_field *root);
-void pr_check_limit_range(const struct pr_field *root);
-
 /* limit_range.c: fills in the defaults of the namespace's LimitRanges; reports any breach of them;
  * and reports only a breach by the pod's ephemeral PVCs. */
 void pr_fill_from_limit_ranges(const struct pr_cluster *cluster, const char *namespace_name,
@@ -27,27 +23,11 @@ void pr_check_limit_ranges(const struct pr_cluster *cluster, const char *namespa
 void pr_check_ephemeral_claims(const struct pr_cluster *cluster, const char *namespace_name,
                                const struct pr_field *spec);
 
-/* pod_defaults.c. The first notes a conflict, naming the object that wants the value; the second
- * takes over `toleration`. */
-void pr_add_node_selector(const struct pr_field *spec, const char *key, const char *value,
-                          const char *kind, const char *name);
-void pr_add_toleration(const struct pr_field *spec, json_t *toleration);
+/* pod_defaults.c */
 void pr_apply_namespace_defaults(const struct pr_cluster *cluster, const char *namespace_name,
                                  const struct pr_field *spec);
 void pr_tolerate_extended_resources(const struct pr_field *spec);
-
-/* `list` may be NULL or of the wrong type. */
-bool pr_list_has(const json_t *list, const char *text);
-
-/* Calls `visit` for each container and init container. */
-void pr_each_container(const struct pr_field *spec,
-                       void (*visit)(const struct pr_field *container, const void *context),
-                       const void *context);
-
-/* Copies into parent.resources.`side` the entries of `defaults` that it lacks. */
-void pr_fill_resources(json_t *parent, const char *side, json_t *defaults);
-
-/* As a message shows it. */
-struct pr_quantity_text pr_quantity_shown(const char *resource, pr_quantity quantity);
+enum pr_pod_info_result pr_apply_runtime_class(const struct pr_cluster *cluster,
+                                               const struct pr_field *spec);
 
 #endif

@@ -2,17 +2,14 @@
 
 #include <inttypes.h>
 #include <stdlib.h>
-#include <string.h>
 
 #include "base/buffer.h"
 #include "base/json.h"
-#include "model/admission.h"
 #include "model/job_labels.h"
 #include "model/label_set.h"
 #include "model/private.h"
 
 #define PROBE_RESOURCE "provreq.x-k8s.io/probe"
-#define POD_NAME "provreq-dry-run"
 
 /* The new pods that one webhook or policy is shown. Here NULL selects all. */
 struct scope {
@@ -27,21 +24,9 @@ struct hooks {
     size_t count;
 };
 
-static const enum pr_kind hook_kinds[] = {
-    PR_KIND_MUTATING_WEBHOOKS,
-    PR_KIND_VALIDATING_WEBHOOKS,
-    PR_KIND_MUTATING_POLICY,
-    PR_KIND_VALIDATING_POLICY,
-};
-
 bool pr_kind_affects_admission(enum pr_kind kind)
 {
-    for (size_t i = 0; i < PR_COUNT(hook_kinds); i++)
-        if (kind == hook_kinds[i])
-            return true;
-    return kind == PR_KIND_NAMESPACE || kind == PR_KIND_LIMIT_RANGE ||
-           kind == PR_KIND_RESOURCE_QUOTA || kind == PR_KIND_RUNTIME_CLASS ||
-           kind == PR_KIND_PRIORITY_CLASS;
+    return pr_kind_info(kind)->affects_admission;
 }
 
 static bool covers(const json_t *rule, const char *key, const char *value)
@@ -70,11 +55,6 @@ static struct scope read_scope(const struct pr_field *hook)
                            pr_read_selector(hook, "objectSelector") };
 }
 
-static uint64_t digest_hooks(const json_t *object)
-{
-    return PR_DIGEST(object, "metadata.labels", "webhooks", "spec");
-}
-
 static void read_hooks(const struct pr_field *root, void *object)
 {
     struct hooks *hooks = object;
@@ -93,60 +73,17 @@ static void read_hooks(const struct pr_field *root, void *object)
         scopes[hooks->count++] = read_scope(&policy);
 }
 
-const struct pr_decoder pr_hooks_decoder = { sizeof(struct hooks), digest_hooks,
-                                             .read = read_hooks };
-
-uint64_t pr_template_digest(const json_t *template)
-{
-    return PR_DIGEST(template, "template");
-}
-
-static void note_extended(const struct pr_field *container, const void *context)
-{
-    static const char *const paths[] = { "resources.requests", "resources.limits" };
-    bool *found = *(bool *const *)context;
-
-    for (size_t i = 0; i < PR_COUNT(paths); i++) {
-        struct pr_field resources = pr_field_map(container, paths[i]);
-
-        PR_EACH_ENTRY (resource, &resources)
-            *found |= pr_is_extended_resource(resource.key);
-    }
-}
-
-void pr_read_admission_facts(const struct pr_field *root, struct pr_template *template)
-{
-    struct pr_field spec = pr_field_map(root, "template.spec");
-    const json_t *gates = json_object_get(spec.value, "schedulingGates");
-    const char *account = pr_json_text_or(spec.value, "serviceAccountName", "");
-    bool *extended = &template->asks_extended;
-
-    template->digest = pr_template_digest(root->value);
-    pr_each_container(&spec, note_extended, &extended);
-    template->has_pod_limits = json_object_size(pr_json_at(spec.value, "resources.limits")) > 0;
-    /* The account may be missing, and GKE admits a system priority only under a quota. */
-    template->needs_permit =
-        (*account && strcmp(account, "default") != 0) ||
-        pr_starts_with(pr_json_text_or(spec.value, "priorityClassName", ""), "system-");
-    for (size_t i = 0; i < json_array_size(gates); i++)
-        template->is_of_real_pod |= pr_same_text(pr_json_text(json_array_get(gates, i), "name"),
-                                                 "kueue.x-k8s.io/admission");
-}
-
-bool pr_template_is_of_real_pod(const struct pr_cluster *cluster, const char *namespace_name,
-                                const char *name)
-{
-    const struct pr_template *template =
-        pr_cluster_object(cluster, PR_KIND_POD_TEMPLATE, namespace_name, name);
-
-    return template && template->is_of_real_pod;
-}
+const struct pr_decoder pr_hooks_decoder = {
+    .size = sizeof(struct hooks),
+    .paths = PR_PATHS("metadata.labels", "webhooks", "spec"),
+    .read = read_hooks,
+};
 
 static bool selects_pod(const struct pr_selector *selector, const struct pr_template *template)
 {
     if (!selector || !selector->count)
         return true;
-    json_t *pod = pr_document_load(&template->document);
+    json_t *pod = pr_document_load(template->text);
     struct pr_pool pool = { 0 };
     struct pr_reader reader = { .pool = &pool };
     struct pr_field root = pr_field_root(&reader, pod, "");
@@ -175,13 +112,6 @@ static bool is_hooked(const struct pr_objects *objects, const struct pr_namespac
     return false;
 }
 
-static bool has_any(const struct pr_objects *objects, const char *namespace_name)
-{
-    size_t at = pr_objects_position(objects, namespace_name, "");
-
-    return at < objects->count && strcmp(objects->items[at]->namespace_name, namespace_name) == 0;
-}
-
 enum pr_dry_run_need pr_dry_run_need(const struct pr_cluster *cluster, const char *namespace_name,
                                      const char *template_name, bool blind, uint64_t *digest)
 {
@@ -190,60 +120,48 @@ enum pr_dry_run_need pr_dry_run_need(const struct pr_cluster *cluster, const cha
     const struct pr_namespace *space =
         pr_cluster_object(cluster, PR_KIND_NAMESPACE, "", namespace_name);
 
-    if (!template || !template->document.is_good_pod || template->is_of_real_pod)
+    if (!template || !template->is_good_pod || template->is_of_real_pod)
         return PR_DRY_RUN_NONE;
     *digest = template->digest;
     if (blind || template->needs_permit ||
         (space && (space->node_selector || space->tolerations || space->restricts)) ||
-        has_any(&cluster->objects[PR_KIND_RESOURCE_QUOTA], namespace_name))
+        pr_cluster_object_at(cluster, PR_KIND_RESOURCE_QUOTA, namespace_name, 0))
         return PR_DRY_RUN_TEMPLATE;
     /* Which of the two is applied first depends on the server's version. */
-    if (template->has_pod_limits && has_any(&cluster->objects[PR_KIND_LIMIT_RANGE], namespace_name))
+    if (template->has_pod_limits &&
+        pr_cluster_object_at(cluster, PR_KIND_LIMIT_RANGE, namespace_name, 0))
         return PR_DRY_RUN_TEMPLATE;
-    for (size_t i = 0; i < PR_COUNT(hook_kinds); i++)
-        if (is_hooked(&cluster->objects[hook_kinds[i]], space, template))
+    for (enum pr_kind kind = 0; kind < PR_KIND_COUNT; kind++)
+        if (cluster->objects[kind].count && pr_kind_info(kind)->decoder == &pr_hooks_decoder &&
+            is_hooked(&cluster->objects[kind], space, template))
             return PR_DRY_RUN_TEMPLATE;
     return template->asks_extended ? PR_DRY_RUN_PROBE : PR_DRY_RUN_NONE;
 }
 
-/* A dry-run pod's name is deterministic, since a rejection quotes it. */
-static json_t *new_pod(uint64_t digest)
+/* Takes over `spec`. A dry-run pod's name is deterministic, since a rejection quotes it. */
+static json_t *new_pod(uint64_t digest, const json_t *metadata, json_t *spec)
 {
-    json_t *pod = json_object();
-    char *name = pr_format(POD_NAME "-%08" PRIx32, (uint32_t)digest);
-
-    pr_json_set_text(pod, "apiVersion", "v1");
-    pr_json_set_text(pod, "kind", "Pod");
-    pr_json_set_text(pr_json_ensure_object(pod, "metadata"), "name", name);
-    free(name);
-    return pod;
+    return json_pack("{ss ss s{so so* so*} so}", "apiVersion", "v1", "kind", "Pod", "metadata",
+                     "name", json_sprintf("provreq-dry-run-%08" PRIx32, (uint32_t)digest), "labels",
+                     json_deep_copy(json_object_get(metadata, "labels")), "annotations",
+                     json_deep_copy(json_object_get(metadata, "annotations")), "spec", spec);
 }
 
 json_t *pr_template_pod(const json_t *template)
 {
-    static const char *const keys[] = { "labels", "annotations" };
-    json_t *pod = new_pod(pr_template_digest(template));
     const json_t *spec = pr_json_at(template, "template.spec");
+    json_t *pod = new_pod(pr_template_digest(template), pr_json_at(template, "template.metadata"),
+                          spec ? json_deep_copy(spec) : json_object());
 
-    for (size_t i = 0; i < PR_COUNT(keys); i++) {
-        const json_t *map = json_object_get(pr_json_at(template, "template.metadata"), keys[i]);
-
-        if (map)
-            pr_json_set(pr_json_ensure_object(pod, "metadata"), keys[i], json_deep_copy(map));
-    }
-    pr_json_set(pod, "spec", spec ? json_deep_copy(spec) : json_object());
     pr_restore_job_labels(pod);
     return pod;
 }
 
 json_t *pr_probe_pod(void)
 {
-    json_t *pod = new_pod(0);
-
-    pr_json_set(pod, "spec",
-                json_pack("{s:[{s:s, s:s, s:{s:{s:s}}}]}", "containers", "name", "probe", "image",
-                          "none", "resources", "limits", PROBE_RESOURCE, "1"));
-    return pod;
+    return new_pod(0, NULL,
+                   json_pack("{s[{ss ss s{s{ss}}}]}", "containers", "name", "probe", "image",
+                             "none", "resources", "limits", PROBE_RESOURCE, "1"));
 }
 
 bool pr_probe_is_tolerant(const json_t *pod)

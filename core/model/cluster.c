@@ -36,14 +36,6 @@ void pr_cluster_destroy(struct pr_cluster *cluster)
     free(cluster);
 }
 
-void pr_tell_node(const struct pr_cluster *cluster, pr_node_id node, enum pr_node_change change)
-{
-    const struct pr_cluster_observer *observer = &cluster->books->observer;
-
-    if (observer->node)
-        observer->node(observer->context, node, change);
-}
-
 int pr_cluster_put(struct pr_cluster *cluster, enum pr_kind kind, const json_t *object,
                    struct pr_error *err)
 {

@@ -53,8 +53,7 @@ void pr_cluster_remove(struct pr_cluster *cluster, enum pr_kind kind, const json
 void pr_cluster_begin_list(struct pr_cluster *cluster, enum pr_kind kind);
 void pr_cluster_end_list(struct pr_cluster *cluster, enum pr_kind kind);
 
-/* Borrowed. Nodes that exist; those of them that may be booked; planned ones, which are in neither.
- */
+/* Borrowed. Nodes that exist; those that may be booked; planned ones, which are in neither. */
 const struct pr_bitmap *pr_cluster_nodes(const struct pr_cluster *cluster);
 const struct pr_bitmap *pr_cluster_ready_nodes(const struct pr_cluster *cluster);
 const struct pr_bitmap *pr_cluster_planned_nodes(const struct pr_cluster *cluster);
@@ -82,6 +81,12 @@ pr_node_id pr_cluster_plan_node(struct pr_cluster *cluster, const char *name, co
 void pr_cluster_plan_pod(struct pr_cluster *cluster, pr_node_id node,
                          const struct pr_footprint *footprint);
 void pr_cluster_unplan_node(struct pr_cluster *cluster, pr_node_id node);
+
+/* `templates` are those of the DaemonSets that want a real node. Each one without a bound pod there
+ * counts as a planned pod, in place of those from the last call. Returns how many do. The caller
+ * keeps the node pinned until it has called with none. The observer is not told. */
+size_t pr_cluster_expect_daemon_pods(struct pr_cluster *cluster, pr_node_id id,
+                                     const struct pr_footprint *const *templates, size_t count);
 
 /* Replaces the set of starting nodes for which a planned node still stands. For spread, such a
  * node is no domain beside its stand-in, unless it holds something. */

@@ -9,7 +9,6 @@
 #include "model/label_set.h"
 #include "model/private.h"
 #include "model/requests.h"
-#include "model/traits.h"
 
 struct block {
     struct pr_footprint footprint;

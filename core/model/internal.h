@@ -165,6 +165,10 @@ struct pr_node_codes pr_cluster_taint_codes(const struct pr_cluster *cluster);
 const void *pr_cluster_object(const struct pr_cluster *cluster, enum pr_kind kind,
                               const char *namespace_name, const char *name);
 
+/* The same by position: among the namespace's objects, or all if it is NULL. NULL past the last. */
+const void *pr_cluster_object_at(const struct pr_cluster *cluster, enum pr_kind kind,
+                                 const char *namespace_name, size_t index);
+
 /* The node's CSINode, real or foreseen; or NULL. */
 const struct pr_csi_node *pr_node_csi(const struct pr_cluster *cluster, pr_node_id id);
 

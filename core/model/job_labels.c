@@ -7,7 +7,6 @@
 #include "base/buffer.h"
 #include "base/hash.h"
 #include "base/json.h"
-#include "model/admission.h"
 #include "model/selectors.h"
 
 #define JOB "batch.kubernetes.io/"

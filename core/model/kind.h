@@ -70,11 +70,13 @@ struct pr_kind_info {
     const char *group;   /* "" for the core group */
     const char *version; /* the preferred one */
     const char *plural;
+    const struct pr_decoder *decoder; /* NULL for nodes, pods and requests, which are kept apart */
     bool namespaced;
     bool is_request;         /* the engine keeps it, and not the cluster */
     bool busy;               /* many or often changing: its watch gets a connection of its own */
     bool must_be_served;     /* else a 404 means that there are none */
     bool empty_if_forbidden; /* a 403 means the same */
+    bool affects_admission;  /* its objects have a say in what becomes of a new pod */
     const char *old_versions[2]; /* tried in turn where `version` is not served; or NULL */
     const char *crd;             /* the arguments of `kubectl apply` that install it; or NULL */
     enum pr_needed_by needed_by;

@@ -15,23 +15,15 @@ bool pr_label_number(const char *text, int64_t *number)
     return errno == 0;
 }
 
-static bool lists(const struct pr_requirement *requirement, const char *value)
-{
-    for (size_t i = 0; i < requirement->value_count; i++)
-        if (requirement->values[i] == value)
-            return true;
-    return false;
-}
-
 bool pr_requirement_holds(const struct pr_requirement *requirement, const char *value)
 {
     int64_t number;
 
     switch (requirement->op) {
     case PR_OP_IN:
-        return lists(requirement, value);
+        return pr_is_listed(value, requirement->values, requirement->value_count);
     case PR_OP_NOT_IN:
-        return !lists(requirement, value);
+        return !pr_is_listed(value, requirement->values, requirement->value_count);
     case PR_OP_EXISTS:
         return value != NULL;
     case PR_OP_DOES_NOT_EXIST:

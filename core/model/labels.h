@@ -22,6 +22,15 @@ static inline const char *pr_labels_get(const struct pr_labels *labels, const ch
     return NULL;
 }
 
+/* Whether the interned string, which may be NULL, is among them. */
+static inline bool pr_is_listed(const char *string, const char *const *strings, size_t count)
+{
+    for (size_t i = 0; i < count; i++)
+        if (strings[i] == string)
+            return true;
+    return false;
+}
+
 enum pr_operator {
     PR_OP_IN,
     PR_OP_NOT_IN,

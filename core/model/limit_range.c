@@ -1,6 +1,4 @@
 /* The LimitRanger admission plugin. */
-#include <string.h>
-
 #include "base/json.h"
 #include "model/admission.h"
 #include "model/private.h"
@@ -18,7 +16,7 @@ struct subject {
     struct pr_sums requests, limits;
 };
 
-void pr_check_limit_range(const struct pr_field *root)
+static void check_range(const struct pr_field *root)
 {
     static const char *const keys[] = { "min", "max", "default", "defaultRequest",
                                         "maxLimitRequestRatio" };
@@ -35,23 +33,36 @@ void pr_check_limit_range(const struct pr_field *root)
     }
 }
 
-/* The fallbacks are those that the API server writes into a LimitRange, and files may lack. */
-static void fill_container(const struct pr_field *container, const void *context)
+static void read_range(const struct pr_field *root, void *object)
 {
-    static const char *const limits[] = { "default", "max" };
-    static const char *const requests[] = { "defaultRequest", "default", "max", "min" };
-    const json_t *item = ((const struct rule *)context)->item->value;
+    json_t *used = json_pack("{sO*}", "spec", json_object_get(root->value, "spec"));
 
-    for (size_t i = 0; i < PR_COUNT(limits); i++)
-        pr_fill_resources(container->value, "limits", json_object_get(item, limits[i]));
-    for (size_t i = 0; i < PR_COUNT(requests); i++)
-        pr_fill_resources(container->value, "requests", json_object_get(item, requests[i]));
+    check_range(root);
+    ((struct pr_document *)object)->text = pr_document_text(root->reader, used);
 }
 
+const struct pr_decoder pr_limit_range_decoder = {
+    .size = sizeof(struct pr_document),
+    .paths = PR_PATHS("spec"),
+    .read = read_range,
+};
+
+/* The fallbacks are those that the API server writes into a LimitRange, and files may lack. */
 static void fill(const struct rule *rule, const struct pr_field *spec)
 {
-    if (pr_read_is(rule->item, "type", "Container"))
-        pr_each_container(spec, fill_container, rule);
+    static const struct {
+        const char *side, *key;
+    } defaults[] = {
+        { "limits", "default" },   { "limits", "max" },   { "requests", "defaultRequest" },
+        { "requests", "default" }, { "requests", "max" }, { "requests", "min" },
+    };
+
+    if (!pr_read_is(rule->item, "type", "Container"))
+        return;
+    for (struct pr_containers walk = { .spec = spec }; pr_next_container(&walk);)
+        for (size_t i = 0; i < PR_COUNT(defaults); i++)
+            pr_fill_resources(walk.container.value, defaults[i].side,
+                              json_object_get(rule->item->value, defaults[i].key));
 }
 
 static void breach(const struct rule *rule, const struct subject *subject,
@@ -107,7 +118,7 @@ static void check_ratios(const struct rule *rule, const struct subject *subject)
     }
 }
 
-static void check_container(const struct pr_field *container, const void *rule)
+static void check_container(const struct rule *rule, const struct pr_field *container)
 {
     struct pr_field requests = pr_field_map(container, "resources.requests");
     struct pr_field limits = pr_field_map(container, "resources.limits");
@@ -152,30 +163,33 @@ static void check_claims(const struct rule *rule, const struct pr_field *spec)
 static void check(const struct rule *rule, const struct pr_field *spec)
 {
     if (pr_read_is(rule->item, "type", "Container"))
-        pr_each_container(spec, check_container, rule);
+        for (struct pr_containers walk = { .spec = spec }; pr_next_container(&walk);)
+            check_container(rule, &walk.container);
     else if (pr_read_is(rule->item, "type", "Pod"))
         check_pod(rule, spec);
     else
         check_claims(rule, spec);
 }
 
-static void each_rule(const struct pr_objects *ranges, const char *namespace_name,
+static void each_rule(const struct pr_cluster *cluster, const char *namespace_name,
                       const struct pr_field *spec,
                       void (*apply)(const struct rule *rule, const struct pr_field *spec))
 {
-    for (size_t i = pr_objects_position(ranges, namespace_name, "");
-         i < ranges->count && strcmp(ranges->items[i]->namespace_name, namespace_name) == 0 &&
-         !spec->reader->failed;
-         i++) {
-        json_t *object = pr_document_load((const struct pr_document *)ranges->items[i]);
+    for (size_t i = 0; !spec->reader->failed; i++) {
+        const struct pr_document *range =
+            pr_cluster_object_at(cluster, PR_KIND_LIMIT_RANGE, namespace_name, i);
+
+        if (!range)
+            return;
+        json_t *object = pr_document_load(range->text);
         struct pr_field root = pr_field_root(spec->reader, object, "");
         struct pr_field items = pr_field_list(&root, "spec.limits");
 
-        pr_check_limit_range(&root);
+        check_range(&root);
         if (spec->reader->failed)
-            pr_fail_at(spec->reader->err, "LimitRange \"%s\"", ranges->items[i]->name);
+            pr_fail_at(spec->reader->err, "LimitRange \"%s\"", range->meta.name);
         PR_EACH_ITEM (item, &items)
-            apply(&(struct rule){ ranges->items[i]->name, &item }, spec);
+            apply(&(struct rule){ range->meta.name, &item }, spec);
         json_decref(object);
     }
 }
@@ -183,17 +197,17 @@ static void each_rule(const struct pr_objects *ranges, const char *namespace_nam
 void pr_fill_from_limit_ranges(const struct pr_cluster *cluster, const char *namespace_name,
                                const struct pr_field *spec)
 {
-    each_rule(&cluster->objects[PR_KIND_LIMIT_RANGE], namespace_name, spec, fill);
+    each_rule(cluster, namespace_name, spec, fill);
 }
 
 void pr_check_limit_ranges(const struct pr_cluster *cluster, const char *namespace_name,
                            const struct pr_field *spec)
 {
-    each_rule(&cluster->objects[PR_KIND_LIMIT_RANGE], namespace_name, spec, check);
+    each_rule(cluster, namespace_name, spec, check);
 }
 
 void pr_check_ephemeral_claims(const struct pr_cluster *cluster, const char *namespace_name,
                                const struct pr_field *spec)
 {
-    each_rule(&cluster->objects[PR_KIND_LIMIT_RANGE], namespace_name, spec, check_claims);
+    each_rule(cluster, namespace_name, spec, check_claims);
 }

@@ -16,7 +16,7 @@ struct code {
     uint32_t number;
 };
 
-struct pr_code_book {
+struct pr_dictionary {
     const char *key; /* interned; NULL for taints */
     uint32_t *by_node;
     struct pr_table codes;
@@ -38,91 +38,89 @@ static bool has_value(const void *code, const void *value)
     return ((const struct code *)code)->value == value;
 }
 
-static uint32_t number_of(struct pr_code_book *book, const struct pr_node *node)
+static uint32_t number_of(struct pr_dictionary *dictionary, const struct pr_node *node)
 {
-    const char *value = book->key ? pr_labels_get(node->labels, book->key) : node->taint_set;
+    const char *value =
+        dictionary->key ? pr_labels_get(node->labels, dictionary->key) : node->taint_set;
 
     if (!value)
         return 0;
-    struct code *code = pr_table_find(&book->codes, hash_value(value), has_value, value);
+    struct code *code = pr_table_find(&dictionary->codes, hash_value(value), has_value, value);
     if (!code) {
         code = pr_slab_alloc(sizeof *code);
-        *code = (struct code){ value, (uint32_t)book->codes.count + 1 };
-        pr_table_add(&book->codes, code);
+        *code = (struct code){ value, (uint32_t)dictionary->codes.count + 1 };
+        pr_table_add(&dictionary->codes, code);
     }
     return code->number;
 }
 
-static struct pr_code_book *create_book(const struct pr_cluster *cluster, const char *key)
+static struct pr_dictionary *create(const struct pr_cluster *cluster, const char *key)
 {
-    struct pr_code_book *book = pr_alloc(sizeof *book);
+    struct pr_dictionary *dictionary = pr_alloc(sizeof *dictionary);
 
-    book->key = pr_intern_again(key);
-    book->codes.hash = hash_code;
-    book->by_node = pr_alloc_array(cluster->books->node_capacity, sizeof *book->by_node);
+    dictionary->key = pr_intern_again(key);
+    dictionary->codes.hash = hash_code;
+    dictionary->by_node =
+        pr_alloc_array(cluster->books->node_capacity, sizeof *dictionary->by_node);
     for (size_t id = 0; id < cluster->node_limit; id++)
-        book->by_node[id] = number_of(book, &cluster->nodes[id]);
-    book->most_codes = 2 * book->codes.count + SPARE_CODES;
-    return book;
+        dictionary->by_node[id] = number_of(dictionary, &cluster->nodes[id]);
+    dictionary->most_codes = 2 * dictionary->codes.count + SPARE_CODES;
+    return dictionary;
 }
 
-static void drop_book(struct pr_cluster_books *books, size_t at)
+static void drop(struct pr_cluster_books *books, size_t at)
 {
-    struct pr_code_book *book = books->code_books[at];
+    struct pr_dictionary *dictionary = books->dictionaries[at];
 
-    for (size_t i = 0; i < book->codes.size; i++)
-        if (book->codes.slots[i])
-            pr_slab_free(book->codes.slots[i], sizeof(struct code));
-    pr_table_free(&book->codes);
-    pr_unintern(book->key);
-    free(book->by_node);
-    free(book);
-    for (books->code_book_count--; at < books->code_book_count; at++)
-        books->code_books[at] = books->code_books[at + 1];
+    for (size_t i = 0; i < dictionary->codes.size; i++)
+        if (dictionary->codes.slots[i])
+            pr_slab_free(dictionary->codes.slots[i], sizeof(struct code));
+    pr_table_free(&dictionary->codes);
+    pr_unintern(dictionary->key);
+    free(dictionary->by_node);
+    free(dictionary);
+    for (books->dictionary_count--; at < books->dictionary_count; at++)
+        books->dictionaries[at] = books->dictionaries[at + 1];
 }
 
-static struct pr_node_codes codes_of(const struct pr_cluster *cluster, const char *key)
+/* Dictionaries are evicted least recently used first. */
+struct pr_node_codes pr_cluster_label_codes(const struct pr_cluster *cluster, const char *key)
 {
     struct pr_cluster_books *books = cluster->books;
     size_t at = 0;
 
-    while (at < books->code_book_count && books->code_books[at]->key != key)
+    while (at < books->dictionary_count && books->dictionaries[at]->key != key)
         at++;
-    if (at == PR_MAX_CODE_BOOKS)
-        drop_book(books, --at);
-    if (at == books->code_book_count)
-        books->code_books[books->code_book_count++] = create_book(cluster, key);
+    if (at == PR_MAX_DICTIONARIES)
+        drop(books, --at);
+    if (at == books->dictionary_count)
+        books->dictionaries[books->dictionary_count++] = create(cluster, key);
 
-    struct pr_code_book *book = books->code_books[at];
+    struct pr_dictionary *dictionary = books->dictionaries[at];
     for (; at > 0; at--)
-        books->code_books[at] = books->code_books[at - 1];
-    books->code_books[0] = book;
-    return (struct pr_node_codes){ book->by_node, book->codes.count + 1 };
-}
-
-struct pr_node_codes pr_cluster_label_codes(const struct pr_cluster *cluster, const char *key)
-{
-    return codes_of(cluster, key);
+        books->dictionaries[at] = books->dictionaries[at - 1];
+    books->dictionaries[0] = dictionary;
+    return (struct pr_node_codes){ dictionary->by_node, dictionary->codes.count + 1 };
 }
 
 struct pr_node_codes pr_cluster_taint_codes(const struct pr_cluster *cluster)
 {
-    return codes_of(cluster, NULL);
+    return pr_cluster_label_codes(cluster, NULL);
 }
 
 void pr_node_codes_update(struct pr_cluster *cluster, pr_node_id id)
 {
-    for (size_t at = cluster->books->code_book_count; at--;) {
-        struct pr_code_book *book = cluster->books->code_books[at];
+    for (size_t at = cluster->books->dictionary_count; at--;) {
+        struct pr_dictionary *dictionary = cluster->books->dictionaries[at];
 
-        book->by_node[id] = number_of(book, &cluster->nodes[id]);
-        if (book->codes.count > book->most_codes)
-            drop_book(cluster->books, at);
+        dictionary->by_node[id] = number_of(dictionary, &cluster->nodes[id]);
+        if (dictionary->codes.count > dictionary->most_codes)
+            drop(cluster->books, at);
     }
 }
 
 void pr_node_codes_free(struct pr_cluster *cluster)
 {
-    while (cluster->books->code_book_count)
-        drop_book(cluster->books, cluster->books->code_book_count - 1);
+    while (cluster->books->dictionary_count)
+        drop(cluster->books, cluster->books->dictionary_count - 1);
 }

@@ -25,6 +25,19 @@ void pr_node_ids_init(struct pr_cluster *cluster)
     cluster->books->records.hash = hash_record;
 }
 
+void pr_node_record_clear(struct pr_node_record *record)
+{
+    struct pr_node_facts *facts = &record->facts;
+
+    pr_pool_free(&record->pool);
+    free((char *)facts->resource_version);
+    pr_unintern(facts->provider_id);
+    pr_unintern(facts->keep_from_autoscaler);
+    pr_unintern(facts->keep_from_karpenter);
+    pr_unintern(facts->kept_by_provreq);
+    *facts = (struct pr_node_facts){ .tenants = facts->tenants };
+}
+
 static void free_record(struct pr_node_record *record)
 {
     pr_node_record_clear(record);

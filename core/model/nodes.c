@@ -1,4 +1,4 @@
-/* Node objects, real and planned. */
+/* Node objects, from JSON and back. */
 #include <stdlib.h>
 #include <string.h>
 
@@ -7,7 +7,6 @@
 #include "base/json.h"
 #include "model/devices/private.h"
 #include "model/label_set.h"
-#include "model/taints.h"
 
 static bool exists(const struct pr_node *node)
 {
@@ -19,7 +18,7 @@ static void mark(struct pr_bitmap *bitmap, pr_node_id id, bool member)
     (member ? pr_bitmap_set : pr_bitmap_clear)(bitmap, id);
 }
 
-static void set_state(struct pr_cluster *cluster, pr_node_id id, enum pr_node_state state)
+void pr_node_set_state(struct pr_cluster *cluster, pr_node_id id, enum pr_node_state state)
 {
     cluster->nodes[id].state = state;
     mark(&cluster->existing, id, exists(&cluster->nodes[id]));
@@ -65,9 +64,8 @@ static unsigned read_features(const struct pr_field *root)
     return 0;
 }
 
-/* `hostname` may be NULL. */
-static void read_placement(struct pr_cluster *cluster, pr_node_id id, const struct pr_field *root,
-                           const char *hostname)
+void pr_node_read_placement(struct pr_cluster *cluster, pr_node_id id, const struct pr_field *root,
+                            const char *hostname)
 {
     struct pr_node *node = &cluster->nodes[id];
     struct pr_field spec = pr_field_map(root, "spec"), allocatable = allocatable_of(root);
@@ -88,48 +86,35 @@ static void read_placement(struct pr_cluster *cluster, pr_node_id id, const stru
     pr_node_codes_update(cluster, id);
 }
 
-static const char *annotation(const struct pr_field *annotations, const char *key)
+/* Keeps `text`, which may be NULL, interned. Returns whether it is news. */
+static bool update_fact(const char **fact, const char *text)
 {
-    struct pr_field entry = pr_field_entry(annotations, key);
-
-    return entry.value ? pr_field_text(&entry) : NULL;
+    if (pr_same_text(*fact, text))
+        return false;
+    pr_unintern(*fact);
+    *fact = pr_intern(text);
+    return true;
 }
 
 /* Whether any but the resource version changed. */
-static bool read_facts(struct pr_node_record *record, const struct pr_field *root)
+static bool read_facts(struct pr_node_facts *facts, const struct pr_field *root)
 {
     struct pr_field annotations = pr_field_map(root, "metadata.annotations");
     const char *version = pr_read_text(root, "metadata.resourceVersion");
-    const char *facts[PR_FACT_COUNT] = {
-        [PR_FACT_PROVIDER_ID] = pr_read_text(root, "spec.providerID"),
-        [PR_FACT_KEEP_FROM_AUTOSCALER] = annotation(&annotations, PR_KEEP_FROM_AUTOSCALER),
-        [PR_FACT_KEEP_FROM_KARPENTER] = annotation(&annotations, PR_KEEP_FROM_KARPENTER),
-        [PR_FACT_KEPT_BY_PROVREQ] = annotation(&annotations, PR_KEPT_BY_PROVREQ),
-    };
-    bool changed = false;
+    bool changed = update_fact(&facts->provider_id, pr_read_text(root, "spec.providerID"));
 
-    record->created = pr_time_parse_or(pr_read_text(root, "metadata.creationTimestamp"), 0);
-    if (!pr_same_text(record->resource_version, version)) {
-        free(record->resource_version);
-        record->resource_version = version ? pr_strdup(version) : NULL;
-    }
-    for (size_t i = 0; i < PR_FACT_COUNT; i++) {
-        if (!pr_same_text(record->facts[i], facts[i])) {
-            pr_unintern(record->facts[i]);
-            record->facts[i] = pr_intern(facts[i]);
-            changed = true;
-        }
+    changed |= update_fact(&facts->keep_from_autoscaler,
+                           pr_read_entry(&annotations, PR_KEEP_FROM_AUTOSCALER));
+    changed |= update_fact(&facts->keep_from_karpenter,
+                           pr_read_entry(&annotations, PR_KEEP_FROM_KARPENTER));
+    changed |=
+        update_fact(&facts->kept_by_provreq, pr_read_entry(&annotations, PR_KEPT_BY_PROVREQ));
+    facts->created = pr_time_parse_or(pr_read_text(root, "metadata.creationTimestamp"), 0);
+    if (!pr_same_text(facts->resource_version, version)) {
+        free((char *)facts->resource_version);
+        facts->resource_version = version ? pr_strdup(version) : NULL;
     }
     return changed;
-}
-
-static void drop_planned_pods(struct pr_cluster *cluster, pr_node_id id)
-{
-    const struct pr_node *node = &cluster->nodes[id];
-
-    for (size_t i = node->occupant_count; i--;)
-        if (node->occupants[i].role == PR_ROLE_PLANNED)
-            pr_occupy(cluster, id, node->occupants[i].footprint, PR_ROLE_PLANNED, -INT64_MAX);
 }
 
 static uint64_t placement_digest(const struct pr_field *root)
@@ -157,21 +142,21 @@ void pr_nodes_put(struct pr_cluster *cluster, const struct pr_field *root)
     struct pr_node *node = &cluster->nodes[id];
     enum pr_node_state state = read_state(root), old_state = node->state;
     uint64_t digest = placement_digest(root);
-    bool annotated = read_facts(node->record, root);
+    bool annotated = read_facts(&node->record->facts, root);
     bool changed = !exists(node) || digest != node->record->digest;
     long minor = read_kubelet_minor(root);
 
     cluster->kubelet_minor = PR_MAX(cluster->kubelet_minor, minor);
     if (old_state == PR_NODE_PLANNED)
-        drop_planned_pods(cluster, id);
+        pr_drop_planned_pods(cluster, id);
     if (changed || old_state == PR_NODE_UNREADABLE)
-        read_placement(cluster, id, root, NULL);
+        pr_node_read_placement(cluster, id, root, NULL);
     if (root->reader->failed)
         state = PR_NODE_UNREADABLE;
     node->record->digest = digest;
     node->record->listed = true;
-    if (changed || state != old_state || state == PR_NODE_UNREADABLE)
-        set_state(cluster, id, state);
+    if (state != old_state)
+        pr_node_set_state(cluster, id, state);
     pr_cluster_unpin_node(cluster, id);
     if (changed || state != old_state)
         pr_tell_node(cluster, id, PR_NODE_CHANGED);
@@ -179,19 +164,7 @@ void pr_nodes_put(struct pr_cluster *cluster, const struct pr_field *root)
         pr_tell_node(cluster, id, PR_NODE_ANNOTATED);
 }
 
-void pr_node_record_clear(struct pr_node_record *record)
-{
-    pr_pool_free(&record->pool);
-    free(record->resource_version);
-    record->resource_version = NULL;
-    record->created = 0;
-    for (size_t i = 0; i < PR_FACT_COUNT; i++) {
-        pr_unintern(record->facts[i]);
-        record->facts[i] = NULL;
-    }
-}
-
-static void make_absent(struct pr_cluster *cluster, pr_node_id id)
+void pr_node_make_absent(struct pr_cluster *cluster, pr_node_id id)
 {
     struct pr_node *node = &cluster->nodes[id];
 
@@ -205,13 +178,13 @@ static void make_absent(struct pr_cluster *cluster, pr_node_id id)
     node->features = 0;
     pr_node_set_allocatable(cluster, id, NULL);
     pr_node_codes_update(cluster, id);
-    set_state(cluster, id, PR_NODE_ABSENT);
+    pr_node_set_state(cluster, id, PR_NODE_ABSENT);
     pr_node_reset_devices(cluster, id, false);
 }
 
 static void remove_node(struct pr_cluster *cluster, pr_node_id id)
 {
-    make_absent(cluster, id);
+    pr_node_make_absent(cluster, id);
     pr_tell_node(cluster, id, PR_NODE_CHANGED);
     pr_node_release_if_unused(cluster, id);
 }
@@ -237,47 +210,6 @@ void pr_nodes_sweep(struct pr_cluster *cluster)
             remove_node(cluster, id);
 }
 
-pr_node_id pr_cluster_plan_node(struct pr_cluster *cluster, const char *name, const json_t *like,
-                                struct pr_error *err)
-{
-    struct pr_reader reader = { .err = err };
-    struct pr_field root = pr_field_root(&reader, like, "");
-    pr_node_id id = pr_cluster_pin_node(cluster, name);
-
-    if (cluster->nodes[id].state != PR_NODE_ABSENT) {
-        pr_cluster_unpin_node(cluster, id);
-        pr_fail(err, "there is a node named %s already", name);
-        return PR_NO_NODE;
-    }
-    read_placement(cluster, id, &root, name);
-    /* A kubelet declares its features only once it runs, and no node group shows them. */
-    cluster->nodes[id].features = PR_FEATURE_RESTART_ALL;
-    set_state(cluster, id, PR_NODE_PLANNED);
-    pr_node_complete_plan(cluster, id, like);
-    pr_node_plan_devices(cluster, id, json_object_get(like, "resourceSlices"));
-    if (!reader.failed)
-        return id;
-    pr_cluster_unplan_node(cluster, id);
-    return PR_NO_NODE;
-}
-
-void pr_cluster_plan_pod(struct pr_cluster *cluster, pr_node_id node,
-                         const struct pr_footprint *footprint)
-{
-    if (cluster->nodes[node].state == PR_NODE_PLANNED)
-        pr_occupy(cluster, node, footprint, PR_ROLE_PLANNED, 1);
-}
-
-void pr_cluster_unplan_node(struct pr_cluster *cluster, pr_node_id node)
-{
-    /* A real node of the same name may have taken its place. */
-    if (cluster->nodes[node].state == PR_NODE_PLANNED) {
-        drop_planned_pods(cluster, node);
-        make_absent(cluster, node);
-    }
-    pr_cluster_unpin_node(cluster, node);
-}
-
 const char *pr_node_label(const struct pr_cluster *cluster, pr_node_id node, const char *key)
 {
     return pr_labels_get(cluster->nodes[node].labels, pr_interned(key));
@@ -293,17 +225,7 @@ struct pr_node_facts pr_node_facts(const struct pr_cluster *cluster, pr_node_id 
 {
     const struct pr_node_record *record = cluster->nodes[node].record;
 
-    if (!record)
-        return (struct pr_node_facts){ 0 };
-    return (struct pr_node_facts){
-        .resource_version = record->resource_version,
-        .provider_id = record->facts[PR_FACT_PROVIDER_ID],
-        .keep_from_autoscaler = record->facts[PR_FACT_KEEP_FROM_AUTOSCALER],
-        .keep_from_karpenter = record->facts[PR_FACT_KEEP_FROM_KARPENTER],
-        .kept_by_provreq = record->facts[PR_FACT_KEPT_BY_PROVREQ],
-        .created = record->created,
-        .tenants = record->tenants,
-    };
+    return record ? record->facts : (struct pr_node_facts){ 0 };
 }
 
 static json_t *taints_to_json(const struct pr_node *node)
@@ -311,23 +233,13 @@ static json_t *taints_to_json(const struct pr_node *node)
     json_t *taints = json_array();
 
     for (size_t i = 0; i + node->cordon_implied < node->taint_count; i++) {
-        json_t *taint = json_object();
+        const struct pr_taint *taint = &node->taints[i];
 
-        pr_json_set_text(taint, "key", node->taints[i].key);
-        if (*node->taints[i].value)
-            pr_json_set_text(taint, "value", node->taints[i].value);
-        pr_json_set_text(taint, "effect", pr_effect_name(node->taints[i].effect));
-        pr_json_append(taints, taint);
+        pr_json_append(taints, json_pack("{ss ss* ss}", "key", taint->key, "value",
+                                         *taint->value ? taint->value : NULL, "effect",
+                                         pr_effect_name(taint->effect)));
     }
     return taints;
-}
-
-static json_t *add_map(json_t *object, const char *key)
-{
-    json_t *map = json_object();
-
-    pr_json_set(object, key, map);
-    return map;
 }
 
 json_t *pr_node_own_allocatable(const struct pr_cluster *cluster, pr_node_id id)
@@ -348,17 +260,10 @@ json_t *pr_node_own_allocatable(const struct pr_cluster *cluster, pr_node_id id)
 json_t *pr_node_to_json(const struct pr_cluster *cluster, pr_node_id id)
 {
     const struct pr_node *node = &cluster->nodes[id];
-    json_t *object = json_object();
 
-    pr_json_set_text(object, "apiVersion", "v1");
-    pr_json_set_text(object, "kind", "Node");
-    json_t *metadata = add_map(object, "metadata"), *spec = add_map(object, "spec");
-
-    pr_json_set_text(metadata, "name", node->name);
-    pr_json_set(metadata, "labels", pr_labels_to_json(node->labels));
-    pr_json_set(spec, "taints", taints_to_json(node));
-    if (node->unschedulable)
-        pr_json_set(spec, "unschedulable", json_true());
-    pr_json_set(add_map(object, "status"), "allocatable", pr_node_own_allocatable(cluster, id));
-    return object;
+    return json_pack("{ss ss s{so so} s{so so*} s{so}}", "apiVersion", "v1", "kind", "Node",
+                     "metadata", "name", pr_json_string(node->name), "labels",
+                     pr_labels_to_json(node->labels), "spec", "taints", taints_to_json(node),
+                     "unschedulable", node->unschedulable ? json_true() : NULL, "status",
+                     "allocatable", pr_node_own_allocatable(cluster, id));
 }

@@ -4,34 +4,7 @@
 
 #include "base/intern.h"
 #include "base/json.h"
-#include "model/devices/private.h"
-
-static const struct pr_decoder *const decoders[PR_KIND_COUNT] = {
-    [PR_KIND_POD_TEMPLATE] = &pr_template_decoder,
-    [PR_KIND_NAMESPACE] = &pr_namespace_decoder,
-    [PR_KIND_LIMIT_RANGE] = &pr_limit_range_decoder,
-    [PR_KIND_RUNTIME_CLASS] = &pr_runtime_class_decoder,
-    [PR_KIND_PRIORITY_CLASS] = &pr_priority_class_decoder,
-    [PR_KIND_VOLUME] = &pr_volume_decoder,
-    [PR_KIND_VOLUME_CLAIM] = &pr_claim_decoder,
-    [PR_KIND_STORAGE_CLASS] = &pr_storage_class_decoder,
-    [PR_KIND_CSI_NODE] = &pr_csi_node_decoder,
-    [PR_KIND_CSI_DRIVER] = &pr_csi_driver_decoder,
-    [PR_KIND_STORAGE_CAPACITY] = &pr_capacity_decoder,
-    [PR_KIND_VOLUME_ATTACHMENT] = &pr_attachment_decoder,
-    [PR_KIND_RESOURCE_SLICE] = &pr_slice_decoder,
-    [PR_KIND_DEVICE_CLASS] = &pr_device_class_decoder,
-    [PR_KIND_RESOURCE_CLAIM] = &pr_resource_claim_decoder,
-    [PR_KIND_CLAIM_TEMPLATE] = &pr_claim_template_decoder,
-    [PR_KIND_DEVICE_TAINT_RULE] = &pr_taint_rule_decoder,
-    [PR_KIND_DAEMON_SET] = &pr_daemon_set_decoder,
-    [PR_KIND_WORKLOAD] = &pr_workload_decoder,
-    [PR_KIND_RESOURCE_QUOTA] = &pr_quota_decoder,
-    [PR_KIND_MUTATING_WEBHOOKS] = &pr_hooks_decoder,
-    [PR_KIND_VALIDATING_WEBHOOKS] = &pr_hooks_decoder,
-    [PR_KIND_MUTATING_POLICY] = &pr_hooks_decoder,
-    [PR_KIND_VALIDATING_POLICY] = &pr_hooks_decoder,
-};
+#include "model/private.h"
 
 /* Lies just before its object, in one allocation. */
 struct header {
@@ -61,8 +34,9 @@ static int compare(const struct pr_object *object, const char *namespace_name, c
     return order ? order : strcmp(object->name, name);
 }
 
-size_t pr_objects_position(const struct pr_objects *objects, const char *namespace_name,
-                           const char *name)
+/* The index of the first object that is not before this one. */
+static size_t position_of(const struct pr_objects *objects, const char *namespace_name,
+                          const char *name)
 {
     size_t low = 0, high = objects->count;
 
@@ -91,7 +65,7 @@ static struct pr_object *find(const struct pr_cluster *cluster, enum pr_kind kin
     const struct pr_objects *objects = &cluster->objects[kind];
 
     namespace_name = namespace_for(kind, namespace_name);
-    *at = pr_objects_position(objects, namespace_name, name);
+    *at = position_of(objects, namespace_name, name);
     if (*at < objects->count && compare(objects->items[*at], namespace_name, name) == 0)
         return objects->items[*at];
     return NULL;
@@ -103,6 +77,18 @@ const void *pr_cluster_object(const struct pr_cluster *cluster, enum pr_kind kin
     size_t at;
 
     return name ? find(cluster, kind, namespace_name, name, &at) : NULL;
+}
+
+const void *pr_cluster_object_at(const struct pr_cluster *cluster, enum pr_kind kind,
+                                 const char *namespace_name, size_t index)
+{
+    const struct pr_objects *objects = &cluster->objects[kind];
+    size_t at = index + (namespace_name ? position_of(objects, namespace_name, "") : 0);
+
+    if (at >= objects->count ||
+        (namespace_name && strcmp(objects->items[at]->namespace_name, namespace_name) != 0))
+        return NULL;
+    return objects->items[at];
 }
 
 static void tell(const struct pr_cluster *cluster, enum pr_kind kind,
@@ -118,18 +104,21 @@ static void tell(const struct pr_cluster *cluster, enum pr_kind kind,
 static bool reindex(struct pr_cluster *cluster, enum pr_kind kind, struct pr_object *old,
                     struct pr_object *object)
 {
-    return !decoders[kind]->index || decoders[kind]->index(cluster, old, object);
+    const struct pr_decoder *decoder = pr_kind_info(kind)->decoder;
+
+    return !decoder->index || decoder->index(cluster, old, object);
 }
 
 static struct pr_object *decode(enum pr_kind kind, const struct pr_field *root,
                                 const char *namespace_name, const char *name)
 {
-    struct header *header = pr_alloc(sizeof *header + decoders[kind]->size);
+    const struct pr_decoder *decoder = pr_kind_info(kind)->decoder;
+    struct header *header = pr_alloc(sizeof *header + decoder->size);
     struct pr_object *object = (void *)(header + 1);
 
     *object = (struct pr_object){ pr_intern(namespace_for(kind, namespace_name)), pr_intern(name) };
     root->reader->pool = &header->pool;
-    decoders[kind]->read(root, object);
+    decoder->read(root, object);
     root->reader->pool = NULL;
     header->faulty = root->reader->failed;
     header->listed = true;
@@ -138,6 +127,7 @@ static struct pr_object *decode(enum pr_kind kind, const struct pr_field *root,
 
 void pr_objects_put(struct pr_cluster *cluster, enum pr_kind kind, const struct pr_field *root)
 {
+    const struct pr_decoder *decoder = pr_kind_info(kind)->decoder;
     struct pr_objects *objects = &cluster->objects[kind];
     const char *name = pr_read_text(root, "metadata.name");
     const char *namespace_name = pr_read_text(root, "metadata.namespace");
@@ -148,7 +138,8 @@ void pr_objects_put(struct pr_cluster *cluster, enum pr_kind kind, const struct 
         return;
     }
     struct pr_object *old = find(cluster, kind, namespace_name, name, &at);
-    uint64_t digest = decoders[kind]->digest(root->value);
+    uint64_t digest =
+        decoder->paths ? pr_digest(root->value, decoder->paths) : decoder->digest(root->value);
     bool same = old && header_of(old)->digest == digest;
     if (same && !header_of(old)->faulty) {
         header_of(old)->listed = true;

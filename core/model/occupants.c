@@ -127,26 +127,45 @@ void pr_cluster_hold(struct pr_cluster *cluster, pr_node_id node,
     pr_node_release_if_unused(cluster, node);
 }
 
-void pr_nominate(struct pr_cluster *cluster, pr_node_id id, struct pr_nominee nominee)
+void pr_drop_planned_pods(struct pr_cluster *cluster, pr_node_id id)
 {
-    struct pr_node *node = &cluster->nodes[id];
+    const struct pr_node *node = &cluster->nodes[id];
 
-    nominee.footprint = pr_footprint_ref(nominee.footprint);
-    PR_APPEND(node->nominees, node->nominee_count) = nominee;
-    pr_bitmap_set(&cluster->nominated, id);
+    for (size_t i = node->occupant_count; i--;)
+        if (node->occupants[i].role == PR_ROLE_PLANNED)
+            pr_occupy(cluster, id, node->occupants[i].footprint, PR_ROLE_PLANNED, -INT64_MAX);
 }
 
-void pr_unnominate(struct pr_cluster *cluster, pr_node_id id, struct pr_nominee nominee)
+void pr_count_nominee(struct pr_cluster *cluster, pr_node_id id, struct pr_nominee pod, int change)
 {
     struct pr_node *node = &cluster->nodes[id];
     struct pr_nominee *found = node->nominees;
 
-    while (found->footprint != nominee.footprint || found->priority != nominee.priority)
+    if (change > 0) {
+        pod.footprint = pr_footprint_ref(pod.footprint);
+        PR_APPEND(node->nominees, node->nominee_count) = pod;
+        pr_bitmap_set(&cluster->nominated, id);
+        return;
+    }
+    while (found->footprint != pod.footprint || found->priority != pod.priority)
         found++;
     *found = node->nominees[--node->nominee_count];
     if (!node->nominee_count)
         pr_bitmap_clear(&cluster->nominated, id);
-    pr_footprint_unref(nominee.footprint);
+    pr_footprint_unref(pod.footprint);
+}
+
+void pr_count_static_pod(struct pr_node_record *record, const struct pr_footprint *pod, int change)
+{
+    size_t at = 0;
+
+    if (change > 0) {
+        PR_APPEND(record->static_pods, record->static_pod_count) = pod;
+        return;
+    }
+    while (record->static_pods[at] != pod)
+        at++;
+    record->static_pods[at] = record->static_pods[--record->static_pod_count];
 }
 
 bool pr_node_has_nominees(const struct pr_cluster *cluster, pr_node_id node)

@@ -8,7 +8,7 @@
 #include "model/devices/pod_claims.h"
 #include "model/job_labels.h"
 #include "model/private.h"
-#include "model/taints.h"
+#include "model/requests.h"
 
 struct owned {
     struct pr_pod_info pod_info;
@@ -52,20 +52,6 @@ static void read_ephemeral_claims(const struct pr_field *spec, struct pr_pod_inf
     pod_info->ephemeral_claims = claims;
 }
 
-static bool restarts_all_containers(const struct pr_field *spec, const char *key)
-{
-    struct pr_field containers = pr_field_list(spec, key);
-
-    PR_EACH_ITEM (container, &containers) {
-        struct pr_field rules = pr_field_list(&container, "restartPolicyRules");
-
-        PR_EACH_ITEM (rule, &rules)
-            if (pr_read_is(&rule, "action", "RestartAllContainers"))
-                return true;
-    }
-    return false;
-}
-
 /* The reader's pool belongs to the pod info. */
 static void read_pod_info(const struct pr_field *pod, const char *namespace_name,
                           struct pr_pod_info *pod_info)
@@ -83,9 +69,9 @@ static void read_pod_info(const struct pr_field *pod, const char *namespace_name
     pod_info->spreads = pr_read_spreads(&spec, &owner, &pod_info->spread_count);
     pod_info->priority = pr_read_int32(&spec, "priority", 0);
     pod_info->never_preempts = pr_read_is(&spec, "preemptionPolicy", "Never");
-    if (restarts_all_containers(&spec, "containers") ||
-        restarts_all_containers(&spec, "initContainers"))
-        pod_info->node_features = PR_FEATURE_RESTART_ALL;
+    for (struct pr_containers walk = { .spec = &spec }; pr_next_container(&walk);)
+        if (pr_any_item_is(&walk.container, "restartPolicyRules", "action", "RestartAllContainers"))
+            pod_info->node_features = PR_FEATURE_RESTART_ALL;
     read_ephemeral_claims(&spec, pod_info);
 }
 
@@ -106,32 +92,26 @@ void pr_check_pod(const struct pr_field *pod)
 /* What the pod uses that decides its placement by rules that are not known here, or NULL. */
 static const char *unjudged_feature(const struct pr_field *spec)
 {
-    struct pr_field tolerations = pr_field_list(spec, "tolerations");
-
     if (pr_field_at(spec, "workloadRef").value)
         return "spec.workloadRef (gang scheduling)";
     if (pr_field_at(spec, "schedulingGroup").value)
         return "spec.schedulingGroup (gang scheduling)";
-    PR_EACH_ITEM (toleration, &tolerations)
-        if (pr_read_is(&toleration, "operator", "Gt") || pr_read_is(&toleration, "operator", "Lt"))
-            return "spec.tolerations with the operator Gt or Lt";
+    if (pr_any_item_is(spec, "tolerations", "operator", "Gt") ||
+        pr_any_item_is(spec, "tolerations", "operator", "Lt"))
+        return "spec.tolerations with the operator Gt or Lt";
     return NULL;
 }
 
-/* Changes the pod's JSON. `known_good` says that it has passed pr_check_pod() before. */
+/* Changes the pod's JSON, which has passed pr_check_pod(). */
 static enum pr_pod_info_result admit_and_read(const struct pr_cluster *cluster,
                                               const char *namespace_name,
                                               const struct pr_field *pod,
-                                              const struct pr_admission *admission, bool known_good,
+                                              const struct pr_admission *admission,
                                               struct pr_pod_info *pod_info)
 {
     struct pr_field spec = pr_field_map(pod, "spec");
-
-    if (!known_good)
-        pr_check_pod(pod);
-    if (pod->reader->failed)
-        return PR_POD_INFO_INVALID;
     enum pr_pod_info_result result = pr_admit(cluster, namespace_name, admission, &spec);
+
     if (result != PR_POD_INFO_OK)
         return result;
     const char *feature = unjudged_feature(&spec);
@@ -146,20 +126,39 @@ static enum pr_pod_info_result admit_and_read(const struct pr_cluster *cluster,
                                : pr_pod_info_add_claims(cluster, &spec, pod_info);
 }
 
-/* Takes over `pod`. */
+/* Kueue reads the template, whatever admission makes of its pods. */
+static int read_topology(const struct pr_template *template, struct owned *owned,
+                         struct pr_error *err)
+{
+    if (!strstr(template->text, PR_PODSET_PREFIX))
+        return 0;
+    json_t *pod = pr_document_load(template->text);
+    int result = pr_topology_request_read(pr_json_at(pod, "metadata.annotations"), &owned->pool,
+                                          &owned->pod_info.topology, err);
+
+    json_decref(pod);
+    return result;
+}
+
+/* Takes over `pod`. `template` is the one that it was made from, or NULL. */
 static enum pr_pod_info_result build(const struct pr_cluster *cluster, const char *namespace_name,
                                      json_t *pod, const struct pr_admission *admission,
-                                     bool known_good, struct pr_pod_info **pod_info,
-                                     struct pr_error *err)
+                                     const struct pr_template *template,
+                                     struct pr_pod_info **pod_info, struct pr_error *err)
 {
     struct owned *owned = pr_alloc(sizeof *owned);
     struct pr_reader reader = { .pool = &owned->pool, .err = err };
     struct pr_field root = pr_field_root(&reader, pod, "");
+    enum pr_pod_info_result result = PR_POD_INFO_INVALID;
 
     if (!namespace_name || !*namespace_name)
         namespace_name = "default";
-    enum pr_pod_info_result result =
-        admit_and_read(cluster, namespace_name, &root, admission, known_good, &owned->pod_info);
+    if (!template || !template->is_good_pod)
+        pr_check_pod(&root);
+    if (!reader.failed)
+        result = admit_and_read(cluster, namespace_name, &root, admission, &owned->pod_info);
+    if (result == PR_POD_INFO_OK && template && read_topology(template, owned, err) != 0)
+        result = PR_POD_INFO_UNJUDGED;
     if (result == PR_POD_INFO_OK)
         *pod_info = &owned->pod_info;
     else
@@ -168,51 +167,24 @@ static enum pr_pod_info_result build(const struct pr_cluster *cluster, const cha
     return result;
 }
 
-/* Kueue reads the template, whatever admission makes of its pods. Destroys *pod_info on failure. */
-static enum pr_pod_info_result read_topology(const struct pr_document *template,
-                                             struct pr_pod_info **pod_info, struct pr_error *err)
-{
-    json_t *pod = pr_document_load(template);
-    int failed =
-        pr_topology_request_read(pr_json_at(pod, "metadata.annotations"),
-                                 &((struct owned *)*pod_info)->pool, &(*pod_info)->topology, err);
-
-    json_decref(pod);
-    if (!failed)
-        return PR_POD_INFO_OK;
-    pr_pod_info_destroy(*pod_info);
-    *pod_info = NULL;
-    return PR_POD_INFO_UNJUDGED;
-}
-
-enum pr_pod_info_result pr_pod_info_of_template(const struct pr_cluster *cluster,
-                                                const char *namespace_name, const char *name,
-                                                struct pr_pod_info **pod_info, struct pr_error *err)
-{
-    return pr_pod_info_as_admitted(cluster, namespace_name, name, &NOT_ASKED, pod_info, err);
-}
-
 enum pr_pod_info_result pr_pod_info_as_admitted(const struct pr_cluster *cluster,
                                                 const char *namespace_name, const char *name,
                                                 const struct pr_admission *admission,
                                                 struct pr_pod_info **pod_info, struct pr_error *err)
 {
-    const struct pr_document *template =
+    const struct pr_template *template =
         pr_cluster_object(cluster, PR_KIND_POD_TEMPLATE, namespace_name, name);
 
     if (!template) {
         pr_fail(err, "PodTemplate \"%s\" does not exist", name ? name : "");
         return PR_POD_INFO_MISSING;
     }
-    json_t *pod = pr_document_load(admission->pod ? &(struct pr_document){ .text = admission->pod }
-                                                  : template);
+    json_t *pod = pr_document_load(admission->pod ? admission->pod : template->text);
 
     if (template->is_good_pod)
         pr_predict_job_labels(pod, name, admission->job ? admission->job : name);
     enum pr_pod_info_result result =
-        build(cluster, namespace_name, pod, admission, template->is_good_pod, pod_info, err);
-    if (result == PR_POD_INFO_OK && strstr(template->text, PR_PODSET_PREFIX))
-        result = read_topology(template, pod_info, err);
+        build(cluster, namespace_name, pod, admission, template, pod_info, err);
     if (result != PR_POD_INFO_OK)
         pr_fail_at(err, "PodTemplate \"%s\"", name);
     return result;
@@ -222,7 +194,7 @@ enum pr_pod_info_result pr_pod_info_of_spec(const struct pr_cluster *cluster,
                                             const char *namespace_name, const json_t *pod,
                                             struct pr_pod_info **pod_info, struct pr_error *err)
 {
-    return build(cluster, namespace_name, pr_prune_pod(pod), &NOT_ASKED, false, pod_info, err);
+    return build(cluster, namespace_name, pr_prune_pod(pod), &NOT_ASKED, NULL, pod_info, err);
 }
 
 enum pr_pod_info_result pr_pod_info_of_pod(const struct pr_cluster *cluster, const json_t *pod,
@@ -230,7 +202,7 @@ enum pr_pod_info_result pr_pod_info_of_pod(const struct pr_cluster *cluster, con
 {
     static const struct pr_admission done = { .pod = "", .is_known = true };
 
-    return build(cluster, pr_json_text(pod, "metadata.namespace"), pr_prune_pod(pod), &done, false,
+    return build(cluster, pr_json_text(pod, "metadata.namespace"), pr_prune_pod(pod), &done, NULL,
                  pod_info, NULL);
 }
 
@@ -238,13 +210,15 @@ void pr_admit_written_pod(const struct pr_cluster *cluster, json_t *pod)
 {
     if (!cluster->objects[PR_KIND_LIMIT_RANGE].count && !pr_json_at(pod, "spec.runtimeClassName"))
         return;
-    struct owned *scratch = pr_alloc(sizeof *scratch);
-    struct pr_reader reader = { .pool = &scratch->pool };
-    struct pr_field root = pr_field_root(&reader, pod, "");
+    struct pr_pool pool = { 0 };
+    struct pr_reader reader = { .pool = &pool };
+    struct pr_field root = pr_field_root(&reader, pod, ""), spec = pr_field_map(&root, "spec");
 
-    (void)admit_and_read(cluster, pr_json_text_or(pod, "metadata.namespace", "default"), &root,
-                         &NOT_ASKED, false, &scratch->pod_info);
-    pr_pod_info_destroy(&scratch->pod_info);
+    pr_check_pod(&root);
+    if (!reader.failed)
+        (void)pr_admit(cluster, pr_json_text_or(pod, "metadata.namespace", "default"), &NOT_ASKED,
+                       &spec);
+    pr_pool_free(&pool);
 }
 
 struct pr_pod_info *pr_pod_info_of_footprint(const struct pr_footprint *footprint)

@@ -57,11 +57,7 @@ struct pr_admission {
 /* One whose name has a domain outside kubernetes.io. */
 bool pr_is_extended_resource(const char *resource);
 
-/* On success the pod info is the caller's. It does not point into the cluster. */
-enum pr_pod_info_result pr_pod_info_of_template(const struct pr_cluster *cluster,
-                                                const char *namespace_name, const char *name,
-                                                struct pr_pod_info **pod_info,
-                                                struct pr_error *err);
+/* Of a PodTemplate. On success the pod info is the caller's. It does not point into the cluster. */
 enum pr_pod_info_result pr_pod_info_as_admitted(const struct pr_cluster *cluster,
                                                 const char *namespace_name, const char *name,
                                                 const struct pr_admission *admission,

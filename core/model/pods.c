@@ -12,12 +12,6 @@ struct uid {
     uint32_t words[3];
 };
 
-/* What many pods have none of. */
-struct extras {
-    int32_t priority; /* only if it is nominated or expendable */
-    uint32_t end, job;
-};
-
 struct pr_bound_pod {
     const struct pr_footprint *footprint; /* its occupant or nominee holds the reference */
     struct uid uid;
@@ -30,17 +24,18 @@ struct pr_bound_pod {
     uint32_t listed : 1;
     uint32_t endless : 1;
     uint32_t unstarted : 1;
-    uint32_t has_extras : 1;
-    struct extras extras[];
+    uint32_t has_extras : 1; /* it begins a struct full_pod */
 };
 
-/* How a pod counts. The footprint is NULL if it does not. */
-struct standing {
-    const struct pr_footprint *footprint;
-    pr_node_id node;
-    int32_t priority;
-    struct pr_lifetime lifetime;
-    bool nominated, expendable, terminating, daemon, mirror;
+/* What many pods have none of. */
+struct extras {
+    int32_t priority; /* only if it is nominated or expendable */
+    uint32_t end, job;
+};
+
+struct full_pod {
+    struct pr_bound_pod pod;
+    struct extras extras;
 };
 
 static struct uid uid_of(const char *text)
@@ -71,39 +66,36 @@ void pr_pods_init(struct pr_cluster *cluster)
     cluster->books->pods.hash = hash_of;
 }
 
-static struct standing standing_of(const struct pr_bound_pod *pod)
+static struct extras extras_of(const struct pr_bound_pod *pod)
 {
-    if (!pod)
-        return (struct standing){ 0 };
-    struct extras extras = pod->has_extras ? pod->extras[0] : (struct extras){ 0 };
-
-    return (struct standing){
-        pod->footprint,   pod->node,
-        extras.priority,  { extras.end, extras.job, pod->unstarted, pod->endless },
-        pod->nominated,   pod->expendable,
-        pod->terminating, pod->daemon,
-        pod->mirror
-    };
+    return pod->has_extras ? ((const struct full_pod *)pod)->extras : (struct extras){ 0 };
 }
 
-static void count(struct pr_cluster *cluster, const struct standing *pod, int change)
+static size_t size_of(const struct pr_bound_pod *pod)
+{
+    return pod->has_extras ? sizeof(struct full_pod) : sizeof *pod;
+}
+
+static void count(struct pr_cluster *cluster, const struct pr_bound_pod *pod, int change)
 {
     enum pr_role role = pod->daemon ? PR_ROLE_DAEMON : PR_ROLE_RUNNING;
+    struct pr_node_record *record = cluster->nodes[pod->node].record;
+    int32_t priority = extras_of(pod).priority;
 
     if (pod->nominated) {
-        (change > 0 ? pr_nominate : pr_unnominate)(
-            cluster, pod->node, (struct pr_nominee){ pod->footprint, pod->priority });
+        pr_count_nominee(cluster, pod->node, (struct pr_nominee){ pod->footprint, priority },
+                         change);
         return;
     }
     pr_occupy(cluster, pod->node, pod->footprint, pod->terminating ? PR_ROLE_TERMINATING : role,
               change);
     if (pod->expendable)
-        (change > 0 ? pr_expendable_add : pr_expendable_remove)(
-            cluster, pod->node, (struct pr_expendable){ pod->footprint, pod->priority });
+        pr_count_expendable(cluster, pod->node, (struct pr_expendable){ pod->footprint, priority },
+                            change);
     if (pod->mirror)
-        pr_node_count_static_pod(cluster->nodes[pod->node].record, pod->footprint, change);
+        pr_count_static_pod(record, pod->footprint, change);
     if (!pod->daemon)
-        cluster->nodes[pod->node].record->tenants += (uint32_t)change;
+        record->facts.tenants += (size_t)change;
 }
 
 static bool asks_more(const struct pr_footprint *a, const struct pr_footprint *b)
@@ -114,16 +106,16 @@ static bool asks_more(const struct pr_footprint *a, const struct pr_footprint *b
     return false;
 }
 
-/* Whether `a` keeps out some pod that `b` does not, or might. */
-static bool weighs_more(const struct standing *a, const struct standing *b)
+/* Whether `a` keeps out some pod that `b` does not, or might. Either may be NULL. */
+static bool blocks_more(const struct pr_bound_pod *a, const struct pr_bound_pod *b)
 {
+    if (!a || !b || a->node != b->node)
+        return a != NULL;
     const struct pr_footprint *own = a->footprint, *other = b->footprint;
 
-    if (!own || !other || a->node != b->node)
-        return own != NULL;
     if (a->daemon != b->daemon || a->expendable != b->expendable ||
         (!a->terminating && b->terminating) ||
-        (b->nominated && (!a->nominated || a->priority > b->priority)))
+        (b->nominated && (!a->nominated || extras_of(a).priority > extras_of(b).priority)))
         return true;
     return own != other &&
            (own->namespace_name != other->namespace_name || own->traits != other->traits ||
@@ -131,33 +123,7 @@ static bool weighs_more(const struct standing *a, const struct standing *b)
             pr_footprint_labels_missing(other, own));
 }
 
-static size_t size_of(bool has_extras)
-{
-    return sizeof(struct pr_bound_pod) + (has_extras ? sizeof(struct extras) : 0);
-}
-
-static void free_pod(struct pr_bound_pod *pod)
-{
-    if (pod)
-        pr_slab_free(pod, size_of(pod->has_extras));
-}
-
-static void remember(struct pr_cluster *cluster, struct uid uid, const struct standing *now)
-{
-    bool has_extras = now->priority || now->lifetime.end || now->lifetime.job;
-    struct pr_bound_pod *pod = pr_slab_alloc(size_of(has_extras));
-
-    *pod = (struct pr_bound_pod){
-        now->footprint,          uid,         now->node,   now->nominated, now->expendable,
-        now->terminating,        now->daemon, now->mirror, true,           now->lifetime.endless,
-        now->lifetime.unstarted, has_extras
-    };
-    if (has_extras)
-        pod->extras[0] = (struct extras){ now->priority, now->lifetime.end, now->lifetime.job };
-    pr_table_add(&cluster->books->pods, pod);
-}
-
-static void tell(const struct pr_cluster *cluster, const struct standing *pod,
+static void tell(const struct pr_cluster *cluster, const struct pr_bound_pod *pod,
                  enum pr_node_change change)
 {
     const struct pr_cluster_observer *observer = &cluster->books->observer;
@@ -167,56 +133,33 @@ static void tell(const struct pr_cluster *cluster, const struct standing *pod,
         observer->pod(observer->context, pod->footprint);
 }
 
-/* `pod` is NULL for one that did not count so far. */
-static void change(struct pr_cluster *cluster, struct pr_bound_pod *pod, struct uid uid,
-                   const struct standing *now)
+/* `was` is in the table, and `now` is copied there. NULL stands for a pod that does not count. */
+static void replace(struct pr_cluster *cluster, struct pr_bound_pod *was,
+                    const struct pr_bound_pod *now)
 {
-    struct standing was = standing_of(pod);
-    bool left = weighs_more(&was, now), came = weighs_more(now, &was);
+    struct pr_cluster_books *books = cluster->books;
 
-    (void)pr_footprint_ref(was.footprint);
-    cluster->books->timed_pods += now->lifetime.end != 0;
-    cluster->books->timed_pods -= was.lifetime.end != 0;
-    if (pod) {
-        pr_table_remove(&cluster->books->pods, pod);
-        free_pod(pod);
+    if (was) {
+        (void)pr_footprint_ref(was->footprint);
+        books->timed_pods -= extras_of(was).end != 0;
+        pr_table_remove(&books->pods, was);
     }
-    if (now->footprint) {
+    if (now) {
+        books->timed_pods += extras_of(now).end != 0;
         count(cluster, now, 1);
-        remember(cluster, uid, now);
+        pr_table_add(&books->pods, memcpy(pr_slab_alloc(size_of(now)), now, size_of(now)));
     }
-    if (was.footprint)
-        count(cluster, &was, -1);
-    if (left)
-        tell(cluster, &was, was.nominated ? PR_NODE_NOMINEE_LEFT : PR_NODE_POD_LEFT);
-    if (came)
+    if (was)
+        count(cluster, was, -1);
+    if (blocks_more(was, now))
+        tell(cluster, was, was->nominated ? PR_NODE_NOMINEE_LEFT : PR_NODE_POD_LEFT);
+    if (blocks_more(now, was))
         tell(cluster, now, PR_NODE_POD_CAME);
-    if (was.footprint)
-        pr_node_release_if_unused(cluster, was.node);
-    pr_footprint_unref(was.footprint);
-}
-
-static void forget(struct pr_cluster *cluster, struct pr_bound_pod *pod)
-{
-    if (pod)
-        change(cluster, pod, pod->uid, &(struct standing){ 0 });
-}
-
-static bool is_mirror(const struct pr_field *metadata)
-{
-    struct pr_field annotations = pr_field_map(metadata, "annotations");
-
-    return pr_field_entry(&annotations, "kubernetes.io/config.mirror").value != NULL;
-}
-
-static bool is_of_daemon_set(const struct pr_field *metadata)
-{
-    struct pr_field owners = pr_field_list(metadata, "ownerReferences");
-
-    PR_EACH_ITEM (owner, &owners)
-        if (pr_read_is(&owner, "kind", "DaemonSet"))
-            return true;
-    return false;
+    if (was) {
+        pr_node_release_if_unused(cluster, was->node);
+        pr_footprint_unref(was->footprint);
+        pr_slab_free(was, size_of(was));
+    }
 }
 
 static int32_t read_priority(const struct pr_cluster *cluster, const struct pr_field *spec)
@@ -229,26 +172,49 @@ static int32_t read_priority(const struct pr_cluster *cluster, const struct pr_f
     return pr_read_int32(spec, "priority", priority);
 }
 
-/* The name of the node that it counts on, or NULL. */
+/* The name of the node that it is bound or nominated to, or NULL if it does not count. */
 static const char *read_node_name(const struct pr_field *spec, const struct pr_field *status,
-                                  bool *nominated)
+                                  struct pr_bound_pod *pod)
 {
     const char *phase = pr_read_text(status, "phase"), *name = pr_read_text(spec, "nodeName");
 
     if (phase && (strcmp(phase, "Succeeded") == 0 || strcmp(phase, "Failed") == 0))
         return NULL;
-    *nominated = !name;
+    pod->nominated = !name;
     return name ? name : pr_read_text(status, "nominatedNodeName");
 }
 
-static bool same_standing(const struct standing *a, const struct standing *b)
+static void read_pod(const struct pr_cluster *cluster, const struct pr_field *metadata,
+                     const struct pr_field *spec, const struct pr_field *status,
+                     struct full_pod *full)
 {
-    return a->footprint == b->footprint && a->node == b->node && a->priority == b->priority &&
-           a->nominated == b->nominated && a->expendable == b->expendable &&
-           a->terminating == b->terminating && a->daemon == b->daemon && a->mirror == b->mirror &&
-           a->lifetime.end == b->lifetime.end && a->lifetime.job == b->lifetime.job &&
-           a->lifetime.endless == b->lifetime.endless &&
-           a->lifetime.unstarted == b->lifetime.unstarted;
+    struct pr_bound_pod *pod = &full->pod;
+    struct pr_lifetime lifetime = { 0 };
+
+    pod->footprint = pr_read_pod_footprint(metadata, spec, status);
+    struct pr_field annotations = pr_field_map(metadata, "annotations");
+    pod->mirror = pr_field_entry(&annotations, "kubernetes.io/config.mirror").value != NULL;
+    pod->daemon = pod->mirror || pr_any_item_is(metadata, "ownerReferences", "kind", "DaemonSet");
+    int32_t priority = read_priority(cluster, spec);
+    /* A pod that comes with its node is not expendable: evicted, it would be made again. */
+    pod->expendable = !pod->nominated && !pod->daemon && priority < cluster->expendable_cutoff;
+    pod->terminating = !pod->nominated && pr_read_text(metadata, "deletionTimestamp");
+    if (!pod->nominated && !pod->daemon)
+        lifetime = pr_read_lifetime(metadata, spec, status);
+    pod->endless = lifetime.endless;
+    pod->unstarted = lifetime.unstarted;
+    full->extras = (struct extras){ pod->nominated || pod->expendable ? priority : 0, lifetime.end,
+                                    lifetime.job };
+    pod->has_extras = full->extras.priority || lifetime.end || lifetime.job;
+}
+
+/* Neither struct has padding. */
+static bool is_same(const struct pr_bound_pod *pod, const struct full_pod *other)
+{
+    struct extras extras = extras_of(pod);
+
+    return memcmp(pod, &other->pod, sizeof *pod) == 0 &&
+           memcmp(&extras, &other->extras, sizeof extras) == 0;
 }
 
 void pr_pods_put(struct pr_cluster *cluster, const struct pr_field *root)
@@ -257,50 +223,37 @@ void pr_pods_put(struct pr_cluster *cluster, const struct pr_field *root)
     struct pr_field spec = pr_field_map(root, "spec");
     struct pr_field status = pr_field_map(root, "status");
     const char *uid_text = pr_read_text(&metadata, "uid");
-    struct standing now = { 0 };
 
     if (!uid_text) {
         pr_field_fail_at(&metadata, "uid", "is missing");
         return;
     }
-    struct uid uid = uid_of(uid_text);
-    const char *node_name = read_node_name(&spec, &status, &now.nominated);
+    struct full_pod now = { .pod = { .uid = uid_of(uid_text), .listed = true } };
+    const char *node_name = read_node_name(&spec, &status, &now.pod);
     if (!node_name) {
-        forget(cluster, find(cluster, uid));
+        replace(cluster, find(cluster, now.pod.uid), NULL);
         return;
     }
     /* A large cluster does not fit in the cache, so its parts are fetched while the pod is read. */
-    pr_table_prefetch(&cluster->books->pods, uid.words[0]);
-    now.node = pr_cluster_pin_node(cluster, node_name);
-    pr_occupants_prefetch(&cluster->nodes[now.node]);
-    now.footprint = pr_read_pod_footprint(&metadata, &spec, &status);
-    now.mirror = is_mirror(&metadata);
-    now.daemon = now.mirror || is_of_daemon_set(&metadata);
-    int32_t priority = read_priority(cluster, &spec);
-    /* A pod that comes with its node is not expendable: evicted, it would be made again. */
-    now.expendable = !now.nominated && !now.daemon && priority < cluster->expendable_cutoff;
-    if (now.nominated || now.expendable)
-        now.priority = priority;
-    if (!now.nominated)
-        now.terminating = pr_read_text(&metadata, "deletionTimestamp") != NULL;
-    if (!now.nominated && !now.daemon)
-        now.lifetime = pr_read_lifetime(&metadata, &spec, &status);
+    pr_table_prefetch(&cluster->books->pods, hash_of(&now.pod));
+    now.pod.node = pr_cluster_pin_node(cluster, node_name);
+    pr_occupants_prefetch(&cluster->nodes[now.pod.node]);
+    read_pod(cluster, &metadata, &spec, &status, &now);
 
-    struct pr_bound_pod *pod = find(cluster, uid);
-    struct standing was = standing_of(pod);
-    if (pod && same_standing(&was, &now))
-        pod->listed = true;
-    else
-        change(cluster, pod, uid, &now);
-    if (cluster->devices && !now.nominated)
+    struct pr_bound_pod *was = find(cluster, now.pod.uid);
+    if (was)
+        was->listed = true;
+    if (!was || !is_same(was, &now))
+        replace(cluster, was, &now.pod);
+    if (cluster->devices && !now.pod.nominated)
         pr_claims_note_bound_pod(cluster, uid_text);
-    pr_cluster_unpin_node(cluster, now.node);
-    pr_footprint_unref(now.footprint);
+    pr_cluster_unpin_node(cluster, now.pod.node);
+    pr_footprint_unref(now.pod.footprint);
 }
 
 void pr_pods_remove(struct pr_cluster *cluster, const json_t *object)
 {
-    forget(cluster, find(cluster, uid_of(pr_json_text_or(object, "metadata.uid", ""))));
+    replace(cluster, find(cluster, uid_of(pr_json_text_or(object, "metadata.uid", ""))), NULL);
 }
 
 const struct pr_footprint *pr_cluster_find_pod(const struct pr_cluster *cluster, const char *uid)
@@ -308,6 +261,13 @@ const struct pr_footprint *pr_cluster_find_pod(const struct pr_cluster *cluster,
     const struct pr_bound_pod *pod = find(cluster, uid_of(uid));
 
     return pod && !pod->nominated ? pod->footprint : NULL;
+}
+
+pr_node_id pr_cluster_node_of_pod(const struct pr_cluster *cluster, const char *uid)
+{
+    const struct pr_bound_pod *pod = find(cluster, uid_of(uid));
+
+    return pod && !pod->nominated ? pod->node : PR_NO_NODE;
 }
 
 size_t pr_cluster_each_pod(const struct pr_cluster *cluster, pr_pod_visitor *visit, void *context)
@@ -318,7 +278,9 @@ size_t pr_cluster_each_pod(const struct pr_cluster *cluster, pr_pod_visitor *vis
         const struct pr_bound_pod *pod = pods->slots[i];
 
         if (pod && !pod->nominated && !pod->daemon)
-            visit(context, pod, pod->node, standing_of(pod).lifetime);
+            visit(context, pod, pod->node,
+                  (struct pr_lifetime){ extras_of(pod).end, extras_of(pod).job, pod->unstarted,
+                                        pod->endless });
     }
     return pods->count;
 }
@@ -330,25 +292,14 @@ size_t pr_cluster_timed_pods(const struct pr_cluster *cluster)
 
 void pr_cluster_lift_pod(struct pr_cluster *cluster, const struct pr_bound_pod *pod)
 {
-    struct standing standing = standing_of(pod);
-
     (void)pr_footprint_ref(pod->footprint);
-    count(cluster, &standing, -1);
+    count(cluster, pod, -1);
 }
 
 void pr_cluster_restore_pod(struct pr_cluster *cluster, const struct pr_bound_pod *pod)
 {
-    struct standing standing = standing_of(pod);
-
-    count(cluster, &standing, 1);
+    count(cluster, pod, 1);
     pr_footprint_unref(pod->footprint);
-}
-
-pr_node_id pr_cluster_node_of_pod(const struct pr_cluster *cluster, const char *uid)
-{
-    const struct pr_bound_pod *pod = find(cluster, uid_of(uid));
-
-    return pod && !pod->nominated ? pod->node : PR_NO_NODE;
 }
 
 void pr_pods_unmark(struct pr_cluster *cluster)
@@ -370,7 +321,7 @@ void pr_pods_sweep(struct pr_cluster *cluster)
         struct pr_bound_pod *pod = pods->slots[i];
 
         if (pod && !pod->listed)
-            forget(cluster, pod);
+            replace(cluster, pod, NULL);
         else
             i++;
     }
@@ -381,6 +332,7 @@ void pr_pods_free(struct pr_cluster *cluster)
     struct pr_table *pods = &cluster->books->pods;
 
     for (size_t i = 0; i < pods->size; i++)
-        free_pod(pods->slots[i]);
+        if (pods->slots[i])
+            pr_slab_free(pods->slots[i], size_of(pods->slots[i]));
     pr_table_free(pods);
 }

@@ -48,3 +48,8 @@ struct pr_quantity_text pr_amount_text(const char *resource, int64_t amount)
     struct pr_quantity_text by_two = scaled(amount, 1024, binary);
     return strlen(by_two.text) <= strlen(by_ten.text) ? by_two : by_ten;
 }
+
+struct pr_quantity_text pr_quantity_shown(const char *resource, pr_quantity quantity)
+{
+    return pr_amount_text(resource, pr_quantity_amount(resource, quantity));
+}

@@ -20,6 +20,7 @@ struct pr_quantity_text {
 
 /* The shortest exact form of an amount: "1500m" for cpu, "4Gi" for memory, "2k" or "8". */
 struct pr_quantity_text pr_amount_text(const char *resource, int64_t amount);
+struct pr_quantity_text pr_quantity_shown(const char *resource, pr_quantity quantity);
 
 /* For values that are not negative. */
 static inline int64_t pr_add_capped(int64_t a, int64_t b)

@@ -9,29 +9,14 @@
 #include "model/private.h"
 #include "model/requests.h"
 
-enum scope_name {
-    TERMINATING,
-    NOT_TERMINATING,
-    BEST_EFFORT,
-    NOT_BEST_EFFORT,
-    PRIORITY_CLASS,
-    CROSS_NAMESPACE_AFFINITY,
-    NOT_OF_PODS,
-};
-
-enum scope_operator {
-    EXISTS,
-    DOES_NOT_EXIST,
-    IN,
-    NOT_IN,
-};
-
-/* Only PriorityClass reads its operator. */
-struct pr_quota_scope {
-    enum scope_name name;
-    enum scope_operator op;
-    const char *const *values;
-    size_t value_count;
+enum quota_scope {
+    TERMINATING = 1 << 0,
+    NOT_TERMINATING = 1 << 1,
+    BEST_EFFORT = 1 << 2,
+    NOT_BEST_EFFORT = 1 << 3,
+    PRIORITY_CLASS = 1 << 4, /* every pod is in it, and its operator decides */
+    CROSS_NAMESPACE_AFFINITY = 1 << 5,
+    NOT_OF_PODS = 1 << 6,
 };
 
 static const char *const limited[PR_LIMITED_RESOURCES] = { "cpu", "memory", "ephemeral-storage" };
@@ -79,6 +64,7 @@ static bool crosses_namespaces(const json_t *affinity)
 void pr_read_quota_facts(const struct pr_field *spec, struct pr_quota_facts *facts)
 {
     struct pr_field overhead = pr_field_map(spec, "overhead");
+    bool has_deadline = json_is_number(json_object_get(spec->value, "activeDeadlineSeconds"));
     struct pr_sums sums;
 
     pr_sum_requests(spec, NULL, &sums);
@@ -86,12 +72,12 @@ void pr_read_quota_facts(const struct pr_field *spec, struct pr_quota_facts *fac
     pr_sum_limits(spec, &sums);
     *facts = (struct pr_quota_facts){
         .priority_class = pr_read_name(spec, "priorityClassName"),
-        .terminating = json_is_number(json_object_get(spec->value, "activeDeadlineSeconds")),
-        .best_effort = !has_requests && !has_cpu_or_memory(&sums),
-        .crosses_namespaces =
-            crosses_namespaces(pr_json_at(spec->value, "affinity.podAffinity")) ||
-            crosses_namespaces(pr_json_at(spec->value, "affinity.podAntiAffinity")),
+        .scopes = PRIORITY_CLASS | (has_deadline ? TERMINATING : NOT_TERMINATING) |
+                  (has_requests || has_cpu_or_memory(&sums) ? NOT_BEST_EFFORT : BEST_EFFORT),
     };
+    if (crosses_namespaces(pr_json_at(spec->value, "affinity.podAffinity")) ||
+        crosses_namespaces(pr_json_at(spec->value, "affinity.podAntiAffinity")))
+        facts->scopes |= CROSS_NAMESPACE_AFFINITY;
     for (size_t i = 0; i < PR_LIMITED_RESOURCES; i++) {
         struct pr_field extra = pr_field_entry(&overhead, limited[i]);
         pr_quantity limit = sum_of(&sums, limited[i]);
@@ -102,39 +88,49 @@ void pr_read_quota_facts(const struct pr_field *spec, struct pr_quota_facts *fac
     }
 }
 
-static enum scope_name scope_named(const char *name)
+static enum quota_scope scope_named(const char *name)
 {
-    static const char *const names[NOT_OF_PODS] = {
-        "Terminating",   "NotTerminating", "BestEffort",
-        "NotBestEffort", "PriorityClass",  "CrossNamespacePodAffinity",
+    static const struct {
+        const char *name;
+        enum quota_scope scope;
+    } scopes[] = {
+        { "Terminating", TERMINATING },
+        { "NotTerminating", NOT_TERMINATING },
+        { "BestEffort", BEST_EFFORT },
+        { "NotBestEffort", NOT_BEST_EFFORT },
+        { "PriorityClass", PRIORITY_CLASS },
+        { "CrossNamespacePodAffinity", CROSS_NAMESPACE_AFFINITY },
     };
-    enum scope_name scope = 0;
 
-    while (scope < NOT_OF_PODS && !pr_same_text(names[scope], name))
-        scope++;
-    return scope;
+    for (size_t i = 0; i < PR_COUNT(scopes); i++)
+        if (pr_same_text(scopes[i].name, name))
+            return scopes[i].scope;
+    return NOT_OF_PODS;
 }
 
 static void read_scopes(const struct pr_field *root, struct pr_quota *quota)
 {
-    static const char *const operators[] = { "Exists", "DoesNotExist", "In", "NotIn", NULL };
     struct pr_field expressions = pr_field_list(root, "spec.scopeSelector.matchExpressions");
     size_t count = 0;
     const char *const *names = pr_read_strings(root, "spec.scopes", &count);
-    struct pr_quota_scope *scopes = pr_pool_array(
-        root->reader->pool, count + json_array_size(expressions.value), sizeof *scopes);
+    struct pr_requirement *classes =
+        pr_pool_array(root->reader->pool, json_array_size(expressions.value) + 1, sizeof *classes);
 
+    quota->priority_classes.requirements = classes;
     for (size_t i = 0; i < count; i++)
-        scopes[i].name = scope_named(names[i]);
+        quota->scopes |= scope_named(names[i]);
+    if (quota->scopes & PRIORITY_CLASS)
+        classes[quota->priority_classes.count++].op = PR_OP_EXISTS;
     PR_EACH_ITEM (expression, &expressions) {
-        struct pr_quota_scope *scope = &scopes[count++];
+        enum quota_scope scope = scope_named(pr_read_text(&expression, "scopeName"));
+        int op = pr_read_choice(&expression, "operator", pr_label_operators, PR_OP_EXISTS);
+        struct pr_requirement requirement = { .op = (enum pr_operator)op };
 
-        scope->name = scope_named(pr_read_text(&expression, "scopeName"));
-        scope->op = (enum scope_operator)pr_read_choice(&expression, "operator", operators, EXISTS);
-        scope->values = pr_read_strings(&expression, "values", &scope->value_count);
+        requirement.values = pr_read_strings(&expression, "values", &requirement.value_count);
+        quota->scopes |= scope;
+        if (scope == PRIORITY_CLASS)
+            classes[quota->priority_classes.count++] = requirement;
     }
-    quota->scopes = scopes;
-    quota->scope_count = count;
 }
 
 /* NULL if pods are not charged to that name. The server charges an extended resource only under
@@ -190,11 +186,6 @@ static void read_items(const struct pr_field *root, struct pr_quota *quota)
     quota->items = items;
 }
 
-static uint64_t digest_quota(const json_t *object)
-{
-    return PR_DIGEST(object, "spec", "status");
-}
-
 static void read_quota(const struct pr_field *root, void *object)
 {
     struct pr_quota *quota = object;
@@ -204,58 +195,28 @@ static void read_quota(const struct pr_field *root, void *object)
     read_items(root, quota);
 }
 
-const struct pr_decoder pr_quota_decoder = { sizeof(struct pr_quota), digest_quota,
-                                             .read = read_quota };
+const struct pr_decoder pr_quota_decoder = {
+    .size = sizeof(struct pr_quota),
+    .paths = PR_PATHS("spec", "status"),
+    .read = read_quota,
+};
 
 const struct pr_quota *pr_quota_at(const struct pr_cluster *cluster, const char *namespace_name,
                                    size_t index)
 {
-    const struct pr_objects *quotas = &cluster->objects[PR_KIND_RESOURCE_QUOTA];
-    size_t at = pr_objects_position(quotas, namespace_name, "") + index;
-
-    if (at >= quotas->count || strcmp(quotas->items[at]->namespace_name, namespace_name) != 0)
-        return NULL;
-    return (const struct pr_quota *)quotas->items[at];
-}
-
-static bool selects_class(const struct pr_quota_scope *scope, const char *priority_class)
-{
-    bool listed = false;
-
-    if (scope->op == EXISTS || scope->op == DOES_NOT_EXIST)
-        return (priority_class != NULL) == (scope->op == EXISTS);
-    for (size_t i = 0; i < scope->value_count; i++)
-        listed |= scope->values[i] == priority_class;
-    return listed == (scope->op == IN);
-}
-
-static bool is_in_scope(const struct pr_quota_scope *scope, const struct pr_quota_facts *facts)
-{
-    if (!facts)
-        return scope->name != NOT_OF_PODS;
-    switch (scope->name) {
-    case TERMINATING:
-    case NOT_TERMINATING:
-        return facts->terminating == (scope->name == TERMINATING);
-    case BEST_EFFORT:
-    case NOT_BEST_EFFORT:
-        return facts->best_effort == (scope->name == BEST_EFFORT);
-    case PRIORITY_CLASS:
-        return selects_class(scope, facts->priority_class);
-    case CROSS_NAMESPACE_AFFINITY:
-        return facts->crosses_namespaces;
-    case NOT_OF_PODS:
-        break;
-    }
-    return false;
+    return pr_cluster_object_at(cluster, PR_KIND_RESOURCE_QUOTA, namespace_name, index);
 }
 
 bool pr_quota_selects(const struct pr_quota *quota, const struct pr_quota_facts *facts)
 {
-    for (size_t i = 0; i < quota->scope_count; i++)
-        if (!is_in_scope(&quota->scopes[i], facts))
+    const struct pr_selector *classes = &quota->priority_classes;
+
+    if (!facts)
+        return !(quota->scopes & NOT_OF_PODS);
+    for (size_t i = 0; i < classes->count; i++)
+        if (!pr_requirement_holds(&classes->requirements[i], facts->priority_class))
             return false;
-    return true;
+    return !(quota->scopes & ~facts->scopes);
 }
 
 int64_t pr_quota_charge(const struct pr_quota_item *item, const struct pr_footprint *pod,
@@ -272,7 +233,7 @@ int64_t pr_quota_used(const struct pr_cluster *cluster, const struct pr_quota *q
     int64_t used = 0;
 
     /* A footprint does not show its pod's scopes. */
-    if (item->used >= 0 || quota->scope_count)
+    if (item->used >= 0 || quota->scopes)
         return PR_MAX(item->used, 0);
     PR_BITMAP_EACH (id, pr_cluster_nodes(cluster)) {
         const struct pr_node *node = &cluster->nodes[id];

@@ -17,7 +17,7 @@ struct pr_field;
 struct pr_quota_facts {
     const char *priority_class; /* interned, or NULL */
     int64_t limits[PR_LIMITED_RESOURCES];
-    bool terminating, best_effort, crosses_namespaces;
+    unsigned scopes; /* a bit for each that it is in */
 };
 
 /* The reader's pool owns the facts. */
@@ -34,10 +34,10 @@ struct pr_quota_item {
 
 struct pr_quota {
     struct pr_object meta;
-    uint64_t terms; /* a digest of all but its usage */
-    const struct pr_quota_scope *scopes;
-    size_t scope_count;
-    const struct pr_quota_item *items; /* by name */
+    uint64_t terms;                      /* a digest of all but its usage */
+    unsigned scopes;                     /* a bit for each that a pod must be in */
+    struct pr_selector priority_classes; /* what its class's name must meet; the keys are unused */
+    const struct pr_quota_item *items;   /* by name */
     size_t item_count;
 };
 

@@ -160,6 +160,13 @@ const char *pr_read_text(const struct pr_field *parent, const char *path)
     return *text ? text : NULL;
 }
 
+const char *pr_read_entry(const struct pr_field *map, const char *key)
+{
+    struct pr_field entry = pr_field_entry(map, key);
+
+    return entry.value ? pr_field_text(&entry) : NULL;
+}
+
 const char *pr_read_name(const struct pr_field *parent, const char *path)
 {
     return pr_pool_intern(parent->reader->pool, pr_read_text(parent, path));
@@ -217,6 +224,25 @@ int32_t pr_read_int32(const struct pr_field *parent, const char *path, int32_t f
         return fallback;
     }
     return (int32_t)value;
+}
+
+bool pr_any_item_is(const struct pr_field *parent, const char *path, const char *key,
+                    const char *text)
+{
+    struct pr_field list = pr_field_list(parent, path);
+
+    PR_EACH_ITEM (item, &list)
+        if (pr_read_is(&item, key, text))
+            return true;
+    return false;
+}
+
+bool pr_list_has(const json_t *list, const char *text)
+{
+    for (size_t i = 0; i < json_array_size(list); i++)
+        if (pr_same_text(json_string_value(json_array_get(list, i)), text))
+            return true;
+    return false;
 }
 
 int pr_read_choice(const struct pr_field *parent, const char *path, const char *const *names,

@@ -56,6 +56,9 @@ struct pr_field pr_field_next_entry(const struct pr_field *entry);
 const char *pr_field_text(const struct pr_field *field);
 const char *pr_read_text(const struct pr_field *parent, const char *path);
 
+/* Borrowed. NULL only if the map lacks the key, which may have dots, as an annotation's does. */
+const char *pr_read_entry(const struct pr_field *map, const char *key);
+
 /* Interned in the reader's pool. Absent is NULL for the first, as is "", and "" for the second. */
 const char *pr_read_name(const struct pr_field *parent, const char *path);
 const char *pr_read_string(const struct pr_field *parent, const char *path);
@@ -67,6 +70,13 @@ bool pr_read_is(const struct pr_field *parent, const char *path, const char *tex
 bool pr_read_bool(const struct pr_field *parent, const char *path);
 int32_t pr_read_int32(const struct pr_field *parent, const char *path, int32_t fallback);
 
+/* Whether some item of the list of maps at `path` has this text at `key`. */
+bool pr_any_item_is(const struct pr_field *parent, const char *path, const char *key,
+                    const char *text);
+
+/* `list` may be NULL or of the wrong type. */
+bool pr_list_has(const json_t *list, const char *text);
+
 /* The index in `names`, which ends with NULL. Absent or "" is `fallback`, or a fault if that is
  * -1. A fault gives `fallback`. */
 int pr_read_choice(const struct pr_field *parent, const char *path, const char *const *names,
@@ -77,6 +87,7 @@ pr_quantity pr_field_quantity(const struct pr_field *field, pr_quantity if_bad);
 
 /* A hash of the values at `paths`, which ends with NULL, whatever the order of their keys. */
 uint64_t pr_digest(const json_t *object, const char *const *paths);
-#define PR_DIGEST(object, ...) pr_digest(object, (const char *const[]){ __VA_ARGS__, NULL })
+#define PR_PATHS(...) ((const char *const[]){ __VA_ARGS__, NULL })
+#define PR_DIGEST(object, ...) pr_digest(object, PR_PATHS(__VA_ARGS__))
 
 #endif

@@ -3,6 +3,8 @@
 #include <string.h>
 
 #include "base/buffer.h"
+#include "base/json.h"
+#include "model/pod_info.h"
 
 #define UNREADABLE ((pr_quantity)INT64_MAX * 1000)
 
@@ -11,6 +13,36 @@ enum part {
     SIDECAR,
     INIT_CONTAINER,
 };
+
+bool pr_next_container(struct pr_containers *walk)
+{
+    static const char *const lists[] = { "containers", "initContainers" };
+
+    for (;;) {
+        while (walk->next_index < json_array_size(walk->list.value)) {
+            walk->container = pr_field_map_item(&walk->list, walk->next_index++);
+            if (walk->container.value)
+                return true;
+        }
+        if (walk->next_list == PR_COUNT(lists))
+            return false;
+        walk->list = pr_field_list(walk->spec, lists[walk->next_list++]);
+        walk->next_index = 0;
+    }
+}
+
+void pr_fill_resources(json_t *parent, const char *side, json_t *defaults)
+{
+    const char *resource;
+    json_t *quantity;
+
+    json_object_foreach (defaults, resource, quantity) {
+        json_t *map = pr_json_ensure_object(pr_json_ensure_object(parent, "resources"), side);
+
+        if (!json_object_get(map, resource))
+            pr_json_set(map, resource, json_incref(quantity));
+    }
+}
 
 const struct pr_sum *pr_sums_find(const struct pr_sums *sums, const char *resource)
 {
@@ -46,6 +78,11 @@ bool pr_is_pod_resource(const char *resource)
     return may_be_pod_level(resource) || strchr(resource, '/') ||
            strcmp(resource, "ephemeral-storage") == 0 ||
            pr_starts_with(resource, "attachable-volumes-");
+}
+
+bool pr_is_extended_resource(const char *resource)
+{
+    return strchr(resource, '/') && !strstr(resource, "kubernetes.io/");
 }
 
 bool pr_is_sidecar(const struct pr_field *init_container)
@@ -165,10 +202,9 @@ static void sum_containers(const struct pr_field *spec, const struct pr_field *s
         sums->items[i].value = PR_MAX(sums->items[i].value, sums->items[i].peak);
 }
 
-void pr_sum_containers(const struct pr_field *spec, const struct pr_field *status,
-                       struct pr_sums *sums)
+void pr_sum_containers(const struct pr_field *spec, struct pr_sums *sums)
 {
-    sum_containers(spec, status, false, sums);
+    sum_containers(spec, NULL, false, sums);
 }
 
 static void replace_with(struct pr_sums *sums, const struct pr_field *entry)

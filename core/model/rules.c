@@ -36,24 +36,25 @@ bool pr_tolerates(const struct pr_toleration *tolerations, size_t count,
     return false;
 }
 
-bool pr_ports_clash(const struct pr_host_port *a, const struct pr_host_port *b)
+static bool ports_clash(const struct pr_host_port *a, const struct pr_host_port *b)
 {
     return a->port == b->port && a->protocol == b->protocol &&
            (!a->address || !b->address || a->address == b->address);
 }
 
-static bool lists(const char *const *strings, size_t count, const char *string)
+bool pr_host_ports_clash(const struct pr_traits *a, const struct pr_traits *b)
 {
-    for (size_t i = 0; i < count; i++)
-        if (strings[i] == string)
-            return true;
+    for (size_t i = 0; i < a->port_count; i++)
+        for (size_t k = 0; k < b->port_count; k++)
+            if (ports_clash(&a->ports[i], &b->ports[k]))
+                return true;
     return false;
 }
 
 bool pr_pod_term_matches(const struct pr_pod_term *term, const struct pr_footprint *pod,
                          const struct pr_labels *namespace_labels)
 {
-    return (lists(term->namespaces, term->namespace_count, pod->namespace_name) ||
+    return (pr_is_listed(pod->namespace_name, term->namespaces, term->namespace_count) ||
             pr_selector_matches(term->namespace_selector, namespace_labels)) &&
            pr_selector_matches(term->selector, pod->labels);
 }
@@ -61,7 +62,7 @@ bool pr_pod_term_matches(const struct pr_pod_term *term, const struct pr_footpri
 static bool share_a_monitor(const struct pr_mount *a, const struct pr_mount *b)
 {
     for (size_t i = 0; i < a->monitor_count; i++)
-        if (lists(b->monitors, b->monitor_count, a->monitors[i]))
+        if (pr_is_listed(a->monitors[i], b->monitors, b->monitor_count))
             return true;
     return false;
 }

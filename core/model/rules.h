@@ -59,8 +59,6 @@ struct pr_host_port {
     enum pr_protocol protocol;
 };
 
-bool pr_ports_clash(const struct pr_host_port *a, const struct pr_host_port *b);
-
 /* A required term of pod affinity or anti-affinity. matchLabelKeys and mismatchLabelKeys are
  * merged into the selector, and a term that named no namespaces lists its owner's. */
 struct pr_pod_term {

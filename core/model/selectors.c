@@ -7,7 +7,7 @@
 
 #define ALPHANUMERIC "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789"
 
-static const char *const label_operators[] = { "In", "NotIn", "Exists", "DoesNotExist", NULL };
+const char *const pr_label_operators[] = { "In", "NotIn", "Exists", "DoesNotExist", NULL };
 static const char *const node_operators[] = { "In", "NotIn", "Exists", "DoesNotExist",
                                               "Gt", "Lt",    NULL };
 
@@ -121,7 +121,7 @@ static const struct pr_selector *read_selector(const struct pr_field *parent, co
                           json_array_size(same.value) + json_array_size(other.value));
     add_map(&builder, &labels);
     PR_EACH_ITEM (item, &expressions) {
-        int op = pr_read_choice(&item, "operator", label_operators, -1);
+        int op = pr_read_choice(&item, "operator", pr_label_operators, -1);
         struct pr_requirement requirement = read_requirement(&item, op);
 
         if (requirement.op != PR_OP_MALFORMED)
@@ -307,6 +307,13 @@ const struct pr_spread *pr_read_spreads(const struct pr_field *spec, const struc
     return spreads;
 }
 
+void pr_append_to(json_t *object, const char *key, json_t *item)
+{
+    if (!json_is_array(json_object_get(object, key)))
+        pr_json_set(object, key, json_array());
+    pr_json_append(json_object_get(object, key), item);
+}
+
 json_t *pr_strings_to_json(const char *const *strings, size_t count)
 {
     json_t *list = json_array();
@@ -318,35 +325,27 @@ json_t *pr_strings_to_json(const char *const *strings, size_t count)
 
 json_t *pr_requirement_to_json(const struct pr_requirement *requirement)
 {
-    json_t *object = json_object();
+    size_t count = requirement->value_count;
 
-    pr_json_set_text(object, "key", requirement->key);
-    pr_json_set_text(object, "operator", node_operators[requirement->op]);
-    if (requirement->value_count)
-        pr_json_set(object, "values",
-                    pr_strings_to_json(requirement->values, requirement->value_count));
-    return object;
+    return json_pack("{ss ss so*}", "key", requirement->key, "operator",
+                     node_operators[requirement->op], "values",
+                     count ? pr_strings_to_json(requirement->values, count) : NULL);
 }
 
 json_t *pr_selector_to_json(const struct pr_selector *selector)
 {
-    json_t *object = json_object(), *labels = json_object(), *expressions = json_array();
+    json_t *object = json_object();
 
     for (size_t i = 0; i < selector->count; i++) {
         const struct pr_requirement *requirement = &selector->requirements[i];
 
         if (requirement->op == PR_OP_IN && requirement->value_count == 1 &&
-            !json_object_get(labels, requirement->key))
-            pr_json_set_text(labels, requirement->key, requirement->values[0]);
+            !json_object_get(json_object_get(object, "matchLabels"), requirement->key))
+            pr_json_set_text(pr_json_ensure_object(object, "matchLabels"), requirement->key,
+                             requirement->values[0]);
         else
-            pr_json_append(expressions, pr_requirement_to_json(requirement));
+            pr_append_to(object, "matchExpressions", pr_requirement_to_json(requirement));
     }
-    if (json_object_size(labels))
-        pr_json_set(object, "matchLabels", json_incref(labels));
-    if (json_array_size(expressions))
-        pr_json_set(object, "matchExpressions", json_incref(expressions));
-    json_decref(labels);
-    json_decref(expressions);
     return object;
 }
 

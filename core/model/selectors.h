@@ -8,6 +8,9 @@
 
 #define PR_REQUIRED "requiredDuringSchedulingIgnoredDuringExecution"
 
+/* Indexed by enum pr_operator, and ended by NULL. */
+extern const char *const pr_label_operators[];
+
 /* The pod whose rules are read. */
 struct pr_owner {
     const char *namespace_name;
@@ -35,5 +38,8 @@ json_t *pr_requirement_to_json(const struct pr_requirement *requirement);
 json_t *pr_selector_to_json(const struct pr_selector *selector);
 json_t *pr_pod_term_to_json(const struct pr_pod_term *term);
 json_t *pr_strings_to_json(const char *const *strings, size_t count);
+
+/* Takes over `item`. The list at `key` is made if there is none. */
+void pr_append_to(json_t *object, const char *key, json_t *item);
 
 #endif

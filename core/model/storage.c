@@ -53,12 +53,6 @@ static const char *read_class(const struct pr_field *root)
     return name && *name ? pr_pool_intern(root->reader->pool, name) : NULL;
 }
 
-static uint64_t digest_volume(const json_t *object)
-{
-    return PR_DIGEST(object, "metadata.labels", "metadata.annotations",
-                     "metadata.deletionTimestamp", "spec", "status.phase");
-}
-
 static void read_volume(const struct pr_field *root, void *object)
 {
     struct pr_field spec = pr_field_map(root, "spec");
@@ -88,6 +82,13 @@ static void read_volume(const struct pr_field *root, void *object)
         volume->node_affinity = &no_node;
 }
 
+const struct pr_decoder pr_volume_decoder = {
+    .size = sizeof(struct pr_volume),
+    .paths = PR_PATHS("metadata.labels", "metadata.annotations", "metadata.deletionTimestamp",
+                      "spec", "status.phase"),
+    .read = read_volume,
+};
+
 void pr_read_claim_spec(const struct pr_field *root, struct pr_claim *claim)
 {
     struct pr_field spec = pr_field_map(root, "spec");
@@ -101,39 +102,32 @@ void pr_read_claim_spec(const struct pr_field *root, struct pr_claim *claim)
     claim->block = read_is_block(&spec);
 }
 
-static uint64_t digest_claim(const json_t *object)
-{
-    return PR_DIGEST(object, "metadata.uid", "metadata.annotations", "metadata.deletionTimestamp",
-                     "spec", "status.phase");
-}
-
 static void read_claim(const struct pr_field *root, void *object)
 {
     struct pr_field annotations = pr_field_map(root, "metadata.annotations");
-    struct pr_field node = pr_field_entry(&annotations, "volume.kubernetes.io/selected-node");
+    const char *node = pr_read_entry(&annotations, "volume.kubernetes.io/selected-node");
     struct pr_claim *claim = object;
 
     pr_read_claim_spec(root, claim);
     claim->uid = pr_read_name(root, "metadata.uid");
-    if (*pr_field_text(&node))
-        claim->selected_node = pr_pool_intern(root->reader->pool, pr_field_text(&node));
+    if (node && *node)
+        claim->selected_node = pr_pool_intern(root->reader->pool, node);
     claim->bound =
         claim->volume_name && pr_field_entry(&annotations, "pv.kubernetes.io/bind-completed").value;
     claim->deleting = pr_read_text(root, "metadata.deletionTimestamp") != NULL;
     claim->lost = pr_read_is(root, "status.phase", "Lost") || root->reader->failed;
 }
 
-static uint64_t digest_class(const json_t *object)
-{
-    return PR_DIGEST(object, "metadata.annotations", "metadata.creationTimestamp", "provisioner",
-                     "allowedTopologies", "volumeBindingMode");
-}
+const struct pr_decoder pr_claim_decoder = {
+    .size = sizeof(struct pr_claim),
+    .paths = PR_PATHS("metadata.uid", "metadata.annotations", "metadata.deletionTimestamp", "spec",
+                      "status.phase"),
+    .read = read_claim,
+};
 
 static bool says_true(const struct pr_field *annotations, const char *key)
 {
-    struct pr_field entry = pr_field_entry(annotations, key);
-
-    return strcmp(pr_field_text(&entry), "true") == 0;
+    return pr_same_text(pr_read_entry(annotations, key), "true");
 }
 
 static void read_storage_class(const struct pr_field *root, void *object)
@@ -153,10 +147,12 @@ static void read_storage_class(const struct pr_field *root, void *object)
                         strcmp(class->provisioner, "kubernetes.io/no-provisioner") != 0;
 }
 
-static uint64_t digest_spec(const json_t *object)
-{
-    return PR_DIGEST(object, "spec");
-}
+const struct pr_decoder pr_storage_class_decoder = {
+    .size = sizeof(struct pr_storage_class),
+    .paths = PR_PATHS("metadata.annotations", "metadata.creationTimestamp", "provisioner",
+                      "allowedTopologies", "volumeBindingMode"),
+    .read = read_storage_class,
+};
 
 static void read_csi_node(const struct pr_field *root, void *object)
 {
@@ -175,6 +171,12 @@ static void read_csi_node(const struct pr_field *root, void *object)
     node->limits = limits;
 }
 
+const struct pr_decoder pr_csi_node_decoder = {
+    .size = sizeof(struct pr_csi_node),
+    .paths = PR_PATHS("spec"),
+    .read = read_csi_node,
+};
+
 static void read_csi_driver(const struct pr_field *root, void *object)
 {
     struct pr_csi_driver *driver = object;
@@ -183,10 +185,11 @@ static void read_csi_driver(const struct pr_field *root, void *object)
     driver->required_on_node = pr_read_bool(root, "spec.preventPodSchedulingIfMissing");
 }
 
-static uint64_t digest_capacity(const json_t *object)
-{
-    return PR_DIGEST(object, "storageClassName", "nodeTopology", "capacity", "maximumVolumeSize");
-}
+const struct pr_decoder pr_csi_driver_decoder = {
+    .size = sizeof(struct pr_csi_driver),
+    .paths = PR_PATHS("spec"),
+    .read = read_csi_driver,
+};
 
 static void read_capacity(const struct pr_field *root, void *object)
 {
@@ -199,6 +202,12 @@ static void read_capacity(const struct pr_field *root, void *object)
         capacity->nodes = NULL;
 }
 
+const struct pr_decoder pr_capacity_decoder = {
+    .size = sizeof(struct pr_storage_capacity),
+    .paths = PR_PATHS("storageClassName", "nodeTopology", "capacity", "maximumVolumeSize"),
+    .read = read_capacity,
+};
+
 static void read_attachment(const struct pr_field *root, void *object)
 {
     struct pr_attachment *attachment = object;
@@ -208,17 +217,8 @@ static void read_attachment(const struct pr_field *root, void *object)
     attachment->volume_name = pr_read_name(root, "spec.source.persistentVolumeName");
 }
 
-const struct pr_decoder pr_volume_decoder = { sizeof(struct pr_volume), digest_volume,
-                                              .read = read_volume };
-const struct pr_decoder pr_claim_decoder = { sizeof(struct pr_claim), digest_claim,
-                                             .read = read_claim };
-const struct pr_decoder pr_storage_class_decoder = { sizeof(struct pr_storage_class), digest_class,
-                                                     .read = read_storage_class };
-const struct pr_decoder pr_csi_node_decoder = { sizeof(struct pr_csi_node), digest_spec,
-                                                .read = read_csi_node };
-const struct pr_decoder pr_csi_driver_decoder = { sizeof(struct pr_csi_driver), digest_spec,
-                                                  .read = read_csi_driver };
-const struct pr_decoder pr_capacity_decoder = { sizeof(struct pr_storage_capacity), digest_capacity,
-                                                .read = read_capacity };
-const struct pr_decoder pr_attachment_decoder = { sizeof(struct pr_attachment), digest_spec,
-                                                  .read = read_attachment };
+const struct pr_decoder pr_attachment_decoder = {
+    .size = sizeof(struct pr_attachment),
+    .paths = PR_PATHS("spec"),
+    .read = read_attachment,
+};

@@ -1,8 +1,8 @@
-#include "model/taints.h"
-
+/* Taints and tolerations from JSON, into the reader's pool. */
 #include <string.h>
 
 #include "base/buffer.h"
+#include "model/private.h"
 
 static const char *const effects[] = { "", "NoSchedule", "PreferNoSchedule", "NoExecute", NULL };
 

@@ -24,7 +24,7 @@ static bool embeds(const char *value, const char *identity)
 
 static bool names_the_node(const struct pr_node *node, const char *value)
 {
-    const char *provider_id = node->record->facts[PR_FACT_PROVIDER_ID];
+    const char *provider_id = node->record->facts.provider_id;
     const char *instance = provider_id ? strrchr(provider_id, '/') : NULL;
 
     return value == node->name || value == pr_labels_get(node->labels, pr_interned(HOSTNAME)) ||
@@ -51,20 +51,6 @@ static json_t *take_own_labels(const struct pr_node *node, json_t *labels)
             pr_json_set(keys, label->key, json_true());
     }
     return keys;
-}
-
-void pr_node_count_static_pod(struct pr_node_record *record, const struct pr_footprint *pod,
-                              int change)
-{
-    size_t at = 0;
-
-    if (change > 0) {
-        PR_APPEND(record->static_pods, record->static_pod_count) = pod;
-        return;
-    }
-    while (record->static_pods[at] != pod)
-        at++;
-    record->static_pods[at] = record->static_pods[--record->static_pod_count];
 }
 
 static json_t *static_pods_of(const struct pr_node_record *record)
@@ -163,7 +149,7 @@ json_t *pr_node_template(const struct pr_cluster *cluster, pr_node_id id)
 uint64_t pr_node_template_digest(const struct pr_cluster *cluster, pr_node_id id)
 {
     const struct pr_node_record *record = cluster->nodes[id].record;
-    uint64_t digest = pr_hash_mix(record->digest, (uintptr_t)record->facts[PR_FACT_PROVIDER_ID]);
+    uint64_t digest = pr_hash_mix(record->digest, (uintptr_t)record->facts.provider_id);
     const struct pr_node_devices *here = pr_node_devices(cluster, id);
 
     for (uint32_t i = 0; i < here->pool_count; i++) {
@@ -227,66 +213,6 @@ void pr_node_add_local_storage(const struct pr_cluster *cluster, pr_node_id id, 
             selects_only(&volume->node_affinity->terms[0].labels, node) &&
             json_object_get(storage, volume->class_name))
             raise_to(storage, volume->class_name, volume->capacity);
-    }
-}
-
-const struct pr_csi_node *pr_node_csi(const struct pr_cluster *cluster, pr_node_id id)
-{
-    const struct pr_node *node = &cluster->nodes[id];
-
-    if (node->state == PR_NODE_PLANNED)
-        return node->storage ? &node->storage->csi : NULL;
-    return pr_cluster_object(cluster, PR_KIND_CSI_NODE, "", node->name);
-}
-
-static const struct pr_planned_storage *read_storage(struct pr_pool *pool, const json_t *template)
-{
-    json_t *limits = pr_json_at(template, "attachLimits");
-    json_t *local = pr_json_at(template, "localStorage"), *value;
-    const char *key;
-
-    if (!limits && !local)
-        return NULL;
-    struct pr_planned_storage *storage = pr_pool_array(pool, 1, sizeof *storage);
-    struct pr_attach_limit *limit = pr_pool_array(pool, json_object_size(limits), sizeof *limit);
-    struct pr_storage_capacity *capacity =
-        pr_pool_array(pool, json_object_size(local), sizeof *capacity);
-
-    *storage = (struct pr_planned_storage){
-        .csi = { .limits = limit, .limit_count = json_object_size(limits) },
-        .capacities = capacity,
-        .capacity_count = json_object_size(local),
-    };
-    json_object_foreach (limits, key, value)
-        *limit++ = (struct pr_attach_limit){ pr_pool_intern(pool, key), json_integer_value(value) };
-    json_object_foreach (local, key, value)
-        *capacity++ = (struct pr_storage_capacity){ .class_name = pr_pool_intern(pool, key),
-                                                    .largest = json_integer_value(value) };
-    return storage;
-}
-
-void pr_node_complete_plan(struct pr_cluster *cluster, pr_node_id id, const json_t *template)
-{
-    struct pr_node *node = &cluster->nodes[id];
-    struct pr_pool *pool = &node->record->pool;
-    const char *key;
-    json_t *value;
-    size_t i;
-
-    json_object_foreach (pr_json_at(template, "ownLabels"), key, value) {
-        struct pr_labels *label = pr_pool_array(pool, 1, sizeof *label);
-
-        *label = (struct pr_labels){ pr_pool_intern(pool, key), node->name, node->labels };
-        node->labels = label;
-        pr_node_codes_update(cluster, id);
-    }
-    node->storage = read_storage(pool, template);
-    json_array_foreach (pr_json_at(template, "staticPods"), i, value) {
-        const struct pr_footprint *footprint = pr_footprint_from_json(value, NULL);
-
-        if (footprint)
-            pr_cluster_plan_pod(cluster, id, footprint);
-        pr_footprint_unref(footprint);
     }
 }
 

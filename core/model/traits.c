@@ -1,5 +1,4 @@
-#include "model/traits.h"
-
+/* A footprint's host ports, anti-affinity, volumes and device claims. */
 #include <stdlib.h>
 #include <string.h>
 
@@ -7,6 +6,7 @@
 #include "base/json.h"
 #include "model/devices/pod_claims.h"
 #include "model/mounts.h"
+#include "model/private.h"
 #include "model/requests.h"
 
 static const char *const protocols[] = { "TCP", "UDP", "SCTP", NULL };
@@ -187,40 +187,19 @@ void pr_traits_unref(const struct pr_traits *traits)
 
 static json_t *port_to_json(const struct pr_host_port *port)
 {
-    json_t *object = json_object();
-
-    pr_json_set(object, "hostPort", json_integer(port->port));
-    if (port->protocol != PR_TCP)
-        pr_json_set_text(object, "protocol", protocols[port->protocol]);
-    if (port->address)
-        pr_json_set_text(object, "hostIP", port->address);
-    return object;
-}
-
-static void append_to(json_t *object, const char *key, json_t *item)
-{
-    if (!json_object_get(object, key))
-        pr_json_set(object, key, json_array());
-    pr_json_append(json_object_get(object, key), item);
+    return json_pack("{si ss* ss*}", "hostPort", (int)port->port, "protocol",
+                     port->protocol == PR_TCP ? NULL : protocols[port->protocol], "hostIP",
+                     port->address);
 }
 
 void pr_traits_to_json(const struct pr_traits *traits, json_t *stored)
 {
     for (size_t i = 0; i < traits->port_count; i++)
-        append_to(stored, "ports", port_to_json(&traits->ports[i]));
+        pr_append_to(stored, "ports", port_to_json(&traits->ports[i]));
     for (size_t i = 0; i < traits->anti_affinity_count; i++)
-        append_to(stored, "antiAffinity", pr_pod_term_to_json(&traits->anti_affinity[i]));
+        pr_append_to(stored, "antiAffinity", pr_pod_term_to_json(&traits->anti_affinity[i]));
     for (size_t i = 0; i < traits->mount_count; i++)
-        append_to(stored, "volumes", pr_mount_to_json(&traits->mounts[i]));
+        pr_append_to(stored, "volumes", pr_mount_to_json(&traits->mounts[i]));
     for (size_t i = 0; i < traits->claim_count; i++)
-        append_to(stored, "resourceClaims", pr_pod_claim_to_json(&traits->claims[i]));
-}
-
-bool pr_host_ports_clash(const struct pr_traits *a, const struct pr_traits *b)
-{
-    for (size_t i = 0; i < a->port_count; i++)
-        for (size_t k = 0; k < b->port_count; k++)
-            if (pr_ports_clash(&a->ports[i], &b->ports[k]))
-                return true;
-    return false;
+        pr_append_to(stored, "resourceClaims", pr_pod_claim_to_json(&traits->claims[i]));
 }

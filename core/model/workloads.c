@@ -79,8 +79,11 @@ static uint64_t digest_workload(const json_t *object)
     return pr_hash_bytes(reader.failed, &read, sizeof read);
 }
 
-const struct pr_decoder pr_workload_decoder = { sizeof(struct pr_workload), digest_workload,
-                                                .read = read_workload };
+const struct pr_decoder pr_workload_decoder = {
+    .size = sizeof(struct pr_workload),
+    .digest = digest_workload,
+    .read = read_workload,
+};
 
 const struct pr_workload *pr_cluster_workload(const struct pr_cluster *cluster,
                                               const char *namespace_name, const char *name)
@@ -90,7 +93,5 @@ const struct pr_workload *pr_cluster_workload(const struct pr_cluster *cluster,
 
 const struct pr_workload *pr_cluster_workload_at(const struct pr_cluster *cluster, size_t index)
 {
-    const struct pr_objects *all = &cluster->objects[PR_KIND_WORKLOAD];
-
-    return index < all->count ? (const void *)all->items[index] : NULL;
+    return pr_cluster_object_at(cluster, PR_KIND_WORKLOAD, NULL, index);
 }

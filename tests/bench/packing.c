@@ -63,9 +63,9 @@ static void decide(struct pr_cluster *cluster, const json_t *request, const int3
     for (size_t i = 0; i < job.set_count; i++) {
         const char *name = pr_json_text_or(json_array_get(asked, i), "podTemplateRef.name", "");
 
-        if (pr_pod_info_of_template(cluster,
-                                    pr_json_text_or(request, "metadata.namespace", "default"), name,
-                                    &pod_infos[i], &err) != PR_POD_INFO_OK)
+        if (pr_pod_info_as_admitted(
+                cluster, pr_json_text_or(request, "metadata.namespace", "default"), name,
+                &(struct pr_admission){ 0 }, &pod_infos[i], &err) != PR_POD_INFO_OK)
             give_up(err.text);
         sets[i] = (struct pr_pod_set){ .name = name,
                                        .pod_info = pod_infos[i],

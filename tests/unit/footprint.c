@@ -214,7 +214,7 @@ START_TEST(ports_and_disks_clash)
 {
     const struct pr_footprint *a = footprint_of(clashes[_i].a, "", NULL),
                               *b = footprint_of(clashes[_i].b, "", NULL);
-    bool clash = a->traits->port_count ? pr_ports_clash(a->traits->ports, b->traits->ports)
+    bool clash = a->traits->port_count ? pr_host_ports_clash(a->traits, b->traits)
                                        : pr_mounts_clash(a->traits->mounts, b->traits->mounts);
 
     ck_assert(clash == clashes[_i].clash);

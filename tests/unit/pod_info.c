@@ -37,7 +37,8 @@ static enum pr_pod_info_result try_pod_info(const char *spec, struct pr_pod_info
     put(cluster, PR_KIND_POD_TEMPLATE,
         "{'metadata':{'name':'t'},'template':{'metadata':{'labels':{'app':'a'}},'spec':{%s}}}",
         spec);
-    return pr_pod_info_of_template(cluster, "default", "t", pod_info, err);
+    return pr_pod_info_as_admitted(cluster, "default", "t", &(struct pr_admission){ 0 }, pod_info,
+                                   err);
 }
 
 static struct pr_pod_info *pod_info_of(const char *spec)
@@ -266,13 +267,15 @@ START_TEST(bad_template_is_reported_and_kept_as_invalid)
     struct pr_pod_info *pod_info = NULL;
     struct pr_error err;
 
-    ck_assert_int_eq(pr_pod_info_of_template(cluster, "default", "t", &pod_info, &err),
+    ck_assert_int_eq(pr_pod_info_as_admitted(cluster, "default", "t", &(struct pr_admission){ 0 },
+                                             &pod_info, &err),
                      PR_POD_INFO_MISSING);
     for (int again = 0; again < 2; again++) {
         ck_assert_int_eq(pr_cluster_put(cluster, PR_KIND_POD_TEMPLATE, template, &err), -1);
         ck_assert_str_eq(err.text, "template.spec.nodeSelector: must be a map, not a string");
     }
-    ck_assert_int_eq(pr_pod_info_of_template(cluster, "default", "t", &pod_info, &err),
+    ck_assert_int_eq(pr_pod_info_as_admitted(cluster, "default", "t", &(struct pr_admission){ 0 },
+                                             &pod_info, &err),
                      PR_POD_INFO_INVALID);
     json_decref(template);
 }

@@ -1,0 +1,125 @@
+/* PodTemplates, and the templates of DaemonSets. */
+#include <string.h>
+
+#include "base/buffer.h"
+#include "base/json.h"
+#include "model/admission_scope.h"
+#include "model/pod_info.h"
+#include "model/private.h"
+#include "model/requests.h"
+
+static const char *read_pod(const struct pr_field *root, const char *path)
+{
+    struct pr_field pod = pr_field_map(root, path);
+
+    pr_check_pod(&pod);
+    return pr_document_text(root->reader, pr_prune_pod(pod.value));
+}
+
+static bool names_extended_resource(const struct pr_field *container, const char *path)
+{
+    struct pr_field resources = pr_field_map(container, path);
+
+    PR_EACH_ENTRY (resource, &resources)
+        if (pr_is_extended_resource(resource.key))
+            return true;
+    return false;
+}
+
+uint64_t pr_template_digest(const json_t *template)
+{
+    return PR_DIGEST(template, "template");
+}
+
+static void read_template(const struct pr_field *root, void *object)
+{
+    struct pr_template *template = object;
+
+    template->text = read_pod(root, "template");
+    template->is_good_pod = !root->reader->failed;
+    template->digest = pr_template_digest(root->value);
+
+    struct pr_field spec = pr_field_map(root, "template.spec");
+    const json_t *gates = json_object_get(spec.value, "schedulingGates");
+    const char *account = pr_json_text_or(spec.value, "serviceAccountName", "");
+    const char *class = pr_read_name(&spec, "priorityClassName");
+    int64_t deadline = pr_json_integer_or(spec.value, "activeDeadlineSeconds", 0);
+
+    template->terms.priority_class = class;
+    template->terms.deadline =
+        deadline > 0 && deadline <= INT32_MAX ? deadline *PR_SECOND : PR_NEVER;
+    for (struct pr_containers walk = { .spec = &spec }; pr_next_container(&walk);)
+        template->asks_extended |= names_extended_resource(&walk.container, "resources.requests") ||
+                                   names_extended_resource(&walk.container, "resources.limits");
+    template->has_pod_limits = json_object_size(pr_json_at(spec.value, "resources.limits")) > 0;
+    /* The account may be missing, and GKE admits a system priority only under a quota. */
+    template->needs_permit = (*account && strcmp(account, "default") != 0) ||
+                             (class && pr_starts_with(class, "system-"));
+    for (size_t i = 0; i < json_array_size(gates); i++)
+        template->is_of_real_pod |= pr_same_text(pr_json_text(json_array_get(gates, i), "name"),
+                                                 "kueue.x-k8s.io/admission");
+}
+
+const struct pr_decoder pr_template_decoder = {
+    .size = sizeof(struct pr_template),
+    .paths = PR_PATHS("template"),
+    .read = read_template,
+};
+
+struct pr_template_terms pr_template_terms(const struct pr_cluster *cluster,
+                                           const char *namespace_name, const char *name)
+{
+    const struct pr_template *template =
+        pr_cluster_object(cluster, PR_KIND_POD_TEMPLATE, namespace_name, name);
+
+    return template ? template->terms : (struct pr_template_terms){ NULL, PR_NEVER };
+}
+
+bool pr_template_is_of_real_pod(const struct pr_cluster *cluster, const char *namespace_name,
+                                const char *name)
+{
+    const struct pr_template *template =
+        pr_cluster_object(cluster, PR_KIND_POD_TEMPLATE, namespace_name, name);
+
+    return template && template->is_of_real_pod;
+}
+
+json_t *pr_cluster_template(const struct pr_cluster *cluster, const char *namespace_name,
+                            const char *name)
+{
+    const struct pr_template *template =
+        pr_cluster_object(cluster, PR_KIND_POD_TEMPLATE, namespace_name, name);
+
+    return template ? pr_document_load(template->text) : NULL;
+}
+
+static uint64_t digest_daemon_set(const json_t *object)
+{
+    json_t *pruned = pr_prune_pod(pr_json_at(object, "spec.template"));
+    uint64_t digest = PR_DIGEST(pruned, "metadata", "spec");
+
+    json_decref(pruned);
+    return digest;
+}
+
+static void read_daemon_set(const struct pr_field *root, void *object)
+{
+    ((struct pr_document *)object)->text = read_pod(root, "spec.template");
+}
+
+const struct pr_decoder pr_daemon_set_decoder = {
+    .size = sizeof(struct pr_document),
+    .digest = digest_daemon_set,
+    .read = read_daemon_set,
+};
+
+json_t *pr_cluster_daemon_sets(const struct pr_cluster *cluster)
+{
+    const struct pr_document *set;
+    json_t *list = json_array();
+
+    for (size_t i = 0; (set = pr_cluster_object_at(cluster, PR_KIND_DAEMON_SET, NULL, i)); i++)
+        pr_json_append(list, json_pack("{ss ss so}", "namespace", set->meta.namespace_name, "name",
+                                       set->meta.name, "template", pr_document_load(set->text)));
+    return list;
+}
