@@ -4,6 +4,7 @@
 #define PR_MODEL_INTERNAL_H
 
 #include "model/cluster.h"
+#include "model/pool.h"
 #include "model/score_cache.h"
 #include "model/storage.h"
 
@@ -121,6 +122,11 @@ struct pr_cluster {
     struct pr_objects objects[PR_KIND_COUNT];
     struct pr_devices *devices;     /* or NULL; see devices/devices.h */
     struct pr_cluster_books *books; /* private to core/model */
+
+    /* Whose device claims are whose: see devices/claim_owners.h. */
+    struct pr_pool placeholder_namespaces;
+    bool (*takes_place)(void *context, const char *pod_uid, pr_node_id node);
+    void *takes_place_context;
 };
 
 static inline const pr_node_id *pr_presence_nodes(const struct pr_cluster *cluster,

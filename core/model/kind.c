@@ -97,6 +97,8 @@ static const struct pr_kind_info kinds[PR_KIND_COUNT] = {
         &pr_workload_decoder, .namespaced = true, .old_versions = { "v1beta1" },
         .needed_by = PR_NEEDED_BY_NONE,
         .requeues = PR_REQUEUES_NONE /* requests/order.c requeues for them */ },
+    [PR_KIND_TOPOLOGY] = { "Topology", "kueue.x-k8s.io", "v1beta2", "topologies",
+        &pr_topology_decoder, .old_versions = { "v1beta1" }, .needed_by = PR_NEEDED_BY_NONE },
     [PR_KIND_REQUEST] = { "ProvisioningRequest", "autoscaling.x-k8s.io", "v1",
         "provisioningrequests", .namespaced = true, .is_request = true, .must_be_served = true,
         .busy = true, .old_versions = { "v1beta1" }, .crd = "-k conf/deploy/crds" },
