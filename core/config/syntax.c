@@ -21,10 +21,10 @@ enum {
 
 struct scan {
     const char *at;
-    struct pr_buffer out;     /* has the same lines as the input */
-    size_t comma;             /* where in `out` the last token is, if it is a comma; else 0 */
-    char last;                /* the first character of the last token */
-    char open[MAX_DEPTH + 1]; /* the bracket of each depth */
+    struct pr_buffer out;           /* has the same lines as the input */
+    size_t comma;                   /* where in `out` the last token is, if it is a comma; else 0 */
+    const char *last, *before_last; /* where those tokens begin; "" at first */
+    char open[MAX_DEPTH + 1];       /* the bracket of each depth */
     int depth;
     int settings;
     struct pr_error *err;
@@ -53,12 +53,12 @@ static bool value_may_follow(const struct scan *scan, char token)
     return token && strchr("=:([\"", token);
 }
 
-static int copy_string(struct scan *scan, char token_before)
+static int copy_string(struct scan *scan)
 {
     const char *end = scan->at + 1;
 
     /* libconfig would refuse it too, but not free it. */
-    if (!value_may_follow(scan, token_before))
+    if (!value_may_follow(scan, *scan->before_last))
         return pr_fail(scan->err, "a string is out of place: write key = \"value\";");
     for (; *end != '"'; end += end[0] == '\\' && end[1] ? 2 : 1) {
         if (!*end || *end == '\n')
@@ -126,7 +126,7 @@ static int copy_token(struct scan *scan)
 {
     const unsigned char first = (unsigned char)*scan->at;
     size_t comma_before = scan->comma;
-    char token_before = scan->last;
+    const char *two_before = scan->before_last;
 
     if (isspace(first))
         return copy(scan, 1);
@@ -135,9 +135,15 @@ static int copy_token(struct scan *scan)
     if (pr_starts_with(scan->at, "/*"))
         return copy_block_comment(scan);
     scan->comma = 0;
-    scan->last = *scan->at;
+    scan->before_last = scan->last;
+    scan->last = scan->at;
+    /* libconfig would blame the next setting, whose name it takes for the value. */
+    if (first == '=' && *two_before == '=' && isalpha((unsigned char)*scan->before_last)) {
+        scan->at = two_before;
+        return pr_fail(scan->err, "this setting has no value");
+    }
     if (first == '"')
-        return copy_string(scan, token_before);
+        return copy_string(scan);
     if (isdigit(first) || first == '-' || first == '+')
         return copy_number(scan);
     if (word_length(scan->at))
@@ -173,7 +179,7 @@ static int fail_with_line(const config_t *tree, const char *path, const char *te
 
 int pr_config_read_syntax(config_t *tree, const char *path, const char *text, struct pr_error *err)
 {
-    struct scan scan = { .at = text, .err = err };
+    struct scan scan = { .at = text, .last = "", .before_last = "", .err = err };
     int rc = 0;
 
     if (strlen(text) > MAX_BYTES)

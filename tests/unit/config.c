@@ -162,6 +162,8 @@ static const struct {
     { "\n\n@include \"folder\"\n", "f:3: @include is not supported" },
     { "keep_nodes = true;\nkeep_nodes = false;",
       "f:2: duplicate setting name at: keep_nodes = false;" },
+    { "listen =\n# on\nkeep_nodes = true;", "f:1: this setting has no value" },
+    { "keep_nodes = true\nlog = 1", "f:2: log: must be a group" },
     { "keep_nodes = yes;", "f:1: syntax error at: keep_nodes = yes;" },
     { "log =\xc2\xa0{ };", "f:1: only strings and comments may hold more than ASCII" },
     { "log = {\n", "f:2: the file ends too soon" },
