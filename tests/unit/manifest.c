@@ -209,7 +209,7 @@ END_TEST
 
 static const struct {
     const char *input, *want;
-} doubts[] = {
+} warnings[] = {
     { POD "spec: {}\n---\n" POD "spec: {}", "f:6: Pod \"p\": given more than once" },
     { POD "spec: {futureThing: {}}", "spec.futureThing: unknown field, ignored" },
     { POD "spec: {containers: [{comand: []}]}", "ignored; did you mean \"command\"?" },
@@ -222,11 +222,11 @@ static const struct {
 
 START_TEST(warns_of_what_may_be_right)
 {
-    struct reading reading = read_all(doubts[_i].input);
+    struct reading reading = read_all(warnings[_i].input);
     const char *got = pr_buffer_text(&reading.warnings);
 
     ck_assert_msg(reading.rc == 0, "%s", reading.err.text);
-    ck_assert_msg(strstr(got, doubts[_i].want), "got %s", got);
+    ck_assert_msg(strstr(got, warnings[_i].want), "got %s", got);
     forget(&reading);
 }
 END_TEST
@@ -259,6 +259,6 @@ void add_tests(TCase *tests)
     ADD_TABLE_TEST(tests, skips_other_kinds_of_kubernetes, kinds_named_like_ours);
     ADD_TABLE_TEST(tests, gives_what_a_server_would, values);
     ADD_TABLE_TEST(tests, reports_mistakes, mistakes);
-    ADD_TABLE_TEST(tests, warns_of_what_may_be_right, doubts);
+    ADD_TABLE_TEST(tests, warns_of_what_may_be_right, warnings);
     tcase_add_loop_test(tests, a_list_has_no_limit_but_aliases_do, 0, 2);
 }
