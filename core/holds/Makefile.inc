@@ -25,6 +25,7 @@ libcore_a_SOURCES += \
 	core/holds/placeholders/orders.c core/holds/placeholders/orders.h \
 	core/holds/placeholders/permit.c \
 	core/holds/placeholders/placeholders.c core/holds/placeholders/placeholders.h \
+	core/holds/placeholders/rights.c \
 	core/holds/scale_down.c core/holds/scale_down.h
 
 UNIT_TESTS += tests/unit/placeholder_orders tests/unit/placeholder_faults tests/unit/engine_quota tests/unit/placeholders

@@ -261,5 +261,44 @@ def rights__reach_no_further_than_placeholders(w):
     check(is_forbidden(w, "DELETE", controller, {}), "it may delete any pod of its namespace")
 
 
+def revoke(w, role, **right):
+    w.cluster.delete(role)
+    until(lambda: w.cluster.may(resource="pods", **right), False, f"the right {right}")
+
+
+def restore(w, **right):
+    w.cluster.apply("access/placeholders.yaml")
+    until(lambda: w.cluster.may(resource="pods", **right), True, f"the right {right}")
+
+
+@with_placeholders
+def rights__without_get_consumers_still_get_in(w):
+    role = resource("rbac.authorization.k8s.io/v1", "ClusterRole", "provreq-hand-over")
+    revoke(w, role, verb="get")
+    try:
+        serve(w, 1)
+        asked = w.ask("job", CPUS)
+        w.verdict(asked, "granted", 2 * PATIENCE)
+        start(w, "own", CPUS, consumes="job")
+        until(lambda: bound(w, "own"), CPUS, "own pods bound")
+        check("may not get or label its pods" in w.log(), "the log does not name the cause")
+    finally:
+        restore(w, verb="get")
+
+
+@with_placeholders
+def rights__without_delete_no_placeholder_is_made(w):
+    role = resource("rbac.authorization.k8s.io/v1", "Role", "provreq-placeholders", NAMESPACE)
+    revoke(w, role, verb="delete", namespace=NAMESPACE)
+    try:
+        serve(w, 1)
+        asked = w.ask("job", 1)
+        until(lambda: "may not delete pods" in json.dumps(w.cluster.get(asked)), True, "the cause")
+        none_is_left(w)
+    finally:
+        restore(w, verb="delete", namespace=NAMESPACE)
+    w.verdict(asked, "granted", 2 * PATIENCE)
+
+
 if __name__ == "__main__":
     main(__doc__)

@@ -33,7 +33,7 @@ static struct world {
         int cpus, count, started;
         bool granted, deleted;
     } jobs[JOBS];
-    int job_count, strangers, nodes, bought;
+    int job_count, other_pods, nodes, bought;
     pr_millis boots_at; /* steady: when the autoscaler's next node comes; or 0 */
 } world;
 
@@ -256,7 +256,7 @@ static void end_pods(const struct job *job)
         const json_t *pod = json_array_get(pods, i);
         const char *name = pr_json_text(pod, "metadata.name");
 
-        if (job ? is_pod_of(pod, job) : pr_starts_with(name, "stranger") && !below(3))
+        if (job ? is_pod_of(pod, job) : pr_starts_with(name, "other") && !below(3))
             rig_remove(PR_KIND_POD, name);
     }
     json_decref(pods);
@@ -281,7 +281,7 @@ static void step(void)
     else if (choice < 7)
         start_pods(job, 1 + below(3));
     else if (choice < 9)
-        rig_put(PR_KIND_POD, a_pod(numbered("stranger", world.strangers++).text, NULL, 1));
+        rig_put(PR_KIND_POD, a_pod(numbered("other", world.other_pods++).text, NULL, 1));
     else if (choice < 10)
         end_pods(NULL);
     else if (choice < 11 && job->granted)

@@ -12,7 +12,7 @@
 #define REQUIRED "'requiredDuringSchedulingIgnoredDuringExecution'"
 #define PROVISION_TIME (15 * PR_MINUTE)
 
-static json_t *lease, *events;
+static json_t *lease, *events, *access_review;
 static int created;
 static bool refuses_pods;
 
@@ -20,6 +20,8 @@ static struct pr_write_reply serve(const struct pr_write *write)
 {
     if (pr_same_text(write->resource->plural, "events"))
         return (struct pr_write_reply){ PR_WRITE_DONE, 200, "", events };
+    if (pr_same_text(write->resource->plural, "selfsubjectaccessreviews"))
+        return (struct pr_write_reply){ PR_WRITE_DONE, 201, "", access_review };
     if (write->verb == PR_WRITE_CREATE)
         lease = json_pack("{s:{s:{}}}", "metadata", "annotations");
     if (!lease)
@@ -53,7 +55,7 @@ static void begin(bool shared)
     rig_start(classes, PR_COUNT(classes));
     created = 0;
     refuses_pods = false;
-    lease = NULL;
+    lease = access_review = NULL;
     events = with(json_object(),
                   "'items':[{'reason':'FailedScheduling','message':'exceed limits for nodepool',"
                   "'source':{'component':'karpenter'}},{'reason':'FailedScheduling',"
@@ -72,6 +74,7 @@ static void end(void)
 {
     json_decref(lease);
     json_decref(events);
+    json_decref(access_review);
     rig_stop();
 }
 
@@ -332,6 +335,18 @@ START_TEST(placeholders_that_are_refused_end_the_order)
 }
 END_TEST
 
+START_TEST(nothing_is_ordered_without_the_right_to_delete_pods)
+{
+    begin(false);
+    access_review = parse("{'status':{'allowed':false}}");
+    ask("job", ATOMIC, 5, "");
+    EXPECT_VERDICT("job", REFUSED);
+    expect_message("job", "may not delete pods");
+    EXPECT_PLACEHOLDERS(0, 0);
+    end();
+}
+END_TEST
+
 #define OWN_TERM "{'topologyKey':'zone','labelSelector':{'matchLabels':{'app':'a'}}}"
 #define OWN_PLACEHOLDERS                                                                           \
     "'labelSelector':{'matchExpressions':[{'key':'provreq.x-k8s.io/pod-set','operator':'In',"      \
@@ -496,6 +511,7 @@ void add_tests(TCase *tests)
     ADD_TEST_BOTH_WAYS(tests, a_waiting_request_does_not_take_a_node_that_came_for_another);
     ADD_TEST_BOTH_WAYS(tests, a_granted_booking_may_move_to_a_node_that_has_just_come);
     tcase_add_test(tests, a_node_that_the_pod_cannot_use_is_no_place);
+    tcase_add_test(tests, nothing_is_ordered_without_the_right_to_delete_pods);
     tcase_add_test(tests, placeholders_that_are_refused_end_the_order);
     tcase_add_loop_test(tests, a_rule_is_carried_or_refused_by_name, 0, PR_COUNT(rules));
     tcase_add_loop_test(tests, a_placeholder_repels_the_pods_that_keep_its_pod_away, 0,

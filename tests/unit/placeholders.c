@@ -10,6 +10,14 @@
 static size_t sent[PR_WRITE_GET + 1];
 static int crash_after; /* so many more writes of pods, if it is above 0 */
 
+static json_t *access_review;
+
+static struct pr_write_reply review_access(const struct pr_write *write)
+{
+    ck_assert_str_eq(pr_json_text(write->body, "spec.resourceAttributes.verb"), "delete");
+    return (struct pr_write_reply){ PR_WRITE_DONE, 201, "", access_review };
+}
+
 static enum pr_write_result count_write(const struct pr_write *write)
 {
     if (write->kind != PR_KIND_POD)
@@ -38,6 +46,7 @@ static void begin(bool shared)
     rig.started = attach;
     rig.run = toy_run;
     rig.intercept = count_write;
+    rig.serve = review_access;
     rig_furnish(shared);
 }
 
@@ -342,6 +351,48 @@ START_TEST(a_refused_guard_locks_no_consumer_out)
 }
 END_TEST
 
+START_TEST(no_placeholder_is_made_that_could_not_be_deleted)
+{
+    begin(_i);
+    access_review = parse("{'status':{'allowed':false}}");
+    rig_ask("job", 4, "");
+    rig_advance(30 * PR_SECOND);
+    EXPECT_VERDICT("job", HELD_BACK);
+    ck_assert(strstr(message_of(rig_request("job")), "may not delete pods"));
+    ck_assert(strstr(pr_buffer_text(&rig.log), "may not delete pods"));
+    ck_assert_uint_eq(sent[PR_WRITE_CREATE], 0);
+    json_decref(access_review);
+    access_review = NULL;
+    rig_advance(15 * PR_SECOND);
+    EXPECT_VERDICT("job", GRANTED);
+    rig_stop();
+}
+END_TEST
+
+static enum pr_write_result refuse_labels(const struct pr_write *write)
+{
+    return write->kind == PR_KIND_POD && write->verb == PR_WRITE_PATCH ? PR_WRITE_REJECTED
+                                                                       : PR_WRITE_DONE;
+}
+
+START_TEST(a_consumer_that_cannot_be_labelled_is_not_locked_out)
+{
+    begin(_i);
+    rig.intercept = refuse_labels;
+    rig_ask("job", 4, "");
+    EXPECT_VERDICT("job", GRANTED);
+    start_pods("own", 1, 1, "job", "'spec':{'schedulerName':'other'}");
+    rig_advance(5 * PR_SECOND);
+    ck_assert_int_eq(pods_named("own", "n1"), 1);
+    ck_assert(strstr(pr_buffer_text(&rig.log), "may not get or label its pods"));
+    ck_assert(has_metric("provreq_unheld_bookings 1"));
+    rig_advance(PR_MINUTE);
+    start_pods("other", 1, 1, NULL, "");
+    ck_assert_int_eq(pods_named("other", "*"), 0);
+    rig_stop();
+}
+END_TEST
+
 /* As a quota of requests.cpu and requests.memory in provreq's namespace does. */
 static enum pr_write_result demand_requests(const struct pr_write *write)
 {
@@ -437,7 +488,7 @@ START_TEST(a_namesake_in_another_namespace_gets_no_room)
     EXPECT_VERDICT("job", GRANTED);
     rig_put(
         PR_KIND_POD,
-        with(a_consumer("guest", NULL, 1, "job"),
+        with(a_consumer("namesake", NULL, 1, "job"),
              "'metadata':{'namespace':'elsewhere'},"
              "'status':{'phase':'Pending','conditions':[{'type':'PodScheduled','status':'False',"
              "'reason':'Unschedulable'}]}"));
@@ -710,6 +761,8 @@ void add_tests(TCase *tests)
     ADD_TEST_BOTH_WAYS(tests, nothing_is_granted_that_cannot_be_held);
     tcase_add_test(tests, placeholders_that_never_show_are_sent_ever_more_slowly);
     ADD_TEST_BOTH_WAYS(tests, a_refused_guard_locks_no_consumer_out);
+    ADD_TEST_BOTH_WAYS(tests, no_placeholder_is_made_that_could_not_be_deleted);
+    ADD_TEST_BOTH_WAYS(tests, a_consumer_that_cannot_be_labelled_is_not_locked_out);
     tcase_add_test(tests, own_pods_state_the_requests_that_they_do_not_make);
     tcase_add_test(tests, a_gated_placeholder_is_named_as_the_cause);
     tcase_add_test(tests, a_hand_over_waits_for_another_shards_guard);

@@ -314,6 +314,8 @@ static void on_deleted(struct pr_engine *engine, uint64_t key, const struct pr_w
     struct pr_placeholder *placeholder = pr_placeholder_find(all, key);
     bool is_gone = reply->result == PR_WRITE_DONE || reply->result == PR_WRITE_STALE;
 
+    if (reply->status == PR_FORBIDDEN && all->right_to_delete == PR_RIGHT_GRANTED)
+        all->right_to_delete = PR_RIGHT_UNKNOWN;
     if (placeholder)
         await_watch(all, placeholder, is_gone ? WATCH_TIMEOUT : UNSURE_TIMEOUT);
 }

@@ -127,6 +127,7 @@ static void on_read(struct pr_engine *engine, uint64_t key, const struct pr_writ
     json_t *pod = json_deep_copy(reply->object), *spec = json_object_get(pod, "spec");
 
     consumer->step = PR_HAND_OVER_WAITING;
+    consumer->locked_out = reply->status == PR_FORBIDDEN;
     consumer->has_devices = json_array_size(json_object_get(spec, "resourceClaims")) ||
                             pr_pod_uses_devices(all->cluster, consumer->footprint);
     consumer->needs_scheduler = remove_scheduler_work(spec) || consumer->has_devices ||
@@ -173,6 +174,12 @@ static bool try_request(struct pr_placeholders *all, struct pr_pending_consumer 
     /* The ledger calls it granted while that is still being stored. */
     if (request->stored.state.stage != PR_STAGE_GRANTED) {
         pr_pending_consumer_due(all, consumer, pr_placeholders_now(all) + pr_retry_pause(0));
+        return false;
+    }
+    if (consumer->locked_out && consumer->unschedulable) {
+        consumer->locked_out = false;
+        pr_suspend_hold(all, request);
+        pr_pending_consumer_retry(all, consumer);
         return false;
     }
     struct pr_placeholder_group *group = pr_placeholders_of(all, request->booking.uid);

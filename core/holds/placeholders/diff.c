@@ -95,7 +95,7 @@ static void leave_room_for(const struct pr_placeholders *all, struct pr_node_dif
     }
 }
 
-static void find_places(const struct pr_placeholders *all, const struct pr_held_node *node,
+static void find_places(struct pr_placeholders *all, struct pr_held_node *node,
                         struct pr_node_diff *diff)
 {
     size_t count = 0;
@@ -107,7 +107,8 @@ static void find_places(const struct pr_placeholders *all, const struct pr_held_
         struct pr_request *request = pr_request_of(bookings[i]);
 
         if (bookings[i]->own && !bookings[i]->open &&
-            !pr_stage_is_final(request->stored.state.stage))
+            !pr_stage_is_final(request->stored.state.stage) &&
+            pr_held_node_has_come(all, node, pr_hold_resumes_at(all, bookings[i])))
             add_holds(all, diff, request, node->id);
     }
     for (const struct pr_pending_consumer *c = node->consumers; c && node->open; c = c->next)

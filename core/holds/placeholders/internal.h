@@ -21,6 +21,9 @@
 /* The value of PR_PLACEHOLDER_LABEL on a guard pod; on the others it is a request's uid. */
 #define PR_GUARD "guard"
 
+#define PR_NO_RIGHT_TO_DELETE                                                                      \
+    "provreq may not delete pods in its namespace: see conf/deploy/access/placeholders.yaml"
+
 #define PR_GUARD_LIFETIME (30 * PR_SECOND)
 /* A placeholder outlives its booking by this much, so that a prompt grant needs no renewal. */
 #define PR_LIFETIME_SLACK (25 * PR_SECOND)
@@ -124,6 +127,7 @@ struct pr_pending_consumer {
     bool needs_scheduler; /* binding it takes more than a Binding */
     bool has_devices;
     bool pinned_by_kueue;
+    bool locked_out; /* provreq was not allowed to read or to label it */
 
     /* From PR_HAND_OVER_ASSIGNED on. */
     struct pr_held_node *node;
@@ -173,6 +177,14 @@ struct pr_placeholders {
         pr_millis until;
     } * fresh_nodes;
     size_t fresh_count;
+
+    enum {
+        PR_RIGHT_UNKNOWN,
+        PR_RIGHT_GRANTED,
+        PR_RIGHT_DENIED,
+    } right_to_delete;
+    pr_millis reviews_at; /* steady: when to ask for it again */
+    json_t *suspended;    /* by uid: the steady time until which a booking is not held */
 
     size_t writes; /* under way */
     char *refusal; /* why the latest placeholder could not be created, or NULL */
@@ -237,6 +249,13 @@ bool pr_held_node_may_write(struct pr_placeholders *all, struct pr_held_node *no
 /* Counts a failure, and puts off the next placeholder there. */
 void pr_held_node_back_off(struct pr_placeholders *all, struct pr_held_node *node,
                            const char *cause);
+
+/* rights.c */
+/* Only with the right to delete them again. While that is not known, this asks for it. */
+bool pr_placeholders_may_create(struct pr_placeholders *all);
+/* Lets the booking's placeholders go for a while, so that its pods can at least compete. */
+void pr_suspend_hold(struct pr_placeholders *all, const struct pr_request *request);
+pr_millis pr_hold_resumes_at(const struct pr_placeholders *all, const struct pr_booking *booking);
 
 /* hand_over.c */
 struct pr_pending_consumer *pr_pending_consumer_find(const struct pr_placeholders *all,

@@ -32,6 +32,10 @@ static pr_millis lifetime_for(const struct pr_placeholders *all, const struct pr
 /* Behind its own guard a shard does not wait for the other, which may be waiting too. */
 static bool may_create(struct pr_placeholders *all, struct pr_held_node *node)
 {
+    if (!pr_placeholders_may_create(all)) {
+        pr_held_node_due(all, node, all->reviews_at);
+        return false;
+    }
     return pr_held_node_has_come(
         all, node, PR_MAX(node->creates_at, node->guard ? 0 : node->other_guard_until));
 }

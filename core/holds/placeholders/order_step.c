@@ -316,6 +316,8 @@ static void pursue(struct order_step *step, const struct pr_job *job)
 
     if (progress->querying || !step->order.missing)
         return;
+    bool may_create = pr_placeholders_may_create(step->all);
+
     if (!progress->checked && step->now >= progress->creates_at)
         query(step, (struct pr_write){ .done = on_lease,
                                        .resource = &pr_lease_resource,
@@ -329,8 +331,10 @@ static void pursue(struct order_step *step, const struct pr_job *job)
         fail(step, why.text);
     else if (progress->misfits_since && step->now >= progress->misfits_since + MISFIT_TIME)
         remove_misfits(step);
-    else
+    else if (may_create)
         create_missing(step, job);
+    else if (step->all->right_to_delete == PR_RIGHT_DENIED)
+        fail_and_back_off(step, "its placeholder pods cannot be created: " PR_NO_RIGHT_TO_DELETE);
 }
 
 static void follow_order(struct order_step *step)

@@ -62,9 +62,10 @@ static char *why_waiting(const struct pr_placeholders *all, const struct pr_requ
                              "it is Kueue's, leave the namespace %s out of its "
                              "managedJobsNamespaceSelector.",
                              all->own_namespace);
-    if (all->refusal)
+    if (all->refusal || all->right_to_delete == PR_RIGHT_DENIED)
         return pr_format("There is room, but its placeholder pods cannot be created: %.2000s",
-                         all->refusal);
+                         all->right_to_delete == PR_RIGHT_DENIED ? PR_NO_RIGHT_TO_DELETE
+                                                                 : all->refusal);
     return pr_format("There is room, and it waits for the scheduler to bind its placeholder pods "
                      "in the namespace %s.",
                      all->own_namespace);

@@ -140,7 +140,8 @@ static void update_metrics(void *state, pr_millis wall)
             oldest = PR_MIN(oldest, p->created);
     }
     for (const struct pr_booking *b = pr_ledger_first(all->ledger); b; b = b->next)
-        unheld += b->own && b->standing == PR_STANDING_GRANTED && (b->open || !holds);
+        unheld += b->own && b->standing == PR_STANDING_GRANTED &&
+                  (b->open || !holds || pr_hold_resumes_at(all, b) > pr_placeholders_now(all));
     pr_metric_set(&LONGEST_WAIT, NULL, (double)(wall - oldest) / (double)PR_SECOND);
     pr_metric_set(&UNHELD, NULL, unheld);
 }
@@ -159,6 +160,7 @@ static void destroy(void *state)
     free(all->due_consumers.entries);
     free(all->nodes);
     free(all->refusal);
+    json_decref(all->suspended);
     free(all->shard);
     free(all->own_namespace);
     free(all);
@@ -187,6 +189,7 @@ void pr_placeholders_start(struct pr_engine *engine, const char *own_namespace)
         .own_namespace = pr_strdup(own_namespace),
         /* A prefix need not be a valid label value. */
         .shard = pr_format("%016" PRIx64, pr_stable_hash(pr_engine_settings(engine)->class_prefix)),
+        .suspended = json_object(),
         .nowhere = { .id = PR_NO_NODE, .due.owner = &all->nowhere },
     };
     pr_engine_observe(engine, &pr_placeholders_observer, all);
