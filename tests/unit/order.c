@@ -200,6 +200,19 @@ START_TEST(an_overdue_pod_has_no_known_end)
 }
 END_TEST
 
+/* Both nodes are full of CPU, but only the first is full for the job. */
+START_TEST(an_estimate_counts_the_room_of_expendable_pods)
+{
+    begin(0);
+    rig_put(PR_KIND_NODE, a_node("n2", 4));
+    rig_put(PR_KIND_POD, started(a_pod("filler", "n1", 4), 10));
+    rig_put(PR_KIND_POD, with(a_pod("spare", "n2", 4), "'spec':{'priority':-100}"));
+    ask(a_job("job", 2, 4, 0));
+    ck_assert_int_eq(estimate_of("job"), AT(10));
+    rig_stop();
+}
+END_TEST
+
 START_TEST(a_start_that_creeps_costs_few_writes)
 {
     begin(0);
@@ -251,6 +264,7 @@ void add_tests(TCase *tests)
     tcase_add_loop_test(tests, the_next_starving_request_takes_over, 0, 2);
     tcase_add_test(tests, a_workloads_execution_time_ends_its_pods);
     tcase_add_test(tests, an_overdue_pod_has_no_known_end);
+    tcase_add_test(tests, an_estimate_counts_the_room_of_expendable_pods);
     tcase_add_test(tests, a_start_that_creeps_costs_few_writes);
     ADD_TABLE_TEST(tests, only_what_can_never_fit_fails_at_once, sizes);
 }
