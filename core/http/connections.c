@@ -156,22 +156,14 @@ void pr_connections_add(struct pr_connections *all, struct bufferevent *stream)
         pause_listening(all->listener);
 }
 
-/* NULL if the client has gone. */
-static struct connection *connection_of(const struct pr_connections *all,
-                                        struct evhttp_request *request)
+/* Does nothing if the client has gone. */
+static void move(struct pr_connections *all, struct evhttp_request *request, enum phase phase)
 {
     const struct evhttp_connection *http = evhttp_request_get_connection(request);
     struct connection *connection = NULL;
 
     if (http)
         DL_SEARCH_SCALAR(all->list, connection, http, http);
-    return connection;
-}
-
-static void move(struct pr_connections *all, struct evhttp_request *request, enum phase phase)
-{
-    struct connection *connection = connection_of(all, request);
-
     if (connection)
         enter(connection, phase);
 }
