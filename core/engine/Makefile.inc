@@ -7,7 +7,7 @@ libcore_a_SOURCES += \
 	core/engine/expire.c core/engine/expire.h \
 	core/engine/inspect.c core/engine/inspect.h \
 	core/engine/internal.h \
-	core/engine/loop.c \
+	core/engine/loop.c core/engine/loop.h \
 	core/engine/metrics.c \
 	core/engine/observer.c core/engine/observer.h \
 	core/engine/refresh.c core/engine/refresh.h \
@@ -17,6 +17,7 @@ libcore_a_SOURCES += \
 	core/engine/sync_granted.c core/engine/sync_granted.h \
 	core/engine/unlisted.c core/engine/unlisted.h \
 	core/engine/verify.c core/engine/verify.h \
+	core/engine/waiting.c core/engine/waiting.h \
 	core/engine/watch_events.c \
 	core/engine/writes.c core/engine/writes.h
 

@@ -2,7 +2,6 @@
 
 #include "engine/internal.h"
 #include "engine/unlisted.h"
-#include "requests/kind.h"
 #include "requests/ledger_sync.h"
 #include "requests/queueing.h"
 
@@ -42,7 +41,8 @@ bool pr_engine_is_ready(const struct pr_engine *engine)
     return true;
 }
 
-bool pr_cache_is_fresh(struct pr_engine *engine, enum pr_kind kind, uint64_t since)
+/* Whether it shows all that was stored before that sequence. If not, a new list is asked for. */
+static bool is_fresh(struct pr_engine *engine, enum pr_kind kind, uint64_t since)
 {
     struct pr_cache_state *cache = &engine->caches[kind];
 
@@ -104,7 +104,7 @@ static bool pods_have_caught_up(struct pr_engine *engine, pr_millis *again)
             *again = PR_MIN(*again, relist_at);
             return false;
         }
-        if (!pr_cache_is_fresh(engine, PR_KIND_POD, engine->awaited_sequence))
+        if (!is_fresh(engine, PR_KIND_POD, engine->awaited_sequence))
             return false;
         replace_foreign_versions(engine);
     }
@@ -118,7 +118,7 @@ static void match_pods_again(struct pr_engine *engine)
     engine->pods_unmatched = false;
     for (struct pr_booking *b = pr_ledger_first(engine->ledger); b; b = b->next) {
         if (pr_request_kind(b->kind)->match && b->standing == PR_STANDING_GRANTED) {
-            (void)pr_cache_is_fresh(engine, PR_KIND_POD, ++engine->sequence);
+            (void)is_fresh(engine, PR_KIND_POD, ++engine->sequence);
             return;
         }
     }
@@ -131,7 +131,7 @@ bool pr_request_caches_are_fresh(struct pr_engine *engine, enum pr_kind except, 
     /* No early return: asking starts the relist, and the kinds are to be listed side by side. */
     PR_REQUEST_KINDS_EACH (row)
         if (row->kind != except)
-            fresh &= pr_cache_is_fresh(engine, row->kind, since);
+            fresh &= is_fresh(engine, row->kind, since);
     return fresh;
 }
 

@@ -5,8 +5,8 @@
 #include "engine/engine.h"
 #include "requests/request.h"
 
-bool pr_cache_is_fresh(struct pr_engine *engine, enum pr_kind kind, uint64_t since);
-/* pr_cache_is_fresh() for every kind of request but `except`. */
+/* Whether each kind of request but `except` shows all that was stored before that sequence. Those
+ * that do not are listed again. */
 bool pr_request_caches_are_fresh(struct pr_engine *engine, enum pr_kind except, uint64_t since);
 /* Nothing is written until the pods that its stored record counts on have been seen. */
 void pr_await_pods(struct pr_engine *engine, struct pr_request *request);

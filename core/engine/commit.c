@@ -1,7 +1,5 @@
 #include "engine/commit.h"
 
-#include <stdlib.h>
-
 #include "base/log.h"
 #include "base/metrics.h"
 #include "engine/cache_sync.h"
@@ -15,6 +13,10 @@
 #include "requests/queueing.h"
 #include "supply/autoscaler.h"
 
+/* A tentative booking may be confirmed for this long after it was sent. */
+static const pr_millis CONFIRM_WINDOW = 20 * PR_SECOND;
+/* Room held while a class waits is stored for this long, and renewed at half time. */
+static const pr_millis PENDING_HOLD = 30 * PR_MINUTE;
 static const pr_millis SETTLE_TIMEOUT = 5 * PR_SECOND;
 static const pr_millis SETTLE_SPREAD = 2 * PR_SECOND;
 static const pr_millis SETTLE_POLL = 50;
@@ -38,7 +40,7 @@ static void stamp(const struct pr_engine *engine, const struct pr_request *reque
         return;
     state->record->tentative = 0;
     if (state->stage < PR_STAGE_GRANTED)
-        state->record->until = engine->now.wall + PR_PENDING_HOLD;
+        state->record->until = engine->now.wall + PENDING_HOLD;
     else if (request->stored.state.stage < PR_STAGE_GRANTED)
         state->record->until = engine->now.wall + state->booking_time;
 }
@@ -55,9 +57,8 @@ static struct pr_state tentative_state_for(struct pr_engine *engine, struct pr_r
     tentative.record->tentative = pr_engine_random(engine);
     pr_unconfirmed_drop(request);
     request->unconfirmed = pr_alloc(sizeof *request->unconfirmed);
-    *request->unconfirmed =
-        (struct pr_unconfirmed_verdict){ verdict, tentative.record->tentative,
-                                         engine->now.steady + PR_CONFIRM_WINDOW };
+    *request->unconfirmed = (struct pr_unconfirmed_verdict){ verdict, tentative.record->tentative,
+                                                             engine->now.steady + CONFIRM_WINDOW };
     return tentative;
 }
 
@@ -145,7 +146,7 @@ void pr_commit(struct pr_engine *engine, struct pr_request *request, struct pr_s
     struct pr_in_flight_write in_flight = {
         .state = *state,
         .epoch = engine->sole_leader_since,
-        .valid_until = engine->now.steady + PR_CONFIRM_WINDOW,
+        .valid_until = engine->now.steady + CONFIRM_WINDOW,
     };
     bool is_grant = state->stage == PR_STAGE_GRANTED && request->stored.state.stage < state->stage;
 
@@ -161,6 +162,37 @@ void pr_commit(struct pr_engine *engine, struct pr_request *request, struct pr_s
     if (in_flight.commit_mode == PR_COMMIT_TENTATIVE)
         in_flight.state = tentative_state_for(engine, request, in_flight.state);
     send_state(engine, request, in_flight);
+}
+
+void pr_commit_record(struct pr_engine *engine, struct pr_request *request,
+                      const struct pr_record *record)
+{
+    struct pr_state state = pr_state_copy(&request->stored.state);
+
+    pr_record_destroy(state.record);
+    state.record = pr_record_copy(record);
+    pr_commit(engine, request, &state);
+}
+
+static bool is_stored_already(const struct pr_engine *engine, struct pr_request *request,
+                              const struct pr_state *state)
+{
+    const struct pr_state *stored = &request->stored.state;
+
+    return pr_state_says_the_same(stored, state) &&
+           (stored->details == state->details || json_equal(stored->details, state->details)) &&
+           pr_record_same_booking(stored->record, state->record) &&
+           (!stored->record ||
+            (!stored->record->tentative &&
+             engine->now.steady + PENDING_HOLD / 2 < pr_booking_ends(engine->requests, request)));
+}
+
+void pr_commit_pending(struct pr_engine *engine, struct pr_request *request, struct pr_state *state)
+{
+    if (is_stored_already(engine, request, state))
+        pr_state_clear(state);
+    else
+        pr_commit(engine, request, state);
 }
 
 /* The other's writer will see this request's tentative booking before it confirms its own. */

@@ -7,7 +7,7 @@
  * - A precedes B on every watch of their kind, or is in a list made after B was stored. So B's
  *   writer counts A and does not confirm. A list shows no order, so both may back off.
  * - An unconfirmed A counts for 60 s from first sight. Its confirmation is sent within
- *   PR_CONFIRM_WINDOW or never, and the server gives up a write after 10 s.
+ *   20 s or never, and the server gives up a write after 10 s.
  * - A confirmation with no clear answer may still land, so its room stays held. Past the window it
  *   is sent again as tentative, from the same resourceVersion, so at most one is stored.
  *
@@ -20,13 +20,15 @@
 #include "engine/engine.h"
 #include "requests/request.h"
 
-/* A tentative booking may be confirmed for this long after it was sent. */
-#define PR_CONFIRM_WINDOW (20 * PR_SECOND)
-/* Room held while a class waits is stored for this long, and renewed at half time. */
-#define PR_PENDING_HOLD (30 * PR_MINUTE)
-
 /* Stores a state, first as a tentative booking if it takes room. Takes it over. */
 void pr_commit(struct pr_engine *engine, struct pr_request *request, struct pr_state *state);
+/* The same for a request that goes on waiting, unless that is stored and its hold is not yet due
+ * for renewal. */
+void pr_commit_pending(struct pr_engine *engine, struct pr_request *request,
+                       struct pr_state *state);
+/* The stored state, with a copy of this record, which may be NULL. */
+void pr_commit_record(struct pr_engine *engine, struct pr_request *request,
+                      const struct pr_record *record);
 /* The second phase. Returns false if the room is lost, and the request needs a new decision. */
 bool pr_confirm(struct pr_engine *engine, struct pr_request *request);
 /* Retries the in-flight write, if that is due. */

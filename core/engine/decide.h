@@ -3,9 +3,7 @@
 #define PR_ENGINE_DECIDE_H
 
 #include "engine/engine.h"
-#include "plugin/call.h"
 #include "requests/job.h"
-#include "requests/request.h"
 
 struct pr_decision {
     struct pr_task task;

@@ -106,35 +106,11 @@ static struct pr_instant supply_now(void *context)
     return engine->io.now(engine->io.context);
 }
 
-static bool depends_on_supply(const struct pr_record *record)
-{
-    for (size_t i = 0; record && i < record->set_count; i++)
-        for (size_t k = 0; k < record->sets[i].place_count; k++)
-            if (pr_is_upcoming_node(record->sets[i].places[k].node))
-                return true;
-    return record && record->order_count;
-}
-
 static void supply_changed(void *context)
 {
     struct pr_engine *engine = context;
 
-    for (struct pr_request *request = engine->requests->by_uid; request;
-         request = request->hh.next) {
-        const struct pr_record *sent = request->in_flight ? request->in_flight->state.record : NULL;
-
-        if (!depends_on_supply(request->effective) && !depends_on_supply(sent))
-            continue;
-        uint64_t digest = pr_supply_digest(engine->supply, request->effective) +
-                          2 * pr_supply_digest(engine->supply, sent);
-
-        if (digest == request->supply_digest)
-            continue;
-        request->supply_digest = digest;
-        pr_mark_for_recheck(request);
-        pr_ledger_sync_update(engine->requests, request, PR_UNVERIFIED);
-        pr_requeue(engine->requests, request);
-    }
+    pr_ledger_sync_follow_supply(engine->requests);
     engine->changes++;
     pr_queue_note_supply(engine->queue);
 }

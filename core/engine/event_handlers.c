@@ -1,15 +1,11 @@
 #include "engine/event_handlers.h"
 
-#include <stdlib.h>
 #include <string.h>
 
-#include "base/intern.h"
-#include "base/json.h"
 #include "base/log.h"
 #include "base/metrics.h"
 #include "engine/cache_sync.h"
 #include "engine/internal.h"
-#include "engine/route.h"
 #include "engine/writes.h"
 #include "requests/consumers.h"
 #include "requests/grace.h"
@@ -18,10 +14,6 @@
 
 /* How long another instance's tentative booking for an own request is left to be confirmed. */
 static const pr_millis RIVAL_TIMEOUT = 2 * PR_SECOND;
-
-enum {
-    MAX_QUEUED_TREES = 32
-};
 
 static const struct pr_metric VERDICTS = {
     "provreq_verdicts_total",
@@ -36,64 +28,32 @@ static const struct pr_metric UNREADABLE = {
     { "cause" },
 };
 
-static struct pr_request *create_request(struct pr_engine *engine, enum pr_kind kind,
-                                         const json_t *object)
+struct pr_request *pr_request_add(struct pr_engine *engine, enum pr_kind kind, const json_t *object)
 {
-    struct pr_request *request = pr_alloc(sizeof *request);
-    struct pr_booking *booking = &request->booking;
-    const json_t *metadata = json_object_get(object, "metadata");
+    struct pr_request *request = pr_request_create(kind, object, engine->now.wall);
+    const char *uid = request->booking.uid;
 
-    booking->kind = kind;
-    booking->uid = pr_intern(pr_json_text(metadata, "uid"));
-    booking->name = pr_intern(pr_json_text(metadata, "name"));
-    booking->namespace_name = pr_intern(
-        pr_kind_info(kind)->namespaced ? pr_json_text_or(metadata, "namespace", "default") : "");
-    request->created =
-        pr_time_parse_or(pr_json_text(metadata, "creationTimestamp"), engine->now.wall);
     pr_queue_admit(engine->queue, &request->queued, request, request->created);
-    pr_mark_undecided(request);
-    request->fit = -1;
-    HASH_ADD_KEYPTR(hh, engine->requests->by_uid, booking->uid, strlen(booking->uid), request);
+    HASH_ADD_KEYPTR(hh, engine->requests->by_uid, uid, strlen(uid), request);
     pr_consumer_set_join(engine->requests, request);
     return request;
 }
 
-static bool has_same_terms(struct pr_request *request, const json_t *object)
+bool pr_request_take_spec(struct pr_engine *engine, struct pr_request *request,
+                          const json_t *object)
 {
-    static const char *const paths[] = { "spec", "metadata.labels", "metadata.annotations",
-                                         "metadata.deletionTimestamp" };
-
-    for (size_t i = 0; i < PR_COUNT(paths); i++) {
-        const json_t *was = pr_json_at(pr_request_object(request), paths[i]);
-        const json_t *now = pr_json_at(object, paths[i]);
-
-        if (was != now && !json_equal(was, now))
-            return false;
-    }
-    return true;
-}
-
-static void take_spec(struct pr_engine *engine, struct pr_request *request, const json_t *object)
-{
-    if (request->text &&
-        (!pr_request_kind_of(request)->editable || has_same_terms(request, object)))
-        return;
+    if (!pr_request_keep_object(request, object))
+        return false;
     pr_requeue(engine->requests, request);
     pr_request_drop_pod_infos(request);
     pr_spec_clear(&request->spec);
     pr_request_kind_of(request)->read_spec(object, request->created, &request->spec);
-    pr_request_route(engine, request);
+    return true;
 }
 
 static uint64_t tentative_of(const struct pr_state *state)
 {
     return state->record ? state->record->tentative : 0;
-}
-
-static bool says_the_same(const struct pr_state *a, const struct pr_state *b)
-{
-    return a->stage == b->stage && pr_same_text(a->reason, b->reason) &&
-           pr_same_text(a->message, b->message);
 }
 
 static void announce(struct pr_engine *engine, const struct pr_request *request)
@@ -133,12 +93,12 @@ static void end_in_flight(struct pr_engine *engine, struct pr_request *request,
                                              pr_record_same_booking(sent->record, stored->record)));
 
     /* A verdict that was sent again as tentative may have landed after all. */
-    bool first_landed = request->unconfirmed && says_the_same(&request->unconfirmed->state, stored);
+    bool first_landed =
+        request->unconfirmed && pr_state_says_the_same(&request->unconfirmed->state, stored);
 
-    if (!landed) {
+    if (!landed)
         pr_recheck(engine->requests, request);
-    }
-    if ((landed || first_landed) && request->class && !says_the_same(before, stored))
+    if ((landed || first_landed) && request->class && !pr_state_says_the_same(before, stored))
         announce(engine, request);
     pr_in_flight_drop(engine, request);
 }
@@ -190,7 +150,8 @@ static void choose_stand_in(const struct pr_engine *engine, struct pr_request *r
     request->local = stored->record ? NULL : record;
 }
 
-static void take_status(struct pr_engine *engine, struct pr_request *request, const json_t *object)
+void pr_request_take_status(struct pr_engine *engine, struct pr_request *request,
+                            const json_t *object)
 {
     struct pr_reading before = request->stored;
     struct pr_error why = { "" };
@@ -202,13 +163,13 @@ static void take_status(struct pr_engine *engine, struct pr_request *request, co
     pr_await_pods(engine, request);
     if (request->in_flight) {
         end_in_flight(engine, request, &before.state);
-    } else if (!says_the_same(&before.state, stored) ||
+    } else if (!pr_state_says_the_same(&before.state, stored) ||
                !pr_record_same_booking(before.state.record, stored->record)) {
         pr_recheck(engine->requests, request);
     }
     note_tentative(engine, request, tentative_of(&before.state));
     choose_stand_in(engine, request, before.state.stage);
-    if (request->stored.record_result >= PR_RECORD_CORRUPT && !pr_stage_is_final(stored->stage) &&
+    if (pr_record_is_unreadable(&request->stored) && !pr_stage_is_final(stored->stage) &&
         request->stored.record_result != before.record_result)
         report_unreadable(request, &why);
     /* What the class was told of an earlier attempt says nothing of another instance's grant. */
@@ -217,40 +178,8 @@ static void take_status(struct pr_engine *engine, struct pr_request *request, co
     if (stored->stage >= PR_STAGE_GRANTED)
         pr_queue_unprotect(engine->queue, &request->queued);
     pr_state_clear(&before.state);
-}
-
-int pr_request_put(struct pr_engine *engine, enum pr_kind kind, const json_t *object,
-                   struct pr_error *err)
-{
-    const char *uid = pr_json_text(object, "metadata.uid");
-    const char *version = pr_json_text(object, "metadata.resourceVersion");
-
-    if (!uid || !version || !pr_json_text(object, "metadata.name"))
-        return pr_fail(err, "metadata: needs a name, a uid and a resourceVersion");
-    pr_engine_read_clock(engine);
-    struct pr_request *request = pr_request_find(engine->requests, uid);
-
-    if (!request)
-        request = create_request(engine, kind, object);
-    else if (request->booking.kind != kind)
-        return pr_fail(err, "metadata.uid: is also that of %s", pr_request_title(request).text);
-    request->listed = ++engine->sequence;
-    if (pr_same_text(request->version, version) && !request->deleted)
-        return 0;
-    request->deleted = false;
-    free(request->version);
-    request->version = pr_strdup(version);
-    take_spec(engine, request, object);
-    pr_request_keep_object(request, object);
-    take_status(engine, request, object);
     pr_consumer_set_follow_workload(engine->requests, request, object);
     pr_ledger_sync_update(engine->requests, request, PR_UNVERIFIED);
-    pr_enqueue(engine->requests, request);
-    /* The JSON tree spares the next reconcile a parse, but a long queue of trees would be too
-     * large. */
-    if (pr_queue_length(engine->queue) > MAX_QUEUED_TREES)
-        pr_request_drop_object(request);
-    return 0;
 }
 
 void pr_request_remove(struct pr_engine *engine, struct pr_request *request)
@@ -276,17 +205,5 @@ void pr_request_destroy(struct pr_engine *engine, struct pr_request *request)
     pr_grace_end(request);
     pr_queue_forget(engine->queue, &request->queued);
     HASH_DELETE(hh, engine->requests->by_uid, request);
-    pr_request_drop_object(request);
-    pr_request_drop_pod_infos(request);
-    pr_spec_clear(&request->spec);
-    pr_state_clear(&request->stored.state);
-    pr_record_destroy(request->local);
-    pr_unintern(request->booking.uid);
-    pr_unintern(request->booking.name);
-    pr_unintern(request->booking.namespace_name);
-    free(request->version);
-    free(request->text);
-    free(request->end_message);
-    free(request->outlook.blocker);
-    free(request);
+    pr_request_free(request);
 }

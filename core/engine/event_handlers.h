@@ -5,8 +5,15 @@
 #include "engine/engine.h"
 #include "requests/request.h"
 
-int pr_request_put(struct pr_engine *engine, enum pr_kind kind, const json_t *object,
-                   struct pr_error *err);
+struct pr_request *pr_request_add(struct pr_engine *engine, enum pr_kind kind,
+                                  const json_t *object);
+
+/* For each new version, in this order. The first returns whether the spec is new or edited. */
+bool pr_request_take_spec(struct pr_engine *engine, struct pr_request *request,
+                          const json_t *object);
+void pr_request_take_status(struct pr_engine *engine, struct pr_request *request,
+                            const json_t *object);
+
 void pr_request_remove(struct pr_engine *engine, struct pr_request *request);
 void pr_request_destroy(struct pr_engine *engine, struct pr_request *request);
 

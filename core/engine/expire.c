@@ -9,13 +9,10 @@
 #include "engine/writes.h"
 #include "requests/consumption.h"
 #include "requests/grace.h"
-#include "requests/job.h"
-#include "requests/kind.h"
 #include "requests/ledger_sync.h"
 #include "requests/queueing.h"
 
-/* Marks an ended request whose class had not finished undoing, so that a restart goes on with it.
- */
+/* Marks an ended request whose class has more to undo, so that a restart goes on with that. */
 #define EXPIRING_DETAIL "provreq.expiring"
 
 static const pr_millis EXPIRE_RETRY = PR_MINUTE;
@@ -160,14 +157,14 @@ void pr_gc(struct pr_engine *engine, struct pr_request *request)
     pr_request_drop_pod_infos(request);
     if (!stored->kept &&
         pr_has_come(engine->requests, request,
-                    pr_due_at(engine->requests, &request->collection, stored->settled + keep)))
+                    pr_due_at(engine->requests, &request->due, stored->settled + keep)))
         (void)pr_send(engine, request, (struct pr_in_flight_write){ .deletes = true }, NULL);
 }
 
 bool pr_expire_at_deadline(struct pr_engine *engine, struct pr_request *request)
 {
     if (!pr_has_come(engine->requests, request,
-                     pr_due_at(engine->requests, &request->deadline, request->spec.deadline)))
+                     pr_due_at(engine->requests, &request->due, request->spec.deadline)))
         return false;
     char *message =
         pr_format("No room was found by %s.", pr_time_text(request->spec.deadline).text);

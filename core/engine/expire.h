@@ -4,7 +4,6 @@
 #define PR_ENGINE_EXPIRE_H
 
 #include "engine/engine.h"
-#include "plugin/call.h"
 #include "requests/request.h"
 
 /* Ends a booking or an attempt for good. */

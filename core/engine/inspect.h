@@ -18,7 +18,7 @@ struct pr_request_summary {
     const char *blocker;              /* what is in its way and has no known end, or NULL */
     int64_t pods;                     /* asked for, over all sets */
     int64_t fit;                      /* at the latest decision of this engine; else -1 */
-    const json_t *status;             /* as stored; may be NULL */
+    const json_t *status;             /* as stored, but without its details; may be NULL */
     const struct pr_record *record;   /* less what is consumed; NULL unless it counts now */
     const struct pr_booking *booking; /* never NULL; may hold nothing */
 };

@@ -2,24 +2,40 @@
  *
  * It is a level-triggered reconciler. Each pass over a request starts from its stored status and
  * sends at most one new one. The watch event of that write queues the request again. */
+#include "engine/loop.h"
+
 #include "engine/cache_sync.h"
 #include "engine/commit.h"
 #include "engine/decide.h"
+#include "engine/event_handlers.h"
 #include "engine/expire.h"
 #include "engine/internal.h"
 #include "engine/refresh.h"
-#include "engine/searches.h"
+#include "engine/route.h"
 #include "engine/sync_granted.h"
 #include "engine/writes.h"
-#include "requests/forecast.h"
 #include "requests/ledger_sync.h"
 #include "requests/queueing.h"
 
-/* Few enough that writes leave, and watch events arrive, while a long queue is worked off. */
 enum {
+    /* Few enough that writes leave, and watch events arrive, while a long queue is worked off. */
     REQUESTS_PER_RUN = 32,
     MICROS_PER_RUN = 10000,
+    /* A JSON tree spares the reconcile a parse, but a long queue of them would be too large. */
+    MAX_QUEUED_TREES = 32,
 };
+
+void pr_take_request(struct pr_engine *engine, struct pr_request *request, const json_t *object)
+{
+    /* Route: to the class whose prefix matches; with none, it is somebody else's. This cannot wait
+     * for its turn, since the ledger and the queue must know whose booking it is. */
+    if (pr_request_take_spec(engine, request, object))
+        pr_request_route(engine, request);
+    pr_request_take_status(engine, request, object);
+    pr_enqueue(engine->requests, request);
+    if (pr_queue_length(engine->queue) > MAX_QUEUED_TREES)
+        pr_request_drop_object(request);
+}
 
 static void decide(struct pr_engine *engine, struct pr_request *request)
 {
@@ -52,27 +68,25 @@ static void seek_verdict(struct pr_engine *engine, struct pr_request *request)
         decide(engine, request);
 }
 
+static void keep_booking(struct pr_engine *engine, struct pr_request *request)
+{
+    const struct pr_end *end = pr_sync_granted(engine, request);
+
+    /* Expire: its pods are bound, its time is up or its room is lost, and its class is told. */
+    if (end)
+        pr_finish(engine, request, end->ending, end->reason, end->message);
+}
+
 static void reconcile_own(struct pr_engine *engine, struct pr_request *request)
 {
-    if (request->in_flight) {
+    if (request->in_flight)
         pr_send_again(engine, request);
-        return;
-    }
-    switch (request->stored.state.stage) {
-    case PR_STAGE_NEW:
-    case PR_STAGE_WAITING:
+    else if (request->stored.state.stage < PR_STAGE_GRANTED)
         seek_verdict(engine, request);
-        break;
-    case PR_STAGE_GRANTED:
-        /* Expire: once its pods are bound, its time is up or its room is lost. */
-        pr_sync_granted(engine, request);
-        break;
-    case PR_STAGE_ENDED:
-    case PR_STAGE_FAILED:
-        if (pr_has_come(engine->requests, request, request->hold_off_until))
-            pr_gc(engine, request);
-        break;
-    }
+    else if (request->stored.state.stage == PR_STAGE_GRANTED)
+        keep_booking(engine, request);
+    else if (pr_has_come(engine->requests, request, request->hold_off_until))
+        pr_gc(engine, request);
 }
 
 static void reconcile(struct pr_engine *engine, struct pr_request *request)
@@ -87,7 +101,6 @@ static void reconcile(struct pr_engine *engine, struct pr_request *request)
         pr_ledger_sync_update(engine->requests, request, PR_UNVERIFIED);
     if (!request->in_flight)
         pr_place_locally(engine, request);
-    /* Route: pr_request_route() matched its class on arrival. With none, it is somebody else's. */
     if (request->class && engine->leading)
         reconcile_own(engine, request);
     else
@@ -95,24 +108,19 @@ static void reconcile(struct pr_engine *engine, struct pr_request *request)
     pr_request_drop_object(request);
 }
 
-static int64_t micros(const struct pr_engine *engine)
-{
-    return engine->io.searches_in_background ? engine->io.micros(engine->io.context) : 0;
-}
-
 /* Returns when to call it again. */
 static pr_millis work_off_queue(struct pr_engine *engine)
 {
-    int64_t until = micros(engine) + MICROS_PER_RUN;
+    int64_t until = pr_work_micros(engine) + MICROS_PER_RUN;
 
-    for (size_t done = 0; done < REQUESTS_PER_RUN && (!done || micros(engine) < until); done++) {
+    for (size_t done = 0; done < REQUESTS_PER_RUN && (!done || pr_work_micros(engine) < until);
+         done++) {
         pr_queue_fire_timers(engine->queue);
         pr_millis due = pr_refresh(engine, false);
         /* Resizes wait for the queue to empty, so that a burst makes one. */
         if (!pr_queue_length(engine->queue) && engine->leading)
             due = pr_refresh(engine, true);
 
-        /* Take the request at the head of the queue. */
         struct pr_request *request = pr_queue_peek(engine->queue, 0);
         if (!request || engine->write_count == PR_MAX_WRITES)
             return due;
@@ -131,18 +139,10 @@ pr_millis pr_engine_run(struct pr_engine *engine)
     pr_millis again = PR_NEVER;
 
     pr_begin_run(engine);
-    pr_forecast_begin_turn(engine->requests->forecast);
     if (!pr_caches_allow_writes(engine, &again))
         return pr_await_caches(engine, again);
     again = pr_holding_run(engine->requests);
     pr_millis queue_due = work_off_queue(engine);
-    pr_millis searches_due = pr_searches_run(engine);
-    size_t queued = pr_queue_length(engine->queue);
-    pr_millis holds_due = engine->leading ? pr_observers_run(engine) : PR_NEVER;
-    /* A method of holding requeues the requests whose room it has come to hold. */
-    pr_millis timer_due = pr_queue_length(engine->queue) > queued
-                              ? engine->now.steady
-                              : PR_MIN(again, pr_queue_next_timer(engine->queue));
 
-    return PR_MIN(PR_MIN(queue_due, searches_due), PR_MIN(holds_due, timer_due));
+    return pr_end_run(engine, PR_MIN(again, queue_due));
 }

@@ -1,7 +1,6 @@
 /* The metrics that describe the engine as it stands. */
 #include "base/metrics.h"
 #include "engine/internal.h"
-#include "requests/kind.h"
 
 static const struct pr_metric REQUESTS = {
     "provreq_requests",
@@ -69,8 +68,8 @@ static void count_booked(const struct pr_request *request)
 
 static bool is_unserved(const struct pr_request *request, pr_millis now)
 {
-    return request->booking.kind == PR_KIND_REQUEST && !request->class && !request->deleted &&
-           !request->stored.accepted && request->stored.state.stage == PR_STAGE_NEW &&
+    return !request->class && !request->deleted && !request->stored.accepted &&
+           request->stored.state.stage == PR_STAGE_NEW &&
            now - request->created >= PR_UNSERVED_AFTER;
 }
 

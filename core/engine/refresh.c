@@ -2,6 +2,7 @@
 
 #include "engine/cache_sync.h"
 #include "engine/internal.h"
+#include "engine/searches.h"
 #include "engine/verify.h"
 #include "requests/admission.h"
 #include "requests/forecast.h"
@@ -17,6 +18,11 @@ enum {
 static const pr_millis BLOCK_TIMEOUT = PR_SECOND;
 /* How long a queue that does not empty may put off the supply's sync and its resizes. */
 static const pr_millis SUPPLY_SYNC_INTERVAL = PR_SECOND;
+
+int64_t pr_work_micros(const struct pr_engine *engine)
+{
+    return engine->io.searches_in_background ? engine->io.micros(engine->io.context) : 0;
+}
 
 void pr_recheck_all(struct pr_engine *engine)
 {
@@ -126,6 +132,7 @@ void pr_begin_run(struct pr_engine *engine)
     if (leading && !engine->leading)
         pr_recheck_all(engine);
     engine->leading = leading;
+    pr_forecast_begin_turn(engine->requests->forecast);
 }
 
 pr_millis pr_await_caches(struct pr_engine *engine, pr_millis again)
@@ -135,4 +142,17 @@ pr_millis pr_await_caches(struct pr_engine *engine, pr_millis again)
     pr_millis due = has_listed_all(engine) ? pr_supply_update(engine->supply, false) : PR_NEVER;
 
     return pr_caches_allow_writes(engine, &again) ? engine->now.steady : PR_MIN(again, due);
+}
+
+pr_millis pr_end_run(struct pr_engine *engine, pr_millis again)
+{
+    pr_millis searches_due = pr_searches_run(engine);
+    size_t queued = pr_queue_length(engine->queue);
+    pr_millis holds_due = engine->leading ? pr_observers_run(engine) : PR_NEVER;
+    /* A method of holding requeues the requests whose room it has come to hold. */
+    pr_millis queue_due = pr_queue_length(engine->queue) > queued
+                              ? engine->now.steady
+                              : pr_queue_next_timer(engine->queue);
+
+    return PR_MIN(PR_MIN(again, searches_due), PR_MIN(holds_due, queue_due));
 }

@@ -12,7 +12,11 @@ void pr_begin_run(struct pr_engine *engine);
 pr_millis pr_await_caches(struct pr_engine *engine, pr_millis again);
 /* Brings the ledger, the upcoming nodes and the queue up to date. `may_write` allows resizes. */
 pr_millis pr_refresh(struct pr_engine *engine, bool may_write);
+/* Gives the long searches and the methods of holding their turn. */
+pr_millis pr_end_run(struct pr_engine *engine, pr_millis again);
 void pr_recheck_all(struct pr_engine *engine);
+/* The clock that bounds the work of a run. It stands still where no answer may depend on time. */
+int64_t pr_work_micros(const struct pr_engine *engine);
 
 /* Head-of-line blocking, so that later requests do not take the room of one that awaits a write or
  * a dry run. 0 if the head can be reconciled now. */

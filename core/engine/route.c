@@ -1,19 +1,9 @@
 #include "engine/route.h"
 
-#include <provreq/plugin.h>
-#include <stdlib.h>
-
 #include "base/json.h"
 #include "engine/internal.h"
-#include "model/quantity.h"
-#include "requests/job.h"
 #include "requests/ledger_sync.h"
 #include "requests/order.h"
-
-const char *pr_request_routed_name(const struct pr_engine *engine, const struct pr_request *request)
-{
-    return pr_request_kind_of(request)->route(&engine->settings, &request->spec).routed;
-}
 
 void pr_request_route(struct pr_engine *engine, struct pr_request *request)
 {
@@ -26,40 +16,9 @@ void pr_request_route(struct pr_engine *engine, struct pr_request *request)
     pr_ledger_sync_touch(engine->requests, request);
 }
 
-static struct provreq_waiting *list_ahead(const struct pr_call *call, size_t *count)
-{
-    const struct pr_requests *requests = call->queue.context;
-    struct pr_request **ahead =
-        pr_waiting_requests(requests, pr_request_find(requests, call->request.uid), count);
-    struct provreq_waiting *shown = pr_alloc_array(*count, sizeof *shown);
-
-    for (size_t i = 0; i < *count; i++) {
-        const struct pr_booking *booking = &ahead[i]->booking;
-
-        shown[i] = (struct provreq_waiting){ booking->uid,      booking->namespace_name,
-                                             booking->name,     booking->class_name,
-                                             ahead[i]->created, ahead[i]->queued.priority };
-    }
-    free(ahead);
-    return shown;
-}
-
-static int64_t amount_asked(const struct pr_call *call, const char *uid, const char *resource)
-{
-    const struct pr_request *request = pr_request_find(call->queue.context, uid);
-    int64_t total = 0;
-
-    for (size_t i = 0; request->pod_infos && i < request->spec.set_count; i++) {
-        int64_t each = pr_footprint_request(request->pod_infos[i]->footprint, resource);
-
-        total = pr_add_capped(total, pr_multiply_capped(each, request->spec.sets[i].count));
-    }
-    return total;
-}
-
 static const json_t *owner_of(const json_t *object)
 {
-    const json_t *owners = pr_json_at(object, "metadata.ownerReferences");
+    const json_t *owners = pr_json_at(object, "ownerReferences");
 
     for (size_t i = 0; i < json_array_size(owners); i++)
         if (json_is_true(pr_json_at(json_array_get(owners, i), "controller")))
@@ -70,6 +29,7 @@ static const json_t *owner_of(const json_t *object)
 struct pr_call pr_call_for(struct pr_engine *engine, struct pr_request *request,
                            const struct pr_task *task)
 {
+    const struct pr_request_kind *kind = pr_request_kind_of(request);
     const json_t *object = pr_request_object(request);
     const struct pr_booking *booking = &request->booking;
     json_t *details = request->stored.state.details;
@@ -80,15 +40,13 @@ struct pr_call pr_call_for(struct pr_engine *engine, struct pr_request *request,
             .uid = booking->uid,
             .namespace_name = booking->namespace_name,
             .name = booking->name,
-            .class_name = pr_request_routed_name(engine, request),
+            .class_name = kind->route(&engine->settings, &request->spec).routed,
             .created = request->created,
-            .parameters = pr_json_at(object, "spec.parameters"),
-            .labels = pr_json_at(object, "metadata.labels"),
-            .annotations = pr_json_at(object, "metadata.annotations"),
+            .parameters = pr_json_at(object, "parameters"),
+            .labels = pr_json_at(object, "labels"),
+            .annotations = pr_json_at(object, "annotations"),
             .owner = owner_of(object),
-            .inline_template = pr_request_kind_of(request)->inline_template
-                                   ? pr_json_at(object, "spec.template")
-                                   : NULL,
+            .inline_template = kind->inline_template ? pr_json_at(object, "spec.template") : NULL,
             .priority = request->queued.priority,
             .sets = task->sets,
             .set_count = task->job.set_count,
@@ -99,7 +57,7 @@ struct pr_call pr_call_for(struct pr_engine *engine, struct pr_request *request,
         .cluster = engine->cluster,
         .ledger = engine->ledger,
         .supply = engine->supply,
-        .queue = { engine->requests, list_ahead, amount_asked },
+        .queue = pr_call_queue_of(engine->requests),
         .candidates = &task->candidates,
         .spares_expendables = task->job.spares_expendables,
         .now = engine->now.wall,

@@ -3,13 +3,8 @@
 #define PR_ENGINE_ROUTE_H
 
 #include "engine/engine.h"
-#include "plugin/call.h"
 #include "requests/job.h"
-#include "requests/request.h"
 
-/* The class name that its class matched and is told; NULL if it is somebody else's. */
-const char *pr_request_routed_name(const struct pr_engine *engine,
-                                   const struct pr_request *request);
 void pr_request_route(struct pr_engine *engine, struct pr_request *request);
 
 struct pr_call pr_call_for(struct pr_engine *engine, struct pr_request *request,

@@ -4,7 +4,6 @@
 #include <string.h>
 
 #include "engine/commit.h"
-#include "engine/expire.h"
 #include "engine/internal.h"
 #include "engine/route.h"
 #include "engine/searches.h"
@@ -13,11 +12,17 @@
 #include "requests/bound_pods.h"
 #include "requests/consumption.h"
 #include "requests/grace.h"
-#include "requests/job.h"
-#include "requests/kind.h"
 #include "requests/ledger_sync.h"
 #include "requests/queueing.h"
 #include "requests/unreadable.h"
+
+static const struct pr_end CONSUMED = { PR_ENDING_CONSUMED, PR_REASON_CONSUMED,
+                                        "All of its pods are scheduled." };
+static const struct pr_end LOST = {
+    PR_ENDING_LOST, PR_REASON_LOST, "Its room was taken or its node left, and no other room exists."
+};
+static const struct pr_end TIME_IS_UP = { PR_ENDING_TIME, PR_REASON_TIME,
+                                          "The booking's time is up." };
 
 /* Whether its room is known from its templates only: somebody else granted it, or its record
  * cannot be read. */
@@ -142,27 +147,6 @@ static bool move(struct pr_engine *engine, struct pr_request *request, struct pr
     return moved;
 }
 
-static void end_booking(struct pr_engine *engine, struct pr_request *request, enum pr_ending ending)
-{
-    if (ending == PR_ENDING_CONSUMED)
-        pr_finish(engine, request, ending, PR_REASON_CONSUMED, "All of its pods are scheduled.");
-    else if (ending == PR_ENDING_LOST)
-        pr_finish(engine, request, ending, PR_REASON_LOST,
-                  "Its room was taken or its node left, and no other room exists.");
-    else
-        pr_finish(engine, request, ending, PR_REASON_TIME, "The booking's time is up.");
-}
-
-static void store_record(struct pr_engine *engine, struct pr_request *request,
-                         const struct pr_record *record)
-{
-    struct pr_state state = pr_state_copy(&request->stored.state);
-
-    pr_record_destroy(state.record);
-    state.record = pr_record_copy(record);
-    pr_commit(engine, request, &state);
-}
-
 static int64_t pods_missing(const struct pr_request *request, const struct pr_record *record)
 {
     int64_t missing = -pr_record_places(record);
@@ -224,8 +208,8 @@ static bool has_rules_over_domains(const struct pr_request *request)
     return pr_request_requires_topology(request);
 }
 
-static void sync_record(struct pr_engine *engine, struct pr_request *request,
-                        struct pr_record *record)
+static const struct pr_end *sync_record(struct pr_engine *engine, struct pr_request *request,
+                                        struct pr_record *record)
 {
     const struct pr_record *stored = request->stored.state.record;
     bool deferred = false;
@@ -236,66 +220,74 @@ static void sync_record(struct pr_engine *engine, struct pr_request *request,
         pr_mark_for_recheck(request);
     (void)pr_record_follow_supply(engine->requests, record);
     (void)pr_consume_places(engine->requests, request, record, true);
-    if (!pr_record_places(record) && (!lacks_record(request) || !pods_missing(request, record))) {
-        end_booking(engine, request, PR_ENDING_CONSUMED);
-    } else if (request->stored.record_result >= PR_RECORD_CORRUPT ||
-               (request->local && needs_unreadable_kind(engine, request))) {
-        return;
-    } else if (pr_awaits_groups(engine, request)) {
+    if (!pr_record_places(record) && (!lacks_record(request) || !pods_missing(request, record)))
+        return &CONSUMED;
+    if (pr_record_is_unreadable(&request->stored) ||
+        (request->local && needs_unreadable_kind(engine, request)))
+        return NULL;
+    if (pr_awaits_groups(engine, request)) {
         pr_reconcile_by(engine->requests, request, engine->now.steady + PR_GROUPS_POLL);
-    } else if (!secure_room(engine, request, record, &deferred)) {
-        if (!deferred && !pr_waits_as_displaced(engine->requests, request) &&
-            !pr_waits_to_settle(engine, request))
-            end_booking(engine, request, PR_ENDING_LOST);
-    } else {
-        request->unsettled_since = 0;
-        if (!stored) {
-            record->until = request->until.wall;
-            record->open = pr_why_open(engine->requests, request) != NULL;
-        }
-        if (pr_consumption_can_wait(engine->requests, request, record))
-            return;
-        request->store_at = 0;
-        if (record->tentative || !pr_record_same_booking(stored, record))
-            store_record(engine, request, record);
+        return NULL;
     }
+    if (!secure_room(engine, request, record, &deferred)) {
+        bool waits = deferred || pr_waits_as_displaced(engine->requests, request) ||
+                     pr_waits_to_settle(engine, request);
+
+        return waits ? NULL : &LOST;
+    }
+    request->unsettled_since = 0;
+    if (!stored) {
+        record->until = request->until.wall;
+        record->open = pr_why_open(engine->requests, request) != NULL;
+    }
+    if (pr_consumption_can_wait(engine->requests, request, record))
+        return NULL;
+    request->store_at = 0;
+    if (record->tentative || !pr_record_same_booking(stored, record))
+        pr_commit_record(engine, request, record);
+    return NULL;
 }
 
-static void sync_named_node(struct pr_engine *engine, struct pr_request *request)
+static const struct pr_end *sync_named_node(struct pr_engine *engine, struct pr_request *request)
 {
     const struct pr_record *stored = request->stored.state.record;
     const char *name = stored ? stored->sets[0].places[0].node : "";
 
     if (!pr_bitmap_has(pr_cluster_nodes(engine->cluster),
                        pr_cluster_find_node(engine->cluster, name)))
-        end_booking(engine, request, PR_ENDING_LOST);
-    else
-        store_record(engine, request, stored); /* written only if its owners have changed */
+        return &LOST;
+    pr_commit_record(engine, request, stored); /* written only if its owners have changed */
+    return NULL;
 }
 
-void pr_sync_granted(struct pr_engine *engine, struct pr_request *request)
+const struct pr_end *pr_sync_granted(struct pr_engine *engine, struct pr_request *request)
 {
     const struct pr_request_kind *kind = pr_request_kind_of(request);
 
     if (!request->unconfirmed && !pr_has_come(engine->requests, request, request->hold_off_until))
-        return;
+        return NULL;
+    /* `expire` has been called, so the booking must end. */
     if (request->expiry != PR_EXPIRY_NONE) {
-        /* `expire` has been called, so the booking must end. */
-        end_booking(engine, request, request->ending);
-    } else if (kind->is_consumed && kind->is_consumed(request)) {
-        kind->annotate(engine->requests, request);
-        end_booking(engine, request, PR_ENDING_CONSUMED);
-    } else if (pr_has_come(engine->requests, request, pr_booking_ends(engine->requests, request))) {
-        end_booking(engine, request, PR_ENDING_TIME);
-    } else if (kind->names_node) {
-        if (kind->annotate)
-            kind->annotate(engine->requests, request);
-        sync_named_node(engine, request);
-    } else if (!(request->unconfirmed && pr_confirm(engine, request)) && request->effective &&
-               pr_has_come(engine->requests, request, request->hold_off_until)) {
-        struct pr_record *record = pr_record_copy(request->effective);
-
-        sync_record(engine, request, record);
-        pr_record_destroy(record);
+        if (request->ending == PR_ENDING_CONSUMED)
+            return &CONSUMED;
+        return request->ending == PR_ENDING_LOST ? &LOST : &TIME_IS_UP;
     }
+    if (kind->is_consumed && kind->is_consumed(request)) {
+        kind->annotate(engine->requests, request);
+        return &CONSUMED;
+    }
+    if (pr_has_come(engine->requests, request, pr_booking_ends(engine->requests, request)))
+        return &TIME_IS_UP;
+    if (kind->annotate)
+        kind->annotate(engine->requests, request);
+    if (kind->names_node)
+        return sync_named_node(engine, request);
+    if ((request->unconfirmed && pr_confirm(engine, request)) || !request->effective ||
+        !pr_has_come(engine->requests, request, request->hold_off_until))
+        return NULL;
+    struct pr_record *record = pr_record_copy(request->effective);
+    const struct pr_end *end = sync_record(engine, request, record);
+
+    pr_record_destroy(record);
+    return end;
 }

@@ -1,6 +1,7 @@
 #include "engine/unlisted.h"
 
 #include "engine/internal.h"
+#include "requests/job.h"
 
 bool pr_awaits_groups(const struct pr_engine *engine, const struct pr_request *request)
 {
@@ -10,11 +11,8 @@ bool pr_awaits_groups(const struct pr_engine *engine, const struct pr_request *r
     if (pr_supply_is_ready(engine->supply) || !record || request->deleted ||
         pr_stage_is_final(stored->stage))
         return false;
-    for (size_t i = 0; i < record->set_count; i++)
-        for (size_t k = 0; k < record->sets[i].place_count; k++)
-            if (pr_is_upcoming_node(record->sets[i].places[k].node))
-                return true;
-    return record->order_count > 0 && stored->stage < PR_STAGE_GRANTED;
+    return pr_record_has_upcoming_nodes(record) ||
+           (record->order_count && stored->stage < PR_STAGE_GRANTED);
 }
 
 /* Both times are the API server's, in whole seconds. Within one second, versions tell. */

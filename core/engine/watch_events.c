@@ -1,41 +1,65 @@
 /* Objects come in here, and go on to the model, the requests and the observers. */
+#include <stdlib.h>
+
 #include "base/json.h"
 #include "engine/event_handlers.h"
 #include "engine/internal.h"
+#include "engine/loop.h"
 #include "model/placeholder.h"
 #include "requests/pod_events.h"
 #include "requests/queueing.h"
 
-static bool is_request(enum pr_kind kind)
+static void note_pod_version(struct pr_engine *engine, const json_t *pod)
 {
-    return pr_kind_info(kind)->is_request;
+    /* A list is in no order of versions; only its end says how far it reaches. */
+    if (engine->caches[PR_KIND_POD].listing)
+        return;
+    uint64_t version = pr_version_number(pr_json_text(pod, "metadata.resourceVersion"));
+
+    engine->pod_version = PR_MAX(engine->pod_version, version);
 }
 
-static void note_pod_version(struct pr_engine *engine, const char *version)
+static int put_request(struct pr_engine *engine, enum pr_kind kind, const json_t *object,
+                       struct pr_error *err)
 {
-    uint64_t number = pr_version_number(version);
+    const char *uid = pr_json_text(object, "metadata.uid");
+    const char *version = pr_json_text(object, "metadata.resourceVersion");
 
-    /* A list is in no order of versions; only its end says how far it reaches. */
-    if (!engine->caches[PR_KIND_POD].listing)
-        engine->pod_version = PR_MAX(engine->pod_version, number);
+    if (!uid || !version || !pr_json_text(object, "metadata.name"))
+        return pr_fail(err, "metadata: needs a name, a uid and a resourceVersion");
+    pr_engine_read_clock(engine);
+    struct pr_request *request = pr_request_find(engine->requests, uid);
+
+    if (!request)
+        request = pr_request_add(engine, kind, object);
+    else if (request->booking.kind != kind)
+        return pr_fail(err, "metadata.uid: is also that of %s", pr_request_title(request).text);
+    request->listed = ++engine->sequence;
+    if (pr_same_text(request->version, version) && !request->deleted)
+        return 0;
+    request->deleted = false;
+    free(request->version);
+    request->version = pr_strdup(version);
+    pr_take_request(engine, request, object);
+    return 0;
 }
 
 int pr_engine_put(struct pr_engine *engine, enum pr_kind kind, const json_t *object,
                   struct pr_error *err)
 {
-    if (is_request(kind))
-        return pr_request_put(engine, kind, object, err);
+    if (pr_request_kind(kind))
+        return put_request(engine, kind, object, err);
     PR_NOTIFY(engine, see, kind, object, false);
     /* A placeholder's booking is counted, by every shard, and so the pod itself is not. */
     if (kind == PR_KIND_POD && pr_is_placeholder(object)) {
-        note_pod_version(engine, pr_json_text(object, "metadata.resourceVersion"));
+        note_pod_version(engine, object);
         pr_cluster_remove(engine->cluster, kind, object);
         return 0;
     }
     int rc = pr_cluster_put(engine->cluster, kind, object, err);
 
     if (kind == PR_KIND_POD) {
-        note_pod_version(engine, pr_json_text(object, "metadata.resourceVersion"));
+        note_pod_version(engine, object);
         PR_REQUEST_KINDS_EACH (row)
             engine->pods_unmatched |= row->match && !engine->caches[row->kind].listed;
         pr_requests_put_pod(engine->requests, object);
@@ -45,9 +69,9 @@ int pr_engine_put(struct pr_engine *engine, enum pr_kind kind, const json_t *obj
 
 void pr_engine_remove(struct pr_engine *engine, enum pr_kind kind, const json_t *object)
 {
-    if (is_request(kind)) {
+    if (pr_request_kind(kind)) {
         /* Its last state may tell of pods that this instance has yet to see. */
-        (void)pr_request_put(engine, kind, object, NULL);
+        (void)put_request(engine, kind, object, NULL);
         pr_request_remove(engine,
                           pr_request_find(engine->requests, pr_json_text(object, "metadata.uid")));
         return;
@@ -55,7 +79,7 @@ void pr_engine_remove(struct pr_engine *engine, enum pr_kind kind, const json_t 
     PR_NOTIFY(engine, see, kind, object, true);
     pr_cluster_remove(engine->cluster, kind, object);
     if (kind == PR_KIND_POD) {
-        note_pod_version(engine, pr_json_text(object, "metadata.resourceVersion"));
+        note_pod_version(engine, object);
         pr_requests_remove_pod(engine->requests, object);
     }
 }
@@ -68,7 +92,7 @@ void pr_engine_begin_list(struct pr_engine *engine, enum pr_kind kind)
     cache->began = ++engine->sequence;
     cache->serving = PR_MAX(cache->serving, cache->asked);
     cache->asked = 0;
-    if (!is_request(kind))
+    if (!pr_request_kind(kind))
         pr_cluster_begin_list(engine->cluster, kind);
 }
 
@@ -97,7 +121,7 @@ void pr_engine_end_list(struct pr_engine *engine, enum pr_kind kind, const char 
     cache->listed = true;
     cache->listing = false;
     cache->fresh = cache->serving;
-    if (is_request(kind))
+    if (pr_request_kind(kind))
         end_request_list(engine, kind, cache->began);
     else
         pr_cluster_end_list(engine->cluster, kind);

@@ -159,13 +159,11 @@ int pr_transmit(struct pr_engine *engine, struct pr_request *request, struct pr_
         pr_unconfirmed_drop(request);
         return -1;
     }
-    if (json_equal(status, pr_json_at(pr_request_object(request), "status"))) {
-        /* The server would keep the version, and no watch event would ever come. */
-        json_decref(status);
+    /* The server would keep the version, and no watch event would ever come. */
+    if (json_is_null(status))
         pr_in_flight_drop(engine, request);
-    } else {
+    else
         dispatch(engine, request, status);
-    }
     return 0;
 }
 

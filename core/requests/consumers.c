@@ -9,33 +9,33 @@
 
 static struct pr_consumer_set *consumer_set_named(struct pr_requests *requests, const char *key)
 {
-    struct pr_consumer_set *consumer_set = NULL;
+    struct pr_consumer_set *set = NULL;
 
-    HASH_FIND_STR(requests->consumer_sets, key, consumer_set);
-    if (!consumer_set) {
-        consumer_set = pr_alloc(sizeof *consumer_set);
-        consumer_set->key = pr_strdup(key);
-        HASH_ADD_KEYPTR(hh, requests->consumer_sets, consumer_set->key, strlen(key), consumer_set);
+    HASH_FIND_STR(requests->consumer_sets, key, set);
+    if (!set) {
+        set = pr_alloc(sizeof *set);
+        set->key = pr_strdup(key);
+        HASH_ADD_KEYPTR(hh, requests->consumer_sets, set->key, strlen(key), set);
     }
-    return consumer_set;
+    return set;
 }
 
 struct pr_request *pr_consumer_set_request(const struct pr_requests *requests, const char *key)
 {
-    struct pr_consumer_set *consumer_set = NULL;
+    struct pr_consumer_set *set = NULL;
 
     if (key)
-        HASH_FIND_STR(requests->consumer_sets, key, consumer_set);
-    return consumer_set ? consumer_set->request : NULL;
+        HASH_FIND_STR(requests->consumer_sets, key, set);
+    return set ? set->request : NULL;
 }
 
-static void free_if_empty(struct pr_requests *requests, struct pr_consumer_set *consumer_set)
+static void free_if_empty(struct pr_requests *requests, struct pr_consumer_set *set)
 {
-    if (consumer_set->request || consumer_set->consumers)
+    if (set->request || set->consumers)
         return;
-    HASH_DELETE(hh, requests->consumer_sets, consumer_set);
-    free(consumer_set->key);
-    free(consumer_set);
+    HASH_DELETE(hh, requests->consumer_sets, set);
+    free(set->key);
+    free(set);
 }
 
 static void destroy_consumer(struct pr_consumer *consumer)
@@ -59,12 +59,12 @@ struct pr_consumer *pr_consumer_create(struct pr_requests *requests, const char 
 
 void pr_consumer_release(struct pr_requests *requests, struct pr_consumer *consumer)
 {
-    struct pr_consumer_set *consumer_set = consumer->consumer_set;
-    const struct pr_request *request = consumer_set->request;
+    struct pr_consumer_set *set = consumer->consumer_set;
+    const struct pr_request *request = set->request;
 
     if (!request || request->spec.reusable || pr_stage_is_final(request->stored.state.stage))
         destroy_consumer(consumer);
-    free_if_empty(requests, consumer_set);
+    free_if_empty(requests, set);
 }
 
 void pr_consumer_set_join(struct pr_requests *requests, struct pr_request *request)
@@ -200,18 +200,18 @@ char *pr_consumer_set_matching(struct pr_requests *requests, const json_t *pod, 
 
 void pr_consumer_set_leave(struct pr_requests *requests, struct pr_request *request)
 {
-    struct pr_consumer_set *consumer_set = request->consumer_set;
+    struct pr_consumer_set *set = request->consumer_set;
     struct pr_consumer *consumer = NULL, *next = NULL;
 
-    if (!consumer_set)
+    if (!set)
         return;
     leave_workload(requests, request);
-    DL_FOREACH_SAFE (consumer_set->consumers, consumer, next)
+    DL_FOREACH_SAFE (set->consumers, consumer, next)
         if (consumer->gone)
             destroy_consumer(consumer);
-    consumer_set->request = NULL;
+    set->request = NULL;
     request->consumer_set = NULL;
-    free_if_empty(requests, consumer_set);
+    free_if_empty(requests, set);
 }
 
 bool pr_has_running_pods(const struct pr_request *request)

@@ -4,12 +4,10 @@
 #include <string.h>
 
 #include "base/json.h"
-#include "plugin/call.h"
 #include "requests/bound_pods.h"
 #include "requests/consumers.h"
 #include "requests/consumption.h"
 #include "requests/holding.h"
-#include "requests/requests.h"
 #include "supply/autoscaler.h"
 
 enum {
@@ -189,6 +187,15 @@ void pr_record_take_placement(const struct pr_requests *requests, struct pr_reco
         pr_record_place(record, assignment->set, pr_node_name(requests->cluster, assignment->node),
                         assignment->count);
     }
+}
+
+bool pr_record_has_upcoming_nodes(const struct pr_record *record)
+{
+    for (size_t i = 0; i < record->set_count; i++)
+        for (size_t k = 0; k < record->sets[i].place_count; k++)
+            if (pr_is_upcoming_node(record->sets[i].places[k].node))
+                return true;
+    return false;
 }
 
 bool pr_record_follow_supply(const struct pr_requests *requests, struct pr_record *record)

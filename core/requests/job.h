@@ -33,6 +33,7 @@ int64_t pr_booked_or_ordered(const struct pr_request *request, const struct pr_r
 void pr_task_clear(struct pr_task *task);
 void pr_record_take_placement(const struct pr_requests *requests, struct pr_record *record,
                               const struct pr_placement *placement);
+bool pr_record_has_upcoming_nodes(const struct pr_record *record);
 /* Renames the upcoming nodes that have arrived. Returns whether any are still to come. */
 bool pr_record_follow_supply(const struct pr_requests *requests, struct pr_record *record);
 

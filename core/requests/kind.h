@@ -21,6 +21,7 @@ struct pr_state;
  * this long is taken to be nobody's. */
 #define PR_UNSERVED_AFTER (30 * PR_SECOND)
 
+/* In the order of a request's life, so that `< PR_STAGE_GRANTED` means "not yet". */
 enum pr_stage {
     PR_STAGE_NEW,     /* no verdict yet */
     PR_STAGE_WAITING, /* refused for now, or pending */
@@ -42,12 +43,16 @@ struct pr_request_kind {
     bool shares_room;      /* matching pods share its one place, where others consume one each */
     bool follows_workload; /* the pods of the Kueue Workload that owns it are its own */
 
+    /* Adds to pr_request_object() the class's `parameters` or the whole `spec`, and as much of the
+     * `status` as read_stage() and status() need. */
+    void (*keep)(const json_t *object, json_t *kept);
     void (*read_spec)(const json_t *object, pr_millis created, struct pr_spec *spec);
     /* Decodes a status. *why is the condition with its reason and message, or NULL. */
     enum pr_stage (*read_stage)(const json_t *status, const json_t **why);
     /* err is set if the record is unreadable. */
     void (*read_status)(const json_t *object, struct pr_reading *reading, struct pr_error *err);
-    /* A new status: the stored one, changed to say `state`. NULL if the record is too large. */
+    /* A new status: the stored one, changed to say `state`. JSON's null if that changes nothing,
+     * and NULL if the record is too large. */
     json_t *(*status)(struct pr_request *request, const struct pr_state *state, pr_millis now,
                       struct pr_error *err);
     /* Words a state for Events and logs. */

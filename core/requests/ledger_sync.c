@@ -1,11 +1,10 @@
 #include "requests/ledger_sync.h"
 
-#include "requests/consumers.h"
 #include "requests/consumption.h"
+#include "requests/job.h"
 #include "requests/nominees.h"
 #include "requests/queueing.h"
 #include "requests/quotas.h"
-#include "requests/requests.h"
 
 /* A booking's end is normally seen stored. This is for when it is not, and for unequal clocks. */
 static const pr_millis END_GRACE = PR_CLOCK_SLACK;
@@ -154,12 +153,9 @@ static enum pr_orders_state granted_orders_state(const struct pr_request *reques
     const struct pr_record *record = stored->record;
     bool ended = stored->stage == PR_STAGE_ENDED || (!request->class && !request->effective);
 
-    if (request->keeps_nodes || json_object_get(stored->details, PR_KEEP_NODES_DETAIL))
+    if (request->keeps_nodes || json_object_get(stored->details, PR_KEEP_NODES_DETAIL) ||
+        (record && record->order_count && pr_record_has_upcoming_nodes(record)))
         return PR_ORDERS_KEPT;
-    for (size_t i = 0; record && record->order_count && i < record->set_count; i++)
-        for (size_t k = 0; k < record->sets[i].place_count; k++)
-            if (pr_is_upcoming_node(record->sets[i].places[k].node))
-                return PR_ORDERS_KEPT;
     return ended ? PR_ORDERS_ENDED : PR_ORDERS_GRANTED;
 }
 
@@ -202,4 +198,27 @@ void pr_ledger_sync_update(struct pr_requests *requests, struct pr_request *requ
     pr_ledger_set(requests->ledger, &request->booking, request->effective, sent, verification);
     update_orders(requests, request, sent);
     pr_record_destroy(sent);
+}
+
+static bool depends_on_supply(const struct pr_record *record)
+{
+    return record && (record->order_count || pr_record_has_upcoming_nodes(record));
+}
+
+void pr_ledger_sync_follow_supply(struct pr_requests *requests)
+{
+    for (struct pr_request *request = requests->by_uid; request; request = request->hh.next) {
+        const struct pr_record *sent = request->in_flight ? request->in_flight->state.record : NULL;
+
+        if (!depends_on_supply(request->effective) && !depends_on_supply(sent))
+            continue;
+        uint64_t digest = pr_supply_digest(requests->supply, request->effective) +
+                          2 * pr_supply_digest(requests->supply, sent);
+
+        if (digest == request->supply_digest)
+            continue;
+        request->supply_digest = digest;
+        pr_ledger_sync_update(requests, request, PR_UNVERIFIED);
+        pr_recheck(requests, request);
+    }
 }

@@ -14,6 +14,9 @@ void pr_ledger_sync_touch(struct pr_requests *requests, struct pr_request *reque
 void pr_ledger_sync_update(struct pr_requests *requests, struct pr_request *request,
                            enum pr_verification verification);
 void pr_ledger_sync_flush(struct pr_requests *requests);
+/* Updates and rechecks the bookings whose upcoming nodes or orders have changed. */
+void pr_ledger_sync_follow_supply(struct pr_requests *requests);
+
 pr_millis pr_booking_time(const struct pr_request *request); /* of an own one */
 /* The steady time at which its booking ends, and at which it stops counting even unended. */
 pr_millis pr_booking_ends(const struct pr_requests *requests, struct pr_request *request);

@@ -1,5 +1,6 @@
 #include "requests/order.h"
 
+#include <provreq/plugin.h>
 #include <stdlib.h>
 
 #include "model/admission.h"
@@ -75,17 +76,45 @@ bool pr_asks_for_room(const struct pr_request *request)
            !(request->in_flight && request->in_flight->state.record);
 }
 
-struct pr_request **pr_waiting_requests(const struct pr_requests *requests,
-                                        const struct pr_request *before, size_t *count)
+static struct provreq_waiting *list_ahead(const struct pr_call *call, size_t *count)
 {
-    struct pr_request **waiting = NULL;
+    const struct pr_requests *requests = call->queue.context;
+    const struct pr_request *own = pr_request_find(requests, call->request.uid);
+    struct pr_request **ahead = NULL;
 
     *count = 0;
     for (struct pr_request *request = requests->by_uid; request; request = request->hh.next)
-        if (pr_asks_for_room(request) &&
-            (!before || pr_queue_precedes(&request->queued, &before->queued)))
-            PR_APPEND(waiting, *count) = request;
-    if (waiting)
-        qsort(waiting, *count, sizeof(struct pr_request *), pr_compare_turns);
-    return waiting;
+        if (pr_asks_for_room(request) && pr_queue_precedes(&request->queued, &own->queued))
+            PR_APPEND(ahead, *count) = request;
+    if (ahead)
+        qsort(ahead, *count, sizeof(struct pr_request *), pr_compare_turns);
+    struct provreq_waiting *shown = pr_alloc_array(*count, sizeof *shown);
+
+    for (size_t i = 0; ahead && i < *count; i++) {
+        const struct pr_booking *booking = &ahead[i]->booking;
+
+        shown[i] = (struct provreq_waiting){ booking->uid,      booking->namespace_name,
+                                             booking->name,     booking->class_name,
+                                             ahead[i]->created, ahead[i]->queued.priority };
+    }
+    free(ahead);
+    return shown;
+}
+
+static int64_t amount_asked(const struct pr_call *call, const char *uid, const char *resource)
+{
+    const struct pr_request *request = pr_request_find(call->queue.context, uid);
+    int64_t total = 0;
+
+    for (size_t i = 0; request->pod_infos && i < request->spec.set_count; i++) {
+        int64_t each = pr_footprint_request(request->pod_infos[i]->footprint, resource);
+
+        total = pr_add_capped(total, pr_multiply_capped(each, request->spec.sets[i].count));
+    }
+    return total;
+}
+
+struct pr_call_queue pr_call_queue_of(struct pr_requests *requests)
+{
+    return (struct pr_call_queue){ requests, list_ahead, amount_asked };
 }

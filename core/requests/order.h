@@ -27,9 +27,7 @@ bool pr_asks_for_room(const struct pr_request *request);
 /* For qsort(), on an array of pointers to requests. */
 int pr_compare_turns(const void *left, const void *right);
 
-/* The own requests that wait for room, in the order of their turns: all that precede `before`, or
- * with NULL all. The caller frees the array. */
-struct pr_request **pr_waiting_requests(const struct pr_requests *requests,
-                                        const struct pr_request *before, size_t *count);
+/* Shows a class the own requests that wait ahead of its call's. */
+struct pr_call_queue pr_call_queue_of(struct pr_requests *requests);
 
 #endif

@@ -24,8 +24,8 @@ pr_millis pr_outlook_announced(const struct pr_request *request)
 
     if (stored->stage != PR_STAGE_WAITING)
         return 0;
-    return pr_request_kind_of(request)->inline_template ? request->outlook.announced
-                                                        : stored->estimated_start;
+    return pr_request_kind_of(request)->names_node ? request->outlook.announced
+                                                   : stored->estimated_start;
 }
 
 static pr_millis whole_seconds(pr_millis time)

@@ -12,10 +12,11 @@
 struct pr_request;
 
 struct pr_outlook {
-    pr_millis start;     /* wall; PR_NEVER if it cannot be known; 0 if it was not worked out */
-    char *blocker;       /* what is in the way without a known end, or NULL */
-    pr_millis announced; /* in the latest message that was sent; or 0 */
-    pr_millis worded_at; /* steady, of that message or of the first refusal since a restart */
+    pr_millis start;         /* wall; PR_NEVER if it cannot be known; 0 if it was not worked out */
+    char *blocker;           /* what is in the way without a known end, or NULL */
+    pr_millis announced;     /* in the latest message that was sent; or 0 */
+    pr_millis worded_at;     /* steady, of that message or of the first refusal since a restart */
+    uint64_t refusal_digest; /* the latest, for a kind whose status has no room for it */
 };
 
 void pr_outlook_set(struct pr_outlook *outlook, pr_millis start, char *blocker); /* takes it over */

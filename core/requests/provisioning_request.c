@@ -15,6 +15,16 @@ enum {
     MAX_VALIDITY_DIGITS = 12
 };
 
+/* The details are left out: they are kept decoded, and a record may take a megabyte. */
+static void keep(const json_t *object, json_t *kept)
+{
+    const json_t *status = json_object_get(object, "status");
+
+    pr_keep_field(kept, json_object_get(object, "spec"), "parameters");
+    if (status)
+        pr_keep_field(pr_json_ensure_object(kept, "status"), status, "conditions");
+}
+
 static void refuse_parameter(struct pr_spec *spec, const char *name, const char *value,
                              const char *wanted)
 {
@@ -144,13 +154,8 @@ static void set_condition(json_t *status, const struct pr_state *state, pr_milli
 
     describe(state, &said);
     const char *value = said.status ? "True" : "False";
-    json_t *condition = pr_json_condition(status, said.condition);
+    json_t *condition = pr_ensure_condition(status, said.condition);
 
-    if (!condition) {
-        condition = json_object();
-        pr_json_set_text(condition, "type", said.condition);
-        pr_json_append(json_object_get(status, "conditions"), condition);
-    }
     if (!pr_same_text(pr_json_text(condition, "status"), value))
         pr_json_set_text(condition, "lastTransitionTime", pr_time_text(now).text);
     pr_json_set_text(condition, "status", value);
@@ -181,8 +186,13 @@ static json_t *write_status(struct pr_request *request, const struct pr_state *s
         pr_json_set(details, PR_CAUSE_DETAIL, json_sprintf("%" PRIx64, state->refusal_digest));
     if (state->stage == PR_STAGE_WAITING && state->estimated_start)
         pr_json_set_text(details, PR_ESTIMATE_DETAIL, pr_time_text(state->estimated_start).text);
-    if (json_object_size(details))
+    if (json_equal(json_object_get(status, "conditions"), conditions) &&
+        pr_details_digest(details) == request->stored.details_digest) {
+        json_decref(status);
+        status = json_null();
+    } else if (json_object_size(details)) {
         pr_json_set(status, "provisioningClassDetails", json_incref(details));
+    }
     json_decref(details);
     return status;
 }
@@ -217,6 +227,7 @@ static pr_millis keep_time(const struct pr_engine_settings *settings PR_UNUSED)
 const struct pr_request_kind pr_provisioning_request_kind = {
     .kind = PR_KIND_REQUEST,
     .follows_workload = true,
+    .keep = keep,
     .read_spec = read_spec,
     .read_stage = read_stage,
     .read_status = read_status,

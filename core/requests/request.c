@@ -6,7 +6,42 @@
 
 #include "base/intern.h"
 #include "base/json.h"
+#include "base/table.h"
 #include "requests/reservation/owner_matchers.h"
+
+struct pr_request *pr_request_create(enum pr_kind kind, const json_t *object, pr_millis wall)
+{
+    struct pr_request *request = pr_alloc(sizeof *request);
+    struct pr_booking *booking = &request->booking;
+    const json_t *metadata = json_object_get(object, "metadata");
+
+    booking->kind = kind;
+    booking->uid = pr_intern(pr_json_text(metadata, "uid"));
+    booking->name = pr_intern(pr_json_text(metadata, "name"));
+    booking->namespace_name = pr_intern(
+        pr_kind_info(kind)->namespaced ? pr_json_text_or(metadata, "namespace", "default") : "");
+    request->created = pr_time_parse_or(pr_json_text(metadata, "creationTimestamp"), wall);
+    request->fit = -1;
+    pr_mark_undecided(request);
+    return request;
+}
+
+void pr_request_free(struct pr_request *request)
+{
+    pr_request_drop_object(request);
+    pr_request_drop_pod_infos(request);
+    pr_spec_clear(&request->spec);
+    pr_state_clear(&request->stored.state);
+    pr_record_destroy(request->local);
+    pr_unintern(request->booking.uid);
+    pr_unintern(request->booking.name);
+    pr_unintern(request->booking.namespace_name);
+    free(request->version);
+    free(request->text);
+    free(request->end_message);
+    free(request->outlook.blocker);
+    free(request);
+}
 
 struct pr_request_title pr_request_title(const struct pr_request *request)
 {
@@ -19,27 +54,45 @@ struct pr_request_title pr_request_title(const struct pr_request *request)
     return title;
 }
 
-static void keep_field(json_t *kept, const char *key, json_t *value)
+void pr_keep_field(json_t *kept, const json_t *from, const char *key)
 {
+    json_t *value = json_object_get(from, key);
+
     if (value)
         pr_json_set(kept, key, json_incref(value));
 }
 
-void pr_request_keep_object(struct pr_request *request, const json_t *object)
+static bool has_same_terms(const json_t *kept, const json_t *before)
 {
-    json_t *kept = json_object(), *metadata = json_object();
+    static const char *const keys[] = { "spec", "labels", "annotations", "deletionTimestamp" };
 
-    keep_field(metadata, "labels", pr_json_at(object, "metadata.labels"));
-    keep_field(metadata, "annotations", pr_json_at(object, "metadata.annotations"));
-    keep_field(metadata, "ownerReferences", pr_json_at(object, "metadata.ownerReferences"));
-    keep_field(metadata, "deletionTimestamp", pr_json_at(object, "metadata.deletionTimestamp"));
-    pr_json_set(kept, "metadata", metadata);
-    keep_field(kept, "spec", json_object_get(object, "spec"));
-    keep_field(kept, "status", json_object_get(object, "status"));
+    for (size_t i = 0; i < PR_COUNT(keys); i++) {
+        const json_t *was = json_object_get(before, keys[i]), *now = json_object_get(kept, keys[i]);
+
+        if (was != now && !json_equal(was, now))
+            return false;
+    }
+    return true;
+}
+
+bool pr_request_keep_object(struct pr_request *request, const json_t *object)
+{
+    const struct pr_request_kind *kind = pr_request_kind_of(request);
+    const json_t *metadata = json_object_get(object, "metadata");
+    json_t *kept = json_object();
+
+    pr_keep_field(kept, metadata, "labels");
+    pr_keep_field(kept, metadata, "annotations");
+    pr_keep_field(kept, metadata, "ownerReferences");
+    kind->keep(object, kept);
+    bool is_new =
+        !request->text || (kind->editable && !has_same_terms(kept, pr_request_object(request)));
+
     pr_request_drop_object(request);
     free(request->text);
     request->text = pr_json_dump(kept);
     request->object = kept;
+    return is_new;
 }
 
 const json_t *pr_request_object(struct pr_request *request)
@@ -102,6 +155,12 @@ void pr_state_say(struct pr_state *state, enum pr_stage stage, const char *reaso
     free(old_message);
 }
 
+bool pr_state_says_the_same(const struct pr_state *a, const struct pr_state *b)
+{
+    return a->stage == b->stage && pr_same_text(a->reason, b->reason) &&
+           pr_same_text(a->message, b->message);
+}
+
 struct pr_state pr_state_copy(const struct pr_state *state)
 {
     struct pr_state copy = {
@@ -125,12 +184,26 @@ void pr_state_clear(struct pr_state *state)
     *state = (struct pr_state){ 0 };
 }
 
+uint64_t pr_details_digest(const json_t *details)
+{
+    uint64_t digest = 0;
+    const char *key = NULL;
+    json_t *value = NULL;
+
+    json_object_foreach ((json_t *)details, key, value)
+        digest += pr_hash_bytes(pr_stable_hash(key),
+                                json_is_string(value) ? json_string_value(value) : "",
+                                json_string_length(value));
+    return digest;
+}
+
 void pr_reading_take_details(struct pr_reading *reading, const json_t *stored, struct pr_error *err)
 {
     struct pr_state *state = &reading->state;
     json_t *details = json_is_object(stored) ? json_copy((json_t *)stored) : json_object();
     const char *cause = json_string_value(json_object_get(details, PR_CAUSE_DETAIL));
 
+    reading->details_digest = pr_details_digest(stored);
     state->refusal_digest = cause ? strtoull(cause, NULL, 16) : 0;
     (void)json_object_del(details, PR_CAUSE_DETAIL);
     state->estimated_start = pr_time_parse_or(pr_json_text(details, PR_ESTIMATE_DETAIL), 0);
@@ -152,6 +225,20 @@ json_t *pr_state_details(const struct pr_state *state, struct pr_error *err)
         return NULL;
     }
     return details;
+}
+
+json_t *pr_ensure_condition(json_t *status, const char *type)
+{
+    json_t *condition = pr_json_condition(status, type);
+
+    if (condition)
+        return condition;
+    if (!json_is_array(json_object_get(status, "conditions")))
+        pr_json_set(status, "conditions", json_array());
+    condition = json_object();
+    pr_json_set_text(condition, "type", type);
+    pr_json_append(json_object_get(status, "conditions"), condition);
+    return condition;
 }
 
 void pr_unconfirmed_drop(struct pr_request *request)

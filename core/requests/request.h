@@ -3,12 +3,10 @@
 #define PR_REQUESTS_REQUEST_H
 
 #include "base/hash.h"
+#include "plugin/call.h"
 #include "queue/queue.h"
 #include "requests/kind.h"
 #include "requests/outlook.h"
-#include "requests/settings.h"
-#include "requests/write.h"
-#include "supply/supply.h"
 
 #define PR_REASON_FOUND "CapacityIsFound"
 #define PR_REASON_EXPIRED "Expired"
@@ -54,11 +52,17 @@ struct pr_spec {
 /* An object's status as it was read. */
 struct pr_reading {
     struct pr_state state;
-    bool accepted;
-    bool kept;         /* it is never collected */
     pr_millis settled; /* wall: when it was granted or failed; a Reservation: its latest phase */
+    bool accepted;
+    bool kept; /* it is never collected */
     enum pr_record_result record_result;
+    uint64_t details_digest; /* of the details as they are stored, record and all */
 };
+
+static inline bool pr_record_is_unreadable(const struct pr_reading *reading)
+{
+    return reading->record_result == PR_RECORD_CORRUPT || reading->record_result == PR_RECORD_NEWER;
+}
 
 /* A wall time, pinned to the steady clock when it was learnt. */
 struct pr_due {
@@ -96,10 +100,6 @@ struct pr_unconfirmed_verdict {
     pr_millis valid_until;
 };
 
-/* The pods that name one request. */
-struct pr_consumer_set;
-struct pr_requests;
-
 /* Marks an ended request whose class chose to keep its unused nodes. */
 #define PR_KEEP_NODES_DETAIL "provreq.keepNodes"
 
@@ -127,38 +127,44 @@ struct pr_request {
     struct pr_outlook outlook;
     struct pr_request *dirty_prev, *dirty_next;
 
-    struct pr_due deadline;
-    struct pr_due until;
-    struct pr_due collection;
-    /* Steady times; 0 if not set. */
-    pr_millis retry_at;
-    pr_millis hold_off_until;
-    pr_millis tentative_seen;
-    pr_millis missing_since;
-    pr_millis unsettled_since;
-    pr_millis store_at;       /* for the pods that have come since its record was stored */
-    uint64_t refusal_digest;  /* the latest, for a kind whose status has no room for it */
-    uint64_t tentative_order; /* the engine's sequence when its tentative booking was first seen */
-    uint64_t listed;          /* likewise, when the object was last seen */
-    uint64_t foreign_pod_version; /* of its record, and proved not to be this cluster's; or 0 */
-    unsigned refusals;            /* in a row */
+    struct pr_due due;   /* its deadline; once it has ended, its garbage collection */
+    struct pr_due until; /* the end of its booking */
+    uint64_t listed;     /* the engine's sequence when the object was last seen */
+
+    /* Decisions. All times from here on are steady ones, and 0 if not set. */
+    pr_millis retry_at;       /* it is decided again by then */
+    pr_millis hold_off_until; /* and not before this */
+    pr_millis missing_since;  /* of its template */
+    pr_millis
+        permit_booking_time; /* how long a grant will last that waits for its room to be held */
+    int64_t fit;             /* pods, at the latest one; or -1 */
+    unsigned refusals;       /* in a row */
+
+    /* The two-phase commit. */
     unsigned lost_tentatives;
-    uint64_t supply_digest;        /* of its upcoming nodes and orders, at its last recheck */
-    pr_millis permit_booking_time; /* of a grant that waits for its room to be held; or 0 */
-    int64_t fit;
+    pr_millis tentative_seen;
+    uint64_t tentative_order;     /* the engine's sequence at that time */
+    pr_millis unsettled_since;    /* a final "no" has waited for other bookings to settle */
+    uint64_t foreign_pod_version; /* of its record, and proved not to be this cluster's; or 0 */
+
+    /* The upkeep of its booking. */
+    uint64_t supply_digest;  /* of its upcoming nodes and orders, at its last recheck */
+    pr_millis store_at;      /* for the pods that have come since its record was stored */
     int64_t pods_until_step; /* so many more may come before the booking is looked at again */
 
+    /* Its class's `expire`. */
     enum {
         PR_EXPIRY_NONE,
         PR_EXPIRY_OWED,
         PR_EXPIRY_DONE
     } expiry;
-    unsigned ending;    /* the enum pr_ending of that expiry */
-    char *end_message;  /* what `expire` said of a grant's end, or NULL */
-    bool keeps_nodes;   /* `expire` chose that unused nodes are not given back */
+    enum pr_ending ending;
+    char *end_message; /* what it said of a grant's end, or NULL */
+    bool keeps_nodes;  /* it chose that unused nodes are not given back */
+
     bool undecided;     /* something has changed for it since its class was last called */
     bool needs_recheck; /* its booked room may be gone since that was last verified */
-    bool pending;       /* the class's latest answer */
+    bool pending;       /* its class has begun something that `expire` must undo */
     bool has_orders;    /* the supply knows of some */
     bool has_strays; /* pods have ended or are away from its places, and that is not stored yet */
     bool record_is_full; /* its further pods cannot be stored */
@@ -212,7 +218,13 @@ struct pr_request_title {
 
 struct pr_request_title pr_request_title(const struct pr_request *request);
 
-void pr_request_keep_object(struct pr_request *request, const json_t *object);
+struct pr_request *pr_request_create(enum pr_kind kind, const json_t *object, pr_millis wall);
+void pr_request_free(struct pr_request *request);
+
+/* Keeps, in one flat object, the `labels`, `annotations` and `ownerReferences`, and what its kind
+ * adds. Returns whether the spec must be read: it is the first, or has been edited. */
+bool pr_request_keep_object(struct pr_request *request, const json_t *object);
+void pr_keep_field(json_t *kept, const json_t *from, const char *key);
 const json_t *pr_request_object(struct pr_request *request); /* borrowed until the next call */
 void pr_request_drop_object(struct pr_request *request);
 void pr_request_drop_pod_infos(struct pr_request *request);
@@ -225,6 +237,7 @@ void pr_spec_clear(struct pr_spec *spec);
 /* Copies the texts. */
 void pr_state_say(struct pr_state *state, enum pr_stage stage, const char *reason,
                   const char *message);
+bool pr_state_says_the_same(const struct pr_state *a, const struct pr_state *b);
 struct pr_state pr_state_copy(const struct pr_state *state);
 void pr_state_clear(struct pr_state *state);
 
@@ -232,5 +245,9 @@ void pr_state_clear(struct pr_state *state);
 void pr_reading_take_details(struct pr_reading *reading, const json_t *stored,
                              struct pr_error *err);
 json_t *pr_state_details(const struct pr_state *state, struct pr_error *err);
+uint64_t pr_details_digest(const json_t *details); /* never to be stored */
+
+/* Borrowed. The condition of that type, which is added if the status has none. */
+json_t *pr_ensure_condition(json_t *status, const char *type);
 
 #endif

@@ -30,11 +30,11 @@ static void read_rule(const struct pr_field *entry, struct pr_owner_rule *rule)
                              rule->selector->requirements[i].key);
 }
 
-static void drop_rules(struct pr_owner_matchers *owner_matchers)
+static void drop_rules(struct pr_owner_matchers *matchers)
 {
-    for (; owner_matchers->owner_count; owner_matchers->owner_count--) {
-        json_decref(owner_matchers->owners[owner_matchers->owner_count - 1].object);
-        json_decref(owner_matchers->owners[owner_matchers->owner_count - 1].controller);
+    for (; matchers->owner_count; matchers->owner_count--) {
+        json_decref(matchers->owners[matchers->owner_count - 1].object);
+        json_decref(matchers->owners[matchers->owner_count - 1].controller);
     }
 }
 
@@ -49,89 +49,83 @@ static uint64_t order_of(const json_t *reservation)
 int pr_owner_matchers_read(const json_t *reservation, struct pr_owner_matchers **result,
                            struct pr_error *err)
 {
-    struct pr_owner_matchers *owner_matchers = *result = pr_alloc(sizeof *owner_matchers);
-    struct pr_reader reader = { .pool = &owner_matchers->pool, .err = err };
+    struct pr_owner_matchers *matchers = *result = pr_alloc(sizeof *matchers);
+    struct pr_reader reader = { .pool = &matchers->pool, .err = err };
     struct pr_field root = pr_field_root(&reader, reservation, "");
     struct pr_field owners = pr_field_list(&root, "spec.owners");
 
-    owner_matchers->name = pr_read_string(&root, "metadata.name");
-    owner_matchers->labels = pr_read_labels(&root, "metadata.labels", NULL, NULL);
-    owner_matchers->order = order_of(reservation);
-    owner_matchers->restricted = pr_read_is(&root, "spec.allocatePolicy", "Restricted");
-    owner_matchers->unschedulable = pr_read_bool(&root, "spec.unschedulable");
-    owner_matchers->tainted = json_array_size(pr_json_at(reservation, "spec.taints")) > 0;
-    owner_matchers->deleting = pr_json_text(reservation, "metadata.deletionTimestamp") != NULL;
+    matchers->name = pr_read_string(&root, "metadata.name");
+    matchers->labels = pr_read_labels(&root, "metadata.labels", NULL, NULL);
+    matchers->order = order_of(reservation);
+    matchers->restricted = pr_read_is(&root, "spec.allocatePolicy", "Restricted");
+    matchers->unschedulable = pr_read_bool(&root, "spec.unschedulable");
+    matchers->tainted = json_array_size(pr_json_at(reservation, "spec.taints")) > 0;
+    matchers->deleting = pr_json_text(reservation, "metadata.deletionTimestamp") != NULL;
     if (!json_array_size(owners.value))
         pr_field_fail_at(&root, "spec.owners", "must list at least one owner");
-    owner_matchers->owners =
-        pr_alloc_array(json_array_size(owners.value), sizeof *owner_matchers->owners);
+    matchers->owners = pr_alloc_array(json_array_size(owners.value), sizeof *matchers->owners);
     PR_EACH_ITEM (entry, &owners)
-        read_rule(&entry, &owner_matchers->owners[owner_matchers->owner_count++]);
+        read_rule(&entry, &matchers->owners[matchers->owner_count++]);
     if (reader.failed)
-        drop_rules(owner_matchers);
+        drop_rules(matchers);
     return reader.failed ? -1 : 0;
 }
 
-void pr_owner_matchers_destroy(struct pr_owner_matchers *owner_matchers)
+void pr_owner_matchers_destroy(struct pr_owner_matchers *matchers)
 {
-    if (!owner_matchers)
+    if (!matchers)
         return;
-    drop_rules(owner_matchers);
-    free(owner_matchers->owners);
-    pr_pool_free(&owner_matchers->pool);
-    free(owner_matchers);
+    drop_rules(matchers);
+    free(matchers->owners);
+    pr_pool_free(&matchers->pool);
+    free(matchers);
 }
 
-static void read_terms(const struct pr_field *affinity,
-                       struct pr_reservation_affinity *reservation_affinity)
+static void read_terms(const struct pr_field *field, struct pr_reservation_affinity *affinity)
 {
-    struct pr_field required = pr_field_map(affinity, PR_REQUIRED);
+    struct pr_field required = pr_field_map(field, PR_REQUIRED);
     json_t *terms = pr_field_list(&required, "reservationSelectorTerms").value;
 
     if (!required.value)
         return;
     /* They are a NodeSelector's terms under another name. */
     pr_json_set(required.value, "nodeSelectorTerms", terms ? json_incref(terms) : json_array());
-    reservation_affinity->terms = pr_read_node_selector(affinity, PR_REQUIRED);
+    affinity->terms = pr_read_node_selector(field, PR_REQUIRED);
 }
 
-static void read_affinity(const struct pr_field *affinity,
-                          struct pr_reservation_affinity *reservation_affinity)
+static void read_affinity(const struct pr_field *field, struct pr_reservation_affinity *affinity)
 {
-    PR_EACH_ENTRY (entry, affinity)
+    PR_EACH_ENTRY (entry, field)
         if (strcmp(entry.key, "name") != 0 && strcmp(entry.key, "reservationSelector") != 0 &&
             strcmp(entry.key, PR_REQUIRED) != 0)
             pr_field_fail(&entry, "provreq does not serve this field");
-    reservation_affinity->insists = true;
-    reservation_affinity->name = pr_read_name(affinity, "name");
-    reservation_affinity->selector = pr_read_label_map(affinity, "reservationSelector");
-    read_terms(affinity, reservation_affinity);
+    affinity->insists = true;
+    affinity->name = pr_read_name(field, "name");
+    affinity->selector = pr_read_label_map(field, "reservationSelector");
+    read_terms(field, affinity);
 }
 
-static void read_exact(const struct pr_field *exact,
-                       struct pr_reservation_affinity *reservation_affinity)
+static void read_exact(const struct pr_field *exact, struct pr_reservation_affinity *affinity)
 {
-    reservation_affinity->exact =
-        pr_read_strings(exact, "resourceNames", &reservation_affinity->exact_count);
+    affinity->exact = pr_read_strings(exact, "resourceNames", &affinity->exact_count);
 }
 
 static int read_annotation(const json_t *pod, const char *key,
                            void (*read)(const struct pr_field *, struct pr_reservation_affinity *),
-                           struct pr_reservation_affinity *reservation_affinity,
-                           struct pr_error *err)
+                           struct pr_reservation_affinity *affinity, struct pr_error *err)
 {
     const char *text = pr_json_annotation(pod, key);
 
     if (!text || !*text)
         return 0;
     json_t *value = json_loads(text, 0, NULL);
-    struct pr_reader reader = { .pool = &reservation_affinity->pool, .err = err };
+    struct pr_reader reader = { .pool = &affinity->pool, .err = err };
     bool readable = json_is_object(value);
 
     if (readable) {
         struct pr_field root = pr_field_root(&reader, value, "");
 
-        read(&root, reservation_affinity);
+        read(&root, affinity);
     }
     json_decref(value);
     if (!readable)
@@ -140,25 +134,24 @@ static int read_annotation(const json_t *pod, const char *key,
 }
 
 int pr_reservation_affinity_read(const json_t *pod, const struct pr_footprint *footprint,
-                                 struct pr_reservation_affinity *reservation_affinity,
-                                 struct pr_error *err)
+                                 struct pr_reservation_affinity *affinity, struct pr_error *err)
 {
-    *reservation_affinity = (struct pr_reservation_affinity){
+    *affinity = (struct pr_reservation_affinity){
         .metadata = json_object_get(pod, "metadata"),
         .footprint = footprint,
         .ignores = pr_same_text(pr_json_label(pod, PR_KOORDINATOR "reservation-ignored"), "true"),
     };
-    if (reservation_affinity->ignores)
+    if (affinity->ignores)
         return 0;
-    if (read_annotation(pod, PR_AFFINITY_ANNOTATION, read_affinity, reservation_affinity, err) < 0)
+    if (read_annotation(pod, PR_AFFINITY_ANNOTATION, read_affinity, affinity, err) < 0)
         return -1;
-    return read_annotation(pod, EXACT_ANNOTATION, read_exact, reservation_affinity, err);
+    return read_annotation(pod, EXACT_ANNOTATION, read_exact, affinity, err);
 }
 
-void pr_reservation_affinity_clear(struct pr_reservation_affinity *reservation_affinity)
+void pr_reservation_affinity_clear(struct pr_reservation_affinity *affinity)
 {
-    pr_pool_free(&reservation_affinity->pool);
-    *reservation_affinity = (struct pr_reservation_affinity){ 0 };
+    pr_pool_free(&affinity->pool);
+    *affinity = (struct pr_reservation_affinity){ 0 };
 }
 
 static bool allows(const json_t *wanted, const char *key, const char *value)
@@ -200,17 +193,15 @@ static bool is_controlled_by(const json_t *metadata, const json_t *controller)
     return false;
 }
 
-static bool is_owner(const struct pr_owner_matchers *owner_matchers,
-                     const struct pr_reservation_affinity *reservation_affinity)
+static bool is_owner(const struct pr_owner_matchers *matchers,
+                     const struct pr_reservation_affinity *affinity)
 {
-    for (size_t i = 0; i < owner_matchers->owner_count; i++) {
-        const struct pr_owner_rule *rule = &owner_matchers->owners[i];
+    for (size_t i = 0; i < matchers->owner_count; i++) {
+        const struct pr_owner_rule *rule = &matchers->owners[i];
 
-        if ((!rule->selector ||
-             pr_selector_matches(rule->selector, reservation_affinity->footprint->labels)) &&
-            (!rule->object || is_object(reservation_affinity->metadata, rule->object)) &&
-            (!rule->controller ||
-             is_controlled_by(reservation_affinity->metadata, rule->controller)))
+        if ((!rule->selector || pr_selector_matches(rule->selector, affinity->footprint->labels)) &&
+            (!rule->object || is_object(affinity->metadata, rule->object)) &&
+            (!rule->controller || is_controlled_by(affinity->metadata, rule->controller)))
             return true;
     }
     return false;
@@ -226,46 +217,42 @@ static bool shares_a_resource(const struct pr_footprint *reserved, const struct 
 }
 
 /* The Reservation's labels are put in front of the node's, and so hide them. */
-static bool is_selected(const struct pr_owner_matchers *owner_matchers,
-                        const struct pr_labels *labels,
-                        const struct pr_reservation_affinity *reservation_affinity)
+static bool is_selected(const struct pr_owner_matchers *matchers, const struct pr_labels *labels,
+                        const struct pr_reservation_affinity *affinity)
 {
     size_t count = 0;
 
-    for (const struct pr_labels *own = owner_matchers->labels; own; own = own->next)
+    for (const struct pr_labels *own = matchers->labels; own; own = own->next)
         count++;
     struct pr_labels *cells = pr_alloc_array(count, sizeof *cells), *cell = cells;
 
-    for (const struct pr_labels *own = owner_matchers->labels; own; own = own->next) {
+    for (const struct pr_labels *own = matchers->labels; own; own = own->next) {
         *cell = (struct pr_labels){ own->key, own->value, labels };
         labels = cell++;
     }
-    bool selected =
-        pr_selector_matches(&reservation_affinity->selector, labels) &&
-        pr_node_selector_matches(reservation_affinity->terms, owner_matchers->name, labels);
+    bool selected = pr_selector_matches(&affinity->selector, labels) &&
+                    pr_node_selector_matches(affinity->terms, matchers->name, labels);
 
     free(cells);
     return selected;
 }
 
-bool pr_owner_matchers_match(const struct pr_owner_matchers *owner_matchers,
+bool pr_owner_matchers_match(const struct pr_owner_matchers *matchers,
                              const struct pr_footprint *reserved,
                              const struct pr_labels *node_labels,
-                             const struct pr_reservation_affinity *reservation_affinity)
+                             const struct pr_reservation_affinity *affinity)
 {
-    if (reservation_affinity->ignores || owner_matchers->deleting ||
-        !is_owner(owner_matchers, reservation_affinity))
+    if (affinity->ignores || matchers->deleting || !is_owner(matchers, affinity))
         return false;
-    for (size_t i = 0; i < reservation_affinity->exact_count; i++)
-        if (pr_footprint_request(reserved, reservation_affinity->exact[i]) !=
-            pr_footprint_request(reservation_affinity->footprint, reservation_affinity->exact[i]))
+    for (size_t i = 0; i < affinity->exact_count; i++)
+        if (pr_footprint_request(reserved, affinity->exact[i]) !=
+            pr_footprint_request(affinity->footprint, affinity->exact[i]))
             return false;
-    if (reservation_affinity->name)
-        return reservation_affinity->name == owner_matchers->name;
-    if (owner_matchers->unschedulable)
+    if (affinity->name)
+        return affinity->name == matchers->name;
+    if (matchers->unschedulable)
         return false;
-    if (reservation_affinity->insists)
-        return !owner_matchers->tainted &&
-               is_selected(owner_matchers, node_labels, reservation_affinity);
-    return shares_a_resource(reserved, reservation_affinity->footprint);
+    if (affinity->insists)
+        return !matchers->tainted && is_selected(matchers, node_labels, affinity);
+    return shares_a_resource(reserved, affinity->footprint);
 }

@@ -27,7 +27,7 @@ struct pr_owner_matchers {
 /* Always sets *result. Fails if spec.owners could not be matched as written. */
 int pr_owner_matchers_read(const json_t *reservation, struct pr_owner_matchers **result,
                            struct pr_error *err);
-void pr_owner_matchers_destroy(struct pr_owner_matchers *owner_matchers); /* may be NULL */
+void pr_owner_matchers_destroy(struct pr_owner_matchers *matchers); /* may be NULL */
 
 /* A pod's side. It borrows the pod's metadata and its footprint. */
 struct pr_reservation_affinity {
@@ -44,16 +44,15 @@ struct pr_reservation_affinity {
 };
 
 /* Fails, naming the cause, if the pod's annotations are malformed or ask for what is not served.
- * Clear the wish in either case. */
+ * Clear it in either case. */
 int pr_reservation_affinity_read(const json_t *pod, const struct pr_footprint *footprint,
-                                 struct pr_reservation_affinity *reservation_affinity,
-                                 struct pr_error *err);
-void pr_reservation_affinity_clear(struct pr_reservation_affinity *reservation_affinity);
+                                 struct pr_reservation_affinity *affinity, struct pr_error *err);
+void pr_reservation_affinity_clear(struct pr_reservation_affinity *affinity);
 
 /* Whether the two suit each other, whatever is left of the `reserved` room. */
-bool pr_owner_matchers_match(const struct pr_owner_matchers *owner_matchers,
+bool pr_owner_matchers_match(const struct pr_owner_matchers *matchers,
                              const struct pr_footprint *reserved,
                              const struct pr_labels *node_labels,
-                             const struct pr_reservation_affinity *reservation_affinity);
+                             const struct pr_reservation_affinity *affinity);
 
 #endif

@@ -10,18 +10,6 @@
 
 static const pr_millis ANNOTATE_RETRY = 10 * PR_SECOND;
 
-char *pr_allocated_reservation_uid(const json_t *pod)
-{
-    const char *text = pr_json_annotation(pod, PR_ALLOCATED_ANNOTATION);
-    json_t *allocated = text ? json_loads(text, 0, NULL) : NULL;
-    const char *uid = pr_json_text(allocated, "uid");
-    /* With a slash it would be the key of a ProvisioningRequest's pods, in any namespace. */
-    char *copy = uid && !strchr(uid, '/') ? pr_strdup(uid) : NULL;
-
-    json_decref(allocated);
-    return copy;
-}
-
 char *pr_allocated_annotation(const struct pr_request *reservation)
 {
     json_t *allocated = json_object();
@@ -95,15 +83,13 @@ static bool is_available(const struct pr_request *request, pr_millis time)
 }
 
 bool pr_reservation_takes(const struct pr_requests *requests, const struct pr_request *request,
-                          const struct pr_reservation_affinity *reservation_affinity,
-                          pr_millis time)
+                          const struct pr_reservation_affinity *affinity, pr_millis time)
 {
     return is_available(request, time) &&
-           pr_owner_matchers_match(request->spec.owner_matchers,
-                                   request->stored.state.record->sets[0].footprint,
-                                   requests->cluster->nodes[request->booking.holds[0].node].labels,
-                                   reservation_affinity) &&
-           has_room_for(request, reservation_affinity->footprint);
+           pr_owner_matchers_match(
+               request->spec.owner_matchers, request->stored.state.record->sets[0].footprint,
+               requests->cluster->nodes[request->booking.holds[0].node].labels, affinity) &&
+           has_room_for(request, affinity->footprint);
 }
 
 /* The largest share of any reserved resource that is in use. */
@@ -158,22 +144,21 @@ struct pr_request *pr_reservation_for(struct pr_requests *requests, const json_t
     pr_millis time = bound_at == PR_NEVER ? requests->now->wall : bound_at;
     const struct pr_footprint *footprint = NULL;
     struct pr_request *best = NULL;
-    struct pr_reservation_affinity reservation_affinity = { 0 };
+    struct pr_reservation_affinity affinity = { 0 };
 
     for (size_t i = 0; i < count; i++) {
         struct pr_request *request = pr_request_of(bookings[i]);
 
         if (!is_available(request, time) || !came_after(requests, pod, bound_at, request))
             continue;
-        if (!footprint &&
-            (!(footprint = pr_footprint_of_pod(pod, NULL)) ||
-             pr_reservation_affinity_read(pod, footprint, &reservation_affinity, NULL) < 0))
+        if (!footprint && (!(footprint = pr_footprint_of_pod(pod, NULL)) ||
+                           pr_reservation_affinity_read(pod, footprint, &affinity, NULL) < 0))
             break;
-        if (pr_reservation_takes(requests, request, &reservation_affinity, time) &&
+        if (pr_reservation_takes(requests, request, &affinity, time) &&
             (!best || pr_reservation_is_preferred(request, best)))
             best = request;
     }
-    pr_reservation_affinity_clear(&reservation_affinity);
+    pr_reservation_affinity_clear(&affinity);
     pr_footprint_unref(footprint);
     return best;
 }

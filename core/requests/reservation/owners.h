@@ -7,14 +7,12 @@
 
 #define PR_ALLOCATED_ANNOTATION PR_KOORDINATOR "reservation-allocated"
 
-/* The caller frees these. The first is NULL if the pod names no Reservation. */
-char *pr_allocated_reservation_uid(const json_t *pod);
+/* The caller frees it. */
 char *pr_allocated_annotation(const struct pr_request *reservation);
 
 /* Whether the request is a Reservation that is open to the pod at this wall time. */
 bool pr_reservation_takes(const struct pr_requests *requests, const struct pr_request *request,
-                          const struct pr_reservation_affinity *reservation_affinity,
-                          pr_millis time);
+                          const struct pr_reservation_affinity *affinity, pr_millis time);
 bool pr_reservation_is_preferred(const struct pr_request *a, const struct pr_request *b);
 
 /* The Reservation that a pod uses though it was bound without the annotation, or NULL. */

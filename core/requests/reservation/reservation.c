@@ -5,8 +5,6 @@
 #include "base/intern.h"
 #include "base/json.h"
 #include "model/quantity.h"
-#include "requests/kind.h"
-#include "requests/reservation/owner_matchers.h"
 #include "requests/reservation/owners.h"
 
 /* A Reservation has no details, so until it is placed they stand in a condition of this type. */
@@ -18,6 +16,13 @@ static const pr_millis DEFAULT_TTL = PR_DAY;
 /* A Succeeded Reservation stores no pod version, so its room stays held until its owner is seen,
  * or for longer than a dead pod watch can go unnoticed. */
 static const pr_millis OWNER_TIMEOUT = PR_MINUTE;
+
+static void keep(const json_t *object, json_t *kept)
+{
+    pr_keep_field(kept, json_object_get(object, "metadata"), "deletionTimestamp");
+    pr_keep_field(kept, object, "spec");
+    pr_keep_field(kept, object, "status");
+}
 
 static void refuse_unserved(const json_t *object, struct pr_spec *spec)
 {
@@ -64,37 +69,33 @@ static void read_spec(const json_t *object, pr_millis created, struct pr_spec *s
     refuse_unserved(object, spec);
 }
 
-static void overlay(json_t *metadata, const json_t *object, const char *key)
+/* The pod that it stands for, with the Reservation's labels over the template's. A new reference.
+ */
+static json_t *stand_in(const json_t *template, json_t *labels)
 {
-    json_t *own = json_object_get(json_object_get(object, "metadata"), key);
-
-    if (!json_is_object(own))
-        return;
-    if (!json_is_object(json_object_get(metadata, key)))
-        pr_json_set(metadata, key, json_object());
-    (void)json_object_update(json_object_get(metadata, key), own);
-}
-
-/* The pod that it stands for. A new reference. */
-static json_t *stand_in(const json_t *object)
-{
-    const json_t *template = pr_json_at(object, "spec.template");
     json_t *pod = json_is_object(template) ? json_deep_copy(template) : json_object();
+    json_t *metadata = pr_json_ensure_object(pod, "metadata");
 
-    if (!json_is_object(json_object_get(pod, "metadata")))
-        pr_json_set(pod, "metadata", json_object());
-    json_t *metadata = json_object_get(pod, "metadata");
     if (!*pr_json_text_or(metadata, "namespace", ""))
         pr_json_set_text(metadata, "namespace", "default");
-    overlay(metadata, object, "labels");
+    if (json_is_object(labels))
+        (void)json_object_update(pr_json_ensure_object(metadata, "labels"), labels);
     return pod;
 }
 
+static json_t *template_of(const struct pr_requests *requests PR_UNUSED, struct pr_request *request,
+                           size_t set PR_UNUSED)
+{
+    const json_t *kept = pr_request_object(request);
+
+    return stand_in(pr_json_at(kept, "spec.template"), json_object_get(kept, "labels"));
+}
+
 static enum pr_pod_info_result pod_info_of(const struct pr_requests *requests,
-                                           struct pr_request *request, size_t set PR_UNUSED,
+                                           struct pr_request *request, size_t set,
                                            struct pr_pod_info **pod_info, struct pr_error *err)
 {
-    json_t *pod = stand_in(pr_request_object(request));
+    json_t *pod = template_of(requests, request, set);
     enum pr_pod_info_result result = pr_pod_info_of_spec(
         requests->cluster, pr_json_text(pod, "metadata.namespace"), pod, pod_info, err);
 
@@ -115,7 +116,9 @@ static enum pr_pod_info_result pod_info_of(const struct pr_requests *requests,
 static struct pr_record *placed_record(const json_t *object, struct pr_error *err)
 {
     const char *node = pr_json_text_or(object, "status.nodeName", "");
-    json_t *pod = stand_in(object), *allocatable = pr_json_at(object, "status.allocatable");
+    json_t *pod =
+        stand_in(pr_json_at(object, "spec.template"), pr_json_at(object, "metadata.labels"));
+    json_t *allocatable = pr_json_at(object, "status.allocatable");
     const struct pr_footprint *written = pr_footprint_of_pod(pod, NULL);
 
     if (!written) {
@@ -224,13 +227,8 @@ struct condition {
 
 static void set_condition(json_t *status, struct condition wanted, pr_millis now, bool transits)
 {
-    json_t *condition = pr_json_condition(status, wanted.type);
+    json_t *condition = pr_ensure_condition(status, wanted.type);
 
-    if (!condition) {
-        condition = json_object();
-        pr_json_set_text(condition, "type", wanted.type);
-        pr_json_append(json_object_get(status, "conditions"), condition);
-    }
     if (!pr_json_text(condition, "lastTransitionTime") ||
         (transits && !pr_same_text(pr_json_text(condition, "status"), wanted.status)))
         pr_json_set_text(condition, "lastTransitionTime", pr_time_text(now).text);
@@ -317,13 +315,10 @@ static json_t *write_status(struct pr_request *request, const struct pr_state *s
         json_decref(status);
         return NULL;
     }
-    return status;
-}
-
-static json_t *template_of(const struct pr_requests *requests PR_UNUSED, struct pr_request *request,
-                           size_t set PR_UNUSED)
-{
-    return stand_in(pr_request_object(request));
+    if (!json_equal(status, old))
+        return status;
+    json_decref(status);
+    return json_null();
 }
 
 static struct pr_request_route route(const struct pr_engine_settings *settings,
@@ -342,7 +337,14 @@ static char *consumer_key(const struct pr_booking *booking)
 
 static char *key_of_pod(const struct pr_requests *requests PR_UNUSED, const json_t *pod)
 {
-    return pr_allocated_reservation_uid(pod);
+    const char *text = pr_json_annotation(pod, PR_ALLOCATED_ANNOTATION);
+    json_t *allocated = text ? json_loads(text, 0, NULL) : NULL;
+    const char *uid = pr_json_text(allocated, "uid");
+    /* With a slash it would be the key of a ProvisioningRequest's pods, in any namespace. */
+    char *copy = uid && !strchr(uid, '/') ? pr_strdup(uid) : NULL;
+
+    json_decref(allocated);
+    return copy;
 }
 
 static pr_millis keep_time(const struct pr_engine_settings *settings)
@@ -363,6 +365,7 @@ const struct pr_request_kind pr_reservation_kind = {
     .inline_template = true,
     .names_node = true,
     .shares_room = true,
+    .keep = keep,
     .read_spec = read_spec,
     .read_stage = read_stage,
     .read_status = read_status,
