@@ -101,10 +101,10 @@ static void keep_answer(struct pr_engine *engine, struct pr_request *request, st
         granted = false;
     if (granted)
         PR_NOTIFY(engine, permit, &permit);
-    if (permit.result == PR_PERMIT_REJECT) {
+    request->pending = true;
+    if (permit.result == PR_PERMIT_REJECT || permit.result == PR_PERMIT_TIMED_OUT) {
         pr_state_clear(&state);
-        request->pending = true;
-        pr_fail_request(engine, request, permit.reason, permit.message);
+        pr_deny_permit(engine, request, &permit);
         free(permit.message);
         return;
     }
@@ -119,7 +119,6 @@ static void keep_answer(struct pr_engine *engine, struct pr_request *request, st
     if (permit.message)
         apply_permit(engine, request, &permit, &state);
     free(permit.message);
-    request->pending = true;
     request->refusals = 0;
     request->fit = state.record ? pr_record_places(state.record) : -1;
     if (granted) {

@@ -20,6 +20,8 @@ static const pr_millis FIRST_RETRY = PR_MINUTE;
 static const pr_millis TEMPLATE_GRACE = PR_MINUTE;
 /* A template is usually just behind its request, and then one write serves for both. */
 static const pr_millis ACCEPT_DELAY = PR_SECOND;
+/* After a permit has timed out, so that others can have the room. */
+static const pr_millis PERMIT_BACK_OFF = 5 * PR_MINUTE;
 enum {
     MAX_RETRY_DOUBLINGS = 4
 };
@@ -95,6 +97,22 @@ void pr_fail_request(struct pr_engine *engine, struct pr_request *request, const
     retry_later(engine, request, true);
     wait_unprotected(engine, request, PR_WAIT_OBJECTS);
     say_not_now(engine, request, reason, message);
+}
+
+void pr_deny_permit(struct pr_engine *engine, struct pr_request *request,
+                    const struct pr_permit *permit)
+{
+    if (permit->result == PR_PERMIT_REJECT) {
+        pr_fail_request(engine, request, permit->reason, permit->message);
+    } else if (request->spec.no_retry) {
+        pr_finish(engine, request, PR_ENDING_REFUSED, PR_REASON_UNCHECKED, permit->message);
+    } else {
+        (void)pr_expire(engine, request, PR_ENDING_REFUSED);
+        request->hold_off_until = engine->now.steady + PERMIT_BACK_OFF;
+        pr_retry_by(engine->requests, request, request->hold_off_until);
+        wait_unprotected(engine, request, PR_WAIT_OBJECTS);
+        say_not_now(engine, request, permit->reason, permit->message);
+    }
 }
 
 static void await_template(struct pr_engine *engine, struct pr_request *request, const char *why)

@@ -3,6 +3,7 @@
 #define PR_ENGINE_WAITING_H
 
 #include "engine/decide.h"
+#include "requests/holding.h"
 
 /* A request that waits is decided again after this long, whatever the queueing hints say. */
 #define PR_LONGEST_RETRY (10 * PR_MINUTE)
@@ -17,6 +18,10 @@ bool pr_awaits_scale_up(struct pr_engine *engine, struct pr_request *request,
 /* A refused request waits for room, unless its parameters make the refusal final. */
 void pr_refuse(struct pr_engine *engine, struct pr_request *request,
                const struct pr_decision *decision);
+
+/* The method of holding rejects the grant, or has timed out. The request gives up its room. */
+void pr_deny_permit(struct pr_engine *engine, struct pr_request *request,
+                    const struct pr_permit *permit);
 
 /* Final, unless the request can be edited. */
 void pr_fail_request(struct pr_engine *engine, struct pr_request *request, const char *reason,

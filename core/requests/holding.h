@@ -25,7 +25,9 @@ struct pr_permit {
     const struct pr_record *record;
     enum {
         PR_PERMIT_ALLOW,
-        PR_PERMIT_WAIT, /* the room is booked, and the request is requeued when it is held */
+        PR_PERMIT_WAIT,      /* the room is booked, and the request is requeued when it is held */
+        PR_PERMIT_TIMED_OUT, /* the room cannot be held now, so the request lets it go for a while
+                              */
         PR_PERMIT_REJECT,
     } result;
     const char *reason; /* unless it is allowed */
