@@ -99,9 +99,7 @@ static void reconcile(struct pr_engine *engine, struct pr_request *request)
     if (request->effective &&
         pr_has_come(engine->requests, request, pr_booking_lapses(engine->requests, request)))
         pr_ledger_sync_update(engine->requests, request, PR_UNVERIFIED);
-    if (!request->in_flight)
-        pr_place_locally(engine, request);
-    if (request->class && engine->leading)
+    if (pr_place_locally(engine, request) && request->class && engine->leading)
         reconcile_own(engine, request);
     else
         pr_withdraw_unsent(engine, request);

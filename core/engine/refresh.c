@@ -11,7 +11,8 @@
 #include "requests/queueing.h"
 
 enum {
-    MAX_NODE_CHECKS = 64
+    MAX_NODE_CHECKS = 64,
+    MAX_NODE_CHECK_MICROS = 5000,
 };
 
 /* How long younger requests wait for an older one whose last write is still under way. */
@@ -43,9 +44,11 @@ static void plugin_woke(void *context, struct pr_class *class, const char *uid)
             pr_requeue(engine->requests, request);
 }
 
+/* Checking one node is cheap. Where that adds up, whole bookings are rechecked in their turns. */
 static void recheck_dirty_nodes(struct pr_engine *engine)
 {
     bool many = pr_bitmap_count(&engine->dirty_nodes) > MAX_NODE_CHECKS;
+    int64_t until = 0;
 
     PR_BITMAP_EACH (node, &engine->dirty_nodes) {
         size_t count = 0;
@@ -54,11 +57,18 @@ static void recheck_dirty_nodes(struct pr_engine *engine)
         for (size_t i = 0; i < count; i++) {
             struct pr_request *request = pr_request_of(bookings[i]);
 
-            if ((request->class || request->local) &&
-                (many || request->needs_recheck || !pr_room_holds_on(engine, request, node))) {
-                pr_mark_for_recheck(request);
-                pr_enqueue(engine->requests, request);
+            if (!request->class && !request->local)
+                continue;
+            if (!many && !request->needs_recheck) {
+                int64_t now = pr_work_micros(engine);
+
+                until = until ? until : now + MAX_NODE_CHECK_MICROS;
+                many = now >= until;
+                if (!many && pr_room_holds_on(engine, request, node))
+                    continue;
             }
+            pr_mark_for_recheck(request);
+            pr_enqueue(engine->requests, request);
         }
     }
     pr_bitmap_clear_all(&engine->dirty_nodes);
@@ -120,6 +130,8 @@ pr_millis pr_head_blocks_until(struct pr_engine *engine, const struct pr_request
 {
     pr_millis until = write_blocks_until(engine, head);
 
+    if (!until)
+        until = pr_searches_block_until(engine, head);
     return until ? until : pr_admission_blocks_until(engine->requests, head);
 }
 

@@ -18,8 +18,8 @@ void pr_recheck_all(struct pr_engine *engine);
 /* The clock that bounds the work of a run. It stands still where no answer may depend on time. */
 int64_t pr_work_micros(const struct pr_engine *engine);
 
-/* Head-of-line blocking, so that later requests do not take the room of one that awaits a write or
- * a dry run. 0 if the head can be reconciled now. */
+/* Head-of-line blocking, so that later requests do not take the room of one that awaits a write, a
+ * search or a dry run. 0 if the head can be reconciled now. */
 pr_millis pr_head_blocks_until(struct pr_engine *engine, const struct pr_request *head);
 
 #endif

@@ -46,38 +46,59 @@ static bool load_pod_infos(const struct pr_engine *engine, struct pr_request *re
     return pr_request_load_pod_infos(engine->requests, request, NULL) == PR_POD_INFO_OK;
 }
 
-void pr_place_locally(struct pr_engine *engine, struct pr_request *request)
+/* Returns false if the search goes on in the background. */
+static bool place_afresh(struct pr_engine *engine, struct pr_request *request,
+                         struct pr_record *record)
 {
     struct pr_placement placement = { 0 };
     struct pr_task task;
 
-    if (!lacks_record(request) ||
+    pr_task_for_request(engine->requests, request, record, &task);
+    task.job.partial = true;
+    task.job.background = pr_searches_begin(engine, request);
+    if (!request->local)
+        pr_searches_block_queue(task.job.background);
+    pr_ledger_lift(engine->ledger, &request->booking);
+    bool whole = pr_fit_place(engine->cluster, &task.job, &placement);
+    pr_ledger_restore(engine->ledger, &request->booking);
+    bool deferred = pr_searches_end(task.job.background);
+
+    if (!whole && !deferred)
+        pr_queue_wait(engine->queue, &request->queued, PR_WAIT_ROOM, NULL);
+    pr_record_take_placement(engine->requests, record, &placement);
+    pr_placement_free(&placement);
+    pr_task_clear(&task);
+    return !deferred;
+}
+
+bool pr_place_locally(struct pr_engine *engine, struct pr_request *request)
+{
+    if (request->in_flight || !lacks_record(request) ||
         (request->local && !request->undecided && !request->needs_recheck))
-        return;
+        return true;
     pr_queue_stop_waiting(engine->queue, &request->queued);
     pr_mark_decided(request);
     pr_mark_rechecked(request);
     if (pr_has_come(engine->requests, request, pr_booking_ends(engine->requests, request)))
-        return;
+        return true;
     if (!request->pod_infos && !load_pod_infos(engine, request)) {
         pr_queue_wait(engine->queue, &request->queued, PR_WAIT_OBJECTS, NULL);
-        return;
+        return true;
     }
     struct pr_record *record = pr_request_blank_record(engine->requests, request);
-    pr_task_for_request(engine->requests, request, record, &task);
-    pr_ledger_lift(engine->ledger, &request->booking);
-    if (!pr_fit_place(engine->cluster, &task.job, &placement))
-        pr_queue_wait(engine->queue, &request->queued, PR_WAIT_ROOM, NULL);
-    pr_ledger_restore(engine->ledger, &request->booking);
-    pr_record_take_placement(engine->requests, record, &placement);
+
+    if (!place_afresh(engine, request, record)) {
+        pr_mark_for_recheck(request);
+        pr_record_destroy(record);
+        return false;
+    }
     /* Where its pods will really go is unknown, so no pod is kept out on this guess. */
     record->open = true;
     record->since = request->stored.settled;
     pr_record_destroy(request->local);
     request->local = record;
     pr_ledger_sync_update(engine->requests, request, PR_VERIFIED);
-    pr_placement_free(&placement);
-    pr_task_clear(&task);
+    return true;
 }
 
 /* Which of two bookings must give way when they no longer both fit. Every instance says the same.

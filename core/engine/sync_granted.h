@@ -10,8 +10,9 @@ struct pr_end {
     const char *reason, *message;
 };
 
-/* Counts a grant that has no readable record, by placing its pods in this instance's ledger. */
-void pr_place_locally(struct pr_engine *engine, struct pr_request *request);
+/* Counts a grant that has no readable record, by placing its pods in this instance's ledger.
+ * Returns false while the search for that goes on; its result requeues the request. */
+bool pr_place_locally(struct pr_engine *engine, struct pr_request *request);
 
 /* Returns why the booking is over, or NULL while it goes on. */
 const struct pr_end *pr_sync_granted(struct pr_engine *engine, struct pr_request *request);
