@@ -75,7 +75,7 @@ static pr_millis hold_end(const struct pr_requests *requests, const struct pr_re
     const struct pr_record *record = request->effective;
     pr_millis longest = 0, now = requests->now->wall;
 
-    if (pr_request_kind_of(request)->inline_template)
+    if (pr_request_kind_of(request)->shares_room)
         return PR_MAX(request->spec.deadline, now + PR_SECOND);
     for (size_t i = 0; i < request->spec.set_count; i++) {
         pr_millis run_time = pr_request_run_time(requests, request, i);
@@ -268,13 +268,19 @@ static char *name_blocker(const struct pr_requests *requests, const struct head 
 
 /* Sets the outlook of `only`, or with NULL of the whole head. Returns the work done. */
 static uint64_t estimate(struct pr_forecast *forecast, const struct head *head,
-                         const struct pr_request *only)
+                         struct pr_request *only)
 {
     struct pr_requests *requests = forecast->requests;
     const struct pr_starving *starving = pr_queue_starving(requests->queue);
+    const struct head alone = { { only }, 1 };
+    struct pr_timeline timeline;
+
+    open_timeline(requests, &timeline);
+    /* With nothing known to end, none of those ahead can start and change its outlook. */
+    if (only && pr_timeline_next(&timeline) == PR_NEVER)
+        head = &alone;
     struct pr_estimate *estimates = pr_alloc_array(head->count, sizeof *estimates);
     struct pr_task *tasks = pr_alloc_array(head->count, sizeof *tasks);
-    struct pr_timeline timeline;
 
     for (size_t i = 0; i < head->count; i++) {
         struct pr_request *request = head->requests[i];
@@ -292,7 +298,6 @@ static uint64_t estimate(struct pr_forecast *forecast, const struct head *head,
         estimates[i].kept =
             starving && starving->entry == &request->queued ? &starving->kept.nodes : NULL;
     }
-    open_timeline(requests, &timeline);
     pr_estimate_starts(&timeline, estimates, head->count, timeline.work + MAX_WORK);
     pr_timeline_close(&timeline);
     for (size_t i = 0; i < head->count; i++) {
