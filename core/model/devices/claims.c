@@ -103,9 +103,9 @@ static void follow_owner(struct pr_cluster *cluster, struct pr_resource_claim *c
 
     claim->settled = bound && claim->allocated;
     set_in_flight(all, claim, bound != claim->allocated);
-    all->books->unsettled.hash = hash_claim;
+    all->unsettled.hash = hash_claim;
     if (!claim->settled)
-        pr_table_add(&all->books->unsettled, claim);
+        pr_table_add(&all->unsettled, claim);
 }
 
 /* A claim of this owner that has not been followed since the owner was bound. */
@@ -118,7 +118,7 @@ static bool awaits_owner(const void *item, const void *uid)
 
 void pr_claims_note_bound_pod(struct pr_cluster *cluster, const char *uid)
 {
-    struct pr_table *unsettled = &cluster->devices->books->unsettled;
+    struct pr_table *unsettled = &cluster->devices->unsettled;
     struct pr_resource_claim *claim;
 
     uid = unsettled->count ? pr_interned(uid) : NULL;
@@ -172,7 +172,7 @@ static bool index_claim(struct pr_cluster *cluster, void *before, void *after)
 
     if (old && old->owner && !old->settled) {
         set_in_flight(all, old, false);
-        pr_table_remove(&all->books->unsettled, old);
+        pr_table_remove(&all->unsettled, old);
     }
     if (claim && old && old->settled && old->owner == claim->owner)
         claim->settled = true;

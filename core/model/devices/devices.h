@@ -206,8 +206,9 @@ struct pr_devices {
     size_t node_count;
     struct pr_device_pool **network_pools; /* in the scheduler's order */
     uint32_t network_pool_count;
+    struct pr_table pools; /* by driver and name */
+    struct pr_bitmap free_pool_ids;
     uint32_t pool_limit; /* above every pool's id */
-    size_t faulty_pools;
     /* Sets of device ids. The last four are parts of the first. */
     struct pr_bitmap offered;
     struct pr_bitmap spanning; /* taking it can matter on another node */
@@ -221,7 +222,7 @@ struct pr_devices {
      * yet bound, or the other way round. */
     struct pr_resource_claim **in_flight;
     size_t in_flight_count;
-    struct pr_device_books *books;
+    struct pr_table unsettled; /* claims, by owner */
 };
 
 /* Never NULL. */

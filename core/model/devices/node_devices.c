@@ -1,97 +1,14 @@
-/* What devices change about a node: the extended resources that a DeviceClass serves there, and
- * the slices that a planned node will publish. */
+/* The devices that come and go with a node, such as the slices that a planned one will publish. */
 #include <stdlib.h>
 
-#include "base/intern.h"
 #include "base/json.h"
 #include "model/devices/private.h"
-
-enum {
-    MAX_SHARES = 1000 /* of one device, for an upper bound; a node takes fewer pods */
-};
 
 struct pr_planned_slice {
     struct pr_resource_slice slice;
     struct pr_pool pool;
     struct pr_planned_slice *next;
 };
-
-const struct pr_device_class *pr_class_serving(const struct pr_cluster *cluster,
-                                               const char *resource)
-{
-    for (size_t i = 0; cluster->devices && i < cluster->devices->serving_count; i++)
-        if (cluster->devices->serving[i]->extended_resource == resource)
-            return cluster->devices->serving[i];
-    return NULL;
-}
-
-bool pr_node_serves_by_class(const struct pr_cluster *cluster, pr_node_id node,
-                             const char *resource)
-{
-    const struct pr_node_devices *here = pr_node_devices(cluster, node);
-
-    for (size_t i = 0; i < here->served_count; i++)
-        if (here->served[i] == resource)
-            return true;
-    return false;
-}
-
-/* Devices on which a selector fails count too, so that the filter is asked and names the error. */
-static int64_t count_devices(const struct pr_device_list *list, const struct pr_device_class *class)
-{
-    struct pr_bitmap matches = { 0 }, failing = { 0 };
-    int64_t count = 0;
-
-    for (size_t i = 0; i < list->count; i++)
-        pr_bitmap_set(&matches, list->items[i]->id);
-    pr_devices_select(class->selectors, &matches, &failing);
-    for (size_t i = 0; i < list->count; i++)
-        if (pr_bitmap_has(&matches, list->items[i]->id) ||
-            pr_bitmap_has(&failing, list->items[i]->id))
-            count += list->items[i]->type->shareable ? MAX_SHARES : 1;
-    pr_bitmap_free(&matches);
-    pr_bitmap_free(&failing);
-    return count;
-}
-
-void pr_node_serve_extended(struct pr_cluster *cluster, pr_node_id id)
-{
-    const struct pr_devices *all = cluster->devices;
-    struct pr_device_list list = { 0 };
-
-    if (!all->serving_count && !pr_node_devices(cluster, id)->served_count)
-        return;
-    struct pr_node_devices *here = pr_node_devices_to_change(cluster, id);
-    json_t *allocatable = pr_node_own_allocatable(cluster, id);
-    bool changes = here->served_count > 0;
-
-    here->served_count = 0;
-    pr_node_list_devices(cluster, id, &list);
-    for (size_t i = 0; i < all->serving_count; i++) {
-        const char *resource = all->serving[i]->extended_resource;
-        int64_t count =
-            json_object_get(allocatable, resource) ? 0 : count_devices(&list, all->serving[i]);
-
-        if (!count)
-            continue;
-        pr_json_set(allocatable, resource, json_integer(count));
-        PR_APPEND(here->served, here->served_count) = resource; /* the node's amount holds it */
-    }
-    if (changes || here->served_count) {
-        struct pr_field map = pr_field_root(&(struct pr_reader){ 0 }, allocatable, "");
-
-        pr_node_set_allocatable(cluster, id, &map);
-    }
-    free((void *)list.items);
-    json_decref(allocatable);
-}
-
-void pr_nodes_serve_extended(struct pr_cluster *cluster)
-{
-    for (pr_node_id id = 0; id < cluster->node_limit; id++)
-        if (cluster->nodes[id].state != PR_NODE_ABSENT)
-            pr_node_serve_extended(cluster, id);
-}
 
 void pr_node_reset_devices(struct pr_cluster *cluster, pr_node_id id, bool present)
 {
@@ -141,11 +58,24 @@ void pr_node_plan_devices(struct pr_cluster *cluster, pr_node_id id, const json_
     }
 }
 
-void pr_tell_booked_nodes(const struct pr_cluster *cluster)
+void pr_devices_free(struct pr_cluster *cluster)
 {
-    const struct pr_column *pods = pr_cluster_column(cluster, pr_interned("pods"));
+    struct pr_devices *all = cluster->devices;
 
-    PR_BITMAP_EACH (node, &cluster->existing)
-        if (!pods || pods->held[node])
-            pr_tell_node(cluster, node, PR_NODE_POD_CAME);
+    if (!all)
+        return;
+    for (size_t i = 0; i < all->node_count; i++)
+        if (all->nodes[i].planned)
+            pr_node_reset_devices(cluster, (pr_node_id)i, false);
+    for (size_t i = 0; i < all->node_count; i++) {
+        free((void *)all->nodes[i].pools);
+        free((void *)all->nodes[i].served);
+    }
+    pr_pools_free(all);
+    pr_table_free(&all->unsettled);
+    free(all->nodes);
+    free((void *)all->serving);
+    free((void *)all->in_flight);
+    free(all);
+    cluster->devices = NULL;
 }

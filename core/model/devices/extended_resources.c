@@ -1,0 +1,109 @@
+/* Extended resources that a DeviceClass serves, and the amounts that nodes get of them. */
+#include <stdlib.h>
+
+#include "base/json.h"
+#include "model/devices/private.h"
+
+enum {
+    MAX_SHARES = 1000 /* of one device, for an upper bound; a node takes fewer pods */
+};
+
+/* The newest class serves a resource, and of equally new ones the first by name. */
+void pr_choose_serving_classes(struct pr_cluster *cluster)
+{
+    const struct pr_objects *classes = &cluster->objects[PR_KIND_DEVICE_CLASS];
+    struct pr_devices *all = pr_devices_of(cluster);
+
+    all->serving_count = 0;
+    for (size_t i = 0; i < classes->count; i++) {
+        const struct pr_device_class *class = (const struct pr_device_class *)classes->items[i];
+        size_t at = 0;
+
+        if (!class->extended_resource)
+            continue;
+        while (at < all->serving_count &&
+               all->serving[at]->extended_resource != class->extended_resource)
+            at++;
+        if (at == all->serving_count)
+            PR_APPEND(all->serving, all->serving_count) = class;
+        else if (class->created > all->serving[at]->created)
+            all->serving[at] = class;
+    }
+}
+
+const struct pr_device_class *pr_class_serving(const struct pr_cluster *cluster,
+                                               const char *resource)
+{
+    for (size_t i = 0; cluster->devices && i < cluster->devices->serving_count; i++)
+        if (cluster->devices->serving[i]->extended_resource == resource)
+            return cluster->devices->serving[i];
+    return NULL;
+}
+
+bool pr_node_serves_by_class(const struct pr_cluster *cluster, pr_node_id node,
+                             const char *resource)
+{
+    const struct pr_node_devices *here = pr_node_devices(cluster, node);
+
+    for (size_t i = 0; i < here->served_count; i++)
+        if (here->served[i] == resource)
+            return true;
+    return false;
+}
+
+/* Devices on which a selector fails count too, so that the filter is asked and names the error. */
+static int64_t count_devices(const struct pr_device_list *list, const struct pr_device_class *class)
+{
+    struct pr_bitmap matches = { 0 }, failing = { 0 };
+    int64_t count = 0;
+
+    for (size_t i = 0; i < list->count; i++)
+        pr_bitmap_set(&matches, list->items[i]->id);
+    pr_devices_select(class->selectors, &matches, &failing);
+    for (size_t i = 0; i < list->count; i++)
+        if (pr_bitmap_has(&matches, list->items[i]->id) ||
+            pr_bitmap_has(&failing, list->items[i]->id))
+            count += list->items[i]->type->shareable ? MAX_SHARES : 1;
+    pr_bitmap_free(&matches);
+    pr_bitmap_free(&failing);
+    return count;
+}
+
+void pr_node_serve_extended(struct pr_cluster *cluster, pr_node_id id)
+{
+    const struct pr_devices *all = cluster->devices;
+    struct pr_device_list list = { 0 };
+
+    if (!all->serving_count && !pr_node_devices(cluster, id)->served_count)
+        return;
+    struct pr_node_devices *here = pr_node_devices_to_change(cluster, id);
+    json_t *allocatable = pr_node_own_allocatable(cluster, id);
+    bool changes = here->served_count > 0;
+
+    here->served_count = 0;
+    pr_node_list_devices(cluster, id, &list);
+    for (size_t i = 0; i < all->serving_count; i++) {
+        const char *resource = all->serving[i]->extended_resource;
+        int64_t count =
+            json_object_get(allocatable, resource) ? 0 : count_devices(&list, all->serving[i]);
+
+        if (!count)
+            continue;
+        pr_json_set(allocatable, resource, json_integer(count));
+        PR_APPEND(here->served, here->served_count) = resource; /* the node's amount holds it */
+    }
+    if (changes || here->served_count) {
+        struct pr_field map = pr_field_root(&(struct pr_reader){ 0 }, allocatable, "");
+
+        pr_node_set_allocatable(cluster, id, &map);
+    }
+    free((void *)list.items);
+    json_decref(allocatable);
+}
+
+void pr_nodes_serve_extended(struct pr_cluster *cluster)
+{
+    for (pr_node_id id = 0; id < cluster->node_limit; id++)
+        if (cluster->nodes[id].state != PR_NODE_ABSENT)
+            pr_node_serve_extended(cluster, id);
+}
