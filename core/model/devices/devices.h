@@ -280,6 +280,9 @@ bool pr_device_is_tolerated(const struct pr_cluster *cluster, const struct pr_de
 const struct pr_device_class *pr_class_serving(const struct pr_cluster *cluster,
                                                const char *resource);
 
+/* Whether the pod has a claim, or asks for an extended resource that a DeviceClass serves. */
+bool pr_pod_uses_devices(const struct pr_cluster *cluster, const struct pr_footprint *pod);
+
 /* Whether the node has the resource only through that class. Its allocatable amount is then an
  * upper bound made from its devices, so that every count of resources lets such pods through. */
 bool pr_node_serves_by_class(const struct pr_cluster *cluster, pr_node_id node,

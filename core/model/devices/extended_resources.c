@@ -107,3 +107,11 @@ void pr_nodes_serve_extended(struct pr_cluster *cluster)
         if (cluster->nodes[id].state != PR_NODE_ABSENT)
             pr_node_serve_extended(cluster, id);
 }
+
+bool pr_pod_uses_devices(const struct pr_cluster *cluster, const struct pr_footprint *pod)
+{
+    for (size_t i = 0; cluster->devices && i < pod->request_count; i++)
+        if (pr_class_serving(cluster, pod->requests[i].resource))
+            return true;
+    return pod->traits->claim_count > 0;
+}

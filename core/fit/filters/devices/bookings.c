@@ -83,7 +83,7 @@ void pr_allocate_bookings_on(struct pr_device_state *state, pr_node_id id)
         bool is_to_come =
             pods->role == PR_ROLE_PLANNED || (pods->role == PR_ROLE_BOOKED && !state->emptied);
 
-        if (!is_to_come || !pr_needs_devices(state->cluster, pods->footprint))
+        if (!is_to_come || !pr_pod_uses_devices(state->cluster, pods->footprint))
             continue;
         struct booked booked = { pr_device_needs_of(state, pods->footprint), pods->count, 0 };
 

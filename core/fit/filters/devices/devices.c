@@ -9,7 +9,7 @@ struct device_set {
     const struct pr_device_needs *needs; /* NULL if it needs no devices */
     struct pr_status unusable;
     const struct pr_request_match *only; /* its one request, if it is that simple; or NULL */
-    pr_set_mask rivals; /* the sets with which the order on one node decides what fits */
+    pr_set_mask competitors; /* the sets with which the order on one node decides what fits */
     bool spans_nodes;
 };
 
@@ -41,7 +41,7 @@ static const struct pr_filter_reason UNJUDGED = {
 
 static bool concerns(const struct pr_cluster *cluster, const struct pr_pod_info *pod_info)
 {
-    return pr_needs_devices(cluster, pod_info->footprint);
+    return pr_pod_uses_devices(cluster, pod_info->footprint);
 }
 
 static bool overlap(const struct pr_bitmap *a, const struct pr_bitmap *b)
@@ -50,6 +50,14 @@ static bool overlap(const struct pr_bitmap *a, const struct pr_bitmap *b)
         if (a->words[i] & b->words[i])
             return true;
     return false;
+}
+
+static bool is_subset(const struct pr_bitmap *part, const struct pr_bitmap *whole)
+{
+    for (size_t i = 0; i < part->word_count; i++)
+        if (part->words[i] & ~(i < whole->word_count ? whole->words[i] : 0))
+            return false;
+    return true;
 }
 
 /* Adds the candidates of all its requests. */
@@ -61,28 +69,23 @@ static void add_candidates(const struct pr_device_needs *needs, struct pr_bitmap
             pr_bitmap_or(devices, &needs->claims[i].match->requests[k].candidates);
 }
 
-/* Whether it asks only for numbers of any of these devices, so that which it gets is all one. */
+/* Whether it asks only for numbers of any of these devices, so that it is indifferent to which. */
 static bool only_counts(const struct pr_device_needs *needs, const struct pr_bitmap *devices)
 {
-    struct pr_bitmap rest = { 0 };
-    bool counts = true;
-
-    for (size_t i = 0; counts && i < needs->count; i++) {
+    for (size_t i = 0; i < needs->count; i++) {
         const struct pr_claim_match *match = needs->claims[i].match;
 
-        for (size_t k = 0; counts && match && k < match->spec->request_count; k++) {
+        for (size_t k = 0; match && k < match->spec->request_count; k++) {
             const struct pr_device_request *request = &match->spec->requests[k];
+            const struct pr_bitmap *candidates = &match->requests[k].candidates;
 
-            pr_bitmap_copy(&rest, devices);
-            pr_bitmap_and_not(&rest, &match->requests[k].candidates);
-            counts =
-                request->count && request->end == k + 1 && !request->constraints &&
-                !request->capacity_count &&
-                (pr_bitmap_is_empty(&rest) || !overlap(devices, &match->requests[k].candidates));
+            if (!request->count || request->end != k + 1 || request->constraints ||
+                request->capacity_count ||
+                (!is_subset(devices, candidates) && overlap(devices, candidates)))
+                return false;
         }
     }
-    pr_bitmap_free(&rest);
-    return counts;
+    return true;
 }
 
 static bool same_needs(const struct pr_device_needs *a, const struct pr_device_needs *b)
@@ -95,31 +98,24 @@ static bool same_needs(const struct pr_device_needs *a, const struct pr_device_n
 
 /* First fit makes it matter which of two pods comes first, unless they cannot tell apart the
  * devices that they compete for. */
-static bool are_rivals(const struct pr_devices *all, const struct pr_device_needs *a,
-                       const struct pr_device_needs *b)
+static bool order_matters(const struct pr_devices *all, const struct pr_device_needs *a,
+                          const struct pr_device_needs *b)
 {
     struct pr_bitmap of_a = { 0 }, of_b = { 0 };
-    bool rivals = false;
+    bool matters = false;
 
     if (same_needs(a, b))
         return false;
     add_candidates(a, &of_a);
     add_candidates(b, &of_b);
-    if (overlap(&of_a, &all->metered) && overlap(&of_b, &all->metered)) {
-        rivals = true;
-    } else if (overlap(&of_a, &of_b)) {
-        struct pr_bitmap both = { 0 };
-
-        pr_bitmap_copy(&both, &of_a);
-        pr_bitmap_and(&both, &of_b);
-        rivals = !only_counts(a, &of_a) || !only_counts(b, &of_b) ||
-                 pr_bitmap_count(&both) != pr_bitmap_count(&of_a) ||
-                 pr_bitmap_count(&both) != pr_bitmap_count(&of_b);
-        pr_bitmap_free(&both);
-    }
+    if (overlap(&of_a, &all->metered) && overlap(&of_b, &all->metered))
+        matters = true;
+    else if (overlap(&of_a, &of_b))
+        matters = !only_counts(a, &of_a) || !only_counts(b, &of_b) || !is_subset(&of_a, &of_b) ||
+                  !is_subset(&of_b, &of_a);
     pr_bitmap_free(&of_a);
     pr_bitmap_free(&of_b);
-    return rivals;
+    return matters;
 }
 
 static void read_set(struct device_filter *filter, uint32_t index)
@@ -144,9 +140,9 @@ static void read_set(struct device_filter *filter, uint32_t index)
         set->only = match->requests;
     for (uint32_t other = 0; other < index; other++) {
         if (filter->sets[other].needs &&
-            are_rivals(filter->state.devices, filter->sets[other].needs, needs)) {
-            set->rivals |= PR_SET_BIT(other);
-            filter->sets[other].rivals |= PR_SET_BIT(index);
+            order_matters(filter->state.devices, filter->sets[other].needs, needs)) {
+            set->competitors |= PR_SET_BIT(other);
+            filter->sets[other].competitors |= PR_SET_BIT(index);
         }
     }
 }
@@ -237,8 +233,8 @@ static void destroy(void *data)
 }
 
 /* By the node's devices alone, whoever uses them. */
-static struct pr_status check_offer(const struct pr_device_state *state,
-                                    const struct pr_claim_match *claim)
+static struct pr_status check_node_devices(const struct pr_device_state *state,
+                                           const struct pr_claim_match *claim)
 {
     bool served = false;
 
@@ -276,13 +272,14 @@ static struct pr_status unresolvable(void *data, uint32_t index, pr_node_id node
             !pr_claim_is_needed_on(&filter->state, claim, node))
             continue;
         pr_device_state_visit(&filter->state, node);
-        status = check_offer(&filter->state, claim->match);
+        status = check_node_devices(&filter->state, claim->match);
     }
     return status;
 }
 
-/* Rivals go onto a node in the order of their sets, the one in which a booking is verified. */
-static bool has_later_rival(const struct device_filter *filter, struct pr_assignment assignment)
+/* Competitors go onto a node in the order of their sets, the one in which a booking is verified. */
+static bool has_later_competitor(const struct device_filter *filter,
+                                 struct pr_assignment assignment)
 {
     const struct pr_cycle *cycle = filter->cycle;
 
@@ -290,7 +287,7 @@ static bool has_later_rival(const struct device_filter *filter, struct pr_assign
          assumed = cycle->assumed_pods[assumed - 1].next) {
         uint32_t other = cycle->assumed_pods[assumed - 1].assignment.set;
 
-        if (other > assignment.set && filter->sets[assignment.set].rivals & PR_SET_BIT(other))
+        if (other > assignment.set && filter->sets[assignment.set].competitors & PR_SET_BIT(other))
             return true;
     }
     return false;
@@ -312,7 +309,8 @@ static int64_t filter_node(void *data, struct pr_assignment assignment, struct p
     filter->state.budget = cycle->budget;
     assignment.count = try_pods(filter, assignment, status);
     filter->state.budget = NULL;
-    return !cycle->job->verifying && has_later_rival(filter, assignment) ? 0 : assignment.count;
+    return !cycle->job->verifying && has_later_competitor(filter, assignment) ? 0
+                                                                              : assignment.count;
 }
 
 static void reserve(void *data, struct pr_assignment assignment, size_t step)
@@ -348,7 +346,7 @@ static unsigned traits(const void *data, uint32_t index)
         if (claim->shared && claim->match && !claim->shared->node)
             return PR_ORDER_MATTERS | PR_FIRST_POD_DECIDES;
     }
-    return set->spans_nodes || set->rivals ? PR_ORDER_MATTERS : 0;
+    return set->spans_nodes || set->competitors ? PR_ORDER_MATTERS : 0;
 }
 
 static size_t devices_of_driver(const struct pr_cluster *cluster, pr_node_id node,

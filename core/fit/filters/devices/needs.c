@@ -1,6 +1,4 @@
 /* From a pod's footprint to the claims that it needs, and the devices that could serve each. */
-#include <stdlib.h>
-
 #include "base/intern.h"
 #include "fit/filters/devices/state.h"
 
@@ -167,7 +165,7 @@ static struct pr_status add_claim(struct pr_device_state *state, struct pr_devic
             return PR_STATUS_OK;
     if (!claim || !claim->allocated)
         needed.match = pr_match_claim(state, claim ? claim->spec : entry->spec);
-    PR_APPEND(needs->claims, needs->count) = needed;
+    needs->claims[needs->count++] = needed;
     return needed.match ? needed.match->unusable : PR_STATUS_OK;
 }
 
@@ -181,11 +179,6 @@ static bool is_of_footprint(const void *needs, const void *footprint)
     return ((const struct pr_device_needs *)needs)->footprint == footprint;
 }
 
-static void clear_needs(void *needs)
-{
-    free(((struct pr_device_needs *)needs)->claims);
-}
-
 const struct pr_device_needs *pr_device_needs_of(struct pr_device_state *state,
                                                  const struct pr_footprint *footprint)
 {
@@ -194,7 +187,10 @@ const struct pr_device_needs *pr_device_needs_of(struct pr_device_state *state,
 
     if (needs)
         return needs;
-    needs = pr_pool_block(&state->pool, sizeof *needs, clear_needs);
+    needs = pr_pool_array(&state->pool, 1, sizeof *needs);
+    needs->claims =
+        pr_pool_array(&state->pool, footprint->traits->claim_count + footprint->request_count,
+                      sizeof *needs->claims);
     needs->footprint = footprint;
     for (size_t i = 0; i < footprint->traits->claim_count && !needs->unusable.reason; i++)
         needs->unusable = add_claim(state, needs, &footprint->traits->claims[i]);
@@ -203,19 +199,11 @@ const struct pr_device_needs *pr_device_needs_of(struct pr_device_state *state,
         const struct pr_device_class *class = pr_class_serving(state->cluster, request->resource);
 
         if (class)
-            PR_APPEND(needs->claims, needs->count) =
+            needs->claims[needs->count++] =
                 (struct pr_needed_claim){ match_extended(state, class->meta.name, request->value),
                                           NULL, request->resource };
     }
     state->needs.hash = hash_needs;
     pr_table_add(&state->needs, needs);
     return needs;
-}
-
-bool pr_needs_devices(const struct pr_cluster *cluster, const struct pr_footprint *footprint)
-{
-    for (size_t i = 0; cluster->devices && i < footprint->request_count; i++)
-        if (pr_class_serving(cluster, footprint->requests[i].resource))
-            return true;
-    return footprint->traits->claim_count > 0;
 }

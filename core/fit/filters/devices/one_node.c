@@ -10,11 +10,6 @@ struct pr_device_trial {
     struct pr_device_state state;
 };
 
-bool pr_pod_uses_devices(const struct pr_cluster *cluster, const struct pr_footprint *pod)
-{
-    return pr_needs_devices(cluster, pod);
-}
-
 static int64_t asked_by_spec(const struct pr_claim_spec *spec, const char *class_name)
 {
     int64_t count = 0;
@@ -88,7 +83,7 @@ int64_t pr_device_trial_add_booked(struct pr_device_trial *trial, const struct p
 int64_t pr_devices_suffice_for(const struct pr_cluster *cluster, const struct pr_footprint *pod,
                                pr_node_id node, int64_t most)
 {
-    if (most <= 0 || !pr_needs_devices(cluster, pod))
+    if (most <= 0 || !pr_pod_uses_devices(cluster, pod))
         return most;
     struct pr_device_trial *trial = pr_device_trial_create(cluster);
 

@@ -2,10 +2,7 @@
 #ifndef PR_FIT_FILTERS_DEVICES_ONE_NODE_H
 #define PR_FIT_FILTERS_DEVICES_ONE_NODE_H
 
-#include "model/cluster.h"
-
-/* Whether the pod has a claim, or asks for an extended resource that a DeviceClass serves. */
-bool pr_pod_uses_devices(const struct pr_cluster *cluster, const struct pr_footprint *pod);
+#include "model/devices/devices.h"
 
 /* How many devices of a class so many pods ask for, by each request's first alternative, and with
  * 1 for a request for all. `class_name` is interned, or NULL for every class. */

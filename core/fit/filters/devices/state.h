@@ -115,7 +115,6 @@ const struct pr_claim_match *pr_match_claim(struct pr_device_state *state,
                                             const struct pr_claim_spec *spec);
 const struct pr_device_needs *pr_device_needs_of(struct pr_device_state *state,
                                                  const struct pr_footprint *footprint);
-bool pr_needs_devices(const struct pr_cluster *cluster, const struct pr_footprint *footprint);
 
 static inline bool pr_claim_is_needed_on(const struct pr_device_state *state,
                                          const struct pr_needed_claim *claim, pr_node_id node)

@@ -18,7 +18,7 @@ static const struct pr_filter_reason NO_DRIVER = {
 };
 
 /* The volumes of one driver on one node. */
-struct census {
+struct tally {
     const struct pr_cluster *cluster;
     const char *driver;
     const void **known; /* a handle, or the claim that has no volume yet */
@@ -55,14 +55,14 @@ static void chain_attachments(struct pr_attacher *attacher)
     }
 }
 
-static void note(struct census *census, const char *driver, const void *identity)
+static void count_volume(struct tally *tally, const char *driver, const void *identity)
 {
-    if (driver != census->driver)
+    if (driver != tally->driver)
         return;
-    for (size_t i = 0; i < census->known_count; i++)
-        if (census->known[i] == identity)
+    for (size_t i = 0; i < tally->known_count; i++)
+        if (tally->known[i] == identity)
             return;
-    PR_APPEND(census->known, census->known_count) = identity;
+    PR_APPEND(tally->known, tally->known_count) = identity;
 }
 
 static const char *driver_of_class(const struct pr_cluster *cluster, const char *name)
@@ -73,42 +73,42 @@ static const char *driver_of_class(const struct pr_cluster *cluster, const char 
     return found ? found->driver : NULL;
 }
 
-static void note_claim(struct census *census, const char *namespace_name, const char *name)
+static void count_claim(struct tally *tally, const char *namespace_name, const char *name)
 {
     const struct pr_claim *claim =
-        pr_cluster_object(census->cluster, PR_KIND_VOLUME_CLAIM, namespace_name, name);
+        pr_cluster_object(tally->cluster, PR_KIND_VOLUME_CLAIM, namespace_name, name);
     const struct pr_volume *volume;
 
     if (!claim)
         return;
-    volume = pr_cluster_object(census->cluster, PR_KIND_VOLUME, "", claim->volume_name);
+    volume = pr_cluster_object(tally->cluster, PR_KIND_VOLUME, "", claim->volume_name);
     if (volume)
-        note(census, volume->driver, volume->handle);
+        count_volume(tally, volume->driver, volume->handle);
     else
-        note(census, driver_of_class(census->cluster, claim->class_name), claim);
+        count_volume(tally, driver_of_class(tally->cluster, claim->class_name), claim);
 }
 
-static void note_pods(struct census *census, const struct pr_footprint *pod, int64_t count)
+static void count_pods(struct tally *tally, const struct pr_footprint *pod, int64_t count)
 {
     for (size_t i = 0; i < pod->traits->mount_count; i++) {
         const struct pr_mount *mount = &pod->traits->mounts[i];
 
         if (mount->kind == PR_MOUNT_CLAIM)
-            note_claim(census, pod->namespace_name, mount->name);
+            count_claim(tally, pod->namespace_name, mount->name);
         else if (mount->kind != PR_MOUNT_EPHEMERAL)
-            note(census, mount->driver, mount->name);
-        else if (driver_of_class(census->cluster, mount->name) == census->driver)
-            census->unnamed = pr_add_capped(census->unnamed, count);
+            count_volume(tally, mount->driver, mount->name);
+        else if (driver_of_class(tally->cluster, mount->name) == tally->driver)
+            tally->unnamed = pr_add_capped(tally->unnamed, count);
     }
 }
 
 /* The scheduler counts a volume that is attached without a pod, and counts it again as new for the
  * pod that wants it. So these are not remembered by name. */
-static void note_attachments(struct census *census, const struct pr_attacher *attacher,
-                             pr_node_id id)
+static void count_attachments(struct tally *tally, const struct pr_attacher *attacher,
+                              pr_node_id id)
 {
     const struct pr_cycle *cycle = attacher->cycle;
-    size_t of_pods = census->known_count;
+    size_t of_pods = tally->known_count;
 
     for (uint32_t i = attacher->first_attachment[id]; i; i = attacher->next_attachment[i - 1]) {
         const struct pr_attachment *attachment = attachment_at(cycle->cluster, i - 1);
@@ -116,30 +116,30 @@ static void note_attachments(struct census *census, const struct pr_attacher *at
             pr_cluster_object(cycle->cluster, PR_KIND_VOLUME, "", attachment->volume_name);
 
         if (volume && volume->driver)
-            note(census, attachment->driver, volume->handle);
+            count_volume(tally, attachment->driver, volume->handle);
     }
-    census->unnamed = pr_add_capped(census->unnamed, (int64_t)(census->known_count - of_pods));
-    census->known_count = of_pods;
+    tally->unnamed = pr_add_capped(tally->unnamed, (int64_t)(tally->known_count - of_pods));
+    tally->known_count = of_pods;
 }
 
-static void note_node(struct census *census, const struct pr_attacher *attacher, uint32_t set,
-                      pr_node_id id)
+static void count_node(struct tally *tally, const struct pr_attacher *attacher, uint32_t set,
+                       pr_node_id id)
 {
     const struct pr_cycle *cycle = attacher->cycle;
     const struct pr_node *node = &cycle->cluster->nodes[id];
 
     for (size_t i = 0; i < node->occupant_count; i++)
         if (pr_cycle_counts_role(cycle, node->occupants[i].role))
-            note_pods(census, node->occupants[i].footprint, node->occupants[i].count);
+            count_pods(tally, node->occupants[i].footprint, node->occupants[i].count);
     for (size_t i = 0; i < node->nominee_count; i++)
         if (pr_cycle_counts_nominee(cycle, set, &node->nominees[i]))
-            note_pods(census, node->nominees[i].footprint, 1);
-    note_attachments(census, attacher, id);
+            count_pods(tally, node->nominees[i].footprint, 1);
+    count_attachments(tally, attacher, id);
     for (uint32_t assumed = cycle->first_assumed[id]; assumed;
          assumed = cycle->assumed_pods[assumed - 1].next) {
         const struct pr_assignment *assignment = &cycle->assumed_pods[assumed - 1].assignment;
 
-        note_pods(census, cycle->sets[assignment->set].pod_info->footprint, assignment->count);
+        count_pods(tally, cycle->sets[assignment->set].pod_info->footprint, assignment->count);
     }
 }
 
@@ -147,24 +147,24 @@ static int64_t room_for_driver(const struct pr_attacher *attacher, struct pr_ass
                                const struct pr_attach_limit *limit)
 {
     const struct pr_footprint *pod = attacher->cycle->sets[assignment.set].pod_info->footprint;
-    struct census census = { .cluster = attacher->cycle->cluster, .driver = limit->driver };
+    struct tally tally = { .cluster = attacher->cycle->cluster, .driver = limit->driver };
     int64_t per_pod, left;
     size_t before;
 
-    note_pods(&census, pod, 1);
-    per_pod = census.unnamed;
-    if (!per_pod && !census.known_count)
+    count_pods(&tally, pod, 1);
+    per_pod = tally.unnamed;
+    if (!per_pod && !tally.known_count)
         return assignment.count;
-    census.known_count = 0;
-    census.unnamed = 0;
-    note_node(&census, attacher, assignment.set, assignment.node);
-    before = census.known_count;
-    note_pods(&census, pod, 0);
-    free((void *)census.known);
+    tally.known_count = 0;
+    tally.unnamed = 0;
+    count_node(&tally, attacher, assignment.set, assignment.node);
+    before = tally.known_count;
+    count_pods(&tally, pod, 0);
+    free((void *)tally.known);
     /* A pod that adds no volume passes even on a node that is over its limit. */
-    if (!per_pod && census.known_count == before)
+    if (!per_pod && tally.known_count == before)
         return assignment.count;
-    left = limit->count - pr_add_capped((int64_t)census.known_count, census.unnamed);
+    left = limit->count - pr_add_capped((int64_t)tally.known_count, tally.unnamed);
     if (left < 0)
         return 0;
     return per_pod ? PR_MIN(assignment.count, left / per_pod) : assignment.count;
@@ -181,11 +181,11 @@ static bool lists_driver(const struct pr_csi_node *node, const char *driver)
 static bool uses_driver(const struct pr_cluster *cluster, const struct pr_footprint *pod,
                         const char *driver)
 {
-    struct census census = { .cluster = cluster, .driver = driver };
+    struct tally tally = { .cluster = cluster, .driver = driver };
 
-    note_pods(&census, pod, 1);
-    free((void *)census.known);
-    return census.known_count || census.unnamed;
+    count_pods(&tally, pod, 1);
+    free((void *)tally.known);
+    return tally.known_count || tally.unnamed;
 }
 
 /* A driver of the pod's volumes that must be on the node and is not, or NULL. */

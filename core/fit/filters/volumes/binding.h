@@ -7,32 +7,32 @@
 
 /* One label that a selector needs on a node, or two NULLs. Local storage has an object for each
  * node, and this rules out all but one of them without running their selectors. */
-struct pr_pin {
+struct pr_required_label {
     const char *key;
     const char *value;
 };
 
 /* A CSIStorageCapacity that is large enough for a claim. */
-struct pr_reserve {
+struct pr_usable_capacity {
     const struct pr_selector *nodes;
-    struct pr_pin pin;
+    struct pr_required_label label;
 };
 
 /* A free volume that suits a claim, on the nodes that it can reach. */
 struct pr_volume_candidate {
     const struct pr_volume *volume;
     size_t index; /* among the cluster's volumes */
-    struct pr_pin pin;
+    struct pr_required_label label;
 };
 
-struct pr_open_claim {
+struct pr_unbound_claim {
     const struct pr_claim *claim;
     const struct pr_storage_class *storage_class; /* or NULL */
     bool per_pod;                                 /* of an ephemeral volume */
     bool provisions;
     bool tracks_capacity;
-    struct pr_reserve *reserves;
-    size_t reserve_count;
+    struct pr_usable_capacity *capacities;
+    size_t capacity_count;
     struct pr_volume_candidate *candidates; /* smallest first */
     size_t candidate_count;
     /* For a claim that pods share: the first one's node, and the volume that it took, if any. */
@@ -43,7 +43,7 @@ struct pr_open_claim {
 /* Start from { cluster }. */
 struct pr_binder {
     const struct pr_cluster *cluster;
-    struct pr_open_claim **claims;
+    struct pr_unbound_claim **claims;
     size_t claim_count;
     struct pr_bitmap taken; /* volumes, by index */
     struct pr_binding *log;
@@ -54,16 +54,17 @@ void pr_binder_free(struct pr_binder *binder);
 
 /* NULL if the claim is bound, or must be bound before any pod is tried. Else the binder's, and the
  * same one each time for a claim that is not `per_pod`. */
-struct pr_open_claim *pr_binder_open(struct pr_binder *binder, const struct pr_claim *claim,
-                                     bool per_pod);
+struct pr_unbound_claim *pr_binder_add_claim(struct pr_binder *binder, const struct pr_claim *claim,
+                                             bool per_pod);
 
 /* Sets aside what booked pods will take. */
-void pr_binder_serve_bookings(struct pr_binder *binder);
+void pr_binder_assume_bookings(struct pr_binder *binder);
 
 /* Finds volumes for as many of the assignment's pods as it can, and returns how many. `claims` are
  * one pod's, smallest first. What it took is logged under `step`. Sets *status if pods are left. */
-int64_t pr_binder_bind(struct pr_binder *binder, struct pr_open_claim *const *claims, size_t count,
-                       struct pr_assignment assignment, size_t step, struct pr_status *status);
+int64_t pr_binder_bind(struct pr_binder *binder, struct pr_unbound_claim *const *claims,
+                       size_t count, struct pr_assignment assignment, size_t step,
+                       struct pr_status *status);
 
 /* Gives back what was taken under step `mark` and later ones. */
 void pr_binder_undo(struct pr_binder *binder, size_t mark);

@@ -44,8 +44,8 @@ struct set_claims {
     const char *unusable; /* the name of a claim that keeps the pod off every node */
     struct bound_claim *bound;
     size_t bound_count;
-    struct pr_open_claim **open; /* smallest first */
-    size_t open_count;
+    struct pr_unbound_claim **unbound; /* smallest first */
+    size_t unbound_count;
 };
 
 struct volumes {
@@ -55,16 +55,16 @@ struct volumes {
     struct pr_attacher attacher;
 };
 
-static bool add_open(struct set_claims *claims, struct pr_open_claim *open)
+static bool add_unbound(struct set_claims *claims, struct pr_unbound_claim *unbound)
 {
-    size_t at = claims->open_count;
+    size_t at = claims->unbound_count;
 
-    if (!open)
+    if (!unbound)
         return false;
-    PR_APPEND(claims->open, claims->open_count) = open;
-    for (; at > 0 && claims->open[at - 1]->claim->request > open->claim->request; at--)
-        claims->open[at] = claims->open[at - 1];
-    claims->open[at] = open;
+    PR_APPEND(claims->unbound, claims->unbound_count) = unbound;
+    for (; at > 0 && claims->unbound[at - 1]->claim->request > unbound->claim->request; at--)
+        claims->unbound[at] = claims->unbound[at - 1];
+    claims->unbound[at] = unbound;
     return true;
 }
 
@@ -76,7 +76,7 @@ static bool add_claim(struct volumes *volumes, struct set_claims *claims,
     if (!claim || claim->lost || claim->deleting)
         return false;
     if (!claim->bound)
-        return add_open(claims, pr_binder_open(&volumes->binder, claim, false));
+        return add_unbound(claims, pr_binder_add_claim(&volumes->binder, claim, false));
     volume = pr_cluster_object(volumes->cluster, PR_KIND_VOLUME, "", claim->volume_name);
     if (volume)
         PR_APPEND(claims->bound, claims->bound_count) =
@@ -100,8 +100,8 @@ static void read_claims(struct volumes *volumes, struct set_claims *claims,
             claims->unusable = mount->name;
     }
     for (size_t i = 0; i < pod_info->ephemeral_claim_count && !claims->unusable; i++)
-        if (!add_open(claims,
-                      pr_binder_open(&volumes->binder, &pod_info->ephemeral_claims[i], true)))
+        if (!add_unbound(claims, pr_binder_add_claim(&volumes->binder,
+                                                     &pod_info->ephemeral_claims[i], true)))
             claims->unusable = pod_info->ephemeral_claims[i].meta.name;
 }
 
@@ -116,12 +116,12 @@ static unsigned traits(const void *state, uint32_t set)
     const struct set_claims *claims = &((const struct volumes *)state)->sets[set];
     unsigned found = 0;
 
-    for (size_t i = 0; i < claims->open_count; i++) {
-        const struct pr_open_claim *open = claims->open[i];
+    for (size_t i = 0; i < claims->unbound_count; i++) {
+        const struct pr_unbound_claim *unbound = claims->unbound[i];
 
-        if (!open->per_pod || open->candidate_count)
+        if (!unbound->per_pod || unbound->candidate_count)
             found |= PR_ORDER_MATTERS;
-        if (!open->per_pod && open->node == PR_NO_NODE)
+        if (!unbound->per_pod && unbound->node == PR_NO_NODE)
             found |= PR_FIRST_POD_DECIDES;
     }
     return found;
@@ -142,7 +142,7 @@ static void *prefilter(struct pr_cycle *cycle)
         found |= traits(volumes, set);
     }
     if (found & PR_ORDER_MATTERS && !cycle->emptied)
-        pr_binder_serve_bookings(&volumes->binder);
+        pr_binder_assume_bookings(&volumes->binder);
     return volumes;
 }
 
@@ -152,7 +152,7 @@ static void destroy(void *state)
 
     for (size_t set = 0; set < PR_MAX_POD_SETS; set++) {
         free(volumes->sets[set].bound);
-        free((void *)volumes->sets[set].open);
+        free((void *)volumes->sets[set].unbound);
     }
     pr_binder_free(&volumes->binder);
     pr_attacher_free(&volumes->attacher);
@@ -179,7 +179,7 @@ static int64_t filter(void *state, struct pr_assignment assignment, struct pr_st
 
     if (!claims->any)
         return assignment.count;
-    assignment.count = pr_binder_bind(&volumes->binder, claims->open, claims->open_count,
+    assignment.count = pr_binder_bind(&volumes->binder, claims->unbound, claims->unbound_count,
                                       assignment, DRY_RUN, status);
     pr_binder_undo(&volumes->binder, DRY_RUN);
     return pr_attach_room(&volumes->attacher, assignment, status);
@@ -191,7 +191,8 @@ static void reserve(void *state, struct pr_assignment assignment, size_t step)
     const struct set_claims *claims = &volumes->sets[assignment.set];
     struct pr_status status;
 
-    pr_binder_bind(&volumes->binder, claims->open, claims->open_count, assignment, step, &status);
+    pr_binder_bind(&volumes->binder, claims->unbound, claims->unbound_count, assignment, step,
+                   &status);
 }
 
 static void unreserve(void *state, size_t mark)
