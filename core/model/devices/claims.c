@@ -2,6 +2,7 @@
 #include "base/buffer.h"
 #include "base/intern.h"
 #include "base/json.h"
+#include "model/devices/claim_owners.h"
 #include "model/devices/private.h"
 #include "model/placeholder.h"
 
@@ -156,6 +157,14 @@ static bool count_results(struct pr_cluster *cluster, const struct pr_resource_c
     return tell && spans;
 }
 
+static bool is_placeholder_namespace(const struct pr_cluster *cluster, const char *interned)
+{
+    for (size_t i = 0; i < cluster->placeholder_namespaces.string_count; i++)
+        if (cluster->placeholder_namespaces.strings[i] == interned)
+            return true;
+    return false;
+}
+
 /* Pods' own claims come and go with every pod, so only their nodes are told of them. */
 static bool index_claim(struct pr_cluster *cluster, void *before, void *after)
 {
@@ -188,6 +197,22 @@ static bool index_claim(struct pr_cluster *cluster, void *before, void *after)
         return claim->reserved_count < old->reserved_count;
     pr_tell_booked_nodes(cluster);
     return true;
+}
+
+void pr_cluster_add_placeholder_namespace(struct pr_cluster *cluster, const char *name)
+{
+    if (is_placeholder_namespace(cluster, pr_interned(name)))
+        return;
+    (void)pr_pool_intern(&cluster->placeholder_namespaces, name);
+}
+
+void pr_cluster_set_takes_place(struct pr_cluster *cluster,
+                                bool (*takes_place)(void *context, const char *pod_uid,
+                                                    pr_node_id node),
+                                void *context)
+{
+    cluster->takes_place = takes_place;
+    cluster->takes_place_context = context;
 }
 
 const struct pr_decoder pr_resource_claim_decoder = {

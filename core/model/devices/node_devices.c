@@ -62,6 +62,7 @@ void pr_devices_free(struct pr_cluster *cluster)
 {
     struct pr_devices *all = cluster->devices;
 
+    pr_pool_free(&cluster->placeholder_namespaces);
     if (!all)
         return;
     for (size_t i = 0; i < all->node_count; i++)

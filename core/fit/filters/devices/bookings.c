@@ -12,22 +12,6 @@ struct booked {
     size_t choices; /* the node's devices that could serve it */
 };
 
-static bool could_serve(const struct pr_device_state *state, const struct pr_device_needs *needs,
-                        const struct pr_device *device)
-{
-    for (size_t i = 0; i < needs->count; i++) {
-        const struct pr_claim_match *match = needs->claims[i].match;
-
-        if (!match || !pr_claim_is_needed_on(state, &needs->claims[i], state->node))
-            continue;
-        for (size_t k = 0; k < match->spec->request_count; k++)
-            if (!match->spec->requests[k].admin_access &&
-                pr_bitmap_has(&match->requests[k].candidates, device->id))
-                return true;
-    }
-    return false;
-}
-
 /* Most constrained first. The rest only makes the order the same in every instance. */
 static int compare_booked(const void *left, const void *right)
 {
@@ -57,7 +41,7 @@ static void allocate(struct pr_device_state *state, const struct pr_device_needs
         for (size_t i = 0; i < state->reachable.count; i++) {
             const struct pr_device *device = state->reachable.items[i];
 
-            if (could_serve(state, needs, device))
+            if (pr_device_could_serve(state, needs, device))
                 pr_device_state_use(state, device->slice->pool, device->entry, PR_WHOLE_DEVICE);
         }
     state->log_count = mark;
@@ -89,7 +73,7 @@ void pr_allocate_bookings_on(struct pr_device_state *state, pr_node_id id)
 
         pr_device_state_visit(state, id);
         for (size_t k = 0; k < state->reachable.count; k++)
-            booked.choices += could_serve(state, booked.needs, state->reachable.items[k]);
+            booked.choices += pr_device_could_serve(state, booked.needs, state->reachable.items[k]);
         PR_APPEND(all, count) = booked;
     }
     if (count)

@@ -207,3 +207,19 @@ const struct pr_device_needs *pr_device_needs_of(struct pr_device_state *state,
     pr_table_add(&state->needs, needs);
     return needs;
 }
+
+bool pr_device_could_serve(const struct pr_device_state *state, const struct pr_device_needs *needs,
+                           const struct pr_device *device)
+{
+    for (size_t i = 0; i < needs->count; i++) {
+        const struct pr_claim_match *match = needs->claims[i].match;
+
+        if (!match || !pr_claim_is_needed_on(state, &needs->claims[i], state->node))
+            continue;
+        for (size_t k = 0; k < match->spec->request_count; k++)
+            if (!match->spec->requests[k].admin_access &&
+                pr_bitmap_has(&match->requests[k].candidates, device->id))
+                return true;
+    }
+    return false;
+}

@@ -93,6 +93,29 @@ int64_t pr_devices_suffice_for(const struct pr_cluster *cluster, const struct pr
     return most;
 }
 
+bool pr_has_wider_device_choice(const struct pr_cluster *cluster, pr_node_id node,
+                                const struct pr_footprint *a, const struct pr_footprint *b)
+{
+    struct pr_device_state state;
+    int64_t surplus = 0;
+    bool overlaps = false;
+
+    pr_device_state_start(&state, cluster, true);
+    const struct pr_device_needs *of_a = pr_device_needs_of(&state, a);
+    const struct pr_device_needs *of_b = pr_device_needs_of(&state, b);
+
+    pr_device_state_visit(&state, node);
+    for (size_t i = 0; i < state.reachable.count; i++) {
+        bool serves_a = pr_device_could_serve(&state, of_a, state.reachable.items[i]);
+        bool serves_b = pr_device_could_serve(&state, of_b, state.reachable.items[i]);
+
+        surplus += serves_a - serves_b;
+        overlaps |= serves_a && serves_b;
+    }
+    pr_device_state_free(&state);
+    return overlaps && surplus > 0;
+}
+
 /* The watch of claims may be behind the scheduler's, and the template then tells. */
 static bool add_open_claims(struct pr_device_state *state, struct pr_device_needs *needs)
 {

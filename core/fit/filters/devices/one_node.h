@@ -13,6 +13,11 @@ int64_t pr_devices_asked(const struct pr_cluster *cluster, const struct pr_footp
 int64_t pr_devices_suffice_for(const struct pr_cluster *cluster, const struct pr_footprint *pod,
                                pr_node_id node, int64_t most);
 
+/* Whether a pod like `a` has more of the node's devices to choose from than one like `b`, and some
+ * of the same. It may then take the device that the other needs. */
+bool pr_has_wider_device_choice(const struct pr_cluster *cluster, pr_node_id node,
+                                const struct pr_footprint *a, const struct pr_footprint *b);
+
 /* Allocates pods in a given order. It serves any number of nodes while the cluster is unchanged. */
 struct pr_device_trial;
 

@@ -115,6 +115,9 @@ const struct pr_claim_match *pr_match_claim(struct pr_device_state *state,
                                             const struct pr_claim_spec *spec);
 const struct pr_device_needs *pr_device_needs_of(struct pr_device_state *state,
                                                  const struct pr_footprint *footprint);
+/* On the node that was visited last, whether or not the device is free. */
+bool pr_device_could_serve(const struct pr_device_state *state, const struct pr_device_needs *needs,
+                           const struct pr_device *device);
 
 static inline bool pr_claim_is_needed_on(const struct pr_device_state *state,
                                          const struct pr_needed_claim *claim, pr_node_id node)
