@@ -217,11 +217,6 @@ int pr_topology_check_sets(const struct pr_topology_set *sets, size_t count, str
     return 0;
 }
 
-static uint64_t digest_topology(const json_t *object)
-{
-    return PR_DIGEST(object, "spec.levels");
-}
-
 static void read_topology(const struct pr_field *root, void *object)
 {
     struct pr_kueue_topology *topology = object;
@@ -249,7 +244,7 @@ static bool index_topology(struct pr_cluster *cluster, PR_UNUSED void *before,
 
 const struct pr_decoder pr_topology_decoder = {
     .size = sizeof(struct pr_kueue_topology),
-    .digest = digest_topology,
+    .paths = PR_PATHS("spec.levels"),
     .read = read_topology,
     .index = index_topology,
 };

@@ -234,11 +234,6 @@ const struct pr_claim_spec *pr_claim_spec_for_class(const char *class_name, int6
     return spec;
 }
 
-static uint64_t digest_template(const json_t *object)
-{
-    return PR_DIGEST(object, "spec.spec.devices");
-}
-
 static void read_template(const struct pr_field *root, void *object)
 {
     struct pr_field devices = pr_field_map(root, "spec.spec.devices");
@@ -250,6 +245,6 @@ static void read_template(const struct pr_field *root, void *object)
 
 const struct pr_decoder pr_claim_template_decoder = {
     .size = sizeof(struct pr_claim_template),
-    .digest = digest_template,
+    .paths = PR_PATHS("spec.spec.devices"),
     .read = read_template,
 };

@@ -8,12 +8,6 @@
 
 #define EXTENDED_CLAIM "resource.kubernetes.io/extended-resource-claim"
 
-static uint64_t digest_claim(const json_t *object)
-{
-    return PR_DIGEST(object, "spec.devices", "status.allocation", "status.reservedFor",
-                     "metadata.deletionTimestamp", "metadata.ownerReferences");
-}
-
 static void read_results(const struct pr_field *allocation, struct pr_resource_claim *claim)
 {
     struct pr_field list = pr_field_list(allocation, "devices.results");
@@ -159,10 +153,9 @@ static bool count_results(struct pr_cluster *cluster, const struct pr_resource_c
 
 static bool is_placeholder_namespace(const struct pr_cluster *cluster, const char *interned)
 {
-    for (size_t i = 0; i < cluster->placeholder_namespaces.string_count; i++)
-        if (cluster->placeholder_namespaces.strings[i] == interned)
-            return true;
-    return false;
+    const struct pr_pool *names = &cluster->placeholder_namespaces;
+
+    return pr_is_listed(interned, names->strings, names->string_count);
 }
 
 /* Pods' own claims come and go with every pod, so only their nodes are told of them. */
@@ -217,7 +210,8 @@ void pr_cluster_set_takes_place(struct pr_cluster *cluster,
 
 const struct pr_decoder pr_resource_claim_decoder = {
     .size = sizeof(struct pr_resource_claim),
-    .digest = digest_claim,
+    .paths = PR_PATHS("spec.devices", "status.allocation", "status.reservedFor",
+                      "metadata.deletionTimestamp", "metadata.ownerReferences"),
     .read = read_claim,
     .index = index_claim,
 };

@@ -1,11 +1,6 @@
 /* DeviceClasses and DeviceTaintRules: the two kinds that speak of devices by selector. */
 #include "model/devices/private.h"
 
-static uint64_t digest_spec(const json_t *object)
-{
-    return PR_DIGEST(object, "spec", "metadata.creationTimestamp");
-}
-
 static void read_class(const struct pr_field *root, void *object)
 {
     struct pr_device_class *class = object;
@@ -55,13 +50,13 @@ static bool index_rule(struct pr_cluster *cluster, PR_UNUSED void *before, PR_UN
 
 const struct pr_decoder pr_device_class_decoder = {
     .size = sizeof(struct pr_device_class),
-    .digest = digest_spec,
+    .paths = PR_PATHS("spec", "metadata.creationTimestamp"),
     .read = read_class,
     .index = index_class,
 };
 const struct pr_decoder pr_taint_rule_decoder = {
     .size = sizeof(struct pr_device_taint_rule),
-    .digest = digest_spec,
+    .paths = PR_PATHS("spec"),
     .read = read_rule,
     .index = index_rule,
 };

@@ -45,10 +45,7 @@ bool pr_node_serves_by_class(const struct pr_cluster *cluster, pr_node_id node,
 {
     const struct pr_node_devices *here = pr_node_devices(cluster, node);
 
-    for (size_t i = 0; i < here->served_count; i++)
-        if (here->served[i] == resource)
-            return true;
-    return false;
+    return pr_is_listed(resource, here->served, here->served_count);
 }
 
 /* Devices on which a selector fails count too, so that the filter is asked and names the error. */

@@ -89,8 +89,7 @@ static bool repeats_a_counter_set(const struct pr_device_pool *pool)
         for (size_t k = 0; k < pool->slices[i]->counter_count; k++) {
             if (k && counters[k - 1].set == counters[k].set)
                 continue;
-            for (size_t seen = 0; seen < count; seen++)
-                repeats |= sets[seen] == counters[k].set;
+            repeats |= pr_is_listed(counters[k].set, sets, count);
             PR_APPEND(sets, count) = counters[k].set;
         }
     }

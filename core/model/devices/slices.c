@@ -314,11 +314,6 @@ json_t *pr_node_slices_to_json(const struct pr_cluster *cluster, pr_node_id node
     return specs;
 }
 
-static uint64_t digest_slice(const json_t *object)
-{
-    return PR_DIGEST(object, "spec");
-}
-
 static void read_slice(const struct pr_field *root, void *object)
 {
     struct pr_field spec = pr_field_map(root, "spec");
@@ -358,7 +353,7 @@ static bool index_slice(struct pr_cluster *cluster, void *before, void *after)
 
 const struct pr_decoder pr_slice_decoder = {
     .size = sizeof(struct pr_resource_slice),
-    .digest = digest_slice,
+    .paths = PR_PATHS("spec"),
     .read = read_slice,
     .index = index_slice,
 };

@@ -18,7 +18,7 @@ static const struct pr_filter_reason NO_DRIVER = {
 };
 
 /* The volumes of one driver on one node. */
-struct tally {
+struct volume_count {
     const struct pr_cluster *cluster;
     const char *driver;
     const void **known; /* a handle, or the claim that has no volume yet */
@@ -55,14 +55,14 @@ static void chain_attachments(struct pr_attacher *attacher)
     }
 }
 
-static void count_volume(struct tally *tally, const char *driver, const void *identity)
+static void count_volume(struct volume_count *counted, const char *driver, const void *identity)
 {
-    if (driver != tally->driver)
+    if (driver != counted->driver)
         return;
-    for (size_t i = 0; i < tally->known_count; i++)
-        if (tally->known[i] == identity)
+    for (size_t i = 0; i < counted->known_count; i++)
+        if (counted->known[i] == identity)
             return;
-    PR_APPEND(tally->known, tally->known_count) = identity;
+    PR_APPEND(counted->known, counted->known_count) = identity;
 }
 
 static const char *driver_of_class(const struct pr_cluster *cluster, const char *name)
@@ -73,42 +73,42 @@ static const char *driver_of_class(const struct pr_cluster *cluster, const char 
     return found ? found->driver : NULL;
 }
 
-static void count_claim(struct tally *tally, const char *namespace_name, const char *name)
+static void count_claim(struct volume_count *counted, const char *namespace_name, const char *name)
 {
     const struct pr_claim *claim =
-        pr_cluster_object(tally->cluster, PR_KIND_VOLUME_CLAIM, namespace_name, name);
+        pr_cluster_object(counted->cluster, PR_KIND_VOLUME_CLAIM, namespace_name, name);
     const struct pr_volume *volume;
 
     if (!claim)
         return;
-    volume = pr_cluster_object(tally->cluster, PR_KIND_VOLUME, "", claim->volume_name);
+    volume = pr_cluster_object(counted->cluster, PR_KIND_VOLUME, "", claim->volume_name);
     if (volume)
-        count_volume(tally, volume->driver, volume->handle);
+        count_volume(counted, volume->driver, volume->handle);
     else
-        count_volume(tally, driver_of_class(tally->cluster, claim->class_name), claim);
+        count_volume(counted, driver_of_class(counted->cluster, claim->class_name), claim);
 }
 
-static void count_pods(struct tally *tally, const struct pr_footprint *pod, int64_t count)
+static void count_pods(struct volume_count *counted, const struct pr_footprint *pod, int64_t count)
 {
     for (size_t i = 0; i < pod->traits->mount_count; i++) {
         const struct pr_mount *mount = &pod->traits->mounts[i];
 
         if (mount->kind == PR_MOUNT_CLAIM)
-            count_claim(tally, pod->namespace_name, mount->name);
+            count_claim(counted, pod->namespace_name, mount->name);
         else if (mount->kind != PR_MOUNT_EPHEMERAL)
-            count_volume(tally, mount->driver, mount->name);
-        else if (driver_of_class(tally->cluster, mount->name) == tally->driver)
-            tally->unnamed = pr_add_capped(tally->unnamed, count);
+            count_volume(counted, mount->driver, mount->name);
+        else if (driver_of_class(counted->cluster, mount->name) == counted->driver)
+            counted->unnamed = pr_add_capped(counted->unnamed, count);
     }
 }
 
 /* The scheduler counts a volume that is attached without a pod, and counts it again as new for the
  * pod that wants it. So these are not remembered by name. */
-static void count_attachments(struct tally *tally, const struct pr_attacher *attacher,
+static void count_attachments(struct volume_count *counted, const struct pr_attacher *attacher,
                               pr_node_id id)
 {
     const struct pr_cycle *cycle = attacher->cycle;
-    size_t of_pods = tally->known_count;
+    size_t of_pods = counted->known_count;
 
     for (uint32_t i = attacher->first_attachment[id]; i; i = attacher->next_attachment[i - 1]) {
         const struct pr_attachment *attachment = attachment_at(cycle->cluster, i - 1);
@@ -116,30 +116,30 @@ static void count_attachments(struct tally *tally, const struct pr_attacher *att
             pr_cluster_object(cycle->cluster, PR_KIND_VOLUME, "", attachment->volume_name);
 
         if (volume && volume->driver)
-            count_volume(tally, attachment->driver, volume->handle);
+            count_volume(counted, attachment->driver, volume->handle);
     }
-    tally->unnamed = pr_add_capped(tally->unnamed, (int64_t)(tally->known_count - of_pods));
-    tally->known_count = of_pods;
+    counted->unnamed = pr_add_capped(counted->unnamed, (int64_t)(counted->known_count - of_pods));
+    counted->known_count = of_pods;
 }
 
-static void count_node(struct tally *tally, const struct pr_attacher *attacher, uint32_t set,
-                       pr_node_id id)
+static void count_node(struct volume_count *counted, const struct pr_attacher *attacher,
+                       uint32_t set, pr_node_id id)
 {
     const struct pr_cycle *cycle = attacher->cycle;
     const struct pr_node *node = &cycle->cluster->nodes[id];
 
     for (size_t i = 0; i < node->occupant_count; i++)
         if (pr_cycle_counts_role(cycle, node->occupants[i].role))
-            count_pods(tally, node->occupants[i].footprint, node->occupants[i].count);
+            count_pods(counted, node->occupants[i].footprint, node->occupants[i].count);
     for (size_t i = 0; i < node->nominee_count; i++)
         if (pr_cycle_counts_nominee(cycle, set, &node->nominees[i]))
-            count_pods(tally, node->nominees[i].footprint, 1);
-    count_attachments(tally, attacher, id);
+            count_pods(counted, node->nominees[i].footprint, 1);
+    count_attachments(counted, attacher, id);
     for (uint32_t assumed = cycle->first_assumed[id]; assumed;
          assumed = cycle->assumed_pods[assumed - 1].next) {
         const struct pr_assignment *assignment = &cycle->assumed_pods[assumed - 1].assignment;
 
-        count_pods(tally, cycle->sets[assignment->set].pod_info->footprint, assignment->count);
+        count_pods(counted, cycle->sets[assignment->set].pod_info->footprint, assignment->count);
     }
 }
 
@@ -147,24 +147,24 @@ static int64_t room_for_driver(const struct pr_attacher *attacher, struct pr_ass
                                const struct pr_attach_limit *limit)
 {
     const struct pr_footprint *pod = attacher->cycle->sets[assignment.set].pod_info->footprint;
-    struct tally tally = { .cluster = attacher->cycle->cluster, .driver = limit->driver };
+    struct volume_count counted = { .cluster = attacher->cycle->cluster, .driver = limit->driver };
     int64_t per_pod, left;
     size_t before;
 
-    count_pods(&tally, pod, 1);
-    per_pod = tally.unnamed;
-    if (!per_pod && !tally.known_count)
+    count_pods(&counted, pod, 1);
+    per_pod = counted.unnamed;
+    if (!per_pod && !counted.known_count)
         return assignment.count;
-    tally.known_count = 0;
-    tally.unnamed = 0;
-    count_node(&tally, attacher, assignment.set, assignment.node);
-    before = tally.known_count;
-    count_pods(&tally, pod, 0);
-    free((void *)tally.known);
+    counted.known_count = 0;
+    counted.unnamed = 0;
+    count_node(&counted, attacher, assignment.set, assignment.node);
+    before = counted.known_count;
+    count_pods(&counted, pod, 0);
+    free((void *)counted.known);
     /* A pod that adds no volume passes even on a node that is over its limit. */
-    if (!per_pod && tally.known_count == before)
+    if (!per_pod && counted.known_count == before)
         return assignment.count;
-    left = limit->count - pr_add_capped((int64_t)tally.known_count, tally.unnamed);
+    left = limit->count - pr_add_capped((int64_t)counted.known_count, counted.unnamed);
     if (left < 0)
         return 0;
     return per_pod ? PR_MIN(assignment.count, left / per_pod) : assignment.count;
@@ -181,11 +181,11 @@ static bool lists_driver(const struct pr_csi_node *node, const char *driver)
 static bool uses_driver(const struct pr_cluster *cluster, const struct pr_footprint *pod,
                         const char *driver)
 {
-    struct tally tally = { .cluster = cluster, .driver = driver };
+    struct volume_count counted = { .cluster = cluster, .driver = driver };
 
-    count_pods(&tally, pod, 1);
-    free((void *)tally.known);
-    return tally.known_count || tally.unnamed;
+    count_pods(&counted, pod, 1);
+    free((void *)counted.known);
+    return counted.known_count || counted.unnamed;
 }
 
 /* A driver of the pod's volumes that must be on the node and is not, or NULL. */
