@@ -18,19 +18,21 @@ enum {
 
 const struct pr_api_resource pr_lease_resource = { "coordination.k8s.io", "v1", "leases" };
 
-struct shape_back_off {
-    pr_millis time; /* wall, like the next: of the last change */
-    pr_millis until;
-    pr_millis duration;
-    int64_t unused;
-    int64_t placed;
-    const char *cause;
+struct annotation_key {
+    char text[48];
 };
 
-struct pr_shape_key pr_shape_key(const struct pr_cluster *cluster, const struct pr_job *job)
+static struct annotation_key key_of(uint64_t shape)
+{
+    struct annotation_key key;
+
+    (void)snprintf(key.text, sizeof key.text, KEY_PREFIX "%016" PRIx64, shape);
+    return key;
+}
+
+uint64_t pr_shape_of(const struct pr_cluster *cluster, const struct pr_job *job)
 {
     uint64_t hash = pr_stable_hash(job->sets->pod_info->footprint->namespace_name);
-    struct pr_shape_key key;
 
     for (size_t i = 0; i < job->set_count; i++) {
         json_t *rules = pr_carried_node_rules(cluster, job->sets[i].pod_info, NULL);
@@ -40,37 +42,25 @@ struct pr_shape_key pr_shape_key(const struct pr_cluster *cluster, const struct 
         free(text);
         json_decref(rules);
     }
-    (void)snprintf(key.text, sizeof key.text, KEY_PREFIX "%016" PRIx64, hash);
-    return key;
+    return hash;
 }
 
-static int64_t bounded(const json_t *stored, const char *key, int64_t most)
+static struct pr_back_off read_entry(const struct pr_placeholders *all, const json_t *stored)
 {
-    int64_t value = pr_json_integer_or(stored, key, 0);
+    struct pr_back_off entry = pr_back_off_from_json(stored);
 
-    return PR_MIN(PR_MAX(value, 0), most);
+    return pr_back_off_is_remembered(&entry, pr_placeholders_wall(all)) ? entry
+                                                                        : (struct pr_back_off){ 0 };
 }
 
-/* One dated in the far future is ignored: it would never be replaced. */
-static struct shape_back_off read_entry(const json_t *stored, pr_millis wall)
+static struct pr_back_off find(const struct pr_placeholders *all, const char *key)
 {
-    pr_millis time = pr_json_integer_or(stored, "time", 0);
-
-    if (time <= wall - PR_BACK_OFF_MEMORY || time >= wall + PR_LONGEST_BACK_OFF)
-        return (struct shape_back_off){ .cause = "" };
-    return (struct shape_back_off){
-        .time = time,
-        .until = bounded(stored, "until", time + PR_LONGEST_BACK_OFF),
-        .duration = bounded(stored, "duration", PR_LONGEST_BACK_OFF),
-        .unused = bounded(stored, "unused", PR_MAX_UNUSED_ORDERS),
-        .placed = bounded(stored, "placed", INT32_MAX),
-        .cause = pr_json_text_or(stored, "cause", ""),
-    };
+    return read_entry(all, json_object_get(all->back_offs.entries, key));
 }
 
-static struct shape_back_off find(const struct pr_placeholders *all, const char *key)
+static int64_t placed_of(const struct pr_placeholders *all, const char *key)
 {
-    return read_entry(json_object_get(all->back_offs.entries, key), pr_placeholders_wall(all));
+    return pr_json_integer_or(json_object_get(all->back_offs.entries, key), "placed", 0);
 }
 
 static void note_end(struct pr_placeholders *all, pr_millis until)
@@ -99,20 +89,17 @@ static void remember(struct pr_placeholders *all, const char *key, json_t *store
     (void)json_object_del(back_offs->entries, oldest);
 }
 
-static void store(struct pr_placeholders *all, const char *key, struct shape_back_off entry)
+static void store(struct pr_placeholders *all, const char *key, const struct pr_back_off *entry,
+                  int64_t placed)
 {
-    char *cause = pr_strndup(entry.cause, pr_utf8_prefix(entry.cause, PR_MAX_CAUSE_BYTES));
-    json_t *stored = json_pack("{s:I, s:I, s:I, s:I, s:I, s:o}", "time",
-                               (json_int_t)PR_MAX(pr_placeholders_wall(all), entry.time + 1),
-                               "until", (json_int_t)entry.until, "duration",
-                               (json_int_t)entry.duration, "unused", (json_int_t)entry.unused,
-                               "placed", (json_int_t)entry.placed, "cause", pr_json_string(cause));
+    json_t *stored = pr_back_off_to_json(entry);
+
+    pr_json_set(stored, "placed", json_integer(placed));
     char *text = pr_json_dump(stored);
 
-    pr_json_set(all->back_offs.unsaved, key, pr_json_string(text));
+    pr_json_set_text(all->back_offs.unsaved, key, text);
     remember(all, key, stored);
     free(text);
-    free(cause);
 }
 
 void pr_shape_back_offs_load(struct pr_placeholders *all, const json_t *lease)
@@ -124,7 +111,7 @@ void pr_shape_back_offs_load(struct pr_placeholders *all, const json_t *lease)
         if (!pr_starts_with(key, KEY_PREFIX) || !json_is_string(text))
             continue;
         json_t *stored = json_loads(json_string_value(text), 0, NULL);
-        pr_millis time = read_entry(stored, pr_placeholders_wall(all)).time;
+        pr_millis time = read_entry(all, stored).time;
 
         if (time > find(all, key).time)
             remember(all, key, json_incref(stored));
@@ -134,65 +121,51 @@ void pr_shape_back_offs_load(struct pr_placeholders *all, const json_t *lease)
     }
 }
 
-int pr_shape_back_off_check(const struct pr_placeholders *all, const struct pr_shape_key *shape,
-                            int64_t pods, struct pr_error *why)
+int pr_shape_back_off_check(const struct pr_placeholders *all, uint64_t shape, int64_t pods,
+                            struct pr_error *why)
 {
-    struct shape_back_off entry = find(all, shape->text);
+    struct annotation_key key = key_of(shape);
+    struct pr_back_off entry = find(all, key.text);
 
-    if (entry.until <= pr_placeholders_wall(all) || pods <= entry.placed)
+    if (entry.until <= pr_placeholders_wall(all) || pods <= placed_of(all, key.text))
         return 0;
     return pr_fail(why, "orders for such pods are backed off until %s, since %s",
                    pr_time_text(entry.until).text, entry.cause);
 }
 
-static void begin(struct pr_placeholders *all, const char *key, struct shape_back_off entry,
-                  int64_t placed, const char *cause)
+/* A failure during a back-off does not lengthen it. */
+void pr_shape_back_off_begin(struct pr_placeholders *all, uint64_t shape, int64_t placed,
+                             const char *cause)
 {
-    if (entry.until > pr_placeholders_wall(all)) {
-        placed = PR_MIN(placed, entry.placed);
+    struct annotation_key key = key_of(shape);
+    struct pr_back_off last = find(all, key.text), entry = last;
+
+    pr_back_off_double(&entry, pr_placeholders_wall(all), cause);
+    if (last.until > pr_placeholders_wall(all)) {
+        entry.until = last.until;
+        entry.duration = last.duration;
+        placed = PR_MIN(placed, placed_of(all, key.text));
     } else {
-        entry.duration = pr_next_back_off(entry.duration);
-        entry.until = pr_placeholders_wall(all) + entry.duration;
         pr_log(PR_WARNING, "orders for one shape of pods are backed off for %s: %s",
                pr_duration_text(entry.duration).text, cause);
     }
-    entry.placed = placed;
-    entry.cause = cause;
-    store(all, key, entry);
+    store(all, key.text, &entry, placed);
 }
 
-void pr_shape_back_off_begin(struct pr_placeholders *all, const struct pr_shape_key *shape,
-                             int64_t placed, const char *cause)
+void pr_shape_back_off_count(struct pr_placeholders *all, uint64_t shape, pr_millis ordered,
+                             bool used)
 {
-    begin(all, shape->text, find(all, shape->text), placed, cause);
-}
-
-/* Only an order from after the last change is a new try, so a cancelled burst counts once. */
-void pr_shape_back_off_count_unused(struct pr_placeholders *all,
-                                    const struct pr_order_progress *order)
-{
-    struct shape_back_off entry = find(all, order->shape.text);
+    struct annotation_key key = key_of(shape);
+    struct pr_back_off entry = find(all, key.text);
     struct pr_error why;
 
-    if (order->time <= entry.time)
+    if (!pr_back_off_count(&entry, pr_placeholders_wall(all), ordered, used))
         return;
-    entry.unused = PR_MIN(entry.unused + 1, (int64_t)PR_MAX_UNUSED_ORDERS);
-    pr_fail(&why, "%d orders in a row went unused", PR_MAX_UNUSED_ORDERS);
+    store(all, key.text, &entry, placed_of(all, key.text));
     if (entry.unused < PR_MAX_UNUSED_ORDERS)
-        store(all, order->shape.text, entry);
-    else
-        begin(all, order->shape.text, entry, 0, why.text);
-}
-
-void pr_shape_back_off_count_used(struct pr_placeholders *all,
-                                  const struct pr_order_progress *order)
-{
-    struct shape_back_off entry = find(all, order->shape.text);
-
-    if (!entry.unused || order->time <= entry.time)
         return;
-    entry.unused = 0;
-    store(all, order->shape.text, entry);
+    pr_fail(&why, "%d orders in a row went unused", PR_MAX_UNUSED_ORDERS);
+    pr_shape_back_off_begin(all, shape, 0, why.text);
 }
 
 static void on_saved(struct pr_engine *engine, uint64_t ticket PR_UNUSED,

@@ -52,7 +52,6 @@ static int admit(void *context, const char *uid, const struct pr_purchase *purch
         return -1;
     /* A pinned placeholder may stand for several pods, so no rule between pods could count it. */
     bool pins = !pr_has_rules_within(cluster, job);
-    struct pr_shape_key shape = pr_shape_key(cluster, job);
 
     for (size_t i = 0; i < job->set_count; i++) {
         const struct pr_booked_set *set = &record->sets[i];
@@ -66,7 +65,7 @@ static int admit(void *context, const char *uid, const struct pr_purchase *purch
                        "that takes %" PRId64 " placeholder pods, and holds.max_placeholders "
                        "allows %" PRId64,
                        placeholders, most);
-    if (pr_shape_back_off_check(all, &shape, pods, why) < 0)
+    if (pr_shape_back_off_check(all, pr_shape_of(cluster, job), pods, why) < 0)
         return -1;
     if (!pins)
         pr_record_clear_places(record);

@@ -9,9 +9,7 @@
 /* What is known of one order. All of it can be lost in a restart. */
 struct pr_order_progress {
     char *id; /* NULL while the request has no order */
-    struct pr_shape_key {
-        char text[48];
-    } shape;
+    uint64_t shape;
     pr_millis time;          /* wall: when it was made */
     pr_millis creates_at;    /* steady, like the next */
     pr_millis misfits_since; /* 0 unless a bound placeholder is where its pod cannot run */
@@ -47,6 +45,11 @@ pr_millis pr_orders_run(struct pr_placeholders *all);
 pr_millis pr_buyer_step(struct pr_placeholders *all, struct pr_buyer *buyer);
 void pr_order_progress_clear(struct pr_order_progress *order);
 
+/* order_queries.c. The order is `querying` until the answer has come. */
+void pr_order_read_lease(struct pr_placeholders *all, struct pr_order_progress *progress);
+void pr_order_read_events(struct pr_placeholders *all, struct pr_order_progress *progress,
+                          const char *pod);
+
 /* order_rules.c */
 /* Fails, and names the rule, if placeholders cannot stand for the job's pods. */
 int pr_check_carried_rules(struct pr_cluster *cluster, const struct pr_purchase *purchase,
@@ -77,18 +80,16 @@ bool pr_adopt_placeholders(struct pr_placeholders *all, const struct pr_request 
 
 /* order_back_off.c. A shape is what a namespace's pods ask of a node. */
 extern const struct pr_api_resource pr_lease_resource;
-struct pr_shape_key pr_shape_key(const struct pr_cluster *cluster, const struct pr_job *job);
+uint64_t pr_shape_of(const struct pr_cluster *cluster, const struct pr_job *job);
 void pr_shape_back_offs_load(struct pr_placeholders *all, const json_t *lease);
 /* Fails if a request for so many pods of the shape may not order now. */
-int pr_shape_back_off_check(const struct pr_placeholders *all, const struct pr_shape_key *shape,
-                            int64_t pods, struct pr_error *why);
+int pr_shape_back_off_check(const struct pr_placeholders *all, uint64_t shape, int64_t pods,
+                            struct pr_error *why);
 /* `placed`: how many pods did get room. Requests for no more than those are not held up. */
-void pr_shape_back_off_begin(struct pr_placeholders *all, const struct pr_shape_key *shape,
-                             int64_t placed, const char *cause);
-void pr_shape_back_off_count_unused(struct pr_placeholders *all,
-                                    const struct pr_order_progress *order);
-void pr_shape_back_off_count_used(struct pr_placeholders *all,
-                                  const struct pr_order_progress *order);
+void pr_shape_back_off_begin(struct pr_placeholders *all, uint64_t shape, int64_t placed,
+                             const char *cause);
+void pr_shape_back_off_count(struct pr_placeholders *all, uint64_t shape, pr_millis ordered,
+                             bool used);
 pr_millis pr_shape_back_offs_run(struct pr_placeholders *all);
 
 #endif
