@@ -231,6 +231,33 @@ START_TEST(a_client_that_keeps_asking_anew_is_backed_off)
 }
 END_TEST
 
+/* Its orders are cancelled, or fail after a node has come, or fail with none. */
+START_TEST(a_new_shape_escapes_no_back_off_after_unused_nodes)
+{
+    bool cancels = _i == 0, gets_a_node = _i == 1;
+
+    begin(false);
+    for (int round = 0; round < 4; round++) {
+        rig_patch(PR_KIND_POD_TEMPLATE, "large",
+                  "'template':{'spec':{'tolerations':[{'key':'k%d','operator':'Exists'}]}}", round);
+        ask("job", ATOMIC, 5, "");
+        if (round == 3)
+            break;
+        EXPECT_VERDICT("job", WAITING);
+        if (gets_a_node)
+            deliver("n2", 4);
+        rig_advance(cancels ? 0 : PROVISION_TIME);
+        rig_remove(PR_KIND_REQUEST, "job");
+        if (gets_a_node)
+            rig_remove(PR_KIND_NODE, "n2");
+        rig_advance(3 * PR_SECOND);
+    }
+    EXPECT_VERDICT("job", cancels || gets_a_node ? REFUSED : WAITING);
+    ck_assert_int_eq(created, cancels || gets_a_node ? 9 : 12);
+    end();
+}
+END_TEST
+
 START_TEST(best_effort_takes_the_part_that_came)
 {
     begin(_i);
@@ -506,6 +533,7 @@ void add_tests(TCase *tests)
     ADD_TEST_BOTH_WAYS(tests, a_late_order_lets_all_go_and_backs_off_ever_longer);
     tcase_add_test(tests, a_back_off_spares_other_shapes_and_jobs_that_would_have_fitted);
     tcase_add_loop_test(tests, a_client_that_keeps_asking_anew_is_backed_off, 0, 2);
+    tcase_add_loop_test(tests, a_new_shape_escapes_no_back_off_after_unused_nodes, 0, 3);
     ADD_TEST_BOTH_WAYS(tests, best_effort_takes_the_part_that_came);
     ADD_TEST_BOTH_WAYS(tests, a_lost_node_costs_only_its_own_places);
     ADD_TEST_BOTH_WAYS(tests, a_waiting_request_does_not_take_a_node_that_came_for_another);

@@ -30,9 +30,14 @@ static struct annotation_key key_of(uint64_t shape)
     return key;
 }
 
+uint64_t pr_any_shape_of(const struct pr_job *job)
+{
+    return pr_stable_hash(job->sets->pod_info->footprint->namespace_name);
+}
+
 uint64_t pr_shape_of(const struct pr_cluster *cluster, const struct pr_job *job)
 {
-    uint64_t hash = pr_stable_hash(job->sets->pod_info->footprint->namespace_name);
+    uint64_t hash = pr_any_shape_of(job);
 
     for (size_t i = 0; i < job->set_count; i++) {
         json_t *rules = pr_carried_node_rules(cluster, job->sets[i].pod_info, NULL);
@@ -121,8 +126,8 @@ void pr_shape_back_offs_load(struct pr_placeholders *all, const json_t *lease)
     }
 }
 
-int pr_shape_back_off_check(const struct pr_placeholders *all, uint64_t shape, int64_t pods,
-                            struct pr_error *why)
+static int check(const struct pr_placeholders *all, uint64_t shape, int64_t pods,
+                 struct pr_error *why)
 {
     struct annotation_key key = key_of(shape);
     struct pr_back_off entry = find(all, key.text);
@@ -131,6 +136,14 @@ int pr_shape_back_off_check(const struct pr_placeholders *all, uint64_t shape, i
         return 0;
     return pr_fail(why, "orders for such pods are backed off until %s, since %s",
                    pr_time_text(entry.until).text, entry.cause);
+}
+
+int pr_shape_back_off_check(const struct pr_placeholders *all, const struct pr_job *job,
+                            int64_t pods, struct pr_error *why)
+{
+    return check(all, pr_shape_of(all->cluster, job), pods, why) < 0
+               ? -1
+               : check(all, pr_any_shape_of(job), pods, why);
 }
 
 /* A failure during a back-off does not lengthen it. */
@@ -146,7 +159,7 @@ void pr_shape_back_off_begin(struct pr_placeholders *all, uint64_t shape, int64_
         entry.duration = last.duration;
         placed = PR_MIN(placed, placed_of(all, key.text));
     } else {
-        pr_log(PR_WARNING, "orders for one shape of pods are backed off for %s: %s",
+        pr_log(PR_WARNING, "some orders through placeholders are backed off for %s: %s",
                pr_duration_text(entry.duration).text, cause);
     }
     store(all, key.text, &entry, placed);

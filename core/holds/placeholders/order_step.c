@@ -54,6 +54,9 @@ static void end_order(struct pr_placeholders *all, struct pr_order_progress *pro
         pr_metric_add(&ORDERS, PR_LABELS(granted ? "granted" : "unused"), 1);
         pr_shape_back_off_count(all, progress->shape, progress->time, granted);
     }
+    /* An order that failed and bought nothing is no reason to hold up other shapes. */
+    if (progress->asked && (!progress->failure || progress->got_nodes))
+        pr_shape_back_off_count(all, progress->any_shape, progress->time, granted);
     pr_order_progress_clear(progress);
 }
 
@@ -67,6 +70,8 @@ static void fail(struct order_step *step, const char *cause)
 static void fail_and_back_off(struct order_step *step, const char *cause)
 {
     pr_metric_add(&ORDERS, PR_LABELS("failed"), 1);
+    step->progress->got_nodes =
+        step->order.missing < step->order.ordered || step->progress->misfit_rounds;
     pr_shape_back_off_begin(step->all, step->progress->shape,
                             step->order.pods - step->order.missing, cause);
     fail(step, cause);
@@ -250,7 +255,7 @@ static void pursue(struct order_step *step, const struct pr_job *job)
     else if (!progress->checked)
         return;
     else if (!progress->asked &&
-             pr_shape_back_off_check(step->all, progress->shape, step->order.pods, &why) < 0)
+             pr_shape_back_off_check(step->all, job, step->order.pods, &why) < 0)
         fail(step, why.text);
     else if (progress->misfits_since && step->now >= progress->misfits_since + MISFIT_TIME)
         remove_misfits(step);
@@ -275,6 +280,7 @@ static void follow_order(struct order_step *step)
     if (!progress->id) {
         progress->id = pr_strdup(step->order.id);
         progress->shape = pr_shape_of(step->all->cluster, &task.job);
+        progress->any_shape = pr_any_shape_of(&task.job);
         progress->time = PR_MIN(step->order.time, wall);
         progress->asked = step->unbound.count > 0;
     }

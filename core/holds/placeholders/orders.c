@@ -65,7 +65,7 @@ static int admit(void *context, const char *uid, const struct pr_purchase *purch
                        "that takes %" PRId64 " placeholder pods, and holds.max_placeholders "
                        "allows %" PRId64,
                        placeholders, most);
-    if (pr_shape_back_off_check(all, pr_shape_of(cluster, job), pods, why) < 0)
+    if (pr_shape_back_off_check(all, job, pods, why) < 0)
         return -1;
     if (!pins)
         pr_record_clear_places(record);

@@ -9,7 +9,7 @@
 /* What is known of one order. All of it can be lost in a restart. */
 struct pr_order_progress {
     char *id; /* NULL while the request has no order */
-    uint64_t shape;
+    uint64_t shape, any_shape;
     pr_millis time;          /* wall: when it was made */
     pr_millis creates_at;    /* steady, like the next */
     pr_millis misfits_since; /* 0 unless a bound placeholder is where its pod cannot run */
@@ -18,8 +18,9 @@ struct pr_order_progress {
     unsigned misfit_rounds;
     unsigned lookups; /* of events */
     bool querying;
-    bool checked; /* against the stored back-offs */
-    bool asked;   /* the autoscaler has had placeholders to buy for */
+    bool checked;   /* against the stored back-offs */
+    bool asked;     /* the autoscaler has had placeholders to buy for */
+    bool got_nodes; /* for some of its pods, before it failed */
     bool was_refused;
     char *autoscaler_said;
     char *failure;
@@ -80,11 +81,13 @@ bool pr_adopt_placeholders(struct pr_placeholders *all, const struct pr_request 
 
 /* order_back_off.c. A shape is what a namespace's pods ask of a node. */
 extern const struct pr_api_resource pr_lease_resource;
+/* Stands for all shapes of the namespace, so that changing the pods escapes no back-off. */
+uint64_t pr_any_shape_of(const struct pr_job *job);
 uint64_t pr_shape_of(const struct pr_cluster *cluster, const struct pr_job *job);
 void pr_shape_back_offs_load(struct pr_placeholders *all, const json_t *lease);
-/* Fails if a request for so many pods of the shape may not order now. */
-int pr_shape_back_off_check(const struct pr_placeholders *all, uint64_t shape, int64_t pods,
-                            struct pr_error *why);
+/* Fails if a request for so many such pods may not order now. */
+int pr_shape_back_off_check(const struct pr_placeholders *all, const struct pr_job *job,
+                            int64_t pods, struct pr_error *why);
 /* `placed`: how many pods did get room. Requests for no more than those are not held up. */
 void pr_shape_back_off_begin(struct pr_placeholders *all, uint64_t shape, int64_t placed,
                              const char *cause);
