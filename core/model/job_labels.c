@@ -14,13 +14,14 @@
 #define KUBEFLOW "training.kubeflow.org/"
 #define LWS "leaderworkerset.sigs.k8s.io/"
 
-/* Kueue names a template "ppt-KIND-NAME-...", after the job. */
+/* Kueue names a template "ppt-KIND-NAME-...", after the job, unless its Workload was prebuilt. */
 #define KUEUE_PREFIX "ppt-"
 #define JOBSET_KINDS "jobset trainjob appwrapper "
 #define JOB_KINDS "job " JOBSET_KINDS
 #define KUBEFLOW_KINDS "pytorchjob tfjob xgboostjob paddlejob jaxjob mpijob appwrapper "
 #define RAY_KINDS "rayjob raycluster rayservice appwrapper "
 #define LWS_KINDS "leaderworkerset appwrapper "
+#define ALL_KINDS "pod statefulset " JOB_KINDS KUBEFLOW_KINDS RAY_KINDS LWS_KINDS
 
 /* Only labels that a whole pod set can share: an index differs from pod to pod. */
 static const struct job_label {
@@ -63,34 +64,39 @@ void pr_restore_job_labels(json_t *pod)
     }
 }
 
-static bool may_get(const json_t *pod, const struct job_label *label, const char *template_name)
+/* `kind` ends at its first hyphen. */
+static bool is_among(const char *kind, const char *kinds)
 {
-    const char *kind = pr_json_label(pod, JOB "job-name") ? "job" : NULL;
-
-    if (pr_starts_with(template_name, KUEUE_PREFIX))
-        kind = template_name + strlen(KUEUE_PREFIX);
-    if (!kind)
-        return true;
     size_t length = strcspn(kind, "-");
-    for (const char *at = label->kinds; *at; at = strchr(at, ' ') + 1)
+
+    for (const char *at = kinds; *at; at = strchr(at, ' ') + 1)
         if (strcspn(at, " ") == length && strncmp(at, kind, length) == 0)
             return true;
     return false;
 }
 
+/* "KIND-NAME-...", or NULL if the template is not named after its job. */
+static const char *job_in_name(const char *template_name)
+{
+    if (!pr_starts_with(template_name, KUEUE_PREFIX))
+        return NULL;
+    const char *rest = template_name + strlen(KUEUE_PREFIX);
+
+    return is_among(rest, ALL_KINDS) ? rest : NULL;
+}
+
 struct search {
     const struct job_label *label;
-    const char *template_name;
-    const char *own;     /* a value that the rules keep apart from all others */
-    const char *named;   /* the first value that they select */
-    bool selects_by_key; /* whatever the value is */
+    const char *named_job; /* see job_in_name() */
+    const char *own;       /* a value that the rules keep apart from all others */
+    const char *named;     /* the first value that they select */
+    bool selects_by_key;   /* whatever the value is */
 };
 
 static bool may_be_own(const struct search *search, const char *value)
 {
     return value &&
-           (!search->label->is_name || !pr_starts_with(search->template_name, KUEUE_PREFIX) ||
-            strstr(search->template_name, value));
+           (!search->label->is_name || !search->named_job || strstr(search->named_job, value));
 }
 
 static void search_values(const struct search *search, const json_t *values, const char **found)
@@ -126,7 +132,7 @@ static void search_rule(struct search *search, const json_t *rule, bool repels)
                               pr_list_has(json_object_get(rule, "mismatchLabelKeys"), key);
 }
 
-static void predict(json_t *pod, const struct job_label *label, const char *template_name,
+static void predict(json_t *pod, const struct job_label *label, const char *named_job,
                     const char *job)
 {
     /* A value that attracts is likelier to be the job's own than one that repels. */
@@ -138,7 +144,7 @@ static void predict(json_t *pod, const struct job_label *label, const char *temp
         { "spec.topologySpreadConstraints", false },
         { "spec.affinity.podAntiAffinity." PR_REQUIRED, true },
     };
-    struct search search = { .label = label, .template_name = template_name };
+    struct search search = { .label = label, .named_job = named_job };
 
     for (size_t i = 0; i < PR_COUNT(lists); i++) {
         const json_t *rules = pr_json_at(pod, lists[i].path);
@@ -158,15 +164,14 @@ static void predict(json_t *pod, const struct job_label *label, const char *temp
 
 void pr_predict_job_labels(json_t *pod, const char *template_name, const char *job)
 {
-    bool may[PR_COUNT(job_labels)];
+    const char *named_job = job_in_name(template_name), *kind = named_job;
 
     pr_restore_job_labels(pod);
+    if (!kind && pr_json_label(pod, JOB "job-name"))
+        kind = "job";
     if (!pr_json_at(pod, "spec.affinity") && !pr_json_at(pod, "spec.topologySpreadConstraints"))
         return;
-    /* Judged by the template's own labels, before any is added. */
     for (size_t i = 0; i < PR_COUNT(job_labels); i++)
-        may[i] = may_get(pod, &job_labels[i], template_name);
-    for (size_t i = 0; i < PR_COUNT(job_labels); i++)
-        if (may[i])
-            predict(pod, &job_labels[i], template_name, job);
+        if (!kind || is_among(kind, job_labels[i].kinds))
+            predict(pod, &job_labels[i], named_job, job);
 }

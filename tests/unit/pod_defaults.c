@@ -39,6 +39,12 @@ static const struct {
     { "ppt-job-train-1f2e3-check-1-main", "", REPELS(LABELLED(JOBSET_NAME, "train")), JOBSET_NAME,
       NULL },
     { "t", "'" JOB_NAME "':'a'", REPELS(LABELLED("ray.io/cluster", "a")), "ray.io/cluster", NULL },
+    { "ppt-statefulset-db-1f2e3-check-1-main", "", REPELS(LABELLED("job-name", "a")), "job-name",
+      NULL },
+    /* A prebuilt Workload's name shows neither. */
+    { "ppt-nightly-check-1-w", "", REPELS(LABELLED(JOBSET_NAME, "train")), JOBSET_NAME, "train" },
+    { "ppt-nightly-check-1-w", "'" JOB_NAME "':'a'", REPELS("'matchLabelKeys':['controller-uid']"),
+      "controller-uid", MADE_UP },
 };
 
 START_TEST(a_controllers_label_is_predicted)
