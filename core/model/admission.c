@@ -202,7 +202,9 @@ enum pr_pod_info_result pr_admit(const struct pr_cluster *cluster, const char *n
     }
     default_resources(cluster, namespace_name, spec);
     pr_check_limit_ranges(cluster, namespace_name, spec);
-    pr_apply_namespace_defaults(cluster, namespace_name, spec);
+    /* A guess, since their plugins may be off. A probe is made only where there are none. */
+    if (!admission->is_known)
+        pr_apply_namespace_defaults(cluster, namespace_name, spec);
     if (admission->adds_tolerations)
         pr_tolerate_extended_resources(spec);
     validate(spec);

@@ -15,7 +15,7 @@ struct owned {
     struct pr_pool pool;
 };
 
-static const struct pr_admission NOT_ASKED = { 0 };
+static const struct pr_admission NOT_ASKED = { 0 }, SEEN_IN_POD = { .is_known = true };
 
 void pr_pod_info_destroy(struct pr_pod_info *pod_info)
 {
@@ -183,6 +183,9 @@ enum pr_pod_info_result pr_pod_info_as_admitted(const struct pr_cluster *cluster
 
     if (template->is_good_pod)
         pr_predict_job_labels(pod, name, admission->job ? admission->job : name);
+    /* A real pod shows what the optional admission plugins have added. */
+    if (template->is_of_real_pod)
+        admission = &SEEN_IN_POD;
     enum pr_pod_info_result result =
         build(cluster, namespace_name, pod, admission, template, pod_info, err);
     if (result != PR_POD_INFO_OK)

@@ -103,6 +103,8 @@ END_TEST
 START_TEST(a_pod_that_exists_is_not_admitted_twice)
 {
     begin((struct server){ .refusal = QUOTA }, true);
+    put_object(PR_KIND_NAMESPACE,
+               "'metadata':{'annotations':{'scheduler.alpha.kubernetes.io/node-selector':'a=b'}}");
     rig_patch(PR_KIND_POD_TEMPLATE, "small",
               "'template':{'spec':{'schedulingGates':[{'name':'kueue.x-k8s.io/admission'}]}}");
     rig_ask("job", 4, "");
