@@ -1,7 +1,7 @@
 #include "model/admission_scope.h"
 
 #include <inttypes.h>
-#include <stdlib.h>
+#include <string.h>
 
 #include "base/buffer.h"
 #include "base/json.h"
@@ -112,6 +112,19 @@ static bool is_hooked(const struct pr_objects *objects, const struct pr_namespac
     return false;
 }
 
+/* A LimitRange may give a pod an extended resource, and even 0 of it earns the toleration. Only the
+ * name of such a resource has a slash. */
+static bool may_default_extended(const struct pr_cluster *cluster, const char *namespace_name)
+{
+    const struct pr_document *range;
+
+    for (size_t i = 0;
+         (range = pr_cluster_object_at(cluster, PR_KIND_LIMIT_RANGE, namespace_name, i)); i++)
+        if (strchr(range->text, '/'))
+            return true;
+    return false;
+}
+
 enum pr_dry_run_need pr_dry_run_need(const struct pr_cluster *cluster, const char *namespace_name,
                                      const char *template_name, bool blind, uint64_t *digest)
 {
@@ -135,7 +148,9 @@ enum pr_dry_run_need pr_dry_run_need(const struct pr_cluster *cluster, const cha
         if (cluster->objects[kind].count && pr_kind_info(kind)->decoder == &pr_hooks_decoder &&
             is_hooked(&cluster->objects[kind], space, template))
             return PR_DRY_RUN_TEMPLATE;
-    return template->asks_extended ? PR_DRY_RUN_PROBE : PR_DRY_RUN_NONE;
+    return template->asks_extended || may_default_extended(cluster, namespace_name)
+               ? PR_DRY_RUN_PROBE
+               : PR_DRY_RUN_NONE;
 }
 
 /* Takes over `spec`. A dry-run pod's name is deterministic, since a rejection quotes it. */
