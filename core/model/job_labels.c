@@ -46,6 +46,17 @@ static const struct job_label {
     { LWS "group-key", LWS_KINDS, false },
 };
 
+/* A value that attracts is likelier to be the job's own than one that repels, hence the order. */
+static const struct {
+    const char *path;
+    bool repels;
+    bool selects_peers; /* as a rule, the pods of the same job */
+} lists[] = {
+    { "spec.affinity.podAffinity." PR_REQUIRED, false, false },
+    { "spec.topologySpreadConstraints", false, true },
+    { "spec.affinity.podAntiAffinity." PR_REQUIRED, true, true },
+};
+
 static void add_label(json_t *pod, const char *key, const char *value)
 {
     if (!value || pr_json_label(pod, key))
@@ -135,15 +146,6 @@ static void search_rule(struct search *search, const json_t *rule, bool repels)
 static void predict(json_t *pod, const struct job_label *label, const char *named_job,
                     const char *job)
 {
-    /* A value that attracts is likelier to be the job's own than one that repels. */
-    static const struct {
-        const char *path;
-        bool repels;
-    } lists[] = {
-        { "spec.affinity.podAffinity." PR_REQUIRED, false },
-        { "spec.topologySpreadConstraints", false },
-        { "spec.affinity.podAntiAffinity." PR_REQUIRED, true },
-    };
     struct search search = { .label = label, .named_job = named_job };
 
     for (size_t i = 0; i < PR_COUNT(lists); i++) {
@@ -174,4 +176,37 @@ void pr_predict_job_labels(json_t *pod, const char *template_name, const char *j
     for (size_t i = 0; i < PR_COUNT(job_labels); i++)
         if (!kind || is_among(kind, job_labels[i].kinds))
             predict(pod, &job_labels[i], named_job, job);
+}
+
+/* The API server has merged the pod's own values of (mis)matchLabelKeys into the selector. */
+static void infer_from_rule(json_t *pod, const json_t *rule, bool selects_peers)
+{
+    json_t *labels = selects_peers ? pr_json_at(rule, "labelSelector.matchLabels") : NULL, *item;
+    const char *key;
+    size_t i;
+
+    json_object_foreach (labels, key, item)
+        add_label(pod, key, json_string_value(item));
+    json_array_foreach (pr_json_at(rule, "labelSelector.matchExpressions"), i, item) {
+        const json_t *values = json_object_get(item, "values");
+        bool is_in = pr_same_text(pr_json_text(item, "operator"), "In");
+        const json_t *merged =
+            json_object_get(rule, is_in ? "matchLabelKeys" : "mismatchLabelKeys");
+
+        key = pr_json_text_or(item, "key", "");
+        if (json_array_size(values) == 1 && ((is_in && selects_peers) || pr_list_has(merged, key)))
+            add_label(pod, key, json_string_value(json_array_get(values, 0)));
+    }
+}
+
+void pr_infer_own_labels(json_t *pod)
+{
+    if (json_object_size(pr_json_at(pod, "metadata.labels")))
+        return;
+    for (size_t i = 0; i < PR_COUNT(lists); i++) {
+        const json_t *rules = pr_json_at(pod, lists[i].path);
+
+        for (size_t k = 0; k < json_array_size(rules); k++)
+            infer_from_rule(pod, json_array_get(rules, k), lists[i].selects_peers);
+    }
 }

@@ -3,6 +3,7 @@
 
 #include "base/buffer.h"
 #include "base/json.h"
+#include "model/label_set.h"
 #include "model/pod_info.h"
 #include "model_support.h"
 
@@ -99,8 +100,48 @@ START_TEST(a_namespace_adds_its_defaults)
 }
 END_TEST
 
+#define ZONE ",'topologyKey':'zone'"
+#define IS(op, key, value) WHERE("{'key':'" key "','operator':'" op "','values':['" value "']}")
+
+static const struct {
+    const char *labels, *rules, *want;
+} gated_pods[] = {
+    { "", REPELS(LABELLED("app", "a") ZONE), "{'app':'a'}" },
+    { "", REPELS(IS("In", "app", "a") ZONE), "{'app':'a'}" },
+    { "", REPELS(IS("NotIn", "app", "a") ZONE), "{}" },
+    { "", REPELS(IS("NotIn", "app", "a") ZONE ",'mismatchLabelKeys':['app']"), "{'app':'a'}" },
+    { "", "'topologySpreadConstraints':[{'maxSkew':1," LABELLED("app", "a") ZONE "}]",
+      "{'app':'a'}" },
+    { "", RULE("podAffinity", LABELLED("app", "db") ZONE), "{}" },
+    { "", RULE("podAffinity", IS("In", "app", "db") ZONE), "{}" },
+    { "", RULE("podAffinity", IS("In", "app", "a") ZONE ",'matchLabelKeys':['app']"),
+      "{'app':'a'}" },
+    { "'tier':'b'", REPELS(LABELLED("app", "a") ZONE), "{'tier':'b'}" },
+};
+
+START_TEST(a_gated_pods_labels_are_inferred_from_its_rules)
+{
+    struct pr_cluster *cluster = pr_cluster_create(NULL);
+    struct pr_pod_info *pod_info = NULL;
+
+    put(cluster, PR_KIND_POD_TEMPLATE,
+        "{'metadata':{'name':'t'},'template':{'metadata':{'labels':{%s}},'spec':{%s,%s}}}",
+        gated_pods[_i].labels,
+        "'containers':[{}],'schedulingGates':[{'name':'kueue.x-k8s.io/admission'}]",
+        gated_pods[_i].rules);
+    ck_assert_int_eq(pr_pod_info_as_admitted(cluster, "default", "t", &(struct pr_admission){ 0 },
+                                             &pod_info, NULL),
+                     PR_POD_INFO_OK);
+    expect_json(gated_pods[_i].rules, pr_labels_to_json(pod_info->footprint->labels),
+                gated_pods[_i].want);
+    pr_pod_info_destroy(pod_info);
+    destroy_leaving_nothing(cluster);
+}
+END_TEST
+
 void add_tests(TCase *tests)
 {
     ADD_TABLE_TEST(tests, a_controllers_label_is_predicted, cases);
     ADD_TABLE_TEST(tests, a_namespace_adds_its_defaults, annotations);
+    ADD_TABLE_TEST(tests, a_gated_pods_labels_are_inferred_from_its_rules, gated_pods);
 }
