@@ -12,23 +12,15 @@
 #include "files/workload_fields.h"
 #include "fit/fit.h"
 #include "model/selectors.h"
+#include "model/topology_request.h"
 
 #define JOBSET "jobset.sigs.k8s.io/"
 #define EXCLUSIVE_TOPOLOGY "alpha." JOBSET "exclusive-topology"
-#define KUEUE_POD_SET "kueue.x-k8s.io/podset-"
 
 static void set_metadata(json_t *template, const char *map, const char *key, const char *value)
 {
     pr_json_set_text(pr_json_ensure_object(pr_json_ensure_object(template, "metadata"), map), key,
                      value);
-}
-
-/* Takes `item` over. */
-static void append_to(json_t *object, const char *key, json_t *item)
-{
-    if (!json_object_get(object, key))
-        pr_json_set(object, key, json_array());
-    pr_json_append(json_object_get(object, key), item);
 }
 
 /* Takes `template` over. `step` is the place to blame. */
@@ -100,15 +92,15 @@ static json_t *exclusive_template(const json_t *shared, const char *topology, co
     char *key = pr_format("%" PRIx64, pr_stable_hash(job));
 
     set_metadata(template, "labels", JOBSET "job-key", key);
-    append_to(pr_json_ensure_object(affinity, "podAffinity"), PR_REQUIRED,
-              json_pack("{so s{} s{s{ss}}}", "topologyKey", pr_json_string(topology),
-                        "namespaceSelector", "labelSelector", "matchLabels", JOBSET "job-key",
-                        key));
-    append_to(pr_json_ensure_object(affinity, "podAntiAffinity"), PR_REQUIRED,
-              json_pack("{so s{} s{s[{ss ss} {ss ss s[s]}]}}", "topologyKey",
-                        pr_json_string(topology), "namespaceSelector", "labelSelector",
-                        "matchExpressions", "key", JOBSET "job-key", "operator", "Exists", "key",
-                        JOBSET "job-key", "operator", "NotIn", "values", key));
+    pr_append_to(pr_json_ensure_object(affinity, "podAffinity"), PR_REQUIRED,
+                 json_pack("{so s{} s{s{ss}}}", "topologyKey", pr_json_string(topology),
+                           "namespaceSelector", "labelSelector", "matchLabels", JOBSET "job-key",
+                           key));
+    pr_append_to(pr_json_ensure_object(affinity, "podAntiAffinity"), PR_REQUIRED,
+                 json_pack("{so s{} s{s[{ss ss} {ss ss s[s]}]}}", "topologyKey",
+                           pr_json_string(topology), "namespaceSelector", "labelSelector",
+                           "matchExpressions", "key", JOBSET "job-key", "operator", "Exists", "key",
+                           JOBSET "job-key", "operator", "NotIn", "values", key));
     free(key);
     return template;
 }
@@ -181,9 +173,9 @@ static void read_stateful_set(struct pr_walk *walk, const struct pr_path_step *s
             if (pr_same_text(pr_json_text(json_array_get(volumes, i), "name"), name))
                 (void)json_array_remove(volumes, i);
         if (claim)
-            append_to(pod_spec, "volumes",
-                      json_pack("{ss s{s{sO so}}}", "name", name, "ephemeral",
-                                "volumeClaimTemplate", "metadata", metadata, "spec", claim));
+            pr_append_to(pod_spec, "volumes",
+                         json_pack("{ss s{s{sO so}}}", "name", name, "ephemeral",
+                                   "volumeClaimTemplate", "metadata", metadata, "spec", claim));
         json_decref(metadata);
     }
     json_decref(template);
@@ -248,9 +240,9 @@ static void read_ray(struct pr_walk *walk, const struct pr_path_step *spec, json
     json_t *template = ray_template(walk, &head, "head", "headgroup");
 
     if (sidecar)
-        append_to(json_object_get(template, "spec"), "containers", sidecar);
+        pr_append_to(json_object_get(template, "spec"), "containers", sidecar);
     if (pr_walk_flag(walk, spec, "enableInTreeAutoscaling"))
-        append_to(json_object_get(template, "spec"), "containers", ray_autoscaler(walk, spec));
+        pr_append_to(json_object_get(template, "spec"), "containers", ray_autoscaler(walk, spec));
     add_set(walk, &head, sets, "head", 1, template);
     for (struct pr_path_step group = { .parent = &groups }; pr_walk_next(walk, &group);)
         read_ray_workers(walk, &group, sets);
@@ -286,15 +278,15 @@ static void pass_topology_request(struct pr_walk *walk, const struct pr_path_ste
                                   json_t *template)
 {
     static const char *const annotations[][2] = {
-        { "required", KUEUE_POD_SET "required-topology" },
-        { "preferred", KUEUE_POD_SET "preferred-topology" },
-        { "podSetGroupName", KUEUE_POD_SET "group-name" },
-        { "podSetSliceRequiredTopology", KUEUE_POD_SET "slice-required-topology" },
+        { "required", PR_PODSET_PREFIX "required-topology" },
+        { "preferred", PR_PODSET_PREFIX "preferred-topology" },
+        { "podSetGroupName", PR_PODSET_PREFIX "group-name" },
+        { "podSetSliceRequiredTopology", PR_PODSET_PREFIX "slice-required-topology" },
     };
     struct pr_path_step request = pr_walk_field(walk, set, "topologyRequest");
     int64_t slice_size = pr_walk_count(walk, &request, "podSetSliceSize", 0);
 
-    if (pr_json_annotation(template, KUEUE_POD_SET "slice-required-topology-constraints"))
+    if (pr_json_annotation(template, PR_PODSET_PREFIX "slice-required-topology-constraints"))
         return;
     for (size_t i = 0; i < PR_COUNT(annotations); i++) {
         const char *value =
@@ -306,7 +298,7 @@ static void pass_topology_request(struct pr_walk *walk, const struct pr_path_ste
     if (slice_size) {
         char *size = pr_format("%" PRId64, slice_size);
 
-        set_metadata(template, "annotations", KUEUE_POD_SET "slice-size", size);
+        set_metadata(template, "annotations", PR_PODSET_PREFIX "slice-size", size);
         free(size);
     }
 }

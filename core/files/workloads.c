@@ -8,6 +8,7 @@
 #include "files/schema_parts.h"
 #include "files/words.h"
 #include "files/workload_kinds.h"
+#include "model/selectors.h"
 
 #define PARAMETER_PREFIX "provreq.kueue.x-k8s.io/"
 
@@ -256,11 +257,8 @@ static void warn_of_skipped(const struct pr_workloads *workloads,
 
     for (size_t i = 0; i < workloads->count; i++) {
         why = why_skipped(workloads, i);
-        if (!why || json_object_get(workloads->asked_by, workloads->items[i].key))
-            continue;
-        if (!json_object_get(places, why))
-            pr_json_set(places, why, json_array());
-        pr_json_append(json_object_get(places, why), pr_json_string(workloads->items[i].place));
+        if (why && !json_object_get(workloads->asked_by, workloads->items[i].key))
+            pr_append_to(places, why, pr_json_string(workloads->items[i].place));
     }
     json_object_foreach (places, why, list) {
         struct pr_buffer text = { 0 };

@@ -39,7 +39,11 @@ json_t *pr_yaml_load(const char *path, struct pr_error *err)
 
 json_t *pr_yaml_parse(const char *name, const void *bytes, size_t length, struct pr_error *err)
 {
-    return read_and_close(pr_text_create(name, fmemopen((void *)bytes, length, "r")), err);
+    FILE *file = fmemopen((void *)bytes, length, "r");
+
+    if (!file)
+        pr_out_of_memory();
+    return read_and_close(pr_text_create(name, file), err);
 }
 
 static int append(void *context, unsigned char *bytes, size_t length)

@@ -6,7 +6,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "files/yaml.h"
+#include "../yaml_text.h"
 #include "model/cluster.h"
 
 static inline _Noreturn void give_up(const struct pr_error *err)
@@ -19,7 +19,7 @@ static inline _Noreturn void give_up(const struct pr_error *err)
 static inline json_t *parse(char *text)
 {
     struct pr_error err;
-    json_t *value = pr_yaml_parse("bench", text, strlen(text), &err);
+    json_t *value = yaml_parse("bench", text, strlen(text), &err);
 
     if (!value)
         give_up(&err);

@@ -4,8 +4,8 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "../yaml_text.h"
 #include "base/json.h"
-#include "files/yaml.h"
 #include "holds/scale_down.h"
 #include "stopwatch.h"
 
@@ -24,7 +24,7 @@ static void must(bool succeeded, const struct pr_error *err)
 json_t *rig_parse(char *text)
 {
     struct pr_error err;
-    json_t *value = pr_yaml_parse("bench", text, strlen(text), &err);
+    json_t *value = yaml_parse("bench", text, strlen(text), &err);
 
     must(value, &err);
     free(text);

@@ -5,7 +5,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "files/yaml.h"
+#include "../yaml_text.h"
 
 void snapshot_start(struct snapshot *snapshot)
 {
@@ -31,7 +31,7 @@ json_t *snapshot_parse(const char *format, ...)
     va_start(args, format);
     char *text = pr_vformat(format, args);
     va_end(args);
-    json_t *value = pr_yaml_parse("snapshot", text, strlen(text), &err);
+    json_t *value = yaml_parse("snapshot", text, strlen(text), &err);
     if (!value)
         ck_abort_msg("%s in %s", err.text, text);
     free(text);
