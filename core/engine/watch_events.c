@@ -5,6 +5,7 @@
 #include "engine/event_handlers.h"
 #include "engine/internal.h"
 #include "engine/loop.h"
+#include "model/devices/claim_owners.h"
 #include "model/placeholder.h"
 #include "requests/pod_events.h"
 #include "requests/queueing.h"
@@ -53,6 +54,8 @@ int pr_engine_put(struct pr_engine *engine, enum pr_kind kind, const json_t *obj
     /* A placeholder's booking is counted, by every shard, and so the pod itself is not. */
     if (kind == PR_KIND_POD && pr_is_placeholder(object)) {
         note_pod_version(engine, object);
+        pr_cluster_add_placeholder_namespace(
+            engine->cluster, pr_json_text_or(object, "metadata.namespace", "default"));
         pr_cluster_remove(engine->cluster, kind, object);
         return 0;
     }
