@@ -181,7 +181,7 @@ bool pr_decision_begin(struct pr_engine *engine, struct pr_request *request,
     pr_task_for_request(engine->requests, request, record, task);
     *call = pr_call_for(engine, request, task);
     call->record = record;
-    pr_quotas_limit(engine->requests->quotas, request, call);
+    pr_quotas_limit(engine->requests, request, call);
     call->background = task->job.background = pr_searches_begin(engine, request);
     decision->kept_for = pr_leave_kept_room(engine->requests, request, task);
     call->held_back = decision->kept_for != NULL;

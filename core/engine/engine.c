@@ -57,7 +57,7 @@ static void object_changed(void *context, enum pr_kind kind, const char *namespa
     pr_dry_runs_note_object(engine->requests->dry_runs, kind, namespace_name, name);
     /* A quota changes with every pod, and moves none. */
     if (kind == PR_KIND_RESOURCE_QUOTA) {
-        pr_quotas_note_change(engine->requests->quotas, namespace_name);
+        pr_quotas_note_change(engine->requests, namespace_name);
         return;
     }
     engine->changes++;
@@ -88,7 +88,7 @@ static void holds_changed(void *context, struct pr_hold change, enum pr_verifica
     PR_NOTIFY(engine, review_node, node);
     pr_nominees_note_node(engine->requests, node);
     if (freed)
-        pr_quotas_note_change(engine->requests->quotas, change.footprint->namespace_name);
+        pr_quotas_note_change(engine->requests, change.footprint->namespace_name);
     pr_queue_note_node(engine->queue, node, freed ? PR_NODE_POD_LEFT : PR_NODE_POD_CAME);
     pr_queue_note_pod(engine->queue, change.footprint);
     pr_supply_node_changed(engine->supply, node);
@@ -182,7 +182,8 @@ static struct pr_requests *create_requests(struct pr_engine *engine)
 
     *requests = (struct pr_requests){
         .dry_runs = pr_dry_runs_create(requests, dry_run_answered),
-        .quotas = pr_quotas_create(requests),
+        .quotas = requests,
+        .quota_awaited = json_object(),
         .forecast = pr_forecast_create(requests, narrow),
         .settings = &engine->settings,
         .caches = engine->caches,
@@ -234,7 +235,7 @@ void pr_engine_destroy(struct pr_engine *engine)
     pr_ledger_destroy(engine->ledger);
     pr_cluster_destroy(engine->cluster);
     pr_dry_runs_destroy(engine->requests->dry_runs);
-    pr_quotas_destroy(engine->requests->quotas);
+    json_decref(engine->requests->quota_awaited);
     pr_queue_destroy(engine->queue);
     pr_preemptions_free(engine->requests);
     free(engine->requests->forecast);

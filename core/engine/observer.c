@@ -51,8 +51,7 @@ void pr_observers_destroy(struct pr_engine *engine)
     while (engine->observations) {
         struct pr_observation last = *engine->observations;
 
-        free(engine->observations);
-        engine->observations = last.next;
+        pr_engine_unobserve(engine, last.observer);
         if (last.observer->destroy)
             last.observer->destroy(last.state);
     }

@@ -47,9 +47,12 @@ static void plugin_woke(void *context, struct pr_class *class, const char *uid)
 /* Checking one node is cheap. Where that adds up, whole bookings are rechecked in their turns. */
 static void recheck_dirty_nodes(struct pr_engine *engine)
 {
-    bool many = pr_bitmap_count(&engine->dirty_nodes) > MAX_NODE_CHECKS;
+    size_t dirty = pr_bitmap_count(&engine->dirty_nodes);
+    bool many = dirty > MAX_NODE_CHECKS;
     int64_t until = 0;
 
+    if (!dirty)
+        return;
     PR_BITMAP_EACH (node, &engine->dirty_nodes) {
         size_t count = 0;
         struct pr_booking *const *bookings = pr_ledger_on_node(engine->ledger, node, &count);

@@ -136,7 +136,6 @@ static bool move(struct pr_engine *engine, struct pr_request *request, struct pr
                  const struct pr_grace *grace, struct pr_background *background)
 {
     struct pr_placement placement = { 0 };
-    struct pr_bitmap allowed = { 0 };
     struct pr_task task;
 
     pr_task_for_places(engine->requests, request, record, &task);
@@ -147,12 +146,10 @@ static bool move(struct pr_engine *engine, struct pr_request *request, struct pr
         pr_bitmap_and_not(&task.candidates, &grace->nodes);
     struct pr_call call = pr_call_for(engine, request, &task);
     call.record = pr_record_copy(record);
-    pr_bitmap_copy(&allowed, &task.candidates);
-    int32_t *ranks = prefer_held_nodes(request, &allowed);
+    int32_t *ranks = prefer_held_nodes(request, &task.candidates);
 
     pr_ledger_lift(engine->ledger, &request->booking);
-    pr_call_narrow(&call, &allowed);
-    task.job.candidates = &allowed;
+    pr_call_narrow(&call, &task.candidates);
     task.job.ranks = ranks;
     task.job.background = background;
     /* Without its template, nobody can say where else its pods may go. */
@@ -161,7 +158,6 @@ static bool move(struct pr_engine *engine, struct pr_request *request, struct pr
     if (moved)
         pr_record_take_placement(engine->requests, record, &placement);
     free(ranks);
-    pr_bitmap_free(&allowed);
     pr_placement_free(&placement);
     pr_call_end(&call);
     pr_task_clear(&task);

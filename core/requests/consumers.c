@@ -7,11 +7,19 @@
 #include "base/json.h"
 #include "model/workloads.h"
 
-static struct pr_consumer_set *consumer_set_named(struct pr_requests *requests, const char *key)
+struct pr_consumer_set *pr_consumer_set_find(const struct pr_requests *requests, const char *key)
 {
     struct pr_consumer_set *set = NULL;
 
-    HASH_FIND_STR(requests->consumer_sets, key, set);
+    if (key)
+        HASH_FIND_STR(requests->consumer_sets, key, set);
+    return set;
+}
+
+struct pr_consumer_set *pr_consumer_set_named(struct pr_requests *requests, const char *key)
+{
+    struct pr_consumer_set *set = pr_consumer_set_find(requests, key);
+
     if (!set) {
         set = pr_alloc(sizeof *set);
         set->key = pr_strdup(key);
@@ -22,16 +30,14 @@ static struct pr_consumer_set *consumer_set_named(struct pr_requests *requests, 
 
 struct pr_request *pr_consumer_set_request(const struct pr_requests *requests, const char *key)
 {
-    struct pr_consumer_set *set = NULL;
+    const struct pr_consumer_set *set = pr_consumer_set_find(requests, key);
 
-    if (key)
-        HASH_FIND_STR(requests->consumer_sets, key, set);
     return set ? set->request : NULL;
 }
 
-static void free_if_empty(struct pr_requests *requests, struct pr_consumer_set *set)
+void pr_consumer_set_free_if_empty(struct pr_requests *requests, struct pr_consumer_set *set)
 {
-    if (set->request || set->consumers)
+    if (set->request || set->consumers || set->unbound)
         return;
     HASH_DELETE(hh, requests->consumer_sets, set);
     free(set->key);
@@ -48,15 +54,6 @@ static void destroy_consumer(struct pr_consumer *consumer)
     free(consumer);
 }
 
-struct pr_consumer *pr_consumer_create(struct pr_requests *requests, const char *key)
-{
-    struct pr_consumer *consumer = pr_alloc(sizeof *consumer);
-
-    consumer->consumer_set = consumer_set_named(requests, key);
-    DL_APPEND(consumer->consumer_set->consumers, consumer);
-    return consumer;
-}
-
 void pr_consumer_release(struct pr_requests *requests, struct pr_consumer *consumer)
 {
     struct pr_consumer_set *set = consumer->consumer_set;
@@ -64,17 +61,17 @@ void pr_consumer_release(struct pr_requests *requests, struct pr_consumer *consu
 
     if (!request || request->spec.reusable || pr_stage_is_final(request->stored.state.stage))
         destroy_consumer(consumer);
-    free_if_empty(requests, set);
+    pr_consumer_set_free_if_empty(requests, set);
 }
 
 void pr_consumer_set_join(struct pr_requests *requests, struct pr_request *request)
 {
     char *key = pr_request_kind_of(request)->consumer_key(&request->booking);
-    struct pr_request *former = consumer_set_named(requests, key)->request;
+    struct pr_request *former = pr_consumer_set_request(requests, key);
 
     if (former)
         pr_consumer_set_leave(requests, former);
-    request->consumer_set = consumer_set_named(requests, key);
+    request->consumer_set = pr_consumer_set_named(requests, key);
     request->consumer_set->request = request;
     free(key);
 }
@@ -103,7 +100,7 @@ static void leave_workload(struct pr_requests *requests, struct pr_request *requ
     if (!request || !request->workload)
         return;
     request->workload->request = NULL;
-    free_if_empty(requests, request->workload);
+    pr_consumer_set_free_if_empty(requests, request->workload);
     request->workload = NULL;
 }
 
@@ -149,7 +146,7 @@ void pr_consumer_set_follow_workload(struct pr_requests *requests, struct pr_req
 
     if (key && (!rival || pr_queue_is_older(&rival->queued, &request->queued))) {
         leave_workload(requests, rival);
-        request->workload = consumer_set_named(requests, key);
+        request->workload = pr_consumer_set_named(requests, key);
         request->workload->request = request;
         for (struct pr_consumer *c = request->workload->consumers; c; c = c->next)
             c->consumer_set = request->consumer_set;
@@ -211,7 +208,7 @@ void pr_consumer_set_leave(struct pr_requests *requests, struct pr_request *requ
             destroy_consumer(consumer);
     set->request = NULL;
     request->consumer_set = NULL;
-    free_if_empty(requests, set);
+    pr_consumer_set_free_if_empty(requests, set);
 }
 
 bool pr_has_running_pods(const struct pr_request *request)

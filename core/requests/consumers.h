@@ -29,6 +29,7 @@ struct pr_consumer_set {
     char *key;
     struct pr_request *request; /* or NULL */
     struct pr_consumer *consumers;
+    struct pr_unbound_pod *unbound; /* see unbound_pods.h */
 };
 
 static inline bool pr_consumer_is_running(const struct pr_consumer *consumer)
@@ -51,9 +52,12 @@ char *pr_consumer_set_of_pod(const struct pr_requests *requests, const json_t *p
 char *pr_consumer_set_matching(struct pr_requests *requests, const json_t *pod, const char *node,
                                pr_millis bound_at);
 
-/* A blank consumer in the set with that key. */
-struct pr_consumer *pr_consumer_create(struct pr_requests *requests, const char *key);
-/* For one that is gone. Its place stays consumed, so it is kept for as long as that can matter. */
+/* The second makes it if there is none. The first may be given NULL. */
+struct pr_consumer_set *pr_consumer_set_find(const struct pr_requests *requests, const char *key);
+struct pr_consumer_set *pr_consumer_set_named(struct pr_requests *requests, const char *key);
+void pr_consumer_set_free_if_empty(struct pr_requests *requests, struct pr_consumer_set *set);
+
+/* For a pod that is gone. Its place stays consumed, so it is kept while that can matter. */
 void pr_consumer_release(struct pr_requests *requests, struct pr_consumer *consumer);
 /* Whether it is in the set of a Workload whose request is not known yet. */
 bool pr_consumer_awaits_request(const struct pr_consumer *consumer);

@@ -8,6 +8,8 @@
 
 /* A booking's end is normally seen stored. This is for when it is not, and for unequal clocks. */
 static const pr_millis END_GRACE = PR_CLOCK_SLACK;
+/* What Cluster Autoscaler's grants, which store no time, are good for. */
+static const pr_millis FOREIGN_BOOKING_TIME = 10 * PR_MINUTE;
 
 void pr_ledger_sync_touch(struct pr_requests *requests, struct pr_request *request)
 {
@@ -36,7 +38,7 @@ static pr_millis ends_on_wall(const struct pr_request *request)
     if (base_record(request) && base_record(request)->until)
         return base_record(request)->until;
     if (!request->class)
-        return stored->settled + PR_FOREIGN_BOOKING_TIME;
+        return stored->settled + FOREIGN_BOOKING_TIME;
     return stored->settled + pr_booking_time(request);
 }
 
@@ -141,7 +143,7 @@ static void tell_orders(struct pr_requests *requests, struct pr_request *request
         pr_supply_set_orders(requests->supply, request->booking.uid, request->class != NULL,
                              count ? record->orders : NULL, count, state);
     if (request->has_orders && (!count || state != PR_ORDERS_WANTED))
-        pr_quotas_note_change(requests->quotas, request->booking.namespace_name);
+        pr_quotas_note_change(requests, request->booking.namespace_name);
     request->has_orders = count > 0;
 }
 

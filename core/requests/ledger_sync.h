@@ -6,8 +6,6 @@
 
 /* Others honour a tentative booking for this long: three times its confirm window. */
 #define PR_TENTATIVE_LAPSE (60 * PR_SECOND)
-/* What Cluster Autoscaler's grants, which store no time, are good for. */
-#define PR_FOREIGN_BOOKING_TIME (10 * PR_MINUTE)
 
 /* Touching puts the update off until the next flush. */
 void pr_ledger_sync_touch(struct pr_requests *requests, struct pr_request *request);

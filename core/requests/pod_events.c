@@ -11,6 +11,7 @@
 #include "requests/nominees.h"
 #include "requests/queueing.h"
 #include "requests/quotas.h"
+#include "requests/unbound_pods.h"
 
 /* `is_new`: the pod has just been seen for the first time. Else it has ended. */
 static void tell_request(struct pr_requests *requests, struct pr_consumer *consumer, bool is_new)
@@ -81,8 +82,9 @@ static struct pr_consumer *add_consumer(struct pr_requests *requests, const json
 
     if (!footprint)
         return NULL;
-    struct pr_consumer *consumer = pr_consumer_create(requests, key);
+    struct pr_consumer *consumer = pr_alloc(sizeof *consumer);
 
+    consumer->consumer_set = pr_consumer_set_named(requests, key);
     consumer->uid = pr_strdup(uid);
     consumer->name = pr_strdup(pr_json_text_or(pod, "metadata.name", ""));
     consumer->node = pr_intern(pr_json_text(pod, "spec.nodeName"));
@@ -92,6 +94,7 @@ static struct pr_consumer *add_consumer(struct pr_requests *requests, const json
     consumer->bound_at = bound_at(pod);
     consumer->finished = is_finished(pod);
     consumer->pinned_by_kueue = pr_is_pinned_by_kueue(pod);
+    DL_APPEND(consumer->consumer_set->consumers, consumer);
     HASH_ADD_KEYPTR(hh, requests->consumers, consumer->uid, strlen(uid), consumer);
     tell_request(requests, consumer, true);
     return consumer;
@@ -154,9 +157,8 @@ void pr_requests_put_pod(struct pr_requests *requests, const json_t *pod)
         put_bound_pod(requests, pod, node);
     else if (!is_finished(pod))
         pr_nominees_add_pod(requests, pod);
-    if (pr_unbound_pods_put(&requests->unbound_pods, pod, *requests->sequence))
-        pr_quotas_note_change(requests->quotas,
-                              pr_json_text_or(pod, "metadata.namespace", "default"));
+    if (pr_unbound_pods_put(requests, pod))
+        pr_quotas_note_change(requests, pr_json_text_or(pod, "metadata.namespace", "default"));
 }
 
 void pr_requests_remove_pod(struct pr_requests *requests, const json_t *pod)
@@ -166,7 +168,7 @@ void pr_requests_remove_pod(struct pr_requests *requests, const json_t *pod)
     pr_nominees_remove_pod(requests, pod);
     if (consumer)
         forget(requests, consumer);
-    pr_unbound_pods_remove(&requests->unbound_pods, pod);
+    pr_unbound_pods_remove(requests, pod);
 }
 
 void pr_requests_sweep_pods(struct pr_requests *requests, uint64_t listed_before)
@@ -177,7 +179,7 @@ void pr_requests_sweep_pods(struct pr_requests *requests, uint64_t listed_before
     HASH_ITER (hh, requests->consumers, consumer, next)
         if (consumer->listed < listed_before)
             forget(requests, consumer);
-    pr_unbound_pods_sweep(&requests->unbound_pods, listed_before);
+    pr_unbound_pods_sweep(requests, listed_before);
 }
 
 void pr_requests_forget_gone_pods(struct pr_requests *requests)

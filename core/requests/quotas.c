@@ -11,16 +11,11 @@
 #include "requests/consumption.h"
 #include "requests/job.h"
 #include "requests/queueing.h"
+#include "requests/unbound_pods.h"
 #include "supply/autoscaler.h"
 
 /* A quota's usage changes with every pod, so its waiters are not requeued for each change. */
 static const pr_millis REQUEUE_INTERVAL = PR_SECOND;
-
-struct pr_quotas {
-    struct pr_requests *requests;
-    json_t *awaited; /* its keys are the namespaces in which a request waits for quota */
-    pr_millis next_requeue;
-};
 
 /* One item of one quota, while a request is judged. */
 struct account {
@@ -45,36 +40,20 @@ struct charged_pods {
     int64_t existing; /* of those */
 };
 
-struct pr_quotas *pr_quotas_create(struct pr_requests *requests)
-{
-    struct pr_quotas *quotas = pr_alloc(sizeof *quotas);
-
-    *quotas = (struct pr_quotas){ requests, json_object(), 0 };
-    return quotas;
-}
-
-void pr_quotas_destroy(struct pr_quotas *quotas)
-{
-    json_decref(quotas->awaited);
-    free(quotas);
-}
-
-static struct charged_pods pods_of(struct pr_quotas *quotas, struct pr_request *request,
+static struct charged_pods pods_of(struct pr_requests *requests, struct pr_request *request,
                                    const struct pr_record *record, size_t set, int64_t count)
 {
     struct charged_pods pods = { .footprint = record->sets[set].footprint, .count = count };
     bool gated = false;
 
     if (!request->pod_infos)
-        (void)pr_request_load_pod_infos(quotas->requests, request, NULL);
+        (void)pr_request_load_pod_infos(requests, request, NULL);
     if (request->pod_infos && set < request->spec.set_count) {
         pods.facts = &request->pod_infos[set]->quota;
-        gated =
-            pr_template_is_of_real_pod(quotas->requests->cluster, request->booking.namespace_name,
-                                       request->spec.sets[set].template_name);
+        gated = pr_template_is_of_real_pod(requests->cluster, request->booking.namespace_name,
+                                           request->spec.sets[set].template_name);
     }
-    pods.existing = pr_unbound_pods_take(&quotas->requests->unbound_pods, request, pods.footprint,
-                                         gated, count);
+    pods.existing = pr_unbound_pods_take(requests, request, pods.footprint, gated, count);
     return pods;
 }
 
@@ -96,7 +75,7 @@ static int64_t plus_charge(int64_t sum, const struct account *account,
 }
 
 /* Once a grant is stored, a write under way can only move or give up its places. */
-static void charge_booking(struct pr_quotas *quotas, struct pr_request *other,
+static void charge_booking(struct pr_requests *requests, struct pr_request *other,
                            const struct accounts *accounts)
 {
     const struct pr_record *sent = other->in_flight && other->stored.state.stage < PR_STAGE_GRANTED
@@ -111,12 +90,12 @@ static void charge_booking(struct pr_quotas *quotas, struct pr_request *other,
     struct pr_record *without_strays = other->has_strays ? pr_record_copy(record) : NULL;
 
     if (without_strays) {
-        (void)pr_consume_places(quotas->requests, other, without_strays, true);
+        (void)pr_consume_places(requests, other, without_strays, true);
         record = without_strays;
     }
     for (size_t set = 0; record && set < record->set_count; set++) {
         struct charged_pods pods =
-            pods_of(quotas, other, record, set, pr_booked_or_ordered(other, record, set));
+            pods_of(requests, other, record, set, pr_booked_or_ordered(other, record, set));
 
         for (struct account *at = accounts->items; at < accounts->items + accounts->count; at++)
             at->booked = plus_charge(at->booked, at, &pods, pods.count);
@@ -125,11 +104,11 @@ static void charge_booking(struct pr_quotas *quotas, struct pr_request *other,
 }
 
 /* None if the namespace has no quota for pods. The caller frees the items. `yields` may be NULL. */
-static struct accounts open_accounts(struct pr_quotas *quotas, const struct pr_request *request,
+static struct accounts open_accounts(struct pr_requests *requests, const struct pr_request *request,
                                      bool (*yields)(const struct pr_request *,
                                                     const struct pr_request *))
 {
-    const struct pr_cluster *cluster = quotas->requests->cluster;
+    const struct pr_cluster *cluster = requests->cluster;
     const char *namespace_name = request->booking.namespace_name;
     const struct pr_quota *quota = NULL;
     struct accounts accounts = { 0 };
@@ -141,12 +120,12 @@ static struct accounts open_accounts(struct pr_quotas *quotas, const struct pr_r
                 .item = &quota->items[k],
                 .used = pr_quota_used(cluster, quota, &quota->items[k]),
             };
-    quotas->requests->unbound_pods.tally++;
-    for (struct pr_request *other = quotas->requests->by_uid; other && accounts.count;
+    requests->quota_tally++;
+    for (struct pr_request *other = requests->by_uid; other && accounts.count;
          other = other->hh.next)
         if (other->booking.namespace_name == namespace_name && other != request &&
             (other->booking.hold_count || other->has_orders) && !(yields && yields(other, request)))
-            charge_booking(quotas, other, &accounts);
+            charge_booking(requests, other, &accounts);
     return accounts;
 }
 
@@ -171,17 +150,17 @@ static bool has_delivered_pods(const struct pr_record *record)
     return pr_pod_order_of(record, &order) && order.missing < order.ordered;
 }
 
-bool pr_quotas_admit(struct pr_quotas *quotas, struct pr_request *request,
+bool pr_quotas_admit(struct pr_requests *requests, struct pr_request *request,
                      const struct pr_record *record,
                      bool (*yields)(const struct pr_request *other, const struct pr_request *))
 {
     if (has_delivered_pods(record))
         return true;
-    struct accounts accounts = open_accounts(quotas, request, yields);
+    struct accounts accounts = open_accounts(requests, request, yields);
 
     for (size_t set = 0; accounts.count && set < record->set_count; set++) {
         struct charged_pods pods =
-            pods_of(quotas, request, record, set, pr_booked_or_ordered(request, record, set));
+            pods_of(requests, request, record, set, pr_booked_or_ordered(request, record, set));
 
         for (struct account *at = accounts.items; at < accounts.items + accounts.count; at++)
             at->requested = plus_charge(at->requested, at, &pods, pods.count);
@@ -226,39 +205,39 @@ static char *describe(const struct account *account)
 }
 
 /* The API server may know better: of a webhook's sidecar, or of a quota that cannot be read. */
-static int64_t most_after_dry_run(struct pr_quotas *quotas, struct pr_request *request, size_t set,
-                                  const struct charged_pods *pods, struct pr_call_quota *limit)
+static int64_t most_after_dry_run(struct pr_requests *requests, struct pr_request *request,
+                                  size_t set, const struct charged_pods *pods,
+                                  struct pr_call_quota *limit)
 {
     struct pr_error why;
 
-    if (pods->existing == pods->count ||
-        !pr_admission_over_quota(quotas->requests, request, set, &why))
+    if (pods->existing == pods->count || !pr_admission_over_quota(requests, request, set, &why))
         return pods->count;
-    pr_retry_by(quotas->requests, request, pr_admission_retry_at(quotas->requests, request));
+    pr_retry_by(requests, request, pr_admission_retry_at(requests, request));
     if (!limit->message)
         limit->message = pr_strdup(why.text);
     return pods->existing;
 }
 
-void pr_quotas_limit(struct pr_quotas *quotas, struct pr_request *request, struct pr_call *call)
+void pr_quotas_limit(struct pr_requests *requests, struct pr_request *request, struct pr_call *call)
 {
     const struct pr_record *stored = request->stored.state.record;
     struct pr_pod_order order;
 
     /* An order for pods that was never confirmed has bought nothing. */
     if (pr_pod_order_of(stored, &order) && stored->tentative &&
-        !pr_quotas_admit(quotas, request, stored, NULL)) {
+        !pr_quotas_admit(requests, request, stored, NULL)) {
         pr_record_clear_orders(call->record);
         pr_record_clear_places(call->record);
     }
-    struct accounts accounts = open_accounts(quotas, request, NULL);
+    struct accounts accounts = open_accounts(requests, request, NULL);
     struct pr_call_quota *limit = &call->quota;
     size_t set_count = call->request.set_count;
     struct charged_pods pods[PR_MAX_POD_SETS];
     bool limited = false;
 
     for (size_t set = 0; set < set_count; set++) {
-        pods[set] = pods_of(quotas, request, call->record, set, call->request.sets[set].count);
+        pods[set] = pods_of(requests, request, call->record, set, call->request.sets[set].count);
         limit->sets[set] = call->request.sets[set];
         limit->sets[set].count =
             PR_MIN(pr_booked_or_ordered(request, call->record, set), pods[set].count);
@@ -277,36 +256,35 @@ void pr_quotas_limit(struct pr_quotas *quotas, struct pr_request *request, struc
     }
     for (size_t set = 0; set < set_count; set++) {
         int64_t held = limit->sets[set].count;
-        int64_t most = most_after_dry_run(quotas, request, set, &pods[set], limit);
+        int64_t most = most_after_dry_run(requests, request, set, &pods[set], limit);
 
         limit->sets[set].count = take_pods(&accounts, &pods[set], held, PR_MAX(most, held));
         limited |= limit->sets[set].count < pods[set].count;
     }
     free(accounts.items);
     if (limited) {
-        pr_json_set(quotas->awaited, request->booking.namespace_name, json_true());
+        pr_json_set(requests->quota_awaited, request->booking.namespace_name, json_true());
     } else {
         free(limit->message);
         limit->message = NULL;
     }
 }
 
-void pr_quotas_note_change(struct pr_quotas *quotas, const char *namespace_name)
+void pr_quotas_note_change(struct pr_requests *requests, const char *namespace_name)
 {
-    struct pr_requests *requests = quotas->requests;
-
-    if (!json_object_size(quotas->awaited) || json_object_del(quotas->awaited, namespace_name) != 0)
+    if (!json_object_size(requests->quota_awaited) ||
+        json_object_del(requests->quota_awaited, namespace_name) != 0)
         return;
-    bool is_due = requests->now->steady >= quotas->next_requeue;
+    bool is_due = requests->now->steady >= requests->next_quota_requeue;
 
     if (is_due)
-        quotas->next_requeue = requests->now->steady + REQUEUE_INTERVAL;
+        requests->next_quota_requeue = requests->now->steady + REQUEUE_INTERVAL;
     for (struct pr_request *request = requests->by_uid; request; request = request->hh.next) {
         if (!request->queued.waiter || strcmp(request->booking.namespace_name, namespace_name) != 0)
             continue;
         if (is_due)
             pr_requeue(requests, request);
         else
-            pr_retry_by(requests, request, quotas->next_requeue);
+            pr_retry_by(requests, request, requests->next_quota_requeue);
     }
 }

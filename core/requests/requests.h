@@ -3,7 +3,6 @@
 #define PR_REQUESTS_REQUESTS_H
 
 #include "requests/request.h"
-#include "requests/unbound_pods.h"
 
 /* How far the wall clocks of two instances may differ. */
 #define PR_CLOCK_SLACK (5 * PR_SECOND)
@@ -30,11 +29,14 @@ struct pr_requests {
     struct pr_request *by_uid;
     struct pr_request *dirty; /* their holds are to be worked out again */
     struct pr_consumer_set *consumer_sets;
-    struct pr_consumer *consumers; /* by uid; not those that are gone */
-    struct pr_nominees *nominees;  /* NULL while there are none */
-    struct pr_unbound_pods unbound_pods;
+    struct pr_consumer *consumers;       /* by uid; not those that are gone */
+    struct pr_nominees *nominees;        /* NULL while there are none */
+    struct pr_unbound_pod *unbound_pods; /* by uid */
+    uint64_t quota_tally;
+    json_t *quota_awaited; /* its keys are the namespaces in which a request waits for quota */
+    pr_millis next_quota_requeue;
+    struct pr_requests *quotas; /* itself, for engine/verify.c */
     struct pr_dry_runs *dry_runs;
-    struct pr_quotas *quotas;
     struct pr_withheld_nodes avoided, kept;
     struct pr_preempted_room *preemptions;
     struct pr_forecast *forecast;

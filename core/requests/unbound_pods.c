@@ -7,21 +7,14 @@
 #include "base/json.h"
 #include "requests/consumers.h"
 
-struct unbound_pod {
+struct pr_unbound_pod {
     UT_hash_handle hh;
     uint64_t uid; /* its hash */
-    struct unbound_pod *prev, *next;
-    struct pod_group *group;
+    struct pr_unbound_pod *prev, *next;
+    struct pr_consumer_set *set;
     const struct pr_footprint *footprint;
     uint64_t listed;
     uint64_t tally; /* the latest that took it */
-};
-
-/* The key is that of a consumer set; for gated pods that name none, their namespace. */
-struct pod_group {
-    UT_hash_handle hh;
-    char *key;
-    struct unbound_pod *pods;
 };
 
 static uint64_t uid_of(const json_t *object)
@@ -29,57 +22,27 @@ static uint64_t uid_of(const json_t *object)
     return pr_stable_hash(pr_json_text_or(object, "metadata.uid", ""));
 }
 
-static struct unbound_pod *find_pod(const struct pr_unbound_pods *pods, const json_t *object)
+static struct pr_unbound_pod *find_pod(const struct pr_requests *requests, const json_t *object)
 {
-    uint64_t uid = pods->by_uid ? uid_of(object) : 0;
-    struct unbound_pod *pod = NULL;
+    uint64_t uid = requests->unbound_pods ? uid_of(object) : 0;
+    struct pr_unbound_pod *pod = NULL;
 
-    HASH_FIND(hh, pods->by_uid, &uid, sizeof uid, pod);
+    HASH_FIND(hh, requests->unbound_pods, &uid, sizeof uid, pod);
     return pod;
 }
 
-static struct pod_group *find_group(const struct pr_unbound_pods *pods, const char *key)
+static void forget(struct pr_requests *requests, struct pr_unbound_pod *pod)
 {
-    struct pod_group *group = NULL;
-
-    if (key)
-        HASH_FIND_STR(pods->groups, key, group);
-    return group;
-}
-
-static void forget(struct pr_unbound_pods *pods, struct unbound_pod *pod)
-{
-    struct pod_group *group = pod->group;
-
     /* NOLINTNEXTLINE(clang-analyzer-unix.Malloc): it cannot follow uthash's links */
-    HASH_DELETE(hh, pods->by_uid, pod);
-    DL_DELETE(group->pods, pod);
+    HASH_DELETE(hh, requests->unbound_pods, pod);
+    DL_DELETE(pod->set->unbound, pod);
+    pr_consumer_set_free_if_empty(requests, pod->set);
     pr_footprint_unref(pod->footprint);
     free(pod);
-    if (group->pods)
-        return;
-    HASH_DELETE(hh, pods->groups, group);
-    free(group->key);
-    free(group);
 }
 
-static void add(struct pr_unbound_pods *pods, const char *key, struct unbound_pod facts)
-{
-    struct unbound_pod *pod = pr_alloc(sizeof *pod);
-    struct pod_group *group = find_group(pods, key);
-
-    if (!group) {
-        group = pr_alloc(sizeof *group);
-        group->key = pr_strdup(key);
-        HASH_ADD_KEYPTR(hh, pods->groups, group->key, strlen(key), group);
-    }
-    *pod = facts;
-    pod->group = group;
-    DL_APPEND(group->pods, pod);
-    HASH_ADD(hh, pods->by_uid, uid, sizeof pod->uid, pod);
-}
-
-/* The caller frees it. NULL for a pod that is not kept. */
+/* That of its consumer set; for a gated pod that names none, its namespace. The caller frees it.
+ * NULL for a pod that is not kept. */
 static char *key_of(const json_t *pod)
 {
     if (*pr_json_text_or(pod, "spec.nodeName", "") ||
@@ -95,37 +58,44 @@ static char *key_of(const json_t *pod)
     return key;
 }
 
-bool pr_unbound_pods_put(struct pr_unbound_pods *pods, const json_t *pod, uint64_t listed)
+bool pr_unbound_pods_put(struct pr_requests *requests, const json_t *pod)
 {
-    struct unbound_pod *known = find_pod(pods, pod);
+    struct pr_unbound_pod *known = find_pod(requests, pod);
     char *key = key_of(pod);
     const struct pr_footprint *footprint = key ? pr_footprint_of_pod(pod, NULL) : NULL;
-    bool is_news = footprint && !(known && strcmp(known->group->key, key) == 0);
+    bool is_news = footprint && !(known && strcmp(known->set->key, key) == 0);
 
     if (known)
-        forget(pods, known);
-    if (footprint)
-        add(pods, key,
-            (struct unbound_pod){ .uid = uid_of(pod), .footprint = footprint, .listed = listed });
+        forget(requests, known);
+    if (footprint) {
+        struct pr_unbound_pod *added = pr_alloc(sizeof *added);
+
+        *added = (struct pr_unbound_pod){ .uid = uid_of(pod),
+                                          .set = pr_consumer_set_named(requests, key),
+                                          .footprint = footprint,
+                                          .listed = *requests->sequence };
+        DL_APPEND(added->set->unbound, added);
+        HASH_ADD(hh, requests->unbound_pods, uid, sizeof added->uid, added);
+    }
     free(key);
     return is_news;
 }
 
-void pr_unbound_pods_remove(struct pr_unbound_pods *pods, const json_t *pod)
+void pr_unbound_pods_remove(struct pr_requests *requests, const json_t *pod)
 {
-    struct unbound_pod *known = find_pod(pods, pod);
+    struct pr_unbound_pod *known = find_pod(requests, pod);
 
     if (known)
-        forget(pods, known);
+        forget(requests, known);
 }
 
-void pr_unbound_pods_sweep(struct pr_unbound_pods *pods, uint64_t listed_before)
+void pr_unbound_pods_sweep(struct pr_requests *requests, uint64_t listed_before)
 {
-    struct unbound_pod *pod = NULL, *next = NULL;
+    struct pr_unbound_pod *pod = NULL, *next = NULL;
 
-    HASH_ITER (hh, pods->by_uid, pod, next)
+    HASH_ITER (hh, requests->unbound_pods, pod, next)
         if (pod->listed < listed_before)
-            forget(pods, pod);
+            forget(requests, pod);
 }
 
 static bool covers(const struct pr_footprint *pod, const struct pr_footprint *booked)
@@ -137,27 +107,27 @@ static bool covers(const struct pr_footprint *pod, const struct pr_footprint *bo
     return true;
 }
 
-int64_t pr_unbound_pods_take(struct pr_unbound_pods *pods, const struct pr_request *request,
+int64_t pr_unbound_pods_take(struct pr_requests *requests, const struct pr_request *request,
                              const struct pr_footprint *booked, bool gated, int64_t most)
 {
-    const char *const keys[] = {
-        request->consumer_set ? request->consumer_set->key : NULL,
-        request->workload ? request->workload->key : NULL,
-        gated ? request->booking.namespace_name : NULL,
+    const struct pr_consumer_set *const sets[] = {
+        request->consumer_set,
+        request->workload,
+        gated ? pr_consumer_set_find(requests, request->booking.namespace_name) : NULL,
     };
     int64_t taken = 0;
 
     /* Pods of the very size go first, so that a set of small pods leaves the large to theirs. */
-    for (size_t i = 0; i < 2 * PR_COUNT(keys); i++) {
-        const struct pod_group *group = find_group(pods, keys[i % PR_COUNT(keys)]);
+    for (size_t i = 0; i < 2 * PR_COUNT(sets); i++) {
+        const struct pr_consumer_set *set = sets[i % PR_COUNT(sets)];
 
-        for (struct unbound_pod *pod = group ? group->pods : NULL; pod && taken < most;
+        for (struct pr_unbound_pod *pod = set ? set->unbound : NULL; pod && taken < most;
              pod = pod->next) {
-            if (pod->tally == pods->tally ||
-                (i < PR_COUNT(keys) ? pod->footprint->requests != booked->requests
+            if (pod->tally == requests->quota_tally ||
+                (i < PR_COUNT(sets) ? pod->footprint->requests != booked->requests
                                     : !covers(pod->footprint, booked)))
                 continue;
-            pod->tally = pods->tally;
+            pod->tally = requests->quota_tally;
             taken++;
         }
     }

@@ -3,23 +3,17 @@
 #ifndef PR_REQUESTS_UNBOUND_PODS_H
 #define PR_REQUESTS_UNBOUND_PODS_H
 
-#include "requests/request.h"
-
-/* Starts zeroed, and holds no memory while it is empty. */
-struct pr_unbound_pods {
-    struct unbound_pod *by_uid;
-    struct pod_group *groups;
-    uint64_t tally; /* each pod is taken once, until the caller raises this */
-};
+#include "requests/requests.h"
 
 /* Takes any pod. Returns whether it now counts for a request that it did not count for. */
-bool pr_unbound_pods_put(struct pr_unbound_pods *pods, const json_t *pod, uint64_t listed);
-void pr_unbound_pods_remove(struct pr_unbound_pods *pods, const json_t *pod);
-void pr_unbound_pods_sweep(struct pr_unbound_pods *pods, uint64_t listed_before);
+bool pr_unbound_pods_put(struct pr_requests *requests, const json_t *pod);
+void pr_unbound_pods_remove(struct pr_requests *requests, const json_t *pod);
+void pr_unbound_pods_sweep(struct pr_requests *requests, uint64_t listed_before);
 
 /* Takes up to `most` of the request's pods that are no smaller than `booked`, and says how many.
- * With `gated`, pods that name no request and wait at a scheduling gate are its pods too. */
-int64_t pr_unbound_pods_take(struct pr_unbound_pods *pods, const struct pr_request *request,
+ * With `gated`, pods that name no request and wait at a scheduling gate are its pods too.
+ * Each pod is taken once, until the caller raises `quota_tally`. */
+int64_t pr_unbound_pods_take(struct pr_requests *requests, const struct pr_request *request,
                              const struct pr_footprint *booked, bool gated, int64_t most);
 
 #endif
