@@ -8,14 +8,13 @@ libcore_a_SOURCES += \
 	core/engine/inspect.c core/engine/inspect.h \
 	core/engine/internal.h \
 	core/engine/loop.c core/engine/loop.h \
-	core/engine/metrics.c \
 	core/engine/observer.c core/engine/observer.h \
 	core/engine/refresh.c core/engine/refresh.h \
 	core/engine/route.c core/engine/route.h \
 	core/engine/searches.c core/engine/searches.h \
 	core/engine/state.c \
 	core/engine/sync_granted.c core/engine/sync_granted.h \
-	core/engine/unlisted.c core/engine/unlisted.h \
+	core/engine/unlisted.h \
 	core/engine/verify.c core/engine/verify.h \
 	core/engine/waiting.c core/engine/waiting.h \
 	core/engine/watch_events.c \

@@ -1,9 +1,9 @@
 #include "engine/cache_sync.h"
 
 #include "engine/internal.h"
-#include "engine/unlisted.h"
 #include "requests/ledger_sync.h"
 #include "requests/queueing.h"
+#include "requests/unlisted_groups.h"
 
 /* How long the pod watch may lag behind a stored record before the pods are listed again. */
 static const pr_millis POD_TIMEOUT = 5 * PR_SECOND;
@@ -145,7 +145,7 @@ bool pr_caches_allow_writes(struct pr_engine *engine, pr_millis *again)
             return false;
     if (engine->pods_unmatched)
         match_pods_again(engine);
-    (void)pr_withhold_unmatched_nodes(engine);
+    (void)pr_withhold_new_nodes(engine->requests);
     return requests && !engine->caches[PR_KIND_POD].asked &&
            !pr_supply_is_starting(engine->supply, engine->now.steady, again) &&
            pods_have_caught_up(engine, again);

@@ -1,6 +1,5 @@
 /* Creates the engine, and passes each part's changes on to the others. loop.c runs it. */
 #include <stdlib.h>
-#include <string.h>
 
 #include "base/intern.h"
 #include "engine/event_handlers.h"
@@ -12,6 +11,7 @@
 #include "requests/bound_pods.h"
 #include "requests/dry_runs.h"
 #include "requests/forecast.h"
+#include "requests/gauges.h"
 #include "requests/job.h"
 #include "requests/ledger_sync.h"
 #include "requests/nominees.h"
@@ -274,4 +274,12 @@ void pr_engine_set_sole_leader(struct pr_engine *engine, bool sole_leader)
 bool pr_engine_has_direct_writes(const struct pr_engine *engine)
 {
     return engine->direct_writes > 0;
+}
+
+void pr_engine_update_metrics(const struct pr_engine *engine)
+{
+    pr_millis now = engine->io.now(engine->io.context).wall;
+
+    pr_requests_set_gauges(engine->requests, now);
+    PR_NOTIFY(engine, update_metrics, now);
 }

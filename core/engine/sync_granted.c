@@ -7,13 +7,13 @@
 #include "engine/internal.h"
 #include "engine/route.h"
 #include "engine/searches.h"
-#include "engine/unlisted.h"
 #include "engine/verify.h"
 #include "requests/bound_pods.h"
 #include "requests/consumption.h"
 #include "requests/grace.h"
 #include "requests/ledger_sync.h"
 #include "requests/queueing.h"
+#include "requests/unlisted_groups.h"
 #include "requests/unreadable.h"
 
 static const struct pr_end CONSUMED = { PR_ENDING_CONSUMED, PR_REASON_CONSUMED,
@@ -242,7 +242,7 @@ static const struct pr_end *sync_record(struct pr_engine *engine, struct pr_requ
     if (pr_record_is_unreadable(&request->stored) ||
         (request->local && needs_unreadable_kind(engine, request)))
         return NULL;
-    if (pr_awaits_groups(engine, request)) {
+    if (pr_awaits_groups(engine->requests, request)) {
         pr_reconcile_by(engine->requests, request, engine->now.steady + PR_GROUPS_POLL);
         return NULL;
     }

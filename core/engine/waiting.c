@@ -8,11 +8,11 @@
 #include "engine/expire.h"
 #include "engine/internal.h"
 #include "engine/searches.h"
-#include "engine/unlisted.h"
 #include "requests/admission.h"
 #include "requests/forecast.h"
 #include "requests/ledger_sync.h"
 #include "requests/queueing.h"
+#include "requests/unlisted_groups.h"
 #include "requests/unreadable.h"
 #include "supply/autoscaler.h"
 
@@ -230,7 +230,7 @@ bool pr_can_be_judged(struct pr_engine *engine, struct pr_request *request)
 
     if (request->spec.bad_reason)
         pr_fail_request(engine, request, request->spec.bad_reason, request->spec.bad_message);
-    else if (pr_awaits_groups(engine, request))
+    else if (pr_awaits_groups(engine->requests, request))
         await_groups(engine, request);
     else if (unreadable != PR_KIND_COUNT)
         await_kind(engine, request, unreadable, PR_WAIT_OBJECTS);

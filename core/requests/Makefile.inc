@@ -5,6 +5,7 @@ libcore_a_SOURCES += \
 	core/requests/consumption.c core/requests/consumption.h \
 	core/requests/dry_runs.c core/requests/dry_runs.h \
 	core/requests/forecast.c core/requests/forecast.h \
+	core/requests/gauges.c core/requests/gauges.h \
 	core/requests/grace.c core/requests/grace.h \
 	core/requests/holding.c core/requests/holding.h \
 	core/requests/job.c core/requests/job.h \
@@ -28,5 +29,6 @@ libcore_a_SOURCES += \
 	core/requests/reservation/reservation.c \
 	core/requests/settings.h \
 	core/requests/unbound_pods.c core/requests/unbound_pods.h \
+	core/requests/unlisted_groups.c core/requests/unlisted_groups.h \
 	core/requests/unreadable.c core/requests/unreadable.h \
 	core/requests/write.h

@@ -1,7 +1,5 @@
 #include "requests/kept_room.h"
 
-#include <stdlib.h>
-
 #include "model/quantity.h"
 #include "requests/ledger_sync.h"
 #include "requests/order.h"

@@ -2,7 +2,6 @@
 
 #include "base/json.h"
 #include "fit/filters/filter.h"
-#include "requests/requests.h"
 
 static bool is_unreadable(const struct pr_requests *requests, enum pr_kind kind,
                           enum pr_needed_by by)

@@ -1,6 +1,6 @@
-/* The metrics that describe the engine as it stands. */
+#include "requests/gauges.h"
+
 #include "base/metrics.h"
-#include "engine/internal.h"
 
 static const struct pr_metric REQUESTS = {
     "provreq_requests",
@@ -73,16 +73,15 @@ static bool is_unserved(const struct pr_request *request, pr_millis now)
            now - request->created >= PR_UNSERVED_AFTER;
 }
 
-void pr_engine_update_metrics(const struct pr_engine *engine)
+void pr_requests_set_gauges(const struct pr_requests *requests, pr_millis now)
 {
     static const char *const stages[] = { "new", "waiting", "granted", "ended", "failed" };
     size_t counts[PR_KIND_COUNT][PR_COUNT(stages)] = { { 0 } }, depth = 0, unserved = 0;
-    pr_millis now = engine->io.now(engine->io.context).wall, ages[PR_COUNT(stages)] = { 0 };
+    pr_millis ages[PR_COUNT(stages)] = { 0 };
 
     pr_metric_clear(&BOOKED);
     pr_metric_clear(&BOOKED_BY_NAMESPACE);
-    for (const struct pr_request *request = engine->requests->by_uid; request;
-         request = request->hh.next) {
+    for (const struct pr_request *request = requests->by_uid; request; request = request->hh.next) {
         enum pr_stage stage = request->stored.state.stage;
 
         unserved += is_unserved(request, now);
@@ -98,7 +97,6 @@ void pr_engine_update_metrics(const struct pr_engine *engine)
                           (double)counts[row->kind][stage]);
         depth += counts[row->kind][PR_STAGE_NEW];
     }
-    PR_NOTIFY(engine, update_metrics, now);
     pr_metric_set(&UNSERVED, NULL, (double)unserved);
     pr_metric_set(&QUEUE_DEPTH, NULL, (double)depth);
     pr_metric_set(&QUEUE_AGE, NULL, (double)ages[PR_STAGE_NEW] / PR_SECOND);
