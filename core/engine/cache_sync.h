@@ -12,7 +12,7 @@ bool pr_request_caches_are_fresh(struct pr_engine *engine, enum pr_kind except, 
 void pr_await_pods(struct pr_engine *engine, struct pr_request *request);
 /* Whether the pods are certainly known as of that time or later. */
 bool pr_pods_are_newer(const struct pr_engine *engine, pr_millis wall);
-/* Whether the view is good enough to act on; if not, lowers *again to when to ask again. */
+/* Whether the caches are good enough to act on; if not, lowers *again to when to ask again. */
 bool pr_caches_allow_writes(struct pr_engine *engine, pr_millis *again);
 
 #endif

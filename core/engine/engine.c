@@ -21,7 +21,7 @@
 #include "requests/quotas.h"
 
 /* A node that is relabelled may leave its domain, which no check of that node alone shows. */
-static void doubt_topology(struct pr_engine *engine, pr_node_id node)
+static void recheck_topology(struct pr_engine *engine, pr_node_id node)
 {
     size_t count = 0;
     struct pr_booking *const *bookings = pr_ledger_on_node(engine->ledger, node, &count);
@@ -40,7 +40,7 @@ static void node_changed(void *context, pr_node_id node, enum pr_node_change cha
     if (change == PR_NODE_CHANGED || change == PR_NODE_POD_CAME)
         pr_bitmap_set(&engine->dirty_nodes, node);
     if (change == PR_NODE_CHANGED)
-        doubt_topology(engine, node);
+        recheck_topology(engine, node);
     engine->changes += change != PR_NODE_ANNOTATED;
     if (change != PR_NODE_ANNOTATED)
         pr_queue_note_node(engine->queue, node, change);

@@ -48,7 +48,7 @@ void pr_engine_remove(struct pr_engine *engine, enum pr_kind kind, const json_t 
 void pr_engine_begin_list(struct pr_engine *engine, enum pr_kind kind);
 void pr_engine_end_list(struct pr_engine *engine, enum pr_kind kind, const char *version);
 
-/* A kind's watch broke, or works again. Nothing is decided on a view known to be stale. */
+/* A kind's watch broke, or works again. Nothing is decided on a cache known to be stale. */
 void pr_engine_set_stale(struct pr_engine *engine, enum pr_kind kind, bool stale);
 
 /* A kind that not all requests need cannot be read, or can again. Meanwhile it holds up only the
@@ -56,7 +56,7 @@ void pr_engine_set_stale(struct pr_engine *engine, enum pr_kind kind, bool stale
 void pr_engine_set_kind_state(struct pr_engine *engine, enum pr_kind kind,
                               enum pr_kind_state state);
 
-/* Whether the view is whole and current. */
+/* Whether all caches are synced. */
 bool pr_engine_is_ready(const struct pr_engine *engine);
 
 /* The engine writes only until this steady time. It starts at 0, as a standby. */

@@ -231,7 +231,7 @@ static const struct pr_end *sync_record(struct pr_engine *engine, struct pr_requ
     const struct pr_record *stored = request->stored.state.record;
     bool deferred = false;
 
-    request->pods_until_step = 0;
+    request->pods_until_reconcile = 0;
     /* A pod that was bound off its places may have changed which domains the rest can use. */
     if (request->has_strays && has_rules_over_domains(request))
         pr_mark_for_recheck(request);

@@ -95,8 +95,8 @@ static bool consume_places(const struct pr_requests *requests, const struct pr_r
     return strays;
 }
 
-static int64_t unclaimed_in(const struct pr_requests *requests, const struct pr_request *request,
-                            const struct pr_record *record)
+static int64_t places_left_in(const struct pr_requests *requests, const struct pr_request *request,
+                              const struct pr_record *record)
 {
     struct pr_record *copy = pr_record_copy(record);
 
@@ -108,7 +108,7 @@ static int64_t unclaimed_in(const struct pr_requests *requests, const struct pr_
 
 int64_t pr_places_unclaimed(const struct pr_requests *requests, const struct pr_request *request)
 {
-    return unclaimed_in(requests, request, request->effective);
+    return places_left_in(requests, request, request->effective);
 }
 
 bool pr_consume_places(const struct pr_requests *requests, const struct pr_request *request,
@@ -116,7 +116,7 @@ bool pr_consume_places(const struct pr_requests *requests, const struct pr_reque
 {
     /* Until all have come, Kueue may have pinned one of the rest to the place that would go. */
     bool only_lost = anywhere && pr_is_starting_pinned(requests, request) &&
-                     unclaimed_in(requests, request, record);
+                     places_left_in(requests, request, record);
 
     return consume_places(requests, request, record, anywhere, only_lost);
 }
@@ -160,7 +160,7 @@ static void take_place(struct pr_requests *requests, struct pr_request *request,
     } else {
         request->has_strays = true;
     }
-    if (--request->pods_until_step <= 0)
+    if (--request->pods_until_reconcile <= 0)
         pr_enqueue(requests, request);
 }
 
@@ -212,14 +212,14 @@ bool pr_consumption_can_wait(struct pr_requests *requests, struct pr_request *re
     int64_t batch = (pods + BATCHES_PER_BOOKING - 1) / BATCHES_PER_BOOKING;
 
     if (request->record_is_full) {
-        request->pods_until_step = places;
+        request->pods_until_reconcile = places;
         return true;
     }
     if (!request->store_at)
         request->store_at = requests->now->steady + STORE_DELAY + pods * STORE_DELAY_PER_POD;
     if (unstored >= batch || pr_has_come(requests, request, request->store_at))
         return false;
-    request->pods_until_step = PR_MIN(batch - unstored, places);
+    request->pods_until_reconcile = PR_MIN(batch - unstored, places);
     return true;
 }
 

@@ -54,7 +54,7 @@ struct pr_reading {
     struct pr_state state;
     pr_millis settled; /* wall: when it was granted or failed; a Reservation: its latest phase */
     bool accepted;
-    bool kept; /* it is never collected */
+    bool kept; /* it is never garbage-collected */
     enum pr_record_result record_result;
     uint64_t details_digest; /* of the details as they are stored, record and all */
 };
@@ -148,9 +148,9 @@ struct pr_request {
     uint64_t foreign_pod_version; /* of its record, and proved not to be this cluster's; or 0 */
 
     /* The upkeep of its booking. */
-    uint64_t supply_digest;  /* of its upcoming nodes and orders, at its last recheck */
-    pr_millis store_at;      /* for the pods that have come since its record was stored */
-    int64_t pods_until_step; /* so many more may come before the booking is looked at again */
+    uint64_t supply_digest;       /* of its upcoming nodes and orders, at its last recheck */
+    pr_millis store_at;           /* for the pods that have come since its record was stored */
+    int64_t pods_until_reconcile; /* so many more may come before the booking is looked at again */
 
     /* Its class's `expire`. */
     enum {

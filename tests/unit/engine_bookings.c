@@ -160,7 +160,7 @@ static void spoil_n1(int way)
     if (way == 0)
         rig_remove(PR_KIND_NODE, "n1");
     else if (way == 1)
-        rig_put(PR_KIND_POD, a_pod("stranger", "n1", 4));
+        rig_put(PR_KIND_POD, a_pod("other-pod", "n1", 4));
     else
         rig_patch(PR_KIND_NODE, "n1", "%s", patches[way - 2]);
 }
@@ -193,7 +193,7 @@ START_TEST(a_booking_with_nowhere_to_go_is_lost)
 }
 END_TEST
 
-START_TEST(a_place_that_replaces_a_consumed_one_is_claimed)
+START_TEST(a_place_that_replaces_a_consumed_one_is_tentative)
 {
     begin(true);
     rig_put(PR_KIND_NODE, a_node("n2", 1));
@@ -209,16 +209,16 @@ START_TEST(a_place_that_replaces_a_consumed_one_is_claimed)
 }
 END_TEST
 
-START_TEST(the_junior_gives_way)
+START_TEST(the_younger_booking_gives_way)
 {
     begin(_i);
     rig_ask("senior", 2, "");
     rig_advance(PR_SECOND);
-    rig_ask("junior", 2, "");
+    rig_ask("younger", 2, "");
     rig_advance(PR_SECOND);
-    rig_put(PR_KIND_POD, a_pod("stranger", "n1", 1));
+    rig_put(PR_KIND_POD, a_pod("other-pod", "n1", 1));
     rig_restart(0);
-    EXPECT_VERDICT("junior", LOST);
+    EXPECT_VERDICT("younger", LOST);
     EXPECT_PLACES("senior", "n1:2");
     rig_stop();
 }
@@ -397,8 +397,8 @@ void add_tests(TCase *tests)
     ADD_TEST_BOTH_WAYS(tests, pods_bound_before_the_grant_need_no_place);
     tcase_add_loop_test(tests, a_booking_moves_and_keeps_its_time, 0, 12);
     tcase_add_loop_test(tests, a_booking_with_nowhere_to_go_is_lost, 0, 12);
-    tcase_add_test(tests, a_place_that_replaces_a_consumed_one_is_claimed);
-    ADD_TEST_BOTH_WAYS(tests, the_junior_gives_way);
+    tcase_add_test(tests, a_place_that_replaces_a_consumed_one_is_tentative);
+    ADD_TEST_BOTH_WAYS(tests, the_younger_booking_gives_way);
     ADD_TEST_BOTH_WAYS(tests, two_jobs_may_land_on_each_others_places);
     ADD_TEST_BOTH_WAYS(tests, a_move_stays_inside_the_topology_value);
     ADD_TEST_BOTH_WAYS(tests, an_own_grant_without_a_record_is_adopted);

@@ -1,4 +1,4 @@
-/* Views that are partial, of another cluster, or turned back hold up no more than they must. */
+/* Caches that are partial, of another cluster, or turned back hold up no more than they must. */
 #include <stdlib.h>
 
 #include "cloud.h"

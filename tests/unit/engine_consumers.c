@@ -124,7 +124,7 @@ START_TEST(merged_pod_sets_reach_their_booking)
                  "'metadata':{'ownerReferences':[{'apiVersion':'kueue.x-k8s.io/v1beta2',"
                  "'kind':'Workload','name':'train'}]}"));
     EXPECT_PLACES("job", "n1:3");
-    rig_put(PR_KIND_POD, of_workload("stranger", 1, "other"));
+    rig_put(PR_KIND_POD, of_workload("other-pod", 1, "other"));
     rig_put(PR_KIND_POD, of_workload("launcher", 0, "train"));
     rig_put(PR_KIND_POD, of_workload("worker0", 1, "train"));
     if (_i / 2)

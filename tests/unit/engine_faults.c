@@ -1,4 +1,5 @@
-/* Clocks that step, records that cannot be read, writes that fail, and other shards' claims. */
+/* Clocks that step, records that cannot be read, writes that fail, and other shards' tentative
+ * bookings. */
 #include "base/metrics.h"
 #include "rig.h"
 
@@ -16,7 +17,7 @@ START_TEST(a_clock_step_moves_no_timer)
     rig_advance(PR_MINUTE);
     rig.now.wall += _i / 2 ? PR_DAY : -PR_DAY;
     rig_put(PR_KIND_NODE, a_node("n2", 4));
-    rig_put(PR_KIND_POD, a_pod("stranger", "n1", 4));
+    rig_put(PR_KIND_POD, a_pod("other-pod", "n1", 4));
     rig_relist(PR_KIND_REQUEST);
     rig_advance(9 * PR_MINUTE - 1);
     EXPECT_PLACES("job", "n2:3");
@@ -127,7 +128,7 @@ START_TEST(a_tentative_from_before_a_restart_is_decided_again)
 }
 END_TEST
 
-/* The other shard's claim is stored while this one's is under way. */
+/* The other shard's tentative booking is stored while this one's is under way. */
 static void lose_a_race(const char *parameters)
 {
     rig.writes_wait = true;

@@ -82,7 +82,7 @@ START_TEST(its_other_places_are_still_looked_after)
     rig_patch(PR_KIND_NODE, "n1", READY("False"));
     rig_settle();
     put_healthy_node("n3");
-    rig_put(PR_KIND_POD, a_pod("stranger", "n2", 4));
+    rig_put(PR_KIND_POD, a_pod("other-pod", "n2", 4));
     EXPECT_PLACES("job", "n1:1 n3:1");
     ck_assert_uint_eq(rig.writes[PR_KIND_REQUEST], 1 + (size_t)_i);
     rig_remove(PR_KIND_NODE, "n3");

@@ -9,7 +9,7 @@
     ":[{'topologyKey':'kubernetes.io/hostname','labelSelector':{'matchLabels':{'app':'job'}}}]}}}"
 
 enum {
-    CROWD = 200 /* several runs' worth of steps */
+    CROWD = 200 /* several runs' worth of reconciles */
 };
 
 static struct text numbered(const char *stem, int number)

@@ -51,7 +51,7 @@ static void expect_rebuilt_ledger(const struct instance *instance)
     pr_engine_destroy(onlooker);
 }
 
-/* For far less time than the first back-off: freed room must wake those that it helps. */
+/* For far less time than the first back-off: freed room must requeue those that it helps. */
 static void rest(size_t shards)
 {
     for (size_t i = 0; i < shards; i++) {

@@ -1,4 +1,4 @@
-/* A request's life, from its arrival to its collection. */
+/* The reconciles of a request, from its arrival to its garbage collection. */
 #include "plugin_puppet.h"
 #include "rig.h"
 
@@ -318,7 +318,7 @@ START_TEST(only_own_requests_are_written_or_collected)
 }
 END_TEST
 
-START_TEST(nothing_is_decided_on_a_doubtful_view)
+START_TEST(nothing_is_decided_on_a_stale_cache)
 {
     begin(false);
     rig_ask("job", 1, "");
@@ -351,5 +351,5 @@ void add_tests(TCase *tests)
     ADD_TEST_BOTH_WAYS(tests, a_grant_never_fails_and_an_end_never_changes);
     tcase_add_test(tests, a_request_that_a_finalizer_keeps_is_not_deleted_again);
     ADD_TABLE_TEST(tests, only_own_requests_are_written_or_collected, routes);
-    tcase_add_test(tests, nothing_is_decided_on_a_doubtful_view);
+    tcase_add_test(tests, nothing_is_decided_on_a_stale_cache);
 }

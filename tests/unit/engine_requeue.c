@@ -1,4 +1,4 @@
-/* Freed room wakes the requests that it could help, at once, and no others. */
+/* Freed room requeues the requests that it could help, at once, and no others. */
 #include <stdio.h>
 #include <stdlib.h>
 
@@ -47,7 +47,7 @@ END_TEST
 #define EXPENDABLE "'spec':{'priority':-11}"
 
 /* Even then no CPU is free, so only the room after evictions shows the gain. */
-START_TEST(room_beside_expendable_pods_wakes_and_lasts)
+START_TEST(room_beside_expendable_pods_requeues_and_lasts)
 {
     rig_start(NULL, 0);
     rig_furnish(_i);
@@ -80,7 +80,7 @@ START_TEST(a_pod_that_never_preempts_waits_for_the_expendable_to_leave)
 }
 END_TEST
 
-START_TEST(what_frees_nothing_usable_wakes_nobody)
+START_TEST(what_frees_nothing_usable_requeues_nobody)
 {
     rig_start(NULL, 0);
     fill_a_node();
@@ -200,7 +200,7 @@ static const struct {
     { SPREAD_WITH("job"), "job", "", true },
 };
 
-START_TEST(only_pods_that_its_rules_count_wake_a_request)
+START_TEST(only_pods_that_its_rules_count_requeue_a_request)
 {
     rig_start(NULL, 0);
     put_zoned_node("large", 16, "a");
@@ -212,9 +212,9 @@ START_TEST(only_pods_that_its_rules_count_wake_a_request)
     EXPECT_VERDICT("job", REFUSED);
     long before = decisions();
     for (int i = 0; i < 10; i++) {
-        put_app_pod("stranger", "large", "web", "");
+        put_app_pod("other-pod", "large", "web", "");
         rig_advance(PR_SECOND);
-        rig_remove(PR_KIND_POD, "stranger");
+        rig_remove(PR_KIND_POD, "other-pod");
         rig_advance(PR_SECOND);
     }
     ck_assert_int_eq(decisions(), before);
@@ -247,9 +247,9 @@ START_TEST(tries_that_keep_failing_are_rationed_but_not_lost)
     }
     long before = decisions();
     for (int i = 0; i < DEPARTURES; i++) {
-        put_app_pod("stranger", "lonely", "web", "");
+        put_app_pod("other-pod", "lonely", "web", "");
         rig_settle();
-        rig_remove(PR_KIND_POD, "stranger");
+        rig_remove(PR_KIND_POD, "other-pod");
         rig_advance(10);
     }
     ck_assert_int_lt(decisions() - before, JOBS * DEPARTURES / 5);
@@ -275,7 +275,7 @@ static void move_a_pod(uint64_t *state)
         put_app_pod(name, node, app, pick(state, 8) ? "" : AWAY_FROM("job"));
 }
 
-/* A restart tries every request, so it grants what should have been woken. */
+/* A restart tries every request, so it grants what should have been requeued. */
 START_TEST(no_request_that_fits_is_left_waiting)
 {
     static const char *const rules[] = { NEAR("db"), AWAY_FROM("db"), AWAY_FROM("job"),
@@ -309,13 +309,13 @@ END_TEST
 void add_tests(TCase *tests)
 {
     tcase_add_test(tests, a_gain_beside_a_nominated_pod_counts);
-    ADD_TABLE_TEST(tests, only_pods_that_its_rules_count_wake_a_request, keys);
+    ADD_TABLE_TEST(tests, only_pods_that_its_rules_count_requeue_a_request, keys);
     tcase_add_test(tests, tries_that_keep_failing_are_rationed_but_not_lost);
     tcase_add_loop_test(tests, no_request_that_fits_is_left_waiting, 0, 20);
     tcase_add_test(tests, gains_add_up_before_a_request_is_tried_again);
-    ADD_TEST_BOTH_WAYS(tests, room_beside_expendable_pods_wakes_and_lasts);
+    ADD_TEST_BOTH_WAYS(tests, room_beside_expendable_pods_requeues_and_lasts);
     tcase_add_test(tests, a_pod_that_never_preempts_waits_for_the_expendable_to_leave);
-    tcase_add_test(tests, what_frees_nothing_usable_wakes_nobody);
+    tcase_add_test(tests, what_frees_nothing_usable_requeues_nobody);
     tcase_add_test(tests, a_nominated_pod_that_leaves_frees_its_room);
     tcase_add_test(tests, a_freed_host_port_counts_though_no_resource_does);
     tcase_add_test(tests, a_class_that_takes_a_part_is_woken_for_a_part);

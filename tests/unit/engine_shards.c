@@ -27,7 +27,7 @@ static size_t replicas_of(size_t shard)
     return count;
 }
 
-/* Long enough for stalls and pauses to end, Leases to run out and claims to lapse. */
+/* Long enough for stalls and pauses to end, and for Leases and tentative bookings to lapse. */
 static void calm_down(void)
 {
     fleet.weather = (struct weather){ .skew = fleet.weather.skew };
@@ -158,11 +158,11 @@ static void end_duel(void)
     traffic_stop();
 }
 
-START_TEST(claims_that_come_in_a_list_have_no_order)
+START_TEST(tentative_bookings_in_a_list_have_no_order)
 {
     struct instance *first = begin_duel(_i, true);
 
-    /* The rival's claim is stored first, and its confirmation is under way during the list. */
+    /* The rival's tentative booking is stored first, and is being confirmed during the list. */
     ask_and_send(0, 500);
     stick(first, PR_KIND_REQUEST, PR_MINUTE);
     ask_and_send(1, 0);
@@ -235,7 +235,7 @@ void add_tests(TCase *tests)
 {
     add_seeded_test(tests, shards_never_book_the_same_room, 24);
     add_seeded_test(tests, a_burst_fills_the_room_exactly, 24);
-    add_seeded_test(tests, claims_that_come_in_a_list_have_no_order, 6);
+    add_seeded_test(tests, tentative_bookings_in_a_list_have_no_order, 6);
     add_seeded_test(tests, a_tentative_that_comes_back_late_is_not_confirmed, 2);
     add_seeded_test(tests, one_that_is_left_sole_leader_sees_what_the_others_wrote, 2);
     add_seeded_test(tests, a_used_reservation_is_held_until_its_owner_is_seen, 2);

@@ -286,7 +286,7 @@ void fleet_rest(void)
 {
     pr_millis limit = fleet.now + PR_MINUTE;
 
-    /* Longer than a final "no" waits for calm, and then than any pause after a lost claim. */
+    /* Longer than a final "no" waits to settle, plus any pause after a lost tentative booking. */
     fleet_run(6 * PR_SECOND);
     while (fleet.now < last_write + 2 * PR_SECOND) {
         ck_assert_msg(fleet.now < limit, "the writes never end");
