@@ -362,6 +362,20 @@ START_TEST(placeholders_that_are_refused_end_the_order)
 }
 END_TEST
 
+START_TEST(an_order_whose_free_room_cannot_be_held_lets_it_go)
+{
+    begin(_i);
+    refuses_pods = true;
+    ask("job", ATOMIC, 5, "");
+    EXPECT_PLACES("job", "n1:2");
+    rig_advance(70 * PR_SECOND);
+    EXPECT_VERDICT("job", REFUSED);
+    expect_message("job", "cannot be created: intercepted");
+    ck_assert_int_eq(rig_held(NULL), 0);
+    end();
+}
+END_TEST
+
 START_TEST(nothing_is_ordered_without_the_right_to_delete_pods)
 {
     begin(false);
@@ -539,6 +553,7 @@ void add_tests(TCase *tests)
     ADD_TEST_BOTH_WAYS(tests, a_waiting_request_does_not_take_a_node_that_came_for_another);
     ADD_TEST_BOTH_WAYS(tests, a_granted_booking_may_move_to_a_node_that_has_just_come);
     tcase_add_test(tests, a_node_that_the_pod_cannot_use_is_no_place);
+    ADD_TEST_BOTH_WAYS(tests, an_order_whose_free_room_cannot_be_held_lets_it_go);
     tcase_add_test(tests, nothing_is_ordered_without_the_right_to_delete_pods);
     tcase_add_test(tests, placeholders_that_are_refused_end_the_order);
     tcase_add_loop_test(tests, a_rule_is_carried_or_refused_by_name, 0, PR_COUNT(rules));

@@ -325,6 +325,50 @@ START_TEST(placeholders_that_never_show_are_sent_ever_more_slowly)
 }
 END_TEST
 
+static enum pr_write_result answer_to_job;
+
+static enum pr_write_result fail_pods_of_job(const struct pr_write *write)
+{
+    const char *title = pr_json_annotation(write->body, "provreq.x-k8s.io/for");
+
+    return title && strstr(title, "/job") ? answer_to_job : PR_WRITE_DONE;
+}
+
+static const struct {
+    enum pr_write_result answer; /* PR_WRITE_DONE: they are created, and no scheduler runs */
+    pr_millis timeout;
+    const char *cause;
+} endless_waits[] = {
+    { PR_WRITE_REJECTED, PR_MINUTE, "cannot be created: intercepted" },
+    { PR_WRITE_UNSURE, 5 * PR_MINUTE, "cannot be created: intercepted" },
+    { PR_WRITE_DONE, 5 * PR_MINUTE, "waits for the scheduler" },
+};
+
+START_TEST(room_that_cannot_be_held_goes_to_other_requests)
+{
+    begin(_i % 2);
+    answer_to_job = endless_waits[_i / 2].answer;
+    rig.intercept = fail_pods_of_job;
+    rig.run = answer_to_job == PR_WRITE_DONE ? NULL : toy_run;
+    rig_ask("job", 4, "");
+    rig_advance(endless_waits[_i / 2].timeout - 10 * PR_SECOND);
+    rig_ask("next", 4, "");
+    EXPECT_VERDICT("next", REFUSED);
+    rig_advance(20 * PR_SECOND);
+    rig.run = toy_run;
+    rig_advance(40 * PR_SECOND);
+    EXPECT_VERDICT("next", GRANTED);
+    EXPECT_VERDICT("job", HELD_BACK);
+    ck_assert(strstr(message_of(rig_request("job")), "gave up its room"));
+    ck_assert(strstr(message_of(rig_request("job")), endless_waits[_i / 2].cause));
+    rig.intercept = NULL;
+    rig_remove(PR_KIND_REQUEST, "next");
+    rig_advance(5 * PR_MINUTE);
+    EXPECT_VERDICT("job", GRANTED);
+    rig_stop();
+}
+END_TEST
+
 static enum pr_write_result refuse_guards(const struct pr_write *write)
 {
     return write->verb == PR_WRITE_CREATE && toy_is_guard(write->body) ? PR_WRITE_REJECTED
@@ -434,6 +478,9 @@ START_TEST(a_gated_placeholder_is_named_as_the_cause)
     rig_advance(10 * PR_SECOND);
     EXPECT_VERDICT("job", HELD_BACK);
     ck_assert(strstr(message_of(rig_request("job")), "have a scheduling gate"));
+    rig_advance(PR_MINUTE);
+    ck_assert_int_eq(rig_held(NULL), 0);
+    expect_none_left();
     rig_stop();
 }
 END_TEST
@@ -760,6 +807,8 @@ void add_tests(TCase *tests)
     tcase_add_test(tests, too_many_placeholders_are_refused_by_name);
     ADD_TEST_BOTH_WAYS(tests, nothing_is_granted_that_cannot_be_held);
     tcase_add_test(tests, placeholders_that_never_show_are_sent_ever_more_slowly);
+    tcase_add_loop_test(tests, room_that_cannot_be_held_goes_to_other_requests, 0,
+                        2 * PR_COUNT(endless_waits));
     ADD_TEST_BOTH_WAYS(tests, a_refused_guard_locks_no_consumer_out);
     ADD_TEST_BOTH_WAYS(tests, no_placeholder_is_made_that_could_not_be_deleted);
     ADD_TEST_BOTH_WAYS(tests, a_consumer_that_cannot_be_labelled_is_not_locked_out);

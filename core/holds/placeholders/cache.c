@@ -279,8 +279,8 @@ static void on_created(struct pr_engine *engine, uint64_t key, const struct pr_w
     struct pr_placeholders *all = pr_placeholders_written(engine);
     struct pr_placeholder *placeholder = pr_placeholder_find(all, key);
 
-    free(all->refusal);
-    all->refusal = reply->result == PR_WRITE_DONE ? NULL : pr_strdup(reply->message);
+    if (placeholder)
+        pr_held_node_note_reply(placeholder->node, reply);
     if (!placeholder || placeholder->state != PR_PLACEHOLDER_CREATING)
         return;
     if (reply->result == PR_WRITE_DONE || reply->result == PR_WRITE_UNSURE) {

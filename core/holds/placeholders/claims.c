@@ -80,8 +80,7 @@ static void on_created(struct pr_engine *engine, uint64_t key, const struct pr_w
     if (!placeholder || placeholder->state == PR_PLACEHOLDER_BOUND ||
         reply->result == PR_WRITE_DONE || reply->result == PR_WRITE_STALE)
         return;
-    free(all->refusal);
-    all->refusal = pr_strdup(reply->message);
+    pr_held_node_note_reply(placeholder->node, reply);
     pr_held_node_back_off(all, placeholder->node, "refused");
     pr_placeholder_delete(all, placeholder);
 }

@@ -50,6 +50,7 @@ void pr_held_node_free(struct pr_placeholders *all, struct pr_held_node *node)
 {
     all->nodes[node->id] = NULL;
     pr_cluster_unpin_node(all->cluster, node->id);
+    free(node->refusal);
     free(node);
 }
 
@@ -74,6 +75,13 @@ bool pr_held_node_may_write(struct pr_placeholders *all, struct pr_held_node *no
     if (!pr_placeholders_may_write(all))
         pr_held_node_due(all, node, 0);
     return pr_placeholders_may_write(all);
+}
+
+void pr_held_node_note_reply(struct pr_held_node *node, const struct pr_write_reply *reply)
+{
+    free(node->refusal);
+    node->refusal = reply->result == PR_WRITE_DONE ? NULL : pr_strdup(reply->message);
+    node->is_refused = pr_is_refused(reply);
 }
 
 void pr_held_node_back_off(struct pr_placeholders *all, struct pr_held_node *node,

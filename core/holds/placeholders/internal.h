@@ -83,11 +83,14 @@ struct pr_placeholder_group {
 
 /* A node with placeholders, or that is to get some. */
 struct pr_held_node {
-    pr_node_id id; /* pinned; PR_NO_NODE for `nowhere` */
+    pr_node_id id;     /* pinned; PR_NO_NODE for `nowhere` */
+    unsigned failures; /* in a row */
     struct pr_heap_entry due;
     struct pr_placeholder *placeholders;
     struct pr_placeholder *guard;
     struct pr_pending_consumer *consumers; /* those being handed room here */
+    char *refusal;   /* why the latest placeholder could not be created, or NULL */
+    bool is_refused; /* by RBAC or admission, not by a fault that may pass */
     /* While it is open, room that is freed behind the guard goes to consumers. The credit is that
      * room, less what they took: the scheduler cannot have promised it to another pod. */
     bool open;
@@ -96,7 +99,6 @@ struct pr_held_node {
     /* Steady times. */
     pr_millis closes_at, lingers_until, shrinks_at, creates_at;
     pr_millis other_guard_until; /* another shard's guard stands here */
-    unsigned failures;           /* in a row */
 };
 
 enum pr_hand_over_step {
@@ -187,7 +189,6 @@ struct pr_placeholders {
     json_t *suspended;    /* by uid: the steady time until which a booking is not held */
 
     size_t writes; /* under way */
-    char *refusal; /* why the latest placeholder could not be created, or NULL */
 };
 
 static inline pr_millis pr_placeholders_now(const struct pr_placeholders *all)
@@ -246,6 +247,8 @@ void pr_held_node_due(struct pr_placeholders *all, struct pr_held_node *node, pr
 bool pr_held_node_has_come(struct pr_placeholders *all, struct pr_held_node *node,
                            pr_millis steady);
 bool pr_held_node_may_write(struct pr_placeholders *all, struct pr_held_node *node);
+void pr_held_node_note_reply(struct pr_held_node *node,
+                             const struct pr_write_reply *reply); /* to a create */
 /* Counts a failure, and puts off the next placeholder there. */
 void pr_held_node_back_off(struct pr_placeholders *all, struct pr_held_node *node,
                            const char *cause);
@@ -354,6 +357,8 @@ pr_millis pr_pending_consumers_run(struct pr_placeholders *all);
 void pr_held_node_step(struct pr_placeholders *all, struct pr_held_node *node);
 
 /* permit.c */
+/* Why the request's placeholders have been refused for too long to keep its room; or NULL. */
+const char *pr_lasting_refusal(const struct pr_placeholders *all, const struct pr_request *request);
 void pr_placeholders_permit(void *state, struct pr_permit *permit);
 
 #endif

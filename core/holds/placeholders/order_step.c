@@ -220,14 +220,19 @@ static void create_missing(struct order_step *step, const struct pr_job *job)
     for (size_t i = 0; i < job->set_count; i++)
         shortage += PR_MAX(step->shortage[i], 0);
     progress->creatable = PR_MIN(progress->creatable, shortage);
-    if (!shortage || !places_are_held(step) ||
-        (!progress->creatable && step->now < progress->creates_at))
+    if (!shortage || (!progress->creatable && step->now < progress->creates_at))
         return;
-    if (!progress->creatable && progress->rounds >= MAX_REFUSED_ROUNDS && step->all->refusal) {
-        pr_fail(&why, "its placeholder pods cannot be created: %s", step->all->refusal);
+    bool is_held = places_are_held(step);
+    const char *refusal = is_held ? NULL : pr_lasting_refusal(step->all, step->request);
+
+    if (is_held && !progress->creatable && progress->rounds >= MAX_REFUSED_ROUNDS)
+        refusal = step->all->nowhere.refusal;
+    if (refusal) {
+        pr_fail(&why, "its placeholder pods cannot be created: %s", refusal);
         fail_and_back_off(step, why.text);
-        return;
     }
+    if (refusal || !is_held)
+        return;
     if (!progress->creatable) {
         progress->creatable = shortage;
         progress->creates_at =

@@ -1,7 +1,16 @@
-/* A grant waits until placeholders stand in all of its room. */
+/* A grant waits until placeholders stand in all of its room. As with the scheduler's Permit plugins
+ * the wait has a timeout, since nobody else can book that room meanwhile. */
 #include <inttypes.h>
+#include <stdlib.h>
 
 #include "holds/placeholders/internal.h"
+
+static const pr_millis TIMEOUT = 5 * PR_MINUTE;
+/* After a refusal or a gate. It outlasts a node's back-off, so each booking there has had a try. */
+static const pr_millis SHORT_TIMEOUT = PR_MINUTE;
+enum {
+    LASTING_FAILURES = 8 /* a node's back-off spreads them over half a minute */
+};
 
 struct placeholder_tally {
     int64_t pods;    /* placeholders that the record takes */
@@ -53,8 +62,62 @@ static void tally_set(const struct pr_placeholders *all, const struct pr_permit 
     }
 }
 
+/* Of the booking's nodes, the one with the most failures in a row; NULL if none has any. */
+static const struct pr_held_node *worst_node(const struct pr_placeholders *all,
+                                             const struct pr_booking *booking)
+{
+    const struct pr_held_node *worst = NULL;
+
+    for (size_t i = 0; i < booking->hold_count; i++) {
+        const struct pr_held_node *node = pr_held_node_find(all, booking->holds[i].node);
+
+        if (node && node->failures > (worst ? worst->failures : 0))
+            worst = node;
+    }
+    return worst;
+}
+
+static pr_millis time_booked(const struct pr_placeholders *all, const struct pr_request *request)
+{
+    const struct pr_record *record = request->stored.state.record;
+
+    return record ? pr_placeholders_wall(all) - record->since : 0;
+}
+
+const char *pr_lasting_refusal(const struct pr_placeholders *all, const struct pr_request *request)
+{
+    const struct pr_held_node *node = worst_node(all, &request->booking);
+    const struct pr_placeholder_group *group = pr_placeholders_of(all, request->booking.uid);
+
+    /* While some of its own await the scheduler, the refusal may be another booking's. */
+    if (time_booked(all, request) < SHORT_TIMEOUT || (group && group->not_bound))
+        return NULL;
+    if (all->right_to_delete == PR_RIGHT_DENIED)
+        return PR_NO_RIGHT_TO_DELETE;
+    return node && node->is_refused && node->failures >= LASTING_FAILURES ? node->refusal : NULL;
+}
+
+/* The booking's age alone does not tell: it may have waited long for nodes that have just come. */
+static bool has_timed_out(const struct pr_placeholders *all, const struct pr_request *request)
+{
+    const struct pr_held_node *node = worst_node(all, &request->booking);
+
+    for (const struct pr_placeholder *p = pr_first_placeholder(all, request->booking.uid); p;
+         p = p->next_of_booking)
+        if (p->pinned && p->state < PR_PLACEHOLDER_BOUND &&
+            pr_placeholders_wall(all) - p->created >= (p->gated ? SHORT_TIMEOUT : TIMEOUT))
+            return true;
+    return pr_lasting_refusal(all, request) ||
+           (node && node->failures >= LASTING_FAILURES && time_booked(all, request) >= TIMEOUT);
+}
+
 static char *why_waiting(const struct pr_placeholders *all, const struct pr_request *request)
 {
+    const struct pr_held_node *node = worst_node(all, &request->booking);
+    const char *refusal = node ? node->refusal : NULL;
+
+    if (all->right_to_delete == PR_RIGHT_DENIED)
+        refusal = PR_NO_RIGHT_TO_DELETE;
     for (const struct pr_placeholder *p = pr_first_placeholder(all, request->booking.uid); p;
          p = p->next_of_booking)
         if (p->gated)
@@ -62,10 +125,9 @@ static char *why_waiting(const struct pr_placeholders *all, const struct pr_requ
                              "it is Kueue's, leave the namespace %s out of its "
                              "managedJobsNamespaceSelector.",
                              all->own_namespace);
-    if (all->refusal || all->right_to_delete == PR_RIGHT_DENIED)
+    if (refusal)
         return pr_format("There is room, but its placeholder pods cannot be created: %.2000s",
-                         all->right_to_delete == PR_RIGHT_DENIED ? PR_NO_RIGHT_TO_DELETE
-                                                                 : all->refusal);
+                         refusal);
     return pr_format("There is room, and it waits for the scheduler to bind its placeholder pods "
                      "in the namespace %s.",
                      all->own_namespace);
@@ -93,8 +155,15 @@ void pr_placeholders_permit(void *state, struct pr_permit *permit)
                                     "holds.max_placeholders allows %" PRId64 ".",
                                     tally.pods, most);
     } else if (tally.lacking) {
-        permit->result = PR_PERMIT_WAIT;
+        permit->result = has_timed_out(all, permit->request) ? PR_PERMIT_TIMED_OUT : PR_PERMIT_WAIT;
         permit->reason = "WaitingForPlaceholders";
         permit->message = why_waiting(all, permit->request);
+    }
+    if (permit->result == PR_PERMIT_TIMED_OUT) {
+        char *cause = permit->message;
+
+        permit->message =
+            pr_format("It waited too long for placeholders, and gave up its room. %s", cause);
+        free(cause);
     }
 }

@@ -159,7 +159,7 @@ static void destroy(void *state)
     free(all->due_nodes.entries);
     free(all->due_consumers.entries);
     free(all->nodes);
-    free(all->refusal);
+    free(all->nowhere.refusal);
     json_decref(all->suspended);
     free(all->shard);
     free(all->own_namespace);
