@@ -221,10 +221,10 @@ def grow__a_late_order_quotes_the_autoscaler_and_stays_backed_off(w):
     w.cluster.delete(LEASE)
 
 
-def is_forbidden(w, method, path, body):
+def is_forbidden(w, method, path, body, token=None):
     connection = w.cluster.connect()
     connection.request(method, path, json.dumps(body), {
-        "Authorization": f"Bearer {w.cluster.controller_token}",
+        "Authorization": f"Bearer {token or w.cluster.controller_token}",
         "Content-Type": f"application/{'merge-patch+' if method == 'PATCH' else ''}json"})
     reply = connection.getresponse()
     return reply.status == 403 and "ValidatingAdmissionPolicy" in reply.read().decode()
@@ -261,6 +261,17 @@ def rights__reach_no_further_than_placeholders(w):
     check(is_forbidden(w, "DELETE", controller, {}), "it may delete any pod of its namespace")
 
 
+@with_placeholders
+def rights__a_daemon_set_cannot_pass_for_a_placeholder(w):
+    """Its controller may bind pods, but makes them for whoever may create a DaemonSet."""
+    account = w.create(resource("v1", "ServiceAccount", "daemon-set-controller", "kube-system"))
+    token = w.cluster.call("POST", f"{address(account)}/token", {"spec": {}})["status"]["token"]
+    made = pod("daemon", shape("1", {PLACEHOLDER: "x"}, priorityClassName="provreq-placeholder"))
+    made["metadata"]["ownerReferences"] = [
+        {"apiVersion": "apps/v1", "kind": "DaemonSet", "name": "d", "uid": "d", "controller": True}]
+    until(lambda: is_forbidden(w, "POST", f"{THEIRS}?dryRun=All", made, token), True, "a refusal")
+
+
 def revoke(w, role, **right):
     w.cluster.delete(role)
     until(lambda: w.cluster.may(resource="pods", **right), False, f"the right {right}")
@@ -274,6 +285,8 @@ def restore(w, **right):
 @with_placeholders
 def rights__without_get_consumers_still_get_in(w):
     role = resource("rbac.authorization.k8s.io/v1", "ClusterRole", "provreq-hand-over")
+    w.cluster.allow("extender")  # which has the right too, and may be there from another scenario
+    w.cluster.delete({**role, "metadata": {"name": "provreq-extender"}})
     revoke(w, role, verb="get")
     try:
         serve(w, 1)

@@ -175,7 +175,8 @@ spec:
   validationActions: [Deny]
 ---
 # The class outranks every job, and its pods are not counted. So it is only for those who may bind
-# any pod to any node anyway.
+# any pod to any node anyway. The DaemonSet controller may, but it acts for users: its pods
+# have owners.
 apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingAdmissionPolicy
 metadata:
@@ -193,6 +194,7 @@ spec:
   validations:
     - expression: |-
         request.namespace == "provreq-system" ||
+        !has(object.metadata.ownerReferences) &&
         authorizer.group("").resource("pods").subresource("binding").check("create").allowed()
       reason: Forbidden
       message: the PriorityClass provreq-placeholder is for provreq's placeholder pods alone
