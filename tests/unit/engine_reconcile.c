@@ -336,6 +336,21 @@ START_TEST(nothing_is_decided_on_a_stale_cache)
 }
 END_TEST
 
+START_TEST(a_status_that_differs_only_in_its_details_is_written_once)
+{
+    begin(false);
+    rig_ask("job", 5, "");
+    EXPECT_VERDICT("job", REFUSED);
+    rig_patch(PR_KIND_REQUEST, "job",
+              "'status':{'provisioningClassDetails':{'estimatedStart':'2020-01-01T00:00:00Z'}}");
+    rig_advance(PR_HOUR);
+    ck_assert_ptr_null(
+        pr_json_at(rig_request("job"), "status.provisioningClassDetails.estimatedStart"));
+    ck_assert_uint_eq(rig.writes[PR_KIND_REQUEST], 2);
+    rig_stop();
+}
+END_TEST
+
 void add_tests(TCase *tests)
 {
     ADD_TEST_BOTH_WAYS(tests, a_grant_is_held_for_its_time);
@@ -346,6 +361,7 @@ void add_tests(TCase *tests)
     ADD_TEST_BOTH_WAYS(tests, room_is_taken_before_its_write_lands_and_freed_after);
     tcase_add_loop_test(tests, freed_room_is_granted_at_once, 0, 6);
     tcase_add_test(tests, retries_back_off_and_write_nothing_new);
+    tcase_add_test(tests, a_status_that_differs_only_in_its_details_is_written_once);
     ADD_TEST_BOTH_WAYS(tests, a_template_may_be_a_minute_late);
     ADD_TABLE_TEST(tests, a_template_that_cannot_be_judged_fails_alone, templates);
     ADD_TEST_BOTH_WAYS(tests, a_grant_never_fails_and_an_end_never_changes);
