@@ -68,8 +68,8 @@ static void count_booked(const struct pr_request *request)
 
 static bool is_unserved(const struct pr_request *request, pr_millis now)
 {
-    return !request->class && !request->deleted && !request->stored.accepted &&
-           request->stored.state.stage == PR_STAGE_NEW &&
+    return pr_request_kind_of(request)->accepts && !request->class && !request->deleted &&
+           !request->stored.accepted && request->stored.state.stage == PR_STAGE_NEW &&
            now - request->created >= PR_UNSERVED_AFTER;
 }
 

@@ -37,6 +37,7 @@ struct pr_request_route {
 
 struct pr_request_kind {
     enum pr_kind kind;
+    bool accepts;          /* it has metav1.Conditions, and an instance sets Accepted at once */
     bool editable;         /* its spec may change, so an invalid one is not final */
     bool inline_template;  /* it names no PodTemplate: none is awaited or sent to admission */
     bool names_node;       /* its status names one node in place of a record: it never moves */
@@ -58,6 +59,8 @@ struct pr_request_kind {
     /* Words a state for Events and logs. */
     void (*describe)(const struct pr_state *state, struct pr_transition *transition);
     struct pr_request_route (*route)(const struct pr_engine_settings *, const struct pr_spec *);
+    /* For the commands: why these settings do not serve it. The caller frees the text. */
+    char *(*why_unserved)(const struct pr_engine_settings *settings, const char *class_name);
     /* A new reference to a pod set's template, or NULL if that is missing. */
     json_t *(*template)(const struct pr_requests *requests, struct pr_request *request, size_t set);
     enum pr_pod_info_result (*pod_info)(const struct pr_requests *requests,

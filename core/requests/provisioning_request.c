@@ -213,6 +213,21 @@ static struct pr_request_route route(const struct pr_engine_settings *settings,
     };
 }
 
+static char *why_unserved(const struct pr_engine_settings *settings, const char *class_name)
+{
+    size_t count = pr_classes_count(settings->classes);
+    struct pr_buffer text = { 0 };
+
+    if (pr_classes_route(settings->classes, settings->class_prefix, class_name, NULL))
+        return pr_strdup("Its processorInstance parameter names another instance.");
+    pr_buffer_printf(&text, "The class \"%s\" is not enabled. Enabled:", class_name);
+    for (size_t i = 0; i < count; i++)
+        pr_buffer_printf(&text, "%s %s%s*", i ? "," : "", settings->class_prefix,
+                         pr_class_settings(pr_classes_at(settings->classes, i))->prefix);
+    pr_buffer_puts(&text, count ? " (see -c)." : " none (see -c).");
+    return pr_buffer_take(&text);
+}
+
 /* Pods name it by its name, which may recur. */
 static char *consumer_key(const struct pr_booking *booking)
 {
@@ -226,6 +241,7 @@ static pr_millis keep_time(const struct pr_engine_settings *settings PR_UNUSED)
 
 const struct pr_request_kind pr_provisioning_request_kind = {
     .kind = PR_KIND_REQUEST,
+    .accepts = true,
     .follows_workload = true,
     .keep = keep,
     .read_spec = read_spec,
@@ -234,6 +250,7 @@ const struct pr_request_kind pr_provisioning_request_kind = {
     .status = write_status,
     .describe = describe,
     .route = route,
+    .why_unserved = why_unserved,
     .template = template_of,
     .pod_info = pr_admitted_pod_info,
     .consumer_key = consumer_key,

@@ -175,7 +175,6 @@ static void read_status(const json_t *object, struct pr_reading *reading, struct
     const char *message = pr_json_text_or(ready, "message", "");
     enum pr_stage stage = read_stage(status, &why);
 
-    reading->accepted = true;
     reading->record_result = PR_RECORD_OK;
     if (stage == PR_STAGE_GRANTED) {
         pr_state_say(&reading->state, stage, PR_REASON_FOUND, "");
@@ -330,6 +329,15 @@ static struct pr_request_route route(const struct pr_engine_settings *settings,
                                       settings->serve_reservations ? class_name : NULL };
 }
 
+static char *why_unserved(const struct pr_engine_settings *settings,
+                          const char *class_name PR_UNUSED)
+{
+    return pr_strdup(settings->serve_reservations
+                         ? "This Reservation belongs to another scheduler or instance."
+                         : "Reservations are not enabled: give -c a configuration with "
+                           "reservations = { enabled = true; };");
+}
+
 static char *consumer_key(const struct pr_booking *booking)
 {
     return pr_strdup(booking->uid);
@@ -372,6 +380,7 @@ const struct pr_request_kind pr_reservation_kind = {
     .status = write_status,
     .describe = describe,
     .route = route,
+    .why_unserved = why_unserved,
     .template = template_of,
     .pod_info = pod_info_of,
     .consumer_key = consumer_key,
