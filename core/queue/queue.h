@@ -10,12 +10,12 @@
 
 struct pr_queue;
 
-/* Lives inside a request. Only the queue writes to it. */
+/* Lives inside a request. Only the queue writes to it, but for `held_back`. */
 struct pr_queue_entry {
     struct pr_heap_entry work, timer, starved;
     pr_millis created;
     int32_t priority; /* as of its latest push */
-    bool held_back;   /* its latest try was kept from room: see pr_queue_note_held_back() */
+    bool held_back;   /* its latest try was shut out of nodes that are kept for another */
     size_t waiter;    /* its position among the unschedulable, from 1; else 0 */
     uint64_t arrival, tried, in_front_since; /* by the queue's own sequence */
     pr_millis reword_at, reworded;           /* steady; 0 if not set */
@@ -104,7 +104,6 @@ void pr_queue_note_pod(struct pr_queue *queue, const struct pr_footprint *pod);
 void pr_queue_note_object(struct pr_queue *queue, enum pr_kind kind, const char *name);
 void pr_queue_note_supply(struct pr_queue *queue);
 /* Kept nodes are not a change of the cluster, so those that met them are requeued apart. */
-void pr_queue_note_held_back(struct pr_queue_entry *entry, bool held_back);
 void pr_queue_requeue_held_back(struct pr_queue *queue);
 /* Requeues those that the noted changes could help. Returns when to call it again. */
 pr_millis pr_queue_run_hints(struct pr_queue *queue);

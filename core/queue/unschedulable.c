@@ -103,11 +103,6 @@ void pr_queue_stop_waiting(struct pr_queue *queue, struct pr_queue_entry *entry)
     entry->waiter = 0;
 }
 
-void pr_queue_note_held_back(struct pr_queue_entry *entry, bool held_back)
-{
-    entry->held_back = held_back;
-}
-
 bool pr_queue_may_reword(struct pr_queue *queue, struct pr_queue_entry *entry)
 {
     if (!entry->reword_at) {
