@@ -49,6 +49,10 @@ rules:
   - apiGroups: [""]
     resources: [pods]
     verbs: [list, delete]
+  - apiGroups: [coordination.k8s.io]
+    resources: [leases]
+    resourceNames: [provreq-back-off]
+    verbs: [delete]
 {{- range list "ClusterRole" "Role" }}
 ---
 apiVersion: rbac.authorization.k8s.io/v1
