@@ -1,6 +1,7 @@
 /* Which room a pending consumer gets: one of its booking's places on which the scheduler would run
  * it, or, if Kueue has pinned it elsewhere, the room of a booking that can give way. */
 #include "base/intern.h"
+#include "fit/filters/devices/one_node.h"
 #include "fit/fit.h"
 #include "holds/placeholders/internal.h"
 #include "ledger/consume.h"
@@ -175,6 +176,52 @@ static struct pr_held_node *node_for(const struct pr_placeholders *all,
                : NULL;
 }
 
+/* The place that an assigned consumer takes, if it needs devices and is not of this size. */
+static const struct pr_footprint *other_device_place(const struct pr_placeholders *all,
+                                                     const struct pr_pending_consumer *consumer,
+                                                     uint64_t size)
+{
+    struct pr_request *request =
+        consumer->has_devices && !consumer->displaces && consumer->size != size
+            ? pr_request_find(all->requests, consumer->request_uid)
+            : NULL;
+    const struct pr_hold *hold =
+        request ? pr_hold_for_pod(all->requests, request, consumer->footprint, consumer->node->id)
+                : NULL;
+
+    return hold ? hold->footprint : NULL;
+}
+
+bool pr_waits_for_wider_choice(const struct pr_placeholders *all,
+                               const struct pr_pending_consumer *consumer)
+{
+    for (const struct pr_pending_consumer *c = consumer->node->consumers; c; c = c->next) {
+        const struct pr_footprint *other =
+            c->failures ? NULL : other_device_place(all, c, consumer->size);
+        const struct pr_footprint *own = other ? other_device_place(all, consumer, c->size) : NULL;
+
+        if (own && pr_has_wider_device_choice(all->cluster, c->node->id, other, own))
+            return true;
+    }
+    return false;
+}
+
+/* Whether the pod could take a device that has been freed for another consumer. */
+static bool would_take_freed_device(const struct choice *choice, const struct pr_held_node *node)
+{
+    for (const struct pr_pending_consumer *c = node->consumers; c; c = c->next) {
+        const struct pr_footprint *other =
+            c->step == PR_HAND_OVER_LABELLED
+                ? other_device_place(choice->all, c, pr_place_size(choice->place))
+                : NULL;
+
+        if (other &&
+            pr_has_wider_device_choice(choice->all->cluster, node->id, choice->place, other))
+            return true;
+    }
+    return false;
+}
+
 static bool take_place(struct pr_placeholders *all, struct pr_pending_consumer *consumer,
                        struct pr_request *request, pr_node_id id)
 {
@@ -188,7 +235,7 @@ static bool take_place(struct pr_placeholders *all, struct pr_pending_consumer *
     bool larger = is_larger(consumer->footprint, hold->footprint);
 
     /* The owner of a Reservation may take the rest from the node. */
-    if ((larger && consumer->consumer_set) ||
+    if ((larger && consumer->consumer_set) || would_take_freed_device(&choice, node) ||
         !is_held(&choice, node, larger ? hold->footprint : consumer->footprint) || !fits(&choice))
         return false;
     assign(&choice, consumer, node);

@@ -112,7 +112,8 @@ static void find_places(struct pr_placeholders *all, struct pr_held_node *node,
             add_holds(all, diff, request, node->id);
     }
     for (const struct pr_pending_consumer *c = node->consumers; c && node->open; c = c->next)
-        leave_room_for(all, diff, c);
+        if (!pr_waits_for_wider_choice(all, c))
+            leave_room_for(all, diff, c);
 }
 
 /* Whether it can go on standing for these places. If so, the node gets a step when that ends. */

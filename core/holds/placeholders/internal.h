@@ -307,6 +307,18 @@ json_t *pr_placeholder_manifest(const struct pr_placeholders *all,
                                 const struct pr_placeholder_spec *spec);
 json_t *pr_guard_manifest(const struct pr_placeholders *all, const struct pr_held_node *node);
 
+/* choice.c */
+/* Starts a hand-over of some room of the request's, if there is any that the pod can use. */
+bool pr_choose_place(struct pr_placeholders *all, struct pr_pending_consumer *consumer,
+                     struct pr_request *request);
+/* Whether the scheduler would bind the pod to its node, were the room that it takes free. */
+bool pr_consumer_still_fits(struct pr_placeholders *all,
+                            const struct pr_pending_consumer *consumer);
+/* Whether another consumer on its node could take the device that it needs. Its placeholder then
+ * stays until that one is bound, or has failed once. */
+bool pr_waits_for_wider_choice(const struct pr_placeholders *all,
+                               const struct pr_pending_consumer *consumer);
+
 /* diff.c */
 /* The places of one booking and size on a node. */
 struct pr_wanted_places {
@@ -334,14 +346,6 @@ bool pr_has_late_volume(const struct pr_cluster *cluster, const struct pr_footpr
 /* `unbooked`: how many more such places the ledger is about to get there. */
 bool pr_may_merge(const struct pr_placeholders *all, const struct pr_footprint *footprint,
                   pr_node_id node, int64_t unbooked);
-
-/* choice.c */
-/* Starts a hand-over of some room of the request's, if there is any that the pod can use. */
-bool pr_choose_place(struct pr_placeholders *all, struct pr_pending_consumer *consumer,
-                     struct pr_request *request);
-/* Whether the scheduler would bind the pod to its node, were the room that it takes free. */
-bool pr_consumer_still_fits(struct pr_placeholders *all,
-                            const struct pr_pending_consumer *consumer);
 
 /* binding.c */
 /* The first is done once the node's consumers may pass its guard, the second once none is left. */

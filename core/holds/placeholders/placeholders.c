@@ -3,7 +3,9 @@
 #include <stdlib.h>
 
 #include "holds/placeholders/orders.h"
+#include "model/devices/claim_owners.h"
 #include "model/placeholder.h"
+#include "requests/consumption.h"
 
 enum {
     STEPS_PER_RUN = 256
@@ -176,6 +178,19 @@ const struct pr_observer pr_placeholders_observer = {
     .destroy = destroy,
 };
 
+/* Only a consumer's claim may stand in for a booked one. Other methods keep no consumers here. */
+static bool takes_place(void *context, const char *pod_uid, pr_node_id node)
+{
+    const struct pr_placeholders *all = context;
+    const struct pr_pending_consumer *consumer =
+        pr_pending_consumer_find(all, pr_stable_hash(pod_uid));
+    struct pr_request *request =
+        consumer ? pr_consumer_set_request(all->requests, consumer->consumer_set) : NULL;
+
+    return all->method != PR_HOLD_BY_PODS ||
+           (request && pr_hold_for_pod(all->requests, request, consumer->footprint, node));
+}
+
 void pr_placeholders_start(struct pr_engine *engine, const char *own_namespace)
 {
     struct pr_placeholders *all = pr_alloc(sizeof *all);
@@ -192,6 +207,8 @@ void pr_placeholders_start(struct pr_engine *engine, const char *own_namespace)
         .suspended = json_object(),
         .nowhere = { .id = PR_NO_NODE, .due.owner = &all->nowhere },
     };
+    pr_cluster_add_placeholder_namespace(all->cluster, own_namespace);
+    pr_cluster_set_takes_place(all->cluster, takes_place, all);
     pr_engine_observe(engine, &pr_placeholders_observer, all);
     pr_orders_start(all);
 }
