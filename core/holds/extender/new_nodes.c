@@ -3,8 +3,8 @@
 #include <stdlib.h>
 
 #include "base/json.h"
-#include "engine/unlisted.h"
 #include "holds/extender/internal.h"
+#include "requests/unlisted_groups.h"
 
 static const pr_millis REPORT_TIME = 10 * PR_SECOND;
 
@@ -45,7 +45,7 @@ pr_node_id pr_recent_nodes_note(struct pr_holds *holds, const char *name)
 void pr_recent_nodes_refresh(struct pr_holds *holds)
 {
     pr_recent_nodes_drop(holds, pr_engine_now(holds->engine).steady);
-    holds->awaits_nodes = pr_withhold_unmatched_nodes(holds->engine);
+    holds->awaits_nodes = pr_withhold_new_nodes(holds->requests);
     PR_BITMAP_EACH (node, pr_cluster_planned_nodes(holds->cluster))
         if ((holds->awaits_nodes = pr_node_is_held(holds, node)))
             return;

@@ -2,13 +2,13 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "engine/unlisted.h"
 #include "holds/extender/internal.h"
 #include "ledger/consume.h"
 #include "model/quantity.h"
 #include "requests/consumers.h"
 #include "requests/consumption.h"
 #include "requests/kind.h"
+#include "requests/unlisted_groups.h"
 
 /* The scheduler tries a pod again whenever its message changes, so these name nothing that does. */
 static const char PORT_HELD[] = "provreq holds a host port for a booking";
@@ -360,8 +360,8 @@ static bool may_be_bought(const struct pr_node_filter *node_filter)
 
     return holds->awaits_nodes &&
            (pr_bitmap_has(&holds->new_nodes, node_filter->node) ||
-            pr_is_withheld_for_another(
-                holds->engine, node_filter->node,
+            pr_is_withheld_for_other(
+                holds->requests, node_filter->node,
                 pr_consumer_set_request(holds->requests, node_filter->pending_pod->consumer_set)));
 }
 
