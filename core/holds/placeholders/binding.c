@@ -76,7 +76,7 @@ static bool is_safe_to_bind(const struct pr_placeholders *all, const struct pr_h
 
     for (size_t i = 0; i < pod->request_count; i++) {
         const char *resource = pod->requests[i].resource;
-        int64_t left = pr_amount_of(node->credit, node->credit_count, resource);
+        int64_t left = pr_credit_of(node, resource);
 
         for (const struct pr_pending_consumer *c = node->consumers; c; c = c->next)
             left -= pr_footprint_request(c->footprint, resource);

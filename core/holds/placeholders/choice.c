@@ -107,7 +107,7 @@ static bool is_held(const struct choice *choice, const struct pr_held_node *node
 {
     for (size_t i = 0; i < room->request_count; i++) {
         const char *resource = room->requests[i].resource;
-        int64_t held = pr_amount_of(node->credit, node->credit_count, resource);
+        int64_t held = pr_credit_of(node, resource);
 
         for (const struct pr_placeholder *p = node->placeholders; p; p = p->next)
             if (would_be_freed(choice, p))
@@ -127,7 +127,7 @@ static bool frees_anything(const struct choice *choice, const struct pr_held_nod
 
     while (placeholder && !would_be_freed(choice, placeholder))
         placeholder = placeholder->next;
-    return placeholder || node->credit_count;
+    return placeholder || json_object_size(node->credit);
 }
 
 static int64_t assigned_on(const struct pr_held_node *node, const struct pr_request *request,

@@ -1,6 +1,4 @@
 /* The state of a hand-over: which consumers wait for a try, and the room freed for a node's. */
-#include <stdlib.h>
-
 #include "base/intern.h"
 #include "holds/placeholders/internal.h"
 
@@ -43,18 +41,16 @@ void pr_pending_consumer_retry(struct pr_placeholders *all, struct pr_pending_co
     pr_pending_consumer_due(all, consumer, 0);
 }
 
+int64_t pr_credit_of(const struct pr_held_node *node, const char *resource)
+{
+    return json_integer_value(json_object_get(node->credit, resource));
+}
+
 void pr_credit_add(struct pr_held_node *node, const struct pr_footprint *pod, int64_t sign)
 {
-    for (size_t i = 0; i < pod->request_count; i++) {
-        size_t at = 0;
-
-        while (at < node->credit_count && node->credit[at].resource != pod->requests[i].resource)
-            at++;
-        if (at == node->credit_count)
-            PR_APPEND(node->credit, node->credit_count) =
-                (struct pr_amount){ pr_intern(pod->requests[i].resource), 0 };
-        node->credit[at].value += sign * pod->requests[i].value;
-    }
+    for (const struct pr_amount *a = pod->requests; a < pod->requests + pod->request_count; a++)
+        pr_json_set(node->credit, a->resource,
+                    json_integer(pr_credit_of(node, a->resource) + sign * a->value));
 }
 
 void pr_hand_over_end(struct pr_placeholders *all, struct pr_pending_consumer *consumer,
@@ -81,11 +77,8 @@ void pr_hand_over_close(struct pr_placeholders *all, struct pr_held_node *node, 
 {
     while (node->consumers)
         pr_hand_over_end(all, node->consumers, result);
-    for (size_t i = 0; i < node->credit_count; i++)
-        pr_unintern(node->credit[i].resource);
-    free(node->credit);
+    json_decref(node->credit);
     node->credit = NULL;
-    node->credit_count = 0;
     node->open = false;
     pr_held_node_due(all, node, 0);
 }

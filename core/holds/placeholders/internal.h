@@ -94,8 +94,7 @@ struct pr_held_node {
     /* While it is open, room that is freed behind the guard goes to consumers. The credit is that
      * room, less what they took: the scheduler cannot have promised it to another pod. */
     bool open;
-    struct pr_amount *credit;
-    size_t credit_count;
+    json_t *credit; /* amounts by resource; NULL unless it is open */
     /* Steady times. */
     pr_millis closes_at, lingers_until, shrinks_at, creates_at;
     pr_millis other_guard_until; /* another shard's guard stands here */
@@ -266,6 +265,7 @@ struct pr_pending_consumer *pr_pending_consumer_find(const struct pr_placeholder
 void pr_pending_consumer_due(struct pr_placeholders *all, struct pr_pending_consumer *consumer,
                              pr_millis steady);
 void pr_pending_consumer_retry(struct pr_placeholders *all, struct pr_pending_consumer *consumer);
+int64_t pr_credit_of(const struct pr_held_node *node, const char *resource);
 void pr_credit_add(struct pr_held_node *node, const struct pr_footprint *pod, int64_t sign);
 /* `result` is for the metric; NULL if the pod has gone, or gone elsewhere. */
 void pr_hand_over_end(struct pr_placeholders *all, struct pr_pending_consumer *consumer,

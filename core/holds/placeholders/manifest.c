@@ -1,6 +1,5 @@
 /* Placeholder and guard pods as they are sent. Both pass the Pod Security level `restricted`. */
 #include <inttypes.h>
-#include <stdlib.h>
 
 #include "holds/placeholders/internal.h"
 #include "model/devices/devices.h"
@@ -24,12 +23,6 @@ uint64_t pr_place_size(const struct pr_footprint *footprint)
             size = size * UINT64_C(1099511628211) ^
                    pr_stable_hash(footprint->traits->claims[i].spec->text);
     return size;
-}
-
-static void set_formatted(json_t *map, const char *key, char *text)
-{
-    pr_json_set_text(map, key, text);
-    free(text);
 }
 
 /* A request that is left out would get a LimitRange's default, or be refused under a quota. */
@@ -59,8 +52,8 @@ static json_t *common_pod(const struct pr_placeholders *all, const char *kind, c
                   true, "capabilities", "drop", "ALL");
     json_t *metadata = json_object_get(pod, "metadata");
 
-    set_formatted(metadata, "name",
-                  pr_format("%s-%016" PRIx64, kind, pr_engine_random(all->engine)));
+    pr_json_set(metadata, "name",
+                json_sprintf("%s-%016" PRIx64, kind, pr_engine_random(all->engine)));
     if (lifetime / PR_SECOND < INT32_MAX) {
         pr_json_set(json_object_get(pod, "spec"), "activeDeadlineSeconds",
                     json_integer(lifetime / PR_SECOND));
@@ -116,14 +109,14 @@ json_t *pr_placeholder_manifest(const struct pr_placeholders *all,
                 resources_of(spec->footprint, spec->places));
     pr_placeholder_add_claims(all, spec, pod);
     pr_json_set_text(annotations, "provreq.x-k8s.io/for", pr_request_title(spec->request).text);
-    set_formatted(annotations, PR_PLACES_ANNOTATION, pr_format("%" PRId64, spec->places));
-    set_formatted(annotations, PR_SIZE_ANNOTATION,
-                  pr_format("%016" PRIx64, pr_place_size(spec->footprint)));
+    pr_json_set(annotations, PR_PLACES_ANNOTATION, json_sprintf("%" PRId64, spec->places));
+    pr_json_set(annotations, PR_SIZE_ANNOTATION,
+                json_sprintf("%016" PRIx64, pr_place_size(spec->footprint)));
     /* Kueue takes a pod with this annotation for one that it has counted already. */
     if (pr_kueue_picks_nodes(all->requests, spec->request))
         pr_json_set_text(annotations, PR_KUEUE_POD_SET "unconstrained-topology", "true");
     if (!spec->node) {
-        set_formatted(labels, PR_POD_SET_LABEL, pr_format("%zu", spec->pod_set));
+        pr_json_set(labels, PR_POD_SET_LABEL, json_sprintf("%zu", spec->pod_set));
         return pod;
     }
     const char *node = pr_node_name(all->cluster, spec->node->id);

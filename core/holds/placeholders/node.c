@@ -114,6 +114,7 @@ static void post_guard(struct pr_placeholders *all, struct pr_held_node *node)
         return;
     pr_placeholder_create(all, pr_guard_manifest(all, node));
     node->open = true;
+    node->credit = json_object();
     node->closes_at = pr_placeholders_now(all) + OPEN_TIME;
     node->lingers_until = node->shrinks_at = 0;
 }

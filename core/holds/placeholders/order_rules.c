@@ -59,17 +59,20 @@ static void add_own_term(struct carrier *carrier, const char *kind, const char *
                            own_selector(carrier, sets)));
 }
 
+static bool selects(const struct pr_cluster *cluster, const struct pr_pod_term *term,
+                    const struct pr_footprint *pod)
+{
+    return pr_pod_term_matches(term, pod,
+                               pr_cluster_namespace_labels(cluster, pod->namespace_name));
+}
+
 static set_mask selected_by(const struct carrier *carrier, const struct pr_pod_term *term)
 {
     set_mask sets = 0;
 
-    for (size_t i = 0; i < carrier->job->set_count; i++) {
-        const struct pr_footprint *pod = carrier->job->sets[i].pod_info->footprint;
-
-        if (pr_pod_term_matches(term, pod,
-                                pr_cluster_namespace_labels(carrier->cluster, pod->namespace_name)))
+    for (size_t i = 0; i < carrier->job->set_count; i++)
+        if (selects(carrier->cluster, term, carrier->job->sets[i].pod_info->footprint))
             sets |= SET_BIT(i);
-    }
     return sets;
 }
 
@@ -93,10 +96,7 @@ static bool selects_a_running_pod(const struct pr_cluster *cluster, const struct
     for (size_t id = 0; id < cluster->presence_limit; id++) {
         const struct pr_footprint *pod = cluster->presences[id].footprint;
 
-        if (pod &&
-            pr_pod_term_matches(term, pod,
-                                pr_cluster_namespace_labels(cluster, pod->namespace_name)) &&
-            runs(cluster, &cluster->presences[id]))
+        if (pod && selects(cluster, term, pod) && runs(cluster, &cluster->presences[id]))
             return true;
     }
     return false;
@@ -188,12 +188,10 @@ static void avoid(struct carrier *carrier, const struct pr_footprint *pod,
     if (pr_host_ports_clash(own, theirs))
         keep_away(carrier, PR_HOSTNAME_LABEL, other, uid);
     for (size_t i = 0; i < theirs->anti_affinity_count; i++)
-        if (pr_pod_term_matches(&theirs->anti_affinity[i], pod,
-                                pr_cluster_namespace_labels(cluster, pod->namespace_name)))
+        if (selects(cluster, &theirs->anti_affinity[i], pod))
             keep_away(carrier, theirs->anti_affinity[i].topology_key, other, uid);
     for (size_t i = 0; uid && i < own->anti_affinity_count; i++)
-        if (pr_pod_term_matches(&own->anti_affinity[i], other,
-                                pr_cluster_namespace_labels(cluster, other->namespace_name)))
+        if (selects(cluster, &own->anti_affinity[i], other))
             keep_away(carrier, own->anti_affinity[i].topology_key, other, uid);
 }
 
