@@ -8,6 +8,7 @@ libcore_a_SOURCES += \
 	core/providers/cluster-api/resize.c \
 	core/providers/cluster-api/settings.c \
 	core/providers/cluster-api/template.c \
+	core/providers/declared_node.c core/providers/declared_node.h \
 	core/providers/exec/format.c core/providers/exec/format.h \
 	core/providers/exec/journal.c core/providers/exec/journal.h \
 	core/providers/exec/notes.c \
@@ -18,7 +19,6 @@ libcore_a_SOURCES += \
 	core/providers/registry.c core/providers/registry.h \
 	core/providers/simulated/provider.c core/providers/simulated/provider.h \
 	core/providers/simulated/settings.c \
-	core/providers/snapshot.c \
-	core/providers/template_node.c core/providers/template_node.h
+	core/providers/snapshot.c
 
 UNIT_TESTS += tests/unit/exec_journal tests/unit/groups tests/unit/provider_outage

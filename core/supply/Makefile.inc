@@ -4,14 +4,14 @@ libcore_a_SOURCES += \
 	core/supply/back_off.c core/supply/back_off.h \
 	core/supply/balance.c \
 	core/supply/buy.c \
-	core/supply/daemon_room.c \
+	core/supply/daemon_sets.c \
+	core/supply/delivery.c \
 	core/supply/expander.c core/supply/expander.h \
 	core/supply/group.h \
 	core/supply/limits.c \
 	core/supply/node_groups.c \
 	core/supply/note.c core/supply/note.h \
 	core/supply/resize.c \
-	core/supply/sample.c \
 	core/supply/scale_ups.c \
 	core/supply/state.h \
 	core/supply/supply.c core/supply/supply.h \

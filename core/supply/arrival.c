@@ -4,11 +4,121 @@
 #include "supply/state.h"
 
 #include <stdlib.h>
+#include <string.h>
 
+#include "base/json.h"
 #include "fit/filters/filter.h"
 #include "fit/status.h"
+#include "model/template_node.h"
 
 #define RETRY_TIME (PR_SECOND / 10)
+
+/* Taints that tell a node's state, not its kind. A key that ends in a slash is a prefix. */
+static const struct passing_taint {
+    const char *key;
+    bool unready;
+} passing_taints[] = {
+    { "node.kubernetes.io/", true },
+    { "node.cloudprovider.kubernetes.io/", true },
+    { "node.cluster.x-k8s.io/uninitialized", true },
+    { "node.cluster.x-k8s.io/outdated-revision", false },
+    { "ignore-taint.cluster-autoscaler.kubernetes.io/", true },
+    { "startup-taint.cluster-autoscaler.kubernetes.io/", true },
+    { "status-taint.cluster-autoscaler.kubernetes.io/", false },
+    { "ToBeDeletedByClusterAutoscaler", true },
+    { "DeletionCandidateOfClusterAutoscaler", false },
+    { "karpenter.sh/disrupted", true },
+    { "karpenter.sh/unregistered", true },
+    { "node.cilium.io/agent-not-ready", true },
+    { "ebs.csi.aws.com/agent-not-ready", true },
+    { "efs.csi.aws.com/agent-not-ready", true },
+    { "cloud.google.com/impending-node-termination", true },
+    { "NodeWithImpairedVolumes", true },
+};
+
+static const struct passing_taint *as_passing(const char *key)
+{
+    for (size_t i = 0; i < PR_COUNT(passing_taints); i++) {
+        const char *known = passing_taints[i].key;
+
+        if (known[strlen(known) - 1] == '/' ? pr_starts_with(key, known) : strcmp(key, known) == 0)
+            return &passing_taints[i];
+    }
+    return NULL;
+}
+
+static bool has_unready_taint(const struct pr_cluster *cluster, pr_node_id node)
+{
+    const struct pr_node *facts = &cluster->nodes[node];
+
+    for (size_t i = 0; i + facts->cordon_implied < facts->taint_count; i++) {
+        const struct passing_taint *passing = as_passing(facts->taints[i].key);
+
+        if (passing && passing->unready)
+            return true;
+    }
+    return false;
+}
+
+static bool is_zero(const json_t *quantity)
+{
+    return json_is_string(quantity) ? strtod(json_string_value(quantity), NULL) <= 0
+                                    : json_number_value(quantity) <= 0;
+}
+
+bool pr_node_lacks_device(const struct pr_cluster *cluster, pr_node_id node, const json_t *like)
+{
+    const char *resource;
+    json_t *quantity;
+
+    json_object_foreach (pr_json_at(like, "status.allocatable"), resource, quantity)
+        if (strchr(resource, '/') && !is_zero(quantity) &&
+            pr_node_room(cluster, node, resource).allocatable <= 0)
+            return true;
+    return pr_node_lacks_driver(cluster, node, like);
+}
+
+/* Device plugins and drivers report after the node is Ready. Wanted are the devices that the
+ * provider promises, and as many as are booked. */
+static bool shows_devices(const struct pr_cluster *cluster, const struct pr_node_group *node_group,
+                          pr_node_id node, pr_node_id upcoming)
+{
+    const char *resource;
+    json_t *quantity;
+
+    if (pr_node_lacks_device(cluster, node, node_group->reported.template))
+        return false;
+    if (upcoming == PR_NO_NODE)
+        return true;
+    json_object_foreach (pr_json_at(node_group->template, "status.allocatable"), resource,
+                         quantity) {
+        struct pr_room planned = pr_node_room(cluster, upcoming, resource);
+        struct pr_room real = pr_node_room(cluster, node, resource);
+
+        if (strchr(resource, '/') && real.allocatable < PR_MAX(planned.held, real.held))
+            return false;
+    }
+    return true;
+}
+
+bool pr_node_has_arrived(const struct pr_supply *supply, const struct pr_node_group *node_group,
+                         pr_node_id node, pr_node_id upcoming)
+{
+    return pr_bitmap_has(pr_cluster_ready_nodes(supply->cluster), node) &&
+           shows_devices(supply->cluster, node_group, node, upcoming) &&
+           !has_unready_taint(supply->cluster, node);
+}
+
+void pr_drop_passing_taints(json_t *node)
+{
+    json_t *taints = pr_json_at(node, "spec.taints");
+
+    for (size_t i = json_array_size(taints); i-- > 0;)
+        if (as_passing(pr_json_text_or(json_array_get(taints, i), "key", "")))
+            (void)json_array_remove(taints, i);
+    if (json_array_size(taints) == 0)
+        (void)json_object_del(pr_json_at(node, "spec"), "taints");
+}
 
 static const char *missing_key(const struct pr_cluster *cluster, const struct pr_pod_info *pod_info,
                                const char *topology_key, pr_node_id node)

@@ -70,7 +70,7 @@ static void plan_nodes(struct pr_expander *expander, struct pr_expansion_option 
         pr_cluster_unplan_node(cluster, option->nodes[--option->planned]);
     while (option->planned < count) {
         char *name = pr_format("%s" NEW_NODE "%04zu", option->node_group->id, option->planned);
-        pr_node_id node = pr_node_group_plan_node(expander->supply, option->node_group, name, NULL);
+        pr_node_id node = pr_node_group_plan_node(expander->supply, option->node_group, name);
 
         if (node != PR_NO_NODE && option->planned == option->node_count)
             PR_APPEND(option->nodes, option->node_count) = pr_cluster_pin_node(cluster, name);

@@ -34,7 +34,7 @@ static struct samples take_samples(struct pr_supply *supply, const struct pr_job
          node_group = node_group->hh.next) {
         char *name = pr_format("%s#sample", node_group->id);
         pr_node_id node = pr_node_group_exists(node_group)
-                              ? pr_node_group_plan_node(supply, node_group, name, NULL)
+                              ? pr_node_group_plan_node(supply, node_group, name)
                               : PR_NO_NODE;
 
         free(name);

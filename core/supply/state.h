@@ -195,9 +195,19 @@ struct pr_supply {
     uint64_t serial; /* for tickets and editions */
 };
 
-/* supply.c. Each tells whether the time has come, and if not, asks for a sync then. */
-bool pr_supply_steady_passed(struct pr_supply *supply, pr_millis steady);
-bool pr_supply_wall_passed(struct pr_supply *supply, pr_millis wall);
+/* Each tells whether the time has come, and if not, asks for a sync then. */
+static inline bool pr_supply_steady_passed(struct pr_supply *supply, pr_millis steady)
+{
+    if (steady <= supply->now.steady)
+        return true;
+    supply->next = PR_MIN(supply->next, steady);
+    return false;
+}
+
+static inline bool pr_supply_wall_passed(struct pr_supply *supply, pr_millis wall)
+{
+    return pr_supply_steady_passed(supply, supply->now.steady + (wall - supply->now.wall));
+}
 
 /* node_groups.c */
 struct pr_node_group *pr_node_group_find(const struct pr_supply *supply, const char *id);
@@ -217,36 +227,28 @@ static inline bool pr_node_group_exists(const struct pr_node_group *node_group)
 }
 
 /* template.c */
+void pr_node_group_choose_template(struct pr_supply *supply, struct pr_node_group *node_group);
+
+/* arrival.c. The last sets upcoming->unready, and returns whether the last booking left the node
+ * unsettled. */
+bool pr_node_lacks_device(const struct pr_cluster *cluster, pr_node_id node, const json_t *like);
 bool pr_node_has_arrived(const struct pr_supply *supply, const struct pr_node_group *node_group,
                          pr_node_id node, pr_node_id upcoming);
-bool pr_member_can_be_copied(const struct pr_supply *supply, const struct pr_node_group *node_group,
-                             const struct pr_member *member);
-void pr_node_group_choose_template(struct pr_supply *supply, struct pr_node_group *node_group);
-pr_node_id pr_node_group_plan_node(struct pr_supply *supply, const struct pr_node_group *node_group,
-                                   const char *name, struct pr_error *err);
-void pr_daemons_load(struct pr_supply *supply);
-void pr_daemons_free(struct pr_supply *supply);
-
-/* arrival.c. Sets upcoming->unready. Returns whether the last booking left the node unsettled. */
 bool pr_upcoming_try_node(struct pr_supply *supply, struct pr_upcoming_node *upcoming);
 
-/* daemon_room.c. `until` is on the wall clock. */
+/* daemon_sets.c. `until` is on the wall clock. */
+void pr_daemon_sets_load(struct pr_supply *supply);
+void pr_daemon_sets_free(struct pr_supply *supply);
 void pr_daemon_room_keep(struct pr_supply *supply, pr_node_id node, pr_millis until);
 void pr_daemon_room_update(struct pr_supply *supply);
-void pr_daemon_room_free(struct pr_supply *supply);
-
-/* sample.c. The first renews node_group->copied. The second is a new reference to the part of it
- * that is still valid once the members have gone. */
-void pr_node_group_copy_members(struct pr_supply *supply, struct pr_node_group *node_group,
-                                const struct pr_member *model);
-json_t *pr_node_group_remembered_template(const struct pr_node_group *node_group);
 
 /* scale_ups.c */
 struct pr_scale_up *pr_scale_up_find(const struct pr_supply *supply, const char *group,
                                      const char *id);
 void pr_scale_up_fail(struct pr_scale_up *scale_up, const char *why);
 bool pr_scale_up_is_unsent(const struct pr_scale_up *scale_up);
-void pr_scale_up_destroy(struct pr_supply *supply, struct pr_scale_up *scale_up);
+size_t pr_order_size(const struct pr_order *order);
+void pr_scale_ups_sync(struct pr_supply *supply);
 void pr_scale_ups_free(struct pr_supply *supply);
 
 /* upcoming_nodes.c */
@@ -258,12 +260,13 @@ unsigned pr_upcoming_use(const struct pr_supply *supply, const struct pr_upcomin
 void pr_upcoming_settle(struct pr_supply *supply, const struct pr_node_group *node_group,
                         struct pr_upcoming_node *upcoming, enum pr_upcoming_state state,
                         const char *failure);
+void pr_upcoming_offer(struct pr_supply *supply, const struct pr_upcoming_node *upcoming);
+pr_node_id pr_node_group_plan_node(struct pr_supply *supply, const struct pr_node_group *node_group,
+                                   const char *name);
 void pr_upcoming_nodes_sweep(struct pr_supply *supply, bool all);
 
 /* sync.c */
 void pr_supply_sync(struct pr_supply *supply);
-/* Plans the upcoming nodes of an order that no note lists. False if that takes a whole sync. */
-bool pr_supply_sync_new_order(struct pr_supply *supply, struct pr_scale_up *scale_up);
 
 /* resize.c */
 void pr_node_group_send_due(struct pr_supply *supply, struct pr_node_group *node_group);

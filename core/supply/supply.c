@@ -39,10 +39,9 @@ void pr_supply_destroy(struct pr_supply *supply)
     if (!supply)
         return;
     pr_upcoming_nodes_sweep(supply, true);
-    pr_daemon_room_free(supply);
+    pr_daemon_sets_free(supply);
     pr_scale_ups_free(supply);
     pr_node_groups_free(supply);
-    pr_daemons_free(supply);
     pr_groups_free(supply->report, supply->report_count);
     pr_bitmap_free(&supply->coming);
     pr_bitmap_free(&supply->withheld);
@@ -163,19 +162,6 @@ const struct pr_bitmap *pr_supply_coming(const struct pr_supply *supply)
 const struct pr_bitmap *pr_supply_withheld(const struct pr_supply *supply)
 {
     return &supply->withheld;
-}
-
-bool pr_supply_steady_passed(struct pr_supply *supply, pr_millis steady)
-{
-    if (steady <= supply->now.steady)
-        return true;
-    supply->next = PR_MIN(supply->next, steady);
-    return false;
-}
-
-bool pr_supply_wall_passed(struct pr_supply *supply, pr_millis wall)
-{
-    return pr_supply_steady_passed(supply, supply->now.steady + (wall - supply->now.wall));
 }
 
 static uint64_t digest_of(const struct pr_supply *supply)

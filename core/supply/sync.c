@@ -144,12 +144,6 @@ static bool sync_upcoming(struct pr_supply *supply, struct pr_node_group *node_g
     return state == PR_UPCOMING_FAILED && before != PR_UPCOMING_FAILED;
 }
 
-static void option(struct pr_supply *supply, const struct pr_upcoming_node *upcoming)
-{
-    if (upcoming->state == PR_UPCOMING_PENDING && upcoming->planned && !upcoming->unfunded)
-        pr_bitmap_set(&supply->coming, upcoming->id);
-}
-
 /* After a booking's end, other requests have a moment to take its nodes. */
 static bool is_wanted(struct pr_supply *supply, const struct pr_scale_up *scale_up)
 {
@@ -183,8 +177,9 @@ static void sync_order(struct pr_supply *supply, struct pr_node_group *node_grou
         scale_up && (scale_up->state == PR_ORDERS_GRANTED || scale_up->state == PR_ORDERS_ENDED);
     pr_millis deadline = order->time + node_group->reported.provision_time;
     /* A shard that has been retired gives nothing back, and its nodes must not idle for ever. */
-    bool tended = strcmp(order->shard, supply->shard) == 0 ||
-                  !pr_supply_wall_passed(supply, deadline + node_group->reported.provision_time);
+    bool is_managed =
+        strcmp(order->shard, supply->shard) == 0 ||
+        !pr_supply_wall_passed(supply, deadline + node_group->reported.provision_time);
 
     if (scale_up)
         scale_up->was_noted = true;
@@ -209,10 +204,10 @@ static void sync_order(struct pr_supply *supply, struct pr_node_group *node_grou
         if (!upcoming)
             continue;
         if (upcoming->abandoned && !upcoming->use) {
-            if (tended && upcoming->member && upcoming->member->node != PR_NO_NODE)
+            if (is_managed && upcoming->member && upcoming->member->node != PR_NO_NODE)
                 pr_bitmap_set(&supply->withheld, upcoming->member->node);
         } else if (!scale_up || !scale_up->failure) {
-            option(supply, upcoming);
+            pr_upcoming_offer(supply, upcoming);
         }
     }
 }
@@ -225,7 +220,7 @@ static void sync_foreign(struct pr_supply *supply, struct pr_node_group *node_gr
     if (sync_upcoming(supply, node_group, upcoming, true) && upcoming->use)
         pr_node_group_back_off(supply, node_group, upcoming->failure);
     if (node_group->backed_off_until <= supply->now.steady)
-        option(supply, upcoming);
+        pr_upcoming_offer(supply, upcoming);
 }
 
 static bool is_booked(const struct pr_supply *supply, const char *place)
@@ -321,85 +316,6 @@ static void sync_node_group(struct pr_supply *supply, struct pr_node_group *node
     withhold_leaving(supply, node_group);
 }
 
-static void check_unnoted(struct pr_supply *supply, const struct pr_node_group *node_group,
-                          struct pr_scale_up *scale_up)
-{
-    struct pr_error why;
-
-    if (!pr_node_group_exists(node_group))
-        pr_fail(&why, "node group %s is gone", scale_up->group);
-    else if (node_group->note_error)
-        pr_fail(&why, "the note of node group %s cannot be read", node_group->id);
-    else if (scale_up->was_noted ||
-             (scale_up->placed && pr_supply_steady_passed(supply, scale_up->since + PR_DOUBT_TIME)))
-        pr_fail(&why, "the note of node group %s no longer lists the order", node_group->id);
-    else if (pr_supply_steady_passed(supply, scale_up->since + node_group->reported.provision_time))
-        pr_fail(&why, "node group %s did not take the order within %s", node_group->id,
-                pr_duration_text(node_group->reported.provision_time).text);
-    else
-        return;
-    pr_scale_up_fail(scale_up, why.text);
-}
-
-/* An order that the note does not list: not bought yet, or bought and not seen yet, or over. */
-static void sync_unnoted(struct pr_supply *supply, struct pr_node_group *node_group,
-                         struct pr_scale_up *scale_up)
-{
-    bool granted = scale_up->state >= PR_ORDERS_GRANTED;
-
-    if (granted &&
-        (scale_up->was_noted || pr_supply_steady_passed(supply, scale_up->since + PR_DOUBT_TIME)))
-        return;
-    if (!granted)
-        check_unnoted(supply, node_group, scale_up);
-    if (node_group && pr_scale_up_is_unsent(scale_up))
-        node_group->unsent += (int64_t)scale_up->count;
-    for (size_t i = 0; i < scale_up->count; i++) {
-        char *name = pr_upcoming_name(scale_up->group, scale_up->id, i);
-        struct pr_upcoming_node *upcoming;
-
-        if (granted && !pr_upcoming_find(supply, name)) {
-            free(name);
-            continue;
-        }
-        upcoming = pr_upcoming_visit(supply, name);
-        upcoming->accepted = scale_up->placed;
-        pr_upcoming_settle(supply, node_group, upcoming,
-                           scale_up->failure ? PR_UPCOMING_FAILED : PR_UPCOMING_PENDING,
-                           scale_up->failure);
-        /* Only this shard's unsent orders count: another shard may never buy its own. */
-        if (scale_up->own && pr_scale_up_is_unsent(scale_up))
-            option(supply, upcoming);
-    }
-}
-
-bool pr_supply_sync_new_order(struct pr_supply *supply, struct pr_scale_up *scale_up)
-{
-    struct pr_node_group *node_group = pr_node_group_find(supply, scale_up->group);
-
-    if (supply->dirty || !pr_node_group_exists(node_group) ||
-        pr_note_find(&node_group->note, scale_up->id))
-        return false;
-    sync_unnoted(supply, node_group, scale_up);
-    return true;
-}
-
-static void sync_scale_ups(struct pr_supply *supply)
-{
-    struct pr_scale_up *scale_up, *next;
-
-    HASH_ITER (hh, supply->scale_ups, scale_up, next) {
-        struct pr_node_group *node_group = pr_node_group_find(supply, scale_up->group);
-
-        if (node_group && pr_note_find(&node_group->note, scale_up->id))
-            continue;
-        if (scale_up->dropped)
-            pr_scale_up_destroy(supply, scale_up);
-        else
-            sync_unnoted(supply, node_group, scale_up);
-    }
-}
-
 static bool awaits_a_node(const struct pr_supply *supply)
 {
     for (const struct pr_upcoming_node *upcoming = supply->upcoming_nodes; upcoming;
@@ -447,7 +363,7 @@ void pr_supply_sync(struct pr_supply *supply)
     pr_bitmap_clear_all(&supply->watched);
     pr_node_groups_apply_report(supply);
     if (supply->daemons_stale)
-        pr_daemons_load(supply);
+        pr_daemon_sets_load(supply);
     pr_node_groups_match_nodes(supply);
     for (struct pr_node_group *node_group = supply->node_groups; node_group;
          node_group = node_group->hh.next) {
@@ -456,7 +372,7 @@ void pr_supply_sync(struct pr_supply *supply)
             sync_node_group(supply, node_group);
         (void)pr_supply_steady_passed(supply, node_group->backed_off_until);
     }
-    sync_scale_ups(supply);
+    pr_scale_ups_sync(supply);
     pr_upcoming_nodes_sweep(supply, false);
     pr_daemon_room_update(supply);
     withhold_unmatched_nodes(supply);

@@ -1,119 +1,255 @@
-/* A group's template node, and whether a real node has come to match it. */
+/* A group's template node: what a sample of its members share, without what is particular to one;
+ * or else what the group declares. */
 #include "supply/state.h"
 
-#include <stdlib.h>
 #include <string.h>
 
 #include "base/json.h"
-#include "base/log.h"
-#include "model/internal.h"
+#include "base/table.h"
 #include "model/template_node.h"
 
-/* Taints that tell a node's state, not its kind. A key that ends in a slash is a prefix. */
-static const struct passing_taint {
-    const char *key;
-    bool unready;
-} passing_taints[] = {
-    { "node.kubernetes.io/", true },
-    { "node.cloudprovider.kubernetes.io/", true },
-    { "node.cluster.x-k8s.io/uninitialized", true },
-    { "node.cluster.x-k8s.io/outdated-revision", false },
-    { "ignore-taint.cluster-autoscaler.kubernetes.io/", true },
-    { "startup-taint.cluster-autoscaler.kubernetes.io/", true },
-    { "status-taint.cluster-autoscaler.kubernetes.io/", false },
-    { "ToBeDeletedByClusterAutoscaler", true },
-    { "DeletionCandidateOfClusterAutoscaler", false },
-    { "karpenter.sh/disrupted", true },
-    { "karpenter.sh/unregistered", true },
-    { "node.cilium.io/agent-not-ready", true },
-    { "ebs.csi.aws.com/agent-not-ready", true },
-    { "efs.csi.aws.com/agent-not-ready", true },
-    { "cloud.google.com/impending-node-termination", true },
-    { "NodeWithImpairedVolumes", true },
+enum {
+    MAX_SAMPLE = 5
 };
 
-static const struct passing_taint *as_passing(const char *key)
-{
-    for (size_t i = 0; i < PR_COUNT(passing_taints); i++) {
-        const char *known = passing_taints[i].key;
+struct sample {
+    /* The model member first. The others are old enough to have their labels and static pods. */
+    const struct pr_member *members[MAX_SAMPLE];
+    json_t *nodes[MAX_SAMPLE];
+    size_t count;
+    const struct pr_member *newest; /* it may be among them */
+    json_t *newest_node;
+};
 
-        if (known[strlen(known) - 1] == '/' ? pr_starts_with(key, known) : strcmp(key, known) == 0)
-            return &passing_taints[i];
-    }
-    return NULL;
+static bool can_be_copied(const struct pr_supply *supply, const struct pr_node_group *node_group,
+                          const struct pr_member *member)
+{
+    if (!member || !member->arrived || member->machine->state == PR_MACHINE_DELETING)
+        return false;
+    /* Where only an earlier member tells of devices, one without them may still be starting. */
+    if (member->mark != node_group->model && !node_group->reported.template &&
+        pr_node_lacks_device(supply->cluster, member->node, node_group->copied))
+        return false;
+    if (member->mark != node_group->model && member->ordered &&
+        pr_node_lacks_driver(supply->cluster, member->node, node_group->copied))
+        return false;
+    return pr_node_has_arrived(supply, node_group, member->node, PR_NO_NODE);
 }
 
-static bool has_unready_taint(const struct pr_cluster *cluster, pr_node_id node)
+static bool is_established(const struct pr_supply *supply, const struct pr_node_group *node_group,
+                           const struct pr_member *member, const struct pr_member *model)
 {
-    const struct pr_node *facts = &cluster->nodes[node];
+    pr_millis created = member->machine->created;
 
-    for (size_t i = 0; i + facts->cordon_implied < facts->taint_count; i++) {
-        const struct passing_taint *passing = as_passing(facts->taints[i].key);
+    if (!created)
+        return !member->ordered;
+    return member < model || created + node_group->reported.provision_time < supply->now.wall;
+}
 
-        if (passing && passing->unready)
+/* Returns a digest of all that is read of the sample. */
+static uint64_t choose(struct pr_supply *supply, const struct pr_node_group *node_group,
+                       const struct pr_member *model, struct sample *sample)
+{
+    uint64_t digest = pr_hash_mix(supply->storage_changes, model->ordered);
+
+    *sample = (struct sample){ .members = { model }, .count = 1, .newest = model };
+    for (size_t i = node_group->reported.machine_count; sample->count < MAX_SAMPLE && i-- > 0;) {
+        const struct pr_member *member = &node_group->members[i];
+        bool established = is_established(supply, node_group, member, model);
+
+        if (member == model || (!established && member < sample->newest) ||
+            !can_be_copied(supply, node_group, member))
+            continue;
+        if (member > sample->newest)
+            sample->newest = member;
+        if (established)
+            sample->members[sample->count++] = member;
+    }
+    for (size_t i = 0; i <= sample->count; i++) {
+        const struct pr_member *member = i < sample->count ? sample->members[i] : sample->newest;
+
+        digest = pr_hash_mix(pr_hash_mix(digest, member->mark),
+                             pr_node_template_digest(supply->cluster, member->node));
+    }
+    return digest;
+}
+
+static size_t count_label(const struct sample *sample, const char *key, const char *value)
+{
+    size_t count = 0;
+
+    for (size_t i = 0; i < sample->count; i++)
+        count += pr_same_text(pr_json_label(sample->nodes[i], key), value);
+    return count;
+}
+
+static bool is_zone(const char *key)
+{
+    const char *slash = strrchr(key, '/');
+
+    return slash && pr_starts_with(slash + 1, "zone");
+}
+
+/* Labels by majority vote: one odd member is outvoted. Where more differ, the next node's value is
+ * known only if the group declares it. A zone is guessed all the same, since many pods need one but
+ * not which. */
+static json_t *shared_labels(const struct sample *sample, const json_t *declared)
+{
+    size_t quorum = sample->count > 2 ? sample->count - 1 : sample->count;
+    json_t *labels = json_object(), *value;
+    const char *key;
+
+    for (size_t i = PR_MIN(sample->count, 2); i-- > 0;) {
+        json_object_foreach (pr_json_at(sample->nodes[i], "metadata.labels"), key, value) {
+            const char *promised = pr_json_label(declared, key);
+            bool shared = count_label(sample, key, json_string_value(value)) >= quorum;
+
+            if (shared || (is_zone(key) && !promised && !json_object_get(labels, key)))
+                pr_json_set(labels, key, json_incref(value));
+            else if (promised && !json_object_get(labels, key))
+                pr_json_set_text(labels, key, promised);
+        }
+    }
+    return labels;
+}
+
+static bool lists_taint(const json_t *taints, const json_t *wanted)
+{
+    for (size_t i = 0; i < json_array_size(taints); i++) {
+        const json_t *taint = json_array_get(taints, i);
+
+        if (pr_same_text(pr_json_text(taint, "key"), pr_json_text(wanted, "key")) &&
+            pr_same_text(pr_json_text(taint, "effect"), pr_json_text(wanted, "effect")))
             return true;
     }
     return false;
 }
 
-static bool is_zero(const json_t *quantity)
+static json_t *taints_of(const json_t *node)
 {
-    return json_is_string(quantity) ? strtod(json_string_value(quantity), NULL) <= 0
-                                    : json_number_value(quantity) <= 0;
+    return pr_json_at(node, "spec.taints");
 }
 
-static bool lacks_device(const struct pr_cluster *cluster, pr_node_id node, const json_t *like)
+/* A taint that a node gets later in its life, as for a repair, is not one that new nodes have. */
+static void note_first_taints(struct pr_sampling *sampling, const struct sample *sample)
 {
-    const char *resource;
-    json_t *quantity;
+    const struct pr_member *newest = sample->newest;
+    pr_millis created = newest->machine->created;
+    json_t *taints = taints_of(sample->newest_node);
 
-    json_object_foreach (pr_json_at(like, "status.allocatable"), resource, quantity)
-        if (strchr(resource, '/') && !is_zero(quantity) &&
-            pr_node_room(cluster, node, resource).allocatable <= 0)
-            return true;
-    return pr_node_lacks_driver(cluster, node, like);
+    if (sample->count > 1 || newest != sample->members[0])
+        sampling->several = true;
+    if (newest->mark == sampling->newest || (created && created <= sampling->newest_created))
+        return;
+    sampling->several = sample->count > 1 || newest != sample->members[0] ||
+                        (taints && json_equal(taints, sampling->first_taints));
+    sampling->newest = newest->mark;
+    sampling->newest_created = created;
+    json_decref(sampling->first_taints);
+    sampling->first_taints = json_incref(taints);
 }
 
-/* Device plugins and drivers report after the node is Ready. Wanted are the devices that the
- * provider promises, and as many as are booked. */
-static bool shows_devices(const struct pr_cluster *cluster, const struct pr_node_group *node_group,
-                          pr_node_id node, pr_node_id upcoming)
+/* The taints that the newest member came with and all have, and declared ones that any has. */
+static json_t *shared_taints(const struct pr_node_group *node_group, const struct sample *sample)
 {
-    const char *resource;
-    json_t *quantity;
+    json_t *taints = json_array(), *taint;
+    size_t index;
 
-    if (lacks_device(cluster, node, node_group->reported.template))
-        return false;
-    if (upcoming == PR_NO_NODE)
-        return true;
-    json_object_foreach (pr_json_at(node_group->template, "status.allocatable"), resource,
-                         quantity) {
-        struct pr_room planned = pr_node_room(cluster, upcoming, resource);
-        struct pr_room real = pr_node_room(cluster, node, resource);
+    for (size_t i = 0; i < sample->count; i++) {
+        json_array_foreach (taints_of(sample->nodes[i]), index, taint) {
+            bool shared = lists_taint(node_group->sampling.first_taints, taint) &&
+                          lists_taint(taints_of(sample->newest_node), taint);
 
-        if (strchr(resource, '/') && real.allocatable < PR_MAX(planned.held, real.held))
-            return false;
+            for (size_t other = 0; other < sample->count; other++)
+                shared &= lists_taint(taints_of(sample->nodes[other]), taint);
+            if ((shared || lists_taint(taints_of(node_group->reported.template), taint)) &&
+                !lists_taint(taints, taint))
+                pr_json_append(taints, json_incref(taint));
+        }
     }
-    return true;
+    return taints;
 }
 
-bool pr_node_has_arrived(const struct pr_supply *supply, const struct pr_node_group *node_group,
-                         pr_node_id node, pr_node_id upcoming)
+/* `value` is borrowed. An empty one removes the key, so that equal templates compare equal. */
+static void set_part(json_t *object, const char *key, json_t *value)
 {
-    return pr_bitmap_has(pr_cluster_ready_nodes(supply->cluster), node) &&
-           shows_devices(supply->cluster, node_group, node, upcoming) &&
-           !has_unready_taint(supply->cluster, node);
+    if (json_array_size(value) || json_object_size(value))
+        pr_json_set(object, key, json_incref(value));
+    else
+        (void)json_object_del(object, key);
 }
 
-void pr_drop_passing_taints(json_t *node)
+static json_t *fewest_static_pods(const struct sample *sample)
 {
-    json_t *taints = pr_json_at(node, "spec.taints");
+    json_t *fewest = pr_json_at(sample->nodes[0], "staticPods");
 
-    for (size_t i = json_array_size(taints); i-- > 0;)
-        if (as_passing(pr_json_text_or(json_array_get(taints, i), "key", "")))
-            (void)json_array_remove(taints, i);
-    if (json_array_size(taints) == 0)
-        (void)json_object_del(pr_json_at(node, "spec"), "taints");
+    for (size_t i = 1; i < sample->count; i++) {
+        json_t *pods = pr_json_at(sample->nodes[i], "staticPods");
+
+        if (json_array_size(pods) < json_array_size(fewest))
+            fewest = pods;
+    }
+    return fewest;
+}
+
+/* A member may have lost a device, or its driver may be restarting. */
+static json_t *most_devices(const struct sample *sample)
+{
+    json_t *best = sample->nodes[0];
+
+    for (size_t i = 1; i < sample->count; i++)
+        if (pr_template_device_count(sample->nodes[i]) > pr_template_device_count(best))
+            best = sample->nodes[i];
+    return pr_json_at(best, "resourceSlices");
+}
+
+static void add_missing(json_t *object, const json_t *template, const char *key)
+{
+    json_t *more = pr_json_at(template, key);
+
+    if (more && json_object_update_missing(object, more) < 0)
+        pr_out_of_memory();
+}
+
+/* A driver may be down on a member, and its disks full, so what was seen before still counts. */
+static void add_storage(const struct pr_supply *supply, const struct pr_node_group *node_group,
+                        const struct sample *sample, json_t *template)
+{
+    json_t *limits = json_object(), *local = json_object();
+
+    add_missing(local, node_group->copied, "localStorage");
+    pr_node_add_local_storage(supply->cluster, sample->members[0]->node, local);
+    for (size_t i = 0; i < sample->count; i++)
+        add_missing(limits, sample->nodes[i], "attachLimits");
+    add_missing(limits, node_group->copied, "attachLimits");
+    add_missing(limits, node_group->reported.template, "attachLimits");
+    set_part(template, "attachLimits", limits);
+    set_part(template, "localStorage", local);
+    json_decref(limits);
+    json_decref(local);
+}
+
+static json_t *template_of(const struct pr_supply *supply, const struct pr_node_group *node_group,
+                           const struct sample *sample)
+{
+    json_t *template = json_deep_copy(sample->nodes[0]), *value;
+    json_t *labels = shared_labels(sample, node_group->reported.template);
+    json_t *taints = shared_taints(node_group, sample);
+    const char *key;
+
+    /* A node that was just bought may not have all its labels yet. */
+    if (sample->members[0]->ordered)
+        add_missing(labels, node_group->reported.template, "metadata.labels");
+    json_object_foreach (pr_json_at(template, "ownLabels"), key, value)
+        (void)json_object_del(labels, key);
+    pr_json_set(pr_json_at(template, "metadata"), "labels", labels);
+    pr_json_set(template, "spec", json_object());
+    set_part(pr_json_at(template, "spec"), "taints", taints);
+    json_decref(taints);
+    set_part(template, "staticPods", fewest_static_pods(sample));
+    set_part(template, "resourceSlices", most_devices(sample));
+    add_storage(supply, node_group, sample, template);
+    return template;
 }
 
 /* Takes the Node over. */
@@ -123,19 +259,59 @@ static json_t *without_passing_taints(json_t *node)
     return node;
 }
 
-bool pr_member_can_be_copied(const struct pr_supply *supply, const struct pr_node_group *node_group,
-                             const struct pr_member *member)
+static json_t *read_node(const struct pr_supply *supply, pr_node_id node)
 {
-    if (!member || !member->arrived || member->machine->state == PR_MACHINE_DELETING)
-        return false;
-    /* Where only an earlier member tells of devices, one without them may still be starting. */
-    if (member->mark != node_group->model && !node_group->reported.template &&
-        lacks_device(supply->cluster, member->node, node_group->copied))
-        return false;
-    if (member->mark != node_group->model && member->ordered &&
-        pr_node_lacks_driver(supply->cluster, member->node, node_group->copied))
-        return false;
-    return pr_node_has_arrived(supply, node_group, member->node, PR_NO_NODE);
+    return without_passing_taints(pr_node_template(supply->cluster, node));
+}
+
+static void copy_sample(const struct pr_supply *supply, struct pr_node_group *node_group,
+                        struct sample *sample)
+{
+    json_t *template;
+
+    for (size_t i = 0; i < sample->count; i++)
+        sample->nodes[i] = read_node(supply, sample->members[i]->node);
+    sample->newest_node = read_node(supply, sample->newest->node);
+    note_first_taints(&node_group->sampling, sample);
+    template = template_of(supply, node_group, sample);
+    json_decref(node_group->copied);
+    node_group->copied = template;
+    for (size_t i = 0; i < sample->count; i++)
+        json_decref(sample->nodes[i]);
+    json_decref(sample->newest_node);
+}
+
+static void copy_members(struct pr_supply *supply, struct pr_node_group *node_group,
+                         const struct pr_member *model)
+{
+    struct sample sample;
+    uint64_t digest = choose(supply, node_group, model, &sample);
+
+    if (!node_group->copied || digest != node_group->sampling.digest)
+        copy_sample(supply, node_group, &sample);
+    node_group->sampling.digest = digest;
+    node_group->model = model->mark;
+    /* Each pod that comes to a watched node costs a sync, so the others are watched only while one
+     * of them could clear the group of a taint. */
+    for (size_t i = 0; i < (taints_of(node_group->copied) ? sample.count : 1); i++)
+        pr_bitmap_set(&supply->watched, sample.members[i]->node);
+}
+
+/* An undeclared taint that only one member ever showed goes with that member. Were it kept in
+ * error, no node would be bought that could show the error. */
+static json_t *remembered_template(const struct pr_node_group *node_group)
+{
+    json_t *template, *taints;
+
+    if (node_group->sampling.several || !node_group->reported.template ||
+        !taints_of(node_group->copied))
+        return json_incref(node_group->copied);
+    template = json_deep_copy(node_group->copied);
+    taints = taints_of(template);
+    for (size_t i = json_array_size(taints); i-- > 0;)
+        if (!lists_taint(taints_of(node_group->reported.template), json_array_get(taints, i)))
+            (void)json_array_remove(taints, i);
+    return without_passing_taints(template);
 }
 
 /* The member copied before, so that planned nodes stay as they are; else the newest that was not
@@ -145,11 +321,11 @@ static const struct pr_member *model_of(const struct pr_supply *supply,
 {
     const struct pr_member *model = pr_node_group_member(node_group, node_group->model);
 
-    if (pr_member_can_be_copied(supply, node_group, model))
+    if (can_be_copied(supply, node_group, model))
         return model;
     model = NULL;
     for (size_t i = node_group->reported.machine_count; i-- > 0 && (!model || model->ordered);)
-        if (pr_member_can_be_copied(supply, node_group, &node_group->members[i]))
+        if (can_be_copied(supply, node_group, &node_group->members[i]))
             model = &node_group->members[i];
     return model;
 }
@@ -160,18 +336,17 @@ static json_t *best_template(struct pr_supply *supply, struct pr_node_group *nod
     pr_node_id node = PR_NO_NODE;
 
     if (model) {
-        pr_node_group_copy_members(supply, node_group, model);
+        copy_members(supply, node_group, model);
         return json_incref(node_group->copied);
     }
     for (size_t i = 0; i < node_group->reported.machine_count && node == PR_NO_NODE; i++)
         node = node_group->members[i].node;
     if (node_group->copied)
-        return node == PR_NO_NODE ? pr_node_group_remembered_template(node_group)
+        return node == PR_NO_NODE ? remembered_template(node_group)
                                   : json_incref(node_group->copied);
     if (node_group->reported.template)
         return without_passing_taints(json_deep_copy(node_group->reported.template));
-    return node == PR_NO_NODE ? NULL
-                              : without_passing_taints(pr_node_template(supply->cluster, node));
+    return node == PR_NO_NODE ? NULL : read_node(supply, node);
 }
 
 void pr_node_group_choose_template(struct pr_supply *supply, struct pr_node_group *node_group)
@@ -182,69 +357,4 @@ void pr_node_group_choose_template(struct pr_supply *supply, struct pr_node_grou
         node_group->edition = ++supply->serial;
     json_decref(node_group->template);
     node_group->template = template;
-}
-
-pr_node_id pr_node_group_plan_node(struct pr_supply *supply, const struct pr_node_group *node_group,
-                                   const char *name, struct pr_error *err)
-{
-    pr_node_id node;
-
-    if (!node_group->template) {
-        pr_fail(err, "it has no node to copy and declares no capacity");
-        return PR_NO_NODE;
-    }
-    node = pr_cluster_plan_node(supply->cluster, name, node_group->template, err);
-    for (size_t i = 0; node != PR_NO_NODE && i < supply->daemon_count; i++)
-        if (pr_fit_node_admits(supply->cluster, supply->daemons[i], node))
-            pr_cluster_plan_pod(supply->cluster, node, supply->daemons[i]->footprint);
-    return node;
-}
-
-void pr_daemons_free(struct pr_supply *supply)
-{
-    for (size_t i = 0; i < supply->daemon_count; i++)
-        pr_pod_info_destroy(supply->daemons[i]);
-    free(supply->daemons);
-    supply->daemons = NULL;
-    supply->daemon_count = 0;
-}
-
-/* A DaemonSet whose rules cannot be judged is taken to run everywhere. */
-static struct pr_pod_info *daemon_pod_info(const struct pr_cluster *cluster,
-                                           const json_t *daemon_set)
-{
-    const char *namespace_name = pr_json_text_or(daemon_set, "namespace", "");
-    const json_t *template = pr_json_at(daemon_set, "template");
-    const struct pr_footprint *footprint;
-    struct pr_pod_info *pod_info = NULL;
-    struct pr_error err;
-
-    if (pr_pod_info_of_spec(cluster, namespace_name, template, &pod_info, &err) == PR_POD_INFO_OK)
-        return pod_info;
-    pr_log(PR_DEBUG, "DaemonSet %s/%s: %s", namespace_name, pr_json_text_or(daemon_set, "name", ""),
-           err.text);
-    footprint = pr_footprint_of_pod(template, NULL);
-    pod_info = footprint ? pr_pod_info_of_footprint(footprint) : NULL;
-    pr_footprint_unref(footprint);
-    return pod_info;
-}
-
-void pr_daemons_load(struct pr_supply *supply)
-{
-    json_t *daemon_sets = pr_cluster_daemon_sets(supply->cluster), *daemon_set;
-    size_t i;
-
-    pr_daemons_free(supply);
-    supply->daemons = pr_alloc_array(json_array_size(daemon_sets), sizeof(struct pr_pod_info *));
-    json_array_foreach (daemon_sets, i, daemon_set) {
-        struct pr_pod_info *pod_info = daemon_pod_info(supply->cluster, daemon_set);
-
-        if (pod_info)
-            supply->daemons[supply->daemon_count++] = pod_info;
-    }
-    json_decref(daemon_sets);
-    supply->daemons_stale = false;
-    for (struct pr_node_group *node_group = supply->node_groups; node_group;
-         node_group = node_group->hh.next)
-        node_group->edition = ++supply->serial;
 }

@@ -75,6 +75,20 @@ unsigned pr_upcoming_use(const struct pr_supply *supply, const struct pr_upcomin
     return use | bookings_on(supply, node, upcoming->deadline);
 }
 
+pr_node_id pr_node_group_plan_node(struct pr_supply *supply, const struct pr_node_group *node_group,
+                                   const char *name)
+{
+    pr_node_id node;
+
+    if (!node_group->template)
+        return PR_NO_NODE;
+    node = pr_cluster_plan_node(supply->cluster, name, node_group->template, NULL);
+    for (size_t i = 0; node != PR_NO_NODE && i < supply->daemon_count; i++)
+        if (pr_fit_node_admits(supply->cluster, supply->daemons[i], node))
+            pr_cluster_plan_pod(supply->cluster, node, supply->daemons[i]->footprint);
+    return node;
+}
+
 static void unplan(struct pr_supply *supply, struct pr_upcoming_node *upcoming)
 {
     if (upcoming->planned)
@@ -101,9 +115,15 @@ void pr_upcoming_settle(struct pr_supply *supply, const struct pr_node_group *no
                (!upcoming->planned || upcoming->edition != node_group->edition)) {
         unplan(supply, upcoming);
         upcoming->planned =
-            pr_node_group_plan_node(supply, node_group, upcoming->name, NULL) != PR_NO_NODE;
+            pr_node_group_plan_node(supply, node_group, upcoming->name) != PR_NO_NODE;
         upcoming->edition = node_group->edition;
     }
+}
+
+void pr_upcoming_offer(struct pr_supply *supply, const struct pr_upcoming_node *upcoming)
+{
+    if (upcoming->state == PR_UPCOMING_PENDING && upcoming->planned && !upcoming->unfunded)
+        pr_bitmap_set(&supply->coming, upcoming->id);
 }
 
 void pr_upcoming_nodes_sweep(struct pr_supply *supply, bool all)

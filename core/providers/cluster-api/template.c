@@ -6,7 +6,7 @@
 
 #include "base/json.h"
 #include "model/labels.h"
-#include "providers/template_node.h"
+#include "providers/declared_node.h"
 
 #define CAPACITY "capacity.cluster-autoscaler.kubernetes.io/"
 
@@ -25,7 +25,7 @@ static int add_capacity(json_t *node, const json_t *group, const json_t *infrast
         { CAPACITY "gpu-count", gpu_type && *gpu_type ? gpu_type : NULL },
     };
 
-    if (pr_template_node_resources(node, pr_json_at(infrastructure, "capacity"), err) < 0)
+    if (pr_declared_node_resources(node, pr_json_at(infrastructure, "capacity"), err) < 0)
         return pr_fail_at(err, "the infrastructure template's capacity");
     /* As for Cluster Autoscaler, even the default overrides the infrastructure template. */
     pr_json_set_text(pr_json_at(node, "status.allocatable"), "pods", "110");
@@ -33,14 +33,14 @@ static int add_capacity(json_t *node, const json_t *group, const json_t *infrast
         const char *quantity = pr_json_annotation(group, declared[i].annotation);
 
         if (quantity && declared[i].resource &&
-            pr_template_node_resource(node, declared[i].resource, quantity, err) < 0)
+            pr_declared_node_resource(node, declared[i].resource, quantity, err) < 0)
             return pr_fail_at(err, "annotation %s", declared[i].annotation);
     }
     return 0;
 }
 
 /* Bad entries are skipped, as Cluster Autoscaler skips them. */
-static void add_each(json_t *node, const char *list, pr_template_node_reader *read)
+static void add_each(json_t *node, const char *list, pr_declared_node_reader *read)
 {
     char *copy = pr_strdup(list ? list : ""), *rest = copy;
 
@@ -56,7 +56,7 @@ static void add_devices(json_t *node, const json_t *group)
     int64_t count = 0;
 
     if (driver && text && pr_label_number(text, &count))
-        (void)pr_template_node_devices(node, driver, count, NULL);
+        (void)pr_declared_node_devices(node, driver, count, NULL);
 }
 
 static bool is_within(const char *key, const char *domain, bool subdomains)
@@ -84,7 +84,7 @@ static void add_zone(json_t *node, const json_t *spec)
                              : pr_json_text(spec, "template.spec.failureDomain");
 
     if (domain && domain[strspn(domain, "0123456789")])
-        pr_template_node_label(node, "topology.kubernetes.io/zone", domain);
+        pr_declared_node_label(node, "topology.kubernetes.io/zone", domain);
 }
 
 static void add_labels(json_t *node, const json_t *group, const json_t *infrastructure)
@@ -95,35 +95,35 @@ static void add_labels(json_t *node, const json_t *group, const json_t *infrastr
     json_t *value;
 
     if (*architecture)
-        pr_template_node_label(node, "kubernetes.io/arch", architecture);
+        pr_declared_node_label(node, "kubernetes.io/arch", architecture);
     if (*system)
-        pr_template_node_label(node, "kubernetes.io/os", system);
+        pr_declared_node_label(node, "kubernetes.io/os", system);
     json_object_foreach (pr_json_at(group, "spec.template.metadata.labels"), key, value)
         if (json_is_string(value) && reaches_the_node(key))
-            pr_template_node_label(node, key, json_string_value(value));
-    add_each(node, pr_json_annotation(group, CAPACITY "labels"), pr_template_node_read_label);
+            pr_declared_node_label(node, key, json_string_value(value));
+    add_each(node, pr_json_annotation(group, CAPACITY "labels"), pr_declared_node_read_label);
 }
 
 json_t *pr_capi_template(const json_t *group, const json_t *infrastructure,
                          const char *default_architecture, struct pr_error *err)
 {
-    json_t *node = pr_template_node_create(), *taint;
+    json_t *node = pr_declared_node_create(), *taint;
     size_t i;
 
     err->text[0] = '\0';
-    if (add_capacity(node, group, infrastructure, err) < 0 || !pr_template_node_is_usable(node)) {
+    if (add_capacity(node, group, infrastructure, err) < 0 || !pr_declared_node_is_usable(node)) {
         json_decref(node);
         return NULL;
     }
     if (default_architecture)
-        pr_template_node_label(node, "kubernetes.io/arch", default_architecture);
+        pr_declared_node_label(node, "kubernetes.io/arch", default_architecture);
     add_zone(node, pr_json_at(group, "spec"));
     add_labels(node, group, infrastructure);
     add_devices(node, group);
     add_each(node, pr_json_annotation(group, CAPACITY "csi-driver"),
-             pr_template_node_read_attach_limit);
+             pr_declared_node_read_attach_limit);
     json_array_foreach (pr_json_at(group, "spec.template.spec.taints"), i, taint)
-        (void)pr_template_node_taint(node, taint, NULL);
-    add_each(node, pr_json_annotation(group, CAPACITY "taints"), pr_template_node_read_taint);
+        (void)pr_declared_node_taint(node, taint, NULL);
+    add_each(node, pr_json_annotation(group, CAPACITY "taints"), pr_declared_node_read_taint);
     return node;
 }

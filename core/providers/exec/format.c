@@ -4,8 +4,8 @@
 #include <string.h>
 
 #include "base/json.h"
+#include "providers/declared_node.h"
 #include "providers/provider_type.h"
-#include "providers/template_node.h"
 
 /* Absent and null are the same. */
 static json_t *field(const json_t *object, const char *key)
@@ -87,9 +87,9 @@ static int read_template(const json_t *listed, json_t *node, struct pr_error *er
     json_t *value;
     size_t i;
 
-    if (pr_template_node_resources(node, field(listed, "resources"), err) < 0)
+    if (pr_declared_node_resources(node, field(listed, "resources"), err) < 0)
         return -1;
-    if (!pr_template_node_is_usable(node))
+    if (!pr_declared_node_is_usable(node))
         return pr_fail(err, "\"resources\" must have cpu and memory");
     if ((field(listed, "labels") && !json_is_object(field(listed, "labels"))) ||
         (field(listed, "taints") && !json_is_array(field(listed, "taints"))))
@@ -97,16 +97,16 @@ static int read_template(const json_t *listed, json_t *node, struct pr_error *er
     json_object_foreach (field(listed, "labels"), key, value) {
         if (!json_is_string(value))
             return pr_fail(err, "label %s must be a string", key);
-        pr_template_node_label(node, key, json_string_value(value));
+        pr_declared_node_label(node, key, json_string_value(value));
     }
     if (field(listed, "devices") && !json_is_object(field(listed, "devices")))
         return pr_fail(err, "\"devices\" must be an object");
     json_object_foreach (field(listed, "devices"), key, value)
-        if (pr_template_node_devices(
+        if (pr_declared_node_devices(
                 node, key, json_is_integer(value) ? json_integer_value(value) : -1, err) < 0)
             return -1;
     json_array_foreach (field(listed, "taints"), i, value)
-        if (pr_template_node_taint(node, value, err) < 0)
+        if (pr_declared_node_taint(node, value, err) < 0)
             return -1;
     return 0;
 }
@@ -150,7 +150,7 @@ static int read_group(const json_t *listed, struct pr_group *group, struct pr_er
     if (group->max < group->min)
         return pr_fail(err, "\"max\" is less than \"min\"");
     if (field(listed, "template")) {
-        group->template = pr_template_node_create();
+        group->template = pr_declared_node_create();
         if (read_template(field(listed, "template"), group->template, err) < 0)
             return pr_fail_at(err, "template");
     }

@@ -5,7 +5,7 @@
 #include <string.h>
 
 #include "base/json.h"
-#include "providers/template_node.h"
+#include "providers/declared_node.h"
 
 enum {
     MAX_SIMULATED_NODES = 100000, /* at the start */
@@ -13,7 +13,7 @@ enum {
 };
 
 static int read_list(const struct pr_section *section, const char *key, const char *example,
-                     pr_template_node_reader *read, json_t *node)
+                     pr_declared_node_reader *read, json_t *node)
 {
     struct pr_error cause;
     json_t *list;
@@ -34,7 +34,7 @@ static int read_quantity(const struct pr_section *section, const char *key, json
 
     if (value) {
         pr_json_set(resources, key, value);
-        if (pr_template_node_resources(node, resources, &cause) < 0)
+        if (pr_declared_node_resources(node, resources, &cause) < 0)
             rc = pr_section_fail(section, key, "%s", cause.text);
     }
     json_decref(resources);
@@ -44,15 +44,15 @@ static int read_quantity(const struct pr_section *section, const char *key, json
 static int read_node(const struct pr_section *section, json_t *node)
 {
     if (read_quantity(section, "cpu", node) < 0 || read_quantity(section, "memory", node) < 0 ||
-        read_list(section, "resources", "\"nvidia.com/gpu=8\"", pr_template_node_read_resource,
+        read_list(section, "resources", "\"nvidia.com/gpu=8\"", pr_declared_node_read_resource,
                   node) < 0 ||
-        read_list(section, "devices", "\"gpu.nvidia.com=8\"", pr_template_node_read_devices, node) <
+        read_list(section, "devices", "\"gpu.nvidia.com=8\"", pr_declared_node_read_devices, node) <
             0 ||
-        read_list(section, "labels", "\"pool=gpu\"", pr_template_node_read_label, node) < 0 ||
-        read_list(section, "taints", "\"gpu=yes:NoSchedule\"", pr_template_node_read_taint, node) <
+        read_list(section, "labels", "\"pool=gpu\"", pr_declared_node_read_label, node) < 0 ||
+        read_list(section, "taints", "\"gpu=yes:NoSchedule\"", pr_declared_node_read_taint, node) <
             0)
         return -1;
-    return pr_template_node_is_usable(node)
+    return pr_declared_node_is_usable(node)
                ? 0
                : pr_section_fail(section, NULL, "needs cpu and memory");
 }
@@ -90,7 +90,7 @@ static int read_simulated_group(const struct pr_section *section, void *context)
     struct pr_simulated_settings *settings = context;
     struct pr_simulated_group *group = &PR_APPEND(settings->groups, settings->count);
 
-    *group = (struct pr_simulated_group){ .node = pr_template_node_create(),
+    *group = (struct pr_simulated_group){ .node = pr_declared_node_create(),
                                           .boot_time = PR_DEFAULT_BOOT_TIME,
                                           .provision_time = PR_DEFAULT_PROVISION_TIME };
     if (pr_section_allow(section, PR_WORDS("name", "size", "min", "max", "stock", "boot_time",

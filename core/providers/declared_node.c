@@ -1,4 +1,4 @@
-#include "providers/template_node.h"
+#include "providers/declared_node.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -12,7 +12,7 @@ enum {
     MAX_SLICE_DEVICES = 128
 };
 
-json_t *pr_template_node_create(void)
+json_t *pr_declared_node_create(void)
 {
     json_t *node =
         json_pack("{ss ss s{s{ss ss}} s{s[]} s{s{ss} s[{ss ss}]}}", "apiVersion", "v1", "kind",
@@ -25,7 +25,7 @@ json_t *pr_template_node_create(void)
     return node;
 }
 
-int pr_template_node_resource(json_t *node, const char *name, const char *quantity,
+int pr_declared_node_resource(json_t *node, const char *name, const char *quantity,
                               struct pr_error *err)
 {
     pr_quantity amount = 0;
@@ -39,7 +39,7 @@ int pr_template_node_resource(json_t *node, const char *name, const char *quanti
     return 0;
 }
 
-int pr_template_node_resources(json_t *node, const json_t *resources, struct pr_error *err)
+int pr_declared_node_resources(json_t *node, const json_t *resources, struct pr_error *err)
 {
     const char *name;
     json_t *value;
@@ -48,7 +48,7 @@ int pr_template_node_resources(json_t *node, const json_t *resources, struct pr_
         char *text = json_is_string(value)   ? pr_strdup(json_string_value(value))
                      : json_is_number(value) ? pr_format("%.15g", json_number_value(value))
                                              : NULL;
-        int rc = text ? pr_template_node_resource(node, name, text, err)
+        int rc = text ? pr_declared_node_resource(node, name, text, err)
                       : pr_fail(err, "%s is not a quantity", name);
 
         free(text);
@@ -58,12 +58,12 @@ int pr_template_node_resources(json_t *node, const json_t *resources, struct pr_
     return 0;
 }
 
-void pr_template_node_label(json_t *node, const char *key, const char *value)
+void pr_declared_node_label(json_t *node, const char *key, const char *value)
 {
     pr_json_set_text(pr_json_at(node, "metadata.labels"), key, value);
 }
 
-int pr_template_node_taint(json_t *node, const json_t *taint, struct pr_error *err)
+int pr_declared_node_taint(json_t *node, const json_t *taint, struct pr_error *err)
 {
     const char *key = pr_json_text_or(taint, "key", "");
     const char *effect = pr_json_text_or(taint, "effect", "");
@@ -96,28 +96,28 @@ static char *key_of(const char *text)
     return valid ? pr_strndup(text, (size_t)(equals - text)) : NULL;
 }
 
-int pr_template_node_read_resource(json_t *node, const char *text, struct pr_error *err)
+int pr_declared_node_read_resource(json_t *node, const char *text, struct pr_error *err)
 {
     char *name = key_of(text);
-    int rc = name ? pr_template_node_resource(node, name, text + strlen(name) + 1, err)
+    int rc = name ? pr_declared_node_resource(node, name, text + strlen(name) + 1, err)
                   : pr_fail(err, "\"%s\" is not NAME=QUANTITY", text);
 
     free(name);
     return rc;
 }
 
-int pr_template_node_read_label(json_t *node, const char *text, struct pr_error *err)
+int pr_declared_node_read_label(json_t *node, const char *text, struct pr_error *err)
 {
     char *key = key_of(text);
 
     if (!key)
         return pr_fail(err, "\"%s\" is not KEY=VALUE", text);
-    pr_template_node_label(node, key, text + strlen(key) + 1);
+    pr_declared_node_label(node, key, text + strlen(key) + 1);
     free(key);
     return 0;
 }
 
-int pr_template_node_read_taint(json_t *node, const char *text, struct pr_error *err)
+int pr_declared_node_read_taint(json_t *node, const char *text, struct pr_error *err)
 {
     char *key = pr_strdup(text), *effect = strrchr(key, ':'), *value;
     json_t *taint = json_object();
@@ -133,13 +133,13 @@ int pr_template_node_read_taint(json_t *node, const char *text, struct pr_error 
         pr_json_set_text(taint, "value", value);
     }
     pr_json_set_text(taint, "key", key);
-    rc = pr_template_node_taint(node, taint, err) < 0 ? pr_fail_at(err, "\"%s\"", text) : 0;
+    rc = pr_declared_node_taint(node, taint, err) < 0 ? pr_fail_at(err, "\"%s\"", text) : 0;
     json_decref(taint);
     free(key);
     return rc;
 }
 
-int pr_template_node_read_attach_limit(json_t *node, const char *text, struct pr_error *err)
+int pr_declared_node_read_attach_limit(json_t *node, const char *text, struct pr_error *err)
 {
     char *driver = key_of(text);
     int64_t count = 0;
@@ -155,7 +155,7 @@ int pr_template_node_read_attach_limit(json_t *node, const char *text, struct pr
     return valid ? 0 : pr_fail(err, "\"%s\" is not DRIVER=COUNT", text);
 }
 
-int pr_template_node_devices(json_t *node, const char *driver, int64_t count, struct pr_error *err)
+int pr_declared_node_devices(json_t *node, const char *driver, int64_t count, struct pr_error *err)
 {
     if (!*driver || count < 0 || count > MAX_SLICE_DEVICES)
         return pr_fail(err, "devices need a driver, and a count from 0 to %d", MAX_SLICE_DEVICES);
@@ -174,19 +174,19 @@ int pr_template_node_devices(json_t *node, const char *driver, int64_t count, st
     return 0;
 }
 
-int pr_template_node_read_devices(json_t *node, const char *text, struct pr_error *err)
+int pr_declared_node_read_devices(json_t *node, const char *text, struct pr_error *err)
 {
     char *driver = key_of(text);
     int64_t count = 0;
     int rc = driver && pr_label_number(text + strlen(driver) + 1, &count)
-                 ? pr_template_node_devices(node, driver, count, err)
+                 ? pr_declared_node_devices(node, driver, count, err)
                  : pr_fail(err, "\"%s\" is not DRIVER=COUNT", text);
 
     free(driver);
     return rc;
 }
 
-bool pr_template_node_is_usable(const json_t *node)
+bool pr_declared_node_is_usable(const json_t *node)
 {
     return pr_json_at(node, "status.allocatable.cpu") &&
            pr_json_at(node, "status.allocatable.memory");
