@@ -93,6 +93,12 @@ void pr_provider_stop(struct pr_provider *provider)
         provider->type->stop(provider);
 }
 
+static void wake(const struct pr_provider_host *host)
+{
+    if (host->wake)
+        host->wake(host->context);
+}
+
 void pr_provider_report(const struct pr_provider_host *host, struct pr_group *groups, size_t count)
 {
     if (host->listed) {
@@ -101,7 +107,7 @@ void pr_provider_report(const struct pr_provider_host *host, struct pr_group *gr
     }
     pr_metric_set(&provider_up, NULL, 1);
     pr_supply_set_groups(host->supply, groups, count);
-    host->wake(host->context);
+    wake(host);
 }
 
 void pr_provider_report_outage(const struct pr_provider_host *host, const char *why)
@@ -112,7 +118,15 @@ void pr_provider_report_outage(const struct pr_provider_host *host, const char *
     }
     pr_metric_set(&provider_up, NULL, 0);
     pr_supply_set_outage(host->supply, why);
-    host->wake(host->context);
+    wake(host);
+}
+
+void pr_provider_answer(const struct pr_provider_host *host, uint64_t ticket,
+                        enum pr_resize_result result, const char *message)
+{
+    if (host->supply)
+        pr_supply_resized(host->supply, ticket, result, message);
+    wake(host);
 }
 
 /* A retriable error counts as unsure too, since a refusal backs the group off. */

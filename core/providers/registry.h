@@ -56,7 +56,7 @@ struct pr_provider_type {
     void (*stop)(struct pr_provider *provider);
     /* Only for one that has groups. */
     void (*resize)(void *provider, const struct pr_resize *resize);
-    void (*refresh)(void *provider);
+    void (*refresh)(void *provider); /* NULL if it reports every change unasked */
     /* Or NULL. Once it has listed its groups, removes its marks from machines, and counts them. */
     int (*clean_up)(struct pr_provider *provider, size_t *count, struct pr_error *err);
     /* Only for one that makes no real nodes, and so runs on the host's clock. */

@@ -45,7 +45,17 @@ struct pr_group {
 /* Removes from a Node the taints that are known to tell its state, such as start-up taints. */
 void pr_drop_passing_taints(json_t *node);
 
-/* Frees what the group owns, and zeroes it. */
+/* For the optional texts above, where empty is absent. */
+static inline char *pr_copy_text(const char *text)
+{
+    return text && *text ? pr_strdup(text) : NULL;
+}
+
+/* The copy shares the template, and its machines may grow with PR_APPEND. */
+struct pr_group pr_group_copy(const struct pr_group *group);
+
+/* These free what the struct owns. The second also zeroes it. */
+void pr_machine_free(const struct pr_machine *machine);
 void pr_group_clear(struct pr_group *group);
 void pr_groups_free(struct pr_group *groups, size_t count);
 

@@ -7,28 +7,6 @@
 #include "base/intern.h"
 #include "base/log.h"
 
-void pr_group_clear(struct pr_group *group)
-{
-    for (size_t i = 0; i < group->machine_count; i++) {
-        free(group->machines[i].id);
-        free(group->machines[i].node_name);
-        free(group->machines[i].provider_id);
-    }
-    free(group->machines);
-    free(group->id);
-    free(group->version);
-    free(group->note);
-    json_decref(group->template);
-    *group = (struct pr_group){ 0 };
-}
-
-void pr_groups_free(struct pr_group *groups, size_t count)
-{
-    for (size_t i = 0; i < count; i++)
-        pr_group_clear(&groups[i]);
-    free(groups);
-}
-
 struct pr_node_group *pr_node_group_find(const struct pr_supply *supply, const char *id)
 {
     struct pr_node_group *node_group;

@@ -328,5 +328,6 @@ void pr_supply_resized(struct pr_supply *supply, uint64_t ticket, enum pr_resize
     }
     if (result == PR_RESIZE_REFUSED && node_group->sent_growth)
         fail_sent_orders(supply, node_group, message);
-    supply->provider.refresh(supply->provider.context);
+    if (supply->provider.refresh)
+        supply->provider.refresh(supply->provider.context);
 }

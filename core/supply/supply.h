@@ -15,7 +15,7 @@ struct pr_supply;
 struct pr_provider_calls {
     void *context;
     void (*resize)(void *context, const struct pr_resize *resize);
-    void (*refresh)(void *context); /* fresh groups are wanted soon */
+    void (*refresh)(void *context); /* or NULL: fresh groups are wanted soon */
 };
 
 /* The kinds of pod that one booking has on one place. All is borrowed. */

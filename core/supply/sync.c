@@ -337,7 +337,7 @@ static void withhold_unmatched_nodes(struct pr_supply *supply)
             if (!pr_bitmap_has(&supply->known, node) && !pr_bitmap_has(&supply->matched, node))
                 PR_APPEND(supply->unmatched_nodes, supply->unmatched_count) =
                     (struct pr_unmatched_node){ node, supply->now.steady + UNMATCHED_TIME };
-    if (supply->unmatched_count > before)
+    if (supply->unmatched_count > before && supply->provider.refresh)
         supply->provider.refresh(supply->provider.context);
     pr_bitmap_copy(&supply->known, nodes);
     for (size_t i = 0; awaited && i < supply->unmatched_count; i++) {

@@ -10,7 +10,25 @@
 #define BEST_EFFORT "best-effort.autoscaling.x-k8s.io"
 #define PROVISIONED "Provisioned=True CapacityIsProvisioned"
 
-extern struct pr_provider *cloud;
+/* Fault injection: each struct comes in filled with what a good provider would do. */
+struct call_fate {
+    pr_millis delay;
+    bool applied; /* provided that the version still holds by then */
+    enum pr_resize_result answer;
+};
+
+struct boot_fate {
+    pr_millis time; /* beyond the group's boot_time */
+    bool fails;
+    pr_millis drain_time; /* how long it and its node stay once it is removed */
+};
+
+/* Any may be NULL. A test may set them after cloud_start(). */
+extern struct cloud_faults {
+    void (*call)(struct call_fate *fate);
+    void (*boot)(struct boot_fate *fate);
+    void (*applied)(const struct pr_resize *resize);
+} cloud_faults;
 
 /* A node joins with the patch `early` applied, which goes after `time`, or with PR_NEVER stays. */
 struct start_up {
@@ -28,6 +46,9 @@ void start_scale_up_rig(void);
 /* `groups` is the inside of the configuration's list, with ' for ". */
 void cloud_start(const char *groups);
 void cloud_stop(void);
+
+/* As they are reported. The caller frees them with pr_groups_free(). */
+struct pr_group *cloud_groups(size_t *count);
 
 /* Every group's size, as "a=1 b=0"; and whether any has a note. */
 struct text cloud_sizes(void);

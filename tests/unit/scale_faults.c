@@ -12,7 +12,7 @@ enum {
     MAX_TRIES = 3, /* orders in vain before a back-off */
 };
 
-#define GROUP "cpu=4; memory='64Gi'; labels=['driver=yes']; provision_time='%dm';"
+#define GROUP "cpu=4; memory='64Gi'; labels=['driver=yes']; boot_time='0s'; provision_time='%dm';"
 
 static uint64_t random_state;
 static bool faulty;     /* until the last stretch, in which all comes to rest */
@@ -57,23 +57,21 @@ static enum pr_write_result upon_write(const struct pr_write *write PR_UNUSED)
     return PR_WRITE_DONE;
 }
 
-static void upon_call(void *context PR_UNUSED, const struct pr_resize *resize PR_UNUSED,
-                      struct pr_call_fate *fate)
+static void upon_call(struct call_fate *fate)
 {
     if (dead)
-        *fate = (struct pr_call_fate){ .answer = PR_RESIZE_UNSURE };
+        *fate = (struct call_fate){ .answer = PR_RESIZE_UNSURE };
     else if (one_in(8))
-        *fate = (struct pr_call_fate){ .answer = PR_RESIZE_REFUSED };
+        *fate = (struct call_fate){ .answer = PR_RESIZE_REFUSED };
     else if (one_in(5))
-        *fate = (struct pr_call_fate){ .applied = below(2), .answer = PR_RESIZE_UNSURE };
+        *fate = (struct call_fate){ .applied = below(2), .answer = PR_RESIZE_UNSURE };
     if (one_in(3))
         fate->delay = below(40) * PR_SECOND;
     if (one_in(6))
         dead = rig.writes_wait = true;
 }
 
-static void upon_boot(void *context PR_UNUSED, const char *group PR_UNUSED,
-                      struct pr_boot_fate *fate)
+static void upon_boot(struct boot_fate *fate)
 {
     fate->time = (all_atomic && one_in(10) ? 400 : 10 + below(60)) * PR_SECOND;
     fate->fails = all_atomic && one_in(12);
@@ -95,7 +93,7 @@ static struct start_up upon_join(void)
 }
 
 /* A group grows by exactly the orders that have never been bought before. */
-static void upon_resize(void *context PR_UNUSED, const struct pr_resize *resize)
+static void upon_resize(const struct pr_resize *resize)
 {
     struct pr_note note;
     int64_t added = 0;
@@ -177,7 +175,7 @@ static void check_grants(void)
 static void check_no_leak(void)
 {
     size_t count;
-    struct pr_group *groups = pr_simulated_groups(cloud, &count);
+    struct pr_group *groups = cloud_groups(&count);
 
     for (size_t g = 0; g < count; g++)
         for (size_t i = 0; i < groups[g].machine_count; i++)
@@ -244,8 +242,7 @@ static void start(int seed)
     cloud_start(groups);
     free(groups);
     cloud_start_up = upon_join;
-    pr_simulated_set_faults(
-        cloud, &(struct pr_simulated_faults){ NULL, upon_call, upon_boot, upon_resize });
+    cloud_faults = (struct cloud_faults){ upon_call, upon_boot, upon_resize };
     reconnect = rig.started;
     rig.started = while_down;
     rig.intercept = upon_write;

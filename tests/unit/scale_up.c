@@ -93,17 +93,18 @@ static void start(const char *groups)
     rig_put(PR_KIND_POD_TEMPLATE, a_template("whole", 4));
 }
 
-static void count_call(void *context, const struct pr_resize *resize PR_UNUSED)
+static int calls;
+
+static void count_call(const struct pr_resize *resize PR_UNUSED)
 {
-    ++*(int *)context;
+    calls++;
 }
 
 START_TEST(a_burst_shares_nodes_and_one_call)
 {
-    int calls = 0;
-
+    calls = 0;
     start(GROUP("a", 4, "max=20;"));
-    pr_simulated_set_faults(cloud, &(struct pr_simulated_faults){ &calls, .applied = count_call });
+    cloud_faults.applied = count_call;
     for (char name[] = "a"; name[0] < 'a' + 20; name[0]++)
         ask(name, ATOMIC, "small", 1);
     rig_advance(30 * PR_SECOND);

@@ -265,11 +265,6 @@ static void start_informer(struct pr_capi *capi, enum pr_capi_kind kind, const c
     free(path);
 }
 
-/* The watches bring every change unasked. */
-static void refresh(PR_UNUSED void *context)
-{
-}
-
 static void stop(struct pr_provider *provider)
 {
     struct pr_capi *capi = (struct pr_capi *)provider;
@@ -342,6 +337,5 @@ const struct pr_provider_type pr_cluster_api_provider = {
     .start = start,
     .stop = stop,
     .resize = pr_capi_resize,
-    .refresh = refresh,
     .clean_up = pr_capi_remove_marks,
 };

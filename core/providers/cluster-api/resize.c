@@ -128,7 +128,6 @@ static void take_marks_off(struct pr_capi_change *change)
 static void advance(PR_UNUSED evutil_socket_t fd, PR_UNUSED short what, void *context)
 {
     struct pr_capi_change *change = context;
-    const struct pr_provider_host *host = &change->capi->host;
     bool may_be_made = change->step == STEP_WRITE &&
                        (change->result == PR_RESIZE_DONE || change->result == PR_RESIZE_UNSURE);
 
@@ -141,9 +140,8 @@ static void advance(PR_UNUSED evutil_socket_t fd, PR_UNUSED short what, void *co
     }
     if (change->waiting > 0)
         return;
-    pr_supply_resized(host->supply, change->ticket, change->result, change->message.text);
+    pr_provider_answer(&change->capi->host, change->ticket, change->result, change->message.text);
     destroy_change(change);
-    host->wake(host->context);
 }
 
 static void add_mark(struct pr_capi_change *change, const json_t *machine, struct patch patch)

@@ -44,11 +44,8 @@ struct pr_exec_notes {
 static void answer(struct pr_exec_notes *notes, struct journal_change *change,
                    enum pr_resize_result result, const char *message)
 {
-    const struct pr_provider_host *host = &notes->exec->host;
-
     DL_DELETE(notes->queue, change);
-    pr_supply_resized(host->supply, change->ticket, result, message);
-    host->wake(host->context);
+    pr_provider_answer(&notes->exec->host, change->ticket, result, message);
     json_decref(change->json);
     free(change);
 }

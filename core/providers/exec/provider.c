@@ -155,9 +155,8 @@ static void resized(void *context, const struct pr_process_result *result)
     enum pr_resize_result answer = pr_exec_result(exec, "resize", result, &message);
 
     DL_DELETE(exec->calls, call);
-    pr_supply_resized(exec->host.supply, call->ticket, answer, message.text);
+    pr_provider_answer(&exec->host, call->ticket, answer, message.text);
     free(call);
-    exec->host.wake(exec->host.context);
 }
 
 static void resize(void *context, const struct pr_resize *wanted)

@@ -1,261 +1,191 @@
 /* Node groups that exist only here, on the host's clock. */
 #include "providers/simulated/provider.h"
 
-#include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>
 
 #include "base/json.h"
 #include "providers/provider_type.h"
 
-struct machine {
-    char *name;
-    char *node_name;    /* or NULL */
-    char *provider_id;  /* a real machine's, or NULL */
-    pr_millis created;  /* wall */
-    pr_millis boots_at; /* steady; PR_NEVER while it waits for stock */
-    pr_millis drain_time;
-    pr_millis drained_at; /* steady */
-    bool fails;
-    bool doomed;
-    enum pr_machine_state state;
+struct lifetime {
+    pr_millis boots_at; /* steady; PR_NEVER while the machine waits for stock */
+    bool removed;
 };
 
 struct group {
-    struct pr_simulated_group settings; /* `size` is the first one */
-    int64_t size;
+    struct pr_group listed;
+    struct lifetime *lifetimes; /* one for each machine */
+    int64_t first_size;
+    int64_t stock;
+    pr_millis boot_time;
     bool real; /* it was listed by a real provider */
-    bool cannot_shrink;
-    char *note;
-    uint64_t version;
     size_t serial;
-    struct machine *machines;
-    size_t machine_count;
-    struct machine *draining; /* beside the size */
-    size_t draining_count;
 };
 
-struct queued_resize {
-    struct pr_resize resize; /* owns its strings */
-    struct pr_call_fate fate;
-    pr_millis due;
-    bool orphaned;
+struct resize_answer {
+    uint64_t ticket;
+    enum pr_resize_result result;
 };
 
 struct simulated {
     struct pr_provider provider;
     struct pr_provider_host host;
-    struct pr_simulated_faults faults;
     struct group *groups;
     size_t group_count;
-    struct queued_resize *calls;
-    size_t call_count;
-    bool started;
+    struct resize_answer *answers; /* for the next run, since a resize may not call back */
+    size_t answer_count;
     bool changed;
 };
 
-static void free_machine(const struct machine *machine)
+static void tell(const struct simulated *cloud, const struct group *group,
+                 const struct pr_machine *machine, void (*call)(void *, const json_t *))
 {
-    free(machine->name);
-    free(machine->node_name);
-    free(machine->provider_id);
-}
-
-/* NULL for a real group of which nothing tells what its nodes are like. */
-static const json_t *template_of(const struct simulated *cloud, const struct group *group)
-{
-    return group->real ? pr_supply_template(cloud->host.supply, group->settings.name)
-                       : group->settings.node;
-}
-
-static json_t *node_of(const json_t *template, const struct machine *machine)
-{
-    json_t *node = json_deep_copy(template), *value;
+    /* NULL for a real group of which nothing tells what its nodes are like. */
+    json_t *node =
+        json_deep_copy(group->real ? pr_supply_template(cloud->host.supply, group->listed.id)
+                                   : group->listed.template);
+    json_t *labels = pr_json_at(node, "metadata.labels"), *value;
     const char *key;
 
-    json_object_foreach (pr_json_at(template, "ownLabels"), key, value)
-        pr_json_set_text(pr_json_at(node, "metadata.labels"), key, machine->name);
+    if (!node)
+        return;
+    json_object_foreach (pr_json_at(node, "ownLabels"), key, value)
+        pr_json_set_text(labels, key, machine->id);
+    pr_json_set_text(labels, "kubernetes.io/hostname", machine->id);
     pr_json_set_text(pr_json_at(node, "metadata"), "name",
-                     machine->node_name ? machine->node_name : machine->name);
-    pr_json_set_text(pr_json_at(node, "metadata.labels"), "kubernetes.io/hostname", machine->name);
+                     machine->node_name ? machine->node_name : machine->id);
     pr_drop_passing_taints(node);
-    return node;
+    call(cloud->host.context, node);
+    json_decref(node);
 }
 
-static void tell(const struct simulated *cloud, const struct group *group,
-                 const struct machine *machine, void (*call)(void *, const json_t *))
+static bool is_live(const struct group *group, size_t machine)
 {
-    const json_t *template = template_of(cloud, group);
-    json_t *node = template ? node_of(template, machine) : NULL;
+    return !group->lifetimes[machine].removed &&
+           group->listed.machines[machine].state != PR_MACHINE_DELETING;
+}
 
-    if (node)
-        call(cloud->host.context, node);
-    json_decref(node);
+/* How many machines the group has beyond its size. */
+static int64_t excess_of(const struct group *group)
+{
+    int64_t excess = -group->listed.size;
+
+    for (size_t i = 0; i < group->listed.machine_count; i++)
+        excess += is_live(group, i);
+    return excess;
 }
 
 static void add_machines(struct group *group, pr_millis created, pr_millis boots_at)
 {
-    const char *slash = strrchr(group->settings.name, '/');
+    struct pr_group *listed = &group->listed;
+    const char *slash = strrchr(listed->id, '/');
 
-    while ((int64_t)group->machine_count < group->size)
-        PR_APPEND(group->machines, group->machine_count) = (struct machine){
-            .name = pr_format("%s-%s%03zu", slash ? slash + 1 : group->settings.name,
-                              group->real ? "new-" : "", group->serial++),
+    for (int64_t excess = excess_of(group); excess < 0; excess++) {
+        size_t count = listed->machine_count;
+
+        PR_APPEND(group->lifetimes, count) = (struct lifetime){ .boots_at = boots_at };
+        PR_APPEND(listed->machines, listed->machine_count) = (struct pr_machine){
+            .id = pr_format("%s-%s%03zu", slash ? slash + 1 : listed->id, group->real ? "new-" : "",
+                            group->serial++),
             .created = PR_MAX(created, 1),
-            .boots_at = boots_at,
         };
+    }
 }
 
 /* As a MachineSet chooses: those named, then those without a node, then the newest. */
-static void remove_machines(struct simulated *cloud, struct group *group,
-                            const struct pr_resize *resize)
+static void choose_removed(struct group *group, const struct pr_resize *resize)
 {
-    int64_t excess = (int64_t)group->machine_count - group->size;
-    size_t left = 0;
+    int64_t excess = excess_of(group);
 
     for (int pass = 0; pass < 3; pass++) {
-        for (size_t i = group->machine_count; excess > 0 && i-- > 0;) {
-            struct machine *machine = &group->machines[i];
+        for (size_t i = group->listed.machine_count; excess > 0 && i-- > 0;) {
+            const struct pr_machine *machine = &group->listed.machines[i];
             bool chosen = pass == 2 || (pass == 1 && machine->state != PR_MACHINE_RUNNING);
 
             for (size_t r = 0; pass == 0 && r < resize->remove_count; r++)
-                chosen |= strcmp(resize->remove[r], machine->name) == 0;
-            excess -= chosen && !machine->doomed;
-            machine->doomed |= chosen;
+                chosen |= strcmp(resize->remove[r], machine->id) == 0;
+            if (chosen && is_live(group, i)) {
+                group->lifetimes[i].removed = true;
+                excess--;
+            }
         }
     }
-    for (size_t i = 0; i < group->machine_count; i++) {
-        struct machine machine = group->machines[i];
-
-        if (!machine.doomed) {
-            group->machines[left++] = machine;
-            continue;
-        }
-        if (machine.state != PR_MACHINE_RUNNING) {
-            free_machine(&machine);
-            continue;
-        }
-        machine.state = PR_MACHINE_DELETING;
-        machine.drained_at = cloud->host.now(cloud->host.context).steady + machine.drain_time;
-        PR_APPEND(group->draining, group->draining_count) = machine;
-    }
-    group->machine_count = left;
 }
 
-static pr_millis drain_machines(struct simulated *cloud, struct group *group, pr_millis now)
+static enum pr_resize_result apply(struct simulated *cloud, const struct pr_resize *resize)
 {
-    pr_millis next = PR_NEVER;
-    size_t left = 0;
-
-    for (size_t i = 0; i < group->draining_count; i++) {
-        struct machine machine = group->draining[i];
-
-        if (machine.drained_at > now) {
-            next = PR_MIN(next, machine.drained_at);
-            group->draining[left++] = machine;
-            continue;
-        }
-        tell(cloud, group, &machine, cloud->host.remove_node);
-        free_machine(&machine);
-        cloud->changed = true;
-    }
-    group->draining_count = left;
-    return next;
-}
-
-static enum pr_resize_result apply(struct simulated *cloud, const struct queued_resize *call,
-                                   pr_millis wall)
-{
-    const struct pr_resize *resize = &call->resize;
     struct group *group = cloud->groups, *end = group + cloud->group_count;
 
-    while (group < end && strcmp(group->settings.name, resize->group) != 0)
+    while (group < end && strcmp(group->listed.id, resize->group) != 0)
         group++;
-    if (!call->fate.applied)
-        return call->fate.answer;
-    if (group == end || (resize->to > group->size && resize->to > group->settings.max))
+    if (group == end || resize->to > PR_MAX(group->listed.size, group->listed.max))
         return PR_RESIZE_REFUSED;
-    if (strtoull(resize->version, NULL, 10) != group->version)
-        return call->fate.answer == PR_RESIZE_DONE ? PR_RESIZE_STALE : call->fate.answer;
-    if (cloud->faults.applied)
-        cloud->faults.applied(cloud->faults.context, resize);
-    group->version++;
-    group->size = resize->to;
-    free(group->note);
-    group->note = pr_copy_text(resize->note);
-    remove_machines(cloud, group, resize);
-    add_machines(group, wall, PR_NEVER);
-    return call->fate.answer;
+    struct pr_group *listed = &group->listed;
+
+    if (strcmp(resize->version, listed->version) != 0)
+        return PR_RESIZE_STALE;
+    char *version = pr_format("%llu", strtoull(listed->version, NULL, 10) + 1);
+
+    free(listed->version);
+    free(listed->note);
+    listed->version = version;
+    listed->note = pr_copy_text(resize->note);
+    listed->size = resize->to;
+    choose_removed(group, resize);
+    add_machines(group, cloud->host.now(cloud->host.context).wall, PR_NEVER);
+    return PR_RESIZE_DONE;
 }
 
-static void free_call(struct queued_resize *call)
+static void resize(void *context, const struct pr_resize *wanted)
 {
-    for (size_t i = 0; i < call->resize.remove_count; i++)
-        free((char *)call->resize.remove[i]);
-    free((char **)call->resize.remove);
-    free((char *)call->resize.group);
-    free((char *)call->resize.version);
-    free((char *)call->resize.note);
+    struct simulated *cloud = context;
+    struct resize_answer answer = { wanted->ticket, apply(cloud, wanted) };
+
+    PR_APPEND(cloud->answers, cloud->answer_count) = answer;
+    cloud->changed = true;
 }
 
-static pr_millis answer_calls(struct simulated *cloud, struct pr_instant now)
+static void drop_removed(const struct simulated *cloud, struct group *group)
 {
-    pr_millis next = PR_NEVER;
     size_t left = 0;
 
-    for (size_t i = 0; i < cloud->call_count; i++) {
-        struct queued_resize call = cloud->calls[i];
-        enum pr_resize_result result;
+    for (size_t i = 0; i < group->listed.machine_count; i++) {
+        struct pr_machine *machine = &group->listed.machines[i];
 
-        if (call.due > now.steady) {
-            next = PR_MIN(next, call.due);
-            cloud->calls[left++] = call;
+        if (!group->lifetimes[i].removed) {
+            group->lifetimes[left] = group->lifetimes[i];
+            group->listed.machines[left++] = *machine;
             continue;
         }
-        result = apply(cloud, &call, now.wall);
-        if (!call.orphaned)
-            pr_supply_resized(cloud->host.supply, call.resize.ticket, result,
-                              "the simulated provider says so");
-        free_call(&call);
-        cloud->changed = true;
+        if (machine->state == PR_MACHINE_RUNNING)
+            tell(cloud, group, machine, cloud->host.remove_node);
+        pr_machine_free(machine);
     }
-    cloud->call_count = left;
-    return next;
-}
-
-static void start_boot(struct simulated *cloud, const struct group *group, struct machine *machine,
-                       pr_millis now)
-{
-    struct pr_boot_fate fate = { .time = group->settings.boot_time };
-
-    if (cloud->faults.boot)
-        cloud->faults.boot(cloud->faults.context, group->settings.name, &fate);
-    machine->boots_at = now + fate.time;
-    machine->fails = fate.fails;
-    machine->drain_time = fate.drain_time;
+    group->listed.machine_count = left;
 }
 
 static pr_millis boot_machines(struct simulated *cloud, struct group *group, pr_millis now)
 {
-    int64_t stock = group->settings.stock;
+    int64_t stock = group->stock;
     pr_millis next = PR_NEVER;
 
-    for (size_t i = 0; i < group->machine_count; i++)
-        stock -= group->machines[i].boots_at != PR_NEVER;
-    for (size_t i = 0; i < group->machine_count; i++) {
-        struct machine *machine = &group->machines[i];
+    for (size_t i = 0; i < group->listed.machine_count; i++)
+        stock -= group->lifetimes[i].boots_at != PR_NEVER;
+    for (size_t i = 0; i < group->listed.machine_count; i++) {
+        struct pr_machine *machine = &group->listed.machines[i];
+        pr_millis *boots_at = &group->lifetimes[i].boots_at;
 
-        if (machine->boots_at == PR_NEVER && stock-- > 0)
-            start_boot(cloud, group, machine, now);
+        if (*boots_at == PR_NEVER && stock-- > 0)
+            *boots_at = now + group->boot_time;
         if (machine->state != PR_MACHINE_PENDING)
             continue;
-        if (machine->boots_at > now) {
-            next = PR_MIN(next, machine->boots_at);
+        if (*boots_at > now) {
+            next = PR_MIN(next, *boots_at);
             continue;
         }
-        machine->state = machine->fails ? PR_MACHINE_FAILED : PR_MACHINE_RUNNING;
-        if (!machine->fails && !machine->node_name) {
-            machine->node_name = pr_strdup(machine->name);
+        machine->state = PR_MACHINE_RUNNING;
+        if (!machine->node_name) {
+            machine->node_name = pr_strdup(machine->id);
             tell(cloud, group, machine, cloud->host.put_node);
         }
         cloud->changed = true;
@@ -263,104 +193,30 @@ static pr_millis boot_machines(struct simulated *cloud, struct group *group, pr_
     return next;
 }
 
-static struct pr_group describe(const struct group *group)
-{
-    const struct pr_simulated_group *settings = &group->settings;
-    size_t count = group->machine_count + group->draining_count;
-    struct pr_machine *machines = pr_alloc_array(count, sizeof(*machines));
-
-    for (size_t i = 0; i < count; i++) {
-        bool draining = i >= group->machine_count;
-        const struct machine *machine =
-            draining ? &group->draining[i - group->machine_count] : &group->machines[i];
-
-        machines[i] = (struct pr_machine){
-            .id = pr_strdup(machine->name),
-            .node_name = pr_copy_text(machine->node_name),
-            .provider_id = pr_copy_text(machine->provider_id),
-            .created = machine->created,
-            .state = machine->state,
-        };
-    }
-    return (struct pr_group){
-        .id = pr_strdup(settings->name),
-        .version = pr_format("%" PRIu64, group->version),
-        .note = pr_copy_text(group->note),
-        .size = group->size,
-        .min = settings->min,
-        .max = settings->max,
-        .priority = settings->priority,
-        .price = settings->price,
-        .provision_time = settings->provision_time,
-        .can_shrink = !group->cannot_shrink,
-        .template = json_incref(settings->node),
-        .machines = machines,
-        .machine_count = count,
-    };
-}
-
-struct pr_group *pr_simulated_groups(const struct pr_provider *provider, size_t *count)
-{
-    const struct simulated *cloud = (const struct simulated *)provider;
-    struct pr_group *groups = pr_alloc_array(cloud->group_count, sizeof(*groups));
-
-    for (size_t i = 0; i < cloud->group_count; i++)
-        groups[i] = describe(&cloud->groups[i]);
-    *count = cloud->group_count;
-    return groups;
-}
-
 static pr_millis run(struct pr_provider *provider)
 {
     struct simulated *cloud = (struct simulated *)provider;
-    struct pr_instant now = cloud->host.now(cloud->host.context);
-    struct pr_group *groups;
-    pr_millis next;
-    size_t count;
+    pr_millis now = cloud->host.now(cloud->host.context).steady, next = PR_NEVER;
 
-    for (size_t i = 0; !cloud->started && i < cloud->group_count; i++)
-        if (cloud->groups[i].real)
-            add_machines(&cloud->groups[i], now.wall, PR_NEVER);
-        else
-            add_machines(&cloud->groups[i], now.wall - PR_DAY, now.steady);
-    cloud->started = true;
-    next = answer_calls(cloud, now);
+    for (size_t i = 0; i < cloud->answer_count; i++)
+        pr_provider_answer(&cloud->host, cloud->answers[i].ticket, cloud->answers[i].result,
+                           "the simulated provider says so");
+    cloud->answer_count = 0;
     for (size_t i = 0; i < cloud->group_count; i++) {
-        pr_millis boot = boot_machines(cloud, &cloud->groups[i], now.steady);
-        pr_millis drain = drain_machines(cloud, &cloud->groups[i], now.steady);
+        drop_removed(cloud, &cloud->groups[i]);
+        pr_millis boot = boot_machines(cloud, &cloud->groups[i], now);
 
-        next = PR_MIN(next, PR_MIN(boot, drain));
+        next = PR_MIN(next, boot);
     }
-    if (!cloud->changed || !cloud->host.supply)
+    if (!cloud->changed)
         return next;
+    struct pr_group *groups = pr_alloc_array(cloud->group_count, sizeof(*groups));
+
+    for (size_t i = 0; i < cloud->group_count; i++)
+        groups[i] = pr_group_copy(&cloud->groups[i].listed);
     cloud->changed = false;
-    groups = pr_simulated_groups(provider, &count);
-    pr_supply_set_groups(cloud->host.supply, groups, count);
-    return now.steady;
-}
-
-static void resize(void *context, const struct pr_resize *wanted)
-{
-    struct simulated *cloud = context;
-    struct queued_resize call = { .resize = *wanted,
-                                  .fate = { .applied = true, .answer = PR_RESIZE_DONE } };
-    const char **remove = pr_alloc_array(wanted->remove_count, sizeof(*remove));
-
-    for (size_t i = 0; i < wanted->remove_count; i++)
-        remove[i] = pr_strdup(wanted->remove[i]);
-    call.resize.remove = remove;
-    call.resize.group = pr_strdup(wanted->group);
-    call.resize.version = pr_strdup(wanted->version);
-    call.resize.note = pr_copy_text(wanted->note);
-    if (cloud->faults.call)
-        cloud->faults.call(cloud->faults.context, wanted, &call.fate);
-    call.due = cloud->host.now(cloud->host.context).steady + call.fate.delay;
-    PR_APPEND(cloud->calls, cloud->call_count) = call;
-}
-
-/* Every change is reported as it happens. */
-static void refresh(PR_UNUSED void *context)
-{
+    pr_provider_report(&cloud->host, groups, cloud->group_count);
+    return now;
 }
 
 static json_t *changes(const struct pr_provider *provider)
@@ -371,11 +227,11 @@ static json_t *changes(const struct pr_provider *provider)
     for (size_t i = 0; i < cloud->group_count; i++) {
         const struct group *group = &cloud->groups[i];
 
-        if (group->size != group->settings.size)
+        if (group->listed.size != group->first_size)
             pr_json_append(list,
-                           json_pack("{ss sI sI sf}", "group", group->settings.name, "from",
-                                     (json_int_t)group->settings.size, "to",
-                                     (json_int_t)group->size, "price", group->settings.price));
+                           json_pack("{ss sI sI sf}", "group", group->listed.id, "from",
+                                     (json_int_t)group->first_size, "to",
+                                     (json_int_t)group->listed.size, "price", group->listed.price));
     }
     return list;
 }
@@ -385,77 +241,51 @@ static void stop(struct pr_provider *provider)
     struct simulated *cloud = (struct simulated *)provider;
 
     for (size_t i = 0; i < cloud->group_count; i++) {
-        struct group *group = &cloud->groups[i];
-
-        for (size_t m = 0; m < group->machine_count; m++)
-            free_machine(&group->machines[m]);
-        for (size_t m = 0; m < group->draining_count; m++)
-            free_machine(&group->draining[m]);
-        free(group->machines);
-        free(group->draining);
-        free(group->note);
-        free(group->settings.name);
-        json_decref(group->settings.node);
+        pr_group_clear(&cloud->groups[i].listed);
+        free(cloud->groups[i].lifetimes);
     }
-    for (size_t i = 0; i < cloud->call_count; i++)
-        free_call(&cloud->calls[i]);
-    free(cloud->calls);
+    free(cloud->answers);
     free(cloud->groups);
     free(cloud);
 }
 
-void pr_simulated_set_faults(struct pr_provider *provider, const struct pr_simulated_faults *faults)
+/* It goes on from where it stands. */
+static struct group real_group(const struct pr_group *real, struct pr_instant now)
 {
-    ((struct simulated *)provider)->faults = *faults;
+    struct group group = { .listed = pr_group_copy(real),
+                           .first_size = real->size,
+                           .stock = INT32_MAX,
+                           .boot_time = PR_DEFAULT_BOOT_TIME,
+                           .real = true };
+
+    group.listed.shrinking = false;
+    for (size_t count = 0; count < real->machine_count;)
+        PR_APPEND(group.lifetimes, count) = (struct lifetime){ .boots_at = PR_NEVER };
+    add_machines(&group, now.wall, PR_NEVER);
+    return group;
 }
 
-void pr_simulated_reconnect(struct pr_provider *provider, struct pr_supply *supply)
+static struct group configured_group(const struct pr_simulated_group *settings,
+                                     struct pr_instant now)
 {
-    struct simulated *cloud = (struct simulated *)provider;
-
-    for (size_t i = 0; i < cloud->call_count; i++)
-        cloud->calls[i].orphaned = true;
-    cloud->host.supply = supply;
-    cloud->changed = true;
-    if (supply)
-        pr_supply_connect(supply, &(struct pr_provider_calls){ cloud, resize, refresh });
-}
-
-static void copy_real_group(struct group *group, const struct pr_group *real)
-{
-    group->settings = (struct pr_simulated_group){
-        .name = pr_strdup(real->id),
-        .node = json_incref(real->template),
-        .size = real->size,
-        .min = real->min,
-        .max = real->max,
-        .stock = INT32_MAX,
-        .priority = real->priority,
-        .price = real->price,
-        .boot_time = PR_DEFAULT_BOOT_TIME,
-        .provision_time = real->provision_time,
+    struct group group = {
+        .listed = { .id = pr_strdup(settings->name),
+                    .version = pr_strdup("0"),
+                    .size = settings->size,
+                    .min = settings->min,
+                    .max = settings->max,
+                    .priority = settings->priority,
+                    .price = settings->price,
+                    .provision_time = settings->provision_time,
+                    .can_shrink = true,
+                    .template = json_incref(settings->node) },
+        .first_size = settings->size,
+        .stock = settings->stock,
+        .boot_time = settings->boot_time,
     };
-    group->size = real->size;
-    group->real = true;
-    group->cannot_shrink = !real->can_shrink;
-    group->note = pr_copy_text(real->note);
-    for (size_t i = 0; i < real->machine_count; i++) {
-        const struct pr_machine *machine = &real->machines[i];
-        struct machine copy = {
-            .name = pr_strdup(machine->id),
-            .node_name = pr_copy_text(machine->node_name),
-            .provider_id = pr_copy_text(machine->provider_id),
-            .created = machine->created,
-            .boots_at = PR_NEVER,
-            .drained_at = PR_NEVER,
-            .state = machine->state,
-        };
 
-        if (copy.state == PR_MACHINE_DELETING)
-            PR_APPEND(group->draining, group->draining_count) = copy;
-        else
-            PR_APPEND(group->machines, group->machine_count) = copy;
-    }
+    add_machines(&group, now.wall - PR_DAY, now.steady);
+    return group;
 }
 
 static struct pr_provider *start(const void *own, const struct pr_provider_host *host,
@@ -463,20 +293,13 @@ static struct pr_provider *start(const void *own, const struct pr_provider_host 
 {
     const struct pr_simulated_settings *settings = own;
     struct simulated *cloud = pr_alloc(sizeof(*cloud));
+    struct pr_instant now = host->now(host->context);
 
     cloud->host = *host;
-    cloud->group_count = settings->count + settings->listed_count;
-    cloud->groups = pr_alloc_array(cloud->group_count, sizeof(*cloud->groups));
+    for (size_t i = 0; i < settings->count; i++)
+        PR_APPEND(cloud->groups, cloud->group_count) = configured_group(&settings->groups[i], now);
     for (size_t i = 0; i < settings->listed_count; i++)
-        copy_real_group(&cloud->groups[settings->count + i], &settings->listed[i]);
-    for (size_t i = 0; i < settings->count; i++) {
-        struct group *group = &cloud->groups[i];
-
-        group->settings = settings->groups[i];
-        group->settings.name = pr_strdup(group->settings.name);
-        json_incref(group->settings.node);
-        group->size = group->settings.size;
-    }
+        PR_APPEND(cloud->groups, cloud->group_count) = real_group(&settings->listed[i], now);
     cloud->changed = true;
     return &cloud->provider;
 }
@@ -490,7 +313,6 @@ const struct pr_provider_type pr_simulated_provider = {
     .start = start,
     .stop = stop,
     .resize = resize,
-    .refresh = refresh,
     .run = run,
     .changes = changes,
 };

@@ -1,4 +1,4 @@
-/* The simulated provider, and the ways in which a test can make it misbehave. */
+/* The simulated provider and its settings. */
 #ifndef PR_PROVIDERS_SIMULATED_PROVIDER_H
 #define PR_PROVIDERS_SIMULATED_PROVIDER_H
 
@@ -32,35 +32,5 @@ extern const struct pr_provider_type pr_simulated_provider;
 int pr_simulated_read_config(const struct pr_section *section, void *own);
 bool pr_simulated_same_settings(const void *left, const void *right);
 void pr_simulated_clear_settings(void *own);
-
-/* Fault injection: each struct comes in filled with what a good provider would do. */
-struct pr_call_fate {
-    pr_millis delay;
-    bool applied; /* provided that the version still holds by then */
-    enum pr_resize_result answer;
-};
-
-struct pr_boot_fate {
-    pr_millis time;
-    bool fails;
-    pr_millis drain_time; /* how long it and its node stay once it is removed */
-};
-
-struct pr_simulated_faults {
-    void *context;
-    void (*call)(void *context, const struct pr_resize *resize, struct pr_call_fate *fate);
-    void (*boot)(void *context, const char *group, struct pr_boot_fate *fate);
-    void (*applied)(void *context, const struct pr_resize *resize);
-};
-
-/* Any of the functions may be NULL. */
-void pr_simulated_set_faults(struct pr_provider *provider,
-                             const struct pr_simulated_faults *faults);
-
-/* The controller has restarted, or with NULL is down. Calls under way go on, unanswered. */
-void pr_simulated_reconnect(struct pr_provider *provider, struct pr_supply *supply);
-
-/* The caller frees them with pr_groups_free(). */
-struct pr_group *pr_simulated_groups(const struct pr_provider *provider, size_t *count);
 
 #endif
