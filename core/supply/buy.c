@@ -76,7 +76,12 @@ static bool try_fewer(struct pr_expander *expander, size_t preferred, size_t opt
 
     memcpy(expansion.bought, best->bought, expander->open_count * sizeof(*expansion.bought));
     expansion.bought[option] = count;
-    return pr_expander_improve(expander, preferred, &expansion, best->placed, best);
+    for (size_t i = 0; i < expander->open_count; i++)
+        if (expansion.bought[i])
+            return pr_expander_improve(expander, preferred, &expansion, best->placed, best);
+    /* The search began with no new node, and that placed fewer. */
+    pr_expander_free_expansion(&expansion);
+    return false;
 }
 
 /* Removes spare nodes: spreading uses every node that it is given, and pods may fit beside those of
@@ -292,12 +297,10 @@ static void write_record(const struct pr_expander *expander, const struct pr_exp
         if (expansion->bought[i] == 0)
             continue;
         ids[i] = new_order_id(expander->supply, node_group, seed);
-        order.group = pr_intern(node_group->id);
-        order.id = pr_intern(ids[i].text);
+        order.group = node_group->id;
+        order.id = ids[i].text;
         order.to = order.from + (int64_t)expansion->bought[i];
         pr_record_add_order(record, &order);
-        pr_unintern(order.group);
-        pr_unintern(order.id);
     }
     for (size_t i = 0; i < expansion->placement.assignment_count; i++) {
         const struct pr_assignment *assignment = &expansion->placement.assignments[i];

@@ -56,17 +56,12 @@ static void count_order(const struct pr_supply *supply, const struct pr_order *o
         report_failure(delivery, "no provider of node groups is configured");
 }
 
-static bool is_of_order(const char *place, const struct pr_record *record)
+/* `orders` has the keys "group#id". */
+static bool is_of_order(const char *place, const json_t *orders)
 {
-    for (size_t i = 0; i < record->order_count; i++) {
-        const struct pr_order *order = &record->orders[i];
-        size_t length = strlen(order->group);
+    const char *dot = strrchr(place, '.');
 
-        if (pr_starts_with(place, order->group) && place[length] == '#' &&
-            pr_starts_with(place + length + 1, order->id))
-            return true;
-    }
-    return false;
+    return dot && json_object_getn(orders, place, (size_t)(dot - place));
 }
 
 static void count_place(const struct pr_supply *supply, const char *place,
@@ -92,17 +87,25 @@ void pr_supply_delivery(struct pr_supply *supply, const struct pr_record *record
     if (pr_supply_pod_delivery(supply, record, delivery))
         return;
     *delivery = (struct pr_delivery){ 0 };
-    for (size_t i = 0; i < record->order_count; i++)
+    json_t *orders = json_object();
+
+    for (size_t i = 0; i < record->order_count; i++) {
+        char *key = pr_format("%s#%s", record->orders[i].group, record->orders[i].id);
+
         count_order(supply, &record->orders[i], &counted, delivery);
+        (void)json_object_set_new_nocheck(orders, key, json_true());
+        free(key);
+    }
     for (size_t set = 0; set < record->set_count; set++) {
         for (size_t i = 0; i < record->sets[set].place_count; i++) {
             const char *place = record->sets[set].places[i].node;
 
-            if (pr_is_upcoming_node(place) && !is_of_order(place, record))
+            if (pr_is_upcoming_node(place) && !is_of_order(place, orders))
                 count_place(supply, place, &counted, delivery);
         }
     }
     pr_bitmap_free(&counted);
+    json_decref(orders);
 }
 
 static uint64_t digest_of_upcoming(const struct pr_supply *supply, const char *place)

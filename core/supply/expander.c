@@ -3,6 +3,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/sort.h"
 #include "fit/filters/devices/one_node.h"
 #include "model/devices/devices.h"
 
@@ -13,51 +14,47 @@ enum {
     EFFORT_PER_NODE = 64 /* of planning one, in the budget's units */
 };
 
-static int compare_keys(const void *a, const void *b)
+/* Replaces the class's ranks, which may be any numbers, with 0, 1 and so on. Returns how many. */
+static int32_t number_ranks(const struct pr_job *job, int32_t *ranks)
 {
-    int64_t left = *(const int64_t *)a, right = *(const int64_t *)b;
+    struct pr_keyed *runs = NULL; /* of neighbouring candidates with one rank */
+    size_t count = 0;
+    int32_t distinct = 0;
 
-    return (left > right) - (left < right);
-}
+    PR_BITMAP_EACH (node, job->candidates) {
+        uint64_t key = (uint64_t)((int64_t)job->ranks[node] - INT32_MIN);
 
-static int64_t key_of(const struct pr_expander *expander, pr_node_id node)
-{
-    bool coming = pr_bitmap_has(pr_cluster_planned_nodes(expander->supply->cluster), node);
-
-    return (coming ? INT64_C(1) << 33 : 0) +
-           (expander->job->ranks ? expander->job->ranks[node] : 0);
+        if (count == 0 || runs[count - 1].key != key)
+            PR_APPEND(runs, count) = (struct pr_keyed){ key, node };
+    }
+    pr_sort_keyed(runs, count);
+    for (size_t i = 0; i < count; i++) {
+        distinct += i == 0 || runs[i].key != runs[i - 1].key;
+        for (pr_node_id node = runs[i].item;
+             node != PR_BITMAP_END && job->ranks[node] == job->ranks[runs[i].item];
+             node = pr_bitmap_next(job->candidates, node + 1))
+            ranks[node] = distinct - 1;
+    }
+    free(runs);
+    return distinct;
 }
 
 /* Free room comes before upcoming nodes; the class's ranks order each of the two. */
 void pr_expander_open(struct pr_expander *expander, struct pr_supply *supply,
                       const struct pr_job *job)
 {
-    int64_t *keys = NULL;
-    size_t count = 0, distinct = 0;
+    size_t count = 64 * job->candidates->word_count;
+    int32_t *ranks = pr_alloc_array(count, sizeof(*ranks));
+    int32_t distinct = job->ranks ? number_ranks(job, ranks) : 1;
 
-    *expander = (struct pr_expander){ .supply = supply, .job = job };
-    PR_BITMAP_EACH (node, job->candidates) {
-        int64_t key = key_of(expander, node);
-
-        if (count == 0 || keys[count - 1] != key)
-            PR_APPEND(keys, count) = key;
-        expander->base_rank_count = (size_t)node + 1;
-    }
-    expander->base_ranks = pr_alloc_array(expander->base_rank_count, sizeof(int32_t));
-    if (!keys)
-        return;
-    qsort(keys, count, sizeof(*keys), compare_keys);
-    for (size_t i = 0; i < count; i++)
-        if (i == 0 || keys[i] != keys[distinct - 1])
-            keys[distinct++] = keys[i];
-    PR_BITMAP_EACH (node, job->candidates) {
-        int64_t key = key_of(expander, node);
-        const int64_t *found = bsearch(&key, keys, distinct, sizeof(key), compare_keys);
-
-        expander->base_ranks[node] = (int32_t)(found - keys);
-    }
-    expander->first_new_rank = (int32_t)distinct;
-    free(keys);
+    PR_BITMAP_EACH (node, pr_cluster_planned_nodes(supply->cluster))
+        if (node < count)
+            ranks[node] += distinct;
+    *expander = (struct pr_expander){ .supply = supply,
+                                      .job = job,
+                                      .base_ranks = ranks,
+                                      .base_rank_count = count,
+                                      .first_new_rank = 2 * distinct };
 }
 
 /* Plans exactly the option's first `count` nodes; fewer if its template is unusable. */

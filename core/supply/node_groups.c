@@ -170,6 +170,7 @@ static void take_group(struct pr_supply *supply, struct pr_group *group)
         node_group->model = 0;
     }
     forget_group(node_group);
+    node_group->sync = supply->sync;
     node_group->reported = *group;
     *group = (struct pr_group){ 0 };
     if (node_group->reported.provision_time <= 0)
@@ -177,14 +178,6 @@ static void take_group(struct pr_supply *supply, struct pr_group *group)
     read_note(node_group);
     load_back_off(supply, node_group);
     list_members(node_group);
-}
-
-static bool is_news(const struct pr_supply *supply, const char *id)
-{
-    for (size_t i = 0; i < supply->report_count; i++)
-        if (strcmp(supply->report[i].id, id) == 0)
-            return true;
-    return false;
 }
 
 static int compare_ids(const struct pr_node_group *a, const struct pr_node_group *b)
@@ -198,15 +191,15 @@ void pr_node_groups_apply_report(struct pr_supply *supply)
 
     if (!supply->has_report)
         return;
+    for (size_t i = 0; i < supply->report_count; i++)
+        take_group(supply, &supply->report[i]);
     HASH_ITER (hh, supply->node_groups, node_group, next) {
-        if (is_news(supply, node_group->id))
+        if (node_group->sync == supply->sync)
             continue;
         forget_group(node_group);
         if (node_group->call != PR_CALL_SENT && node_group->backed_off_until <= supply->now.steady)
             destroy_node_group(supply, node_group);
     }
-    for (size_t i = 0; i < supply->report_count; i++)
-        take_group(supply, &supply->report[i]);
     /* NOLINTNEXTLINE(clang-analyzer-unix.Malloc): HASH_DEL moves the head */
     HASH_SORT(supply->node_groups, compare_ids);
     free(supply->report);

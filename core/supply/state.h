@@ -96,6 +96,7 @@ struct pr_sampling {
 struct pr_node_group {
     char *id;
     struct pr_group reported; /* as last reported; zeroes once it is gone */
+    uint64_t sync;            /* the one that took that report */
     struct pr_note note;
     char *note_error;          /* or NULL */
     struct pr_member *members; /* oldest first; as many as machines */
