@@ -84,9 +84,15 @@ enum pr_call_state {
     PR_CALL_ANSWERED, /* and its effect has not been seen yet */
 };
 
+enum {
+    PR_MAX_SAMPLE = 5
+};
+
 /* What is remembered of the members that a template was copied from. */
 struct pr_sampling {
-    uint64_t digest;
+    uint64_t digest;                 /* 0 if they must be read again */
+    pr_node_id nodes[PR_MAX_SAMPLE]; /* the model's first */
+    size_t count;
     uint64_t newest; /* the mark of the newest that was seen */
     pr_millis newest_created;
     json_t *first_taints; /* those that it had then; or NULL */
@@ -171,7 +177,6 @@ struct pr_supply {
     struct pr_pod_info **daemons;
     size_t daemon_count;
     bool daemons_stale;
-    uint64_t storage_changes; /* counts changes of CSINode and CSIStorageCapacity objects */
 
     struct pr_bitmap coming;
     struct pr_bitmap withheld;

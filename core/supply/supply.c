@@ -6,6 +6,7 @@
 #include "base/log.h"
 #include "base/metrics.h"
 #include "base/table.h"
+#include "model/internal.h"
 
 #define FIRST_LIST_TIMEOUT (5 * PR_SECOND)
 
@@ -150,8 +151,61 @@ void pr_supply_object_changed(struct pr_supply *supply, enum pr_kind kind)
 {
     bool of_nodes = kind == PR_KIND_CSI_NODE || kind == PR_KIND_STORAGE_CAPACITY;
 
-    supply->storage_changes += of_nodes;
+    for (struct pr_node_group *node_group = supply->node_groups; of_nodes && node_group;
+         node_group = node_group->hh.next)
+        node_group->sampling.digest = 0;
     supply->dirty |= supply->awaits_settling || of_nodes;
+}
+
+/* The nodes that a CSINode or a CSIStorageCapacity tells of. */
+struct storage_scope {
+    pr_node_id node;
+    const struct pr_selector *selector; /* or NULL */
+};
+
+static bool is_in_scope(const struct pr_supply *supply, struct storage_scope scope, pr_node_id node)
+{
+    return node != PR_NO_NODE &&
+           (node == scope.node ||
+            pr_selector_matches(scope.selector, supply->cluster->nodes[node].labels));
+}
+
+/* A sync reads every machine, so it follows only for a node that is sampled or is settling. */
+static void storage_changed(struct pr_supply *supply, struct storage_scope scope)
+{
+    for (struct pr_node_group *node_group = supply->node_groups; node_group;
+         node_group = node_group->hh.next) {
+        for (size_t i = 0; i < node_group->sampling.count; i++) {
+            if (is_in_scope(supply, scope, node_group->sampling.nodes[i])) {
+                node_group->sampling.digest = 0;
+                supply->dirty = true;
+            }
+        }
+    }
+    for (const struct pr_upcoming_node *upcoming = supply->upcoming_nodes;
+         supply->awaits_settling && upcoming; upcoming = upcoming->hh.next)
+        supply->dirty |= upcoming->unready && upcoming->member &&
+                         is_in_scope(supply, scope, upcoming->member->node);
+}
+
+void pr_supply_note_object(struct pr_supply *supply, enum pr_kind kind, const char *namespace_name,
+                           const char *name)
+{
+    supply->daemons_stale |= kind == PR_KIND_DAEMON_SET;
+    if (!supply->connected)
+        return;
+    if (kind == PR_KIND_CSI_NODE) {
+        storage_changed(
+            supply, (struct storage_scope){ pr_cluster_find_node(supply->cluster, name), NULL });
+    } else if (kind == PR_KIND_STORAGE_CAPACITY) {
+        const struct pr_storage_capacity *capacity =
+            pr_cluster_object(supply->cluster, kind, namespace_name, name);
+
+        storage_changed(supply,
+                        (struct storage_scope){ PR_NO_NODE, capacity ? capacity->nodes : NULL });
+    } else {
+        supply->dirty |= supply->awaits_settling || supply->daemons_stale;
+    }
 }
 
 const struct pr_bitmap *pr_supply_coming(const struct pr_supply *supply)

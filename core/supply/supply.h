@@ -69,6 +69,8 @@ const json_t *pr_supply_template(const struct pr_supply *supply, const char *gro
 void pr_supply_node_changed(struct pr_supply *supply, pr_node_id node);
 void pr_supply_templates_changed(struct pr_supply *supply);
 void pr_supply_object_changed(struct pr_supply *supply, enum pr_kind kind);
+void pr_supply_note_object(struct pr_supply *supply, enum pr_kind kind, const char *namespace_name,
+                           const char *name);
 
 enum pr_orders_state {
     PR_ORDERS_DRAFT,  /* not stored and confirmed yet: its upcoming nodes can be shared, but nothing

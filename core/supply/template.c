@@ -8,14 +8,10 @@
 #include "base/table.h"
 #include "model/template_node.h"
 
-enum {
-    MAX_SAMPLE = 5
-};
-
 struct sample {
     /* The model member first. The others are old enough to have their labels and static pods. */
-    const struct pr_member *members[MAX_SAMPLE];
-    json_t *nodes[MAX_SAMPLE];
+    const struct pr_member *members[PR_MAX_SAMPLE];
+    json_t *nodes[PR_MAX_SAMPLE];
     size_t count;
     const struct pr_member *newest; /* it may be among them */
     json_t *newest_node;
@@ -50,10 +46,10 @@ static bool is_established(const struct pr_supply *supply, const struct pr_node_
 static uint64_t choose(struct pr_supply *supply, const struct pr_node_group *node_group,
                        const struct pr_member *model, struct sample *sample)
 {
-    uint64_t digest = pr_hash_mix(supply->storage_changes, model->ordered);
+    uint64_t digest = pr_hash_mix(1, model->ordered);
 
     *sample = (struct sample){ .members = { model }, .count = 1, .newest = model };
-    for (size_t i = node_group->reported.machine_count; sample->count < MAX_SAMPLE && i-- > 0;) {
+    for (size_t i = node_group->reported.machine_count; sample->count < PR_MAX_SAMPLE && i-- > 0;) {
         const struct pr_member *member = &node_group->members[i];
         bool established = is_established(supply, node_group, member, model);
 
@@ -290,6 +286,9 @@ static void copy_members(struct pr_supply *supply, struct pr_node_group *node_gr
     if (!node_group->copied || digest != node_group->sampling.digest)
         copy_sample(supply, node_group, &sample);
     node_group->sampling.digest = digest;
+    node_group->sampling.count = sample.count;
+    for (size_t i = 0; i < sample.count; i++)
+        node_group->sampling.nodes[i] = sample.members[i]->node;
     node_group->model = model->mark;
     /* Each pod that comes to a watched node costs a sync, so the others are watched only while one
      * of them could clear the group of a taint. */
