@@ -251,6 +251,8 @@ static enum pr_option_state appraise(struct pr_expander *expander,
     if (option->state != PR_OPTION_OPEN ||
         (filter && !filter->allows(filter->context, option->nodes[0], &option->rank)))
         return PR_OPTION_UNFIT;
+    if (node_group->reported.paused)
+        return PR_OPTION_PAUSED;
     if (node_group->note_error)
         return PR_OPTION_UNREADABLE;
     if (node_group->backed_off_until > expander->supply->now.steady)

@@ -9,6 +9,7 @@ enum pr_option_state {
     PR_OPTION_OPEN,
     PR_OPTION_UNFIT, /* its nodes take none of the pods, or the class does not allow them */
     PR_OPTION_NO_TEMPLATE,
+    PR_OPTION_PAUSED,
     PR_OPTION_UNREADABLE,
     PR_OPTION_BACKED_OFF,
     PR_OPTION_FULL,

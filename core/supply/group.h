@@ -33,6 +33,7 @@ struct pr_group {
     int64_t priority; /* higher is bought first */
     double price;     /* of one node; 0 if unknown */
     pr_millis provision_time;
+    bool paused;      /* it is left alone, and its orders fail */
     bool can_shrink;  /* false during a rollout */
     bool shrinking;   /* it has surplus machines, which growing now would keep */
     json_t *template; /* a Node; or NULL, if it must be copied from a member */

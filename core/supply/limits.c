@@ -111,7 +111,9 @@ static void describe_limit(const struct pr_expansion_option *option, int64_t pod
 {
     const struct pr_node_group *node_group = option->node_group;
 
-    if (option->state == PR_OPTION_NO_TEMPLATE)
+    if (node_group->reported.paused)
+        pr_buffer_puts(why, "is paused");
+    else if (option->state == PR_OPTION_NO_TEMPLATE)
         pr_buffer_puts(why, "has no node to copy and declares no usable capacity");
     else if (option->state == PR_OPTION_UNFIT)
         pr_buffer_puts(why, "is not offered to this request");

@@ -124,7 +124,9 @@ static void load_back_off(const struct pr_supply *supply, struct pr_node_group *
 static void read_note(struct pr_node_group *node_group)
 {
     struct pr_error err;
-    bool readable = pr_note_read(node_group->reported.note, &node_group->note, &err) == 0;
+    /* A paused group delivers none of the orders in its note. */
+    const char *text = node_group->reported.paused ? NULL : node_group->reported.note;
+    bool readable = pr_note_read(text, &node_group->note, &err) == 0;
 
     if (!readable && !pr_same_text(node_group->note_error, err.text))
         pr_log(PR_ERROR, "node group %s is left alone, as its note cannot be read: %s",

@@ -270,7 +270,8 @@ void pr_node_group_send_due(struct pr_supply *supply, struct pr_node_group *node
                              .size = node_group->reported.size };
     bool due = node_group->due <= supply->now.steady;
 
-    if (!pr_node_group_exists(node_group) || node_group->note_error || !is_free(supply, node_group))
+    if (!pr_node_group_exists(node_group) || node_group->reported.paused ||
+        node_group->note_error || !is_free(supply, node_group))
         return;
     for (size_t i = 0; i < node_group->note.order_count; i++)
         carry_order(&change, &node_group->note.orders[i]);

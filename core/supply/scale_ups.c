@@ -91,6 +91,8 @@ static void check_unnoted(struct pr_supply *supply, const struct pr_node_group *
 
     if (!pr_node_group_exists(node_group))
         pr_fail(&why, "node group %s is gone", scale_up->group);
+    else if (node_group->reported.paused)
+        pr_fail(&why, "node group %s is paused", node_group->id);
     else if (node_group->note_error)
         pr_fail(&why, "the note of node group %s cannot be read", node_group->id);
     else if (scale_up->was_noted ||

@@ -229,6 +229,7 @@ static uint64_t digest_of(const struct pr_supply *supply)
                                                 node_group->reported.size - node_group->unsent));
         digest = pr_hash_mix(digest, node_group->backed_off_until > supply->now.steady);
         digest = pr_hash_mix(digest, node_group->note_error != NULL);
+        digest = pr_hash_mix(digest, node_group->reported.paused);
     }
     for (const struct pr_scale_up *scale_up = supply->scale_ups; scale_up;
          scale_up = scale_up->hh.next)

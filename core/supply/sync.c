@@ -368,7 +368,9 @@ void pr_supply_sync(struct pr_supply *supply)
     for (struct pr_node_group *node_group = supply->node_groups; node_group;
          node_group = node_group->hh.next) {
         node_group->unsent = 0;
-        if (pr_node_group_exists(node_group))
+        if (node_group->reported.paused)
+            pr_node_group_choose_template(supply, node_group);
+        else if (pr_node_group_exists(node_group))
             sync_node_group(supply, node_group);
         (void)pr_supply_steady_passed(supply, node_group->backed_off_until);
     }

@@ -58,7 +58,7 @@ static struct pr_group *read_groups(json_t *deployment, json_t *sets, json_t *ma
 
 static const struct {
     const char *patch;
-    size_t groups;
+    size_t groups; /* that are not paused */
     const char *complaint;
 } deployments[] = {
     { "", 2, "" },
@@ -83,7 +83,10 @@ START_TEST(a_bad_group_hides_no_other)
     struct pr_group *groups = read_groups(with(a_group("other"), "%s", deployments[_i].patch), NULL,
                                           NULL, &complaints, &count);
 
-    ck_assert_uint_eq(count, deployments[_i].groups);
+    bool paused = groups[count - 1].paused;
+
+    ck_assert_uint_eq(count - paused, deployments[_i].groups);
+    ck_assert(paused == (deployments[_i].groups == 1 && strstr(deployments[_i].patch, "aused")));
     ck_assert_str_eq(groups[0].id, "MachineDeployment/n/good");
     ck_assert_msg(*deployments[_i].complaint
                       ? strstr(pr_buffer_text(&complaints), deployments[_i].complaint) != NULL

@@ -19,6 +19,7 @@ static void report(void)
     struct pr_error err;
 
     ck_assert_msg(!group || pr_exec_read_group(group, groups, &err) == 0, "%s", err.text);
+    groups->paused = json_is_true(pr_json_at(group, "paused"));
     pr_supply_set_groups(pr_engine_supply(rig.engine), groups, group ? 1 : 0);
 }
 
@@ -191,6 +192,7 @@ static const struct {
     { "'size':0", "shrunk by somebody else" },
     { "'provisionTime':'5s'", "did not deliver within 5s" },
     { "'note':''", "no longer lists the order" },
+    { "'paused':true", "g is paused" },
     { NULL, "node group g is gone" },
 };
 
@@ -230,6 +232,20 @@ START_TEST(an_unreadable_note_is_never_overwritten)
     order(1);
     EXPECT_MESSAGE("job", "g has a note that cannot be read");
     ck_assert_int_eq(calls, 0);
+    stop();
+}
+END_TEST
+
+START_TEST(a_paused_group_is_named_and_bought_from_afterwards)
+{
+    start();
+    change("'paused':true");
+    order(1);
+    EXPECT_MESSAGE("job", "node group g is paused");
+    ck_assert_ptr_null(strstr(message_of(rig_request("job")), "could ever"));
+    ck_assert_int_eq(calls, 0);
+    change("'paused':false");
+    ck_assert_int_eq(size(), 1);
     stop();
 }
 END_TEST
@@ -407,6 +423,7 @@ void add_tests(TCase *tests)
     tcase_add_test(tests, giving_back_waits_for_a_rollout_and_stops_at_the_minimum);
     ADD_TABLE_TEST(tests, a_failure_is_named, failures);
     ADD_TABLE_TEST(tests, an_unreadable_note_is_never_overwritten, unreadable);
+    tcase_add_test(tests, a_paused_group_is_named_and_bought_from_afterwards);
     tcase_add_test(tests, the_maximum_is_checked_again_when_sending);
     ADD_TABLE_TEST(tests, a_new_node_is_like_its_group, likenesses);
     tcase_add_loop_test(tests, the_only_members_taint_is_not_remembered, 0, 2);

@@ -253,19 +253,24 @@ static bool is_paused(const struct pr_capi_view *view, const json_t *object)
            has_paused_condition(pr_json_at(object, "status.v1beta2"));
 }
 
-bool pr_capi_is_ours(const struct pr_capi_view *view, const json_t *object)
+static bool is_of_cluster(const struct pr_capi_view *view, const json_t *object)
 {
     char *cluster = pr_capi_cluster_key(view, object);
-    bool ours = cluster && pr_same_text(cluster, view->cluster);
+    bool same = cluster && pr_same_text(cluster, view->cluster);
 
     free(cluster);
-    return ours && !is_paused(view, object);
+    return same;
+}
+
+bool pr_capi_is_ours(const struct pr_capi_view *view, const json_t *object)
+{
+    return is_of_cluster(view, object) && !is_paused(view, object);
 }
 
 static bool is_candidate(const struct pr_capi_view *view, enum pr_capi_kind kind, const char *key,
                          const json_t *object)
 {
-    return pr_capi_is_ours(view, object) && pr_capi_is_selected(view, kind, key) &&
+    return is_of_cluster(view, object) && pr_capi_is_selected(view, kind, key) &&
            !(kind == PR_CAPI_SET && pr_capi_owner_name(object, PR_CAPI_DEPLOYMENT)) &&
            !pr_json_text(object, "metadata.deletionTimestamp");
 }
@@ -285,6 +290,7 @@ static bool read_group(const struct pr_capi_view *view, const json_t *members,
     read_options(view, object, group);
     group->version = pr_strdup(pr_json_text_or(object, "metadata.resourceVersion", ""));
     group->note = pr_copy_text(pr_json_annotation(object, PR_NOTE_ANNOTATION));
+    group->paused = is_paused(view, object);
     group->can_shrink = kind != PR_CAPI_DEPLOYMENT || !is_rolling_out(view, object);
     group->template = pr_capi_template(
         object, view->infrastructure(view->context, pr_capi_namespace(object), ref),

@@ -254,7 +254,7 @@ static struct group real_group(const struct pr_group *real, struct pr_instant no
 {
     struct group group = { .listed = pr_group_copy(real),
                            .first_size = real->size,
-                           .stock = INT32_MAX,
+                           .stock = real->paused ? 0 : INT32_MAX,
                            .boot_time = PR_DEFAULT_BOOT_TIME,
                            .real = true };
 
