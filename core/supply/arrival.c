@@ -247,3 +247,43 @@ bool pr_upcoming_try_node(struct pr_supply *supply, struct pr_upcoming_node *upc
     supply->awaits_settling |= upcoming->unready != NULL;
     return given_up;
 }
+
+/* The key of a taint of the node that keeps pods off and that `template` lacks, or NULL. */
+static const char *unknown_taint(const struct pr_cluster *cluster, pr_node_id node,
+                                 const json_t *template)
+{
+    const json_t *known = pr_json_at(template, "spec.taints");
+    const struct pr_taint *taint;
+
+    for (size_t i = 0; (taint = pr_node_taint(cluster, node, i)); i++) {
+        bool listed = taint->effect == PR_EFFECT_PREFER_NO_SCHEDULE || as_passing(taint->key);
+
+        for (size_t k = 0; k < json_array_size(known); k++)
+            listed |= pr_same_text(pr_json_text(json_array_get(known, k), "key"), taint->key);
+        if (!listed)
+            return taint->key;
+    }
+    return NULL;
+}
+
+/* No booked pods tell whether an unused node has settled. A taint that is new to the group is taken
+ * for a start-up taint, until the node is overdue and the group has failed a second time. */
+void pr_upcoming_try_unused_node(struct pr_supply *supply, const struct pr_node_group *node_group,
+                                 struct pr_upcoming_node *upcoming)
+{
+    const json_t *template =
+        node_group->template ? node_group->template : node_group->reported.template;
+    pr_node_id node = upcoming->member ? upcoming->member->node : PR_NO_NODE;
+
+    if (node == PR_NO_NODE || !template || upcoming->unready ||
+        upcoming->state == PR_UPCOMING_RESOLVED || pr_upcoming_use(supply, upcoming) ||
+        pr_node_facts(supply->cluster, node).tenants > 0)
+        return;
+    const char *taint = unknown_taint(supply->cluster, node, template);
+
+    if (!taint || (node_group->back_off.duration > PR_FIRST_BACK_OFF &&
+                   pr_supply_wall_passed(supply, upcoming->deadline)))
+        return;
+    upcoming->unready = pr_format("has the taint %s", taint);
+    upcoming->member->arrived = false;
+}

@@ -70,8 +70,8 @@ static bool reconcile_slot(struct change *change, const struct pr_note_order *or
                                 order->time, true);
     }
     if (noted->kept)
-        return upcoming->state == PR_UPCOMING_PENDING || (upcoming->use & PR_USE_NAMED) ||
-               (scale_up && !granted);
+        return upcoming->state == PR_UPCOMING_PENDING || upcoming->unready ||
+               (upcoming->use & PR_USE_NAMED) || (scale_up && !granted);
     if (upcoming->abandoned && !upcoming->use) {
         if (!granted && !upcoming->served)
             pr_node_group_count_unused(change->supply, change->node_group, order->time);

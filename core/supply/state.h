@@ -235,12 +235,14 @@ static inline bool pr_node_group_exists(const struct pr_node_group *node_group)
 /* template.c */
 void pr_node_group_choose_template(struct pr_supply *supply, struct pr_node_group *node_group);
 
-/* arrival.c. The last sets upcoming->unready, and returns whether the last booking left the node
- * unsettled. */
+/* arrival.c. The last two set upcoming->unready; the first of them returns whether the last booking
+ * left the node unsettled. */
 bool pr_node_lacks_device(const struct pr_cluster *cluster, pr_node_id node, const json_t *like);
 bool pr_node_has_arrived(const struct pr_supply *supply, const struct pr_node_group *node_group,
                          pr_node_id node, pr_node_id upcoming);
 bool pr_upcoming_try_node(struct pr_supply *supply, struct pr_upcoming_node *upcoming);
+void pr_upcoming_try_unused_node(struct pr_supply *supply, const struct pr_node_group *node_group,
+                                 struct pr_upcoming_node *upcoming);
 
 /* daemon_sets.c. `until` is on the wall clock. */
 void pr_daemon_sets_load(struct pr_supply *supply);

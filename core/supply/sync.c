@@ -161,10 +161,12 @@ static void try_ordered_nodes(struct pr_supply *supply, struct pr_node_group *no
 
         if (!upcoming)
             continue;
+        upcoming->deadline = order->time + node_group->reported.provision_time;
         upcoming->abandoned = !wanted && !order->upcoming_nodes[i].kept;
         /* Other unused orders are counted when their nodes go back. */
         if (pr_upcoming_try_node(supply, upcoming) && order->upcoming_nodes[i].kept)
             pr_node_group_count_unused(supply, node_group, order->time);
+        pr_upcoming_try_unused_node(supply, node_group, upcoming);
     }
 }
 
@@ -190,7 +192,6 @@ static void sync_order(struct pr_supply *supply, struct pr_node_group *node_grou
         if (!upcoming)
             continue;
         upcoming->accepted = true;
-        upcoming->deadline = deadline;
         if (sync_upcoming(supply, node_group, upcoming,
                           upcoming->member && upcoming->member->mark == noted->machine) &&
             !delivered && (scale_up || upcoming->use))

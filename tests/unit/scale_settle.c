@@ -161,6 +161,53 @@ START_TEST(a_client_that_gives_up_and_asks_anew_gets_three_tries)
 }
 END_TEST
 
+static const struct {
+    pr_millis asked, idle; /* how long the request lives, and until the next */
+    pr_millis taint_time;
+    const char *sizes;
+} abandoned[] = {
+    { 2 * PR_MINUTE, PR_MINUTE, 10 * PR_MINUTE, "a=2" },
+    { 10 * PR_SECOND, 2 * PR_MINUTE, 10 * PR_MINUTE, "a=2" },
+    { 2 * PR_MINUTE, PR_HOUR, PR_NEVER, "a=3" },
+    { 10 * PR_SECOND, PR_HOUR, PR_NEVER, "a=3" },
+};
+
+START_TEST(the_taint_of_an_abandoned_node_is_not_the_groups)
+{
+    start(TAINTED, abandoned[_i / 2].taint_time, "");
+    ask("job", BEST_EFFORT_ATOMIC, "whole", 1);
+    rig_advance(abandoned[_i / 2].asked);
+    rig_remove(PR_KIND_REQUEST, "job");
+    rig_advance(abandoned[_i / 2].idle);
+    if (_i % 2)
+        rig_restart(0);
+    start_up.early = NULL;
+    ask("next", ATOMIC, "whole", 2);
+    rig_advance(PR_SECOND);
+    ck_assert_ptr_null(strstr(message_of(rig_request("next")), "untolerated taint"));
+    rig_advance(12 * PR_MINUTE);
+    EXPECT_VERDICT("next", PROVISIONED);
+    EXPECT_SIZES(abandoned[_i / 2].sizes);
+    cloud_stop();
+}
+END_TEST
+
+START_TEST(a_taint_that_outlasts_two_orders_is_the_groups)
+{
+    start(TAINTED, PR_NEVER, "");
+    for (int i = 0; i < 3; i++) {
+        ask("job", BEST_EFFORT_ATOMIC, "whole", 1);
+        rig_advance(2 * PR_MINUTE);
+        if (i == 2)
+            EXPECT_MESSAGE("job", "has the untolerated taint example.com/preparing");
+        rig_remove(PR_KIND_REQUEST, "job");
+        rig_advance(PR_HOUR);
+    }
+    EXPECT_SIZES("a=2");
+    cloud_stop();
+}
+END_TEST
+
 START_TEST(cancelling_between_grants_or_all_at_once_backs_nothing_off)
 {
     start(NULL, 0, "");
@@ -380,6 +427,9 @@ void add_tests(TCase *tests)
     ADD_TEST_BOTH_WAYS(tests, a_csi_driver_is_waited_for_by_the_pods_that_use_it);
     ADD_TABLE_TEST(tests, what_the_pods_do_not_need_or_cannot_get_is_not_waited_for, not_awaited);
     ADD_TEST_BOTH_WAYS(tests, a_client_that_gives_up_and_asks_anew_gets_three_tries);
+    tcase_add_loop_test(tests, the_taint_of_an_abandoned_node_is_not_the_groups, 0,
+                        2 * PR_COUNT(abandoned));
+    tcase_add_test(tests, a_taint_that_outlasts_two_orders_is_the_groups);
     tcase_add_test(tests, cancelling_between_grants_or_all_at_once_backs_nothing_off);
     ADD_TEST_BOTH_WAYS(tests, room_stays_a_daemon_sets_until_its_pod_is_bound);
     tcase_add_loop_test(tests, nodes_that_an_ended_booking_left_unused_go_back, 0, ENDING_COUNT);
