@@ -8,6 +8,7 @@ libcore_a_SOURCES += \
 	core/supply/delivery.c \
 	core/supply/expander.c core/supply/expander.h \
 	core/supply/group.c core/supply/group.h \
+	core/supply/guessed_labels.c \
 	core/supply/limits.c \
 	core/supply/node_groups.c \
 	core/supply/note.c core/supply/note.h \

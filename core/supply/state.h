@@ -232,6 +232,9 @@ static inline bool pr_node_group_exists(const struct pr_node_group *node_group)
     return node_group && node_group->reported.id;
 }
 
+/* guessed_labels.c */
+bool pr_is_zone_label(const char *key);
+
 /* template.c */
 void pr_node_group_choose_template(struct pr_supply *supply, struct pr_node_group *node_group);
 

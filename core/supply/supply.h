@@ -144,6 +144,11 @@ struct pr_delivery {
 void pr_supply_delivery(struct pr_supply *supply, const struct pr_record *record,
                         struct pr_delivery *delivery);
 
+/* Borrowed. The key of a label, such as the zone, that the job's places on upcoming nodes depend on
+ * and that is known only once those nodes have come; or NULL. The record's sets match the job's. */
+const char *pr_supply_guessed_label(const struct pr_supply *supply, const struct pr_job *job,
+                                    const struct pr_record *record);
+
 /* Changes with the state of the record's own upcoming nodes and orders. `record` may be NULL. */
 uint64_t pr_supply_digest(struct pr_supply *supply, const struct pr_record *record);
 

@@ -79,13 +79,6 @@ static size_t count_label(const struct sample *sample, const char *key, const ch
     return count;
 }
 
-static bool is_zone(const char *key)
-{
-    const char *slash = strrchr(key, '/');
-
-    return slash && pr_starts_with(slash + 1, "zone");
-}
-
 /* Labels by majority vote: one odd member is outvoted. Where more differ, the next node's value is
  * known only if the group declares it. A zone is guessed all the same, since many pods need one but
  * not which. */
@@ -100,7 +93,7 @@ static json_t *shared_labels(const struct sample *sample, const json_t *declared
             const char *promised = pr_json_label(declared, key);
             bool shared = count_label(sample, key, json_string_value(value)) >= quorum;
 
-            if (shared || (is_zone(key) && !promised && !json_object_get(labels, key)))
+            if (shared || (pr_is_zone_label(key) && !promised && !json_object_get(labels, key)))
                 pr_json_set(labels, key, json_incref(value));
             else if (promised && !json_object_get(labels, key))
                 pr_json_set_text(labels, key, promised);
