@@ -3,7 +3,6 @@ libcore_a_SOURCES += \
 	core/model/admission_scope.c core/model/admission_scope.h \
 	core/model/cluster.c core/model/cluster.h \
 	core/model/columns.c \
-	core/model/daemon_pods.h \
 	core/model/documents.c \
 	core/model/expendable.c \
 	core/model/footprint.c core/model/footprint.h \
