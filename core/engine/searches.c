@@ -129,6 +129,25 @@ void pr_engine_searched(struct pr_long_search *search, const char *failure, cons
     pr_metric_add(&SEARCH_TIME, NULL, (double)(search->since - began) / PR_SECOND);
 }
 
+struct pr_budget pr_searches_budget(const struct pr_engine *engine)
+{
+    return (struct pr_budget){ .context = engine->io.context,
+                               .micros = engine->io.micros,
+                               .limit = SEARCH_MICROS };
+}
+
+void pr_searches_defer(struct pr_engine *engine, const struct pr_request *request)
+{
+    struct pr_long_search *search;
+
+    HASH_FIND_STR(engine->searches, request->booking.uid, search);
+    if (!search)
+        return;
+    search->background.deferred = true;
+    if (!search->background.busy)
+        enter(search, QUEUED);
+}
+
 struct pr_background *pr_searches_begin(struct pr_engine *engine, const struct pr_request *request)
 {
     struct pr_long_search *search;
@@ -144,9 +163,7 @@ struct pr_background *pr_searches_begin(struct pr_engine *engine, const struct p
         HASH_ADD_KEYPTR(hh, engine->searches, search->uid, strlen(search->uid), search);
     }
     search->background.deferred = false;
-    search->background.budget = (struct pr_budget){ .context = engine->io.context,
-                                                    .micros = engine->io.micros,
-                                                    .limit = SEARCH_MICROS };
+    search->background.budget = pr_searches_budget(engine);
     return &search->background;
 }
 

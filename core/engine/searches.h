@@ -11,11 +11,18 @@
 #include "engine/engine.h"
 #include "requests/request.h"
 
-/* NULL where every search runs to its end at once, as in `plan`. The next three accept that. */
+/* NULL where every search runs to its end at once, as in `plan`. The calls that take it accept
+ * that. */
 struct pr_background *pr_searches_begin(struct pr_engine *engine, const struct pr_request *request);
 
 /* Returns whether the search was deferred. If not, its results are dropped. */
 bool pr_searches_end(struct pr_background *background);
+
+/* What one turn may spend on a search. */
+struct pr_budget pr_searches_budget(const struct pr_engine *engine);
+
+/* If the request has begun a search, defers it to a later turn. */
+void pr_searches_defer(struct pr_engine *engine, const struct pr_request *request);
 
 /* For a grant whose room is not in the ledger yet: until its search ends, no request that asks for
  * room is decided, since it might be given that room. */

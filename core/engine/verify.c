@@ -2,22 +2,28 @@
 
 #include <stdlib.h>
 
+#include "base/table.h"
 #include "engine/internal.h"
+#include "engine/searches.h"
 #include "requests/job.h"
 #include "requests/quotas.h"
 
-struct lifted {
-    struct pr_booking **bookings;
-    size_t count;
-};
-
-static void lift(struct pr_engine *engine, struct lifted *lifted, struct pr_booking *booking)
+static uint32_t hash_address(const void *item)
 {
-    for (size_t i = 0; i < lifted->count; i++)
-        if (lifted->bookings[i] == booking)
-            return;
+    return (uint32_t)pr_hash_mix(0, (uintptr_t)item);
+}
+
+static bool is_same_address(const void *item, const void *key)
+{
+    return item == key;
+}
+
+static void lift(struct pr_engine *engine, struct pr_table *lifted, struct pr_booking *booking)
+{
+    if (pr_table_find(lifted, hash_address(booking), is_same_address, booking))
+        return;
     pr_ledger_lift(engine->ledger, booking);
-    PR_APPEND(lifted->bookings, lifted->count) = booking;
+    pr_table_add(lifted, booking);
 }
 
 /* Fails if a place is on no node that could be used. */
@@ -46,7 +52,8 @@ bool pr_room_holds(struct pr_engine *engine, struct pr_request *request,
                    const struct pr_record *record, pr_yields *yields)
 {
     struct pr_placement placement = { 0 };
-    struct lifted lifted = { 0 };
+    struct pr_table lifted = { .hash = hash_address };
+    struct pr_budget budget = pr_searches_budget(engine);
     struct pr_task task;
 
     /* Another instance may have booked the same quota meanwhile. */
@@ -54,12 +61,13 @@ bool pr_room_holds(struct pr_engine *engine, struct pr_request *request,
         !pr_quotas_admit(engine->requests->quotas, request, record, yields))
         return false;
     pr_task_for_places(engine->requests, request, record, &task);
+    task.job.cache_budget = engine->io.searches_in_background ? &budget : NULL;
     bool found = find_assignments(engine, record, &placement, &task.candidates);
     lift(engine, &lifted, &request->booking);
     bool holds = found && pr_fit_verify(engine->cluster, &task.job, placement.assignments,
                                         placement.assignment_count);
 
-    if (found && !holds) {
+    if (found && !holds && !budget.spent) {
         for (size_t i = 0; i < placement.assignment_count; i++) {
             size_t count = 0;
             struct pr_booking *const *others =
@@ -72,18 +80,22 @@ bool pr_room_holds(struct pr_engine *engine, struct pr_request *request,
         holds = lifted.count > 1 && pr_fit_verify(engine->cluster, &task.job, placement.assignments,
                                                   placement.assignment_count);
     }
-    for (size_t i = 0; i < lifted.count; i++)
-        pr_ledger_restore(engine->ledger, lifted.bookings[i]);
-    free(lifted.bookings);
+    for (size_t i = 0; i < lifted.size; i++)
+        if (lifted.slots[i])
+            pr_ledger_restore(engine->ledger, lifted.slots[i]);
+    pr_table_free(&lifted);
+    if (budget.spent)
+        pr_searches_defer(engine, request);
     free(placement.assignments);
     pr_task_clear(&task);
-    return holds;
+    return holds && !budget.spent;
 }
 
 bool pr_room_holds_on(struct pr_engine *engine, struct pr_request *request, pr_node_id node)
 {
     const struct pr_record *record = request->effective;
     struct pr_assignment assignments[PR_MAX_POD_SETS];
+    struct pr_budget none = { .spent = true };
     size_t count = 0;
     struct pr_task task;
 
@@ -96,6 +108,7 @@ bool pr_room_holds_on(struct pr_engine *engine, struct pr_request *request, pr_n
     if (!count || !request->pod_infos)
         return false;
     pr_task_for_places_alone(engine->requests, request, record, &task);
+    task.job.cache_budget = engine->io.searches_in_background ? &none : NULL;
     for (size_t i = 0; i < count; i++)
         pr_cluster_hold(engine->cluster, node, record->sets[assignments[i].set].footprint,
                         -assignments[i].count);
@@ -104,5 +117,5 @@ bool pr_room_holds_on(struct pr_engine *engine, struct pr_request *request, pr_n
         pr_cluster_hold(engine->cluster, node, record->sets[assignments[i].set].footprint,
                         assignments[i].count);
     pr_task_clear(&task);
-    return holds;
+    return holds && !none.resumable;
 }

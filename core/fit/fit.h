@@ -40,8 +40,10 @@ struct pr_job {
     bool partial;               /* a failed placement will be booked, not only explained */
     bool verifying;           /* set by pr_fit_verify(): the scheduler may be at work on its pods */
     struct pr_budget *budget; /* or NULL */
-    /* Or NULL. With one, a search may be deferred, and its answer is then void: see background.h.
-     */
+    /* Or NULL. Limits only work that is cached, such as device selectors. Once it is spent the
+     * answer is void, and the next call gets further. */
+    struct pr_budget *cache_budget;
+    /* Or NULL. With one, a search may be deferred, which voids its answer: see background.h. */
     struct pr_background *background;
 };
 
