@@ -235,6 +235,47 @@ START_TEST(a_booking_outlasts_the_search_for_its_new_room)
 }
 END_TEST
 
+static void put_grant(const char *class_name, int count)
+{
+    rig_put(PR_KIND_REQUEST,
+            with(a_request("grant", "small", count),
+                 "'spec':{'provisioningClassName':'%s'},'status':{'conditions':[{'type':"
+                 "'Provisioned','status':'True','reason':'CapacityIsFound','message':'',"
+                 "'lastTransitionTime':'%s'}]}",
+                 class_name, pr_time_text(rig.now.wall).text));
+}
+
+START_TEST(a_grant_without_a_record_is_placed_in_the_background_and_first)
+{
+    start();
+    put_grant(_i ? CHECK_CAPACITY : "other.example.com", CPUS);
+    rig_ask("short", 1, "");
+    rig_advance(PR_SECOND);
+    ck_assert_uint_eq(running(), 1);
+    EXPECT_VERDICT("short", "");
+    finish(0, NULL);
+    ck_assert_int_eq(rig_held(NULL), CPUS);
+    EXPECT_VERDICT("grant", GRANTED);
+    if (running())
+        finish(1, NULL);
+    EXPECT_VERDICT("short", REFUSED);
+    rig_stop();
+}
+END_TEST
+
+START_TEST(a_grant_that_is_never_placed_blocks_the_queue_only_for_a_time)
+{
+    start();
+    put_grant("other.example.com", CPUS);
+    rig_ask("short", 1, "");
+    rig_advance(9 * PR_SECOND);
+    EXPECT_VERDICT("short", "");
+    rig_advance(2 * PR_SECOND);
+    EXPECT_VERDICT("short", GRANTED);
+    rig_stop();
+}
+END_TEST
+
 START_TEST(rules_past_the_limit_fail_the_request_by_name)
 {
     json_t *template =
@@ -267,4 +308,7 @@ void add_tests(TCase *tests)
     tcase_add_test(tests, a_search_that_fails_is_tried_again);
     tcase_add_loop_test(tests, a_long_purchase_buys_the_same, 0, 2);
     tcase_add_test(tests, a_booking_outlasts_the_search_for_its_new_room);
+    tcase_add_loop_test(tests, a_grant_without_a_record_is_placed_in_the_background_and_first, 0,
+                        2);
+    tcase_add_test(tests, a_grant_that_is_never_placed_blocks_the_queue_only_for_a_time);
 }
