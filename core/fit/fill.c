@@ -119,7 +119,7 @@ static void fill_best_domain(struct pr_cycle *cycle, uint32_t set, struct pr_sco
 void pr_fill_anywhere(struct pr_cycle *cycle, uint32_t set, struct pr_scope scope,
                       enum pr_style style)
 {
-    if (pr_cycle_missing(cycle, set) <= 0)
+    if (pr_cycle_missing(cycle, set) <= 0 || pr_cycle_spend(cycle, 0))
         return;
     if (pr_set_is_unseeded(cycle, set))
         fill_best_domain(cycle, set, scope, style);
@@ -129,7 +129,9 @@ void pr_fill_anywhere(struct pr_cycle *cycle, uint32_t set, struct pr_scope scop
 
 void pr_fill(struct pr_cycle *cycle, uint32_t set, struct pr_scope scope, enum pr_style style)
 {
-    if (pr_cycle_missing(cycle, set) > 0 && pr_topology_request_of(cycle, set))
+    if (pr_cycle_missing(cycle, set) <= 0 || pr_cycle_spend(cycle, 0))
+        return;
+    if (pr_topology_request_of(cycle, set))
         pr_topology_fill(cycle, set, scope, style);
     else
         pr_fill_anywhere(cycle, set, scope, style);

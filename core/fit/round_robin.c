@@ -311,7 +311,7 @@ void pr_fill_round_robin(struct pr_cycle *cycle, pr_set_mask sets, struct pr_sco
 {
     struct round_robin round_robin = { .cycle = cycle, .even = style == PR_STYLE_ROOMY };
 
-    for (uint32_t set = 0; set < cycle->set_count; set++)
+    for (uint32_t set = 0; set < cycle->set_count && !pr_cycle_spend(cycle, 0); set++)
         if (sets & PR_SET_BIT(set) && pr_cycle_missing(cycle, set) > 0)
             add_lanes(&round_robin, set,
                       pr_packing_order(cycle, set, scope, style, PR_WAIVE_OPENING));

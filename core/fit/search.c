@@ -53,7 +53,7 @@ static int64_t capacity_of(struct pr_cycle *cycle, uint32_t set, struct pr_scope
 
     if (layers->first_slices)
         return pr_layer_best_room(cycle, set, scope, 0, 0);
-    for (size_t i = 0; i < scope.count; i++)
+    for (size_t i = 0; i < scope.count && !pr_cycle_spend(cycle, 0); i++)
         capacity = pr_add_capped(capacity,
                                  pr_room(cycle, set, scope.nodes[i], INT64_MAX, PR_WAIVE_OPENING));
     return capacity;
@@ -226,7 +226,8 @@ static bool search_further(struct attempt *attempt)
     struct pr_search *search = attempt->search;
     uint64_t start = search->cycle->work;
     uint64_t work = search->spent < SEARCH_WORK ? (SEARCH_WORK - search->spent) / 2 : 0;
-    bool done = try_everything(attempt, start,
+    bool done = !pr_cycle_spend(search->cycle, 0) &&
+                try_everything(attempt, start,
                                attempt->reach == attempt->wanted ? work : work / HOPELESS_DIVISOR);
 
     search->spent += search->cycle->work - start;
