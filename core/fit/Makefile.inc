@@ -1,3 +1,5 @@
+include core/fit/filters/Makefile.inc
+
 libcore_a_SOURCES += \
 	core/fit/background.c core/fit/background.h \
 	core/fit/backtrack.c \
@@ -5,27 +7,14 @@ libcore_a_SOURCES += \
 	core/fit/cycle.c core/fit/cycle.h \
 	core/fit/domains.c core/fit/domains.h \
 	core/fit/fill.c core/fit/fill.h \
-	core/fit/filters/devices/allocator.c \
-	core/fit/filters/devices/amounts.c \
-	core/fit/filters/devices/bookings.c \
-	core/fit/filters/devices/devices.c \
-	core/fit/filters/devices/devices.h \
-	core/fit/filters/devices/needs.c \
-	core/fit/filters/devices/one_node.c core/fit/filters/devices/one_node.h \
-	core/fit/filters/devices/state.c \
-	core/fit/filters/devices/state.h \
-	core/fit/filters/filter.h core/fit/filters/registry.c \
-	core/fit/filters/topology/fill.c core/fit/filters/topology/fill.h \
-	core/fit/filters/topology/filter.c core/fit/filters/topology/filter.h \
-	core/fit/filters/volumes/attach_limits.c core/fit/filters/volumes/attach_limits.h \
-	core/fit/filters/volumes/binding.c core/fit/filters/volumes/binding.h \
-	core/fit/filters/volumes/volumes.c core/fit/filters/volumes/volumes.h \
 	core/fit/fit.h \
 	core/fit/level.c \
 	core/fit/misfit.c core/fit/misfit.h \
 	core/fit/node_classes.c core/fit/node_classes.h \
 	core/fit/packing.c core/fit/packing.h \
 	core/fit/place.c \
+	core/fit/pod_counts.c core/fit/pod_counts.h \
+	core/fit/pod_query.c core/fit/pod_query.h \
 	core/fit/refusal.c \
 	core/fit/relations.c core/fit/relations.h \
 	core/fit/repair.c \
@@ -36,6 +25,8 @@ libcore_a_SOURCES += \
 	core/fit/rule.c core/fit/rule.h \
 	core/fit/score.c core/fit/score.h \
 	core/fit/search.c core/fit/search.h \
+	core/fit/selector_set.c core/fit/selector_set.h \
+	core/fit/spread_domains.c core/fit/spread_domains.h \
 	core/fit/status.c core/fit/status.h \
 	core/fit/topology.c core/fit/topology.h \
 	core/fit/verify.c

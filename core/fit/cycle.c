@@ -23,6 +23,48 @@ int64_t pr_resource_view_free_without_column(const struct pr_cycle *cycle,
                           : pr_amount_free(room.allocatable, room.used, room.held);
 }
 
+struct pr_eviction_cache {
+    struct free_amounts {
+        const char *resource;
+        int32_t preempts_below;
+        int64_t *by_node; /* -1 until asked */
+    } * items;
+    size_t count;
+};
+
+int64_t pr_cycle_free_after_evictions(const struct pr_cycle *cycle, pr_node_id node,
+                                      const char *resource, int32_t preempts_below)
+{
+    struct pr_eviction_cache *cache = cycle->eviction_cache;
+    size_t at = 0;
+
+    while (at < cache->count && (cache->items[at].resource != resource ||
+                                 cache->items[at].preempts_below != preempts_below))
+        at++;
+    if (at == cache->count) {
+        int64_t *by_node = pr_resize_array(NULL, cycle->cluster->node_limit, sizeof *by_node);
+
+        memset(by_node, 0xff, cycle->cluster->node_limit * sizeof *by_node);
+        PR_APPEND(cache->items, cache->count) =
+            (struct free_amounts){ resource, preempts_below, by_node };
+    }
+    int64_t *amount = &cache->items[at].by_node[node];
+
+    if (*amount < 0)
+        *amount = pr_node_free(cycle->cluster, node, resource, preempts_below);
+    return *amount;
+}
+
+static void destroy_eviction_cache(struct pr_eviction_cache *cache)
+{
+    if (!cache)
+        return;
+    for (size_t i = 0; i < cache->count; i++)
+        free(cache->items[i].by_node);
+    free(cache->items);
+    free(cache);
+}
+
 struct pr_resource_view pr_cycle_resource_view(struct pr_cycle *cycle, const char *resource)
 {
     struct pr_resource_view resource_view = { .resource = resource,
@@ -52,11 +94,10 @@ static void add_resource_view(struct pr_cycle *cycle, const char *resource)
     cycle->resource_views[at] = pr_cycle_resource_view(cycle, resource);
 }
 
-static int32_t preempts_below(struct pr_cycle *cycle, uint32_t set)
+static int32_t preempts_below(const struct pr_cycle *cycle, uint32_t set)
 {
     if (cycle->emptied || cycle->job->spares_expendables ||
-        pr_bitmap_is_empty(&cycle->cluster->with_expendables) ||
-        pr_relations_depend_on_expendables(cycle, set))
+        pr_bitmap_is_empty(&cycle->cluster->with_expendables))
         return PR_PREEMPTS_NONE;
     return pr_pod_info_preempts_below(cycle->cluster, cycle->sets[set].pod_info);
 }
@@ -85,9 +126,13 @@ void pr_cycle_start(struct pr_cycle *cycle, const struct pr_cluster *cluster,
         for (size_t i = 0; i < pod_info->footprint->request_count; i++)
             add_resource_view(cycle, pod_info->footprint->requests[i].resource);
         cycle->sets[set].preempts_below = preempts_below(cycle, set);
-        cycle->preempts |= cycle->sets[set].preempts_below != PR_PREEMPTS_NONE;
-        pr_relations_add_rules(cycle, set);
     }
+    pr_relations_add_rules(cycle);
+    for (uint32_t set = 0; set < cycle->set_count; set++)
+        cycle->preempts |=
+            cycle->sets[set].pod_info && cycle->sets[set].preempts_below != PR_PREEMPTS_NONE;
+    if (cycle->preempts)
+        cycle->eviction_cache = pr_alloc(sizeof *cycle->eviction_cache);
     pr_filters_prefilter(cycle);
 }
 
@@ -104,9 +149,9 @@ void pr_cycle_free(struct pr_cycle *cycle)
     for (size_t i = 0; i < cycle->topology_count; i++)
         pr_topology_destroy(cycle->topologies[i]);
     pr_filters_destroy(cycle);
+    destroy_eviction_cache(cycle->eviction_cache);
     free((void *)cycle->topologies);
     free(cycle->resource_views);
-    free(cycle->occupants);
     free(cycle->assumed_pods);
     free(cycle->first_assumed);
     free(cycle->steps);

@@ -43,13 +43,6 @@ struct pr_cycle_step {
     int64_t count;
 };
 
-struct pr_listed_occupant {
-    uint32_t footprint; /* its id */
-    pr_node_id node;
-    uint32_t count; /* capped, far above any skew */
-    bool terminating;
-};
-
 struct pr_cycle {
     const struct pr_cluster *cluster;
     const struct pr_job *job;
@@ -62,9 +55,8 @@ struct pr_cycle {
     size_t resource_view_count;
     struct pr_topology **topologies;
     size_t topology_count;
-    struct pr_listed_occupant *occupants; /* of all nodes in turn, once needed */
-    size_t occupant_count;
-    struct pr_active_filter *filters; /* those that concern some set */
+    struct pr_eviction_cache *eviction_cache; /* if it preempts */
+    struct pr_active_filter *filters;         /* those that concern some set */
     size_t filter_count;
 
     struct pr_cycle_assignment *assumed_pods;
@@ -168,6 +160,10 @@ static inline int64_t pr_resource_view_free(const struct pr_cycle *cycle,
         return pr_less(column->allocatable[node], column->daemons[node]);
     return pr_amount_free(column->allocatable[node], column->used[node], column->held[node]);
 }
+
+/* pr_node_free(), which reads all the node's expendable pods, cached for a cycle that preempts. */
+int64_t pr_cycle_free_after_evictions(const struct pr_cycle *cycle, pr_node_id node,
+                                      const char *resource, int32_t preempts_below);
 
 static inline bool pr_cycle_preempts_on(const struct pr_cycle *cycle, pr_node_id node)
 {

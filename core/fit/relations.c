@@ -3,567 +3,296 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "model/quantity.h"
+#include "fit/pod_counts.h"
+#include "fit/spread_domains.h"
 
 enum {
-    OCCUPANTS_PER_EFFORT = 4 /* in the budget's units */
+    RECENT_TRAITS = 251
 };
 
-/* Which pods a rule counts. `detail` is a term, a constraint, a key or a claim's name. */
-struct query {
+struct relations {
     struct pr_cycle *cycle;
-    uint32_t set;
-    enum pr_reason kind;
-    const void *detail;
-    const struct pr_bitmap *among; /* footprint ids, or NULL for all */
+    struct pr_pod_counts *batches;
+    size_t batch_count;
+    size_t open_batches[2]; /* by labels and by traits: an index plus 1, or 0 */
+    struct batched_query {
+        size_t batch, index;
+    } * queries; /* in the order of the sets' rules */
+    size_t query_count;
+    /* For each set, the topology keys by which other pods' anti-affinity repels it. They are sorted
+     * by name, so that rules do not depend on the order of arrival. */
+    struct keys {
+        const char **items;
+        size_t count;
+    } repelling[PR_MAX_POD_SETS];
+    struct pr_spread_domains spread_domains;
 };
 
-static const struct pr_pod_info *pod_info_of(const struct query *query)
+static void add_key(struct keys *keys, const char *key)
 {
-    return query->cycle->sets[query->set].pod_info;
-}
+    size_t at = 0;
 
-/* kube-scheduler 1.34 also tests an incoming pod's namespace selector against no labels. */
-static bool term_matches(const struct pr_cluster *cluster, const struct pr_pod_term *term,
-                         const struct pr_footprint *pod, bool incoming)
-{
-    if (!term->namespace_selector)
-        return pr_pod_term_matches(term, pod, NULL);
-    if (!pr_selector_matches(term->selector, pod->labels))
-        return false;
-    return (incoming && pr_selector_matches(term->namespace_selector, NULL)) ||
-           pr_pod_term_matches(term, pod,
-                               pr_cluster_namespace_labels(cluster, pod->namespace_name));
-}
-
-static bool attracts(const struct query *query, const struct pr_footprint *pod)
-{
-    const struct pr_pod_info *pod_info = pod_info_of(query);
-
-    for (size_t i = 0; i < pod_info->affinity_count; i++)
-        if (!term_matches(query->cycle->cluster, &pod_info->affinity[i], pod, true))
-            return false;
-    return true;
-}
-
-static bool repels(const struct query *query, const struct pr_footprint *pod, bool incoming)
-{
-    for (size_t i = 0; i < pod->traits->anti_affinity_count; i++) {
-        const struct pr_pod_term *term = &pod->traits->anti_affinity[i];
-
-        if (term->topology_key == query->detail &&
-            term_matches(query->cycle->cluster, term, pod_info_of(query)->footprint, incoming))
-            return true;
-    }
-    return false;
-}
-
-static bool spread_counts(const struct pr_spread *spread, const struct pr_footprint *own,
-                          const struct pr_footprint *pod)
-{
-    return pod->namespace_name == own->namespace_name &&
-           pr_selector_matches(spread->selector, pod->labels);
-}
-
-static bool disks_clash(const struct pr_traits *a, const struct pr_traits *b)
-{
-    for (size_t i = 0; i < a->mount_count; i++)
-        for (size_t j = 0; j < b->mount_count; j++)
-            if (pr_mounts_clash(&a->mounts[i], &b->mounts[j]))
-                return true;
-    return false;
-}
-
-static bool mounts_claim(const struct pr_traits *traits, const char *name)
-{
-    for (size_t i = 0; i < traits->mount_count; i++)
-        if (traits->mounts[i].kind == PR_MOUNT_CLAIM && traits->mounts[i].name == name)
-            return true;
-    return false;
-}
-
-/* `of_job`: the pod is one of the job's own, which may come before or after the set's. */
-static bool matches(const struct query *query, const struct pr_footprint *pod, bool of_job)
-{
-    const struct pr_footprint *own = pod_info_of(query)->footprint;
-
-    switch (query->kind) {
-    case PR_CAUSE_AFFINITY:
-        return attracts(query, pod);
-    case PR_CAUSE_ANTI_AFFINITY:
-        return term_matches(query->cycle->cluster, query->detail, pod, true);
-    case PR_CAUSE_REPELLED:
-        return repels(query, pod, of_job);
-    case PR_CAUSE_SPREAD:
-        return spread_counts(query->detail, own, pod);
-    case PR_CAUSE_PORT:
-        return pr_host_ports_clash(own->traits, pod->traits);
-    case PR_CAUSE_DISK:
-        return disks_clash(own->traits, pod->traits);
-    default:
-        return pod->namespace_name == own->namespace_name &&
-               mounts_claim(pod->traits, query->detail);
-    }
-}
-
-/* Arrays by node are made on first use, since most rules meet no pod. */
-static void count_on(const struct query *query, int64_t **counts, pr_node_id node, int64_t count)
-{
-    if (!*counts)
-        *counts = pr_alloc_array(query->cycle->cluster->node_limit, sizeof **counts);
-    (*counts)[node] = pr_add_capped((*counts)[node], count);
-}
-
-/* The footprints that a query matches. */
-struct matched {
-    struct pr_bitmap footprints;
-    size_t presences; /* pairs of such a footprint and a node */
-};
-
-static void match_footprint(const struct query *query, uint32_t id, struct matched *matched)
-{
-    const struct pr_presence *presence = &query->cycle->cluster->presences[id];
-
-    if (presence->footprint && matches(query, presence->footprint, false)) {
-        pr_bitmap_set(&matched->footprints, id);
-        matched->presences += presence->node_count;
-    }
-}
-
-static void count_presence(const struct query *query, const struct pr_presence *presence,
-                           int64_t **counts)
-{
-    const struct pr_cluster *cluster = query->cycle->cluster;
-    const pr_node_id *nodes = pr_presence_nodes(cluster, presence);
-
-    for (size_t i = 0; i < presence->node_count; i++) {
-        const struct pr_node *node = &cluster->nodes[nodes[i]];
-
-        for (size_t j = 0; j < node->occupant_count; j++) {
-            const struct pr_occupant *occupant = &node->occupants[j];
-
-            if (occupant->footprint == presence->footprint &&
-                pr_cycle_counts_role(query->cycle, occupant->role) &&
-                !(query->kind == PR_CAUSE_SPREAD && occupant->role == PR_ROLE_TERMINATING))
-                count_on(query, counts, nodes[i], occupant->count);
-        }
-    }
-}
-
-static void list_occupants(struct pr_cycle *cycle)
-{
-    for (pr_node_id id = 0; id < cycle->cluster->node_limit; id++) {
-        const struct pr_node *node = &cycle->cluster->nodes[id];
-
-        for (size_t i = 0; i < node->occupant_count; i++) {
-            const struct pr_occupant *occupant = &node->occupants[i];
-
-            if (pr_cycle_counts_role(cycle, occupant->role))
-                PR_APPEND(cycle->occupants, cycle->occupant_count) =
-                    (struct pr_listed_occupant){ occupant->footprint->id, id,
-                                                 (uint32_t)PR_MIN(occupant->count, UINT32_MAX),
-                                                 occupant->role == PR_ROLE_TERMINATING };
-        }
-    }
-}
-
-/* For a rule that matches much of the cluster: one pass over a list that all such rules share. */
-static int64_t *count_listed(const struct query *query, const struct pr_bitmap *footprints)
-{
-    struct pr_cycle *cycle = query->cycle;
-    int64_t *counts = pr_alloc_array(cycle->cluster->node_limit, sizeof *counts);
-    uint8_t *is_matched = pr_alloc(cycle->cluster->presence_limit);
-    bool skips_terminating = query->kind == PR_CAUSE_SPREAD;
-
-    if (!cycle->occupant_count)
-        list_occupants(cycle);
-    PR_BITMAP_EACH (id, footprints)
-        is_matched[id] = 1;
-    for (size_t i = 0; i < cycle->occupant_count;) {
-        pr_node_id node = cycle->occupants[i].node;
-        size_t first = i;
-        int64_t sum = 0;
-
-        for (; i < cycle->occupant_count && cycle->occupants[i].node == node; i++) {
-            const struct pr_listed_occupant *occupant = &cycle->occupants[i];
-
-            sum += (int64_t)occupant->count *
-                   (is_matched[occupant->footprint] & !(skips_terminating & occupant->terminating));
-        }
-        counts[node] = sum;
-        (void)pr_cycle_spend(cycle, (i - first) / OCCUPANTS_PER_EFFORT);
-    }
-    free(is_matched);
-    return counts;
-}
-
-static int64_t *count_occupants(const struct query *query)
-{
-    const struct pr_cluster *cluster = query->cycle->cluster;
-    struct matched matched = { 0 };
-    int64_t *counts = NULL;
-
-    if (query->among) {
-        PR_BITMAP_EACH (id, query->among)
-            match_footprint(query, id, &matched);
-    } else {
-        for (uint32_t id = 0; id < cluster->presence_limit; id++)
-            match_footprint(query, id, &matched);
-    }
-    if (matched.presences > cluster->node_limit)
-        counts = count_listed(query, &matched.footprints);
-    else
-        PR_BITMAP_EACH (id, &matched.footprints)
-            count_presence(query, &cluster->presences[id], &counts);
-    pr_bitmap_free(&matched.footprints);
-    return counts;
-}
-
-static int64_t *count_nominees(const struct query *query)
-{
-    const struct pr_cluster *cluster = query->cycle->cluster;
-    int64_t *counts = NULL;
-
-    PR_BITMAP_EACH (id, &cluster->nominated) {
-        const struct pr_node *node = &cluster->nodes[id];
-
-        for (size_t i = 0; i < node->nominee_count; i++)
-            if (pr_cycle_counts_nominee(query->cycle, query->set, &node->nominees[i]) &&
-                matches(query, node->nominees[i].footprint, false))
-                count_on(query, &counts, id, 1);
-    }
-    return counts;
-}
-
-static pr_set_mask find_matching_sets(const struct query *query)
-{
-    const struct pr_cycle *cycle = query->cycle;
-    pr_set_mask matching_sets = 0;
-
-    for (uint32_t set = 0; set < cycle->set_count; set++)
-        if (cycle->sets[set].pod_info && matches(query, cycle->sets[set].pod_info->footprint, true))
-            matching_sets |= PR_SET_BIT(set);
-    return matching_sets;
-}
-
-/* Returns whether the budget is spent. No node has room then, so rules may be left out. */
-static bool spend_on_rule(struct pr_cycle *cycle)
-{
-    return pr_cycle_spend(cycle, cycle->cluster->node_limit + cycle->cluster->presence_limit);
-}
-
-static struct pr_rule *add_rule(const struct query *query, const char *subject,
-                                const struct pr_topology *topology, const int64_t *counts)
-{
-    struct pr_cycle_set *set = &query->cycle->sets[query->set];
-    struct pr_rule *rule = &PR_APPEND(set->rules, set->rule_count);
-
-    *rule = (struct pr_rule){ .kind = query->kind, .subject = subject, .topology = topology };
-    rule->matching_sets = find_matching_sets(query);
-    rule->feeds_itself = rule->matching_sets & PR_SET_BIT(query->set);
-    /* A node must pass without its nominees too, so they never satisfy affinity. */
-    if (query->kind != PR_CAUSE_AFFINITY)
-        rule->nominated = count_nominees(query);
-    pr_rule_start(rule, counts, query->cycle->cluster->node_limit);
-    return rule;
-}
-
-static void discount_evicted(const struct query *query, int64_t *counts)
-{
-    const struct pr_cluster *cluster = query->cycle->cluster;
-    int32_t below = query->cycle->sets[query->set].preempts_below;
-
-    PR_BITMAP_EACH (id, &cluster->with_expendables) {
-        const struct pr_node *node = &cluster->nodes[id];
-
-        for (size_t i = 0; counts[id] && i < node->expendable_count; i++)
-            counts[id] -= node->expendables[i].priority < below &&
-                          matches(query, node->expendables[i].footprint, false);
-    }
-}
-
-static void add_counted_rule(const struct query *query, const char *subject,
-                             const struct pr_topology *topology)
-{
-    /* A key that no node has keeps nobody apart, and a pod may name any number of those. */
-    if (!topology->domain_count || spend_on_rule(query->cycle))
+    while (at < keys->count && keys->items[at] != key)
+        at++;
+    if (at < keys->count)
         return;
-    int64_t *counts = count_occupants(query);
-
-    /* The scheduler evicts only on the node that the pod is to take. */
-    if (counts && query->cycle->preempts && topology->single_nodes)
-        discount_evicted(query, counts);
-    add_rule(query, subject, topology, counts);
-    free(counts);
+    PR_APPEND(keys->items, keys->count) = key;
+    for (; at > 0 && strcmp(keys->items[at - 1], key) > 0; at--)
+        keys->items[at] = keys->items[at - 1];
+    keys->items[at] = key;
 }
 
-static void add_affinity(struct pr_cycle *cycle, uint32_t set)
+/* `own` is the bit of the pod's set if it is one of the job's, else 0. */
+static void note_repelling_keys(struct relations *relations, const struct pr_traits *traits,
+                                pr_set_mask own)
 {
-    const struct pr_pod_info *pod_info = cycle->sets[set].pod_info;
-    struct query query = { cycle, set, PR_CAUSE_AFFINITY, NULL, NULL };
-    int64_t *counts = pod_info->affinity_count ? count_occupants(&query) : NULL;
-
-    for (size_t i = 0; i < pod_info->affinity_count && !spend_on_rule(cycle); i++) {
-        const char *key = pod_info->affinity[i].topology_key;
-
-        add_rule(&query, key, pr_cycle_topology(cycle, key), counts);
-    }
-    free(counts);
-}
-
-static void add_anti_affinity(struct pr_cycle *cycle, uint32_t set)
-{
-    const struct pr_traits *traits = cycle->sets[set].pod_info->footprint->traits;
+    const struct pr_cycle *cycle = relations->cycle;
 
     for (size_t i = 0; i < traits->anti_affinity_count; i++) {
         const struct pr_pod_term *term = &traits->anti_affinity[i];
-        struct query query = { cycle, set, PR_CAUSE_ANTI_AFFINITY, term, NULL };
 
-        add_counted_rule(&query, term->topology_key, pr_cycle_topology(cycle, term->topology_key));
+        for (uint32_t set = 0; set < cycle->set_count; set++)
+            if (cycle->sets[set].pod_info && PR_SET_BIT(set) != own &&
+                pr_term_selects(cycle->cluster, term, cycle->sets[set].pod_info->footprint, own))
+                add_key(&relations->repelling[set], term->topology_key);
     }
 }
 
-struct keys {
-    const char **items; /* by name, so that rules do not depend on the order of arrival */
-    size_t count;
-};
-
-static void note_repelling_keys(struct query *query, const struct pr_footprint *pod, bool of_job,
-                                struct keys *keys)
+static void find_repelling_keys(struct relations *relations)
 {
-    for (size_t i = 0; i < pod->traits->anti_affinity_count; i++) {
-        const char *key = pod->traits->anti_affinity[i].topology_key;
-        size_t at = 0;
-
-        while (at < keys->count && keys->items[at] != key)
-            at++;
-        query->detail = key;
-        if (at < keys->count || !repels(query, pod, of_job))
-            continue;
-        PR_APPEND(keys->items, keys->count) = key;
-        for (; at > 0 && strcmp(keys->items[at - 1], key) > 0; at--)
-            keys->items[at] = keys->items[at - 1];
-        keys->items[at] = key;
-    }
-}
-
-/* Other pods' anti-affinity: one rule for each topology key by which some pod repels the set. */
-static void add_repulsion(struct pr_cycle *cycle, uint32_t set)
-{
+    const struct pr_cycle *cycle = relations->cycle;
     const struct pr_cluster *cluster = cycle->cluster;
-    struct query query = { cycle, set, PR_CAUSE_REPELLED, NULL, &cluster->with_anti_affinity };
-    struct keys keys = { 0 };
+    /* A workload's pods share their traits, even if each has labels of its own. */
+    const struct pr_traits *recent[RECENT_TRAITS] = { 0 };
 
-    PR_BITMAP_EACH (id, &cluster->with_anti_affinity)
-        note_repelling_keys(&query, cluster->presences[id].footprint, false, &keys);
+    PR_BITMAP_EACH (id, &cluster->with_anti_affinity) {
+        const struct pr_traits *traits = cluster->presences[id].footprint->traits;
+
+        if (recent[(uintptr_t)traits % RECENT_TRAITS] != traits)
+            note_repelling_keys(relations, traits, 0);
+        recent[(uintptr_t)traits % RECENT_TRAITS] = traits;
+    }
     PR_BITMAP_EACH (id, &cluster->nominated)
         for (size_t i = 0; i < cluster->nodes[id].nominee_count; i++)
-            note_repelling_keys(&query, cluster->nodes[id].nominees[i].footprint, false, &keys);
-    for (uint32_t other = 0; other < cycle->set_count; other++)
-        if (other != set && cycle->sets[other].pod_info)
-            note_repelling_keys(&query, cycle->sets[other].pod_info->footprint, true, &keys);
-    for (size_t i = 0; i < keys.count; i++) {
-        query.detail = keys.items[i];
-        add_counted_rule(&query, keys.items[i], pr_cycle_topology(cycle, keys.items[i]));
-    }
-    free((void *)keys.items);
+            note_repelling_keys(relations, cluster->nodes[id].nominees[i].footprint->traits, 0);
+    for (uint32_t set = 0; set < cycle->set_count; set++)
+        if (cycle->sets[set].pod_info)
+            note_repelling_keys(relations, cycle->sets[set].pod_info->footprint->traits,
+                                PR_SET_BIT(set));
 }
 
-/* By the constraint's two node policies. */
-static void drop_unhonored(const struct query *query, struct pr_bitmap *members)
+static void add_query(struct relations *relations, uint32_t set, struct pr_pod_query query)
 {
-    enum {
-        COUNTS = 1,
-        IS_LEFT_OUT
-    };
-    const struct pr_spread *spread = query->detail;
-    struct pr_node_classes node_classes =
-        pr_node_classes_start(query->cycle->cluster, pod_info_of(query));
-
-    PR_BITMAP_EACH (id, members) {
-        const struct pr_node *node = &node_classes.cluster->nodes[id];
-        uint8_t answer = pr_node_classes_recall(&node_classes, id);
-
-        if (!answer) {
-            bool left_out =
-                (spread->honor_affinity && !pr_pod_info_selects(node_classes.pod_info, node)) ||
-                (spread->honor_taints &&
-                 pr_untolerated_taint(node_classes.pod_info, node, PR_TAINTS_WRITTEN));
-
-            answer = pr_node_classes_remember(&node_classes, id, left_out ? IS_LEFT_OUT : COUNTS);
-        }
-        if (answer == IS_LEFT_OUT)
-            pr_bitmap_clear(members, id);
-    }
-    pr_node_classes_free(&node_classes);
-}
-
-static void drop_unlabelled(const struct pr_cluster *cluster, const char *key,
-                            struct pr_bitmap *members)
-{
-    struct pr_node_codes codes = pr_cluster_label_codes(cluster, key);
-
-    PR_BITMAP_EACH (id, members)
-        if (!codes.by_node[id])
-            pr_bitmap_clear(members, id);
-}
-
-static void drop_unused(const struct query *query, const struct pr_bitmap *nodes,
-                        const int64_t *counts, struct pr_bitmap *members)
-{
-    PR_BITMAP_EACH (id, nodes)
-        if (pr_bitmap_has(members, id) && !pr_bitmap_has(query->cycle->job->candidates, id) &&
-            !(counts && counts[id]))
-            pr_bitmap_clear(members, id);
-}
-
-static const struct pr_topology *spread_topology(const struct query *query, const int64_t *counts,
-                                                 const struct pr_bitmap *labelled)
-{
-    const struct pr_cluster *cluster = query->cycle->cluster;
-    const struct pr_spread *spread = query->detail;
-    struct pr_bitmap members = { 0 };
-    struct pr_topology *topology;
-
-    pr_bitmap_copy(&members, labelled);
-    drop_unused(query, &cluster->planned, counts, &members);
-    drop_unused(query, &cluster->doubled, counts, &members);
-    drop_unhonored(query, &members);
-    topology = pr_topology_by_label(cluster, spread->topology_key, &members);
-    pr_bitmap_free(&members);
-    return pr_cycle_keep_topology(query->cycle, topology);
-}
-
-static void add_spread(struct pr_cycle *cycle, uint32_t set, const struct pr_spread *spread,
-                       const struct pr_bitmap *labelled)
-{
-    struct query query = { cycle, set, PR_CAUSE_SPREAD, spread, NULL };
-    /* The scheduler counts no pod for a selector of {}, although it matches them all. */
-    bool counting = spread->selector && spread->selector->count;
-    int64_t *counts = counting ? count_occupants(&query) : NULL;
-    struct pr_rule *rule =
-        add_rule(&query, spread->topology_key, spread_topology(&query, counts, labelled), counts);
-
-    rule->max_skew = spread->max_skew;
-    rule->self_weight = rule->feeds_itself;
-    rule->too_few_domains = rule->topology->domain_count < (size_t)spread->min_domains;
-    if (!counting) {
-        rule->matching_sets = 0;
-        rule->feeds_itself = false;
-    }
-    free(counts);
-}
-
-/* A node counts only if it has the keys of all the pod's constraints. */
-static void add_spreads(struct pr_cycle *cycle, uint32_t set)
-{
-    const struct pr_pod_info *pod_info = cycle->sets[set].pod_info;
-    struct pr_bitmap labelled = { 0 };
-
-    if (!pod_info->spread_count)
+    /* A key that no node has keeps nobody apart, and a pod may name any number of those. */
+    if ((query.kind == PR_CAUSE_ANTI_AFFINITY || query.kind == PR_CAUSE_REPELLED) &&
+        !pr_cycle_topology(relations->cycle, query.subject)->domain_count)
         return;
-    pr_bitmap_copy(&labelled, &cycle->cluster->existing);
-    pr_bitmap_or(&labelled, &cycle->cluster->planned);
-    /* A lone constraint's topology leaves such nodes out by itself. */
-    for (size_t i = 0; pod_info->spread_count > 1 && i < pod_info->spread_count; i++)
-        drop_unlabelled(cycle->cluster, pod_info->spreads[i].topology_key, &labelled);
-    for (size_t i = 0; i < pod_info->spread_count && !spend_on_rule(cycle); i++)
-        add_spread(cycle, set, &pod_info->spreads[i], &labelled);
-    pr_bitmap_free(&labelled);
+    size_t *open =
+        &relations->open_batches[pr_query_footprints(relations->cycle->cluster, &query) != NULL];
+
+    if (!*open || relations->batches[*open - 1].query_count == PR_QUERIES_PER_BATCH) {
+        PR_APPEND(relations->batches, relations->batch_count) = (struct pr_pod_counts){ 0 };
+        *open = relations->batch_count;
+    }
+    struct pr_pod_counts *batch = &relations->batches[*open - 1];
+
+    query.set = set;
+    query.pod_info = relations->cycle->sets[set].pod_info;
+    PR_APPEND(relations->queries, relations->query_count) =
+        (struct batched_query){ *open - 1, batch->query_count };
+    batch->queries[batch->query_count++] = query;
 }
 
-static void add_node_rule(struct pr_cycle *cycle, uint32_t set, enum pr_reason kind,
-                          const struct pr_bitmap *among)
+static void add_mount_queries(struct relations *relations, uint32_t set)
 {
-    struct query query = { cycle, set, kind, NULL, among };
-
-    add_counted_rule(&query, NULL,
-                     pr_cycle_keep_topology(cycle, pr_topology_by_node(cycle->cluster)));
-}
-
-static void add_mount_rules(struct pr_cycle *cycle, uint32_t set)
-{
-    const struct pr_cluster *cluster = cycle->cluster;
-    const struct pr_footprint *pod = cycle->sets[set].pod_info->footprint;
+    const struct pr_footprint *pod = relations->cycle->sets[set].pod_info->footprint;
     bool has_disk = false;
 
     for (size_t i = 0; i < pod->traits->mount_count; i++) {
         const struct pr_mount *mount = &pod->traits->mounts[i];
-        struct query query = { cycle, set, PR_CAUSE_CLAIM_IN_USE, mount->name,
-                               &cluster->with_mounts };
-        const struct pr_claim *claim;
 
         if (mount->kind != PR_MOUNT_CLAIM) {
             has_disk |= mount->kind != PR_MOUNT_EPHEMERAL;
             continue;
         }
-        claim = pr_cluster_object(cluster, PR_KIND_VOLUME_CLAIM, pod->namespace_name, mount->name);
+        const struct pr_claim *claim = pr_cluster_object(
+            relations->cycle->cluster, PR_KIND_VOLUME_CLAIM, pod->namespace_name, mount->name);
+
         if (claim && (claim->access_modes & PR_READ_WRITE_ONCE_POD))
-            add_counted_rule(&query, mount->name,
-                             pr_cycle_keep_topology(cycle, pr_topology_of_one_domain(cluster)));
+            add_query(
+                relations, set,
+                (struct pr_pod_query){ .kind = PR_CAUSE_CLAIM_IN_USE, .subject = mount->name });
     }
     if (has_disk)
-        add_node_rule(cycle, set, PR_CAUSE_DISK, &cluster->with_mounts);
+        add_query(relations, set, (struct pr_pod_query){ .kind = PR_CAUSE_DISK });
 }
 
-void pr_relations_add_rules(struct pr_cycle *cycle, uint32_t set)
+static void add_queries(struct relations *relations, uint32_t set)
 {
-    const struct pr_pod_info *pod_info = cycle->sets[set].pod_info;
+    const struct pr_pod_info *pod_info = relations->cycle->sets[set].pod_info;
+    const struct pr_traits *traits = pod_info->footprint->traits;
 
-    if (pod_info->footprint->traits->port_count)
-        add_node_rule(cycle, set, PR_CAUSE_PORT, &cycle->cluster->with_ports);
-    add_mount_rules(cycle, set);
-    add_affinity(cycle, set);
-    add_anti_affinity(cycle, set);
-    add_repulsion(cycle, set);
-    add_spreads(cycle, set);
-}
-
-static bool is_depended_on(const struct query *query, const struct pr_footprint *pod)
-{
-    const struct pr_pod_info *pod_info = pod_info_of(query);
-
+    if (traits->port_count)
+        add_query(relations, set, (struct pr_pod_query){ .kind = PR_CAUSE_PORT });
+    add_mount_queries(relations, set);
+    if (pod_info->affinity_count)
+        add_query(relations, set,
+                  (struct pr_pod_query){ .kind = PR_CAUSE_AFFINITY,
+                                         .terms = pod_info->affinity,
+                                         .term_count = pod_info->affinity_count });
+    for (size_t i = 0; i < traits->anti_affinity_count; i++)
+        add_query(relations, set,
+                  (struct pr_pod_query){ .kind = PR_CAUSE_ANTI_AFFINITY,
+                                         .subject = traits->anti_affinity[i].topology_key,
+                                         .terms = &traits->anti_affinity[i],
+                                         .term_count = 1 });
+    for (size_t i = 0; i < relations->repelling[set].count; i++)
+        add_query(relations, set,
+                  (struct pr_pod_query){ .kind = PR_CAUSE_REPELLED,
+                                         .subject = relations->repelling[set].items[i] });
     for (size_t i = 0; i < pod_info->spread_count; i++)
-        if (spread_counts(&pod_info->spreads[i], pod_info->footprint, pod))
-            return true;
-    return pod_info->affinity_count && attracts(query, pod);
+        add_query(relations, set,
+                  (struct pr_pod_query){ .kind = PR_CAUSE_SPREAD,
+                                         .subject = pod_info->spreads[i].topology_key,
+                                         .spread = &pod_info->spreads[i] });
 }
 
-bool pr_relations_depend_on_expendables(struct pr_cycle *cycle, uint32_t set)
+/* By node; NULL if there are none. */
+static int64_t *count_nominees(const struct pr_cycle *cycle, const struct pr_pod_query *query)
 {
     const struct pr_cluster *cluster = cycle->cluster;
-    const struct query query = { .cycle = cycle, .set = set };
+    int64_t *counts = NULL;
 
-    if (!pod_info_of(&query)->affinity_count && !pod_info_of(&query)->spread_count)
+    PR_BITMAP_EACH (id, &cluster->nominated) {
+        for (size_t i = 0; i < cluster->nodes[id].nominee_count; i++) {
+            const struct pr_nominee *nominee = &cluster->nodes[id].nominees[i];
+
+            if (!pr_cycle_counts_nominee(cycle, query->set, nominee) ||
+                !pr_query_matches(cluster, query, nominee->footprint, false))
+                continue;
+            if (!counts)
+                counts = pr_alloc_array(cluster->node_limit, sizeof *counts);
+            counts[id]++;
+        }
+    }
+    return counts;
+}
+
+static pr_set_mask find_matching_sets(const struct pr_cycle *cycle,
+                                      const struct pr_pod_query *query)
+{
+    pr_set_mask sets = 0;
+
+    for (uint32_t set = 0; set < cycle->set_count; set++)
+        if (cycle->sets[set].pod_info &&
+            pr_query_matches(cycle->cluster, query, cycle->sets[set].pod_info->footprint, true))
+            sets |= PR_SET_BIT(set);
+    return sets;
+}
+
+static const struct pr_topology *topology_of(struct relations *relations,
+                                             const struct pr_pod_query *query, const char *subject,
+                                             const int64_t *counts)
+{
+    struct pr_cycle *cycle = relations->cycle;
+
+    switch (query->kind) {
+    case PR_CAUSE_PORT:
+    case PR_CAUSE_DISK:
+        return pr_cycle_keep_topology(cycle, pr_topology_by_node(cycle->cluster));
+    case PR_CAUSE_CLAIM_IN_USE:
+        return pr_cycle_keep_topology(cycle, pr_topology_of_one_domain(cycle->cluster));
+    case PR_CAUSE_SPREAD:
+        return pr_spread_domains_of(&relations->spread_domains, query->pod_info, query->spread,
+                                    counts);
+    default:
+        return pr_cycle_topology(cycle, subject);
+    }
+}
+
+/* Affinity has a rule for each term, all with the same pods; any other query has one. */
+static void add_rules(struct relations *relations, const struct pr_pod_query *query,
+                      const int64_t *counts)
+{
+    struct pr_cycle *cycle = relations->cycle;
+    struct pr_cycle_set *set = &cycle->sets[query->set];
+    pr_set_mask matching_sets = find_matching_sets(cycle, query);
+
+    for (size_t i = 0; i < PR_MAX(query->term_count, 1); i++) {
+        struct pr_rule rule = {
+            .kind = query->kind,
+            .subject = query->terms ? query->terms[i].topology_key : query->subject,
+            .matching_sets = pr_query_counts_pods(query) ? matching_sets : 0,
+        };
+
+        rule.topology = topology_of(relations, query, rule.subject, counts);
+        rule.feeds_itself = rule.matching_sets & PR_SET_BIT(query->set);
+        /* A node must pass without its nominees too, so they never satisfy affinity. */
+        if (query->kind != PR_CAUSE_AFFINITY)
+            rule.nominated = count_nominees(cycle, query);
+        if (query->spread) {
+            rule.max_skew = query->spread->max_skew;
+            rule.self_weight = (matching_sets & PR_SET_BIT(query->set)) != 0;
+            rule.too_few_domains = rule.topology->domain_count < (size_t)query->spread->min_domains;
+        }
+        pr_rule_start(&rule, counts, cycle->cluster->node_limit);
+        PR_APPEND(set->rules, set->rule_count) = rule;
+    }
+}
+
+/* The scheduler evicts only on the node that the pod is to take. */
+static bool eviction_helps(struct pr_cycle *cycle, const struct pr_pod_query *query)
+{
+    if (cycle->sets[query->set].preempts_below == PR_PREEMPTS_NONE)
         return false;
-    PR_BITMAP_EACH (id, &cluster->with_expendables)
-        for (size_t i = 0; i < cluster->nodes[id].expendable_count; i++)
-            if (is_depended_on(&query, cluster->nodes[id].expendables[i].footprint))
-                return true;
-    return false;
+    if (query->kind == PR_CAUSE_ANTI_AFFINITY || query->kind == PR_CAUSE_REPELLED)
+        return pr_cycle_topology(cycle, query->subject)->single_nodes;
+    return query->kind == PR_CAUSE_PORT || query->kind == PR_CAUSE_DISK;
 }
 
-static bool any_term_matches(const struct pr_cluster *cluster, const struct pr_pod_term *terms,
-                             size_t count, const struct pr_footprint *pod)
+static void count_pods(struct relations *relations)
 {
-    for (size_t i = 0; i < count; i++)
-        if (term_matches(cluster, &terms[i], pod, true))
-            return true;
-    return false;
+    struct pr_cycle *cycle = relations->cycle;
+    pr_set_mask sparing = 0;
+
+    for (size_t i = 0; i < relations->batch_count; i++)
+        sparing |= pr_pod_counts_match(&relations->batches[i], cycle);
+    for (; sparing; sparing &= sparing - 1)
+        cycle->sets[__builtin_ctz(sparing)].preempts_below = PR_PREEMPTS_NONE;
+    for (size_t i = 0; i < relations->batch_count; i++) {
+        struct pr_pod_counts *batch = &relations->batches[i];
+        uint64_t evicting = 0;
+
+        for (size_t k = 0; k < batch->query_count; k++)
+            evicting |= (uint64_t)eviction_helps(cycle, &batch->queries[k]) << k;
+        pr_pod_counts_count(batch, cycle, evicting);
+    }
 }
 
-bool pr_fit_are_related(const struct pr_cluster *cluster, const struct pr_pod_info *pod_info,
-                        const struct pr_footprint *pod)
+void pr_relations_add_rules(struct pr_cycle *cycle)
 {
-    const struct pr_footprint *own = pod_info->footprint;
-    const struct pr_traits *ours = own->traits, *theirs = pod->traits;
+    const struct pr_cluster *cluster = cycle->cluster;
+    struct relations relations = { .cycle = cycle, .spread_domains = { .cycle = cycle } };
 
-    for (size_t i = 0; i < pod_info->spread_count; i++)
-        if (spread_counts(&pod_info->spreads[i], own, pod))
-            return true;
-    return (ours->mount_count && theirs->mount_count) ||
-           (ours->claim_count && theirs->claim_count) ||
-           any_term_matches(cluster, pod_info->affinity, pod_info->affinity_count, pod) ||
-           any_term_matches(cluster, ours->anti_affinity, ours->anti_affinity_count, pod) ||
-           any_term_matches(cluster, theirs->anti_affinity, theirs->anti_affinity_count, own);
+    find_repelling_keys(&relations);
+    for (uint32_t set = 0; set < cycle->set_count; set++) {
+        if (cycle->sets[set].pod_info)
+            add_queries(&relations, set);
+        free((void *)relations.repelling[set].items);
+    }
+    count_pods(&relations);
+    /* No node has room once the budget is spent, so rules may then be left out. */
+    for (size_t i = 0; i < relations.query_count && !pr_cycle_spend(cycle, cluster->node_limit);
+         i++) {
+        const struct pr_pod_counts *batch = &relations.batches[relations.queries[i].batch];
+        int64_t *counts = pr_pod_counts_of(batch, cluster, relations.queries[i].index);
+
+        add_rules(&relations, &batch->queries[relations.queries[i].index], counts);
+        free(counts);
+    }
+    for (size_t i = 0; i < relations.batch_count; i++)
+        pr_pod_counts_free(&relations.batches[i]);
+    pr_spread_domains_free(&relations.spread_domains);
+    free(relations.batches);
+    free(relations.queries);
 }

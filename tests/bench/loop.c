@@ -191,6 +191,39 @@ void loop_time_pods(struct loop *loop)
     }
 }
 
+void loop_index_pods(struct loop *loop, const char *spec)
+{
+    struct rig *rig = &loop->rig;
+    json_t *fields = rig_parse(pr_format("{%s}", spec));
+
+    if (json_object_update_new(pr_json_at(rig->pod, "spec"), fields) != 0)
+        abort();
+    for (int i = 0; i < rig->nodes * RIG_PODS_PER_NODE; i++) {
+        pr_json_set(pr_json_at(rig->pod, "metadata.labels"), "index", json_sprintf("%d", i));
+        rig_put_pod(rig, i);
+    }
+}
+
+void loop_label_nodes(struct loop *loop, int keys)
+{
+    for (int i = 0; i < loop->rig.nodes; i++) {
+        struct pr_buffer node = { 0 };
+
+        pr_buffer_printf(&node, "{metadata: {name: n%05d, labels: {" RIG_HOST ": n%05d,", i, i);
+        for (int key = 0; key < keys; key++)
+            pr_buffer_printf(&node, " k%d: v%d,", key, i / (key + 1));
+        pr_buffer_puts(&node, "}}, status: {allocatable: {cpu: 64, memory: 512Gi, pods: 110},"
+                              " conditions: [{type: Ready, status: 'True'}]}}");
+        put_text(loop, PR_KIND_NODE, pr_buffer_take(&node));
+    }
+}
+
+void loop_start_pods(struct loop *loop, int nodes)
+{
+    for (int i = 0; i < nodes; i++)
+        rig_put_pod(&loop->rig, loop->rig.nodes * RIG_PODS_PER_NODE + i);
+}
+
 void loop_ask(struct loop *loop, const struct loop_job *job)
 {
     int number = loop->rig.requests++;
@@ -199,16 +232,25 @@ void loop_ask(struct loop *loop, const struct loop_job *job)
     pr_buffer_printf(&request,
                      "{metadata: {name: r%d, namespace: default},"
                      " spec: {provisioningClassName: %s, podSets: [",
-                     number, job->class_name);
+                     number, job->class_name ? job->class_name : "foreign");
     for (int set = 0; set < job->sets; set++) {
+        struct pr_buffer spec = { 0 };
+
+        pr_buffer_puts(&spec, job->spec);
+        if (job->add_to_spec)
+            job->add_to_spec(&spec, set);
         put_text(loop, PR_KIND_POD_TEMPLATE,
                  pr_format("{metadata: {name: t%d-%d, namespace: default},"
                            " template: {metadata: {labels: {app: job, set: s%d}}, spec: {%s}}}",
-                           number, set, set, job->spec));
+                           number, set, set, spec.data));
+        pr_buffer_free(&spec);
         pr_buffer_printf(&request, "{count: %d, podTemplateRef: {name: t%d-%d}},", job->count,
                          number, set);
     }
-    pr_buffer_puts(&request, "]}}");
+    pr_buffer_puts(&request,
+                   job->class_name
+                       ? "]}}"
+                       : "]}, status: {conditions: [{type: Provisioned, status: 'True'}]}}");
     put_text(loop, PR_KIND_REQUEST, pr_buffer_take(&request));
 }
 

@@ -14,8 +14,9 @@ struct loop {
 };
 
 struct loop_job {
-    const char *class_name; /* "check" or "buy" */
+    const char *class_name; /* "check" or "buy"; NULL for one that another controller has granted */
     const char *spec;       /* as for rig_ask() */
+    void (*add_to_spec)(struct pr_buffer *spec, int set); /* or NULL */
     int count;
     int sets;
 };
@@ -36,6 +37,15 @@ void loop_add_devices(struct loop *loop, const char *selector);
 
 /* Gives every pod a deadline, the first in an hour and the others a second apart. */
 void loop_time_pods(struct loop *loop);
+
+/* Gives every pod a label of its own, as a StatefulSet does, and these fields of a spec. */
+void loop_index_pods(struct loop *loop, const char *spec);
+
+/* Gives the nodes the labels k0, k1 and so on, each with 5,000 values or fewer. */
+void loop_label_nodes(struct loop *loop, int keys);
+
+/* Starts one more pod on each of the first nodes. */
+void loop_start_pods(struct loop *loop, int nodes);
 
 void loop_ask(struct loop *loop, const struct loop_job *job);
 

@@ -4,6 +4,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "engine/internal.h"
 #include "loop.h"
 
 #define POD(cpu) "containers: [{name: c, resources: {requests: {cpu: " cpu "}}}],"
@@ -24,94 +25,119 @@
 #define UUID "device.attributes['x.io'].uuid"
 #define DIGITS "[0, 1, 2, 3, 4, 5, 6, 7, 8, 9]"
 #define NEW_NODES "nodeSelector: {pool: new},"
+#define JOB(class, pod, pods, set_count)                                                           \
+    .job.class_name = (class), .job.spec = (pod), .job.count = (pods), .job.sets = (set_count)
 
 enum {
     NODES = 5000,
     FACTOR = 10,
     STARVING_ROUNDS = 4,
+    RULES_PER_SET = 4,
+    NODE_KEYS = 20,
+    APPS = 997, /* as in the rig */
+    /* More nodes than this at once, and their bookings are queued without a first check. */
+    CHANGED_NODES = 64,
 };
 
 struct load {
     const char *title;
     struct loop_job job;
-    int requests;
+    int requests; /* 0 for 1 */
     int groups;
     int group_max;
     int resource_names;
+    int node_keys;
+    const char *selector;     /* of the claim template; NULL for no devices */
+    const char *indexed_pods; /* or NULL; see loop_index_pods() */
+    bool starves;
+    bool rechecks; /* pods start on booked nodes afterwards */
 };
+
+/* Each of a job's 128 rules has one of 20 keys, and selects its own half of the cluster's pods. */
+static void add_distinct_rule(struct pr_buffer *spec, int rule)
+{
+    pr_buffer_printf(spec,
+                     "topologyKey: k%d, labelSelector: {matchExpressions: [{key: app,"
+                     " operator: In, values: [job",
+                     rule % NODE_KEYS);
+    for (int app = 0; app < APPS; app++)
+        if (app * (rule + 1) % APPS % 2)
+            pr_buffer_printf(spec, ", a%d", app);
+    pr_buffer_puts(spec, "]}]}},");
+}
+
+static void add_distinct_spreads(struct pr_buffer *spec, int set)
+{
+    pr_buffer_puts(spec, "topologySpreadConstraints: [");
+    for (int i = 0; i < RULES_PER_SET; i++) {
+        pr_buffer_puts(spec, "{maxSkew: 9000, whenUnsatisfiable: DoNotSchedule, ");
+        add_distinct_rule(spec, set * RULES_PER_SET + i);
+    }
+    pr_buffer_puts(spec, "]");
+}
+
+static void add_distinct_terms(struct pr_buffer *spec, int set)
+{
+    pr_buffer_puts(
+        spec, "affinity: {podAntiAffinity: {requiredDuringSchedulingIgnoredDuringExecution: [");
+    for (int i = 0; i < RULES_PER_SET; i++) {
+        pr_buffer_puts(spec, "{");
+        add_distinct_rule(spec, set * RULES_PER_SET + i);
+    }
+    pr_buffer_puts(spec, "]}}");
+}
+
+/* Each set is spread by itself, so every pod has a node of its own in the record. */
+static void add_spread_of_set(struct pr_buffer *spec, int set)
+{
+    pr_buffer_printf(spec, SPREADS(OVER(RIG_HOST, "1", "labelSelector: {matchLabels: {set: s%d}}")),
+                     set);
+}
+
+#define COUNTING_SPREADS POD("1") SPREADS(TWICE(TWICE(OVER(RIG_HOST, "100", ALL_PODS))))
+#define COUNTING_TERMS POD("1") REPELS(TWICE(TWICE(TERM(RIG_HOST, ALL_PODS))))
+#define ZONE_SPREADS SPREADS(TWICE(TWICE(TWICE(TWICE(TWICE(OVER("zone", "9000", ALL_PODS)))))))
 
 static const struct load dear[] = {
-    { "400 pods, 2 spreads, 60 groups",
-      { "buy", POD("3") NEW_NODES TWO_SPREADS, 400, 1 },
-      1,
-      60,
-      25,
-      0 },
-    { "16,384 pods, 2 spreads, 60 groups",
-      { "buy", POD("3") NEW_NODES TWO_SPREADS, 16384, 1 },
-      1,
-      60,
-      1000,
-      0 },
-    { "5,000 new nodes from 600 groups",
-      { "buy", POD("3") NEW_NODES ONE_A_NODE, 5000, 1 },
-      1,
-      600,
-      25,
-      0 },
-    { "32 sets of 16,384 pods, too many", { "check", POD("1"), 16384, 32 }, 1, 0, 0, 0 },
-    { "32 sets of 2,048 pods", { "check", POD("1"), 2048, 32 }, 1, 0, 0, 0 },
-    { "32 sets of 512, 3 spreads",
-      { "check", POD("1") THREE_SPREADS("1", OWN_PODS), 512, 32 },
-      1,
-      0,
-      0,
-      0 },
+    { "400 pods, 2 spreads, 60 groups", JOB("buy", POD("3") NEW_NODES TWO_SPREADS, 400, 1),
+      .groups = 60, .group_max = 25 },
+    { "16,384 pods, 2 spreads, 60 groups", JOB("buy", POD("3") NEW_NODES TWO_SPREADS, 16384, 1),
+      .groups = 60, .group_max = 1000 },
+    { "5,000 new nodes from 600 groups", JOB("buy", POD("3") NEW_NODES ONE_A_NODE, 5000, 1),
+      .groups = 600, .group_max = 25 },
+    { "32 sets of 16,384 pods, too many", JOB("check", POD("1"), 16384, 32) },
+    { "32 sets of 2,048 pods", JOB("check", POD("1"), 2048, 32) },
+    { "32 sets of 2,048, each on as many nodes", JOB("check", POD("1"), 2048, 32),
+      .job.add_to_spec = add_spread_of_set },
+    { "32 sets of 512, 3 spreads", JOB("check", POD("1") THREE_SPREADS("1", OWN_PODS), 512, 32) },
     { "32 sets, 3 spreads that count all pods",
-      { "check", POD("1") THREE_SPREADS("100", ALL_PODS), 512, 32 },
-      1,
-      0,
-      0,
-      0 },
-    { "20 at once of 32 sets that repel",
-      { "check", POD("1") ONE_A_NODE TWO_SPREADS, 200, 32 },
-      20,
-      0,
-      0,
-      0 },
-};
-
-/* Loads that need more than the plain cluster, or more than one round. */
-static const struct staged {
-    const char *title;
-    struct loop_job job;
-    int requests;
-    const char *selector; /* of the claim template; NULL for no devices */
-    bool starves;
-} staged[] = {
-    { .title = "128 rules that count all pods, granted",
-      .job = { "check", POD("1") SPREADS(TWICE(TWICE(OVER(RIG_HOST, "100", ALL_PODS)))), 512, 32 },
-      .requests = 1 },
-    { .title = "128 rules that count all pods, refused",
-      .job = { "check", POD("1") REPELS(TWICE(TWICE(TERM(RIG_HOST, ALL_PODS)))), 512, 32 },
-      .requests = 1 },
-    { .title = "32 rules that count all pods, starving",
-      .job = { "check",
-               POD("60") SPREADS(TWICE(TWICE(TWICE(TWICE(TWICE(OVER("zone", "9000", ALL_PODS))))))),
-               8, 1 },
-      .requests = 1,
+      JOB("check", POD("1") THREE_SPREADS("100", ALL_PODS), 512, 32) },
+    { "20 at once of 32 sets that repel", JOB("check", POD("1") ONE_A_NODE TWO_SPREADS, 200, 32),
+      .requests = 20 },
+    { "128 rules that count all pods, granted", JOB("check", COUNTING_SPREADS, 512, 32) },
+    { "128 rules that count all pods, refused", JOB("check", COUNTING_TERMS, 512, 32) },
+    { "128 rules, 150,000 pods to evict", JOB("check", COUNTING_TERMS, 512, 32),
+      .indexed_pods = "priority: -100" },
+    { "128 distinct rules, granted", JOB("check", POD("1"), 512, 32),
+      .job.add_to_spec = add_distinct_spreads, .node_keys = NODE_KEYS },
+    { "128 distinct rules, refused", JOB("check", POD("1"), 512, 32),
+      .job.add_to_spec = add_distinct_terms, .node_keys = NODE_KEYS },
+    { "128 distinct rules, distinct pods", JOB("check", POD("1"), 512, 32),
+      .job.add_to_spec = add_distinct_spreads, .node_keys = NODE_KEYS, .indexed_pods = "" },
+    { "32 sets that 150,000 distinct pods repel", JOB("check", POD("1"), 512, 32),
+      .indexed_pods = ONE_A_NODE },
+    { "100 bookings of 32 rules, rechecked", JOB("check", POD("100m") ZONE_SPREADS, 8, 1),
+      .requests = 100, .rechecks = true },
+    { "foreign grant of 16,384, 2 spreads", JOB(NULL, POD("1") TWO_SPREADS, 16384, 1) },
+    { "foreign grant of 32 sets, 3 spreads",
+      JOB(NULL, POD("1") THREE_SPREADS("1", OWN_PODS), 512, 32), .rechecks = true },
+    { "32 rules that count all pods, starving", JOB("check", POD("60") ZONE_SPREADS, 8, 1),
       .starves = true },
-    { .title = "selector on 40,000 uuids",
-      .job = { "check", POD("1") CLAIM, 8, 1 },
-      .requests = 1,
+    { "selector on 40,000 uuids", JOB("check", POD("1") CLAIM, 8, 1),
       .selector = UUID ".endsWith('7')" },
-    { .title = "costly selector on 40,000 uuids",
-      .job = { "check", POD("1") CLAIM, 8, 1 },
-      .requests = 1,
+    { "costly selector on 40,000 uuids", JOB("check", POD("1") CLAIM, 8, 1),
       .selector = DIGITS ".all(a, [1, 2].all(b, " UUID ".size() > a + b))" },
-    { .title = "2,000 starve, 150,000 pods end",
-      .job = { "check", POD("60"), 8, 1 },
-      .requests = 2000,
+    { "2,000 starve, 150,000 pods end", JOB("check", POD("60"), 8, 1), .requests = 2000,
       .starves = true },
 };
 
@@ -126,26 +152,22 @@ static const struct {
     enum dimension grows;
     struct load load;
 } growing[] = {
-    { REQUESTS, { "requests: 200", { "check", POD("1"), 8, 1 }, 200, 0, 0, 0 } },
+    { REQUESTS, { "requests: 200", JOB("check", POD("1"), 8, 1), .requests = 200 } },
     { REQUESTS,
-      { "requests that buy: 200", { "buy", POD("4") NEW_NODES, 1, 1 }, 200, 1, 5000, 0 } },
-    { PODS, { "pods, 2 spreads: 1,600", { "check", POD("1") TWO_SPREADS, 1600, 1 }, 1, 0, 0, 0 } },
+      { "requests that buy: 200", JOB("buy", POD("4") NEW_NODES, 1, 1), .requests = 200,
+        .groups = 1, .group_max = 5000 } },
+    { PODS, { "pods, 2 spreads: 1,600", JOB("check", POD("1") TWO_SPREADS, 1600, 1) } },
     { PODS,
-      { "pods that buy, 2 spreads: 400",
-        { "buy", POD("3") NEW_NODES TWO_SPREADS, 400, 1 },
-        1,
-        12,
-        50,
-        0 } },
-    { GROUPS, { "groups: 60", { "buy", POD("3") NEW_NODES, 400, 1 }, 1, 60, 25, 0 } },
+      { "pods that buy, 2 spreads: 400", JOB("buy", POD("3") NEW_NODES TWO_SPREADS, 400, 1),
+        .groups = 12, .group_max = 50 } },
     { GROUPS,
-      { "groups, 2 spreads: 60",
-        { "buy", POD("3") NEW_NODES TWO_SPREADS, 400, 1 },
-        1,
-        60,
-        25,
-        0 } },
-    { RESOURCE_NAMES, { "resource names: 500", { "check", POD("1"), 8, 1 }, 100, 0, 0, 500 } },
+      { "groups: 60", JOB("buy", POD("3") NEW_NODES, 400, 1), .groups = 60, .group_max = 25 } },
+    { GROUPS,
+      { "groups, 2 spreads: 60", JOB("buy", POD("3") NEW_NODES TWO_SPREADS, 400, 1), .groups = 60,
+        .group_max = 25 } },
+    { RESOURCE_NAMES,
+      { "resource names: 500", JOB("check", POD("1"), 8, 1), .requests = 100,
+        .resource_names = 500 } },
 };
 
 struct cost {
@@ -153,60 +175,56 @@ struct cost {
     char reason[64];
 };
 
-/* Stops the loop. */
-static struct cost finish(struct loop *loop, const char *title, int requests)
+static void prepare_cluster(struct loop *loop, const struct load *load)
 {
-    struct cost cost;
-
-    loop_settle(loop);
-    if (loop->verdicts < requests) {
-        (void)fprintf(stderr, "turns: %s: only %d verdicts\n", title, loop->verdicts);
-        exit(1);
-    }
-    cost =
-        (struct cost){ .total_ms = loop->rig.micros / 1e3, .longest_ms = loop->longest_turn / 1e3 };
-    (void)snprintf(cost.reason, sizeof cost.reason, "%s", loop->reason);
-    loop_stop(loop);
-    return cost;
+    if (load->groups)
+        loop_add_groups(loop, load->groups, load->group_max);
+    if (load->node_keys)
+        loop_label_nodes(loop, load->node_keys);
+    if (load->selector)
+        loop_add_devices(loop, load->selector);
+    if (load->indexed_pods)
+        loop_index_pods(loop, load->indexed_pods);
+    if (load->starves)
+        loop_time_pods(loop);
 }
 
-static struct cost measure_staged(const char *plugin_dir, const struct staged *load)
+static struct cost measure(const char *plugin_dir, const struct load *load, bool in_background)
 {
+    int requests = PR_MAX(load->requests, 1);
     struct loop loop;
 
-    loop_start(&loop, plugin_dir, NODES, true);
-    if (load->selector)
-        loop_add_devices(&loop, load->selector);
-    if (load->starves)
-        loop_time_pods(&loop);
+    loop_start(&loop, plugin_dir, NODES, in_background);
+    prepare_cluster(&loop, load);
     loop.rig.micros = 0;
-    for (int i = 0; i < load->requests; i++)
+    if (load->resource_names)
+        loop_name_resources(&loop, load->resource_names);
+    for (int i = 0; i < requests; i++)
         loop_ask(&loop, &load->job);
+    loop_settle(&loop);
     for (int round = 0; load->starves && round < STARVING_ROUNDS; round++) {
-        loop_settle(&loop);
         loop.rig.elapsed += 2 * PR_MINUTE;
+        loop_settle(&loop);
     }
-    return finish(&loop, load->title, load->requests);
+    if (load->rechecks) {
+        loop_start_pods(&loop, CHANGED_NODES);
+        loop_settle(&loop);
+    }
+    if (load->job.class_name ? loop.verdicts < requests
+                             : !pr_ledger_first(loop.rig.engine->ledger)) {
+        (void)fprintf(stderr, "turns: %s: a request was not judged\n", load->title);
+        exit(1);
+    }
+    struct cost cost = { .total_ms = loop.rig.micros / 1e3, .longest_ms = loop.longest_turn / 1e3 };
+
+    (void)snprintf(cost.reason, sizeof cost.reason, "%s", loop.reason);
+    loop_stop(&loop);
+    return cost;
 }
 
 static void print_row(const char *title, struct cost cost)
 {
     printf("%-40s %16.0f %10.0f  %s\n", title, cost.longest_ms, cost.total_ms, cost.reason);
-}
-
-static struct cost measure(const char *plugin_dir, const struct load *load, bool in_background)
-{
-    struct loop loop;
-
-    loop_start(&loop, plugin_dir, NODES, in_background);
-    if (load->groups)
-        loop_add_groups(&loop, load->groups, load->group_max);
-    loop.rig.micros = 0;
-    if (load->resource_names)
-        loop_name_resources(&loop, load->resource_names);
-    for (int i = 0; i < load->requests; i++)
-        loop_ask(&loop, &load->job);
-    return finish(&loop, load->title, load->requests);
 }
 
 static struct load grown(struct load load, enum dimension grows)
@@ -236,9 +254,6 @@ int main(int argc, char **argv)
     for (size_t i = 0; i < PR_COUNT(dear); i++)
         if (strstr(dear[i].title, only))
             print_row(dear[i].title, measure(argv[1], &dear[i], true));
-    for (size_t i = 0; i < PR_COUNT(staged); i++)
-        if (strstr(staged[i].title, only))
-            print_row(staged[i].title, measure_staged(argv[1], &staged[i]));
     printf("\n%-40s %16s %10s %6s\n", "on 5,000 nodes", "ms", "ten times", "ratio");
     for (size_t i = 0; i < PR_COUNT(growing); i++) {
         if (!strstr(growing[i].load.title, only))

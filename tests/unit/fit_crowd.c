@@ -1,12 +1,13 @@
-/* On many nodes, placement asks one node for all its kin and reads indexes that follow each change.
- * Seeded clusters check both against asking every node, and against a cluster that is built anew.
- */
+/* On many nodes, placement asks one node of each equivalence class, reads indexes that follow each
+ * change, and counts pods for many rules at once. Seeded clusters check these against asking every
+ * node and pod, and against a cluster that is built anew. */
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/intern.h"
 #include "dice.h"
-#include "fit/status.h"
+#include "fit/pod_counts.h"
 #include "fit_snapshot.h"
 #include "runner.h"
 
@@ -224,8 +225,118 @@ START_TEST(more_keys_are_asked_for_than_are_indexed)
 }
 END_TEST
 
+static const char *const keys[] = { "a", "b", "c", "d" };
+
+static void add_labels(struct pr_buffer *text)
+{
+    for (size_t i = 0; i < PR_COUNT(keys); i++)
+        if (pick(&state, 4))
+            pr_buffer_printf(text, "%s: v%u,", keys[i], pick(&state, 3));
+}
+
+/* Its requirements may share a key, and contradict each other. */
+static void add_term(struct pr_buffer *text)
+{
+    static const char *const operators[] = { "In", "In", "In", "NotIn", "Exists", "DoesNotExist" };
+
+    pr_buffer_puts(text, "topologyKey: " HOST ", labelSelector: {matchExpressions: [");
+    for (uint32_t left = pick(&state, 4); left; left--) {
+        uint32_t op = pick(&state, PR_COUNT(operators));
+
+        pr_buffer_printf(text, "{key: %s, operator: %s, values: [",
+                         keys[pick(&state, PR_COUNT(keys))], operators[op]);
+        for (uint32_t values = op < 4 ? 1 + pick(&state, 3) : 0; values; values--)
+            pr_buffer_printf(text, "v%u,", pick(&state, 4));
+        pr_buffer_puts(text, "]},");
+    }
+    pr_buffer_puts(text, "]}");
+}
+
+static void add_terms(struct pr_buffer *spec, const char *field, size_t count)
+{
+    pr_buffer_printf(spec, ASKS("cpu: 1") ", affinity: {%s: {" REQUIRED ": [", field);
+    while (count--) {
+        pr_buffer_puts(spec, pick(&state, 8) ? "{" : "{namespaces: [other], ");
+        add_term(spec);
+        pr_buffer_puts(spec, "},");
+    }
+    pr_buffer_puts(spec, "]}}");
+}
+
+static void add_labelled_pods(struct snapshot *snapshot, int pods)
+{
+    for (int number = 0; number < NODES / 4; number++)
+        snapshot_node(snapshot, name_of(number), "", "cpu: 64", "");
+    while (pods--) {
+        struct pr_buffer labels = { 0 }, spec = { 0 };
+        const char *node = name_of((int)pick(&state, NODES / 4));
+
+        add_labels(&labels);
+        add_terms(&spec, "podAntiAffinity", pick(&state, 4) == 0);
+        if (pick(&state, 4))
+            snapshot_pod(snapshot, node, pr_buffer_text(&labels), spec.data);
+        else
+            snapshot_hold(snapshot, node, 1 + pick(&state, 1000), pr_buffer_text(&labels),
+                          spec.data);
+        pr_buffer_free(&labels);
+        pr_buffer_free(&spec);
+    }
+}
+
+static int64_t count_one_by_one(const struct pr_cluster *cluster, const struct pr_pod_query *query,
+                                const struct pr_node *node)
+{
+    int64_t count = 0;
+
+    for (size_t i = 0; i < node->occupant_count; i++)
+        if (pr_query_matches(cluster, query, node->occupants[i].footprint, false))
+            count += node->occupants[i].count;
+    return count;
+}
+
+/* Few or many queries, on few or many pods: each takes another path. */
+START_TEST(a_batch_counts_what_each_query_would)
+{
+    size_t count = _i % 4 ? PR_QUERIES_PER_BATCH : 1;
+    struct pr_pod_counts counts = { .query_count = count };
+    struct pr_buffer spec = { 0 };
+    struct snapshot snapshot;
+    struct pr_cycle cycle;
+
+    state = (uint64_t)_i;
+    snapshot_start(&snapshot);
+    add_labelled_pods(&snapshot, _i % 3 ? 300 : 20);
+    add_terms(&spec, "podAffinity", count + 1);
+    snapshot_set(&snapshot, "set", 1, "a: v0, b: v1", spec.data);
+    for (size_t i = 0; i < count; i++)
+        counts.queries[i] = (struct pr_pod_query){ snapshot.pod_infos[0], .kind = PR_CAUSE_AFFINITY,
+                                                   .terms = &snapshot.pod_infos[0]->affinity[i],
+                                                   .term_count = 1 + pick(&state, 2) };
+    if (_i % 8 == 4)
+        counts.queries[0] = (struct pr_pod_query){ snapshot.pod_infos[0], .kind = PR_CAUSE_REPELLED,
+                                                   .subject = pr_interned(HOST) };
+    pr_cycle_start(&cycle, snapshot.cluster, &snapshot.job, false);
+    ck_assert_uint_eq(pr_pod_counts_match(&counts, &cycle), 0);
+    pr_pod_counts_count(&counts, &cycle, 0);
+    for (size_t i = 0; i < count; i++) {
+        int64_t *by_node = pr_pod_counts_of(&counts, snapshot.cluster, i);
+
+        for (pr_node_id id = 0; id < snapshot.cluster->node_limit; id++)
+            ck_assert_int_eq(by_node ? by_node[id] : 0,
+                             count_one_by_one(snapshot.cluster, &counts.queries[i],
+                                              &snapshot.cluster->nodes[id]));
+        free(by_node);
+    }
+    pr_pod_counts_free(&counts);
+    pr_cycle_free(&cycle);
+    pr_buffer_free(&spec);
+    snapshot_end(&snapshot);
+}
+END_TEST
+
 void add_tests(TCase *tests)
 {
     tcase_add_loop_test(tests, indexes_give_what_each_node_would_say, 0, 8);
     tcase_add_test(tests, more_keys_are_asked_for_than_are_indexed);
+    tcase_add_loop_test(tests, a_batch_counts_what_each_query_would, 0, 16);
 }
