@@ -58,7 +58,7 @@ bool pr_room_holds(struct pr_engine *engine, struct pr_request *request,
 
     /* Another instance may have booked the same quota meanwhile. */
     if (record->tentative && request->stored.state.stage < PR_STAGE_GRANTED &&
-        !pr_quotas_admit(engine->requests->quotas, request, record, yields))
+        !pr_quotas_admit(engine->requests, request, record, yields))
         return false;
     pr_task_for_places(engine->requests, request, record, &task);
     task.job.cache_budget = engine->io.searches_in_background ? &budget : NULL;
