@@ -5,7 +5,7 @@
 
 #include "base/buffer.h"
 #include "base/json.h"
-#include "model/devices/private.h"
+#include "model/private.h"
 
 #define REQUIRED PR_PODSET_PREFIX "required-topology"
 #define PREFERRED PR_PODSET_PREFIX "preferred-topology"
@@ -235,16 +235,8 @@ static void read_topology(const struct pr_field *root, void *object)
     topology->levels = levels;
 }
 
-static bool index_topology(struct pr_cluster *cluster, PR_UNUSED void *before,
-                           PR_UNUSED void *after)
-{
-    pr_tell_booked_nodes(cluster);
-    return true;
-}
-
 const struct pr_decoder pr_topology_decoder = {
     .size = sizeof(struct pr_kueue_topology),
     .paths = PR_PATHS("spec.levels"),
     .read = read_topology,
-    .index = index_topology,
 };

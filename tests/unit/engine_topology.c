@@ -100,6 +100,23 @@ START_TEST(a_relabelled_node_moves_it)
 }
 END_TEST
 
+START_TEST(a_refusal_follows_the_topology_object)
+{
+    rig_start(NULL, 0);
+    for (int i = 0; i < 2; i++)
+        rig_put(PR_KIND_NODE, with(a_node(i ? "n1" : "n0", 2),
+                                   "'metadata':{'labels':{'block':'b%d','rack':'a'}}", i));
+    rig_put(PR_KIND_TOPOLOGY, with(json_object(), "'metadata':{'name':'t'},'spec':{'levels':[{'"
+                                                  "nodeLabel':'block'},{'nodeLabel':'rack'}]}"));
+    put_template("pods", IN_RACK);
+    rig_put(PR_KIND_REQUEST, a_request("job", "pods", 4));
+    EXPECT_VERDICT("job", REFUSED);
+    rig_remove(PR_KIND_TOPOLOGY, "t");
+    EXPECT_VERDICT("job", GRANTED);
+    rig_stop();
+}
+END_TEST
+
 START_TEST(bound_pods_keep_the_rest_in_their_rack)
 {
     begin(_i % 2 ? IN_RACK : SLICES("4"));
@@ -191,6 +208,7 @@ void add_tests(TCase *tests)
     ADD_TABLE_TEST(tests, a_bad_annotation_fails_by_name, faults);
     tcase_add_test(tests, a_booking_moves_as_a_whole);
     tcase_add_test(tests, a_relabelled_node_moves_it);
+    tcase_add_test(tests, a_refusal_follows_the_topology_object);
     tcase_add_loop_test(tests, bound_pods_keep_the_rest_in_their_rack, 0, 4);
     tcase_add_test(tests, the_rest_follows_a_pod_that_went_to_another_rack);
     tcase_add_test(tests, pods_in_two_racks_do_not_end_the_booking);

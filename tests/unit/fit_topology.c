@@ -89,6 +89,45 @@ START_TEST(one_set)
 }
 END_TEST
 
+#define TOPOLOGY(name, levels)                                                                     \
+    "{kind: Topology, metadata: {name: " name "}, spec: {levels: [" levels "]}}, "
+#define LEVEL(key) "{nodeLabel: " key "}, "
+#define ZONES_AND_RACKS TOPOLOGY("t", LEVEL(ZONE) LEVEL("rack") LEVEL(HOST))
+
+static const struct {
+    const char *why, *topologies, *nodes, *annotations;
+    const char *places; /* of 4 pods, or NULL if they are refused */
+} with_topologies[] = {
+    { "without one, a rack is its name", "", "xa2 ya2", IN_RACK, "n0:2 n1:2" },
+    { "racks of one name in two zones", ZONES_AND_RACKS, "xa2 ya2", IN_RACK, NULL },
+    { "one of them is enough", ZONES_AND_RACKS, "xa3 ya2 ya2", IN_RACK, "n1:2 n2:2" },
+    { "nor does a slice span them", ZONES_AND_RACKS, "xa2 ya2", SLICES(4), NULL },
+    { "a preferred rack", ZONES_AND_RACKS, "xa2 ya2 zb3 zb2", NEAR, "n2:2 n3:2" },
+    { "lower levels split nothing", ZONES_AND_RACKS, "xa2 xb2", KUEUE("required-topology", ZONE),
+      "n0:2 n1:2" },
+    { "a node needs every level", ZONES_AND_RACKS, "xa2 x-2", KUEUE("required-topology", ZONE),
+      NULL },
+    { "also if none is named", ZONES_AND_RACKS, "xa2 x-2", KUEUE("unconstrained-topology", "true"),
+      NULL },
+    { "of any one Topology", TOPOLOGY("a", LEVEL("block") LEVEL("rack")) ZONES_AND_RACKS, "xa2 xa2",
+      IN_RACK, "n0:2 n1:2" },
+    { "that lists the level", TOPOLOGY("a", LEVEL(ZONE) LEVEL("block")), "xa2 ya2", IN_RACK,
+      "n0:2 n1:2" },
+};
+
+START_TEST(a_topology_object_defines_the_domains)
+{
+    const char *places = with_topologies[_i].places;
+
+    snapshot_put(&snapshot, with_topologies[_i].topologies);
+    add_nodes(with_topologies[_i].nodes);
+    snapshot_annotated_set(&snapshot, "job", 4, with_topologies[_i].annotations, ASKS("cpu: 1"));
+    ck_assert_msg(snapshot_place(&snapshot) == (places != NULL), "%s", with_topologies[_i].why);
+    if (places)
+        ck_assert_str_eq(snapshot_assignments(&snapshot), places);
+}
+END_TEST
+
 START_TEST(a_leader_goes_where_it_costs_no_worker)
 {
     add_nodes("xa4 xa3 xa2 xb9");
@@ -172,6 +211,7 @@ void add_tests(TCase *tests)
 {
     tcase_add_checked_fixture(tests, start, end);
     ADD_TABLE_TEST(tests, one_set, cases);
+    ADD_TABLE_TEST(tests, a_topology_object_defines_the_domains, with_topologies);
     tcase_add_test(tests, a_leader_goes_where_it_costs_no_worker);
     tcase_add_test(tests, kueue_uses_no_cordoned_node);
     tcase_add_test(tests, slices_take_the_lowest_ranks_of_every_rack);

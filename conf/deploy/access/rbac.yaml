@@ -42,7 +42,7 @@ rules:
     resources: [resourcequotas]
     verbs: [list, watch]
   - apiGroups: [kueue.x-k8s.io]
-    resources: [workloads]
+    resources: [topologies, workloads]
     verbs: [list, watch]
   - apiGroups: [""]
     resources: [podtemplates]

@@ -15,6 +15,8 @@ libcore_a_SOURCES += \
 	core/fit/filters/topology/fill.h \
 	core/fit/filters/topology/filter.c \
 	core/fit/filters/topology/filter.h \
+	core/fit/filters/topology/levels.c \
+	core/fit/filters/topology/levels.h \
 	core/fit/filters/volumes/attach_limits.c \
 	core/fit/filters/volumes/attach_limits.h \
 	core/fit/filters/volumes/binding.c \

@@ -5,9 +5,10 @@
 #include "base/intern.h"
 #include "fit/domains.h"
 #include "fit/fill.h"
+#include "fit/filters/topology/levels.h"
 #include "model/quantity.h"
 
-/* Stands in for the levels above a preferred one, which only Kueue's Topology object lists. */
+/* Stands in for the levels above a preferred one, with or without a Topology object. */
 #define WIDER_LEVEL "topology.kubernetes.io/zone"
 
 struct filling {
@@ -250,7 +251,7 @@ static void fill_few_domains(const struct filling *filling, struct pr_scope scop
 static void fill_preferred(const struct filling *filling, struct pr_scope scope, const char *level)
 {
     struct pr_cycle *cycle = filling->cycle;
-    const struct pr_topology *topology = pr_cycle_topology(cycle, level);
+    const struct pr_topology *topology = pr_level_domains(cycle, level);
     const char *wider_level = pr_interned(WIDER_LEVEL);
     int64_t missing = missing_pods(filling);
 

@@ -2,6 +2,8 @@
 
 #include <stdlib.h>
 
+#include "fit/filters/topology/levels.h"
+
 /* The one slice of a required level: more pods than any group has. */
 #define ALL_PODS (INT64_C(1) << 60)
 
@@ -125,7 +127,7 @@ static void add_layer(struct state *state, uint32_t set, struct pr_slice_layer s
     struct pr_cycle *cycle = state->cycle;
     struct pr_layers *layers = &state->sets[set];
     struct pr_layer *layer = pr_alloc(sizeof *layer);
-    const struct pr_topology *topology = pr_cycle_topology(cycle, slice.level);
+    const struct pr_topology *topology = pr_level_domains(cycle, slice.level);
 
     if (layers->count)
         topology = pr_cycle_keep_topology(
@@ -197,23 +199,12 @@ static void destroy(void *data)
     free(state);
 }
 
-static const char *missing_level(const struct pr_topology_request *request,
-                                 const struct pr_node *node)
-{
-    if (request->required && !pr_labels_get(node->labels, request->required))
-        return request->required;
-    for (size_t i = 0; i < request->slice_count; i++)
-        if (!pr_labels_get(node->labels, request->slices[i].level))
-            return request->slices[i].level;
-    return NULL;
-}
-
 static struct pr_status unresolvable(void *data, uint32_t set, pr_node_id id)
 {
     const struct state *state = data;
     const struct pr_topology_request *request = pr_topology_request_of(state->cycle, set);
     const struct pr_node *node = &state->cycle->cluster->nodes[id];
-    const char *level = request ? missing_level(request, node) : NULL;
+    const char *level = request ? pr_missing_level(state->cycle->cluster, request, node) : NULL;
 
     if (level)
         return pr_filter_status(&NO_LEVEL, level);
@@ -270,7 +261,7 @@ static unsigned traits(PR_UNUSED const void *state, PR_UNUSED uint32_t set)
 static char *awaited(const struct pr_cluster *cluster, const struct pr_pod_info *pod_info,
                      PR_UNUSED pr_node_id template_node, pr_node_id node)
 {
-    const char *level = missing_level(pod_info->topology, &cluster->nodes[node]);
+    const char *level = pr_missing_level(cluster, pod_info->topology, &cluster->nodes[node]);
 
     return level ? pr_format("lacks the label %s", level) : NULL;
 }
