@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "engine/internal.h"
+#include "model/placeholder.h"
 #include "rig.h"
 #include "runner.h"
 
@@ -41,7 +42,7 @@ static void put_slice(const char *node, int count)
 }
 
 /* The pod's own claim, allocated on n1 unless `device` is negative. */
-static void put_claim(const char *pod, int device)
+static json_t *a_claim(const char *pod, int device)
 {
     json_t *claim =
         with(json_object(),
@@ -56,7 +57,12 @@ static void put_claim(const char *pod, int device)
              "'device':'gpu-%d'}]},'nodeSelector':{'nodeSelectorTerms':[{'matchFields':[{'key':"
              "'metadata.name','operator':'In','values':['n1']}]}]}}}",
              device);
-    rig_put(PR_KIND_RESOURCE_CLAIM, claim);
+    return claim;
+}
+
+static void put_claim(const char *pod, int device)
+{
+    rig_put(PR_KIND_RESOURCE_CLAIM, a_claim(pod, device));
 }
 
 static void bind_pod(const char *name, const char *request)
@@ -159,6 +165,31 @@ START_TEST(a_full_node_keeps_its_booking_while_claims_are_allocated)
         EXPECT_VERDICT("job", GRANTED);
         EXPECT_PLACES("job", "n1:3");
     }
+    rig_stop();
+}
+END_TEST
+
+/* The placeholder is another shard's. It is seen before the claims, or after them. */
+START_TEST(only_a_placeholders_namespace_hides_claims)
+{
+    static const char *const namespaces[] = { "tenant", "system" };
+
+    start(false);
+    for (int step = 0; step < 2; step++) {
+        if (step == _i) {
+            rig_put(PR_KIND_POD,
+                    with(a_pod("p", "n1", 1),
+                         "'metadata':{'namespace':'system','labels':{'" PR_PLACEHOLDER_LABEL
+                         "':'x'}},"
+                         "'spec':{'priorityClassName':'" PR_PLACEHOLDER_CLASS "'}"));
+            continue;
+        }
+        for (int i = 0; i < 2; i++)
+            rig_put(PR_KIND_RESOURCE_CLAIM, with(a_claim("placeholder-0123456789abcdef-0", i),
+                                                 "'metadata':{'namespace':'%s'}", namespaces[i]));
+    }
+    ask("job", 3);
+    expect_refusal("job", "Only 2 of 3");
     rig_stop();
 }
 END_TEST
@@ -354,6 +385,7 @@ void add_tests(TCase *tests)
     ADD_TEST_BOTH_WAYS(tests, the_record_holds_them_after_a_restart_with_another_template);
     ADD_TEST_BOTH_WAYS(tests, a_pod_that_starts_counts_once);
     ADD_TEST_BOTH_WAYS(tests, a_full_node_keeps_its_booking_while_claims_are_allocated);
+    ADD_TEST_BOTH_WAYS(tests, only_a_placeholders_namespace_hides_claims);
     tcase_add_loop_test(tests, a_booking_moves_when_its_devices_go, 0, 3);
     ADD_TEST_BOTH_WAYS(tests, a_freed_device_requeues);
     tcase_add_loop_test(tests, a_refusal_names_the_object_and_follows_it, 0, 4);

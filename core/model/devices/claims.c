@@ -162,9 +162,11 @@ static bool is_placeholder_namespace(const struct pr_cluster *cluster, const cha
 static bool index_claim(struct pr_cluster *cluster, void *before, void *after)
 {
     struct pr_resource_claim *old = before, *claim = after;
+    const struct pr_object *meta = claim ? &claim->meta : &old->meta;
 
-    /* Its booking counts instead. */
-    if (pr_is_placeholder_claim((claim ? claim : old)->meta.name))
+    /* Its booking counts instead. Anybody can use such a name, but not in that namespace. */
+    if (pr_is_placeholder_claim(meta->name) &&
+        is_placeholder_namespace(cluster, meta->namespace_name))
         return false;
     struct pr_devices *all = pr_devices_of(cluster);
     bool moved = !same_devices(old, claim);
@@ -194,8 +196,19 @@ static bool index_claim(struct pr_cluster *cluster, void *before, void *after)
 
 void pr_cluster_add_placeholder_namespace(struct pr_cluster *cluster, const char *name)
 {
+    const struct pr_objects *claims = &cluster->objects[PR_KIND_RESOURCE_CLAIM];
+    const struct pr_cluster_observer *observer = &cluster->books->observer;
+
     if (is_placeholder_namespace(cluster, pr_interned(name)))
         return;
+    /* The watch of claims may have been ahead. */
+    for (size_t i = 0; i < claims->count; i++) {
+        struct pr_object *claim = claims->items[i];
+
+        if (pr_same_text(claim->namespace_name, name) && pr_is_placeholder_claim(claim->name) &&
+            index_claim(cluster, claim, NULL) && observer->object)
+            observer->object(observer->context, PR_KIND_RESOURCE_CLAIM, name, claim->name);
+    }
     (void)pr_pool_intern(&cluster->placeholder_namespaces, name);
 }
 
