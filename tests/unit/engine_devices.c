@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "engine/internal.h"
+#include "holds/placeholders/placeholders.h"
 #include "model/placeholder.h"
 #include "rig.h"
 #include "runner.h"
@@ -151,6 +152,33 @@ START_TEST(a_pod_that_starts_counts_once)
         rig_remove(PR_KIND_REQUEST, "two");
     }
     EXPECT_PLACES("first", "n1:1");
+    rig_stop();
+}
+END_TEST
+
+static void start_placeholders(void)
+{
+    pr_placeholders_start(rig.engine, "system");
+}
+
+/* No placeholder fails to show that the device is gone, as on a node with binding conditions. */
+START_TEST(only_a_consumers_claim_stands_in_for_a_booked_one)
+{
+    struct pr_class_settings class = a_class("check-capacity.", "check-capacity");
+
+    start(false);
+    class.hold = false;
+    rig.settings.hold_method = PR_HOLD_BY_PODS;
+    rig.started = start_placeholders;
+    rig_reconfigure(&class, 1);
+    rig_restart(0);
+    ask("first", 2);
+    rig_put(PR_KIND_POD, with(_i ? a_consumer("a", NULL, 1, "first") : a_pod("a", NULL, 1),
+                              "'metadata':{'uid':'uid-a'}"));
+    put_claim("a", 0);
+    ask("second", 1);
+    EXPECT_VERDICT("second", _i ? GRANTED : REFUSED);
+    EXPECT_VERDICT("first", GRANTED);
     rig_stop();
 }
 END_TEST
@@ -384,6 +412,7 @@ void add_tests(TCase *tests)
     ADD_TEST_BOTH_WAYS(tests, a_booking_holds_its_devices_until_it_goes);
     ADD_TEST_BOTH_WAYS(tests, the_record_holds_them_after_a_restart_with_another_template);
     ADD_TEST_BOTH_WAYS(tests, a_pod_that_starts_counts_once);
+    ADD_TEST_BOTH_WAYS(tests, only_a_consumers_claim_stands_in_for_a_booked_one);
     ADD_TEST_BOTH_WAYS(tests, a_full_node_keeps_its_booking_while_claims_are_allocated);
     ADD_TEST_BOTH_WAYS(tests, only_a_placeholders_namespace_hides_claims);
     tcase_add_loop_test(tests, a_booking_moves_when_its_devices_go, 0, 3);

@@ -360,7 +360,17 @@ static bool reaches(const struct pr_device_state *state, const struct pr_shared_
 }
 
 /* The scheduler allocates a pod's claims before it binds the pod, and only the binding takes the
- * pod's place out of its booking. Until then the allocated claim stands in for the booked one. */
+ * pod's place out of its booking. Until then the allocated claim stands in for the booked one.
+ * Another pod's claim does not, except that no booking is given up over a pod that may only be
+ * unknown so far. */
+static bool may_stand_in(const struct pr_device_state *state, const struct pr_resource_claim *claim)
+{
+    const struct pr_cluster *cluster = state->cluster;
+
+    return state->verifying || !cluster->takes_place ||
+           cluster->takes_place(cluster->takes_place_context, claim->owner, state->node);
+}
+
 static bool find_stand_in(struct allocation *allocation, const struct pr_claim_match *match)
 {
     struct pr_device_state *state = allocation->state;
@@ -372,7 +382,8 @@ static bool find_stand_in(struct allocation *allocation, const struct pr_claim_m
 
         if (!claim->allocated || state->stood_in[i] ||
             claim->meta.namespace_name != allocation->needs->footprint->namespace_name ||
-            !pr_device_reach_has(claim->reach, &state->cluster->nodes[state->node]))
+            !pr_device_reach_has(claim->reach, &state->cluster->nodes[state->node]) ||
+            !may_stand_in(state, claim))
             continue;
         if (claim->spec == match->spec ||
             (claim->for_extended_resource && only && only->count == claim->result_count &&

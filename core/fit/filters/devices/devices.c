@@ -210,6 +210,7 @@ static void *prefilter(struct pr_cycle *cycle)
 
     filter->cycle = cycle;
     pr_device_state_start(&filter->state, cycle->cluster, cycle->emptied);
+    filter->state.verifying = cycle->job->verifying;
     read_sets(filter, cycle);
     for (uint32_t set = 0; set < cycle->set_count; set++)
         spans_nodes |= filter->sets[set].spans_nodes;

@@ -64,6 +64,7 @@ struct pr_device_state {
     const struct pr_devices *devices; /* never NULL */
     const struct pr_column *pods;     /* or NULL */
     bool emptied;
+    bool verifying;
     struct pr_budget *budget;
     struct pr_budget *selector_budget; /* or NULL */
     bool lacks_verdicts;               /* that budget ran out before every device had one */
