@@ -177,6 +177,20 @@ def devices__pods_that_come_during_a_hand_over_get_in(w):
 
 
 @scenario
+def devices__two_jobs_that_start_together_each_get_their_model(w):
+    # Before 1.36, only a pod that some node refused for its devices is tried again at once.
+    set_up(w, n0=[device(0, model="big"), device(1, model="small")], n1=0)
+    w.create(claim_template("big", model="big"))
+    serve_with_placeholders(w)
+    jobs = {"big": claiming("big"), "any": claiming("one")}
+    for name, template in jobs.items():
+        w.verdict(w.ask(name, 1, template), "granted", 60)
+    pods = [w.create(pod(name, template, consumes=name)) for name, template in jobs.items()]
+    for each in pods:
+        w.expect(each, lambda p: "nodeName" in p["spec"], True, 30)
+
+
+@scenario
 def devices__placeholders_buy_nodes_with_devices(w):
     set_up(w, n0=1)
     serve_with_placeholders(w, CONFIG + 'node_groups = { provider = "pods"; };')
