@@ -317,25 +317,41 @@ static int64_t leap(void *context PR_UNUSED)
     return micros += 21000;
 }
 
-/* Each evaluation outlasts a turn. The rig cannot start a child process. */
-START_TEST(a_slow_selector_goes_on_in_later_turns)
+/* Only the last two devices pass the slow selector. */
+static void put_distinct_devices(void)
 {
     json_t *slice = with(json_object(), API "'kind':'ResourceSlice','metadata':{'name':'n1'},"
                                             "'spec':{'driver':'x.io','nodeName':'n1','devices':[],"
                                             "'pool':{'name':'n1','resourceSliceCount':1}}");
 
-    start(false);
     for (int i = 0; i < 20; i++)
         pr_json_append(pr_json_at(slice, "spec.devices"),
                        with(json_object(), "'name':'gpu-%d','attributes':{'id':{'int':%d}}", i, i));
     rig_put(PR_KIND_RESOURCE_SLICE, slice);
+}
+
+static void put_slow_selector(void)
+{
     put_claim_template(
         "'requests':[{'name':'gpu','exactly':{'deviceClassName':'gpu','selectors':"
         "[{'cel':{'expression':'cel.bind(l, [1,2,3,4,5,6,7,8,9], l.all(a, l.all(b, "
         "l.all(c, device.attributes[device.driver].id > 17))))  || "
         "cel.bind(l, [1,2,3,4,5,6,7,8,9], l.exists(a, l.exists(b, l.exists(c, c < 0))))'}}]}}]");
+}
+
+/* Each evaluation outlasts a turn. The rig cannot start a child process. */
+static void slow_down(void)
+{
     rig.engine->io.micros = leap;
     rig.engine->io.searches_in_background = true;
+}
+
+START_TEST(a_slow_selector_goes_on_in_later_turns)
+{
+    start(false);
+    put_distinct_devices();
+    put_slow_selector();
+    slow_down();
     rig_put(PR_KIND_REQUEST, a_request("job", "gpu", 2 + _i));
     (void)pr_engine_run(rig.engine);
     ck_assert_ptr_nonnull(rig.engine->searches);
@@ -344,6 +360,26 @@ START_TEST(a_slow_selector_goes_on_in_later_turns)
         expect_refusal("job", "Only 2 of 3");
     else
         EXPECT_VERDICT("job", GRANTED);
+    rig_stop();
+}
+END_TEST
+
+/* A restart, like devices that are published anew, leaves no cached verdicts. */
+START_TEST(a_slow_selector_defers_the_verification_of_a_booking)
+{
+    start(false);
+    put_distinct_devices();
+    put_slow_selector();
+    ask("job", 2);
+    slow_down();
+    rig_remove(PR_KIND_RESOURCE_SLICE, "n1");
+    put_distinct_devices();
+    (void)pr_engine_run(rig.engine);
+    ck_assert_ptr_nonnull(rig.engine->searches);
+    rig_advance(PR_MINUTE);
+    EXPECT_VERDICT("job", GRANTED);
+    EXPECT_PLACES("job", "n1:2");
+    ck_assert_ptr_null(rig.engine->searches);
     rig_stop();
 }
 END_TEST
@@ -419,6 +455,7 @@ void add_tests(TCase *tests)
     ADD_TEST_BOTH_WAYS(tests, a_freed_device_requeues);
     tcase_add_loop_test(tests, a_refusal_names_the_object_and_follows_it, 0, 4);
     tcase_add_loop_test(tests, a_slow_selector_goes_on_in_later_turns, 0, 2);
+    tcase_add_test(tests, a_slow_selector_defers_the_verification_of_a_booking);
     tcase_add_test(tests, a_field_that_is_not_judged_fails_the_request_by_name);
     ADD_TEST_BOTH_WAYS(tests, an_extended_resource_and_a_claim_hold_the_same_devices);
 }

@@ -137,6 +137,29 @@ START_TEST(a_booking_holds_network_devices_on_every_node)
 }
 END_TEST
 
+START_TEST(another_bookings_selector_keeps_to_the_budget)
+{
+    struct pr_budget budget = { .spent = true };
+    struct snapshot snapshot;
+
+    start(&snapshot,
+          SLICE("s", LOCAL("a") ", devices: [" MODEL("d", "big") ", " MODEL("e", "small") "]"));
+    snapshot_set(&snapshot, "set", 1, "", CLAIMS("any"));
+    snapshot_set(&snapshot, "booked", 0, "", CLAIMS("big"));
+    const struct pr_assignment place = { 0, pr_cluster_find_node(snapshot.cluster, "a"), 1 };
+
+    pr_cluster_hold(snapshot.cluster, place.node, snapshot.pod_infos[1]->footprint, 1);
+    snapshot.job.candidates = pr_cluster_ready_nodes(snapshot.cluster);
+    snapshot.job.cache_budget = &budget;
+    (void)pr_fit_verify(snapshot.cluster, &snapshot.job, &place, 1);
+    ck_assert(budget.resumable);
+    budget = (struct pr_budget){ 0 };
+    ck_assert(pr_fit_verify(snapshot.cluster, &snapshot.job, &place, 1));
+    ck_assert(!budget.spent);
+    snapshot_end(&snapshot);
+}
+END_TEST
+
 START_TEST(a_planned_node_has_its_own_copy_of_a_members_devices)
 {
     struct snapshot snapshot;
@@ -211,6 +234,7 @@ void add_tests(TCase *tests)
     tcase_add_loop_test(tests, so_many_pods_fit, 0, PR_COUNT(cases));
     tcase_add_loop_test(tests, sets_that_compete_for_one_model_are_placed_as_they_verify, 0, 2);
     tcase_add_test(tests, a_booking_holds_network_devices_on_every_node);
+    tcase_add_test(tests, another_bookings_selector_keeps_to_the_budget);
     tcase_add_test(tests, a_planned_node_has_its_own_copy_of_a_members_devices);
     tcase_add_test(tests, a_cached_verdict_does_not_outlive_its_device);
 }

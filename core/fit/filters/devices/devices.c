@@ -21,6 +21,7 @@ struct reservation_mark {
 struct device_filter {
     const struct pr_cycle *cycle;
     struct pr_device_state state;
+    struct pr_budget selector_budget;
     struct device_set sets[PR_MAX_POD_SETS];
     struct reservation_mark *marks;
     size_t mark_count;
@@ -186,21 +187,19 @@ static struct pr_status find_error(struct device_filter *filter, struct pr_cycle
 }
 
 /* Selectors get a budget of their own, so that each turn gets further whatever came before them. */
-static void read_sets(struct device_filter *filter, struct pr_cycle *cycle)
+static void limit_selectors(struct device_filter *filter, const struct pr_cycle *cycle)
 {
-    struct pr_budget *budget = cycle->budget, own;
+    struct pr_device_state *state = &filter->state;
+    struct pr_budget *budget = cycle->budget;
 
-    if (budget) {
-        own = (struct pr_budget){ budget->context, budget->micros, budget->limit,
-                                  .spent = budget->resumable };
-        filter->state.selector_budget = &own;
+    if (cycle->job->cache_budget) {
+        state->selector_budget = state->callers_budget = cycle->job->cache_budget;
+    } else if (budget) {
+        filter->selector_budget = (struct pr_budget){ budget->context, budget->micros,
+                                                      budget->limit, .spent = budget->resumable };
+        state->selector_budget = &filter->selector_budget;
+        state->callers_budget = budget;
     }
-    for (uint32_t set = 0; set < cycle->set_count; set++)
-        if (cycle->sets[set].pod_info && concerns(cycle->cluster, cycle->sets[set].pod_info))
-            read_set(filter, set);
-    filter->state.selector_budget = NULL;
-    if (budget && filter->state.lacks_verdicts)
-        budget->spent = budget->resumable = true;
 }
 
 static void *prefilter(struct pr_cycle *cycle)
@@ -211,9 +210,12 @@ static void *prefilter(struct pr_cycle *cycle)
     filter->cycle = cycle;
     pr_device_state_start(&filter->state, cycle->cluster, cycle->emptied);
     filter->state.verifying = cycle->job->verifying;
-    read_sets(filter, cycle);
-    for (uint32_t set = 0; set < cycle->set_count; set++)
+    limit_selectors(filter, cycle);
+    for (uint32_t set = 0; set < cycle->set_count; set++) {
+        if (cycle->sets[set].pod_info && concerns(cycle->cluster, cycle->sets[set].pod_info))
+            read_set(filter, set);
         spans_nodes |= filter->sets[set].spans_nodes;
+    }
     pr_allocate_late_claims(&filter->state);
     if (spans_nodes)
         pr_allocate_all_bookings(&filter->state);

@@ -35,7 +35,7 @@ static void select_devices(struct pr_device_state *state, struct pr_device_selec
     const struct pr_selector_limit limit = { spend_on_selector, state->selector_budget };
 
     if (!pr_devices_select_within(selectors, &match->candidates, &match->failing, &limit))
-        state->lacks_verdicts = true;
+        state->callers_budget->spent = state->callers_budget->resumable = true;
 }
 
 static struct pr_status match_request(struct pr_device_state *state, struct pr_request_match *match)

@@ -65,9 +65,9 @@ struct pr_device_state {
     const struct pr_column *pods;     /* or NULL */
     bool emptied;
     bool verifying;
-    struct pr_budget *budget;
+    struct pr_budget *budget;          /* or NULL */
     struct pr_budget *selector_budget; /* or NULL */
-    bool lacks_verdicts;               /* that budget ran out before every device had one */
+    struct pr_budget *callers_budget;  /* is marked as spent if selectors are left to evaluate */
     struct pr_pool pool;               /* owns most of what follows, and the texts in statuses */
 
     struct pr_claim_match **matches;
