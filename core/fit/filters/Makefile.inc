@@ -7,6 +7,7 @@ libcore_a_SOURCES += \
 	core/fit/filters/devices/needs.c \
 	core/fit/filters/devices/one_node.c \
 	core/fit/filters/devices/one_node.h \
+	core/fit/filters/devices/pods.c \
 	core/fit/filters/devices/state.c \
 	core/fit/filters/devices/state.h \
 	core/fit/filters/filter.h \

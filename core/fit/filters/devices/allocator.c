@@ -1,7 +1,7 @@
 /* kube-scheduler's allocator: a depth-first search over a pod's claims, their requests, the
  * alternatives of each and the node's devices. The first answer stands, and no later pod moves it.
  */
-#include <stdlib.h>
+#include <string.h>
 
 #include "fit/filters/devices/state.h"
 
@@ -19,7 +19,7 @@ enum search_outcome {
 struct allocation {
     struct pr_device_state *state;
     const struct pr_device_needs *needs;
-    bool *skipped; /* by claim: it needs no devices from this search */
+    const bool *skipped; /* by claim: it needs no devices from this search */
     size_t picks_left;
     const struct pr_request_match *short_of; /* the furthest request that found no device */
     size_t short_at;                         /* its claim */
@@ -37,18 +37,6 @@ static const struct pr_filter_reason NO_FREE_DEVICE = {
     PR_CURE_ROOM,
     { "no free device of class ", "" },
     .of_new_node = { "has no device of class ", "" },
-};
-static const struct pr_filter_reason CLAIM_ELSEWHERE = {
-    "DeviceClaimElsewhere",
-    PR_CURE_ROOM,
-    { "devices of ResourceClaim ", " out of reach" },
-    .of_new_node = { "cannot reach the devices of ResourceClaim ", "" },
-};
-static const struct pr_filter_reason CLAIM_FULL = {
-    "DeviceClaimFull",
-    PR_CURE_OBJECT,
-    { "ResourceClaim ", " at its limit of 256 pods" },
-    .of_new_node = { "cannot add a pod to ResourceClaim ", ", which has 256" },
 };
 static const struct pr_filter_reason GAVE_UP = {
     "DeviceSearchTooLong",
@@ -343,143 +331,16 @@ static enum search_outcome look_ahead(struct allocation *allocation)
     return FOUND;
 }
 
-static bool reaches(const struct pr_device_state *state, const struct pr_shared_claim *shared)
+bool pr_search_devices(struct pr_device_state *state, const struct pr_device_needs *needs,
+                       const bool *skipped, struct pr_status *status)
 {
-    const struct pr_node *node = &state->cluster->nodes[state->node];
-
-    if (shared->claim->allocated)
-        return pr_device_reach_has(shared->claim->reach, node);
-    for (size_t i = 0; shared->node != (int64_t)state->node + 1 && i < shared->device_count; i++) {
-        const struct pr_device *device = shared->devices[i];
-
-        if (device->type->binds_to_node || !pr_device_reach_has(device->slice->reach, node) ||
-            !pr_device_reach_has(device->type->reach, node))
-            return false;
-    }
-    return true;
-}
-
-/* The scheduler allocates a pod's claims before it binds the pod, and only the binding takes the
- * pod's place out of its booking. Until then the allocated claim stands in for the booked one.
- * Another pod's claim does not, except that no booking is given up over a pod that may only be
- * unknown so far. */
-static bool may_stand_in(const struct pr_device_state *state, const struct pr_resource_claim *claim)
-{
-    const struct pr_cluster *cluster = state->cluster;
-
-    return state->verifying || !cluster->takes_place ||
-           cluster->takes_place(cluster->takes_place_context, claim->owner, state->node);
-}
-
-static bool find_stand_in(struct allocation *allocation, const struct pr_claim_match *match)
-{
-    struct pr_device_state *state = allocation->state;
-    const struct pr_device_request *only =
-        match->spec->request_count == 1 ? match->spec->requests : NULL;
-
-    for (size_t i = 0; !state->emptied && i < state->devices->in_flight_count; i++) {
-        const struct pr_resource_claim *claim = state->devices->in_flight[i];
-
-        if (!claim->allocated || state->stood_in[i] ||
-            claim->meta.namespace_name != allocation->needs->footprint->namespace_name ||
-            !pr_device_reach_has(claim->reach, &state->cluster->nodes[state->node]) ||
-            !may_stand_in(state, claim))
-            continue;
-        if (claim->spec == match->spec ||
-            (claim->for_extended_resource && only && only->count == claim->result_count &&
-             claim->spec->request_count &&
-             claim->spec->requests[0].class_name == only->class_name)) {
-            pr_device_state_add(state, &state->stood_in[i], 1);
-            return true;
-        }
-    }
-    return false;
-}
-
-/* Settles the claims that need no search. False if one of them keeps the pod off the node. */
-static bool skip_claims(struct allocation *allocation, bool booked)
-{
-    struct pr_device_state *state = allocation->state;
-
-    for (size_t i = 0; i < allocation->needs->count; i++) {
-        const struct pr_needed_claim *needed = &allocation->needs->claims[i];
-        struct pr_shared_claim *shared = needed->shared;
-
-        if (!shared) {
-            allocation->skipped[i] = !pr_claim_is_needed_on(state, needed, state->node) ||
-                                     (booked && find_stand_in(allocation, needed->match));
-            continue;
-        }
-        int64_t pods = shared->pods + (state->emptied ? 0 : shared->claim->reserved_count);
-        /* A booked pod may be among those that the claim is reserved for already. */
-        bool full = (booked ? shared->pods : pods) >= PR_MAX_CLAIM_PODS;
-
-        allocation->skipped[i] = shared->claim->allocated || shared->node;
-        if (full || (allocation->skipped[i] && !reaches(state, shared))) {
-            *allocation->status =
-                pr_filter_status(full ? &CLAIM_FULL : &CLAIM_ELSEWHERE, shared->claim->meta.name);
-            return false;
-        }
-        pr_device_state_add(state, &shared->pods, 1);
-    }
-    return true;
-}
-
-static void settle_shared_claims(const struct allocation *allocation)
-{
-    struct pr_device_state *state = allocation->state;
-
-    for (size_t claim = 0; claim < allocation->needs->count; claim++) {
-        struct pr_shared_claim *shared = allocation->needs->claims[claim].shared;
-
-        if (!shared || allocation->skipped[claim])
-            continue;
-        pr_device_state_add(state, &shared->node, (int64_t)state->node + 1);
-        shared->device_count = 0;
-        for (size_t i = 0; i < state->pick_count; i++)
-            if (state->picks[i].claim == claim)
-                shared->devices[shared->device_count++] = state->picks[i].device;
-    }
-}
-
-static bool allocate_pod(struct allocation *allocation, bool booked)
-{
-    allocation->state->pick_count = 0;
-    allocation->picks_left = MAX_PICKS;
-    allocation->short_of = NULL;
-    if (!skip_claims(allocation, booked))
-        return false;
-    enum search_outcome outcome = look_ahead(allocation);
+    struct allocation allocation = { state, needs, skipped, MAX_PICKS, .status = status };
+    enum search_outcome outcome = look_ahead(&allocation);
 
     if (outcome == FOUND)
-        outcome = allocate_from(allocation, (struct position){ 0, 0 });
-    if (outcome == FOUND)
-        settle_shared_claims(allocation);
-    else if (outcome == NOT_FOUND && allocation->short_of)
-        *allocation->status = pr_no_free_device(allocation->short_of);
+        outcome = allocate_from(&allocation, (struct position){ 0, 0 });
+    if (outcome == NOT_FOUND && allocation.short_of)
+        *status = pr_no_free_device(allocation.short_of);
+    (void)pr_budget_spend(state->budget, MAX_PICKS - allocation.picks_left);
     return outcome == FOUND;
-}
-
-int64_t pr_allocate_pods(struct pr_device_state *state, const struct pr_device_needs *needs,
-                         pr_node_id node, int64_t count, bool booked, struct pr_status *status)
-{
-    struct allocation allocation = { state, needs, pr_alloc(needs->count + 1), .status = status };
-    int64_t pods = 0;
-
-    pr_device_state_visit(state, node);
-    while (pods < count) {
-        size_t mark = state->log_count;
-        bool fits = allocate_pod(&allocation, booked);
-
-        if (pr_budget_spend(state->budget,
-                            state->reachable.count / 4 + MAX_PICKS - allocation.picks_left + 1) ||
-            !fits) {
-            pr_device_state_undo(state, mark);
-            break;
-        }
-        /* If this pod used nothing up, the rest fare the same. */
-        pods = state->log_count == mark ? count : pods + 1;
-    }
-    free(allocation.skipped);
-    return pods;
 }

@@ -133,12 +133,16 @@ bool pr_device_is_large_enough(const struct pr_device *device,
 bool pr_device_take(struct pr_device_state *state, const struct pr_device *device,
                     const struct pr_device_request *request);
 
-/* allocator.c. Gives up to `count` pods their devices on the node, one pod after the other, and
+/* allocator.c. Picks one pod's devices on the visited node, for the claims that are not skipped. */
+bool pr_search_devices(struct pr_device_state *state, const struct pr_device_needs *needs,
+                       const bool *skipped, struct pr_status *status);
+struct pr_status pr_no_free_device(const struct pr_request_match *match);
+
+/* pods.c. Gives up to `count` pods their devices on the node, one pod after the other, and
  * returns how many got them. Sets *status if not all did. With `booked`, a claim in flight may
  * stand in for a pod's own. */
 int64_t pr_allocate_pods(struct pr_device_state *state, const struct pr_device_needs *needs,
                          pr_node_id node, int64_t count, bool booked, struct pr_status *status);
-struct pr_status pr_no_free_device(const struct pr_request_match *match);
 
 /* bookings.c. Each is done once, and is never undone. */
 void pr_allocate_bookings_on(struct pr_device_state *state, pr_node_id id);
