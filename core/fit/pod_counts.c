@@ -11,7 +11,9 @@
 #define MAX_OCCUPANT_COUNT (INT64_C(1) << 40)
 
 enum {
-    OCCUPANTS_PER_EFFORT = 4, /* in the budget's units */
+    /* In the budget's units, an occupant costs 1 for so many queries, and no more for further ones.
+     */
+    QUERIES_PER_EFFORT = 4,
     MAX_DIGITS = 63,
     CACHE_BITS = 8,
 };
@@ -263,8 +265,11 @@ void pr_pod_counts_count(struct pr_pod_counts *counts, struct pr_cycle *cycle, u
     if (!pass.counting)
         return;
     if (counts->presences > cluster->node_limit) {
+        size_t weight = PR_MIN(counts->query_count, QUERIES_PER_EFFORT);
+
         for (pr_node_id id = 0; id < cluster->node_limit; id++)
-            if (!pr_cycle_spend(cycle, cluster->nodes[id].occupant_count / OCCUPANTS_PER_EFFORT))
+            if (!pr_cycle_spend(cycle,
+                                cluster->nodes[id].occupant_count * weight / QUERIES_PER_EFFORT))
                 count_node(&pass, id);
         return;
     }
