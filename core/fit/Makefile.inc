@@ -13,8 +13,10 @@ libcore_a_SOURCES += \
 	core/fit/node_classes.c core/fit/node_classes.h \
 	core/fit/packing.c core/fit/packing.h \
 	core/fit/place.c \
+	core/fit/placement.c \
 	core/fit/pod_counts.c core/fit/pod_counts.h \
 	core/fit/pod_query.c core/fit/pod_query.h \
+	core/fit/prefilter.c \
 	core/fit/refusal.c \
 	core/fit/relations.c core/fit/relations.h \
 	core/fit/repair.c \

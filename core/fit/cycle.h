@@ -43,6 +43,16 @@ struct pr_cycle_step {
     int64_t count;
 };
 
+/* See pr_cycle_free_after_evictions(). */
+struct pr_eviction_cache {
+    struct pr_free_amounts {
+        const char *resource;
+        int32_t preempts_below;
+        int64_t *by_node; /* -1 until asked */
+    } * items;
+    size_t count;
+};
+
 struct pr_cycle {
     const struct pr_cluster *cluster;
     const struct pr_job *job;
@@ -74,6 +84,7 @@ struct pr_scope {
     size_t count;
 };
 
+/* prefilter.c */
 void pr_cycle_start(struct pr_cycle *cycle, const struct pr_cluster *cluster,
                     const struct pr_job *job, bool emptied);
 void pr_cycle_free(struct pr_cycle *cycle);

@@ -3,7 +3,6 @@
 #include <stdlib.h>
 
 #include "fit/domains.h"
-#include "fit/filters/topology/fill.h"
 
 /* pr_fill_mixed() fills a node's room for a set in this many steps. */
 enum {
@@ -21,10 +20,13 @@ static const struct pr_rule *own_spread(const struct pr_cycle *cycle, uint32_t s
     return NULL;
 }
 
-static void fill_node(struct pr_cycle *cycle, uint32_t set, pr_node_id node)
+int64_t pr_fill_node(struct pr_cycle *cycle, uint32_t set, pr_node_id node, int64_t most)
 {
-    pr_cycle_put(cycle, set, node,
-                 pr_room(cycle, set, node, pr_cycle_missing(cycle, set), PR_WAIVE_NOTHING));
+    int64_t count =
+        pr_room(cycle, set, node, PR_MIN(most, pr_cycle_missing(cycle, set)), PR_WAIVE_NOTHING);
+
+    pr_cycle_put(cycle, set, node, count);
+    return count;
 }
 
 static void sweep(struct pr_cycle *cycle, uint32_t set, struct pr_scope scope, enum pr_style style)
@@ -32,7 +34,7 @@ static void sweep(struct pr_cycle *cycle, uint32_t set, struct pr_scope scope, e
     struct pr_choices choices = pr_packing_order(cycle, set, scope, style, PR_WAIVE_NOTHING);
 
     for (size_t i = 0; i < choices.count && pr_cycle_missing(cycle, set) > 0; i++)
-        fill_node(cycle, set, choices.items[i].node);
+        pr_fill_node(cycle, set, choices.items[i].node, INT64_MAX);
     free(choices.items);
 }
 
@@ -47,7 +49,7 @@ static void fill_roomiest_node(struct pr_cycle *cycle, uint32_t set, struct pr_s
         if (choices.items[i].room > choices.items[best].room)
             best = i;
     if (choices.count)
-        fill_node(cycle, set, choices.items[best].node);
+        pr_fill_node(cycle, set, choices.items[best].node, INT64_MAX);
     free(choices.items);
 }
 
@@ -62,7 +64,7 @@ static void fill_freely(struct pr_cycle *cycle, uint32_t set, struct pr_scope sc
     if (pr_cycle_missing(cycle, set) <= 0)
         return;
     if (scope.count == 1)
-        fill_node(cycle, set, scope.nodes[0]);
+        pr_fill_node(cycle, set, scope.nodes[0], INT64_MAX);
     else if (!ties)
         pr_packing_fill(cycle, set, scope, style);
     else if (!spread)
@@ -127,25 +129,12 @@ void pr_fill_anywhere(struct pr_cycle *cycle, uint32_t set, struct pr_scope scop
         fill_freely(cycle, set, scope, style);
 }
 
-void pr_fill(struct pr_cycle *cycle, uint32_t set, struct pr_scope scope, enum pr_style style)
-{
-    if (pr_cycle_missing(cycle, set) <= 0 || pr_cycle_spend(cycle, 0))
-        return;
-    if (pr_topology_request_of(cycle, set))
-        pr_topology_fill(cycle, set, scope, style);
-    else
-        pr_fill_anywhere(cycle, set, scope, style);
-}
-
 bool pr_fill_is_exact(const struct pr_cycle *cycle, uint32_t set)
 {
     const struct pr_rule *spread = own_spread(cycle, set);
 
-    if (pr_filters_have_trait(cycle, set, PR_ORDER_MATTERS))
-        return false;
-    if ((spread && spread->nominated) || !pr_topology_fill_is_exact(cycle, set))
-        return false;
-    return pr_set_ties(cycle, set) <= 1;
+    return !pr_filters_have_trait(cycle, set, PR_ORDER_MATTERS) && !(spread && spread->nominated) &&
+           pr_set_ties(cycle, set) <= 1;
 }
 
 /* The cosine, squared, between what a pod asks and what the node has left, as shares of it. */

@@ -7,14 +7,15 @@
 /* The strategies that go step by step stop after looking at this many nodes. */
 #define PR_MAX_FILL_WORK UINT64_C(8000000)
 
-/* Picks the strategy that suits the set's rules. */
-void pr_fill(struct pr_cycle *cycle, uint32_t set, struct pr_scope scope, enum pr_style style);
+/* Puts as many of the set's missing pods on the node as go, up to `most`, and returns how many. */
+int64_t pr_fill_node(struct pr_cycle *cycle, uint32_t set, pr_node_id node, int64_t most);
 
-/* The same, with no choice among the domains that topology annotations name. */
+/* Picks the strategy that suits the set's rules. It makes no choice among the domains that topology
+ * annotations name: see pr_fill(). */
 void pr_fill_anywhere(struct pr_cycle *cycle, uint32_t set, struct pr_scope scope,
                       enum pr_style style);
 
-/* Whether pr_fill() places as many of the set as any order of pods could. */
+/* Whether pr_fill_anywhere() places as many of the set as any order of pods could. */
 bool pr_fill_is_exact(const struct pr_cycle *cycle, uint32_t set);
 
 /* Water-filling, for a set whose only cross-node rule is this spread. */

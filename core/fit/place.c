@@ -7,12 +7,6 @@
 #include "fit/fit.h"
 #include "fit/search.h"
 
-void pr_placement_free(struct pr_placement *placement)
-{
-    free(placement->assignments);
-    *placement = (struct pr_placement){ 0 };
-}
-
 static bool search_domains(struct pr_search *search, struct pr_scope scope, const char *key)
 {
     struct pr_cycle *cycle = search->cycle;

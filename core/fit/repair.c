@@ -5,6 +5,7 @@
 #include <string.h>
 
 #include "fit/domains.h"
+#include "fit/fill.h"
 #include "fit/search.h"
 
 enum {
@@ -23,14 +24,6 @@ static size_t roll(struct repair *repair, size_t sides)
 {
     repair->dice = repair->dice * UINT64_C(6364136223846793005) + 1;
     return (size_t)((repair->dice >> 32) * sides >> 32);
-}
-
-static int64_t put_up_to(struct pr_cycle *cycle, uint32_t set, pr_node_id node, int64_t count)
-{
-    count =
-        pr_room(cycle, set, node, PR_MIN(count, pr_cycle_missing(cycle, set)), PR_WAIVE_NOTHING);
-    pr_cycle_put(cycle, set, node, count);
-    return count;
 }
 
 static uint32_t pick_short_set(struct repair *repair)
@@ -64,7 +57,7 @@ static void rebuild(struct repair *repair, uint64_t limit)
             if (assignment.node == cleared)
                 continue;
             assignment.count -=
-                put_up_to(repair->cycle, assignment.set, assignment.node, assignment.count);
+                pr_fill_node(repair->cycle, assignment.set, assignment.node, assignment.count);
             if (assignment.count)
                 assignments[waiting++] = assignment;
         }
@@ -87,8 +80,9 @@ static void refill(struct repair *repair, uint64_t limit)
             uint32_t set = (uint32_t)((first_set + i) % cycle->set_count);
 
             for (size_t j = 0; j < repair->scope.count && pr_cycle_missing(cycle, set) > 0; j++)
-                put_up_to(cycle, set, repair->scope.nodes[(first_node + j) % repair->scope.count],
-                          INT64_MAX);
+                pr_fill_node(cycle, set,
+                             repair->scope.nodes[(first_node + j) % repair->scope.count],
+                             INT64_MAX);
         }
     } while (cycle->step_count > mark && cycle->work < limit);
 }

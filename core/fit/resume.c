@@ -2,10 +2,9 @@
  * under every long search, so the pods that have lost their room are placed anew. */
 #include <stdlib.h>
 
-#include "base/intern.h"
 #include "fit/background.h"
-#include "fit/fill.h"
 #include "fit/filters/topology/filter.h"
+#include "fit/search.h"
 
 void pr_placement_save(const struct pr_cluster *cluster, const struct pr_placement *placement,
                        bool whole, struct pr_buffer *output)

@@ -27,15 +27,14 @@ struct attempt {
     uint32_t lagging; /* the place in `order` of the first set that the last fill left short */
 };
 
-bool pr_search_note(struct pr_search *search)
+void pr_fill(struct pr_cycle *cycle, uint32_t set, struct pr_scope scope, enum pr_style style)
 {
-    int64_t placed = pr_cycle_placed(search->cycle);
-
-    if (placed > search->best_count && pr_topology_has_whole_slices(search->cycle)) {
-        search->best_count = placed;
-        pr_cycle_save(search->cycle, search->best);
-    }
-    return !pr_cycle_unfinished(search->cycle);
+    if (pr_cycle_missing(cycle, set) <= 0 || pr_cycle_spend(cycle, 0))
+        return;
+    if (pr_topology_request_of(cycle, set))
+        pr_topology_fill(cycle, set, scope, style);
+    else
+        pr_fill_anywhere(cycle, set, scope, style);
 }
 
 static bool conclude(struct pr_search *search)
@@ -238,7 +237,7 @@ static bool search_for_one_set(struct attempt *attempt, uint32_t set)
 {
     struct pr_cycle *cycle = attempt->search->cycle;
 
-    if (pr_fill_is_exact(cycle, set)) {
+    if (pr_fill_is_exact(cycle, set) && pr_topology_fill_is_exact(cycle, set)) {
         pr_fill(cycle, set, attempt->scope, PR_STYLE_TIGHT);
         return conclude(attempt->search);
     }

@@ -3,7 +3,7 @@
 #ifndef PR_FIT_SEARCH_H
 #define PR_FIT_SEARCH_H
 
-#include "fit/cycle.h"
+#include "fit/packing.h"
 
 /* Start from { cycle, best }, with *best empty. Between calls the cycle holds no pods. */
 struct pr_search {
@@ -12,6 +12,9 @@ struct pr_search {
     int64_t best_count;
     uint64_t spent; /* on all but first attempts */
 };
+
+/* Puts as many of the set's missing pods into the scope as go, without search. */
+void pr_fill(struct pr_cycle *cycle, uint32_t set, struct pr_scope scope, enum pr_style style);
 
 /* Whether all pods fit into the scope. `best` is replaced whenever more pods fit than before. */
 bool pr_search_scope(struct pr_search *search, struct pr_scope scope);
