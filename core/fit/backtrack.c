@@ -2,6 +2,7 @@
  * states that it has seen; elsewhere it goes through sets and nodes once, with whole counts. */
 #include <stdlib.h>
 
+#include "base/table.h"
 #include "fit/domains.h"
 #include "fit/search.h"
 
@@ -41,7 +42,7 @@ static bool order_matters(const struct pr_cycle *cycle)
 
 /* Branch and bound: whether the moves from `first` on could still place more pods than any state so
  * far. */
-static bool has_promise(const struct walk *walk, size_t first)
+static bool may_improve(const struct walk *walk, size_t first)
 {
     struct pr_cycle *cycle = walk->cycle;
     int64_t reach = pr_cycle_placed(cycle);
@@ -62,11 +63,9 @@ static bool has_promise(const struct walk *walk, size_t first)
 }
 
 /* Zobrist hashing: a state's hash is the sum of this over its pods, in whatever order. */
-static uint64_t scramble(uint64_t move)
+static uint64_t hash_move(uint64_t move)
 {
-    move = (move + 1) * UINT64_C(0x9e3779b97f4a7c15);
-    move = (move ^ move >> 32) * UINT64_C(0xd6e8feb86659fd93);
-    return move ^ move >> 32;
+    return pr_hash_mix(0, move + 1);
 }
 
 static bool is_new(const struct walk *walk, uint64_t state)
@@ -92,7 +91,7 @@ static bool advance(const struct walk *walk, struct frame *frame)
 
         if (!frame->count && missing > 0)
             frame->count = pr_room(cycle, set, node, walk->seen ? 1 : missing, PR_WAIVE_NOTHING);
-        if (frame->count && (!walk->seen || is_new(walk, frame->state + scramble(frame->move)))) {
+        if (frame->count && (!walk->seen || is_new(walk, frame->state + hash_move(frame->move)))) {
             pr_cycle_put(cycle, set, node, frame->count);
             return true;
         }
@@ -118,8 +117,8 @@ static bool descend(const struct walk *walk, struct frame *frames, uint64_t limi
         if (pr_search_note(walk->search))
             return true;
         first = walk->seen ? 0 : frame->move + 1;
-        if (depth + 1 < MAX_DEPTH && has_promise(walk, first))
-            frames[++depth] = (struct frame){ first, 0, frame->state + scramble(frame->move) };
+        if (depth + 1 < MAX_DEPTH && may_improve(walk, first))
+            frames[++depth] = (struct frame){ first, 0, frame->state + hash_move(frame->move) };
     }
     return false;
 }

@@ -59,8 +59,7 @@ struct pr_scope pr_cycle_scope(const struct pr_cycle *cycle)
     const struct pr_job *job = cycle->job;
     const char *key = job->topology_key ? pr_interned(job->topology_key) : NULL;
     const char *wanted = job->topology_value ? pr_interned(job->topology_value) : NULL;
-    struct pr_scope scope = { pr_resize_array(NULL, cluster->named_count + 1, sizeof(pr_node_id)),
-                              0 };
+    struct pr_scope scope = { pr_resize_array(NULL, cluster->named_count, sizeof(pr_node_id)), 0 };
 
     for (size_t i = 0; i < cluster->named_count; i++) {
         pr_node_id node = cluster->by_name[i];

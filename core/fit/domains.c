@@ -36,7 +36,7 @@ struct pr_scope pr_scope_by_rank(const struct pr_cycle *cycle, struct pr_scope s
     return scope;
 }
 
-struct survey {
+struct domain_demand {
     struct pr_cycle *cycle;
     pr_set_mask sets;
     int64_t missing;
@@ -44,9 +44,9 @@ struct survey {
 };
 
 /* The domain's nodes are in the order of their ranks. */
-static void measure(const struct survey *survey, struct pr_domain *domain)
+static void measure(const struct domain_demand *demand, struct pr_domain *domain)
 {
-    struct pr_cycle *cycle = survey->cycle;
+    struct pr_cycle *cycle = demand->cycle;
     int64_t rooms[PR_MAX_POD_SETS];
 
     for (uint32_t set = 0; set < cycle->set_count; set++)
@@ -57,9 +57,9 @@ static void measure(const struct survey *survey, struct pr_domain *domain)
         int32_t rank = pr_cycle_rank(cycle, node);
         int64_t gain = 0;
 
-        if (rank != domain->rank && domain->reach == survey->missing)
+        if (rank != domain->rank && domain->reach == demand->missing)
             break;
-        for (pr_set_mask sets = survey->sets; sets; sets &= sets - 1) {
+        for (pr_set_mask sets = demand->sets; sets; sets &= sets - 1) {
             uint32_t set = (uint32_t)__builtin_ctz(sets);
             int64_t room = pr_room(cycle, set, node, INT64_MAX, PR_WAIVE_OPENING);
             int64_t useful = PR_MIN(room, pr_cycle_missing(cycle, set) - rooms[set]);
@@ -69,7 +69,7 @@ static void measure(const struct survey *survey, struct pr_domain *domain)
             domain->capacity = pr_add_capped(domain->capacity, room);
         }
         if (gain) {
-            uint32_t score = pr_score(survey->weights, node);
+            uint32_t score = pr_score(demand->weights, node);
 
             domain->at_rank = gain + (rank == domain->rank ? domain->at_rank : 0);
             domain->rank = rank;
@@ -111,7 +111,7 @@ struct pr_domains pr_domains_make(struct pr_cycle *cycle, pr_set_mask sets, stru
                                   size_t topology_count, enum pr_style style)
 {
     struct pr_domains domains = { 0 };
-    struct survey survey = { .cycle = cycle, .sets = sets };
+    struct domain_demand demand = { .cycle = cycle, .sets = sets };
 
     if (!scope.count || !sets)
         return domains;
@@ -120,8 +120,8 @@ struct pr_domains pr_domains_make(struct pr_cycle *cycle, pr_set_mask sets, stru
     for (size_t i = 0; i < topology_count; i++)
         sort_by(scope, topologies[i]->domain_of, 0);
     for (uint32_t set = 0; set < cycle->set_count; set++)
-        survey.missing += sets & PR_SET_BIT(set) ? pr_cycle_missing(cycle, set) : 0;
-    survey.weights = pr_weights_of(cycle, (uint32_t)__builtin_ctz(sets));
+        demand.missing += sets & PR_SET_BIT(set) ? pr_cycle_missing(cycle, set) : 0;
+    demand.weights = pr_weights_of(cycle, (uint32_t)__builtin_ctz(sets));
     for (size_t start = 0, end = 0; start < scope.count; start = PR_MAX(end, start + 1)) {
         struct pr_domain domain = { .position = (uint32_t)start };
 
@@ -129,7 +129,7 @@ struct pr_domains pr_domains_make(struct pr_cycle *cycle, pr_set_mask sets, stru
                                                              scope.nodes[start], scope.nodes[end]);)
             end++;
         domain.scope = (struct pr_scope){ scope.nodes + start, end - start };
-        measure(&survey, &domain);
+        measure(&demand, &domain);
         if (style == PR_STYLE_ROOMY)
             domain.capacity = -domain.capacity;
         if (domain.reach)

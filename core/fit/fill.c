@@ -91,8 +91,7 @@ static struct pr_domains affinity_domains(struct pr_cycle *cycle, uint32_t set,
     return domains;
 }
 
-/* Self-affinity: the set's first pod may go anywhere, and the rest must join its topology domain.
- */
+/* Self-affinity: the set's first pod may go anywhere, and the rest must join its domain. */
 static void fill_best_domain(struct pr_cycle *cycle, uint32_t set, struct pr_scope scope,
                              enum pr_style style)
 {

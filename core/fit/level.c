@@ -6,52 +6,54 @@
 
 #include "fit/fill.h"
 
-struct basin {
+/* The room that the chosen nodes have in each domain of the spread. */
+struct domain_rooms {
     const struct pr_rule *spread;
     int64_t wanted;
     int64_t *rooms; /* by domain */
     int64_t top;    /* the highest level that every domain can reach */
 };
 
-static void pour(struct basin *basin, const struct pr_choice *choices, size_t count)
+static void add_up_rooms(struct domain_rooms *domains, const struct pr_choice *choices,
+                         size_t count)
 {
-    const struct pr_rule *spread = basin->spread;
-    size_t domains = spread->topology->domain_count;
+    const struct pr_rule *spread = domains->spread;
+    size_t domain_count = spread->topology->domain_count;
 
-    memset(basin->rooms, 0, domains * sizeof *basin->rooms);
+    memset(domains->rooms, 0, domain_count * sizeof *domains->rooms);
     for (size_t i = 0; i < count; i++) {
-        int64_t *room = &basin->rooms[spread->topology->domain_of[choices[i].node]];
+        int64_t *room = &domains->rooms[spread->topology->domain_of[choices[i].node]];
 
-        *room = PR_MIN(*room + choices[i].room, basin->wanted);
+        *room = PR_MIN(*room + choices[i].room, domains->wanted);
     }
-    basin->top = spread->too_few_domains ? 0 : INT64_MAX;
-    for (size_t domain = 0; domain < domains; domain++)
-        basin->top = PR_MIN(basin->top, spread->counts[domain] + basin->rooms[domain]);
+    domains->top = spread->too_few_domains ? 0 : INT64_MAX;
+    for (size_t domain = 0; domain < domain_count; domain++)
+        domains->top = PR_MIN(domains->top, spread->counts[domain] + domains->rooms[domain]);
 }
 
-static bool holds_all(const struct basin *basin, int64_t level)
+static bool holds_all(const struct domain_rooms *domains, int64_t level)
 {
-    const struct pr_rule *spread = basin->spread;
+    const struct pr_rule *spread = domains->spread;
     int64_t pods = 0;
 
-    for (size_t domain = 0; domain < spread->topology->domain_count && pods < basin->wanted;
+    for (size_t domain = 0; domain < spread->topology->domain_count && pods < domains->wanted;
          domain++)
-        pods +=
-            PR_MIN(pr_less(level + spread->max_skew, spread->counts[domain]), basin->rooms[domain]);
-    return pods >= basin->wanted;
+        pods += PR_MIN(pr_less(level + spread->max_skew, spread->counts[domain]),
+                       domains->rooms[domain]);
+    return pods >= domains->wanted;
 }
 
 /* The lowest level at which all pods fit, since it leaves the most to packing; else the highest. */
-static int64_t find_level(const struct basin *basin)
+static int64_t find_level(const struct domain_rooms *domains)
 {
-    int64_t low = pr_spread_floor(basin->spread), high = basin->top;
+    int64_t low = pr_spread_floor(domains->spread), high = domains->top;
 
-    if (!holds_all(basin, high))
+    if (!holds_all(domains, high))
         return high;
     while (low < high) {
         int64_t middle = low + (high - low) / 2;
 
-        if (holds_all(basin, middle))
+        if (holds_all(domains, middle))
             high = middle;
         else
             low = middle + 1;
@@ -60,7 +62,7 @@ static int64_t find_level(const struct basin *basin)
 }
 
 /* How many of the choices there are up to the lowest rank that will do. */
-static size_t count_needed(struct basin *basin, const struct pr_cycle *cycle,
+static size_t count_needed(struct domain_rooms *domains, const struct pr_cycle *cycle,
                            struct pr_choices choices)
 {
     size_t low = 1, high = choices.count;
@@ -69,8 +71,8 @@ static size_t count_needed(struct basin *basin, const struct pr_cycle *cycle,
     while (cycle->job->ranks && low < high) {
         size_t middle = low + (high - low) / 2;
 
-        pour(basin, choices.items, middle);
-        if (holds_all(basin, basin->top))
+        add_up_rooms(domains, choices.items, middle);
+        if (holds_all(domains, domains->top))
             high = middle;
         else
             low = middle + 1;
@@ -114,18 +116,18 @@ void pr_fill_to_level(struct pr_cycle *cycle, uint32_t set, const struct pr_rule
 {
     struct pr_choices choices =
         pr_packing_order_for_spread(cycle, set, scope, style, spread->topology);
-    struct basin basin = { .spread = spread, .wanted = pr_cycle_missing(cycle, set) };
+    struct domain_rooms domains = { .spread = spread, .wanted = pr_cycle_missing(cycle, set) };
     int64_t level;
 
     if (choices.count) {
-        basin.rooms = pr_alloc_array(spread->topology->domain_count, sizeof *basin.rooms);
-        choices.count = count_needed(&basin, cycle, choices);
-        pour(&basin, choices.items, choices.count);
-        level = find_level(&basin);
+        domains.rooms = pr_alloc_array(spread->topology->domain_count, sizeof *domains.rooms);
+        choices.count = count_needed(&domains, cycle, choices);
+        add_up_rooms(&domains, choices.items, choices.count);
+        level = find_level(&domains);
         raise_to(cycle, set, spread, choices, level);
         top_up(cycle, set, spread, choices, level + spread->max_skew);
         cycle->work += spread->topology->domain_count;
     }
-    free(basin.rooms);
+    free(domains.rooms);
     free(choices.items);
 }

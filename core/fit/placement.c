@@ -24,8 +24,7 @@ void pr_cycle_save(const struct pr_cycle *cycle, struct pr_placement *placement)
     }
     pr_sort_keyed(order, cycle->assumed_count);
     free(placement->assignments);
-    placement->assignments =
-        pr_alloc_array(cycle->assumed_count + 1, sizeof *placement->assignments);
+    placement->assignments = pr_alloc_array(cycle->assumed_count, sizeof *placement->assignments);
     placement->assignment_count = cycle->assumed_count;
     for (size_t i = 0; i < cycle->assumed_count; i++)
         placement->assignments[i] = cycle->assumed_pods[order[i].item].assignment;

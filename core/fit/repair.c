@@ -17,18 +17,18 @@ struct repair {
     struct pr_scope scope;
     struct pr_placement kept;
     double weights[PR_MAX_POD_SETS]; /* grow while a set is short, to escape local optima */
-    uint64_t dice;                   /* PRNG state; the seed is fixed, so answers repeat */
+    uint64_t random;                 /* PRNG state; the seed is fixed, so answers repeat */
 };
 
-static size_t roll(struct repair *repair, size_t sides)
+static size_t random_below(struct repair *repair, size_t limit)
 {
-    repair->dice = repair->dice * UINT64_C(6364136223846793005) + 1;
-    return (size_t)((repair->dice >> 32) * sides >> 32);
+    repair->random = repair->random * UINT64_C(6364136223846793005) + 1;
+    return (size_t)((repair->random >> 32) * limit >> 32);
 }
 
 static uint32_t pick_short_set(struct repair *repair)
 {
-    uint32_t set = (uint32_t)roll(repair, repair->cycle->set_count);
+    uint32_t set = (uint32_t)random_below(repair, repair->cycle->set_count);
 
     while (repair->kept.placed[set] == repair->cycle->sets[set].wanted)
         set = (set + 1) % repair->cycle->set_count;
@@ -39,11 +39,11 @@ static void rebuild(struct repair *repair, uint64_t limit)
 {
     size_t count = repair->kept.assignment_count + 1;
     struct pr_assignment *assignments = pr_alloc_array(count, sizeof *assignments);
-    pr_node_id cleared = repair->scope.nodes[roll(repair, repair->scope.count)];
+    pr_node_id cleared = repair->scope.nodes[random_below(repair, repair->scope.count)];
     size_t mark;
 
     assignments[0].set = pick_short_set(repair);
-    assignments[0].node = repair->scope.nodes[roll(repair, repair->scope.count)];
+    assignments[0].node = repair->scope.nodes[random_below(repair, repair->scope.count)];
     assignments[0].count = 1;
     if (count > 1)
         memcpy(assignments + 1, repair->kept.assignments, (count - 1) * sizeof *assignments);
@@ -70,8 +70,8 @@ static void rebuild(struct repair *repair, uint64_t limit)
 static void refill(struct repair *repair, uint64_t limit)
 {
     struct pr_cycle *cycle = repair->cycle;
-    size_t first_set = roll(repair, cycle->set_count);
-    size_t first_node = cycle->job->ranks ? 0 : roll(repair, repair->scope.count);
+    size_t first_set = random_below(repair, cycle->set_count);
+    size_t first_node = cycle->job->ranks ? 0 : random_below(repair, repair->scope.count);
     size_t mark;
 
     do {

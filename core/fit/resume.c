@@ -25,7 +25,7 @@ static bool load_assignments(const struct pr_cluster *cluster, const struct pr_j
     size_t count = (size_t)pr_load_number(&saved);
 
     pr_placement_free(placement);
-    placement->assignments = pr_alloc_array(count + 1, sizeof *placement->assignments);
+    placement->assignments = pr_alloc_array(count, sizeof *placement->assignments);
     for (size_t i = 0; i < count; i++) {
         struct pr_assignment assignment = { .set = (uint32_t)pr_load_number(&saved) };
 

@@ -36,7 +36,7 @@ struct round_robin {
     size_t lane_count;
     struct domain_entry *entries[PR_MAX_POD_SETS];
     const struct pr_rule **narrower; /* the spreads that are no lane's widest */
-    int64_t *floors;                 /* theirs, when the cycle began */
+    int64_t *floors;                 /* theirs, when the period began */
     size_t narrower_count;
 };
 
@@ -73,7 +73,7 @@ static void set_aside(struct lane *lane, bool for_good)
     sift_down(lane, 0);
 }
 
-static void wake_all(struct round_robin *round_robin)
+static void retry_set_aside(struct round_robin *round_robin)
 {
     for (size_t i = 0; i < round_robin->lane_count; i++) {
         struct lane *lane = &round_robin->lanes[i];
@@ -87,7 +87,7 @@ static void wake_all(struct round_robin *round_robin)
     }
 }
 
-static const struct pr_rule *sort_out_spreads(struct round_robin *round_robin, uint32_t set)
+static const struct pr_rule *classify_spreads(struct round_robin *round_robin, uint32_t set)
 {
     const struct pr_cycle_set *pods = &round_robin->cycle->sets[set];
     const struct pr_rule *widest = NULL;
@@ -104,10 +104,10 @@ static const struct pr_rule *sort_out_spreads(struct round_robin *round_robin, u
 
 static void add_lanes(struct round_robin *round_robin, uint32_t set, struct pr_choices choices)
 {
-    const struct pr_rule *widest = sort_out_spreads(round_robin, set);
+    const struct pr_rule *widest = classify_spreads(round_robin, set);
     size_t domains = widest ? widest->topology->domain_count : 1;
-    struct lane *lanes = pr_alloc_array(domains + 1, sizeof *lanes);
-    struct domain_entry *next = pr_alloc_array(choices.count + 1, sizeof *next);
+    struct lane *lanes = pr_alloc_array(domains, sizeof *lanes);
+    struct domain_entry *next = pr_alloc_array(choices.count, sizeof *next);
 
     round_robin->entries[set] = next;
     for (size_t i = 0; i < choices.count; i++)
@@ -157,7 +157,7 @@ static int64_t keep_in_step(const struct pr_cycle_set *pods, pr_node_id node, in
 }
 
 /* How many pods the lane's best node takes, once that is at the top of the heap; or 0. */
-static int64_t bring_up_best(struct round_robin *round_robin, struct lane *lane)
+static int64_t find_best_node(struct round_robin *round_robin, struct lane *lane)
 {
     struct pr_cycle *cycle = round_robin->cycle;
     const struct pr_rule *widest = lane->widest;
@@ -229,7 +229,7 @@ static int32_t lowest_open_rank(struct round_robin *round_robin)
         round_robin->lane_count > MAX_RANKED_LANES)
         return lowest;
     for (size_t i = 0; i < round_robin->lane_count; i++)
-        if (bring_up_best(round_robin, &round_robin->lanes[i]))
+        if (find_best_node(round_robin, &round_robin->lanes[i]))
             lowest = PR_MIN(
                 lowest, pr_cycle_rank(round_robin->cycle, round_robin->lanes[i].entries[0].node));
     return lowest;
@@ -248,7 +248,7 @@ static bool may_repeat_rounds(const struct round_robin *round_robin)
     return true;
 }
 
-static bool play_round(struct round_robin *round_robin)
+static bool run_round(struct round_robin *round_robin)
 {
     struct pr_cycle *cycle = round_robin->cycle;
     size_t mark = cycle->step_count;
@@ -258,7 +258,7 @@ static bool play_round(struct round_robin *round_robin)
     rank = lowest_open_rank(round_robin);
     for (size_t i = 0; i < round_robin->lane_count; i++) {
         struct lane *lane = &round_robin->lanes[i];
-        int64_t room = bring_up_best(round_robin, lane);
+        int64_t room = find_best_node(round_robin, lane);
 
         if (room && pr_cycle_rank(cycle, lane->entries[0].node) <= rank)
             pr_cycle_put(cycle, lane->set, lane->entries[0].node, room);
@@ -268,8 +268,8 @@ static bool play_round(struct round_robin *round_robin)
     return cycle->step_count > mark;
 }
 
-/* A cycle ends when every narrower spread has risen; the state is then much as at its start. */
-static bool end_cycle(struct round_robin *round_robin)
+/* A period ends when every narrower spread has risen; the state is then much as at its start. */
+static bool end_period(struct round_robin *round_robin)
 {
     for (size_t i = 0; i < round_robin->narrower_count; i++)
         if (pr_spread_floor(round_robin->narrower[i]) == round_robin->floors[i])
@@ -279,29 +279,29 @@ static bool end_cycle(struct round_robin *round_robin)
     return round_robin->narrower_count > 0;
 }
 
-static void play(struct round_robin *round_robin)
+static void run_rounds(struct round_robin *round_robin)
 {
     struct pr_cycle *cycle = round_robin->cycle;
     uint64_t limit = cycle->work + PR_MAX_FILL_WORK;
     size_t period = cycle->step_count;
-    bool woken = true;
+    bool retried = true;
 
     while (round_robin->lane_count && cycle->work < limit) {
-        if (!play_round(round_robin)) {
-            if (woken)
+        if (!run_round(round_robin)) {
+            if (retried)
                 break;
-            wake_all(round_robin);
-            woken = true;
+            retry_set_aside(round_robin);
+            retried = true;
             continue;
         }
-        woken = false;
-        if (!end_cycle(round_robin))
+        retried = false;
+        if (!end_period(round_robin))
             continue;
         if (!round_robin->even ||
             pr_cycle_missing(cycle, round_robin->lanes[0].set) >= FEWEST_PODS_TO_REPEAT)
             pr_repeat_steps(cycle, period);
-        end_cycle(round_robin);
-        wake_all(round_robin);
+        end_period(round_robin);
+        retry_set_aside(round_robin);
         period = cycle->step_count;
     }
 }
@@ -315,10 +315,10 @@ void pr_fill_round_robin(struct pr_cycle *cycle, pr_set_mask sets, struct pr_sco
         if (sets & PR_SET_BIT(set) && pr_cycle_missing(cycle, set) > 0)
             add_lanes(&round_robin, set,
                       pr_packing_order(cycle, set, scope, style, PR_WAIVE_OPENING));
-    round_robin.floors = pr_alloc_array(round_robin.narrower_count + 1, sizeof *round_robin.floors);
+    round_robin.floors = pr_alloc_array(round_robin.narrower_count, sizeof *round_robin.floors);
     for (size_t i = 0; i < round_robin.narrower_count; i++)
         round_robin.floors[i] = pr_spread_floor(round_robin.narrower[i]);
-    play(&round_robin);
+    run_rounds(&round_robin);
     for (uint32_t set = 0; set < cycle->set_count; set++)
         free(round_robin.entries[set]);
     free(round_robin.lanes);

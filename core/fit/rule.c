@@ -28,7 +28,7 @@ void pr_rule_start(struct pr_rule *rule, const int64_t *counts, size_t node_limi
         rule->lows = pr_alloc_array(2 * domains + 2, sizeof *rule->lows);
         rule->counts = rule->lows + domains;
     } else {
-        rule->counts = pr_alloc_array(domains + 1, sizeof *rule->counts);
+        rule->counts = pr_alloc_array(domains, sizeof *rule->counts);
     }
     for (size_t node = 0; counts && node < node_limit; node++) {
         uint32_t domain = rule->topology->domain_of[node];

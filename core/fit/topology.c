@@ -92,8 +92,6 @@ struct pr_topology *pr_topology_of_one_domain(const struct pr_cluster *cluster)
 
 void pr_topology_destroy(struct pr_topology *topology)
 {
-    if (!topology)
-        return;
     free(topology->domain_of);
     free(topology);
 }

@@ -22,6 +22,6 @@ struct pr_topology *pr_topology_within(const struct pr_cluster *cluster,
                                        const struct pr_topology *outer);
 struct pr_topology *pr_topology_by_node(const struct pr_cluster *cluster);
 struct pr_topology *pr_topology_of_one_domain(const struct pr_cluster *cluster);
-void pr_topology_destroy(struct pr_topology *topology); /* may be NULL */
+void pr_topology_destroy(struct pr_topology *topology);
 
 #endif

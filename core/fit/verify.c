@@ -42,7 +42,7 @@ static bool are_in_scope(const struct pr_cluster *cluster, const struct pr_job *
     return true;
 }
 
-static bool has_company(const struct pr_cycle *cycle, const struct pr_assignment *assignment)
+static bool meets_affinity(const struct pr_cycle *cycle, const struct pr_assignment *assignment)
 {
     const struct pr_cycle_set *pods = &cycle->sets[assignment->set];
 
@@ -62,10 +62,11 @@ static bool put_checked(struct pr_cycle *cycle, const struct pr_assignment *assi
     return true;
 }
 
-/* Assumes each assignment once its affinity is met, from `first` on. `founders` need none. */
-static bool put_all(struct check *check, size_t first, pr_set_mask founders)
+/* Assumes each assignment once its affinity is met, from `first` on. The `unseeded` sets need none.
+ */
+static bool put_all(struct check *check, size_t first, pr_set_mask unseeded)
 {
-    size_t *waiting = pr_alloc_array(check->count + 1, sizeof *waiting);
+    size_t *waiting = pr_alloc_array(check->count, sizeof *waiting);
     size_t count = 0, before = 0;
     bool fine = true;
 
@@ -78,7 +79,7 @@ static bool put_all(struct check *check, size_t first, pr_set_mask founders)
         for (size_t i = 0; fine && i < before; i++) {
             const struct pr_assignment *assignment = &check->assignments[waiting[i]];
 
-            if (founders & PR_SET_BIT(assignment->set) || has_company(&check->cycle, assignment))
+            if (unseeded & PR_SET_BIT(assignment->set) || meets_affinity(&check->cycle, assignment))
                 fine = put_checked(&check->cycle, assignment);
             else
                 waiting[count++] = waiting[i];
@@ -92,7 +93,7 @@ static bool put_all(struct check *check, size_t first, pr_set_mask founders)
 static int64_t *count_set(const struct pr_cycle *cycle, pr_set_mask sets,
                           const struct pr_topology *topology)
 {
-    int64_t *counts = pr_alloc_array(topology->domain_count + 1, sizeof *counts);
+    int64_t *counts = pr_alloc_array(topology->domain_count, sizeof *counts);
 
     for (size_t i = 0; i < cycle->assumed_count; i++) {
         const struct pr_assignment *assignment = &cycle->assumed_pods[i].assignment;
@@ -105,15 +106,16 @@ static int64_t *count_set(const struct pr_cycle *cycle, pr_set_mask sets,
 }
 
 /* Self-affinity exempts only the first pod, so at most one domain holds the set's pods alone. */
-static bool has_one_origin(const struct pr_cycle *cycle, uint32_t set, const struct pr_rule *rule)
+static bool has_one_first_domain(const struct pr_cycle *cycle, uint32_t set,
+                                 const struct pr_rule *rule)
 {
     int64_t *own = count_set(cycle, PR_SET_BIT(set), rule->topology);
-    size_t origins = 0;
+    size_t alone = 0;
 
     for (size_t domain = 0; domain < rule->topology->domain_count; domain++)
-        origins += own[domain] && own[domain] == rule->counts[domain];
+        alone += own[domain] && own[domain] == rule->counts[domain];
     free(own);
-    return origins <= 1;
+    return alone <= 1;
 }
 
 /* Spread in the best order: other sets' pods came early to other domains, late to the pod's own. */
@@ -143,7 +145,7 @@ static bool is_within_skew(const struct pr_cycle *cycle, uint32_t set, const str
     return within;
 }
 
-static bool ends_well(const struct pr_cycle *cycle, pr_set_mask founders)
+static bool is_reachable(const struct pr_cycle *cycle, pr_set_mask unseeded)
 {
     for (uint32_t set = 0; set < cycle->set_count; set++) {
         for (size_t i = 0; i < cycle->sets[set].rule_count; i++) {
@@ -152,8 +154,8 @@ static bool ends_well(const struct pr_cycle *cycle, pr_set_mask founders)
             if (rule->kind == PR_CAUSE_SPREAD && rule->matching_sets &&
                 !is_within_skew(cycle, set, rule))
                 return false;
-            if (rule->kind == PR_CAUSE_AFFINITY && founders & PR_SET_BIT(set) &&
-                !has_one_origin(cycle, set, rule))
+            if (rule->kind == PR_CAUSE_AFFINITY && unseeded & PR_SET_BIT(set) &&
+                !has_one_first_domain(cycle, set, rule))
                 return false;
         }
     }
@@ -163,19 +165,19 @@ static bool ends_well(const struct pr_cycle *cycle, pr_set_mask founders)
 static bool holds(struct check *check)
 {
     struct pr_cycle *cycle = &check->cycle;
-    pr_set_mask founders = 0;
+    pr_set_mask unseeded = 0;
     size_t tries = 1;
 
     for (uint32_t set = 0; set < cycle->set_count; set++) {
         if (pr_set_is_unseeded(cycle, set))
-            founders |= PR_SET_BIT(set);
+            unseeded |= PR_SET_BIT(set);
         /* What a filter gives each pod, such as a volume, depends on which comes first. */
         if (pr_filters_have_trait(cycle, set, PR_ORDER_MATTERS))
             tries = PR_MIN(check->count, MAX_FIRST_ASSIGNMENTS);
     }
     for (size_t i = 0; i < tries; i++) {
-        if (put_all(check, i * check->count / tries, founders))
-            return ends_well(cycle, founders);
+        if (put_all(check, i * check->count / tries, unseeded))
+            return is_reachable(cycle, unseeded);
         pr_cycle_undo(cycle, 0);
     }
     return false;
