@@ -14,7 +14,6 @@ libcore_a_SOURCES += \
 	core/engine/searches.c core/engine/searches.h \
 	core/engine/state.c \
 	core/engine/sync_granted.c core/engine/sync_granted.h \
-	core/engine/unlisted.h \
 	core/engine/verify.c core/engine/verify.h \
 	core/engine/waiting.c core/engine/waiting.h \
 	core/engine/watch_events.c \

@@ -182,7 +182,6 @@ static struct pr_requests *create_requests(struct pr_engine *engine)
 
     *requests = (struct pr_requests){
         .dry_runs = pr_dry_runs_create(requests, dry_run_answered),
-        .quotas = requests,
         .quota_awaited = json_object(),
         .forecast = pr_forecast_create(requests, narrow),
         .settings = &engine->settings,

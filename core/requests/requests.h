@@ -35,7 +35,6 @@ struct pr_requests {
     uint64_t quota_tally;
     json_t *quota_awaited; /* its keys are the namespaces in which a request waits for quota */
     pr_millis next_quota_requeue;
-    struct pr_requests *quotas; /* itself, for engine/verify.c */
     struct pr_dry_runs *dry_runs;
     struct pr_withheld_nodes avoided, kept;
     struct pr_preempted_room *preemptions;
