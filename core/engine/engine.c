@@ -64,11 +64,10 @@ static void object_changed(void *context, enum pr_kind kind, const char *namespa
     pr_reorder_for_object(engine->requests, kind, namespace_name, name);
     if (kind == PR_KIND_WORKLOAD)
         pr_preemptions_note_workload(engine->requests, namespace_name, name);
-    if (kind == PR_KIND_DAEMON_SET)
-        pr_supply_templates_changed(engine->supply);
-    else if (pr_kind_info(kind)->requeues != PR_REQUEUES_NONE)
+    /* A DaemonSet changes only new nodes, and the supply reports those. */
+    if (kind != PR_KIND_DAEMON_SET && pr_kind_info(kind)->requeues != PR_REQUEUES_NONE)
         pr_queue_note_object(engine->queue, kind, name);
-    pr_supply_object_changed(engine->supply, kind);
+    pr_supply_note_object(engine->supply, kind, namespace_name, name);
 }
 
 static void pod_moved(void *context, const struct pr_footprint *pod)
