@@ -328,8 +328,9 @@ void pr_forecast_note_refusal(struct pr_forecast *forecast, struct pr_request *r
     forecast->has_new_waiters |= !request->outlook.start;
     forecast->has_estimates |= is_announced;
     consider_starving(forecast, request, background);
-    /* This spares a second write. A time that is stored already is left to pr_forecast_run(). */
-    if (is_announced || is_turn_spent(forecast) ||
+    /* This spares a second write. A time that is stored already is left to pr_forecast_run(),
+     * as is one whose turn has already resumed a long search. */
+    if (is_announced || is_turn_spent(forecast) || (background && background->result_count) ||
         forecast->estimating_one - BURST > requests->now->steady)
         return;
     struct head head = find_head(requests);
