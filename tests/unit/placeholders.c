@@ -369,6 +369,27 @@ START_TEST(room_that_cannot_be_held_goes_to_other_requests)
 }
 END_TEST
 
+static enum pr_write_result refuse_pods(const struct pr_write *write)
+{
+    return write->kind == PR_KIND_POD ? PR_WRITE_REJECTED : PR_WRITE_DONE;
+}
+
+START_TEST(a_reservation_gives_up_room_that_cannot_be_held)
+{
+    begin(_i);
+    rig.intercept = refuse_pods;
+    rig_put(PR_KIND_RESERVATION, a_reservation("r", 4));
+    rig_advance(30 * PR_SECOND);
+    ck_assert_int_eq(rig_held(NULL), 4);
+    rig_advance(40 * PR_SECOND);
+    ck_assert_int_eq(rig_held(NULL), 0);
+    rig.intercept = NULL;
+    rig_advance(5 * PR_MINUTE);
+    EXPECT_VERDICT("r", "Available");
+    rig_stop();
+}
+END_TEST
+
 static enum pr_write_result refuse_guards(const struct pr_write *write)
 {
     return write->verb == PR_WRITE_CREATE && toy_is_guard(write->body) ? PR_WRITE_REJECTED
@@ -809,6 +830,7 @@ void add_tests(TCase *tests)
     tcase_add_test(tests, placeholders_that_never_show_are_sent_ever_more_slowly);
     tcase_add_loop_test(tests, room_that_cannot_be_held_goes_to_other_requests, 0,
                         2 * PR_COUNT(endless_waits));
+    ADD_TEST_BOTH_WAYS(tests, a_reservation_gives_up_room_that_cannot_be_held);
     ADD_TEST_BOTH_WAYS(tests, a_refused_guard_locks_no_consumer_out);
     ADD_TEST_BOTH_WAYS(tests, no_placeholder_is_made_that_could_not_be_deleted);
     ADD_TEST_BOTH_WAYS(tests, a_consumer_that_cannot_be_labelled_is_not_locked_out);
