@@ -22,7 +22,7 @@ struct arrival {
     json_t *object;
 };
 
-struct answer {
+struct reply {
     pr_write_done *done;
     uint64_t ticket;
     enum pr_write_result result;
@@ -39,8 +39,8 @@ struct pr_simulation {
     struct pr_store *store; /* of requests and Reservations: the rest is in the engine alone */
     struct arrival *arrivals;
     size_t arrival_count, arrived;
-    struct answer *answers;
-    size_t answer_count;
+    struct reply *replies;
+    size_t reply_count;
 };
 
 static bool is_stored(enum pr_kind kind)
@@ -48,17 +48,17 @@ static bool is_stored(enum pr_kind kind)
     return pr_kind_info(kind)->is_request;
 }
 
-static struct pr_instant tell_time(void *context)
+static struct pr_instant read_clock(void *context)
 {
     return ((const struct pr_simulation *)context)->now;
 }
 
-static int64_t tell_micros(void *context)
+static int64_t read_micros(void *context)
 {
-    return tell_time(context).steady * 1000;
+    return read_clock(context).steady * 1000;
 }
 
-static void tell_stored(const struct pr_simulation *simulation, enum pr_kind kind, json_t *object)
+static void notify_stored(const struct pr_simulation *simulation, enum pr_kind kind, json_t *object)
 {
     const struct pr_simulation_observer *observer = &simulation->settings.observer;
 
@@ -66,7 +66,7 @@ static void tell_stored(const struct pr_simulation *simulation, enum pr_kind kin
         observer->stored(observer->context, kind, object);
 }
 
-static void tell_transition(void *context, const struct pr_transition *transition)
+static void notify_transition(void *context, const struct pr_transition *transition)
 {
     const struct pr_simulation *simulation = context;
     const struct pr_simulation_observer *observer = &simulation->settings.observer;
@@ -79,12 +79,12 @@ static void tell_transition(void *context, const struct pr_transition *transitio
 static void take_write(void *context, const struct pr_write *write)
 {
     struct pr_simulation *simulation = context;
-    struct answer answer = { .done = write->done, .ticket = write->ticket };
+    struct reply reply = { .done = write->done, .ticket = write->ticket };
     struct pr_error err = { 0 };
 
-    answer.result = pr_store_apply(simulation->store, write, &answer.event, &err);
-    answer.message = pr_strdup(err.text);
-    PR_APPEND(simulation->answers, simulation->answer_count) = answer;
+    reply.result = pr_store_apply(simulation->store, write, &reply.event, &err);
+    reply.message = pr_strdup(err.text);
+    PR_APPEND(simulation->replies, simulation->reply_count) = reply;
 }
 
 struct pr_simulation *pr_simulation_create(const struct pr_simulation_settings *settings)
@@ -92,10 +92,10 @@ struct pr_simulation *pr_simulation_create(const struct pr_simulation_settings *
     struct pr_simulation *simulation = pr_alloc(sizeof *simulation);
     struct pr_engine_io io = {
         .context = simulation,
-        .now = tell_time,
-        .micros = tell_micros,
+        .now = read_clock,
+        .micros = read_micros,
         .write = take_write,
-        .transition = tell_transition,
+        .transition = notify_transition,
     };
 
     simulation->settings = *settings;
@@ -109,13 +109,13 @@ struct pr_simulation *pr_simulation_create(const struct pr_simulation_settings *
     return simulation;
 }
 
-static void free_answers(struct answer *answers, size_t count)
+static void free_replies(struct reply *replies, size_t count)
 {
     for (size_t i = 0; i < count; i++) {
-        json_decref(answers[i].event.object);
-        free(answers[i].message);
+        json_decref(replies[i].event.object);
+        free(replies[i].message);
     }
-    free(answers);
+    free(replies);
 }
 
 void pr_simulation_destroy(struct pr_simulation *simulation)
@@ -128,7 +128,7 @@ void pr_simulation_destroy(struct pr_simulation *simulation)
     for (size_t i = 0; i < simulation->arrival_count; i++)
         json_decref(simulation->arrivals[i].object);
     free(simulation->arrivals);
-    free_answers(simulation->answers, simulation->answer_count);
+    free_replies(simulation->replies, simulation->reply_count);
     free(simulation);
 }
 
@@ -139,13 +139,6 @@ void pr_simulation_saw_version(struct pr_simulation *simulation, const char *ver
     pr_store_advance(simulation->store, PR_MIN(number, INT64_MAX / 2));
 }
 
-static void give_version(struct pr_simulation *simulation, json_t *object)
-{
-    pr_store_advance(simulation->store, pr_store_version(simulation->store) + 1);
-    pr_json_set(json_object_get(object, "metadata"), "resourceVersion",
-                json_sprintf("%" PRIu64, pr_store_version(simulation->store)));
-}
-
 /* Pods keep their own versions, because stored records refer to those. */
 int pr_simulation_copy(struct pr_simulation *simulation, enum pr_kind kind, const json_t *object,
                        struct pr_error *err)
@@ -153,7 +146,7 @@ int pr_simulation_copy(struct pr_simulation *simulation, enum pr_kind kind, cons
     pr_simulation_saw_version(simulation, pr_json_text(object, "metadata.resourceVersion"));
     if (!is_stored(kind))
         return pr_engine_put(simulation->engine, kind, object, err);
-    tell_stored(simulation, kind, pr_store_put(simulation->store, kind, object));
+    notify_stored(simulation, kind, pr_store_put(simulation->store, kind, object));
     return 0;
 }
 
@@ -170,7 +163,7 @@ int pr_simulation_add(struct pr_simulation *simulation, enum pr_kind kind, json_
     if (kind == PR_KIND_POD && !pr_json_text(object, "metadata.resourceVersion"))
         pr_admit_written_pod(pr_engine_cluster(simulation->engine), object);
     if (!pr_json_text(object, "metadata.resourceVersion"))
-        give_version(simulation, object);
+        pr_store_stamp(simulation->store, object);
     if (created <= now)
         return pr_simulation_copy(simulation, kind, object, err);
     struct arrival arrival = { created, simulation->arrival_count, kind, json_incref(object) };
@@ -179,7 +172,7 @@ int pr_simulation_add(struct pr_simulation *simulation, enum pr_kind kind, json_
 }
 
 /* As in a cluster, a bad object does not stop the others. */
-static void show_engine(struct pr_simulation *simulation, enum pr_kind kind, const json_t *object)
+static void put_in_engine(struct pr_simulation *simulation, enum pr_kind kind, const json_t *object)
 {
     struct pr_error err;
 
@@ -199,34 +192,34 @@ void pr_simulation_put(struct pr_simulation *simulation, enum pr_kind kind, json
             pr_engine_remove(simulation->engine, kind, older);
         json_decref(older);
         object = pr_store_put(simulation->store, kind, object);
-        tell_stored(simulation, kind, object);
+        notify_stored(simulation, kind, object);
     } else {
-        give_version(simulation, object);
+        pr_store_stamp(simulation->store, object);
     }
-    show_engine(simulation, kind, object);
+    put_in_engine(simulation, kind, object);
 }
 
-static bool deliver_answers(struct pr_simulation *simulation)
+static bool deliver_replies(struct pr_simulation *simulation)
 {
-    struct answer *answers = simulation->answers;
-    size_t count = simulation->answer_count;
+    struct reply *replies = simulation->replies;
+    size_t count = simulation->reply_count;
 
-    simulation->answers = NULL;
-    simulation->answer_count = 0;
+    simulation->replies = NULL;
+    simulation->reply_count = 0;
     for (size_t i = 0; i < count; i++) {
-        const struct pr_store_event *event = &answers[i].event;
+        const struct pr_store_event *event = &replies[i].event;
 
         pr_engine_written(
-            simulation->engine, answers[i].done, answers[i].ticket,
-            &(struct pr_write_reply){ .result = answers[i].result, .message = answers[i].message });
+            simulation->engine, replies[i].done, replies[i].ticket,
+            &(struct pr_write_reply){ .result = replies[i].result, .message = replies[i].message });
         if (event->removed) {
             pr_engine_remove(simulation->engine, event->kind, event->object);
         } else if (event->object) {
-            tell_stored(simulation, event->kind, event->object);
-            show_engine(simulation, event->kind, event->object);
+            notify_stored(simulation, event->kind, event->object);
+            put_in_engine(simulation, event->kind, event->object);
         }
     }
-    free_answers(answers, count);
+    free_replies(replies, count);
     return count > 0;
 }
 
@@ -242,7 +235,7 @@ static int settle(struct pr_simulation *simulation, struct pr_error *err)
     for (long round = 0; round < MAX_ROUNDS; round++) {
         (void)pr_provider_run(simulation->provider);
         pr_millis engine_next = pr_engine_run(simulation->engine);
-        bool wrote = deliver_answers(simulation);
+        bool wrote = deliver_replies(simulation);
         pr_millis provider_next = pr_provider_run(simulation->provider);
 
         simulation->next_work = PR_MIN(engine_next, provider_next);
@@ -255,7 +248,7 @@ static int settle(struct pr_simulation *simulation, struct pr_error *err)
                    pr_time_text(simulation->now.wall).text);
 }
 
-static void tell_of_node(struct pr_simulation *simulation, const json_t *node, bool gone)
+static void apply_node(struct pr_simulation *simulation, const json_t *node, bool gone)
 {
     json_t *objects = pr_template_node_objects(node), *object;
     size_t i;
@@ -268,24 +261,24 @@ static void tell_of_node(struct pr_simulation *simulation, const json_t *node, b
         if (gone)
             pr_engine_remove(simulation->engine, kind, object);
         else
-            show_engine(simulation, kind, object);
+            put_in_engine(simulation, kind, object);
     }
     json_decref(objects);
 }
 
 void pr_simulation_put_node(struct pr_simulation *simulation, const json_t *node)
 {
-    tell_of_node(simulation, node, false);
+    apply_node(simulation, node, false);
 }
 
 static void put_node(void *context, const json_t *node)
 {
-    tell_of_node(context, node, false);
+    apply_node(context, node, false);
 }
 
 static void remove_node(void *context, const json_t *node)
 {
-    tell_of_node(context, node, true);
+    apply_node(context, node, true);
 }
 
 static int start_provider(struct pr_simulation *simulation, struct pr_error *err)
@@ -293,7 +286,7 @@ static int start_provider(struct pr_simulation *simulation, struct pr_error *err
     struct pr_provider_host host = {
         .supply = pr_engine_supply(simulation->engine),
         .context = simulation,
-        .now = tell_time,
+        .now = read_clock,
         .put_node = put_node,
         .remove_node = remove_node,
     };
@@ -311,7 +304,7 @@ static void end_lists(struct pr_simulation *simulation)
         json_t *objects = pr_store_list(simulation->store, kind);
 
         for (size_t i = 0; i < json_array_size(objects); i++)
-            show_engine(simulation, kind, json_array_get(objects, i));
+            put_in_engine(simulation, kind, json_array_get(objects, i));
         json_decref(objects);
         pr_engine_end_list(simulation->engine, kind, version);
     }

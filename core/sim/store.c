@@ -2,10 +2,8 @@
 
 #include <inttypes.h>
 #include <stdlib.h>
-#include <string.h>
 
 #include "base/buffer.h"
-#include "base/hash.h"
 #include "base/json.h"
 
 /* Of the ProvisioningRequest CRD. */
@@ -14,52 +12,48 @@ enum {
     MAX_CHARACTERS = 32768,
 };
 
-struct stored_object {
-    char *key;
-    json_t *object;
-    UT_hash_handle hh;
-};
-
 struct pr_store {
-    struct stored_object *entries[PR_KIND_COUNT];
+    json_t *objects[PR_KIND_COUNT]; /* by "NAMESPACE/NAME", in order of creation */
     uint64_t version;
 };
 
 struct pr_store *pr_store_create(void)
 {
-    return pr_alloc(sizeof(struct pr_store));
-}
+    struct pr_store *store = pr_alloc(sizeof *store);
 
-static void free_entry(struct stored_object *entry)
-{
-    json_decref(entry->object);
-    free(entry->key);
-    free(entry);
+    for (size_t kind = 0; kind < PR_KIND_COUNT; kind++)
+        store->objects[kind] = json_object();
+    return store;
 }
 
 void pr_store_destroy(struct pr_store *store)
 {
-    for (size_t kind = 0; store && kind < PR_KIND_COUNT; kind++) {
-        struct stored_object *entry = store->entries[kind], *next;
-
-        HASH_CLEAR(hh, store->entries[kind]);
-        for (; entry; entry = next) {
-            next = entry->hh.next;
-            free_entry(entry);
-        }
-    }
+    for (size_t kind = 0; store && kind < PR_KIND_COUNT; kind++)
+        json_decref(store->objects[kind]);
     free(store);
 }
 
-static struct stored_object *find(const struct pr_store *store, enum pr_kind kind,
-                                  const char *namespace_name, const char *name)
+json_t *pr_store_get(const struct pr_store *store, enum pr_kind kind, const char *namespace_name,
+                     const char *name)
 {
     char *key = pr_format("%s/%s", namespace_name, name);
-    struct stored_object *entry;
+    json_t *object = json_object_get(store->objects[kind], key);
 
-    HASH_FIND_STR(store->entries[kind], key, entry);
     free(key);
-    return entry;
+    return object;
+}
+
+/* Takes `object` over. NULL removes the one of that name. */
+static void set(struct pr_store *store, enum pr_kind kind, const char *namespace_name,
+                const char *name, json_t *object)
+{
+    char *key = pr_format("%s/%s", namespace_name, name);
+
+    if (object)
+        pr_json_set(store->objects[kind], key, object);
+    else
+        (void)json_object_del(store->objects[kind], key);
+    free(key);
 }
 
 /* A copy whose own fields and metadata may be set. What lies deeper is shared. */
@@ -71,62 +65,46 @@ static json_t *draft_of(const json_t *object)
     return draft;
 }
 
-static json_t *stamp(struct pr_store *store, json_t *draft)
+json_t *pr_store_stamp(struct pr_store *store, json_t *object)
 {
-    pr_json_set(json_object_get(draft, "metadata"), "resourceVersion",
+    pr_json_set(json_object_get(object, "metadata"), "resourceVersion",
                 json_sprintf("%" PRIu64, ++store->version));
-    return draft;
+    return object;
 }
 
 json_t *pr_store_put(struct pr_store *store, enum pr_kind kind, const json_t *object)
 {
     const char *namespace_name = pr_json_text_or(object, "metadata.namespace", "");
     const char *name = pr_json_text_or(object, "metadata.name", "");
-    struct stored_object *entry = find(store, kind, namespace_name, name);
-    json_t *copy = json_deep_copy(object), *stored = stamp(store, draft_of(copy));
+    const json_t *older = pr_store_get(store, kind, namespace_name, name);
+    json_t *copy = json_deep_copy(object), *stored = pr_store_stamp(store, draft_of(copy));
 
     json_decref(copy);
     if (!pr_json_text(stored, "metadata.uid"))
         pr_json_set(json_object_get(stored, "metadata"), "uid",
-                    entry ? json_incref(pr_json_at(entry->object, "metadata.uid"))
+                    older ? json_incref(pr_json_at(older, "metadata.uid"))
                           : json_sprintf("00000000-0000-4000-8000-%012" PRIx64, store->version));
-    if (!entry) {
-        entry = pr_alloc(sizeof *entry);
-        entry->key = pr_format("%s/%s", namespace_name, name);
-        HASH_ADD_KEYPTR(hh, store->entries[kind], entry->key, strlen(entry->key), entry);
-    }
-    json_decref(entry->object);
-    entry->object = stored;
+    set(store, kind, namespace_name, name, stored);
     return stored;
 }
 
 json_t *pr_store_remove(struct pr_store *store, enum pr_kind kind, const char *namespace_name,
                         const char *name)
 {
-    struct stored_object *entry = find(store, kind, namespace_name, name);
+    const json_t *stored = pr_store_get(store, kind, namespace_name, name);
+    json_t *last = stored ? pr_store_stamp(store, draft_of(stored)) : NULL;
 
-    if (!entry)
-        return NULL;
-    json_t *last = stamp(store, draft_of(entry->object));
-    HASH_DEL(store->entries[kind], entry);
-    free_entry(entry);
+    set(store, kind, namespace_name, name, NULL);
     return last;
-}
-
-json_t *pr_store_get(const struct pr_store *store, enum pr_kind kind, const char *namespace_name,
-                     const char *name)
-{
-    const struct stored_object *entry = find(store, kind, namespace_name, name);
-
-    return entry ? entry->object : NULL;
 }
 
 json_t *pr_store_list(const struct pr_store *store, enum pr_kind kind)
 {
-    json_t *list = json_array();
+    json_t *list = json_array(), *object;
+    const char *key;
 
-    for (const struct stored_object *entry = store->entries[kind]; entry; entry = entry->hh.next)
-        pr_json_append(list, json_incref(entry->object));
+    json_object_foreach (store->objects[kind], key, object)
+        pr_json_append(list, json_incref(object));
     return list;
 }
 
@@ -236,17 +214,17 @@ static json_t *bound(json_t *pod, const json_t *binding)
 enum pr_write_result pr_store_apply(struct pr_store *store, const struct pr_write *write,
                                     struct pr_store_event *event, struct pr_error *err)
 {
-    struct stored_object *entry = find(store, write->kind, write->namespace_name, write->name);
+    json_t *stored = pr_store_get(store, write->kind, write->namespace_name, write->name);
 
     *event = (struct pr_store_event){ .kind = write->kind };
-    if (!entry && write->verb == PR_WRITE_CREATE) {
+    if (!stored && write->verb == PR_WRITE_CREATE) {
         event->object = json_incref(pr_store_put(store, write->kind, write->body));
         event->changed = true;
         return PR_WRITE_DONE;
     }
-    if (!entry || write->verb == PR_WRITE_CREATE || !is_current(entry->object, write) ||
-        (write->verb == PR_WRITE_BIND && pr_json_at(entry->object, "spec.nodeName"))) {
-        pr_fail(err, "%s %s", write->name, entry ? "has been modified" : "was not found");
+    if (!stored || write->verb == PR_WRITE_CREATE || !is_current(stored, write) ||
+        (write->verb == PR_WRITE_BIND && pr_json_at(stored, "spec.nodeName"))) {
+        pr_fail(err, "%s %s", write->name, stored ? "has been modified" : "was not found");
         return PR_WRITE_STALE;
     }
     if (write->verb == PR_WRITE_DELETE) {
@@ -256,11 +234,11 @@ enum pr_write_result pr_store_apply(struct pr_store *store, const struct pr_writ
     }
     if (write->verb == PR_WRITE_STATUS && check_status_write(write, err) != 0)
         return PR_WRITE_REJECTED;
-    json_t *draft = write->verb == PR_WRITE_BIND ? bound(entry->object, write->body)
-                                                 : written(entry->object, write);
-    event->changed = !json_equal(draft, entry->object);
-    json_decref(entry->object);
-    entry->object = event->changed ? stamp(store, draft) : draft;
+    json_t *draft =
+        write->verb == PR_WRITE_BIND ? bound(stored, write->body) : written(stored, write);
+    event->changed = !json_equal(draft, stored);
+    set(store, write->kind, write->namespace_name, write->name,
+        event->changed ? pr_store_stamp(store, draft) : draft);
     event->object = json_incref(draft);
     return PR_WRITE_DONE;
 }

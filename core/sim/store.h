@@ -30,6 +30,9 @@ json_t *pr_store_list(const struct pr_store *store, enum pr_kind kind);
 uint64_t pr_store_version(const struct pr_store *store);
 void pr_store_advance(struct pr_store *store, uint64_t version);
 
+/* Gives the next resourceVersion to an object that is kept elsewhere, and returns it. */
+json_t *pr_store_stamp(struct pr_store *store, json_t *object);
+
 struct pr_store_event {
     enum pr_kind kind;
     json_t *object; /* the caller's; NULL unless the write was done */

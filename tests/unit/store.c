@@ -1,15 +1,15 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "../yaml_text.h"
 #include "base/buffer.h"
 #include "base/json.h"
-#include "files/yaml.h"
 #include "runner.h"
 #include "sim/store.h"
 
 static json_t *parse(const char *text)
 {
-    json_t *value = pr_yaml_parse("test", text, strlen(text), NULL);
+    json_t *value = yaml_parse("test", text, strlen(text), NULL);
 
     ck_assert_ptr_nonnull(value);
     return value;
