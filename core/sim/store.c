@@ -136,9 +136,26 @@ static json_t *merge_patch(json_t *target, json_t *patch)
     return merged;
 }
 
-static int check_request_status(const json_t *status, struct pr_error *err)
+/* Validation ratchets, as a CRD's does: a field may stay as it is in the stored condition, which a
+ * user may have written by hand. */
+static int check_condition(const json_t *condition, const json_t *stored, struct pr_error *err)
 {
     static const char *const required[] = { "type", "status", "reason", "lastTransitionTime" };
+    const char *message = pr_json_text(condition, "message");
+
+    for (size_t i = 0; i < PR_COUNT(required); i++)
+        if (!*pr_json_text_or(condition, required[i], "") &&
+            (!stored || *pr_json_text_or(stored, required[i], "")))
+            return pr_fail(err, "it has no %s", required[i]);
+    if ((!message || pr_utf8_length(message) > MAX_CHARACTERS) &&
+        (!stored || !pr_same_text(message, pr_json_text(stored, "message"))))
+        return pr_fail(err, "its message is missing or too long");
+    return 0;
+}
+
+static int check_request_status(const json_t *status, const json_t *stored_conditions,
+                                struct pr_error *err)
+{
     json_t *details = json_object_get(status, "provisioningClassDetails"), *value;
     const char *key;
     size_t index;
@@ -148,24 +165,20 @@ static int check_request_status(const json_t *status, struct pr_error *err)
     json_object_foreach (details, key, value)
         if (!json_is_string(value) || pr_utf8_length(json_string_value(value)) > MAX_CHARACTERS)
             return pr_fail(err, "the detail %s is too long, or not a string", key);
-    json_array_foreach (json_object_get(status, "conditions"), index, value) {
-        const char *message = pr_json_text(value, "message");
-
-        for (size_t i = 0; i < PR_COUNT(required); i++)
-            if (!*pr_json_text_or(value, required[i], ""))
-                return pr_fail(err, "condition %zu has no %s", index, required[i]);
-        if (!message || pr_utf8_length(message) > MAX_CHARACTERS)
-            return pr_fail(err, "the message of condition %zu is missing or too long", index);
-    }
+    json_array_foreach (json_object_get(status, "conditions"), index, value)
+        if (check_condition(value, json_array_get(stored_conditions, index), err) != 0)
+            return pr_fail_at(err, "condition %zu", index);
     return 0;
 }
 
-static int check_status_write(const struct pr_write *write, struct pr_error *err)
+static int check_status_write(const struct pr_write *write, const json_t *stored,
+                              struct pr_error *err)
 {
     if (!pr_json_text(write->body, "metadata.resourceVersion"))
         return pr_fail(err, "metadata.resourceVersion must be specified for an update");
     if (write->kind == PR_KIND_REQUEST)
-        return check_request_status(json_object_get(write->body, "status"), err);
+        return check_request_status(json_object_get(write->body, "status"),
+                                    pr_json_at(stored, "status.conditions"), err);
     return 0;
 }
 
@@ -232,7 +245,7 @@ enum pr_write_result pr_store_apply(struct pr_store *store, const struct pr_writ
         event->removed = event->changed = true;
         return PR_WRITE_DONE;
     }
-    if (write->verb == PR_WRITE_STATUS && check_status_write(write, err) != 0)
+    if (write->verb == PR_WRITE_STATUS && check_status_write(write, stored, err) != 0)
         return PR_WRITE_REJECTED;
     json_t *draft =
         write->verb == PR_WRITE_BIND ? bound(stored, write->body) : written(stored, write);

@@ -54,6 +54,17 @@ class VerdictTest(OfflineTest):
         self.assertEqual([verdict(item) for item in report["items"]], ["granted", "refused"])
         self.assertIn("team limits pods to 3, with 0 used, 2 booked", json.dumps(report))
 
+    def test_conditions_written_by_hand_need_no_reason_or_time(self):
+        for kind, value, pods, state in (("Accepted", "True", 1, "granted"),
+                                         ("Other", "True", 1, "granted"),
+                                         ("Provisioned", "False", 5, "refused")):
+            with self.subTest(kind):
+                asked = request("a", {"one": pods})
+                asked["status"] = {"conditions": [{"type": kind, "status": value}]}
+                run = self.provreq("plan", objects=four_cpus(asked))
+                self.assertRegex(run.stdout, f"default/a +{state} ")
+                self.assertEqual(run.stderr, "")
+
     def test_ties_go_by_input_order(self):
         objects = four_cpus(*(request(name, {"one": 2}) for name in "zma"))
         self.assertEqual(self.states(objects=objects),
