@@ -7,7 +7,6 @@ libcore_a_SOURCES += \
 	core/cli/check_plugin/proxy.c core/cli/check_plugin/proxy.h \
 	core/cli/classes.c \
 	core/cli/cleanup.c \
-	core/cli/cluster.c core/cli/cluster.h \
 	core/cli/command.c core/cli/command.h \
 	core/cli/commands.h \
 	core/cli/device_report.c core/cli/device_report.h \
@@ -21,13 +20,13 @@ libcore_a_SOURCES += \
 	core/cli/new_plugin.c \
 	core/cli/outcome.c core/cli/outcome.h \
 	core/cli/plan/plan.c \
-	core/cli/plan/report.c core/cli/plan/report.h \
+	core/cli/plan/verdicts.c core/cli/plan/verdicts.h \
 	core/cli/progress.c core/cli/progress.h \
 	core/cli/report.c core/cli/report.h \
 	core/cli/serve/reload.c \
 	core/cli/serve/serve.c core/cli/serve/serve.h \
 	core/cli/skeleton.h \
-	core/cli/snapshot.c core/cli/snapshot.h \
+	core/cli/snapshot_command.c core/cli/snapshot_command.h \
 	core/cli/status.c \
 	core/cli/table.c core/cli/table.h
 

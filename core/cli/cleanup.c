@@ -132,30 +132,23 @@ static int clean_up(struct cleanup *cleanup, const struct pr_config *config, str
 
 static int run(const struct pr_arguments *arguments)
 {
-    struct pr_error err = { "cannot make an event loop" };
-    struct event_base *base = event_base_new();
-    struct pr_config *config = base ? pr_config_for(arguments, &err) : NULL;
-    struct cleanup cleanup = { .namespace_name = pr_option_value(arguments, "namespace"),
+    struct pr_error err;
+    struct pr_config *config = pr_config_for(arguments, &err);
+    struct cleanup cleanup = { .client = config ? pr_client_for(arguments, &err) : NULL,
                                .nodes = pr_cluster_create(NULL),
                                .lease_versions = json_object() };
     int status = PR_EXIT_BAD_INPUT;
 
-    if (config && (cleanup.client = pr_client_open(base, pr_option_value(arguments, "kubeconfig"),
-                                                   pr_option_value(arguments, "context"), &err))) {
-        if (!cleanup.namespace_name || !*cleanup.namespace_name)
-            cleanup.namespace_name = pr_client_namespace(cleanup.client);
-        pr_client_set_quiet(cleanup.client, true);
+    cleanup.namespace_name = pr_namespace_for(arguments, cleanup.client);
+    if (cleanup.client)
         status = clean_up(&cleanup, config, &err) == 0 ? PR_EXIT_OK : PR_EXIT_FAILED;
-    }
     if (status != PR_EXIT_OK)
         (void)pr_complain(status, "%s", err.text);
     free(cleanup.live_elsewhere);
     json_decref(cleanup.lease_versions);
     pr_cluster_destroy(cleanup.nodes);
-    pr_client_destroy(cleanup.client);
+    pr_client_close(cleanup.client);
     pr_config_destroy(config);
-    if (base)
-        event_base_free(base);
     return status;
 }
 

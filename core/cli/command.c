@@ -7,7 +7,9 @@
 
 #include "base/buffer.h"
 #include "base/spelling.h"
+#include "cli/progress.h"
 #include "config/config.h"
+#include "kube/client.h"
 
 /* getopt_long() reports an option that has no letter by this number plus its index. */
 enum {
@@ -173,12 +175,21 @@ bool pr_option_given(const struct pr_arguments *arguments, const char *name)
     return pr_option_value(arguments, name) != NULL;
 }
 
+int pr_option_duration(const struct pr_arguments *arguments, const char *name, pr_millis *value,
+                       struct pr_error *err)
+{
+    const char *text = pr_option_value(arguments, name);
+
+    return text && pr_duration_parse(text, value, err) != 0 ? pr_fail_at(err, "--%s", name) : 0;
+}
+
 PR_PRINTF(1, 0) static void complain(const char *format, va_list args)
 {
     struct pr_buffer line = { 0 };
     char *message = pr_vformat(format, args);
 
     pr_buffer_put_printable(&line, message);
+    pr_progress_clear();
     (void)fprintf(stderr, "provreq: %s\n", pr_buffer_text(&line));
     pr_buffer_free(&line);
     free(message);
@@ -216,4 +227,41 @@ struct pr_config *pr_config_for(const struct pr_arguments *arguments, struct pr_
         return NULL;
     }
     return config;
+}
+
+struct pr_client *pr_client_for(const struct pr_arguments *arguments, struct pr_error *err)
+{
+    struct event_base *base = event_base_new();
+
+    if (!base) {
+        pr_fail(err, "cannot make an event loop");
+        return NULL;
+    }
+    struct pr_client *client = pr_client_open(base, pr_option_value(arguments, "kubeconfig"),
+                                              pr_option_value(arguments, "context"), err);
+
+    if (client)
+        pr_client_set_quiet(client, true);
+    else
+        event_base_free(base);
+    return client;
+}
+
+void pr_client_close(struct pr_client *client)
+{
+    if (!client)
+        return;
+    struct event_base *base = pr_client_base(client);
+
+    pr_client_destroy(client);
+    event_base_free(base);
+}
+
+const char *pr_namespace_for(const struct pr_arguments *arguments, const struct pr_client *client)
+{
+    const char *given = pr_option_value(arguments, "namespace");
+
+    if (given && *given)
+        return given;
+    return client ? pr_client_namespace(client) : "default";
 }

@@ -7,7 +7,7 @@
 #include <stdbool.h>
 #include <stddef.h>
 
-#include "base/error.h"
+#include "base/times.h"
 
 enum pr_exit_status {
     PR_EXIT_OK = 0,
@@ -72,9 +72,20 @@ void pr_arguments_free(struct pr_arguments *arguments);
 const char *pr_option_value(const struct pr_arguments *arguments, const char *name);
 bool pr_option_given(const struct pr_arguments *arguments, const char *name);
 
+/* Leaves *value alone if the option was not given. */
+int pr_option_duration(const struct pr_arguments *arguments, const char *name, pr_millis *value,
+                       struct pr_error *err);
+
 /* Reads --config if it was given, and applies --class-prefix and --listen. Changes nothing else,
  * so a reload is one more call. NULL on failure. */
 struct pr_config *pr_config_for(const struct pr_arguments *arguments, struct pr_error *err);
+
+/* A quiet client with an event loop of its own, for --kubeconfig and --context. NULL on failure. */
+struct pr_client *pr_client_for(const struct pr_arguments *arguments, struct pr_error *err);
+void pr_client_close(struct pr_client *client); /* may be NULL */
+
+/* From -n, else the context of `client`, which may be NULL, else "default". */
+const char *pr_namespace_for(const struct pr_arguments *arguments, const struct pr_client *client);
 
 /* The command's own options, then those that all have. NULL past the last. */
 const struct pr_option *pr_command_option(const struct pr_command *command, size_t index);

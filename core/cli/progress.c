@@ -16,11 +16,13 @@ enum {
     USUAL_COLUMNS = 80,
 };
 
-struct pr_progress pr_progress_start(void)
-{
-    bool watched = isatty(STDERR_FILENO) && !pr_same_text(getenv("TERM"), "dumb");
+static pr_millis due = PR_NEVER; /* steady */
+static bool shown;
 
-    return (struct pr_progress){ .due = watched ? pr_clock_steady() + FIRST_AFTER : PR_NEVER };
+void pr_progress_start(void)
+{
+    if (isatty(STDERR_FILENO) && !pr_same_text(getenv("TERM"), "dumb"))
+        due = pr_clock_steady() + FIRST_AFTER;
 }
 
 static size_t terminal_columns(void)
@@ -31,12 +33,12 @@ static size_t terminal_columns(void)
                                                                        : USUAL_COLUMNS;
 }
 
-void pr_progress_show(struct pr_progress *progress, const char *format, ...)
+void pr_progress_show(const char *format, ...)
 {
     struct pr_buffer line = { 0 };
     va_list args;
 
-    if (progress->due == PR_NEVER || pr_clock_steady() < progress->due)
+    if (due == PR_NEVER || pr_clock_steady() < due)
         return;
     va_start(args, format);
     char *text = pr_vformat(format, args);
@@ -47,12 +49,13 @@ void pr_progress_show(struct pr_progress *progress, const char *format, ...)
     (void)fprintf(stderr, ERASE_LINE "%.*s", length, pr_buffer_text(&line));
     pr_buffer_free(&line);
     free(text);
-    *progress = (struct pr_progress){ .due = pr_clock_steady() + THEN_EVERY, .shown = true };
+    due = pr_clock_steady() + THEN_EVERY;
+    shown = true;
 }
 
-void pr_progress_clear(struct pr_progress *progress)
+void pr_progress_clear(void)
 {
-    if (progress->shown)
+    if (shown)
         (void)fputs(ERASE_LINE, stderr);
-    progress->shown = false;
+    shown = false;
 }

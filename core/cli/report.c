@@ -72,8 +72,7 @@ json_t *pr_report_places(const json_t *places)
 
 json_t *pr_report_booking(const struct pr_snapshot *snapshot, const struct pr_booking *booking)
 {
-    const struct pr_cluster *cluster =
-        pr_engine_cluster(pr_simulation_engine(snapshot->simulation));
+    const struct pr_cluster *cluster = pr_engine_cluster(snapshot->engine);
     pr_millis left = PR_MAX(booking->until - pr_simulation_now(snapshot->simulation), 0);
     int64_t pods = 0;
 
@@ -95,26 +94,6 @@ json_t *pr_report_booking(const struct pr_snapshot *snapshot, const struct pr_bo
     return report;
 }
 
-char *pr_why_unserved(const struct pr_snapshot *snapshot, enum pr_kind kind, const char *class_name)
-{
-    const struct pr_config *config = snapshot->config;
-    struct pr_buffer text = { 0 };
-
-    if (kind == PR_KIND_RESERVATION && !config->reservations.enabled)
-        return pr_strdup("Reservations are not enabled: give -c a configuration with "
-                         "reservations = { enabled = true; };");
-    if (kind == PR_KIND_RESERVATION)
-        return pr_strdup("This Reservation belongs to another scheduler or instance.");
-    if (pr_classes_route(snapshot->classes, config->class_prefix, class_name, NULL))
-        return pr_strdup("Its processorInstance parameter names another instance.");
-    pr_buffer_printf(&text, "The class \"%s\" is not enabled. Enabled:", class_name);
-    for (size_t i = 0; i < config->class_count; i++)
-        pr_buffer_printf(&text, "%s %s%s*", i ? "," : "", config->class_prefix,
-                         config->classes[i].prefix);
-    pr_buffer_puts(&text, config->class_count ? " (see -c)." : " none (see -c).");
-    return pr_buffer_take(&text);
-}
-
 /* Only the lack of an answer shows that, since an instance does not publish its classes. */
 static char *why_unanswered(const struct pr_request_summary *request, pr_millis age)
 {
@@ -129,8 +108,9 @@ static char *why_unanswered(const struct pr_request_summary *request, pr_millis 
 json_t *pr_report_request(const struct pr_snapshot *snapshot,
                           const struct pr_request_summary *request)
 {
+    const struct pr_request_kind *kind = pr_request_kind(request->kind);
     pr_millis age = pr_simulation_now(snapshot->simulation) - request->created;
-    bool unanswered = !snapshot->decides && request->kind == PR_KIND_REQUEST &&
+    bool unanswered = !snapshot->decides && kind->accepts &&
                       !json_array_size(json_object_get(request->status, "conditions"));
     struct pr_outcome outcome =
         pr_outcome_of(request->kind, request->status, request->record,
@@ -141,7 +121,7 @@ json_t *pr_report_request(const struct pr_snapshot *snapshot,
     if (unanswered)
         unserved = why_unanswered(request, age);
     else if (outcome.state == PR_OUTCOME_UNSERVED)
-        unserved = pr_why_unserved(snapshot, request->kind, request->class_name);
+        unserved = kind->why_unserved(&snapshot->settings.engine, request->class_name);
     pr_json_set_text(report, "kind", pr_kind_info(request->kind)->name);
     pr_json_set(report, "namespace", pr_text_or_null(request->namespace_name));
     pr_json_set_text(report, "name", request->name);

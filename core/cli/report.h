@@ -4,7 +4,7 @@
 #define PR_CLI_REPORT_H
 
 #include "cli/outcome.h"
-#include "cli/snapshot.h"
+#include "cli/snapshot_command.h"
 #include "engine/inspect.h"
 
 json_t *pr_report_begin(const struct pr_snapshot *snapshot, const char *kind);
@@ -33,10 +33,8 @@ json_t *pr_time_or_null(pr_millis time);
 /* Prints the report if -o asks for JSON or YAML, and returns whether it did. */
 bool pr_report_print(const struct pr_arguments *arguments, const json_t *report);
 
-/* The caller frees the result of each of these. */
+/* The caller frees it. */
 char *pr_request_label(const char *kind, const char *namespace_name, const char *name);
-char *pr_why_unserved(const struct pr_snapshot *snapshot, enum pr_kind kind,
-                      const char *class_name);
 
 /* Cells from what the calls above reported. */
 void pr_cell_request(struct pr_columns *table, const json_t *request);

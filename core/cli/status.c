@@ -3,7 +3,6 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "cli/commands.h"
 #include "cli/device_report.h"
 #include "cli/report.h"
 #include "requests/holding.h"
@@ -11,8 +10,7 @@
 static json_t *report_requests(const struct pr_snapshot *snapshot, const char *namespace_name)
 {
     size_t count;
-    struct pr_request_summary *requests =
-        pr_engine_requests(pr_simulation_engine(snapshot->simulation), &count);
+    struct pr_request_summary *requests = pr_engine_requests(snapshot->engine, &count);
     json_t *reports = json_array();
 
     for (size_t i = 0; i < count; i++)
@@ -150,8 +148,7 @@ static json_t *report_groups(const struct pr_cluster *cluster, const char *label
 static json_t *make_report(const struct pr_snapshot *snapshot, const char *namespace_name,
                            const char *label)
 {
-    const struct pr_cluster *cluster =
-        pr_engine_cluster(pr_simulation_engine(snapshot->simulation));
+    const struct pr_cluster *cluster = pr_engine_cluster(snapshot->engine);
     json_t *report = pr_report_begin(snapshot, "StatusReport");
 
     pr_json_set(report, "namespace", pr_text_or_null(namespace_name));
@@ -263,30 +260,23 @@ static void print_tables(const json_t *report, pr_millis now)
     }
 }
 
-static void show(const struct pr_snapshot *snapshot, const struct pr_arguments *arguments)
+static int show(const struct pr_snapshot *snapshot, const struct pr_arguments *arguments,
+                struct pr_error *err PR_UNUSED)
 {
     bool all = pr_option_given(arguments, "all-namespaces") ||
-               (!snapshot->has_cluster && !pr_option_given(arguments, "namespace"));
+               (!snapshot->client && !pr_option_given(arguments, "namespace"));
     json_t *report = make_report(snapshot, all ? NULL : snapshot->namespace_name,
                                  pr_option_value(arguments, "group-by"));
 
     if (!pr_report_print(arguments, report))
         print_tables(report, pr_simulation_now(snapshot->simulation));
     json_decref(report);
+    return PR_EXIT_OK;
 }
 
 static int run(const struct pr_arguments *arguments)
 {
-    struct pr_snapshot snapshot = { 0 };
-    struct pr_error err;
-    int status = PR_EXIT_OK;
-
-    if (pr_snapshot_open(&snapshot, arguments, &(struct pr_snapshot_options){ 0 }, &err) == 0)
-        show(&snapshot, arguments);
-    else
-        status = pr_complain(PR_EXIT_BAD_INPUT, "%s", err.text);
-    pr_snapshot_close(&snapshot);
-    return status;
+    return pr_run_on_snapshot(arguments, &(struct pr_snapshot){ 0 }, false, show);
 }
 
 const struct pr_command pr_status_command = {

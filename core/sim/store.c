@@ -5,6 +5,7 @@
 
 #include "base/buffer.h"
 #include "base/json.h"
+#include "requests/kind.h"
 
 /* Of the ProvisioningRequest CRD. */
 enum {
@@ -176,7 +177,7 @@ static int check_status_write(const struct pr_write *write, const json_t *stored
 {
     if (!pr_json_text(write->body, "metadata.resourceVersion"))
         return pr_fail(err, "metadata.resourceVersion must be specified for an update");
-    if (write->kind == PR_KIND_REQUEST)
+    if (pr_kind_info(write->kind)->is_request && pr_request_kind(write->kind)->accepts)
         return check_request_status(json_object_get(write->body, "status"),
                                     pr_json_at(stored, "status.conditions"), err);
     return 0;

@@ -217,14 +217,6 @@ static size_t choose_classes(const struct pr_config *config, char *path,
     return count;
 }
 
-static int read_duration(const struct pr_arguments *arguments, const char *name, pr_millis *value,
-                         struct pr_error *err)
-{
-    const char *text = pr_option_value(arguments, name);
-
-    return text && pr_duration_parse(text, value, err) != 0 ? pr_fail_at(err, "--%s", name) : 0;
-}
-
 static int read_options(const struct pr_arguments *arguments, struct pr_conformance *conformance,
                         struct pr_error *err)
 {
@@ -240,9 +232,9 @@ static int read_options(const struct pr_arguments *arguments, struct pr_conforma
         pr_json_set_text(conformance->parameters, key, text + length + 1);
         free(key);
     }
-    if (read_duration(arguments, "wait", &conformance->wait, err) != 0)
+    if (pr_option_duration(arguments, "wait", &conformance->wait, err) != 0)
         return -1;
-    return read_duration(arguments, "time-limit", &conformance->time_limit, err);
+    return pr_option_duration(arguments, "time-limit", &conformance->time_limit, err);
 }
 
 static int check(struct checker *checker, const struct pr_config *config, const char *file)

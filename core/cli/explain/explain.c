@@ -3,7 +3,6 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "cli/commands.h"
 #include "cli/device_report.h"
 #include "cli/explain/explanation.h"
 #include "cli/explain/find.h"
@@ -257,11 +256,11 @@ static void print_tables(const json_t *report, pr_millis now)
 }
 
 static int explain(const struct pr_snapshot *snapshot, const struct pr_arguments *arguments,
-                   const struct pr_owners *owners, struct pr_error *err)
+                   struct pr_error *err)
 {
+    const struct pr_owners *owners = snapshot->settings.observer.context;
     size_t count;
-    struct pr_request_summary *requests =
-        pr_engine_requests(pr_simulation_engine(snapshot->simulation), &count);
+    struct pr_request_summary *requests = pr_engine_requests(snapshot->engine, &count);
     const struct pr_request_summary *request =
         pr_find_request(snapshot, arguments, owners, requests, count, err);
     json_t *report = request ? pr_explain_request(snapshot, owners, request) : NULL;
@@ -272,7 +271,7 @@ static int explain(const struct pr_snapshot *snapshot, const struct pr_arguments
     if (!pr_report_print(arguments, report))
         print_tables(report, pr_simulation_now(snapshot->simulation));
     json_decref(report);
-    return 0;
+    return PR_EXIT_OK;
 }
 
 static void see(void *owners, enum pr_kind kind, const json_t *object, bool from_file PR_UNUSED)
@@ -283,17 +282,9 @@ static void see(void *owners, enum pr_kind kind, const json_t *object, bool from
 static int run(const struct pr_arguments *arguments)
 {
     struct pr_owners owners = { 0 };
-    struct pr_snapshot_options wanted = {
-        .first_file = 1, .takes_workloads = true, .observer.context = &owners, .seen = see
-    };
-    struct pr_snapshot snapshot = { 0 };
-    struct pr_error err;
-    int status = PR_EXIT_OK;
+    struct pr_snapshot snapshot = { .settings.observer.context = &owners, .seen = see };
+    int status = pr_run_on_snapshot(arguments, &snapshot, true, explain);
 
-    if (pr_snapshot_open(&snapshot, arguments, &wanted, &err) != 0 ||
-        explain(&snapshot, arguments, &owners, &err) != 0)
-        status = pr_complain(PR_EXIT_BAD_INPUT, "%s", err.text);
-    pr_snapshot_close(&snapshot);
     pr_owners_free(&owners);
     return status;
 }

@@ -369,7 +369,7 @@ static json_t *report_queue(struct pr_engine *engine, const struct pr_request_su
 json_t *pr_explain_request(const struct pr_snapshot *snapshot, const struct pr_owners *owners,
                            const struct pr_request_summary *request)
 {
-    struct pr_engine *engine = pr_simulation_engine(snapshot->simulation);
+    struct pr_engine *engine = snapshot->engine;
     struct explanation explanation = {
         .snapshot = snapshot,
         .owners = owners,

@@ -77,7 +77,7 @@ const struct pr_request_summary *pr_find_request(const struct pr_snapshot *snaps
     struct request_query search = { owners, arguments->operands[0],
                                     pr_owner_as_written(arguments->operands[0]),
                                     snapshot->namespace_name };
-    bool anywhere = !snapshot->has_cluster && !pr_option_given(arguments, "namespace");
+    bool anywhere = !snapshot->client && !pr_option_given(arguments, "namespace");
     struct pr_spelling spelling = { .word = search.wanted };
     const struct pr_request_summary *found = NULL;
     enum match best = NO_MATCH;

@@ -2,57 +2,56 @@
 #include <inttypes.h>
 #include <string.h>
 
-#include "cli/commands.h"
-#include "cli/plan/report.h"
+#include "cli/plan/verdicts.h"
+#include "cli/progress.h"
 
 /* How long a plan without --for waits for nodes, or for an answer. */
-#define LONGEST_WAIT PR_DAY
+#define MAX_WAIT PR_DAY
 
-static int step_to(struct pr_snapshot *snapshot, struct pr_plan_report *plan_report,
-                   pr_millis limit, struct pr_error *err)
+static pr_millis now(const struct pr_plan *plan)
 {
-    pr_millis next = pr_simulation_next(snapshot->simulation);
-
-    pr_progress_show(&snapshot->progress, "Running the clock: %s",
-                     pr_time_text(pr_simulation_now(snapshot->simulation)).text);
-    if (pr_simulation_run_to(snapshot->simulation, PR_MIN(next, limit), err) != 0)
-        return -1;
-    pr_plan_report_update(plan_report, snapshot);
-    return 0;
+    return pr_simulation_now(plan->snapshot.simulation);
 }
 
-static int run_while_any_is(struct pr_snapshot *snapshot, struct pr_plan_report *plan_report,
-                            enum pr_outcome_state state, struct pr_error *err)
+static pr_millis next(const struct pr_plan *plan)
 {
-    pr_millis limit = pr_simulation_now(snapshot->simulation) + LONGEST_WAIT;
+    return pr_simulation_next(plan->snapshot.simulation);
+}
 
-    while (pr_plan_report_count(plan_report, state) &&
-           pr_simulation_next(snapshot->simulation) <= limit)
-        if (step_to(snapshot, plan_report, limit, err) != 0)
-            return -1;
+static int step_to(struct pr_plan *plan, pr_millis time, struct pr_error *err)
+{
+    pr_progress_show("Running the clock: %s", pr_time_text(now(plan)).text);
+    if (pr_simulation_run_to(plan->snapshot.simulation, time, err) != 0)
+        return -1;
+    pr_plan_update(plan);
     return 0;
 }
 
 /* No template can arrive late in a snapshot. The wait for one is simulated apart, so that it
  * changes no other verdict. */
-static int run_until_answered(struct pr_snapshot *snapshot, struct pr_plan_report *plan_report,
-                              struct pr_error *err)
+static int run_until_answered(struct pr_plan *plan, struct pr_error *err)
 {
-    if (run_while_any_is(snapshot, plan_report, PR_OUTCOME_PENDING, err) != 0)
-        return -1;
-    pr_plan_report_freeze(plan_report, snapshot);
-    return run_while_any_is(snapshot, plan_report, PR_OUTCOME_UNDECIDED, err);
+    pr_millis limit = now(plan) + MAX_WAIT;
+
+    while (pr_plan_count(plan).pending && next(plan) <= limit)
+        if (step_to(plan, next(plan), err) != 0)
+            return -1;
+    pr_plan_freeze(plan);
+    limit = now(plan) + MAX_WAIT;
+    while (pr_plan_count(plan).undecided && next(plan) <= limit)
+        if (step_to(plan, next(plan), err) != 0)
+            return -1;
+    return 0;
 }
 
-static int run_for(struct pr_snapshot *snapshot, struct pr_plan_report *plan_report,
-                   pr_millis duration, struct pr_error *err)
+static int run_for_duration(struct pr_plan *plan, struct pr_error *err)
 {
-    pr_millis end = pr_simulation_now(snapshot->simulation) + duration;
+    pr_millis end = now(plan) + plan->duration;
 
-    while (pr_simulation_now(snapshot->simulation) < end)
-        if (step_to(snapshot, plan_report, end, err) != 0)
+    while (now(plan) < end)
+        if (step_to(plan, PR_MIN(next(plan), end), err) != 0)
             return -1;
-    pr_plan_report_freeze(plan_report, snapshot);
+    pr_plan_freeze(plan);
     return 0;
 }
 
@@ -139,11 +138,10 @@ static void print_purchases(const json_t *groups)
     pr_print_gap();
 }
 
-static void print_tables(const json_t *plan, const struct pr_plan_report *plan_report)
+static void print_tables(const json_t *plan, struct pr_plan_counts counts)
 {
     pr_millis start = pr_time_parse_or(pr_json_text(plan, "start"), 0);
     pr_millis end = pr_time_parse_or(pr_json_text(plan, "end"), start);
-    size_t granted = pr_plan_report_granted(plan_report), all = pr_plan_report_size(plan_report);
 
     pr_print_what_if(json_object_get(plan, "whatIf"));
     if (json_array_size(json_object_get(plan, "transitions")))
@@ -152,35 +150,36 @@ static void print_tables(const json_t *plan, const struct pr_plan_report *plan_r
     print_verdicts(json_object_get(plan, "verdicts"), false);
     if (json_array_size(json_object_get(plan, "nodeGroups")))
         print_purchases(json_object_get(plan, "nodeGroups"));
-    if (!all)
+    if (!counts.all)
         pr_print_line(PR_BOLD, "No request waits in the cluster.");
     else
-        pr_print_line(PR_BOLD, "%zu of %zu granted%s%s.", granted, all,
+        pr_print_line(PR_BOLD, "%zu of %zu granted%s%s.", counts.granted, counts.all,
                       end > start ? " within " : "",
                       end > start ? pr_duration_text(end - start).text : "");
 }
 
-static int make_plan(struct pr_snapshot *snapshot, struct pr_plan_report *plan_report,
-                     const struct pr_arguments *arguments, struct pr_error *err)
+static int make_plan(const struct pr_snapshot *snapshot, const struct pr_arguments *arguments,
+                     struct pr_error *err)
 {
-    const char *span = pr_option_value(arguments, "for");
-    struct pr_snapshot_options wanted = pr_plan_report_options(plan_report);
-    pr_millis duration = 0;
+    struct pr_plan *plan = snapshot->settings.observer.context;
 
-    if (span && pr_duration_parse(span, &duration, err) != 0)
-        return pr_fail_at(err, "--for");
-    if (pr_snapshot_open(snapshot, arguments, &wanted, err) != 0)
-        return -1;
     /* Input without requests is an error, so that an empty pipe is not taken for "all granted". */
-    if (!pr_plan_report_size(plan_report) &&
-        !(snapshot->has_cluster && pr_plan_report_shows_cluster(plan_report)))
+    if (!pr_plan_count(plan).all && !(snapshot->client && plan->shows_cluster))
         return pr_fail(err, "the input has no ProvisioningRequest and no Reservation, and no Job "
                             "or the like to make one from");
-    pr_plan_report_update(plan_report, snapshot);
-    int rc = span ? run_for(snapshot, plan_report, duration, err)
-                  : run_until_answered(snapshot, plan_report, err);
-    pr_progress_clear(&snapshot->progress);
-    return rc;
+    pr_plan_update(plan);
+    if ((pr_option_given(arguments, "for") ? run_for_duration(plan, err)
+                                           : run_until_answered(plan, err)) != 0)
+        return -1;
+    pr_progress_clear();
+
+    struct pr_plan_counts counts = pr_plan_count(plan);
+    json_t *report = pr_plan_report(plan);
+
+    if (!pr_report_print(arguments, report))
+        print_tables(json_object_get(report, "plan"), counts);
+    json_decref(report);
+    return counts.granted == counts.all ? PR_EXIT_OK : PR_EXIT_FAILED;
 }
 
 static int run(const struct pr_arguments *arguments)
@@ -188,30 +187,17 @@ static int run(const struct pr_arguments *arguments)
     bool changes_cluster =
         pr_option_given(arguments, "live") &&
         (pr_option_given(arguments, "add-node") || pr_option_given(arguments, "drain"));
+    struct pr_plan plan = { 0 };
+    struct pr_error err;
 
-    if (!pr_snapshot_has_files(arguments, 0) && !changes_cluster)
+    if (!arguments->operand_count && !pr_option_given(arguments, "filename") && !changes_cluster)
         return pr_usage_error(arguments->command,
                               "name a file, a directory, or - for standard input");
-
-    struct pr_plan_report *plan_report = pr_plan_report_create(pr_option_given(arguments, "for"));
-    struct pr_snapshot snapshot = { 0 };
-    struct pr_error err;
-    int status;
-
-    if (make_plan(&snapshot, plan_report, arguments, &err) == 0) {
-        json_t *report = pr_plan_report_json(plan_report, &snapshot);
-
-        if (!pr_report_print(arguments, report))
-            print_tables(json_object_get(report, "plan"), plan_report);
-        json_decref(report);
-        status = pr_plan_report_granted(plan_report) == pr_plan_report_size(plan_report)
-                     ? PR_EXIT_OK
-                     : PR_EXIT_FAILED;
-    } else {
-        status = pr_complain(PR_EXIT_BAD_INPUT, "%s", err.text);
-    }
-    pr_snapshot_close(&snapshot);
-    pr_plan_report_destroy(plan_report);
+    if (pr_option_duration(arguments, "for", &plan.duration, &err) != 0)
+        return pr_complain(PR_EXIT_BAD_INPUT, "%s", err.text);
+    pr_plan_observe(&plan, pr_option_given(arguments, "for"));
+    int status = pr_run_on_snapshot(arguments, &plan.snapshot, true, make_plan);
+    pr_plan_free(&plan);
     return status;
 }
 

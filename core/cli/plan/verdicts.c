@@ -1,4 +1,4 @@
-#include "cli/plan/report.h"
+#include "cli/plan/verdicts.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -6,7 +6,7 @@
 #include "base/hash.h"
 #include "requests/kind.h"
 
-struct row {
+struct pr_plan_row {
     char *key;
     enum pr_kind kind;
     json_t *object; /* its latest state, even after it was collected */
@@ -17,25 +17,7 @@ struct row {
     UT_hash_handle hh;
 };
 
-struct pr_plan_report {
-    struct row *rows;    /* in the order of the input */
-    json_t *transitions; /* or NULL */
-    json_t *purchases;   /* or NULL */
-    pr_millis start, end;
-    bool has_asked;     /* the files have a request */
-    bool shows_cluster; /* nodes are added or drained */
-};
-
-struct pr_plan_report *pr_plan_report_create(bool timeline)
-{
-    struct pr_plan_report *plan_report = pr_alloc(sizeof *plan_report);
-
-    plan_report->transitions = timeline ? json_array() : NULL;
-    plan_report->start = PR_NEVER;
-    return plan_report;
-}
-
-static void free_row(struct row *row)
+static void free_row(struct pr_plan_row *row)
 {
     json_decref(row->object);
     json_decref(row->places);
@@ -43,18 +25,17 @@ static void free_row(struct row *row)
     free(row);
 }
 
-void pr_plan_report_destroy(struct pr_plan_report *plan_report)
+void pr_plan_free(struct pr_plan *plan)
 {
-    struct row *row = plan_report->rows, *next;
+    struct pr_plan_row *row = plan->rows, *next;
 
-    HASH_CLEAR(hh, plan_report->rows);
+    HASH_CLEAR(hh, plan->rows);
     for (; row; row = next) {
         next = row->hh.next;
         free_row(row);
     }
-    json_decref(plan_report->transitions);
-    json_decref(plan_report->purchases);
-    free(plan_report);
+    json_decref(plan->transitions);
+    json_decref(plan->purchases);
 }
 
 static char *key_of(const char *namespace_name, const char *name)
@@ -62,13 +43,13 @@ static char *key_of(const char *namespace_name, const char *name)
     return pr_format("%s/%s", namespace_name, name);
 }
 
-static struct row *find_row(const struct pr_plan_report *plan_report, const char *namespace_name,
-                            const char *name)
+static struct pr_plan_row *find_row(const struct pr_plan *plan, const char *namespace_name,
+                                    const char *name)
 {
     char *key = key_of(namespace_name, name);
-    struct row *row;
+    struct pr_plan_row *row;
 
-    HASH_FIND_STR(plan_report->rows, key, row);
+    HASH_FIND_STR(plan->rows, key, row);
     free(key);
     return row;
 }
@@ -89,21 +70,20 @@ static void replace(json_t **kept, json_t *value)
     *kept = value;
 }
 
-static void add_row(struct pr_plan_report *plan_report, enum pr_kind kind, const json_t *object,
-                    bool from_file)
+static void add_row(struct pr_plan *plan, enum pr_kind kind, const json_t *object, bool from_file)
 {
-    struct row *row = find_row(plan_report, namespace_of(object), name_of(object));
+    struct pr_plan_row *row = find_row(plan, namespace_of(object), name_of(object));
     const json_t *sets = pr_json_at(object, "spec.podSets");
 
     if (row && row->was) {
-        HASH_DEL(plan_report->rows, row);
+        HASH_DEL(plan->rows, row);
         free_row(row);
         row = NULL;
     }
     if (!row) {
         row = pr_alloc(sizeof *row);
         row->key = key_of(namespace_of(object), name_of(object));
-        HASH_ADD_KEYPTR(hh, plan_report->rows, row->key, strlen(row->key), row);
+        HASH_ADD_KEYPTR(hh, plan->rows, row->key, strlen(row->key), row);
     }
     replace(&row->object, json_incref((json_t *)object));
     row->was = from_file ? NULL : pr_outcome_name(PR_OUTCOME_UNDECIDED);
@@ -116,18 +96,18 @@ static void add_row(struct pr_plan_report *plan_report, enum pr_kind kind, const
 
 static void note_seen(void *context, enum pr_kind kind, const json_t *object, bool from_file)
 {
-    struct pr_plan_report *plan_report = context;
+    struct pr_plan *plan = context;
 
-    plan_report->shows_cluster |= from_file && kind == PR_KIND_NODE;
+    plan->shows_cluster |= from_file && kind == PR_KIND_NODE;
     if (!pr_kind_info(kind)->is_request)
         return;
-    plan_report->has_asked |= from_file;
-    add_row(plan_report, kind, object, from_file);
+    plan->has_asked |= from_file;
+    add_row(plan, kind, object, from_file);
 }
 
 static void note_stored(void *context, enum pr_kind kind PR_UNUSED, json_t *object)
 {
-    struct row *row = find_row(context, namespace_of(object), name_of(object));
+    struct pr_plan_row *row = find_row(context, namespace_of(object), name_of(object));
 
     if (row && !row->frozen) {
         replace(&row->object, json_incref(object));
@@ -137,10 +117,9 @@ static void note_stored(void *context, enum pr_kind kind PR_UNUSED, json_t *obje
 
 static void note_transition(void *context, pr_millis time, const struct pr_transition *transition)
 {
-    struct pr_plan_report *plan_report = context;
+    struct pr_plan *plan = context;
 
-    if (!plan_report->transitions ||
-        !find_row(plan_report, transition->namespace_name, transition->name))
+    if (!find_row(plan, transition->namespace_name, transition->name))
         return;
     json_t *entry = json_object();
     pr_json_set(entry, "time", pr_time_or_null(time));
@@ -151,16 +130,15 @@ static void note_transition(void *context, pr_millis time, const struct pr_trans
     pr_json_set_text(entry, "status", transition->status ? "True" : "False");
     pr_json_set(entry, "reason", pr_text_or_null(transition->reason));
     pr_json_set(entry, "message", pr_text_or_null(transition->message));
-    pr_json_append(plan_report->transitions, entry);
+    pr_json_append(plan->transitions, entry);
 }
 
-static struct pr_outcome outcome_of(const struct row *row)
+static struct pr_outcome outcome_of(const struct pr_plan_row *row)
 {
     struct pr_outcome outcome = pr_outcome_of(row->kind, json_object_get(row->object, "status"),
                                               row->holds_room, row->arrived && !row->own);
 
-    /* With no dry runs here, that reason means that it waits for a template, which is no verdict.
-     */
+    /* With no dry runs here, that reason means a wait for a template, which is no verdict. */
     if (!pr_request_kind(row->kind)->inline_template && outcome.state == PR_OUTCOME_REFUSED &&
         pr_same_text(outcome.reason, "FailedToCreatePods") && outcome.message &&
         pr_starts_with(outcome.message, "PodTemplate "))
@@ -176,7 +154,7 @@ static bool was_granted(enum pr_outcome_state state)
     return state == PR_OUTCOME_GRANTED || state == PR_OUTCOME_ENDED;
 }
 
-static void update_row(struct row *row, const struct pr_snapshot *snapshot,
+static void update_row(struct pr_plan_row *row, const struct pr_snapshot *snapshot,
                        const struct pr_request_summary *request)
 {
     json_t *booking = pr_report_booking(snapshot, request->booking);
@@ -190,23 +168,21 @@ static void update_row(struct row *row, const struct pr_snapshot *snapshot,
     json_decref(booking);
 }
 
-void pr_plan_report_update(struct pr_plan_report *plan_report, const struct pr_snapshot *snapshot)
+void pr_plan_update(struct pr_plan *plan)
 {
     size_t count;
-    struct pr_request_summary *requests =
-        pr_engine_requests(pr_simulation_engine(snapshot->simulation), &count);
+    struct pr_request_summary *requests = pr_engine_requests(plan->snapshot.engine, &count);
 
-    plan_report->start = PR_MIN(plan_report->start, pr_simulation_now(snapshot->simulation));
     for (size_t i = 0; i < count; i++) {
-        struct row *row = find_row(plan_report, requests[i].namespace_name, requests[i].name);
+        struct pr_plan_row *row = find_row(plan, requests[i].namespace_name, requests[i].name);
 
         if (row && !row->frozen)
-            update_row(row, snapshot, &requests[i]);
+            update_row(row, &plan->snapshot, &requests[i]);
     }
     free(requests);
 }
 
-static bool is_on_drained_node(const struct row *row, const struct pr_snapshot *snapshot)
+static bool is_on_drained_node(const struct pr_plan_row *row, const struct pr_snapshot *snapshot)
 {
     for (size_t i = 0; i < json_array_size(row->places); i++)
         if (json_object_get(snapshot->what_if.drained,
@@ -216,15 +192,16 @@ static bool is_on_drained_node(const struct row *row, const struct pr_snapshot *
 }
 
 /* Of the cluster's requests, those that the changes concern: they wait, or lose a booked node. */
-static void choose_cluster_rows(void *context, const struct pr_snapshot *snapshot)
+static void choose_cluster_rows(void *context)
 {
-    struct pr_plan_report *plan_report = context;
-    struct row *row, *next;
+    struct pr_plan *plan = context;
+    const struct pr_snapshot *snapshot = &plan->snapshot;
+    struct pr_plan_row *row, *next;
 
-    plan_report->shows_cluster |= pr_what_if_is_asked(&snapshot->what_if);
-    plan_report->shows_cluster &= snapshot->has_cluster;
-    pr_plan_report_update(plan_report, snapshot);
-    HASH_ITER (hh, plan_report->rows, row, next) {
+    plan->shows_cluster |= pr_what_if_is_asked(&snapshot->what_if);
+    plan->shows_cluster &= snapshot->client != NULL;
+    pr_plan_update(plan);
+    HASH_ITER (hh, plan->rows, row, next) {
         enum pr_outcome_state state =
             pr_outcome_of(row->kind, json_object_get(row->object, "status"), row->holds_room, false)
                 .state;
@@ -232,77 +209,60 @@ static void choose_cluster_rows(void *context, const struct pr_snapshot *snapsho
         if (!row->was)
             continue;
         row->was = pr_outcome_name(state);
-        if (!plan_report->shows_cluster ||
+        if (!plan->shows_cluster ||
             (state >= PR_OUTCOME_GRANTED && !is_on_drained_node(row, snapshot))) {
-            HASH_DEL(plan_report->rows, row);
+            HASH_DEL(plan->rows, row);
             free_row(row);
         }
     }
 }
 
-struct pr_snapshot_options pr_plan_report_options(struct pr_plan_report *plan_report)
+void pr_plan_observe(struct pr_plan *plan, bool timeline)
 {
-    return (struct pr_snapshot_options){
-        .takes_workloads = true,
-        .late_arrivals = plan_report->transitions != NULL,
-        .observer = { plan_report, note_stored, note_transition },
-        .seen = note_seen,
-        .before_changes = choose_cluster_rows,
-    };
+    plan->transitions = json_array();
+    plan->snapshot.settings.late_arrivals = timeline;
+    plan->snapshot.settings.observer =
+        (struct pr_simulation_observer){ plan, note_stored, timeline ? note_transition : NULL };
+    plan->snapshot.seen = note_seen;
+    plan->snapshot.before_changes = choose_cluster_rows;
 }
 
-void pr_plan_report_freeze(struct pr_plan_report *plan_report, const struct pr_snapshot *snapshot)
+void pr_plan_freeze(struct pr_plan *plan)
 {
-    const struct pr_provider *provider = pr_simulation_provider(snapshot->simulation);
+    const struct pr_provider *provider = pr_simulation_provider(plan->snapshot.simulation);
 
-    for (struct row *row = plan_report->rows; row; row = row->hh.next)
+    for (struct pr_plan_row *row = plan->rows; row; row = row->hh.next)
         row->frozen = outcome_of(row).state != PR_OUTCOME_UNDECIDED;
-    plan_report->purchases = provider ? pr_provider_changes(provider) : NULL;
-    plan_report->end = pr_simulation_now(snapshot->simulation);
+    plan->purchases = provider ? pr_provider_changes(provider) : NULL;
+    plan->end = pr_simulation_now(plan->snapshot.simulation);
 }
 
-bool pr_plan_report_shows_cluster(const struct pr_plan_report *plan_report)
+struct pr_plan_counts pr_plan_count(const struct pr_plan *plan)
 {
-    return plan_report->shows_cluster;
-}
+    struct pr_plan_counts counts = { 0 };
 
-static bool counts(const struct pr_plan_report *plan_report, const struct row *row)
-{
-    return !row->was || !plan_report->has_asked;
-}
+    for (const struct pr_plan_row *row = plan->rows; row; row = row->hh.next) {
+        if (row->was && plan->has_asked)
+            continue;
+        enum pr_outcome_state state = outcome_of(row).state;
 
-size_t pr_plan_report_size(const struct pr_plan_report *plan_report)
-{
-    size_t count = 0;
-
-    for (const struct row *row = plan_report->rows; row; row = row->hh.next)
-        count += counts(plan_report, row);
-    return count;
-}
-
-size_t pr_plan_report_count(const struct pr_plan_report *plan_report, enum pr_outcome_state state)
-{
-    size_t count = 0;
-
-    for (const struct row *row = plan_report->rows; row; row = row->hh.next)
-        count += counts(plan_report, row) && outcome_of(row).state == state;
-    return count;
-}
-
-size_t pr_plan_report_granted(const struct pr_plan_report *plan_report)
-{
-    return pr_plan_report_count(plan_report, PR_OUTCOME_GRANTED) +
-           pr_plan_report_count(plan_report, PR_OUTCOME_ENDED);
+        counts.all++;
+        counts.pending += state == PR_OUTCOME_PENDING;
+        counts.undecided += state == PR_OUTCOME_UNDECIDED;
+        counts.granted += was_granted(state);
+    }
+    return counts;
 }
 
 /* The caller frees it. */
-static char *cause_of(const struct row *row, const struct pr_snapshot *snapshot)
+static char *cause_of(const struct pr_plan_row *row, const struct pr_snapshot *snapshot)
 {
     struct pr_outcome outcome = outcome_of(row);
 
     if (outcome.state == PR_OUTCOME_UNSERVED)
-        return pr_why_unserved(snapshot, row->kind,
-                               pr_json_text_or(row->object, "spec.provisioningClassName", ""));
+        return pr_request_kind(row->kind)->why_unserved(
+            &snapshot->settings.engine,
+            pr_json_text_or(row->object, "spec.provisioningClassName", ""));
     if (is_on_drained_node(row, snapshot) && outcome.state == PR_OUTCOME_GRANTED)
         return pr_strdup("Its booking has not moved off a drained node, and may be lost.");
     if (!row->arrived)
@@ -315,7 +275,7 @@ static char *cause_of(const struct row *row, const struct pr_snapshot *snapshot)
     return pr_strdup(outcome.reason ? outcome.reason : "");
 }
 
-static json_t *report_verdict(const struct row *row, const struct pr_snapshot *snapshot)
+static json_t *report_verdict(const struct pr_plan_row *row, const struct pr_snapshot *snapshot)
 {
     struct pr_outcome outcome = outcome_of(row);
     int64_t fit = row->fit < 0 && was_granted(outcome.state) ? row->pods : row->fit;
@@ -337,21 +297,19 @@ static json_t *report_verdict(const struct row *row, const struct pr_snapshot *s
     return verdict;
 }
 
-json_t *pr_plan_report_json(const struct pr_plan_report *plan_report,
-                            const struct pr_snapshot *snapshot)
+json_t *pr_plan_report(const struct pr_plan *plan)
 {
     json_t *items = json_array(), *verdicts = json_array(), *of_cluster = json_array();
 
-    for (const struct row *row = plan_report->rows; row; row = row->hh.next) {
+    for (const struct pr_plan_row *row = plan->rows; row; row = row->hh.next) {
         if (!row->was)
             pr_json_append(items, json_incref(row->object));
-        pr_json_append(row->was ? of_cluster : verdicts, report_verdict(row, snapshot));
+        pr_json_append(row->was ? of_cluster : verdicts, report_verdict(row, &plan->snapshot));
     }
-    return json_pack(
-        "{ss ss so s{so so so so so so so}}", "apiVersion", "v1", "kind", "List", "items", items,
-        "plan", "start", pr_time_or_null(plan_report->start), "end",
-        pr_time_or_null(plan_report->end), "verdicts", verdicts, "clusterRequests", of_cluster,
-        "whatIf", pr_report_what_if(snapshot), "transitions",
-        plan_report->transitions ? json_incref(plan_report->transitions) : json_array(),
-        "nodeGroups", plan_report->purchases ? json_incref(plan_report->purchases) : json_array());
+    return json_pack("{ss ss so s{so so so so so so so}}", "apiVersion", "v1", "kind", "List",
+                     "items", items, "plan", "start", pr_time_or_null(plan->snapshot.settings.now),
+                     "end", pr_time_or_null(plan->end), "verdicts", verdicts, "clusterRequests",
+                     of_cluster, "whatIf", pr_report_what_if(&plan->snapshot), "transitions",
+                     json_incref(plan->transitions), "nodeGroups",
+                     plan->purchases ? json_incref(plan->purchases) : json_array());
 }

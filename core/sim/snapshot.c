@@ -1,0 +1,290 @@
+#include "sim/snapshot.h"
+
+#include <stdlib.h>
+
+#include "files/manifest.h"
+#include "kube/informers.h"
+
+static void see(struct pr_snapshot *snapshot, enum pr_kind kind, const json_t *object,
+                bool from_file)
+{
+    if (snapshot->seen)
+        snapshot->seen(snapshot->settings.observer.context, kind, object, from_file);
+}
+
+static int add_from_file(void *context, enum pr_kind kind, json_t *object, struct pr_error *err)
+{
+    struct pr_snapshot *snapshot = context;
+
+    see(snapshot, kind, object, true);
+    pr_what_if_see(&snapshot->what_if, kind, object);
+    return pr_simulation_add(snapshot->simulation, kind, object, err);
+}
+
+static void warn_of_file(void *context, const char *message)
+{
+    ((const struct pr_snapshot *)context)->warn(message);
+}
+
+static void show_reading(void *context, const struct pr_text *text, size_t objects)
+{
+    const struct pr_snapshot *snapshot = context;
+
+    if (text->size)
+        snapshot->progress("Read %zu objects, %zu%% of %s", objects,
+                           text->bytes_read * 100 / text->size, text->name);
+    else
+        snapshot->progress("Read %zu objects, %zu MiB of %s", objects, text->bytes_read >> 20,
+                           text->name);
+}
+
+static int read_files(struct pr_snapshot *snapshot, struct pr_error *err)
+{
+    struct pr_manifest_sink sink = { snapshot, add_from_file, warn_of_file, show_reading,
+                                     snapshot->workload_class };
+    struct pr_manifests *manifests = pr_manifests_create(&sink, snapshot->namespace_name);
+    int rc = 0;
+
+    for (size_t i = 0; rc == 0 && i < snapshot->path_count; i++)
+        rc = pr_manifests_read_path(manifests, snapshot->paths[i], err);
+    if (rc == 0)
+        rc = pr_manifests_finish(manifests, err);
+    pr_manifests_destroy(manifests);
+    return rc;
+}
+
+static int add_from_cluster(void *context, enum pr_kind kind, const json_t *object,
+                            struct pr_error *err)
+{
+    struct pr_snapshot *snapshot = context;
+
+    snapshot->progress("Read %zu objects of the cluster", ++snapshot->cluster_objects);
+    see(snapshot, kind, object, false);
+    pr_what_if_see(&snapshot->what_if, kind, object);
+    return pr_simulation_copy(snapshot->simulation, kind, object, err);
+}
+
+/* A list that the informers cannot make: of one namespace or node, and with every field. */
+struct listing {
+    enum pr_kind kind;
+    const char *namespace_name, *field_selector; /* or NULL */
+    const char *old_version;                     /* or NULL for the preferred one */
+    int status;                                  /* HTTP, of the latest page */
+};
+
+struct awaited_page {
+    bool done;
+    int status;
+    json_t *body;
+    struct pr_error *err;
+};
+
+static void take_page(void *context, const struct pr_api_reply *reply)
+{
+    struct awaited_page *page = context;
+
+    *page = (struct awaited_page){ true, reply->status, pr_api_json(reply), page->err };
+    if (!page->body)
+        pr_fail(page->err, "%s", *reply->message ? reply->message : "the reply is not JSON");
+}
+
+/* Unlike pr_client_call(), it tells a 403 and a 404 from other failures. */
+static json_t *get(struct pr_client *client, const char *path, int *status, struct pr_error *err)
+{
+    struct awaited_page page = { .err = err };
+    struct pr_exchange *exchange = pr_client_send(
+        client, &(struct pr_api_request){ .path = path, .done = take_page, .context = &page });
+
+    while (!page.done && event_base_loop(pr_client_base(client), EVLOOP_ONCE) == 0)
+        continue;
+    if (!page.done) {
+        pr_exchange_cancel(exchange);
+        pr_fail(err, "the event loop failed");
+    }
+    *status = page.status;
+    return page.body;
+}
+
+/* A new reference, or NULL. */
+static json_t *get_page(struct pr_client *client, struct listing *listing, const char *limit,
+                        const char *token, struct pr_error *err)
+{
+    const struct pr_kind_info *info = pr_kind_info(listing->kind);
+    char *base =
+        pr_api_path(info->group, listing->old_version ? listing->old_version : info->version,
+                    listing->namespace_name, info->plural, NULL);
+    struct pr_buffer path = { 0 };
+
+    pr_buffer_puts(&path, base);
+    pr_api_add_query(&path, "limit", limit);
+    if (listing->field_selector)
+        pr_api_add_query(&path, "fieldSelector", listing->field_selector);
+    if (token)
+        pr_api_add_query(&path, "continue", token);
+    json_t *page = get(client, path.data, &listing->status, err);
+
+    if (!page)
+        pr_fail_at(err, "cannot list %s", info->plural);
+    pr_buffer_free(&path);
+    free(base);
+    return page;
+}
+
+/* As in the informers, one bad object does not stop the others. */
+static int list_into(struct pr_snapshot *snapshot, struct listing *listing, struct pr_error *err)
+{
+    json_t *page = get_page(snapshot->client, listing, "500", NULL, err), *item;
+    size_t i;
+
+    if (listing->status == PR_HTTP_NOT_FOUND &&
+        (listing->old_version = pr_kind_info(listing->kind)->old_versions[0]))
+        page = get_page(snapshot->client, listing, "500", NULL, err);
+    while (page) {
+        const char *token = pr_json_text_or(page, "metadata.continue", "");
+        bool is_last = !*token;
+        struct pr_error why;
+
+        json_array_foreach (json_object_get(page, "items"), i, item)
+            if (add_from_cluster(snapshot, listing->kind, item, &why) != 0)
+                snapshot->warn(why.text);
+        pr_simulation_saw_version(snapshot->simulation,
+                                  pr_json_text(page, "metadata.resourceVersion"));
+        json_t *next = is_last ? NULL : get_page(snapshot->client, listing, "500", token, err);
+        json_decref(page);
+        page = next;
+        if (is_last)
+            return 0;
+    }
+    return -1;
+}
+
+static bool has_only_tenants_rights(struct pr_client *client)
+{
+    static const enum pr_kind kinds[] = { PR_KIND_POD, PR_KIND_NODE, PR_KIND_REQUEST };
+
+    for (size_t i = 0; i < PR_COUNT(kinds); i++) {
+        struct listing listing = { .kind = kinds[i] };
+        json_t *page = get_page(client, &listing, "1", NULL, NULL);
+
+        json_decref(page);
+        if (!page)
+            return listing.status == PR_HTTP_FORBIDDEN;
+    }
+    return false;
+}
+
+/* The pods only tell how much of each booking is used, so it can do without them. */
+static int read_namespace(struct pr_snapshot *snapshot, struct pr_error *err)
+{
+    struct listing requests = { PR_KIND_REQUEST, .namespace_name = snapshot->namespace_name };
+    struct listing pods = { PR_KIND_POD, .namespace_name = snapshot->namespace_name };
+
+    snapshot->one_namespace = true;
+    if (list_into(snapshot, &requests, err) != 0)
+        return -1;
+    return list_into(snapshot, &pods, err) == 0 || pods.status == PR_HTTP_FORBIDDEN ? 0 : -1;
+}
+
+/* The informers leave out what only matters for placing a pod, which an evicted one needs. */
+static int read_drained_pods(struct pr_snapshot *snapshot, struct pr_error *err)
+{
+    const char *node;
+    json_t *unused;
+    int rc = 0;
+
+    json_object_foreach (snapshot->what_if.drained, node, unused) {
+        char *selector = pr_format("spec.nodeName=%s", node);
+
+        if (rc == 0 && json_object_get(snapshot->what_if.nodes, node))
+            rc = list_into(snapshot, &(struct listing){ PR_KIND_POD, .field_selector = selector },
+                           err);
+        free(selector);
+    }
+    return rc;
+}
+
+static void end_list(void *context, enum pr_kind kind PR_UNUSED, const char *version)
+{
+    pr_simulation_saw_version(((struct pr_snapshot *)context)->simulation, version);
+}
+
+static void set_state(void *context, enum pr_kind kind, enum pr_kind_state state)
+{
+    pr_engine_set_kind_state(((struct pr_snapshot *)context)->engine, kind, state);
+}
+
+static int read_cluster(struct pr_snapshot *snapshot, struct pr_error *err)
+{
+    struct pr_informers_sink sink = {
+        .context = snapshot, .put = add_from_cluster, .end_list = end_list, .set_state = set_state
+    };
+    const struct pr_groups_settings *groups = snapshot->settings.groups;
+    struct pr_error why;
+
+    if (!snapshot->decides && !snapshot->needs_all_namespaces &&
+        has_only_tenants_rights(snapshot->client))
+        return read_namespace(snapshot, err);
+    if (pr_informers_once(snapshot->client, &sink, err) != 0 ||
+        read_drained_pods(snapshot, err) != 0)
+        return -1;
+    if (snapshot->decides && pr_provider_is_real(groups->type) &&
+        pr_provider_snapshot(groups, snapshot->client, pr_engine_cluster(snapshot->engine),
+                             &snapshot->listed_groups, &why) != 0) {
+        pr_fail_at(&why, "only the nodes that exist are counted");
+        snapshot->warn(why.text);
+    }
+    return 0;
+}
+
+/* A real provider would buy real nodes, so it only ever lists its groups here. */
+static const struct pr_groups_settings *usable_groups(const struct pr_snapshot *snapshot)
+{
+    const struct pr_groups_settings *groups = snapshot->settings.groups;
+
+    if (groups->type == &pr_pods_provider)
+        snapshot->warn("only the nodes that exist are counted, since the autoscaler decides what "
+                       "is bought; to model it, describe its pools with provider = \"simulated\"");
+    if (!pr_provider_is_real(groups->type))
+        return groups;
+    if (!snapshot->client)
+        snapshot->warn("only the nodes that exist are counted; to see what would be bought, add "
+                       "--live, or describe the node groups with provider = \"simulated\"");
+    return &snapshot->listed_groups;
+}
+
+/* The changes come to a standby, which has counted the bookings that evicted pods must avoid. */
+static int start(struct pr_snapshot *snapshot, struct pr_error *err)
+{
+    struct pr_what_if *what_if = &snapshot->what_if;
+
+    if (!snapshot->decides || (!snapshot->client && !pr_what_if_is_asked(what_if)))
+        return pr_simulation_start(snapshot->simulation, snapshot->decides, err);
+    if (pr_simulation_start(snapshot->simulation, false, err) != 0)
+        return -1;
+    if (snapshot->before_changes)
+        snapshot->before_changes(snapshot->settings.observer.context);
+    if (pr_what_if_apply(what_if, snapshot->simulation, err) != 0)
+        return -1;
+    for (size_t i = 0; i < json_array_size(what_if->moved); i++)
+        see(snapshot, PR_KIND_POD, json_array_get(what_if->moved, i), false);
+    return pr_simulation_decide(snapshot->simulation, err);
+}
+
+int pr_snapshot_open(struct pr_snapshot *snapshot, struct pr_error *err)
+{
+    struct pr_simulation_settings settings = snapshot->settings;
+
+    snapshot->decides = snapshot->path_count || pr_what_if_is_asked(&snapshot->what_if);
+    settings.groups = snapshot->decides ? usable_groups(snapshot) : NULL;
+    snapshot->simulation = pr_simulation_create(&settings);
+    snapshot->engine = pr_simulation_engine(snapshot->simulation);
+    if ((snapshot->client && read_cluster(snapshot, err) != 0) || read_files(snapshot, err) != 0)
+        return -1;
+    return start(snapshot, err);
+}
+
+void pr_snapshot_close(struct pr_snapshot *snapshot)
+{
+    pr_simulation_destroy(snapshot->simulation);
+    pr_groups_settings_free(&snapshot->listed_groups);
+}
