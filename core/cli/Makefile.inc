@@ -9,12 +9,11 @@ libcore_a_SOURCES += \
 	core/cli/cleanup.c \
 	core/cli/command.c core/cli/command.h \
 	core/cli/commands.h \
-	core/cli/device_report.c core/cli/device_report.h \
-	core/cli/explain/explain.c \
-	core/cli/explain/explanation.c core/cli/explain/explanation.h \
-	core/cli/explain/find.c core/cli/explain/find.h \
+	core/cli/explain/explain.c core/cli/explain/explain.h \
+	core/cli/explain/explanation.c \
+	core/cli/explain/find.c \
 	core/cli/explain/owners.c core/cli/explain/owners.h \
-	core/cli/explain/pods_in_the_way.c core/cli/explain/pods_in_the_way.h \
+	core/cli/explain/pods_in_the_way.c \
 	core/cli/help.c core/cli/help.h \
 	core/cli/logging.c core/cli/logging.h \
 	core/cli/new_plugin.c \
@@ -23,6 +22,7 @@ libcore_a_SOURCES += \
 	core/cli/plan/verdicts.c core/cli/plan/verdicts.h \
 	core/cli/progress.c core/cli/progress.h \
 	core/cli/report.c core/cli/report.h \
+	core/cli/room.c core/cli/room.h \
 	core/cli/serve/reload.c \
 	core/cli/serve/serve.c core/cli/serve/serve.h \
 	core/cli/skeleton.h \

@@ -8,6 +8,7 @@
 #include "base/buffer.h"
 #include "base/spelling.h"
 #include "cli/progress.h"
+#include "cli/table.h"
 #include "config/config.h"
 #include "kube/client.h"
 
@@ -185,13 +186,10 @@ int pr_option_duration(const struct pr_arguments *arguments, const char *name, p
 
 PR_PRINTF(1, 0) static void complain(const char *format, va_list args)
 {
-    struct pr_buffer line = { 0 };
-    char *message = pr_vformat(format, args);
+    char *message = pr_vformat_printable(format, args);
 
-    pr_buffer_put_printable(&line, message);
     pr_progress_clear();
-    (void)fprintf(stderr, "provreq: %s\n", pr_buffer_text(&line));
-    pr_buffer_free(&line);
+    (void)fprintf(stderr, "provreq: %s\n", message);
     free(message);
 }
 

@@ -5,7 +5,7 @@
 #include <sys/ioctl.h>
 #include <unistd.h>
 
-#include "base/buffer.h"
+#include "cli/table.h"
 #include "os/clock.h"
 
 #define ERASE_LINE "\r\033[K"
@@ -35,19 +35,16 @@ static size_t terminal_columns(void)
 
 void pr_progress_show(const char *format, ...)
 {
-    struct pr_buffer line = { 0 };
     va_list args;
 
     if (due == PR_NEVER || pr_clock_steady() < due)
         return;
     va_start(args, format);
-    char *text = pr_vformat(format, args);
+    char *text = pr_vformat_printable(format, args);
     va_end(args);
-    pr_buffer_put_printable(&line, text);
     /* A line that wraps could not be erased. */
-    int length = (int)pr_utf8_prefix(pr_buffer_text(&line), terminal_columns() - 1);
-    (void)fprintf(stderr, ERASE_LINE "%.*s", length, pr_buffer_text(&line));
-    pr_buffer_free(&line);
+    int length = (int)pr_utf8_prefix(text, terminal_columns() - 1);
+    (void)fprintf(stderr, ERASE_LINE "%.*s", length, text);
     free(text);
     due = pr_clock_steady() + THEN_EVERY;
     shown = true;

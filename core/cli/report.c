@@ -4,7 +4,6 @@
 #include <inttypes.h>
 #include <stdio.h>
 #include <stdlib.h>
-#include <string.h>
 
 #include "base/buffer.h"
 #include "files/yaml.h"
@@ -32,22 +31,24 @@ json_t *pr_report_begin(const struct pr_snapshot *snapshot, const char *kind)
                      pr_time_or_null(pr_simulation_now(snapshot->simulation)));
 }
 
-static void add_to(json_t *sums, const char *key, int64_t amount)
+json_t *pr_report_name(enum pr_kind kind, const char *namespace_name, const char *name)
+{
+    return json_pack("{ss so so}", "kind", pr_kind_info(kind)->name, "namespace",
+                     pr_text_or_null(namespace_name), "name", pr_json_string(name));
+}
+
+void pr_count(json_t *sums, const char *key, int64_t amount)
 {
     int64_t sum = pr_add_capped(json_integer_value(json_object_get(sums, key)), amount);
 
     pr_json_set(sums, key, json_integer(sum));
 }
 
-void pr_count_place(json_t *places, const char *node, int64_t count)
-{
-    add_to(places, node, count);
-}
-
 void pr_count_requests(json_t *sums, const struct pr_footprint *pod, int64_t count)
 {
     for (size_t i = 0; i < pod->request_count; i++)
-        add_to(sums, pod->requests[i].resource, pr_multiply_capped(pod->requests[i].value, count));
+        pr_count(sums, pod->requests[i].resource,
+                 pr_multiply_capped(pod->requests[i].value, count));
 }
 
 json_t *pr_report_places(const json_t *places)
@@ -60,11 +61,9 @@ json_t *pr_report_places(const json_t *places)
         names[count++] = name;
     qsort(names, count, sizeof *names, pr_compare_texts);
     for (size_t i = 0; i < count; i++) {
-        bool is_upcoming_node = pr_is_upcoming_node(names[i]);
-
-        pr_json_append(reported, json_pack("{so sO}", "name",
-                                           pr_text_or_null(is_upcoming_node ? NULL : names[i]),
-                                           "pods", json_object_get(places, names[i])));
+        name = pr_is_upcoming_node(names[i]) ? NULL : names[i];
+        pr_json_append(reported, json_pack("{so sO}", "name", pr_text_or_null(name), "pods",
+                                           json_object_get(places, names[i])));
     }
     free(names);
     return reported;
@@ -83,7 +82,7 @@ json_t *pr_report_booking(const struct pr_snapshot *snapshot, const struct pr_bo
         const struct pr_hold *hold = &booking->holds[i];
 
         pods = pr_add_capped(pods, hold->count);
-        pr_count_place(places, pr_node_name(cluster, hold->node), hold->count);
+        pr_count(places, pr_node_name(cluster, hold->node), hold->count);
         pr_count_requests(resources, hold->footprint, hold->count);
     }
     json_t *report = json_pack(
@@ -115,16 +114,13 @@ json_t *pr_report_request(const struct pr_snapshot *snapshot,
     struct pr_outcome outcome =
         pr_outcome_of(request->kind, request->status, request->record,
                       snapshot->decides ? !request->own : unanswered && age >= PR_UNSERVED_AFTER);
-    json_t *report = json_object();
+    json_t *report = pr_report_name(request->kind, request->namespace_name, request->name);
     char *unserved = NULL;
 
     if (unanswered)
         unserved = why_unanswered(request, age);
     else if (outcome.state == PR_OUTCOME_UNSERVED)
         unserved = kind->why_unserved(&snapshot->settings.engine, request->class_name);
-    pr_json_set_text(report, "kind", pr_kind_info(request->kind)->name);
-    pr_json_set(report, "namespace", pr_text_or_null(request->namespace_name));
-    pr_json_set_text(report, "name", request->name);
     pr_json_set_text(report, "uid", request->uid);
     pr_json_set(report, "class", pr_text_or_null(request->class_name));
     pr_json_set(report, "created", pr_time_or_null(request->created));
@@ -153,9 +149,9 @@ json_t *pr_report_what_if(const struct pr_snapshot *snapshot)
 
 void pr_print_what_if(const json_t *what_if)
 {
-    int64_t added = pr_json_integer_or(what_if, "addedNodes", 0);
-    int64_t drained = pr_json_integer_or(what_if, "drainedNodes", 0);
-    int64_t without_room = pr_json_integer_or(what_if, "podsWithoutRoom", 0);
+    int64_t added = pr_number(what_if, "addedNodes");
+    int64_t drained = pr_number(what_if, "drainedNodes");
+    int64_t without_room = pr_number(what_if, "podsWithoutRoom");
 
     if (added)
         pr_print_line(PR_PLAIN, "Nodes added: %" PRId64, added);
@@ -163,38 +159,9 @@ void pr_print_what_if(const json_t *what_if)
         pr_print_line(without_room ? PR_RED : PR_PLAIN,
                       "Nodes drained: %" PRId64 "; pods evicted: %" PRId64
                       "; of those, left without room: %" PRId64,
-                      drained, pr_json_integer_or(what_if, "evictedPods", 0), without_room);
+                      drained, pr_number(what_if, "evictedPods"), without_room);
     if (added || drained)
         pr_print_gap();
-}
-
-static const char *unit_of(const char *resource)
-{
-    if (strcmp(resource, "cpu") == 0)
-        return "millicores";
-    bool in_bytes = strcmp(resource, "memory") == 0 || strcmp(resource, "ephemeral-storage") == 0 ||
-                    pr_starts_with(resource, "hugepages-");
-    return in_bytes ? "bytes" : "count";
-}
-
-json_t *pr_report_room(const struct pr_cluster *cluster, const struct pr_bitmap *nodes,
-                       const struct pr_bitmap *usable, const char *resource)
-{
-    json_int_t total = 0, used = 0, booked = 0, unused = 0, unusable = 0;
-
-    PR_BITMAP_EACH (node, nodes) {
-        struct pr_room room = pr_node_room(cluster, node, resource);
-        int64_t beside_pods = PR_MAX(room.allocatable - room.used, 0);
-        json_int_t *left = pr_bitmap_has(usable, node) ? &unused : &unusable;
-
-        total = pr_add_capped(total, room.allocatable);
-        used = pr_add_capped(used, room.used);
-        booked = pr_add_capped(booked, room.held);
-        *left = pr_add_capped(*left, PR_MAX(beside_pods - room.held, 0));
-    }
-    return json_pack("{so ss sI sI sI sI sI}", "name", pr_json_string(resource), "unit",
-                     unit_of(resource), "allocatable", total, "used", used, "booked", booked,
-                     "free", unused, "unusable", unusable);
 }
 
 bool pr_report_print(const struct pr_arguments *arguments, const json_t *report)
@@ -216,23 +183,36 @@ bool pr_report_print(const struct pr_arguments *arguments, const json_t *report)
     return true;
 }
 
-char *pr_request_label(const char *kind, const char *namespace_name, const char *name)
+char *pr_object_label(const char *kind, const char *namespace_name, const char *name)
 {
     char *label = pr_format("%s/%s", *namespace_name ? namespace_name : kind, name);
 
-    /* As kubectl writes an object that has no namespace. */
     for (size_t i = 0; !*namespace_name && kind[i]; i++)
         label[i] = (char)tolower((unsigned char)kind[i]);
     return label;
 }
 
-static char *places_text(const json_t *reported_places)
+char *pr_request_label(const json_t *request)
+{
+    return pr_object_label(pr_json_text(request, "kind"), pr_json_text_or(request, "namespace", ""),
+                           pr_json_text(request, "name"));
+}
+
+void pr_cell_request(struct pr_columns *table, const json_t *request)
+{
+    char *label = pr_request_label(request);
+
+    pr_columns_text(table, label);
+    free(label);
+}
+
+void pr_cell_places(struct pr_columns *table, const json_t *places)
 {
     struct pr_buffer text = { 0 };
     size_t named = 0, shown = 0, coming = 0;
 
-    for (size_t i = 0; i < json_array_size(reported_places); i++) {
-        const char *name = pr_json_text(json_array_get(reported_places, i), "name");
+    for (size_t i = 0; i < json_array_size(places); i++) {
+        const char *name = pr_json_text(json_array_get(places, i), "name");
 
         coming += !name;
         named += !!name;
@@ -243,25 +223,8 @@ static char *places_text(const json_t *reported_places)
         pr_buffer_printf(&text, " +%zu more", named - shown);
     if (coming)
         pr_buffer_printf(&text, "%s%zu on the way", named ? " +" : "", coming);
-    return pr_buffer_take(&text);
-}
-
-void pr_cell_request(struct pr_columns *table, const json_t *request)
-{
-    char *label =
-        pr_request_label(pr_json_text(request, "kind"), pr_json_text_or(request, "namespace", ""),
-                         pr_json_text(request, "name"));
-
-    pr_columns_text(table, label);
-    free(label);
-}
-
-void pr_cell_places(struct pr_columns *table, const json_t *places)
-{
-    char *text = places_text(places);
-
-    pr_columns_text(table, text);
-    free(text);
+    pr_columns_text(table, text.data);
+    pr_buffer_free(&text);
 }
 
 void pr_cell_time_left(struct pr_columns *table, const json_t *booking)
@@ -272,54 +235,4 @@ void pr_cell_time_left(struct pr_columns *table, const json_t *booking)
         pr_columns_text(table, pr_duration_text(seconds * PR_SECOND).text);
     else
         pr_columns_text(table, json_is_object(booking) ? "no limit" : NULL);
-}
-
-/* Sums of real machines' memory are never round, so tables round them. */
-void pr_cell_amount(struct pr_columns *table, const json_t *room, const char *field)
-{
-    static const char *const suffixes[] = { "", "Ki", "Mi", "Gi", "Ti", "Pi", "Ei" };
-    const char *unit = pr_json_text(room, "unit");
-    int64_t amount = pr_json_integer_or(room, field, 0);
-    double scaled = (double)amount;
-    size_t step = 0;
-
-    if (pr_same_text(unit, "millicores")) {
-        pr_columns_cell(table, PR_PLAIN, "%.15g", scaled / 1000);
-    } else if (pr_same_text(unit, "bytes")) {
-        for (; scaled >= 1024; step++)
-            scaled /= 1024;
-        pr_columns_cell(table, PR_PLAIN, "%.4g%s", scaled, suffixes[step]);
-    } else {
-        pr_columns_cell(table, PR_PLAIN, "%" PRId64, amount);
-    }
-}
-
-bool pr_has_unusable_room(const json_t *rooms)
-{
-    for (size_t i = 0; i < json_array_size(rooms); i++)
-        if (pr_json_integer_or(json_array_get(rooms, i), "unusable", 0))
-            return true;
-    return false;
-}
-
-void pr_head_rooms(struct pr_columns *table, const char *headings, bool with_unusable)
-{
-    char *all = pr_format("%s\tFREE\tBOOKED\tUSED\t%sTOTAL\t# USED, + BOOKED%s", headings,
-                          with_unusable ? "UNUSABLE\t" : "", with_unusable ? ", x UNUSABLE" : "");
-
-    pr_columns_head(table, all);
-    free(all);
-}
-
-void pr_cells_room(struct pr_columns *table, const json_t *room, bool with_unusable)
-{
-    pr_cell_amount(table, room, "free");
-    pr_cell_amount(table, room, "booked");
-    pr_cell_amount(table, room, "used");
-    if (with_unusable)
-        pr_cell_amount(table, room, "unusable");
-    pr_cell_amount(table, room, "allocatable");
-    pr_columns_bar(table, pr_json_integer_or(room, "used", 0),
-                   pr_json_integer_or(room, "booked", 0), pr_json_integer_or(room, "unusable", 0),
-                   pr_json_integer_or(room, "allocatable", 0));
 }

@@ -16,16 +16,21 @@ json_t *pr_report_booking(const struct pr_snapshot *snapshot, const struct pr_bo
 json_t *pr_report_what_if(const struct pr_snapshot *snapshot);
 void pr_print_what_if(const json_t *what_if);
 
-/* One resource, summed over `nodes`. It is free only on those that are `usable` too. */
-json_t *pr_report_room(const struct pr_cluster *cluster, const struct pr_bitmap *nodes,
-                       const struct pr_bitmap *usable, const char *resource);
-
-/* Adds what so many pods ask for to a JSON object, by resource. */
+/* Add to the sums in a JSON object: one, or what so many pods ask for, by resource. */
+void pr_count(json_t *sums, const char *key, int64_t amount);
 void pr_count_requests(json_t *sums, const struct pr_footprint *pod, int64_t count);
 
-/* Places are counted in a JSON object by node name, and reported as an array in that order. */
-void pr_count_place(json_t *places, const char *node, int64_t count);
+/* Pods that were counted by node name, as an array in that order. */
 json_t *pr_report_places(const json_t *places);
+
+/* The `kind`, `namespace` and `name` with which the report of any request begins. */
+json_t *pr_report_name(enum pr_kind kind, const char *namespace_name, const char *name);
+
+/* An integer of a report; 0 where it is null. */
+static inline int64_t pr_number(const json_t *report, const char *path)
+{
+    return pr_json_integer_or(report, path, 0);
+}
 
 json_t *pr_text_or_null(const char *text);
 json_t *pr_time_or_null(pr_millis time);
@@ -33,18 +38,13 @@ json_t *pr_time_or_null(pr_millis time);
 /* Prints the report if -o asks for JSON or YAML, and returns whether it did. */
 bool pr_report_print(const struct pr_arguments *arguments, const json_t *report);
 
-/* The caller frees it. */
-char *pr_request_label(const char *kind, const char *namespace_name, const char *name);
+/* "NAMESPACE/NAME", or "kind/NAME" as kubectl writes it if the namespace is "". To be freed. */
+char *pr_object_label(const char *kind, const char *namespace_name, const char *name);
+char *pr_request_label(const json_t *request); /* of what pr_report_name() began */
 
 /* Cells from what the calls above reported. */
 void pr_cell_request(struct pr_columns *table, const json_t *request);
 void pr_cell_places(struct pr_columns *table, const json_t *places);
 void pr_cell_time_left(struct pr_columns *table, const json_t *booking);
-void pr_cell_amount(struct pr_columns *table, const json_t *room, const char *field);
-
-/* The columns for an array of rooms, after the caller's own `headings`. */
-void pr_head_rooms(struct pr_columns *table, const char *headings, bool with_unusable);
-void pr_cells_room(struct pr_columns *table, const json_t *room, bool with_unusable);
-bool pr_has_unusable_room(const json_t *rooms);
 
 #endif

@@ -3,8 +3,8 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "cli/device_report.h"
 #include "cli/report.h"
+#include "cli/room.h"
 #include "requests/holding.h"
 
 static json_t *report_requests(const struct pr_snapshot *snapshot, const char *namespace_name)
@@ -21,14 +21,41 @@ static json_t *report_requests(const struct pr_snapshot *snapshot, const char *n
     return reports;
 }
 
-struct offer {
-    const char *resource;
-    pr_node_id node;
+/* Nodes, grouped by a key such as a resource or a label's value. Start from { 0 }. */
+struct grouping {
+    struct member {
+        const char *key; /* interned, or NULL */
+        pr_node_id node;
+    } * members;
+    size_t count, taken;
+    const char *key; /* these two are of the current group */
+    struct pr_bitmap nodes;
 };
 
-static int by_resource(const void *a, const void *b)
+/* The nodes that have no key come last. */
+static int by_key(const void *a, const void *b)
 {
-    return strcmp(((const struct offer *)a)->resource, ((const struct offer *)b)->resource);
+    const char *x = ((const struct member *)a)->key, *y = ((const struct member *)b)->key;
+
+    return x && y ? strcmp(x, y) : !x - !y;
+}
+
+/* Goes through the groups in the order of their keys, and frees the grouping after the last. */
+static bool next_group(struct grouping *grouping)
+{
+    if (grouping->taken == grouping->count) {
+        pr_bitmap_free(&grouping->nodes);
+        free(grouping->members);
+        return false;
+    }
+    if (!grouping->taken)
+        qsort(grouping->members, grouping->count, sizeof *grouping->members, by_key);
+    grouping->key = grouping->members[grouping->taken].key;
+    pr_bitmap_clear_all(&grouping->nodes);
+    while (grouping->taken < grouping->count &&
+           grouping->members[grouping->taken].key == grouping->key)
+        pr_bitmap_set(&grouping->nodes, grouping->members[grouping->taken++].node);
+    return true;
 }
 
 enum access {
@@ -57,28 +84,19 @@ static enum access access_to(const struct pr_cluster *cluster, pr_node_id id)
 static json_t *report_resources(const struct pr_cluster *cluster, const struct pr_bitmap *ready,
                                 const struct pr_bitmap *open)
 {
-    struct offer *offers = NULL;
-    struct pr_bitmap nodes = { 0 };
-    size_t count = 0, amount_count = 0;
+    struct grouping grouping = { 0 };
     json_t *rooms = json_array();
 
     PR_BITMAP_EACH (node, ready) {
-        const struct pr_amount *amounts = pr_node_resources(cluster, node, &amount_count);
+        size_t count;
+        const struct pr_amount *amounts = pr_node_resources(cluster, node, &count);
 
-        for (size_t i = 0; i < amount_count; i++)
-            PR_APPEND(offers, count) = (struct offer){ amounts[i].resource, node };
+        for (size_t i = 0; i < count; i++)
+            PR_APPEND(grouping.members, grouping.count) =
+                (struct member){ amounts[i].resource, node };
     }
-    if (count)
-        qsort(offers, count, sizeof *offers, by_resource);
-    for (size_t i = 0; i < count; i++) {
-        pr_bitmap_set(&nodes, offers[i].node);
-        if (i + 1 < count && offers[i + 1].resource == offers[i].resource)
-            continue;
-        pr_json_append(rooms, pr_report_room(cluster, &nodes, open, offers[i].resource));
-        pr_bitmap_clear_all(&nodes);
-    }
-    pr_bitmap_free(&nodes);
-    free(offers);
+    while (next_group(&grouping))
+        pr_json_append(rooms, pr_report_room(cluster, &grouping.nodes, open, grouping.key));
     return rooms;
 }
 
@@ -107,41 +125,20 @@ static void add_room_of(const struct pr_cluster *cluster, const struct pr_bitmap
     pr_bitmap_free(&open);
 }
 
-struct member {
-    const char *value; /* interned, or NULL */
-    pr_node_id node;
-};
-
-/* The nodes that lack the label come last. */
-static int by_value(const void *a, const void *b)
-{
-    const char *x = ((const struct member *)a)->value, *y = ((const struct member *)b)->value;
-
-    return x && y ? strcmp(x, y) : !x - !y;
-}
-
 static json_t *report_groups(const struct pr_cluster *cluster, const char *label)
 {
-    struct member *members = NULL;
-    struct pr_bitmap nodes = { 0 };
-    size_t count = 0;
+    struct grouping grouping = { 0 };
     json_t *groups = json_array();
 
     PR_BITMAP_EACH (node, pr_cluster_nodes(cluster))
-        PR_APPEND(members, count) = (struct member){ pr_node_label(cluster, node, label), node };
-    if (count)
-        qsort(members, count, sizeof *members, by_value);
-    for (size_t i = 0; i < count; i++) {
-        pr_bitmap_set(&nodes, members[i].node);
-        if (i + 1 < count && members[i + 1].value == members[i].value)
-            continue;
-        json_t *group = json_pack("{ss?}", "value", members[i].value);
-        add_room_of(cluster, &nodes, group);
+        PR_APPEND(grouping.members, grouping.count) =
+            (struct member){ pr_node_label(cluster, node, label), node };
+    while (next_group(&grouping)) {
+        json_t *group = json_pack("{ss?}", "value", grouping.key);
+
+        add_room_of(cluster, &grouping.nodes, group);
         pr_json_append(groups, group);
-        pr_bitmap_clear_all(&nodes);
     }
-    pr_bitmap_free(&nodes);
-    free(members);
     return groups;
 }
 
@@ -187,8 +184,7 @@ static void print_requests(const json_t *requests, pr_millis now)
         pr_cell_request(&table, request);
         pr_columns_cell(&table, pr_outcome_colour(state), "%s", state);
         pr_columns_cell(&table, PR_PLAIN, "%" PRId64 "/%" PRId64,
-                        pr_json_integer_or(request, "booking.pods", 0),
-                        pr_json_integer_or(request, "pods", 0));
+                        pr_number(request, "booking.pods"), pr_number(request, "pods"));
         pr_cell_places(&table, pr_json_at(request, "booking.nodes"));
         pr_cell_time_left(&table, json_object_get(request, "booking"));
         pr_columns_text(&table, pr_duration_text(PR_MAX(age, 0)).text);
@@ -200,14 +196,9 @@ static void print_requests(const json_t *requests, pr_millis now)
 /* Of the whole report or of a group, which both have `nodes` and `resources`. */
 static void print_room(const json_t *part, const char *title)
 {
-    const json_t *rooms = json_object_get(part, "resources");
-    int64_t cordoned = pr_json_integer_or(part, "nodes.cordoned", 0);
-    int64_t tainted = pr_json_integer_or(part, "nodes.tainted", 0);
-    bool with_unusable = pr_has_unusable_room(rooms);
-    struct pr_columns table = { 0 };
+    int64_t cordoned = pr_number(part, "nodes.cordoned");
+    int64_t tainted = pr_number(part, "nodes.tainted");
     struct pr_buffer closed = { 0 };
-    json_t *room;
-    size_t i;
 
     if (cordoned)
         pr_buffer_printf(&closed, ", %" PRId64 " cordoned", cordoned);
@@ -215,18 +206,10 @@ static void print_room(const json_t *part, const char *title)
         pr_buffer_printf(&closed, ", %" PRId64 " tainted", tainted);
     pr_print_gap();
     pr_print_line(PR_PLAIN, "Ready nodes%s: %" PRId64 " of %" PRId64 "%s", title,
-                  pr_json_integer_or(part, "nodes.ready", 0),
-                  pr_json_integer_or(part, "nodes.total", 0), pr_buffer_text(&closed));
+                  pr_number(part, "nodes.ready"), pr_number(part, "nodes.total"),
+                  pr_buffer_text(&closed));
     pr_buffer_free(&closed);
-    if (!json_array_size(rooms))
-        return;
-    pr_head_rooms(&table, "RESOURCE", with_unusable);
-    json_array_foreach (rooms, i, room) {
-        pr_columns_text(&table, pr_json_text(room, "name"));
-        pr_cells_room(&table, room, with_unusable);
-    }
-    pr_columns_print(&table);
-    pr_print_device_classes(json_object_get(part, "deviceClasses"));
+    pr_print_rooms(part);
 }
 
 static void print_tables(const json_t *report, pr_millis now)

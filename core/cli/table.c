@@ -22,25 +22,24 @@ static bool wants_colour(void)
     return !(refusal && *refusal) && !pr_same_text(getenv("TERM"), "dumb") && isatty(STDOUT_FILENO);
 }
 
-static void paint(struct pr_buffer *out, const struct pr_cell *cell, bool coloured)
+static void print_cell(const char *text, enum pr_colour colour)
 {
     static const int codes[] = { [PR_BOLD] = 1, [PR_GREEN] = 32, [PR_YELLOW] = 33, [PR_RED] = 31 };
 
-    if (coloured && cell->colour != PR_PLAIN)
-        pr_buffer_printf(out, "\033[%dm%s\033[0m", codes[cell->colour], cell->text);
+    if (colour != PR_PLAIN)
+        (void)printf("\033[%dm%s\033[0m", codes[colour], text);
     else
-        pr_buffer_puts(out, cell->text);
+        (void)fputs(text, stdout);
 }
 
-PR_PRINTF(2, 0)
-static struct pr_cell make_cell(enum pr_colour colour, const char *format, va_list args)
+char *pr_vformat_printable(const char *format, va_list args)
 {
     char *raw = pr_vformat(format, args);
     struct pr_buffer printable = { 0 };
 
     pr_buffer_put_printable(&printable, raw);
     free(raw);
-    return (struct pr_cell){ pr_buffer_take(&printable), colour };
+    return pr_buffer_take(&printable);
 }
 
 void pr_columns_cell(struct pr_columns *table, enum pr_colour colour, const char *format, ...)
@@ -48,7 +47,7 @@ void pr_columns_cell(struct pr_columns *table, enum pr_colour colour, const char
     va_list args;
 
     va_start(args, format);
-    struct pr_cell cell = make_cell(colour, format, args);
+    struct pr_cell cell = { pr_vformat_printable(format, args), colour };
     va_end(args);
     PR_APPEND(table->cells, table->cell_count) = cell;
 }
@@ -58,17 +57,17 @@ void pr_columns_text(struct pr_columns *table, const char *text)
     pr_columns_cell(table, PR_PLAIN, "%s", text && *text ? text : "-");
 }
 
-void pr_columns_head(struct pr_columns *table, const char *headings)
+void pr_columns_head(struct pr_columns *table, const char *format, ...)
 {
-    for (const char *at = headings;; at++) {
-        size_t length = strcspn(at, "\t");
+    va_list args;
 
-        pr_columns_cell(table, PR_BOLD, "%.*s", (int)length, at);
-        at += length;
-        if (!*at)
-            break;
-    }
+    va_start(args, format);
+    char *headings = pr_vformat(format, args);
+    va_end(args);
+    for (char *rest = headings; rest;)
+        pr_columns_cell(table, PR_BOLD, "%s", strsep(&rest, "\t"));
     table->column_count = table->cell_count;
+    free(headings);
 }
 
 /* A bar is empty only at zero, and full only at the total. */
@@ -94,16 +93,9 @@ void pr_columns_bar(struct pr_columns *table, int64_t used, int64_t booked, int6
     pr_columns_cell(table, PR_PLAIN, "[%s]", bar);
 }
 
-static void write_and_free(struct pr_buffer *out)
-{
-    (void)fputs(pr_buffer_text(out), stdout);
-    pr_buffer_free(out);
-}
-
 void pr_columns_print(struct pr_columns *table)
 {
     size_t columns = table->column_count, *widths = pr_alloc_array(columns, sizeof *widths);
-    struct pr_buffer out = { 0 };
     bool coloured = wants_colour();
 
     for (size_t i = 0; i < table->cell_count; i++)
@@ -111,15 +103,13 @@ void pr_columns_print(struct pr_columns *table)
     for (size_t i = 0; i < table->cell_count; i++) {
         struct pr_cell *cell = &table->cells[i];
 
-        paint(&out, cell, coloured);
+        print_cell(cell->text, coloured ? cell->colour : PR_PLAIN);
         if ((i + 1) % columns == 0)
-            pr_buffer_puts(&out, "\n");
+            pr_print_gap();
         else
-            pr_buffer_printf(&out, "%*s",
-                             (int)(widths[i % columns] - pr_utf8_length(cell->text) + GAP), "");
+            (void)printf("%*s", (int)(widths[i % columns] - pr_utf8_length(cell->text) + GAP), "");
         free(cell->text);
     }
-    write_and_free(&out);
     free(widths);
     free(table->cells);
     *table = (struct pr_columns){ 0 };
@@ -127,16 +117,14 @@ void pr_columns_print(struct pr_columns *table)
 
 void pr_print_line(enum pr_colour colour, const char *format, ...)
 {
-    struct pr_buffer out = { 0 };
     va_list args;
 
     va_start(args, format);
-    struct pr_cell cell = make_cell(colour, format, args);
+    char *text = pr_vformat_printable(format, args);
     va_end(args);
-    paint(&out, &cell, wants_colour());
-    pr_buffer_puts(&out, "\n");
-    write_and_free(&out);
-    free(cell.text);
+    print_cell(text, wants_colour() ? colour : PR_PLAIN);
+    pr_print_gap();
+    free(text);
 }
 
 void pr_print_gap(void)

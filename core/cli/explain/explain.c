@@ -3,18 +3,11 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "cli/device_report.h"
-#include "cli/explain/explanation.h"
-#include "cli/explain/find.h"
+#include "cli/explain/explain.h"
 
 enum {
     MAX_BLOCKERS_SHOWN = 20
 };
-
-static int64_t number(const json_t *object, const char *path)
-{
-    return pr_json_integer_or(object, path, 0);
-}
 
 static void add_fact(struct pr_columns *table, const char *name, const char *text)
 {
@@ -27,17 +20,16 @@ static void add_fact(struct pr_columns *table, const char *name, const char *tex
 static void add_place_in_queue(struct pr_columns *table, const json_t *queue)
 {
     const json_t *ahead = json_object_get(queue, "ahead");
-    int64_t unnamed = number(queue, "position") - 1 - (int64_t)json_array_size(ahead);
+    int64_t unnamed = pr_number(queue, "position") - 1 - (int64_t)json_array_size(ahead);
     struct pr_buffer text = { 0 };
     json_t *other;
     size_t i;
 
     pr_buffer_printf(&text, "%" PRId64 " of %" PRId64 ", at priority %" PRId64,
-                     number(queue, "position"), number(queue, "length"), number(queue, "priority"));
+                     pr_number(queue, "position"), pr_number(queue, "length"),
+                     pr_number(queue, "priority"));
     json_array_foreach (ahead, i, other) {
-        char *label =
-            pr_request_label(pr_json_text(other, "kind"), pr_json_text_or(other, "namespace", ""),
-                             pr_json_text(other, "name"));
+        char *label = pr_request_label(other);
 
         pr_buffer_printf(&text, "%s%s", i ? ", " : ", behind ", label);
         free(label);
@@ -93,8 +85,9 @@ static void print_pod_sets(const json_t *analysis)
     pr_columns_head(&table, "POD SET\tFIT NOW");
     json_array_foreach (json_object_get(analysis, "podSets"), i, set) {
         pr_columns_text(&table, pr_json_text(set, "name"));
-        pr_columns_cell(&table, number(set, "fit") < number(set, "pods") ? PR_YELLOW : PR_GREEN,
-                        "%" PRId64 "/%" PRId64, number(set, "fit"), number(set, "pods"));
+        pr_columns_cell(&table,
+                        pr_number(set, "fit") < pr_number(set, "pods") ? PR_YELLOW : PR_GREEN,
+                        "%" PRId64 "/%" PRId64, pr_number(set, "fit"), pr_number(set, "pods"));
     }
     pr_columns_print(&table);
 }
@@ -107,27 +100,8 @@ static void print_causes(const json_t *refusal)
 
     pr_columns_head(&table, "NODES\tWHY THEY TAKE NO MORE");
     json_array_foreach (json_object_get(refusal, "causes"), i, cause) {
-        pr_columns_cell(&table, PR_PLAIN, "%" PRId64, number(cause, "nodes"));
+        pr_columns_cell(&table, PR_PLAIN, "%" PRId64, pr_number(cause, "nodes"));
         pr_columns_text(&table, pr_json_text(cause, "cause"));
-    }
-    pr_columns_print(&table);
-}
-
-static void print_resources(const json_t *analysis)
-{
-    bool with_unusable = pr_has_unusable_room(json_object_get(analysis, "resources"));
-    struct pr_columns table = { 0 };
-    json_t *room;
-    size_t i;
-
-    pr_print_line(PR_PLAIN, "Ready nodes whose labels and taints admit its pods: %" PRId64,
-                  number(analysis, "eligibleNodes"));
-    pr_head_rooms(&table, "RESOURCE\tNEEDED", with_unusable);
-    json_array_foreach (json_object_get(analysis, "resources"), i, room) {
-        pr_columns_cell(&table, number(room, "needed") > number(room, "free") ? PR_RED : PR_PLAIN,
-                        "%s", pr_json_text(room, "name"));
-        pr_cell_amount(&table, room, "needed");
-        pr_cells_room(&table, room, with_unusable);
     }
     pr_columns_print(&table);
 }
@@ -143,11 +117,11 @@ static void print_blockers(const json_t *analysis)
         const json_t *blocker = json_array_get(blockers, i);
 
         pr_cell_request(&table, blocker);
-        pr_columns_cell(&table, PR_PLAIN, "%" PRId64, number(blocker, "booking.pods"));
+        pr_columns_cell(&table, PR_PLAIN, "%" PRId64, pr_number(blocker, "booking.pods"));
         pr_cell_places(&table, pr_json_at(blocker, "booking.nodes"));
         pr_cell_time_left(&table, json_object_get(blocker, "booking"));
-        pr_columns_cell(&table, PR_PLAIN, "%" PRId64 "/%" PRId64, number(blocker, "fitWithout"),
-                        number(analysis, "pods"));
+        pr_columns_cell(&table, PR_PLAIN, "%" PRId64 "/%" PRId64, pr_number(blocker, "fitWithout"),
+                        pr_number(analysis, "pods"));
     }
     pr_columns_print(&table);
     if (count > shown)
@@ -162,7 +136,7 @@ static const json_t *scarcest_room(const json_t *analysis)
     size_t i;
 
     json_array_foreach (json_object_get(analysis, "resources"), i, room) {
-        double part = (double)number(room, "needed") / ((double)number(room, "free") + 0.5);
+        double part = (double)pr_number(room, "needed") / ((double)pr_number(room, "free") + 0.5);
 
         if (part > most) {
             most = part;
@@ -178,32 +152,28 @@ static void print_pods_in_the_way(const json_t *analysis)
     const json_t *room = scarcest_room(analysis);
     const char *resource = pr_json_text(room, "name");
     size_t count = json_array_size(owners), shown = PR_MIN(count, MAX_BLOCKERS_SHOWN);
-    char *headings = pr_format("PODS IN THE WAY\tNAMESPACE\tPODS\t%s\tNODES", resource);
     struct pr_columns table = { 0 };
 
-    pr_columns_head(&table, headings);
+    pr_columns_head(&table, "PODS IN THE WAY\tNAMESPACE\tPODS\t%s\tNODES", resource);
     for (size_t i = 0; i < shown; i++) {
         const json_t *owner = json_array_get(owners, i);
-        json_t *use = json_pack("{sO sO*}", "unit", json_object_get(room, "unit"), "used",
-                                json_object_get(json_object_get(owner, "resources"), resource));
+        const json_t *used = json_object_get(json_object_get(owner, "resources"), resource);
 
         pr_columns_text(&table, pr_json_text(owner, "owner"));
         pr_columns_text(&table, pr_json_text(owner, "namespace"));
         pr_columns_cell(&table, PR_PLAIN, "%zu", json_array_size(json_object_get(owner, "pods")));
-        pr_cell_amount(&table, use, "used");
+        pr_cell_amount(&table, room, json_integer_value(used));
         pr_cell_places(&table, json_object_get(owner, "nodes"));
-        json_decref(use);
     }
     pr_columns_print(&table);
     if (count > shown)
         pr_print_line(PR_PLAIN, "and %zu more, which -o json lists", count - shown);
-    free(headings);
 }
 
 static void print_conclusion(const json_t *analysis, pr_millis now)
 {
     const char *room_at = pr_json_text(analysis, "roomAt");
-    int64_t at_best = number(analysis, "fitWithoutBookings"), pods = number(analysis, "pods");
+    int64_t at_best = pr_number(analysis, "fitWithoutBookings"), pods = pr_number(analysis, "pods");
 
     if (json_is_true(json_object_get(analysis, "fits")))
         pr_print_line(PR_GREEN, "All its pods fit now.");
@@ -241,8 +211,9 @@ static void print_tables(const json_t *report, pr_millis now)
         print_causes(json_object_get(analysis, "refusal"));
         pr_print_gap();
     }
-    print_resources(analysis);
-    pr_print_device_classes(json_object_get(analysis, "deviceClasses"));
+    pr_print_line(PR_PLAIN, "Ready nodes whose labels and taints admit its pods: %" PRId64,
+                  pr_number(analysis, "eligibleNodes"));
+    pr_print_rooms(analysis);
     pr_print_gap();
     if (json_array_size(json_object_get(analysis, "inTheWay"))) {
         print_blockers(analysis);

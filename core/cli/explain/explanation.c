@@ -1,10 +1,8 @@
-#include "cli/explain/explanation.h"
-
+/* Why a request's pods fit or do not, and which bookings are in their way. */
 #include <stdlib.h>
 #include <string.h>
 
-#include "cli/device_report.h"
-#include "cli/explain/pods_in_the_way.h"
+#include "cli/explain/explain.h"
 #include "model/quantity.h"
 
 enum {
@@ -170,11 +168,8 @@ static pr_millis time_of_room(const struct explanation *explanation,
 static json_t *report_blocker(const struct explanation *explanation,
                               const struct pr_booking *booking, bool try_alone)
 {
-    json_t *report = json_object();
+    json_t *report = pr_report_name(booking->kind, booking->namespace_name, booking->name);
 
-    pr_json_set_text(report, "kind", pr_kind_info(booking->kind)->name);
-    pr_json_set(report, "namespace", pr_text_or_null(booking->namespace_name));
-    pr_json_set_text(report, "name", booking->name);
     pr_json_set_text(report, "uid", booking->uid);
     pr_json_set(report, "fitWithout",
                 try_alone ? json_integer(fit_without(explanation, &booking, 1)) : json_null());
@@ -209,12 +204,9 @@ static json_t *report_pod_sets(const struct pr_job *job, const struct pr_placeme
     json_t *sets = json_array();
 
     for (size_t i = 0; i < job->set_count; i++) {
-        const struct pr_footprint *footprint = job->sets[i].pod_info->footprint;
         json_t *requests = json_object();
 
-        for (size_t j = 0; j < footprint->request_count; j++)
-            pr_json_set(requests, footprint->requests[j].resource,
-                        json_integer(footprint->requests[j].value));
+        pr_count_requests(requests, job->sets[i].pod_info->footprint, 1);
         pr_json_append(sets, json_pack("{so sI sI so}", "name", pr_json_string(job->sets[i].name),
                                        "pods", (json_int_t)job->sets[i].count, "fit",
                                        (json_int_t)placement->placed[i], "requests", requests));
@@ -241,18 +233,6 @@ static json_t *report_refusal(const struct explanation *explanation,
     pr_buffer_free(&message);
     pr_refusal_free(&refusal);
     return report;
-}
-
-static int64_t total_need(const struct pr_job *job, const char *resource)
-{
-    int64_t need = 0;
-
-    for (size_t i = 0; i < job->set_count; i++) {
-        int64_t each = pr_footprint_request(job->sets[i].pod_info->footprint, resource);
-
-        need = pr_add_capped(need, pr_multiply_capped(each, job->sets[i].count));
-    }
-    return need;
 }
 
 /* Unlike pr_fit_node_admits(), this counts a cordon and the taints of a node's conditions. */
@@ -291,23 +271,18 @@ static void find_nodes_for(const struct explanation *explanation, const char *re
 static void report_resources(const struct explanation *explanation, json_t *analysis)
 {
     const struct pr_job *job = explanation->job;
-    json_t *rooms = json_array(), *done = json_object();
+    json_t *rooms = json_array(), *needs = json_object(), *need;
     struct pr_bitmap nodes = { 0 }, open = { 0 };
+    const char *resource;
 
-    for (size_t i = 0; i < job->set_count; i++) {
-        const struct pr_footprint *footprint = job->sets[i].pod_info->footprint;
+    for (size_t i = 0; i < job->set_count; i++)
+        pr_count_requests(needs, job->sets[i].pod_info->footprint, job->sets[i].count);
+    json_object_foreach (needs, resource, need) {
+        find_nodes_for(explanation, resource, &nodes, &open);
+        json_t *room = pr_report_room(explanation->cluster, &nodes, &open, resource);
 
-        for (size_t j = 0; j < footprint->request_count; j++) {
-            const char *resource = footprint->requests[j].resource;
-
-            if (json_object_get(done, resource))
-                continue;
-            find_nodes_for(explanation, resource, &nodes, &open);
-            json_t *room = pr_report_room(explanation->cluster, &nodes, &open, resource);
-            pr_json_set(room, "needed", json_integer(total_need(job, resource)));
-            pr_json_append(rooms, room);
-            pr_json_set(done, resource, json_true());
-        }
+        pr_json_set(room, "needed", json_incref(need));
+        pr_json_append(rooms, room);
     }
     find_nodes_for(explanation, "pods", &nodes, &open);
     pr_json_set(analysis, "eligibleNodes", json_integer((json_int_t)pr_bitmap_count(&open)));
@@ -316,7 +291,7 @@ static void report_resources(const struct explanation *explanation, json_t *anal
                 pr_report_device_classes(explanation->cluster, &nodes, &open, explanation->job));
     pr_bitmap_free(&nodes);
     pr_bitmap_free(&open);
-    json_decref(done);
+    json_decref(needs);
 }
 
 static void analyse(void *context, const struct pr_job *job)
@@ -354,10 +329,8 @@ static json_t *report_queue(struct pr_engine *engine, const struct pr_request_su
 
     for (; before < length && queue[before].booking != request->booking; before++)
         if (before < MAX_AHEAD_NAMED)
-            pr_json_append(ahead,
-                           json_pack("{ss so ss}", "kind", pr_kind_info(queue[before].kind)->name,
-                                     "namespace", pr_text_or_null(queue[before].namespace_name),
-                                     "name", queue[before].name));
+            pr_json_append(ahead, pr_report_name(queue[before].kind, queue[before].namespace_name,
+                                                 queue[before].name));
     if (before < length)
         report = json_pack("{sI sI si sO}", "position", (json_int_t)before + 1, "length",
                            (json_int_t)length, "priority", request->priority, "ahead", ahead);

@@ -1,9 +1,9 @@
-#include "cli/explain/find.h"
-
+/* Which request the operand of `explain` means. */
 #include <stdlib.h>
 #include <string.h>
 
 #include "base/spelling.h"
+#include "cli/explain/explain.h"
 
 /* Higher is a surer match. */
 enum match {
@@ -25,7 +25,7 @@ static enum match match_of(const struct request_query *search,
                            const struct pr_request_summary *request)
 {
     const struct pr_kind_info *kind = pr_kind_info(request->kind);
-    char *label = pr_request_label(kind->name, request->namespace_name, request->name);
+    char *label = pr_object_label(kind->name, request->namespace_name, request->name);
     bool by_label = strcmp(label, search->wanted) == 0;
     bool is_here = strcmp(request->namespace_name, search->namespace_name) == 0;
 

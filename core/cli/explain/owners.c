@@ -1,12 +1,13 @@
 #include "cli/explain/owners.h"
 
-#include <ctype.h>
 #include <stdlib.h>
 #include <string.h>
 
 #include "base/buffer.h"
 #include "base/intern.h"
 #include "base/json.h"
+#include "cli/report.h"
+#include "requests/kind.h"
 #include "requests/reservation/owners.h"
 
 #define REQUEST "provisioningrequest"
@@ -18,11 +19,7 @@ enum {
 
 static char *label_of(const char *kind, const char *name)
 {
-    char *label = pr_format("%s/%s", kind, name);
-
-    for (size_t i = 0; kind[i]; i++)
-        label[i] = (char)tolower((unsigned char)kind[i]);
-    return label;
+    return pr_object_label(kind, "", name);
 }
 
 static char *label_of_reference(const json_t *reference)
@@ -135,12 +132,13 @@ static void see_pod(struct pr_owners *owners, const json_t *pod)
 
 void pr_owners_see(struct pr_owners *owners, enum pr_kind kind, const json_t *object)
 {
-    const char *kind_name = pr_kind_info(kind)->name;
+    const struct pr_request_kind *request_kind = pr_request_kind(kind);
 
     if (kind == PR_KIND_POD)
         see_pod(owners, object);
-    else if (kind == PR_KIND_REQUEST || pr_same_text(kind_name, "Workload"))
-        add_references(owners, object, kind_name, pr_json_text_or(object, "metadata.name", ""));
+    else if (kind == PR_KIND_WORKLOAD || (request_kind && request_kind->follows_workload))
+        add_references(owners, object, pr_kind_info(kind)->name,
+                       pr_json_text_or(object, "metadata.name", ""));
 }
 
 void pr_owners_free(struct pr_owners *owners)

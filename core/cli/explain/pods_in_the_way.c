@@ -1,9 +1,8 @@
-#include "cli/explain/pods_in_the_way.h"
-
+/* The running pods that use what a job lacks, by their owners. */
 #include <stdlib.h>
 #include <string.h>
 
-#include "cli/report.h"
+#include "cli/explain/explain.h"
 
 struct blocker {
     const struct pr_named_pod *pod;
@@ -113,7 +112,7 @@ static struct owner sum_owner(const struct blocker *blockers, size_t count, size
 
         pr_json_append(
             pods, json_pack("{ss ss}", "name", blocker->pod->name, "node", blocker->pod->node));
-        pr_count_place(places, blocker->pod->node, 1);
+        pr_count(places, blocker->pod->node, 1);
         pr_count_requests(resources, blocker->footprint, 1);
         owner.places += blocker->places;
     }

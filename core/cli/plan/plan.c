@@ -94,7 +94,7 @@ static void print_verdicts(const json_t *verdicts, bool of_cluster)
     json_array_foreach (verdicts, i, verdict) {
         const char *state = pr_json_text(verdict, "state");
         int64_t fit = pr_json_integer_or(verdict, "fit", -1);
-        int64_t pods = pr_json_integer_or(verdict, "pods", 0);
+        int64_t pods = pr_number(verdict, "pods");
 
         pr_cell_request(&table, verdict);
         if (of_cluster)
@@ -122,8 +122,7 @@ static void print_purchases(const json_t *groups)
 
     pr_columns_head(&table, "NODE GROUP\tBOUGHT\tSIZE\tPRICE");
     json_array_foreach (groups, i, group) {
-        int64_t from = pr_json_integer_or(group, "from", 0),
-                to = pr_json_integer_or(group, "to", 0);
+        int64_t from = pr_number(group, "from"), to = pr_number(group, "to");
         double price = json_number_value(json_object_get(group, "price"));
 
         pr_columns_text(&table, pr_json_text(group, "group"));

@@ -121,11 +121,10 @@ static void note_transition(void *context, pr_millis time, const struct pr_trans
 
     if (!find_row(plan, transition->namespace_name, transition->name))
         return;
-    json_t *entry = json_object();
-    pr_json_set(entry, "time", pr_time_or_null(time));
-    pr_json_set_text(entry, "kind", pr_kind_info(transition->kind)->name);
-    pr_json_set(entry, "namespace", pr_text_or_null(transition->namespace_name));
-    pr_json_set_text(entry, "name", transition->name);
+    json_t *entry = json_pack("{so}", "time", pr_time_or_null(time));
+
+    (void)json_object_update_new(
+        entry, pr_report_name(transition->kind, transition->namespace_name, transition->name));
     pr_json_set_text(entry, "type", transition->condition);
     pr_json_set_text(entry, "status", transition->status ? "True" : "False");
     pr_json_set(entry, "reason", pr_text_or_null(transition->reason));
@@ -280,11 +279,8 @@ static json_t *report_verdict(const struct pr_plan_row *row, const struct pr_sna
     struct pr_outcome outcome = outcome_of(row);
     int64_t fit = row->fit < 0 && was_granted(outcome.state) ? row->pods : row->fit;
     char *cause = cause_of(row, snapshot);
-    json_t *verdict = json_object();
+    json_t *verdict = pr_report_name(row->kind, namespace_of(row->object), name_of(row->object));
 
-    pr_json_set_text(verdict, "kind", pr_kind_info(row->kind)->name);
-    pr_json_set(verdict, "namespace", pr_text_or_null(namespace_of(row->object)));
-    pr_json_set_text(verdict, "name", name_of(row->object));
     pr_json_set_text(verdict, "state", pr_outcome_name(outcome.state));
     pr_json_set(verdict, "reason", pr_text_or_null(outcome.reason));
     pr_json_set(verdict, "message", pr_text_or_null(cause));
