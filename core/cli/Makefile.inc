@@ -14,7 +14,7 @@ libcore_a_SOURCES += \
 	core/cli/explain/find.c \
 	core/cli/explain/owners.c core/cli/explain/owners.h \
 	core/cli/explain/pods_in_the_way.c \
-	core/cli/help.c core/cli/help.h \
+	core/cli/help.c \
 	core/cli/logging.c core/cli/logging.h \
 	core/cli/new_plugin.c \
 	core/cli/outcome.c core/cli/outcome.h \

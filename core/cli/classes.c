@@ -2,10 +2,10 @@
 #include <provreq/plugin.h>
 #include <stdio.h>
 #include <stdlib.h>
-#include <string.h>
 
 #include "base/json.h"
 #include "cli/commands.h"
+#include "cli/table.h"
 #include "config/config.h"
 
 static json_t *describe(const struct pr_class *class, const char *class_prefix)
@@ -26,45 +26,22 @@ static json_t *describe(const struct pr_class *class, const char *class_prefix)
     return row;
 }
 
-static const struct {
-    const char *title;
-    const char *key;
-} COLUMNS[] = {
-    { "PREFIX", "prefix" },       { "PLUGIN", "plugin" },          { "ABI", "abi" },
-    { "BOOKING", "bookingTime" }, { "AT MOST", "maxBookingTime" }, { "SUMMARY", "summary" },
-};
-
-/* With no row, the titles. */
-static void put_line(struct pr_buffer *out, const json_t *row, const size_t *widths)
+static void print_table(const json_t *rows)
 {
-    for (size_t i = 0; i < PR_COUNT(COLUMNS); i++) {
-        const char *text = row ? pr_json_text(row, COLUMNS[i].key) : COLUMNS[i].title;
+    static const char *const keys[] = { "prefix",      "plugin",         "abi",
+                                        "bookingTime", "maxBookingTime", "summary" };
+    struct pr_columns table = { 0 };
 
-        pr_buffer_put_printable(out, text);
-        if (i + 1 < PR_COUNT(COLUMNS))
-            pr_buffer_printf(out, "%*s", (int)(widths[i] - strlen(text)) + 2, "");
-    }
-    pr_buffer_puts(out, "\n");
-}
-
-static void put_table(struct pr_buffer *out, const json_t *rows)
-{
-    size_t widths[PR_COUNT(COLUMNS)];
-
-    for (size_t i = 0; i < PR_COUNT(COLUMNS); i++) {
-        widths[i] = strlen(COLUMNS[i].title);
-        for (size_t row = 0; row < json_array_size(rows); row++)
-            widths[i] =
-                PR_MAX(widths[i], strlen(pr_json_text(json_array_get(rows, row), COLUMNS[i].key)));
-    }
-    put_line(out, NULL, widths);
+    pr_columns_head(&table, "PREFIX\tPLUGIN\tABI\tBOOKING\tAT MOST\tSUMMARY");
     for (size_t row = 0; row < json_array_size(rows); row++)
-        put_line(out, json_array_get(rows, row), widths);
+        for (size_t i = 0; i < PR_COUNT(keys); i++)
+            pr_columns_cell(&table, PR_PLAIN, "%s",
+                            pr_json_text(json_array_get(rows, row), keys[i]));
+    pr_columns_print(&table);
 }
 
 static void print(const struct pr_classes *classes, const char *class_prefix, bool as_json)
 {
-    struct pr_buffer out = { 0 };
     json_t *rows = json_array();
 
     for (size_t i = 0; i < pr_classes_count(classes); i++)
@@ -72,13 +49,11 @@ static void print(const struct pr_classes *classes, const char *class_prefix, bo
     if (as_json) {
         char *text = pr_json_dump(rows);
 
-        pr_buffer_printf(&out, "%s\n", text);
+        (void)puts(text); /* main() checks the stream */
         free(text);
     } else {
-        put_table(&out, rows);
+        print_table(rows);
     }
-    (void)fputs(out.data, stdout); /* main() checks the stream */
-    pr_buffer_free(&out);
     json_decref(rows);
 }
 

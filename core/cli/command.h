@@ -34,7 +34,7 @@ struct pr_option {
 
 struct pr_arguments;
 
-/* Each is a constant in its own file, and has a row in commands.h. In `description` and
+/* Each is a constant in its own file, and has a row in main.c. In `description` and
  * `examples`, every line ends in a newline. */
 struct pr_command {
     const char *name;

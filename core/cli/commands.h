@@ -1,28 +1,17 @@
-/* Every command, in the order that --help lists them. X(name) stands for the constant
- * pr_name_command, which the command's file defines. */
+/* The commands, each a constant in its own file, and their help. */
 #ifndef PR_CLI_COMMANDS_H
 #define PR_CLI_COMMANDS_H
 
+#include <stdio.h>
+
 #include "cli/command.h"
 
-/* clang-format off */
-#define PR_EACH_COMMAND(X) \
-    /* On a cluster or on files. */ \
-    X(serve) \
-    X(plan) \
-    X(explain) \
-    X(status) \
-    /* Set-up. */ \
-    X(check_config) \
-    X(classes) \
-    X(cleanup) \
-    /* For plugin authors. */ \
-    X(new_plugin) \
-    X(check_plugin) \
-    /* The end. */
-/* clang-format on */
+extern const struct pr_command pr_serve_command, pr_plan_command, pr_explain_command,
+    pr_status_command, pr_check_config_command, pr_classes_command, pr_cleanup_command,
+    pr_new_plugin_command, pr_check_plugin_command;
 
-#define PR_DECLARE_COMMAND(name) extern const struct pr_command pr_##name##_command;
-PR_EACH_COMMAND(PR_DECLARE_COMMAND)
+/* The text of --help. main() checks the stream. */
+void pr_help_overview(FILE *out, const struct pr_command *const *commands, size_t count);
+void pr_help_command(const struct pr_command *command);
 
 #endif

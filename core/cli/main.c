@@ -6,11 +6,14 @@
 #include "base/buffer.h"
 #include "base/spelling.h"
 #include "cli/commands.h"
-#include "cli/help.h"
 #include "cli/logging.h"
 
-#define COMMAND_ADDRESS(name) &pr_##name##_command,
-static const struct pr_command *const commands[] = { PR_EACH_COMMAND(COMMAND_ADDRESS) };
+/* In the order that --help lists them. */
+static const struct pr_command *const commands[] = {
+    &pr_serve_command,   &pr_plan_command,         &pr_explain_command,
+    &pr_status_command,  &pr_check_config_command, &pr_classes_command,
+    &pr_cleanup_command, &pr_new_plugin_command,   &pr_check_plugin_command,
+};
 
 /* Whether some command has this option, and expects its value in the next argument. */
 static bool value_follows(const char *word)
@@ -63,7 +66,7 @@ static int help(const char *topic)
 
     if (!command)
         return PR_EXIT_BAD_INPUT;
-    pr_help_command(stdout, command);
+    pr_help_command(command);
     return PR_EXIT_OK;
 }
 

@@ -2,7 +2,6 @@
  * that has none. */
 #include <errno.h>
 #include <inttypes.h>
-#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
@@ -10,6 +9,7 @@
 #include "base/json.h"
 #include "cli/check_plugin/conformance.h"
 #include "cli/commands.h"
+#include "cli/table.h"
 #include "config/config.h"
 
 enum {
@@ -178,14 +178,12 @@ static int run_checks(struct checker *checker)
     bool skipping = false;
 
     for (size_t i = 0; i < PR_COUNT(CHECKS); i++) {
-        struct pr_buffer note = { 0 }, line = { 0 };
+        struct pr_buffer note = { 0 };
         bool failed = !skipping && !CHECKS[i].passes(checker, &note);
         const char *result = skipping ? "skip" : failed ? "FAIL" : "ok";
 
-        pr_buffer_printf(&line, "%-5s%s%s", result, CHECKS[i].name, note.length > 0 ? ": " : "");
-        pr_buffer_put_printable(&line, pr_buffer_text(&note));
-        (void)puts(line.data); /* main() checks the stream */
-        pr_buffer_free(&line);
+        pr_print_line(PR_PLAIN, "%-5s%s%s%s", result, CHECKS[i].name, note.length > 0 ? ": " : "",
+                      pr_buffer_text(&note));
         pr_buffer_free(&note);
         skipping |= failed && CHECKS[i].needed;
         status = failed ? PR_EXIT_FAILED : status;
