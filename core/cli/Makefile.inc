@@ -2,8 +2,8 @@ libcore_a_SOURCES += \
 	core/cli/check_config.c \
 	core/cli/check_plugin/check_plugin.c \
 	core/cli/check_plugin/child.c \
-	core/cli/check_plugin/cluster.c \
 	core/cli/check_plugin/conformance.c core/cli/check_plugin/conformance.h \
+	core/cli/check_plugin/objects.c \
 	core/cli/check_plugin/proxy.c core/cli/check_plugin/proxy.h \
 	core/cli/classes.c \
 	core/cli/cleanup.c \

@@ -13,7 +13,7 @@
 #include "config/installation.h"
 
 enum {
-    LONGEST_NAME = 63
+    MAX_NAME_LENGTH = 63
 };
 
 enum blank {
@@ -50,7 +50,7 @@ static bool is_good_name(const char *name)
         if (!isalnum((unsigned char)name[i]) &&
             (i == 0 || i + 1 == length || !strchr("-_", name[i])))
             return false;
-    return length > 0 && length <= LONGEST_NAME;
+    return length > 0 && length <= MAX_NAME_LENGTH;
 }
 
 static char *class_of(const char *name)
@@ -162,7 +162,7 @@ static int run(const struct pr_arguments *arguments)
                      : pr_usage_error(arguments->command,
                                       "\"%s\" is not a good name: use up to %d letters and digits, "
                                       "with '-' or '_' between them",
-                                      name, LONGEST_NAME);
+                                      name, MAX_NAME_LENGTH);
     free(folder);
     return status;
 }

@@ -20,7 +20,7 @@ static _Noreturn void be_child(const struct pr_conformance *conformance,
     if (setrlimit(RLIMIT_CORE, &(struct rlimit){ 0 }) != 0 ||
         prctl(PR_SET_PDEATHSIG, SIGKILL) != 0 || dup2(STDERR_FILENO, STDOUT_FILENO) < 0)
         _exit(1);
-    pr_conformance_play(conformance, report);
+    pr_conformance_run_in_child(conformance, report);
     report->finished = true;
     (void)fflush(stdout);
     _exit(0);

@@ -20,7 +20,7 @@ enum {
     MAX_WAITS = 6,
 };
 
-struct play {
+struct run {
     const struct pr_conformance *conformance;
     struct pr_conformance_report *report;
     struct pr_simulation *simulation;
@@ -39,25 +39,25 @@ static pr_millis start_of(int round)
 
 static void note_stored(void *context, enum pr_kind kind PR_UNUSED, json_t *object)
 {
-    struct play *play = context;
+    struct run *run = context;
     size_t index = pr_conformance_request_named(pr_json_text_or(object, "metadata.name", ""));
 
-    json_decref(play->objects[index]);
-    play->objects[index] = json_incref(object);
+    json_decref(run->objects[index]);
+    run->objects[index] = json_incref(object);
 }
 
 static void note_transition(void *context, pr_millis time, const struct pr_transition *transition)
 {
-    struct play *play = context;
+    struct run *run = context;
     size_t index = pr_conformance_request_named(transition->name);
     const struct pr_conformance_progress *progress = pr_conformance_progress(index);
-    struct pr_conformance_result *outcome = &play->report->outcomes[index];
+    struct pr_conformance_result *outcome = &run->report->outcomes[index];
     bool failed = strcmp(transition->condition, "Failed") == 0;
 
-    play->ended[index] |= failed || strcmp(transition->condition, "BookingExpired") == 0;
+    run->ended[index] |= failed || strcmp(transition->condition, "BookingExpired") == 0;
     if (!failed && strcmp(transition->condition, "Provisioned") != 0)
         return;
-    play->decided[index] = transition->status;
+    run->decided[index] = transition->status;
     if (transition->status && !failed)
         (void)snprintf(outcome->verdict, sizeof outcome->verdict,
                        "granted %" PRId64 " pods for %" PRId64 "m", progress->pods,
@@ -72,21 +72,21 @@ static void note_transition(void *context, pr_millis time, const struct pr_trans
                    transition->message);
 }
 
-static pr_millis now(const struct play *play)
+static pr_millis now(const struct run *run)
 {
-    return pr_simulation_now(play->simulation);
+    return pr_simulation_now(run->simulation);
 }
 
-static bool is_sound(const struct play *play)
+static bool is_sound(const struct run *run)
 {
-    return !*play->report->problem;
+    return !*run->report->problem;
 }
 
-static void run_to(struct play *play, pr_millis time)
+static void run_to(struct run *run, pr_millis time)
 {
     struct pr_error err;
 
-    if (is_sound(play) && pr_simulation_run_to(play->simulation, time, &err) != 0)
+    if (is_sound(run) && pr_simulation_run_to(run->simulation, time, &err) != 0)
         pr_conformance_problem(err.text);
 }
 
@@ -100,173 +100,171 @@ static bool has_threads(void)
 }
 
 /* Simulated time would run away from a plugin's thread, so it stands still for a while. */
-static void await_wakes(struct play *play)
+static void await_wakes(struct run *run)
 {
-    struct pollfd wake = { pr_classes_wake_fd(play->settings.classes), POLLIN, 0 };
+    struct pollfd wake = { pr_classes_wake_fd(run->settings.classes), POLLIN, 0 };
 
-    if (!pr_conformance_take_pending() || !has_threads() || play->waits++ >= MAX_WAITS)
+    if (!pr_conformance_take_pending() || !has_threads() || run->waits++ >= MAX_WAITS)
         return;
     for (int left = PR_CONFORMANCE_REQUESTS; left > 0; left--) {
-        if (poll(&wake, 1, (int)PR_MIN(play->conformance->wait, INT32_MAX)) <= 0)
+        if (poll(&wake, 1, (int)PR_MIN(run->conformance->wait, INT32_MAX)) <= 0)
             return;
-        run_to(play, now(play) + 1);
+        run_to(run, now(run) + 1);
     }
 }
 
-static void restart(struct play *play)
+static void restart(struct run *run)
 {
-    struct pr_classes *old = play->settings.classes;
+    struct pr_classes *old = run->settings.classes;
     struct pr_classes *fresh = pr_conformance_load(PR_LOAD_AFRESH);
 
     if (!fresh)
         return;
-    play->restarts++;
-    play->settings.classes = fresh;
-    pr_engine_reconfigure(pr_simulation_engine(play->simulation), &play->settings);
+    run->restarts++;
+    run->settings.classes = fresh;
+    pr_engine_reconfigure(pr_simulation_engine(run->simulation), &run->settings);
     pr_conformance_unload(old);
-    run_to(play, now(play) + 1);
+    run_to(run, now(run) + 1);
 }
 
-static void step(struct play *play, pr_millis end)
+static void step(struct run *run, pr_millis end)
 {
-    run_to(play, PR_MAX(PR_MIN(pr_simulation_next(play->simulation), end), now(play) + 1));
-    await_wakes(play);
+    run_to(run, PR_MAX(PR_MIN(pr_simulation_next(run->simulation), end), now(run) + 1));
+    await_wakes(run);
 }
 
 /* Just before a timer is the worst moment: whatever was kept in memory alone starts over. */
-static bool restart_before_next(struct play *play, size_t index, pr_millis end)
+static bool restart_before_next(struct run *run, size_t index, pr_millis end)
 {
     int answer = pr_conformance_progress(index)->answer;
 
-    if (play->restarts >= MAX_RESTARTS || (answer != PROVREQ_PENDING && answer != PROVREQ_GRANTED))
+    if (run->restarts >= MAX_RESTARTS || (answer != PROVREQ_PENDING && answer != PROVREQ_GRANTED))
         return false;
-    if (play->restarts > 0)
-        run_to(play, PR_MIN(pr_simulation_next(play->simulation), end) - 2);
-    restart(play);
-    await_wakes(play);
+    if (run->restarts > 0)
+        run_to(run, PR_MIN(pr_simulation_next(run->simulation), end) - 2);
+    restart(run);
+    await_wakes(run);
     return true;
 }
 
-static bool any_in_round(const struct play *play, int round,
-                         bool (*is)(const struct play *play, size_t index))
+static bool any_in_round(const struct run *run, int round,
+                         bool (*is)(const struct run *run, size_t index))
 {
     for (size_t i = 0; i < PR_CONFORMANCE_REQUESTS; i++)
-        if (pr_conformance_requests[i].round == round && is(play, i))
+        if (pr_conformance_requests[i].round == round && is(run, i))
             return true;
     return false;
 }
 
-static bool is_live(const struct play *play, size_t index)
+static bool is_live(const struct run *run, size_t index)
 {
-    return !play->ended[index];
+    return !run->ended[index];
 }
 
-static bool is_expiring(const struct play *play PR_UNUSED, size_t index)
+static bool is_expiring(const struct run *run PR_UNUSED, size_t index)
 {
     return pr_conformance_progress(index)->expiring;
 }
 
-static void delete_round(struct play *play, int round)
+static void delete_round(struct run *run, int round)
 {
-    pr_millis end = now(play) + 12 * PR_HOUR;
+    pr_millis end = now(run) + 12 * PR_HOUR;
 
     for (size_t i = 0; i < PR_CONFORMANCE_REQUESTS; i++)
-        if (pr_conformance_requests[i].round == round && play->objects[i])
-            pr_engine_remove(pr_simulation_engine(play->simulation), PR_KIND_REQUEST,
-                             play->objects[i]);
-    play->waits = 0;
-    run_to(play, now(play) + 1);
-    await_wakes(play);
-    for (int steps = 0; steps < MAX_STEPS && is_sound(play) && now(play) < end &&
-                        any_in_round(play, round, is_expiring);
+        if (pr_conformance_requests[i].round == round && run->objects[i])
+            pr_engine_remove(pr_simulation_engine(run->simulation), PR_KIND_REQUEST,
+                             run->objects[i]);
+    run->waits = 0;
+    run_to(run, now(run) + 1);
+    await_wakes(run);
+    for (int steps = 0; steps < MAX_STEPS && is_sound(run) && now(run) < end &&
+                        any_in_round(run, round, is_expiring);
          steps++)
-        step(play, end);
-    if (any_in_round(play, round, is_expiring))
+        step(run, end);
+    if (any_in_round(run, round, is_expiring))
         pr_conformance_problem("its expire kept answering pending, and never finished");
 }
 
-static void play_round(struct play *play, int round)
+static void run_round(struct run *run, int round)
 {
-    const struct pr_conformance *conformance = play->conformance;
+    const struct pr_conformance *conformance = run->conformance;
     enum pr_injected_fault injected =
         round < PR_CONFORMANCE_LONE_REQUESTS ? conformance->injected : PR_FAULT_NONE;
     const struct pr_conformance_progress *lone = pr_conformance_progress((size_t)round);
     pr_millis end = start_of(round) + ROUND_LENGTH;
 
-    play->waits = play->restarts = 0;
-    run_to(play, start_of(round));
-    play->report->was_pending |=
+    run->waits = run->restarts = 0;
+    run_to(run, start_of(round));
+    run->report->was_pending |=
         round < PR_CONFORMANCE_LONE_REQUESTS && lone->answer == PROVREQ_PENDING;
-    for (int steps = 0; steps < MAX_STEPS && is_sound(play) && now(play) < end &&
-                        any_in_round(play, round, is_live);
+    for (int steps = 0;
+         steps < MAX_STEPS && is_sound(run) && now(run) < end && any_in_round(run, round, is_live);
          steps++) {
         if (injected == PR_FAULT_DELETE && lone->answers > conformance->delete_step)
             break;
-        if (injected == PR_FAULT_RESTART && restart_before_next(play, (size_t)round, end))
+        if (injected == PR_FAULT_RESTART && restart_before_next(run, (size_t)round, end))
             continue;
         if (steps == 0)
-            await_wakes(play);
+            await_wakes(run);
         else
-            step(play, end);
+            step(run, end);
     }
-    if (round < PR_CONFORMANCE_LONE_REQUESTS && play->decided[round])
-        play->report->steps = PR_MAX(play->report->steps, lone->answers);
-    delete_round(play, round);
+    if (round < PR_CONFORMANCE_LONE_REQUESTS && run->decided[round])
+        run->report->steps = PR_MAX(run->report->steps, lone->answers);
+    delete_round(run, round);
 }
 
-static int set_up(struct play *play, struct pr_error *err)
+static int set_up(struct run *run, struct pr_error *err)
 {
     struct pr_simulation_settings settings = {
-        .engine = play->settings,
+        .engine = run->settings,
         .groups = pr_conformance_groups(),
         .now = FIRST_ROUND - PR_HOUR,
         .late_arrivals = true,
-        .observer = { play, note_stored, note_transition },
+        .observer = { run, note_stored, note_transition },
     };
 
-    play->simulation = pr_simulation_create(&settings);
-    int result = pr_conformance_add_cluster(play->simulation, err);
+    run->simulation = pr_simulation_create(&settings);
+    int result = pr_conformance_add_cluster(run->simulation, err);
     for (size_t i = 0; i < PR_CONFORMANCE_REQUESTS && result == 0; i++) {
-        json_t *request = pr_conformance_request_object(play->conformance, i,
+        json_t *request = pr_conformance_request_object(run->conformance, i,
                                                         start_of(pr_conformance_requests[i].round));
 
-        result = pr_simulation_add(play->simulation, PR_KIND_REQUEST, request, err);
+        result = pr_simulation_add(run->simulation, PR_KIND_REQUEST, request, err);
         json_decref(request);
     }
-    return result == 0 ? pr_simulation_start(play->simulation, true, err) : result;
+    return result == 0 ? pr_simulation_start(run->simulation, true, err) : result;
 }
 
-static void play_rounds(struct play *play)
+static void run_rounds(struct run *run)
 {
-    struct pr_classes *neighbour = play->conformance->injected == PR_FAULT_NEIGHBOUR
+    struct pr_classes *neighbour = run->conformance->injected == PR_FAULT_NEIGHBOUR
                                        ? pr_conformance_load(PR_LOAD_NEIGHBOUR)
                                        : NULL;
     struct pr_error err;
 
-    if (set_up(play, &err) != 0)
+    if (set_up(run, &err) != 0)
         pr_conformance_problem(err.text);
-    for (int round = 0; round < ROUNDS && is_sound(play); round++) {
-        play_round(play, round);
+    for (int round = 0; round < ROUNDS && is_sound(run); round++) {
+        run_round(run, round);
         /* The other class is there for the first round, and gone for the rest. */
         pr_conformance_unload(neighbour);
         neighbour = NULL;
     }
     pr_conformance_unload(neighbour);
-    pr_simulation_destroy(play->simulation);
+    pr_simulation_destroy(run->simulation);
     for (size_t i = 0; i < PR_CONFORMANCE_REQUESTS; i++)
-        json_decref(play->objects[i]);
+        json_decref(run->objects[i]);
 }
 
-void pr_conformance_play(const struct pr_conformance *conformance,
-                         struct pr_conformance_report *report)
+void pr_conformance_run_in_child(const struct pr_conformance *conformance,
+                                 struct pr_conformance_report *report)
 {
-    struct play play = { .conformance = conformance,
-                         .report = report,
-                         .settings.class_prefix = "" };
+    struct run run = { .conformance = conformance, .report = report, .settings.class_prefix = "" };
 
     pr_conformance_begin(conformance, report);
-    play.settings.classes = pr_conformance_load(PR_LOAD_SUBJECT);
-    if (play.settings.classes && conformance->injected != PR_FAULT_LOAD_ONLY)
-        play_rounds(&play);
-    pr_conformance_unload(play.settings.classes);
+    run.settings.classes = pr_conformance_load(PR_LOAD_SUBJECT);
+    if (run.settings.classes && conformance->injected != PR_FAULT_LOAD_ONLY)
+        run_rounds(&run);
+    pr_conformance_unload(run.settings.classes);
 }

@@ -34,7 +34,7 @@ enum {
 };
 
 struct pr_conformance_result {
-    char verdict[128]; /* "granted, CapacityIsFound, 2 pods, for 10m" */
+    char verdict[128]; /* "granted 2 pods for 10m" */
     int64_t minute;    /* of the verdict, from the start of its round */
     char message[256];
 };
@@ -42,7 +42,7 @@ struct pr_conformance_result {
 /* Written by the child as it goes, so that it is there after a crash. */
 struct pr_conformance_report {
     atomic_uint calls;
-    char doing[64];    /* "book" */
+    char doing[64];    /* "in book" */
     char problem[800]; /* "" if there was none */
     bool finished;
     bool was_pending;
@@ -53,10 +53,8 @@ struct pr_conformance_report {
 /* Does the run in a child process. A crash, an exit or a hang becomes the report's problem. */
 void pr_conformance_run(const struct pr_conformance *conformance,
                         struct pr_conformance_report *report);
-
-/* The child's part. */
-void pr_conformance_play(const struct pr_conformance *conformance,
-                         struct pr_conformance_report *report);
+void pr_conformance_run_in_child(const struct pr_conformance *conformance,
+                                 struct pr_conformance_report *report);
 
 /* The cluster: two nodes of 8 GPUs, a group that can add four, and the requests' templates. */
 const struct pr_groups_settings *pr_conformance_groups(void);
