@@ -10,6 +10,8 @@
 #include "model/placeholder.h"
 #include "os/clock.h"
 
+#define LEASE_GROUP "coordination.k8s.io"
+
 struct cleanup {
     struct pr_client *client;
     const char *namespace_name;
@@ -53,7 +55,7 @@ static int await_leases(struct cleanup *cleanup, struct pr_error *err)
     cleanup->began = pr_clock_steady();
     for (;;) {
         cleanup->lease_in_doubt = false;
-        if (pr_client_each(cleanup->client, "/apis/coordination.k8s.io/v1/leases", PR_LEASE_LABEL,
+        if (pr_client_each(cleanup->client, "/apis/" LEASE_GROUP "/v1/leases", PR_LEASE_LABEL,
                            look_at_lease, cleanup, err) != 0)
             return -1;
         if (!cleanup->lease_in_doubt)
@@ -64,24 +66,57 @@ static int await_leases(struct cleanup *cleanup, struct pr_error *err)
     }
 }
 
-static int delete_placeholder(void *context, json_t *pod, struct pr_error *err)
+/* Takes over `path`. An object that is gone counts as deleted. */
+static int delete_object(struct pr_client *client, char *path, struct pr_error *err)
 {
-    struct cleanup *cleanup = context;
-
-    if (!pr_is_placeholder(pod))
-        return 0;
-    char *path =
-        pr_api_path("", "v1", cleanup->namespace_name, "pods", pr_json_text(pod, "metadata.name"));
     json_t *reply = pr_client_call(
-        cleanup->client,
+        client,
         (struct pr_api_request){
             .method = "DELETE", .path = path, .body_text = "{\"gracePeriodSeconds\":0}" },
         err);
     int rc = reply ? 0 : -1;
 
-    cleanup->placeholders++;
     json_decref(reply);
     free(path);
+    return rc;
+}
+
+static int delete_placeholder(void *context, json_t *pod, struct pr_error *err)
+{
+    struct cleanup *cleanup = context;
+    const char *name = pr_json_text(pod, "metadata.name");
+
+    if (!pr_is_placeholder(pod))
+        return 0;
+    cleanup->placeholders++;
+    return delete_object(cleanup->client,
+                         pr_api_path("", "v1", cleanup->namespace_name, "pods", name), err);
+}
+
+static int delete_back_off(void *context, json_t *lease, struct pr_error *err)
+{
+    const struct cleanup *cleanup = context;
+
+    if (!pr_same_text(pr_json_text(lease, "metadata.name"), PR_BACK_OFF_LEASE))
+        return 0;
+    return delete_object(
+        cleanup->client,
+        pr_api_path(LEASE_GROUP, "v1", cleanup->namespace_name, "leases", PR_BACK_OFF_LEASE), err);
+}
+
+/* The back-off Lease is looked for first, so that a cluster with none needs no right to delete it.
+ */
+static int clean_up_namespace(struct cleanup *cleanup, struct pr_error *err)
+{
+    char *pods = pr_api_path("", "v1", cleanup->namespace_name, "pods", NULL);
+    char *leases = pr_api_path(LEASE_GROUP, "v1", cleanup->namespace_name, "leases", NULL);
+    int rc = pr_client_each(cleanup->client, pods, PR_PLACEHOLDER_LABEL, delete_placeholder,
+                            cleanup, err);
+
+    if (rc == 0)
+        rc = pr_client_each(cleanup->client, leases, NULL, delete_back_off, cleanup, err);
+    free(leases);
+    free(pods);
     return rc;
 }
 
@@ -105,21 +140,16 @@ static int release_node(void *context, json_t *node, struct pr_error *err)
 /* Node annotations and delete marks do not tell whose they are, so another instance gets them. */
 static int clean_up(struct cleanup *cleanup, const struct pr_config *config, struct pr_error *err)
 {
-    char *pods = pr_api_path("", "v1", cleanup->namespace_name, "pods", NULL);
     size_t marks = 0;
-    int rc = await_leases(cleanup, err);
 
-    if (rc == 0)
-        rc = pr_client_each(cleanup->client, pods, PR_PLACEHOLDER_LABEL, delete_placeholder,
-                            cleanup, err);
-    free(pods);
-    if (rc == 0 && cleanup->live_elsewhere)
+    if (await_leases(cleanup, err) != 0 || clean_up_namespace(cleanup, err) != 0)
+        return -1;
+    if (cleanup->live_elsewhere)
         (void)pr_complain(PR_EXIT_OK,
                           "provreq still runs in the namespace %s, so node annotations and delete "
                           "marks are left to it",
                           cleanup->live_elsewhere);
-    else if (rc != 0 ||
-             pr_client_each(cleanup->client, "/api/v1/nodes", NULL, release_node, cleanup, err) !=
+    else if (pr_client_each(cleanup->client, "/api/v1/nodes", NULL, release_node, cleanup, err) !=
                  0 ||
              pr_provider_clean_up(&config->node_groups, cleanup->client, cleanup->nodes, &marks,
                                   err) != 0)
@@ -156,9 +186,10 @@ const struct pr_command pr_cleanup_command = {
     .name = "cleanup",
     .summary = "remove what a stopped controller has left in the cluster",
     .description =
-        "Deletes placeholder pods, and takes provreq's annotations off nodes and its\n"
-        "delete marks off Machines. Requests stay. It first waits for the Leases to run\n"
-        "out, and changes nothing while a controller in the namespace renews one.\n"
+        "Deletes placeholder pods and their back-off Lease, and takes provreq's\n"
+        "annotations off nodes and its delete marks off Machines. Requests stay. It first\n"
+        "waits for the Leases to run out, and changes nothing while a controller in the\n"
+        "namespace renews one.\n"
         "Exit status: 0 if all is gone, 1 if not, 2 on bad input.\n",
     .examples = "provreq cleanup -n provreq-system -c provreq.conf\n",
     .options =

@@ -60,6 +60,16 @@ def cleanup__a_users_pod_with_the_label_stays(w):
 
 
 @scenario
+def cleanup__takes_the_back_off_lease_and_no_other(w):
+    leases = "/apis/coordination.k8s.io/v1/namespaces/default/leases"
+    for name in ("provreq-back-off", "theirs"):
+        w.cluster.call("POST", leases, {"metadata": {"name": name}})
+    done = cleanup(w, namespace="default")
+    left = [found["metadata"]["name"] for found in w.cluster.call("GET", leases)["items"]]
+    check(done.returncode == 0 and left == ["theirs"], f"left: {left}; {done.stderr}")
+
+
+@scenario
 def cleanup__a_delete_mark_stays_while_its_group_shrinks(w):
     settled = bare_group(w, "MachineSet", "settled", LIMIT, replicas=2)
     shrinking = bare_group(w, "MachineSet", "shrinking", LIMIT)
