@@ -71,9 +71,14 @@ static int check_nodes(const struct pr_what_if *what_if, const struct pr_cluster
     return 0;
 }
 
-static const char *owner_kind(const json_t *pod)
+static bool is_daemon(const json_t *pod)
 {
-    return pr_json_text(json_array_get(pr_json_at(pod, "metadata.ownerReferences"), 0), "kind");
+    const json_t *owners = pr_json_at(pod, "metadata.ownerReferences");
+
+    for (size_t i = 0; i < json_array_size(owners); i++)
+        if (pr_same_text(pr_json_text(json_array_get(owners, i), "kind"), "DaemonSet"))
+            return true;
+    return false;
 }
 
 static const struct pr_footprint *running(const struct pr_cluster *cluster, const json_t *pod)
@@ -103,8 +108,8 @@ static json_t *template_like(const struct pr_what_if *what_if, const struct pr_c
     if (!json_object_get(template, "staticPods"))
         pr_json_set(template, "staticPods", json_array());
     json_object_foreach (what_if->pods, uid, pod)
-        if (pr_same_text(pr_json_text(pod, "spec.nodeName"), name) &&
-            pr_same_text(owner_kind(pod), "DaemonSet") && running(cluster, pod))
+        if (pr_same_text(pr_json_text(pod, "spec.nodeName"), name) && is_daemon(pod) &&
+            running(cluster, pod))
             pr_json_append(json_object_get(template, "staticPods"),
                            pr_footprint_to_json(running(cluster, pod)));
     return template;
@@ -178,13 +183,13 @@ static void evict_pods(struct pr_what_if *what_if, struct pr_simulation *simulat
 
     json_object_foreach (what_if->pods, uid, pod) {
         if (!json_object_get(what_if->drained, pr_json_text(pod, "spec.nodeName")) ||
-            !running(pr_engine_cluster(engine), pod) ||
-            pr_same_text(owner_kind(pod), "DaemonSet") ||
+            !running(pr_engine_cluster(engine), pod) || is_daemon(pod) ||
             pr_json_annotation(pod, "kubernetes.io/config.mirror"))
             continue;
         pr_engine_remove(engine, PR_KIND_POD, pod);
         what_if->evicted++;
-        if (owner_kind(pod) && !pr_json_at(pod, "metadata.deletionTimestamp"))
+        if (json_array_size(pr_json_at(pod, "metadata.ownerReferences")) &&
+            !pr_json_at(pod, "metadata.deletionTimestamp"))
             pr_json_append(pending, replacement_of(pod));
     }
     what_if->moved = json_array();

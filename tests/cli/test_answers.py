@@ -181,6 +181,15 @@ class WhatIfTest(OfflineTest):
             [verdict] = report["plan"]["verdicts"]
             self.assertEqual(verdict["fit"], fit)
 
+    def test_a_daemon_may_have_other_owners_first(self):
+        agent = owned(pod("agent", shape("3"), "n0"), "DaemonSet", "agent")
+        agent["metadata"]["ownerReferences"].insert(
+            0, {"apiVersion": "v1", "kind": "ConfigMap", "name": "c", "uid": "c"})
+        objects = four_cpus(agent, request("ask", {"one": 3}))
+        self.assertEqual(self.states("--add-node", "n0", objects=objects), {"ask": "refused"})
+        report = self.report("plan", "--drain", "n0", objects=objects)
+        self.assertEqual(report["plan"]["whatIf"]["evictedPods"], 0)
+
     def test_evicted_pods_take_room_elsewhere_if_they_are_made_again(self):
         objects = four_cpus(
             node("n1", "8"), request("ask", {"one": 4}), pod("bare", shape("1"), "n1"),
