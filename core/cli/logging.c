@@ -5,6 +5,7 @@
 
 #include "base/buffer.h"
 #include "base/json.h"
+#include "cli/progress.h"
 #include "os/clock.h"
 
 static _Atomic enum pr_log_format current_format;
@@ -41,6 +42,7 @@ static void write_line(PR_UNUSED void *context, enum pr_log_level level, const c
 {
     char *line = pr_log_line(current_format, pr_clock_now().wall, level, message);
 
+    pr_progress_clear();
     /* One call holds the stream's lock, so threads cannot mix their lines. A log that cannot be
      * written has nowhere to say so. */
     (void)fputs(line, stderr);

@@ -17,7 +17,7 @@ enum {
 };
 
 static pr_millis due = PR_NEVER; /* steady */
-static bool shown;
+static _Atomic bool shown;       /* a plugin's thread may log */
 
 void pr_progress_start(void)
 {

@@ -3,6 +3,7 @@
 import json
 import os
 import pty
+import select
 import subprocess
 
 from offline import (
@@ -12,6 +13,7 @@ from offline import (
     OfflineTest,
     created,
     four_cpus,
+    manifest,
     node,
     pod,
     pod_template,
@@ -64,6 +66,23 @@ class VerdictTest(OfflineTest):
                 run = self.provreq("plan", objects=four_cpus(asked))
                 self.assertRegex(run.stdout, f"default/a +{state} ")
                 self.assertEqual(run.stderr, "")
+
+    def test_a_log_line_erases_the_progress_line(self):
+        ours, theirs = pty.openpty()
+        self.addCleanup(os.close, ours)
+        self.addCleanup(os.close, theirs)
+        with subprocess.Popen([PROVREQ, "plan", "--log-level", "info", "-"], stdin=subprocess.PIPE,
+                              stdout=subprocess.DEVNULL, stderr=theirs, text=True,
+                              env={**os.environ, "TERM": "xterm"}) as plan:
+            serial = 0
+            while not select.select([ours], [], [], 0.1)[0]:
+                serial += 1
+                plan.stdin.write(manifest([node(f"filler{serial}")]) + "\n" * 65536)
+            plan.stdin.write(manifest(four_cpus(request("a", {"one": 1}))))
+        shown = ""
+        while select.select([ours], [], [], 0)[0]:
+            shown += os.read(ours, 65536).decode()
+        self.assertRegex(shown, r"Read \d+ objects.*\r\x1b\[K[-\d]+T\S+ info ")
 
     def test_ties_go_by_input_order(self):
         objects = four_cpus(*(request(name, {"one": 2}) for name in "zma"))
