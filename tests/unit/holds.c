@@ -251,7 +251,7 @@ static int activations(size_t most)
     return count;
 }
 
-START_TEST(pods_that_were_turned_away_are_nudged_once_they_would_pass)
+START_TEST(pods_that_were_turned_away_are_activated_once_they_would_pass)
 {
     holds_start(NULL);
     rig_put(PR_KIND_POD_TEMPLATE, a_template("whole", 4));
@@ -362,5 +362,5 @@ void add_tests(TCase *tests)
     tcase_add_loop_test(tests, the_policy_says_how_much_an_owner_may_take, 0, 2);
     ADD_TABLE_TEST(tests, a_pod_may_choose_its_reservation, wishes);
     tcase_add_test(tests, a_new_node_is_kept_free_for_a_moment_while_one_is_awaited);
-    tcase_add_test(tests, pods_that_were_turned_away_are_nudged_once_they_would_pass);
+    tcase_add_test(tests, pods_that_were_turned_away_are_activated_once_they_would_pass);
 }
