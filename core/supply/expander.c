@@ -7,8 +7,6 @@
 #include "fit/filters/devices/one_node.h"
 #include "model/devices/devices.h"
 
-#define NEW_NODE "#new."
-
 enum {
     ACCELERATOR_WEIGHT = 3,
     EFFORT_PER_NODE = 64 /* of planning one, in the budget's units */
@@ -66,7 +64,8 @@ static void plan_nodes(struct pr_expander *expander, struct pr_expansion_option 
     while (option->planned > count)
         pr_cluster_unplan_node(cluster, option->nodes[--option->planned]);
     while (option->planned < count) {
-        char *name = pr_format("%s" NEW_NODE "%04zu", option->node_group->id, option->planned);
+        /* The cluster keeps its nodes sorted by name, and "~" puts these where few must move. */
+        char *name = pr_format("~%s#new.%04zu", option->node_group->id, option->planned);
         pr_node_id node = pr_node_group_plan_node(expander->supply, option->node_group, name);
 
         if (node != PR_NO_NODE && option->planned == option->node_count)

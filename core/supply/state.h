@@ -180,11 +180,12 @@ struct pr_supply {
 
     struct pr_bitmap coming;
     struct pr_bitmap withheld;
-    struct pr_bitmap doubled; /* withheld nodes that a planned upcoming node stands for, or may */
-    struct pr_bitmap known;   /* nodes that a sync has seen */
-    struct pr_bitmap arrived; /* nodes that have been fully there */
-    struct pr_bitmap matched; /* nodes that match a machine */
-    struct pr_bitmap watched; /* nodes whose changes call for a sync */
+    struct pr_bitmap doubled;  /* withheld nodes that a planned upcoming node stands for, or may */
+    struct pr_bitmap known;    /* nodes that a sync has seen */
+    struct pr_bitmap arrived;  /* nodes that have been fully there */
+    struct pr_bitmap matched;  /* nodes that match a machine */
+    struct pr_bitmap watched;  /* nodes whose changes call for a sync */
+    struct pr_bitmap rebooked; /* upcoming nodes whose holds have changed since they were read */
     struct pr_unmatched_node *unmatched_nodes;
     size_t unmatched_count;
     struct pr_new_node *new_nodes;

@@ -51,6 +51,7 @@ void pr_supply_destroy(struct pr_supply *supply)
     pr_bitmap_free(&supply->arrived);
     pr_bitmap_free(&supply->matched);
     pr_bitmap_free(&supply->watched);
+    pr_bitmap_free(&supply->rebooked);
     free(supply->unmatched_nodes);
     free(supply->outage);
     free(supply->shard);
@@ -139,6 +140,8 @@ void pr_supply_node_changed(struct pr_supply *supply, pr_node_id node)
         /* The node's id may be reused before the next sync. */
         pr_bitmap_clear(&supply->known, node);
         pr_bitmap_clear(&supply->arrived, node);
+        if (pr_upcoming_find(supply, pr_node_name(supply->cluster, node)))
+            pr_bitmap_set(&supply->rebooked, node);
     }
 }
 
@@ -250,13 +253,21 @@ static uint64_t digest_of(const struct pr_supply *supply)
     return digest;
 }
 
-/* The supply does not observe the ledger, so it polls for changes of use. */
-static bool uses_changed(const struct pr_supply *supply)
+/* Bookings change their standing without an event, so all uses are polled before a resize. Between
+ * decisions, only those of the upcoming nodes whose holds have changed are. */
+static bool uses_changed(struct pr_supply *supply, bool all)
 {
-    for (const struct pr_upcoming_node *upcoming = supply->upcoming_nodes; upcoming;
-         upcoming = upcoming->hh.next)
+    const struct pr_upcoming_node *upcoming;
+
+    for (upcoming = supply->upcoming_nodes; all && upcoming; upcoming = upcoming->hh.next)
         if (pr_upcoming_use(supply, upcoming) != upcoming->use)
             return true;
+    PR_BITMAP_EACH (node, &supply->rebooked) {
+        upcoming = pr_upcoming_find(supply, pr_node_name(supply->cluster, node));
+        if (pr_upcoming_use(supply, upcoming) != upcoming->use)
+            return true;
+        pr_bitmap_clear(&supply->rebooked, node);
+    }
     return false;
 }
 
@@ -310,12 +321,12 @@ pr_millis pr_supply_update(struct pr_supply *supply, bool may_resize)
         return PR_NEVER;
     supply->now = supply->owner.now(supply->owner.context);
     if (!supply->dirty && supply->now.steady < supply->next &&
-        (supply->could_resize || !may_resize) && !uses_changed(supply))
+        (supply->could_resize || !may_resize) && !uses_changed(supply, may_resize))
         return supply->next;
 
     /* The owner moves its holds when told, and only then is it known what may be given back. */
     for (int round = 0; round < MAX_ROUNDS && !settled; round++)
-        settled = !sync_and_tell(supply) || (!supply->dirty && !uses_changed(supply));
+        settled = !sync_and_tell(supply) || (!supply->dirty && !uses_changed(supply, true));
     supply->dirty |= !settled;
     supply->could_resize = may_resize;
     if (may_resize && settled)

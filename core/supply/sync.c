@@ -362,6 +362,7 @@ void pr_supply_sync(struct pr_supply *supply)
     pr_bitmap_clear_all(&supply->withheld);
     pr_bitmap_clear_all(&supply->doubled);
     pr_bitmap_clear_all(&supply->watched);
+    pr_bitmap_clear_all(&supply->rebooked);
     pr_node_groups_apply_report(supply);
     if (supply->daemons_stale)
         pr_daemon_sets_load(supply);
