@@ -67,7 +67,7 @@ int pr_declared_node_taint(json_t *node, const json_t *taint, struct pr_error *e
 {
     const char *key = pr_json_text_or(taint, "key", "");
     const char *effect = pr_json_text_or(taint, "effect", "");
-    json_t *taints = pr_json_at(node, "spec.taints"), *added;
+    json_t *taints = pr_json_at(node, "spec.taints");
 
     if (!*key || (strcmp(effect, "NoSchedule") != 0 && strcmp(effect, "PreferNoSchedule") != 0 &&
                   strcmp(effect, "NoExecute") != 0))
@@ -77,11 +77,8 @@ int pr_declared_node_taint(json_t *node, const json_t *taint, struct pr_error *e
         if (pr_same_text(pr_json_text(json_array_get(taints, i), "key"), key) &&
             pr_same_text(pr_json_text(json_array_get(taints, i), "effect"), effect))
             (void)json_array_remove(taints, i);
-    added = json_object();
-    pr_json_set_text(added, "key", key);
-    pr_json_set_text(added, "value", pr_json_text_or(taint, "value", ""));
-    pr_json_set_text(added, "effect", effect);
-    pr_json_append(taints, added);
+    pr_json_append(taints, json_pack("{ss ss ss}", "key", key, "value",
+                                     pr_json_text_or(taint, "value", ""), "effect", effect));
     return 0;
 }
 
@@ -146,11 +143,8 @@ int pr_declared_node_read_attach_limit(json_t *node, const char *text, struct pr
     bool valid = driver && pr_label_number(text + strlen(driver) + 1, &count) && count >= 0 &&
                  count <= INT32_MAX;
 
-    if (count > 0 && valid) {
-        if (!pr_json_at(node, "attachLimits"))
-            pr_json_set(node, "attachLimits", json_object());
-        pr_json_set(pr_json_at(node, "attachLimits"), driver, json_integer(count));
-    }
+    if (count > 0 && valid)
+        pr_json_set(pr_json_ensure_object(node, "attachLimits"), driver, json_integer(count));
     free(driver);
     return valid ? 0 : pr_fail(err, "\"%s\" is not DRIVER=COUNT", text);
 }

@@ -18,7 +18,8 @@ libcore_a_SOURCES += \
 	core/supply/supply.c core/supply/supply.h \
 	core/supply/sync.c \
 	core/supply/template.c \
-	core/supply/upcoming_nodes.c
+	core/supply/upcoming_nodes.c \
+	core/supply/waste.c
 
 libtesting_a_SOURCES += tests/unit/cloud.c tests/unit/cloud.h
 

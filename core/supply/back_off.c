@@ -55,7 +55,8 @@ static void begin_change(struct pr_back_off *back_off, pr_millis now)
 void pr_back_off_double(struct pr_back_off *back_off, pr_millis now, const char *cause)
 {
     begin_change(back_off, now);
-    back_off->duration = pr_next_back_off(back_off->duration);
+    back_off->duration =
+        PR_MIN(PR_MAX(2 * back_off->duration, PR_FIRST_BACK_OFF), PR_LONGEST_BACK_OFF);
     back_off->until = now + back_off->duration;
     set_cause(back_off, cause);
 }

@@ -25,12 +25,6 @@ struct pr_back_off {
     char cause[PR_MAX_CAUSE_BYTES + 1];
 };
 
-/* `last` is 0 for the first. */
-static inline pr_millis pr_next_back_off(pr_millis last)
-{
-    return PR_MIN(PR_MAX(2 * last, PR_FIRST_BACK_OFF), PR_LONGEST_BACK_OFF);
-}
-
 /* Bad or missing fields count as 0. */
 struct pr_back_off pr_back_off_from_json(const json_t *stored);
 json_t *pr_back_off_to_json(const struct pr_back_off *back_off);

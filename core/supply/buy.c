@@ -28,13 +28,6 @@ struct score {
     size_t nodes;
 };
 
-static void replace_expansion(struct pr_expansion *expansion, struct pr_expansion *better)
-{
-    pr_expander_free_expansion(expansion);
-    *expansion = *better;
-    *better = (struct pr_expansion){ 0 };
-}
-
 /* Tries the preferred option with the first `width`, and keeps the result if it places more. With
  * `generous` there is a node for each pod, since rules between pods may need more than resources
  * do. */
@@ -126,6 +119,7 @@ static void try_preferred(struct pr_expander *expander, size_t preferred,
 static struct score score_of(struct pr_expander *expander, struct pr_expansion *expansion)
 {
     struct score score = { .placed = expansion->placed };
+    int64_t by_set[PR_MAX_POD_SETS] = { 0 };
     bool priced = true;
     double pods = 0;
     size_t option;
@@ -137,6 +131,7 @@ static struct score score_of(struct pr_expander *expander, struct pr_expansion *
 
         if (pr_expander_locate(expander, assignment->node, &option) == SIZE_MAX)
             continue;
+        by_set[assignment->set] += assignment->count;
         pods += (double)assignment->count;
         score.rank += (double)assignment->count * expander->options[option].rank;
         score.priority += (double)assignment->count *
@@ -152,7 +147,8 @@ static struct score score_of(struct pr_expander *expander, struct pr_expansion *
     score.rank /= PR_MAX(pods, 1);
     score.priority /= PR_MAX(pods, 1);
     score.price = priced ? score.price : 0;
-    score.waste = pr_expander_waste(expander, expansion);
+    score.waste = pr_expander_waste(expander, expander->options, expansion->bought,
+                                    expander->open_count, by_set);
     return score;
 }
 
@@ -211,17 +207,18 @@ static void expand(struct pr_expander *expander, bool partial, struct pr_expansi
     for (size_t preferred = 0; preferred < PR_MIN(expander->open_count, MAX_PREFERRED_OPTIONS);
          preferred++) {
         struct pr_expansion expansion = { .placed = without };
+        struct score score = { 0 };
 
         try_preferred(expander, preferred, &expansion);
-        if (expansion.bought && (expansion.whole || partial)) {
-            struct score score = score_of(expander, &expansion);
+        if (expansion.bought && (expansion.whole || partial))
+            score = score_of(expander, &expansion);
+        bool better = score.placed > without && is_better(&score, &best_score);
 
-            if (score.placed > without && is_better(&score, &best_score)) {
-                best_score = score;
-                replace_expansion(best, &expansion);
-            }
+        pr_expander_free_expansion(better ? best : &expansion);
+        if (better) {
+            best_score = score;
+            *best = expansion;
         }
-        pr_expander_free_expansion(&expansion);
     }
 }
 
@@ -287,7 +284,7 @@ static void write_record(const struct pr_expander *expander, const struct pr_exp
                          uint64_t seed, struct pr_record *record, const char **topology_value)
 {
     struct order_id *ids = pr_alloc_array(expander->open_count, sizeof(*ids));
-    char *value = expansion->topology_value ? pr_strdup(expansion->topology_value) : NULL;
+    const char *value = pr_intern(expansion->topology_value);
 
     drop_spare_orders(expander->supply, &expansion->placement, record);
     for (size_t i = 0; i < expander->open_count; i++) {
@@ -313,16 +310,16 @@ static void write_record(const struct pr_expander *expander, const struct pr_exp
 
         place = pr_intern(upcoming ? upcoming : name);
         pr_record_place(record, assignment->set, place, assignment->count);
-        if (pr_same_text(value, name)) { /* the key is the hostname */
-            free(value);
-            value = pr_strdup(place);
+        if (value == name) { /* the key is the hostname */
+            pr_unintern(value);
+            value = pr_intern_again(place);
         }
         pr_unintern(place);
         free(upcoming);
     }
     if (topology_value && expander->job->topology_key)
-        *topology_value = pr_intern(value);
-    free(value);
+        *topology_value = pr_intern_again(value);
+    pr_unintern(value);
     free(ids);
 }
 

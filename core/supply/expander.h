@@ -86,8 +86,11 @@ bool pr_expander_drop_unused(struct pr_expander *expander, struct pr_expansion *
 bool pr_expander_improve(struct pr_expander *expander, size_t preferred,
                          struct pr_expansion *expansion, int64_t least, struct pr_expansion *best);
 
-/* The share of the bought nodes that stays idle, summed over resources. */
-double pr_expander_waste(const struct pr_expander *expander, const struct pr_expansion *expansion);
+/* waste.c. The share that stays idle, summed over resources, with `pods` of each set on `bought[i]`
+ * nodes of each option. */
+double pr_expander_waste(const struct pr_expander *expander,
+                         const struct pr_expansion_option *options, const size_t *bought,
+                         size_t count, const int64_t *pods);
 
 /* The index of a new node among its option's, or SIZE_MAX for a node that is not new. */
 size_t pr_expander_locate(const struct pr_expander *expander, pr_node_id node, size_t *option);

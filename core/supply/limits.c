@@ -22,13 +22,7 @@ struct samples {
 
 static struct samples take_samples(struct pr_supply *supply, const struct pr_job *job)
 {
-    size_t most = HASH_COUNT(supply->node_groups);
-    struct samples samples = { supply,
-                               job,
-                               pr_alloc_array(most, sizeof(struct pr_node_group *)),
-                               pr_alloc_array(most, sizeof(pr_node_id)),
-                               0,
-                               NULL };
+    struct samples samples = { .supply = supply, .job = job };
 
     for (const struct pr_node_group *node_group = supply->node_groups; node_group;
          node_group = node_group->hh.next) {
@@ -40,8 +34,10 @@ static struct samples take_samples(struct pr_supply *supply, const struct pr_job
         free(name);
         if (node == PR_NO_NODE)
             continue;
-        samples.node_groups[samples.count] = node_group;
-        samples.nodes[samples.count++] = node;
+        size_t count = samples.count;
+
+        PR_APPEND(samples.node_groups, count) = node_group;
+        PR_APPEND(samples.nodes, samples.count) = node;
     }
     samples.misfits = pr_fit_misfits(supply->cluster, job, samples.nodes, samples.count);
     return samples;

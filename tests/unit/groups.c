@@ -10,6 +10,8 @@
 #define CAPACITY(key, value) "'capacity.cluster-autoscaler.kubernetes.io/" key "':'" value "'"
 #define ANNOTATED(annotations) "'metadata':{'annotations':{" annotations "}}"
 
+static char api_group[] = "cluster.x-k8s.io", served_cluster[] = "n/c";
+
 static const json_t *no_infrastructure(void *context PR_UNUSED, const char *space PR_UNUSED,
                                        const json_t *ref PR_UNUSED)
 {
@@ -35,8 +37,8 @@ static json_t *a_group(const char *name)
 static struct pr_group *read_groups(json_t *deployment, json_t *sets, json_t *machine,
                                     struct pr_buffer *complaints, size_t *count)
 {
-    struct pr_capi_view view = { .api_group = "cluster.x-k8s.io",
-                                 .cluster = "n/c",
+    struct pr_capi_view view = { .api_group = api_group,
+                                 .cluster = served_cluster,
                                  .objects = { json_object(), sets ? sets : json_object(),
                                               json_object(), json_object(), json_object() },
                                  .context = complaints,
@@ -140,8 +142,8 @@ END_TEST
 
 START_TEST(a_pool_shrinks_only_if_its_owner_opts_in)
 {
-    struct pr_capi_view view = { .api_group = "cluster.x-k8s.io",
-                                 .cluster = "n/c",
+    struct pr_capi_view view = { .api_group = api_group,
+                                 .cluster = served_cluster,
                                  .infrastructure = no_infrastructure };
     json_t *pool =
         with(a_group("p"), ANNOTATED("'provreq.x-k8s.io/allow-shrink':'%s'"), _i ? "true" : "no");
@@ -182,7 +184,7 @@ static const struct {
 
 START_TEST(only_a_provider_id_or_the_operator_tells_the_cluster)
 {
-    struct pr_capi_view view = { .api_group = "cluster.x-k8s.io" };
+    struct pr_capi_view view = { .api_group = api_group };
     struct pr_cluster *nodes = pr_cluster_create(NULL);
     json_t *node = parse("{'metadata':{'name':'x'},'spec':{'providerID':'cloud://here/x'}}");
     struct pr_error why;

@@ -31,7 +31,7 @@ static json_t *provider_ids_of(const struct pr_cluster *nodes)
     return ids;
 }
 
-static void count_nodes(struct cluster_tally *census, const char *cluster, const json_t *object,
+static void count_nodes(struct cluster_tally *tally, const char *cluster, const json_t *object,
                         const json_t *ids)
 {
     const char *own = pr_json_text(object, "spec.providerID");
@@ -42,14 +42,14 @@ static void count_nodes(struct cluster_tally *census, const char *cluster, const
     json_array_foreach (pr_json_at(object, "spec.providerIDList"), i, listed)
         here |= json_is_string(listed) && json_object_get(ids, json_string_value(listed));
     if (here)
-        pr_json_set(census->here, cluster, json_true());
+        pr_json_set(tally->here, cluster, json_true());
     if ((own && pr_json_at(object, "status.nodeRef")) ||
         json_array_size(pr_json_at(object, "status.nodeRefs")))
-        pr_json_set(census->with_nodes, cluster, json_true());
+        pr_json_set(tally->with_nodes, cluster, json_true());
 }
 
-static void take_census(const struct pr_capi_view *view, const char *name, const json_t *ids,
-                        struct cluster_tally *census)
+static void count_clusters(const struct pr_capi_view *view, const char *name, const json_t *ids,
+                           struct cluster_tally *tally)
 {
     const char *key;
     json_t *object;
@@ -64,8 +64,8 @@ static void take_census(const struct pr_capi_view *view, const char *name, const
             if (!cluster)
                 continue;
             if (selected && (!name || strcmp(strchr(cluster, '/') + 1, name) == 0))
-                pr_json_set(census->eligible, cluster, json_true());
-            count_nodes(census, cluster, object, ids);
+                pr_json_set(tally->eligible, cluster, json_true());
+            count_nodes(tally, cluster, object, ids);
             free(cluster);
         }
     }
@@ -93,28 +93,28 @@ static char *first_of(json_t *set)
     return pr_strdup(json_object_iter_key(json_object_iter(set)));
 }
 
-static enum pr_capi_evidence judge(const struct cluster_tally *census, bool named, char **key,
+static enum pr_capi_evidence judge(const struct cluster_tally *tally, bool named, char **key,
                                    struct pr_error *why)
 {
-    size_t eligible = json_object_size(census->eligible);
+    size_t eligible = json_object_size(tally->eligible);
 
     if (eligible == 0)
         return PR_CLUSTER_NONE;
     if (eligible == 1 && named) {
-        *key = first_of(census->eligible);
+        *key = first_of(tally->eligible);
         return PR_CLUSTER_SHOWN;
     }
-    if (json_object_size(census->here) == 1 &&
-        json_object_get(census->eligible, json_object_iter_key(json_object_iter(census->here)))) {
-        *key = first_of(census->here);
+    if (json_object_size(tally->here) == 1 &&
+        json_object_get(tally->eligible, json_object_iter_key(json_object_iter(tally->here)))) {
+        *key = first_of(tally->here);
         return PR_CLUSTER_SHOWN;
     }
     if (eligible > 1) {
-        name_choices(census->eligible, why);
+        name_choices(tally->eligible, why);
         return PR_CLUSTER_UNKNOWN;
     }
-    *key = first_of(census->eligible);
-    if (!json_object_get(census->with_nodes, *key))
+    *key = first_of(tally->eligible);
+    if (!json_object_get(tally->with_nodes, *key))
         return PR_CLUSTER_SOLE;
     pr_fail(why,
             "no node here has a provider ID of Cluster API cluster %s; if it is this cluster, set "
@@ -127,16 +127,16 @@ enum pr_capi_evidence pr_capi_find_cluster(const struct pr_capi_view *view, cons
                                            const struct pr_cluster *nodes, char **key,
                                            struct pr_error *why)
 {
-    struct cluster_tally census = { json_object(), json_object(), json_object() };
+    struct cluster_tally tally = { json_object(), json_object(), json_object() };
     json_t *ids = provider_ids_of(nodes);
     enum pr_capi_evidence evidence;
 
     *key = NULL;
-    take_census(view, name, ids, &census);
-    evidence = judge(&census, name || view->selected_sets, key, why);
-    json_decref(census.eligible);
-    json_decref(census.with_nodes);
-    json_decref(census.here);
+    count_clusters(view, name, ids, &tally);
+    evidence = judge(&tally, name || view->selected_sets, key, why);
+    json_decref(tally.eligible);
+    json_decref(tally.with_nodes);
+    json_decref(tally.here);
     json_decref(ids);
     return evidence;
 }

@@ -17,11 +17,11 @@ struct pr_capi_lookup {
     struct pr_capi *capi;
     char *key;
     char *api_group;
-    char *version; /* or NULL, if discovery has to tell */
+    bool discovers; /* the reference names no version */
     char *namespace_name;
     char *plural;
     char *name;
-    json_t *versions; /* from discovery */
+    json_t *versions; /* as discovery lists them */
     size_t tried;
     json_t *status;
     bool answered;
@@ -93,7 +93,6 @@ static void discovered(void *context, const struct pr_api_reply *reply)
 
     json_decref(lookup->versions);
     lookup->versions = json_incref(pr_json_at(api_group, "versions"));
-    lookup->tried = 0;
     json_decref(api_group);
     if (!try_next_version(lookup))
         finish(lookup, reply);
@@ -104,11 +103,9 @@ static void fetch(PR_UNUSED evutil_socket_t fd, PR_UNUSED short what, void *cont
     struct pr_capi_lookup *lookup = context;
     struct pr_buffer path = { 0 };
 
-    if (lookup->version) {
-        get(lookup,
-            pr_api_path(lookup->api_group, lookup->version, lookup->namespace_name, lookup->plural,
-                        lookup->name),
-            fetched);
+    lookup->tried = 0;
+    if (!lookup->discovers) {
+        (void)try_next_version(lookup);
         return;
     }
     pr_buffer_puts(&path, "/apis/");
@@ -126,7 +123,8 @@ static struct pr_capi_lookup *start_lookup(struct pr_capi *capi, const char *key
     lookup->capi = capi;
     lookup->key = pr_strdup(key);
     lookup->api_group = pr_strndup(api, length);
-    lookup->version = api[length] ? pr_copy_text(api + length + 1) : NULL;
+    lookup->discovers = !api[length] || !api[length + 1];
+    lookup->versions = lookup->discovers ? NULL : json_pack("[{ss}]", "version", api + length + 1);
     lookup->namespace_name = pr_strdup(namespace_name);
     lookup->name = pr_strdup(pr_json_text(ref, "name"));
     lookup->plural = pr_format("%ss", pr_json_text(ref, "kind"));
@@ -180,7 +178,6 @@ void pr_capi_sweep_lookups(struct pr_capi *capi, bool all)
         json_decref(lookup->status);
         free(lookup->key);
         free(lookup->api_group);
-        free(lookup->version);
         free(lookup->namespace_name);
         free(lookup->plural);
         free(lookup->name);

@@ -49,7 +49,7 @@ static void unmark(PR_UNUSED evutil_socket_t fd, PR_UNUSED short what, void *con
 
     /* While watch events are unprocessed, the Machine may carry a new delete mark. */
     if (!machine || leftover->exchange || capi->timer_set || !pr_capi_is_current(capi) ||
-        !capi->cluster) {
+        !capi->view.cluster) {
         pr_timer_after(leftover->timer, PR_SECOND);
         return;
     }

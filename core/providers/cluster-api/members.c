@@ -90,11 +90,8 @@ json_t *pr_capi_members(const struct pr_capi_view *view)
         bool pooled = group && pr_starts_with(group, pr_capi_kind_names[PR_CAPI_POOL]);
         const char *id = pr_json_text(machine, pooled ? "spec.providerID" : "metadata.name");
 
-        if (group && id) {
-            if (!json_object_get(members, group))
-                pr_json_set(members, group, json_object());
-            pr_json_set(json_object_get(members, group), id, json_incref(machine));
-        }
+        if (group && id)
+            pr_json_set(pr_json_ensure_object(members, group), id, json_incref(machine));
         free(group);
     }
     return members;

@@ -51,10 +51,8 @@ static void copy_path(json_t *into, const json_t *from, const char *part, const 
 {
     json_t *value = json_object_get(json_object_get(from, part), key);
 
-    if (!json_object_get(into, part))
-        pr_json_set(into, part, json_object());
     if (value)
-        pr_json_set(json_object_get(into, part), key, json_incref(value));
+        pr_json_set(pr_json_ensure_object(into, part), key, json_incref(value));
 }
 
 json_t *pr_capi_trim_machine(const struct pr_capi_view *view, const json_t *machine)

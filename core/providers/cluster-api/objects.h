@@ -22,8 +22,8 @@ extern const char *const pr_capi_kind_names[PR_CAPI_KINDS];
 extern const char *const pr_capi_plurals[PR_CAPI_KINDS];
 
 struct pr_capi_view {
-    const char *api_group;
-    const char *cluster; /* "namespace/name" of the workload cluster that is served, or NULL */
+    char *api_group;
+    char *cluster; /* "namespace/name" of the workload cluster that is served, or NULL */
     char *default_architecture;     /* or NULL */
     json_t *objects[PR_CAPI_KINDS]; /* each by "namespace/name" */
     json_t *selected_sets;          /* those that pass the label filter; NULL without one */

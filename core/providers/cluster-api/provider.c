@@ -22,14 +22,14 @@ static const char *const versions[] = { "v1beta2", "v1beta1" };
 
 char *pr_capi_path(const struct pr_capi *capi, enum pr_capi_kind kind, const json_t *object)
 {
-    return pr_api_path(capi->api_group, versions[capi->informers[kind].version],
+    return pr_api_path(capi->view.api_group, versions[capi->informers[kind].version],
                        pr_json_text(object, "metadata.namespace"), pr_capi_plurals[kind],
                        pr_json_text(object, "metadata.name"));
 }
 
 static char *collection_path(const struct pr_capi_informer *informer)
 {
-    return pr_api_path(informer->capi->api_group, versions[informer->version],
+    return pr_api_path(informer->capi->view.api_group, versions[informer->version],
                        informer->capi->namespace_name, pr_capi_plurals[informer->kind], NULL);
 }
 
@@ -64,23 +64,23 @@ static bool choose_cluster(struct pr_capi *capi, const struct pr_cluster *nodes,
     pr_millis now = pr_clock_steady();
     char *key;
 
-    if (capi->cluster && capi->evidence == PR_CLUSTER_SHOWN)
+    if (capi->view.cluster && capi->evidence == PR_CLUSTER_SHOWN)
         return false;
     capi->evidence = pr_capi_find_cluster(&capi->view, capi->cluster_name, nodes, &key, why);
     if (was_sole)
         capi->trusted_until = now + NODE_LAG;
     if (capi->evidence == PR_CLUSTER_ELSEWHERE &&
-        (now >= capi->trusted_until || !pr_same_text(key, capi->cluster))) {
+        (now >= capi->trusted_until || !pr_same_text(key, capi->view.cluster))) {
         free(key);
         key = NULL;
     }
     if (capi->evidence == PR_CLUSTER_ELSEWHERE || capi->evidence == PR_CLUSTER_UNKNOWN)
         pr_timer_after(capi->cluster_timer, CLUSTER_POLL);
-    changed = !pr_same_text(key, capi->cluster);
+    changed = !pr_same_text(key, capi->view.cluster);
     if (changed && key)
         pr_log(PR_INFO, "node groups are those of Cluster API cluster %s", key);
-    free(capi->cluster);
-    capi->view.cluster = capi->cluster = key;
+    free(capi->view.cluster);
+    capi->view.cluster = key;
     return changed;
 }
 
@@ -141,12 +141,13 @@ static void publish(PR_UNUSED evutil_socket_t fd, PR_UNUSED short what, void *co
         pr_capi_publish_soon(capi);
     } else {
         (void)choose_cluster(capi, nodes, &why);
-        const json_t *cluster = json_object_get(capi->view.objects[PR_CAPI_CLUSTER], capi->cluster);
+        const json_t *cluster =
+            json_object_get(capi->view.objects[PR_CAPI_CLUSTER], capi->view.cluster);
         bool paused = json_is_true(pr_json_at(cluster, "spec.paused"));
 
         if (paused)
-            pr_fail(&why, "Cluster API cluster %s is paused", capi->cluster);
-        if (capi->cluster ? paused : capi->evidence != PR_CLUSTER_NONE)
+            pr_fail(&why, "Cluster API cluster %s is paused", capi->view.cluster);
+        if (capi->view.cluster ? paused : capi->evidence != PR_CLUSTER_NONE)
             withdraw_groups(capi, why.text);
         else
             publish_groups(capi);
@@ -281,9 +282,9 @@ static void stop(struct pr_provider *provider)
         pr_client_destroy(capi->client);
     event_free(capi->timer);
     event_free(capi->cluster_timer);
-    free(capi->cluster);
+    free(capi->view.cluster);
     json_decref(capi->complaints);
-    free(capi->api_group);
+    free(capi->view.api_group);
     free(capi->namespace_name);
     free(capi->cluster_name);
     free(capi->view.default_architecture);
@@ -304,17 +305,17 @@ static struct pr_provider *start(const void *own, const struct pr_provider_host 
     capi->host = *host;
     capi->client = client;
     capi->owns_client = settings->kubeconfig != NULL;
-    capi->api_group = pr_strdup(settings->api_group ? settings->api_group : "cluster.x-k8s.io");
     capi->namespace_name = pr_copy_text(settings->namespace_name);
     capi->cluster_name = pr_copy_text(settings->cluster_name);
     capi->timer = pr_timer_create(host->base, publish, capi);
     capi->cluster_timer = pr_timer_create(host->base, poll_cluster, capi);
-    capi->view =
-        (struct pr_capi_view){ .api_group = capi->api_group,
-                               .default_architecture = pr_copy_text(settings->default_architecture),
-                               .context = capi,
-                               .infrastructure = pr_capi_infrastructure,
-                               .complain = complain };
+    capi->view = (struct pr_capi_view){
+        .api_group = pr_strdup(settings->api_group ? settings->api_group : "cluster.x-k8s.io"),
+        .default_architecture = pr_copy_text(settings->default_architecture),
+        .context = capi,
+        .infrastructure = pr_capi_infrastructure,
+        .complain = complain
+    };
     for (enum pr_capi_kind kind = 0; kind < PR_CAPI_KINDS; kind++) {
         bool filtered = kind == PR_CAPI_DEPLOYMENT || kind == PR_CAPI_POOL;
 

@@ -34,7 +34,6 @@ struct pr_capi {
     struct pr_provider_host host;
     struct pr_client *client;
     bool owns_client;
-    char *api_group;
     char *namespace_name;
     char *cluster_name;
     struct pr_capi_view view;
@@ -44,9 +43,8 @@ struct pr_capi {
     bool timer_set;
     struct pr_error failure; /* the latest of any watch */
 
-    char *cluster; /* the view's */
-    enum pr_capi_evidence evidence;
-    pr_millis trusted_until; /* steady: when a sole cluster's nodes must have shown here */
+    enum pr_capi_evidence evidence; /* for the view's cluster */
+    pr_millis trusted_until;        /* steady: when a sole cluster's nodes must have shown here */
     struct event *cluster_timer;
     bool has_reported; /* groups of that cluster */
     json_t *complaints;

@@ -41,14 +41,8 @@ struct pr_capi_change {
 /* `value` NULL removes the annotation; `version` NULL makes the patch unconditional. */
 static json_t *annotation_patch(const char *key, const char *value, const char *version)
 {
-    json_t *annotations = json_object(), *metadata = json_object(), *patch = json_object();
-
-    pr_json_set(annotations, key, value ? pr_json_string(value) : json_null());
-    pr_json_set(metadata, "annotations", annotations);
-    if (version)
-        pr_json_set_text(metadata, "resourceVersion", version);
-    pr_json_set(patch, "metadata", metadata);
-    return patch;
+    return json_pack("{s{s{so} ss*}}", "metadata", "annotations", key,
+                     value ? pr_json_string(value) : json_null(), "resourceVersion", version);
 }
 
 json_t *pr_capi_mark_patch(const struct pr_capi *capi, const char *value, const char *version)

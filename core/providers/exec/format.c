@@ -168,17 +168,13 @@ int pr_exec_read_group(const json_t *listed, struct pr_group *group, struct pr_e
 
 json_t *pr_exec_resize_json(const struct pr_resize *resize)
 {
-    json_t *call = json_object(), *remove = json_array();
+    json_t *remove = json_array();
 
     for (size_t i = 0; i < resize->remove_count; i++)
         pr_json_append(remove, pr_json_string(resize->remove[i]));
-    pr_json_set_text(call, "group", resize->group);
-    pr_json_set_text(call, "version", resize->version);
-    pr_json_set(call, "from", json_integer(resize->from));
-    pr_json_set(call, "to", json_integer(resize->to));
-    pr_json_set_text(call, "note", resize->note ? resize->note : "");
-    pr_json_set(call, "remove", remove);
-    return call;
+    return json_pack("{ss ss sI sI ss so}", "group", resize->group, "version", resize->version,
+                     "from", (json_int_t)resize->from, "to", (json_int_t)resize->to, "note",
+                     resize->note ? resize->note : "", "remove", remove);
 }
 
 enum pr_resize_result pr_exec_read_answer(const char *output, struct pr_error *message)

@@ -25,9 +25,9 @@ struct pr_process *pr_exec_run(struct pr_exec *exec, const char *verb, const cha
                                void (*done)(void *, const struct pr_process_result *),
                                void *context)
 {
-    exec->argv[exec->word_count] = (char *)verb;
+    exec->argv[json_array_size(exec->command)] = verb;
     return pr_process_start(exec->host.base,
-                            &(struct pr_process_spec){ .argv = (const char *const *)exec->argv,
+                            &(struct pr_process_spec){ .argv = exec->argv,
                                                        .input = input,
                                                        .time_limit = exec->time_limit,
                                                        .output_limit = OUTPUT_LIMIT,
@@ -190,8 +190,7 @@ static void stop(struct pr_provider *provider)
     pr_exec_notes_destroy(exec->notes);
     event_free(exec->timer);
     json_decref(exec->complaints);
-    for (size_t i = 0; i < exec->word_count; i++)
-        free(exec->argv[i]);
+    json_decref(exec->command);
     free(exec->argv);
     free(exec);
 }
@@ -200,10 +199,11 @@ static struct pr_provider *start(const void *own, const struct pr_provider_host 
                                  struct pr_error *err)
 {
     const struct pr_exec_settings *settings = own;
+    const char *program = json_string_value(json_array_get(settings->command, 0));
     struct pr_exec *exec;
 
-    if (strchr(settings->command[0], '/') && access(settings->command[0], X_OK) != 0) {
-        pr_fail(err, "command: %s cannot be run: %s", settings->command[0], strerror(errno));
+    if (strchr(program, '/') && access(program, X_OK) != 0) {
+        pr_fail(err, "command: %s cannot be run: %s", program, strerror(errno));
         return NULL;
     }
     exec = pr_alloc(sizeof(*exec));
@@ -211,11 +211,10 @@ static struct pr_provider *start(const void *own, const struct pr_provider_host 
     exec->host = *host;
     exec->time_limit = settings->time_limit;
     exec->poll_interval = settings->poll_interval;
-    while (settings->command[exec->word_count])
-        exec->word_count++;
-    exec->argv = pr_alloc_array(exec->word_count + 2, sizeof(*exec->argv));
-    for (size_t i = 0; i < exec->word_count; i++)
-        exec->argv[i] = pr_strdup(settings->command[i]);
+    exec->command = json_incref(settings->command);
+    exec->argv = pr_alloc_array(json_array_size(exec->command) + 2, sizeof(*exec->argv));
+    for (size_t i = 0; i < json_array_size(exec->command); i++)
+        exec->argv[i] = json_string_value(json_array_get(exec->command, i));
     exec->timer = pr_timer_create(host->base, list, exec);
     exec->notes = pr_exec_notes_create(exec, settings->namespace_name);
     pr_exec_refresh(exec);

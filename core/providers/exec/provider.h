@@ -6,7 +6,7 @@
 #include "providers/provider_type.h"
 
 struct pr_exec_settings {
-    char **command; /* ends with NULL */
+    json_t *command; /* an array of strings */
     pr_millis time_limit;
     pr_millis poll_interval;
     char *namespace_name; /* of the notes' ConfigMap; NULL: provreq-system */
@@ -15,8 +15,8 @@ struct pr_exec_settings {
 struct pr_exec {
     struct pr_provider provider;
     struct pr_provider_host host;
-    char **argv; /* the command, a place for the verb, and NULL */
-    size_t word_count;
+    json_t *command;
+    const char **argv; /* its words, a place for the verb, and NULL */
     pr_millis time_limit;
     pr_millis poll_interval;
     struct event *timer;

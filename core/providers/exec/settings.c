@@ -7,22 +7,23 @@
 #define DEFAULT_TIME_LIMIT PR_MINUTE
 #define DEFAULT_POLL_INTERVAL (10 * PR_SECOND)
 
-static int read_command(const struct pr_section *section, char ***command)
+static int read_command(const struct pr_section *section, json_t **words)
 {
-    json_t *words;
-
     if (pr_section_require(section, "command") < 0 ||
-        pr_section_strings(section, "command", "\"./groups\", \"--region=north\"", &words) < 0)
+        pr_section_strings(section, "command", "\"./groups\", \"--region=north\"", words) < 0)
         return -1;
-    *command = pr_alloc_array(json_array_size(words) + 1, sizeof(**command));
-    for (size_t i = 0; i < json_array_size(words); i++) {
-        const char *word = json_string_value(json_array_get(words, i));
+    const char *program = json_string_value(json_array_get(*words, 0));
 
-        (*command)[i] =
-            i == 0 && strchr(word, '/') ? pr_section_resolve(section, word) : pr_strdup(word);
+    if (!program || !*program)
+        return pr_section_fail(section, "command", "names no program");
+    if (strchr(program, '/')) {
+        char *path = pr_section_resolve(section, program);
+
+        /* A folder's name need not be UTF-8. */
+        (void)json_string_set_nocheck(json_array_get(*words, 0), path);
+        free(path);
     }
-    json_decref(words);
-    return **command && ***command ? 0 : pr_section_fail(section, "command", "names no program");
+    return 0;
 }
 
 int pr_exec_read_config(const struct pr_section *section, void *own)
@@ -43,22 +44,15 @@ int pr_exec_read_config(const struct pr_section *section, void *own)
 bool pr_exec_same_settings(const void *left, const void *right)
 {
     const struct pr_exec_settings *a = left, *b = right;
-    size_t i = 0;
 
-    if (a->time_limit != b->time_limit || a->poll_interval != b->poll_interval ||
-        !pr_same_text(a->namespace_name, b->namespace_name))
-        return false;
-    while (a->command[i] && pr_same_text(a->command[i], b->command[i]))
-        i++;
-    return !a->command[i] && !b->command[i];
+    return a->time_limit == b->time_limit && a->poll_interval == b->poll_interval &&
+           pr_same_text(a->namespace_name, b->namespace_name) && json_equal(a->command, b->command);
 }
 
 void pr_exec_clear_settings(void *own)
 {
     struct pr_exec_settings *settings = own;
 
-    for (char **word = settings->command; word && *word; word++)
-        free(*word);
-    free(settings->command);
+    json_decref(settings->command);
     free(settings->namespace_name);
 }
