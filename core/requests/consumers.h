@@ -42,13 +42,13 @@ static inline struct pr_consumer *pr_first_consumer(const struct pr_request *req
     return request->consumer_set ? request->consumer_set->consumers : NULL;
 }
 
-/* The caller frees each of these keys; NULL if the pod has none. They are of the
- * ProvisioningRequest that it names, in either spelling; of the Workload that it names; of the
- * request that it is for in either way; and of a request on the node that it matches without naming
- * it. */
+/* Keys of consumer sets. The caller frees each; NULL if the pod has none. */
+/* Of the ProvisioningRequest that it names, in either spelling. */
 char *pr_consumed_consumer_set(const json_t *pod);
 char *pr_workload_key_of_pod(const json_t *pod);
+/* Of the request that it names, or else whose Workload it names. */
 char *pr_consumer_set_of_pod(const struct pr_requests *requests, const json_t *pod);
+/* Of a request on the node that it matches without naming it. */
 char *pr_consumer_set_matching(struct pr_requests *requests, const json_t *pod, const char *node,
                                pr_millis bound_at);
 

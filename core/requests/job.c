@@ -12,7 +12,7 @@
 
 enum {
     /* Verifying and explaining a result set up every rule within one turn of the loop, and a rule
-     * may have to count every pod of the cluster. */
+     * has a count for each node. */
     MAX_RULES = 128
 };
 
