@@ -23,7 +23,7 @@ static int64_t free_after_evictions(const struct pr_cycle *cycle,
         if (resource_view->asks[other])
             below = PR_MIN(below, cycle->sets[other].preempts_below);
     }
-    return pr_node_free(cycle->cluster, node, resource_view->resource, below);
+    return pr_cycle_free_after_evictions(cycle, node, resource_view->resource, below);
 }
 
 int64_t pr_room_left_among_others(const struct pr_cycle *cycle,
