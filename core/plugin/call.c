@@ -61,24 +61,48 @@ static bool needs_places(const struct pr_call_request *request)
     return false;
 }
 
-static int withhold_grant(struct pr_turn *turn)
+/* Puts a message, or NULL for the usual one, in place of the class's words. Takes it over. */
+static int overrule(struct pr_call *call, int result, char *message)
 {
-    struct pr_call *call = turn->call;
-    struct pr_delivery delivery;
-
-    pr_supply_delivery(call->supply, call->record, &delivery);
     free(call->reason);
     free(call->message);
     call->reason = NULL;
-    call->message =
-        delivery.failed ? pr_format("The new nodes did not all come: %s", delivery.why.text) : NULL;
-    return delivery.failed ? PROVREQ_REFUSED : PROVREQ_PENDING;
+    call->message = message;
+    return result;
+}
+
+/* No class can grant ahead of an autoscaler's nodes, since it promises nothing; nor ahead of new
+ * nodes on which the grant would hold only if the cloud puts them in a certain zone. */
+static int check_grant(struct pr_turn *turn)
+{
+    struct pr_call *call = turn->call;
+    const struct pr_job job = { .sets = call->request.sets,
+                                .set_count = call->request.set_count,
+                                .topology_key = call->request.topology_key };
+    struct pr_pod_order order;
+    struct pr_delivery delivery;
+
+    if (pr_turn_awaits_autoscaler(turn, &order)) {
+        pr_supply_delivery(call->supply, call->record, &delivery);
+        if (!delivery.failed)
+            return overrule(call, PROVREQ_PENDING, NULL);
+        return overrule(call, PROVREQ_REFUSED,
+                        pr_format("The new nodes did not all come: %s", delivery.why.text));
+    }
+    const char *key = call->supply && !call->request.granted
+                          ? pr_supply_guessed_label(call->supply, &job, call->record)
+                          : NULL;
+    if (!key)
+        return PROVREQ_GRANTED;
+    return overrule(call, PROVREQ_PENDING,
+                    pr_format("The pods depend on the new nodes' label %s, which is known only "
+                              "once they have come.",
+                              key));
 }
 
 static int run_book(struct pr_turn *turn)
 {
     const struct pr_call *call = turn->call;
-    struct pr_pod_order order;
 
     pr_turn_follow_autoscaler(turn);
     int64_t start = begin_phase(turn, PR_IN_BOOK);
@@ -87,9 +111,8 @@ static int run_book(struct pr_turn *turn)
     end_phase(turn, "book", start);
     if (result < PROVREQ_GRANTED || result > PROVREQ_FAILED)
         pr_turn_fault(turn, "returned %d from book", result);
-    /* An autoscaler promises nothing, so no class can grant ahead of its nodes. */
-    if (result == PROVREQ_GRANTED && pr_turn_awaits_autoscaler(turn, &order))
-        result = withhold_grant(turn);
+    if (result == PROVREQ_GRANTED)
+        result = check_grant(turn);
     if (result == PROVREQ_GRANTED && needs_places(&call->request) &&
         pr_record_places(call->record) == 0)
         pr_turn_fault(turn, "granted the request without placing a pod");
