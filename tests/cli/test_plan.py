@@ -1,5 +1,6 @@
 """provreq plan: verdicts, the clock, and what it prints."""
 
+import itertools
 import json
 import os
 import pty
@@ -74,13 +75,12 @@ class VerdictTest(OfflineTest):
         with subprocess.Popen([PROVREQ, "plan", "--log-level", "info", "-"], stdin=subprocess.PIPE,
                               stdout=subprocess.DEVNULL, stderr=theirs, text=True,
                               env={**os.environ, "TERM": "xterm"}) as plan:
-            serial = 0
+            names = (f"filler-{serial}" for serial in itertools.count())
             while not select.select([ours], [], [], 0.1)[0]:
-                serial += 1
-                plan.stdin.write(manifest([node(f"filler{serial}")]) + "\n" * 65536)
+                plan.stdin.write(manifest([node(next(names)) for _ in range(300)]))
             plan.stdin.write(manifest(four_cpus(request("a", {"one": 1}))))
         shown = ""
-        while select.select([ours], [], [], 0)[0]:
+        while select.select([ours], [], [], 0.2)[0]:
             shown += os.read(ours, 65536).decode()
         self.assertRegex(shown, r"Read \d+ objects.*\r\x1b\[K[-\d]+T\S+ info ")
 
