@@ -5,7 +5,6 @@
 
 #include "base/json.h"
 #include "base/log.h"
-#include "holds/scale_down.h"
 #include "model/template_node.h"
 #include "sim/store.h"
 
@@ -99,11 +98,9 @@ struct pr_simulation *pr_simulation_create(const struct pr_simulation_settings *
     };
 
     simulation->settings = *settings;
-    simulation->settings.engine.keep_nodes = false;
     simulation->now = (struct pr_instant){ .wall = settings->now, .steady = STEADY_START };
     simulation->store = pr_store_create();
     simulation->engine = pr_engine_create(&simulation->settings.engine, &io);
-    pr_scale_down_protect(simulation->engine);
     for (enum pr_kind kind = 0; kind < PR_KIND_COUNT; kind++)
         pr_engine_begin_list(simulation->engine, kind);
     return simulation;

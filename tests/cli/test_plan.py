@@ -68,6 +68,11 @@ class VerdictTest(OfflineTest):
                 self.assertRegex(run.stdout, f"default/a +{state} ")
                 self.assertEqual(run.stderr, "")
 
+    def test_a_node_kept_from_scale_down_does_not_stop_the_clock_from_jumping(self):
+        objects = four_cpus(request("a", {"one": 1}))
+        objects[0]["metadata"]["annotations"] = {"provreq.x-k8s.io/kept": "true"}
+        self.assertEqual(self.states("--for", "876000h", objects=objects), {"a": "ended"})
+
     def test_a_log_line_erases_the_progress_line(self):
         ours, theirs = pty.openpty()
         self.addCleanup(os.close, ours)
