@@ -122,9 +122,10 @@ static void note_transition(void *context, pr_millis time, const struct pr_trans
     if (!find_row(plan, transition->namespace_name, transition->name))
         return;
     json_t *entry = json_pack("{so}", "time", pr_time_or_null(time));
+    json_t *name = pr_report_name(transition->kind, transition->namespace_name, transition->name);
 
-    (void)json_object_update_new(
-        entry, pr_report_name(transition->kind, transition->namespace_name, transition->name));
+    if (json_object_update_new(entry, name) != 0)
+        pr_out_of_memory();
     pr_json_set_text(entry, "type", transition->condition);
     pr_json_set_text(entry, "status", transition->status ? "True" : "False");
     pr_json_set(entry, "reason", pr_text_or_null(transition->reason));

@@ -9,7 +9,7 @@ struct pr_plan {
     struct pr_snapshot snapshot;
     pr_millis duration;       /* of --for */
     struct pr_plan_row *rows; /* in the order of the input */
-    json_t *transitions;      /* kept only with --for */
+    json_t *transitions;      /* empty without --for */
     json_t *purchases;        /* or NULL */
     pr_millis end;
     bool has_asked;     /* the files have a request */
