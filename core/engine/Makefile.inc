@@ -7,7 +7,7 @@ libcore_a_SOURCES += \
 	core/engine/expire.c core/engine/expire.h \
 	core/engine/inspect.c core/engine/inspect.h \
 	core/engine/internal.h \
-	core/engine/loop.c core/engine/loop.h \
+	core/engine/loop.c \
 	core/engine/observer.c core/engine/observer.h \
 	core/engine/refresh.c core/engine/refresh.h \
 	core/engine/route.c core/engine/route.h \

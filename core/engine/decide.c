@@ -13,7 +13,6 @@
 #include "requests/kept_room.h"
 #include "requests/queueing.h"
 #include "requests/quotas.h"
-#include "requests/remarks.h"
 #include "requests/unreadable.h"
 
 /* Room is usually held within this time, and then the client hears of nothing but the grant. */

@@ -8,13 +8,9 @@
 #include "engine/route.h"
 #include "engine/searches.h"
 #include "model/admission_scope.h"
-#include "requests/bound_pods.h"
 #include "requests/dry_runs.h"
-#include "requests/forecast.h"
-#include "requests/gauges.h"
 #include "requests/job.h"
 #include "requests/ledger_sync.h"
-#include "requests/nominees.h"
 #include "requests/pod_events.h"
 #include "requests/preemptions.h"
 #include "requests/queueing.h"
@@ -148,15 +144,8 @@ static void take_settings(struct pr_engine *engine, const struct pr_engine_setti
     pr_unintern(old.reservation_class);
 }
 
-static void write_for_requests(void *engine, struct pr_write write)
+static void review_node(struct pr_engine *engine, pr_node_id node)
 {
-    pr_engine_write(engine, write);
-}
-
-static void review_node(void *context, pr_node_id node)
-{
-    const struct pr_engine *engine = context;
-
     PR_NOTIFY(engine, review_node, node);
 }
 
@@ -166,7 +155,7 @@ static void dry_run_answered(struct pr_engine *engine, uint64_t ticket,
     pr_dry_runs_take_reply(engine->requests->dry_runs, ticket, reply);
 }
 
-static void narrow(void *engine, struct pr_request *request, struct pr_task *task)
+static void narrow(struct pr_engine *engine, struct pr_request *request, struct pr_task *task)
 {
     struct pr_call call = pr_call_for(engine, request, task);
 
@@ -182,15 +171,15 @@ static struct pr_requests *create_requests(struct pr_engine *engine)
     *requests = (struct pr_requests){
         .dry_runs = pr_dry_runs_create(requests, dry_run_answered),
         .quota_awaited = json_object(),
-        .forecast = pr_forecast_create(requests, narrow),
         .settings = &engine->settings,
         .caches = engine->caches,
         .now = &engine->now,
         .leading = &engine->leading,
         .sequence = &engine->sequence,
         .has_admission = engine->io.has_admission,
-        .context = engine,
-        .write = write_for_requests,
+        .engine = engine,
+        .write = pr_engine_write,
+        .narrow = narrow,
         .review_node = review_node,
     };
     return requests;
@@ -236,7 +225,6 @@ void pr_engine_destroy(struct pr_engine *engine)
     json_decref(engine->requests->quota_awaited);
     pr_queue_destroy(engine->queue);
     pr_preemptions_free(engine->requests);
-    free(engine->requests->forecast);
     pr_bitmap_free(&engine->requests->avoided.nodes);
     pr_bitmap_free(&engine->requests->kept.nodes);
     free(engine->requests);

@@ -45,4 +45,7 @@ struct pr_engine {
         supply_sync_by; /* steady: when it is updated, and may resize, however long the queue */
 };
 
+/* Where each new version of a request enters the loop. */
+void pr_take_request(struct pr_engine *engine, struct pr_request *request, const json_t *object);
+
 #endif

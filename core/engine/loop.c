@@ -2,8 +2,6 @@
  *
  * It is a level-triggered reconciler. Each pass over a request starts from its stored status and
  * sends at most one new one. The watch event of that write queues the request again. */
-#include "engine/loop.h"
-
 #include "engine/cache_sync.h"
 #include "engine/commit.h"
 #include "engine/decide.h"

@@ -101,7 +101,7 @@ pr_millis pr_refresh(struct pr_engine *engine, bool may_write)
     pr_millis preemptions_due = pr_preemptions_run(engine->requests);
     pr_millis waiting_due = pr_queue_run_hints(engine->queue);
     pr_millis forecast_due = may_write && !pr_queue_length(engine->queue)
-                                 ? pr_forecast_run(engine->requests->forecast, engine->changes)
+                                 ? pr_forecast_run(engine->requests, engine->changes)
                                  : PR_NEVER;
 
     return PR_MIN(PR_MIN(supply_due, preemptions_due), PR_MIN(waiting_due, forecast_due));
@@ -147,7 +147,7 @@ void pr_begin_run(struct pr_engine *engine)
     if (leading && !engine->leading)
         pr_recheck_all(engine);
     engine->leading = leading;
-    pr_forecast_begin_turn(engine->requests->forecast);
+    engine->requests->forecast.turn_work = 0;
 }
 
 pr_millis pr_await_caches(struct pr_engine *engine, pr_millis again)

@@ -309,7 +309,7 @@ static void wait_for_room(struct pr_engine *engine, struct pr_request *request,
     request->lacks_room = call->no_room && !call->refusal.never;
     request->narrowed = call->narrowed;
     if (request->lacks_room) {
-        pr_forecast_note_refusal(engine->requests->forecast, request, call->background);
+        pr_forecast_note_refusal(engine->requests, request, call->background);
     } else {
         pr_queue_unprotect(engine->queue, &request->queued);
         pr_outlook_set(&request->outlook, PR_NEVER, NULL);

@@ -4,7 +4,6 @@
 #include "base/json.h"
 #include "engine/event_handlers.h"
 #include "engine/internal.h"
-#include "engine/loop.h"
 #include "model/devices/claim_owners.h"
 #include "model/placeholder.h"
 #include "requests/pod_events.h"

@@ -1,11 +1,11 @@
 libcore_a_SOURCES += \
 	core/requests/admission.c core/requests/admission.h \
-	core/requests/bound_pods.c core/requests/bound_pods.h \
+	core/requests/bound_pods.c \
 	core/requests/consumers.c core/requests/consumers.h \
 	core/requests/consumption.c core/requests/consumption.h \
 	core/requests/dry_runs.c core/requests/dry_runs.h \
 	core/requests/forecast.c core/requests/forecast.h \
-	core/requests/gauges.c core/requests/gauges.h \
+	core/requests/gauges.c \
 	core/requests/grace.c core/requests/grace.h \
 	core/requests/holding.c core/requests/holding.h \
 	core/requests/job.c core/requests/job.h \
@@ -21,7 +21,7 @@ libcore_a_SOURCES += \
 	core/requests/queueing.c core/requests/queueing.h \
 	core/requests/quotas.c core/requests/quotas.h \
 	core/requests/registry.c \
-	core/requests/remarks.c core/requests/remarks.h \
+	core/requests/remarks.c \
 	core/requests/request.c core/requests/request.h \
 	core/requests/requests.c core/requests/requests.h \
 	core/requests/reservation/owner_matchers.c core/requests/reservation/owner_matchers.h \

@@ -123,7 +123,7 @@ bool pr_admission_over_quota(const struct pr_requests *requests, const struct pr
                              size_t set, struct pr_error *why)
 {
     const struct pr_dry_run *run =
-        pr_dry_runs_in_use(requests->dry_runs) ? dry_run_for(requests, request, set) : NULL;
+        requests->dry_runs->tenants ? dry_run_for(requests, request, set) : NULL;
 
     if (!run || run->outcome != PR_DRY_RUN_OVER_QUOTA)
         return false;
@@ -168,9 +168,9 @@ pr_millis pr_admission_blocks_until(const struct pr_requests *requests,
                                     const struct pr_request *request)
 {
     if (!*requests->leading || !prepare(requests, request) ||
-        requests->now->steady >= pr_dry_runs_busy_since(requests->dry_runs) + BLOCK_TIMEOUT)
+        requests->now->steady >= requests->dry_runs->busy_since + BLOCK_TIMEOUT)
         return 0;
     for (size_t i = 0; i < PR_MIN(pr_queue_length(requests->queue), (size_t)LOOK_AHEAD); i++)
         (void)prepare(requests, pr_queue_peek(requests->queue, i));
-    return pr_dry_runs_busy_since(requests->dry_runs) + BLOCK_TIMEOUT;
+    return requests->dry_runs->busy_since + BLOCK_TIMEOUT;
 }

@@ -1,8 +1,8 @@
-#include "requests/bound_pods.h"
-
+/* Where a request's pods are already, for sets whose topology annotations tie the rest to them. */
 #include "ledger/consume.h"
 #include "requests/consumers.h"
 #include "requests/grace.h"
+#include "requests/job.h"
 
 /* The widest level that the set must keep, or NULL. */
 static const char *level_of(const struct pr_pod_info *pod_info)

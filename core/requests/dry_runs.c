@@ -17,7 +17,6 @@ static const pr_millis LONGEST_RETRY = PR_MINUTE;
 static const pr_millis SETTLE_DELAY = 5 * PR_SECOND;
 
 enum {
-    MAX_IN_FLIGHT = 32,
     MAX_IN_FLIGHT_PER_NAMESPACE = 8, /* so that one tenant's slow webhook delays no other */
     MAX_DOUBLINGS = 8,
 };
@@ -30,16 +29,6 @@ struct tenant {
     size_t in_flight;
     pr_millis forbidden_until;
     uint64_t quota_terms;
-};
-
-struct pr_dry_runs {
-    struct pr_requests *requests;
-    pr_write_done *done;
-    struct tenant *tenants;
-    struct pr_dry_run *flying[MAX_IN_FLIGHT]; /* a write's ticket is its index */
-    size_t in_flight;
-    pr_millis busy_since, changed_at, next_sweep;
-    bool warned;
 };
 
 static const struct pr_metric DRY_RUNS = {
@@ -121,14 +110,14 @@ static void send_query(struct pr_dry_runs *runs, size_t slot, json_t *pod)
     };
 
     run->pod_sent = pod != NULL;
-    requests->write(requests->context, write);
+    requests->write(requests->engine, write);
     json_decref(pod);
 }
 
 static void send_queued(struct pr_dry_runs *runs, struct tenant *tenant)
 {
     for (size_t slot = 0;
-         slot < MAX_IN_FLIGHT && tenant->queue && tenant->in_flight < MAX_IN_FLIGHT_PER_NAMESPACE;
+         slot < PR_MAX_DRY_RUNS && tenant->queue && tenant->in_flight < MAX_IN_FLIGHT_PER_NAMESPACE;
          slot++) {
         struct pr_dry_run *run = tenant->queue;
 
@@ -192,7 +181,7 @@ static void finish(struct pr_dry_runs *runs, size_t slot, enum pr_dry_run_outcom
     do {
         tenant = tenant->hh.next ? tenant->hh.next : runs->tenants;
         send_queued(runs, tenant);
-    } while (tenant != run->tenant && runs->in_flight < MAX_IN_FLIGHT);
+    } while (tenant != run->tenant && runs->in_flight < PR_MAX_DRY_RUNS);
 }
 
 /* Authorization, quota and admission all say 403, and only their words differ. */
@@ -309,16 +298,6 @@ void pr_dry_run_await(struct pr_dry_run *run, const struct pr_request *request)
 {
     if (!run->waiter_count || run->waiters[run->waiter_count - 1] != request->booking.uid)
         PR_APPEND(run->waiters, run->waiter_count) = pr_intern(request->booking.uid);
-}
-
-bool pr_dry_runs_in_use(const struct pr_dry_runs *runs)
-{
-    return runs->tenants != NULL;
-}
-
-pr_millis pr_dry_runs_busy_since(const struct pr_dry_runs *runs)
-{
-    return runs->busy_since;
 }
 
 static void forget(struct tenant *tenant)

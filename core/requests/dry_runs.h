@@ -36,6 +36,19 @@ struct pr_dry_run {
     size_t waiter_count;
 };
 
+#define PR_MAX_DRY_RUNS 32 /* in flight */
+
+struct pr_dry_runs {
+    struct pr_requests *requests;
+    pr_write_done *done;
+    struct tenant *tenants;                     /* NULL while no answer is known or awaited */
+    struct pr_dry_run *flying[PR_MAX_DRY_RUNS]; /* a write's ticket is its index */
+    size_t in_flight;
+    pr_millis busy_since; /* when the first of those under way began */
+    pr_millis changed_at, next_sweep;
+    bool warned;
+};
+
 /* `done` must hand each reply to pr_dry_runs_take_reply(). */
 struct pr_dry_runs *pr_dry_runs_create(struct pr_requests *requests, pr_write_done *done);
 void pr_dry_runs_destroy(struct pr_dry_runs *runs);
@@ -48,9 +61,6 @@ struct pr_dry_run *pr_dry_runs_ask(struct pr_dry_runs *runs, const char *namespa
                                    const char *template_name, uint64_t digest);
 /* The request is rechecked when the answer comes. */
 void pr_dry_run_await(struct pr_dry_run *run, const struct pr_request *request);
-/* Whether any answer is known or awaited, and when the first of those under way began. */
-bool pr_dry_runs_in_use(const struct pr_dry_runs *runs);
-pr_millis pr_dry_runs_busy_since(const struct pr_dry_runs *runs);
 
 /* Forgets the answers that a changed object may have outdated. */
 void pr_dry_runs_note_object(struct pr_dry_runs *runs, enum pr_kind kind,

@@ -7,6 +7,7 @@
 #include "fit/filters/filter.h"
 #include "model/quantity.h"
 #include "queue/estimates.h"
+#include "requests/job.h"
 #include "requests/kept_room.h"
 #include "requests/ledger_sync.h"
 #include "requests/order.h"
@@ -30,41 +31,15 @@ static const pr_millis PROTECTING_BURST = 2 * PR_SECOND;
 /* Time alone changes estimates, as when a pod is overdue. */
 static const pr_millis RENEWAL = PR_MINUTE;
 
-struct pr_forecast {
-    struct pr_requests *requests;
-    pr_narrow *narrow;
-    /* Token buckets, each as the steady time at which it is full again. */
-    pr_millis protecting, estimating_one, estimating_all;
-    pr_millis renew_at;
-    uint64_t changes;
-    uint64_t turn_work;
-    bool has_renewed_nodes; /* pr_forecast_run() has yet to renew the estimates */
-    bool has_waiters, has_new_waiters;
-    bool has_estimates;
-};
-
-struct pr_forecast *pr_forecast_create(struct pr_requests *requests, pr_narrow *narrow)
+static bool is_turn_spent(const struct pr_requests *requests)
 {
-    struct pr_forecast *forecast = pr_alloc(sizeof *forecast);
-
-    *forecast = (struct pr_forecast){ .requests = requests, .narrow = narrow };
-    return forecast;
+    return requests->forecast.turn_work > WORK_PER_TURN;
 }
 
-void pr_forecast_begin_turn(struct pr_forecast *forecast)
+static void charge(struct pr_requests *requests, pr_millis *bucket, uint64_t work, unsigned rate)
 {
-    forecast->turn_work = 0;
-}
-
-static bool is_turn_spent(const struct pr_forecast *forecast)
-{
-    return forecast->turn_work > WORK_PER_TURN;
-}
-
-static void charge(struct pr_forecast *forecast, pr_millis *bucket, uint64_t work, unsigned rate)
-{
-    *bucket = PR_MAX(*bucket, forecast->requests->now->steady) + (pr_millis)(work / rate) + 1;
-    forecast->turn_work += work;
+    *bucket = PR_MAX(*bucket, requests->now->steady) + (pr_millis)(work / rate) + 1;
+    requests->forecast.turn_work += work;
 }
 
 /* As if its pods started now. A Reservation's pods are not known, only when it ends. */
@@ -129,10 +104,9 @@ static void open_timeline(const struct pr_requests *requests, struct pr_timeline
 }
 
 /* On the ready nodes that its class allows. */
-static void start_task(const struct pr_forecast *forecast, struct pr_request *request,
+static void start_task(struct pr_requests *requests, struct pr_request *request,
                        struct pr_task *task)
 {
-    struct pr_requests *requests = forecast->requests;
     struct pr_record *record = pr_request_blank_record(requests, request);
 
     pr_task_for_request(requests, request, record, task);
@@ -140,7 +114,7 @@ static void start_task(const struct pr_forecast *forecast, struct pr_request *re
     pr_bitmap_and(&task->candidates, pr_cluster_ready_nodes(requests->cluster));
     pr_leave_preempted_nodes(requests, request, &task->candidates);
     if (request->narrowed)
-        forecast->narrow(requests->context, request, task);
+        requests->narrow(requests->engine, request, task);
 }
 
 /* A pod's devices count through its claims, which stay when a timeline lifts the pod. */
@@ -154,10 +128,9 @@ static bool needs_devices(const struct pr_cluster *cluster, const struct pr_job 
 }
 
 /* Returns the work done. A search that may be long is left to the request's own decisions. */
-static uint64_t protect(struct pr_forecast *forecast, struct pr_request *request,
+static uint64_t protect(struct pr_requests *requests, struct pr_request *request,
                         struct pr_background *background, bool is_deciding)
 {
-    struct pr_requests *requests = forecast->requests;
     const struct pr_starving *starving = pr_queue_starving(requests->queue);
     bool is_protected = starving && starving->entry == &request->queued;
     struct pr_timeline timeline = { .work = pr_bitmap_count(pr_cluster_nodes(requests->cluster)) };
@@ -165,7 +138,7 @@ static uint64_t protect(struct pr_forecast *forecast, struct pr_request *request
     struct pr_task task;
     bool found = false;
 
-    start_task(forecast, request, &task);
+    start_task(requests, request, &task);
     if (is_protected)
         pr_bitmap_copy(&kept.nodes, &starving->kept.nodes);
     if (pr_fit_could_hold(requests->cluster, &task.job)) {
@@ -191,14 +164,13 @@ static uint64_t protect(struct pr_forecast *forecast, struct pr_request *request
     return timeline.work;
 }
 
-static void consider_starving(struct pr_forecast *forecast, struct pr_request *request,
+static void consider_starving(struct pr_requests *requests, struct pr_request *request,
                               struct pr_background *background)
 {
-    struct pr_requests *requests = forecast->requests;
     pr_millis now = requests->now->steady, starves_at = pr_starves_at(requests, request);
-    pr_millis ready_at = forecast->protecting - PROTECTING_BURST;
+    pr_millis ready_at = requests->forecast.protecting - PROTECTING_BURST;
 
-    if (is_turn_spent(forecast))
+    if (is_turn_spent(requests))
         ready_at = PR_MAX(ready_at, now + 1);
     if (starves_at > requests->now->wall) {
         pr_queue_unprotect(requests->queue, &request->queued);
@@ -209,8 +181,8 @@ static void consider_starving(struct pr_forecast *forecast, struct pr_request *r
     } else if (pr_queue_held_back_by(requests->queue, &request->queued) || ready_at > now) {
         pr_queue_defer_protection(requests->queue, &request->queued, ready_at);
     } else {
-        charge(forecast, &forecast->protecting, protect(forecast, request, background, true),
-               PROTECTING_PER_MILLISECOND);
+        charge(requests, &requests->forecast.protecting,
+               protect(requests, request, background, true), PROTECTING_PER_MILLISECOND);
     }
 }
 
@@ -267,10 +239,9 @@ static char *name_blocker(const struct pr_requests *requests, const struct head 
 }
 
 /* Sets the outlook of `only`, or with NULL of the whole head. Returns the work done. */
-static uint64_t estimate(struct pr_forecast *forecast, const struct head *head,
+static uint64_t estimate(struct pr_requests *requests, const struct head *head,
                          struct pr_request *only)
 {
-    struct pr_requests *requests = forecast->requests;
     const struct pr_starving *starving = pr_queue_starving(requests->queue);
     const struct head alone = { { only }, 1 };
     struct pr_timeline timeline;
@@ -285,7 +256,7 @@ static uint64_t estimate(struct pr_forecast *forecast, const struct head *head,
     for (size_t i = 0; i < head->count; i++) {
         struct pr_request *request = head->requests[i];
 
-        start_task(forecast, request, &tasks[i]);
+        start_task(requests, request, &tasks[i]);
         if (request != only)
             pr_request_drop_object(request);
         estimates[i].job = &tasks[i].job;
@@ -304,7 +275,7 @@ static uint64_t estimate(struct pr_forecast *forecast, const struct head *head,
         if (!only || only == head->requests[i])
             pr_outlook_set(&head->requests[i]->outlook, estimates[i].start,
                            name_blocker(requests, head, &estimates[i]));
-        forecast->has_estimates |= estimates[i].start != PR_NEVER;
+        requests->forecast.has_estimates |= estimates[i].start != PR_NEVER;
         pr_task_clear(&tasks[i]);
     }
     free(tasks);
@@ -318,27 +289,27 @@ static bool is_in_head(const struct head *head, const struct pr_request *request
            !pr_queue_precedes(&head->requests[head->count - 1]->queued, &request->queued);
 }
 
-void pr_forecast_note_refusal(struct pr_forecast *forecast, struct pr_request *request,
+void pr_forecast_note_refusal(struct pr_requests *requests, struct pr_request *request,
                               struct pr_background *background)
 {
-    struct pr_requests *requests = forecast->requests;
+    struct pr_forecast *forecast = &requests->forecast;
     bool is_announced = pr_outlook_announced(request) != 0;
 
     forecast->has_waiters = true;
     forecast->has_new_waiters |= !request->outlook.start;
     forecast->has_estimates |= is_announced;
-    consider_starving(forecast, request, background);
+    consider_starving(requests, request, background);
     /* This spares a second write. A time that is stored already is left to pr_forecast_run(),
      * as is one whose turn has already resumed a long search. */
-    if (is_announced || is_turn_spent(forecast) || (background && background->result_count) ||
+    if (is_announced || is_turn_spent(requests) || (background && background->result_count) ||
         forecast->estimating_one - BURST > requests->now->steady)
         return;
     struct head head = find_head(requests);
     uint64_t work = HASH_COUNT(requests->by_uid);
 
     if (is_in_head(&head, request))
-        work += estimate(forecast, &head, request);
-    charge(forecast, &forecast->estimating_one, work, ESTIMATING_PER_MILLISECOND);
+        work += estimate(requests, &head, request);
+    charge(requests, &forecast->estimating_one, work, ESTIMATING_PER_MILLISECOND);
 }
 
 static bool knows_an_end(const struct pr_requests *requests, uint64_t *work)
@@ -355,16 +326,15 @@ static bool knows_an_end(const struct pr_requests *requests, uint64_t *work)
     return known;
 }
 
-static uint64_t renew_estimates(struct pr_forecast *forecast)
+static uint64_t renew_estimates(struct pr_requests *requests)
 {
-    struct pr_requests *requests = forecast->requests;
     struct head head = find_head(requests);
     uint64_t work = 2 * HASH_COUNT(requests->by_uid);
 
-    forecast->has_waiters = head.count > 0;
-    forecast->has_estimates = false;
+    requests->forecast.has_waiters = head.count > 0;
+    requests->forecast.has_estimates = false;
     if (head.count)
-        work += estimate(forecast, &head, NULL);
+        work += estimate(requests, &head, NULL);
     for (struct pr_request *request = requests->by_uid; request; request = request->hh.next) {
         if (!is_estimable(request))
             continue;
@@ -377,9 +347,9 @@ static uint64_t renew_estimates(struct pr_forecast *forecast)
     return work;
 }
 
-pr_millis pr_forecast_run(struct pr_forecast *forecast, uint64_t changes)
+pr_millis pr_forecast_run(struct pr_requests *requests, uint64_t changes)
 {
-    struct pr_requests *requests = forecast->requests;
+    struct pr_forecast *forecast = &requests->forecast;
     const struct pr_starving *starving = pr_queue_starving(requests->queue);
     pr_millis now = requests->now->steady, due = forecast->estimating_all - BURST;
     uint64_t work = WORK_PER_TASK;
@@ -390,25 +360,25 @@ pr_millis pr_forecast_run(struct pr_forecast *forecast, uint64_t changes)
         due = PR_MAX(due, forecast->renew_at);
     if (due > now && !forecast->has_renewed_nodes)
         return due;
-    if (!is_turn_spent(forecast) && !forecast->has_renewed_nodes && starving &&
+    if (!is_turn_spent(requests) && !forecast->has_renewed_nodes && starving &&
         is_estimable(starving->entry->work.owner)) {
         struct pr_request *request = starving->entry->work.owner;
 
-        charge(forecast, &forecast->estimating_all, protect(forecast, request, NULL, false),
+        charge(requests, &forecast->estimating_all, protect(requests, request, NULL, false),
                ESTIMATING_PER_MILLISECOND);
         pr_request_drop_object(request);
         forecast->has_renewed_nodes = true;
     }
-    if (is_turn_spent(forecast))
+    if (is_turn_spent(requests))
         return now;
     forecast->has_renewed_nodes = false;
     bool looks_ahead = forecast->has_estimates || knows_an_end(requests, &work);
 
     if (looks_ahead)
-        work += renew_estimates(forecast);
+        work += renew_estimates(requests);
     forecast->changes = changes;
     forecast->has_new_waiters = false;
     forecast->renew_at = looks_ahead ? now + RENEWAL : PR_NEVER;
-    charge(forecast, &forecast->estimating_all, work, ESTIMATING_PER_MILLISECOND);
+    charge(requests, &forecast->estimating_all, work, ESTIMATING_PER_MILLISECOND);
     return now;
 }

@@ -1,6 +1,6 @@
-#include "requests/gauges.h"
-
+/* The metrics that describe the own requests and their bookings as they stand. */
 #include "base/metrics.h"
+#include "requests/requests.h"
 
 static const struct pr_metric REQUESTS = {
     "provreq_requests",

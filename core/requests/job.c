@@ -4,7 +4,6 @@
 #include <string.h>
 
 #include "base/json.h"
-#include "requests/bound_pods.h"
 #include "requests/consumers.h"
 #include "requests/consumption.h"
 #include "requests/holding.h"

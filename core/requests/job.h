@@ -37,4 +37,12 @@ bool pr_record_has_upcoming_nodes(const struct pr_record *record);
 /* Renames the upcoming nodes that have arrived. Returns whether any are still to come. */
 bool pr_record_follow_supply(const struct pr_requests *requests, struct pr_record *record);
 
+/* bound_pods.c */
+/* Whether the place of one of its pods limits the topology domains of the others. */
+bool pr_request_requires_topology(const struct pr_request *request);
+
+/* Gives the task's sets the record's consumers, and its places that are in their grace period. */
+void pr_task_add_bound_pods(const struct pr_requests *requests, const struct pr_request *request,
+                            const struct pr_record *record, struct pr_task *task);
+
 #endif

@@ -196,7 +196,7 @@ void pr_ledger_sync_update(struct pr_requests *requests, struct pr_request *requ
     bool changed = before.standing != request->booking.standing ||
                    before.until != request->booking.until || before.open != request->booking.open;
     for (size_t i = 0; changed && i < request->booking.hold_count; i++)
-        requests->review_node(requests->context, request->booking.holds[i].node);
+        requests->review_node(requests->engine, request->booking.holds[i].node);
     pr_ledger_set(requests->ledger, &request->booking, request->effective, sent, verification);
     update_orders(requests, request, sent);
     pr_record_destroy(sent);

@@ -20,19 +20,11 @@ struct nominee {
     bool counted; /* by the cluster */
 };
 
-/* Exists only while there is a nominee. */
-struct pr_nominees {
-    struct nominee *by_uid;
-    struct nominee **on_node; /* by node id */
-    size_t node_count;
-    struct pr_bitmap dirty_nodes;
-};
-
 void pr_nominees_note_node(struct pr_requests *requests, pr_node_id node)
 {
-    struct pr_nominees *all = requests->nominees;
+    struct pr_nominees *all = &requests->nominees;
 
-    if (all && node < all->node_count && all->on_node[node])
+    if (node < all->node_count && all->on_node[node])
         pr_bitmap_set(&all->dirty_nodes, node);
 }
 
@@ -53,9 +45,7 @@ void pr_nominees_add_pod(struct pr_requests *requests, const json_t *pod)
         free(consumer_set);
         return;
     }
-    if (!requests->nominees)
-        requests->nominees = pr_alloc(sizeof *requests->nominees);
-    struct pr_nominees *all = requests->nominees;
+    struct pr_nominees *all = &requests->nominees;
     struct nominee *nominee = pr_alloc(sizeof *nominee);
 
     *nominee = (struct nominee){
@@ -76,8 +66,9 @@ void pr_nominees_add_pod(struct pr_requests *requests, const json_t *pod)
 
 static void forget(struct pr_requests *requests, struct nominee *nominee)
 {
-    struct pr_nominees *all = requests->nominees;
+    struct pr_nominees *all = &requests->nominees;
 
+    /* NOLINTNEXTLINE(clang-analyzer-unix.Malloc): it cannot follow uthash's links */
     HASH_DELETE(hh, all->by_uid, nominee);
     DL_DELETE(all->on_node[nominee->node], nominee);
     pr_nominees_note_node(requests, nominee->node);
@@ -87,30 +78,22 @@ static void forget(struct pr_requests *requests, struct nominee *nominee)
     free(nominee->consumer_set);
     free(nominee->text);
     free(nominee);
-}
-
-static void free_if_empty(struct pr_requests *requests)
-{
-    if (requests->nominees->by_uid)
+    if (all->by_uid)
         return;
-    pr_bitmap_free(&requests->nominees->dirty_nodes);
-    free(requests->nominees->on_node);
-    free(requests->nominees);
-    requests->nominees = NULL;
+    pr_bitmap_free(&all->dirty_nodes);
+    free(all->on_node);
+    *all = (struct pr_nominees){ 0 };
 }
 
 void pr_nominees_remove_pod(struct pr_requests *requests, const json_t *pod)
 {
+    const char *uid = requests->nominees.by_uid ? pr_json_text(pod, "metadata.uid") : NULL;
     struct nominee *nominee = NULL;
 
-    if (!requests->nominees)
-        return;
-    const char *uid = pr_json_text_or(pod, "metadata.uid", "");
-
-    HASH_FIND_STR(requests->nominees->by_uid, uid, nominee);
+    if (uid)
+        HASH_FIND_STR(requests->nominees.by_uid, uid, nominee);
     if (nominee)
         forget(requests, nominee);
-    free_if_empty(requests);
 }
 
 static void set_counted(struct pr_requests *requests, struct nominee *nominee, bool counted)
@@ -132,16 +115,13 @@ void pr_nominees_sweep(struct pr_requests *requests, uint64_t listed_before)
 {
     struct nominee *nominee = NULL, *next = NULL;
 
-    if (!requests->nominees)
-        return;
-    HASH_ITER (hh, requests->nominees->by_uid, nominee, next) {
+    HASH_ITER (hh, requests->nominees.by_uid, nominee, next) {
         if (nominee->listed >= listed_before)
             continue;
         /* If it was put back during the list, the cluster takes it for listed. */
         set_counted(requests, nominee, false);
         forget(requests, nominee);
     }
-    free_if_empty(requests);
 }
 
 static const struct pr_hold *place_for(const struct pr_requests *requests,
@@ -166,10 +146,8 @@ static void sync_node(struct pr_requests *requests, struct nominee *first)
 
 void pr_nominees_sync(struct pr_requests *requests)
 {
-    struct pr_nominees *all = requests->nominees;
+    struct pr_nominees *all = &requests->nominees;
 
-    if (!all)
-        return;
     PR_BITMAP_EACH (node, &all->dirty_nodes)
         sync_node(requests, all->on_node[node]);
     pr_bitmap_clear_all(&all->dirty_nodes);

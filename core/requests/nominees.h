@@ -3,7 +3,15 @@
 #ifndef PR_REQUESTS_NOMINEES_H
 #define PR_REQUESTS_NOMINEES_H
 
-#include "requests/requests.h"
+#include "requests/request.h"
+
+/* Starts zeroed, and holds memory only while there is a nominee. */
+struct pr_nominees {
+    struct nominee *by_uid;
+    struct nominee **on_node; /* by node id */
+    size_t node_count;
+    struct pr_bitmap dirty_nodes;
+};
 
 /* After the cluster has seen the same event. A pod that is added is pending, and not known here. */
 void pr_nominees_add_pod(struct pr_requests *requests, const json_t *pod);

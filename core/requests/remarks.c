@@ -1,7 +1,8 @@
-#include "requests/remarks.h"
-
+/* What a request's author is told beside the verdict: parameters that did not work as written. */
 #include <stdlib.h>
 #include <string.h>
+
+#include "requests/request.h"
 
 enum {
     MAX_MESSAGE_BYTES = 30000, /* leaves room for the remarks within the API server's limit */

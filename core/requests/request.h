@@ -250,4 +250,7 @@ uint64_t pr_details_digest(const json_t *details); /* never to be stored */
 /* Borrowed. The condition of that type, which is added if the status has none. */
 json_t *pr_ensure_condition(json_t *status, const char *type);
 
+/* remarks.c. Adds to an answer's message which parameters did not work as written. */
+void pr_add_remarks(const struct pr_request *request, struct pr_call *call, enum pr_answer answer);
+
 #endif

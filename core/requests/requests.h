@@ -2,7 +2,8 @@
 #ifndef PR_REQUESTS_REQUESTS_H
 #define PR_REQUESTS_REQUESTS_H
 
-#include "requests/request.h"
+#include "requests/forecast.h"
+#include "requests/nominees.h"
 
 /* How far the wall clocks of two instances may differ. */
 #define PR_CLOCK_SLACK (5 * PR_SECOND)
@@ -25,12 +26,14 @@ struct pr_withheld_nodes {
     pr_millis until; /* steady */
 };
 
+struct pr_task;
+
 struct pr_requests {
     struct pr_request *by_uid;
     struct pr_request *dirty; /* their holds are to be worked out again */
     struct pr_consumer_set *consumer_sets;
-    struct pr_consumer *consumers;       /* by uid; not those that are gone */
-    struct pr_nominees *nominees;        /* NULL while there are none */
+    struct pr_consumer *consumers; /* by uid; not those that are gone */
+    struct pr_nominees nominees;
     struct pr_unbound_pod *unbound_pods; /* by uid */
     uint64_t quota_tally;
     json_t *quota_awaited; /* its keys are the namespaces in which a request waits for quota */
@@ -38,7 +41,7 @@ struct pr_requests {
     struct pr_dry_runs *dry_runs;
     struct pr_withheld_nodes avoided, kept;
     struct pr_preempted_room *preemptions;
-    struct pr_forecast *forecast;
+    struct pr_forecast forecast;
 
     /* Borrowed from the engine. */
     struct pr_cluster *cluster;
@@ -51,9 +54,11 @@ struct pr_requests {
     const bool *leading;
     uint64_t *sequence;
     bool has_admission;
-    void *context;
-    void (*write)(void *context, struct pr_write write); /* sets `not_after` to the lease's end */
-    void (*review_node)(void *context, pr_node_id node); /* a booking on it has new terms */
+    struct pr_engine *engine;                            /* only to be passed to the next three */
+    void (*write)(struct pr_engine *, struct pr_write);  /* sets `not_after` to the lease's end */
+    void (*review_node)(struct pr_engine *, pr_node_id); /* a booking on it has new terms */
+    /* Narrows the task's candidates as the request's class would. */
+    void (*narrow)(struct pr_engine *, struct pr_request *, struct pr_task *);
 };
 
 /* The uid and the result may be NULL. */
@@ -62,5 +67,8 @@ struct pr_request *pr_request_find(const struct pr_requests *requests, const cha
 /* A wall time on the steady clock. `due` keeps it there if the wall clock is stepped. */
 pr_millis pr_due_at(const struct pr_requests *requests, struct pr_due *due, pr_millis wall);
 uint64_t pr_version_number(const char *version);
+
+/* gauges.c. `now` is a wall time. */
+void pr_requests_set_gauges(const struct pr_requests *requests, pr_millis now);
 
 #endif

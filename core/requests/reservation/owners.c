@@ -260,7 +260,7 @@ static void annotate(struct pr_requests *requests, const struct pr_request *rese
                           "annotations", PR_ALLOCATED_ANNOTATION, pr_json_string(value)),
     };
 
-    requests->write(requests->context, write);
+    requests->write(requests->engine, write);
     json_decref(write.body);
     free(value);
 }
