@@ -35,21 +35,25 @@ static bool waits(const struct waiting *job)
     return job->estimate->start == PR_NEVER;
 }
 
-static int64_t room_on(const struct pr_cluster *cluster, const struct pr_job *job, size_t set,
+/* 0 once the work is used up, after which no count is read. */
+static int64_t room_on(const struct simulation *simulation, const struct pr_job *job, size_t set,
                        pr_node_id node)
 {
-    int64_t most = pr_fit_most_on_node(cluster, job->sets[set].pod_info, node);
+    struct pr_timeline *timeline = simulation->timeline;
 
+    if (timeline->work >= simulation->max_work)
+        return 0;
+    int64_t most = pr_fit_most_on_node(timeline->cluster, job->sets[set].pod_info, node);
+
+    timeline->work += 1 + timeline->cluster->nodes[node].expendable_count;
     return PR_MIN(most, job->sets[set].count);
 }
 
-static void add_room(struct pr_timeline *timeline, const struct pr_job *job, pr_node_id node,
+static void add_room(const struct simulation *simulation, const struct pr_job *job, pr_node_id node,
                      int sign, int64_t *room)
 {
-    for (size_t set = 0; pr_bitmap_has(job->candidates, node) && set < job->set_count; set++) {
-        room[set] += sign * room_on(timeline->cluster, job, set, node);
-        timeline->work++;
-    }
+    for (size_t set = 0; pr_bitmap_has(job->candidates, node) && set < job->set_count; set++)
+        room[set] += sign * room_on(simulation, job, set, node);
 }
 
 /* Of the pod's requests, the one of which the fewest fit on the node. */
@@ -72,9 +76,9 @@ static const struct pr_amount *scarcest_request(const struct pr_cluster *cluster
 
 /* The room of a pod set on all ready nodes. The job waits, so most are full, and likely of what the
  * last full one lacked. One look at that resource's column rules those out. */
-static int64_t count_room(struct pr_timeline *timeline, const struct pr_job *job, size_t set)
+static int64_t count_room(const struct simulation *simulation, const struct pr_job *job, size_t set)
 {
-    const struct pr_cluster *cluster = timeline->cluster;
+    const struct pr_cluster *cluster = simulation->timeline->cluster;
     const struct pr_column *column = NULL;
     int64_t room = 0, asked = 0;
     int choices_left = MAX_COLUMN_CHOICES;
@@ -82,12 +86,13 @@ static int64_t count_room(struct pr_timeline *timeline, const struct pr_job *job
     PR_BITMAP_EACH (node, &cluster->ready) {
         if (!pr_bitmap_has(job->candidates, node))
             continue;
-        timeline->work++;
         if (column && !pr_bitmap_has(&cluster->with_expendables, node) &&
             pr_amount_free(column->allocatable[node], column->used[node], column->held[node]) <
-                asked)
+                asked) {
+            simulation->timeline->work++;
             continue;
-        int64_t here = room_on(cluster, job, set, node);
+        }
+        int64_t here = room_on(simulation, job, set, node);
 
         room += here;
         if (!here && choices_left-- > 0) {
@@ -109,7 +114,7 @@ static void count_nodes(struct simulation *simulation, const struct pr_bitmap *n
 
         if (waits(job))
             PR_BITMAP_EACH (node, nodes)
-                add_room(simulation->timeline, job->estimate->job, node, sign, job->room);
+                add_room(simulation, job->estimate->job, node, sign, job->room);
     }
 }
 
@@ -139,7 +144,7 @@ static bool place(struct simulation *simulation, const struct waiting *waiting)
     if (is_held_back(simulation, waiting) &&
         !pr_may_backfill(&simulation->kept, simulation->timeline->now, waiting->estimate->span)) {
         PR_BITMAP_EACH (node, &simulation->kept.nodes)
-            add_room(simulation->timeline, &job, node, -1, room);
+            add_room(simulation, &job, node, -1, room);
         pr_bitmap_copy(&simulation->candidates, job.candidates);
         pr_bitmap_and_not(&simulation->candidates, &simulation->kept.nodes);
         job.candidates = &simulation->candidates;
@@ -280,7 +285,7 @@ static void find_blocker(const struct simulation *simulation, const struct waiti
                            ? pr_fit_most_when_empty(cluster, pod_info, node)
                            : 0;
 
-        simulation->timeline->work++;
+        simulation->timeline->work += 1 + cluster->nodes[node].expendable_count;
         if (!occupant && most && most > pr_fit_most_on_node(cluster, pod_info, node)) {
             occupant = largest_occupant(cluster, pod_info->footprint, node);
             estimate->blocker_node = node;
@@ -299,15 +304,18 @@ void pr_estimate_starts(struct pr_timeline *timeline, struct pr_estimate *estima
 {
     struct simulation simulation = { .timeline = timeline,
                                      .jobs = pr_alloc_array(count, sizeof(struct waiting)),
-                                     .count = count,
                                      .max_work = max_work };
+    uint64_t halfway = (timeline->work + max_work) / 2;
 
-    for (size_t i = 0; i < count; i++) {
-        simulation.jobs[i].estimate = &estimates[i];
+    for (size_t i = 0; i < count; i++)
         estimates[i].start = PR_NEVER;
+    /* Where counting is dear, the first jobs keep their estimates, and the rest are left out. */
+    for (size_t i = 0; i < count && timeline->work < halfway; i++, simulation.count++) {
+        simulation.jobs[i].estimate = &estimates[i];
         for (size_t set = 0; set < estimates[i].job->set_count; set++)
-            simulation.jobs[i].room[set] = count_room(timeline, estimates[i].job, set);
+            simulation.jobs[i].room[set] = count_room(&simulation, estimates[i].job, set);
     }
+    count = simulation.count;
     /* With nothing known to end, no job that waits now can start. */
     while (simulation.started < count && !timeline->gave_up && timeline->work < max_work &&
            (timeline->passed || pr_timeline_next(timeline) != PR_NEVER)) {

@@ -1,5 +1,8 @@
 /* Priority, pre-emption, kept nodes, estimates and failIfNeverFits. */
+#include <stdio.h>
+
 #include "order_rig.h"
+#include "queue/estimates.h"
 
 #define AT(minutes) (RIG_EPOCH + (minutes)*PR_MINUTE)
 #define NEVER_FITS "Failed=True CapacityIsNotFound"
@@ -213,6 +216,52 @@ START_TEST(an_estimate_counts_the_room_of_expendable_pods)
 }
 END_TEST
 
+static const struct {
+    uint64_t max_work;
+    pr_millis first, second;
+} budgets[] = {
+    { 100000, AT(10), AT(10) },
+    { 1500, AT(10), PR_NEVER },
+    { 300, PR_NEVER, PR_NEVER },
+};
+
+/* Counting one job's room reads 100 pods for each of its 8 sets. */
+START_TEST(reading_expendable_pods_counts_as_work)
+{
+    json_t *pod = a_pod("wanted", NULL, 1);
+    struct pr_pod_info *pod_info = NULL;
+    struct pr_pod_set sets[8] = { 0 };
+
+    begin(0);
+    rig_put(PR_KIND_NODE, a_node("n2", 0));
+    rig_put(PR_KIND_POD, started(a_pod("filler", "n1", 4), 10));
+    for (int i = 0; i < 100; i++) {
+        char name[32];
+
+        (void)snprintf(name, sizeof name, "spare%d", i);
+        rig_put(PR_KIND_POD, with(a_pod(name, "n2", 0), "'spec':{'priority':-100}"));
+    }
+    rig_advance(0);
+    struct pr_cluster *cluster = pr_engine_cluster(rig.engine);
+    struct pr_timeline timeline = { .cluster = cluster, .now = RIG_EPOCH };
+    struct pr_job job = { sets, PR_COUNT(sets), .candidates = pr_cluster_ready_nodes(cluster) };
+    struct pr_estimate estimate = { &job, { PR_NEVER }, .starves_at = PR_NEVER };
+    struct pr_estimate estimates[] = { estimate, estimate };
+
+    ck_assert_int_eq(pr_pod_info_of_spec(cluster, "default", pod, &pod_info, NULL), PR_POD_INFO_OK);
+    for (size_t i = 0; i < PR_COUNT(sets); i++)
+        sets[i] = (struct pr_pod_set){ "set", pod_info, .count = i == 0 };
+    pr_timeline_open(&timeline);
+    pr_estimate_starts(&timeline, estimates, 2, timeline.work + budgets[_i].max_work);
+    pr_timeline_close(&timeline);
+    ck_assert_int_eq(estimates[0].start, budgets[_i].first);
+    ck_assert_int_eq(estimates[1].start, budgets[_i].second);
+    pr_pod_info_destroy(pod_info);
+    json_decref(pod);
+    rig_stop();
+}
+END_TEST
+
 START_TEST(a_start_that_creeps_costs_few_writes)
 {
     begin(0);
@@ -265,6 +314,7 @@ void add_tests(TCase *tests)
     tcase_add_test(tests, a_workloads_execution_time_ends_its_pods);
     tcase_add_test(tests, an_overdue_pod_has_no_known_end);
     tcase_add_test(tests, an_estimate_counts_the_room_of_expendable_pods);
+    ADD_TABLE_TEST(tests, reading_expendable_pods_counts_as_work, budgets);
     tcase_add_test(tests, a_start_that_creeps_costs_few_writes);
     ADD_TABLE_TEST(tests, only_what_can_never_fit_fails_at_once, sizes);
 }
