@@ -23,8 +23,8 @@ enum {
 static const struct pod {
     const char *title, *cpu, *request, *owner;
 } pods[] = {
-    { "stranger, fits beside the holds", "1", NULL, "none" },
-    { "stranger, fits on no node", "7", NULL, "none" },
+    { "non-owner, fits beside the holds", "1", NULL, "none" },
+    { "non-owner, fits on no node", "7", NULL, "none" },
     { "consumer of a request", "6", "job-7", "none" },
     { "owner of a Reservation", "6", NULL, "r-7" },
 };

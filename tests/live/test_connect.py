@@ -108,9 +108,9 @@ def connect__a_slow_or_missing_plugin_blocks_nothing(w):
 
 @scenario
 def connect__an_untrusted_server_gets_no_request(w):
-    stranger = str(certificate(w, "stranger", signed=False)[0])
+    untrusted = str(certificate(w, "untrusted", signed=False)[0])
     with HttpProxy(w.cluster) as proxy:
-        for change in ({"certificate_authority": stranger}, {"tls_server_name": "localhost"}):
+        for change in ({"certificate_authority": untrusted}, {"tls_server_name": "localhost"}):
             controller = w.serve(kubeconfig=kubeconfig(w, proxy, **change))
             check(wait_for(lambda c=controller: "not trusted" in fetch(c, "/readyz")[1], PATIENCE),
                   f"{change} was not refused")

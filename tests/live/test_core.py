@@ -1,5 +1,5 @@
 #!/usr/bin/env python3
-"""A request's life, as users see it."""
+"""A request's lifecycle, as users see it."""
 
 from controlplane import address, wait_for
 from objects import (
@@ -129,7 +129,7 @@ def core__lost_room_is_reported(w):
     w.serve()
     asked = w.ask("first", 1, shape("4"))
     w.verdict(asked, "granted")
-    w.create(pod("stranger", shape("1"), "n0"))
+    w.create(pod("non-owner", shape("1"), "n0"))
     w.reason(asked, "BookingExpired", "CapacityLost")
 
 

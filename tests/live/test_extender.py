@@ -32,7 +32,7 @@ from world import (
     scenario,
 )
 
-CLAIM = "provreq.x-k8s.io/binding-to"
+INTENT = "provreq.x-k8s.io/binding-to"
 ALLOCATED = "scheduling.koordinator.sh/reservation-allocated"
 
 
@@ -87,9 +87,9 @@ def extender__one_replica_filters_and_another_binds(w):
     first, second = serve_extender(w), serve_extender(w)
     asked = w.ask("job", 3, shape("3"))
     w.verdict(asked, "granted")
-    w.cluster.create_all([pod(f"stranger{i}", shape("1")) for i in range(16)])
+    w.cluster.create_all([pod(f"non-owner{i}", shape("1")) for i in range(16)])
     schedule(w, entry(first, ["filter"]), entry(second, ["bind"]))
-    check(len(settle(w, "stranger", 7)) == 7, f"{w.bound()} strangers got into 7 free CPUs")
+    check(len(settle(w, "non-owner", 7)) == 7, f"{w.bound()} non-owner pods got into 7 free CPUs")
     w.cluster.create_all([pod(f"own{i}", shape("3"), consumes="job") for i in range(3)])
     w.reason(asked, "BookingExpired", "CapacityBookingConsumed")
 
@@ -101,13 +101,13 @@ def extender__two_replicas_bind_at_once(w):
     w.verdict(w.ask("job", 10), "granted")
     for replica in replicas:
         await_hold(replica, "7")
-    strangers = [w.create(pod(f"stranger{i}", shape("1"))) for i in range(24)]
-    with ThreadPoolExecutor(len(strangers)) as pool:
-        errors = list(pool.map(lambda i: bind(replicas[i % 2], strangers[i], "n0"),
-                               range(len(strangers))))
+    non_owners = [w.create(pod(f"non-owner{i}", shape("1"))) for i in range(24)]
+    with ThreadPoolExecutor(len(non_owners)) as pool:
+        errors = list(pool.map(lambda i: bind(replicas[i % 2], non_owners[i], "n0"),
+                               range(len(non_owners))))
     check(w.bound() == errors.count("") == 6, f"{w.bound()} were bound into 6 free CPUs: {errors}")
-    check(wait_for(lambda: not any(CLAIM in annotations(p) for p in pods(w, "") if not node_of(p)),
-                   PATIENCE), "a lost claim was left on its pod")
+    check(wait_for(lambda: not any(INTENT in annotations(p) for p in pods(w, "") if not node_of(p)),
+                   PATIENCE), "a lost bind intent was left on its pod")
 
 
 @scenario
@@ -128,8 +128,9 @@ def extender__a_failed_bind_leaks_nothing(w):
         check(bind(replicas[0], doomed, "n0"), f"{doomed['metadata']['name']} was bound")
     check(wait_for(lambda: not any(map(annotations, pods(w, "gated"))), PATIENCE),
           "an annotation was left behind")
-    stranger, owner = w.create(pod("s", shape("1"))), w.create(pod("o", shape("3", {"owner": "r"})))
-    for made in (stranger, owner):
+    non_owner = w.create(pod("s", shape("1")))
+    owner = w.create(pod("o", shape("3", {"owner": "r"})))
+    for made in (non_owner, owner):
         check(wait_for(lambda p=made: passing(replicas[1], p, "n0"), PATIENCE), "room has leaked")
         check(bind(replicas[1], made, "n0") == "", "room has leaked")
     w.phase(reservation, "Succeeded")
@@ -197,10 +198,10 @@ def extender__another_shards_hold_is_enforced_until_it_ends(w):
     asked = w.ask("job", 5, class_name="a-" + CHECK_CAPACITY)
     await_hold(other, "4")
     w.verdict(asked, "granted")
-    w.cluster.create_all([pod(f"stranger{i}", shape("1")) for i in range(6)])
+    w.cluster.create_all([pod(f"non-owner{i}", shape("1")) for i in range(6)])
     schedule(w, entry(other, nodeCacheCapable=False, ignorable=True))
-    check(len(settle(w, "stranger", 3)) == 3, f"{w.bound()} strangers got into 3 free CPUs")
-    waiting = next(p for p in pods(w, "stranger") if not node_of(p))
+    check(len(settle(w, "non-owner", 3)) == 3, f"{w.bound()} non-owner pods got into 3 free CPUs")
+    waiting = next(p for p in pods(w, "non-owner") if not node_of(p))
     check("provreq holds the remaining cpu" in condition(waiting, "PodScheduled")["message"],
           f"got {waiting['status']}")
     w.delete(asked)
@@ -219,11 +220,11 @@ def extender__a_reservation_brings_its_node_and_keeps_it(w):
     check(passing(controller, pod("probe", shape("1")), "system", "unreported") == ["system"],
           "a node that may be the new one is not held")
     schedule(w, entry(controller))
-    w.create(pod("stranger", shape("1")))
-    settle(w, "stranger")
+    w.create(pod("non-owner", shape("1")))
+    settle(w, "non-owner")
     pool.stock = 1
     w.phase(reservation, "Available")
-    check(settle(w, "stranger") == [], "a stranger got in")
+    check(settle(w, "non-owner") == [], "a non-owner pod got in")
     w.cluster.create_all([pod(f"owner{i}", shape("1500m", {"owner": "r"})) for i in range(2)])
     w.expect(reservation, lambda r: r["status"].get("allocated"), {"cpu": "3"})
     check(w.get(reservation)["status"]["nodeName"] == "pool-000" and pool.largest == 1
@@ -246,7 +247,7 @@ def extender__an_ignorable_scheduler_goes_on_without_provreq(w):
     w.cluster.create_all([pod(f"own{i}", shape("1"), consumes="job") for i in range(6)])
     w.create(pod("early", booked))
     schedule_as_shipped(w, "scheduler/config.yaml", controller, tls, w.cluster.kubeconfig)
-    check(settle(w, "early") == [], "a stranger got in")
+    check(settle(w, "early") == [], "a non-owner pod got in")
     steered = settle(w, "own", 6)
     check(len(steered) == 6 and set(steered) == {"n0", "n1"}, f"its pods went to {steered}")
     w.cluster.kill(controller)

@@ -19,18 +19,18 @@ from world import (
 
 
 @scenario
-def hold__strangers_stay_out_and_consumers_get_in(w):
+def hold__non_owners_stay_out_and_consumers_get_in(w):
     for i in range(4):
         w.create(node(f"n{i}"))
     w.serve_and_enforce()
     asked = w.ask("job", 3, shape("3"))
     w.verdict(asked, "granted")
-    w.cluster.create_all([pod(f"stranger{i}", shape("1")) for i in range(16)])
+    w.cluster.create_all([pod(f"non-owner{i}", shape("1")) for i in range(16)])
     wait_for(lambda: w.bound() >= 7, 60)
     for i in range(16):
-        w.expect(pod(f"stranger{i}", shape()), lambda p: bool(condition(p, "PodScheduled")), True)
+        w.expect(pod(f"non-owner{i}", shape()), lambda p: bool(condition(p, "PodScheduled")), True)
     w.sync()
-    check(w.bound() == 7, f"{w.bound()} strangers were bound into 7 free CPUs")
+    check(w.bound() == 7, f"{w.bound()} non-owner pods were bound into 7 free CPUs")
     w.cluster.create_all([pod(f"own{i}", shape("3"), consumes="job") for i in range(3)])
     w.reason(asked, "BookingExpired", "CapacityBookingConsumed")
 

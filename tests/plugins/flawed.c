@@ -35,29 +35,29 @@ enum flaw {
 
 static const enum flaw flaw = FLAW;
 
-struct visitor {
+struct tracked {
     char uid[64];
     provreq_millis due;
     int inside;
     int expired;
 };
 
-struct door {
+struct limiter {
     int64_t limit;
     int64_t inside; /* kept for the flaws; the sound plugin counts the host's bookings */
-    struct visitor visitors[32];
+    struct tracked requests[32];
 };
 
-static struct door *latest;
+static struct limiter *latest;
 
-static struct visitor *visitor_of(struct door *door, const char *uid)
+static struct tracked *tracked_of(struct limiter *limiter, const char *uid)
 {
-    struct visitor *visitor = door->visitors;
+    struct tracked *tracked = limiter->requests;
 
-    while (*visitor->uid && strcmp(visitor->uid, uid) != 0)
-        visitor++;
-    (void)snprintf(visitor->uid, sizeof visitor->uid, "%s", uid);
-    return visitor;
+    while (*tracked->uid && strcmp(tracked->uid, uid) != 0)
+        tracked++;
+    (void)snprintf(tracked->uid, sizeof tracked->uid, "%s", uid);
+    return tracked;
 }
 
 static void crash_if(int condition)
@@ -98,59 +98,60 @@ static int filter(const struct provreq_host *host, provreq_call *call, void *sta
     return flaw == FILTER_COUNTS && ++calls % 4 == 0 ? PROVREQ_REFUSED : PROVREQ_OK;
 }
 
-static int is_due(const struct provreq_host *host, provreq_call *call, struct visitor *visitor)
+static int is_due(const struct provreq_host *host, provreq_call *call, struct tracked *tracked)
 {
     const char *stored = host->detail(call, "due");
     char text[24];
 
-    crash_if(flaw == NEEDS_MEMORY_AFTER_RESTART && stored && !visitor->due);
+    crash_if(flaw == NEEDS_MEMORY_AFTER_RESTART && stored && !tracked->due);
     if (stored && flaw != DEADLINE_IN_MEMORY)
-        visitor->due = strtoll(stored, NULL, 10);
-    if (!visitor->due)
-        visitor->due = host->now(call) + 600000;
-    (void)snprintf(text, sizeof text, "%lld", (long long)visitor->due);
+        tracked->due = strtoll(stored, NULL, 10);
+    if (!tracked->due)
+        tracked->due = host->now(call) + 600000;
+    (void)snprintf(text, sizeof text, "%lld", (long long)tracked->due);
     host->set_detail(call, "due", text);
-    if (host->now(call) < visitor->due)
-        host->call_again_at(call, visitor->due);
-    return host->now(call) >= visitor->due;
+    if (host->now(call) < tracked->due)
+        host->call_again_at(call, tracked->due);
+    return host->now(call) >= tracked->due;
 }
 
 static int book(const struct provreq_host *host, provreq_call *call, void *state)
 {
-    struct door *door = state;
-    struct visitor *visitor = visitor_of(door, host->request(call)->uid);
+    struct limiter *limiter = state;
+    struct tracked *tracked = tracked_of(limiter, host->request(call)->uid);
     int tallies = flaw == SECOND_EXPIRE_COUNTS || flaw == DELETION_LEAKS;
-    int64_t others = tallies ? door->inside - visitor->inside : (int64_t)host->booking_count(call);
+    int64_t others =
+        tallies ? limiter->inside - tracked->inside : (int64_t)host->booking_count(call);
 
     crash_if(flaw == BOOK_CRASHES || (flaw == GLOBAL_FREED && !latest));
     if (flaw == BOOK_EXITS)
         _exit(0);
     while (flaw == BOOK_HANGS)
         pause();
-    if (!is_due(host, call, visitor))
+    if (!is_due(host, call, tracked))
         return PROVREQ_PENDING;
-    if (others >= (flaw == GLOBAL_OPTIONS ? latest : door)->limit ||
+    if (others >= (flaw == GLOBAL_OPTIONS ? latest : limiter)->limit ||
         (flaw != GRANTS_WITHOUT_PLACING && host->place(call, PROVREQ_WHOLE) != PROVREQ_OK))
         return PROVREQ_REFUSED;
-    door->inside += !visitor->inside;
-    visitor->inside = 1;
+    limiter->inside += !tracked->inside;
+    tracked->inside = 1;
     return PROVREQ_GRANTED;
 }
 
 static int expire(const struct provreq_host *host, provreq_call *call, void *state, int ending)
 {
-    struct door *door = state;
-    struct visitor *visitor = visitor_of(door, host->request(call)->uid);
+    struct limiter *limiter = state;
+    struct tracked *tracked = tracked_of(limiter, host->request(call)->uid);
 
-    crash_if(flaw == DELETION_CRASHES && host->now(call) < visitor->due);
-    crash_if(flaw == SECOND_EXPIRE_CRASHES && visitor->expired);
-    if (!visitor->inside && !visitor->expired)
+    crash_if(flaw == DELETION_CRASHES && host->now(call) < tracked->due);
+    crash_if(flaw == SECOND_EXPIRE_CRASHES && tracked->expired);
+    if (!tracked->inside && !tracked->expired)
         return flaw == EXPIRE_NEVER_ENDS ? PROVREQ_PENDING : PROVREQ_OK;
     if (flaw == DELETION_LEAKS && ending == PROVREQ_END_DELETED)
         return PROVREQ_OK;
-    door->inside -= flaw == SECOND_EXPIRE_COUNTS ? 1 : visitor->inside;
-    visitor->inside = 0;
-    visitor->expired = 1;
+    limiter->inside -= flaw == SECOND_EXPIRE_COUNTS ? 1 : tracked->inside;
+    tracked->inside = 0;
+    tracked->expired = 1;
     return PROVREQ_OK;
 }
 

@@ -320,7 +320,7 @@ static bool gets_in(const char *identity)
 
 START_TEST(tls_admits_only_certified_clients)
 {
-    static const char *const files[] = { "server", "client", "stranger", "ca" };
+    static const char *const files[] = { "server", "client", "untrusted", "ca" };
     struct pr_http_settings mismatched = { "127.0.0.1:0", "server", "client", "ca" };
     char folder[] = "/tmp/provreq-tls-XXXXXX";
     struct pr_error err;
@@ -334,14 +334,14 @@ START_TEST(tls_admits_only_certified_clients)
     struct client plain = connect_and_send(GET("/healthz"));
 
     ck_assert(!hears(&plain, "HTTP"));
-    ck_assert(gets_in("client") && !gets_in("stranger") && !gets_in(NULL));
+    ck_assert(gets_in("client") && !gets_in("untrusted") && !gets_in(NULL));
     ck_assert(!pr_http_server_create(base, &mismatched, NULL, &err));
     ck_assert_msg(pr_starts_with(err.text, "tls_key: cannot use client"), "%s", err.text);
 
     ck_assert_int_eq(unlink("ca"), 0);
     ck_assert_msg(gets_in("client"), "a missing file must leave the old one in use");
-    ck_assert_int_eq(symlink("stranger", "ca"), 0);
-    ck_assert_msg(gets_in("stranger") && !gets_in("client"), "a new file must take over");
+    ck_assert_int_eq(symlink("untrusted", "ca"), 0);
+    ck_assert_msg(gets_in("untrusted") && !gets_in("client"), "a new file must take over");
 
     for (size_t i = 0; i < PR_COUNT(files); i++)
         ck_assert_int_eq(unlink(files[i]), 0);

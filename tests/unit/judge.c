@@ -128,7 +128,7 @@ static void read_reservation(struct job *job)
     job->sets[0].count = 1;
     job->sets[0].cpus = cpus_of(pr_json_at(job->object, "spec.template"));
     job->granted = pr_json_text(job->object, "status.nodeName") != NULL;
-    job->claims = pr_json_condition(json_object_get(job->object, "status"), "Booking") != NULL;
+    job->tentative = pr_json_condition(json_object_get(job->object, "status"), "Booking") != NULL;
     job->until = pr_time_parse_or(pr_json_text(job->object, "metadata.creationTimestamp"), 0) +
                  number_in(pr_json_text(job->object, "spec.ttl")) * PR_SECOND;
     job->phase = strcmp(phase, "Pending") == 0 ? ASKING : OVER;
@@ -164,7 +164,7 @@ static void read_request(struct job *job, const struct job *before)
     const json_t *sets = pr_json_at(job->object, "spec.podSets");
 
     job->record = text ? json_loads(text, 0, NULL) : NULL;
-    job->claims = json_object_get(job->record, "claim") != NULL;
+    job->tentative = json_object_get(job->record, "claim") != NULL;
     job->until = pr_time_parse_or(pr_json_text(job->record, "until"), 0);
     job->granted = is_true(job->object, "Provisioned");
     job->phase = job->granted ? HOLDING : ASKING;
@@ -183,7 +183,7 @@ static void read_request(struct job *job, const struct job *before)
             /* While a grant moves, it keeps the places that it had and still names. */
             int kept = job->granted ? PR_MIN(places, places_left(job, before, i, node)) : 0;
 
-            set->places[node] = job->claims ? kept : places;
+            set->places[node] = job->tentative ? kept : places;
             pods += places;
         }
         if (job->phase == HOLDING && pods != set->count)
@@ -218,7 +218,7 @@ static void judge_taking(const struct job *job, const struct job *before, int no
 {
     const char *made_from = pr_json_text(before->object, "metadata.resourceVersion");
 
-    /* A later claim may be confirmed first, by a shard that has seen fewer pods. */
+    /* A later booking may be confirmed first, by a shard that has seen fewer pods. */
     if (!judge.current && judge.taken[node].version > strtoull(made_from, NULL, 10))
         pods_seen = PR_MIN(pods_seen, judge.taken[node].pods_seen);
     judge.taken[node].version = pr_store_version(fleet.store);
@@ -268,7 +268,7 @@ static void trace_job(const struct job *job, const struct author *author)
           pr_json_text(job->object, "metadata.resourceVersion"), job->sets[0].count,
           job->sets[0].cpus, job->sets[1].count, job->sets[1].cpus,
           author ? author->prefix : "user", verdict_of(job->object).text,
-          job->claims ? ", claims" : "", places_of(job->object).text,
+          job->tentative ? ", tentative" : "", places_of(job->object).text,
           pr_json_text_or(job->object, "status.nodeName", ""));
 }
 
@@ -367,8 +367,8 @@ static void judge_job_at_rest(const struct job *job, const int *room, const int 
 {
     bool is_request = job->kind == PR_KIND_REQUEST;
 
-    if (job->claims && job->phase != OVER)
-        ck_abort_msg("%s is left with a claim", job->name);
+    if (job->tentative && job->phase != OVER)
+        ck_abort_msg("%s is left with a tentative booking", job->name);
     if (job->phase == ASKING && !job->record && fits(job, sure_room))
         ck_abort_msg("%s waits though it fits", job->name);
     if (job->phase == HOLDING && job->until + fleet.weather.skew < fleet.now)

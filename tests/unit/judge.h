@@ -22,7 +22,7 @@ struct job {
     const char *name;
     enum pr_kind kind;
     enum phase phase;
-    bool granted, claims;
+    bool granted, tentative;
     pr_millis until;
     json_t *record;
     struct job_set {
@@ -58,7 +58,7 @@ struct judge {
 
 extern struct judge judge;
 
-/* From now on, fails the test at the write that overbooks a node or breaks a rule of life. */
+/* From now on, fails the test at the write that overbooks a node or breaks a lifecycle rule. */
 void judge_start(void);
 void judge_stop(void);
 
@@ -68,7 +68,7 @@ int judge_unused(int node); /* CPUs that no pod uses */
  * missed that pod goes on holding its room for a minute. */
 bool judge_may_linger(const char *name);
 
-/* For a fleet at rest: no running shard's request waits though it fits, holds a claim, or keeps a
+/* For a fleet at rest: no running shard's request waits though it fits, is tentative, or keeps a
  * place that has no room. */
 void judge_rest(void);
 

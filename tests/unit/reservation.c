@@ -1,4 +1,4 @@
-/* A Reservation's life and status, and the room that it holds. */
+/* A Reservation's lifecycle and status, and the room that it holds. */
 #include <stdio.h>
 
 #include "requests/reservation/owners.h"
@@ -279,8 +279,8 @@ END_TEST
 
 static const struct {
     const char *spec;
-    pr_millis life;
-} lives[] = {
+    pr_millis ttl;
+} lifetimes[] = {
     { "", PR_DAY },
     { "'spec':{'ttl':'90s'}", 90 * PR_SECOND },
     { "'spec':{" SOON "}", 10 * PR_MINUTE },
@@ -291,13 +291,13 @@ static const struct {
 
 START_TEST(it_expires_placed_or_not_and_is_collected)
 {
-    start(lives[_i].spec);
+    start(lifetimes[_i].spec);
     struct text before = verdict_of(rig_request("r"));
 
-    rig_advance(PR_MIN(lives[_i].life, 30 * PR_DAY) - 1);
+    rig_advance(PR_MIN(lifetimes[_i].ttl, 30 * PR_DAY) - 1);
     EXPECT_VERDICT("r", before.text);
-    if (lives[_i].life != PR_NEVER) {
-        int seconds = (int)(lives[_i].life / PR_SECOND);
+    if (lifetimes[_i].ttl != PR_NEVER) {
+        int seconds = (int)(lifetimes[_i].ttl / PR_SECOND);
         char *expired = pr_format("Ready=False Expired %d/%d", seconds, seconds);
 
         rig_advance(1);
@@ -308,7 +308,7 @@ START_TEST(it_expires_placed_or_not_and_is_collected)
         rig_advance(1);
         EXPECT_VERDICT("r", "gone");
     }
-    ck_assert_int_eq(rig_held(NULL), lives[_i].life == PR_NEVER ? 8 : 0);
+    ck_assert_int_eq(rig_held(NULL), lifetimes[_i].ttl == PR_NEVER ? 8 : 0);
     rig_stop();
 }
 END_TEST
@@ -391,7 +391,7 @@ void add_tests(TCase *tests)
     tcase_add_test(tests, a_pod_that_names_a_pending_one_takes_nothing);
     ADD_TABLE_TEST(tests, who_is_an_owner, matches);
     tcase_add_test(tests, the_lowest_order_is_used_first);
-    ADD_TABLE_TEST(tests, it_expires_placed_or_not_and_is_collected, lives);
+    ADD_TABLE_TEST(tests, it_expires_placed_or_not_and_is_collected, lifetimes);
     tcase_add_test(tests, only_the_loss_of_its_node_ends_it);
     tcase_add_test(tests, another_failure_is_never_collected);
     ADD_TABLE_TEST(tests, a_fault_is_named_and_can_be_mended, faults);

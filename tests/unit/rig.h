@@ -27,7 +27,7 @@
 struct rig {
     /* A test may set these. The first three take effect at a restart. */
     struct pr_engine_settings settings; /* or at rig_reconfigure(); serves Reservations */
-    bool shared;                        /* not alone: it claims, then confirms */
+    bool shared;                        /* it books tentatively, then confirms */
     void (*started)(void);              /* the engine is new, and has listed nothing yet */
     void (*relist)(void *context, enum pr_kind kind); /* the engine's; also at a restart */
     pr_millis (*run)(void); /* before each run of the engine; returns when to call it again */

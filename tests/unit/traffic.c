@@ -128,7 +128,7 @@ static void label_job(void)
                   with(json_copy(job->object), "'metadata':{'labels':{'turn':'%u'}}", serial++));
 }
 
-static void add_stranger(void)
+static void add_non_owner_pod(void)
 {
     unsigned node = roll(JUDGE_NODES);
     int cpus = some_size();
@@ -180,14 +180,14 @@ void traffic_event(void)
         void (*happen)(void);
         uint32_t share; /* of a hundred */
     } events[] = {
-        { add_request, 22 },  { add_reservation, 6 }, { delete_job, 6 }, { label_job, 5 },
-        { add_consumer, 26 }, { add_stranger, 7 },    { end_pod, 22 },   { change_node, 6 },
+        { add_request, 22 },  { add_reservation, 6 },   { delete_job, 6 }, { label_job, 5 },
+        { add_consumer, 26 }, { add_non_owner_pod, 7 }, { end_pod, 22 },   { change_node, 6 },
     };
-    uint32_t lot = roll(100);
+    uint32_t draw = roll(100);
     size_t at = 0;
 
-    for (; lot >= events[at].share; at++)
-        lot -= events[at].share;
+    for (; draw >= events[at].share; at++)
+        draw -= events[at].share;
     events[at].happen();
 }
 
