@@ -51,12 +51,15 @@ static int look_at_lease(void *context, json_t *lease, struct pr_error *err)
 static int await_leases(struct cleanup *cleanup, struct pr_error *err)
 {
     struct event_base *base = pr_client_base(cleanup->client);
+    struct pr_listing leases = {
+        LEASE_GROUP,       "v1", "leases", .label_selector = PR_LEASE_LABEL, .visit = look_at_lease,
+        .context = cleanup
+    };
 
     cleanup->began = pr_clock_steady();
     for (;;) {
         cleanup->lease_in_doubt = false;
-        if (pr_client_each(cleanup->client, "/apis/" LEASE_GROUP "/v1/leases", PR_LEASE_LABEL,
-                           look_at_lease, cleanup, err) != 0)
+        if (pr_client_list(cleanup->client, &leases, err) != 0)
             return -1;
         if (!cleanup->lease_in_doubt)
             return 0;
@@ -64,21 +67,6 @@ static int await_leases(struct cleanup *cleanup, struct pr_error *err)
             event_base_dispatch(base) < 0)
             return pr_fail(err, "the event loop failed");
     }
-}
-
-/* Takes over `path`. An object that is gone counts as deleted. */
-static int delete_object(struct pr_client *client, char *path, struct pr_error *err)
-{
-    json_t *reply = pr_client_call(
-        client,
-        (struct pr_api_request){
-            .method = "DELETE", .path = path, .body_text = "{\"gracePeriodSeconds\":0}" },
-        err);
-    int rc = reply ? 0 : -1;
-
-    json_decref(reply);
-    free(path);
-    return rc;
 }
 
 static int delete_placeholder(void *context, json_t *pod, struct pr_error *err)
@@ -89,35 +77,17 @@ static int delete_placeholder(void *context, json_t *pod, struct pr_error *err)
     if (!pr_is_placeholder(pod))
         return 0;
     cleanup->placeholders++;
-    return delete_object(cleanup->client,
-                         pr_api_path("", "v1", cleanup->namespace_name, "pods", name), err);
+    return pr_client_delete(cleanup->client,
+                            pr_api_path("", "v1", cleanup->namespace_name, "pods", name), err);
 }
 
-static int delete_back_off(void *context, json_t *lease, struct pr_error *err)
+static int delete_back_off(void *context, json_t *lease PR_UNUSED, struct pr_error *err)
 {
     const struct cleanup *cleanup = context;
 
-    if (!pr_same_text(pr_json_text(lease, "metadata.name"), PR_BACK_OFF_LEASE))
-        return 0;
-    return delete_object(
+    return pr_client_delete(
         cleanup->client,
         pr_api_path(LEASE_GROUP, "v1", cleanup->namespace_name, "leases", PR_BACK_OFF_LEASE), err);
-}
-
-/* The back-off Lease is looked for first, so that a cluster with none needs no right to delete it.
- */
-static int clean_up_namespace(struct cleanup *cleanup, struct pr_error *err)
-{
-    char *pods = pr_api_path("", "v1", cleanup->namespace_name, "pods", NULL);
-    char *leases = pr_api_path(LEASE_GROUP, "v1", cleanup->namespace_name, "leases", NULL);
-    int rc = pr_client_each(cleanup->client, pods, PR_PLACEHOLDER_LABEL, delete_placeholder,
-                            cleanup, err);
-
-    if (rc == 0)
-        rc = pr_client_each(cleanup->client, leases, NULL, delete_back_off, cleanup, err);
-    free(leases);
-    free(pods);
-    return rc;
 }
 
 static int release_node(void *context, json_t *node, struct pr_error *err)
@@ -140,17 +110,33 @@ static int release_node(void *context, json_t *node, struct pr_error *err)
 /* Node annotations and delete marks do not tell whose they are, so another instance gets them. */
 static int clean_up(struct cleanup *cleanup, const struct pr_config *config, struct pr_error *err)
 {
+    struct pr_listing pods = { "",
+                               "v1",
+                               "pods",
+                               cleanup->namespace_name,
+                               .label_selector = PR_PLACEHOLDER_LABEL,
+                               .visit = delete_placeholder,
+                               .context = cleanup };
+    /* It is looked for first, so that a cluster with none needs no right to delete it. */
+    struct pr_listing back_off = { LEASE_GROUP,
+                                   "v1",
+                                   "leases",
+                                   cleanup->namespace_name,
+                                   .field_selector = "metadata.name=" PR_BACK_OFF_LEASE,
+                                   .visit = delete_back_off,
+                                   .context = cleanup };
+    struct pr_listing nodes = { "", "v1", "nodes", .visit = release_node, .context = cleanup };
     size_t marks = 0;
 
-    if (await_leases(cleanup, err) != 0 || clean_up_namespace(cleanup, err) != 0)
+    if (await_leases(cleanup, err) != 0 || pr_client_list(cleanup->client, &pods, err) != 0 ||
+        pr_client_list(cleanup->client, &back_off, err) != 0)
         return -1;
     if (cleanup->live_elsewhere)
         (void)pr_complain(PR_EXIT_OK,
                           "provreq still runs in the namespace %s, so node annotations and delete "
                           "marks are left to it",
                           cleanup->live_elsewhere);
-    else if (pr_client_each(cleanup->client, "/api/v1/nodes", NULL, release_node, cleanup, err) !=
-                 0 ||
+    else if (pr_client_list(cleanup->client, &nodes, err) != 0 ||
              pr_provider_clean_up(&config->node_groups, cleanup->client, cleanup->nodes, &marks,
                                   err) != 0)
         return -1;

@@ -5,18 +5,23 @@
 #include "base/error.h"
 #include "kube/client.h"
 
-/* Sets the request's `done` and `context`. Returns a new reference to the reply, which is null if
- * there is no such object, or NULL on failure. */
-json_t *pr_client_call(struct pr_client *client, struct pr_api_request request,
-                       struct pr_error *err);
+struct pr_listing {
+    const char *group, *version, *plural;
+    const char *namespace_name, *label_selector, *field_selector; /* each may be NULL */
+    /* Is lent each object. With none, only one is asked for, which shows whether that is allowed.
+     */
+    int (*visit)(void *context, json_t *object, struct pr_error *err);
+    void *context;
 
-/* Reads a collection page by page, and lends each object to `visit`, which may fail. `selector`
- * may be NULL. */
-int pr_client_each(struct pr_client *client, const char *path, const char *selector,
-                   int (*visit)(void *context, json_t *object, struct pr_error *err), void *context,
-                   struct pr_error *err);
+    int status;                /* OUT: HTTP, of the last page */
+    char resource_version[24]; /* OUT: of the list */
+};
 
-/* A merge patch. It takes over `path` and `patch`; an object that is gone counts as patched. */
+/* Reads a collection page by page. */
+int pr_client_list(struct pr_client *client, struct pr_listing *listing, struct pr_error *err);
+
+/* Each takes over `path`, and the merge patch. An object that is gone counts as changed. */
 int pr_client_patch(struct pr_client *client, char *path, json_t *patch, struct pr_error *err);
+int pr_client_delete(struct pr_client *client, char *path, struct pr_error *err);
 
 #endif

@@ -3,6 +3,7 @@
 #include <stdlib.h>
 
 #include "files/manifest.h"
+#include "kube/blocking.h"
 #include "kube/informers.h"
 
 static void see(struct pr_snapshot *snapshot, enum pr_kind kind, const json_t *object,
@@ -64,98 +65,46 @@ static int add_from_cluster(void *context, enum pr_kind kind, const json_t *obje
     return pr_simulation_copy(snapshot->simulation, kind, object, err);
 }
 
-/* A list that the informers cannot make: of one namespace or node, and with every field. */
-struct listing {
+struct receiver {
+    struct pr_snapshot *snapshot;
     enum pr_kind kind;
-    const char *namespace_name, *field_selector; /* or NULL */
-    const char *old_version;                     /* or NULL for the preferred one */
-    int status;                                  /* HTTP, of the latest page */
 };
-
-struct awaited_page {
-    bool done;
-    int status;
-    json_t *body;
-    struct pr_error *err;
-};
-
-static void take_page(void *context, const struct pr_api_reply *reply)
-{
-    struct awaited_page *page = context;
-
-    *page = (struct awaited_page){ true, reply->status, pr_api_json(reply), page->err };
-    if (!page->body)
-        pr_fail(page->err, "%s", *reply->message ? reply->message : "the reply is not JSON");
-}
-
-/* Unlike pr_client_call(), it tells a 403 and a 404 from other failures. */
-static json_t *get(struct pr_client *client, const char *path, int *status, struct pr_error *err)
-{
-    struct awaited_page page = { .err = err };
-    struct pr_exchange *exchange = pr_client_send(
-        client, &(struct pr_api_request){ .path = path, .done = take_page, .context = &page });
-
-    while (!page.done && event_base_loop(pr_client_base(client), EVLOOP_ONCE) == 0)
-        continue;
-    if (!page.done) {
-        pr_exchange_cancel(exchange);
-        pr_fail(err, "the event loop failed");
-    }
-    *status = page.status;
-    return page.body;
-}
-
-/* A new reference, or NULL. */
-static json_t *get_page(struct pr_client *client, struct listing *listing, const char *limit,
-                        const char *token, struct pr_error *err)
-{
-    const struct pr_kind_info *info = pr_kind_info(listing->kind);
-    char *base =
-        pr_api_path(info->group, listing->old_version ? listing->old_version : info->version,
-                    listing->namespace_name, info->plural, NULL);
-    struct pr_buffer path = { 0 };
-
-    pr_buffer_puts(&path, base);
-    pr_api_add_query(&path, "limit", limit);
-    if (listing->field_selector)
-        pr_api_add_query(&path, "fieldSelector", listing->field_selector);
-    if (token)
-        pr_api_add_query(&path, "continue", token);
-    json_t *page = get(client, path.data, &listing->status, err);
-
-    if (!page)
-        pr_fail_at(err, "cannot list %s", info->plural);
-    pr_buffer_free(&path);
-    free(base);
-    return page;
-}
 
 /* As in the informers, one bad object does not stop the others. */
-static int list_into(struct pr_snapshot *snapshot, struct listing *listing, struct pr_error *err)
+static int receive(void *context, json_t *object, struct pr_error *err)
 {
-    json_t *page = get_page(snapshot->client, listing, "500", NULL, err), *item;
-    size_t i;
+    const struct receiver *receiver = context;
+
+    if (add_from_cluster(receiver->snapshot, receiver->kind, object, err) != 0)
+        receiver->snapshot->warn(err->text);
+    return 0;
+}
+
+static struct pr_listing listing_of(enum pr_kind kind)
+{
+    const struct pr_kind_info *info = pr_kind_info(kind);
+
+    return (struct pr_listing){ .group = info->group,
+                                .version = info->version,
+                                .plural = info->plural };
+}
+
+/* What the informers cannot do: a list of one namespace or node, with every field. */
+static int list_into(struct pr_snapshot *snapshot, enum pr_kind kind, struct pr_listing *listing,
+                     struct pr_error *err)
+{
+    struct receiver receiver = { snapshot, kind };
+
+    listing->visit = receive;
+    listing->context = &receiver;
+    int rc = pr_client_list(snapshot->client, listing, err);
 
     if (listing->status == PR_HTTP_NOT_FOUND &&
-        (listing->old_version = pr_kind_info(listing->kind)->old_versions[0]))
-        page = get_page(snapshot->client, listing, "500", NULL, err);
-    while (page) {
-        const char *token = pr_json_text_or(page, "metadata.continue", "");
-        bool is_last = !*token;
-        struct pr_error why;
-
-        json_array_foreach (json_object_get(page, "items"), i, item)
-            if (add_from_cluster(snapshot, listing->kind, item, &why) != 0)
-                snapshot->warn(why.text);
-        pr_simulation_saw_version(snapshot->simulation,
-                                  pr_json_text(page, "metadata.resourceVersion"));
-        json_t *next = is_last ? NULL : get_page(snapshot->client, listing, "500", token, err);
-        json_decref(page);
-        page = next;
-        if (is_last)
-            return 0;
-    }
-    return -1;
+        (listing->version = pr_kind_info(kind)->old_versions[0]))
+        rc = pr_client_list(snapshot->client, listing, err);
+    listing->context = NULL;
+    pr_simulation_saw_version(snapshot->simulation, listing->resource_version);
+    return rc == 0 ? 0 : pr_fail_at(err, "cannot list %s", listing->plural);
 }
 
 static bool has_only_tenants_rights(struct pr_client *client)
@@ -163,12 +112,10 @@ static bool has_only_tenants_rights(struct pr_client *client)
     static const enum pr_kind kinds[] = { PR_KIND_POD, PR_KIND_NODE, PR_KIND_REQUEST };
 
     for (size_t i = 0; i < PR_COUNT(kinds); i++) {
-        struct listing listing = { .kind = kinds[i] };
-        json_t *page = get_page(client, &listing, "1", NULL, NULL);
+        struct pr_listing probe = listing_of(kinds[i]);
 
-        json_decref(page);
-        if (!page)
-            return listing.status == PR_HTTP_FORBIDDEN;
+        if (pr_client_list(client, &probe, NULL) != 0)
+            return probe.status == PR_HTTP_FORBIDDEN;
     }
     return false;
 }
@@ -176,13 +123,15 @@ static bool has_only_tenants_rights(struct pr_client *client)
 /* The pods only tell how much of each booking is used, so it can do without them. */
 static int read_namespace(struct pr_snapshot *snapshot, struct pr_error *err)
 {
-    struct listing requests = { PR_KIND_REQUEST, .namespace_name = snapshot->namespace_name };
-    struct listing pods = { PR_KIND_POD, .namespace_name = snapshot->namespace_name };
+    struct pr_listing requests = listing_of(PR_KIND_REQUEST), pods = listing_of(PR_KIND_POD);
 
     snapshot->one_namespace = true;
-    if (list_into(snapshot, &requests, err) != 0)
+    requests.namespace_name = pods.namespace_name = snapshot->namespace_name;
+    if (list_into(snapshot, PR_KIND_REQUEST, &requests, err) != 0)
         return -1;
-    return list_into(snapshot, &pods, err) == 0 || pods.status == PR_HTTP_FORBIDDEN ? 0 : -1;
+    return list_into(snapshot, PR_KIND_POD, &pods, err) == 0 || pods.status == PR_HTTP_FORBIDDEN
+               ? 0
+               : -1;
 }
 
 /* The informers leave out what only matters for placing a pod, which an evicted one needs. */
@@ -194,10 +143,11 @@ static int read_drained_pods(struct pr_snapshot *snapshot, struct pr_error *err)
 
     json_object_foreach (snapshot->what_if.drained, node, unused) {
         char *selector = pr_format("spec.nodeName=%s", node);
+        struct pr_listing pods = listing_of(PR_KIND_POD);
 
+        pods.field_selector = selector;
         if (rc == 0 && json_object_get(snapshot->what_if.nodes, node))
-            rc = list_into(snapshot, &(struct listing){ PR_KIND_POD, .field_selector = selector },
-                           err);
+            rc = list_into(snapshot, PR_KIND_POD, &pods, err);
         free(selector);
     }
     return rc;
