@@ -17,7 +17,6 @@ libcore_a_SOURCES += \
 	core/cli/help.c \
 	core/cli/logging.c core/cli/logging.h \
 	core/cli/new_plugin.c \
-	core/cli/outcome.c core/cli/outcome.h \
 	core/cli/plan/plan.c \
 	core/cli/plan/verdicts.c core/cli/plan/verdicts.h \
 	core/cli/progress.c core/cli/progress.h \

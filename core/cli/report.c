@@ -15,6 +15,52 @@ enum {
     NAMES_WIDTH = 16 /* no node is named after those before it have taken so much */
 };
 
+static const struct {
+    const char *name;
+    enum pr_colour colour;
+} states[] = {
+    [PR_OUTCOME_UNDECIDED] = { "undecided", PR_YELLOW },
+    [PR_OUTCOME_UNSERVED] = { "unserved", PR_RED },
+    [PR_OUTCOME_REFUSED] = { "refused", PR_YELLOW },
+    [PR_OUTCOME_PENDING] = { "pending", PR_YELLOW },
+    [PR_OUTCOME_GRANTED] = { "granted", PR_GREEN },
+    [PR_OUTCOME_ENDED] = { "ended", PR_PLAIN },
+    [PR_OUTCOME_FAILED] = { "failed", PR_RED },
+};
+
+struct pr_outcome pr_outcome_of(enum pr_kind kind, const json_t *status, bool holds_room,
+                                bool unserved)
+{
+    static const enum pr_outcome_state of_stage[] = {
+        [PR_STAGE_NEW] = PR_OUTCOME_UNDECIDED,   [PR_STAGE_WAITING] = PR_OUTCOME_REFUSED,
+        [PR_STAGE_GRANTED] = PR_OUTCOME_GRANTED, [PR_STAGE_ENDED] = PR_OUTCOME_ENDED,
+        [PR_STAGE_FAILED] = PR_OUTCOME_FAILED,
+    };
+    const json_t *why;
+    enum pr_stage stage = pr_request_kind(kind)->read_stage(status, &why);
+    struct pr_outcome outcome = { of_stage[stage], pr_json_text(why, "reason"),
+                                  pr_json_text(why, "message") };
+
+    if (holds_room && stage < PR_STAGE_GRANTED)
+        outcome.state = PR_OUTCOME_PENDING;
+    else if (unserved && stage == PR_STAGE_NEW)
+        outcome.state = PR_OUTCOME_UNSERVED;
+    return outcome;
+}
+
+const char *pr_outcome_name(enum pr_outcome_state state)
+{
+    return states[state].name;
+}
+
+enum pr_colour pr_outcome_colour(const char *name)
+{
+    for (size_t i = 0; i < PR_COUNT(states); i++)
+        if (pr_same_text(states[i].name, name))
+            return states[i].colour;
+    return PR_PLAIN;
+}
+
 json_t *pr_text_or_null(const char *text)
 {
     return text && *text ? pr_json_string(text) : json_null();
@@ -196,6 +242,32 @@ char *pr_request_label(const json_t *request)
 {
     return pr_object_label(pr_json_text(request, "kind"), pr_json_text_or(request, "namespace", ""),
                            pr_json_text(request, "name"));
+}
+
+struct pr_time_text pr_time_between(const char *from, const char *to)
+{
+    pr_millis end = pr_time_parse_or(to, 0), start = pr_time_parse_or(from, end);
+
+    return pr_duration_text(PR_MAX(end - start, 0));
+}
+
+void pr_print_rows(const json_t *report, const char *path, size_t most, const char *headings,
+                   void (*add_row)(struct pr_columns *table, const json_t *item,
+                                   const json_t *report))
+{
+    const json_t *items = pr_json_at(report, path);
+    size_t count = json_array_size(items);
+    struct pr_columns table = { 0 };
+
+    if (!count)
+        return;
+    pr_columns_head(&table, "%s", headings);
+    for (size_t i = 0; i < PR_MIN(count, most); i++)
+        add_row(&table, json_array_get(items, i), report);
+    pr_columns_print(&table);
+    if (count > most)
+        pr_print_line(PR_PLAIN, "and %zu more, which -o json lists", count - most);
+    pr_print_gap();
 }
 
 void pr_cell_request(struct pr_columns *table, const json_t *request)

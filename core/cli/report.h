@@ -3,9 +3,34 @@
 #ifndef PR_CLI_REPORT_H
 #define PR_CLI_REPORT_H
 
-#include "cli/outcome.h"
+#include "base/json.h"
 #include "cli/snapshot_command.h"
+#include "cli/table.h"
 #include "engine/inspect.h"
+
+/* Where a request stands, in one word, as its status tells. */
+enum pr_outcome_state {
+    PR_OUTCOME_UNDECIDED,
+    PR_OUTCOME_UNSERVED, /* undecided, and no class of this configuration would take it */
+    PR_OUTCOME_REFUSED,
+    PR_OUTCOME_PENDING, /* it holds room while its class waits for something */
+    PR_OUTCOME_GRANTED,
+    PR_OUTCOME_ENDED, /* it was granted, and its booking is over */
+    PR_OUTCOME_FAILED,
+};
+
+/* The strings are borrowed from the status, and NULL if it has none. */
+struct pr_outcome {
+    enum pr_outcome_state state;
+    const char *reason;
+    const char *message;
+};
+
+struct pr_outcome pr_outcome_of(enum pr_kind kind, const json_t *status, bool holds_room,
+                                bool unserved);
+
+const char *pr_outcome_name(enum pr_outcome_state state);
+enum pr_colour pr_outcome_colour(const char *name);
 
 json_t *pr_report_begin(const struct pr_snapshot *snapshot, const char *kind);
 json_t *pr_report_request(const struct pr_snapshot *snapshot,
@@ -41,6 +66,14 @@ bool pr_report_print(const struct pr_arguments *arguments, const json_t *report)
 /* "NAMESPACE/NAME", or "kind/NAME" as kubectl writes it if the namespace is "". To be freed. */
 char *pr_object_label(const char *kind, const char *namespace_name, const char *name);
 char *pr_request_label(const json_t *request); /* of what pr_report_name() began */
+
+/* The time from one of a report's times to a later one; 0 if either is NULL. */
+struct pr_time_text pr_time_between(const char *from, const char *to);
+
+/* Prints the first `most` items of the array at `path` as a table and a gap, unless it is empty. */
+void pr_print_rows(const json_t *report, const char *path, size_t most, const char *headings,
+                   void (*add_row)(struct pr_columns *table, const json_t *item,
+                                   const json_t *report));
 
 /* Cells from what the calls above reported. */
 void pr_cell_request(struct pr_columns *table, const json_t *request);

@@ -170,27 +170,19 @@ static void add_reason(struct pr_columns *table, const json_t *request)
         pr_columns_text(table, reason);
 }
 
-static void print_requests(const json_t *requests, pr_millis now)
+static void add_request(struct pr_columns *table, const json_t *request, const json_t *report)
 {
-    struct pr_columns table = { 0 };
-    json_t *request;
-    size_t i;
+    const char *state = pr_json_text(request, "state");
+    const char *created = pr_json_text(request, "created");
 
-    pr_columns_head(&table, "REQUEST\tSTATE\tBOOKED\tNODES\tTIME LEFT\tAGE\tREASON");
-    json_array_foreach (requests, i, request) {
-        const char *state = pr_json_text(request, "state");
-        pr_millis age = now - pr_time_parse_or(pr_json_text(request, "created"), now);
-
-        pr_cell_request(&table, request);
-        pr_columns_cell(&table, pr_outcome_colour(state), "%s", state);
-        pr_columns_cell(&table, PR_PLAIN, "%" PRId64 "/%" PRId64,
-                        pr_number(request, "booking.pods"), pr_number(request, "pods"));
-        pr_cell_places(&table, pr_json_at(request, "booking.nodes"));
-        pr_cell_time_left(&table, json_object_get(request, "booking"));
-        pr_columns_text(&table, pr_duration_text(PR_MAX(age, 0)).text);
-        add_reason(&table, request);
-    }
-    pr_columns_print(&table);
+    pr_cell_request(table, request);
+    pr_columns_cell(table, pr_outcome_colour(state), "%s", state);
+    pr_columns_cell(table, PR_PLAIN, "%" PRId64 "/%" PRId64, pr_number(request, "booking.pods"),
+                    pr_number(request, "pods"));
+    pr_cell_places(table, pr_json_at(request, "booking.nodes"));
+    pr_cell_time_left(table, json_object_get(request, "booking"));
+    pr_columns_text(table, pr_time_between(created, pr_json_text(report, "time")).text);
+    add_reason(table, request);
 }
 
 /* Of the whole report or of a group, which both have `nodes` and `resources`. */
@@ -204,7 +196,6 @@ static void print_room(const json_t *part, const char *title)
         pr_buffer_printf(&closed, ", %" PRId64 " cordoned", cordoned);
     if (tainted)
         pr_buffer_printf(&closed, ", %" PRId64 " tainted", tainted);
-    pr_print_gap();
     pr_print_line(PR_PLAIN, "Ready nodes%s: %" PRId64 " of %" PRId64 "%s", title,
                   pr_number(part, "nodes.ready"), pr_number(part, "nodes.total"),
                   pr_buffer_text(&closed));
@@ -212,32 +203,35 @@ static void print_room(const json_t *part, const char *title)
     pr_print_rooms(part);
 }
 
-static void print_tables(const json_t *report, pr_millis now)
+static void print_tables(const json_t *report)
 {
     const char *namespace_name = pr_json_text(report, "namespace");
-    const json_t *requests = json_object_get(report, "requests");
     const char *label = pr_json_text(report, "groupBy");
     json_t *group;
     size_t i;
 
-    if (json_array_size(requests))
-        print_requests(requests, now);
-    else if (namespace_name)
-        pr_print_line(PR_PLAIN, "No requests in the namespace %s; -A shows all.", namespace_name);
-    else
-        pr_print_line(PR_PLAIN, "No requests.");
-    if (!json_is_object(json_object_get(report, "nodes"))) {
+    pr_print_rows(report, "requests", SIZE_MAX,
+                  "REQUEST\tSTATE\tBOOKED\tNODES\tTIME LEFT\tAGE\tREASON", add_request);
+    if (!json_array_size(json_object_get(report, "requests"))) {
+        if (namespace_name)
+            pr_print_line(PR_PLAIN, "No requests in the namespace %s; -A shows all.",
+                          namespace_name);
+        else
+            pr_print_line(PR_PLAIN, "No requests.");
         pr_print_gap();
+    }
+    if (!json_is_object(json_object_get(report, "nodes")))
         pr_print_line(PR_PLAIN, "Free room is not shown: that takes the right to list nodes, and "
                                 "pods and requests in all namespaces.");
-    } else if (!json_array_size(json_object_get(report, "groups"))) {
+    else if (!json_array_size(json_object_get(report, "groups")))
         print_room(report, "");
-    }
     json_array_foreach (json_object_get(report, "groups"), i, group) {
         const char *value = pr_json_text(group, "value");
         char *title =
             value ? pr_format(" with %s=%s", label, value) : pr_format(" without %s", label);
 
+        if (i)
+            pr_print_gap();
         print_room(group, title);
         free(title);
     }
@@ -252,7 +246,7 @@ static int show(const struct pr_snapshot *snapshot, const struct pr_arguments *a
                                  pr_option_value(arguments, "group-by"));
 
     if (!pr_report_print(arguments, report))
-        print_tables(report, pr_simulation_now(snapshot->simulation));
+        print_tables(report);
     json_decref(report);
     return PR_EXIT_OK;
 }

@@ -40,17 +40,17 @@ static void add_place_in_queue(struct pr_columns *table, const json_t *queue)
     pr_buffer_free(&text);
 }
 
-static void add_start(struct pr_columns *table, const char *start, pr_millis now)
+static void add_start(struct pr_columns *table, const char *start, const char *now)
 {
     pr_columns_cell(table, PR_BOLD, "Start:");
     if (start)
         pr_columns_cell(table, PR_PLAIN, "estimated at %s, in %s", start,
-                        pr_duration_text(PR_MAX(pr_time_parse_or(start, now) - now, 0)).text);
+                        pr_time_between(now, start).text);
     else
         pr_columns_text(table, "no estimate");
 }
 
-static void print_request(const json_t *request, const json_t *queue, pr_millis now)
+static void print_request(const json_t *request, const json_t *queue, const char *now)
 {
     const char *state = pr_json_text(request, "state"), *reason = pr_json_text(request, "reason");
     const json_t *booking = json_object_get(request, "booking");
@@ -76,56 +76,29 @@ static void print_request(const json_t *request, const json_t *queue, pr_millis 
     pr_columns_print(&table);
 }
 
-static void print_pod_sets(const json_t *analysis)
+static void add_pod_set(struct pr_columns *table, const json_t *set,
+                        const json_t *analysis PR_UNUSED)
 {
-    struct pr_columns table = { 0 };
-    json_t *set;
-    size_t i;
-
-    pr_columns_head(&table, "POD SET\tFIT NOW");
-    json_array_foreach (json_object_get(analysis, "podSets"), i, set) {
-        pr_columns_text(&table, pr_json_text(set, "name"));
-        pr_columns_cell(&table,
-                        pr_number(set, "fit") < pr_number(set, "pods") ? PR_YELLOW : PR_GREEN,
-                        "%" PRId64 "/%" PRId64, pr_number(set, "fit"), pr_number(set, "pods"));
-    }
-    pr_columns_print(&table);
+    pr_columns_text(table, pr_json_text(set, "name"));
+    pr_columns_cell(table, pr_number(set, "fit") < pr_number(set, "pods") ? PR_YELLOW : PR_GREEN,
+                    "%" PRId64 "/%" PRId64, pr_number(set, "fit"), pr_number(set, "pods"));
 }
 
-static void print_causes(const json_t *refusal)
+static void add_cause(struct pr_columns *table, const json_t *cause,
+                      const json_t *analysis PR_UNUSED)
 {
-    struct pr_columns table = { 0 };
-    json_t *cause;
-    size_t i;
-
-    pr_columns_head(&table, "NODES\tWHY THEY TAKE NO MORE");
-    json_array_foreach (json_object_get(refusal, "causes"), i, cause) {
-        pr_columns_cell(&table, PR_PLAIN, "%" PRId64, pr_number(cause, "nodes"));
-        pr_columns_text(&table, pr_json_text(cause, "cause"));
-    }
-    pr_columns_print(&table);
+    pr_columns_cell(table, PR_PLAIN, "%" PRId64, pr_number(cause, "nodes"));
+    pr_columns_text(table, pr_json_text(cause, "cause"));
 }
 
-static void print_blockers(const json_t *analysis)
+static void add_booking(struct pr_columns *table, const json_t *blocker, const json_t *analysis)
 {
-    const json_t *blockers = json_object_get(analysis, "inTheWay");
-    size_t count = json_array_size(blockers), shown = PR_MIN(count, MAX_BLOCKERS_SHOWN);
-    struct pr_columns table = { 0 };
-
-    pr_columns_head(&table, "BOOKING IN THE WAY\tPODS\tNODES\tTIME LEFT\tFIT WITHOUT IT");
-    for (size_t i = 0; i < shown; i++) {
-        const json_t *blocker = json_array_get(blockers, i);
-
-        pr_cell_request(&table, blocker);
-        pr_columns_cell(&table, PR_PLAIN, "%" PRId64, pr_number(blocker, "booking.pods"));
-        pr_cell_places(&table, pr_json_at(blocker, "booking.nodes"));
-        pr_cell_time_left(&table, json_object_get(blocker, "booking"));
-        pr_columns_cell(&table, PR_PLAIN, "%" PRId64 "/%" PRId64, pr_number(blocker, "fitWithout"),
-                        pr_number(analysis, "pods"));
-    }
-    pr_columns_print(&table);
-    if (count > shown)
-        pr_print_line(PR_PLAIN, "and %zu more, which -o json lists", count - shown);
+    pr_cell_request(table, blocker);
+    pr_columns_cell(table, PR_PLAIN, "%" PRId64, pr_number(blocker, "booking.pods"));
+    pr_cell_places(table, pr_json_at(blocker, "booking.nodes"));
+    pr_cell_time_left(table, json_object_get(blocker, "booking"));
+    pr_columns_cell(table, PR_PLAIN, "%" PRId64 "/%" PRId64, pr_number(blocker, "fitWithout"),
+                    pr_number(analysis, "pods"));
 }
 
 /* The first of the job's resources that it needs the largest part of. */
@@ -146,31 +119,20 @@ static const json_t *scarcest_room(const json_t *analysis)
     return scarcest;
 }
 
-static void print_pods_in_the_way(const json_t *analysis)
+static void add_owner(struct pr_columns *table, const json_t *owner, const json_t *analysis)
 {
-    const json_t *owners = json_object_get(analysis, "podsInTheWay");
     const json_t *room = scarcest_room(analysis);
-    const char *resource = pr_json_text(room, "name");
-    size_t count = json_array_size(owners), shown = PR_MIN(count, MAX_BLOCKERS_SHOWN);
-    struct pr_columns table = { 0 };
+    const json_t *used =
+        json_object_get(json_object_get(owner, "resources"), pr_json_text(room, "name"));
 
-    pr_columns_head(&table, "PODS IN THE WAY\tNAMESPACE\tPODS\t%s\tNODES", resource);
-    for (size_t i = 0; i < shown; i++) {
-        const json_t *owner = json_array_get(owners, i);
-        const json_t *used = json_object_get(json_object_get(owner, "resources"), resource);
-
-        pr_columns_text(&table, pr_json_text(owner, "owner"));
-        pr_columns_text(&table, pr_json_text(owner, "namespace"));
-        pr_columns_cell(&table, PR_PLAIN, "%zu", json_array_size(json_object_get(owner, "pods")));
-        pr_cell_amount(&table, room, json_integer_value(used));
-        pr_cell_places(&table, json_object_get(owner, "nodes"));
-    }
-    pr_columns_print(&table);
-    if (count > shown)
-        pr_print_line(PR_PLAIN, "and %zu more, which -o json lists", count - shown);
+    pr_columns_text(table, pr_json_text(owner, "owner"));
+    pr_columns_text(table, pr_json_text(owner, "namespace"));
+    pr_columns_cell(table, PR_PLAIN, "%zu", json_array_size(json_object_get(owner, "pods")));
+    pr_cell_amount(table, room, json_integer_value(used));
+    pr_cell_places(table, json_object_get(owner, "nodes"));
 }
 
-static void print_conclusion(const json_t *analysis, pr_millis now)
+static void print_conclusion(const json_t *analysis, const char *now)
 {
     const char *room_at = pr_json_text(analysis, "roomAt");
     int64_t at_best = pr_number(analysis, "fitWithoutBookings"), pods = pr_number(analysis, "pods");
@@ -183,7 +145,7 @@ static void print_conclusion(const json_t *analysis, pr_millis now)
     else if (room_at)
         pr_print_line(PR_YELLOW,
                       "It fits in %s, if bookings run out unused and nothing else changes.",
-                      pr_duration_text(PR_MAX(pr_time_parse_or(room_at, now) - now, 0)).text);
+                      pr_time_between(now, room_at).text);
     else if (at_best == pods)
         pr_print_line(PR_YELLOW, "It would fit but for bookings that have no time limit.");
     else
@@ -193,8 +155,9 @@ static void print_conclusion(const json_t *analysis, pr_millis now)
                       at_best, pods);
 }
 
-static void print_tables(const json_t *report, pr_millis now)
+static void print_tables(const json_t *report)
 {
+    const char *now = pr_json_text(report, "time");
     const json_t *analysis = json_object_get(report, "analysis");
 
     pr_print_what_if(json_object_get(report, "whatIf"));
@@ -205,24 +168,19 @@ static void print_tables(const json_t *report, pr_millis now)
                       pr_json_text(report, "problem"));
         return;
     }
-    print_pod_sets(analysis);
-    pr_print_gap();
-    if (json_array_size(pr_json_at(analysis, "refusal.causes"))) {
-        print_causes(json_object_get(analysis, "refusal"));
-        pr_print_gap();
-    }
+    char *owner_headings = pr_format("PODS IN THE WAY\tNAMESPACE\tPODS\t%s\tNODES",
+                                     pr_json_text_or(scarcest_room(analysis), "name", ""));
+
+    pr_print_rows(analysis, "podSets", SIZE_MAX, "POD SET\tFIT NOW", add_pod_set);
+    pr_print_rows(analysis, "refusal.causes", SIZE_MAX, "NODES\tWHY THEY TAKE NO MORE", add_cause);
     pr_print_line(PR_PLAIN, "Ready nodes whose labels and taints admit its pods: %" PRId64,
                   pr_number(analysis, "eligibleNodes"));
     pr_print_rooms(analysis);
     pr_print_gap();
-    if (json_array_size(json_object_get(analysis, "inTheWay"))) {
-        print_blockers(analysis);
-        pr_print_gap();
-    }
-    if (json_array_size(json_object_get(analysis, "podsInTheWay"))) {
-        print_pods_in_the_way(analysis);
-        pr_print_gap();
-    }
+    pr_print_rows(analysis, "inTheWay", MAX_BLOCKERS_SHOWN,
+                  "BOOKING IN THE WAY\tPODS\tNODES\tTIME LEFT\tFIT WITHOUT IT", add_booking);
+    pr_print_rows(analysis, "podsInTheWay", MAX_BLOCKERS_SHOWN, owner_headings, add_owner);
+    free(owner_headings);
     print_conclusion(analysis, now);
 }
 
@@ -240,7 +198,7 @@ static int explain(const struct pr_snapshot *snapshot, const struct pr_arguments
     if (!report)
         return -1;
     if (!pr_report_print(arguments, report))
-        print_tables(report, pr_simulation_now(snapshot->simulation));
+        print_tables(report);
     json_decref(report);
     return PR_EXIT_OK;
 }

@@ -55,86 +55,58 @@ static int run_for_duration(struct pr_plan *plan, struct pr_error *err)
     return 0;
 }
 
-static void print_transitions(const json_t *transitions, pr_millis start)
+static void add_transition(struct pr_columns *table, const json_t *entry, const json_t *plan)
 {
-    struct pr_columns table = { 0 };
-    json_t *entry;
-    size_t i;
+    const char *type = pr_json_text(entry, "type"), *status = pr_json_text(entry, "status");
+    const char *start = pr_json_text(plan, "start"), *time = pr_json_text(entry, "time");
+    bool is_grant = strcmp(type, "Provisioned") == 0 || strcmp(type, "Available") == 0;
+    enum pr_colour colour = strcmp(status, "True") != 0   ? PR_YELLOW
+                            : strcmp(type, "Failed") == 0 ? PR_RED
+                            : is_grant                    ? PR_GREEN
+                                                          : PR_PLAIN;
 
-    pr_columns_head(&table, "TIME\tREQUEST\tCONDITION\tREASON\tMESSAGE");
-    json_array_foreach (transitions, i, entry) {
-        const char *type = pr_json_text(entry, "type"), *status = pr_json_text(entry, "status");
-        pr_millis time = pr_time_parse_or(pr_json_text(entry, "time"), start);
-        bool is_grant = strcmp(type, "Provisioned") == 0 || strcmp(type, "Available") == 0;
-        enum pr_colour colour = strcmp(status, "True") != 0   ? PR_YELLOW
-                                : strcmp(type, "Failed") == 0 ? PR_RED
-                                : is_grant                    ? PR_GREEN
-                                                              : PR_PLAIN;
-
-        pr_columns_cell(&table, PR_PLAIN, "+%s", pr_duration_text(time - start).text);
-        pr_cell_request(&table, entry);
-        pr_columns_cell(&table, colour, "%s=%s", type, status);
-        pr_columns_text(&table, pr_json_text(entry, "reason"));
-        pr_columns_text(&table, pr_json_text(entry, "message"));
-    }
-    pr_columns_print(&table);
-    pr_print_gap();
+    pr_columns_cell(table, PR_PLAIN, "+%s", pr_time_between(start, time).text);
+    pr_cell_request(table, entry);
+    pr_columns_cell(table, colour, "%s=%s", type, status);
+    pr_columns_text(table, pr_json_text(entry, "reason"));
+    pr_columns_text(table, pr_json_text(entry, "message"));
 }
 
-static void print_verdicts(const json_t *verdicts, bool of_cluster)
+static void add_verdict(struct pr_columns *table, const json_t *verdict,
+                        const json_t *plan PR_UNUSED)
 {
-    struct pr_columns table = { 0 };
-    json_t *verdict;
-    size_t i;
+    const char *state = pr_json_text(verdict, "state");
+    int64_t fit = pr_json_integer_or(verdict, "fit", -1);
+    int64_t pods = pr_number(verdict, "pods");
 
-    if (!json_array_size(verdicts))
-        return;
-    pr_columns_head(&table, of_cluster ? "IN THE CLUSTER\tNOW\tTHEN\tFIT\tNODES\tCAUSE"
-                                       : "REQUEST\tVERDICT\tFIT\tNODES\tCAUSE");
-    json_array_foreach (verdicts, i, verdict) {
-        const char *state = pr_json_text(verdict, "state");
-        int64_t fit = pr_json_integer_or(verdict, "fit", -1);
-        int64_t pods = pr_number(verdict, "pods");
-
-        pr_cell_request(&table, verdict);
-        if (of_cluster)
-            pr_columns_text(&table, pr_json_text(verdict, "was"));
-        if (strcmp(state, "ended") == 0)
-            pr_columns_cell(&table, PR_GREEN, "granted, ended");
-        else
-            pr_columns_cell(&table, pr_outcome_colour(state), "%s", state);
-        if (fit < 0)
-            pr_columns_cell(&table, PR_PLAIN, "-/%" PRId64, pods);
-        else
-            pr_columns_cell(&table, PR_PLAIN, "%" PRId64 "/%" PRId64, fit, pods);
-        pr_cell_places(&table, json_object_get(verdict, "nodes"));
-        pr_columns_text(&table, pr_json_text(verdict, "message"));
-    }
-    pr_columns_print(&table);
-    pr_print_gap();
+    pr_cell_request(table, verdict);
+    if (pr_json_text(verdict, "was"))
+        pr_columns_text(table, pr_json_text(verdict, "was"));
+    if (strcmp(state, "ended") == 0)
+        pr_columns_cell(table, PR_GREEN, "granted, ended");
+    else
+        pr_columns_cell(table, pr_outcome_colour(state), "%s", state);
+    if (fit < 0)
+        pr_columns_cell(table, PR_PLAIN, "-/%" PRId64, pods);
+    else
+        pr_columns_cell(table, PR_PLAIN, "%" PRId64 "/%" PRId64, fit, pods);
+    pr_cell_places(table, json_object_get(verdict, "nodes"));
+    pr_columns_text(table, pr_json_text(verdict, "message"));
 }
 
-static void print_purchases(const json_t *groups)
+static void add_purchase(struct pr_columns *table, const json_t *group,
+                         const json_t *plan PR_UNUSED)
 {
-    struct pr_columns table = { 0 };
-    json_t *group;
-    size_t i;
+    int64_t from = pr_number(group, "from"), to = pr_number(group, "to");
+    double price = json_number_value(json_object_get(group, "price"));
 
-    pr_columns_head(&table, "NODE GROUP\tBOUGHT\tSIZE\tPRICE");
-    json_array_foreach (groups, i, group) {
-        int64_t from = pr_number(group, "from"), to = pr_number(group, "to");
-        double price = json_number_value(json_object_get(group, "price"));
-
-        pr_columns_text(&table, pr_json_text(group, "group"));
-        pr_columns_cell(&table, PR_PLAIN, "%" PRId64, to - from);
-        pr_columns_cell(&table, PR_PLAIN, "%" PRId64 " -> %" PRId64, from, to);
-        if (price > 0)
-            pr_columns_cell(&table, PR_PLAIN, "%.10g", price * (double)(to - from));
-        else
-            pr_columns_text(&table, NULL);
-    }
-    pr_columns_print(&table);
-    pr_print_gap();
+    pr_columns_text(table, pr_json_text(group, "group"));
+    pr_columns_cell(table, PR_PLAIN, "%" PRId64, to - from);
+    pr_columns_cell(table, PR_PLAIN, "%" PRId64 " -> %" PRId64, from, to);
+    if (price > 0)
+        pr_columns_cell(table, PR_PLAIN, "%.10g", price * (double)(to - from));
+    else
+        pr_columns_text(table, NULL);
 }
 
 static void print_tables(const json_t *plan, struct pr_plan_counts counts)
@@ -143,12 +115,12 @@ static void print_tables(const json_t *plan, struct pr_plan_counts counts)
     pr_millis end = pr_time_parse_or(pr_json_text(plan, "end"), start);
 
     pr_print_what_if(json_object_get(plan, "whatIf"));
-    if (json_array_size(json_object_get(plan, "transitions")))
-        print_transitions(json_object_get(plan, "transitions"), start);
-    print_verdicts(json_object_get(plan, "clusterRequests"), true);
-    print_verdicts(json_object_get(plan, "verdicts"), false);
-    if (json_array_size(json_object_get(plan, "nodeGroups")))
-        print_purchases(json_object_get(plan, "nodeGroups"));
+    pr_print_rows(plan, "transitions", SIZE_MAX, "TIME\tREQUEST\tCONDITION\tREASON\tMESSAGE",
+                  add_transition);
+    pr_print_rows(plan, "clusterRequests", SIZE_MAX, "IN THE CLUSTER\tNOW\tTHEN\tFIT\tNODES\tCAUSE",
+                  add_verdict);
+    pr_print_rows(plan, "verdicts", SIZE_MAX, "REQUEST\tVERDICT\tFIT\tNODES\tCAUSE", add_verdict);
+    pr_print_rows(plan, "nodeGroups", SIZE_MAX, "NODE GROUP\tBOUGHT\tSIZE\tPRICE", add_purchase);
     if (!counts.all)
         pr_print_line(PR_BOLD, "No request waits in the cluster.");
     else
