@@ -26,9 +26,7 @@ struct run {
     struct pr_simulation *simulation;
     struct pr_engine_settings settings;
     json_t *objects[PR_CONFORMANCE_REQUESTS]; /* as last stored */
-    bool decided[PR_CONFORMANCE_REQUESTS];
-    bool ended[PR_CONFORMANCE_REQUESTS];
-    int waits; /* these two are counted by round */
+    int waits;                                /* these two are counted by round */
     int restarts;
 };
 
@@ -50,18 +48,17 @@ static void note_transition(void *context, pr_millis time, const struct pr_trans
 {
     struct run *run = context;
     size_t index = pr_conformance_request_named(transition->name);
-    const struct pr_conformance_progress *progress = pr_conformance_progress(index);
     struct pr_conformance_result *outcome = &run->report->outcomes[index];
     bool failed = strcmp(transition->condition, "Failed") == 0;
 
-    run->ended[index] |= failed || strcmp(transition->condition, "BookingExpired") == 0;
+    outcome->ended |= failed || strcmp(transition->condition, "BookingExpired") == 0;
     if (!failed && strcmp(transition->condition, "Provisioned") != 0)
         return;
-    run->decided[index] = transition->status;
+    outcome->decided = transition->status;
     if (transition->status && !failed)
         (void)snprintf(outcome->verdict, sizeof outcome->verdict,
-                       "granted %" PRId64 " pods for %" PRId64 "m", progress->pods,
-                       (progress->booking_time + PR_MINUTE / 2) / PR_MINUTE);
+                       "granted %" PRId64 " pods for %" PRId64 "m", outcome->pods,
+                       (outcome->booking_time + PR_MINUTE / 2) / PR_MINUTE);
     else
         (void)snprintf(outcome->verdict, sizeof outcome->verdict, "%s (%.80s)",
                        failed ? "failed" : "left waiting", transition->reason);
@@ -103,8 +100,10 @@ static bool has_threads(void)
 static void await_wakes(struct run *run)
 {
     struct pollfd wake = { pr_classes_wake_fd(run->settings.classes), POLLIN, 0 };
+    bool may_wake = run->report->may_wake;
 
-    if (!pr_conformance_take_pending() || !has_threads() || run->waits++ >= MAX_WAITS)
+    run->report->may_wake = false;
+    if (!may_wake || !has_threads() || run->waits++ >= MAX_WAITS)
         return;
     for (int left = PR_CONFORMANCE_REQUESTS; left > 0; left--) {
         if (poll(&wake, 1, (int)PR_MIN(run->conformance->wait, INT32_MAX)) <= 0)
@@ -136,7 +135,7 @@ static void step(struct run *run, pr_millis end)
 /* Just before a timer is the worst moment: whatever was kept in memory alone starts over. */
 static bool restart_before_next(struct run *run, size_t index, pr_millis end)
 {
-    int answer = pr_conformance_progress(index)->answer;
+    int answer = run->report->outcomes[index].answer;
 
     if (run->restarts >= MAX_RESTARTS || (answer != PROVREQ_PENDING && answer != PROVREQ_GRANTED))
         return false;
@@ -147,23 +146,20 @@ static bool restart_before_next(struct run *run, size_t index, pr_millis end)
     return true;
 }
 
-static bool any_in_round(const struct run *run, int round,
-                         bool (*is)(const struct run *run, size_t index))
+struct round_state {
+    bool live, expiring; /* some request of the round is */
+};
+
+static struct round_state state_of(const struct run *run, int round)
 {
+    struct round_state state = { 0 };
+
     for (size_t i = 0; i < PR_CONFORMANCE_REQUESTS; i++)
-        if (pr_conformance_requests[i].round == round && is(run, i))
-            return true;
-    return false;
-}
-
-static bool is_live(const struct run *run, size_t index)
-{
-    return !run->ended[index];
-}
-
-static bool is_expiring(const struct run *run PR_UNUSED, size_t index)
-{
-    return pr_conformance_progress(index)->expiring;
+        if (pr_conformance_requests[i].round == round) {
+            state.live |= !run->report->outcomes[i].ended;
+            state.expiring |= run->report->outcomes[i].expiring;
+        }
+    return state;
 }
 
 static void delete_round(struct run *run, int round)
@@ -177,11 +173,11 @@ static void delete_round(struct run *run, int round)
     run->waits = 0;
     run_to(run, now(run) + 1);
     await_wakes(run);
-    for (int steps = 0; steps < MAX_STEPS && is_sound(run) && now(run) < end &&
-                        any_in_round(run, round, is_expiring);
+    for (int steps = 0;
+         steps < MAX_STEPS && is_sound(run) && now(run) < end && state_of(run, round).expiring;
          steps++)
         step(run, end);
-    if (any_in_round(run, round, is_expiring))
+    if (state_of(run, round).expiring)
         pr_conformance_problem("its expire kept answering pending, and never finished");
 }
 
@@ -190,7 +186,7 @@ static void run_round(struct run *run, int round)
     const struct pr_conformance *conformance = run->conformance;
     enum pr_injected_fault injected =
         round < PR_CONFORMANCE_LONE_REQUESTS ? conformance->injected : PR_FAULT_NONE;
-    const struct pr_conformance_progress *lone = pr_conformance_progress((size_t)round);
+    const struct pr_conformance_result *lone = &run->report->outcomes[round];
     pr_millis end = start_of(round) + ROUND_LENGTH;
 
     run->waits = run->restarts = 0;
@@ -198,7 +194,7 @@ static void run_round(struct run *run, int round)
     run->report->was_pending |=
         round < PR_CONFORMANCE_LONE_REQUESTS && lone->answer == PROVREQ_PENDING;
     for (int steps = 0;
-         steps < MAX_STEPS && is_sound(run) && now(run) < end && any_in_round(run, round, is_live);
+         steps < MAX_STEPS && is_sound(run) && now(run) < end && state_of(run, round).live;
          steps++) {
         if (injected == PR_FAULT_DELETE && lone->answers > conformance->delete_step)
             break;
@@ -209,7 +205,7 @@ static void run_round(struct run *run, int round)
         else
             step(run, end);
     }
-    if (round < PR_CONFORMANCE_LONE_REQUESTS && run->decided[round])
+    if (round < PR_CONFORMANCE_LONE_REQUESTS && lone->decided)
         run->report->steps = PR_MAX(run->report->steps, lone->answers);
     delete_round(run, round);
 }

@@ -33,10 +33,19 @@ enum {
     PR_CONFORMANCE_REQUESTS = 11,
 };
 
+/* What has become of one request. */
 struct pr_conformance_result {
     char verdict[128]; /* "granted 2 pods for 10m" */
     int64_t minute;    /* of the verdict, from the start of its round */
     char message[256];
+    bool decided, ended;
+
+    /* The rest is as the proxy saw it. */
+    int answer; /* the latest, as a PROVREQ_ value; 0 before the first */
+    int answers;
+    bool expiring; /* `expire` answered pending */
+    int64_t pods;
+    pr_millis booking_time;
 };
 
 /* Written by the child as it goes, so that it is there after a crash. */
@@ -45,8 +54,9 @@ struct pr_conformance_report {
     char doing[64];    /* "in book" */
     char problem[800]; /* "" if there was none */
     bool finished;
-    bool was_pending;
-    int steps; /* the most answers that one of the lone requests got before it ended */
+    bool was_pending; /* a lone request was, at the start of its round */
+    bool may_wake;    /* a call has answered pending since the last wait for a wake */
+    int steps;        /* the most answers that one of the lone requests got before it ended */
     struct pr_conformance_result outcomes[PR_CONFORMANCE_REQUESTS];
 };
 

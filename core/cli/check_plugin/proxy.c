@@ -14,8 +14,6 @@ static struct {
     const struct pr_conformance *conformance;
     struct pr_conformance_report *report;
     const struct provreq_plugin *real;
-    struct pr_conformance_progress progress[PR_CONFORMANCE_REQUESTS];
-    bool pending;
     atomic_bool has_problem;
 } subject;
 
@@ -42,7 +40,7 @@ static void note(const char *doing)
 static int leave(int result)
 {
     note("between calls");
-    subject.pending |= result == PROVREQ_PENDING;
+    subject.report->may_wake |= result == PROVREQ_PENDING;
     return result;
 }
 
@@ -64,15 +62,14 @@ size_t pr_conformance_request_named(const char *name)
     return index;
 }
 
-static struct pr_conformance_progress *progress_of(const struct provreq_host *host,
-                                                   provreq_call *call)
+static struct pr_conformance_result *outcome_of(const struct provreq_host *host, provreq_call *call)
 {
-    return &subject.progress[pr_conformance_request_named(host->request(call)->name)];
+    return &subject.report->outcomes[pr_conformance_request_named(host->request(call)->name)];
 }
 
 static int filter(const struct provreq_host *host, provreq_call *call, void *state)
 {
-    struct pr_conformance_progress *progress = progress_of(host, call);
+    struct pr_conformance_result *outcome = outcome_of(host, call);
     int result = PROVREQ_OK;
 
     note("in filter");
@@ -80,25 +77,25 @@ static int filter(const struct provreq_host *host, provreq_call *call, void *sta
          left--)
         result = subject.real->filter(host, call, state);
     if (result != PROVREQ_OK)
-        progress->answer = result;
+        outcome->answer = result;
     return leave(result);
 }
 
 static int book(const struct provreq_host *host, provreq_call *call, void *state)
 {
-    struct pr_conformance_progress *progress = progress_of(host, call);
+    struct pr_conformance_result *outcome = outcome_of(host, call);
 
     note("in book");
-    progress->answer = subject.real->book(host, call, state);
-    progress->answers++;
-    progress->pods = host->placed(call, 0, PROVREQ_NO_NODE);
-    progress->booking_time = host->booking_time(call);
-    return leave(progress->answer);
+    outcome->answer = subject.real->book(host, call, state);
+    outcome->answers++;
+    outcome->pods = host->placed(call, 0, PROVREQ_NO_NODE);
+    outcome->booking_time = host->booking_time(call);
+    return leave(outcome->answer);
 }
 
 static int expire(const struct provreq_host *host, provreq_call *call, void *state, int ending)
 {
-    struct pr_conformance_progress *progress = progress_of(host, call);
+    struct pr_conformance_result *outcome = outcome_of(host, call);
 
     note("in expire");
     int result = subject.real->expire(host, call, state, ending);
@@ -108,7 +105,7 @@ static int expire(const struct provreq_host *host, provreq_call *call, void *sta
 
         result = again == PROVREQ_PENDING ? result : again;
     }
-    progress->expiring = result == PROVREQ_PENDING;
+    outcome->expiring = result == PROVREQ_PENDING;
     return leave(result);
 }
 
@@ -173,17 +170,4 @@ void pr_conformance_unload(struct pr_classes *classes)
     note("in fini");
     pr_classes_destroy(classes);
     leave(PROVREQ_OK);
-}
-
-const struct pr_conformance_progress *pr_conformance_progress(size_t request)
-{
-    return &subject.progress[request];
-}
-
-bool pr_conformance_take_pending(void)
-{
-    bool pending = subject.pending;
-
-    subject.pending = false;
-    return pending;
 }

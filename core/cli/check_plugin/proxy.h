@@ -5,15 +5,6 @@
 
 #include "cli/check_plugin/conformance.h"
 
-/* What the proxy has seen of one request. */
-struct pr_conformance_progress {
-    int answer; /* the latest, as a PROVREQ_ value; 0 before the first */
-    int answers;
-    bool expiring; /* `expire` answered pending */
-    int64_t pods;
-    pr_millis booking_time;
-};
-
 void pr_conformance_begin(const struct pr_conformance *conformance,
                           struct pr_conformance_report *report);
 
@@ -29,11 +20,6 @@ enum pr_conformance_loading {
 /* NULL after reporting a problem. Unloading accepts NULL. */
 struct pr_classes *pr_conformance_load(enum pr_conformance_loading loading);
 void pr_conformance_unload(struct pr_classes *classes);
-
-const struct pr_conformance_progress *pr_conformance_progress(size_t request);
-
-/* Whether a call has answered pending since this was last asked. */
-bool pr_conformance_take_pending(void);
 
 /* The index in pr_conformance_requests. */
 size_t pr_conformance_request_named(const char *name);
