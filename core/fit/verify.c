@@ -95,7 +95,7 @@ static int64_t *count_set(const struct pr_cycle *cycle, pr_set_mask sets,
 {
     int64_t *counts = pr_alloc_array(topology->domain_count, sizeof *counts);
 
-    for (size_t i = 0; i < cycle->assumed_count; i++) {
+    for (size_t i = 0; sets && i < cycle->assumed_count; i++) {
         const struct pr_assignment *assignment = &cycle->assumed_pods[i].assignment;
 
         if (sets & PR_SET_BIT(assignment->set) &&
@@ -122,7 +122,7 @@ static bool has_one_first_domain(const struct pr_cycle *cycle, uint32_t set,
 static bool is_within_skew(const struct pr_cycle *cycle, uint32_t set, const struct pr_rule *rule)
 {
     int64_t *others = count_set(cycle, rule->matching_sets & ~PR_SET_BIT(set), rule->topology);
-    int64_t *own = count_set(cycle, rule->matching_sets & PR_SET_BIT(set), rule->topology);
+    int64_t *own = count_set(cycle, rule->nominated ? PR_SET_BIT(set) : 0, rule->topology);
     bool within = true;
 
     for (size_t i = 0; within && i < cycle->assumed_count; i++) {

@@ -49,7 +49,8 @@ static void on_transition(void *context, const struct pr_transition *transition)
 {
     struct loop *loop = context;
 
-    if (strcmp(transition->condition, "Provisioned") != 0)
+    if (strcmp(transition->condition, "Provisioned") != 0 &&
+        strcmp(transition->condition, "Failed") != 0)
         return;
     loop->verdicts++;
     (void)snprintf(loop->reason, sizeof loop->reason, "%s", transition->reason);

@@ -109,6 +109,8 @@ static const struct load dear[] = {
     { "32 sets of 2,048 pods", JOB("check", POD("1"), 2048, 32) },
     { "32 sets of 2,048, each on as many nodes", JOB("check", POD("1"), 2048, 32),
       .job.add_to_spec = add_spread_of_set },
+    { "32 sets of 5,000, each on every node", JOB("check", POD("1"), 5000, 32),
+      .job.add_to_spec = add_spread_of_set },
     { "32 sets of 512, 3 spreads", JOB("check", POD("1") THREE_SPREADS("1", OWN_PODS), 512, 32) },
     { "32 sets, 3 spreads that count all pods",
       JOB("check", POD("1") THREE_SPREADS("100", ALL_PODS), 512, 32) },
