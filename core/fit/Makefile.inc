@@ -18,9 +18,9 @@ libcore_a_SOURCES += \
 	core/fit/pod_query.c core/fit/pod_query.h \
 	core/fit/prefilter.c \
 	core/fit/refusal.c \
-	core/fit/relations.c core/fit/relations.h \
+	core/fit/relations.c \
 	core/fit/repair.c \
-	core/fit/repeat.c core/fit/repeat.h \
+	core/fit/repeat.c \
 	core/fit/resume.c \
 	core/fit/room.c core/fit/room.h \
 	core/fit/round_robin.c \

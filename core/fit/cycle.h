@@ -89,6 +89,11 @@ void pr_cycle_start(struct pr_cycle *cycle, const struct pr_cluster *cluster,
                     const struct pr_job *job, bool emptied);
 void pr_cycle_free(struct pr_cycle *cycle);
 
+/* relations.c. A set whose affinity or spread counts an expendable pod also stops pre-empting:
+ * which of them the scheduler would evict is unknown, and so then is whether the rule would hold.
+ */
+void pr_relations_add_rules(struct pr_cycle *cycle);
+
 /* The job's candidates, less those that its topology key or value rules out. Free `nodes`. */
 struct pr_scope pr_cycle_scope(const struct pr_cycle *cycle);
 

@@ -29,4 +29,13 @@ void pr_fill_round_robin(struct pr_cycle *cycle, pr_set_mask sets, struct pr_sco
 /* Node by node, with the mix of all sets that uses its resources most evenly. */
 void pr_fill_mixed(struct pr_cycle *cycle, struct pr_scope scope);
 
+/* Fewer repeats are done as quickly step by step. */
+enum {
+    PR_FEWEST_REPEATS = 4
+};
+
+/* Does the steps since `mark` again, at the cost of a few, as often as the rules and the sets'
+ * counts allow. Vouched steps among them must be of this function's making. */
+void pr_repeat_steps(struct pr_cycle *cycle, size_t mark);
+
 #endif

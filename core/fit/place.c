@@ -61,17 +61,21 @@ static bool place(struct pr_cycle *cycle, struct pr_scope scope, struct pr_place
     return done;
 }
 
+/* With `usable`, the cluster counts as empty: see pr_fit_when_empty(). */
 static bool place_job(const struct pr_cluster *cluster, const struct pr_job *job,
-                      struct pr_placement *placement)
+                      struct pr_placement *placement, struct pr_bitmap *usable)
 {
     struct pr_cycle cycle;
-    struct pr_scope scope;
-    bool done;
 
     pr_placement_free(placement);
-    pr_cycle_start(&cycle, cluster, job, false);
-    scope = pr_cycle_scope(&cycle);
-    done = place(&cycle, scope, placement);
+    pr_cycle_start(&cycle, cluster, job, usable != NULL);
+    struct pr_scope scope = pr_cycle_scope(&cycle);
+    bool done = place(&cycle, scope, placement);
+
+    for (size_t i = 0; usable && i < scope.count; i++)
+        for (uint32_t set = 0; set < cycle.set_count; set++)
+            if (cycle.sets[set].wanted && pr_room(&cycle, set, scope.nodes[i], 1, PR_WAIVE_OPENING))
+                pr_bitmap_set(usable, scope.nodes[i]);
     free(scope.nodes);
     pr_cycle_free(&cycle);
     return done;
@@ -100,8 +104,8 @@ static void run_placing(void *data, const struct pr_job *job)
     /* Free room comes before evictions, as in the scheduler, and evictions before new nodes. */
     sparing.spares_expendables = true;
     placing->whole = (!pr_bitmap_is_empty(&cluster->with_expendables) && !may_buy(cluster, job) &&
-                      place_job(cluster, &sparing, placing->placement)) ||
-                     place_job(cluster, job, placing->placement);
+                      place_job(cluster, &sparing, placing->placement, NULL)) ||
+                     place_job(cluster, job, placing->placement, NULL);
 }
 
 static void save_placing(void *data, struct pr_buffer *output)
@@ -140,19 +144,9 @@ static void run_emptying(void *data, const struct pr_job *job)
 {
     struct emptying *emptying = data;
     struct pr_placement placement = { 0 };
-    struct pr_cycle cycle;
-    struct pr_scope scope;
 
-    pr_cycle_start(&cycle, emptying->cluster, job, true);
-    scope = pr_cycle_scope(&cycle);
-    emptying->whole = place(&cycle, scope, &placement);
-    for (size_t i = 0; i < scope.count; i++)
-        for (uint32_t set = 0; set < cycle.set_count; set++)
-            if (cycle.sets[set].wanted && pr_room(&cycle, set, scope.nodes[i], 1, PR_WAIVE_OPENING))
-                pr_bitmap_set(&emptying->usable, scope.nodes[i]);
+    emptying->whole = place_job(emptying->cluster, job, &placement, &emptying->usable);
     pr_placement_free(&placement);
-    free(scope.nodes);
-    pr_cycle_free(&cycle);
 }
 
 static void save_emptying(void *data, struct pr_buffer *output)

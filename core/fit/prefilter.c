@@ -2,7 +2,6 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "fit/relations.h"
 #include "fit/score.h"
 
 /* More pods than any cluster takes, and few enough that sums over sets cannot overflow. */

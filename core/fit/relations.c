@@ -1,5 +1,4 @@
-#include "fit/relations.h"
-
+/* Finds the rules between pods that bind a job's sets, and counts the cluster's pods for each. */
 #include <stdlib.h>
 #include <string.h>
 

@@ -1,8 +1,6 @@
 /* Over the repeats of a run every count grows linearly, so what a rule limits (a count less the
  * lowest of several) is convex. If the first repeat and the last are allowed, all between are. */
-#include "fit/repeat.h"
-
-#include "fit/room.h"
+#include "fit/fill.h"
 
 static struct pr_assignment assignment_of(const struct pr_cycle *cycle, size_t step)
 {

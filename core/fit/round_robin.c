@@ -4,7 +4,6 @@
 #include <stdlib.h>
 
 #include "fit/fill.h"
-#include "fit/repeat.h"
 
 enum {
     /* With more lanes, starting a round afresh for each rank would cost too much. */
