@@ -17,33 +17,18 @@ static int keep_first(void *context, const struct pr_value *document,
     return 0;
 }
 
-static json_t *read_and_close(struct pr_text *text, struct pr_error *err)
+json_t *pr_yaml_load(const char *path, struct pr_error *err)
 {
     json_t *first = NULL;
     struct pr_document_sink sink = { .context = &first, .document = keep_first };
-    int rc = pr_documents_read(text, &sink, err);
+    struct pr_text *text = pr_text_open(path, err);
+    int rc = text ? pr_documents_read(text, &sink, err) : -1;
 
     pr_text_close(text);
     if (rc == 0)
         return first ? first : json_null();
     json_decref(first);
     return NULL;
-}
-
-json_t *pr_yaml_load(const char *path, struct pr_error *err)
-{
-    struct pr_text *text = pr_text_open(path, err);
-
-    return text ? read_and_close(text, err) : NULL;
-}
-
-json_t *pr_yaml_parse(const char *name, const void *bytes, size_t length, struct pr_error *err)
-{
-    FILE *file = fmemopen((void *)bytes, length, "r");
-
-    if (!file)
-        pr_out_of_memory();
-    return read_and_close(pr_text_create(name, file), err);
 }
 
 static int append(void *context, unsigned char *bytes, size_t length)

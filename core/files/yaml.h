@@ -7,10 +7,8 @@
 #include "base/error.h"
 #include "base/json.h"
 
-/* Each returns the first document that is not empty, or JSON null if there is none; the caller
- * releases it. NULL on failure. */
+/* A new reference to the first document that is not empty, or JSON null. NULL on failure. */
 json_t *pr_yaml_load(const char *path, struct pr_error *err);
-json_t *pr_yaml_parse(const char *name, const void *bytes, size_t length, struct pr_error *err);
 
 /* Appends the value as one YAML document that reads back the same. */
 void pr_yaml_dump(const json_t *value, struct pr_buffer *out);

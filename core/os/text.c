@@ -45,21 +45,6 @@ void pr_text_close(struct pr_text *text)
     free(text);
 }
 
-const char *pr_text_name(const struct pr_text *text)
-{
-    return text->name;
-}
-
-size_t pr_text_bytes_read(const struct pr_text *text)
-{
-    return text->bytes_read;
-}
-
-size_t pr_text_bytes_total(const struct pr_text *text)
-{
-    return text->size;
-}
-
 int pr_text_fail(const struct pr_text *text, size_t line, struct pr_error *err, const char *format,
                  ...)
 {

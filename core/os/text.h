@@ -45,8 +45,4 @@ char *pr_text_load(const char *path, struct pr_error *err);
 int pr_text_fail(const struct pr_text *text, size_t line, struct pr_error *err, const char *format,
                  ...) PR_PRINTF(4, 5);
 
-const char *pr_text_name(const struct pr_text *text);
-size_t pr_text_bytes_read(const struct pr_text *text);
-size_t pr_text_bytes_total(const struct pr_text *text);
-
 #endif
