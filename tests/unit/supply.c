@@ -338,6 +338,49 @@ START_TEST(a_new_node_is_like_its_group)
 }
 END_TEST
 
+#define ZONE "topology.kubernetes.io/zone"
+#define DECLARES_ZONE "'template':{'labels':{'" ZONE "':'b'}}"
+#define ONE_ZONE                                                                                   \
+    "'affinity':{'podAffinity':{'requiredDuringSchedulingIgnoredDuringExecution':["                \
+    "{'topologyKey':'" ZONE "','labelSelector':{}}]}}"
+
+static const struct {
+    const char *members[2], *declared, *pod;
+    bool waits;
+} zones[] = {
+    { { LABEL(ZONE, "b"), LABEL(ZONE, "a") }, "", "", false },
+    { { LABEL(ZONE, "b"), LABEL(ZONE, "a") }, "", SELECTS(ZONE, "b"), true },
+    { { LABEL(ZONE, "b"), LABEL(ZONE, "a") }, "", ONE_ZONE, true },
+    { { LABEL(ZONE, "b"), LABEL(ZONE, "a") }, DECLARES_ZONE, SELECTS(ZONE, "b"), true },
+    { { LABEL(ZONE, "b") }, "", SELECTS(ZONE, "b"), true },
+    { { LABEL(ZONE, "b") }, DECLARES_ZONE, SELECTS(ZONE, "b"), false },
+};
+
+START_TEST(no_early_grant_rests_on_a_guessed_zone)
+{
+    bool lucky = _i % 2, waits = zones[_i / 2].waits;
+
+    start();
+    with(group, "%s", zones[_i / 2].declared);
+    add_members(zones[_i / 2].members, 2);
+    rig_patch(PR_KIND_POD_TEMPLATE, "whole", "'template':{'spec':{%s}}", zones[_i / 2].pod);
+    ask("job", BEST_EFFORT_ATOMIC, "whole", 1);
+    rig_advance(PR_MINUTE);
+    EXPECT_VERDICT("job", waits ? "Provisioned=False WaitingForNodes" : PROVISIONED);
+    if (waits) {
+        EXPECT_MESSAGE("job", "label " ZONE ", which is known only");
+        rig_put(PR_KIND_NODE,
+                with(a_node("new", 4), GPUS(8) "," LABEL(ZONE, "%s"), lucky ? "b" : "c"));
+        pr_json_append(pr_json_at(group, "machines"), parse(RUNNING("new")));
+        change("");
+        rig_advance(PR_MINUTE);
+        ck_assert_int_eq(pr_starts_with(verdict_of(rig_request("job")).text, "Provisioned=True"),
+                         lucky);
+    }
+    stop();
+}
+END_TEST
+
 START_TEST(the_only_members_taint_is_not_remembered)
 {
     start();
@@ -426,6 +469,7 @@ void add_tests(TCase *tests)
     tcase_add_test(tests, a_paused_group_is_named_and_bought_from_afterwards);
     tcase_add_test(tests, the_maximum_is_checked_again_when_sending);
     ADD_TABLE_TEST(tests, a_new_node_is_like_its_group, likenesses);
+    tcase_add_loop_test(tests, no_early_grant_rests_on_a_guessed_zone, 0, 2 * PR_COUNT(zones));
     tcase_add_loop_test(tests, the_only_members_taint_is_not_remembered, 0, 2);
     tcase_add_test(tests, a_new_node_runs_the_static_pods);
     tcase_add_test(tests, a_new_node_has_its_own_storage_and_attach_limit);
