@@ -5,14 +5,7 @@
 #include <string.h>
 
 #include "base/intern.h"
-
-/* A request that has orders. It knows them by key, since a copied record may repeat one. */
-struct pr_requester {
-    char *uid;
-    char **keys;
-    size_t key_count;
-    UT_hash_handle hh;
-};
+#include "base/json.h"
 
 static struct pr_scale_up *find_by_key(const struct pr_supply *supply, const char *key)
 {
@@ -55,23 +48,11 @@ static void destroy_scale_up(struct pr_supply *supply, struct pr_scale_up *scale
     free(scale_up);
 }
 
-static void destroy_requester(struct pr_supply *supply, struct pr_requester *requester)
-{
-    HASH_DEL(supply->requesters, requester);
-    for (size_t i = 0; i < requester->key_count; i++)
-        free(requester->keys[i]);
-    free(requester->keys);
-    free(requester->uid);
-    free(requester);
-}
-
 void pr_scale_ups_free(struct pr_supply *supply)
 {
-    struct pr_requester *requester, *next_requester;
     struct pr_scale_up *scale_up, *next;
 
-    HASH_ITER (hh, supply->requesters, requester, next_requester)
-        destroy_requester(supply, requester);
+    json_decref(supply->keys_by_request);
     HASH_ITER (hh, supply->scale_ups, scale_up, next)
         destroy_scale_up(supply, scale_up);
 }
@@ -216,10 +197,10 @@ static void drop_scale_up(struct pr_supply *supply, struct pr_scale_up *scale_up
     supply->dirty = true;
 }
 
-static bool has_key(const struct pr_requester *requester, const char *key)
+static bool has_key(const json_t *keys, const json_t *key)
 {
-    for (size_t i = 0; i < requester->key_count; i++)
-        if (strcmp(requester->keys[i], key) == 0)
+    for (size_t i = 0; i < json_array_size(keys); i++)
+        if (json_equal(json_array_get(keys, i), key))
             return true;
     return false;
 }
@@ -227,25 +208,18 @@ static bool has_key(const struct pr_requester *requester, const char *key)
 void pr_supply_set_orders(struct pr_supply *supply, const char *uid, bool own,
                           const struct pr_order *orders, size_t count, enum pr_orders_state state)
 {
-    struct pr_requester *before, after = { 0 }, *stored;
+    json_t *keys = count && !(count == 1 && pr_is_pod_order(orders)) ? json_array() : NULL, *key;
+    json_t *before = json_object_get(supply->keys_by_request, uid);
+    size_t i;
 
-    if (count == 1 && pr_is_pod_order(orders))
-        count = 0;
-    HASH_FIND_STR(supply->requesters, uid, before);
-    for (size_t i = 0; i < count; i++) {
-        char *key = pr_strdup(put_scale_up(supply, &orders[i], own, state)->key);
-
-        PR_APPEND(after.keys, after.key_count) = key;
-    }
-    if (before) {
-        for (size_t i = 0; i < before->key_count; i++)
-            if (!has_key(&after, before->keys[i]))
-                drop_scale_up(supply, find_by_key(supply, before->keys[i]));
-        destroy_requester(supply, before);
-    }
-    if (count == 0)
-        return;
-    after.uid = pr_strdup(uid);
-    stored = pr_copy_array(&after, 1, sizeof(after));
-    HASH_ADD_KEYPTR(hh, supply->requesters, stored->uid, strlen(stored->uid), stored);
+    for (i = 0; keys && i < count; i++)
+        pr_json_append(keys,
+                       json_string_nocheck(put_scale_up(supply, &orders[i], own, state)->key));
+    json_array_foreach (before, i, key)
+        if (!has_key(keys, key))
+            drop_scale_up(supply, find_by_key(supply, json_string_value(key)));
+    if (keys)
+        pr_json_set(supply->keys_by_request, uid, keys);
+    else if (before)
+        (void)json_object_del(supply->keys_by_request, uid);
 }

@@ -171,7 +171,7 @@ struct pr_supply {
 
     struct pr_node_group *node_groups;
     struct pr_scale_up *scale_ups; /* oldest first */
-    struct pr_requester *requesters;
+    json_t *keys_by_request;       /* of its scale-ups, by uid; a copied record may repeat one */
     struct pr_upcoming_node *upcoming_nodes;
 
     struct pr_pod_info **daemons;

@@ -30,6 +30,7 @@ struct pr_supply *pr_supply_create(struct pr_cluster *cluster, struct pr_ledger 
     supply->ledger = ledger;
     supply->shard = pr_strdup(shard ? shard : "");
     supply->owner = *owner;
+    supply->keys_by_request = json_object();
     supply->daemons_stale = true;
     supply->next = PR_NEVER;
     return supply;
@@ -143,21 +144,6 @@ void pr_supply_node_changed(struct pr_supply *supply, pr_node_id node)
         if (pr_upcoming_find(supply, pr_node_name(supply->cluster, node)))
             pr_bitmap_set(&supply->rebooked, node);
     }
-}
-
-void pr_supply_templates_changed(struct pr_supply *supply)
-{
-    supply->daemons_stale = supply->dirty = true;
-}
-
-void pr_supply_object_changed(struct pr_supply *supply, enum pr_kind kind)
-{
-    bool of_nodes = kind == PR_KIND_CSI_NODE || kind == PR_KIND_STORAGE_CAPACITY;
-
-    for (struct pr_node_group *node_group = supply->node_groups; of_nodes && node_group;
-         node_group = node_group->hh.next)
-        node_group->sampling.digest = 0;
-    supply->dirty |= supply->awaits_settling || of_nodes;
 }
 
 /* The nodes that a CSINode or a CSIStorageCapacity tells of. */

@@ -64,11 +64,9 @@ void pr_supply_withhold(struct pr_supply *supply, const struct pr_bitmap *nodes)
 /* Borrowed. The Node that the group's new machines are taken to become, or NULL. */
 const json_t *pr_supply_template(const struct pr_supply *supply, const char *group);
 
-/* Cheap; they only mark work for pr_supply_update(). The second is for DaemonSets, and the third
- * for all but nodes, pods and requests. */
+/* Cheap; they only mark work for pr_supply_update(). The second is for all kinds but nodes, pods
+ * and requests. */
 void pr_supply_node_changed(struct pr_supply *supply, pr_node_id node);
-void pr_supply_templates_changed(struct pr_supply *supply);
-void pr_supply_object_changed(struct pr_supply *supply, enum pr_kind kind);
 void pr_supply_note_object(struct pr_supply *supply, enum pr_kind kind, const char *namespace_name,
                            const char *name);
 

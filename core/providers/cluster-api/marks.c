@@ -90,7 +90,7 @@ static void note_leftover(struct pr_capi *capi, const json_t *machine, enum pr_c
     free(key);
 }
 
-static void drop_leftovers(struct pr_capi *capi, bool all)
+void pr_capi_drop_leftovers(struct pr_capi *capi, bool all)
 {
     struct pr_capi_leftover *leftover, *next;
 
@@ -137,12 +137,7 @@ void pr_capi_sweep_marks(struct pr_capi *capi)
     json_object_foreach (members, id, machines)
         sweep_group(capi, pr_capi_find_group(&capi->view, id, &kind), machines);
     json_decref(members);
-    drop_leftovers(capi, false);
-}
-
-void pr_capi_forget_marks(struct pr_capi *capi)
-{
-    drop_leftovers(capi, true);
+    pr_capi_drop_leftovers(capi, false);
 }
 
 static int remove_marks_of(struct pr_capi *capi, const char *id, json_t *machines, size_t *count,

@@ -271,7 +271,7 @@ static void stop(struct pr_provider *provider)
     struct pr_capi *capi = (struct pr_capi *)provider;
 
     pr_capi_cancel_changes(capi);
-    pr_capi_forget_marks(capi);
+    pr_capi_drop_leftovers(capi, true);
     pr_capi_sweep_lookups(capi, true);
     for (size_t i = 0; i < capi->informer_count; i++) {
         pr_reflector_stop(capi->informers[i].reflector);

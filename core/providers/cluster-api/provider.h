@@ -78,7 +78,7 @@ json_t *pr_capi_mark_patch(const struct pr_capi *capi, const char *value, const 
 
 /* marks.c */
 void pr_capi_sweep_marks(struct pr_capi *capi);
-void pr_capi_forget_marks(struct pr_capi *capi);
+void pr_capi_drop_leftovers(struct pr_capi *capi, bool all); /* those not seen this round */
 int pr_capi_remove_marks(struct pr_provider *provider, size_t *count, struct pr_error *err);
 
 #endif

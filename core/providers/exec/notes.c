@@ -39,6 +39,7 @@ struct pr_exec_notes {
     pr_millis until; /* wall */
     struct pr_exchange *exchange;
     struct pr_process *process;
+    const char *verb; /* that process's */
 };
 
 static void answer(struct pr_exec_notes *notes, struct journal_change *change,
@@ -133,28 +134,20 @@ static void finish_change(struct pr_exec_notes *notes, enum pr_resize_result res
     start_over(notes);
 }
 
+static void program_ended(void *context, const struct pr_process_result *result);
+
 /* Takes the input over. */
-static void call_program(struct pr_exec_notes *notes, const char *verb, json_t *input,
-                         void (*done)(void *, const struct pr_process_result *))
+static void call_program(struct pr_exec_notes *notes, const char *verb, json_t *input)
 {
     char *text = pr_json_dump(input);
 
+    notes->verb = verb;
     if (pr_clock_now().wall + notes->exec->time_limit > notes->until)
         finish_change(notes, PR_RESIZE_UNSURE, "its time ran out before the program was called");
     else
-        notes->process = pr_exec_run(notes->exec, verb, text, done, notes);
+        notes->process = pr_exec_run(notes->exec, verb, text, program_ended, notes);
     json_decref(input);
     free(text);
-}
-
-static void terminated(void *context, const struct pr_process_result *result)
-{
-    struct pr_exec_notes *notes = context;
-    struct pr_error message;
-    enum pr_resize_result outcome = pr_exec_result(notes->exec, "terminate", result, &message);
-
-    notes->process = NULL;
-    finish_change(notes, outcome, message.text);
 }
 
 static void terminate(struct pr_exec_notes *notes)
@@ -165,19 +158,19 @@ static void terminate(struct pr_exec_notes *notes)
     if (json_array_size(remove) == 0)
         finish_change(notes, PR_RESIZE_DONE, "");
     else
-        call_program(notes, "terminate",
-                     json_pack("{sO sO}", "group", pr_json_at(change, "group"), "machines", remove),
-                     terminated);
+        call_program(
+            notes, "terminate",
+            json_pack("{sO sO}", "group", pr_json_at(change, "group"), "machines", remove));
 }
 
-static void size_set(void *context, const struct pr_process_result *result)
+static void program_ended(void *context, const struct pr_process_result *result)
 {
     struct pr_exec_notes *notes = context;
     struct pr_error message;
-    enum pr_resize_result outcome = pr_exec_result(notes->exec, "set-size", result, &message);
+    enum pr_resize_result outcome = pr_exec_result(notes->exec, notes->verb, result, &message);
 
     notes->process = NULL;
-    if (outcome == PR_RESIZE_DONE)
+    if (outcome == PR_RESIZE_DONE && strcmp(notes->verb, "set-size") == 0)
         terminate(notes);
     else
         finish_change(notes, outcome, message.text);
@@ -200,8 +193,7 @@ static void change_stored(void *context, const struct pr_api_reply *reply)
     else
         call_program(notes, "set-size",
                      json_pack("{sO sO sI}", "group", pr_json_at(change, "group"), "from",
-                               pr_json_at(change, "from"), "to", (json_int_t)size),
-                     size_set);
+                               pr_json_at(change, "from"), "to", (json_int_t)size));
 }
 
 static bool begin_change(struct pr_exec_notes *notes, struct journal_change *change)
