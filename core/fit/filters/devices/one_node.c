@@ -47,13 +47,20 @@ int64_t pr_devices_asked(const struct pr_cluster *cluster, const struct pr_footp
     return pr_add_capped(pr_multiply_capped(each, pods), once);
 }
 
-struct pr_device_trial *pr_device_trial_create(const struct pr_cluster *cluster)
+struct pr_device_trial *pr_device_trial_within(const struct pr_cluster *cluster,
+                                               struct pr_budget *budget)
 {
     struct pr_device_trial *trial = pr_alloc(sizeof *trial);
 
     pr_device_state_start(&trial->state, cluster, false);
+    trial->state.selector_budget = trial->state.callers_budget = budget;
     pr_allocate_late_claims(&trial->state);
     return trial;
+}
+
+struct pr_device_trial *pr_device_trial_create(const struct pr_cluster *cluster)
+{
+    return pr_device_trial_within(cluster, NULL);
 }
 
 void pr_device_trial_destroy(struct pr_device_trial *trial)
@@ -85,7 +92,7 @@ int64_t pr_devices_suffice_for(const struct pr_cluster *cluster, const struct pr
 {
     if (most <= 0 || !pr_pod_uses_devices(cluster, pod))
         return most;
-    struct pr_device_trial *trial = pr_device_trial_create(cluster);
+    struct pr_device_trial *trial = pr_device_trial_within(cluster, NULL);
 
     pr_allocate_bookings_on(&trial->state, node);
     most = pr_device_trial_add_booked(trial, pod, node, most);

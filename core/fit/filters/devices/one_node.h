@@ -2,6 +2,7 @@
 #ifndef PR_FIT_FILTERS_DEVICES_ONE_NODE_H
 #define PR_FIT_FILTERS_DEVICES_ONE_NODE_H
 
+#include "fit/budget.h"
 #include "model/devices/devices.h"
 
 /* How many devices of a class so many pods ask for, by each request's first alternative, and with
@@ -21,6 +22,10 @@ bool pr_has_wider_device_choice(const struct pr_cluster *cluster, pr_node_id nod
 /* Allocates pods in a given order. It serves any number of nodes while the cluster is unchanged. */
 struct pr_device_trial;
 
+/* Selectors are evaluated within the budget, which may be NULL. Once it is resumable, results mean
+ * nothing. */
+struct pr_device_trial *pr_device_trial_within(const struct pr_cluster *cluster,
+                                               struct pr_budget *budget);
 struct pr_device_trial *pr_device_trial_create(const struct pr_cluster *cluster);
 void pr_device_trial_destroy(struct pr_device_trial *trial); /* may be NULL */
 
