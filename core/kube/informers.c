@@ -35,9 +35,9 @@ struct informer {
 };
 
 struct pr_informers {
-    struct pr_informers_sink sink;
+    struct pr_engine *engine;
+    const struct pr_informers_reader *once; /* NULL while it watches */
     struct informer sources[PR_KIND_COUNT];
-    bool once;
     pr_kind_mask wanted;
     const char *fatal; /* for `once`: a source's trouble */
 };
@@ -58,43 +58,40 @@ static void list_next(struct informer *source)
 static void on_begin_list(void *context)
 {
     struct informer *source = context;
-    const struct pr_informers_sink *sink = &source->informers->sink;
 
     source->current = source->absent = false;
-    if (sink->begin_list)
-        sink->begin_list(sink->context, source->kind);
+    if (!source->informers->once)
+        pr_engine_begin_list(source->informers->engine, source->kind);
 }
 
 static void set_stale(struct informer *source, bool stale)
 {
-    const struct pr_informers_sink *sink = &source->informers->sink;
-
     source->current = !stale;
-    if (sink->set_stale)
-        sink->set_stale(sink->context, source->kind, stale);
+    if (!source->informers->once)
+        pr_engine_set_stale(source->informers->engine, source->kind, stale);
 }
 
 static bool is_dispensable(const struct informer *source)
 {
-    return source->info->needed_by != PR_NEEDED_BY_ALL && source->informers->sink.set_state;
+    return source->info->needed_by != PR_NEEDED_BY_ALL;
 }
 
 static void set_state(struct informer *source, enum pr_kind_state state)
 {
-    const struct pr_informers_sink *sink = &source->informers->sink;
-
     if (source->state == state || !is_dispensable(source))
         return;
     source->state = state;
-    sink->set_state(sink->context, source->kind, state);
+    pr_engine_set_kind_state(source->informers->engine, source->kind, state);
 }
 
 static void end_list(struct informer *source, const char *version)
 {
-    const struct pr_informers_sink *sink = &source->informers->sink;
+    const struct pr_informers_reader *once = source->informers->once;
 
-    if (sink->end_list)
-        sink->end_list(sink->context, source->kind, version);
+    if (once)
+        once->end_list(once->context, version);
+    else
+        pr_engine_end_list(source->informers->engine, source->kind, version);
     set_stale(source, false);
     set_state(source, PR_KIND_READABLE);
 }
@@ -149,20 +146,20 @@ static void on_stale(void *context, bool stale)
 static void on_put(void *context, json_t *object)
 {
     struct informer *source = context;
-    const struct pr_informers_sink *sink = &source->informers->sink;
+    const struct pr_informers_reader *once = source->informers->once;
     struct pr_error why;
+    int rc = once ? once->put(once->context, source->kind, object, &why)
+                  : pr_engine_put(source->informers->engine, source->kind, object, &why);
 
-    if (sink->put(sink->context, source->kind, object, &why) != 0)
+    if (rc != 0)
         pr_reflector_reject(source->reflector, object, why.text);
 }
 
 static void on_remove(void *context, json_t *object)
 {
     struct informer *source = context;
-    const struct pr_informers_sink *sink = &source->informers->sink;
 
-    if (sink->remove)
-        sink->remove(sink->context, source->kind, object);
+    pr_engine_remove(source->informers->engine, source->kind, object);
 }
 
 /* Returns whether the next version is worth a try before anything is said. */
@@ -269,15 +266,15 @@ static bool on_failed(void *context, const struct pr_api_reply *reply)
         set_state(source, PR_KIND_FAILING);
     if (informers->once && (pr_api_is_cut_off(reply) || ++source->failures > ONCE_RETRIES))
         informers->fatal = source->trouble;
-    return informers->once;
+    return informers->once != NULL;
 }
 
-static struct pr_informers *start(struct pr_client *client, const struct pr_informers_sink *sink,
-                                  bool once)
+static struct pr_informers *start(struct pr_client *client, struct pr_engine *engine,
+                                  const struct pr_informers_reader *once)
 {
     struct pr_informers *informers = pr_alloc(sizeof(*informers));
 
-    informers->sink = *sink;
+    informers->engine = engine;
     informers->once = once;
     for (enum pr_kind kind = 0; kind < PR_KIND_COUNT; kind++) {
         struct informer *source = &informers->sources[kind];
@@ -288,7 +285,7 @@ static struct pr_informers *start(struct pr_client *client, const struct pr_info
         const struct pr_reflector_spec spec = {
             .name = source->info->plural,
             .path = path,
-            .once = once,
+            .once = once != NULL,
             .busy = source->info->busy,
             .protobuf = pr_wire_knows(kind),
             .kind = kind,
@@ -301,10 +298,9 @@ static struct pr_informers *start(struct pr_client *client, const struct pr_info
     return informers;
 }
 
-struct pr_informers *pr_informers_start(struct pr_client *client,
-                                        const struct pr_informers_sink *sink)
+struct pr_informers *pr_informers_start(struct pr_client *client, struct pr_engine *engine)
 {
-    return start(client, sink, false);
+    return start(client, engine, NULL);
 }
 
 void pr_informers_stop(struct pr_informers *informers)
@@ -316,10 +312,10 @@ void pr_informers_stop(struct pr_informers *informers)
     free(informers);
 }
 
-int pr_informers_once(struct pr_client *client, const struct pr_informers_sink *sink,
-                      struct pr_error *err)
+int pr_informers_once(struct pr_client *client, struct pr_engine *engine,
+                      const struct pr_informers_reader *reader, struct pr_error *err)
 {
-    struct pr_informers *informers = start(client, sink, true);
+    struct pr_informers *informers = start(client, engine, reader);
     int rc = 0;
 
     pr_client_set_quiet(client, true);

@@ -1,4 +1,4 @@
-/* Every kind of model/kind.h, from an API server into an engine or into plain callbacks. */
+/* Every kind of model/kind.h, from an API server into an engine. */
 #ifndef PR_KUBE_INFORMERS_H
 #define PR_KUBE_INFORMERS_H
 
@@ -7,29 +7,22 @@
 
 struct pr_informers;
 
-/* As the engine's calls of the same names. Objects are borrowed, and may lack apiVersion and kind;
- * pods and nodes have only the fields that the model reads. All but `put` may be NULL. */
-struct pr_informers_sink {
+/* Stands in for the engine's calls of the same names. Objects are borrowed, and may lack apiVersion
+ * and kind; pods and nodes have only the fields that the model reads. */
+struct pr_informers_reader {
     void *context;
     int (*put)(void *context, enum pr_kind kind, const json_t *object, struct pr_error *err);
-    void (*remove)(void *context, enum pr_kind kind, const json_t *object);
-    void (*begin_list)(void *context, enum pr_kind kind);
-    void (*end_list)(void *context, enum pr_kind kind, const char *version);
-    void (*set_stale)(void *context, enum pr_kind kind, bool stale);
-    /* Without it, a kind that only some requests need counts as needed by all. */
-    void (*set_state)(void *context, enum pr_kind kind, enum pr_kind_state state);
+    void (*end_list)(void *context, const char *version);
 };
 
-struct pr_informers_sink pr_informers_engine_sink(struct pr_engine *engine);
-
-/* Lists every kind once, running the client's loop until that is done. It only reads. A custom
- * kind that is not served is listed as empty. Fails if the cluster cannot be reached or read. */
-int pr_informers_once(struct pr_client *client, const struct pr_informers_sink *sink,
-                      struct pr_error *err);
+/* Lists every kind once, running the client's loop until that is done. The engine is told only
+ * which kinds cannot be read. A custom kind that is not served is listed as empty. Fails if the
+ * cluster cannot be reached or read. */
+int pr_informers_once(struct pr_client *client, struct pr_engine *engine,
+                      const struct pr_informers_reader *reader, struct pr_error *err);
 
 /* Lists and watches until it is stopped. Failures are logged, with their remedy, and retried. */
-struct pr_informers *pr_informers_start(struct pr_client *client,
-                                        const struct pr_informers_sink *sink);
+struct pr_informers *pr_informers_start(struct pr_client *client, struct pr_engine *engine);
 void pr_informers_stop(struct pr_informers *informers); /* and frees it; may be NULL */
 void pr_informers_relist(struct pr_informers *informers, enum pr_kind kind);
 

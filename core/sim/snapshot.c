@@ -153,28 +153,21 @@ static int read_drained_pods(struct pr_snapshot *snapshot, struct pr_error *err)
     return rc;
 }
 
-static void end_list(void *context, enum pr_kind kind PR_UNUSED, const char *version)
+static void end_list(void *context, const char *version)
 {
     pr_simulation_saw_version(((struct pr_snapshot *)context)->simulation, version);
 }
 
-static void set_state(void *context, enum pr_kind kind, enum pr_kind_state state)
-{
-    pr_engine_set_kind_state(((struct pr_snapshot *)context)->engine, kind, state);
-}
-
 static int read_cluster(struct pr_snapshot *snapshot, struct pr_error *err)
 {
-    struct pr_informers_sink sink = {
-        .context = snapshot, .put = add_from_cluster, .end_list = end_list, .set_state = set_state
-    };
+    const struct pr_informers_reader reader = { snapshot, add_from_cluster, end_list };
     const struct pr_groups_settings *groups = snapshot->settings.groups;
     struct pr_error why;
 
     if (!snapshot->decides && !snapshot->needs_all_namespaces &&
         has_only_tenants_rights(snapshot->client))
         return read_namespace(snapshot, err);
-    if (pr_informers_once(snapshot->client, &sink, err) != 0 ||
+    if (pr_informers_once(snapshot->client, snapshot->engine, &reader, err) != 0 ||
         read_drained_pods(snapshot, err) != 0)
         return -1;
     if (snapshot->decides && pr_provider_is_real(groups->type) &&

@@ -172,9 +172,8 @@ static void start_engine(struct pr_serve *serve)
     serve->engine = pr_engine_create(&settings, &io);
     pr_scale_down_protect(serve->engine);
     pr_placeholders_start(serve->engine, pr_client_namespace(serve->client));
-    const struct pr_informers_sink sink = pr_informers_engine_sink(serve->engine);
     serve->elector = pr_elector_start(serve->client, config->class_prefix, &config->timings.lease);
-    serve->informers = pr_informers_start(serve->client, &sink);
+    serve->informers = pr_informers_start(serve->client, serve->engine);
     pr_informers_want(serve->informers,
                       config->reservations.enabled ? PR_KIND_BIT(PR_KIND_RESERVATION) : 0);
     serve->writer = pr_writer_create(serve->client, serve->informers,
