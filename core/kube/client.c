@@ -244,11 +244,6 @@ void pr_client_set_silence_limit(struct pr_client *client, pr_millis limit)
     client->silence_limit = limit;
 }
 
-pr_millis pr_client_silence_limit(const struct pr_client *client)
-{
-    return client->silence_limit;
-}
-
 void pr_client_set_quiet(struct pr_client *client, bool quiet)
 {
     client->quiet = quiet;

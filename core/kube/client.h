@@ -45,7 +45,6 @@ const char *pr_client_server(const struct pr_client *client);
 
 /* A connection that has stopped answering is given up within about this time. */
 void pr_client_set_silence_limit(struct pr_client *client, pr_millis limit);
-pr_millis pr_client_silence_limit(const struct pr_client *client);
 
 /* Unless it is quiet, the client logs it when it is cut off, and when that is over. */
 void pr_client_set_quiet(struct pr_client *client, bool quiet);

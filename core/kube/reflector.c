@@ -32,11 +32,8 @@ enum {
 struct pr_reflector {
     struct pr_reflector *prev, *next;
     struct pr_client *client;
-    struct pr_reflector_calls calls;
-    void *context;
+    struct pr_reflector_spec spec; /* its strings are not kept here, but below */
     char *name, *path, *label_selector;
-    bool once, busy, never_resumes, protobuf;
-    enum pr_kind kind;
 
     struct event *next_try, *settle;
     struct pr_exchange *exchange;
@@ -49,8 +46,7 @@ struct pr_reflector {
     char *next_page;
     pr_millis opened_at; /* 0 until the reply begins */
     bool begun, listed, stale, unpaged;
-    bool stopped; /* it is freed from the loop, since a callback may be on the stack */
-    unsigned calling, failures, expiries;
+    unsigned failures, expiries;
     int logged_status;
     int error_status; /* with `error`: what ended the stream from within */
     struct pr_error error;
@@ -70,43 +66,12 @@ static const struct pr_metric lists = {
     .labels = { "resource" },
 };
 
-static void free_reflector(struct pr_reflector *reflector)
-{
-    event_free(reflector->next_try);
-    event_free(reflector->settle);
-    pr_splitter_free(&reflector->splitter);
-    pr_rejects_free(&reflector->rejects);
-    pr_buffer_free(&reflector->version);
-    free(reflector->next_page);
-    free(reflector->name);
-    free(reflector->path);
-    free(reflector->label_selector);
-    free(reflector);
-}
-
-/* Re-entrancy guard around every callback from the loop, as the owner may stop the reflector
- * meanwhile. */
-static struct pr_reflector *enter(void *context)
-{
-    struct pr_reflector *reflector = context;
-
-    reflector->calling++;
-    return reflector;
-}
-
-static void leave(struct pr_reflector *reflector)
-{
-    if (--reflector->calling == 0 && reflector->stopped)
-        free_reflector(reflector);
-}
-
 static void set_stale(struct pr_reflector *reflector, bool stale)
 {
     if (!reflector->listed || reflector->stale == stale)
         return;
     reflector->stale = stale;
-    if (reflector->calls.stale)
-        reflector->calls.stale(reflector->context, stale);
+    reflector->spec.calls.stale(reflector->spec.context, stale);
 }
 
 static void start_over(struct pr_reflector *reflector)
@@ -135,7 +100,8 @@ static void advance(struct pr_reflector *reflector, const struct pr_frame *frame
 static void deliver(struct pr_reflector *reflector, const struct pr_frame *frame)
 {
     struct pr_error why;
-    json_t *object = pr_frame_decode(frame, reflector->kind, &why);
+    enum pr_kind kind = reflector->spec.protobuf ? reflector->spec.kind : PR_KIND_COUNT;
+    json_t *object = pr_frame_decode(frame, kind, &why);
     bool readable = object != NULL;
     unsigned rejected = reflector->rejects.total;
 
@@ -143,12 +109,12 @@ static void deliver(struct pr_reflector *reflector, const struct pr_frame *frame
         advance(reflector, frame, object);
     if (!readable)
         object = pr_frame_identity(frame);
-    if (frame->type == PR_FRAME_DELETED && reflector->calls.remove)
-        reflector->calls.remove(reflector->context, object);
+    if (frame->type == PR_FRAME_DELETED)
+        reflector->spec.calls.remove(reflector->spec.context, object);
     else if (frame->type == PR_FRAME_PUT && !readable)
         pr_rejects_add(&reflector->rejects, object, why.text);
-    else if (frame->type == PR_FRAME_PUT && reflector->calls.put)
-        reflector->calls.put(reflector->context, object);
+    else if (frame->type == PR_FRAME_PUT)
+        reflector->spec.calls.put(reflector->spec.context, object);
     if (rejected == reflector->rejects.total)
         pr_rejects_remove(&reflector->rejects, object);
     json_decref(object);
@@ -173,7 +139,7 @@ static bool on_frame(void *context, const struct pr_frame *frame)
 
 static bool on_data(void *context, const char *bytes, size_t length)
 {
-    struct pr_reflector *reflector = enter(context);
+    struct pr_reflector *reflector = context;
     struct pr_error why;
 
     if (reflector->stale && reflector->splitter.is_watch &&
@@ -184,34 +150,30 @@ static bool on_data(void *context, const char *bytes, size_t length)
         reflector->error = why;
     if (!good)
         pr_timer_after(reflector->settle, PR_NEVER);
-    leave(reflector);
     return good;
 }
 
 static void on_opened(void *context)
 {
-    struct pr_reflector *reflector = enter(context);
+    struct pr_reflector *reflector = context;
 
     reflector->opened_at = pr_clock_steady();
     pr_timer_after(reflector->settle, reflector->splitter.is_watch ? SETTLE_TIME : PR_NEVER);
     if (!reflector->splitter.is_watch && !reflector->next_page) {
         reflector->begun = true;
         reflector->rejects.list++;
-        if (reflector->calls.begin_list)
-            reflector->calls.begin_list(reflector->context);
+        reflector->spec.calls.begin_list(reflector->spec.context);
     }
-    leave(reflector);
 }
 
 static void on_settle(evutil_socket_t fd PR_UNUSED, short what PR_UNUSED, void *context)
 {
-    struct pr_reflector *reflector = enter(context);
+    struct pr_reflector *reflector = context;
 
     if (reflector->opened_at)
         reflector->resume_until = reflector->failures = reflector->expiries =
             reflector->logged_status = 0;
     set_stale(reflector, !reflector->opened_at);
-    leave(reflector);
 }
 
 static pr_millis pause_after(struct pr_reflector *reflector, const struct pr_api_reply *reply)
@@ -243,7 +205,7 @@ static void fail(struct pr_reflector *reflector, const struct pr_api_reply *repl
     free(code);
     reflector->unpaged |= expired && reflector->next_page;
     /* A 504 says that the server has not reached our version, as after a restore of etcd. */
-    if (!reflector->splitter.is_watch || reflector->never_resumes || expired || garbled ||
+    if (!reflector->splitter.is_watch || reflector->spec.never_resumes || expired || garbled ||
         reply->status == PR_HTTP_GATEWAY_TIMEOUT)
         start_over(reflector);
     else if (!reflector->resume_until && (!reply->status || reply->status >= PR_HTTP_SERVER_ERROR))
@@ -251,7 +213,7 @@ static void fail(struct pr_reflector *reflector, const struct pr_api_reply *repl
     pr_timer_after(reflector->settle, PR_NEVER);
     pr_timer_after(reflector->next_try, pause_after(reflector, reply));
     set_stale(reflector, true);
-    if (reflector->calls.failed && reflector->calls.failed(reflector->context, reply))
+    if (reflector->spec.calls.failed(reflector->spec.context, reply))
         return;
     bool warns =
         garbled || (!pr_api_is_cut_off(reply) && reflector->logged_status != reply->status);
@@ -271,7 +233,7 @@ static void check_for_restore(struct pr_reflector *reflector)
            ", as after a restore of etcd: listing everything again",
            reflector->name, reflector->reached, version);
     for (struct pr_reflector *other = reflector->client->watches; other; other = other->next) {
-        if (other != reflector && !other->once) {
+        if (other != reflector && !other->spec.once) {
             pr_reflector_relist(other);
             /* The reflector's owner hears that it is stale in this loop iteration, but not in this
              * call. */
@@ -287,7 +249,7 @@ static void end_page(struct pr_reflector *reflector)
     free(reflector->next_page);
     reflector->next_page =
         *reflector->splitter.next_page ? pr_strdup(reflector->splitter.next_page) : NULL;
-    if (reflector->next_page || !reflector->once)
+    if (reflector->next_page || !reflector->spec.once)
         pr_timer_after(reflector->next_try, 0);
     if (reflector->next_page)
         return;
@@ -297,13 +259,12 @@ static void end_page(struct pr_reflector *reflector)
     reflector->stale = reflector->unpaged = false;
     pr_rejects_sweep(&reflector->rejects);
     pr_metric_add(&lists, PR_LABELS(reflector->name), 1);
-    if (reflector->calls.end_list)
-        reflector->calls.end_list(reflector->context, reflector->splitter.version);
+    reflector->spec.calls.end_list(reflector->spec.context, reflector->splitter.version);
 }
 
 static void on_done(void *context, const struct pr_api_reply *reply)
 {
-    struct pr_reflector *reflector = enter(context);
+    struct pr_reflector *reflector = context;
     struct pr_api_reply inner = { .message = reflector->error.text, .body = "" };
     bool answered = pr_api_succeeded(reply);
 
@@ -324,7 +285,6 @@ static void on_done(void *context, const struct pr_api_reply *reply)
     } else {
         pr_timer_after(reflector->next_try, 0);
     }
-    leave(reflector);
 }
 
 /* The first list of pods or nodes may come from the server's cache, as the scheduler's does: that
@@ -332,7 +292,7 @@ static void on_done(void *context, const struct pr_api_reply *reply)
  * names no resourceVersion, and so is of current data. */
 static bool may_use_cache(const struct pr_reflector *reflector)
 {
-    return reflector->protobuf && !reflector->once && !reflector->begun;
+    return reflector->spec.protobuf && !reflector->spec.once && !reflector->begun;
 }
 
 static char *request_path(const struct pr_reflector *reflector, pr_millis watch_time)
@@ -347,7 +307,7 @@ static char *request_path(const struct pr_reflector *reflector, pr_millis watch_
         pr_buffer_printf(&path, "&watch=true&allowWatchBookmarks=true&timeoutSeconds=%" PRId64,
                          watch_time / PR_SECOND);
     } else if (!reflector->unpaged) {
-        pr_api_add_query(&path, "limit", reflector->protobuf ? PROTOBUF_PAGE : JSON_PAGE);
+        pr_api_add_query(&path, "limit", reflector->spec.protobuf ? PROTOBUF_PAGE : JSON_PAGE);
     }
     if (may_use_cache(reflector))
         pr_api_add_query(&path, "resourceVersion", "0");
@@ -369,9 +329,9 @@ static void on_next_try(evutil_socket_t fd PR_UNUSED, short what PR_UNUSED, void
     char *path = request_path(reflector, watch_time);
     const struct pr_api_request request = {
         .path = path,
-        .accept = reflector->protobuf ? PROTOBUF_FIRST : NULL,
-        .pool = reflector->busy ? reflector->name : "watches",
-        .timeout = resuming ? pr_client_silence_limit(reflector->client) : OPEN_TIME,
+        .accept = reflector->spec.protobuf ? PROTOBUF_FIRST : NULL,
+        .pool = reflector->spec.busy ? reflector->name : "watches",
+        .timeout = resuming ? reflector->client->silence_limit : OPEN_TIME,
         .stream_time = resuming ? watch_time + 30 * PR_SECOND : PAGE_TIME,
         .resumable = resuming,
         .bulky = !resuming,
@@ -398,16 +358,10 @@ struct pr_reflector *pr_reflector_start(struct pr_client *client,
 
     *reflector = (struct pr_reflector){
         .client = client,
-        .calls = spec->calls,
-        .context = spec->context,
+        .spec = *spec,
         .name = pr_strdup(spec->name),
         .path = pr_strdup(spec->path),
         .label_selector = spec->label_selector ? pr_strdup(spec->label_selector) : NULL,
-        .once = spec->once,
-        .busy = spec->busy,
-        .never_resumes = spec->never_resumes,
-        .protobuf = spec->protobuf,
-        .kind = spec->protobuf ? spec->kind : PR_KIND_COUNT,
         .next_try = pr_timer_create(pr_client_base(client), on_next_try, reflector),
         .settle = pr_timer_create(pr_client_base(client), on_settle, reflector),
     };
@@ -428,11 +382,18 @@ void pr_reflector_stop(struct pr_reflector *reflector)
 {
     if (!reflector)
         return;
-    halt(enter(reflector));
+    halt(reflector);
     DL_DELETE(reflector->client->watches, reflector);
-    reflector->calls = (struct pr_reflector_calls){ 0 };
-    reflector->stopped = true;
-    leave(reflector);
+    event_free(reflector->next_try);
+    event_free(reflector->settle);
+    pr_splitter_free(&reflector->splitter);
+    pr_rejects_free(&reflector->rejects);
+    pr_buffer_free(&reflector->version);
+    free(reflector->next_page);
+    free(reflector->name);
+    free(reflector->path);
+    free(reflector->label_selector);
+    free(reflector);
 }
 
 void pr_reflector_relist(struct pr_reflector *reflector)

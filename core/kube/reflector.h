@@ -12,8 +12,8 @@
 struct pr_reflector;
 
 /* Called from the loop, never from the functions below. Objects are borrowed: json_incref() one to
- * keep it. They lack metadata.managedFields, and may lack apiVersion and kind. Each call may be
- * NULL, and may relist or stop any watch, this one too. */
+ * keep it. They lack metadata.managedFields, and may lack apiVersion and kind. Each call may
+ * relist any watch, this one too, but may stop none. */
 struct pr_reflector_calls {
     /* An object that is not put between these two is gone. A list that breaks off begins again. */
     void (*begin_list)(void *context);
