@@ -149,25 +149,6 @@ static struct pr_bytes bytes_of(struct pr_span span)
     return (struct pr_bytes){ (const uint8_t *)span.bytes, span.length };
 }
 
-enum pr_head_result pr_span_head(struct pr_span span, struct pr_field_head *head)
-{
-    struct pr_bytes in = bytes_of(span);
-    uint64_t tag = 0, value = 0;
-
-    if (!pr_pb_varint(&in, &tag))
-        return in.length ? PR_HEAD_BAD : PR_HEAD_SHORT;
-    uint64_t encoding = tag & 7;
-    *head = (struct pr_field_head){ .number = tag >> 3, .delimited = encoding == PR_PB_DELIMITED };
-    if (encoding == PR_PB_FIXED64 || encoding == PR_PB_FIXED32)
-        head->body_length = encoding == PR_PB_FIXED64 ? 8 : 4;
-    else if (!head->delimited && encoding != PR_PB_VARINT)
-        return PR_HEAD_BAD;
-    else if (!pr_pb_varint(&in, head->delimited ? &head->body_length : &value))
-        return in.length ? PR_HEAD_BAD : PR_HEAD_SHORT;
-    head->length = span.length - in.length;
-    return PR_HEAD_READ;
-}
-
 struct pr_span pr_span_field(struct pr_span message, uint64_t number)
 {
     struct pr_bytes body = pr_pb_get(bytes_of(message), number).bytes;

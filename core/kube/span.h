@@ -36,22 +36,6 @@ bool pr_span_walked_all(const struct pr_span_walk *walk);
 struct pr_span pr_span_member(struct pr_span object, const char *path);
 struct pr_span pr_span_member_text(struct pr_span object, const char *path);
 
-/* The head of one protobuf field, whose body need not have arrived. */
-struct pr_field_head {
-    uint64_t number;
-    size_t length; /* of the head */
-    uint64_t body_length;
-    bool delimited;
-};
-
-enum pr_head_result {
-    PR_HEAD_READ,
-    PR_HEAD_SHORT,
-    PR_HEAD_BAD,
-};
-
-enum pr_head_result pr_span_head(struct pr_span span, struct pr_field_head *head);
-
 /* A protobuf message's first field of this number: a string or message, or an integer (else 0). */
 struct pr_span pr_span_field(struct pr_span message, uint64_t number);
 uint64_t pr_span_integer(struct pr_span message, uint64_t number);

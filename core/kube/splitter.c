@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "base/json.h"
+#include "model/protobuf.h"
 
 /* Protobuf field numbers. */
 enum {
@@ -184,15 +185,36 @@ static int split_protobuf_watch(struct pr_splitter *splitter, struct pr_error *e
     }
 }
 
-static int take_list_field(struct pr_splitter *splitter, const struct pr_field_head *head,
+/* Takes a field's tag off the front, and the length of its body, which need not have arrived. After
+ * a failure `in` is empty if more bytes could help. */
+static bool read_head(struct pr_bytes *in, uint64_t *tag, uint64_t *length)
+{
+    uint64_t value;
+
+    if (!pr_pb_varint(in, tag))
+        return false;
+    uint64_t encoding = *tag & 7;
+
+    *length = encoding == PR_PB_FIXED64 ? 8 : encoding == PR_PB_FIXED32 ? 4 : 0;
+    if (encoding == PR_PB_VARINT || encoding == PR_PB_DELIMITED)
+        return pr_pb_varint(in, encoding == PR_PB_DELIMITED ? length : &value);
+    return *length > 0;
+}
+
+static bool is_message(uint64_t tag, uint64_t number)
+{
+    return tag == (number << 3 | PR_PB_DELIMITED);
+}
+
+static int take_list_field(struct pr_splitter *splitter, uint64_t tag, size_t head_length,
                            struct pr_span body, struct pr_error *err)
 {
-    if (head->length + body.length > splitter->protobuf.left)
+    if (head_length + body.length > splitter->protobuf.left)
         return pr_fail(err, "an item runs past the end of its list");
-    splitter->protobuf.left -= head->length + body.length;
-    if (head->delimited && head->number == LIST_ITEMS)
+    splitter->protobuf.left -= head_length + body.length;
+    if (is_message(tag, LIST_ITEMS))
         return emit(splitter, PR_FRAME_PUT, body, err);
-    if (head->delimited && head->number == LIST_METADATA)
+    if (is_message(tag, LIST_METADATA))
         set_metadata(splitter, pr_span_copy(pr_span_field(body, LIST_VERSION)),
                      pr_span_copy(pr_span_field(body, LIST_CONTINUE)));
     return 0;
@@ -210,24 +232,26 @@ static int split_protobuf_list(struct pr_splitter *splitter, struct pr_error *er
     }
     for (;;) {
         struct pr_span rest = unused_bytes(splitter, splitter->pending.length);
-        struct pr_field_head head;
-        enum pr_head_result result = pr_span_head(rest, &head);
+        struct pr_bytes in = { (const uint8_t *)rest.bytes, rest.length };
+        uint64_t tag, length;
 
-        if (result != PR_HEAD_READ)
-            return result == PR_HEAD_SHORT ? 0 : pr_fail(err, "a protobuf field is malformed");
-        if (!splitter->protobuf.entered && head.delimited && head.number == PR_ENVELOPE_RAW) {
+        if (!read_head(&in, &tag, &length))
+            return in.length ? pr_fail(err, "a protobuf field is malformed") : 0;
+        size_t head_length = rest.length - in.length;
+
+        if (!splitter->protobuf.entered && is_message(tag, PR_ENVELOPE_RAW)) {
             splitter->protobuf.entered = true;
-            splitter->protobuf.left = head.body_length;
-            splitter->used += head.length;
+            splitter->protobuf.left = length;
+            splitter->used += head_length;
             continue;
         }
-        if (head.body_length > PR_FRAME_LIMIT)
+        if (length > PR_FRAME_LIMIT)
             return too_large(err);
-        if (rest.length - head.length < head.body_length)
+        if (in.length < length)
             return 0;
-        struct pr_span body = { rest.bytes + head.length, head.body_length };
-        splitter->used += head.length + body.length;
-        if (splitter->protobuf.left && take_list_field(splitter, &head, body, err) != 0)
+        struct pr_span body = { rest.bytes + head_length, length };
+        splitter->used += head_length + length;
+        if (splitter->protobuf.left && take_list_field(splitter, tag, head_length, body, err) != 0)
             return -1;
     }
 }
