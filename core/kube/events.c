@@ -41,53 +41,43 @@ struct pr_pending_event *pr_pending_event_create(const struct pr_transition *tra
     return pending;
 }
 
-static void set_cut(json_t *object, const char *key, const char *text, size_t limit)
+static json_t *cut(const char *text, size_t limit)
 {
-    char *cut = pr_strndup(text, pr_utf8_prefix(text, limit));
+    char *prefix = pr_strndup(text, pr_utf8_prefix(text, limit));
+    json_t *string = pr_json_string(prefix);
 
-    pr_json_set_text(object, key, cut);
-    free(cut);
+    free(prefix);
+    return string;
 }
 
-static json_t *metadata_of(const struct pr_transition *transition, uint64_t serial)
+static json_t *event_name(const char *stem, uint64_t serial)
 {
-    const char *stem = transition->name;
     size_t length = pr_utf8_prefix(stem, NAME_STEM_LIMIT);
-    json_t *metadata = json_object();
 
     while (length && (stem[length - 1] == '.' || stem[length - 1] == '-'))
         length--;
-    char *name = pr_format("%.*s.%016" PRIx64, (int)length, stem, serial);
-    pr_json_set_text(metadata, "name", name);
-    pr_json_set_text(metadata, "namespace",
-                     *transition->namespace_name ? transition->namespace_name : "default");
-    free(name);
-    return metadata;
+    return json_sprintf("%.*s.%016" PRIx64, (int)length, stem, serial);
 }
 
 json_t *pr_event_create(const struct pr_transition *transition, const char *api_version,
                         const char *instance, pr_millis wall, uint64_t serial)
 {
-    json_t *event = json_object(), *regarding = json_object();
+    const char *namespace_name = *transition->namespace_name ? transition->namespace_name : NULL;
     bool has_reason = transition->reason && *transition->reason;
+    json_t *event =
+        json_pack("{ss ss s{so ss} s{ss ss ss* ss ss}}", "apiVersion", "events.k8s.io/v1", "kind",
+                  "Event", "metadata", "name", event_name(transition->name, serial), "namespace",
+                  namespace_name ? namespace_name : "default", "regarding", "apiVersion",
+                  api_version, "kind", pr_kind_info(transition->kind)->name, "namespace",
+                  namespace_name, "name", transition->name, "uid", transition->uid);
 
-    pr_json_set_text(regarding, "apiVersion", api_version);
-    pr_json_set_text(regarding, "kind", pr_kind_info(transition->kind)->name);
-    if (*transition->namespace_name)
-        pr_json_set_text(regarding, "namespace", transition->namespace_name);
-    pr_json_set_text(regarding, "name", transition->name);
-    pr_json_set_text(regarding, "uid", transition->uid);
-
-    pr_json_set_text(event, "apiVersion", "events.k8s.io/v1");
-    pr_json_set_text(event, "kind", "Event");
-    pr_json_set(event, "metadata", metadata_of(transition, serial));
-    pr_json_set(event, "regarding", regarding);
     pr_json_set_text(event, "eventTime", pr_micro_time_text(wall).text);
     pr_json_set_text(event, "type", transition->warning ? "Warning" : "Normal");
     pr_json_set_text(event, "reportingController", "provreq.x-k8s.io/controller");
-    set_cut(event, "reportingInstance", instance, WORD_LIMIT);
-    set_cut(event, "action", transition->condition, WORD_LIMIT);
-    set_cut(event, "reason", has_reason ? transition->reason : transition->condition, WORD_LIMIT);
-    set_cut(event, "note", transition->message ? transition->message : "", NOTE_LIMIT);
+    pr_json_set(event, "reportingInstance", cut(instance, WORD_LIMIT));
+    pr_json_set(event, "action", cut(transition->condition, WORD_LIMIT));
+    pr_json_set(event, "reason",
+                cut(has_reason ? transition->reason : transition->condition, WORD_LIMIT));
+    pr_json_set(event, "note", cut(transition->message ? transition->message : "", NOTE_LIMIT));
     return event;
 }

@@ -81,9 +81,8 @@ json_t *pr_frame_identity(const struct pr_frame *frame)
     } fields[] = { { "metadata.name", META_NAME },
                    { "metadata.namespace", META_NAMESPACE },
                    { "metadata.uid", META_UID } };
-    json_t *object = json_object(), *metadata = json_object();
+    json_t *object = json_object(), *metadata = pr_json_ensure_object(object, "metadata");
 
-    pr_json_set(object, "metadata", metadata);
     for (size_t i = 0; i < PR_COUNT(fields); i++) {
         char *text = pr_span_copy(metadata_text(frame, fields[i].path, fields[i].number));
 

@@ -241,15 +241,12 @@ static json_t *cluster_info(entry *cluster, const struct pr_access *access)
 
 static char *exec_info(const json_t *exec, entry *cluster, const struct pr_access *access)
 {
-    json_t *info = json_object(), *spec = json_object();
-
-    pr_json_set_text(info, "apiVersion", access->exec.api_version);
-    pr_json_set_text(info, "kind", "ExecCredential");
-    pr_json_set(info, "spec", spec);
-    pr_json_set(spec, "interactive", json_boolean(access->exec.interactive));
-    if (json_is_true(json_object_get(exec, "provideClusterInfo")))
-        pr_json_set(spec, "cluster", cluster_info(cluster, access));
+    bool with_cluster = json_is_true(json_object_get(exec, "provideClusterInfo"));
+    json_t *info = json_pack("{ss ss s{sb so*}}", "apiVersion", access->exec.api_version, "kind",
+                             "ExecCredential", "spec", "interactive", access->exec.interactive,
+                             "cluster", with_cluster ? cluster_info(cluster, access) : NULL);
     char *text = pr_json_dump(info), *variable = pr_format("KUBERNETES_EXEC_INFO=%s", text);
+
     free(text);
     json_decref(info);
     return variable;
