@@ -11,7 +11,7 @@ libcore_a_SOURCES += \
 	core/kube/exchange.h \
 	core/kube/frame.c core/kube/frame.h \
 	core/kube/informers.c core/kube/informers.h \
-	core/kube/kubeconfig.c core/kube/kubeconfig.h \
+	core/kube/kubeconfig.c \
 	core/kube/pace.c core/kube/pace.h \
 	core/kube/paths.c \
 	core/kube/proxy.c \

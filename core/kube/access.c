@@ -8,9 +8,7 @@
 #include <unistd.h>
 
 #include "base/buffer.h"
-#include "kube/kubeconfig.h"
 
-#define SERVICE_ACCOUNT "/var/run/secrets/kubernetes.io/serviceaccount"
 #define BLANKS " \t\r\n"
 
 enum {
@@ -101,7 +99,7 @@ int pr_access_set_server(struct pr_access *access, const char *url, bool tls, st
     return valid ? 0 : pr_fail(err, "server is not an http or https URL");
 }
 
-static const char *variable(const char *name)
+const char *pr_getenv(const char *name)
 {
     const char *value = getenv(name);
 
@@ -110,8 +108,8 @@ static const char *variable(const char *name)
 
 int pr_access_in_cluster(struct pr_access *access, const char *folder, struct pr_error *err)
 {
-    const char *host = variable("KUBERNETES_SERVICE_HOST");
-    const char *port = variable("KUBERNETES_SERVICE_PORT");
+    const char *host = pr_getenv("KUBERNETES_SERVICE_HOST");
+    const char *port = pr_getenv("KUBERNETES_SERVICE_PORT");
 
     if (!host || !port)
         return pr_fail(err, "no cluster is configured: give --kubeconfig, set KUBECONFIG, write "
@@ -131,56 +129,6 @@ int pr_access_in_cluster(struct pr_access *access, const char *folder, struct pr
     if (pr_secret_read(&access->token, err) != 0 || pr_secret_read(&access->authority, err) != 0)
         return pr_fail_at(err, "the pod's service account is not mounted");
     return 0;
-}
-
-static int add_if_present(struct pr_kubeconfig *merged, const char *path, struct pr_error *err)
-{
-    if (access(path, F_OK) != 0 && (errno == ENOENT || errno == ENOTDIR))
-        return 0;
-    return pr_kubeconfig_add(merged, path, err);
-}
-
-static int add_usual_files(struct pr_kubeconfig *merged, struct pr_error *err)
-{
-    const char *list = variable("KUBECONFIG"), *home = variable("HOME");
-    int rc = 0;
-
-    if (!list && home) {
-        char *path = pr_format("%s/.kube/config", home);
-
-        rc = add_if_present(merged, path, err);
-        free(path);
-    }
-    while (rc == 0 && list && *list) {
-        size_t length = strcspn(list, ":");
-        char *path = pr_strndup(list, length);
-
-        rc = add_if_present(merged, path, err);
-        free(path);
-        list += length + (list[length] == ':');
-    }
-    return rc;
-}
-
-int pr_access_find(struct pr_access *access, const char *kubeconfig, const char *context,
-                   struct pr_error *err)
-{
-    struct pr_kubeconfig merged = { 0 };
-    bool named = kubeconfig && *kubeconfig;
-    int rc = named ? pr_kubeconfig_add(&merged, kubeconfig, err) : add_usual_files(&merged, err);
-
-    *access = (struct pr_access){ 0 };
-    if (!context || !*context)
-        context = merged.current_context;
-    if (rc == 0 && context)
-        rc = pr_kubeconfig_select(&merged, context, access, err);
-    else if (rc == 0 && (named || (merged.entry_count && !variable("KUBERNETES_SERVICE_HOST"))))
-        rc = pr_fail(err, "%s: no current-context is set: set one, or give --context",
-                     pr_buffer_text(&merged.files));
-    else if (rc == 0)
-        rc = pr_access_in_cluster(access, SERVICE_ACCOUNT, err);
-    pr_kubeconfig_free(&merged);
-    return rc;
 }
 
 static void free_list(char **list)

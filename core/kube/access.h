@@ -55,6 +55,9 @@ int pr_access_set_server(struct pr_access *access, const char *url, bool tls, st
 /* Reads the file again, if there is one, less outer white space. On failure the text is kept. */
 int pr_secret_read(struct pr_secret *secret, struct pr_error *err);
 
+/* Borrowed. NULL if the variable is unset or empty. */
+const char *pr_getenv(const char *name);
+
 /* Whether the text can stand in an HTTP header. */
 bool pr_is_header_text(const char *text);
 

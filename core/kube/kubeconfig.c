@@ -1,14 +1,16 @@
-#include "kube/kubeconfig.h"
-
+/* kubeconfig files, found, merged and read as kubectl does. No message quotes a credential. */
+#include <errno.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
 
 #include "files/yaml.h"
+#include "kube/access.h"
 #include "kube/base64.h"
 #include "kube/client.h"
 #include "os/process.h"
 
+#define SERVICE_ACCOUNT "/var/run/secrets/kubernetes.io/serviceaccount"
 #define EXEC_GROUP "client.authentication.k8s.io"
 
 struct pr_kubeconfig_entry {
@@ -19,6 +21,14 @@ struct pr_kubeconfig_entry {
 };
 
 typedef const struct pr_kubeconfig_entry entry;
+
+/* What earlier files have set stays. */
+struct pr_kubeconfig {
+    char *current_context; /* or NULL */
+    struct pr_kubeconfig_entry *entries;
+    size_t entry_count;
+    struct pr_buffer files; /* their names, for messages */
+};
 
 /* A field of the wrong type would read as absent, and that could switch a check off. */
 static const struct {
@@ -125,7 +135,7 @@ static int add_section(struct pr_kubeconfig *merged, const char *path, const jso
     return 0;
 }
 
-int pr_kubeconfig_add(struct pr_kubeconfig *merged, const char *path, struct pr_error *err)
+static int add_file(struct pr_kubeconfig *merged, const char *path, struct pr_error *err)
 {
     json_t *file = pr_yaml_load(path, err);
     int rc = 0;
@@ -144,7 +154,7 @@ int pr_kubeconfig_add(struct pr_kubeconfig *merged, const char *path, struct pr_
     return rc;
 }
 
-void pr_kubeconfig_free(struct pr_kubeconfig *merged)
+static void free_kubeconfig(struct pr_kubeconfig *merged)
 {
     for (size_t i = 0; i < merged->entry_count; i++) {
         free(merged->entries[i].name);
@@ -385,8 +395,8 @@ static int fail_in(entry *owner, struct pr_error *err)
     return pr_fail_at(err, "%s: %s \"%s\"", owner->file, owner->section, owner->name);
 }
 
-int pr_kubeconfig_select(const struct pr_kubeconfig *merged, const char *context,
-                         struct pr_access *access, struct pr_error *err)
+static int select_context(const struct pr_kubeconfig *merged, const char *context,
+                          struct pr_access *access, struct pr_error *err)
 {
     entry *chosen = find(merged, "context", context);
 
@@ -410,4 +420,54 @@ int pr_kubeconfig_select(const struct pr_kubeconfig *merged, const char *context
     if (user && access->tls && read_user(user, cluster, access, err) != 0)
         return fail_in(user, err);
     return 0;
+}
+
+static int add_if_present(struct pr_kubeconfig *merged, const char *path, struct pr_error *err)
+{
+    if (access(path, F_OK) != 0 && (errno == ENOENT || errno == ENOTDIR))
+        return 0;
+    return add_file(merged, path, err);
+}
+
+static int add_usual_files(struct pr_kubeconfig *merged, struct pr_error *err)
+{
+    const char *list = pr_getenv("KUBECONFIG"), *home = pr_getenv("HOME");
+    int rc = 0;
+
+    if (!list && home) {
+        char *path = pr_format("%s/.kube/config", home);
+
+        rc = add_if_present(merged, path, err);
+        free(path);
+    }
+    while (rc == 0 && list && *list) {
+        size_t length = strcspn(list, ":");
+        char *path = pr_strndup(list, length);
+
+        rc = add_if_present(merged, path, err);
+        free(path);
+        list += length + (list[length] == ':');
+    }
+    return rc;
+}
+
+int pr_access_find(struct pr_access *access, const char *kubeconfig, const char *context,
+                   struct pr_error *err)
+{
+    struct pr_kubeconfig merged = { 0 };
+    bool named = kubeconfig && *kubeconfig;
+    int rc = named ? add_file(&merged, kubeconfig, err) : add_usual_files(&merged, err);
+
+    *access = (struct pr_access){ 0 };
+    if (!context || !*context)
+        context = merged.current_context;
+    if (rc == 0 && context)
+        rc = select_context(&merged, context, access, err);
+    else if (rc == 0 && (named || (merged.entry_count && !pr_getenv("KUBERNETES_SERVICE_HOST"))))
+        rc = pr_fail(err, "%s: no current-context is set: set one, or give --context",
+                     pr_buffer_text(&merged.files));
+    else if (rc == 0)
+        rc = pr_access_in_cluster(access, SERVICE_ACCOUNT, err);
+    free_kubeconfig(&merged);
+    return rc;
 }

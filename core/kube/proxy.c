@@ -10,9 +10,8 @@
 
 static const char *variable(const char *upper, const char *lower)
 {
-    const char *value = getenv(upper);
+    const char *value = pr_getenv(upper) ? pr_getenv(upper) : pr_getenv(lower);
 
-    value = value && *value ? value : getenv(lower);
     return value ? value : "";
 }
 
