@@ -213,18 +213,11 @@ void pr_call_book(struct pr_call *call)
 
 enum pr_answer pr_call_answer(struct pr_call *call)
 {
-    static const enum pr_answer ANSWERS[] = {
-        [PROVREQ_GRANTED] = PR_ANSWER_GRANTED,
-        [PROVREQ_PENDING] = PR_ANSWER_PENDING,
-        [PROVREQ_REFUSED] = PR_ANSWER_REFUSED,
-        [PROVREQ_FAILED] = PR_ANSWER_FAILED,
-    };
-
     set_reason_and_message(call->turn, call->result);
     pr_turn_end(call->turn);
     free(call->turn);
     call->turn = NULL;
-    return ANSWERS[call->result];
+    return (enum pr_answer)call->result;
 }
 
 void pr_call_narrow(struct pr_call *call, struct pr_bitmap *candidates)
@@ -243,11 +236,6 @@ void pr_call_narrow(struct pr_call *call, struct pr_bitmap *candidates)
 
 bool pr_call_expire(struct pr_call *call, enum pr_ending ending)
 {
-    static const int ENDINGS[] = {
-        [PR_ENDING_TIME] = PROVREQ_END_TIME,         [PR_ENDING_CONSUMED] = PROVREQ_END_CONSUMED,
-        [PR_ENDING_LOST] = PROVREQ_END_LOST,         [PR_ENDING_DELETED] = PROVREQ_END_DELETED,
-        [PR_ENDING_DEADLINE] = PROVREQ_END_DEADLINE, [PR_ENDING_REFUSED] = PROVREQ_END_REFUSED,
-    };
     const struct pr_class *class = call->class;
     struct pr_turn turn;
 
@@ -255,7 +243,7 @@ bool pr_call_expire(struct pr_call *call, enum pr_ending ending)
         return true;
     pr_turn_begin(&turn, call);
     int64_t start = begin_phase(&turn, PR_IN_EXPIRE);
-    int result = class->plugin->expire(&pr_host, turn.handle, class->state, ENDINGS[ending]);
+    int result = class->plugin->expire(&pr_host, turn.handle, class->state, (int)ending);
     end_phase(&turn, "expire", start);
     if (result != PROVREQ_OK && result != PROVREQ_PENDING)
         pr_turn_fault(&turn, "returned %d from expire", result);

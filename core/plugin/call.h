@@ -2,6 +2,8 @@
 #ifndef PR_PLUGIN_CALL_H
 #define PR_PLUGIN_CALL_H
 
+#include <provreq/plugin.h>
+
 #include "fit/background.h"
 #include "plugin/class.h"
 #include "supply/supply.h"
@@ -38,7 +40,6 @@ struct pr_call_quota {
 };
 
 struct pr_call;
-struct provreq_waiting;
 
 /* The queue, which lies above this folder. Without `list_ahead` it is empty. */
 struct pr_call_queue {
@@ -49,19 +50,19 @@ struct pr_call_queue {
 };
 
 enum pr_answer {
-    PR_ANSWER_GRANTED,
-    PR_ANSWER_PENDING,
-    PR_ANSWER_REFUSED,
-    PR_ANSWER_FAILED,
+    PR_ANSWER_GRANTED = PROVREQ_GRANTED,
+    PR_ANSWER_PENDING = PROVREQ_PENDING,
+    PR_ANSWER_REFUSED = PROVREQ_REFUSED,
+    PR_ANSWER_FAILED = PROVREQ_FAILED,
 };
 
 enum pr_ending {
-    PR_ENDING_TIME,
-    PR_ENDING_CONSUMED,
-    PR_ENDING_LOST,
-    PR_ENDING_DELETED,
-    PR_ENDING_DEADLINE,
-    PR_ENDING_REFUSED, /* an attempt that had been pending was refused, or failed */
+    PR_ENDING_TIME = PROVREQ_END_TIME,
+    PR_ENDING_CONSUMED = PROVREQ_END_CONSUMED,
+    PR_ENDING_LOST = PROVREQ_END_LOST,
+    PR_ENDING_DELETED = PROVREQ_END_DELETED,
+    PR_ENDING_DEADLINE = PROVREQ_END_DEADLINE,
+    PR_ENDING_REFUSED = PROVREQ_END_REFUSED,
 };
 
 struct pr_call {
