@@ -5,7 +5,6 @@ libcore_a_SOURCES += \
 	core/plugin/class.c core/plugin/class.h \
 	core/plugin/handles.c \
 	core/plugin/host.c core/plugin/host.h \
-	core/plugin/library.c \
 	core/plugin/loaded.h \
 	core/plugin/nodes.c \
 	core/plugin/options.c \

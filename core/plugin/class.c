@@ -1,5 +1,6 @@
 #include "plugin/class.h"
 
+#include <dlfcn.h>
 #include <errno.h>
 #include <stdlib.h>
 #include <string.h>
@@ -9,11 +10,50 @@
 #include "base/buffer.h"
 #include "plugin/loaded.h"
 
+/* Where ABI 1.0's descriptor ends. Test abi.minor before touching any later field. */
+#define FIRST_DESCRIPTOR_SIZE (offsetof(struct provreq_plugin, expire) + sizeof(void (*)(void)))
+
 struct pr_classes {
     struct pr_class *items;
     size_t count;
     int wake_fd;
 };
+
+static int check_descriptor(const struct provreq_plugin *plugin, struct pr_error *err)
+{
+    const struct provreq_abi *abi = &plugin->abi;
+
+    if (abi->major != PROVREQ_ABI_MAJOR || abi->minor > PROVREQ_ABI_MINOR)
+        return pr_fail(err,
+                       "it was built for plugin ABI %u.%u, and this provreq has %d.%d; rebuild it "
+                       "against this provreq's header",
+                       abi->major, abi->minor, PROVREQ_ABI_MAJOR, PROVREQ_ABI_MINOR);
+    if (abi->size < FIRST_DESCRIPTOR_SIZE)
+        return pr_fail(err, "its descriptor has %u bytes, not %zu; set .abi = PROVREQ_ABI",
+                       abi->size, FIRST_DESCRIPTOR_SIZE);
+    if (!plugin->name || !*plugin->name)
+        return pr_fail(err, "its descriptor has no name");
+    if (!plugin->book)
+        return pr_fail(err, "its descriptor has no book function");
+    return 0;
+}
+
+static int open_library(struct pr_class *class, struct pr_error *err)
+{
+    /* RTLD_NOW: a missing symbol stops start-up instead of a booking. RTLD_NODELETE: the code stays
+     * mapped for a thread or an exit handler that outlives fini, so there is nothing to close. */
+    void *library = dlopen(class->path, RTLD_NOW | RTLD_LOCAL | RTLD_NODELETE);
+    if (!library)
+        return pr_fail(err, "%s", dlerror());
+
+    const struct provreq_plugin *plugin = dlsym(library, "provreq_descriptor");
+    if (!plugin)
+        return pr_fail(err, "%s does not export the symbol provreq_descriptor", class->path);
+    if (check_descriptor(plugin, err) != 0)
+        return pr_fail_at(err, "%s", class->path);
+    class->plugin = plugin;
+    return 0;
+}
 
 static json_t *copy_object(const json_t *object)
 {
@@ -35,7 +75,7 @@ static int load_class(struct pr_class *class, const struct pr_class_settings *se
                       : pr_format("%s/%s.so", plugin_dir ? plugin_dir : ".", settings->plugin);
     pr_handle_open(class, wake_fd);
 
-    if (pr_library_open(class, err) != 0)
+    if (open_library(class, err) != 0)
         return pr_fail_at(err, "%s: cannot load plugin \"%s\"", class->settings.origin,
                           settings->plugin);
     return pr_class_start(class, err);
@@ -46,7 +86,6 @@ static void unload_class(struct pr_class *class)
     if (class->started && class->plugin->fini)
         class->plugin->fini(class->state);
     pr_handle_close(class);
-    pr_library_close(class);
     free(class->path);
     json_decref(class->option_paths);
     free(class->settings.prefix);

@@ -9,7 +9,6 @@
 struct pr_class {
     struct pr_class_settings settings;
     char *path;
-    void *library;
     const struct provreq_plugin *plugin;
     void *state;
     bool started;         /* fini is due */
@@ -22,10 +21,6 @@ struct pr_class {
     bool all_woken;
     struct pr_class *next;
 };
-
-/* Opens class->path and checks its descriptor. */
-int pr_library_open(struct pr_class *class, struct pr_error *err);
-void pr_library_close(struct pr_class *class);
 
 /* Runs `init`, and checks that it read every option. A failure names the line. */
 int pr_class_start(struct pr_class *class, struct pr_error *err);
