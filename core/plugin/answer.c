@@ -50,7 +50,7 @@ static bool is_utf8(const char *text)
     return valid;
 }
 
-int pr_host_count(provreq_call *handle, const char *event, uint64_t amount)
+static int host_count(provreq_call *handle, const char *event, uint64_t amount)
 {
     struct pr_turn *turn = pr_turn_enter(handle, "count", PR_IN_ANY);
 
@@ -62,7 +62,7 @@ int pr_host_count(provreq_call *handle, const char *event, uint64_t amount)
     return PROVREQ_OK;
 }
 
-int pr_host_set_booking_time(provreq_call *handle, provreq_millis duration)
+static int host_set_booking_time(provreq_call *handle, provreq_millis duration)
 {
     struct pr_turn *turn = pr_turn_enter(handle, "set_booking_time", PR_IN_BOOK);
 
@@ -81,7 +81,7 @@ static bool has_room_for(const json_t *details, const char *key)
     return count < PROVREQ_MOST_DETAILS || json_object_get(details, key);
 }
 
-int pr_host_set_detail(provreq_call *handle, const char *key, const char *value)
+static int host_set_detail(provreq_call *handle, const char *key, const char *value)
 {
     struct pr_turn *turn = pr_turn_enter(handle, "set_detail", PR_IN_BOOK);
 
@@ -105,7 +105,7 @@ int pr_host_set_detail(provreq_call *handle, const char *key, const char *value)
     return PROVREQ_OK;
 }
 
-int pr_host_set_reason(provreq_call *handle, const char *reason)
+static int host_set_reason(provreq_call *handle, const char *reason)
 {
     struct pr_turn *turn = pr_turn_enter(handle, "set_reason", PR_IN_ANSWER);
 
@@ -116,7 +116,7 @@ int pr_host_set_reason(provreq_call *handle, const char *reason)
     return PROVREQ_OK;
 }
 
-int pr_host_set_message(provreq_call *handle, const char *format, ...)
+static PR_PRINTF(2, 3) int host_set_message(provreq_call *handle, const char *format, ...)
 {
     struct pr_turn *turn = pr_turn_enter(handle, "set_message", PR_IN_ANSWER);
     va_list args;
@@ -132,7 +132,7 @@ int pr_host_set_message(provreq_call *handle, const char *format, ...)
                                                                                 : PROVREQ_FAILED;
 }
 
-int pr_host_call_again_at(provreq_call *handle, provreq_millis time)
+static int host_call_again_at(provreq_call *handle, provreq_millis time)
 {
     struct pr_turn *turn = pr_turn_enter(handle, "call_again_at", PR_IN_ANSWER);
 
@@ -154,4 +154,14 @@ void pr_add_sentence(struct pr_buffer *text, const char *sentence)
     if (*sentence >= 'a' && *sentence <= 'z')
         text->data[start] = (char)(*sentence - 'a' + 'A');
     pr_buffer_puts(text, text->data[text->length - 1] == '.' ? "" : ".");
+}
+
+void pr_host_add_answer(struct provreq_host *host)
+{
+    host->count = host_count;
+    host->set_booking_time = host_set_booking_time;
+    host->set_detail = host_set_detail;
+    host->set_reason = host_set_reason;
+    host->set_message = host_set_message;
+    host->call_again_at = host_call_again_at;
 }

@@ -19,6 +19,20 @@ struct pr_classes {
     int wake_fd;
 };
 
+struct provreq_host pr_host = { PROVREQ_ABI_MAJOR, PROVREQ_ABI_MINOR, .size = sizeof pr_host };
+
+static void fill_host(void)
+{
+    pr_host_add_answer(&pr_host);
+    pr_host_add_handles(&pr_host);
+    pr_host_add_nodes(&pr_host);
+    pr_host_add_options(&pr_host);
+    pr_host_add_others(&pr_host);
+    pr_host_add_place(&pr_host);
+    pr_host_add_pods(&pr_host);
+    pr_host_add_request(&pr_host);
+}
+
 static int check_descriptor(const struct provreq_plugin *plugin, struct pr_error *err)
 {
     const struct provreq_abi *abi = &plugin->abi;
@@ -104,6 +118,9 @@ struct pr_classes *pr_classes_load(const struct pr_class_settings *settings, siz
         pr_fail(err, "cannot make the plugins' wake descriptor: %s", strerror(errno));
         return NULL;
     }
+    /* Only once, since the threads of plugins that are loaded already read it. */
+    if (!pr_host.log)
+        fill_host();
     struct pr_classes *classes = pr_alloc(sizeof *classes);
     classes->items = pr_alloc_array(count, sizeof *classes->items);
     classes->wake_fd = wake_fd;

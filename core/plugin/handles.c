@@ -75,7 +75,7 @@ static struct pr_class *lock_class(const provreq_class *handle, const char *func
     return NULL;
 }
 
-int pr_host_wake(provreq_class *handle, const char *uid)
+static int host_wake(provreq_class *handle, const char *uid)
 {
     struct pr_class *class = lock_class(handle, "wake");
 
@@ -92,7 +92,7 @@ int pr_host_wake(provreq_class *handle, const char *uid)
     return signalled ? PROVREQ_OK : PROVREQ_FAILED;
 }
 
-void pr_host_log(provreq_class *handle, int level, const char *format, ...)
+static PR_PRINTF(3, 4) void host_log(provreq_class *handle, int level, const char *format, ...)
 {
     static const enum pr_log_level LEVELS[] = {
         [PROVREQ_LOG_DEBUG] = PR_DEBUG,
@@ -118,4 +118,10 @@ void pr_host_log(provreq_class *handle, int level, const char *format, ...)
     pr_log(LEVELS[level], "class \"%s\": %s", prefix, text);
     free(text);
     free(prefix);
+}
+
+void pr_host_add_handles(struct provreq_host *host)
+{
+    host->wake = host_wake;
+    host->log = host_log;
 }

@@ -22,6 +22,18 @@ struct pr_class {
     struct pr_class *next;
 };
 
+/* The host table, filled before the first class is loaded. Each file of host calls adds its own;
+ * <provreq/plugin.h> says what they do. */
+extern struct provreq_host pr_host;
+void pr_host_add_answer(struct provreq_host *host);
+void pr_host_add_handles(struct provreq_host *host);
+void pr_host_add_nodes(struct provreq_host *host);
+void pr_host_add_options(struct provreq_host *host);
+void pr_host_add_others(struct provreq_host *host);
+void pr_host_add_place(struct provreq_host *host);
+void pr_host_add_pods(struct provreq_host *host);
+void pr_host_add_request(struct provreq_host *host);
+
 /* Runs `init`, and checks that it read every option. A failure names the line. */
 int pr_class_start(struct pr_class *class, struct pr_error *err);
 

@@ -27,7 +27,7 @@ static const char *lasting(struct pr_turn *turn, provreq_node node, const char *
     return exists ? text : pr_turn_keep_text(turn, text);
 }
 
-provreq_node pr_host_next_node(provreq_call *handle, provreq_node node)
+static provreq_node host_next_node(provreq_call *handle, provreq_node node)
 {
     struct pr_turn *turn = pr_turn_enter(handle, "next_node", PR_IN_ANY);
 
@@ -36,14 +36,14 @@ provreq_node pr_host_next_node(provreq_call *handle, provreq_node node)
     return pr_bitmap_next(turn->candidates, node == PROVREQ_NO_NODE ? 0 : node + 1);
 }
 
-const char *pr_host_node_name(provreq_call *handle, provreq_node node)
+static const char *host_node_name(provreq_call *handle, provreq_node node)
 {
     struct pr_turn *turn = enter_with_node(handle, "node_name", node);
 
     return turn ? lasting(turn, node, pr_node_name(turn->call->cluster, node)) : "";
 }
 
-const char *pr_host_node_label(provreq_call *handle, provreq_node node, const char *key)
+static const char *host_node_label(provreq_call *handle, provreq_node node, const char *key)
 {
     struct pr_turn *turn = enter_with_node(handle, "node_label", node);
 
@@ -52,8 +52,8 @@ const char *pr_host_node_label(provreq_call *handle, provreq_node node, const ch
     return lasting(turn, node, pr_node_label(turn->call->cluster, node, key));
 }
 
-const struct provreq_taint *pr_host_node_taint(provreq_call *handle, provreq_node node,
-                                               size_t index)
+static const struct provreq_taint *host_node_taint(provreq_call *handle, provreq_node node,
+                                                   size_t index)
 {
     struct pr_turn *turn = enter_with_node(handle, "node_taint", node);
     const struct pr_taint *taint = turn ? pr_node_taint(turn->call->cluster, node, index) : NULL;
@@ -68,7 +68,7 @@ const struct provreq_taint *pr_host_node_taint(provreq_call *handle, provreq_nod
     return &turn->taint;
 }
 
-size_t pr_host_tainted_count(provreq_call *handle, const char *key)
+static size_t host_tainted_count(provreq_call *handle, const char *key)
 {
     struct pr_turn *turn = pr_turn_enter(handle, "tainted_count", PR_IN_ANY);
     size_t count = 0;
@@ -90,8 +90,8 @@ size_t pr_host_tainted_count(provreq_call *handle, const char *key)
     return count;
 }
 
-int64_t pr_host_node_room(provreq_call *handle, provreq_node node, const char *resource,
-                          int measure)
+static int64_t host_node_room(provreq_call *handle, provreq_node node, const char *resource,
+                              int measure)
 {
     struct pr_turn *turn = enter_with_node(handle, "node_room", node);
 
@@ -147,7 +147,7 @@ struct pr_bitmap *pr_turn_own_candidates(struct pr_turn *turn)
     return &turn->narrowed;
 }
 
-int pr_host_narrow(provreq_call *handle, provreq_node_fn *judge, const void *data, size_t size)
+static int host_narrow(provreq_call *handle, provreq_node_fn *judge, const void *data, size_t size)
 {
     struct pr_turn *turn = pr_turn_enter(handle, "narrow", PR_IN_FILTER);
     struct pr_judge narrower;
@@ -162,7 +162,7 @@ int pr_host_narrow(provreq_call *handle, provreq_node_fn *judge, const void *dat
     return turn->failure ? PROVREQ_FAILED : PROVREQ_OK;
 }
 
-int pr_host_rank(provreq_call *handle, provreq_node_fn *judge, const void *data, size_t size)
+static int host_rank(provreq_call *handle, provreq_node_fn *judge, const void *data, size_t size)
 {
     struct pr_turn *turn = pr_turn_enter(handle, "rank", PR_IN_FILTER);
     struct pr_judge ranker;
@@ -187,4 +187,16 @@ bool pr_turn_allows(void *context, pr_node_id sample, int32_t *rank)
             return false;
     *rank = turn->ranker.function ? ask(turn, &turn->ranker, sample) : 0;
     return !turn->failure;
+}
+
+void pr_host_add_nodes(struct provreq_host *host)
+{
+    host->next_node = host_next_node;
+    host->node_name = host_node_name;
+    host->node_label = host_node_label;
+    host->node_taint = host_node_taint;
+    host->tainted_count = host_tainted_count;
+    host->node_room = host_node_room;
+    host->narrow = host_narrow;
+    host->rank = host_rank;
 }

@@ -117,7 +117,22 @@ static char *member_path(json_t *parent, const char *path, size_t index, json_t 
     return at ? pr_format("%s%s%s", path, dot, json_object_iter_key(at)) : NULL;
 }
 
-int pr_host_option_text(provreq_class *handle, const char *path, const char **value)
+static PR_PRINTF(3, 4) int host_reject(provreq_class *handle, const char *path, const char *format,
+                                       ...)
+{
+    va_list args;
+
+    if (!enter(handle, "reject", format))
+        return PROVREQ_FAILED;
+    va_start(args, format);
+    char *cause = pr_vformat(format, args);
+    va_end(args);
+    fail_with(path, cause);
+    free(cause);
+    return PROVREQ_FAILED;
+}
+
+static int host_option_text(provreq_class *handle, const char *path, const char **value)
 {
     if (!enter(handle, "option_text", path && value))
         return PROVREQ_FAILED;
@@ -129,8 +144,8 @@ int pr_host_option_text(provreq_class *handle, const char *path, const char **va
     return PROVREQ_OK;
 }
 
-int pr_host_option_integer(provreq_class *handle, const char *path, int64_t least, int64_t most,
-                           int64_t *value)
+static int host_option_integer(provreq_class *handle, const char *path, int64_t least, int64_t most,
+                               int64_t *value)
 {
     if (!enter(handle, "option_integer", path && value))
         return PROVREQ_FAILED;
@@ -139,13 +154,13 @@ int pr_host_option_integer(provreq_class *handle, const char *path, int64_t leas
         return PROVREQ_OK;
     int64_t number = json_integer_value(option);
     if (!json_is_integer(option) || number < least || number > most)
-        return pr_host_reject(handle, path, "must be a whole number from %" PRId64 " to %" PRId64,
-                              least, most);
+        return host_reject(handle, path, "must be a whole number from %" PRId64 " to %" PRId64,
+                           least, most);
     *value = number;
     return PROVREQ_OK;
 }
 
-int pr_host_option_number(provreq_class *handle, const char *path, double *value)
+static int host_option_number(provreq_class *handle, const char *path, double *value)
 {
     if (!enter(handle, "option_number", path && value))
         return PROVREQ_FAILED;
@@ -157,7 +172,7 @@ int pr_host_option_number(provreq_class *handle, const char *path, double *value
     return PROVREQ_OK;
 }
 
-int pr_host_option_flag(provreq_class *handle, const char *path, int *value)
+static int host_option_flag(provreq_class *handle, const char *path, int *value)
 {
     if (!enter(handle, "option_flag", path && value))
         return PROVREQ_FAILED;
@@ -169,7 +184,7 @@ int pr_host_option_flag(provreq_class *handle, const char *path, int *value)
     return PROVREQ_OK;
 }
 
-int pr_host_option_duration(provreq_class *handle, const char *path, provreq_millis *value)
+static int host_option_duration(provreq_class *handle, const char *path, provreq_millis *value)
 {
     struct pr_error err;
 
@@ -183,7 +198,7 @@ int pr_host_option_duration(provreq_class *handle, const char *path, provreq_mil
     return PROVREQ_OK;
 }
 
-const char *pr_host_option_member(provreq_class *handle, const char *path, size_t index)
+static const char *host_option_member(provreq_class *handle, const char *path, size_t index)
 {
     if (!enter(handle, "option_member", path))
         return NULL;
@@ -201,20 +216,6 @@ const char *pr_host_option_member(provreq_class *handle, const char *path, size_
     const char *kept = json_object_iter_key(json_object_iter_at(lent, found));
     free(found);
     return kept;
-}
-
-int pr_host_reject(provreq_class *handle, const char *path, const char *format, ...)
-{
-    va_list args;
-
-    if (!enter(handle, "reject", format))
-        return PROVREQ_FAILED;
-    va_start(args, format);
-    char *cause = pr_vformat(format, args);
-    va_end(args);
-    fail_with(path, cause);
-    free(cause);
-    return PROVREQ_FAILED;
 }
 
 /* An option that nothing reads is most likely misspelt. */
@@ -249,4 +250,15 @@ int pr_class_start(struct pr_class *class, struct pr_error *err)
     starting = NULL;
     json_decref(start.read);
     return start.failed ? pr_fail(err, "%s", start.error.text) : 0;
+}
+
+void pr_host_add_options(struct provreq_host *host)
+{
+    host->option_text = host_option_text;
+    host->option_integer = host_option_integer;
+    host->option_number = host_option_number;
+    host->option_flag = host_option_flag;
+    host->option_duration = host_option_duration;
+    host->option_member = host_option_member;
+    host->reject = host_reject;
 }

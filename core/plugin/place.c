@@ -259,12 +259,12 @@ static int place(const provreq_call *handle, const char *function, unsigned flag
     return turn->failure ? PROVREQ_FAILED : turn->fell_short ? PROVREQ_REFUSED : PROVREQ_OK;
 }
 
-int pr_host_place(provreq_call *handle, unsigned flags)
+static int host_place(provreq_call *handle, unsigned flags)
 {
     return place(handle, "place", flags, false);
 }
 
-int pr_host_grow(provreq_call *handle, unsigned flags)
+static int host_grow(provreq_call *handle, unsigned flags)
 {
     return place(handle, "grow", flags, true);
 }
@@ -285,7 +285,7 @@ static void exclude_upcoming_nodes(struct pr_turn *turn)
         }
 }
 
-int pr_host_release(provreq_call *handle)
+static int host_release(provreq_call *handle)
 {
     struct pr_turn *turn = pr_turn_enter(handle, "release", PR_IN_BOOK);
 
@@ -301,7 +301,7 @@ int pr_host_release(provreq_call *handle)
     return PROVREQ_OK;
 }
 
-int pr_host_set_unused_nodes(provreq_call *handle, int choice)
+static int host_set_unused_nodes(provreq_call *handle, int choice)
 {
     struct pr_turn *turn = pr_turn_enter(handle, "set_unused_nodes", PR_IN_EXPIRE);
     bool known = choice == PROVREQ_NODES_GIVE_BACK || choice == PROVREQ_NODES_KEEP;
@@ -312,7 +312,7 @@ int pr_host_set_unused_nodes(provreq_call *handle, int choice)
     return PROVREQ_OK;
 }
 
-int64_t pr_host_placed(provreq_call *handle, size_t set, provreq_node node)
+static int64_t host_placed(provreq_call *handle, size_t set, provreq_node node)
 {
     struct pr_turn *turn = pr_turn_enter(handle, "placed", PR_IN_ANY);
 
@@ -332,7 +332,7 @@ int64_t pr_host_placed(provreq_call *handle, size_t set, provreq_node node)
                : pr_record_places_on(record, set, pr_node_name(turn->call->cluster, node));
 }
 
-const struct provreq_delivery *pr_host_delivery(provreq_call *handle)
+static const struct provreq_delivery *host_delivery(provreq_call *handle)
 {
     static const struct provreq_delivery EMPTY;
     struct pr_turn *turn = pr_turn_enter(handle, "delivery", PR_IN_ANSWER);
@@ -387,4 +387,14 @@ void pr_turn_explain(struct pr_turn *turn, struct pr_buffer *text)
         call->cause = pr_hash_mix(call->cause, pr_stable_hash(call->message ? call->message : ""));
     }
     pr_add_sentence(text, pr_buffer_text(&turn->limit));
+}
+
+void pr_host_add_place(struct provreq_host *host)
+{
+    host->place = host_place;
+    host->grow = host_grow;
+    host->release = host_release;
+    host->set_unused_nodes = host_set_unused_nodes;
+    host->placed = host_placed;
+    host->delivery = host_delivery;
 }

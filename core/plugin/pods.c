@@ -18,7 +18,7 @@ static const struct pr_pod_info *pod_info_of(const struct pr_turn *turn, size_t 
     return turn ? turn->call->request.sets[set].pod_info : NULL;
 }
 
-const char *pr_host_pod_label(provreq_call *handle, size_t set, const char *key)
+static const char *host_pod_label(provreq_call *handle, size_t set, const char *key)
 {
     const struct pr_pod_info *pod_info =
         pod_info_of(enter_with_set(handle, "pod_label", set, key), set);
@@ -26,7 +26,7 @@ const char *pr_host_pod_label(provreq_call *handle, size_t set, const char *key)
     return pod_info ? pr_labels_get(pod_info->footprint->labels, pr_interned(key)) : NULL;
 }
 
-const char *pr_host_pod_annotation(provreq_call *handle, size_t set, const char *key)
+static const char *host_pod_annotation(provreq_call *handle, size_t set, const char *key)
 {
     struct pr_turn *turn = enter_with_set(handle, "pod_annotation", set, key);
 
@@ -42,7 +42,7 @@ const char *pr_host_pod_annotation(provreq_call *handle, size_t set, const char 
     return pr_json_annotation(turn->templates[set], key);
 }
 
-const char *pr_host_pod_node_selector(provreq_call *handle, size_t set, const char *key)
+static const char *host_pod_node_selector(provreq_call *handle, size_t set, const char *key)
 {
     const struct pr_pod_info *pod_info =
         pod_info_of(enter_with_set(handle, "pod_node_selector", set, key), set);
@@ -56,7 +56,7 @@ const char *pr_host_pod_node_selector(provreq_call *handle, size_t set, const ch
     return NULL;
 }
 
-int pr_host_pod_selects(provreq_call *handle, size_t set, provreq_node node)
+static int host_pod_selects(provreq_call *handle, size_t set, provreq_node node)
 {
     struct pr_turn *turn = enter_with_set(handle, "pod_selects", set, "");
     const struct pr_pod_info *pod_info = pod_info_of(turn, set);
@@ -82,8 +82,8 @@ static int64_t pods_like(const struct pr_cluster *cluster, const struct pr_prese
     return count;
 }
 
-int64_t pr_host_namespace_amount(provreq_call *handle, const char *namespace_name,
-                                 const char *resource)
+static int64_t host_namespace_amount(provreq_call *handle, const char *namespace_name,
+                                     const char *resource)
 {
     struct pr_turn *turn = pr_turn_enter(handle, "namespace_amount", PR_IN_ANY);
     int64_t total = 0;
@@ -104,4 +104,13 @@ int64_t pr_host_namespace_amount(provreq_call *handle, const char *namespace_nam
                 total, pr_multiply_capped(each, pods_like(cluster, &cluster->presences[id])));
     }
     return total;
+}
+
+void pr_host_add_pods(struct provreq_host *host)
+{
+    host->pod_label = host_pod_label;
+    host->pod_annotation = host_pod_annotation;
+    host->pod_node_selector = host_pod_node_selector;
+    host->pod_selects = host_pod_selects;
+    host->namespace_amount = host_namespace_amount;
 }

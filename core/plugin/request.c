@@ -13,28 +13,28 @@ static const char *or_empty(const char *text)
     return text ? text : "";
 }
 
-provreq_class *pr_host_class_of(provreq_call *handle)
+static provreq_class *host_class_of(provreq_call *handle)
 {
     const struct pr_turn *turn = pr_turn_enter(handle, "class_of", PR_IN_ANY);
 
     return turn ? turn->call->class->handle : NULL;
 }
 
-provreq_millis pr_host_now(provreq_call *handle)
+static provreq_millis host_now(provreq_call *handle)
 {
     const struct pr_turn *turn = pr_turn_enter(handle, "now", PR_IN_ANY);
 
     return turn ? turn->call->now : 0;
 }
 
-provreq_millis pr_host_booking_time(provreq_call *handle)
+static provreq_millis host_booking_time(provreq_call *handle)
 {
     const struct pr_turn *turn = pr_turn_enter(handle, "booking_time", PR_IN_ANY);
 
     return turn ? turn->call->booking_time : 0;
 }
 
-const struct provreq_request *pr_host_request(provreq_call *handle)
+static const struct provreq_request *host_request(provreq_call *handle)
 {
     static const struct provreq_request EMPTY = {
         .uid = "", .namespace_name = "", .name = "", .class_name = ""
@@ -88,36 +88,36 @@ static const char *parameter_at(struct pr_call *call, const char *key)
     return text;
 }
 
-const char *pr_host_parameter(provreq_call *handle, const char *key)
+static const char *host_parameter(provreq_call *handle, const char *key)
 {
     const struct pr_turn *turn = enter_with_key(handle, "parameter", key);
 
     return turn ? parameter_at(turn->call, key) : NULL;
 }
 
-const char *pr_host_label(provreq_call *handle, const char *key)
+static const char *host_label(provreq_call *handle, const char *key)
 {
     const struct pr_turn *turn = enter_with_key(handle, "label", key);
 
     return turn ? text_at(turn->call->request.labels, key) : NULL;
 }
 
-const char *pr_host_annotation(provreq_call *handle, const char *key)
+static const char *host_annotation(provreq_call *handle, const char *key)
 {
     const struct pr_turn *turn = enter_with_key(handle, "annotation", key);
 
     return turn ? text_at(turn->call->request.annotations, key) : NULL;
 }
 
-const char *pr_host_detail(provreq_call *handle, const char *key)
+static const char *host_detail(provreq_call *handle, const char *key)
 {
     struct pr_turn *turn = enter_with_key(handle, "detail", key);
 
     return turn ? pr_turn_keep(turn, json_object_get(turn->call->details, key)) : NULL;
 }
 
-int pr_host_parameter_integer(provreq_call *handle, const char *key, int64_t least, int64_t most,
-                              int64_t *value)
+static int host_parameter_integer(provreq_call *handle, const char *key, int64_t least,
+                                  int64_t most, int64_t *value)
 {
     struct pr_turn *turn = enter_with_key(handle, "parameter_integer", key);
     char *end;
@@ -139,7 +139,7 @@ int pr_host_parameter_integer(provreq_call *handle, const char *key, int64_t lea
     return PROVREQ_OK;
 }
 
-int pr_host_parameter_duration(provreq_call *handle, const char *key, provreq_millis *value)
+static int host_parameter_duration(provreq_call *handle, const char *key, provreq_millis *value)
 {
     struct pr_turn *turn = enter_with_key(handle, "parameter_duration", key);
     struct pr_error err;
@@ -157,7 +157,7 @@ static const struct pr_booked_set *booked_set(const struct pr_call *call, size_t
     return call->record && set < call->record->set_count ? &call->record->sets[set] : NULL;
 }
 
-const struct provreq_pod_set *pr_host_pod_set(provreq_call *handle, size_t set)
+static const struct provreq_pod_set *host_pod_set(provreq_call *handle, size_t set)
 {
     static const struct provreq_pod_set EMPTY = { .name = "" };
     struct pr_turn *turn = pr_turn_enter(handle, "pod_set", PR_IN_ANY);
@@ -175,7 +175,7 @@ const struct provreq_pod_set *pr_host_pod_set(provreq_call *handle, size_t set)
     return &turn->sets[set];
 }
 
-int64_t pr_host_pod_amount(provreq_call *handle, size_t set, const char *resource)
+static int64_t host_pod_amount(provreq_call *handle, size_t set, const char *resource)
 {
     struct pr_turn *turn = enter_with_key(handle, "pod_amount", resource);
 
@@ -186,4 +186,20 @@ int64_t pr_host_pod_amount(provreq_call *handle, size_t set, const char *resourc
     if (pod_info)
         return pr_footprint_request(pod_info->footprint, resource);
     return booked && booked->footprint ? pr_footprint_request(booked->footprint, resource) : 0;
+}
+
+void pr_host_add_request(struct provreq_host *host)
+{
+    host->class_of = host_class_of;
+    host->now = host_now;
+    host->booking_time = host_booking_time;
+    host->request = host_request;
+    host->parameter = host_parameter;
+    host->label = host_label;
+    host->annotation = host_annotation;
+    host->detail = host_detail;
+    host->parameter_integer = host_parameter_integer;
+    host->parameter_duration = host_parameter_duration;
+    host->pod_set = host_pod_set;
+    host->pod_amount = host_pod_amount;
 }

@@ -3,7 +3,6 @@
 #define PR_PLUGIN_TURN_H
 
 #include "plugin/call.h"
-#include "plugin/host.h"
 #include "plugin/loaded.h"
 #include "supply/autoscaler.h"
 
