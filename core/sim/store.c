@@ -215,29 +215,13 @@ static json_t *written(json_t *object, const struct pr_write *write)
     return draft;
 }
 
-static json_t *bound(json_t *pod, const json_t *binding)
-{
-    json_t *patch = json_pack("{s:O, s:{s:O}}", "metadata", json_object_get(binding, "metadata"),
-                              "spec", "nodeName", pr_json_at(binding, "target.name"));
-    json_t *draft = written(pod, &(struct pr_write){ .verb = PR_WRITE_PATCH, .body = patch });
-
-    json_decref(patch);
-    return draft;
-}
-
 enum pr_write_result pr_store_apply(struct pr_store *store, const struct pr_write *write,
                                     struct pr_store_event *event, struct pr_error *err)
 {
     json_t *stored = pr_store_get(store, write->kind, write->namespace_name, write->name);
 
     *event = (struct pr_store_event){ .kind = write->kind };
-    if (!stored && write->verb == PR_WRITE_CREATE) {
-        event->object = json_incref(pr_store_put(store, write->kind, write->body));
-        event->changed = true;
-        return PR_WRITE_DONE;
-    }
-    if (!stored || write->verb == PR_WRITE_CREATE || !is_current(stored, write) ||
-        (write->verb == PR_WRITE_BIND && pr_json_at(stored, "spec.nodeName"))) {
+    if (!stored || !is_current(stored, write)) {
         pr_fail(err, "%s %s", write->name, stored ? "has been modified" : "was not found");
         return PR_WRITE_STALE;
     }
@@ -248,8 +232,7 @@ enum pr_write_result pr_store_apply(struct pr_store *store, const struct pr_writ
     }
     if (write->verb == PR_WRITE_STATUS && check_status_write(write, stored, err) != 0)
         return PR_WRITE_REJECTED;
-    json_t *draft =
-        write->verb == PR_WRITE_BIND ? bound(stored, write->body) : written(stored, write);
+    json_t *draft = written(stored, write);
     event->changed = !json_equal(draft, stored);
     set(store, write->kind, write->namespace_name, write->name,
         event->changed ? pr_store_stamp(store, draft) : draft);

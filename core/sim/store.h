@@ -40,8 +40,8 @@ struct pr_store_event {
     bool changed; /* if not, the object is as it was and a watch would bring nothing */
 };
 
-/* Gives PR_WRITE_DONE, PR_WRITE_STALE or PR_WRITE_REJECTED; err says why for the last two. The
- * write's not_after is left to the caller, who has the clock. */
+/* A status update, a patch or a deletion. Gives PR_WRITE_DONE, PR_WRITE_STALE or PR_WRITE_REJECTED;
+ * err says why for the last two. The write's not_after is left to the caller, who has the clock. */
 enum pr_write_result pr_store_apply(struct pr_store *store, const struct pr_write *write,
                                     struct pr_store_event *event, struct pr_error *err);
 

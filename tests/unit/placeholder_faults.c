@@ -82,7 +82,7 @@ static void apply_unheard(const struct pr_write *write)
 {
     struct pr_store_event event = { 0 };
 
-    (void)pr_store_apply(rig.store, write, &event, NULL);
+    (void)rig_apply(write, &event, NULL);
     if (event.removed)
         pr_engine_remove(rig.engine, event.kind, event.object);
     else if (event.changed)

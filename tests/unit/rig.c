@@ -77,6 +77,36 @@ static void answer_query(const struct pr_write *write)
     pr_engine_written(rig.engine, write->done, write->ticket, &reply);
 }
 
+enum pr_write_result rig_apply(const struct pr_write *write, struct pr_store_event *event,
+                               struct pr_error *err)
+{
+    const json_t *stored = pr_store_get(rig.store, write->kind, write->namespace_name, write->name);
+
+    *event = (struct pr_store_event){ .kind = write->kind };
+    if ((write->verb == PR_WRITE_CREATE && stored) ||
+        (write->verb == PR_WRITE_BIND && pr_json_at(stored, "spec.nodeName"))) {
+        pr_fail(err, "%s has been modified", write->name);
+        return PR_WRITE_STALE;
+    }
+    if (write->verb == PR_WRITE_CREATE) {
+        event->object = json_incref(pr_store_put(rig.store, write->kind, write->body));
+        event->changed = true;
+        return PR_WRITE_DONE;
+    }
+    if (write->verb != PR_WRITE_BIND)
+        return pr_store_apply(rig.store, write, event, err);
+    struct pr_write patch = *write;
+    json_t *body = json_pack("{s:O, s:{s:O}}", "metadata", json_object_get(write->body, "metadata"),
+                             "spec", "nodeName", pr_json_at(write->body, "target.name"));
+
+    patch.verb = PR_WRITE_PATCH;
+    patch.body = body;
+    enum pr_write_result result = pr_store_apply(rig.store, &patch, event, err);
+
+    json_decref(body);
+    return result;
+}
+
 static void answer(const struct pr_write *write)
 {
     enum pr_write_result result = rig.intercept ? rig.intercept(write) : PR_WRITE_DONE;
@@ -84,8 +114,8 @@ static void answer(const struct pr_write *write)
     struct pr_error err = { "intercepted" };
 
     if (result == PR_WRITE_DONE)
-        result = rig.now.steady > write->not_after ? PR_WRITE_UNSENT
-                                                   : pr_store_apply(rig.store, write, &event, &err);
+        result =
+            rig.now.steady > write->not_after ? PR_WRITE_UNSENT : rig_apply(write, &event, &err);
     pr_engine_written(rig.engine, write->done, write->ticket,
                       &(struct pr_write_reply){ .result = result, .message = err.text });
     if (event.removed)

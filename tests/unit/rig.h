@@ -74,6 +74,10 @@ void rig_patch(enum pr_kind kind, const char *name, const char *patch, ...) PR_P
 void rig_remove(enum pr_kind kind, const char *name);
 void rig_relist(enum pr_kind kind);
 
+/* pr_store_apply(), and the creations and bindings that only a real cluster is sent. */
+enum pr_write_result rig_apply(const struct pr_write *write, struct pr_store_event *event,
+                               struct pr_error *err);
+
 /* Runs the engine until nothing is due now; and through every timer in that much time. */
 void rig_settle(void);
 void rig_advance(pr_millis time);
