@@ -189,26 +189,15 @@ int pr_classes_wake_fd(const struct pr_classes *classes)
     return classes->wake_fd;
 }
 
-void pr_classes_take_wakes(struct pr_classes *classes,
-                           void (*woken)(void *context, struct pr_class *class, const char *uid),
-                           void *context)
+void pr_classes_take_wakes(struct pr_classes *classes, pr_woken *woken, void *context)
 {
     eventfd_t signals;
 
     /* Drained first: a wake that comes during the walk signals again. */
     if (eventfd_read(classes->wake_fd, &signals) != 0)
         return;
-    for (size_t i = 0; i < classes->count; i++) {
-        struct pr_class *class = &classes->items[i];
-        bool all;
-        json_t *uids = pr_handle_take_wakes(class, &all);
-
-        if (all)
-            woken(context, class, NULL);
-        for (void *at = json_object_iter(uids); at && !all; at = json_object_iter_next(uids, at))
-            woken(context, class, json_object_iter_key(at));
-        json_decref(uids);
-    }
+    for (size_t i = 0; i < classes->count; i++)
+        pr_handle_take_wakes(&classes->items[i], woken, context);
 }
 
 const struct pr_class_settings *pr_class_settings(const struct pr_class *class)

@@ -42,10 +42,9 @@ const char *pr_classes_route(const struct pr_classes *classes, const char *class
 
 /* Readable once a plugin has called `wake`. Taking the wakes drains it; uid NULL means all of
  * that class's requests. */
+typedef void pr_woken(void *context, struct pr_class *class, const char *uid);
 int pr_classes_wake_fd(const struct pr_classes *classes);
-void pr_classes_take_wakes(struct pr_classes *classes,
-                           void (*woken)(void *context, struct pr_class *class, const char *uid),
-                           void *context);
+void pr_classes_take_wakes(struct pr_classes *classes, pr_woken *woken, void *context);
 
 const struct pr_class_settings *pr_class_settings(const struct pr_class *class);
 

@@ -50,15 +50,20 @@ void pr_handle_close(struct pr_class *class)
     json_decref(class->woken);
 }
 
-json_t *pr_handle_take_wakes(struct pr_class *class, bool *all)
+void pr_handle_take_wakes(struct pr_class *class, pr_woken *woken, void *context)
 {
     must(pthread_mutex_lock(&lock));
     json_t *uids = class->woken;
-    *all = class->all_woken;
+    bool all = class->all_woken;
     class->woken = NULL;
     class->all_woken = false;
     must(pthread_mutex_unlock(&lock));
-    return uids;
+
+    if (all)
+        woken(context, class, NULL);
+    for (void *at = json_object_iter(uids); at && !all; at = json_object_iter_next(uids, at))
+        woken(context, class, json_object_iter_key(at));
+    json_decref(uids);
 }
 
 /* On success the lock is held, which keeps the class from being unloaded. */

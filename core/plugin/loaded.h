@@ -46,8 +46,6 @@ void *pr_handle_new(void);
 /* Between these two the class's handle is good on any thread, and a wake signals wake_fd. */
 void pr_handle_open(struct pr_class *class, int wake_fd);
 void pr_handle_close(struct pr_class *class);
-
-/* The uids woken since the last call, as keys of an object that is the caller's; or NULL. */
-json_t *pr_handle_take_wakes(struct pr_class *class, bool *all);
+void pr_handle_take_wakes(struct pr_class *class, pr_woken *woken, void *context);
 
 #endif

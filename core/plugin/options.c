@@ -10,7 +10,7 @@ struct start {
     struct pr_class *class;
     json_t *read; /* its keys are paths */
     bool failed;
-    struct pr_error error;
+    struct pr_error *err;
 };
 
 static _Thread_local struct start *starting;
@@ -41,11 +41,10 @@ static int fail_with(const char *path, const char *cause)
         return PROVREQ_FAILED;
     starting->failed = true;
     if (path)
-        pr_fail(&starting->error, "%s: option \"%s\" of plugin \"%s\": %s",
-                origin_of(settings, path), path, settings->plugin, cause);
+        pr_fail(starting->err, "%s: option \"%s\" of plugin \"%s\": %s", origin_of(settings, path),
+                path, settings->plugin, cause);
     else
-        pr_fail(&starting->error, "%s: plugin \"%s\": %s", settings->origin, settings->plugin,
-                cause);
+        pr_fail(starting->err, "%s: plugin \"%s\": %s", settings->origin, settings->plugin, cause);
     return PROVREQ_FAILED;
 }
 
@@ -237,7 +236,7 @@ static void check_all_read(json_t *option, const char *path) /* NOLINT(misc-no-r
 
 int pr_class_start(struct pr_class *class, struct pr_error *err)
 {
-    struct start start = { .class = class, .read = json_object() };
+    struct start start = { .class = class, .read = json_object(), .err = err };
     const struct provreq_plugin *plugin = class->plugin;
 
     starting = &start;
@@ -249,7 +248,7 @@ int pr_class_start(struct pr_class *class, struct pr_error *err)
         fail_with(NULL, "its init failed");
     starting = NULL;
     json_decref(start.read);
-    return start.failed ? pr_fail(err, "%s", start.error.text) : 0;
+    return start.failed ? -1 : 0;
 }
 
 void pr_host_add_options(struct provreq_host *host)
