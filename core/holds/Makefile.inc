@@ -5,7 +5,6 @@ libcore_a_SOURCES += \
 	core/holds/extender/new_nodes.c \
 	core/holds/extender/node_filter.c \
 	core/holds/extender/pending_pods.c \
-	core/holds/extender/preemption.c \
 	core/holds/placeholders/binding.c \
 	core/holds/placeholders/cache.c \
 	core/holds/placeholders/choice.c \

@@ -5,7 +5,6 @@ libcore_a_SOURCES += \
 	core/http/extender_bind.c \
 	core/http/extender_internal.h \
 	core/http/extender_patches.c \
-	core/http/extender_preempt.c \
 	core/http/extender_reply.c \
 	core/http/filter_call.c core/http/filter_call.h \
 	core/http/health.c core/http/health.h \

@@ -216,8 +216,6 @@ void pr_connections_destroy(struct pr_connections *all)
 {
     struct connection *connection, *next;
 
-    if (!all)
-        return;
     DL_FOREACH_SAFE (all->list, connection, next)
         forget(connection);
     event_free(all->resume);

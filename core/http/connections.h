@@ -13,7 +13,7 @@ struct pr_connections;
 struct pr_connections *pr_connections_create(struct evconnlistener *listener,
                                              const struct pr_http_limits *limits);
 
-/* Call it after evhttp_free(). May be NULL. */
+/* Call it after evhttp_free(). */
 void pr_connections_destroy(struct pr_connections *all);
 
 /* The stream of a new connection, about to be handed to evhttp. */

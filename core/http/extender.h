@@ -9,7 +9,7 @@
 struct pr_extender;
 
 /* Listens at once. Start it before the engine is given pods, and stop it before the engine and the
- * client are destroyed. */
+ * client are destroyed, once the event loop has ended. */
 struct pr_extender *pr_extender_start(struct pr_client *client, struct pr_engine *engine,
                                       const struct pr_http_settings *settings,
                                       struct pr_error *err);

@@ -18,7 +18,7 @@ struct pr_extender {
     bool binds_follow; /* waiting for one has not been in vain since the latest came */
 
     struct pr_bind *binds;
-    struct pr_pod_patch *patches;
+    size_t patches; /* under way */
     pr_millis review_at;
 };
 
@@ -38,13 +38,9 @@ void pr_extender_on_bind(void *context, struct pr_http_exchange *exchange);
 pr_millis pr_binds_run(struct pr_extender *extender);
 void pr_binds_abandon(struct pr_extender *extender);
 
-/* extender_preempt.c */
-void pr_extender_on_preempt(void *context, struct pr_http_exchange *exchange);
-
 /* extender_patches.c: writes to pods that nobody waits for. */
 json_t *pr_annotation_patch(const char *uid, const char *key, const char *value);
 void pr_withdraw_intent(struct pr_extender *extender, const char *pod_path, const char *intent);
 pr_millis pr_activations_run(struct pr_extender *extender);
-void pr_patches_abandon(struct pr_extender *extender);
 
 #endif

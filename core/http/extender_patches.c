@@ -2,7 +2,6 @@
  * scheduler tries every pod again after five minutes. */
 #include <stdlib.h>
 
-#include "base/hash.h"
 #include "base/json.h"
 #include "base/log.h"
 #include "base/metrics.h"
@@ -24,61 +23,51 @@ static const struct pr_metric PATCHES = {
     { "purpose", "result" },
 };
 
-struct pr_pod_patch {
-    struct pr_pod_patch *prev, *next;
-    struct pr_extender *extender;
-    struct pr_exchange *call;
-    const char *purpose;
-};
-
 json_t *pr_annotation_patch(const char *uid, const char *key, const char *value)
 {
     return json_pack("{s:{s:o, s:{s:o}}}", "metadata", "uid", pr_json_string(uid), "annotations",
                      key, pr_json_string(value));
 }
 
-static void forget(struct pr_pod_patch *patch)
+static void note_reply(struct pr_extender *extender, const char *purpose,
+                       const struct pr_api_reply *reply)
 {
-    DL_DELETE(patch->extender->patches, patch);
-    free(patch);
-}
-
-static void on_done(void *context, const struct pr_api_reply *reply)
-{
-    struct pr_pod_patch *patch = context;
-
-    pr_metric_add(&PATCHES, PR_LABELS(patch->purpose, pr_api_succeeded(reply) ? "done" : "failed"),
-                  1);
+    extender->patches--;
+    pr_metric_add(&PATCHES, PR_LABELS(purpose, pr_api_succeeded(reply) ? "done" : "failed"), 1);
     if (!pr_api_succeeded(reply))
         pr_log(reply->status == PR_HTTP_FORBIDDEN ? PR_WARNING : PR_DEBUG,
-               "cannot annotate a pod (%s): %s", patch->purpose, reply->message);
-    forget(patch);
+               "cannot annotate a pod (%s): %s", purpose, reply->message);
+}
+
+static void on_withdrawn(void *extender, const struct pr_api_reply *reply)
+{
+    note_reply(extender, "withdraw", reply);
+}
+
+static void on_activated(void *extender, const struct pr_api_reply *reply)
+{
+    note_reply(extender, "nudge", reply);
 }
 
 /* Takes over `body`. */
-static void send_patch(struct pr_extender *extender, const char *purpose, const char *path,
-                       const char *content_type, json_t *body)
+static void send_patch(struct pr_extender *extender, struct pr_api_request request, json_t *body)
 {
-    struct pr_pod_patch *patch = pr_alloc(sizeof *patch);
-    struct pr_api_request request = {
-        .method = "PATCH",
-        .path = path,
-        .body = body,
-        .content_type = content_type,
-        .done = on_done,
-        .context = patch,
-    };
-
-    *patch = (struct pr_pod_patch){ .extender = extender, .purpose = purpose };
-    DL_APPEND(extender->patches, patch);
-    patch->call = pr_client_send(extender->client, &request);
+    request.method = "PATCH";
+    request.body = body;
+    request.context = extender;
+    extender->patches++;
+    (void)pr_client_send(extender->client, &request);
     json_decref(body);
 }
 
 /* The JSON Patch `test` spares the bind intent of a later attempt. */
 void pr_withdraw_intent(struct pr_extender *extender, const char *pod_path, const char *intent)
 {
-    send_patch(extender, "withdraw", pod_path, "application/json-patch+json",
+    struct pr_api_request request = { .path = pod_path,
+                                      .content_type = "application/json-patch+json",
+                                      .done = on_withdrawn };
+
+    send_patch(extender, request,
                json_pack("[{s:s, s:s, s:o}, {s:s, s:s}]", "op", "test", "path", INTENT_POINTER,
                          "value", pr_json_string(intent), "op", "remove", "path", INTENT_POINTER));
 }
@@ -86,8 +75,11 @@ void pr_withdraw_intent(struct pr_extender *extender, const char *pod_path, cons
 static void activate(void *context, const char *namespace_name, const char *name, const char *uid)
 {
     char *path = pr_api_path("", "v1", namespace_name, "pods", name);
+    struct pr_api_request request = { .path = path,
+                                      .content_type = PR_MERGE_PATCH,
+                                      .done = on_activated };
 
-    send_patch(context, "nudge", path, PR_MERGE_PATCH,
+    send_patch(context, request,
                pr_annotation_patch(uid, ACTIVATE_ANNOTATION,
                                    pr_micro_time_text(pr_clock_now().wall).text));
     free(path);
@@ -96,24 +88,12 @@ static void activate(void *context, const char *namespace_name, const char *name
 pr_millis pr_activations_run(struct pr_extender *extender)
 {
     pr_millis now = pr_clock_steady();
-    size_t most = MAX_ACTIVATIONS;
+    size_t most = MAX_ACTIVATIONS - PR_MIN(extender->patches, (size_t)MAX_ACTIVATIONS);
 
     if (now < extender->review_at)
         return extender->review_at;
-    for (const struct pr_pod_patch *patch = extender->patches; patch && most; patch = patch->next)
-        most--;
     if (!pr_holds_review(extender->holds, most, activate, extender) && !extender->patches)
         return PR_NEVER;
     extender->review_at = now + REVIEW_INTERVAL;
     return extender->review_at;
-}
-
-void pr_patches_abandon(struct pr_extender *extender)
-{
-    struct pr_pod_patch *patch = NULL, *next = NULL;
-
-    DL_FOREACH_SAFE (extender->patches, patch, next) {
-        pr_exchange_cancel(patch->call);
-        forget(patch);
-    }
 }

@@ -144,28 +144,31 @@ static struct pr_http_limits with_defaults(const struct pr_http_limits *given)
     };
 }
 
-static int start(struct pr_http_server *server, struct event_base *base,
-                 const struct pr_http_settings *settings, struct pr_error *err)
+struct pr_http_server *pr_http_server_create(struct event_base *base,
+                                             const struct pr_http_settings *settings,
+                                             const struct pr_http_limits *limits,
+                                             struct pr_error *err)
 {
     struct pr_address address;
+    struct pr_tls *tls = NULL;
 
     if (pr_address_parse(settings->listen, &address, err) < 0)
-        return -1;
+        return NULL;
     if ((settings->tls_cert || settings->tls_key || settings->client_ca) &&
-        !(server->tls = pr_tls_create(settings, err)))
-        return -1;
-    if (signal(SIGPIPE, SIG_IGN) == SIG_ERR)
-        return pr_fail(err, "cannot ignore SIGPIPE: %s", strerror(errno));
+        !(tls = pr_tls_create(settings, err)))
+        return NULL;
+    int fd = signal(SIGPIPE, SIG_IGN) == SIG_ERR ? -1 : pr_address_listen(&address);
 
-    int fd = pr_address_listen(&address);
-
-    if (fd < 0)
-        return pr_fail(err, "cannot listen on %s: %s", settings->listen, strerror(errno));
-
+    if (fd < 0) {
+        (void)pr_fail(err, "cannot listen on %s: %s", settings->listen, strerror(errno));
+        pr_tls_destroy(tls);
+        return NULL;
+    }
     struct evconnlistener *listener =
         evconnlistener_new(base, NULL, NULL, LEV_OPT_CLOSE_ON_FREE | LEV_OPT_CLOSE_ON_EXEC, 0, fd);
+    struct pr_http_server *server = pr_alloc(sizeof *server);
 
-    server->http = evhttp_new(base);
+    *server = (struct pr_http_server){ evhttp_new(base), with_defaults(limits), .tls = tls };
     if (!listener || !server->http || !evhttp_bind_listener(server->http, listener))
         pr_out_of_memory();
     server->connections = pr_connections_create(listener, &server->limits);
@@ -173,21 +176,6 @@ static int start(struct pr_http_server *server, struct event_base *base,
     evhttp_set_max_body_size(server->http, (ev_ssize_t)server->limits.body_bytes);
     evhttp_set_bevcb(server->http, new_stream, server);
     evhttp_set_gencb(server->http, on_request, server);
-    return 0;
-}
-
-struct pr_http_server *pr_http_server_create(struct event_base *base,
-                                             const struct pr_http_settings *settings,
-                                             const struct pr_http_limits *limits,
-                                             struct pr_error *err)
-{
-    struct pr_http_server *server = pr_alloc(sizeof *server);
-
-    server->limits = with_defaults(limits);
-    if (start(server, base, settings, err) < 0) {
-        pr_http_server_destroy(server);
-        return NULL;
-    }
     return server;
 }
 
@@ -195,8 +183,7 @@ void pr_http_server_destroy(struct pr_http_server *server)
 {
     if (!server)
         return;
-    if (server->http)
-        evhttp_free(server->http);
+    evhttp_free(server->http);
     pr_connections_destroy(server->connections);
     pr_tls_destroy(server->tls);
     free(server->routes);

@@ -306,11 +306,16 @@ END_TEST
 /* Takes over the pod. */
 static bool may_preempt(json_t *pod, const char **victims, size_t count)
 {
-    struct pr_preemption candidate = { .node = "n1", .victims = victims, .victim_count = count };
+    json_t *candidates = with(json_object(), "'n1':{'Pods':[]}");
 
-    ck_assert_int_eq(pr_holds_preempt(holds, pod, &candidate, 1, NULL), 0);
+    for (size_t i = 0; i < count; i++)
+        pr_json_append(pr_json_at(candidates, "n1.Pods"), json_pack("{s:s}", "UID", victims[i]));
+    ck_assert_int_eq(pr_holds_preempt(holds, pod, candidates, NULL), 0);
+    bool allowed = json_object_get(candidates, "n1") != NULL;
+
+    json_decref(candidates);
     json_decref(pod);
-    return candidate.allowed;
+    return allowed;
 }
 
 START_TEST(a_preemption_must_leave_the_held_room)

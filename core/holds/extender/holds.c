@@ -188,6 +188,41 @@ int pr_holds_filter(struct pr_holds *holds, const json_t *pod, const char *const
     return 0;
 }
 
+static bool passes_without(struct pr_node_filter node_filter, const json_t *victims)
+{
+    /* A victim that is not known here is not counted as using room either. */
+    for (size_t i = 0; i < json_array_size(victims); i++) {
+        const struct pr_footprint *victim = pr_cluster_find_pod(
+            node_filter.holds->cluster, pr_json_text(json_array_get(victims, i), "UID"));
+
+        if (victim)
+            PR_APPEND(node_filter.victims, node_filter.victim_count) = victim;
+    }
+    bool passes = pr_node_filter_passes(&node_filter);
+
+    free(node_filter.victims);
+    return passes;
+}
+
+int pr_holds_preempt(struct pr_holds *holds, const json_t *pod, json_t *candidates,
+                     struct pr_error *err)
+{
+    struct pr_pending_pod *pending_pod = pr_pending_pod_create(holds, pod);
+    int rc = pending_pod->exempt ? 0 : pr_holds_refresh(holds, err);
+    const char *node = NULL;
+    json_t *victims = NULL;
+    void *next = NULL;
+
+    json_object_foreach_safe (candidates, next, node, victims)
+        if (rc == 0 && !pending_pod->exempt &&
+            !passes_without(
+                pr_node_filter_at(holds, pending_pod, pr_cluster_find_node(holds->cluster, node)),
+                json_object_get(victims, "Pods")))
+            (void)json_object_del(candidates, node);
+    pr_pending_pod_destroy(pending_pod);
+    return rc;
+}
+
 bool pr_holds_expect_bind(const struct pr_holds *holds, const json_t *pod)
 {
     return holds->expected &&

@@ -28,17 +28,10 @@ extern const char pr_steered_elsewhere[];
 int pr_holds_filter(struct pr_holds *holds, const json_t *pod, const char *const *names,
                     size_t count, const char **why, struct pr_error *err);
 
-/* A node on which the scheduler would evict pods for another. */
-struct pr_preemption {
-    const char *node;
-    const char **victims; /* their uids */
-    size_t victim_count;
-    bool allowed; /* OUT: without them, the pod would pass the filter there */
-};
-
-/* Fails like pr_holds_filter(). */
-int pr_holds_preempt(struct pr_holds *holds, const json_t *pod, struct pr_preemption *candidates,
-                     size_t count, struct pr_error *err);
+/* `candidates` is the scheduler's NodeNameToMetaVictims. Takes out the nodes on which the pod would
+ * not pass the filter even without the victims. Fails like pr_holds_filter(). */
+int pr_holds_preempt(struct pr_holds *holds, const json_t *pod, json_t *candidates,
+                     struct pr_error *err);
 
 /* Whether the latest pod, if it is not this one, may be going to a node with holds, and has not
  * been heard of since. */
