@@ -28,29 +28,6 @@ struct protection {
 
 static const struct pr_observer OBSERVER;
 
-static bool needs_protection(const struct pr_engine *engine, pr_node_id node)
-{
-    size_t count = 0;
-    struct pr_booking *const *bookings = pr_ledger_on_node(pr_engine_ledger(engine), node, &count);
-
-    for (size_t i = 0; i < count && pr_engine_settings(engine)->keep_nodes; i++)
-        if (bookings[i]->own && bookings[i]->standing != PR_STANDING_TENTATIVE)
-            return true;
-    return false;
-}
-
-/* By another shard, whose setting is not known here, or by a tentative booking. */
-static bool may_need_protection(const struct pr_engine *engine, pr_node_id node)
-{
-    size_t count = 0;
-    struct pr_booking *const *bookings = pr_ledger_on_node(pr_engine_ledger(engine), node, &count);
-
-    for (size_t i = 0; i < count; i++)
-        if (pr_engine_settings(engine)->keep_nodes || !bookings[i]->own)
-            return true;
-    return false;
-}
-
 /* The annotations to change; empty if none. */
 static json_t *changes(const struct pr_node_facts *facts, bool keep)
 {
@@ -146,10 +123,20 @@ static void look_at(struct protection *self, pr_node_id node)
     if (!pr_bitmap_has(pr_cluster_nodes(pr_engine_cluster(self->engine)), node))
         return;
     struct pr_node_facts facts = pr_node_facts(pr_engine_cluster(self->engine), node);
+    size_t count = 0;
+    struct pr_booking *const *bookings =
+        pr_ledger_on_node(pr_engine_ledger(self->engine), node, &count);
+    bool keeps = pr_engine_settings(self->engine)->keep_nodes, needed = false,
+         may_be_needed = false;
 
-    if (needs_protection(self->engine, node))
+    /* A tentative booking may yet need it, and so may another shard, whose setting is not known. */
+    for (size_t i = 0; i < count; i++) {
+        needed |= keeps && bookings[i]->own && bookings[i]->standing != PR_STANDING_TENTATIVE;
+        may_be_needed |= keeps || !bookings[i]->own;
+    }
+    if (needed)
         patch(self, node, &facts, true);
-    else if (!facts.kept_by_provreq || may_need_protection(self->engine, node))
+    else if (!facts.kept_by_provreq || may_be_needed)
         return;
     else if (waited || pr_engine_is_sole_leader(self->engine))
         patch(self, node, &facts, false);

@@ -29,7 +29,6 @@ struct pr_bind {
     json_t *arguments;
     const char *name, *namespace_name, *uid, *node; /* in `arguments` */
     char *path;
-    struct pr_pending_pod *pending_pod;
     struct pr_pass pass;
     struct pr_exchange *call; /* NULL while it waits to see its bind intent on the watch */
     pr_millis start_by;
@@ -41,15 +40,14 @@ static void finish(struct pr_bind *bind, const char *result, const char *error)
 {
     struct pr_extender *extender = bind->extender;
 
-    if (*error && bind->pending_pod && !bind->may_have_bound)
-        pr_holds_release(extender->holds, bind->pending_pod, &bind->pass);
+    if (*error && bind->pass.pod && !bind->may_have_bound)
+        pr_holds_release(extender->holds, &bind->pass);
     if (*error && bind->pass.intent)
         pr_withdraw_intent(extender, bind->path, bind->pass.intent);
     pr_verb_reply_error(&bind->verb, HTTP_OK, result, error);
     DL_DELETE(extender->binds, bind);
     pr_exchange_cancel(bind->call);
     pr_pass_clear(&bind->pass);
-    pr_pending_pod_destroy(bind->pending_pod);
     json_decref(bind->arguments);
     free(bind->path);
     free(bind);
@@ -136,8 +134,7 @@ static void admit(struct pr_bind *bind)
                                      .done = on_intent_written };
     struct pr_error err;
 
-    switch (
-        pr_holds_admit(bind->extender->holds, bind->pending_pod, bind->node, &bind->pass, &err)) {
+    switch (pr_holds_admit(bind->extender->holds, bind->node, &bind->pass, &err)) {
     case PR_ENTRY_REFUSED:
         finish(bind, "refused", err.text);
         break;
@@ -164,7 +161,7 @@ static void on_fetched(void *context, const struct pr_api_reply *reply)
     } else if (*pr_json_text_or(pod, "spec.nodeName", "")) {
         finish(bind, "failed", "the pod is bound already");
     } else {
-        bind->pending_pod = pr_pending_pod_create(bind->extender->holds, pod);
+        bind->pass.pod = pr_pending_pod_create(bind->extender->holds, pod);
         admit(bind);
     }
     json_decref(pod);
@@ -208,8 +205,8 @@ void pr_extender_on_bind(void *context, struct pr_http_exchange *exchange)
     DL_APPEND(extender->binds, bind);
     extender->binds_follow = true;
     bind->path = pr_api_path("", "v1", bind->namespace_name, "pods", bind->name);
-    bind->pending_pod = pr_holds_recall(extender->holds, bind->uid);
-    if (bind->pending_pod)
+    bind->pass.pod = pr_holds_recall(extender->holds, bind->uid);
+    if (bind->pass.pod)
         admit(bind);
     else
         send_call(bind, (struct pr_api_request){ .path = bind->path, .done = on_fetched }, NULL);
@@ -219,8 +216,7 @@ void pr_extender_on_bind(void *context, struct pr_http_exchange *exchange)
 static pr_millis confirm(struct pr_bind *bind)
 {
     struct pr_error err;
-    enum pr_entry entry =
-        pr_holds_confirm(bind->extender->holds, bind->pending_pod, &bind->pass, &err);
+    enum pr_entry entry = pr_holds_confirm(bind->extender->holds, &bind->pass, &err);
 
     if (entry == PR_ENTRY_REFUSED)
         finish(bind, "refused", err.text);

@@ -5,30 +5,24 @@
 #include "providers/provider_type.h"
 #include "supply/autoscaler.h"
 
-struct settings {
-    pr_millis provision_time;
-};
-
+/* Its only setting is the provision time. */
 static int read_config(const struct pr_section *section, void *own)
 {
-    struct settings *settings = own;
-
-    settings->provision_time = PR_DEFAULT_PROVISION_TIME;
+    *(pr_millis *)own = PR_DEFAULT_PROVISION_TIME;
     if (pr_section_allow(section, PR_WORDS("provider", "provision_time")) < 0)
         return -1;
-    return pr_section_positive_duration(section, "provision_time", &settings->provision_time);
+    return pr_section_positive_duration(section, "provision_time", own);
 }
 
 static bool same_settings(const void *a, const void *b)
 {
-    return ((const struct settings *)a)->provision_time ==
-           ((const struct settings *)b)->provision_time;
+    return *(const pr_millis *)a == *(const pr_millis *)b;
 }
 
 static struct pr_provider *start(const void *own, const struct pr_provider_host *host,
                                  struct pr_error *err PR_UNUSED)
 {
-    pr_supply_use_autoscaler(host->supply, ((const struct settings *)own)->provision_time);
+    pr_supply_use_autoscaler(host->supply, *(const pr_millis *)own);
     return pr_alloc(sizeof(struct pr_provider));
 }
 
@@ -39,7 +33,7 @@ static void stop(struct pr_provider *provider)
 
 const struct pr_provider_type pr_pods_provider = {
     .name = "pods",
-    .settings_size = sizeof(struct settings),
+    .settings_size = sizeof(pr_millis),
     .read_config = read_config,
     .same_settings = same_settings,
     .start = start,

@@ -6,17 +6,15 @@
 /* One at a time is followed through; others are only admitted. */
 static struct {
     json_t *pod;
-    struct pr_pending_pod *pending_pod;
     struct pr_pass pass;
 } attempt;
 
 static void end_attempt(void)
 {
     json_decref(attempt.pod);
-    pr_pending_pod_destroy(attempt.pending_pod);
     pr_pass_clear(&attempt.pass);
     attempt.pod = NULL;
-    attempt.pending_pod = NULL;
+    attempt.pass.pod = NULL;
 }
 
 static void stop(void)
@@ -29,15 +27,15 @@ static enum pr_entry admit(json_t *pod, const char *node)
 {
     end_attempt();
     attempt.pod = pod;
-    attempt.pending_pod = pr_holds_recall(holds, pr_json_text(pod, "metadata.uid"));
-    if (!attempt.pending_pod)
-        attempt.pending_pod = pr_pending_pod_create(holds, pod);
-    return pr_holds_admit(holds, attempt.pending_pod, node, &attempt.pass, NULL);
+    attempt.pass.pod = pr_holds_recall(holds, pr_json_text(pod, "metadata.uid"));
+    if (!attempt.pass.pod)
+        attempt.pass.pod = pr_pending_pod_create(holds, pod);
+    return pr_holds_admit(holds, node, &attempt.pass, NULL);
 }
 
 static enum pr_entry confirm(void)
 {
-    return pr_holds_confirm(holds, attempt.pending_pod, &attempt.pass, NULL);
+    return pr_holds_confirm(holds, &attempt.pass, NULL);
 }
 
 static json_t *claiming(json_t *pod, const char *intent)
@@ -96,7 +94,7 @@ START_TEST(a_failed_bind_leaks_nothing)
     EXPECT_NODES(non_owner("b", 1), "n2 n3");
     EXPECT_NODES(non_owner("a", 3), ALL);
     if (_i <= RELEASED_AFTER_ITS_INTENT)
-        pr_holds_release(holds, attempt.pending_pod, &attempt.pass);
+        pr_holds_release(holds, &attempt.pass);
     else if (_i == WITHDRAWN)
         rig_patch(PR_KIND_POD, "a", "'metadata':{'annotations':null}");
     else if (_i == DELETED)

@@ -175,53 +175,52 @@ static int check_entry(const struct pr_node_filter *node_filter, const struct pr
     return why ? pr_fail(err, "%s", why) : 0;
 }
 
-static void expect(struct pr_holds *holds, const struct pr_pending_pod *pending_pod,
-                   const char *node, const struct pr_request *reservation, struct pr_pass *pass)
+static void expect(struct pr_holds *holds, const char *node, const struct pr_request *reservation,
+                   struct pr_pass *pass)
 {
     struct pr_assumed_pod *assumed_pod =
-        add(holds, &holds->admitted, pending_pod->uid, node, pending_pod->footprint);
+        add(holds, &holds->admitted, pass->pod->uid, node, pass->pod->footprint);
 
     assumed_pod->consumer_set =
-        copy_or_null(reservation ? reservation->booking.uid : pending_pod->consumer_set);
+        copy_or_null(reservation ? reservation->booking.uid : pass->pod->consumer_set);
     assumed_pod->intent = copy_or_null(pass->intent);
     assumed_pod->order = pass->intent ? PR_LAST_IN_ORDER : 0;
     assumed_pod->ticket = pass->ticket = pr_engine_next_sequence(holds->engine);
 }
 
-enum pr_entry pr_holds_admit(struct pr_holds *holds, const struct pr_pending_pod *pending_pod,
-                             const char *node, struct pr_pass *pass, struct pr_error *err)
+enum pr_entry pr_holds_admit(struct pr_holds *holds, const char *node, struct pr_pass *pass,
+                             struct pr_error *err)
 {
-    if (pr_holds_refresh(holds, err) < 0 && !pending_pod->exempt)
+    if (pr_holds_refresh(holds, err) < 0 && !pass->pod->exempt)
         return PR_ENTRY_REFUSED;
     struct pr_node_filter node_filter =
-        pr_node_filter_at(holds, pending_pod, pr_cluster_find_node(holds->cluster, node));
+        pr_node_filter_at(holds, pass->pod, pr_cluster_find_node(holds->cluster, node));
     const struct pr_request *request =
-        pending_pod->exempt ? NULL : pr_node_filter_find_place(&node_filter, NULL);
+        pass->pod->exempt ? NULL : pr_node_filter_find_place(&node_filter, NULL);
     const struct pr_request *reservation =
         request && pr_request_kind_of(request)->shares_room ? request : NULL;
 
-    if (!pending_pod->exempt && check_entry(&node_filter, request, pending_pod->steered, err) < 0)
+    if (!pass->pod->exempt && check_entry(&node_filter, request, pass->pod->steered, err) < 0)
         return PR_ENTRY_REFUSED;
-    if (!pending_pod->exempt && pr_node_is_held(holds, node_filter.node))
+    if (!pass->pod->exempt && pr_node_is_held(holds, node_filter.node))
         pass->intent = pr_format("%s %016" PRIx64 "%s%s", node, pr_engine_random(holds->engine),
                                  reservation ? " " : "", reservation ? request->booking.uid : "");
     /* An annotation that the pod was created with would use up a Reservation not meant for it. */
-    if (reservation || pending_pod->names_reservation)
+    if (reservation || pass->pod->names_reservation)
         pass->allocated = reservation ? pr_allocated_annotation(reservation) : pr_strdup("");
-    if (pending_pod->footprint)
-        expect(holds, pending_pod, node, reservation, pass);
+    if (pass->pod->footprint)
+        expect(holds, node, reservation, pass);
     return pass->intent ? PR_ENTRY_INTENT : PR_ENTRY_BIND;
 }
 
-enum pr_entry pr_holds_confirm(struct pr_holds *holds, const struct pr_pending_pod *pending_pod,
-                               struct pr_pass *pass, struct pr_error *err)
+enum pr_entry pr_holds_confirm(struct pr_holds *holds, struct pr_pass *pass, struct pr_error *err)
 {
-    const struct pr_assumed_pod *own = find(holds->admitted, pending_pod->uid);
+    const struct pr_assumed_pod *own = find(holds->admitted, pass->pod->uid);
 
     if ((own && own->ticket == pass->ticket) ||
         pr_engine_cache(holds->engine, PR_KIND_POD)->listing)
         return PR_ENTRY_INTENT;
-    const struct pr_assumed_pod *seen = find(holds->intents, pending_pod->uid);
+    const struct pr_assumed_pod *seen = find(holds->intents, pass->pod->uid);
 
     if (!seen || !pr_same_text(seen->intent, pass->intent)) {
         (void)pr_fail(err, "the pod was bound, deleted or claimed again meanwhile");
@@ -232,22 +231,21 @@ enum pr_entry pr_holds_confirm(struct pr_holds *holds, const struct pr_pending_p
     /* Pods with a later intent count on it to use what its own says, and nothing else. */
     const char *reservation = intended_reservation(pass->intent);
     struct pr_node_filter node_filter = {
-        .holds = holds, .pending_pod = pending_pod, .node = seen->node, .order = seen->order
+        .holds = holds, .pending_pod = pass->pod, .node = seen->node, .order = seen->order
     };
     const struct pr_request *request =
         seen->consumer_set ? pr_node_filter_find_place(&node_filter, seen->consumer_set) : NULL;
 
-    if (check_entry(&node_filter, request, pending_pod->steered || reservation, err) < 0)
+    if (check_entry(&node_filter, request, pass->pod->steered || reservation, err) < 0)
         return PR_ENTRY_REFUSED;
     pass->version = copy_or_null(seen->version);
     return PR_ENTRY_BIND;
 }
 
-void pr_holds_release(struct pr_holds *holds, const struct pr_pending_pod *pending_pod,
-                      const struct pr_pass *pass)
+void pr_holds_release(struct pr_holds *holds, const struct pr_pass *pass)
 {
-    struct pr_assumed_pod *own = find(holds->admitted, pending_pod->uid);
-    struct pr_assumed_pod *seen = find(holds->intents, pending_pod->uid);
+    struct pr_assumed_pod *own = find(holds->admitted, pass->pod->uid);
+    struct pr_assumed_pod *seen = find(holds->intents, pass->pod->uid);
 
     if (own && own->ticket == pass->ticket)
         drop(holds, &holds->admitted, own);
@@ -257,6 +255,7 @@ void pr_holds_release(struct pr_holds *holds, const struct pr_pending_pod *pendi
 
 void pr_pass_clear(struct pr_pass *pass)
 {
+    pr_pending_pod_destroy(pass->pod);
     free(pass->intent);
     free(pass->allocated);
     free(pass->version);

@@ -258,8 +258,8 @@ bool pr_holds_review(struct pr_holds *holds, size_t most, pr_activate *activate,
             DL_APPEND(holds->turned_away, pending_pod);
             continue;
         }
-        activate(context, pr_json_text_or(pending_pod->pod, "metadata.namespace", "default"),
-                 pr_json_text_or(pending_pod->pod, "metadata.name", ""), pending_pod->uid);
+        activate(context, pr_json_text_or(pending_pod->metadata, "namespace", "default"),
+                 pr_json_text_or(pending_pod->metadata, "name", ""), pending_pod->uid);
         pr_pending_pod_destroy(pr_holds_recall(holds, pending_pod->uid));
         most--;
     }

@@ -12,9 +12,6 @@
 
 struct pr_holds;
 
-/* A pending pod, as the rule sees it. */
-struct pr_pending_pod;
-
 /* One to an engine, made before its pods are listed and destroyed before it. provreq's own pods are
  * those of `own_namespace` that bear its name as a label. */
 struct pr_holds *pr_holds_create(struct pr_engine *engine, const char *own_namespace);
@@ -37,10 +34,9 @@ int pr_holds_preempt(struct pr_holds *holds, const json_t *pod, json_t *candidat
  * been heard of since. */
 bool pr_holds_expect_bind(const struct pr_holds *holds, const json_t *pod);
 
-/* Both results are the caller's. The second is NULL unless the pod was filtered here lately. */
+/* Both give the `pod` of a pass. The second is NULL unless the pod was filtered here lately. */
 struct pr_pending_pod *pr_pending_pod_create(const struct pr_holds *holds, const json_t *pod);
 struct pr_pending_pod *pr_holds_recall(struct pr_holds *holds, const char *uid);
-void pr_pending_pod_destroy(struct pr_pending_pod *pending_pod); /* may be NULL */
 
 enum pr_entry {
     PR_ENTRY_REFUSED, /* err says why */
@@ -48,8 +44,9 @@ enum pr_entry {
     PR_ENTRY_BIND,
 };
 
-/* What to write for one attempt to bind. Start from { 0 }; each field may stay NULL. */
+/* One attempt to bind. The caller sets `pod`; the rest says what to write, and may stay NULL. */
 struct pr_pass {
+    struct pr_pending_pod *pod;
     char *intent;    /* the value of PR_BIND_INTENT_ANNOTATION */
     char *allocated; /* that of PR_ALLOCATED_ANNOTATION, for the Binding */
     char *version;   /* the Binding's precondition, so that taking the intent off shuts it out */
@@ -57,16 +54,14 @@ struct pr_pass {
 };
 
 /* The last check. Unless it is refused, the pod counts on the node from now on. */
-enum pr_entry pr_holds_admit(struct pr_holds *holds, const struct pr_pending_pod *pending_pod,
-                             const char *node, struct pr_pass *pass, struct pr_error *err);
+enum pr_entry pr_holds_admit(struct pr_holds *holds, const char *node, struct pr_pass *pass,
+                             struct pr_error *err);
 
 /* After PR_ENTRY_INTENT: ask whenever pods have been put, until the answer is another. */
-enum pr_entry pr_holds_confirm(struct pr_holds *holds, const struct pr_pending_pod *pending_pod,
-                               struct pr_pass *pass, struct pr_error *err);
+enum pr_entry pr_holds_confirm(struct pr_holds *holds, struct pr_pass *pass, struct pr_error *err);
 
 /* The attempt has certainly not bound the pod, and never will. */
-void pr_holds_release(struct pr_holds *holds, const struct pr_pending_pod *pending_pod,
-                      const struct pr_pass *pass);
+void pr_holds_release(struct pr_holds *holds, const struct pr_pass *pass);
 void pr_pass_clear(struct pr_pass *pass);
 
 typedef void pr_activate(void *context, const char *namespace_name, const char *name,

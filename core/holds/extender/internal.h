@@ -13,8 +13,8 @@
 struct pr_pending_pod {
     UT_hash_handle hh;
     struct pr_pending_pod *prev, *next;   /* among those turned away */
-    json_t *pod;                          /* its metadata only */
-    const char *uid;                      /* in `pod` */
+    json_t *metadata;                     /* a part of it */
+    const char *uid;                      /* in `metadata` */
     const struct pr_footprint *footprint; /* NULL if it is unreadable */
     struct pr_reservation_affinity reservation_affinity;
     char *consumer_set; /* the key of the ProvisioningRequest that it names, or NULL */
@@ -66,6 +66,7 @@ struct pr_holds {
 };
 
 /* pending_pods.c */
+void pr_pending_pod_destroy(struct pr_pending_pod *pending_pod); /* may be NULL */
 void pr_pending_pod_remember(struct pr_holds *holds, struct pr_pending_pod *pending_pod);
 
 /* assumed_pods.c */
@@ -90,6 +91,11 @@ struct pr_node_filter {
     const struct pr_footprint **victims; /* pods on the node that count as gone */
     size_t victim_count;
     struct pr_device_trial *devices; /* one that serves for several nodes; or NULL */
+
+    /* Set only inside node_filter.c. */
+    struct pr_booking *const *bookings;
+    struct assumed *assumed;
+    size_t booking_count, assumed_count;
 };
 
 static inline struct pr_node_filter

@@ -29,19 +29,12 @@ static bool is_exempt(const struct pr_holds *holds, const json_t *pod)
 }
 
 /* A new reference to what is read of a pod later on. Annotations can be large. */
-static json_t *kept_part(const json_t *pod)
+static json_t *kept_metadata(const json_t *pod)
 {
-    static const char *const keys[] = { "uid", "name", "namespace", "ownerReferences" };
-    json_t *kept = json_object(), *metadata = json_object();
-
-    for (size_t i = 0; i < PR_COUNT(keys); i++) {
-        json_t *value = json_object_get(json_object_get(pod, "metadata"), keys[i]);
-
-        if (value)
-            pr_json_set(metadata, keys[i], json_incref(value));
-    }
-    pr_json_set(kept, "metadata", metadata);
-    return kept;
+    return json_pack("{s:O*, s:O*, s:O*, s:O*}", "uid", pr_json_at(pod, "metadata.uid"), "name",
+                     pr_json_at(pod, "metadata.name"), "namespace",
+                     pr_json_at(pod, "metadata.namespace"), "ownerReferences",
+                     pr_json_at(pod, "metadata.ownerReferences"));
 }
 
 struct pr_pending_pod *pr_pending_pod_create(const struct pr_holds *holds, const json_t *pod)
@@ -50,8 +43,8 @@ struct pr_pending_pod *pr_pending_pod_create(const struct pr_holds *holds, const
     const struct pr_footprint *footprint = pr_footprint_of_pending_pod(pod);
     struct pr_error fault;
 
-    pending_pod->pod = kept_part(pod);
-    pending_pod->uid = pr_json_text_or(pending_pod->pod, "metadata.uid", "");
+    pending_pod->metadata = kept_metadata(pod);
+    pending_pod->uid = pr_json_text_or(pending_pod->metadata, "uid", "");
     pending_pod->footprint = footprint;
     pending_pod->exempt = is_exempt(holds, pod) || pr_is_placeholder(pod);
     pending_pod->pinned_by_kueue = pr_is_pinned_by_kueue(pod);
@@ -63,7 +56,7 @@ struct pr_pending_pod *pr_pending_pod_create(const struct pr_holds *holds, const
     else if (pending_pod->consumer_set && pending_pod->reservation_affinity.insists)
         pending_pod->fault =
             pr_strdup("a pod cannot both consume a ProvisioningRequest and use a Reservation");
-    pending_pod->reservation_affinity.metadata = json_object_get(pending_pod->pod, "metadata");
+    pending_pod->reservation_affinity.metadata = pending_pod->metadata;
     if (footprint)
         pending_pod->shortage = pr_alloc_array(footprint->request_count, sizeof(char *));
     for (size_t i = 0; footprint && i < footprint->request_count; i++) {
@@ -87,7 +80,7 @@ void pr_pending_pod_destroy(struct pr_pending_pod *pending_pod)
     pr_bitmap_free(&pending_pod->turned_from);
     pr_reservation_affinity_clear(&pending_pod->reservation_affinity);
     pr_footprint_unref(pending_pod->footprint);
-    json_decref(pending_pod->pod);
+    json_decref(pending_pod->metadata);
     free(pending_pod);
 }
 
