@@ -176,18 +176,15 @@ static struct pr_held_node *node_for(const struct pr_placeholders *all,
                : NULL;
 }
 
-/* The place that an assigned consumer takes, if it needs devices and is not of this size. */
-static const struct pr_footprint *other_device_place(const struct pr_placeholders *all,
-                                                     const struct pr_pending_consumer *consumer,
-                                                     uint64_t size)
+/* The place that an assigned consumer takes; NULL if it displaces, or that place is gone. */
+static const struct pr_footprint *place_of(const struct pr_placeholders *all,
+                                           const struct pr_pending_consumer *consumer)
 {
-    struct pr_request *request =
-        consumer->has_devices && !consumer->displaces && consumer->size != size
-            ? pr_request_find(all->requests, consumer->request_uid)
-            : NULL;
+    const struct pr_request *request = pr_request_find(all->requests, consumer->request_uid);
     const struct pr_hold *hold =
-        request ? pr_hold_for_pod(all->requests, request, consumer->footprint, consumer->node->id)
-                : NULL;
+        request && !consumer->displaces
+            ? pr_hold_for_pod(all->requests, request, consumer->footprint, consumer->node->id)
+            : NULL;
 
     return hold ? hold->footprint : NULL;
 }
@@ -195,12 +192,13 @@ static const struct pr_footprint *other_device_place(const struct pr_placeholder
 bool pr_waits_for_wider_choice(const struct pr_placeholders *all,
                                const struct pr_pending_consumer *consumer)
 {
-    for (const struct pr_pending_consumer *c = consumer->node->consumers; c; c = c->next) {
-        const struct pr_footprint *other =
-            c->failures ? NULL : other_device_place(all, c, consumer->size);
-        const struct pr_footprint *own = other ? other_device_place(all, consumer, c->size) : NULL;
+    const struct pr_footprint *own = consumer->has_devices ? place_of(all, consumer) : NULL;
 
-        if (own && pr_has_wider_device_choice(all->cluster, c->node->id, other, own))
+    for (const struct pr_pending_consumer *c = consumer->node->consumers; own && c; c = c->next) {
+        const struct pr_footprint *other = c->has_devices && !c->failures ? place_of(all, c) : NULL;
+
+        if (other && c->size != consumer->size &&
+            pr_has_wider_device_choice(all->cluster, c->node->id, other, own))
             return true;
     }
     return false;
@@ -211,11 +209,9 @@ static bool would_take_freed_device(const struct choice *choice, const struct pr
 {
     for (const struct pr_pending_consumer *c = node->consumers; c; c = c->next) {
         const struct pr_footprint *other =
-            c->step == PR_HAND_OVER_LABELLED
-                ? other_device_place(choice->all, c, pr_place_size(choice->place))
-                : NULL;
+            c->has_devices && c->step == PR_HAND_OVER_LABELLED ? place_of(choice->all, c) : NULL;
 
-        if (other &&
+        if (other && c->size != pr_place_size(choice->place) &&
             pr_has_wider_device_choice(choice->all->cluster, node->id, choice->place, other))
             return true;
     }
@@ -290,13 +286,9 @@ bool pr_choose_place(struct pr_placeholders *all, struct pr_pending_consumer *co
 
 bool pr_consumer_still_fits(struct pr_placeholders *all, const struct pr_pending_consumer *consumer)
 {
-    struct pr_request *request = pr_request_find(all->requests, consumer->request_uid);
-    pr_node_id id = consumer->node->id;
-    const struct pr_hold *hold =
-        request && !consumer->displaces
-            ? pr_hold_for_pod(all->requests, request, consumer->footprint, id)
-            : NULL;
+    const struct choice choice = { all, consumer,
+                                   pr_request_find(all->requests, consumer->request_uid),
+                                   consumer->node->id, place_of(all, consumer) };
 
-    return request && (hold || consumer->displaces) &&
-           fits(&(struct choice){ all, consumer, request, id, hold ? hold->footprint : NULL });
+    return choice.request && (choice.place || consumer->displaces) && fits(&choice);
 }

@@ -1,6 +1,4 @@
 /* Compares a node's placeholders with the ledger's holds on it. */
-#include <stdlib.h>
-
 #include "fit/filters/devices/one_node.h"
 #include "holds/placeholders/internal.h"
 #include "model/internal.h"
@@ -152,23 +150,16 @@ static void sort_out(struct pr_placeholders *all, struct pr_node_diff *diff,
     struct pr_wanted_places *wanted =
         placeholder->group ? find_wanted(diff, placeholder->group->uid, placeholder->size) : NULL;
 
+    placeholder->surplus = false;
     if (wanted && is_fit_for(all, placeholder, wanted)) {
         wanted->missing -= placeholder->places;
     } else if ((!wanted || !wanted->missing) && is_buying(all, placeholder)) {
         pr_held_node_due(all, placeholder->node, pr_placeholders_now(all) + UNPINNED_POLL);
     } else {
-        PR_APPEND(diff->surplus, diff->surplus_count) = placeholder;
+        placeholder->surplus = diff->has_surplus = true;
         if (wanted && placeholder->state == PR_PLACEHOLDER_BOUND)
             wanted->standing += placeholder->places;
     }
-}
-
-static bool is_surplus(const struct pr_node_diff *diff, const struct pr_placeholder *placeholder)
-{
-    for (size_t i = 0; i < diff->surplus_count; i++)
-        if (diff->surplus[i] == placeholder)
-            return true;
-    return false;
 }
 
 /* The grant was checked against the cap, but a booking may wait long for it, move, or be split. */
@@ -191,7 +182,7 @@ static void fit_to_room(const struct pr_placeholders *all, const struct pr_held_
         int64_t left = pr_less(room.allocatable, room.used);
 
         for (const struct pr_placeholder *p = node->placeholders; p; p = p->next)
-            if (p->group && p->footprint && !is_surplus(diff, p))
+            if (p->group && p->footprint && !p->surplus)
                 left = pr_less(left, pr_footprint_request(p->footprint, asked->resource));
         for (size_t k = 0; k < index; k++)
             left =
@@ -202,6 +193,8 @@ static void fit_to_room(const struct pr_placeholders *all, const struct pr_held_
     if (!pr_takes_placeholders(all, node->id) ||
         (!wanted->standing && is_at_cap(all, wanted->request)))
         wanted->missing = 0;
+    diff->lacks |= wanted->missing > 0;
+    diff->grows |= wanted->missing > wanted->standing;
 }
 
 struct pr_node_diff pr_node_diff(struct pr_placeholders *all, struct pr_held_node *node)
@@ -217,10 +210,4 @@ struct pr_node_diff pr_node_diff(struct pr_placeholders *all, struct pr_held_nod
     for (size_t i = 0; i < diff.wanted_count; i++)
         fit_to_room(all, node, &diff, i);
     return diff;
-}
-
-void pr_node_diff_free(struct pr_node_diff *diff)
-{
-    free(diff->wanted);
-    free(diff->surplus);
 }

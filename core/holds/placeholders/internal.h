@@ -66,6 +66,7 @@ struct pr_placeholder {
     bool has_devices; /* it can be bound only once the claims before it are deallocated */
     bool deleting;
     bool gated;
+    bool surplus;
 };
 
 /* One request's placeholders. It exists while there are any. */
@@ -333,13 +334,14 @@ struct pr_wanted_places {
 struct pr_node_diff {
     struct pr_wanted_places *wanted;
     size_t wanted_count;
-    struct pr_placeholder **surplus;
-    size_t surplus_count;
+    bool has_surplus;
+    bool lacks; /* some places are missing */
+    bool grows; /* more than the surplus stands for */
 };
 
-/* What must change for the node's placeholders to match the ledger. */
+/* What must change for the node's placeholders to match the ledger. It marks those that are
+ * `surplus`. The caller frees `wanted`. */
 struct pr_node_diff pr_node_diff(struct pr_placeholders *all, struct pr_held_node *node);
-void pr_node_diff_free(struct pr_node_diff *diff);
 bool pr_takes_placeholders(const struct pr_placeholders *all, pr_node_id node);
 /* Whether such a pod has a volume that is made or bound only when the scheduler places it. */
 bool pr_has_late_volume(const struct pr_cluster *cluster, const struct pr_footprint *pod);

@@ -1,5 +1,7 @@
 /* One step towards what a node should have. Room that is still booked is freed only behind a guard
  * pod: guard, admit, delete, bind, make the rest again, remove the guard. */
+#include <stdlib.h>
+
 #include "holds/placeholders/internal.h"
 #include "requests/ledger_sync.h"
 #include "requests/queueing.h"
@@ -40,18 +42,10 @@ static bool may_create(struct pr_placeholders *all, struct pr_held_node *node)
         all, node, PR_MAX(node->creates_at, node->guard ? 0 : node->other_guard_until));
 }
 
-static bool lacks_any(const struct pr_node_diff *diff)
-{
-    for (size_t i = 0; i < diff->wanted_count; i++)
-        if (diff->wanted[i].missing)
-            return true;
-    return false;
-}
-
 static void create_missing(struct pr_placeholders *all, struct pr_held_node *node,
                            const struct pr_node_diff *diff)
 {
-    if (!lacks_any(diff) || !may_create(all, node))
+    if (!diff->lacks || !may_create(all, node))
         return;
     for (size_t i = 0; i < diff->wanted_count; i++) {
         const struct pr_wanted_places *wanted = &diff->wanted[i];
@@ -88,15 +82,13 @@ static void note_failure(struct pr_placeholders *all, struct pr_held_node *node,
 }
 
 /* Those that are bound, or all the others. Returns whether there were any. */
-static bool delete_surplus(struct pr_placeholders *all, struct pr_held_node *node,
-                           const struct pr_node_diff *diff, bool bound)
+static bool delete_surplus(struct pr_placeholders *all, struct pr_held_node *node, bool bound)
 {
+    struct pr_placeholder *placeholder = NULL, *next = NULL;
     bool any = false;
 
-    for (size_t i = 0; i < diff->surplus_count; i++) {
-        struct pr_placeholder *placeholder = diff->surplus[i];
-
-        if ((placeholder->state == PR_PLACEHOLDER_BOUND) != bound)
+    DL_FOREACH_SAFE (node->placeholders, placeholder, next) {
+        if (!placeholder->surplus || (placeholder->state == PR_PLACEHOLDER_BOUND) != bound)
             continue;
         any = true;
         if (!pr_held_node_may_write(all, node))
@@ -119,23 +111,13 @@ static void post_guard(struct pr_placeholders *all, struct pr_held_node *node)
     node->lingers_until = node->shrinks_at = 0;
 }
 
-static bool only_shrinks(const struct pr_node_diff *diff)
-{
-    for (size_t i = 0; i < diff->wanted_count; i++)
-        if (diff->wanted[i].missing > diff->wanted[i].standing)
-            return false;
-    return true;
-}
-
 /* The room is about to go to a displaced booking, or would go to one that should be deleted too. */
-static bool must_stay_a_moment(const struct pr_placeholders *all, const struct pr_held_node *node,
-                               const struct pr_node_diff *diff)
+static bool must_stay_a_moment(const struct pr_placeholders *all, const struct pr_held_node *node)
 {
-    for (size_t i = 0; i < diff->surplus_count; i++) {
-        const struct pr_placeholder_group *group = diff->surplus[i]->group;
-        const struct pr_request *request = pr_placeholder_request(all, diff->surplus[i]);
+    for (const struct pr_placeholder *p = node->placeholders; p; p = p->next) {
+        const struct pr_request *request = pr_placeholder_request(all, p);
 
-        if (group && group->nowhere &&
+        if (p->surplus && p->group && p->group->nowhere &&
             (!request || request->deleted || request->stored.state.stage >= PR_STAGE_GRANTED))
             return true;
     }
@@ -150,18 +132,18 @@ static void step_unguarded(struct pr_placeholders *all, struct pr_held_node *nod
 
     if (node->consumers) {
         post_guard(all, node);
-    } else if (!diff->surplus_count) {
+    } else if (!diff->has_surplus) {
         node->shrinks_at = 0;
         create_missing(all, node, diff);
-    } else if (lacks_any(diff)) {
+    } else if (diff->lacks) {
         if (!node->shrinks_at)
             node->shrinks_at = now + SHRINK_DELAY;
-        if (!only_shrinks(diff) || pr_held_node_has_come(all, node, node->shrinks_at))
+        if (diff->grows || pr_held_node_has_come(all, node, node->shrinks_at))
             post_guard(all, node);
-    } else if (must_stay_a_moment(all, node, diff)) {
+    } else if (must_stay_a_moment(all, node)) {
         pr_held_node_due(all, node, now + POLL);
     } else {
-        (void)delete_surplus(all, node, diff, true);
+        (void)delete_surplus(all, node, true);
     }
 }
 
@@ -181,13 +163,13 @@ static void step_guarded(struct pr_placeholders *all, struct pr_held_node *node,
     bool lasts = node->guard->expires > pr_placeholders_wall(all) + REPLACE_TIME;
 
     if (node->open) {
-        if (!pr_hand_over_admit(all, node) || delete_surplus(all, node, diff, true) ||
+        if (!pr_hand_over_admit(all, node) || delete_surplus(all, node, true) ||
             !pr_hand_over_bind(all, node) ||
-            (lacks_any(diff) && !pr_held_node_has_come(all, node, node->lingers_until)))
+            (diff->lacks && !pr_held_node_has_come(all, node, node->lingers_until)))
             return;
         pr_hand_over_close(all, node, NULL);
-    } else if (stands && lacks_any(diff) && (!diff->surplus_count || lasts)) {
-        if (!delete_surplus(all, node, diff, true))
+    } else if (stands && diff->lacks && (!diff->has_surplus || lasts)) {
+        if (!delete_surplus(all, node, true))
             create_missing(all, node, diff);
     } else if (!stands || !awaits_scheduler(node) ||
                pr_held_node_has_come(all, node, node->guard->changed + PR_GUARD_LIFETIME)) {
@@ -206,7 +188,7 @@ void pr_held_node_step(struct pr_placeholders *all, struct pr_held_node *node)
         node->failures = 0;
     struct pr_node_diff diff = pr_node_diff(all, node);
 
-    if (!delete_surplus(all, node, &diff, false))
+    if (!delete_surplus(all, node, false))
         (node->guard ? step_guarded : step_unguarded)(all, node, &diff);
-    pr_node_diff_free(&diff);
+    free(diff.wanted);
 }
