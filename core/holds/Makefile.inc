@@ -19,7 +19,6 @@ libcore_a_SOURCES += \
 	core/holds/placeholders/order_back_off.c \
 	core/holds/placeholders/order_nodes.c \
 	core/holds/placeholders/order_places.c \
-	core/holds/placeholders/order_queries.c \
 	core/holds/placeholders/order_rules.c \
 	core/holds/placeholders/order_step.c \
 	core/holds/placeholders/orders.c core/holds/placeholders/orders.h \

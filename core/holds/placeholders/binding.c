@@ -91,10 +91,8 @@ static json_t *binding_of(const struct pr_placeholders *all,
                           const struct pr_pending_consumer *consumer)
 {
     const struct pr_request *request = pr_request_find(all->requests, consumer->request_uid);
-    json_t *metadata = json_object();
+    json_t *metadata = json_pack("{s:s, s:s}", "name", consumer->name, "uid", consumer->uid);
 
-    pr_json_set_text(metadata, "name", consumer->name);
-    pr_json_set_text(metadata, "uid", consumer->uid);
     if (!consumer->consumer_set) {
         char *allocated = pr_allocated_annotation(request);
 

@@ -4,6 +4,7 @@
 
 #include "holds/placeholders/internal.h"
 #include "model/devices/devices.h"
+#include "model/selectors.h"
 
 /* Such a device takes minutes to attach, and would be detached again at the hand-over. */
 static bool has_binding_conditions(const struct pr_cluster *cluster, pr_node_id node)
@@ -48,26 +49,23 @@ void pr_placeholder_add_claims(const struct pr_placeholders *all,
     if (!traits->claim_count ||
         (spec->node && has_binding_conditions(all->cluster, spec->node->id)))
         return;
-    json_t *entries = json_array();
     struct pr_buffer specs = { 0 };
 
-    for (size_t i = 0; i < traits->claim_count; i++) {
-        size_t index = json_array_size(entries);
-
+    for (size_t i = 0, index = 0; i < traits->claim_count; i++) {
         if (!can_be_held(traits->claims[i].spec))
             continue;
         pr_buffer_printf(&specs, "%c%s", index ? ',' : '[', traits->claims[i].spec->text);
-        pr_json_append(entries, json_pack("{so so}", "name", json_sprintf("claim-%zu", index),
-                                          "resourceClaimName",
-                                          claim_name(pr_json_text(pod, "metadata.name"), index)));
+        pr_append_to(json_object_get(pod, "spec"), "resourceClaims",
+                     json_pack("{so so}", "name", json_sprintf("claim-%zu", index),
+                               "resourceClaimName",
+                               claim_name(pr_json_text(pod, "metadata.name"), index)));
+        index++;
     }
     if (specs.length) {
         pr_buffer_puts(&specs, "]");
         pr_json_set_text(pr_json_at(pod, "metadata.annotations"), PR_CLAIMS_ANNOTATION,
                          pr_buffer_text(&specs));
-        pr_json_set(json_object_get(pod, "spec"), "resourceClaims", json_incref(entries));
     }
-    json_decref(entries);
     pr_buffer_free(&specs);
 }
 

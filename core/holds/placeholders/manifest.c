@@ -25,20 +25,40 @@ uint64_t pr_place_size(const struct pr_footprint *footprint)
     return size;
 }
 
-/* A request that is left out would get a LimitRange's default, or be refused under a quota. */
-static json_t *no_resources(void)
+static bool may_be_overcommitted(const char *resource)
 {
-    return json_pack("{s:{s:s, s:s, s:s}, s:{}}", "requests", "cpu", "0", "memory", "0",
-                     "ephemeral-storage", "0", "limits");
+    return pr_same_text(resource, "cpu") || pr_same_text(resource, "memory") ||
+           pr_same_text(resource, "ephemeral-storage");
+}
+
+/* A request that is left out would get a LimitRange's default, or be refused under a quota. */
+static json_t *resources_of(const struct pr_footprint *footprint, int64_t places)
+{
+    json_t *requests =
+        json_pack("{s:s, s:s, s:s}", "cpu", "0", "memory", "0", "ephemeral-storage", "0");
+    json_t *limits = json_object();
+
+    for (size_t i = 0; footprint && i < footprint->request_count; i++) {
+        const char *resource = footprint->requests[i].resource;
+        struct pr_quantity_text sum =
+            pr_amount_text(resource, pr_multiply_capped(footprint->requests[i].value, places));
+
+        if (pr_same_text(resource, "pods"))
+            continue;
+        pr_json_set_text(requests, resource, sum.text);
+        if (!may_be_overcommitted(resource))
+            pr_json_set_text(limits, resource, sum.text);
+    }
+    return json_pack("{s:o, s:o}", "requests", requests, "limits", limits);
 }
 
 static json_t *common_pod(const struct pr_placeholders *all, const char *kind, const char *owner,
-                          pr_millis lifetime)
+                          pr_millis lifetime, json_t *resources)
 {
     json_t *pod =
         json_pack("{s:s, s:s, s:{s:s, s:{s:o, s:s, s:s}, s:{s:s, s:s, s:s}},"
                   " s:{s:s, s:i, s:b, s:b, s:{s:b, s:i, s:{s:s}},"
-                  " s:[{s:s, s:o, s:{s:b, s:b, s:{s:[s]}}}]}}",
+                  " s:[{s:s, s:o, s:o, s:{s:b, s:b, s:{s:[s]}}}]}}",
                   "apiVersion", "v1", "kind", "Pod", "metadata", "namespace", all->own_namespace,
                   "labels", PR_PLACEHOLDER_LABEL, pr_json_string(owner), PR_SHARD_LABEL, all->shard,
                   "sidecar.istio.io/inject", "false", "annotations", PR_KEEP_FROM_KARPENTER, "true",
@@ -48,8 +68,8 @@ static json_t *common_pod(const struct pr_placeholders *all, const char *kind, c
                   "enableServiceLinks", false, "securityContext", "runAsNonRoot", true, "runAsUser",
                   NOBODY, "seccompProfile", "type", "RuntimeDefault", "containers", "name", "pause",
                   "image", pr_json_string(pr_engine_settings(all->engine)->placeholder_image),
-                  "securityContext", "allowPrivilegeEscalation", false, "readOnlyRootFilesystem",
-                  true, "capabilities", "drop", "ALL");
+                  "resources", resources, "securityContext", "allowPrivilegeEscalation", false,
+                  "readOnlyRootFilesystem", true, "capabilities", "drop", "ALL");
     json_t *metadata = json_object_get(pod, "metadata");
 
     pr_json_set(metadata, "name",
@@ -71,42 +91,15 @@ static void pin(json_t *pod, const char *node)
                 json_pack("[{s:s}]", "operator", "Exists"));
 }
 
-static bool may_be_overcommitted(const char *resource)
-{
-    return pr_same_text(resource, "cpu") || pr_same_text(resource, "memory") ||
-           pr_same_text(resource, "ephemeral-storage");
-}
-
-static json_t *resources_of(const struct pr_footprint *footprint, int64_t places)
-{
-    json_t *resources = no_resources();
-    json_t *requests = json_object_get(resources, "requests");
-    json_t *limits = json_object_get(resources, "limits");
-
-    for (size_t i = 0; i < footprint->request_count; i++) {
-        const char *resource = footprint->requests[i].resource;
-        struct pr_quantity_text sum =
-            pr_amount_text(resource, pr_multiply_capped(footprint->requests[i].value, places));
-
-        if (pr_same_text(resource, "pods"))
-            continue;
-        pr_json_set_text(requests, resource, sum.text);
-        if (!may_be_overcommitted(resource))
-            pr_json_set_text(limits, resource, sum.text);
-    }
-    return resources;
-}
-
 json_t *pr_placeholder_manifest(const struct pr_placeholders *all,
                                 const struct pr_placeholder_spec *spec)
 {
     const struct pr_booking *booking = &spec->request->booking;
-    json_t *pod = common_pod(all, "placeholder", booking->uid, spec->lifetime);
+    json_t *pod = common_pod(all, "placeholder", booking->uid, spec->lifetime,
+                             resources_of(spec->footprint, spec->places));
     json_t *labels = pr_json_at(pod, "metadata.labels");
     json_t *annotations = pr_json_at(pod, "metadata.annotations");
 
-    pr_json_set(json_array_get(pr_json_at(pod, "spec.containers"), 0), "resources",
-                resources_of(spec->footprint, spec->places));
     pr_placeholder_add_claims(all, spec, pod);
     pr_json_set_text(annotations, "provreq.x-k8s.io/for", pr_request_title(spec->request).text);
     pr_json_set(annotations, PR_PLACES_ANNOTATION, json_sprintf("%" PRId64, spec->places));
@@ -139,19 +132,12 @@ static json_t *not_in(const char *key, const char *value)
                      pr_json_string(value));
 }
 
-/* Repels the pods that lack the guard's label and, if there is a `key`, that value for it. */
-static json_t *add_repelling_term(json_t *terms, const char *guard, const char *key,
-                                  const char *value)
+/* Repels the pods of those namespaces that lack the guard's label, and meet `also` if it is set. */
+static json_t *repelling_term(const char *guard, json_t *namespaces, json_t *also)
 {
-    json_t *expressions = json_array();
-    json_t *term = json_pack("{s:s, s:{}, s:{s:o}}", "topologyKey", PR_HOSTNAME_LABEL,
-                             "namespaceSelector", "labelSelector", "matchExpressions", expressions);
-
-    pr_json_append(expressions, not_in(PR_ADMIT_LABEL, guard));
-    if (key)
-        pr_json_append(expressions, not_in(key, value));
-    pr_json_append(terms, term);
-    return term;
+    return json_pack("{s:s, s:o, s:{s:[o, o*]}}", "topologyKey", PR_HOSTNAME_LABEL,
+                     "namespaceSelector", namespaces, "labelSelector", "matchExpressions",
+                     not_in(PR_ADMIT_LABEL, guard), also);
 }
 
 /* Labels that job controllers give to all pods of one job, and to no other. */
@@ -175,27 +161,25 @@ static json_t *guard_terms(const char *guard, const struct pr_pending_consumer *
 {
     const struct pr_labels *job =
         consumer && consumer->has_devices ? job_label(consumer->footprint) : NULL;
-    json_t *terms = json_array();
 
-    (void)add_repelling_term(terms, guard, job ? job->key : NULL, job ? job->value : NULL);
-    if (job)
-        pr_json_set(
-            add_repelling_term(terms, guard, NULL, NULL), "namespaceSelector",
-            json_pack("{s:[o]}", "matchExpressions",
-                      not_in("kubernetes.io/metadata.name", consumer->footprint->namespace_name)));
-    return terms;
+    if (!job)
+        return json_pack("[o]", repelling_term(guard, json_object(), NULL));
+    json_t *elsewhere =
+        json_pack("{s:[o]}", "matchExpressions",
+                  not_in("kubernetes.io/metadata.name", consumer->footprint->namespace_name));
+
+    return json_pack("[o, o]", repelling_term(guard, json_object(), not_in(job->key, job->value)),
+                     repelling_term(guard, elsewhere, NULL));
 }
 
 json_t *pr_guard_manifest(const struct pr_placeholders *all, const struct pr_held_node *node)
 {
     const char *name = pr_node_name(all->cluster, node->id);
-    json_t *pod = common_pod(all, PR_GUARD, PR_GUARD, PR_GUARD_LIFETIME);
+    json_t *pod = common_pod(all, PR_GUARD, PR_GUARD, PR_GUARD_LIFETIME, resources_of(NULL, 0));
     json_t *spec = json_object_get(pod, "spec");
 
     pin(pod, name);
     pr_json_set_text(spec, "nodeName", name);
-    pr_json_set(json_array_get(json_object_get(spec, "containers"), 0), "resources",
-                no_resources());
     pr_json_set(spec, "affinity",
                 json_pack("{s:{s:o}}", "podAntiAffinity", PR_REQUIRED,
                           guard_terms(pr_json_text(pod, "metadata.name"), node->consumers)));

@@ -38,17 +38,10 @@ static json_t *own_selector(struct carrier *carrier, set_mask sets)
                      "operator", "In", "values", values);
 }
 
-static void append_to(json_t *parent, const char *key, json_t *item)
-{
-    if (!json_object_get(parent, key))
-        pr_json_set(parent, key, json_array());
-    pr_json_append(json_object_get(parent, key), item);
-}
-
 static void add_term(struct carrier *carrier, const char *kind, json_t *term)
 {
-    append_to(pr_json_ensure_object(json_object_get(carrier->rules, "affinity"), kind), PR_REQUIRED,
-              term);
+    pr_append_to(pr_json_ensure_object(json_object_get(carrier->rules, "affinity"), kind),
+                 PR_REQUIRED, term);
 }
 
 static void add_own_term(struct carrier *carrier, const char *kind, const char *key, set_mask sets)
@@ -134,15 +127,15 @@ static void carry_spread(struct carrier *carrier, const struct pr_spread *spread
         if (pr_selector_matches(spread->selector,
                                 carrier->job->sets[i].pod_info->footprint->labels))
             sets |= SET_BIT(i);
-    append_to(carrier->rules, "topologySpreadConstraints",
-              json_pack("{s:o, s:i, s:o*, s:s, s:s, s:s, s:o*}", "topologyKey",
-                        pr_json_string(spread->topology_key), "maxSkew", spread->max_skew,
-                        "minDomains",
-                        spread->min_domains > 1 ? json_integer(spread->min_domains) : NULL,
-                        "whenUnsatisfiable", "DoNotSchedule", "nodeAffinityPolicy",
-                        spread->honor_affinity ? "Honor" : "Ignore", "nodeTaintsPolicy",
-                        spread->honor_taints ? "Honor" : "Ignore", "labelSelector",
-                        sets ? own_selector(carrier, sets) : NULL));
+    pr_append_to(carrier->rules, "topologySpreadConstraints",
+                 json_pack("{s:o, s:i, s:o*, s:s, s:s, s:s, s:o*}", "topologyKey",
+                           pr_json_string(spread->topology_key), "maxSkew", spread->max_skew,
+                           "minDomains",
+                           spread->min_domains > 1 ? json_integer(spread->min_domains) : NULL,
+                           "whenUnsatisfiable", "DoNotSchedule", "nodeAffinityPolicy",
+                           spread->honor_affinity ? "Honor" : "Ignore", "nodeTaintsPolicy",
+                           spread->honor_taints ? "Honor" : "Ignore", "labelSelector",
+                           sets ? own_selector(carrier, sets) : NULL));
 }
 
 /* The level `restricted` allows no host ports, so those that would clash repel each other. */

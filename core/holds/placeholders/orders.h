@@ -17,10 +17,10 @@ struct pr_order_progress {
     unsigned rounds;         /* of creation */
     unsigned misfit_rounds;
     unsigned lookups; /* of events */
-    bool querying;
-    bool checked;   /* against the stored back-offs */
-    bool asked;     /* the autoscaler has had placeholders to buy for */
-    bool got_nodes; /* for some of its pods, before it failed */
+    bool querying;    /* for the stored back-offs, or for events */
+    bool checked;     /* against the stored back-offs */
+    bool asked;       /* the autoscaler has had placeholders to buy for */
+    bool got_nodes;   /* for some of its pods, before it failed */
     bool was_refused;
     char *autoscaler_said;
     char *failure;
@@ -45,11 +45,6 @@ pr_millis pr_orders_run(struct pr_placeholders *all);
 /* order_step.c. Returns the steady time of the next step, or 0 if the buyer needs no more. */
 pr_millis pr_buyer_step(struct pr_placeholders *all, struct pr_buyer *buyer);
 void pr_order_progress_clear(struct pr_order_progress *order);
-
-/* order_queries.c. The order is `querying` until the answer has come. */
-void pr_order_read_lease(struct pr_placeholders *all, struct pr_order_progress *progress);
-void pr_order_read_events(struct pr_placeholders *all, struct pr_order_progress *progress,
-                          const char *pod);
 
 /* order_rules.c */
 /* Fails, and names the rule, if placeholders cannot stand for the job's pods. */
