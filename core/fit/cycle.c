@@ -159,6 +159,8 @@ void pr_cycle_put_vouched(struct pr_cycle *cycle, uint32_t set, pr_node_id node,
 
 void pr_cycle_undo(struct pr_cycle *cycle, size_t mark)
 {
+    for (size_t i = 0; i < cycle->filter_count; i++)
+        cycle->filters[i].filter->unreserve(cycle->filters[i].state, mark);
     while (cycle->step_count > mark) {
         const struct pr_cycle_step *step = &cycle->steps[--cycle->step_count];
         struct pr_cycle_assignment *assumed = &cycle->assumed_pods[step->assumed];
@@ -170,8 +172,6 @@ void pr_cycle_undo(struct pr_cycle *cycle, size_t mark)
             cycle->assumed_count--;
         }
     }
-    for (size_t i = 0; i < cycle->filter_count; i++)
-        cycle->filters[i].filter->unreserve(cycle->filters[i].state, mark);
 }
 
 int64_t pr_cycle_placed(const struct pr_cycle *cycle)
