@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "engine/internal.h"
+#include "holds/extender/holds.h"
 #include "holds/placeholders/placeholders.h"
 #include "model/placeholder.h"
 #include "rig.h"
@@ -384,6 +385,41 @@ START_TEST(a_slow_selector_defers_the_verification_of_a_booking)
 }
 END_TEST
 
+static void count_activation(void *count, const char *namespace_name PR_UNUSED,
+                             const char *name PR_UNUSED, const char *uid PR_UNUSED)
+{
+    ++*(int *)count;
+}
+
+/* A booking has 19 of the 20 devices, and the pod wants one of two; or it has all 20. */
+START_TEST(the_extender_keeps_a_pod_out_until_its_slow_selector_is_evaluated)
+{
+    json_t *pod =
+        with(a_pod("other", NULL, 1),
+             "'spec':{'resourceClaims':[{'name':'c','resourceClaimTemplateName':'one'}]}");
+    const char *node = "n1", *why = NULL;
+    int activations = 0;
+
+    start(false);
+    struct pr_holds *holds = pr_holds_create(rig.engine, "provreq-system");
+
+    put_distinct_devices();
+    ask("job", 19 + _i);
+    put_slow_selector();
+    slow_down();
+    ck_assert_int_eq(pr_holds_filter(holds, pod, &node, 1, &why, NULL), 0);
+    ck_assert_pstr_eq(why, "provreq is still evaluating device selectors");
+    for (int i = 0; i < 40; i++)
+        (void)pr_holds_review(holds, 1, count_activation, &activations);
+    ck_assert_int_eq(activations, !_i);
+    ck_assert_int_eq(pr_holds_filter(holds, pod, &node, 1, &why, NULL), 0);
+    ck_assert_pstr_eq(why, _i ? "provreq holds the remaining devices for a booking" : NULL);
+    json_decref(pod);
+    pr_holds_destroy(holds);
+    rig_stop();
+}
+END_TEST
+
 START_TEST(an_extended_resource_and_a_claim_hold_the_same_devices)
 {
     start(_i);
@@ -456,6 +492,8 @@ void add_tests(TCase *tests)
     tcase_add_loop_test(tests, a_refusal_names_the_object_and_follows_it, 0, 4);
     tcase_add_loop_test(tests, a_slow_selector_goes_on_in_later_turns, 0, 2);
     tcase_add_test(tests, a_slow_selector_defers_the_verification_of_a_booking);
+    tcase_add_loop_test(tests, the_extender_keeps_a_pod_out_until_its_slow_selector_is_evaluated, 0,
+                        2);
     tcase_add_test(tests, a_field_that_is_not_judged_fails_the_request_by_name);
     ADD_TEST_BOTH_WAYS(tests, an_extended_resource_and_a_claim_hold_the_same_devices);
 }

@@ -6,6 +6,7 @@
 #include <string.h>
 
 #include "base/json.h"
+#include "engine/searches.h"
 #include "holds/extender/internal.h"
 #include "requests/consumers.h"
 #include "requests/ledger_sync.h"
@@ -153,6 +154,7 @@ int pr_holds_refresh(struct pr_holds *holds, struct pr_error *err)
     struct pr_engine *engine = holds->engine;
 
     pr_engine_read_clock(engine);
+    holds->selector_budget = pr_searches_budget(engine);
     /* A lapsed intent is kept while its pod bears it, or the pod's next change would renew it. */
     while (holds->admitted && holds->admitted->lapses <= pr_engine_now(engine).steady)
         drop(holds, &holds->admitted, holds->admitted);
@@ -170,6 +172,7 @@ static int check_entry(const struct pr_node_filter *node_filter, const struct pr
 {
     const char *why = request ? NULL : pr_node_filter_bars_non_owner(node_filter);
 
+    pr_holds_drop_devices(node_filter->holds);
     if (!why && !request && steered)
         why = "the pod's booked place on this node is taken";
     return why ? pr_fail(err, "%s", why) : 0;

@@ -125,7 +125,7 @@ static void bar_non_owner(struct pr_node_filter *node_filter, const pr_node_id *
     const struct pr_pending_pod *pending_pod = node_filter->pending_pod;
     bool plain = pending_pod->footprint && !pending_pod->footprint->traits->port_count &&
                  !pending_pod->fault && !pending_pod->reservation_affinity.insists &&
-                 !node_filter->devices;
+                 !pr_pod_uses_devices(node_filter->holds->cluster, pending_pod->footprint);
     struct pr_bitmap tight = { 0 };
 
     if (plain)
@@ -177,13 +177,11 @@ int pr_holds_filter(struct pr_holds *holds, const json_t *pod, const char *const
     for (size_t i = 0; i < count; i++)
         nodes[i] = holds->awaits_nodes ? pr_recent_nodes_note(holds, names[i])
                                        : pr_cluster_find_node(holds->cluster, names[i]);
-    if (pending_pod->footprint && pr_pod_uses_devices(holds->cluster, pending_pod->footprint))
-        node_filter.devices = pr_device_trial_create(holds->cluster);
     pending_pod->steered = steer(&node_filter, nodes, count, why);
     if (!pending_pod->steered)
         bar_non_owner(&node_filter, nodes, count, why);
     note_prospects(holds, pending_pod, nodes, count, why);
-    pr_device_trial_destroy(node_filter.devices);
+    pr_holds_drop_devices(holds);
     free(nodes);
     return 0;
 }
@@ -219,6 +217,7 @@ int pr_holds_preempt(struct pr_holds *holds, const json_t *pod, json_t *candidat
                 pr_node_filter_at(holds, pending_pod, pr_cluster_find_node(holds->cluster, node)),
                 json_object_get(victims, "Pods")))
             (void)json_object_del(candidates, node);
+    pr_holds_drop_devices(holds);
     pr_pending_pod_destroy(pending_pod);
     return rc;
 }
@@ -251,9 +250,11 @@ bool pr_holds_review(struct pr_holds *holds, size_t most, pr_activate *activate,
 
     for (size_t checks = 0; more && most && checks < CHECKS_PER_REVIEW;) {
         struct pr_pending_pod *pending_pod = holds->turned_away;
+        bool passes = would_pass(holds, pending_pod, &checks);
 
+        pr_holds_drop_devices(holds);
         more = pending_pod != last;
-        if (!would_pass(holds, pending_pod, &checks)) {
+        if (!passes) {
             DL_DELETE(holds->turned_away, pending_pod);
             DL_APPEND(holds->turned_away, pending_pod);
             continue;

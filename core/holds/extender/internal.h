@@ -63,6 +63,10 @@ struct pr_holds {
     struct pr_recent_node *recent_nodes;
     struct pr_bitmap new_nodes;
     bool awaits_nodes; /* room is held on a node that is still to come */
+
+    /* Made when it is needed. It borrows from the cluster, so drop it once a pod is judged. */
+    struct pr_device_trial *devices;
+    struct pr_budget selector_budget; /* since the latest pr_holds_refresh() */
 };
 
 /* pending_pods.c */
@@ -90,7 +94,6 @@ struct pr_node_filter {
     uint64_t order;
     const struct pr_footprint **victims; /* pods on the node that count as gone */
     size_t victim_count;
-    struct pr_device_trial *devices; /* one that serves for several nodes; or NULL */
 
     /* Set only inside node_filter.c. */
     struct pr_booking *const *bookings;
@@ -104,6 +107,7 @@ pr_node_filter_at(struct pr_holds *holds, const struct pr_pending_pod *pending_p
     return (struct pr_node_filter){ holds, pending_pod, node, .order = PR_LAST_IN_ORDER };
 }
 
+void pr_holds_drop_devices(struct pr_holds *holds);
 bool pr_node_is_held(const struct pr_holds *holds, pr_node_id node);
 
 /* The request whose place here the pod may take, or NULL. `only` is a consumer set's key, or NULL.

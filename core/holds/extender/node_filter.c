@@ -13,6 +13,7 @@
 /* The scheduler tries a pod again whenever its message changes, so these name nothing that does. */
 static const char PORT_HELD[] = "provreq holds a host port for a booking";
 static const char DEVICES_HELD[] = "provreq holds the remaining devices for a booking";
+static const char EVALUATING[] = "provreq is still evaluating device selectors";
 static const char UNREADABLE[] = "provreq holds room here, and cannot read the pod's requests";
 static const char MAY_BE_BOUGHT[] = "provreq waits to hear whether this node came for a booking";
 static const char KEPT_FOR_MOVE[] = "provreq keeps this node for a booking that is moving";
@@ -207,10 +208,11 @@ static bool has_booked_devices(const struct pr_cluster *cluster, const struct as
 
 /* How many booked pods would get their devices after the assumed pods and, with `admitted`, after
  * the pod. None does after a pod whose claims cannot be judged. */
-static int64_t served_after(const struct pr_node_filter *filter, struct pr_device_trial *trial,
-                            const struct assumed *pod, bool admitted)
+static int64_t served_after(const struct pr_node_filter *filter, const struct assumed *pod,
+                            bool admitted)
 {
     const struct pr_cluster *cluster = filter->holds->cluster;
+    struct pr_device_trial *trial = filter->holds->devices;
     pr_node_id node = filter->node;
     int64_t served = 0;
 
@@ -232,20 +234,31 @@ static int64_t served_after(const struct pr_node_filter *filter, struct pr_devic
     return served;
 }
 
-/* The scheduler does not say which devices it would pick, so they are picked here as it does. */
-static bool wants_held_device(const struct pr_node_filter *filter, const struct assumed *pod)
+/* The scheduler does not say which devices it would pick, so they are picked here as it does. The
+ * verdicts of selectors are cached, so each review of a pod that had to wait gets further. */
+static const char *device_refusal(const struct pr_node_filter *filter, const struct assumed *pod)
 {
-    const struct pr_cluster *cluster = filter->holds->cluster;
+    struct pr_holds *holds = filter->holds;
 
-    if (!pr_pod_uses_devices(cluster, pod->footprint) || has_booked_devices(cluster, pod))
-        return false;
-    struct pr_device_trial *own = filter->devices ? NULL : pr_device_trial_create(cluster);
-    struct pr_device_trial *trial = own ? own : filter->devices;
-    int64_t without = served_after(filter, trial, pod, false);
-    bool wants = without && served_after(filter, trial, pod, true) < without;
+    if (!pr_pod_uses_devices(holds->cluster, pod->footprint) ||
+        has_booked_devices(holds->cluster, pod))
+        return NULL;
+    if (holds->selector_budget.resumable)
+        return EVALUATING;
+    if (!holds->devices)
+        holds->devices = pr_device_trial_within(holds->cluster, &holds->selector_budget);
+    int64_t without = served_after(filter, pod, false);
+    bool wants = without && served_after(filter, pod, true) < without;
 
-    pr_device_trial_destroy(own);
-    return wants;
+    if (holds->selector_budget.resumable)
+        return EVALUATING;
+    return wants ? DEVICES_HELD : NULL;
+}
+
+void pr_holds_drop_devices(struct pr_holds *holds)
+{
+    pr_device_trial_destroy(holds->devices);
+    holds->devices = NULL;
 }
 
 static const char *refusal_of(const struct pr_node_filter *filter, const struct assumed *pod)
@@ -253,9 +266,10 @@ static const char *refusal_of(const struct pr_node_filter *filter, const struct 
     for (size_t i = 0; i < pod->footprint->request_count; i++)
         if (lacks(filter, pod, &pod->footprint->requests[i]))
             return filter->pending_pod->shortage[i];
-    if (wants_held_device(filter, pod))
-        return DEVICES_HELD;
-    return pod->footprint->traits->port_count && wants_held_port(filter, pod) ? PORT_HELD : NULL;
+    const char *why = device_refusal(filter, pod);
+
+    return !why && pod->footprint->traits->port_count && wants_held_port(filter, pod) ? PORT_HELD
+                                                                                      : why;
 }
 
 static bool exceeds_reserved(const struct pr_node_filter *filter, const struct assumed *pod)
