@@ -18,6 +18,7 @@ enum {
 
 struct checker {
     struct pr_conformance plain;
+    struct pr_conformance faulty;          /* the same, with the fault of the check under way */
     const struct pr_class_settings *other; /* the same as plain.class if there is no second */
     struct pr_conformance_report reference;
     bool repeatable; /* else a difference proves nothing */
@@ -65,23 +66,18 @@ static bool runs(const struct pr_conformance *conformance, struct pr_conformance
     return !*report->problem;
 }
 
-static bool withstands(const struct checker *checker, struct pr_conformance conformance,
-                       enum pr_injected_fault injected, const struct pr_conformance_report *usual,
+static bool withstands(const struct checker *checker, const struct pr_conformance_report *usual,
                        struct pr_buffer *note)
 {
     struct pr_conformance_report report;
 
-    conformance.injected = injected;
-    return runs(&conformance, &report, note) &&
-           (!checker->repeatable || agrees(usual, &report, injected, note));
+    return runs(&checker->faulty, &report, note) &&
+           (!checker->repeatable || agrees(usual, &report, checker->faulty.injected, note));
 }
 
 static bool check_loading(struct checker *checker, struct pr_buffer *note)
 {
-    struct pr_conformance conformance = checker->plain;
-
-    conformance.injected = PR_FAULT_LOAD_ONLY;
-    return runs(&conformance, &checker->reference, note);
+    return runs(&checker->faulty, &checker->reference, note);
 }
 
 static bool check_answers(struct checker *checker, struct pr_buffer *note)
@@ -105,19 +101,14 @@ static bool check_answers(struct checker *checker, struct pr_buffer *note)
     return true;
 }
 
-static bool check_filter(struct checker *checker, struct pr_buffer *note)
+static bool check_fault(struct checker *checker, struct pr_buffer *note)
 {
-    return withstands(checker, checker->plain, PR_FAULT_FILTER_AGAIN, &checker->reference, note);
-}
-
-static bool check_expire(struct checker *checker, struct pr_buffer *note)
-{
-    return withstands(checker, checker->plain, PR_FAULT_EXPIRE_AGAIN, &checker->reference, note);
+    return withstands(checker, &checker->reference, note);
 }
 
 static bool check_restart(struct checker *checker, struct pr_buffer *note)
 {
-    if (!withstands(checker, checker->plain, PR_FAULT_RESTART, &checker->reference, note))
+    if (!check_fault(checker, note))
         return false;
     if (!checker->reference.was_pending)
         pr_buffer_puts(note, "it never answered pending; restarted during bookings only");
@@ -126,14 +117,13 @@ static bool check_restart(struct checker *checker, struct pr_buffer *note)
 
 static bool check_deletion(struct checker *checker, struct pr_buffer *note)
 {
-    struct pr_conformance conformance = checker->plain;
     int steps = PR_MIN(PR_MAX(checker->reference.steps, 1), MAX_DELETE_STEPS);
 
     /* Of many steps, the last is tried too: that is the one after the grant. */
     for (int i = 0; i < steps; i++) {
-        conformance.delete_step = i + 1 < steps ? i : PR_MAX(checker->reference.steps - 1, 0);
-        if (!withstands(checker, conformance, PR_FAULT_DELETE, &checker->reference, note)) {
-            pr_buffer_printf(note, " (deleted after answer %d)", conformance.delete_step + 1);
+        checker->faulty.delete_step = i + 1 < steps ? i : PR_MAX(checker->reference.steps - 1, 0);
+        if (!check_fault(checker, note)) {
+            pr_buffer_printf(note, " (deleted after answer %d)", checker->faulty.delete_step + 1);
             return false;
         }
     }
@@ -145,31 +135,31 @@ static bool check_instances(struct checker *checker, struct pr_buffer *note)
     struct pr_conformance conformance = checker->plain;
     struct pr_conformance_report alone;
 
-    conformance.neighbour = checker->other;
-    if (!withstands(checker, conformance, PR_FAULT_NEIGHBOUR, &checker->reference, note))
+    checker->faulty.neighbour = checker->other;
+    if (!check_fault(checker, note))
         return false;
     if (checker->other == checker->plain.class) {
         pr_buffer_puts(note, "both had the same options; --config can give two classes");
         return true;
     }
-    conformance.neighbour = conformance.class;
-    conformance.class = checker->other;
-    return runs(&conformance, &alone, note) &&
-           withstands(checker, conformance, PR_FAULT_NEIGHBOUR, &alone, note);
+    checker->faulty.neighbour = checker->plain.class;
+    checker->faulty.class = conformance.class = checker->other;
+    return runs(&conformance, &alone, note) && withstands(checker, &alone, note);
 }
 
 static const struct {
     const char *name;
     bool (*passes)(struct checker *checker, struct pr_buffer *note);
+    enum pr_injected_fault injected;
     bool needed; /* by those after it */
 } CHECKS[] = {
-    { "loads", check_loading, true },
-    { "answers", check_answers, true },
-    { "filter has no effects", check_filter, false },
-    { "expire twice", check_expire, false },
-    { "restart while pending", check_restart, false },
-    { "deletion at each step", check_deletion, false },
-    { "two instances", check_instances, false },
+    { "loads", check_loading, PR_FAULT_LOAD_ONLY, true },
+    { "answers", check_answers, PR_FAULT_NONE, true },
+    { "filter has no effects", check_fault, PR_FAULT_FILTER_AGAIN, false },
+    { "expire twice", check_fault, PR_FAULT_EXPIRE_AGAIN, false },
+    { "restart while pending", check_restart, PR_FAULT_RESTART, false },
+    { "deletion at each step", check_deletion, PR_FAULT_DELETE, false },
+    { "two instances", check_instances, PR_FAULT_NEIGHBOUR, false },
 };
 
 static int run_checks(struct checker *checker)
@@ -179,6 +169,9 @@ static int run_checks(struct checker *checker)
 
     for (size_t i = 0; i < PR_COUNT(CHECKS); i++) {
         struct pr_buffer note = { 0 };
+
+        checker->faulty = checker->plain;
+        checker->faulty.injected = CHECKS[i].injected;
         bool failed = !skipping && !CHECKS[i].passes(checker, &note);
         const char *result = skipping ? "skip" : failed ? "FAIL" : "ok";
 
