@@ -53,6 +53,9 @@ int pr_secret_read(struct pr_secret *secret, struct pr_error *err)
     size_t length = strlen(start);
     while (length && strchr(BLANKS, start[length - 1]))
         length--;
+    if (rc == 0 && strlen(pr_buffer_text(&text)) < text.length)
+        rc =
+            pr_fail(err, "%s: the file has a NUL byte; save it as UTF-8, not UTF-16", secret->file);
     if (rc == 0 && !length)
         rc = pr_fail(err, "%s: the file is empty", secret->file);
     if (rc == 0) {

@@ -38,6 +38,13 @@ static void set_up(void)
     ck_assert(unsetenv("KUBERNETES_SERVICE_HOST") == 0);
     put("sub/pem", PEM "\r\n");
     put("sub/token", "\xef\xbb\xbf from-file\r\n");
+    FILE *utf16 = fopen("sub/utf16", "w");
+
+    ck_assert(utf16 &&
+              fwrite("\xff\xfe"
+                     "t\0k\0",
+                     1, 6, utf16) == 6 &&
+              fclose(utf16) == 0);
 }
 
 static int remove_entry(const char *path, const struct stat *state PR_UNUSED, int type PR_UNUSED,
@@ -112,6 +119,7 @@ static const struct {
     { SERVER, "token: 12345", "token must be text" },
     { SERVER, "token: \"secret\\nX: y\"", "line break" },
     { SERVER, "token: secret, username: me", "keep one" },
+    { SERVER, "tokenFile: utf16", "sub/utf16: the file has a NUL byte; save it as UTF-8" },
     { SERVER, "tokenFile: gone", "tokenFile: sub/gone" },
     { SERVER, "as: \"a\\nb\"", "lines of text" },
     { SERVER, "auth-provider: {name: gcp}", "use an exec plugin" },
