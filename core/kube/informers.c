@@ -318,14 +318,12 @@ int pr_informers_once(struct pr_client *client, struct pr_engine *engine,
     struct pr_informers *informers = start(client, engine, reader);
     int rc = 0;
 
-    pr_client_set_quiet(client, true);
     while (rc == 0 && pr_informers_trouble(informers)) {
         if (event_base_loop(pr_client_base(client), EVLOOP_ONCE) != 0)
             rc = pr_fail(err, "the event loop failed");
         else if (informers->fatal)
             rc = pr_fail(err, "%s", informers->fatal);
     }
-    pr_client_set_quiet(client, false);
     pr_informers_stop(informers);
     return rc;
 }

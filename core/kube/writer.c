@@ -52,8 +52,7 @@ struct pr_writer {
     struct pr_client *client;
     const struct pr_informers *informers;
     char *instance;
-    pr_written *written;
-    void *context;
+    struct pr_engine *engine;
     struct event *dispatch;
     struct job *waiting[RANKS], *flying;
     size_t in_flight[RANKS];
@@ -161,9 +160,9 @@ static void answer(const struct job *job, const struct pr_api_reply *reply)
 {
     json_t *object = job->returns_object ? pr_api_json(reply) : NULL;
 
-    job->writer->written(job->writer->context, job->done, job->ticket,
-                         &(struct pr_write_reply){ pr_write_result_of(reply), reply->status,
-                                                   reply->message, object });
+    pr_engine_written(job->writer->engine, job->done, job->ticket,
+                      &(struct pr_write_reply){ pr_write_result_of(reply), reply->status,
+                                                reply->message, object });
     json_decref(object);
 }
 
@@ -425,7 +424,7 @@ bool pr_writer_has_events(const struct pr_writer *writer)
 }
 
 struct pr_writer *pr_writer_create(struct pr_client *client, const struct pr_informers *informers,
-                                   const char *instance, pr_written *written, void *context)
+                                   const char *instance, struct pr_engine *engine)
 {
     struct pr_writer *writer = pr_alloc(sizeof(*writer));
 
@@ -433,8 +432,7 @@ struct pr_writer *pr_writer_create(struct pr_client *client, const struct pr_inf
         .client = client,
         .informers = informers,
         .instance = pr_strdup(instance),
-        .written = written,
-        .context = context,
+        .engine = engine,
         .dispatch = pr_timer_create(pr_client_base(client), on_dispatch, writer),
         .event_serial = pr_random_below(UINT64_MAX),
     };

@@ -6,13 +6,9 @@
 
 struct pr_writer;
 
-/* Called from the loop, once for each write. */
-typedef void pr_written(void *context, pr_write_done *done, uint64_t ticket,
-                        const struct pr_write_reply *reply);
-
 /* The informers tell at which version to write. `instance` names us in Events, and is copied. */
 struct pr_writer *pr_writer_create(struct pr_client *client, const struct pr_informers *informers,
-                                   const char *instance, pr_written *written, void *context);
+                                   const char *instance, struct pr_engine *engine);
 void pr_writer_destroy(struct pr_writer *writer); /* answers nothing more; may be NULL */
 
 void pr_writer_write(struct pr_writer *writer, const struct pr_write *write);

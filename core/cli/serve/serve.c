@@ -22,12 +22,6 @@ static void on_write(void *context, const struct pr_write *write)
     pr_writer_write(((struct pr_serve *)context)->writer, write);
 }
 
-static void on_written(void *context, pr_write_done *done, uint64_t ticket,
-                       const struct pr_write_reply *reply)
-{
-    pr_engine_written(((struct pr_serve *)context)->engine, done, ticket, reply);
-}
-
 static void on_transition(void *context, const struct pr_transition *transition)
 {
     pr_writer_record(((struct pr_serve *)context)->writer, transition);
@@ -177,7 +171,7 @@ static void start_engine(struct pr_serve *serve)
     pr_informers_want(serve->informers,
                       config->reservations.enabled ? PR_KIND_BIT(PR_KIND_RESERVATION) : 0);
     serve->writer = pr_writer_create(serve->client, serve->informers,
-                                     pr_elector_identity(serve->elector), on_written, serve);
+                                     pr_elector_identity(serve->elector), serve->engine);
 }
 
 static const struct pr_cluster *synced_cluster(void *context)
