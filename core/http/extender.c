@@ -166,6 +166,5 @@ void pr_extender_stop(struct pr_extender *extender)
         answer_filter(extender);
     pr_binds_abandon(extender);
     pr_http_server_destroy(extender->server);
-    pr_holds_destroy(extender->holds);
     free(extender);
 }

@@ -89,11 +89,10 @@ static void on_bound(void *context, const struct pr_api_reply *reply)
 
 static json_t *binding_of(const struct pr_bind *bind)
 {
-    json_t *metadata = json_pack("{s:s, s:s, s:s}", "name", bind->name, "namespace",
-                                 bind->namespace_name, "uid", bind->uid);
+    json_t *metadata =
+        json_pack("{s:s, s:s, s:s, s:s*}", "name", bind->name, "namespace", bind->namespace_name,
+                  "uid", bind->uid, "resourceVersion", bind->pass.version);
 
-    if (bind->pass.version)
-        pr_json_set_text(metadata, "resourceVersion", bind->pass.version);
     /* The server copies these to the pod as it binds it. */
     if (bind->pass.allocated)
         pr_json_set(metadata, "annotations",

@@ -179,7 +179,6 @@ int main(void)
         RESERVATIONS, "pod", "pass", "call ms", "parse ms", "ratio");
     for (size_t i = 0; i < PR_COUNT(pods); i++)
         measure(holds, &pods[i]);
-    pr_holds_destroy(holds);
     pr_simulation_destroy(simulation);
     pr_classes_destroy(classes);
     return 0;

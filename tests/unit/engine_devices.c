@@ -415,7 +415,6 @@ START_TEST(the_extender_keeps_a_pod_out_until_its_slow_selector_is_evaluated)
     ck_assert_int_eq(pr_holds_filter(holds, pod, &node, 1, &why, NULL), 0);
     ck_assert_pstr_eq(why, _i ? "provreq holds the remaining devices for a booking" : NULL);
     json_decref(pod);
-    pr_holds_destroy(holds);
     rig_stop();
 }
 END_TEST

@@ -149,7 +149,6 @@ START_TEST(another_shards_booking_is_held)
 {
     holds_start(NULL);
     book("job", 4, 1);
-    pr_holds_destroy(holds);
     rig.settings.class_prefix = "other-";
     rig.started = attach_holds;
     rig_restart(0);

@@ -29,7 +29,6 @@ static inline void holds_start(const struct pr_class_settings *class)
 
 static inline void holds_stop(void)
 {
-    pr_holds_destroy(holds);
     rig_stop();
 }
 

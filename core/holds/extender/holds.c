@@ -22,7 +22,22 @@ static void see(void *holds, enum pr_kind kind, const json_t *object, bool gone)
         pr_holds_see_node(holds, object);
 }
 
-static const struct pr_observer OBSERVER = { .see = see, .end_list = pr_holds_end_list };
+static void destroy(void *state)
+{
+    struct pr_holds *holds = state;
+
+    while (holds->pending_pods)
+        pr_pending_pod_destroy(pr_holds_recall(holds, holds->pending_pods->uid));
+    pr_assumed_pods_free(holds);
+    pr_recent_nodes_drop(holds, PR_NEVER);
+    pr_bitmap_free(&holds->new_nodes);
+    free(holds->own_namespace);
+    free(holds);
+}
+
+static const struct pr_observer OBSERVER = { .see = see,
+                                             .end_list = pr_holds_end_list,
+                                             .destroy = destroy };
 
 struct pr_holds *pr_holds_create(struct pr_engine *engine, const char *own_namespace)
 {
@@ -36,20 +51,6 @@ struct pr_holds *pr_holds_create(struct pr_engine *engine, const char *own_names
     holds->own_namespace = pr_strdup(own_namespace);
     pr_engine_observe(engine, &OBSERVER, holds);
     return holds;
-}
-
-void pr_holds_destroy(struct pr_holds *holds)
-{
-    if (!holds)
-        return;
-    while (holds->pending_pods)
-        pr_pending_pod_destroy(pr_holds_recall(holds, holds->pending_pods->uid));
-    pr_assumed_pods_free(holds);
-    pr_recent_nodes_drop(holds, PR_NEVER);
-    pr_bitmap_free(&holds->new_nodes);
-    pr_engine_unobserve(holds->engine, &OBSERVER);
-    free(holds->own_namespace);
-    free(holds);
 }
 
 static void mark_nodes(const struct pr_booking *booking, struct pr_bitmap *nodes)

@@ -12,10 +12,9 @@
 
 struct pr_holds;
 
-/* One to an engine, made before its pods are listed and destroyed before it. provreq's own pods are
+/* One to an engine, made before its pods are listed and destroyed with it. provreq's own pods are
  * those of `own_namespace` that bear its name as a label. */
 struct pr_holds *pr_holds_create(struct pr_engine *engine, const char *own_namespace);
-void pr_holds_destroy(struct pr_holds *holds); /* may be NULL */
 
 /* Why a node is left out for a pod that has a place on another. */
 extern const char pr_steered_elsewhere[];

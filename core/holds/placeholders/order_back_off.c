@@ -126,24 +126,20 @@ void pr_shape_back_offs_load(struct pr_placeholders *all, const json_t *lease)
     }
 }
 
-static int check(const struct pr_placeholders *all, uint64_t shape, int64_t pods,
-                 struct pr_error *why)
-{
-    struct annotation_key key = key_of(shape);
-    struct pr_back_off entry = find(all, key.text);
-
-    if (entry.until <= pr_placeholders_wall(all) || pods <= placed_of(all, key.text))
-        return 0;
-    return pr_fail(why, "orders for such pods are backed off until %s, since %s",
-                   pr_time_text(entry.until).text, entry.cause);
-}
-
 int pr_shape_back_off_check(const struct pr_placeholders *all, const struct pr_job *job,
                             int64_t pods, struct pr_error *why)
 {
-    return check(all, pr_shape_of(all->cluster, job), pods, why) < 0
-               ? -1
-               : check(all, pr_any_shape_of(job), pods, why);
+    const struct annotation_key keys[] = { key_of(pr_shape_of(all->cluster, job)),
+                                           key_of(pr_any_shape_of(job)) };
+
+    for (size_t i = 0; i < PR_COUNT(keys); i++) {
+        struct pr_back_off entry = find(all, keys[i].text);
+
+        if (entry.until > pr_placeholders_wall(all) && pods > placed_of(all, keys[i].text))
+            return pr_fail(why, "orders for such pods are backed off until %s, since %s",
+                           pr_time_text(entry.until).text, entry.cause);
+    }
+    return 0;
 }
 
 /* A failure during a back-off does not lengthen it. */
