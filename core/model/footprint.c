@@ -46,7 +46,6 @@ static uint32_t hash_of(const void *item)
 }
 
 static struct pr_table footprints = { .hash = hash_of };
-static struct pr_table shared_requests = { .hash = pr_shared_hash };
 static uint32_t *free_ids;
 static size_t free_id_count;
 
@@ -71,6 +70,7 @@ static void clear_requests(void *block, size_t size)
 
 static void share_requests(const struct pr_sums *sums, struct pr_footprint *footprint)
 {
+    static struct pr_shared_table shared_requests = { .clear = clear_requests };
     struct pr_amount amounts[PR_MAX_RESOURCES + 1];
     size_t count = 1;
     bool fresh;
@@ -103,7 +103,7 @@ static void share_requests(const struct pr_sums *sums, struct pr_footprint *foot
 static void release_parts(const struct pr_footprint *footprint)
 {
     pr_unintern(footprint->namespace_name);
-    pr_shared_drop(&shared_requests, footprint->requests, clear_requests);
+    pr_shared_drop(footprint->requests);
     pr_traits_unref(footprint->traits);
 }
 

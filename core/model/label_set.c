@@ -7,8 +7,6 @@
 #include "base/intern.h"
 #include "base/json.h"
 
-static struct pr_table tails = { .hash = pr_shared_hash };
-
 /* A heuristic for labels that few pods share; only memory use depends on it. A number is most often
  * a pod's index. */
 static bool is_rare(const struct pr_labels *cell)
@@ -69,6 +67,8 @@ static void clear_cells(void *block, size_t size)
     }
 }
 
+static struct pr_shared_table tails = { .clear = clear_cells };
+
 void pr_label_draft_free(struct pr_label_draft *draft)
 {
     clear_cells(draft->cells, draft->count * sizeof *draft->cells);
@@ -116,7 +116,7 @@ size_t pr_labels_release(const struct pr_labels *labels, const struct pr_labels 
         pr_unintern(labels->value);
     }
     if (labels)
-        pr_shared_drop(&tails, labels, clear_cells);
+        pr_shared_drop(labels);
     return count;
 }
 

@@ -59,8 +59,8 @@ void pr_pool_free(struct pr_pool *pool)
 struct shared {
     uint32_t hash;
     uint32_t references;
-    size_t size;
-    size_t key_length;
+    uint32_t size, key_length;
+    struct pr_shared_table *table;
     int64_t data[]; /* the block, then its key */
 };
 
@@ -70,7 +70,7 @@ struct block_key {
     uint32_t hash;
 };
 
-uint32_t pr_shared_hash(const void *item)
+static uint32_t hash_of(const void *item)
 {
     return ((const struct shared *)item)->hash;
 }
@@ -84,33 +84,46 @@ static bool has_key(const void *item, const void *wanted)
            memcmp((const char *)shared->data + shared->size, key->bytes, key->length) == 0;
 }
 
-void *pr_shared_take(struct pr_table *table, const void *key, size_t key_length, size_t size,
+void *pr_shared_take(struct pr_shared_table *table, const void *key, size_t key_length, size_t size,
                      bool *fresh)
 {
     struct block_key wanted = { key, key_length, (uint32_t)pr_hash_bytes(0, key, key_length) };
-    struct shared *shared = pr_table_find(table, wanted.hash, has_key, &wanted);
+    struct shared *shared = pr_table_find(&table->blocks, wanted.hash, has_key, &wanted);
 
     *fresh = !shared;
     if (!shared) {
         shared = pr_alloc(sizeof *shared + size + key_length);
-        shared->hash = wanted.hash;
-        shared->size = size;
-        shared->key_length = key_length;
+        *shared = (struct shared){ wanted.hash, 0, (uint32_t)size, (uint32_t)key_length, table };
         memcpy((char *)shared->data + size, key, key_length);
-        pr_table_add(table, shared);
+        table->blocks.hash = hash_of;
+        pr_table_add(&table->blocks, shared);
     }
     shared->references++;
     return shared->data;
 }
 
-void pr_shared_drop(struct pr_table *table, const void *block,
-                    void (*clear)(void *block, size_t size))
+void pr_shared_drop(const void *block)
 {
     struct shared *shared = (void *)((const char *)block - offsetof(struct shared, data));
 
     if (--shared->references)
         return;
-    pr_table_remove(table, shared);
-    clear(shared->data, shared->size);
+    pr_table_remove(&shared->table->blocks, shared);
+    shared->table->clear(shared->data, shared->size);
     free(shared);
+}
+
+static void drop_held(void *held)
+{
+    pr_shared_drop(*(const void **)held);
+}
+
+void pr_shared_drop_with(struct pr_pool *pool, const void *block)
+{
+    *(const void **)pr_pool_block(pool, sizeof block, drop_held) = block;
+}
+
+void pr_clear_last_pool(void *block, size_t size)
+{
+    pr_pool_free((struct pr_pool *)(void *)((char *)block + size) - 1);
 }

@@ -20,15 +20,21 @@ const char *pr_pool_intern(struct pr_pool *pool, const char *text);
 const char *pr_pool_intern_bytes(struct pr_pool *pool, const void *bytes, size_t length);
 void pr_pool_free(struct pr_pool *pool);
 
-/* A table of shared blocks starts as { .hash = pr_shared_hash }. */
-uint32_t pr_shared_hash(const void *item);
+/* Start from { .clear = ... }, which is called just before a block is freed. */
+struct pr_shared_table {
+    struct pr_table blocks;
+    void (*clear)(void *block, size_t size);
+};
+
+/* The `clear` of blocks whose last member is a pool. */
+void pr_clear_last_pool(void *block, size_t size);
 
 /* A reference to the block of this key. A fresh one is zeroed, for the caller to fill. */
-void *pr_shared_take(struct pr_table *table, const void *key, size_t key_length, size_t size,
+void *pr_shared_take(struct pr_shared_table *table, const void *key, size_t key_length, size_t size,
                      bool *fresh);
 
-/* With the last reference, calls `clear` and frees the block. */
-void pr_shared_drop(struct pr_table *table, const void *block,
-                    void (*clear)(void *block, size_t size));
+/* Gives the reference back: now, or when the pool is freed. */
+void pr_shared_drop(const void *block);
+void pr_shared_drop_with(struct pr_pool *pool, const void *block);
 
 #endif

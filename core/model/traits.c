@@ -11,7 +11,7 @@
 
 static const char *const protocols[] = { "TCP", "UDP", "SCTP", NULL };
 static const struct pr_traits no_traits;
-static struct pr_table shared_traits = { .hash = pr_shared_hash };
+static struct pr_shared_table shared_traits = { .clear = pr_clear_last_pool };
 
 struct owned_traits {
     struct pr_traits traits;
@@ -174,15 +174,10 @@ const struct pr_traits *pr_traits_of_stored(const struct pr_field *stored,
     return finish(&draft, stored, "antiAffinity", owner);
 }
 
-static void clear(void *block, PR_UNUSED size_t size)
-{
-    pr_pool_free(&((struct owned_traits *)block)->pool);
-}
-
 void pr_traits_unref(const struct pr_traits *traits)
 {
     if (traits != &no_traits)
-        pr_shared_drop(&shared_traits, traits, clear);
+        pr_shared_drop(traits);
 }
 
 static json_t *port_to_json(const struct pr_host_port *port)

@@ -12,8 +12,8 @@ enum {
 
 struct owned_spec {
     struct pr_claim_spec spec;
-    struct pr_pool pool;
     bool faulty;
+    struct pr_pool pool;
 };
 
 static const char *const spec_keys[] = { "requests", "constraints", NULL };
@@ -25,7 +25,7 @@ static const char *const request_keys[] = {
 static const char *const constraint_keys[] = { "requests", "matchAttribute", "distinctAttribute",
                                                NULL };
 
-static struct pr_table shared_specs = { .hash = pr_shared_hash };
+static struct pr_shared_table shared_specs = { .clear = pr_clear_last_pool };
 
 static void note_unknown(struct pr_claim_spec *spec, const struct pr_field *map,
                          const char *const *known)
@@ -161,24 +161,11 @@ static void read_spec(const struct pr_field *devices, struct pr_claim_spec *spec
     }
 }
 
-static void clear_spec(void *block, PR_UNUSED size_t size)
+/* `config` is left out: it does not bear on fit, and may be large. */
+const struct pr_claim_spec *pr_read_device_claim_spec(const struct pr_field *devices)
 {
-    pr_pool_free(&((struct owned_spec *)block)->pool);
-}
-
-void pr_claim_spec_unref(const struct pr_claim_spec *spec)
-{
-    if (spec)
-        pr_shared_drop(&shared_specs, spec, clear_spec);
-}
-
-/* A reference. `config` is left out: it does not bear on fit, and may be large. */
-static const struct pr_claim_spec *share_spec(const struct pr_field *devices)
-{
-    struct pr_reader *reader = devices->reader;
-    struct pr_pool *readers_pool = reader->pool;
     struct pr_field field = *devices;
-    bool fresh, failed = reader->failed;
+    bool fresh;
 
     field.value = devices->value ? json_copy(devices->value) : json_object();
     (void)json_object_del(field.value, "config");
@@ -187,34 +174,22 @@ static const struct pr_claim_spec *share_spec(const struct pr_field *devices)
         pr_shared_take(&shared_specs, text, strlen(text), sizeof *owned, &fresh);
 
     if (fresh) {
-        reader->pool = &owned->pool;
-        reader->failed = false;
-        owned->spec.text = pr_pool_intern(reader->pool, text);
+        struct pr_reader reader = { .pool = &owned->pool, .err = devices->reader->err };
+
+        field.reader = &reader;
+        owned->spec.text = pr_pool_intern(reader.pool, text);
         read_spec(&field, &owned->spec);
-        owned->faulty = reader->failed;
+        owned->faulty = reader.failed;
+        devices->reader->failed |= reader.failed;
         if (owned->faulty)
-            owned->spec.unjudged = pr_pool_intern(reader->pool, "spec.devices");
-        reader->failed |= failed;
-        reader->pool = readers_pool;
+            owned->spec.unjudged = pr_pool_intern(reader.pool, "spec.devices");
     } else if (owned->faulty) {
         pr_field_fail(devices, "is invalid, as another like it was");
     }
+    pr_shared_drop_with(devices->reader->pool, owned);
     free(text);
     json_decref(field.value);
     return &owned->spec;
-}
-
-static void drop_spec(void *block)
-{
-    pr_claim_spec_unref(*(const struct pr_claim_spec **)block);
-}
-
-const struct pr_claim_spec *pr_read_device_claim_spec(const struct pr_field *devices)
-{
-    const struct pr_claim_spec **held = (const struct pr_claim_spec **)pr_pool_block(
-        devices->reader->pool, sizeof(struct pr_claim_spec *), drop_spec);
-
-    return *held = share_spec(devices);
 }
 
 json_t *pr_devices_of_class(const char *class_name, int64_t count)
@@ -224,11 +199,12 @@ json_t *pr_devices_of_class(const char *class_name, int64_t count)
                      (json_int_t)PR_MIN(count, INT32_MAX));
 }
 
-const struct pr_claim_spec *pr_claim_spec_for_class(const char *class_name, int64_t count)
+const struct pr_claim_spec *pr_claim_spec_for_class(struct pr_pool *pool, const char *class_name,
+                                                    int64_t count)
 {
     json_t *devices = pr_devices_of_class(class_name, count);
-    struct pr_field root = pr_field_root(&(struct pr_reader){ 0 }, devices, "");
-    const struct pr_claim_spec *spec = share_spec(&root);
+    struct pr_field root = pr_field_root(&(struct pr_reader){ .pool = pool }, devices, "");
+    const struct pr_claim_spec *spec = pr_read_device_claim_spec(&root);
 
     json_decref(devices);
     return spec;

@@ -288,9 +288,9 @@ bool pr_pod_uses_devices(const struct pr_cluster *cluster, const struct pr_footp
 bool pr_node_serves_by_class(const struct pr_cluster *cluster, pr_node_id node,
                              const char *resource);
 
-/* A reference to the spec of one request for `count` devices of a class. */
-const struct pr_claim_spec *pr_claim_spec_for_class(const char *class_name, int64_t count);
-void pr_claim_spec_unref(const struct pr_claim_spec *spec); /* may be NULL */
+/* The spec of one request for `count` devices of a class. The pool holds it. */
+const struct pr_claim_spec *pr_claim_spec_for_class(struct pr_pool *pool, const char *class_name,
+                                                    int64_t count);
 
 /* A new array with the spec of each current slice in the node's own pools. As the key
  * "resourceSlices" of a template node, it gives each planned node a copy of those devices. */

@@ -32,7 +32,6 @@ struct evaluation {
     enum pr_cel_match match;
 };
 
-static struct pr_table shared_selectors = { .hash = pr_shared_hash };
 static struct pr_device_selector *compiled;
 static const struct pr_device **devices_by_id;
 static uint32_t *free_ids;
@@ -80,22 +79,16 @@ static void clear_selector(void *block, PR_UNUSED size_t size)
     free(selector->fault);
 }
 
-/* The block is an array that ends with NULL. */
-static void drop_selectors(void *block)
-{
-    for (struct pr_device_selector **item = block; *item; item++)
-        pr_shared_drop(&shared_selectors, *item, clear_selector);
-}
-
 struct pr_device_selectors pr_read_device_selectors(const struct pr_field *parent)
 {
+    static struct pr_shared_table shared_selectors = { .clear = clear_selector };
     struct pr_field list = pr_field_list(parent, "selectors");
     size_t count = json_array_size(list.value);
 
     if (!count)
         return (struct pr_device_selectors){ 0 };
-    struct pr_device_selector **items = pr_pool_block(
-        parent->reader->pool, (count + 1) * sizeof(struct pr_device_selector *), drop_selectors);
+    struct pr_device_selector **items =
+        pr_pool_array(parent->reader->pool, count, sizeof(struct pr_device_selector *));
 
     PR_EACH_ITEM (item, &list) {
         const char *expression = pr_read_string(&item, "cel.expression");
@@ -105,6 +98,7 @@ struct pr_device_selectors pr_read_device_selectors(const struct pr_field *paren
             pr_field_fail_at(&item, "cel.expression", "is missing");
         items[item.index] = pr_shared_take(&shared_selectors, expression, strlen(expression),
                                            sizeof **items, &fresh);
+        pr_shared_drop_with(parent->reader->pool, items[item.index]);
         if (fresh)
             items[item.index]->expression = pr_strdup(expression);
     }

@@ -10,8 +10,8 @@
 
 struct owned_type {
     struct pr_device_type type;
-    struct pr_pool pool;
     bool faulty;
+    struct pr_pool pool;
 };
 
 struct attribute {
@@ -46,7 +46,7 @@ static const char *const consumption_keys[] = { "counterSet", "counters", NULL }
 static const char *const capacity_keys[] = { "value", "requestPolicy", NULL };
 static const char *const policy_keys[] = { "default", "validValues", "validRange", NULL };
 
-static struct pr_table shared_types = { .hash = pr_shared_hash };
+static struct pr_shared_table shared_types = { .clear = pr_clear_last_pool };
 
 static struct pr_device_reach read_reach(const struct pr_field *parent)
 {
@@ -117,11 +117,6 @@ static void read_type(const struct pr_field *device, const struct attribute *att
         json_array_size(pr_field_list(device, "bindingConditions").value);
 }
 
-static void clear_type(void *block, PR_UNUSED size_t size)
-{
-    pr_pool_free(&((struct owned_type *)block)->pool);
-}
-
 static const char *unjudged_field(const struct pr_field *device, const struct attribute *attributes,
                                   size_t count)
 {
@@ -145,12 +140,10 @@ static const char *unjudged_field(const struct pr_field *device, const struct at
 static const struct pr_device_type *share_type(const struct pr_field *device, const char *driver,
                                                const struct attribute *attributes, size_t count)
 {
-    struct pr_reader *reader = device->reader;
-    struct pr_pool *readers_pool = reader->pool;
     const char *unjudged = unjudged_field(device, attributes, count);
     json_t *rest = device->value ? json_copy(device->value) : json_object();
     struct pr_buffer key = { 0 };
-    bool fresh, failed = reader->failed;
+    bool fresh;
 
     (void)json_object_del(rest, "name");
     (void)json_object_del(rest, "attributes");
@@ -163,15 +156,16 @@ static const struct pr_device_type *share_type(const struct pr_field *device, co
         pr_shared_take(&shared_types, key.data, key.length, sizeof *owned, &fresh);
 
     if (fresh) {
-        reader->pool = &owned->pool;
-        owned->type.text = pr_pool_intern(reader->pool, text);
-        owned->type.unjudged = pr_pool_intern(reader->pool, unjudged);
-        owned->type.attribute_count = count;
-        reader->failed = false;
-        read_type(device, attributes, &owned->type);
-        owned->faulty = reader->failed;
-        reader->failed |= failed;
-        reader->pool = readers_pool;
+        struct pr_reader reader = { .pool = &owned->pool, .err = device->reader->err };
+        struct pr_field field = *device;
+
+        field.reader = &reader;
+        owned->type = (struct pr_device_type){ .text = pr_pool_intern(reader.pool, text),
+                                               .attribute_count = count,
+                                               .unjudged = pr_pool_intern(reader.pool, unjudged) };
+        read_type(&field, attributes, &owned->type);
+        owned->faulty = reader.failed;
+        device->reader->failed |= reader.failed;
     } else if (owned->faulty) {
         pr_field_fail(device, "is invalid, as another like it was");
     }
@@ -230,7 +224,7 @@ static void clear_devices(void *data)
         pr_unintern(device->name);
         for (size_t i = 0; i < device->type->attribute_count; i++)
             pr_unintern(device->values[i]);
-        pr_shared_drop(&shared_types, device->type, clear_type);
+        pr_shared_drop(device->type);
     }
 }
 

@@ -73,9 +73,12 @@ static size_t fewest_devices(const struct pr_claim_spec *spec)
     return sum;
 }
 
-static struct pr_claim_match *add_match(struct pr_device_state *state,
-                                        const struct pr_claim_spec *spec)
+const struct pr_claim_match *pr_match_claim(struct pr_device_state *state,
+                                            const struct pr_claim_spec *spec)
 {
+    for (size_t i = 0; i < state->match_count; i++)
+        if (state->matches[i]->spec == spec)
+            return state->matches[i];
     struct pr_claim_match *match = pr_pool_array(&state->pool, 1, sizeof *match);
 
     match->spec = spec;
@@ -93,28 +96,6 @@ static struct pr_claim_match *add_match(struct pr_device_state *state,
         match->may_fail |=
             !spec->requests[i].count || !pr_bitmap_is_empty(&match->requests[i].failing);
     }
-    return match;
-}
-
-const struct pr_claim_match *pr_match_claim(struct pr_device_state *state,
-                                            const struct pr_claim_spec *spec)
-{
-    for (size_t i = 0; i < state->match_count; i++)
-        if (state->matches[i]->spec == spec)
-            return state->matches[i];
-    return add_match(state, spec);
-}
-
-static const struct pr_claim_match *match_extended(struct pr_device_state *state,
-                                                   const char *class_name, int64_t count)
-{
-    for (size_t i = 0; i < state->match_count; i++)
-        if (state->matches[i]->class_name == class_name && state->matches[i]->count == count)
-            return state->matches[i];
-    struct pr_claim_match *match = add_match(state, pr_claim_spec_for_class(class_name, count));
-
-    match->class_name = class_name;
-    match->count = count;
     return match;
 }
 
@@ -198,10 +179,13 @@ const struct pr_device_needs *pr_device_needs_of(struct pr_device_state *state,
         const struct pr_amount *request = &footprint->requests[i];
         const struct pr_device_class *class = pr_class_serving(state->cluster, request->resource);
 
-        if (class)
-            needs->claims[needs->count++] =
-                (struct pr_needed_claim){ match_extended(state, class->meta.name, request->value),
-                                          NULL, request->resource };
+        if (!class)
+            continue;
+        const struct pr_claim_spec *spec =
+            pr_claim_spec_for_class(&state->pool, class->meta.name, request->value);
+
+        needs->claims[needs->count++] =
+            (struct pr_needed_claim){ pr_match_claim(state, spec), NULL, request->resource };
     }
     state->needs.hash = hash_needs;
     pr_table_add(&state->needs, needs);

@@ -22,20 +22,14 @@ void pr_device_state_start(struct pr_device_state *state, const struct pr_cluste
     };
 }
 
-static void free_match(struct pr_claim_match *match)
-{
-    for (size_t i = 0; i < match->spec->request_count; i++) {
-        pr_bitmap_free(&match->requests[i].candidates);
-        pr_bitmap_free(&match->requests[i].failing);
-    }
-    if (match->class_name)
-        pr_claim_spec_unref(match->spec);
-}
-
 void pr_device_state_free(struct pr_device_state *state)
 {
-    for (size_t i = 0; i < state->match_count; i++)
-        free_match(state->matches[i]);
+    for (size_t i = 0; i < state->match_count; i++) {
+        for (size_t k = 0; k < state->matches[i]->spec->request_count; k++) {
+            pr_bitmap_free(&state->matches[i]->requests[k].candidates);
+            pr_bitmap_free(&state->matches[i]->requests[k].failing);
+        }
+    }
     pr_table_free(&state->needs);
     pr_pool_free(&state->pool);
     pr_bitmap_free(&state->with_bookings);

@@ -21,8 +21,6 @@ struct pr_claim_match {
     struct pr_request_match *requests;
     struct pr_status unusable; /* it can be allocated on no node */
     bool may_fail;             /* its allocation may end in an error */
-    const char *class_name;    /* these two: the extended resource that it was made for */
-    int64_t count;
 };
 
 /* A ResourceClaim that pods name. The counts change through the undo log. */
