@@ -11,9 +11,6 @@ struct pr_cluster *pr_cluster_create(const struct pr_cluster_observer *observer)
     cluster->books = pr_alloc(sizeof *cluster->books);
     if (observer)
         cluster->books->observer = *observer;
-    pr_node_ids_init(cluster);
-    pr_pods_init(cluster);
-    pr_columns_init(cluster);
     cluster->expendable_cutoff = PR_DEFAULT_EXPENDABLE_CUTOFF;
     return cluster;
 }

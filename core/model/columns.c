@@ -6,10 +6,6 @@
 #include "base/intern.h"
 #include "model/private.h"
 
-enum {
-    MAX_COLUMNS = 32
-};
-
 enum roles {
     HELD = 1 << PR_ROLE_BOOKED,
     DAEMONS = 1 << PR_ROLE_DAEMON | 1 << PR_ROLE_PLANNED,
@@ -20,26 +16,6 @@ struct resource {
     const char *name; /* interned */
     size_t node_count;
 };
-
-static uint32_t hash_name(const char *name)
-{
-    return (uint32_t)pr_hash_mix(0, (uintptr_t)name);
-}
-
-static uint32_t hash_resource(const void *resource)
-{
-    return hash_name(((const struct resource *)resource)->name);
-}
-
-static bool has_name(const void *resource, const void *name)
-{
-    return ((const struct resource *)resource)->name == name;
-}
-
-static struct resource *find(const struct pr_cluster *cluster, const char *name)
-{
-    return pr_table_find(&cluster->books->resources, hash_name(name), has_name, name);
-}
 
 static void release_if_unused(struct pr_cluster *cluster, struct resource *resource)
 {
@@ -141,7 +117,7 @@ static void add_column(struct pr_cluster *cluster, const char *resource)
 static void drop_column(struct pr_cluster *cluster, size_t at)
 {
     struct pr_column *column = &cluster->columns[at];
-    struct resource *resource = find(cluster, column->resource);
+    struct resource *resource = pr_find_by_pointer(&cluster->books->resources, column->resource);
 
     free(column->allocatable);
     free(column->used);
@@ -169,7 +145,7 @@ void pr_cluster_choose_columns(const struct pr_cluster *cluster)
 {
     struct pr_cluster *writable = (struct pr_cluster *)cluster;
     const struct pr_table *resources = &cluster->books->resources;
-    struct resource best[MAX_COLUMNS + 1];
+    struct resource best[PR_MAX_COLUMNS + 1];
     size_t count = 0;
 
     if (!cluster->books->columns_are_stale)
@@ -184,10 +160,11 @@ void pr_cluster_choose_columns(const struct pr_cluster *cluster)
         for (; at > 0 && outranks(resource, &best[at - 1]); at--)
             best[at] = best[at - 1];
         best[at] = *resource;
-        count += count < MAX_COLUMNS;
+        count += count < PR_MAX_COLUMNS;
     }
     for (size_t i = cluster->column_count; count && i--;)
-        if (outranks(&best[count - 1], find(cluster, cluster->columns[i].resource)))
+        if (outranks(&best[count - 1],
+                     pr_find_by_pointer(&cluster->books->resources, cluster->columns[i].resource)))
             drop_column(writable, i);
     for (size_t i = 0; i < count; i++)
         if (!pr_cluster_column(cluster, best[i].name))
@@ -197,13 +174,13 @@ void pr_cluster_choose_columns(const struct pr_cluster *cluster)
 /* Returns the name, interned. */
 static const char *add_offer(struct pr_cluster *cluster, const char *name)
 {
-    struct resource *resource = find(cluster, pr_interned(name));
+    struct resource *resource = pr_find_by_pointer(&cluster->books->resources, pr_interned(name));
 
     if (!resource) {
         resource = pr_alloc(sizeof *resource);
         resource->name = pr_intern(name);
-        pr_table_add(&cluster->books->resources, resource);
-        if (cluster->column_count < MAX_COLUMNS)
+        pr_add_by_pointer(&cluster->books->resources, resource);
+        if (cluster->column_count < PR_MAX_COLUMNS)
             add_column(cluster, resource->name);
     }
     resource->node_count++;
@@ -232,7 +209,8 @@ void pr_node_set_allocatable(struct pr_cluster *cluster, pr_node_id id, const st
         qsort(amounts, count, sizeof *amounts, by_resource);
     }
     for (size_t i = 0; i < node->allocatable_count; i++) {
-        struct resource *resource = find(cluster, node->allocatable[i].resource);
+        struct resource *resource =
+            pr_find_by_pointer(&cluster->books->resources, node->allocatable[i].resource);
 
         resource->node_count--;
         release_if_unused(cluster, resource);
@@ -296,12 +274,6 @@ const struct pr_amount *pr_node_resources(const struct pr_cluster *cluster, pr_n
     return cluster->nodes[node].allocatable;
 }
 
-void pr_columns_init(struct pr_cluster *cluster)
-{
-    cluster->books->resources.hash = hash_resource;
-    cluster->columns = pr_alloc_array(MAX_COLUMNS, sizeof *cluster->columns);
-}
-
 void pr_columns_free(struct pr_cluster *cluster)
 {
     while (cluster->column_count)
@@ -309,5 +281,4 @@ void pr_columns_free(struct pr_cluster *cluster)
     for (pr_node_id id = 0; id < cluster->node_limit; id++)
         pr_node_set_allocatable(cluster, id, NULL);
     pr_table_free(&cluster->books->resources);
-    free(cluster->columns);
 }

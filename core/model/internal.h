@@ -75,6 +75,10 @@ struct pr_node {
     struct pr_node_record *record; /* private to core/model */
 };
 
+enum {
+    PR_MAX_COLUMNS = 32
+};
+
 /* One of the most widely offered resources. The arrays are indexed by node id. Every
  * value is from 0 to INT64_MAX, where sums stop: subtract `used` and `held` one at a time. */
 struct pr_column {
@@ -110,7 +114,7 @@ struct pr_cluster {
     int32_t expendable_cutoff;
     long kubelet_minor; /* of the newest kubelet seen, or 0; the API server is no older */
 
-    struct pr_column *columns; /* by name */
+    struct pr_column columns[PR_MAX_COLUMNS]; /* by name */
     size_t column_count;
 
     struct pr_presence *presences; /* by footprint id */

@@ -23,21 +23,6 @@ struct pr_dictionary {
     size_t most_codes; /* values that are gone keep their codes, so past this it starts afresh */
 };
 
-static uint32_t hash_value(const char *value)
-{
-    return (uint32_t)pr_hash_mix(0, (uintptr_t)value);
-}
-
-static uint32_t hash_code(const void *code)
-{
-    return hash_value(((const struct code *)code)->value);
-}
-
-static bool has_value(const void *code, const void *value)
-{
-    return ((const struct code *)code)->value == value;
-}
-
 static uint32_t number_of(struct pr_dictionary *dictionary, const struct pr_node *node)
 {
     const char *value =
@@ -45,11 +30,11 @@ static uint32_t number_of(struct pr_dictionary *dictionary, const struct pr_node
 
     if (!value)
         return 0;
-    struct code *code = pr_table_find(&dictionary->codes, hash_value(value), has_value, value);
+    struct code *code = pr_find_by_pointer(&dictionary->codes, value);
     if (!code) {
         code = pr_slab_alloc(sizeof *code);
         *code = (struct code){ value, (uint32_t)dictionary->codes.count + 1 };
-        pr_table_add(&dictionary->codes, code);
+        pr_add_by_pointer(&dictionary->codes, code);
     }
     return code->number;
 }
@@ -59,7 +44,6 @@ static struct pr_dictionary *create(const struct pr_cluster *cluster, const char
     struct pr_dictionary *dictionary = pr_alloc(sizeof *dictionary);
 
     dictionary->key = pr_intern_again(key);
-    dictionary->codes.hash = hash_code;
     dictionary->by_node =
         pr_alloc_array(cluster->books->node_capacity, sizeof *dictionary->by_node);
     for (size_t id = 0; id < cluster->node_limit; id++)

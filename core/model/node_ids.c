@@ -20,11 +20,6 @@ static bool has_name(const void *record, const void *name)
     return strcmp(((const struct pr_node_record *)record)->name, name) == 0;
 }
 
-void pr_node_ids_init(struct pr_cluster *cluster)
-{
-    cluster->books->records.hash = hash_record;
-}
-
 void pr_node_record_clear(struct pr_node_record *record)
 {
     struct pr_node_facts *facts = &record->facts;
@@ -132,6 +127,7 @@ static pr_node_id add_name(struct pr_cluster *cluster, const char *name)
     memmove(cluster->by_name + at + 1, cluster->by_name + at,
             (cluster->named_count++ - at) * sizeof *cluster->by_name);
     cluster->by_name[at] = record->id;
+    cluster->books->records.hash = hash_record;
     pr_table_add(&cluster->books->records, record);
     forget_ranks(cluster->books);
     return record->id;

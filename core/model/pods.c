@@ -61,11 +61,6 @@ static struct pr_bound_pod *find(const struct pr_cluster *cluster, struct uid ui
     return pr_table_find(&cluster->books->pods, uid.words[0], has_uid, &uid);
 }
 
-void pr_pods_init(struct pr_cluster *cluster)
-{
-    cluster->books->pods.hash = hash_of;
-}
-
 static struct extras extras_of(const struct pr_bound_pod *pod)
 {
     return pod->has_extras ? ((const struct full_pod *)pod)->extras : (struct extras){ 0 };
@@ -147,6 +142,7 @@ static void replace(struct pr_cluster *cluster, struct pr_bound_pod *was,
     if (now) {
         books->timed_pods += extras_of(now).end != 0;
         count(cluster, now, 1);
+        books->pods.hash = hash_of;
         pr_table_add(&books->pods, memcpy(pr_slab_alloc(size_of(now)), now, size_of(now)));
     }
     if (was)

@@ -56,6 +56,27 @@ void pr_pool_free(struct pr_pool *pool)
     *pool = (struct pr_pool){ 0 };
 }
 
+static uint32_t hash_pointer(const void *item)
+{
+    return (uint32_t)pr_hash_mix(0, (uintptr_t) * (const void *const *)item);
+}
+
+static bool begins_with(const void *item, const void *key)
+{
+    return *(const void *const *)item == key;
+}
+
+void pr_add_by_pointer(struct pr_table *table, void *item)
+{
+    table->hash = hash_pointer;
+    pr_table_add(table, item);
+}
+
+void *pr_find_by_pointer(const struct pr_table *table, const void *key)
+{
+    return pr_table_find(table, hash_pointer((const void *)&key), begins_with, key);
+}
+
 struct shared {
     uint32_t hash;
     uint32_t references;

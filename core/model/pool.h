@@ -37,4 +37,8 @@ void *pr_shared_take(struct pr_shared_table *table, const void *key, size_t key_
 void pr_shared_drop(const void *block);
 void pr_shared_drop_with(struct pr_pool *pool, const void *block);
 
+/* For a table of structs whose first member is a pointer, and their key. Start from { 0 }. */
+void pr_add_by_pointer(struct pr_table *table, void *item);
+void *pr_find_by_pointer(const struct pr_table *table, const void *key);
+
 #endif

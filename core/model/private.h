@@ -101,7 +101,6 @@ void pr_read_taints(const struct pr_field *spec, struct pr_node *node);
 const struct pr_toleration *pr_read_tolerations(const struct pr_field *parent, size_t *count);
 
 /* node_ids.c */
-void pr_node_ids_init(struct pr_cluster *cluster);
 void pr_node_ids_free(struct pr_cluster *cluster);
 void pr_node_record_clear(struct pr_node_record *record);
 void pr_node_release_if_unused(struct pr_cluster *cluster, pr_node_id id);
@@ -124,7 +123,6 @@ void pr_count_expendable(struct pr_cluster *cluster, pr_node_id id, struct pr_ex
                          int change);
 
 /* columns.c. `map` is of quantities, or NULL for none. An addition follows that of the occupant. */
-void pr_columns_init(struct pr_cluster *cluster);
 void pr_columns_resize(struct pr_cluster *cluster, size_t old_capacity, size_t capacity);
 void pr_node_set_allocatable(struct pr_cluster *cluster, pr_node_id id, const struct pr_field *map);
 void pr_columns_add(struct pr_cluster *cluster, pr_node_id id, const struct pr_footprint *footprint,
@@ -142,7 +140,6 @@ void pr_node_read_placement(struct pr_cluster *cluster, pr_node_id id, const str
                             const char *hostname); /* or NULL to keep the object's label */
 void pr_node_make_absent(struct pr_cluster *cluster, pr_node_id id);
 
-void pr_pods_init(struct pr_cluster *cluster);
 void pr_pods_put(struct pr_cluster *cluster, const struct pr_field *root);
 void pr_pods_remove(struct pr_cluster *cluster, const json_t *object);
 void pr_pods_unmark(struct pr_cluster *cluster);

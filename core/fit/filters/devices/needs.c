@@ -150,21 +150,10 @@ static struct pr_status add_claim(struct pr_device_state *state, struct pr_devic
     return needed.match ? needed.match->unusable : PR_STATUS_OK;
 }
 
-static uint32_t hash_needs(const void *needs)
-{
-    return ((const struct pr_device_needs *)needs)->footprint->id;
-}
-
-static bool is_of_footprint(const void *needs, const void *footprint)
-{
-    return ((const struct pr_device_needs *)needs)->footprint == footprint;
-}
-
 const struct pr_device_needs *pr_device_needs_of(struct pr_device_state *state,
                                                  const struct pr_footprint *footprint)
 {
-    struct pr_device_needs *needs =
-        pr_table_find(&state->needs, footprint->id, is_of_footprint, footprint);
+    struct pr_device_needs *needs = pr_find_by_pointer(&state->needs, footprint);
 
     if (needs)
         return needs;
@@ -187,8 +176,7 @@ const struct pr_device_needs *pr_device_needs_of(struct pr_device_state *state,
         needs->claims[needs->count++] =
             (struct pr_needed_claim){ pr_match_claim(state, spec), NULL, request->resource };
     }
-    state->needs.hash = hash_needs;
-    pr_table_add(&state->needs, needs);
+    pr_add_by_pointer(&state->needs, needs);
     return needs;
 }
 
