@@ -100,7 +100,7 @@ static bool is_hooked(const struct pr_objects *objects, const struct pr_namespac
                       const struct pr_template *template)
 {
     for (size_t i = 0; i < objects->count; i++) {
-        const struct hooks *hooks = (const void *)objects->items[i];
+        const struct hooks *hooks = objects->items[i];
 
         for (const struct scope *scope = hooks->scopes; scope < hooks->scopes + hooks->count;
              scope++)

@@ -62,12 +62,9 @@ void pr_cluster_remove(struct pr_cluster *cluster, enum pr_kind kind, const json
 
 void pr_cluster_begin_list(struct pr_cluster *cluster, enum pr_kind kind)
 {
-    if (kind == PR_KIND_NODE)
-        pr_nodes_unmark(cluster);
-    else if (kind == PR_KIND_POD)
+    cluster->books->lists[kind]++;
+    if (kind == PR_KIND_POD)
         pr_pods_unmark(cluster);
-    else
-        pr_objects_unmark(cluster, kind);
 }
 
 void pr_cluster_end_list(struct pr_cluster *cluster, enum pr_kind kind)

@@ -8,24 +8,6 @@ void pr_cluster_set_expendable_cutoff(struct pr_cluster *cluster, int32_t priori
     cluster->expendable_cutoff = priority;
 }
 
-void pr_count_expendable(struct pr_cluster *cluster, pr_node_id id, struct pr_expendable pod,
-                         int change)
-{
-    struct pr_node *node = &cluster->nodes[id];
-    struct pr_expendable *found = node->expendables;
-
-    if (change > 0) {
-        PR_APPEND(node->expendables, node->expendable_count) = pod;
-        pr_bitmap_set(&cluster->with_expendables, id);
-        return;
-    }
-    while (found->footprint != pod.footprint || found->priority != pod.priority)
-        found++;
-    *found = node->expendables[--node->expendable_count];
-    if (!node->expendable_count)
-        pr_bitmap_clear(&cluster->with_expendables, id);
-}
-
 int32_t pr_pod_info_preempts_below(const struct pr_cluster *cluster,
                                    const struct pr_pod_info *pod_info)
 {

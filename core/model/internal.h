@@ -23,14 +23,9 @@ struct pr_occupant {
     uint64_t role : 8;  /* enum pr_role */
 };
 
-/* One pending pod that is nominated to the node. It is in no column and no presence. */
-struct pr_nominee {
-    const struct pr_footprint *footprint;
-    int32_t priority;
-};
-
-/* One running pod below the priority cutoff. Its occupant holds the reference. */
-struct pr_expendable {
+/* One pod whose priority matters. It holds a reference. */
+#define pr_nominee pr_ranked_pod
+struct pr_ranked_pod {
     const struct pr_footprint *footprint;
     int32_t priority;
 };
@@ -63,9 +58,9 @@ struct pr_node {
     size_t allocatable_count;
     struct pr_occupant *occupants;
     size_t occupant_count;
-    struct pr_nominee *nominees;
+    struct pr_ranked_pod *nominees; /* pending pods, which are in no column and no presence */
     size_t nominee_count;
-    struct pr_expendable *expendables;
+    struct pr_ranked_pod *expendables; /* running pods below the priority cutoff */
     size_t expendable_count;
     const struct pr_planned_storage *storage; /* of a planned node; or NULL */
     enum pr_node_state state;
@@ -97,9 +92,9 @@ struct pr_presence {
     uint32_t place; /* the node if there is one, else an index into node_lists */
 };
 
-/* Sorted by namespace and name. Each item begins the struct of its kind: see storage.h. */
+/* Sorted by namespace and name. Each item is the struct of its kind: see storage.h. */
 struct pr_objects {
-    struct pr_object **items;
+    void **items;
     size_t count;
 };
 

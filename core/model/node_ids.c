@@ -33,18 +33,29 @@ void pr_node_record_clear(struct pr_node_record *record)
     *facts = (struct pr_node_facts){ .tenants = facts->tenants };
 }
 
-static void free_record(struct pr_node_record *record)
+static void free_ranked_pods(struct pr_ranked_pod *pods, size_t count)
 {
-    pr_node_record_clear(record);
-    free((void *)record->static_pods);
-    pr_unintern(record->name);
-    free(record);
+    for (size_t i = 0; i < count; i++)
+        pr_footprint_unref(pods[i].footprint);
+    free(pods);
+}
+
+static void free_node(struct pr_node *node)
+{
+    free_ranked_pods(node->nominees, node->nominee_count);
+    free_ranked_pods(node->expendables, node->expendable_count);
+    free(node->occupants);
+    pr_node_record_clear(node->record);
+    free((void *)node->record->static_pods);
+    free(node->record);
+    pr_unintern(node->name);
+    *node = (struct pr_node){ 0 };
 }
 
 void pr_node_ids_free(struct pr_cluster *cluster)
 {
     for (size_t i = 0; i < cluster->named_count; i++)
-        free_record(cluster->nodes[cluster->by_name[i]].record);
+        free_node(&cluster->nodes[cluster->by_name[i]]);
     pr_node_codes_free(cluster);
     pr_table_free(&cluster->books->records);
     pr_bitmap_free(&cluster->books->free_nodes);
@@ -144,11 +155,7 @@ void pr_node_release_if_unused(struct pr_cluster *cluster, pr_node_id id)
     memmove(cluster->by_name + at, cluster->by_name + at + 1,
             (--cluster->named_count - at) * sizeof *cluster->by_name);
     pr_table_remove(&cluster->books->records, node->record);
-    free_record(node->record);
-    free(node->occupants);
-    free(node->nominees);
-    free(node->expendables);
-    *node = (struct pr_node){ 0 };
+    free_node(node);
     pr_bitmap_set(&cluster->books->free_nodes, id);
     forget_ranks(cluster->books);
 }

@@ -13,17 +13,12 @@ static bool exists(const struct pr_node *node)
     return node->state != PR_NODE_ABSENT && node->state != PR_NODE_PLANNED;
 }
 
-static void mark(struct pr_bitmap *bitmap, pr_node_id id, bool member)
-{
-    (member ? pr_bitmap_set : pr_bitmap_clear)(bitmap, id);
-}
-
 void pr_node_set_state(struct pr_cluster *cluster, pr_node_id id, enum pr_node_state state)
 {
     cluster->nodes[id].state = state;
-    mark(&cluster->existing, id, exists(&cluster->nodes[id]));
-    mark(&cluster->ready, id, state == PR_NODE_READY);
-    mark(&cluster->planned, id, state == PR_NODE_PLANNED);
+    pr_mark(&cluster->existing, id, exists(&cluster->nodes[id]));
+    pr_mark(&cluster->ready, id, state == PR_NODE_READY);
+    pr_mark(&cluster->planned, id, state == PR_NODE_PLANNED);
 }
 
 static enum pr_node_state read_state(const struct pr_field *root)
@@ -154,7 +149,7 @@ void pr_nodes_put(struct pr_cluster *cluster, const struct pr_field *root)
     if (root->reader->failed)
         state = PR_NODE_UNREADABLE;
     node->record->digest = digest;
-    node->record->listed = true;
+    node->record->list = cluster->books->lists[PR_KIND_NODE];
     if (state != old_state)
         pr_node_set_state(cluster, id, state);
     pr_cluster_unpin_node(cluster, id);
@@ -197,16 +192,10 @@ void pr_nodes_remove(struct pr_cluster *cluster, const json_t *object)
         remove_node(cluster, id);
 }
 
-void pr_nodes_unmark(struct pr_cluster *cluster)
-{
-    PR_BITMAP_EACH (id, &cluster->existing)
-        cluster->nodes[id].record->listed = false;
-}
-
 void pr_nodes_sweep(struct pr_cluster *cluster)
 {
     PR_BITMAP_EACH (id, &cluster->existing)
-        if (!cluster->nodes[id].record->listed)
+        if (cluster->nodes[id].record->list != cluster->books->lists[PR_KIND_NODE])
             remove_node(cluster, id);
 }
 

@@ -10,7 +10,7 @@
 struct header {
     struct pr_pool pool;
     uint64_t digest;
-    bool listed;
+    uint32_t list; /* as in a node's record */
     bool faulty;
 };
 
@@ -84,15 +84,15 @@ const void *pr_cluster_object_at(const struct pr_cluster *cluster, enum pr_kind 
 {
     const struct pr_objects *objects = &cluster->objects[kind];
     size_t at = index + (namespace_name ? position_of(objects, namespace_name, "") : 0);
+    const struct pr_object *object = at < objects->count ? objects->items[at] : NULL;
 
-    if (at >= objects->count ||
-        (namespace_name && strcmp(objects->items[at]->namespace_name, namespace_name) != 0))
+    if (object && namespace_name && strcmp(object->namespace_name, namespace_name) != 0)
         return NULL;
-    return objects->items[at];
+    return object;
 }
 
-static void tell(const struct pr_cluster *cluster, enum pr_kind kind,
-                 const struct pr_object *object)
+void pr_tell_object(const struct pr_cluster *cluster, enum pr_kind kind,
+                    const struct pr_object *object)
 {
     const struct pr_cluster_observer *observer = &cluster->books->observer;
 
@@ -121,7 +121,6 @@ static struct pr_object *decode(enum pr_kind kind, const struct pr_field *root,
     decoder->read(root, object);
     root->reader->pool = NULL;
     header->faulty = root->reader->failed;
-    header->listed = true;
     return object;
 }
 
@@ -142,21 +141,22 @@ void pr_objects_put(struct pr_cluster *cluster, enum pr_kind kind, const struct 
         decoder->paths ? pr_digest(root->value, decoder->paths) : decoder->digest(root->value);
     bool same = old && header_of(old)->digest == digest;
     if (same && !header_of(old)->faulty) {
-        header_of(old)->listed = true;
+        header_of(old)->list = cluster->books->lists[kind];
         return;
     }
     struct pr_object *object = decode(kind, root, namespace_name, name);
     header_of(object)->digest = digest;
+    header_of(object)->list = cluster->books->lists[kind];
     if (old) {
         same &= header_of(object)->faulty;
     } else {
-        objects->items = pr_grow_array(objects->items, objects->count, sizeof(struct pr_object *));
+        objects->items = pr_grow_array(objects->items, objects->count, sizeof(void *));
         memmove(objects->items + at + 1, objects->items + at,
-                (objects->count++ - at) * sizeof(struct pr_object *));
+                (objects->count++ - at) * sizeof(void *));
     }
     objects->items[at] = object;
     if (reindex(cluster, kind, old, object) && !same)
-        tell(cluster, kind, object);
+        pr_tell_object(cluster, kind, object);
     if (old)
         destroy(old);
 }
@@ -166,10 +166,9 @@ static void remove_at(struct pr_cluster *cluster, enum pr_kind kind, size_t at)
     struct pr_objects *objects = &cluster->objects[kind];
     struct pr_object *object = objects->items[at];
 
-    memmove(objects->items + at, objects->items + at + 1,
-            (--objects->count - at) * sizeof(struct pr_object *));
+    memmove(objects->items + at, objects->items + at + 1, (--objects->count - at) * sizeof(void *));
     if (reindex(cluster, kind, object, NULL))
-        tell(cluster, kind, object);
+        pr_tell_object(cluster, kind, object);
     destroy(object);
 }
 
@@ -182,16 +181,10 @@ void pr_objects_remove(struct pr_cluster *cluster, enum pr_kind kind, const json
         remove_at(cluster, kind, at);
 }
 
-void pr_objects_unmark(struct pr_cluster *cluster, enum pr_kind kind)
-{
-    for (size_t i = 0; i < cluster->objects[kind].count; i++)
-        header_of(cluster->objects[kind].items[i])->listed = false;
-}
-
 void pr_objects_sweep(struct pr_cluster *cluster, enum pr_kind kind)
 {
     for (size_t i = cluster->objects[kind].count; i--;)
-        if (!header_of(cluster->objects[kind].items[i])->listed)
+        if (header_of(cluster->objects[kind].items[i])->list != cluster->books->lists[kind])
             remove_at(cluster, kind, i);
 }
 

@@ -136,23 +136,21 @@ void pr_drop_planned_pods(struct pr_cluster *cluster, pr_node_id id)
             pr_occupy(cluster, id, node->occupants[i].footprint, PR_ROLE_PLANNED, -INT64_MAX);
 }
 
-void pr_count_nominee(struct pr_cluster *cluster, pr_node_id id, struct pr_nominee pod, int change)
+bool pr_count_ranked_pod(struct pr_ranked_pod **pods, size_t *count, struct pr_ranked_pod pod,
+                         int change)
 {
-    struct pr_node *node = &cluster->nodes[id];
-    struct pr_nominee *found = node->nominees;
+    struct pr_ranked_pod *found = *pods;
 
     if (change > 0) {
         pod.footprint = pr_footprint_ref(pod.footprint);
-        PR_APPEND(node->nominees, node->nominee_count) = pod;
-        pr_bitmap_set(&cluster->nominated, id);
-        return;
+        PR_APPEND(*pods, *count) = pod;
+        return true;
     }
     while (found->footprint != pod.footprint || found->priority != pod.priority)
         found++;
-    *found = node->nominees[--node->nominee_count];
-    if (!node->nominee_count)
-        pr_bitmap_clear(&cluster->nominated, id);
+    *found = (*pods)[--*count];
     pr_footprint_unref(pod.footprint);
+    return *count > 0;
 }
 
 void pr_count_static_pod(struct pr_node_record *record, const struct pr_footprint *pod, int change)
@@ -175,13 +173,6 @@ bool pr_node_has_nominees(const struct pr_cluster *cluster, pr_node_id node)
 
 void pr_occupants_free(struct pr_cluster *cluster)
 {
-    for (size_t id = 0; id < cluster->node_limit; id++) {
-        for (size_t i = 0; i < cluster->nodes[id].nominee_count; i++)
-            pr_footprint_unref(cluster->nodes[id].nominees[i].footprint);
-        free(cluster->nodes[id].nominees);
-        free(cluster->nodes[id].expendables);
-        free(cluster->nodes[id].occupants);
-    }
     for (size_t i = 0; i < cluster->presence_limit; i++)
         pr_footprint_unref(cluster->presences[i].footprint);
     for (size_t i = 0; i < cluster->books->list_count; i++)

@@ -74,23 +74,23 @@ static size_t size_of(const struct pr_bound_pod *pod)
 static void count(struct pr_cluster *cluster, const struct pr_bound_pod *pod, int change)
 {
     enum pr_role role = pod->daemon ? PR_ROLE_DAEMON : PR_ROLE_RUNNING;
-    struct pr_node_record *record = cluster->nodes[pod->node].record;
-    int32_t priority = extras_of(pod).priority;
+    struct pr_node *node = &cluster->nodes[pod->node];
+    struct pr_ranked_pod ranked = { pod->footprint, extras_of(pod).priority };
 
     if (pod->nominated) {
-        pr_count_nominee(cluster, pod->node, (struct pr_nominee){ pod->footprint, priority },
-                         change);
+        pr_mark(&cluster->nominated, pod->node,
+                pr_count_ranked_pod(&node->nominees, &node->nominee_count, ranked, change));
         return;
     }
     pr_occupy(cluster, pod->node, pod->footprint, pod->terminating ? PR_ROLE_TERMINATING : role,
               change);
     if (pod->expendable)
-        pr_count_expendable(cluster, pod->node, (struct pr_expendable){ pod->footprint, priority },
-                            change);
+        pr_mark(&cluster->with_expendables, pod->node,
+                pr_count_ranked_pod(&node->expendables, &node->expendable_count, ranked, change));
     if (pod->mirror)
-        pr_count_static_pod(record, pod->footprint, change);
+        pr_count_static_pod(node->record, pod->footprint, change);
     if (!pod->daemon)
-        record->facts.tenants += (size_t)change;
+        node->record->facts.tenants += (size_t)change;
 }
 
 static bool asks_more(const struct pr_footprint *a, const struct pr_footprint *b)

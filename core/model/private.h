@@ -9,7 +9,7 @@ struct pr_node_record {
     const char *name;
     pr_node_id id;
     uint32_t pins;
-    bool listed;
+    uint32_t list; /* its kind's number in `lists` when it was last put */
     uint32_t static_pod_count;
     const struct pr_footprint **static_pods; /* their occupants hold the references */
     uint64_t digest;                         /* of all that placement reads */
@@ -23,9 +23,10 @@ enum {
 
 struct pr_cluster_books {
     struct pr_cluster_observer observer;
-    struct pr_table records;   /* by name */
-    struct pr_table pods;      /* by uid */
-    struct pr_table resources; /* by interned name */
+    struct pr_table records;       /* by name */
+    struct pr_table pods;          /* by uid */
+    struct pr_table resources;     /* by interned name */
+    uint32_t lists[PR_KIND_COUNT]; /* how many have begun; a pod has room for one bit only */
     bool columns_are_stale;
     struct pr_bitmap free_nodes, free_lists;
     size_t timed_pods; /* those whose lifetime has an end */
@@ -67,6 +68,11 @@ static inline const char *pr_read_namespace(const struct pr_field *metadata)
     const char *name = pr_read_text(metadata, "namespace");
 
     return name ? name : "default";
+}
+
+static inline void pr_mark(struct pr_bitmap *set, uint32_t id, bool member)
+{
+    (member ? pr_bitmap_set : pr_bitmap_clear)(set, id);
 }
 
 static inline void pr_tell_node(const struct pr_cluster *cluster, pr_node_id node,
@@ -116,11 +122,10 @@ void pr_occupants_prefetch(const struct pr_node *node);
 void pr_drop_planned_pods(struct pr_cluster *cluster, pr_node_id id);
 void pr_occupants_free(struct pr_cluster *cluster);
 
-/* occupants.c and expendable.c. `change` is 1, or -1 for a pod that was counted. */
-void pr_count_nominee(struct pr_cluster *cluster, pr_node_id id, struct pr_nominee pod, int change);
-void pr_count_static_pod(struct pr_node_record *record, const struct pr_footprint *pod, int change);
-void pr_count_expendable(struct pr_cluster *cluster, pr_node_id id, struct pr_expendable pod,
+/* `change` is 1, or -1 for a pod that was counted. The first returns whether the list has any. */
+bool pr_count_ranked_pod(struct pr_ranked_pod **pods, size_t *count, struct pr_ranked_pod pod,
                          int change);
+void pr_count_static_pod(struct pr_node_record *record, const struct pr_footprint *pod, int change);
 
 /* columns.c. `map` is of quantities, or NULL for none. An addition follows that of the occupant. */
 void pr_columns_resize(struct pr_cluster *cluster, size_t old_capacity, size_t capacity);
@@ -129,10 +134,9 @@ void pr_columns_add(struct pr_cluster *cluster, pr_node_id id, const struct pr_f
                     enum pr_role role, int64_t count);
 void pr_columns_free(struct pr_cluster *cluster);
 
-/* nodes.c, pods.c and objects.c. A sweep removes what was not put since the unmarking. */
+/* nodes.c, pods.c and objects.c. A sweep removes what was not put since the list began. */
 void pr_nodes_put(struct pr_cluster *cluster, const struct pr_field *root);
 void pr_nodes_remove(struct pr_cluster *cluster, const json_t *object);
-void pr_nodes_unmark(struct pr_cluster *cluster);
 void pr_nodes_sweep(struct pr_cluster *cluster);
 json_t *pr_node_own_allocatable(const struct pr_cluster *cluster, pr_node_id id); /* new */
 void pr_node_set_state(struct pr_cluster *cluster, pr_node_id id, enum pr_node_state state);
@@ -148,8 +152,9 @@ void pr_pods_free(struct pr_cluster *cluster);
 
 void pr_objects_put(struct pr_cluster *cluster, enum pr_kind kind, const struct pr_field *root);
 void pr_objects_remove(struct pr_cluster *cluster, enum pr_kind kind, const json_t *object);
-void pr_objects_unmark(struct pr_cluster *cluster, enum pr_kind kind);
 void pr_objects_sweep(struct pr_cluster *cluster, enum pr_kind kind);
+void pr_tell_object(const struct pr_cluster *cluster, enum pr_kind kind,
+                    const struct pr_object *object);
 void pr_objects_free(struct pr_cluster *cluster);
 
 /* How one kind is kept. Its row in kind.c points to this. */

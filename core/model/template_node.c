@@ -199,15 +199,14 @@ void pr_node_add_local_storage(const struct pr_cluster *cluster, pr_node_id id, 
     const struct pr_node *node = &cluster->nodes[id];
 
     for (size_t i = 0; i < capacities->count; i++) {
-        const struct pr_storage_capacity *capacity =
-            (const struct pr_storage_capacity *)capacities->items[i];
+        const struct pr_storage_capacity *capacity = capacities->items[i];
 
         if (capacity->class_name && selects_only(capacity->nodes, node))
             raise_to(storage, capacity->class_name, capacity->largest);
     }
     /* A capacity tells what is left. A new node can also give what this one has given. */
     for (size_t i = 0; json_object_size(storage) && i < volumes->count; i++) {
-        const struct pr_volume *volume = (const struct pr_volume *)volumes->items[i];
+        const struct pr_volume *volume = volumes->items[i];
 
         if (volume->class_name && volume->node_affinity && volume->node_affinity->count == 1 &&
             selects_only(&volume->node_affinity->terms[0].labels, node) &&

@@ -197,7 +197,6 @@ static bool index_claim(struct pr_cluster *cluster, void *before, void *after)
 void pr_cluster_add_placeholder_namespace(struct pr_cluster *cluster, const char *name)
 {
     const struct pr_objects *claims = &cluster->objects[PR_KIND_RESOURCE_CLAIM];
-    const struct pr_cluster_observer *observer = &cluster->books->observer;
 
     if (is_placeholder_namespace(cluster, pr_interned(name)))
         return;
@@ -206,8 +205,8 @@ void pr_cluster_add_placeholder_namespace(struct pr_cluster *cluster, const char
         struct pr_object *claim = claims->items[i];
 
         if (pr_same_text(claim->namespace_name, name) && pr_is_placeholder_claim(claim->name) &&
-            index_claim(cluster, claim, NULL) && observer->object)
-            observer->object(observer->context, PR_KIND_RESOURCE_CLAIM, name, claim->name);
+            index_claim(cluster, claim, NULL))
+            pr_tell_object(cluster, PR_KIND_RESOURCE_CLAIM, claim);
     }
     (void)pr_pool_intern(&cluster->placeholder_namespaces, name);
 }

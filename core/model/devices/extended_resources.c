@@ -16,7 +16,7 @@ void pr_choose_serving_classes(struct pr_cluster *cluster)
 
     all->serving_count = 0;
     for (size_t i = 0; i < classes->count; i++) {
-        const struct pr_device_class *class = (const struct pr_device_class *)classes->items[i];
+        const struct pr_device_class *class = classes->items[i];
         size_t at = 0;
 
         if (!class->extended_resource)

@@ -1,12 +1,6 @@
 /* Device taints, whether a device has them itself or from a DeviceTaintRule. */
 #include "model/devices/private.h"
 
-static const struct pr_device_taint_rule *rule_at(const struct pr_cluster *cluster, size_t index)
-{
-    return (const struct pr_device_taint_rule *)cluster->objects[PR_KIND_DEVICE_TAINT_RULE]
-        .items[index];
-}
-
 static bool names_device(const struct pr_device_taint_rule *rule, const struct pr_device *device)
 {
     return rule->taint && (!rule->driver || rule->driver == device->slice->driver) &&
@@ -16,8 +10,10 @@ static bool names_device(const struct pr_device_taint_rule *rule, const struct p
 
 bool pr_taint_rules_may_match(const struct pr_cluster *cluster, const struct pr_device *device)
 {
-    for (size_t i = 0; i < cluster->objects[PR_KIND_DEVICE_TAINT_RULE].count; i++)
-        if (names_device(rule_at(cluster, i), device))
+    const struct pr_objects *rules = &cluster->objects[PR_KIND_DEVICE_TAINT_RULE];
+
+    for (size_t i = 0; i < rules->count; i++)
+        if (names_device(rules->items[i], device))
             return true;
     return false;
 }
@@ -37,13 +33,15 @@ static bool selects_device(const struct pr_cluster *cluster,
 bool pr_device_is_tolerated(const struct pr_cluster *cluster, const struct pr_device *device,
                             const struct pr_toleration *tolerations, size_t count)
 {
+    const struct pr_objects *rules = &cluster->objects[PR_KIND_DEVICE_TAINT_RULE];
+
     if (!pr_bitmap_has(&cluster->devices->tainted, device->id))
         return true;
     for (size_t i = 0; i < device->type->taint_count; i++)
         if (!pr_tolerates(tolerations, count, &device->type->taints[i]))
             return false;
-    for (size_t i = 0; i < cluster->objects[PR_KIND_DEVICE_TAINT_RULE].count; i++) {
-        const struct pr_device_taint_rule *rule = rule_at(cluster, i);
+    for (size_t i = 0; i < rules->count; i++) {
+        const struct pr_device_taint_rule *rule = rules->items[i];
 
         if (names_device(rule, device) && !pr_tolerates(tolerations, count, rule->taint) &&
             selects_device(cluster, rule, device))

@@ -32,11 +32,6 @@ void pr_attacher_free(struct pr_attacher *attacher)
     free(attacher->next_attachment);
 }
 
-static const struct pr_attachment *attachment_at(const struct pr_cluster *cluster, size_t index)
-{
-    return (const struct pr_attachment *)cluster->objects[PR_KIND_VOLUME_ATTACHMENT].items[index];
-}
-
 static void chain_attachments(struct pr_attacher *attacher)
 {
     const struct pr_cluster *cluster = attacher->cycle->cluster;
@@ -45,8 +40,9 @@ static void chain_attachments(struct pr_attacher *attacher)
     attacher->first_attachment = pr_alloc_array(cluster->node_limit, sizeof(uint32_t));
     attacher->next_attachment = pr_alloc_array(count + 1, sizeof(uint32_t));
     for (size_t i = 0; i < count; i++) {
-        const char *name = attachment_at(cluster, i)->node_name;
-        pr_node_id node = name ? pr_cluster_find_node(cluster, name) : PR_NO_NODE;
+        const struct pr_attachment *attachment =
+            cluster->objects[PR_KIND_VOLUME_ATTACHMENT].items[i];
+        pr_node_id node = pr_cluster_find_node(cluster, attachment->node_name);
 
         if (node == PR_NO_NODE)
             continue;
@@ -111,7 +107,8 @@ static void count_attachments(struct volume_count *counted, const struct pr_atta
     size_t of_pods = counted->known_count;
 
     for (uint32_t i = attacher->first_attachment[id]; i; i = attacher->next_attachment[i - 1]) {
-        const struct pr_attachment *attachment = attachment_at(cycle->cluster, i - 1);
+        const struct pr_attachment *attachment =
+            cycle->cluster->objects[PR_KIND_VOLUME_ATTACHMENT].items[i - 1];
         const struct pr_volume *volume =
             pr_cluster_object(cycle->cluster, PR_KIND_VOLUME, "", attachment->volume_name);
 
@@ -198,7 +195,7 @@ static const char *missing_driver(const struct pr_cycle *cycle, struct pr_assign
     if (cycle->cluster->nodes[assignment.node].state == PR_NODE_PLANNED)
         return NULL;
     for (size_t i = 0; i < drivers->count; i++) {
-        const struct pr_csi_driver *driver = (const struct pr_csi_driver *)drivers->items[i];
+        const struct pr_csi_driver *driver = drivers->items[i];
         const char *name = driver->meta.name;
 
         if (driver->required_on_node && !lists_driver(node, name) &&

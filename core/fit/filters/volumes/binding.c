@@ -77,11 +77,6 @@ bool pr_volume_reaches(const struct pr_volume *volume, const struct pr_node *nod
     return true;
 }
 
-static const struct pr_volume *volume_at(const struct pr_binder *binder, size_t index)
-{
-    return (const struct pr_volume *)binder->cluster->objects[PR_KIND_VOLUME].items[index];
-}
-
 static bool is_reserved_for(const struct pr_volume *volume, const struct pr_unbound_claim *unbound)
 {
     const struct pr_claim *claim = unbound->claim;
@@ -138,8 +133,7 @@ static void find_capacities(const struct pr_cluster *cluster, struct pr_unbound_
     const struct pr_objects *all = &cluster->objects[PR_KIND_STORAGE_CAPACITY];
 
     for (size_t i = 0; i < all->count; i++) {
-        const struct pr_storage_capacity *capacity =
-            (const struct pr_storage_capacity *)all->items[i];
+        const struct pr_storage_capacity *capacity = all->items[i];
 
         if (capacity->class_name == unbound->claim->class_name && capacity->nodes &&
             capacity->largest >= unbound->claim->request)
@@ -160,7 +154,7 @@ static int compare_candidates(const void *left, const void *right)
 static void find_candidates(const struct pr_binder *binder, struct pr_unbound_claim *unbound)
 {
     for (size_t i = 0; i < binder->cluster->objects[PR_KIND_VOLUME].count; i++) {
-        const struct pr_volume *volume = volume_at(binder, i);
+        const struct pr_volume *volume = binder->cluster->objects[PR_KIND_VOLUME].items[i];
 
         if (!could_hold(volume, unbound->claim))
             continue;
