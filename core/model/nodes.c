@@ -127,12 +127,10 @@ static long read_kubelet_minor(const struct pr_field *root)
 
 void pr_nodes_put(struct pr_cluster *cluster, const struct pr_field *root)
 {
-    const char *name = pr_read_text(root, "metadata.name");
+    const char *name = pr_read_needed_text(root, "metadata.name");
 
-    if (!name) {
-        pr_field_fail_at(root, "metadata.name", "is missing");
+    if (!name)
         return;
-    }
     pr_node_id id = pr_cluster_pin_node(cluster, name);
     struct pr_node *node = &cluster->nodes[id];
     enum pr_node_state state = read_state(root), old_state = node->state;

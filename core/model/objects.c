@@ -128,14 +128,12 @@ void pr_objects_put(struct pr_cluster *cluster, enum pr_kind kind, const struct 
 {
     const struct pr_decoder *decoder = pr_kind_info(kind)->decoder;
     struct pr_objects *objects = &cluster->objects[kind];
-    const char *name = pr_read_text(root, "metadata.name");
+    const char *name = pr_read_needed_text(root, "metadata.name");
     const char *namespace_name = pr_read_text(root, "metadata.namespace");
     size_t at;
 
-    if (!name) {
-        pr_field_fail_at(root, "metadata.name", "is missing");
+    if (!name)
         return;
-    }
     struct pr_object *old = find(cluster, kind, namespace_name, name, &at);
     uint64_t digest =
         decoder->paths ? pr_digest(root->value, decoder->paths) : decoder->digest(root->value);

@@ -42,8 +42,7 @@ static void read_ephemeral_claims(const struct pr_field *spec, struct pr_pod_inf
         if (!template.value)
             pr_field_fail(&template, "is missing");
         if (!claims)
-            claims =
-                pr_pool_array(spec->reader->pool, json_array_size(volumes.value), sizeof *claims);
+            claims = pr_array_for(&volumes, sizeof *claims);
         struct pr_claim *claim = &claims[pod_info->ephemeral_claim_count++];
         claim->meta = (struct pr_object){ pod_info->footprint->namespace_name,
                                           pr_read_string(&volume, "name") };

@@ -218,12 +218,10 @@ void pr_pods_put(struct pr_cluster *cluster, const struct pr_field *root)
     struct pr_field metadata = pr_field_map(root, "metadata");
     struct pr_field spec = pr_field_map(root, "spec");
     struct pr_field status = pr_field_map(root, "status");
-    const char *uid_text = pr_read_text(&metadata, "uid");
+    const char *uid_text = pr_read_needed_text(&metadata, "uid");
 
-    if (!uid_text) {
-        pr_field_fail_at(&metadata, "uid", "is missing");
+    if (!uid_text)
         return;
-    }
     struct full_pod now = { .pod = { .uid = uid_of(uid_text), .listed = true } };
     const char *node_name = read_node_name(&spec, &status, &now.pod);
     if (!node_name) {

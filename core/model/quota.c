@@ -19,16 +19,15 @@ enum quota_scope {
     NOT_OF_PODS = 1 << 6,
 };
 
-static const char *const limited[PR_LIMITED_RESOURCES] = { "cpu", "memory", "ephemeral-storage" };
-
-static size_t limit_index(const char *resource)
-{
-    size_t index = 0;
-
-    while (index < PR_LIMITED_RESOURCES && strcmp(limited[index], resource) != 0)
-        index++;
-    return index;
-}
+/* By their bits. */
+static const char *const scope_names[] = { "Terminating",
+                                           "NotTerminating",
+                                           "BestEffort",
+                                           "NotBestEffort",
+                                           "PriorityClass",
+                                           "CrossNamespacePodAffinity",
+                                           NULL };
+static const char *const limited[] = { "cpu", "memory", "ephemeral-storage", NULL };
 
 static pr_quantity sum_of(const struct pr_sums *sums, const char *resource)
 {
@@ -88,24 +87,11 @@ void pr_read_quota_facts(const struct pr_field *spec, struct pr_quota_facts *fac
     }
 }
 
-static enum quota_scope scope_named(const char *name)
+static unsigned scope_named(const char *name)
 {
-    static const struct {
-        const char *name;
-        enum quota_scope scope;
-    } scopes[] = {
-        { "Terminating", TERMINATING },
-        { "NotTerminating", NOT_TERMINATING },
-        { "BestEffort", BEST_EFFORT },
-        { "NotBestEffort", NOT_BEST_EFFORT },
-        { "PriorityClass", PRIORITY_CLASS },
-        { "CrossNamespacePodAffinity", CROSS_NAMESPACE_AFFINITY },
-    };
+    int bit = pr_name_index(scope_names, name);
 
-    for (size_t i = 0; i < PR_COUNT(scopes); i++)
-        if (pr_same_text(scopes[i].name, name))
-            return scopes[i].scope;
-    return NOT_OF_PODS;
+    return bit < 0 ? NOT_OF_PODS : 1U << bit;
 }
 
 static void read_scopes(const struct pr_field *root, struct pr_quota *quota)
@@ -122,7 +108,7 @@ static void read_scopes(const struct pr_field *root, struct pr_quota *quota)
     if (quota->scopes & PRIORITY_CLASS)
         classes[quota->priority_classes.count++].op = PR_OP_EXISTS;
     PR_EACH_ITEM (expression, &expressions) {
-        enum quota_scope scope = scope_named(pr_read_text(&expression, "scopeName"));
+        unsigned scope = scope_named(pr_read_text(&expression, "scopeName"));
         int op = pr_read_choice(&expression, "operator", pr_label_operators, PR_OP_EXISTS);
         struct pr_requirement requirement = { .op = (enum pr_operator)op };
 
@@ -144,7 +130,7 @@ static const char *resource_charged_to(const char *name, bool *of_limits)
     *of_limits = pr_starts_with(name, "limits.");
     const char *resource = of_requests || *of_limits ? strchr(name, '.') + 1 : name;
 
-    if (limit_index(resource) < PR_LIMITED_RESOURCES ||
+    if (pr_name_index(limited, resource) >= 0 ||
         (!*of_limits && pr_starts_with(resource, "hugepages-")) ||
         (of_requests && pr_is_extended_resource(resource)))
         return resource;
@@ -165,7 +151,7 @@ static void read_items(const struct pr_field *root, struct pr_quota *quota)
 
     if (!json_object_size(hard.value))
         hard = pr_field_map(root, "spec.hard");
-    struct pr_quota_item *items = pr_pool_array(pool, json_object_size(hard.value), sizeof *items);
+    struct pr_quota_item *items = pr_array_for(&hard, sizeof *items);
 
     PR_EACH_ENTRY (entry, &hard) {
         bool of_limits = false;
@@ -223,7 +209,7 @@ int64_t pr_quota_charge(const struct pr_quota_item *item, const struct pr_footpr
                         const struct pr_quota_facts *facts)
 {
     if (item->of_limits && facts)
-        return facts->limits[limit_index(item->resource)];
+        return facts->limits[pr_name_index(limited, item->resource)];
     return pr_amount_of(pod->requests, pod->request_count, item->resource);
 }
 

@@ -132,17 +132,19 @@ struct pr_field pr_field_map_item(const struct pr_field *list, size_t index)
     return typed(pr_field_item(list, index), JSON_OBJECT);
 }
 
-struct pr_field pr_field_at_iterator(const struct pr_field *map, void *iterator)
+struct pr_field pr_field_entry_after(const struct pr_field *map, const char *key)
 {
+    void *iterator = key ? json_object_iter_next(map->value, json_object_key_to_iter(key))
+                         : json_object_iter(map->value);
+
     return child(map, json_object_iter_key(iterator), json_object_iter_value(iterator));
 }
 
-struct pr_field pr_field_next_entry(const struct pr_field *entry)
+void *pr_array_for(const struct pr_field *list_or_map, size_t size)
 {
-    void *iterator = json_object_key_to_iter(entry->key);
+    size_t count = json_array_size(list_or_map->value) + json_object_size(list_or_map->value);
 
-    return pr_field_at_iterator(entry->parent,
-                                json_object_iter_next(entry->parent->value, iterator));
+    return pr_pool_array(list_or_map->reader->pool, count, size);
 }
 
 const char *pr_field_text(const struct pr_field *field)
@@ -158,6 +160,15 @@ const char *pr_read_text(const struct pr_field *parent, const char *path)
     const char *text = pr_field_text(&field);
 
     return *text ? text : NULL;
+}
+
+const char *pr_read_needed_text(const struct pr_field *parent, const char *path)
+{
+    const char *text = pr_read_text(parent, path);
+
+    if (!text)
+        pr_field_fail_at(parent, path, "is missing");
+    return text;
 }
 
 const char *pr_read_entry(const struct pr_field *map, const char *key)
@@ -177,6 +188,13 @@ const char *pr_read_string(const struct pr_field *parent, const char *path)
     struct pr_field field = pr_field_at(parent, path);
 
     return pr_pool_intern(parent->reader->pool, pr_field_text(&field));
+}
+
+const char *pr_read_needed_string(const struct pr_field *parent, const char *path)
+{
+    const char *text = pr_read_needed_text(parent, path);
+
+    return pr_pool_intern(parent->reader->pool, text ? text : "");
 }
 
 const char *const *pr_read_strings(const struct pr_field *parent, const char *path, size_t *count)
@@ -245,17 +263,23 @@ bool pr_list_has(const json_t *list, const char *text)
     return false;
 }
 
+int pr_name_index(const char *const *names, const char *text)
+{
+    for (int i = 0; text && names[i]; i++)
+        if (strcmp(names[i], text) == 0)
+            return i;
+    return -1;
+}
+
 int pr_read_choice(const struct pr_field *parent, const char *path, const char *const *names,
                    int fallback)
 {
     const char *text = pr_read_text(parent, path);
+    int index = text ? pr_name_index(names, text) : fallback;
     struct pr_buffer choices = { 0 };
 
-    if (!text && fallback >= 0)
-        return fallback;
-    for (int i = 0; text && names[i]; i++)
-        if (strcmp(names[i], text) == 0)
-            return i;
+    if (index >= 0)
+        return index;
     for (int i = 0; names[i]; i++)
         if (*names[i])
             pr_buffer_printf(&choices, "%s%s",

@@ -39,8 +39,10 @@ struct pr_field pr_field_list(const struct pr_field *parent, const char *path);
 struct pr_field pr_field_entry(const struct pr_field *map, const char *key);
 struct pr_field pr_field_item(const struct pr_field *list, size_t index);
 struct pr_field pr_field_map_item(const struct pr_field *list, size_t index);
-struct pr_field pr_field_at_iterator(const struct pr_field *map, void *iterator);
-struct pr_field pr_field_next_entry(const struct pr_field *entry);
+struct pr_field pr_field_entry_after(const struct pr_field *map, const char *key); /* NULL: first */
+
+/* A zeroed array in the reader's pool, with room for each item or entry. */
+void *pr_array_for(const struct pr_field *list_or_map, size_t size);
 
 /* Visits a list of maps. */
 #define PR_EACH_ITEM(item, list)                                                                   \
@@ -49,12 +51,15 @@ struct pr_field pr_field_next_entry(const struct pr_field *entry);
          (item) = pr_field_map_item((list), (item).index + 1))
 
 #define PR_EACH_ENTRY(entry, map)                                                                  \
-    for (struct pr_field entry = pr_field_at_iterator((map), json_object_iter((map)->value));      \
-         (entry).key; (entry) = pr_field_next_entry(&(entry)))
+    for (struct pr_field entry = pr_field_entry_after((map), NULL); (entry).key;                   \
+         (entry) = pr_field_entry_after((map), (entry).key))
 
 /* Borrowed from the JSON. Absent is "" for the first, and for the second both are NULL. */
 const char *pr_field_text(const struct pr_field *field);
 const char *pr_read_text(const struct pr_field *parent, const char *path);
+
+/* As pr_read_text(), but NULL is a fault. */
+const char *pr_read_needed_text(const struct pr_field *parent, const char *path);
 
 /* Borrowed. NULL only if the map lacks the key, which may have dots, as an annotation's does. */
 const char *pr_read_entry(const struct pr_field *map, const char *key);
@@ -62,6 +67,9 @@ const char *pr_read_entry(const struct pr_field *map, const char *key);
 /* Interned in the reader's pool. Absent is NULL for the first, as is "", and "" for the second. */
 const char *pr_read_name(const struct pr_field *parent, const char *path);
 const char *pr_read_string(const struct pr_field *parent, const char *path);
+
+/* As pr_read_string(), but "" is a fault. */
+const char *pr_read_needed_string(const struct pr_field *parent, const char *path);
 
 /* Interned in the pool, sorted, each once. */
 const char *const *pr_read_strings(const struct pr_field *parent, const char *path, size_t *count);
@@ -76,6 +84,9 @@ bool pr_any_item_is(const struct pr_field *parent, const char *path, const char 
 
 /* `list` may be NULL or of the wrong type. */
 bool pr_list_has(const json_t *list, const char *text);
+
+/* The index in `names`, which ends with NULL; or -1, also for a NULL text. */
+int pr_name_index(const char *const *names, const char *text);
 
 /* The index in `names`, which ends with NULL. Absent or "" is `fallback`, or a fault if that is
  * -1. A fault gives `fallback`. */

@@ -20,18 +20,16 @@ static int64_t read_bytes(const struct pr_field *parent, const char *path, int64
 static unsigned read_access_modes(const struct pr_field *spec)
 {
     static const char *const names[] = { "ReadWriteOnce", "ReadOnlyMany", "ReadWriteMany",
-                                         "ReadWriteOncePod" };
+                                         "ReadWriteOncePod", NULL };
     struct pr_field list = pr_field_list(spec, "accessModes");
     unsigned modes = 0;
 
     for (size_t i = 0; i < json_array_size(list.value); i++) {
         struct pr_field item = pr_field_item(&list, i);
         const char *name = pr_field_text(&item);
-        size_t mode = 0;
+        int mode = pr_name_index(names, name);
 
-        while (mode < PR_COUNT(names) && strcmp(names[mode], name) != 0)
-            mode++;
-        if (mode == PR_COUNT(names))
+        if (mode < 0)
             pr_field_fail(&item, "\"%s\" is not an access mode", name);
         else
             modes |= 1U << mode;
@@ -160,8 +158,7 @@ static void read_csi_node(const struct pr_field *root, void *object)
     struct pr_csi_node *node = object;
 
     node->limit_count = json_array_size(drivers.value);
-    struct pr_attach_limit *limits =
-        pr_pool_array(root->reader->pool, node->limit_count, sizeof *limits);
+    struct pr_attach_limit *limits = pr_array_for(&drivers, sizeof *limits);
     PR_EACH_ITEM (driver, &drivers) {
         int32_t count = pr_read_int32(&driver, "allocatable.count", -1);
 

@@ -28,13 +28,6 @@ struct reading {
     struct pr_topology_request request;
 };
 
-static bool is_among(const char *text, const char *const *list)
-{
-    while (*list && !pr_same_text(*list, text))
-        list++;
-    return *list != NULL;
-}
-
 bool pr_is_label_key(const char *text)
 {
     static const char allowed[] = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ"
@@ -47,7 +40,7 @@ bool pr_is_label_key(const char *text)
 static bool is_topology_annotation(const char *key)
 {
     return pr_starts_with(key, PR_PODSET_PREFIX) &&
-           (is_among(key, KNOWN) || strstr(key, "topology") || strstr(key, "slice"));
+           (pr_name_index(KNOWN, key) >= 0 || strstr(key, "topology") || strstr(key, "slice"));
 }
 
 static const char *value_of(const struct reading *reading, const char *key)
@@ -72,7 +65,7 @@ static int check_keys(const struct reading *reading)
     json_object_foreach ((json_t *)reading->annotations, key, value) {
         if (!is_topology_annotation(key))
             continue;
-        if (!is_among(key, KNOWN))
+        if (pr_name_index(KNOWN, key) < 0)
             return refuse(reading->err, key, "it is not known");
         if (!json_is_string(value))
             return refuse(reading->err, key, "it must be a string");
@@ -176,11 +169,11 @@ int pr_topology_request_read(const json_t *annotations, struct pr_pool *pool,
         read_level(&reading, PREFERRED, &read->preferred) || read_slice(&reading) ||
         read_layers(&reading) || read_group(&reading))
         return -1;
-    if (unconstrained && !is_among(unconstrained, TRUE_WORDS) &&
-        !is_among(unconstrained, FALSE_WORDS))
+    if (unconstrained && pr_name_index(TRUE_WORDS, unconstrained) < 0 &&
+        pr_name_index(FALSE_WORDS, unconstrained) < 0)
         return refuse(err, UNCONSTRAINED, "it must be \"true\" or \"false\"");
     if (read->required || read->preferred || read->slice_count ||
-        is_among(unconstrained, TRUE_WORDS))
+        pr_name_index(TRUE_WORDS, unconstrained) >= 0)
         *request = memcpy(pr_pool_array(pool, 1, sizeof *read), read, sizeof *read);
     return 0;
 }
@@ -221,16 +214,13 @@ static void read_topology(const struct pr_field *root, void *object)
 {
     struct pr_kueue_topology *topology = object;
     struct pr_field list = pr_field_list(root, "spec.levels");
-    const char **levels =
-        pr_pool_array(root->reader->pool, json_array_size(list.value), sizeof *levels);
+    const char **levels = pr_array_for(&list, sizeof *levels);
 
     PR_EACH_ITEM (item, &list) {
-        const char *level = pr_read_name(&item, "nodeLabel");
+        const char *level = pr_read_needed_string(&item, "nodeLabel");
 
-        if (level)
+        if (*level)
             levels[topology->level_count++] = level;
-        else
-            pr_field_fail_at(&item, "nodeLabel", "is missing");
     }
     topology->levels = levels;
 }

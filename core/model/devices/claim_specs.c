@@ -16,15 +16,6 @@ struct owned_spec {
     struct pr_pool pool;
 };
 
-static const char *const spec_keys[] = { "requests", "constraints", NULL };
-static const char *const outer_keys[] = { "name", "exactly", "firstAvailable", NULL };
-static const char *const request_keys[] = {
-    "name",        "deviceClassName", "selectors", "allocationMode", "count", "adminAccess",
-    "tolerations", "capacity",        NULL,
-};
-static const char *const constraint_keys[] = { "requests", "matchAttribute", "distinctAttribute",
-                                               NULL };
-
 static struct pr_shared_table shared_specs = { .clear = pr_clear_last_pool };
 
 static void note_unknown(struct pr_claim_spec *spec, const struct pr_field *map,
@@ -38,8 +29,7 @@ static void read_tolerations(const struct pr_field *field, struct pr_device_requ
 {
     static const char *const operators[] = { "Equal", "Exists", NULL };
     struct pr_field list = pr_field_list(field, "tolerations");
-    struct pr_toleration *tolerations =
-        pr_pool_array(field->reader->pool, json_array_size(list.value), sizeof *tolerations);
+    struct pr_toleration *tolerations = pr_array_for(&list, sizeof *tolerations);
 
     PR_EACH_ITEM (item, &list) {
         struct pr_taint taint = { .effect = PR_EFFECT_ANY };
@@ -61,27 +51,26 @@ static struct pr_device_request read_request(const struct pr_field *field, const
                                              struct pr_claim_spec *spec)
 {
     static const char *const modes[] = { "ExactCount", "All", NULL };
-    static const char *const capacity_keys[] = { "requests", NULL };
     struct pr_field capacity = pr_field_map(field, "capacity");
     struct pr_field capacities = pr_field_map(&capacity, "requests");
     struct pr_device_request request = {
         .name = pr_pool_intern(field->reader->pool, name),
-        .class_name = pr_read_string(field, "deviceClassName"),
+        .class_name = pr_read_needed_string(field, "deviceClassName"),
         .selectors = pr_read_device_selectors(field),
         .admin_access = pr_read_bool(field, "adminAccess"),
     };
     int32_t count = pr_read_int32(field, "count", 0);
 
-    if (!*request.class_name)
-        pr_field_fail_at(field, "deviceClassName", "is missing");
     if (count < 0)
         pr_field_fail_at(field, "count", "must not be negative");
     if (pr_read_choice(field, "allocationMode", modes, 0) == 0)
         request.count = (size_t)PR_MAX(count, 1);
     request.capacities = pr_read_device_amounts(&capacities, &request.capacity_count);
     read_tolerations(field, &request);
-    note_unknown(spec, field, request_keys);
-    note_unknown(spec, &capacity, capacity_keys);
+    note_unknown(spec, field,
+                 PR_PATHS("name", "deviceClassName", "selectors", "allocationMode", "count",
+                          "adminAccess", "tolerations", "capacity"));
+    note_unknown(spec, &capacity, PR_PATHS("requests"));
     return request;
 }
 
@@ -114,7 +103,7 @@ static struct pr_device_request *read_requests(const struct pr_field *devices,
         }
         for (size_t i = first; i < spec->request_count; i++)
             requests[i].end = spec->request_count;
-        note_unknown(spec, &item, outer_keys);
+        note_unknown(spec, &item, PR_PATHS("name", "exactly", "firstAvailable"));
     }
     return requests;
 }
@@ -134,19 +123,18 @@ static void read_spec(const struct pr_field *devices, struct pr_claim_spec *spec
 {
     struct pr_device_request *requests = read_requests(devices, spec);
     struct pr_field list = pr_field_list(devices, "constraints");
-    struct pr_device_constraint *constraints =
-        pr_pool_array(devices->reader->pool, json_array_size(list.value), sizeof *constraints);
+    struct pr_device_constraint *constraints = pr_array_for(&list, sizeof *constraints);
 
     spec->requests = requests;
     spec->constraints = constraints;
-    note_unknown(spec, devices, spec_keys);
+    note_unknown(spec, devices, PR_PATHS("requests", "constraints"));
     PR_EACH_ITEM (item, &list) {
         const char *distinct = pr_read_name(&item, "distinctAttribute");
         const char *attribute = distinct ? distinct : pr_read_name(&item, "matchAttribute");
         size_t name_count = 0;
         const char *const *names = pr_read_strings(&item, "requests", &name_count);
 
-        note_unknown(spec, &item, constraint_keys);
+        note_unknown(spec, &item, PR_PATHS("requests", "matchAttribute", "distinctAttribute"));
         if (item.index == MAX_CONSTRAINTS) {
             pr_field_fail(&list, "may have at most %d items", MAX_CONSTRAINTS);
             break;

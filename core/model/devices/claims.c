@@ -11,8 +11,7 @@
 static void read_results(const struct pr_field *allocation, struct pr_resource_claim *claim)
 {
     struct pr_field list = pr_field_list(allocation, "devices.results");
-    struct pr_device_result *results =
-        pr_pool_array(allocation->reader->pool, json_array_size(list.value), sizeof *results);
+    struct pr_device_result *results = pr_array_for(&list, sizeof *results);
 
     PR_EACH_ITEM (item, &list) {
         struct pr_field consumed = pr_field_map(&item, "consumedCapacity");

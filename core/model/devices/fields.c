@@ -1,6 +1,4 @@
 /* Readers for the fields that several device kinds have. */
-#include <string.h>
-
 #include "model/devices/private.h"
 
 int64_t pr_read_thousandths(const struct pr_field *field)
@@ -19,8 +17,7 @@ const struct pr_device_amount *pr_read_device_amounts(const struct pr_field *map
     *count = 0;
     if (!json_object_size(map->value))
         return NULL;
-    struct pr_device_amount *amounts =
-        pr_pool_array(pool, json_object_size(map->value), sizeof *amounts);
+    struct pr_device_amount *amounts = pr_array_for(map, sizeof *amounts);
 
     PR_EACH_ENTRY (entry, map)
         amounts[(*count)++] = (struct pr_device_amount){ NULL, pr_pool_intern(pool, entry.key),
@@ -68,13 +65,8 @@ bool pr_read_device_taint(const struct pr_field *field, struct pr_taint *taint)
 
 const char *pr_unknown_key(const struct pr_field *map, const char *const *known)
 {
-    PR_EACH_ENTRY (entry, map) {
-        size_t i = 0;
-
-        while (known[i] && strcmp(known[i], entry.key) != 0)
-            i++;
-        if (!known[i] && entry.value)
+    PR_EACH_ENTRY (entry, map)
+        if (entry.value && pr_name_index(known, entry.key) < 0)
             return pr_pool_intern(map->reader->pool, entry.key);
-    }
     return NULL;
 }

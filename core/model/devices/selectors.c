@@ -91,11 +91,9 @@ struct pr_device_selectors pr_read_device_selectors(const struct pr_field *paren
         pr_pool_array(parent->reader->pool, count, sizeof(struct pr_device_selector *));
 
     PR_EACH_ITEM (item, &list) {
-        const char *expression = pr_read_string(&item, "cel.expression");
+        const char *expression = pr_read_needed_string(&item, "cel.expression");
         bool fresh;
 
-        if (!*expression)
-            pr_field_fail_at(&item, "cel.expression", "is missing");
         items[item.index] = pr_shared_take(&shared_selectors, expression, strlen(expression),
                                            sizeof **items, &fresh);
         pr_shared_drop_with(parent->reader->pool, items[item.index]);

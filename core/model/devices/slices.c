@@ -25,27 +25,6 @@ struct device_block {
     struct pr_device devices[];
 };
 
-static const char *const device_keys[] = {
-    "name",
-    "attributes",
-    "capacity",
-    "consumesCounters",
-    "nodeName",
-    "nodeSelector",
-    "allNodes",
-    "taints",
-    "bindsToNode",
-    "bindingConditions",
-    "bindingFailureConditions",
-    "allowMultipleAllocations",
-    NULL,
-};
-static const char *const value_keys[] = { "int", "bool", "string", "version", NULL };
-
-static const char *const consumption_keys[] = { "counterSet", "counters", NULL };
-static const char *const capacity_keys[] = { "value", "requestPolicy", NULL };
-static const char *const policy_keys[] = { "default", "validValues", "validRange", NULL };
-
 static struct pr_shared_table shared_types = { .clear = pr_clear_last_pool };
 
 static struct pr_device_reach read_reach(const struct pr_field *parent)
@@ -95,10 +74,8 @@ static void read_type(const struct pr_field *device, const struct attribute *att
     struct pr_field counters = pr_field_list(device, "consumesCounters");
     struct pr_field taint_list = pr_field_list(device, "taints");
     const char **names = pr_pool_array(pool, type->attribute_count, sizeof *names);
-    struct pr_device_capacity *capacities =
-        pr_pool_array(pool, json_object_size(capacity.value), sizeof *capacities);
-    struct pr_taint *taints =
-        pr_pool_array(pool, json_array_size(taint_list.value), sizeof *taints);
+    struct pr_device_capacity *capacities = pr_array_for(&capacity, sizeof *capacities);
+    struct pr_taint *taints = pr_array_for(&taint_list, sizeof *taints);
 
     for (size_t i = 0; i < type->attribute_count; i++)
         names[i] = pr_pool_intern(pool, attributes[i].name);
@@ -122,18 +99,21 @@ static const char *unjudged_field(const struct pr_field *device, const struct at
 {
     struct pr_field consumptions = pr_field_list(device, "consumesCounters");
     struct pr_field capacities = pr_field_map(device, "capacity");
-    const char *key = pr_unknown_key(device, device_keys);
+    const char *key = pr_unknown_key(
+        device, PR_PATHS("name", "attributes", "capacity", "consumesCounters", "nodeName",
+                         "nodeSelector", "allNodes", "taints", "bindsToNode", "bindingConditions",
+                         "bindingFailureConditions", "allowMultipleAllocations"));
 
     PR_EACH_ITEM (consumption, &consumptions)
-        key = key ? key : pr_unknown_key(&consumption, consumption_keys);
+        key = key ? key : pr_unknown_key(&consumption, PR_PATHS("counterSet", "counters"));
     PR_EACH_ENTRY (capacity, &capacities) {
         struct pr_field policy = pr_field_map(&capacity, "requestPolicy");
 
-        key = key ? key : pr_unknown_key(&capacity, capacity_keys);
-        key = key ? key : pr_unknown_key(&policy, policy_keys);
+        key = key ? key : pr_unknown_key(&capacity, PR_PATHS("value", "requestPolicy"));
+        key = key ? key : pr_unknown_key(&policy, PR_PATHS("default", "validValues", "validRange"));
     }
     for (size_t i = 0; !key && i < count; i++)
-        key = pr_unknown_key(&attributes[i].field, value_keys);
+        key = pr_unknown_key(&attributes[i].field, PR_PATHS("int", "bool", "string", "version"));
     return key;
 }
 
@@ -185,11 +165,9 @@ static void read_device(const struct pr_field *field, struct pr_device *device)
 {
     struct pr_field map = pr_field_map(field, "attributes");
     struct attribute attributes[PR_MAX_ATTRIBUTES];
-    const char *driver = device->slice->driver, *name = pr_read_text(field, "name");
+    const char *driver = device->slice->driver, *name = pr_read_needed_text(field, "name");
     size_t count = 0;
 
-    if (!name)
-        pr_field_fail_at(field, "name", "is missing");
     PR_EACH_ENTRY (entry, &map) {
         if (count == PR_MAX_ATTRIBUTES || !json_is_object(entry.value)) {
             pr_field_fail(&entry, "must be one of at most %d mappings, such as {string: a}",
@@ -256,10 +234,8 @@ void pr_read_slice_spec(const struct pr_field *spec, struct pr_resource_slice *s
     struct pr_field devices = pr_field_list(spec, "devices");
     struct pr_field counters = pr_field_list(spec, "sharedCounters");
 
-    slice->driver = pr_read_string(spec, "driver");
-    slice->pool_name = pr_read_string(spec, "pool.name");
-    if (!*slice->driver || !*slice->pool_name)
-        pr_field_fail_at(spec, *slice->driver ? "pool.name" : "driver", "is missing");
+    slice->driver = pr_read_needed_string(spec, "driver");
+    slice->pool_name = pr_read_needed_string(spec, "pool.name");
     slice->generation = pr_json_integer_or(spec->value, "pool.generation", 0);
     slice->slice_count = pr_read_int32(spec, "pool.resourceSliceCount", 0);
     if (slice->slice_count < 1)
