@@ -28,12 +28,10 @@ enum pr_cel_match {
     PR_CEL_FAILED, /* err says why; the scheduler then places the pod nowhere */
 };
 
-/* `device` is one entry of a ResourceSlice's spec.devices. */
+/* `device` is one entry of a ResourceSlice's spec.devices. Sets *cost, unless that is NULL, in the
+ * units of the limit on one evaluation. */
 enum pr_cel_match pr_cel_match(struct pr_cel_program *program, const char *driver,
-                               const json_t *device, struct pr_error *err);
-
-/* What all its evaluations have cost so far, in the units of the limit on one. */
-int64_t pr_cel_cost(const struct pr_cel_program *program);
+                               const json_t *device, int64_t *cost, struct pr_error *err);
 
 /* Whether the result can depend on the attribute or capacity of this name, which has no domain.
  * Devices that differ only in others, such as a uuid, need one evaluation between them. */

@@ -237,7 +237,7 @@ static struct pr_cel_value evaluate(struct pr_cel_run *run, const struct pr_cel_
 }
 
 enum pr_cel_match pr_cel_match(struct pr_cel_program *program, const char *driver,
-                               const json_t *device, struct pr_error *err)
+                               const json_t *device, int64_t *cost, struct pr_error *err)
 {
     struct pr_cel_run run = { .budget = PR_CEL_MAX_COST, .patterns = program->memory.patterns };
     const struct binding scope = { pr_cel_device(&run, driver, device), NULL };
@@ -250,12 +250,8 @@ enum pr_cel_match pr_cel_match(struct pr_cel_program *program, const char *drive
         pr_fail(err, "%s", result.text);
     else
         match = result.integer ? PR_CEL_MATCH : PR_CEL_NO_MATCH;
-    program->cost += PR_CEL_MAX_COST - PR_MAX(run.budget, 0);
+    if (cost)
+        *cost = PR_CEL_MAX_COST - PR_MAX(run.budget, 0);
     pr_arena_free(&run.arena);
     return match;
-}
-
-int64_t pr_cel_cost(const struct pr_cel_program *program)
-{
-    return program->cost;
 }

@@ -67,7 +67,6 @@ struct pr_cel_node {
 struct pr_cel_program {
     struct pr_cel_run memory; /* of the tree */
     const struct pr_cel_node *root;
-    int64_t cost; /* of all its runs */
 };
 
 /* `device`, as an expression sees it. */

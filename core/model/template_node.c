@@ -113,22 +113,16 @@ size_t pr_template_device_count(const json_t *template)
 
 bool pr_node_lacks_driver(const struct pr_cluster *cluster, pr_node_id id, const json_t *template)
 {
-    const struct pr_node_devices *here = pr_node_devices(cluster, id);
     json_t *slices = pr_json_at(template, "resourceSlices"), *slice;
     size_t i;
 
     /* With no DeviceClass, no pod can have a device, or provreq may not read these kinds. */
     if (!cluster->objects[PR_KIND_DEVICE_CLASS].count)
         return false;
-    json_array_foreach (slices, i, slice) {
-        bool lacks = json_array_size(pr_json_at(slice, "devices")) > 0;
-
-        for (uint32_t k = 0; lacks && k < here->pool_count; k++)
-            lacks = !here->pools[k]->device_count ||
-                    !pr_same_text(here->pools[k]->driver, pr_json_text(slice, "driver"));
-        if (lacks)
+    json_array_foreach (slices, i, slice)
+        if (json_array_size(pr_json_at(slice, "devices")) &&
+            !pr_node_has_driver(cluster, id, pr_json_text(slice, "driver")))
             return true;
-    }
     return false;
 }
 

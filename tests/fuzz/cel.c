@@ -21,10 +21,10 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 
     if (pr_cel_compile(text, &program, &err) == PR_CEL_COMPILED) {
         json_t *one = device_with("a"), *other = device_with("b");
-        enum pr_cel_match match = pr_cel_match(program, "x", one, &err);
+        enum pr_cel_match match = pr_cel_match(program, "x", one, NULL, &err);
 
         REQUIRE(pr_cel_may_read(program, "uuid") ||
-                pr_cel_match(program, "x", other, &err) == match);
+                pr_cel_match(program, "x", other, NULL, &err) == match);
         json_decref(one);
         json_decref(other);
         pr_cel_destroy(program);

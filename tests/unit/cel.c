@@ -16,7 +16,7 @@ static const char *outcome_of(const char *expression, const char *driver, const 
 
     if (compiled != PR_CEL_COMPILED)
         return compiled == PR_CEL_INVALID ? "invalid" : "unsupported";
-    enum pr_cel_match match = pr_cel_match(program, driver, device, err);
+    enum pr_cel_match match = pr_cel_match(program, driver, device, NULL, err);
 
     pr_cel_destroy(program);
     return match == PR_CEL_MATCH ? "match" : match == PR_CEL_NO_MATCH ? "no-match" : "error";

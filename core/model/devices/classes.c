@@ -15,9 +15,10 @@ static void read_class(const struct pr_field *root, void *object)
 static bool index_class(struct pr_cluster *cluster, void *before, void *after)
 {
     const struct pr_device_class *old = before, *class = after;
+    int served = old && old->extended_resource, serves = class && class->extended_resource;
 
-    pr_choose_serving_classes(cluster);
-    if ((old && old->extended_resource) || (class && class->extended_resource)) {
+    pr_devices_of(cluster)->serving_count += (size_t)(serves - served);
+    if (served || serves) {
         pr_nodes_serve_extended(cluster);
         PR_BITMAP_EACH (node, &cluster->existing)
             pr_tell_node(cluster, node, PR_NODE_CHANGED);

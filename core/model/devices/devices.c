@@ -1,6 +1,7 @@
 /* Look-ups: the devices that a node can use, and one device's attributes. */
 #include <string.h>
 
+#include "base/buffer.h"
 #include "base/intern.h"
 #include "base/json.h"
 #include "model/devices/private.h"
@@ -27,6 +28,16 @@ struct pr_node_devices *pr_node_devices_to_change(struct pr_cluster *cluster, pr
     while (all->node_count <= node)
         PR_APPEND(all->nodes, all->node_count) = (struct pr_node_devices){ 0 };
     return &all->nodes[node];
+}
+
+bool pr_node_has_driver(const struct pr_cluster *cluster, pr_node_id node, const char *driver)
+{
+    const struct pr_node_devices *here = pr_node_devices(cluster, node);
+
+    for (uint32_t i = 0; i < here->pool_count; i++)
+        if (here->pools[i]->device_count && pr_same_text(here->pools[i]->driver, driver))
+            return true;
+    return false;
 }
 
 bool pr_pool_comes_before(const struct pr_device_pool *a, const struct pr_device_pool *b)

@@ -3,6 +3,7 @@
 #ifndef PR_MODEL_DEVICES_DEVICES_H
 #define PR_MODEL_DEVICES_DEVICES_H
 
+#include "cel/cel.h"
 #include "model/internal.h"
 
 /* The API server's limits. */
@@ -105,9 +106,8 @@ struct pr_device_pool {
     struct pr_resource_slice **slices; /* the highest generation first, then by name */
     size_t slice_count;
     size_t current_count; /* of the highest generation */
-    /* What it offers, in the scheduler's order: nothing if it is incomplete or invalid. */
+    /* What it offers, by the names' addresses: nothing if it is incomplete or invalid. */
     struct pr_device **devices;
-    struct pr_device **by_name; /* by the names' addresses */
     size_t device_count;
     const char *fault; /* "incomplete", "invalid" or NULL; not interned */
     /* One entry for each device, each counter and each capacity of a shareable device. */
@@ -209,15 +209,12 @@ struct pr_devices {
     struct pr_table pools; /* by driver and name */
     struct pr_bitmap free_pool_ids;
     uint32_t pool_limit; /* above every pool's id */
-    /* Sets of device ids. The last four are parts of the first. */
+    /* Sets of device ids. The last three are parts of the first. */
     struct pr_bitmap offered;
     struct pr_bitmap spanning; /* taking it can matter on another node */
     struct pr_bitmap metered;  /* it consumes counters or is shareable */
     struct pr_bitmap tainted;  /* by itself, or perhaps by a rule */
-    struct pr_bitmap unjudged;
-    /* For each extended resource, the class that serves it. */
-    const struct pr_device_class **serving;
-    size_t serving_count;
+    size_t serving_count;      /* of the classes that name an extended resource */
     /* Claims and pods have separate watches. These claims are allocated while their owner is not
      * yet bound, or the other way round. */
     struct pr_resource_claim **in_flight;
@@ -227,6 +224,9 @@ struct pr_devices {
 
 /* Never NULL. */
 const struct pr_node_devices *pr_node_devices(const struct pr_cluster *cluster, pr_node_id node);
+
+/* Whether one of the node's own pools offers devices of the driver. */
+bool pr_node_has_driver(const struct pr_cluster *cluster, pr_node_id node, const char *driver);
 
 bool pr_device_reach_has(struct pr_device_reach reach, const struct pr_node *node);
 
@@ -268,9 +268,9 @@ bool pr_devices_select_within(struct pr_device_selectors selectors, struct pr_bi
 int pr_device_passes(struct pr_device_selectors selectors, const struct pr_device *device,
                      struct pr_error *err);
 
-/* Fails if one does not compile. *unsupported then says that it is valid, but not judged here. */
-int pr_device_selectors_check(struct pr_device_selectors selectors, bool *unsupported,
-                              struct pr_error *err);
+/* What became of the first that does not compile, with err set; else PR_CEL_COMPILED. */
+enum pr_cel_compilation pr_device_selectors_compile(struct pr_device_selectors selectors,
+                                                    struct pr_error *err);
 
 /* Whether the tolerations cover the device's own taints and those of every DeviceTaintRule. */
 bool pr_device_is_tolerated(const struct pr_cluster *cluster, const struct pr_device *device,

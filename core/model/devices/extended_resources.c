@@ -9,35 +9,19 @@ enum {
 };
 
 /* The newest class serves a resource, and of equally new ones the first by name. */
-void pr_choose_serving_classes(struct pr_cluster *cluster)
-{
-    const struct pr_objects *classes = &cluster->objects[PR_KIND_DEVICE_CLASS];
-    struct pr_devices *all = pr_devices_of(cluster);
-
-    all->serving_count = 0;
-    for (size_t i = 0; i < classes->count; i++) {
-        const struct pr_device_class *class = classes->items[i];
-        size_t at = 0;
-
-        if (!class->extended_resource)
-            continue;
-        while (at < all->serving_count &&
-               all->serving[at]->extended_resource != class->extended_resource)
-            at++;
-        if (at == all->serving_count)
-            PR_APPEND(all->serving, all->serving_count) = class;
-        else if (class->created > all->serving[at]->created)
-            all->serving[at] = class;
-    }
-}
-
 const struct pr_device_class *pr_class_serving(const struct pr_cluster *cluster,
                                                const char *resource)
 {
-    for (size_t i = 0; cluster->devices && i < cluster->devices->serving_count; i++)
-        if (cluster->devices->serving[i]->extended_resource == resource)
-            return cluster->devices->serving[i];
-    return NULL;
+    const struct pr_objects *classes = &cluster->objects[PR_KIND_DEVICE_CLASS];
+    const struct pr_device_class *newest = NULL;
+
+    for (size_t i = 0; resource && i < classes->count && cluster->devices->serving_count; i++) {
+        const struct pr_device_class *class = classes->items[i];
+
+        if (class->extended_resource == resource && (!newest || class->created > newest->created))
+            newest = class;
+    }
+    return newest;
 }
 
 bool pr_node_serves_by_class(const struct pr_cluster *cluster, pr_node_id node,
@@ -57,9 +41,9 @@ static int64_t count_devices(const struct pr_device_list *list, const struct pr_
     for (size_t i = 0; i < list->count; i++)
         pr_bitmap_set(&matches, list->items[i]->id);
     pr_devices_select(class->selectors, &matches, &failing);
+    pr_bitmap_or(&matches, &failing);
     for (size_t i = 0; i < list->count; i++)
-        if (pr_bitmap_has(&matches, list->items[i]->id) ||
-            pr_bitmap_has(&failing, list->items[i]->id))
+        if (pr_bitmap_has(&matches, list->items[i]->id))
             count += list->items[i]->type->shareable ? MAX_SHARES : 1;
     pr_bitmap_free(&matches);
     pr_bitmap_free(&failing);
@@ -68,10 +52,10 @@ static int64_t count_devices(const struct pr_device_list *list, const struct pr_
 
 void pr_node_serve_extended(struct pr_cluster *cluster, pr_node_id id)
 {
-    const struct pr_devices *all = cluster->devices;
+    const struct pr_objects *classes = &cluster->objects[PR_KIND_DEVICE_CLASS];
     struct pr_device_list list = { 0 };
 
-    if (!all->serving_count && !pr_node_devices(cluster, id)->served_count)
+    if (!cluster->devices->serving_count && !pr_node_devices(cluster, id)->served_count)
         return;
     struct pr_node_devices *here = pr_node_devices_to_change(cluster, id);
     json_t *allocatable = pr_node_own_allocatable(cluster, id);
@@ -79,10 +63,12 @@ void pr_node_serve_extended(struct pr_cluster *cluster, pr_node_id id)
 
     here->served_count = 0;
     pr_node_list_devices(cluster, id, &list);
-    for (size_t i = 0; i < all->serving_count; i++) {
-        const char *resource = all->serving[i]->extended_resource;
-        int64_t count =
-            json_object_get(allocatable, resource) ? 0 : count_devices(&list, all->serving[i]);
+    for (size_t i = 0; i < classes->count; i++) {
+        const struct pr_device_class *class = classes->items[i];
+        const char *resource = class->extended_resource;
+        bool serves =
+            pr_class_serving(cluster, resource) == class && !json_object_get(allocatable, resource);
+        int64_t count = serves ? count_devices(&list, class) : 0;
 
         if (!count)
             continue;

@@ -75,7 +75,6 @@ void pr_devices_free(struct pr_cluster *cluster)
     pr_pools_free(all);
     pr_table_free(&all->unsettled);
     free(all->nodes);
-    free((void *)all->serving);
     free((void *)all->in_flight);
     free(all);
     cluster->devices = NULL;

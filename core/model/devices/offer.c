@@ -10,7 +10,7 @@ void pr_pool_clear_offer(struct pr_device_pool *pool)
     free((void *)pool->devices);
     free(pool->usage);
     free(pool->counter_entries);
-    pool->devices = pool->by_name = NULL;
+    pool->devices = NULL;
     pool->usage = pool->limits = NULL;
     pool->counter_entries = NULL;
     pool->device_count = pool->entry_count = 0;
@@ -28,12 +28,12 @@ void pr_pool_apply_result(struct pr_device_pool *pool, const struct pr_device_re
                           int change)
 {
     const struct pr_device *key = &(struct pr_device){ .name = result->device_name };
-    struct pr_device *const *found =
-        pool->device_count
-            ? (struct pr_device *const *)bsearch((const void *)&key, (void *)pool->by_name,
-                                                 pool->device_count, sizeof(struct pr_device *),
-                                                 by_address_of_name)
-            : NULL;
+
+    if (!pool->device_count)
+        return;
+    struct pr_device *const *found = (struct pr_device *const *)bsearch(
+        (const void *)&key, (void *)pool->devices, pool->device_count, sizeof(struct pr_device *),
+        by_address_of_name);
 
     if (!found)
         return;
@@ -100,25 +100,18 @@ static bool repeats_a_counter_set(const struct pr_device_pool *pool)
 /* False if a name repeats. */
 static bool list_devices(struct pr_device_pool *pool)
 {
-    size_t count = 0;
-
     for (size_t i = 0; i < pool->current_count; i++)
-        count += pool->slices[i]->device_count;
-    pool->devices = (struct pr_device **)pr_alloc_array(2 * count + 1, sizeof(struct pr_device *));
-    pool->by_name = pool->devices + count;
-    for (size_t i = 0; i < pool->current_count; i++) {
-        for (size_t k = 0; k < pool->slices[i]->device_count; k++) {
-            struct pr_device *device = &pool->slices[i]->devices[k];
-
-            device->entry = (uint32_t)pool->device_count++;
-            pool->devices[device->entry] = pool->by_name[device->entry] = device;
-            pool->has_binding_conditions |= device->type->has_binding_conditions;
-        }
-    }
-    qsort((void *)pool->by_name, count, sizeof(struct pr_device *), by_address_of_name);
-    for (size_t i = 1; i < count; i++)
-        if (pool->by_name[i - 1]->name == pool->by_name[i]->name)
+        for (size_t k = 0; k < pool->slices[i]->device_count; k++)
+            PR_APPEND(pool->devices, pool->device_count) = &pool->slices[i]->devices[k];
+    if (pool->device_count)
+        qsort((void *)pool->devices, pool->device_count, sizeof(struct pr_device *),
+              by_address_of_name);
+    for (uint32_t i = 0; i < pool->device_count; i++) {
+        pool->devices[i]->entry = i;
+        pool->has_binding_conditions |= pool->devices[i]->type->has_binding_conditions;
+        if (i && pool->devices[i - 1]->name == pool->devices[i]->name)
             return false;
+    }
     return true;
 }
 

@@ -48,10 +48,9 @@ void pr_check_pod_claims(const struct pr_field *pod)
 
 static int check_selectors(struct pr_device_selectors selectors, struct pr_error *err)
 {
-    bool unsupported = false;
     struct pr_error why;
 
-    if (pr_device_selectors_check(selectors, &unsupported, &why) != 0 && unsupported)
+    if (pr_device_selectors_compile(selectors, &why) == PR_CEL_UNSUPPORTED)
         return pr_fail(err, "provreq cannot judge the %s", why.text);
     return 0;
 }

@@ -114,21 +114,12 @@ static void mark_devices(struct pr_cluster *cluster, const struct pr_device_pool
     for (size_t i = 0; i < pool->device_count; i++) {
         const struct pr_device *device = pool->devices[i];
         const struct pr_device_type *type = device->type;
-        const struct {
-            struct pr_bitmap *set;
-            bool member;
-        } marks[] = {
-            { &all->offered, true },
-            { &all->spanning, pool->spans_nodes },
-            { &all->metered, type->shareable || type->counter_count },
-            { &all->tainted,
-              offered && (type->taint_count || pr_taint_rules_may_match(cluster, device)) },
-            { &all->unjudged, type->unjudged != NULL },
-        };
 
-        for (size_t k = 0; k < PR_COUNT(marks); k++)
-            (offered && marks[k].member ? pr_bitmap_set : pr_bitmap_clear)(marks[k].set,
-                                                                           device->id);
+        pr_mark(&all->offered, device->id, offered);
+        pr_mark(&all->spanning, device->id, offered && pool->spans_nodes);
+        pr_mark(&all->metered, device->id, offered && (type->shareable || type->counter_count));
+        pr_mark(&all->tainted, device->id,
+                offered && (type->taint_count || pr_taint_rules_may_match(cluster, device)));
     }
 }
 
@@ -238,6 +229,5 @@ void pr_pools_free(struct pr_devices *all)
     pr_bitmap_free(&all->spanning);
     pr_bitmap_free(&all->metered);
     pr_bitmap_free(&all->tainted);
-    pr_bitmap_free(&all->unjudged);
     free((void *)all->network_pools);
 }

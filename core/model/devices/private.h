@@ -62,8 +62,7 @@ void pr_pools_free(struct pr_devices *all);
 /* taints.c: by driver, pool and name alone. */
 bool pr_taint_rules_may_match(const struct pr_cluster *cluster, const struct pr_device *device);
 
-/* extended_resources.c. The second is for a node that is not absent. */
-void pr_choose_serving_classes(struct pr_cluster *cluster);
+/* extended_resources.c. The first is for a node that is not absent. */
 void pr_node_serve_extended(struct pr_cluster *cluster, pr_node_id id);
 void pr_nodes_serve_extended(struct pr_cluster *cluster);
 

@@ -4,7 +4,6 @@
 
 #include "base/buffer.h"
 #include "base/hash.h"
-#include "cel/cel.h"
 #include "model/devices/private.h"
 
 enum {
@@ -18,7 +17,7 @@ struct pr_device_selector {
     char *expression;
     struct pr_cel_program *program; /* NULL until it is compiled, or if it does not compile */
     char *fault;
-    bool unsupported;
+    enum pr_cel_compilation outcome;
     int64_t cost; /* of the passes since the last one that left no device out */
     struct pr_bitmap known, matches, fails;
     struct pr_device_selector *prev, *next; /* once compiled */
@@ -118,29 +117,25 @@ static void compile(struct pr_device_selector *selector)
     if (selector->prev)
         return;
     DL_APPEND(compiled, selector);
-    enum pr_cel_compilation result = pr_cel_compile(selector->expression, &selector->program, &err);
-
-    selector->unsupported = result == PR_CEL_UNSUPPORTED;
-    if (result != PR_CEL_COMPILED) {
-        selector->program = NULL;
+    selector->outcome = pr_cel_compile(selector->expression, &selector->program, &err);
+    if (selector->outcome != PR_CEL_COMPILED)
         selector->fault = pr_strdup(err.text);
-    }
 }
 
-int pr_device_selectors_check(struct pr_device_selectors selectors, bool *unsupported,
-                              struct pr_error *err)
+enum pr_cel_compilation pr_device_selectors_compile(struct pr_device_selectors selectors,
+                                                    struct pr_error *err)
 {
     for (size_t i = 0; i < selectors.count; i++) {
         struct pr_device_selector *selector = selectors.items[i];
 
         compile(selector);
         if (selector->fault) {
-            *unsupported = selector->unsupported;
             pr_fail(err, "%s", selector->fault);
-            return fail_in(selector, err);
+            (void)fail_in(selector, err);
+            return selector->outcome;
         }
     }
-    return 0;
+    return PR_CEL_COMPILED;
 }
 
 static uint64_t readable_attributes(const struct pr_device_selector *selector,
@@ -156,13 +151,13 @@ static uint64_t readable_attributes(const struct pr_device_selector *selector,
 
 static enum pr_cel_match evaluate(const struct pr_device_selector *selector,
                                   const struct pr_device *device, const json_t *object,
-                                  struct pr_error *err)
+                                  int64_t *cost, struct pr_error *err)
 {
     if (selector->fault) {
         pr_fail(err, "%s", selector->fault);
         return PR_CEL_FAILED;
     }
-    return pr_cel_match(selector->program, device->slice->driver, object, err);
+    return pr_cel_match(selector->program, device->slice->driver, object, cost, err);
 }
 
 int pr_device_passes(struct pr_device_selectors selectors, const struct pr_device *device,
@@ -171,7 +166,7 @@ int pr_device_passes(struct pr_device_selectors selectors, const struct pr_devic
     for (size_t i = 0; i < selectors.count; i++) {
         compile(selectors.items[i]);
         json_t *object = pr_device_to_json(device, UINT64_MAX);
-        enum pr_cel_match match = evaluate(selectors.items[i], device, object, err);
+        enum pr_cel_match match = evaluate(selectors.items[i], device, object, NULL, err);
 
         json_decref(object);
         if (match != PR_CEL_MATCH)
@@ -207,21 +202,16 @@ struct pass {
     const struct pr_device_type *type; /* of that object */
 };
 
-static int64_t cost_of(const struct pr_device_selector *selector)
-{
-    return selector->program ? pr_cel_cost(selector->program) : 0;
-}
-
 static enum pr_cel_match evaluate_in_pass(struct pass *pass, const struct evaluation *wanted)
 {
     struct pr_device_selector *selector = pass->selector;
-    int64_t before = cost_of(selector);
+    int64_t cost = 0;
     struct pr_error err;
 
     if (!selector->fault && selector->cost > MAX_TOTAL_COST) {
         selector->fault =
             pr_format("it costs more than %d over the cluster's devices", MAX_TOTAL_COST);
-        selector->unsupported = true;
+        selector->outcome = PR_CEL_UNSUPPORTED;
     }
     if (pass->type == wanted->device->type) {
         pr_device_update_json(wanted->device, wanted->attributes, pass->object);
@@ -230,8 +220,7 @@ static enum pr_cel_match evaluate_in_pass(struct pass *pass, const struct evalua
         pass->object = pr_device_to_json(wanted->device, wanted->attributes);
         pass->type = wanted->device->type;
     }
-    enum pr_cel_match match = evaluate(selector, wanted->device, pass->object, &err);
-    int64_t cost = cost_of(selector) - before;
+    enum pr_cel_match match = evaluate(selector, wanted->device, pass->object, &cost, &err);
 
     selector->cost += cost;
     pass->stopped = pass->limit && pass->limit->is_reached(pass->limit->context, cost);

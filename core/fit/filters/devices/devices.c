@@ -249,7 +249,7 @@ static struct pr_status check_node_devices(const struct pr_device_state *state,
             const struct pr_device *device = state->reachable.items[k];
             bool matches = pr_bitmap_has(&match->candidates, device->id);
 
-            if (matches && pr_bitmap_has(&state->devices->unjudged, device->id))
+            if (matches && device->type->unjudged)
                 return pr_filter_status(&UNJUDGED, device->type->unjudged);
             served |= pr_bitmap_has(&match->failing, device->id);
             count += matches && pr_device_is_large_enough(device, match->request);
@@ -352,17 +352,6 @@ static unsigned traits(const void *data, uint32_t index)
     return set->spans_nodes || set->competitors ? PR_ORDER_MATTERS : 0;
 }
 
-static size_t devices_of_driver(const struct pr_cluster *cluster, pr_node_id node,
-                                const char *driver)
-{
-    const struct pr_node_devices *here = pr_node_devices(cluster, node);
-    size_t count = 0;
-
-    for (uint32_t i = 0; i < here->pool_count; i++)
-        count += here->pools[i]->driver == driver ? here->pools[i]->device_count : 0;
-    return count;
-}
-
 /* Only for a driver that has published nothing: waiting adds no devices to a complete pool. */
 static char *awaited(const struct pr_cluster *cluster, const struct pr_pod_info *pod_info,
                      pr_node_id template_node, pr_node_id node)
@@ -380,7 +369,7 @@ static char *awaited(const struct pr_cluster *cluster, const struct pr_pod_info 
         const struct pr_device *device = state.reachable.items[i];
 
         if (pr_bitmap_has(&candidates, device->id) && device->slice->node == template_node &&
-            !devices_of_driver(cluster, node, device->slice->driver))
+            !pr_node_has_driver(cluster, node, device->slice->driver))
             text = pr_format("lacks the devices of driver %s", device->slice->driver);
     }
     pr_bitmap_free(&candidates);

@@ -41,7 +41,6 @@ static void select_devices(struct pr_device_state *state, struct pr_device_selec
 static struct pr_status match_request(struct pr_device_state *state, struct pr_request_match *match)
 {
     const struct pr_device_request *request = match->request;
-    bool unsupported = false;
     struct pr_error err;
 
     match->class = pr_cluster_object(state->cluster, PR_KIND_DEVICE_CLASS, "", request->class_name);
@@ -53,8 +52,8 @@ static struct pr_status match_request(struct pr_device_state *state, struct pr_r
     pr_bitmap_copy(&match->candidates, &state->devices->offered);
     select_devices(state, match->class->selectors, match);
     select_devices(state, request->selectors, match);
-    if (pr_device_selectors_check(match->class->selectors, &unsupported, &err) != 0 ||
-        pr_device_selectors_check(request->selectors, &unsupported, &err) != 0)
+    if (pr_device_selectors_compile(match->class->selectors, &err) != PR_CEL_COMPILED ||
+        pr_device_selectors_compile(request->selectors, &err) != PR_CEL_COMPILED)
         return pr_filter_status(&pr_device_error, pr_device_state_text(state, "%s", err.text));
     return PR_STATUS_OK;
 }
