@@ -28,7 +28,8 @@ struct pr_filter {
     struct pr_status (*unresolvable)(void *state, uint32_t set, pr_node_id node);
     /* How many of the assignment's pods fit. Sets *status if none does. */
     int64_t (*filter)(void *state, struct pr_assignment assignment, struct pr_status *status);
-    /* Takes what the pods need under the cycle's step; gives back that of step `mark` onwards. */
+    /* Takes what the pods need under the cycle's step; gives back that of step `mark` onwards,
+     * while the cycle still has those steps. */
     void (*reserve)(void *state, struct pr_assignment assignment, size_t step);
     void (*unreserve)(void *state, size_t mark);
     unsigned (*traits)(const void *state, uint32_t set); /* of enum pr_filter_trait */

@@ -100,6 +100,8 @@ static bool repeats_a_counter_set(const struct pr_device_pool *pool)
 /* False if a name repeats. */
 static bool list_devices(struct pr_device_pool *pool)
 {
+    bool repeats = false;
+
     for (size_t i = 0; i < pool->current_count; i++)
         for (size_t k = 0; k < pool->slices[i]->device_count; k++)
             PR_APPEND(pool->devices, pool->device_count) = &pool->slices[i]->devices[k];
@@ -109,10 +111,9 @@ static bool list_devices(struct pr_device_pool *pool)
     for (uint32_t i = 0; i < pool->device_count; i++) {
         pool->devices[i]->entry = i;
         pool->has_binding_conditions |= pool->devices[i]->type->has_binding_conditions;
-        if (i && pool->devices[i - 1]->name == pool->devices[i]->name)
-            return false;
+        repeats |= i && pool->devices[i - 1]->name == pool->devices[i]->name;
     }
-    return true;
+    return !repeats;
 }
 
 /* False if a device consumes a counter that the pool lacks. */

@@ -37,8 +37,10 @@ static int64_t limit_to(const struct filling *filling, int64_t quota)
 static int64_t fill_nodes(const struct filling *filling, struct pr_scope scope, int64_t quota)
 {
     struct pr_cycle_set *pods = &filling->cycle->sets[filling->set];
-    int64_t before = pods->placed, room = pr_layers_room(filling->layers, scope.nodes[0]);
-    int64_t wanted = limit_to(filling, PR_MIN(quota, room));
+    struct pr_status status;
+    int64_t before = pods->placed;
+    int64_t wanted =
+        limit_to(filling, pr_layers_admit(filling->layers, scope.nodes[0], quota, &status));
 
     pr_fill_anywhere(filling->cycle, filling->set, scope, filling->style);
     pods->wanted = wanted;

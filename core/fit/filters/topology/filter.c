@@ -26,18 +26,10 @@ static const struct pr_filter_reason OTHER_DOMAIN = {
     .of_new_node = { "has another value of ", " than the pods that are bound" },
 };
 
-struct reservation {
-    struct pr_assignment assignment;
-    size_t step;
-};
-
 struct state {
     struct pr_cycle *cycle;
     struct pr_layers sets[PR_MAX_POD_SETS];
-    struct pr_layer **layers; /* each once */
-    size_t layer_count;
-    struct reservation *log;
-    size_t log_count, log_capacity;
+    struct pr_pool pool; /* owns the layers, which sets may share */
 };
 
 static void tally(struct pr_layer *layer, int64_t count, int64_t sign)
@@ -80,16 +72,17 @@ static int64_t layer_room(const struct pr_layer *layer, pr_node_id node)
     return PR_MAX(most - layer->counts[domain], 0);
 }
 
-int64_t pr_layers_room(const struct pr_layers *layers, pr_node_id node)
+int64_t pr_layers_admit(const struct pr_layers *layers, pr_node_id node, int64_t count,
+                        struct pr_status *status)
 {
-    int64_t room = INT64_MAX;
+    for (size_t i = 0; i < layers->count && count; i++) {
+        int64_t room = layer_room(layers->items[i], node);
 
-    for (size_t i = 0; i < layers->count; i++) {
-        int64_t admitted = layer_room(layers->items[i], node);
-
-        room = PR_MIN(room, admitted);
+        count = PR_MIN(count, room);
+        if (!room)
+            *status = pr_filter_status(&OTHER_DOMAIN, layers->items[i]->level);
     }
-    return room;
+    return count;
 }
 
 /* By the job, since a set whose pods are all bound has no pod info in the cycle. */
@@ -126,7 +119,7 @@ static void add_layer(struct state *state, uint32_t set, struct pr_slice_layer s
 {
     struct pr_cycle *cycle = state->cycle;
     struct pr_layers *layers = &state->sets[set];
-    struct pr_layer *layer = pr_alloc(sizeof *layer);
+    struct pr_layer *layer = pr_pool_array(&state->pool, 1, sizeof *layer);
     const struct pr_topology *topology = pr_level_domains(cycle, slice.level);
 
     if (layers->count)
@@ -139,10 +132,9 @@ static void add_layer(struct state *state, uint32_t set, struct pr_slice_layer s
         .size = slice.size,
         .whole = pods / slice.size,
         .rest = pods % slice.size,
-        .counts = pr_alloc_array(topology->domain_count + 1, sizeof *layer->counts),
+        .counts = pr_pool_array(&state->pool, topology->domain_count + 1, sizeof *layer->counts),
     };
     count_bound_pods(cycle, group_of(cycle, set), layer);
-    PR_APPEND(state->layers, state->layer_count) = layer;
     layers->items[layers->count++] = layer;
 }
 
@@ -190,12 +182,7 @@ static void destroy(void *data)
 {
     struct state *state = data;
 
-    for (size_t i = 0; i < state->layer_count; i++) {
-        free(state->layers[i]->counts);
-        free(state->layers[i]);
-    }
-    free((void *)state->layers);
-    free(state->log);
+    pr_pool_free(&state->pool);
     free(state);
 }
 
@@ -215,42 +202,27 @@ static int64_t filter(void *data, struct pr_assignment assignment, struct pr_sta
 {
     const struct pr_layers *layers = &((const struct state *)data)->sets[assignment.set];
 
-    for (size_t i = 0; i < layers->count && assignment.count; i++) {
-        int64_t room = layer_room(layers->items[i], assignment.node);
-
-        assignment.count = PR_MIN(assignment.count, room);
-        if (!room)
-            *status = pr_filter_status(&OTHER_DOMAIN, layers->items[i]->level);
-    }
-    return assignment.count;
+    return pr_layers_admit(layers, assignment.node, assignment.count, status);
 }
 
-static void count_assignment(struct state *state, struct pr_assignment assignment, int64_t sign)
+static void reserve(void *data, struct pr_assignment assignment, PR_UNUSED size_t step)
 {
-    const struct pr_layers *layers = &state->sets[assignment.set];
+    const struct pr_layers *layers = &((struct state *)data)->sets[assignment.set];
 
     for (size_t i = 0; i < layers->count; i++)
-        add_pods(layers->items[i], assignment.node, sign * assignment.count);
-}
-
-static void reserve(void *data, struct pr_assignment assignment, size_t step)
-{
-    struct state *state = data;
-
-    if (state->log_count == state->log_capacity) {
-        state->log_capacity = 2 * state->log_capacity + 1;
-        state->log = pr_resize_array(state->log, state->log_capacity, sizeof *state->log);
-    }
-    state->log[state->log_count++] = (struct reservation){ assignment, step };
-    count_assignment(state, assignment, 1);
+        add_pods(layers->items[i], assignment.node, assignment.count);
 }
 
 static void unreserve(void *data, size_t mark)
 {
-    struct state *state = data;
+    const struct pr_cycle *cycle = ((struct state *)data)->cycle;
 
-    while (state->log_count && state->log[state->log_count - 1].step >= mark)
-        count_assignment(state, state->log[--state->log_count].assignment, -1);
+    for (size_t step = mark; step < cycle->step_count; step++) {
+        struct pr_assignment undone = cycle->assumed_pods[cycle->steps[step].assumed].assignment;
+
+        undone.count = -cycle->steps[step].count;
+        reserve(data, undone, step);
+    }
 }
 
 static unsigned traits(PR_UNUSED const void *state, PR_UNUSED uint32_t set)

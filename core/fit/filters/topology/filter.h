@@ -39,8 +39,9 @@ static inline const struct pr_topology_request *pr_topology_request_of(const str
 const struct pr_layers *pr_topology_layers(const struct pr_cycle *cycle, uint32_t set);
 pr_set_mask pr_topology_group(const struct pr_cycle *cycle, uint32_t set);
 
-/* How many more pods the layers admit to the node's domain. */
-int64_t pr_layers_room(const struct pr_layers *layers, pr_node_id node);
+/* How many of `count` more pods the layers admit to the node's domain. Sets *status if none. */
+int64_t pr_layers_admit(const struct pr_layers *layers, pr_node_id node, int64_t count,
+                        struct pr_status *status);
 
 /* Whether every set that is short of pods has whole slices only, as a partial grant must. */
 bool pr_topology_has_whole_slices(const struct pr_cycle *cycle);
