@@ -4,6 +4,8 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/buffer.h"
+
 bool pr_label_number(const char *text, int64_t *number)
 {
     const char *digits = text + (*text == '+' || *text == '-');
@@ -15,15 +17,23 @@ bool pr_label_number(const char *text, int64_t *number)
     return errno == 0;
 }
 
+static bool lists(const struct pr_requirement *requirement, const char *value)
+{
+    if (!requirement->sorted || !value)
+        return pr_is_listed(value, requirement->values, value ? requirement->value_count : 0);
+    return bsearch(&value, requirement->values, requirement->value_count, sizeof value,
+                   pr_compare_texts) != NULL;
+}
+
 bool pr_requirement_holds(const struct pr_requirement *requirement, const char *value)
 {
     int64_t number;
 
     switch (requirement->op) {
     case PR_OP_IN:
-        return pr_is_listed(value, requirement->values, requirement->value_count);
+        return lists(requirement, value);
     case PR_OP_NOT_IN:
-        return !pr_is_listed(value, requirement->values, requirement->value_count);
+        return !lists(requirement, value);
     case PR_OP_EXISTS:
         return value != NULL;
     case PR_OP_DOES_NOT_EXIST:

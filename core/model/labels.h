@@ -41,9 +41,15 @@ enum pr_operator {
     PR_OP_MALFORMED, /* matches nothing */
 };
 
+enum {
+    /* A longer list of values, node selector terms or tolerations is sorted or indexed. */
+    PR_MAX_SCANNED = 16
+};
+
 struct pr_requirement {
     const char *key;
     enum pr_operator op;
+    bool sorted; /* the values, for binary search */
     const char *const *values;
     size_t value_count;
     int64_t bound; /* of PR_OP_GREATER and PR_OP_LESS */

@@ -6,6 +6,7 @@
 #include "model/labels.h"
 
 struct pr_footprint;
+struct pr_pool;
 
 struct pr_node_term {
     struct pr_selector labels;
@@ -16,7 +17,12 @@ struct pr_node_term {
 struct pr_node_selector {
     const struct pr_node_term *terms;
     size_t count;
+    const struct pr_term_index *index; /* or NULL */
 };
+
+/* An inverted index from a node's name and labels to the terms that it may match. */
+const struct pr_term_index *pr_index_terms(const struct pr_node_selector *selector,
+                                           struct pr_pool *pool);
 
 bool pr_node_selector_matches(const struct pr_node_selector *selector, const char *node_name,
                               const struct pr_labels *labels);
@@ -46,6 +52,11 @@ const char *pr_effect_name(enum pr_effect effect);
 /* Whether any of the tolerations does. */
 bool pr_tolerates(const struct pr_toleration *tolerations, size_t count,
                   const struct pr_taint *taint);
+
+/* The same for a pod's, which pr_read_tolerations() has sorted in this order if they are many. */
+bool pr_pod_tolerates(const struct pr_toleration *tolerations, size_t count,
+                      const struct pr_taint *taint);
+int pr_compare_tolerations(const void *left, const void *right);
 
 enum pr_protocol {
     PR_TCP,

@@ -3,6 +3,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/buffer.h"
 #include "base/json.h"
 
 #define ALPHANUMERIC "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789"
@@ -185,6 +186,10 @@ static struct pr_selector read_node_requirements(const struct pr_field *term, co
 
         if (!is_sound(&requirement))
             requirement.op = PR_OP_MALFORMED;
+        requirement.sorted = requirement.value_count > PR_MAX_SCANNED;
+        if (requirement.sorted)
+            qsort((void *)requirement.values, requirement.value_count, sizeof *requirement.values,
+                  pr_compare_texts);
         builder.requirements[builder.count++] = requirement;
     }
     return finish(&builder);
@@ -215,7 +220,9 @@ read_terms(const struct pr_field *list, struct pr_node_term (*read)(const struct
 
     PR_EACH_ITEM (item, list)
         terms[item.index] = read(&item);
-    *selector = (struct pr_node_selector){ terms, count };
+    *selector = (struct pr_node_selector){ .terms = terms, .count = count };
+    if (count > PR_MAX_SCANNED)
+        selector->index = pr_index_terms(selector, list->reader->pool);
     return selector;
 }
 

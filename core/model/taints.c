@@ -1,4 +1,5 @@
 /* Taints and tolerations from JSON, into the reader's pool. */
+#include <stdlib.h>
 #include <string.h>
 
 #include "base/buffer.h"
@@ -102,5 +103,7 @@ const struct pr_toleration *pr_read_tolerations(const struct pr_field *parent, s
     }
     add_default(pool, tolerations, count, "node.kubernetes.io/not-ready");
     add_default(pool, tolerations, count, "node.kubernetes.io/unreachable");
+    if (*count > PR_MAX_SCANNED)
+        qsort(tolerations, *count, sizeof *tolerations, pr_compare_tolerations);
     return tolerations;
 }
