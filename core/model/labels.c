@@ -19,7 +19,7 @@ bool pr_label_number(const char *text, int64_t *number)
 
 static bool lists(const struct pr_requirement *requirement, const char *value)
 {
-    if (!requirement->sorted || !value)
+    if (requirement->value_count <= PR_MAX_SCANNED || !value)
         return pr_is_listed(value, requirement->values, value ? requirement->value_count : 0);
     return bsearch(&value, requirement->values, requirement->value_count, sizeof value,
                    pr_compare_texts) != NULL;

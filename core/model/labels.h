@@ -49,8 +49,7 @@ enum {
 struct pr_requirement {
     const char *key;
     enum pr_operator op;
-    bool sorted; /* the values, for binary search */
-    const char *const *values;
+    const char *const *values; /* sorted */
     size_t value_count;
     int64_t bound; /* of PR_OP_GREATER and PR_OP_LESS */
 };

@@ -3,7 +3,6 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "base/buffer.h"
 #include "base/json.h"
 
 #define ALPHANUMERIC "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789"
@@ -186,10 +185,6 @@ static struct pr_selector read_node_requirements(const struct pr_field *term, co
 
         if (!is_sound(&requirement))
             requirement.op = PR_OP_MALFORMED;
-        requirement.sorted = requirement.value_count > PR_MAX_SCANNED;
-        if (requirement.sorted)
-            qsort((void *)requirement.values, requirement.value_count, sizeof *requirement.values,
-                  pr_compare_texts);
         builder.requirements[builder.count++] = requirement;
     }
     return finish(&builder);
@@ -242,19 +237,10 @@ const struct pr_node_selector *pr_read_topologies(const struct pr_field *parent,
     return json_array_size(list.value) ? read_terms(&list, read_topology_term) : NULL;
 }
 
-static const char *read_topology_key(const struct pr_field *item)
-{
-    const char *key = pr_read_string(item, "topologyKey");
-
-    if (!*key)
-        pr_field_fail_at(item, "topologyKey", "is missing");
-    return key;
-}
-
 static void read_pod_term(const struct pr_field *item, const struct pr_owner *owner,
                           struct pr_pod_term *term)
 {
-    term->topology_key = read_topology_key(item);
+    term->topology_key = pr_read_needed_string(item, "topologyKey");
     term->selector = read_selector(item, "labelSelector", owner);
     term->namespaces = pr_read_strings(item, "namespaces", &term->namespace_count);
     term->namespace_selector = pr_read_selector(item, "namespaceSelector");
@@ -296,15 +282,14 @@ const struct pr_spread *pr_read_spreads(const struct pr_field *spec, const struc
     static const char *const actions[] = { "DoNotSchedule", "ScheduleAnyway", NULL };
     static const char *const policies[] = { "Ignore", "Honor", NULL };
     struct pr_field list = pr_field_list(spec, "topologySpreadConstraints");
-    struct pr_spread *spreads =
-        pr_pool_array(spec->reader->pool, json_array_size(list.value), sizeof *spreads);
+    struct pr_spread *spreads = pr_array_for(&list, sizeof *spreads);
 
     *count = 0;
     PR_EACH_ITEM (item, &list) {
         if (pr_read_choice(&item, "whenUnsatisfiable", actions, 0) != 0)
             continue;
         struct pr_spread *spread = &spreads[(*count)++];
-        spread->topology_key = read_topology_key(&item);
+        spread->topology_key = pr_read_needed_string(&item, "topologyKey");
         spread->selector = read_selector(&item, "labelSelector", owner);
         spread->max_skew = read_positive(&item, "maxSkew", 0);
         spread->min_domains = read_positive(&item, "minDomains", 1);
