@@ -92,6 +92,17 @@ size_t pr_cluster_expect_daemon_pods(struct pr_cluster *cluster, pr_node_id id,
  * node is no domain beside its stand-in, unless it holds something. */
 void pr_cluster_set_doubled(struct pr_cluster *cluster, const struct pr_bitmap *nodes);
 
+/* provreq makes placeholders in this namespace. From now on their claims are not counted there,
+ * since their bookings are. It is never forgotten: a claim outlives its pod for a moment. */
+void pr_cluster_add_placeholder_namespace(struct pr_cluster *cluster, const char *name);
+
+/* Sets who tells whether a pending pod will take a booked place on the node once it is bound.
+ * Until then every pod is taken to. */
+void pr_cluster_set_takes_place(struct pr_cluster *cluster,
+                                bool (*takes_place)(void *context, const char *pod_uid,
+                                                    pr_node_id node),
+                                void *context);
+
 struct pr_room {
     int64_t allocatable;
     int64_t used;    /* by pods */

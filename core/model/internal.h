@@ -122,7 +122,7 @@ struct pr_cluster {
     struct pr_devices *devices;     /* or NULL; see devices/devices.h */
     struct pr_cluster_books *books; /* private to core/model */
 
-    /* Whose device claims are whose: see devices/claim_owners.h. */
+    /* Whose device claims are whose: see cluster.h. */
     struct pr_pool placeholder_namespaces;
     bool (*takes_place)(void *context, const char *pod_uid, pr_node_id node);
     void *takes_place_context;

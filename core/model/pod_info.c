@@ -5,9 +5,8 @@
 
 #include "base/json.h"
 #include "model/admission.h"
-#include "model/devices/pod_claims.h"
+#include "model/devices/private.h"
 #include "model/job_labels.h"
-#include "model/private.h"
 #include "model/requests.h"
 
 struct owned {

@@ -4,9 +4,8 @@
 
 #include "base/buffer.h"
 #include "base/json.h"
-#include "model/devices/pod_claims.h"
+#include "model/devices/private.h"
 #include "model/mounts.h"
-#include "model/private.h"
 #include "model/requests.h"
 
 static const char *const protocols[] = { "TCP", "UDP", "SCTP", NULL };

@@ -42,6 +42,7 @@ struct pr_filter {
 
 /* Ends with NULL. */
 extern const struct pr_filter *const pr_filters[];
+extern const struct pr_filter pr_topology_filter, pr_volume_filter, pr_device_filter;
 
 struct pr_active_filter {
     const struct pr_filter *filter;

@@ -2,9 +2,6 @@
 #include <stdlib.h>
 
 #include "fit/cycle.h"
-#include "fit/filters/devices/devices.h"
-#include "fit/filters/topology/filter.h"
-#include "fit/filters/volumes/volumes.h"
 
 const struct pr_filter *const pr_filters[] = { &pr_topology_filter, &pr_volume_filter,
                                                &pr_device_filter, NULL };

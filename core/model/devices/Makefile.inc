@@ -10,7 +10,6 @@ libcore_a_SOURCES += \
 	core/model/devices/node_devices.c \
 	core/model/devices/offer.c \
 	core/model/devices/pod_claims.c \
-	core/model/devices/pod_claims.h \
 	core/model/devices/pools.c \
 	core/model/devices/private.h \
 	core/model/devices/selectors.c \

@@ -2,7 +2,6 @@
 #include "base/buffer.h"
 #include "base/intern.h"
 #include "base/json.h"
-#include "model/devices/claim_owners.h"
 #include "model/devices/private.h"
 #include "model/placeholder.h"
 

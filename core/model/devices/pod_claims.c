@@ -1,5 +1,5 @@
-#include "model/devices/pod_claims.h"
-
+/* A pod's spec.resourceClaims, as a part of its footprint. Each template is replaced by its spec,
+ * so that a booking record says which devices it holds even after the template has changed. */
 #include <string.h>
 
 #include "base/buffer.h"

@@ -3,6 +3,7 @@
 #define PR_MODEL_DEVICES_PRIVATE_H
 
 #include "model/devices/devices.h"
+#include "model/pod_info.h"
 #include "model/private.h"
 
 enum {
@@ -70,6 +71,19 @@ void pr_nodes_serve_extended(struct pr_cluster *cluster);
 void pr_node_reset_devices(struct pr_cluster *cluster, pr_node_id id, bool present);
 void pr_node_plan_devices(struct pr_cluster *cluster, pr_node_id id, const json_t *specs);
 void pr_devices_free(struct pr_cluster *cluster);
+
+/* pod_claims.c. From a stored footprint, into the reader's pool; and back, as a new reference. */
+const struct pr_pod_claim *pr_read_pod_claims(const struct pr_field *stored, size_t *count);
+json_t *pr_pod_claim_to_json(const struct pr_pod_claim *claim);
+
+/* Notes the faults in a pod's spec.resourceClaims. */
+void pr_check_pod_claims(const struct pr_field *pod);
+
+/* Replaces the footprint by one with the pod's claims. Fails with PR_POD_INFO_UNJUDGED if they use
+ * a field or function that is not known here. A missing object is left for the filter to name. */
+enum pr_pod_info_result pr_pod_info_add_claims(const struct pr_cluster *cluster,
+                                               const struct pr_field *spec,
+                                               struct pr_pod_info *pod_info);
 
 /* claims.c */
 void pr_claims_note_bound_pod(struct pr_cluster *cluster, const char *uid);

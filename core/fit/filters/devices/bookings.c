@@ -3,7 +3,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "fit/filters/devices/devices.h"
+#include "fit/filters/devices/one_node.h"
 #include "fit/filters/devices/state.h"
 
 struct booked {

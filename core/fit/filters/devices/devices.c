@@ -1,5 +1,4 @@
-#include "fit/filters/devices/devices.h"
-
+/* Dynamic Resource Allocation: whether a pod's claims can be allocated on a node. */
 #include <stdlib.h>
 
 #include "fit/filters/devices/state.h"

@@ -19,6 +19,9 @@ int64_t pr_devices_suffice_for(const struct pr_cluster *cluster, const struct pr
 bool pr_has_wider_device_choice(const struct pr_cluster *cluster, pr_node_id node,
                                 const struct pr_footprint *a, const struct pr_footprint *b);
 
+/* Adds the ids of the devices that no claim uses yet, and that booked pods would be given. */
+void pr_booked_devices(const struct pr_cluster *cluster, struct pr_bitmap *ids);
+
 /* Allocates pods in a given order. It serves any number of nodes while the cluster is unchanged. */
 struct pr_device_trial;
 

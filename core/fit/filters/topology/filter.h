@@ -6,8 +6,6 @@
 
 #include "fit/cycle.h"
 
-extern const struct pr_filter pr_topology_filter;
-
 /* The pods of a set, or of a group of sets, by domain of one level. */
 struct pr_layer {
     const char *level;

@@ -1,5 +1,4 @@
-#include "fit/filters/volumes/volumes.h"
-
+/* Where a job's volume claims let its pods go. Rules between pods' volumes are in relations.c. */
 #include <stdlib.h>
 
 #include "fit/filters/volumes/attach_limits.h"

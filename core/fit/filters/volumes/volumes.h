@@ -4,6 +4,4 @@
 
 #include "fit/filters/filter.h"
 
-extern const struct pr_filter pr_volume_filter;
-
 #endif
