@@ -61,6 +61,9 @@ static size_t place_index(const struct pr_booked_set *set, const char *node, boo
 {
     size_t low = 0, high = set->place_count;
 
+    /* Places are mostly added in their order. */
+    if (high && strcmp(set->places[high - 1].node, node) < 0)
+        low = high;
     while (low < high) {
         size_t middle = low + (high - low) / 2;
 
@@ -208,11 +211,15 @@ bool pr_record_takes_more(const struct pr_record *record, const struct pr_record
     for (size_t i = 0; i < record->set_count; i++) {
         const struct pr_booked_set *set = &record->sets[i];
         bool alike = before && i < before->set_count && before->sets[i].footprint == set->footprint;
+        const struct pr_booked_set *had = alike ? &before->sets[i] : &(struct pr_booked_set){ 0 };
 
-        for (size_t k = 0; k < set->place_count; k++)
-            if (!alike ||
-                pr_record_places_on(before, i, set->places[k].node) < set->places[k].count)
+        /* Both lists are in one order, and their names are interned. */
+        for (size_t k = 0, at = 0; k < set->place_count; k++) {
+            while (at < had->place_count && had->places[at].node != set->places[k].node)
+                at++;
+            if (at == had->place_count || had->places[at].count < set->places[k].count)
                 return true;
+        }
     }
     return false;
 }

@@ -29,17 +29,56 @@ static struct part_key part_key(size_t index)
     return key;
 }
 
-static json_t *set_to_json(const struct pr_booked_set *set)
-{
-    json_t *object = json_object(), *nodes = json_object();
+/* A record may have 100,000 places, and a JSON tree of them would hold up the loop. So only its
+ * other parts go through jansson. */
+struct record_text {
+    struct pr_buffer buffer;
+    bool failed;
+};
 
-    for (size_t i = 0; i < set->place_count; i++)
-        pr_json_set(nodes, set->places[i].node, json_integer(set->places[i].count));
-    pr_json_set(object, "pod", pr_footprint_to_json(set->footprint));
-    pr_json_set(object, "nodes", nodes);
+/* Takes over `value`, and writes it in ASCII, so that a part may end anywhere. */
+static void add_json(struct record_text *text, const char *before, json_t *value)
+{
+    char *dumped = json_dumps(value, JSON_COMPACT | JSON_ENSURE_ASCII | JSON_ENCODE_ANY);
+
+    text->failed |= !dumped;
+    pr_buffer_puts(&text->buffer, before);
+    pr_buffer_puts(&text->buffer, dumped ? dumped : "");
+    free(dumped);
+    json_decref(value);
+}
+
+static void add_place(struct record_text *text, const struct pr_place *place)
+{
+    size_t length = 0;
+
+    while (place->node[length] >= '#' && place->node[length] <= 'z' && place->node[length] != '\\')
+        length++;
+    if (place->node[length]) {
+        add_json(text, "", json_string_nocheck(place->node));
+    } else {
+        pr_buffer_add(&text->buffer, "\"", 1);
+        pr_buffer_add(&text->buffer, place->node, length);
+        pr_buffer_add(&text->buffer, "\"", 1);
+    }
+    if (place->count < 10)
+        pr_buffer_add(&text->buffer, (char[]){ ':', (char)('0' + place->count) }, 2);
+    else
+        pr_buffer_printf(&text->buffer, ":%" PRId64, place->count);
+}
+
+static void add_set(struct record_text *text, const struct pr_booked_set *set)
+{
+    add_json(text, "{\"pod\":", pr_footprint_to_json(set->footprint));
+    pr_buffer_puts(&text->buffer, ",\"nodes\":{");
+    for (size_t i = 0; i < set->place_count; i++) {
+        pr_buffer_add(&text->buffer, ",", i > 0);
+        add_place(text, &set->places[i]);
+    }
+    pr_buffer_puts(&text->buffer, "}");
     if (set->consumed)
-        pr_json_set(object, "consumed", json_integer(set->consumed));
-    return object;
+        pr_buffer_printf(&text->buffer, ",\"consumed\":%" PRId64, set->consumed);
+    pr_buffer_puts(&text->buffer, "}");
 }
 
 static json_t *orders_to_json(const struct pr_record *record)
@@ -57,39 +96,31 @@ static json_t *orders_to_json(const struct pr_record *record)
     return orders;
 }
 
-static json_t *consumers_to_json(const struct pr_record *record)
+static void add_record(struct record_text *text, const struct pr_record *record)
 {
-    struct pr_buffer text = { 0 };
+    struct pr_buffer *buffer = &text->buffer;
 
-    for (size_t i = 0; i < record->consumer_count; i++)
-        pr_buffer_printf(&text, "%0*" PRIx64, PR_MARK_DIGITS, record->consumers[i]);
-    json_t *marks = pr_json_string(text.data);
-
-    pr_buffer_free(&text);
-    return marks;
-}
-
-static json_t *record_to_json(const struct pr_record *record)
-{
-    json_t *object = json_object(), *sets = json_array();
-
-    pr_json_set(object, "version", json_integer(PR_RECORD_VERSION));
-    pr_json_set_text(object, "since", pr_micro_time_text(record->since).text);
-    pr_json_set_text(object, "until", pr_micro_time_text(record->until).text);
+    pr_buffer_printf(buffer, "{\"version\":%d,\"since\":\"%s\",\"until\":\"%s\"", PR_RECORD_VERSION,
+                     pr_micro_time_text(record->since).text,
+                     pr_micro_time_text(record->until).text);
     if (record->tentative)
-        pr_json_set(object, "claim", json_sprintf("%" PRIx64, record->tentative));
+        pr_buffer_printf(buffer, ",\"claim\":\"%" PRIx64 "\"", record->tentative);
     if (record->open)
-        pr_json_set(object, "open", json_true());
-    for (size_t i = 0; i < record->set_count; i++)
-        pr_json_append(sets, set_to_json(&record->sets[i]));
-    pr_json_set(object, "podSets", sets);
+        pr_buffer_puts(buffer, ",\"open\":true");
+    pr_buffer_puts(buffer, ",\"podSets\":[");
+    for (size_t i = 0; i < record->set_count; i++) {
+        pr_buffer_add(buffer, ",", i > 0);
+        add_set(text, &record->sets[i]);
+    }
+    pr_buffer_puts(buffer, "]");
     if (record->order_count)
-        pr_json_set(object, "orders", orders_to_json(record));
+        add_json(text, ",\"orders\":", orders_to_json(record));
     if (record->pod_version)
-        pr_json_set(object, "podVersion", json_sprintf("%" PRIu64, record->pod_version));
-    if (record->consumer_count)
-        pr_json_set(object, "consumers", consumers_to_json(record));
-    return object;
+        pr_buffer_printf(buffer, ",\"podVersion\":\"%" PRIu64 "\"", record->pod_version);
+    for (size_t i = 0; i < record->consumer_count; i++)
+        pr_buffer_printf(buffer, "%s%0*" PRIx64, i ? "" : ",\"consumers\":\"", PR_MARK_DIGITS,
+                         record->consumers[i]);
+    pr_buffer_puts(buffer, record->consumer_count ? "\"}" : "}");
 }
 
 static void remove_parts(json_t *details)
@@ -105,29 +136,26 @@ static void remove_parts(json_t *details)
 
 int pr_record_write(const struct pr_record *record, json_t *details, struct pr_error *err)
 {
-    if (!record) {
-        remove_parts(details);
-        return 0;
-    }
-    json_t *object = record_to_json(record);
-    /* ASCII, so that a part may end anywhere. */
-    char *text = json_dumps(object, JSON_COMPACT | JSON_ENSURE_ASCII);
+    struct record_text text = { 0 };
+    int rc = 0;
 
-    json_decref(object);
-    if (!text)
-        return pr_fail(err, "the booking record holds text that is not UTF-8");
-    size_t length = strlen(text);
-    if (length > (size_t)PART_LENGTH * MAX_PARTS) {
-        free(text);
-        return pr_fail(err, "the booking record would take %zu bytes, and at most %d can be stored",
-                       length, PART_LENGTH * MAX_PARTS);
-    }
-    remove_parts(details);
-    for (size_t at = 0; at < length; at += PART_LENGTH)
-        pr_json_set(details, part_key(at / PART_LENGTH).text,
-                    json_stringn_nocheck(text + at, PR_MIN(length - at, (size_t)PART_LENGTH)));
-    free(text);
-    return 0;
+    if (record)
+        add_record(&text, record);
+    size_t length = text.buffer.length;
+
+    if (text.failed)
+        rc = pr_fail(err, "the booking record holds text that is not UTF-8");
+    else if (length > (size_t)PART_LENGTH * MAX_PARTS)
+        rc = pr_fail(err, "the booking record would take %zu bytes, and at most %d can be stored",
+                     length, PART_LENGTH * MAX_PARTS);
+    else
+        remove_parts(details);
+    for (size_t at = 0; rc == 0 && at < length; at += PART_LENGTH)
+        pr_json_set(
+            details, part_key(at / PART_LENGTH).text,
+            json_stringn_nocheck(text.buffer.data + at, PR_MIN(length - at, (size_t)PART_LENGTH)));
+    pr_buffer_free(&text.buffer);
+    return rc;
 }
 
 static bool is_count(const json_t *value)

@@ -62,6 +62,27 @@ START_TEST(format_one_opens_for_ever)
 END_TEST
 
 /* Marks are stored, so the function is part of the format. */
+START_TEST(any_node_name_and_count_is_stored_in_ascii)
+{
+    static const char *const names[] = { "a\"b", "a\\b", "a b\n", "n\xc3\xb6", "plain-1.x" };
+    json_t *details = details_with(parse("%s", FROZEN));
+    struct pr_record *record = NULL, *again = NULL;
+
+    ck_assert_int_eq(pr_record_read(details, &record, NULL), PR_RECORD_OK);
+    for (size_t i = 0; i < PR_COUNT(names); i++)
+        pr_record_place(record, 0, names[i], 7 + (int64_t)i);
+    ck_assert_int_eq(pr_record_write(record, details, NULL), 0);
+    ck_assert_ptr_null(strchr(json_string_value(json_object_get(details, PR_RECORD_KEY)), '\xc3'));
+    ck_assert_int_eq(pr_record_read(details, &again, NULL), PR_RECORD_OK);
+    ck_assert(pr_record_same_booking(record, again));
+    pr_record_place(record, 0, "\xff", 1);
+    ck_assert_int_eq(pr_record_write(record, details, NULL), -1);
+    pr_record_destroy(again);
+    pr_record_destroy(record);
+    json_decref(details);
+}
+END_TEST
+
 START_TEST(a_mark_never_changes)
 {
     ck_assert_uint_eq(pr_consumer_mark("6f1c2b9e-0d4a-4c57-9a3e-5b7d8e1f2a30"), 0xb8d1fe2531);
@@ -232,4 +253,5 @@ void add_tests(TCase *tests)
     tcase_add_test(tests, a_long_record_is_split_over_keys);
     ADD_TABLE_TEST(tests, a_pod_belongs_to_the_nearest_set, members);
     tcase_add_test(tests, a_booking_holds_the_larger_of_two_records);
+    tcase_add_test(tests, any_node_name_and_count_is_stored_in_ascii);
 }
