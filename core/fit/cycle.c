@@ -46,6 +46,9 @@ struct pr_resource_view pr_cycle_resource_view(struct pr_cycle *cycle, const cha
                                               .column =
                                                   pr_cluster_column(cycle->cluster, resource) };
 
+    for (size_t i = 0; i < cycle->resource_view_count; i++)
+        if (cycle->resource_views[i].resource == resource)
+            return cycle->resource_views[i];
     for (uint32_t set = 0; resource && set < cycle->set_count; set++)
         if (cycle->sets[set].pod_info)
             resource_view.asks[set] =
@@ -92,19 +95,28 @@ const struct pr_topology *pr_cycle_topology(struct pr_cycle *cycle, const char *
     for (size_t i = 0; key && i < cycle->topology_count; i++)
         if (cycle->topologies[i]->key == key)
             return cycle->topologies[i];
+    (void)pr_cycle_spend(cycle, cycle->cluster->node_limit);
     topology = pr_topology_by_label(cycle->cluster, key, NULL);
     PR_APPEND(cycle->topologies, cycle->topology_count) = topology;
     return topology;
 }
 
-static void count_pods(struct pr_cycle *cycle, struct pr_assignment *assignment, int64_t count)
+static void count_pods(struct pr_cycle *cycle, struct pr_cycle_assignment *assumed, int64_t count)
 {
+    struct pr_assignment *assignment = &assumed->assignment;
+    uint64_t *taken = pr_cycle_taken(cycle, assumed->row);
+
+    for (size_t i = 0; i < cycle->resource_view_count; i++)
+        taken[i + 1] += (uint64_t)cycle->resource_views[i].asks[assignment->set] * (uint64_t)count;
     assignment->count += count;
     cycle->sets[assignment->set].placed += count;
-    for (uint32_t set = 0; set < cycle->set_count; set++)
-        for (size_t i = 0; i < cycle->sets[set].rule_count; i++)
-            if (cycle->sets[set].rules[i].matching_sets & PR_SET_BIT(assignment->set))
-                pr_rule_add(&cycle->sets[set].rules[i], assignment->node, count);
+    for (pr_set_mask sets = cycle->sets[assignment->set].counted_by; sets; sets &= sets - 1) {
+        const struct pr_cycle_set *other = &cycle->sets[__builtin_ctz(sets)];
+
+        for (size_t i = 0; i < other->rule_count; i++)
+            if (other->rules[i].matching_sets & PR_SET_BIT(assignment->set))
+                pr_rule_add(&other->rules[i], assignment->node, count);
+    }
 }
 
 /* The log shrinks and grows all the time, which PR_APPEND would answer with a realloc. */
@@ -116,16 +128,30 @@ static void *with_room(void *array, size_t count, size_t *capacity, size_t size)
     return pr_resize_array(array, *capacity, size);
 }
 
+static uint32_t add_row(struct pr_cycle *cycle)
+{
+    size_t size = (cycle->resource_view_count + 1) * sizeof *cycle->taken;
+
+    cycle->taken = with_room(cycle->taken, cycle->row_count, &cycle->row_capacity, size);
+    memset(pr_cycle_taken(cycle, (uint32_t)cycle->row_count), 0, size);
+    return (uint32_t)cycle->row_count++;
+}
+
 static uint32_t assumed_for(struct pr_cycle *cycle, uint32_t set, pr_node_id node)
 {
-    for (uint32_t assumed = cycle->first_assumed[node]; assumed;
+    uint32_t first = cycle->first_assumed[node];
+    pr_set_mask sets = first ? cycle->assumed_pods[first - 1].sets : 0;
+
+    for (uint32_t assumed = first; sets & PR_SET_BIT(set);
          assumed = cycle->assumed_pods[assumed - 1].next)
         if (cycle->assumed_pods[assumed - 1].assignment.set == set)
             return assumed - 1;
+    uint32_t row = first ? cycle->assumed_pods[first - 1].row : add_row(cycle);
+
     cycle->assumed_pods = with_room(cycle->assumed_pods, cycle->assumed_count,
                                     &cycle->assumed_capacity, sizeof *cycle->assumed_pods);
     cycle->assumed_pods[cycle->assumed_count++] =
-        (struct pr_cycle_assignment){ { set, node, 0 }, cycle->first_assumed[node] };
+        (struct pr_cycle_assignment){ { set, node, 0 }, first, sets | PR_SET_BIT(set), row };
     cycle->first_assumed[node] = (uint32_t)cycle->assumed_count;
     return cycle->first_assumed[node] - 1;
 }
@@ -143,7 +169,7 @@ static void put(struct pr_cycle *cycle, struct pr_assignment assignment, bool vo
         with_room(cycle->steps, cycle->step_count, &cycle->step_capacity, sizeof *cycle->steps);
     cycle->steps[cycle->step_count++] =
         (struct pr_cycle_step){ assumed, vouched, assignment.count };
-    count_pods(cycle, &cycle->assumed_pods[assumed].assignment, assignment.count);
+    count_pods(cycle, &cycle->assumed_pods[assumed], assignment.count);
     cycle->work++;
 }
 
@@ -165,11 +191,12 @@ void pr_cycle_undo(struct pr_cycle *cycle, size_t mark)
         const struct pr_cycle_step *step = &cycle->steps[--cycle->step_count];
         struct pr_cycle_assignment *assumed = &cycle->assumed_pods[step->assumed];
 
-        count_pods(cycle, &assumed->assignment, -step->count);
+        count_pods(cycle, assumed, -step->count);
         /* The step that empties an assignment made it, so it is the newest. */
         if (assumed->assignment.count == 0) {
             cycle->first_assumed[assumed->assignment.node] = assumed->next;
             cycle->assumed_count--;
+            cycle->row_count -= !assumed->next;
         }
     }
 }

@@ -12,6 +12,7 @@ struct pr_resource_view {
     const char *resource;
     const struct pr_column *column; /* NULL if few nodes offer it */
     int64_t asks[PR_MAX_POD_SETS];  /* what one pod of each set takes */
+    size_t position;                /* in a row of the cycle's `taken`; 0 if no set asks for it */
 };
 
 /* A set's node classes cache this plus the reason that pr_node_status() gives. */
@@ -26,6 +27,7 @@ struct pr_cycle_set {
     int32_t preempts_below; /* see pr_node_free() */
     struct pr_rule *rules;
     size_t rule_count;
+    pr_set_mask counted_by;     /* the sets that have a rule which counts its pods */
     struct pr_weights *weights; /* see score.h */
     struct pr_node_classes node_classes;
     uint8_t *unresolvable; /* by node, once needed: what the filters said */
@@ -34,7 +36,9 @@ struct pr_cycle_set {
 /* The pods of one set on one node. */
 struct pr_cycle_assignment {
     struct pr_assignment assignment;
-    uint32_t next; /* on the same node: an index plus 1, or 0 */
+    uint32_t next;    /* on the same node: an index plus 1, or 0 */
+    pr_set_mask sets; /* its own, and those that follow by `next` */
+    uint32_t row;     /* the node's, in `taken` */
 };
 
 struct pr_cycle_step {
@@ -72,6 +76,8 @@ struct pr_cycle {
     struct pr_cycle_assignment *assumed_pods;
     size_t assumed_count, assumed_capacity;
     uint32_t *first_assumed; /* by node: an index plus 1, or 0 */
+    uint64_t *taken;         /* by those pods: a row of resources for each node that has some */
+    size_t row_count, row_capacity;
     struct pr_cycle_step *steps;
     size_t step_count, step_capacity;
     uint64_t work; /* nodes looked at so far */
@@ -127,6 +133,11 @@ static inline bool pr_cycle_spend(struct pr_cycle *cycle, uint64_t effort)
         return false;
     cycle->work += UINT32_MAX;
     return true;
+}
+
+static inline uint64_t *pr_cycle_taken(const struct pr_cycle *cycle, uint32_t row)
+{
+    return cycle->taken + row * (cycle->resource_view_count + 1);
 }
 
 static inline int64_t pr_cycle_missing(const struct pr_cycle *cycle, uint32_t set)

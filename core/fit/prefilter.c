@@ -26,11 +26,13 @@ static void add_resource_view(struct pr_cycle *cycle, const char *resource)
         at++;
     if (at < cycle->resource_view_count && cycle->resource_views[at].resource == resource)
         return;
+    struct pr_resource_view added = pr_cycle_resource_view(cycle, resource);
+
     cycle->resource_views = pr_grow_array(cycle->resource_views, cycle->resource_view_count,
                                           sizeof *cycle->resource_views);
     memmove(&cycle->resource_views[at + 1], &cycle->resource_views[at],
             (cycle->resource_view_count++ - at) * sizeof *cycle->resource_views);
-    cycle->resource_views[at] = pr_cycle_resource_view(cycle, resource);
+    cycle->resource_views[at] = added;
 }
 
 static int32_t preempts_below(const struct pr_cycle *cycle, uint32_t set)
@@ -66,6 +68,8 @@ void pr_cycle_start(struct pr_cycle *cycle, const struct pr_cluster *cluster,
             add_resource_view(cycle, pod_info->footprint->requests[i].resource);
         cycle->sets[set].preempts_below = preempts_below(cycle, set);
     }
+    for (size_t i = 0; i < cycle->resource_view_count; i++)
+        cycle->resource_views[i].position = i + 1;
     pr_relations_add_rules(cycle);
     for (uint32_t set = 0; set < cycle->set_count; set++)
         cycle->preempts |=
@@ -93,5 +97,6 @@ void pr_cycle_free(struct pr_cycle *cycle)
     free(cycle->resource_views);
     free(cycle->assumed_pods);
     free(cycle->first_assumed);
+    free(cycle->taken);
     free(cycle->steps);
 }

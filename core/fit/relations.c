@@ -217,6 +217,8 @@ static void add_rules(struct relations *relations, const struct pr_pod_query *qu
     struct pr_cycle_set *set = &cycle->sets[query->set];
     pr_set_mask matching_sets = find_matching_sets(cycle, query);
 
+    for (pr_set_mask sets = matching_sets; sets; sets &= sets - 1)
+        cycle->sets[__builtin_ctz(sets)].counted_by |= PR_SET_BIT(query->set);
     for (size_t i = 0; i < PR_MAX(query->term_count, 1); i++) {
         struct pr_rule rule = {
             .kind = query->kind,

@@ -15,10 +15,11 @@ static int64_t free_after_evictions(const struct pr_cycle *cycle,
                                     pr_node_id node)
 {
     int32_t below = cycle->sets[set].preempts_below;
+    uint32_t first = cycle->first_assumed[node];
 
-    for (uint32_t assumed = cycle->first_assumed[node]; assumed;
-         assumed = cycle->assumed_pods[assumed - 1].next) {
-        uint32_t other = cycle->assumed_pods[assumed - 1].assignment.set;
+    for (pr_set_mask sets = first ? cycle->assumed_pods[first - 1].sets : 0; sets;
+         sets &= sets - 1) {
+        uint32_t other = (uint32_t)__builtin_ctz(sets);
 
         if (resource_view->asks[other])
             below = PR_MIN(below, cycle->sets[other].preempts_below);
@@ -34,12 +35,11 @@ int64_t pr_room_left_among_others(const struct pr_cycle *cycle,
                        ? free_after_evictions(cycle, resource_view, set, node)
                        : pr_resource_view_free(cycle, resource_view, node);
 
-    for (uint32_t assumed = cycle->first_assumed[node]; assumed;
-         assumed = cycle->assumed_pods[assumed - 1].next) {
-        const struct pr_assignment *assignment = &cycle->assumed_pods[assumed - 1].assignment;
+    if (cycle->first_assumed[node]) {
+        uint32_t row = cycle->assumed_pods[cycle->first_assumed[node] - 1].row;
 
-        left = pr_less(left,
-                       pr_multiply_capped(resource_view->asks[assignment->set], assignment->count));
+        left -=
+            (int64_t)PR_MIN(pr_cycle_taken(cycle, row)[resource_view->position], (uint64_t)left);
     }
     if (!pr_bitmap_has(&cycle->cluster->nominated, node) || !left)
         return left;

@@ -118,14 +118,20 @@ static bool has_one_first_domain(const struct pr_cycle *cycle, uint32_t set,
     return alone <= 1;
 }
 
+/* Of the assumed pods: all of one set's are within it. */
+struct span {
+    size_t start, end;
+};
+
 /* Spread in the best order: other sets' pods came early to other domains, late to the pod's own. */
-static bool is_within_skew(const struct pr_cycle *cycle, uint32_t set, const struct pr_rule *rule)
+static bool is_within_skew(const struct pr_cycle *cycle, uint32_t set, const struct pr_rule *rule,
+                           struct span span)
 {
     int64_t *others = count_set(cycle, rule->matching_sets & ~PR_SET_BIT(set), rule->topology);
     int64_t *own = count_set(cycle, rule->nominated ? PR_SET_BIT(set) : 0, rule->topology);
     bool within = true;
 
-    for (size_t i = 0; within && i < cycle->assumed_count; i++) {
+    for (size_t i = span.start; within && i < span.end; i++) {
         const struct pr_assignment *assignment = &cycle->assumed_pods[i].assignment;
         uint32_t domain = rule->topology->domain_of[assignment->node];
         int64_t height;
@@ -147,12 +153,19 @@ static bool is_within_skew(const struct pr_cycle *cycle, uint32_t set, const str
 
 static bool is_reachable(const struct pr_cycle *cycle, pr_set_mask unseeded)
 {
+    struct span spans[PR_MAX_POD_SETS] = { 0 };
+
+    for (size_t i = 0; i < cycle->assumed_count; i++) {
+        struct span *span = &spans[cycle->assumed_pods[i].assignment.set];
+
+        *span = (struct span){ span->end ? span->start : i, i + 1 };
+    }
     for (uint32_t set = 0; set < cycle->set_count; set++) {
         for (size_t i = 0; i < cycle->sets[set].rule_count; i++) {
             const struct pr_rule *rule = &cycle->sets[set].rules[i];
 
             if (rule->kind == PR_CAUSE_SPREAD && rule->matching_sets &&
-                !is_within_skew(cycle, set, rule))
+                !is_within_skew(cycle, set, rule, spans[set]))
                 return false;
             if (rule->kind == PR_CAUSE_AFFINITY && unseeded & PR_SET_BIT(set) &&
                 !has_one_first_domain(cycle, set, rule))
