@@ -55,11 +55,18 @@ static bool refill(const struct pr_cluster *cluster, const struct pr_job *job,
     struct pr_job kept = *job;
     struct pr_cycle cycle;
 
-    /* Only the filling keeps the budget, or a job with many rules could never be resumed. */
-    kept.budget = NULL;
+    /* What is to be booked must be checked, however many rules it has. A refusal whose rules
+     * use up the budget stands as it was found, since its explanation sets them up again. */
+    if (*whole || job->partial)
+        kept.budget = NULL;
     if (!kept.topology_value)
         kept.topology_value = placement->topology_value;
     pr_cycle_start(&cycle, cluster, &kept, false);
+    if (pr_cycle_spend(&cycle, 0)) {
+        pr_cycle_free(&cycle);
+        return true;
+    }
+    cycle.budget = NULL;
     for (size_t i = 0; i < placement->assignment_count; i++) {
         struct pr_assignment assignment = placement->assignments[i];
 
