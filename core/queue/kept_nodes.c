@@ -6,6 +6,12 @@
 #include "fit/background.h"
 #include "model/internal.h"
 
+enum {
+    /* Draining more would hold up the loop, so such a job gets its nodes blindly. */
+    MAX_DRAINED_PODS = 25000,
+    MAX_SURPLUS_NODES = 64,
+};
+
 /* A search for the fewest steps after which a job fits. The first steps are the known departures.
  * Each of the rest empties one more node of what has no known end, the least loaded node first. */
 struct look_ahead {
@@ -69,6 +75,15 @@ static void rank_nodes(struct look_ahead *search)
     if (search->nodes)
         qsort(search->nodes, search->node_count, sizeof *search->nodes, compare_loads);
     timeline->work += 4 * timeline->cluster->node_limit;
+}
+
+static size_t count_drainable(const struct look_ahead *search)
+{
+    size_t count = 0;
+
+    for (size_t pods = 0; count < search->node_count && pods < MAX_DRAINED_PODS; count++)
+        pods += (size_t)pr_node_facts(search->timeline->cluster, search->nodes[count].id).tenants;
+    return count;
 }
 
 static void drain(struct look_ahead *search, size_t count)
@@ -143,7 +158,10 @@ bool pr_find_kept_nodes(struct pr_timeline *timeline, const struct pr_job *job,
     if (!found && !timeline->gave_up) {
         kept->start = PR_NEVER;
         rank_nodes(&search);
-        found = find_fewest(&search, search.node_count, true);
+        size_t drainable = count_drainable(&search);
+
+        found = find_fewest(&search, drainable, true);
+        timeline->gave_up |= !found && drainable < search.node_count;
         drain(&search, 0);
     }
     pr_timeline_seek(timeline, search.origin);
@@ -156,14 +174,13 @@ bool pr_find_kept_nodes(struct pr_timeline *timeline, const struct pr_job *job,
     return found;
 }
 
-/* Narrows `nodes` to those with the fewest pods, by doubling. */
+/* Narrows `nodes` to those with the fewest pods, by doubling and then coarse bisection. */
 static void keep_fewest(struct pr_cluster *cluster, struct pr_job job, struct pr_bitmap *nodes)
 {
     const uint32_t *by_name = pr_cluster_name_ranks(cluster);
     struct drained_node *ranked = NULL;
     struct pr_bitmap chosen = { 0 }, usable = { 0 };
-    size_t count = 0, taken = 0;
-    bool fits = false;
+    size_t count = 0;
 
     PR_BITMAP_EACH (node, nodes)
         PR_APPEND(ranked, count) =
@@ -172,13 +189,23 @@ static void keep_fewest(struct pr_cluster *cluster, struct pr_job job, struct pr
     if (ranked)
         qsort(ranked, count, sizeof *ranked, compare_loads);
     job.candidates = &chosen;
-    for (size_t size = 1; !fits && size < count && !pr_is_deferred(job.background); size *= 2) {
-        while (taken < size)
-            pr_bitmap_set(&chosen, ranked[taken++].id);
-        fits = pr_fit_when_empty(cluster, &job, &usable);
+    /* `low` nodes are too few, and `high` will do. */
+    for (size_t low = 0, high = count; !pr_is_deferred(job.background);) {
+        job.attempt = PR_MAX(2 * low, 1);
+        if (job.attempt >= high && high - low <= MAX_SURPLUS_NODES)
+            break;
+        if (job.attempt >= high)
+            job.attempt = low + (high - low) / 2;
+        pr_bitmap_clear_all(&chosen);
+        for (size_t i = 0; i < job.attempt; i++)
+            pr_bitmap_set(&chosen, ranked[i].id);
+        if (pr_fit_when_empty(cluster, &job, &usable)) {
+            pr_bitmap_copy(nodes, &usable);
+            high = job.attempt;
+        } else {
+            low = job.attempt;
+        }
     }
-    if (fits)
-        pr_bitmap_copy(nodes, &usable);
     pr_bitmap_free(&chosen);
     pr_bitmap_free(&usable);
     free(ranked);
@@ -193,13 +220,14 @@ bool pr_keep_nodes_blindly(struct pr_cluster *cluster, const struct pr_job *job,
     pr_bitmap_copy(&before, &kept->nodes);
     pr_bitmap_and(&before, job->candidates);
     sticky.candidates = &before;
+    sticky.attempt = SIZE_MAX;
     kept->start = PR_NEVER;
     bool found = !pr_bitmap_is_empty(&before) && pr_fit_when_empty(cluster, &sticky, &kept->nodes);
 
     if (!found && !pr_is_deferred(job->background) &&
         pr_fit_when_empty(cluster, job, &kept->nodes)) {
         keep_fewest(cluster, *job, &kept->nodes);
-        found = true;
+        found = !pr_is_deferred(job->background);
     }
     pr_bitmap_free(&before);
     return found;

@@ -2,6 +2,7 @@
  * does, and the test says when its result arrives. */
 #include "cloud.h"
 #include "engine/internal.h"
+#include "queue/kept_nodes.h"
 
 #define OVER(key)                                                                                  \
     "{'maxSkew':1,'topologyKey':'" key "','whenUnsatisfiable':'DoNotSchedule',"                    \
@@ -276,6 +277,44 @@ START_TEST(a_grant_that_is_never_placed_blocks_the_queue_only_for_a_time)
 }
 END_TEST
 
+static void search_at_once(struct pr_background *background, uint64_t key,
+                           pr_background_fn *function, void *data)
+{
+    struct pr_buffer output = { 0 };
+
+    function(data, &output);
+    pr_background_store(background, key, output.data, output.length);
+    pr_buffer_free(&output);
+}
+
+START_TEST(each_long_search_for_nodes_to_keep_has_its_own_result)
+{
+    struct pr_background background = { .budget = { .micros = leap, .spent = true },
+                                        .start = search_at_once };
+    json_t *template = a_template("whole", 4);
+    struct pr_pod_info *pod = NULL;
+    struct pr_kept_nodes kept = { 0 };
+
+    start();
+    ck_assert_int_eq(pr_pod_info_of_spec(rig.engine->cluster, NULL,
+                                         json_object_get(template, "template"), &pod, NULL),
+                     PR_POD_INFO_OK);
+    struct pr_job job = { &(struct pr_pod_set){ .pod_info = pod, .count = 600 }, 1,
+                          pr_cluster_ready_nodes(rig.engine->cluster), .background = &background };
+
+    do {
+        background.deferred = false;
+        pr_bitmap_clear_all(&kept.nodes);
+    } while (!pr_keep_nodes_blindly(rig.engine->cluster, &job, &kept) && background.deferred);
+    ck_assert_uint_eq(pr_bitmap_count(&kept.nodes), 640);
+    pr_bitmap_free(&kept.nodes);
+    pr_background_clear(&background);
+    pr_pod_info_destroy(pod);
+    json_decref(template);
+    rig_stop();
+}
+END_TEST
+
 START_TEST(rules_past_the_limit_fail_the_request_by_name)
 {
     json_t *template =
@@ -311,4 +350,5 @@ void add_tests(TCase *tests)
     tcase_add_loop_test(tests, a_grant_without_a_record_is_placed_in_the_background_and_first, 0,
                         2);
     tcase_add_test(tests, a_grant_that_is_never_placed_blocks_the_queue_only_for_a_time);
+    tcase_add_test(tests, each_long_search_for_nodes_to_keep_has_its_own_result);
 }
