@@ -24,7 +24,7 @@ const struct pr_taint *pr_untolerated_taint(const struct pr_pod_info *pod_info,
         const struct pr_taint *taint = &node->taints[i];
 
         if (taint->effect == PR_EFFECT_PREFER_NO_SCHEDULE ||
-            pr_tolerates(pod_info->tolerations, pod_info->toleration_count, taint))
+            pr_pod_tolerates(pod_info->tolerations, pod_info->toleration_count, taint))
             continue;
         if (scope != PR_TAINTS_LASTING || !pr_starts_with(taint->key, CONDITION_PREFIX))
             return taint;

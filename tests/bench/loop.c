@@ -219,6 +219,16 @@ void loop_label_nodes(struct loop *loop, int keys)
     }
 }
 
+void loop_taint_nodes(struct loop *loop)
+{
+    for (int i = 0; i < loop->rig.nodes; i++)
+        put_text(loop, PR_KIND_NODE,
+                 pr_format("{metadata: {name: n%05d}, spec: {taints: [{key: owner, value: n%05d,"
+                           " effect: NoSchedule}]}, status: {allocatable: {cpu: 64, memory: 512Gi,"
+                           " pods: 110}, conditions: [{type: Ready, status: 'True'}]}}",
+                           i, i));
+}
+
 void loop_start_pods(struct loop *loop, int nodes)
 {
     for (int i = 0; i < nodes; i++)

@@ -44,6 +44,9 @@ void loop_index_pods(struct loop *loop, const char *spec);
 /* Gives the nodes the labels k0, k1 and so on, each with 5,000 values or fewer. */
 void loop_label_nodes(struct loop *loop, int keys);
 
+/* Gives each node the taint "owner", with its name as the value. */
+void loop_taint_nodes(struct loop *loop);
+
 /* Starts one more pod on each of the first nodes. */
 void loop_start_pods(struct loop *loop, int nodes);
 

@@ -49,6 +49,7 @@ struct load {
     int node_keys;
     const char *selector;     /* of the claim template; NULL for no devices */
     const char *indexed_pods; /* or NULL; see loop_index_pods() */
+    bool taints;              /* each node has its own */
     bool starves;
     bool rechecks; /* pods start on booked nodes afterwards */
 };
@@ -94,6 +95,53 @@ static void add_spread_of_set(struct pr_buffer *spec, int set)
                      set);
 }
 
+/* Repeats `before`, a node's name and `after`, for all nodes but the first. */
+static void add_each_node(struct pr_buffer *spec, const char *before, const char *after)
+{
+    for (int node = 1; node < NODES; node++)
+        pr_buffer_printf(spec, "%sn%05d%s,", before, node, after);
+}
+
+#define NODE_TERMS                                                                                 \
+    "affinity: {nodeAffinity: {requiredDuringSchedulingIgnoredDuringExecution:"                    \
+    " {nodeSelectorTerms: ["
+
+static void add_terms_by_label(struct pr_buffer *spec, int set PR_UNUSED)
+{
+    pr_buffer_puts(spec, NODE_TERMS);
+    add_each_node(spec, "{matchExpressions: [{key: " RIG_HOST ", operator: In, values: [", "]}]}");
+    pr_buffer_puts(spec, "]}}}");
+}
+
+static void add_terms_by_name(struct pr_buffer *spec, int set PR_UNUSED)
+{
+    pr_buffer_puts(spec, NODE_TERMS);
+    add_each_node(spec, "{matchFields: [{key: metadata.name, operator: In, values: [", "]}]}");
+    pr_buffer_puts(spec, "]}}}");
+}
+
+static void add_excluded_names(struct pr_buffer *spec, int set PR_UNUSED)
+{
+    pr_buffer_puts(spec, NODE_TERMS "{matchFields: [");
+    add_each_node(spec, "{key: metadata.name, operator: NotIn, values: [", "]}");
+    pr_buffer_puts(spec, "]}]}}}");
+}
+
+static void add_listed_hosts(struct pr_buffer *spec, int set PR_UNUSED)
+{
+    pr_buffer_puts(spec,
+                   NODE_TERMS "{matchExpressions: [{key: " RIG_HOST ", operator: In, values: [");
+    add_each_node(spec, "", "");
+    pr_buffer_puts(spec, "]}]}]}}}");
+}
+
+static void add_tolerations(struct pr_buffer *spec, int set PR_UNUSED)
+{
+    pr_buffer_puts(spec, "tolerations: [");
+    add_each_node(spec, "{key: owner, value: ", "}");
+    pr_buffer_puts(spec, "]");
+}
+
 #define COUNTING_SPREADS POD("1") SPREADS(TWICE(TWICE(OVER(RIG_HOST, "100", ALL_PODS))))
 #define COUNTING_TERMS POD("1") REPELS(TWICE(TWICE(TERM(RIG_HOST, ALL_PODS))))
 #define ZONE_SPREADS SPREADS(TWICE(TWICE(TWICE(TWICE(TWICE(OVER("zone", "9000", ALL_PODS)))))))
@@ -109,6 +157,8 @@ static const struct load dear[] = {
     { "32 sets of 2,048 pods", JOB("check", POD("1"), 2048, 32) },
     { "32 sets of 2,048, each on as many nodes", JOB("check", POD("1"), 2048, 32),
       .job.add_to_spec = add_spread_of_set },
+    { "the largest record, rechecked", JOB("check", POD("1"), 2944, 32),
+      .job.add_to_spec = add_spread_of_set, .rechecks = true },
     { "32 sets of 5,000, each on every node", JOB("check", POD("1"), 5000, 32),
       .job.add_to_spec = add_spread_of_set },
     { "32 sets of 512, 3 spreads", JOB("check", POD("1") THREE_SPREADS("1", OWN_PODS), 512, 32) },
@@ -135,6 +185,20 @@ static const struct load dear[] = {
       JOB(NULL, POD("1") THREE_SPREADS("1", OWN_PODS), 512, 32), .rechecks = true },
     { "32 rules that count all pods, starving", JOB("check", POD("60") ZONE_SPREADS, 8, 1),
       .starves = true },
+    { "4,000 whole nodes, starving", JOB("check", POD("60"), 4000, 1), .starves = true },
+    { "800 whole nodes, starving", JOB("check", POD("60"), 800, 1), .starves = true },
+    { "5,000 node terms by label, granted", JOB("check", POD("1") TWO_SPREADS, 4000, 1),
+      .job.add_to_spec = add_terms_by_label, .rechecks = true },
+    { "5,000 node terms by name, starving", JOB("check", POD("60"), 4000, 1),
+      .job.add_to_spec = add_terms_by_name, .starves = true },
+    { "5,000 nodes excluded by name", JOB("check", POD("1"), 4000, 1),
+      .job.add_to_spec = add_excluded_names },
+    { "8 sets that list 5,000 hosts", JOB("check", POD("8"), 4000, 8),
+      .job.add_to_spec = add_listed_hosts },
+    { "5,000 tolerations, 5,000 taints", JOB("check", POD("8"), 16384, 2),
+      .job.add_to_spec = add_tolerations, .taints = true },
+    { "32 sets of 5,000 node terms", JOB("check", POD("1"), 512, 32),
+      .job.add_to_spec = add_terms_by_name },
     { "selector on 40,000 uuids", JOB("check", POD("1") CLAIM, 8, 1),
       .selector = UUID ".endsWith('7')" },
     { "costly selector on 40,000 uuids", JOB("check", POD("1") CLAIM, 8, 1),
@@ -183,6 +247,8 @@ static void prepare_cluster(struct loop *loop, const struct load *load)
         loop_add_groups(loop, load->groups, load->group_max);
     if (load->node_keys)
         loop_label_nodes(loop, load->node_keys);
+    if (load->taints)
+        loop_taint_nodes(loop);
     if (load->selector)
         loop_add_devices(loop, load->selector);
     if (load->indexed_pods)
