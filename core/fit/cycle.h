@@ -151,7 +151,7 @@ static inline bool pr_cycle_counts_role(const struct pr_cycle *cycle, enum pr_ro
 }
 
 static inline bool pr_cycle_counts_nominee(const struct pr_cycle *cycle, uint32_t set,
-                                           const struct pr_nominee *nominee)
+                                           const struct pr_ranked_pod *nominee)
 {
     return !cycle->emptied && nominee->priority >= cycle->sets[set].pod_info->priority;
 }

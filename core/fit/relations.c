@@ -164,7 +164,7 @@ static int64_t *count_nominees(const struct pr_cycle *cycle, const struct pr_pod
 
     PR_BITMAP_EACH (id, &cluster->nominated) {
         for (size_t i = 0; i < cluster->nodes[id].nominee_count; i++) {
-            const struct pr_nominee *nominee = &cluster->nodes[id].nominees[i];
+            const struct pr_ranked_pod *nominee = &cluster->nodes[id].nominees[i];
 
             if (!pr_cycle_counts_nominee(cycle, query->set, nominee) ||
                 !pr_query_matches(cluster, query, nominee->footprint, false))

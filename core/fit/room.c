@@ -44,7 +44,7 @@ int64_t pr_room_left_among_others(const struct pr_cycle *cycle,
     if (!pr_bitmap_has(&cycle->cluster->nominated, node) || !left)
         return left;
     for (size_t i = 0; i < cycle->cluster->nodes[node].nominee_count; i++) {
-        const struct pr_nominee *nominee = &cycle->cluster->nodes[node].nominees[i];
+        const struct pr_ranked_pod *nominee = &cycle->cluster->nodes[node].nominees[i];
 
         if (pr_cycle_counts_nominee(cycle, set, nominee))
             left = pr_less(left, pr_footprint_request(nominee->footprint, resource_view->resource));
