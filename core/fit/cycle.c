@@ -20,24 +20,18 @@ int64_t pr_resource_view_free_without_column(const struct pr_cycle *cycle,
 int64_t pr_cycle_free_after_evictions(const struct pr_cycle *cycle, pr_node_id node,
                                       const char *resource, int32_t preempts_below)
 {
-    struct pr_eviction_cache *cache = cycle->eviction_cache;
-    size_t at = 0;
+    struct pr_eviction_cache **link = &cycle->eviction_cache->next;
 
-    while (at < cache->count && (cache->items[at].resource != resource ||
-                                 cache->items[at].preempts_below != preempts_below))
-        at++;
-    if (at == cache->count) {
-        int64_t *by_node = pr_resize_array(NULL, cycle->cluster->node_limit, sizeof *by_node);
-
-        memset(by_node, 0xff, cycle->cluster->node_limit * sizeof *by_node);
-        PR_APPEND(cache->items, cache->count) =
-            (struct pr_free_amounts){ resource, preempts_below, by_node };
+    while (*link && ((*link)->resource != resource || (*link)->preempts_below != preempts_below))
+        link = &(*link)->next;
+    if (!*link) {
+        *link = pr_alloc(sizeof **link + cycle->cluster->node_limit * sizeof *(*link)->by_node);
+        **link = (struct pr_eviction_cache){ NULL, resource, preempts_below };
     }
-    int64_t *amount = &cache->items[at].by_node[node];
-
-    if (*amount < 0)
-        *amount = pr_node_free(cycle->cluster, node, resource, preempts_below);
-    return *amount;
+    if (!(*link)->by_node[node])
+        (*link)->by_node[node] =
+            (uint64_t)pr_node_free(cycle->cluster, node, resource, preempts_below) + 1;
+    return (int64_t)((*link)->by_node[node] - 1);
 }
 
 struct pr_resource_view pr_cycle_resource_view(struct pr_cycle *cycle, const char *resource)
@@ -61,21 +55,15 @@ struct pr_scope pr_cycle_scope(const struct pr_cycle *cycle)
     const struct pr_cluster *cluster = cycle->cluster;
     const struct pr_job *job = cycle->job;
     const char *key = job->topology_key ? pr_interned(job->topology_key) : NULL;
-    const char *wanted = job->topology_value ? pr_interned(job->topology_value) : NULL;
     struct pr_scope scope = { pr_resize_array(NULL, cluster->named_count, sizeof(pr_node_id)), 0 };
 
     for (size_t i = 0; i < cluster->named_count; i++) {
         pr_node_id node = cluster->by_name[i];
 
-        if (!pr_bitmap_has(job->candidates, node))
-            continue;
-        if (job->topology_key) {
-            const char *value = pr_labels_get(cluster->nodes[node].labels, key);
-
-            if (!value || (job->topology_value && value != wanted))
-                continue;
-        }
-        scope.nodes[scope.count++] = node;
+        if (pr_bitmap_has(job->candidates, node) &&
+            !(job->topology_key &&
+              pr_label_reason(&cluster->nodes[node], key, job->topology_value)))
+            scope.nodes[scope.count++] = node;
     }
     return scope;
 }

@@ -15,11 +15,6 @@ struct pr_resource_view {
     size_t position;                /* in a row of the cycle's `taken`; 0 if no set asks for it */
 };
 
-/* A set's node classes cache this plus the reason that pr_node_status() gives. */
-enum {
-    PR_NODE_CLASSES_ADMITS = 1
-};
-
 struct pr_cycle_set {
     const struct pr_pod_info *pod_info;
     int64_t wanted;
@@ -47,14 +42,12 @@ struct pr_cycle_step {
     int64_t count;
 };
 
-/* See pr_cycle_free_after_evictions(). */
+/* See pr_cycle_free_after_evictions(). The list starts with an empty head. */
 struct pr_eviction_cache {
-    struct pr_free_amounts {
-        const char *resource;
-        int32_t preempts_below;
-        int64_t *by_node; /* -1 until asked */
-    } * items;
-    size_t count;
+    struct pr_eviction_cache *next;
+    const char *resource;
+    int32_t preempts_below;
+    uint64_t by_node[]; /* the amount plus 1; 0 until asked */
 };
 
 struct pr_cycle {

@@ -19,12 +19,11 @@ static void sort_by(struct pr_scope scope, const uint32_t *keys, uint32_t bias)
         return;
     keyed = pr_resize_array(NULL, scope.count, sizeof *keyed);
     for (size_t i = 0; i < scope.count; i++)
-        keyed[i] = (struct pr_keyed){ keys[scope.nodes[i]] ^ bias, (uint32_t)i };
+        keyed[i] =
+            (struct pr_keyed){ (uint64_t)(keys[scope.nodes[i]] ^ bias) << 32 | i, scope.nodes[i] };
     pr_sort_keyed(keyed, scope.count);
-    pr_node_id *unsorted = pr_copy_array(scope.nodes, scope.count, sizeof *unsorted);
     for (size_t i = 0; i < scope.count; i++)
-        scope.nodes[i] = unsorted[keyed[i].item];
-    free(unsorted);
+        scope.nodes[i] = keyed[i].item;
     free(keyed);
 }
 
@@ -47,10 +46,8 @@ struct domain_demand {
 static void measure(const struct domain_demand *demand, struct pr_domain *domain)
 {
     struct pr_cycle *cycle = demand->cycle;
-    int64_t rooms[PR_MAX_POD_SETS];
+    int64_t rooms[PR_MAX_POD_SETS] = { 0 };
 
-    for (uint32_t set = 0; set < cycle->set_count; set++)
-        rooms[set] = 0;
     domain->score = PR_NO_FIT;
     for (size_t i = 0; i < domain->scope.count; i++) {
         pr_node_id node = domain->scope.nodes[i];

@@ -31,7 +31,7 @@ int64_t pr_fill_node(struct pr_cycle *cycle, uint32_t set, pr_node_id node, int6
 
 static void sweep(struct pr_cycle *cycle, uint32_t set, struct pr_scope scope, enum pr_style style)
 {
-    struct pr_choices choices = pr_packing_order(cycle, set, scope, style, PR_WAIVE_NOTHING);
+    struct pr_choices choices = pr_packing_order(cycle, set, scope, style, PR_WAIVE_NOTHING, NULL);
 
     for (size_t i = 0; i < choices.count && pr_cycle_missing(cycle, set) > 0; i++)
         pr_fill_node(cycle, set, choices.items[i].node, INT64_MAX);
@@ -42,7 +42,7 @@ static void sweep(struct pr_cycle *cycle, uint32_t set, struct pr_scope scope, e
 static void fill_roomiest_node(struct pr_cycle *cycle, uint32_t set, struct pr_scope scope,
                                enum pr_style style)
 {
-    struct pr_choices choices = pr_packing_order(cycle, set, scope, style, PR_WAIVE_NOTHING);
+    struct pr_choices choices = pr_packing_order(cycle, set, scope, style, PR_WAIVE_NOTHING, NULL);
     size_t best = 0;
 
     for (size_t i = 1; i < choices.count; i++)

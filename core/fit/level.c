@@ -115,7 +115,7 @@ void pr_fill_to_level(struct pr_cycle *cycle, uint32_t set, const struct pr_rule
                       struct pr_scope scope, enum pr_style style)
 {
     struct pr_choices choices =
-        pr_packing_order_for_spread(cycle, set, scope, style, spread->topology);
+        pr_packing_order(cycle, set, scope, style, PR_WAIVE_OWN_SPREAD, spread->topology);
     struct domain_rooms domains = { .spread = spread, .wanted = pr_cycle_missing(cycle, set) };
     int64_t level;
 

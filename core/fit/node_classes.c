@@ -83,12 +83,12 @@ static void find_node_classes(struct pr_node_classes *node_classes)
     memset(node_classes->answers, 0, count);
 }
 
-uint8_t pr_node_classes_remember(struct pr_node_classes *node_classes, pr_node_id node,
-                                 uint8_t answer)
+void pr_node_classes_ask(struct pr_node_classes *node_classes, pr_node_id node)
 {
+    struct pr_status status =
+        pr_node_status(node_classes->pod_info, &node_classes->cluster->nodes[node], PR_TAINTS_ALL);
+
     if (++node_classes->asked == ASKED_ALONE)
         find_node_classes(node_classes);
-    node_classes->answers[node_classes->node_class_of ? node_classes->node_class_of[node] : node] =
-        answer;
-    return answer;
+    *pr_node_classes_answer(node_classes, node) = (uint8_t)(PR_NODE_CLASSES_ADMITS + status.reason);
 }

@@ -2,7 +2,6 @@
 
 #include <stdlib.h>
 
-#include "base/sort.h"
 #include "fit/score.h"
 #include "model/quantity.h"
 
@@ -83,20 +82,9 @@ static inline bool is_better(const struct pr_choice *a, const struct pr_choice *
     return a->cost != b->cost ? a->cost < b->cost : a->position < b->position;
 }
 
-/* The choices come in the order of their positions in the scope. */
-static void sort_choices(struct pr_choices *choices)
+static int compare_choices(const void *left, const void *right)
 {
-    struct pr_keyed *order = pr_resize_array(NULL, choices->count, sizeof *order);
-    struct pr_choice *sorted = pr_resize_array(NULL, choices->count + 1, sizeof *sorted);
-
-    for (uint32_t i = 0; i < choices->count; i++)
-        order[i] = (struct pr_keyed){ choices->items[i].cost, i };
-    pr_sort_keyed(order, choices->count);
-    for (size_t i = 0; i < choices->count; i++)
-        sorted[i] = choices->items[order[i].item];
-    free(order);
-    free(choices->items);
-    choices->items = sorted;
+    return is_better(right, left) - is_better(left, right);
 }
 
 static bool find_room(const struct chooser *chooser, struct pr_choice *choice)
@@ -122,12 +110,12 @@ static void raise_standard(struct standard *standard, const struct pr_choice *ch
         *standard = (struct standard){ .bar = standard->next_bar };
 }
 
-/* `domains` may be NULL. */
-static struct pr_choices choose(const struct chooser *chooser, struct pr_scope scope,
-                                const struct pr_topology *domains)
+struct pr_choices pr_packing_order(struct pr_cycle *cycle, uint32_t set, struct pr_scope scope,
+                                   enum pr_style style, enum pr_waiver waiver,
+                                   const struct pr_topology *domains)
 {
-    struct pr_cycle *cycle = chooser->cycle;
-    size_t domain_count = domains ? domains->domain_count : 0;
+    struct chooser chooser = start_choosing(cycle, set, style, waiver);
+    size_t domain_count = domains && !domains->single_nodes ? domains->domain_count : 0;
     struct standard *standards = pr_alloc_array(domain_count, sizeof *standards);
     struct pr_choices choices = { pr_resize_array(NULL, scope.count + 1, sizeof *choices.items),
                                   0 };
@@ -136,37 +124,20 @@ static struct pr_choices choose(const struct chooser *chooser, struct pr_scope s
         standards[domain].bar = UINT64_MAX;
     for (uint32_t i = 0; i < scope.count; i++) {
         struct pr_choice choice = { .position = i, .node = scope.nodes[i] };
-        uint32_t domain = domains ? domains->domain_of[choice.node] : PR_NO_DOMAIN;
+        uint32_t domain = domain_count ? domains->domain_of[choice.node] : PR_NO_DOMAIN;
         bool competes = domain != PR_NO_DOMAIN && !cycle->first_assumed[choice.node];
 
-        if (!find_cost(chooser, choice.node, &choice.cost) ||
-            (competes && choice.cost >= standards[domain].bar) || !find_room(chooser, &choice))
+        if (!find_cost(&chooser, choice.node, &choice.cost) ||
+            (competes && choice.cost >= standards[domain].bar) || !find_room(&chooser, &choice))
             continue;
         choices.items[choices.count++] = choice;
         if (competes)
-            raise_standard(&standards[domain], &choice, pr_cycle_missing(cycle, chooser->set));
+            raise_standard(&standards[domain], &choice, pr_cycle_missing(cycle, set));
     }
     free(standards);
-    sort_choices(&choices);
+    qsort(choices.items, choices.count, sizeof *choices.items, compare_choices);
     cycle->work += scope.count + 2 * choices.count;
     return choices;
-}
-
-struct pr_choices pr_packing_order(struct pr_cycle *cycle, uint32_t set, struct pr_scope scope,
-                                   enum pr_style style, enum pr_waiver waiver)
-{
-    struct chooser chooser = start_choosing(cycle, set, style, waiver);
-
-    return choose(&chooser, scope, NULL);
-}
-
-struct pr_choices pr_packing_order_for_spread(struct pr_cycle *cycle, uint32_t set,
-                                              struct pr_scope scope, enum pr_style style,
-                                              const struct pr_topology *domains)
-{
-    struct chooser chooser = start_choosing(cycle, set, style, PR_WAIVE_OWN_SPREAD);
-
-    return choose(&chooser, scope, domains->single_nodes ? NULL : domains);
 }
 
 static void swap(struct pr_choice *a, struct pr_choice *b)
@@ -224,7 +195,7 @@ static uint32_t next_contender(const struct chooser *chooser, struct pr_scope sc
         pr_node_id node = scope.nodes[start];
         int is_cheap = (rank_cost(cycle, node) | scores[node]) < bar;
         int has_room = scores[node] != PR_NO_FIT, is_used = cycle->first_assumed[node] != 0;
-        int may_admit = pr_node_classes_recall(node_classes, node) <= PR_NODE_CLASSES_ADMITS;
+        int may_admit = *pr_node_classes_answer(node_classes, node) <= PR_NODE_CLASSES_ADMITS;
 
         if (((is_cheap & has_room) | is_used) & may_admit)
             break;

@@ -24,15 +24,11 @@ struct pr_choices {
     size_t count;
 };
 
-/* Every node that has room under the waiver, best first. */
+/* Every node that has room under the waiver, best first. With `domains`, which may be NULL, it may
+ * leave out an unused node whose domain has better ones for all the missing pods. */
 struct pr_choices pr_packing_order(struct pr_cycle *cycle, uint32_t set, struct pr_scope scope,
-                                   enum pr_style style, enum pr_waiver waiver);
-
-/* The same without the set's own spread. It may leave out an unused node whose domain has better
- * ones for all the missing pods. */
-struct pr_choices pr_packing_order_for_spread(struct pr_cycle *cycle, uint32_t set,
-                                              struct pr_scope scope, enum pr_style style,
-                                              const struct pr_topology *domains);
+                                   enum pr_style style, enum pr_waiver waiver,
+                                   const struct pr_topology *domains);
 
 /* For a set with no cross-node rule: fills the best nodes, without sorting the rest. */
 void pr_packing_fill(struct pr_cycle *cycle, uint32_t set, struct pr_scope scope,

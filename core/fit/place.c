@@ -91,7 +91,8 @@ static bool may_buy(const struct pr_cluster *cluster, const struct pr_job *job)
 
 struct placing {
     struct pr_cluster *cluster;
-    struct pr_placement *placement;
+    struct pr_placement *placement; /* of pr_fit_place() */
+    struct pr_bitmap usable;        /* of pr_fit_when_empty() */
     bool whole;
 };
 
@@ -125,7 +126,7 @@ static bool resume_placing(void *data, const struct pr_job *job, const char *sav
 bool pr_fit_place(struct pr_cluster *cluster, const struct pr_job *job,
                   struct pr_placement *placement)
 {
-    struct placing placing = { cluster, placement, false };
+    struct placing placing = { .cluster = cluster, .placement = placement };
 
     if (pr_background_search(&(struct pr_resumable){ PR_SEARCH_PLACE, job, &placing, run_placing,
                                                      save_placing, resume_placing }))
@@ -134,15 +135,9 @@ bool pr_fit_place(struct pr_cluster *cluster, const struct pr_job *job,
     return false;
 }
 
-struct emptying {
-    const struct pr_cluster *cluster;
-    struct pr_bitmap usable;
-    bool whole;
-};
-
 static void run_emptying(void *data, const struct pr_job *job)
 {
-    struct emptying *emptying = data;
+    struct placing *emptying = data;
     struct pr_placement placement = { 0 };
 
     emptying->whole = place_job(emptying->cluster, job, &placement, &emptying->usable);
@@ -151,7 +146,7 @@ static void run_emptying(void *data, const struct pr_job *job)
 
 static void save_emptying(void *data, struct pr_buffer *output)
 {
-    const struct emptying *emptying = data;
+    const struct placing *emptying = data;
 
     pr_save_number(output, emptying->whole);
     PR_BITMAP_EACH (node, &emptying->usable)
@@ -162,7 +157,7 @@ static void save_emptying(void *data, struct pr_buffer *output)
 /* The answer does not depend on the pods, so it needs no new check. */
 static bool resume_emptying(void *data, const struct pr_job *job, const char *saved)
 {
-    struct emptying *emptying = data;
+    struct placing *emptying = data;
 
     emptying->whole = pr_load_number(&saved);
     while (*saved) {
@@ -177,7 +172,7 @@ static bool resume_emptying(void *data, const struct pr_job *job, const char *sa
 bool pr_fit_when_empty(struct pr_cluster *cluster, const struct pr_job *job,
                        struct pr_bitmap *usable)
 {
-    struct emptying emptying = { .cluster = cluster };
+    struct placing emptying = { .cluster = cluster };
     bool answered = pr_background_search(&(struct pr_resumable){
         PR_SEARCH_WHEN_EMPTY, job, &emptying, run_emptying, save_emptying, resume_emptying });
 

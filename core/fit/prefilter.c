@@ -7,16 +7,6 @@
 /* More pods than any cluster takes, and few enough that sums over sets cannot overflow. */
 #define MAX_WANTED (INT64_C(1) << 52)
 
-static void destroy_eviction_cache(struct pr_eviction_cache *cache)
-{
-    if (!cache)
-        return;
-    for (size_t i = 0; i < cache->count; i++)
-        free(cache->items[i].by_node);
-    free(cache->items);
-    free(cache);
-}
-
 static void add_resource_view(struct pr_cycle *cycle, const char *resource)
 {
     size_t at = 0;
@@ -58,15 +48,13 @@ void pr_cycle_start(struct pr_cycle *cycle, const struct pr_cluster *cluster,
         cycle->sets[set].pod_info = job->sets[set].pod_info;
         cycle->sets[set].wanted = PR_MIN(job->sets[set].count, MAX_WANTED);
         cycle->sets[set].node_classes = pr_node_classes_start(cluster, job->sets[set].pod_info);
+        cycle->sets[set].preempts_below = preempts_below(cycle, set);
     }
     for (uint32_t set = 0; set < cycle->set_count; set++) {
         const struct pr_pod_info *pod_info = cycle->sets[set].pod_info;
 
-        if (!pod_info)
-            continue;
-        for (size_t i = 0; i < pod_info->footprint->request_count; i++)
+        for (size_t i = 0; pod_info && i < pod_info->footprint->request_count; i++)
             add_resource_view(cycle, pod_info->footprint->requests[i].resource);
-        cycle->sets[set].preempts_below = preempts_below(cycle, set);
     }
     for (size_t i = 0; i < cycle->resource_view_count; i++)
         cycle->resource_views[i].position = i + 1;
@@ -92,7 +80,10 @@ void pr_cycle_free(struct pr_cycle *cycle)
     for (size_t i = 0; i < cycle->topology_count; i++)
         pr_topology_destroy(cycle->topologies[i]);
     pr_filters_destroy(cycle);
-    destroy_eviction_cache(cycle->eviction_cache);
+    for (struct pr_eviction_cache *cache = cycle->eviction_cache, *next; cache; cache = next) {
+        next = cache->next;
+        free(cache);
+    }
     free((void *)cycle->topologies);
     free(cycle->resource_views);
     free(cycle->assumed_pods);

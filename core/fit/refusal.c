@@ -83,7 +83,7 @@ static struct pr_status status_of(struct inquiry *inquiry, pr_node_id id)
 {
     struct pr_cycle *cycle = &inquiry->cycle;
     const struct pr_node *node = &cycle->cluster->nodes[id];
-    const char *key = cycle->job->topology_key, *value;
+    const char *key = cycle->job->topology_key;
     struct pr_status status;
 
     if (!pr_bitmap_has(cycle->job->candidates, id))
@@ -91,13 +91,8 @@ static struct pr_status status_of(struct inquiry *inquiry, pr_node_id id)
     status = pr_room_status(cycle, inquiry->set, id);
     if (status.reason || !key)
         return status;
-    value = pr_labels_get(node->labels, inquiry->key);
-    if (!value)
-        return (struct pr_status){ PR_CAUSE_NO_LABEL,
-                                   .subject = inquiry->key ? inquiry->key : key };
-    if (inquiry->value && strcmp(value, inquiry->value) != 0)
-        return (struct pr_status){ PR_CAUSE_OTHER_VALUE, .subject = inquiry->key };
-    return status;
+    return (struct pr_status){ pr_label_reason(node, inquiry->key, inquiry->value),
+                               .subject = inquiry->key ? inquiry->key : key };
 }
 
 /* Notes the nodes that no pod's leaving would open, and returns the others. Most nodes of a large
@@ -113,7 +108,7 @@ static size_t examine_unresolvable(struct inquiry *inquiry, pr_node_id *others)
                 note(inquiry, status_of(inquiry, id), 1);
             continue;
         }
-        enum pr_reason reason = pr_room_node_reason(cycle, inquiry->set, id);
+        enum pr_reason reason = pr_node_classes_reason(&cycle->sets[inquiry->set].node_classes, id);
 
         if (((reason != PR_CAUSE_NONE) & (reason != PR_CAUSE_SELECTOR)) ||
             (cycle->filter_count && !reason &&
@@ -161,7 +156,6 @@ static bool has_needed_labels(const struct inquiry *inquiry, const struct pr_pod
                               const struct pr_node *node)
 {
     const struct pr_job *job = inquiry->cycle.job;
-    const char *value = job->topology_key ? pr_labels_get(node->labels, inquiry->key) : NULL;
 
     for (size_t i = 0; i < pod_info->affinity_count; i++)
         if (!pr_labels_get(node->labels, pod_info->affinity[i].topology_key))
@@ -169,20 +163,7 @@ static bool has_needed_labels(const struct inquiry *inquiry, const struct pr_pod
     for (size_t i = 0; i < pod_info->spread_count; i++)
         if (!pr_labels_get(node->labels, pod_info->spreads[i].topology_key))
             return false;
-    return !job->topology_key ||
-           (value && (!job->topology_value || strcmp(value, job->topology_value) == 0));
-}
-
-static bool is_large_enough(const struct pr_cluster *cluster, const struct pr_footprint *pod,
-                            pr_node_id node)
-{
-    for (size_t i = 0; i < pod->request_count; i++) {
-        struct pr_room room = pr_node_room(cluster, node, pod->requests[i].resource);
-
-        if (pr_less(room.allocatable, room.daemons) < pod->requests[i].value)
-            return false;
-    }
-    return true;
+    return !job->topology_key || !pr_label_reason(node, inquiry->key, job->topology_value);
 }
 
 /* Cordons, conditions and missing claims pass, so they do not make it never. */
@@ -195,8 +176,7 @@ static bool could_ever_take(const struct inquiry *inquiry, uint32_t set, pr_node
     if (!pr_bitmap_has(cycle->job->candidates, id) && node->state != PR_NODE_NOT_READY &&
         !(node->state == PR_NODE_READY && node->unschedulable))
         return false;
-    if (!is_large_enough(cycle->cluster, pod_info->footprint, id) ||
-        pr_node_status(pod_info, node, PR_TAINTS_LASTING).reason ||
+    if (!pr_fit_most_when_empty(cycle->cluster, pod_info, id) ||
         !has_needed_labels(inquiry, pod_info, node))
         return false;
     struct pr_status status = pr_filters_unresolvable(cycle, set, id);

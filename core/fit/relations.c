@@ -202,8 +202,7 @@ static const struct pr_topology *topology_of(struct relations *relations,
     case PR_CAUSE_CLAIM_IN_USE:
         return pr_cycle_keep_topology(cycle, pr_topology_of_one_domain(cycle->cluster));
     case PR_CAUSE_SPREAD:
-        return pr_spread_domains_of(&relations->spread_domains, query->pod_info, query->spread,
-                                    counts);
+        return pr_spread_domains_of(&relations->spread_domains, query->set, query->spread, counts);
     default:
         return pr_cycle_topology(cycle, subject);
     }

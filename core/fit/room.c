@@ -131,12 +131,12 @@ static int64_t room_by_rule(const struct pr_cycle *cycle, uint32_t set, const st
 int64_t pr_room(struct pr_cycle *cycle, uint32_t set, pr_node_id node, int64_t limit,
                 enum pr_waiver waiver)
 {
-    const struct pr_cycle_set *pods = &cycle->sets[set];
+    struct pr_cycle_set *pods = &cycle->sets[set];
     struct pr_status status;
 
     cycle->work++;
     if (pr_cycle_spend(cycle, 1 + pods->rule_count + cycle->resource_view_count) ||
-        pr_room_node_reason(cycle, set, node))
+        pr_node_classes_reason(&pods->node_classes, node))
         return 0;
     for (size_t i = 0; i < pods->rule_count && limit > 0; i++) {
         int64_t room = room_by_rule(cycle, set, &pods->rules[i], node, waiver);
@@ -171,7 +171,8 @@ static struct pr_status rule_status(const struct pr_cycle *cycle, uint32_t set, 
 
 struct pr_status pr_room_status(struct pr_cycle *cycle, uint32_t set, pr_node_id node)
 {
-    struct pr_status status = { .reason = pr_room_node_reason(cycle, set, node) };
+    struct pr_status status = { .reason =
+                                    pr_node_classes_reason(&cycle->sets[set].node_classes, node) };
 
     if (status.reason == PR_CAUSE_TAINT)
         return pr_node_status(cycle->sets[set].pod_info, &cycle->cluster->nodes[node],

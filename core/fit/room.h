@@ -15,23 +15,6 @@ enum pr_waiver {
 int64_t pr_room(struct pr_cycle *cycle, uint32_t set, pr_node_id node, int64_t limit,
                 enum pr_waiver waiver);
 
-/* Why the node's name, labels or taints refuse the set; cached by node class. */
-static inline enum pr_reason pr_room_node_reason(struct pr_cycle *cycle, uint32_t set,
-                                                 pr_node_id node)
-{
-    struct pr_cycle_set *pods = &cycle->sets[set];
-    uint8_t answer = pr_node_classes_recall(&pods->node_classes, node);
-
-    if (!answer) {
-        struct pr_status status =
-            pr_node_status(pods->pod_info, &cycle->cluster->nodes[node], PR_TAINTS_ALL);
-
-        answer = pr_node_classes_remember(&pods->node_classes, node,
-                                          (uint8_t)(PR_NODE_CLASSES_ADMITS + status.reason));
-    }
-    return (enum pr_reason)(answer - PR_NODE_CLASSES_ADMITS);
-}
-
 /* Why pr_room() gives 0. It does not ask whether the node is a candidate. */
 struct pr_status pr_room_status(struct pr_cycle *cycle, uint32_t set, pr_node_id node);
 

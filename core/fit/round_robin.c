@@ -34,8 +34,10 @@ struct round_robin {
     struct lane *lanes;
     size_t lane_count;
     struct domain_entry *entries[PR_MAX_POD_SETS];
-    const struct pr_rule **narrower; /* the spreads that are no lane's widest */
-    int64_t *floors;                 /* theirs, when the period began */
+    struct narrower_spread {
+        const struct pr_rule *rule; /* no lane's widest */
+        int64_t floor;              /* when the period began */
+    } * narrower;
     size_t narrower_count;
 };
 
@@ -97,7 +99,8 @@ static const struct pr_rule *classify_spreads(struct round_robin *round_robin, u
             widest = &pods->rules[i];
     for (size_t i = 0; i < pods->rule_count; i++)
         if (is_fed_spread(&pods->rules[i]) && &pods->rules[i] != widest)
-            PR_APPEND(round_robin->narrower, round_robin->narrower_count) = &pods->rules[i];
+            PR_APPEND(round_robin->narrower, round_robin->narrower_count) =
+                (struct narrower_spread){ &pods->rules[i], pr_spread_floor(&pods->rules[i]) };
     return widest;
 }
 
@@ -238,7 +241,7 @@ static int32_t lowest_open_rank(struct round_robin *round_robin)
 static bool may_repeat_rounds(const struct round_robin *round_robin)
 {
     for (size_t i = 0; i < round_robin->narrower_count; i++) {
-        const struct pr_rule *rule = round_robin->narrower[i];
+        const struct pr_rule *rule = round_robin->narrower[i].rule;
 
         if (round_robin->even || (rule->max_skew < PR_FEWEST_REPEATS && rule->feeds_itself &&
                                   rule->topology->domain_count > round_robin->lane_count))
@@ -271,10 +274,10 @@ static bool run_round(struct round_robin *round_robin)
 static bool end_period(struct round_robin *round_robin)
 {
     for (size_t i = 0; i < round_robin->narrower_count; i++)
-        if (pr_spread_floor(round_robin->narrower[i]) == round_robin->floors[i])
+        if (pr_spread_floor(round_robin->narrower[i].rule) == round_robin->narrower[i].floor)
             return false;
     for (size_t i = 0; i < round_robin->narrower_count; i++)
-        round_robin->floors[i] = pr_spread_floor(round_robin->narrower[i]);
+        round_robin->narrower[i].floor = pr_spread_floor(round_robin->narrower[i].rule);
     return round_robin->narrower_count > 0;
 }
 
@@ -313,14 +316,10 @@ void pr_fill_round_robin(struct pr_cycle *cycle, pr_set_mask sets, struct pr_sco
     for (uint32_t set = 0; set < cycle->set_count && !pr_cycle_spend(cycle, 0); set++)
         if (sets & PR_SET_BIT(set) && pr_cycle_missing(cycle, set) > 0)
             add_lanes(&round_robin, set,
-                      pr_packing_order(cycle, set, scope, style, PR_WAIVE_OPENING));
-    round_robin.floors = pr_alloc_array(round_robin.narrower_count, sizeof *round_robin.floors);
-    for (size_t i = 0; i < round_robin.narrower_count; i++)
-        round_robin.floors[i] = pr_spread_floor(round_robin.narrower[i]);
+                      pr_packing_order(cycle, set, scope, style, PR_WAIVE_OPENING, NULL));
     run_rounds(&round_robin);
     for (uint32_t set = 0; set < cycle->set_count; set++)
         free(round_robin.entries[set]);
     free(round_robin.lanes);
-    free((void *)round_robin.narrower);
-    free(round_robin.floors);
+    free(round_robin.narrower);
 }

@@ -1,7 +1,6 @@
 #include "fit/spread_domains.h"
 
 #include <stdlib.h>
-#include <string.h>
 
 struct pr_spread_topology {
     const char *key;
@@ -23,50 +22,38 @@ static void drop_unlabelled(struct pr_cycle *cycle, const struct pr_pod_info *po
     }
 }
 
-/* By the constraint's two node policies. */
-static void drop_unhonored(const struct pr_cluster *cluster, const struct pr_pod_info *pod_info,
-                           const struct pr_spread *spread, struct pr_bitmap *members)
+/* By the constraint's two node policies. A node that admits the pod passes both. */
+static void drop_unhonored(struct pr_node_classes *node_classes, const struct pr_spread *spread,
+                           struct pr_bitmap *members)
 {
-    enum {
-        COUNTS = 1,
-        IS_LEFT_OUT
-    };
-    struct pr_node_classes node_classes = pr_node_classes_start(cluster, pod_info);
+    const struct pr_pod_info *pod_info = node_classes->pod_info;
 
     PR_BITMAP_EACH (id, members) {
-        const struct pr_node *node = &cluster->nodes[id];
-        uint8_t answer = pr_node_classes_recall(&node_classes, id);
+        const struct pr_node *node = &node_classes->cluster->nodes[id];
+        enum pr_reason reason = pr_node_classes_reason(node_classes, id);
+        bool unselected = reason == PR_CAUSE_SELECTOR ||
+                          (reason == PR_CAUSE_NODE_NAME && !pr_pod_info_selects(pod_info, node));
 
-        if (!answer) {
-            bool left_out =
-                (spread->honor_affinity && !pr_pod_info_selects(pod_info, node)) ||
-                (spread->honor_taints && pr_untolerated_taint(pod_info, node, PR_TAINTS_WRITTEN));
-
-            answer = pr_node_classes_remember(&node_classes, id, left_out ? IS_LEFT_OUT : COUNTS);
-        }
-        if (answer == IS_LEFT_OUT)
+        if ((spread->honor_affinity && unselected) ||
+            (spread->honor_taints && reason &&
+             pr_untolerated_taint(pod_info, node, PR_TAINTS_WRITTEN)))
             pr_bitmap_clear(members, id);
     }
-    pr_node_classes_free(&node_classes);
 }
 
 static const struct pr_bitmap *eligible_nodes(struct pr_spread_domains *domains,
-                                              const struct pr_pod_info *pod_info,
+                                              struct pr_cycle_set *set,
                                               const struct pr_spread *spread)
 {
-    const struct pr_cluster *cluster = domains->cycle->cluster;
-    struct pr_bitmap *nodes = &domains->eligible[spread->honor_affinity][spread->honor_taints];
-    bool *is_known = &domains->is_known[spread->honor_affinity][spread->honor_taints];
+    size_t policies = 2 * (size_t)spread->honor_affinity + spread->honor_taints;
+    struct pr_bitmap *nodes = &domains->eligible[policies];
 
-    if (domains->pod_info != pod_info)
-        memset(domains->is_known, 0, sizeof domains->is_known);
-    domains->pod_info = pod_info;
-    if (!*is_known) {
-        pr_bitmap_copy(nodes, &cluster->existing);
-        pr_bitmap_or(nodes, &cluster->planned);
-        drop_unlabelled(domains->cycle, pod_info, nodes);
-        drop_unhonored(cluster, pod_info, spread, nodes);
-        *is_known = true;
+    if (domains->eligible_for[policies] != set) {
+        domains->eligible_for[policies] = set;
+        pr_bitmap_copy(nodes, &domains->cycle->cluster->existing);
+        pr_bitmap_or(nodes, &domains->cycle->cluster->planned);
+        drop_unlabelled(domains->cycle, set->pod_info, nodes);
+        drop_unhonored(&set->node_classes, spread, nodes);
     }
     return nodes;
 }
@@ -89,15 +76,14 @@ static bool is_made_of(const struct pr_spread_topology *made, const char *key,
     return same;
 }
 
-const struct pr_topology *pr_spread_domains_of(struct pr_spread_domains *domains,
-                                               const struct pr_pod_info *pod_info,
+const struct pr_topology *pr_spread_domains_of(struct pr_spread_domains *domains, uint32_t set,
                                                const struct pr_spread *spread,
                                                const int64_t *counts)
 {
     struct pr_cycle *cycle = domains->cycle;
     struct pr_spread_topology wanted = { .key = spread->topology_key };
 
-    pr_bitmap_copy(&wanted.members, eligible_nodes(domains, pod_info, spread));
+    pr_bitmap_copy(&wanted.members, eligible_nodes(domains, &cycle->sets[set], spread));
     drop_unused(cycle->job, &cycle->cluster->planned, counts, &wanted.members);
     drop_unused(cycle->job, &cycle->cluster->doubled, counts, &wanted.members);
     for (size_t i = 0; i < domains->made_count; i++) {
@@ -114,10 +100,8 @@ const struct pr_topology *pr_spread_domains_of(struct pr_spread_domains *domains
 
 void pr_spread_domains_free(struct pr_spread_domains *domains)
 {
-    for (size_t i = 0; i < PR_COUNT(domains->eligible); i++) {
-        pr_bitmap_free(&domains->eligible[i][false]);
-        pr_bitmap_free(&domains->eligible[i][true]);
-    }
+    for (size_t i = 0; i < PR_COUNT(domains->eligible); i++)
+        pr_bitmap_free(&domains->eligible[i]);
     for (size_t i = 0; i < domains->made_count; i++)
         pr_bitmap_free(&domains->made[i].members);
     free(domains->made);

@@ -2,6 +2,7 @@
 #ifndef PR_FIT_STATUS_H
 #define PR_FIT_STATUS_H
 
+#include "base/buffer.h"
 #include "model/internal.h"
 #include "model/pod_info.h"
 #include "model/quantity.h"
@@ -80,6 +81,17 @@ bool pr_pod_info_selects(const struct pr_pod_info *pod_info, const struct pr_nod
 /* The first that keeps the pod off the node, or NULL. */
 const struct pr_taint *pr_untolerated_taint(const struct pr_pod_info *pod_info,
                                             const struct pr_node *node, enum pr_taint_scope scope);
+
+/* Whether the node has the label, with `value` unless that is NULL. `key` is interned, or NULL. */
+static inline enum pr_reason pr_label_reason(const struct pr_node *node, const char *key,
+                                             const char *value)
+{
+    const char *has = pr_labels_get(node->labels, key);
+
+    if (!has)
+        return PR_CAUSE_NO_LABEL;
+    return !value || pr_same_text(has, value) ? PR_CAUSE_NONE : PR_CAUSE_OTHER_VALUE;
+}
 
 /* By name, labels, declared features and taints. */
 struct pr_status pr_node_status(const struct pr_pod_info *pod_info, const struct pr_node *node,

@@ -25,7 +25,6 @@ static bool are_in_scope(const struct pr_cluster *cluster, const struct pr_job *
 
     for (size_t i = 0; i < count; i++) {
         pr_node_id node = assignments[i].node;
-        const char *value;
 
         if (assignments[i].count <= 0)
             continue;
@@ -34,10 +33,9 @@ static bool are_in_scope(const struct pr_cluster *cluster, const struct pr_job *
             return false;
         if (!job->topology_key)
             continue;
-        value = pr_labels_get(cluster->nodes[node].labels, key);
-        if (!value || (wanted && !pr_same_text(value, wanted)))
+        if (pr_label_reason(&cluster->nodes[node], key, wanted))
             return false;
-        wanted = value;
+        wanted = pr_labels_get(cluster->nodes[node].labels, key);
     }
     return true;
 }
