@@ -8,34 +8,17 @@ enum {
     MAX_MESSAGE_BYTES = 200,
 };
 
-static PR_PRINTF(2, 0) struct pr_cel_value
-    message_of(struct pr_cel_run *run, const char *format, va_list args)
-{
-    char *text = pr_vformat(format, args);
-    struct pr_cel_value message =
-        pr_cel_text(run, PR_CEL_ERROR, text, pr_utf8_prefix(text, MAX_MESSAGE_BYTES));
-
-    free(text);
-    return message;
-}
-
-const char *pr_cel_printf(struct pr_cel_run *run, const char *format, ...)
-{
-    va_list args;
-
-    va_start(args, format);
-    const char *text = message_of(run, format, args).text;
-    va_end(args);
-    return text;
-}
-
 struct pr_cel_value pr_cel_error(struct pr_cel_run *run, const char *format, ...)
 {
     va_list args;
 
     va_start(args, format);
-    struct pr_cel_value error = message_of(run, format, args);
+    char *text = pr_vformat(format, args);
     va_end(args);
+    struct pr_cel_value error =
+        pr_cel_text(run, PR_CEL_ERROR, text, pr_utf8_prefix(text, MAX_MESSAGE_BYTES));
+
+    free(text);
     return error;
 }
 

@@ -82,9 +82,9 @@ static inline struct pr_cel_value pr_cel_double(double real)
     return (struct pr_cel_value){ .type = PR_CEL_DOUBLE, .real = real };
 }
 
-/* Short text, which lasts as long as the run. */
-const char *pr_cel_printf(struct pr_cel_run *run, const char *format, ...) PR_PRINTF(2, 3);
+/* An error, or its text alone: that is short, and lasts as long as the run. */
 struct pr_cel_value pr_cel_error(struct pr_cel_run *run, const char *format, ...) PR_PRINTF(2, 3);
+#define pr_cel_printf(run, ...) (pr_cel_error(run, __VA_ARGS__).text)
 
 /* An error if the number is outside the type's range. */
 struct pr_cel_value pr_cel_checked(struct pr_cel_run *run, enum pr_cel_type type,

@@ -61,16 +61,6 @@ const char *pr_read_class_name(const struct pr_field *claim)
     return name.value ? pr_field_text(&name) : NULL;
 }
 
-static const char *intern_joined(struct pr_pool *pool, const char *first, char joint,
-                                 const char *second)
-{
-    char *joined = pr_format("%s%c%s", first, joint, second);
-    const char *interned = pr_pool_intern(pool, joined);
-
-    free(joined);
-    return interned;
-}
-
 static void read_source(const struct pr_field *field, struct pr_mount *mount)
 {
     const struct volume_source *source = &sources[mount->kind];
@@ -85,7 +75,7 @@ static void read_source(const struct pr_field *field, struct pr_mount *mount)
     if (mount->kind == PR_MOUNT_RBD) {
         const char *rados_pool = pr_read_text(field, "pool");
 
-        mount->name = intern_joined(pool, rados_pool ? rados_pool : "rbd", '/', mount->name);
+        mount->name = pr_pool_format(pool, "%s/%s", rados_pool ? rados_pool : "rbd", mount->name);
         mount->monitors = pr_read_strings(field, "monitors", &mount->monitor_count);
     } else if (mount->kind == PR_MOUNT_EPHEMERAL) {
         struct pr_field claim = pr_field_map(field, "volumeClaimTemplate");
@@ -125,7 +115,8 @@ const struct pr_mount *pr_read_mounts(const struct pr_field *parent, const struc
             continue;
         if (mount.kind == PR_MOUNT_EPHEMERAL && owner->name) {
             mount.kind = PR_MOUNT_CLAIM;
-            mount.name = intern_joined(pool, owner->name, '-', pr_read_string(&volume, "name"));
+            mount.name =
+                pr_pool_format(pool, "%s-%s", owner->name, pr_read_string(&volume, "name"));
         }
         if (!mounts)
             mounts =

@@ -3,7 +3,6 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "base/alloc.h"
 #include "base/intern.h"
 
 struct pr_pool_block {
@@ -40,6 +39,19 @@ const char *pr_pool_intern_bytes(struct pr_pool *pool, const void *bytes, size_t
 const char *pr_pool_intern(struct pr_pool *pool, const char *text)
 {
     return text ? pr_pool_intern_bytes(pool, text, strlen(text)) : NULL;
+}
+
+const char *pr_pool_format(struct pr_pool *pool, const char *format, ...)
+{
+    va_list args;
+
+    va_start(args, format);
+    char *text = pr_vformat(format, args);
+    va_end(args);
+    const char *interned = pr_pool_intern(pool, text);
+
+    free(text);
+    return interned;
 }
 
 void pr_pool_free(struct pr_pool *pool)

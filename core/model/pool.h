@@ -2,6 +2,7 @@
 #ifndef PR_MODEL_POOL_H
 #define PR_MODEL_POOL_H
 
+#include "base/alloc.h"
 #include "base/table.h"
 
 /* Start from { 0 }. It may be moved by assignment. */
@@ -18,6 +19,7 @@ void *pr_pool_block(struct pr_pool *pool, size_t size, void (*clear)(void *block
 /* NULL gives NULL. */
 const char *pr_pool_intern(struct pr_pool *pool, const char *text);
 const char *pr_pool_intern_bytes(struct pr_pool *pool, const void *bytes, size_t length);
+const char *pr_pool_format(struct pr_pool *pool, const char *format, ...) PR_PRINTF(2, 3);
 void pr_pool_free(struct pr_pool *pool);
 
 /* Start from { .clear = ... }, which is called just before a block is freed. */

@@ -20,29 +20,6 @@ static void put_path(struct pr_buffer *path, const struct pr_field *field)
     pr_buffer_add(path, field->key, pr_utf8_prefix(field->key, 200));
 }
 
-PR_PRINTF(2, 0) static void fail(const struct pr_field *field, const char *format, va_list args)
-{
-    struct pr_buffer path = { 0 };
-
-    if (field->reader->failed)
-        return;
-    char *cause = pr_vformat(format, args);
-    put_path(&path, field);
-    pr_fail(field->reader->err, "%s: %s", path.length ? path.data : "the object", cause);
-    field->reader->failed = true;
-    pr_buffer_free(&path);
-    free(cause);
-}
-
-void pr_field_fail(const struct pr_field *field, const char *format, ...)
-{
-    va_list args;
-
-    va_start(args, format);
-    fail(field, format, args);
-    va_end(args);
-}
-
 static struct pr_field child(const struct pr_field *parent, const char *key, json_t *value)
 {
     return (struct pr_field){ json_is_null(value) ? NULL : value, parent->reader, parent, key, 0 };
@@ -50,12 +27,20 @@ static struct pr_field child(const struct pr_field *parent, const char *key, jso
 
 void pr_field_fail_at(const struct pr_field *parent, const char *path, const char *format, ...)
 {
-    struct pr_field field = child(parent, path, NULL);
+    struct pr_field field = path ? child(parent, path, NULL) : *parent;
+    struct pr_buffer place = { 0 };
     va_list args;
 
+    if (field.reader->failed)
+        return;
     va_start(args, format);
-    fail(&field, format, args);
+    char *cause = pr_vformat(format, args);
     va_end(args);
+    put_path(&place, &field);
+    pr_fail(field.reader->err, "%s: %s", place.length ? place.data : "the object", cause);
+    field.reader->failed = true;
+    pr_buffer_free(&place);
+    free(cause);
 }
 
 static const char *type_name(json_type type)

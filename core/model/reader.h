@@ -27,10 +27,10 @@ struct pr_field {
 /* `name` begins every path, and may be "". */
 struct pr_field pr_field_root(struct pr_reader *reader, const json_t *object, const char *name);
 
-/* Notes a fault at the field, or at `path` below it. */
-void pr_field_fail(const struct pr_field *field, const char *format, ...) PR_PRINTF(2, 3);
+/* Notes a fault at `path` below the field, or at the field itself. */
 void pr_field_fail_at(const struct pr_field *parent, const char *path, const char *format, ...)
     PR_PRINTF(3, 4);
+#define pr_field_fail(field, ...) pr_field_fail_at(field, NULL, __VA_ARGS__)
 
 /* `path` is keys separated by dots; `key` is one key, whatever it contains. */
 struct pr_field pr_field_at(const struct pr_field *parent, const char *path);

@@ -54,7 +54,7 @@ static struct pr_device_request read_request(const struct pr_field *field, const
     struct pr_field capacity = pr_field_map(field, "capacity");
     struct pr_field capacities = pr_field_map(&capacity, "requests");
     struct pr_device_request request = {
-        .name = pr_pool_intern(field->reader->pool, name),
+        .name = name,
         .class_name = pr_read_needed_string(field, "deviceClassName"),
         .selectors = pr_read_device_selectors(field),
         .admin_access = pr_read_bool(field, "adminAccess"),
@@ -96,10 +96,10 @@ static struct pr_device_request *read_requests(const struct pr_field *devices,
         if (exactly.value)
             requests[spec->request_count++] = read_request(&exactly, name, spec);
         PR_EACH_ITEM (alternative, &alternatives) {
-            char *both = pr_format("%s/%s", name, pr_read_string(&alternative, "name"));
+            const char *both = pr_pool_format(list.reader->pool, "%s/%s", name,
+                                              pr_read_string(&alternative, "name"));
 
             requests[spec->request_count++] = read_request(&alternative, both, spec);
-            free(both);
         }
         for (size_t i = first; i < spec->request_count; i++)
             requests[i].end = spec->request_count;

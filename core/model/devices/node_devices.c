@@ -45,15 +45,12 @@ void pr_node_plan_devices(struct pr_cluster *cluster, pr_node_id id, const json_
         pr_json_set_text(spec, "nodeName", name);
         pr_read_slice_spec(&root, slice);
         /* No real pool has a space in its name. */
-        char *pool_name = pr_format("%s %s", slice->pool_name, name);
-
-        slice->pool_name = pr_pool_intern(&planned->pool, pool_name);
+        slice->pool_name = pr_pool_format(&planned->pool, "%s %s", slice->pool_name, name);
         slice->meta = (struct pr_object){ "", "" };
         slice->node = id;
         planned->next = here->planned;
         here->planned = planned;
         pr_pool_add_slice(cluster, slice);
-        free(pool_name);
         json_decref(spec);
     }
 }

@@ -74,7 +74,7 @@ static enum search_outcome stop_at_selector(struct allocation *allocation,
         pr_fail_at(&err, "DeviceClass \"%s\"", match->class->meta.name);
     else if (pr_device_passes(match->request->selectors, device, &err) < 0)
         pr_fail_at(&err, "request \"%s\"", match->request->name);
-    return stop(allocation, pr_device_state_text(allocation->state, "%s", err.text));
+    return stop(allocation, pr_pool_format(&allocation->state->pool, "%s", err.text));
 }
 
 static enum search_outcome fall_short(struct allocation *allocation, struct position at)
@@ -235,10 +235,11 @@ static enum search_outcome pick_all(struct allocation *allocation, struct positi
             !is_tolerated(state, device, match->request))
             return fall_short(allocation, at);
         if (!meets_constraints(allocation, at, device))
-            return stop(allocation,
-                        pr_device_state_text(
-                            state, "request \"%s\" is for all devices, and one breaks a constraint",
-                            match->request->name));
+            return stop(
+                allocation,
+                pr_pool_format(&state->pool,
+                               "request \"%s\" is for all devices, and one breaks a constraint",
+                               match->request->name));
         if (!pick(allocation, at, device))
             return fall_short(allocation, at);
     }
@@ -284,18 +285,18 @@ static enum search_outcome check_request_for_all(struct allocation *allocation, 
     size_t count = 0;
 
     if (faulty)
-        return stop(
-            allocation,
-            pr_device_state_text(state, "request \"%s\" is for all devices, and a pool of %s is %s",
-                                 match->request->name, faulty->driver, faulty->fault));
+        return stop(allocation,
+                    pr_pool_format(&state->pool,
+                                   "request \"%s\" is for all devices, and a pool of %s is %s",
+                                   match->request->name, faulty->driver, faulty->fault));
     for (size_t i = 0; i < state->reachable.count; i++) {
         if (pr_bitmap_has(&match->failing, state->reachable.items[i]->id))
             return stop_at_selector(allocation, match, state->reachable.items[i]);
         count += is_candidate(match, state->reachable.items[i]);
     }
     if (count > PR_MAX_CLAIM_DEVICES && !strchr(match->request->name, '/'))
-        return stop(allocation, pr_device_state_text(state, "a claim may have at most %d devices",
-                                                     PR_MAX_CLAIM_DEVICES));
+        return stop(allocation, pr_pool_format(&state->pool, "a claim may have at most %d devices",
+                                               PR_MAX_CLAIM_DEVICES));
     return FOUND;
 }
 

@@ -178,9 +178,9 @@ static struct pr_status find_error(struct device_filter *filter, struct pr_cycle
         if (pr_bitmap_has(&cluster->existing, node) && !pr_room_status(cycle, set, node).reason &&
             !try_pods(filter, (struct pr_assignment){ set, node, 1 }, &status) &&
             status.of_filter == &pr_device_error)
-            return pr_filter_status(
-                &pr_device_error, pr_device_state_text(&filter->state, "%s, first on node %s",
-                                                       status.subject, cluster->nodes[node].name));
+            return pr_filter_status(&pr_device_error,
+                                    pr_pool_format(&filter->state.pool, "%s, first on node %s",
+                                                   status.subject, cluster->nodes[node].name));
     }
     return PR_STATUS_OK;
 }

@@ -21,7 +21,7 @@ static struct pr_status missing(struct pr_device_state *state, const char *kind,
                                 const char *what)
 {
     return pr_filter_status(&MISSING,
-                            pr_device_state_text(state, "%s \"%s\" %s", kind, name, what));
+                            pr_pool_format(&state->pool, "%s \"%s\" %s", kind, name, what));
 }
 
 static bool spend_on_selector(void *budget, int64_t cost)
@@ -44,8 +44,8 @@ static struct pr_status match_request(struct pr_device_state *state, struct pr_r
     struct pr_error err;
 
     match->class = pr_cluster_object(state->cluster, PR_KIND_DEVICE_CLASS, "", request->class_name);
-    match->subject = pr_device_state_text(state, "%s matches request \"%s\"", request->class_name,
-                                          request->name);
+    match->subject = pr_pool_format(&state->pool, "%s matches request \"%s\"", request->class_name,
+                                    request->name);
     if (!match->class || match->class->faulty)
         return missing(state, "DeviceClass", request->class_name,
                        match->class ? "cannot be read" : "does not exist");
@@ -54,7 +54,7 @@ static struct pr_status match_request(struct pr_device_state *state, struct pr_r
     select_devices(state, request->selectors, match);
     if (pr_device_selectors_compile(match->class->selectors, &err) != PR_CEL_COMPILED ||
         pr_device_selectors_compile(request->selectors, &err) != PR_CEL_COMPILED)
-        return pr_filter_status(&pr_device_error, pr_device_state_text(state, "%s", err.text));
+        return pr_filter_status(&pr_device_error, pr_pool_format(&state->pool, "%s", err.text));
     return PR_STATUS_OK;
 }
 
@@ -87,8 +87,8 @@ const struct pr_claim_match *pr_match_claim(struct pr_device_state *state,
         match->unusable = missing(state, "claim field", spec->unjudged, "cannot be judged");
     else if (fewest_devices(spec) > PR_MAX_CLAIM_DEVICES)
         match->unusable = pr_filter_status(
-            &pr_device_error, pr_device_state_text(state, "a claim may have at most %d devices",
-                                                   PR_MAX_CLAIM_DEVICES));
+            &pr_device_error, pr_pool_format(&state->pool, "a claim may have at most %d devices",
+                                             PR_MAX_CLAIM_DEVICES));
     for (size_t i = 0; i < spec->request_count && !match->unusable.reason; i++) {
         match->requests[i].request = &spec->requests[i];
         match->unusable = match_request(state, &match->requests[i]);

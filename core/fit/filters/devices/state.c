@@ -42,19 +42,6 @@ void pr_device_state_free(struct pr_device_state *state)
     free(state->picks);
 }
 
-const char *pr_device_state_text(struct pr_device_state *state, const char *format, ...)
-{
-    va_list args;
-
-    va_start(args, format);
-    char *text = pr_vformat(format, args);
-    va_end(args);
-    const char *kept = pr_pool_intern(&state->pool, text);
-
-    free(text);
-    return kept;
-}
-
 void pr_device_state_visit(struct pr_device_state *state, pr_node_id node)
 {
     if (state->node != node)

@@ -92,8 +92,6 @@ struct pr_device_state {
 void pr_device_state_start(struct pr_device_state *state, const struct pr_cluster *cluster,
                            bool emptied);
 void pr_device_state_free(struct pr_device_state *state);
-const char *pr_device_state_text(struct pr_device_state *state, const char *format, ...)
-    PR_PRINTF(2, 3);
 void pr_device_state_visit(struct pr_device_state *state, pr_node_id node);
 void pr_device_state_add(struct pr_device_state *state, int64_t *value, int64_t added);
 void pr_device_state_use(struct pr_device_state *state, const struct pr_device_pool *pool,
