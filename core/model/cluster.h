@@ -131,9 +131,6 @@ enum pr_node_feature {
 /* Whether pending pods are nominated to it. pr_node_room() does not show them. */
 bool pr_node_has_nominees(const struct pr_cluster *cluster, pr_node_id node);
 
-/* How many resources are tracked: those that some node offers, or that have a column. */
-size_t pr_cluster_resource_count(const struct pr_cluster *cluster);
-
 /* Borrowed until the node next changes. The name is interned; a missing label is NULL. */
 const char *pr_node_name(const struct pr_cluster *cluster, pr_node_id node);
 const char *pr_node_label(const struct pr_cluster *cluster, pr_node_id node, const char *key);

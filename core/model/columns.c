@@ -262,11 +262,6 @@ struct pr_room pr_node_room(const struct pr_cluster *cluster, pr_node_id node, c
                              column->daemons[node] };
 }
 
-size_t pr_cluster_resource_count(const struct pr_cluster *cluster)
-{
-    return cluster->books->resources.count;
-}
-
 const struct pr_amount *pr_node_resources(const struct pr_cluster *cluster, pr_node_id node,
                                           size_t *count)
 {

@@ -23,8 +23,7 @@ struct pr_occupant {
     uint64_t role : 8;  /* enum pr_role */
 };
 
-/* One pod whose priority matters. It holds a reference. */
-#define pr_nominee pr_ranked_pod
+/* A pod that a node lists singly. It holds a reference. */
 struct pr_ranked_pod {
     const struct pr_footprint *footprint;
     int32_t priority;
@@ -58,10 +57,9 @@ struct pr_node {
     size_t allocatable_count;
     struct pr_occupant *occupants;
     size_t occupant_count;
-    struct pr_ranked_pod *nominees; /* pending pods, which are in no column and no presence */
-    size_t nominee_count;
+    struct pr_ranked_pod *nominees;    /* pending pods, which are in no column and no presence */
     struct pr_ranked_pod *expendables; /* running pods below the priority cutoff */
-    size_t expendable_count;
+    uint32_t nominee_count, expendable_count;
     const struct pr_planned_storage *storage; /* of a planned node; or NULL */
     enum pr_node_state state;
     uint8_t features; /* of enum pr_node_feature */

@@ -46,7 +46,7 @@ static void free_node(struct pr_node *node)
     free_ranked_pods(node->expendables, node->expendable_count);
     free(node->occupants);
     pr_node_record_clear(node->record);
-    free((void *)node->record->static_pods);
+    free_ranked_pods(node->record->static_pods, node->record->static_pod_count);
     free(node->record);
     pr_unintern(node->name);
     *node = (struct pr_node){ 0 };

@@ -136,36 +136,6 @@ void pr_drop_planned_pods(struct pr_cluster *cluster, pr_node_id id)
             pr_occupy(cluster, id, node->occupants[i].footprint, PR_ROLE_PLANNED, -INT64_MAX);
 }
 
-bool pr_count_ranked_pod(struct pr_ranked_pod **pods, size_t *count, struct pr_ranked_pod pod,
-                         int change)
-{
-    struct pr_ranked_pod *found = *pods;
-
-    if (change > 0) {
-        pod.footprint = pr_footprint_ref(pod.footprint);
-        PR_APPEND(*pods, *count) = pod;
-        return true;
-    }
-    while (found->footprint != pod.footprint || found->priority != pod.priority)
-        found++;
-    *found = (*pods)[--*count];
-    pr_footprint_unref(pod.footprint);
-    return *count > 0;
-}
-
-void pr_count_static_pod(struct pr_node_record *record, const struct pr_footprint *pod, int change)
-{
-    size_t at = 0;
-
-    if (change > 0) {
-        PR_APPEND(record->static_pods, record->static_pod_count) = pod;
-        return;
-    }
-    while (record->static_pods[at] != pod)
-        at++;
-    record->static_pods[at] = record->static_pods[--record->static_pod_count];
-}
-
 bool pr_node_has_nominees(const struct pr_cluster *cluster, pr_node_id node)
 {
     return pr_bitmap_has(&cluster->nominated, node);

@@ -71,6 +71,24 @@ static size_t size_of(const struct pr_bound_pod *pod)
     return pod->has_extras ? sizeof(struct full_pod) : sizeof *pod;
 }
 
+/* `change` is 1, or -1 for a pod that was counted. Returns whether the list has any pod left. */
+static bool count_in(struct pr_ranked_pod **pods, uint32_t *count, struct pr_ranked_pod pod,
+                     int change)
+{
+    struct pr_ranked_pod *found = *pods;
+
+    if (change > 0) {
+        pod.footprint = pr_footprint_ref(pod.footprint);
+        PR_APPEND(*pods, *count) = pod;
+        return true;
+    }
+    while (found->footprint != pod.footprint || found->priority != pod.priority)
+        found++;
+    *found = (*pods)[--*count];
+    pr_footprint_unref(pod.footprint);
+    return *count > 0;
+}
+
 static void count(struct pr_cluster *cluster, const struct pr_bound_pod *pod, int change)
 {
     enum pr_role role = pod->daemon ? PR_ROLE_DAEMON : PR_ROLE_RUNNING;
@@ -79,16 +97,16 @@ static void count(struct pr_cluster *cluster, const struct pr_bound_pod *pod, in
 
     if (pod->nominated) {
         pr_mark(&cluster->nominated, pod->node,
-                pr_count_ranked_pod(&node->nominees, &node->nominee_count, ranked, change));
+                count_in(&node->nominees, &node->nominee_count, ranked, change));
         return;
     }
     pr_occupy(cluster, pod->node, pod->footprint, pod->terminating ? PR_ROLE_TERMINATING : role,
               change);
     if (pod->expendable)
         pr_mark(&cluster->with_expendables, pod->node,
-                pr_count_ranked_pod(&node->expendables, &node->expendable_count, ranked, change));
+                count_in(&node->expendables, &node->expendable_count, ranked, change));
     if (pod->mirror)
-        pr_count_static_pod(node->record, pod->footprint, change);
+        (void)count_in(&node->record->static_pods, &node->record->static_pod_count, ranked, change);
     if (!pod->daemon)
         node->record->facts.tenants += (size_t)change;
 }

@@ -11,9 +11,9 @@ struct pr_node_record {
     uint32_t pins;
     uint32_t list; /* its kind's number in `lists` when it was last put */
     uint32_t static_pod_count;
-    const struct pr_footprint **static_pods; /* their occupants hold the references */
-    uint64_t digest;                         /* of all that placement reads */
-    struct pr_pool pool;                     /* owns the labels and taints */
+    struct pr_ranked_pod *static_pods;
+    uint64_t digest;            /* of all that placement reads */
+    struct pr_pool pool;        /* owns the labels and taints */
     struct pr_node_facts facts; /* the resource version is allocated, other strings interned */
 };
 
@@ -121,11 +121,6 @@ void pr_occupy(struct pr_cluster *cluster, pr_node_id id, const struct pr_footpr
 void pr_occupants_prefetch(const struct pr_node *node);
 void pr_drop_planned_pods(struct pr_cluster *cluster, pr_node_id id);
 void pr_occupants_free(struct pr_cluster *cluster);
-
-/* `change` is 1, or -1 for a pod that was counted. The first returns whether the list has any. */
-bool pr_count_ranked_pod(struct pr_ranked_pod **pods, size_t *count, struct pr_ranked_pod pod,
-                         int change);
-void pr_count_static_pod(struct pr_node_record *record, const struct pr_footprint *pod, int change);
 
 /* columns.c. `map` is of quantities, or NULL for none. An addition follows that of the occupant. */
 void pr_columns_resize(struct pr_cluster *cluster, size_t old_capacity, size_t capacity);

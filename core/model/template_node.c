@@ -58,7 +58,7 @@ static json_t *static_pods_of(const struct pr_node_record *record)
     json_t *pods = json_array();
 
     for (size_t i = 0; i < record->static_pod_count; i++)
-        pr_json_append(pods, pr_footprint_to_json(record->static_pods[i]));
+        pr_json_append(pods, pr_footprint_to_json(record->static_pods[i].footprint));
     return pods;
 }
 
@@ -154,7 +154,7 @@ uint64_t pr_node_template_digest(const struct pr_cluster *cluster, pr_node_id id
             digest = pr_hash_mix(digest, (uintptr_t)pool->devices[k]);
     }
     for (size_t i = 0; i < record->static_pod_count; i++) {
-        const struct pr_footprint *pod = record->static_pods[i];
+        const struct pr_footprint *pod = record->static_pods[i].footprint;
 
         /* A footprint's address may be used again, by the same pod with other requests. */
         digest = pr_hash_mix(digest, (uintptr_t)pod);

@@ -4,7 +4,7 @@
 #include "base/intern.h"
 #include "base/json.h"
 #include "fuzz.h"
-#include "model/cluster.h"
+#include "model/private.h"
 
 static void check_stored_form(const json_t *pod)
 {
@@ -36,7 +36,7 @@ static void feed(enum pr_kind kind, const uint8_t *data, size_t size)
     if (kind == PR_KIND_POD)
         check_stored_form(object);
     pr_cluster_remove(cluster, kind, object);
-    REQUIRE(pr_intern_count() == pr_cluster_resource_count(cluster));
+    REQUIRE(pr_intern_count() == cluster->books->resources.count);
     pr_cluster_destroy(cluster);
     json_decref(object);
 }
