@@ -149,7 +149,7 @@ const struct pr_footprint *pr_read_footprint(const struct pr_field *spec,
     struct pr_sums sums;
 
     pr_sum_with_overhead(spec, status, &sums);
-    return share(owner, &sums, pr_traits_of_spec(spec, owner));
+    return share(owner, &sums, pr_read_traits(spec, owner, false));
 }
 
 const struct pr_footprint *pr_read_pod_footprint(const struct pr_field *metadata,
@@ -197,7 +197,7 @@ const struct pr_footprint *pr_footprint_from_json(const json_t *stored, struct p
     if (!root.value)
         pr_field_fail(&root, "is missing");
     pr_sum_map(&requests, &sums);
-    return unless_failed(&reader, share(&owner, &sums, pr_traits_of_stored(&root, &owner)));
+    return unless_failed(&reader, share(&owner, &sums, pr_read_traits(&root, &owner, true)));
 }
 
 const struct pr_footprint *pr_footprint_ref(const struct pr_footprint *footprint)

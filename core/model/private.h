@@ -92,12 +92,10 @@ const struct pr_footprint *pr_read_pod_footprint(const struct pr_field *metadata
                                                  const struct pr_field *spec,
                                                  const struct pr_field *status);
 
-/* traits.c. The first two return a reference, even after a fault, and put nothing in the reader's
- * pool. The last adds its keys to a stored footprint. */
-const struct pr_traits *pr_traits_of_spec(const struct pr_field *spec,
-                                          const struct pr_owner *owner);
-const struct pr_traits *pr_traits_of_stored(const struct pr_field *stored,
-                                            const struct pr_owner *owner);
+/* traits.c. The first reads a pod's spec or a stored footprint. It returns a reference, even after
+ * a fault, and puts nothing in the reader's pool. The last adds its keys to a stored footprint. */
+const struct pr_traits *pr_read_traits(const struct pr_field *parent, const struct pr_owner *owner,
+                                       bool is_stored);
 void pr_traits_unref(const struct pr_traits *traits);
 void pr_traits_to_json(const struct pr_traits *traits, json_t *stored);
 

@@ -17,14 +17,12 @@ struct owned_traits {
     struct pr_pool pool;
 };
 
-struct draft {
-    struct owned_traits owned;
-    struct pr_host_port *ports;
-    size_t port_count;
-    struct pr_pool *readers_pool;
+struct ports {
+    struct pr_host_port *items;
+    size_t count;
 };
 
-static void read_ports(struct draft *draft, const struct pr_field *parent, bool host_network)
+static void read_ports(struct ports *found, const struct pr_field *parent, bool host_network)
 {
     struct pr_field ports = pr_field_list(parent, "ports");
 
@@ -40,8 +38,21 @@ static void read_ports(struct draft *draft, const struct pr_field *parent, bool 
         port.protocol = (enum pr_protocol)pr_read_choice(&item, "protocol", protocols, PR_TCP);
         if (!pr_read_is(&item, "hostIP", "0.0.0.0"))
             port.address = pr_read_name(&item, "hostIP");
-        PR_APPEND(draft->ports, draft->port_count) = port;
+        PR_APPEND(found->items, found->count) = port;
     }
+}
+
+static void read_container_ports(struct ports *found, const struct pr_field *spec)
+{
+    struct pr_field containers = pr_field_list(spec, "containers");
+    struct pr_field inits = pr_field_list(spec, "initContainers");
+    bool host_network = pr_read_bool(spec, "hostNetwork");
+
+    PR_EACH_ITEM (init, &inits)
+        if (pr_is_sidecar(&init))
+            read_ports(found, &init, host_network);
+    PR_EACH_ITEM (container, &containers)
+        read_ports(found, &container, host_network);
 }
 
 /* A key is a run of numbers and interned pointers, with a count before each list. */
@@ -116,61 +127,35 @@ static const struct pr_traits *share(struct owned_traits *owned)
     return &shared->traits;
 }
 
-static void start(struct draft *draft, struct pr_reader *reader)
+const struct pr_traits *pr_read_traits(const struct pr_field *parent, const struct pr_owner *owner,
+                                       bool is_stored)
 {
-    *draft = (struct draft){ .readers_pool = reader->pool };
-    reader->pool = &draft->owned.pool;
-}
+    const char *terms = is_stored ? "antiAffinity" : "affinity.podAntiAffinity." PR_REQUIRED;
+    struct pr_pool *readers_pool = parent->reader->pool;
+    struct owned_traits owned = { 0 };
+    struct pr_traits *traits = &owned.traits;
+    struct ports ports = { 0 };
 
-static const struct pr_traits *finish(struct draft *draft, const struct pr_field *parent,
-                                      const char *terms_path, const struct pr_owner *owner)
-{
-    struct pr_traits *traits = &draft->owned.traits;
-
-    traits->anti_affinity =
-        pr_read_pod_terms(parent, terms_path, owner, &traits->anti_affinity_count);
-    traits->mounts = pr_read_mounts(parent, owner, &traits->mount_count);
-    parent->reader->pool = draft->readers_pool;
-    if (draft->port_count) {
-        struct pr_host_port *ports =
-            pr_pool_array(&draft->owned.pool, draft->port_count, sizeof *ports);
-
-        traits->ports = memcpy(ports, draft->ports, draft->port_count * sizeof *ports);
-        traits->port_count = draft->port_count;
+    parent->reader->pool = &owned.pool;
+    if (is_stored) {
+        read_ports(&ports, parent, false);
+        traits->claims = pr_read_pod_claims(parent, &traits->claim_count);
+    } else {
+        read_container_ports(&ports, parent);
     }
-    free(draft->ports);
+    traits->anti_affinity = pr_read_pod_terms(parent, terms, owner, &traits->anti_affinity_count);
+    traits->mounts = pr_read_mounts(parent, owner, &traits->mount_count);
+    parent->reader->pool = readers_pool;
+    traits->port_count = ports.count;
+    if (ports.count)
+        traits->ports = memcpy(pr_pool_array(&owned.pool, ports.count, sizeof *ports.items),
+                               ports.items, ports.count * sizeof *ports.items);
+    free(ports.items);
     if (traits->port_count || traits->anti_affinity_count || traits->mount_count ||
         traits->claim_count)
-        return share(&draft->owned);
-    pr_pool_free(&draft->owned.pool);
+        return share(&owned);
+    pr_pool_free(&owned.pool);
     return &no_traits;
-}
-
-const struct pr_traits *pr_traits_of_spec(const struct pr_field *spec, const struct pr_owner *owner)
-{
-    struct pr_field containers = pr_field_list(spec, "containers");
-    struct pr_field inits = pr_field_list(spec, "initContainers");
-    bool host_network = pr_read_bool(spec, "hostNetwork");
-    struct draft draft;
-
-    start(&draft, spec->reader);
-    PR_EACH_ITEM (init, &inits)
-        if (pr_is_sidecar(&init))
-            read_ports(&draft, &init, host_network);
-    PR_EACH_ITEM (container, &containers)
-        read_ports(&draft, &container, host_network);
-    return finish(&draft, spec, "affinity.podAntiAffinity." PR_REQUIRED, owner);
-}
-
-const struct pr_traits *pr_traits_of_stored(const struct pr_field *stored,
-                                            const struct pr_owner *owner)
-{
-    struct draft draft;
-
-    start(&draft, stored->reader);
-    read_ports(&draft, stored, false);
-    draft.owned.traits.claims = pr_read_pod_claims(stored, &draft.owned.traits.claim_count);
-    return finish(&draft, stored, "antiAffinity", owner);
 }
 
 void pr_traits_unref(const struct pr_traits *traits)

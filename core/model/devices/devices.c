@@ -101,28 +101,20 @@ const char *pr_device_attribute(const struct pr_device *device, const char *name
     return NULL;
 }
 
-static json_t *load(const char *text)
-{
-    json_t *value = json_loads(text, JSON_ALLOW_NUL, NULL);
-
-    /* Only text that is nested too deeply cannot be read back. */
-    return value ? value : json_object();
-}
-
 void pr_device_update_json(const struct pr_device *device, uint64_t attributes, json_t *object)
 {
     json_t *map = json_object();
 
     for (size_t i = 0; i < device->type->attribute_count; i++)
         if (attributes >> i & 1)
-            pr_json_set(map, device->type->attributes[i], load(device->values[i]));
+            pr_json_set(map, device->type->attributes[i], pr_document_load(device->values[i]));
     pr_json_set_text(object, "name", device->name);
     pr_json_set(object, "attributes", map);
 }
 
 json_t *pr_device_to_json(const struct pr_device *device, uint64_t attributes)
 {
-    json_t *object = load(device->type->text);
+    json_t *object = pr_document_load(device->type->text);
 
     pr_device_update_json(device, attributes, object);
     return object;

@@ -62,10 +62,8 @@ void pr_devices_free(struct pr_cluster *cluster)
     pr_pool_free(&cluster->placeholder_namespaces);
     if (!all)
         return;
-    for (size_t i = 0; i < all->node_count; i++)
-        if (all->nodes[i].planned)
-            pr_node_reset_devices(cluster, (pr_node_id)i, false);
-    for (size_t i = 0; i < all->node_count; i++) {
+    for (pr_node_id i = 0; i < all->node_count; i++) {
+        pr_node_reset_devices(cluster, i, false);
         free((void *)all->nodes[i].pools);
         free((void *)all->nodes[i].served);
     }
