@@ -8,7 +8,7 @@ libcore_a_SOURCES += \
 	core/engine/inspect.c core/engine/inspect.h \
 	core/engine/internal.h \
 	core/engine/loop.c \
-	core/engine/observer.c core/engine/observer.h \
+	core/engine/observer.h \
 	core/engine/refresh.c core/engine/refresh.h \
 	core/engine/route.c core/engine/route.h \
 	core/engine/searches.c core/engine/searches.h \

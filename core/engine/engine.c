@@ -213,7 +213,11 @@ void pr_engine_destroy(struct pr_engine *engine)
 {
     if (!engine)
         return;
-    pr_observers_destroy(engine);
+    for (struct pr_observation *last = NULL; (last = engine->observations); free(last)) {
+        engine->observations = last->next;
+        if (last->observer->destroy)
+            last->observer->destroy(last->state);
+    }
     pr_searches_free(engine);
     while (engine->requests->by_uid)
         pr_request_destroy(engine, engine->requests->by_uid);

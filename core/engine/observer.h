@@ -16,7 +16,7 @@ struct pr_observer {
     void (*update_metrics)(void *state, pr_millis wall);
     /* After the requests' work, while the engine may write. Returns when to call it again. */
     pr_millis (*run)(void *state);
-    void (*destroy)(void *state); /* with the engine, unless it has been removed */
+    void (*destroy)(void *state); /* with the engine */
 };
 
 struct pr_observation {
@@ -27,16 +27,12 @@ struct pr_observation {
 
 /* Each observer at most once. */
 void pr_engine_observe(struct pr_engine *engine, const struct pr_observer *observer, void *state);
-void pr_engine_unobserve(struct pr_engine *engine, const struct pr_observer *observer);
 void *pr_engine_observer_state(const struct pr_engine *engine, const struct pr_observer *observer);
 
 #define PR_NOTIFY(engine, event, ...)                                                              \
     for (const struct pr_observation *each = (engine)->observations; each; each = each->next)      \
         if (each->observer->event)                                                                 \
     each->observer->event(each->state, __VA_ARGS__)
-
-pr_millis pr_observers_run(struct pr_engine *engine);
-void pr_observers_destroy(struct pr_engine *engine);
 
 void pr_engine_read_clock(struct pr_engine *engine);
 uint64_t pr_engine_random(struct pr_engine *engine);

@@ -159,11 +159,23 @@ pr_millis pr_await_caches(struct pr_engine *engine, pr_millis again)
     return pr_caches_allow_writes(engine, &again) ? engine->now.steady : PR_MIN(again, due);
 }
 
+static pr_millis run_observers(struct pr_engine *engine)
+{
+    pr_millis again = PR_NEVER;
+
+    for (const struct pr_observation *each = engine->observations; each; each = each->next) {
+        pr_millis due = each->observer->run ? each->observer->run(each->state) : PR_NEVER;
+
+        again = PR_MIN(again, due);
+    }
+    return again;
+}
+
 pr_millis pr_end_run(struct pr_engine *engine, pr_millis again)
 {
     pr_millis searches_due = pr_searches_run(engine);
     size_t queued = pr_queue_length(engine->queue);
-    pr_millis holds_due = engine->leading ? pr_observers_run(engine) : PR_NEVER;
+    pr_millis holds_due = engine->leading ? run_observers(engine) : PR_NEVER;
     /* A method of holding requeues the requests whose room it has come to hold. */
     pr_millis queue_due = pr_queue_length(engine->queue) > queued
                               ? engine->now.steady

@@ -1,4 +1,4 @@
-/* The accessors of the engine's state, its clock and its random numbers. */
+/* The accessors of the engine's state, its clock, its random numbers and its observers. */
 #include "engine/internal.h"
 
 void pr_engine_read_clock(struct pr_engine *engine)
@@ -65,4 +65,20 @@ void pr_engine_write(struct pr_engine *engine, struct pr_write write)
 {
     write.not_after = engine->lead_until;
     engine->io.write(engine->io.context, &write);
+}
+
+void pr_engine_observe(struct pr_engine *engine, const struct pr_observer *observer, void *state)
+{
+    struct pr_observation *added = pr_alloc(sizeof *added);
+
+    *added = (struct pr_observation){ observer, state, engine->observations };
+    engine->observations = added;
+}
+
+void *pr_engine_observer_state(const struct pr_engine *engine, const struct pr_observer *observer)
+{
+    const struct pr_observation *found = NULL;
+
+    LL_SEARCH_SCALAR(engine->observations, found, observer, observer);
+    return found->state;
 }
