@@ -1,7 +1,10 @@
 #include "engine/event_handlers.h"
 
+#include <stdlib.h>
 #include <string.h>
 
+#include "base/intern.h"
+#include "base/json.h"
 #include "base/log.h"
 #include "base/metrics.h"
 #include "engine/cache_sync.h"
@@ -30,11 +33,21 @@ static const struct pr_metric UNREADABLE = {
 
 struct pr_request *pr_request_add(struct pr_engine *engine, enum pr_kind kind, const json_t *object)
 {
-    struct pr_request *request = pr_request_create(kind, object, engine->now.wall);
-    const char *uid = request->booking.uid;
+    struct pr_request *request = pr_alloc(sizeof *request);
+    struct pr_booking *booking = &request->booking;
+    const json_t *metadata = json_object_get(object, "metadata");
 
+    booking->kind = kind;
+    booking->uid = pr_intern(pr_json_text(metadata, "uid"));
+    booking->name = pr_intern(pr_json_text(metadata, "name"));
+    booking->namespace_name = pr_intern(
+        pr_kind_info(kind)->namespaced ? pr_json_text_or(metadata, "namespace", "default") : "");
+    request->created =
+        pr_time_parse_or(pr_json_text(metadata, "creationTimestamp"), engine->now.wall);
+    request->fit = -1;
+    pr_mark_undecided(request);
     pr_queue_admit(engine->queue, &request->queued, request, request->created);
-    HASH_ADD_KEYPTR(hh, engine->requests->by_uid, uid, strlen(uid), request);
+    HASH_ADD_KEYPTR(hh, engine->requests->by_uid, booking->uid, strlen(booking->uid), request);
     pr_consumer_set_join(engine->requests, request);
     return request;
 }
@@ -205,5 +218,17 @@ void pr_request_destroy(struct pr_engine *engine, struct pr_request *request)
     pr_grace_end(request);
     pr_queue_forget(engine->queue, &request->queued);
     HASH_DELETE(hh, engine->requests->by_uid, request);
-    pr_request_free(request);
+    pr_request_drop_object(request);
+    pr_request_drop_pod_infos(request);
+    pr_spec_clear(&request->spec);
+    pr_state_clear(&request->stored.state);
+    pr_record_destroy(request->local);
+    pr_unintern(request->booking.uid);
+    pr_unintern(request->booking.name);
+    pr_unintern(request->booking.namespace_name);
+    free(request->version);
+    free(request->text);
+    free(request->end_message);
+    free(request->outlook.blocker);
+    free(request);
 }

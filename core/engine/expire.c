@@ -136,7 +136,6 @@ void pr_finalize(struct pr_engine *engine, struct pr_request *request)
         if (!pr_settle_expiry(engine, request))
             return;
     }
-    pr_queue_stop_waiting(engine->queue, &request->queued);
     pr_request_destroy(engine, request);
 }
 

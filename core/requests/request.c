@@ -9,40 +9,6 @@
 #include "base/table.h"
 #include "requests/reservation/owner_matchers.h"
 
-struct pr_request *pr_request_create(enum pr_kind kind, const json_t *object, pr_millis wall)
-{
-    struct pr_request *request = pr_alloc(sizeof *request);
-    struct pr_booking *booking = &request->booking;
-    const json_t *metadata = json_object_get(object, "metadata");
-
-    booking->kind = kind;
-    booking->uid = pr_intern(pr_json_text(metadata, "uid"));
-    booking->name = pr_intern(pr_json_text(metadata, "name"));
-    booking->namespace_name = pr_intern(
-        pr_kind_info(kind)->namespaced ? pr_json_text_or(metadata, "namespace", "default") : "");
-    request->created = pr_time_parse_or(pr_json_text(metadata, "creationTimestamp"), wall);
-    request->fit = -1;
-    pr_mark_undecided(request);
-    return request;
-}
-
-void pr_request_free(struct pr_request *request)
-{
-    pr_request_drop_object(request);
-    pr_request_drop_pod_infos(request);
-    pr_spec_clear(&request->spec);
-    pr_state_clear(&request->stored.state);
-    pr_record_destroy(request->local);
-    pr_unintern(request->booking.uid);
-    pr_unintern(request->booking.name);
-    pr_unintern(request->booking.namespace_name);
-    free(request->version);
-    free(request->text);
-    free(request->end_message);
-    free(request->outlook.blocker);
-    free(request);
-}
-
 struct pr_request_title pr_request_title(const struct pr_request *request)
 {
     const struct pr_booking *booking = &request->booking;
@@ -163,15 +129,12 @@ bool pr_state_says_the_same(const struct pr_state *a, const struct pr_state *b)
 
 struct pr_state pr_state_copy(const struct pr_state *state)
 {
-    struct pr_state copy = {
-        .details = json_incref(state->details),
-        .record = pr_record_copy(state->record),
-        .booking_time = state->booking_time,
-        .refusal_digest = state->refusal_digest,
-        .estimated_start = state->estimated_start,
-    };
+    struct pr_state copy = *state;
 
-    pr_state_say(&copy, state->stage, state->reason, state->message);
+    copy.reason = state->reason ? pr_strdup(state->reason) : NULL;
+    copy.message = state->message ? pr_strdup(state->message) : NULL;
+    copy.details = json_incref(state->details);
+    copy.record = pr_record_copy(state->record);
     return copy;
 }
 
@@ -233,10 +196,7 @@ json_t *pr_ensure_condition(json_t *status, const char *type)
 
     if (condition)
         return condition;
-    if (!json_is_array(json_object_get(status, "conditions")))
-        pr_json_set(status, "conditions", json_array());
-    condition = json_object();
-    pr_json_set_text(condition, "type", type);
+    condition = json_pack("{s:s}", "type", type);
     pr_json_append(json_object_get(status, "conditions"), condition);
     return condition;
 }

@@ -218,9 +218,6 @@ struct pr_request_title {
 
 struct pr_request_title pr_request_title(const struct pr_request *request);
 
-struct pr_request *pr_request_create(enum pr_kind kind, const json_t *object, pr_millis wall);
-void pr_request_free(struct pr_request *request);
-
 /* Keeps, in one flat object, the `labels`, `annotations` and `ownerReferences`, and what its kind
  * adds. Returns whether the spec must be read: it is the first, or has been edited. */
 bool pr_request_keep_object(struct pr_request *request, const json_t *object);
@@ -247,7 +244,7 @@ void pr_reading_take_details(struct pr_reading *reading, const json_t *stored,
 json_t *pr_state_details(const struct pr_state *state, struct pr_error *err);
 uint64_t pr_details_digest(const json_t *details); /* never to be stored */
 
-/* Borrowed. The condition of that type, which is added if the status has none. */
+/* Borrowed. The condition of that type, which is added to the status's list if that has none. */
 json_t *pr_ensure_condition(json_t *status, const char *type);
 
 /* remarks.c. Adds to an answer's message which parameters did not work as written. */
