@@ -10,9 +10,9 @@
 #include "model/admission_scope.h"
 #include "requests/dry_runs.h"
 #include "requests/job.h"
+#include "requests/kept_room.h"
 #include "requests/ledger_sync.h"
 #include "requests/pod_events.h"
-#include "requests/preemptions.h"
 #include "requests/queueing.h"
 #include "requests/quotas.h"
 

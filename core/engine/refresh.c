@@ -6,8 +6,8 @@
 #include "engine/verify.h"
 #include "requests/admission.h"
 #include "requests/forecast.h"
+#include "requests/kept_room.h"
 #include "requests/ledger_sync.h"
-#include "requests/preemptions.h"
 #include "requests/queueing.h"
 
 enum {

@@ -16,7 +16,6 @@ libcore_a_SOURCES += \
 	core/requests/order.c core/requests/order.h \
 	core/requests/outlook.c core/requests/outlook.h \
 	core/requests/pod_events.c core/requests/pod_events.h \
-	core/requests/preemptions.c core/requests/preemptions.h \
 	core/requests/provisioning_request.c \
 	core/requests/queueing.c core/requests/queueing.h \
 	core/requests/quotas.c core/requests/quotas.h \

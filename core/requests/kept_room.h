@@ -5,8 +5,14 @@
 
 #include "requests/job.h"
 
-/* Takes them out of the task's candidates. If that takes any room from it, returns a sentence that
- * says for whom, which the caller frees; else NULL. */
+void pr_preemptions_note_workload(struct pr_requests *requests, const char *namespace_name,
+                                  const char *name);
+/* Ends those that have served their purpose. Returns the steady time at which to call it again. */
+pr_millis pr_preemptions_run(struct pr_requests *requests);
+void pr_preemptions_free(struct pr_requests *requests);
+
+/* Takes the nodes out of the task's candidates. If that takes any room from it, returns a sentence
+ * that says for whom, which the caller frees; else NULL. */
 char *pr_leave_kept_room(const struct pr_requests *requests, const struct pr_request *request,
                          struct pr_task *task);
 
