@@ -231,6 +231,8 @@ void pr_engine_destroy(struct pr_engine *engine)
     pr_preemptions_free(engine->requests);
     pr_bitmap_free(&engine->requests->avoided.nodes);
     pr_bitmap_free(&engine->requests->kept.nodes);
+    pr_bitmap_free(&engine->requests->nominees.dirty_nodes);
+    free(engine->requests->nominees.on_node);
     free(engine->requests);
     pr_bitmap_free(&engine->dirty_nodes);
     pr_unintern(engine->settings.placeholder_image);

@@ -5,18 +5,17 @@
 
 #include "requests/request.h"
 
-/* Starts zeroed, and holds memory only while there is a nominee. */
+/* Starts zeroed. */
 struct pr_nominees {
-    struct nominee *by_uid;
     struct nominee **on_node; /* by node id */
     size_t node_count;
     struct pr_bitmap dirty_nodes;
 };
 
-/* After the cluster has seen the same event. A pod that is added is pending, and not known here. */
-void pr_nominees_add_pod(struct pr_requests *requests, const json_t *pod);
-void pr_nominees_remove_pod(struct pr_requests *requests, const json_t *pod);
-void pr_nominees_sweep(struct pr_requests *requests, uint64_t listed_before);
+/* For an unbound pod that the cluster has just seen. NULL if it is no such pod. */
+struct nominee *pr_nominee_create(struct pr_requests *requests, const json_t *pod);
+/* `unlisted`: a new list of pods lacks it. */
+void pr_nominee_destroy(struct pr_requests *requests, struct nominee *nominee, bool unlisted);
 
 /* The holds on the node have changed. */
 void pr_nominees_note_node(struct pr_requests *requests, pr_node_id node);

@@ -8,7 +8,6 @@
 #include "requests/consumption.h"
 #include "requests/holding.h"
 #include "requests/ledger_sync.h"
-#include "requests/nominees.h"
 #include "requests/queueing.h"
 #include "requests/quotas.h"
 #include "requests/unbound_pods.h"
@@ -152,12 +151,11 @@ void pr_requests_put_pod(struct pr_requests *requests, const json_t *pod)
 {
     const char *node = pr_json_text_or(pod, "spec.nodeName", "");
 
-    pr_nominees_remove_pod(requests, pod);
     if (*node)
         put_bound_pod(requests, pod, node);
-    else if (!is_finished(pod))
-        pr_nominees_add_pod(requests, pod);
-    if (pr_unbound_pods_put(requests, pod))
+    if (*node || is_finished(pod))
+        pr_unbound_pods_remove(requests, pod);
+    else if (pr_unbound_pods_put(requests, pod))
         pr_quotas_note_change(requests, pr_json_text_or(pod, "metadata.namespace", "default"));
 }
 
@@ -165,7 +163,6 @@ void pr_requests_remove_pod(struct pr_requests *requests, const json_t *pod)
 {
     struct pr_consumer *consumer = find_consumer(requests, pod);
 
-    pr_nominees_remove_pod(requests, pod);
     if (consumer)
         forget(requests, consumer);
     pr_unbound_pods_remove(requests, pod);
@@ -175,7 +172,6 @@ void pr_requests_sweep_pods(struct pr_requests *requests, uint64_t listed_before
 {
     struct pr_consumer *consumer = NULL, *next = NULL;
 
-    pr_nominees_sweep(requests, listed_before);
     HASH_ITER (hh, requests->consumers, consumer, next)
         if (consumer->listed < listed_before)
             forget(requests, consumer);

@@ -11,8 +11,9 @@ struct pr_unbound_pod {
     UT_hash_handle hh;
     uint64_t uid; /* its hash */
     struct pr_unbound_pod *prev, *next;
-    struct pr_consumer_set *set;
+    struct pr_consumer_set *set; /* NULL, like the footprint, if it is only a nominee */
     const struct pr_footprint *footprint;
+    struct nominee *nominee; /* or NULL */
     uint64_t listed;
     uint64_t tally; /* the latest that took it */
 };
@@ -31,22 +32,27 @@ static struct pr_unbound_pod *find_pod(const struct pr_requests *requests, const
     return pod;
 }
 
-static void forget(struct pr_requests *requests, struct pr_unbound_pod *pod)
+static void forget(struct pr_requests *requests, struct pr_unbound_pod *pod, bool unlisted)
 {
+    if (!pod)
+        return;
     /* NOLINTNEXTLINE(clang-analyzer-unix.Malloc): it cannot follow uthash's links */
     HASH_DELETE(hh, requests->unbound_pods, pod);
-    DL_DELETE(pod->set->unbound, pod);
-    pr_consumer_set_free_if_empty(requests, pod->set);
+    if (pod->nominee)
+        pr_nominee_destroy(requests, pod->nominee, unlisted);
+    if (pod->set) {
+        DL_DELETE(pod->set->unbound, pod);
+        pr_consumer_set_free_if_empty(requests, pod->set);
+    }
     pr_footprint_unref(pod->footprint);
     free(pod);
 }
 
 /* That of its consumer set; for a gated pod that names none, its namespace. The caller frees it.
- * NULL for a pod that is not kept. */
+ * NULL for a pod that no quota check asks for. */
 static char *key_of(const json_t *pod)
 {
-    if (*pr_json_text_or(pod, "spec.nodeName", "") ||
-        strcmp(pr_json_text_or(pod, "status.phase", "Pending"), "Pending") != 0)
+    if (strcmp(pr_json_text_or(pod, "status.phase", "Pending"), "Pending") != 0)
         return NULL;
     const json_t *scheduled = pr_json_condition(json_object_get(pod, "status"), "PodScheduled");
     char *key = pr_consumed_consumer_set(pod);
@@ -63,18 +69,22 @@ bool pr_unbound_pods_put(struct pr_requests *requests, const json_t *pod)
     struct pr_unbound_pod *known = find_pod(requests, pod);
     char *key = key_of(pod);
     const struct pr_footprint *footprint = key ? pr_footprint_of_pod(pod, NULL) : NULL;
-    bool is_news = footprint && !(known && strcmp(known->set->key, key) == 0);
+    bool is_news = footprint && !(known && known->set && strcmp(known->set->key, key) == 0);
 
-    if (known)
-        forget(requests, known);
-    if (footprint) {
+    forget(requests, known, false);
+    struct nominee *nominee = pr_nominee_create(requests, pod);
+
+    if (footprint || nominee) {
         struct pr_unbound_pod *added = pr_alloc(sizeof *added);
 
-        *added = (struct pr_unbound_pod){ .uid = uid_of(pod),
-                                          .set = pr_consumer_set_named(requests, key),
-                                          .footprint = footprint,
-                                          .listed = *requests->sequence };
-        DL_APPEND(added->set->unbound, added);
+        *added =
+            (struct pr_unbound_pod){ .uid = uid_of(pod),
+                                     .set = footprint ? pr_consumer_set_named(requests, key) : NULL,
+                                     .footprint = footprint,
+                                     .nominee = nominee,
+                                     .listed = *requests->sequence };
+        if (added->set)
+            DL_APPEND(added->set->unbound, added);
         HASH_ADD(hh, requests->unbound_pods, uid, sizeof added->uid, added);
     }
     free(key);
@@ -83,10 +93,7 @@ bool pr_unbound_pods_put(struct pr_requests *requests, const json_t *pod)
 
 void pr_unbound_pods_remove(struct pr_requests *requests, const json_t *pod)
 {
-    struct pr_unbound_pod *known = find_pod(requests, pod);
-
-    if (known)
-        forget(requests, known);
+    forget(requests, find_pod(requests, pod), false);
 }
 
 void pr_unbound_pods_sweep(struct pr_requests *requests, uint64_t listed_before)
@@ -95,7 +102,7 @@ void pr_unbound_pods_sweep(struct pr_requests *requests, uint64_t listed_before)
 
     HASH_ITER (hh, requests->unbound_pods, pod, next)
         if (pod->listed < listed_before)
-            forget(requests, pod);
+            forget(requests, pod, true);
 }
 
 static bool covers(const struct pr_footprint *pod, const struct pr_footprint *booked)

@@ -1,11 +1,11 @@
 /* Pods that exist but have no node yet, as far as a request may be for them. A ResourceQuota counts
- * them as used already, so their places must not count again. */
+ * them as used already, so their places must not count again. Some are nominees too. */
 #ifndef PR_REQUESTS_UNBOUND_PODS_H
 #define PR_REQUESTS_UNBOUND_PODS_H
 
 #include "requests/requests.h"
 
-/* Takes any pod. Returns whether it now counts for a request that it did not count for. */
+/* Returns whether the pod now counts for a request that it did not count for. */
 bool pr_unbound_pods_put(struct pr_requests *requests, const json_t *pod);
 void pr_unbound_pods_remove(struct pr_requests *requests, const json_t *pod);
 void pr_unbound_pods_sweep(struct pr_requests *requests, uint64_t listed_before);
