@@ -47,16 +47,6 @@ static struct pr_consumer *find_consumer(const struct pr_requests *requests, con
     return consumer;
 }
 
-/* The caller frees the key of the consumer set that a pod names. NULL if it names none. */
-static char *named_consumer_set(const struct pr_requests *requests, const json_t *pod)
-{
-    char *key = NULL;
-
-    PR_REQUEST_KINDS_EACH (row)
-        key = key ? key : row->key_of_pod(requests, pod);
-    return key;
-}
-
 static pr_millis bound_at(const json_t *pod)
 {
     const json_t *scheduled = pr_json_condition(json_object_get(pod, "status"), "PodScheduled");
@@ -99,45 +89,31 @@ static struct pr_consumer *add_consumer(struct pr_requests *requests, const json
     return consumer;
 }
 
-/* Without the extender, nothing marks a pod that the scheduler puts beside its Reservation. */
-static struct pr_consumer *adopt(struct pr_requests *requests, const json_t *pod, const char *node)
-{
-    if (!pr_ledger_first(requests->ledger) || is_finished(pod))
-        return NULL;
-    char *key = pr_consumer_set_matching(requests, pod, node, bound_at(pod));
-    struct pr_consumer *consumer = add_consumer(requests, pod, key);
-
-    free(key);
-    return consumer;
-}
-
-/* At start-up, a Workload's pods may be listed before its request. */
-static struct pr_consumer *add_to_workload(struct pr_requests *requests, const json_t *pod)
-{
-    char *key = pr_workload_key_of_pod(pod);
-    struct pr_consumer *consumer = add_consumer(requests, pod, key);
-
-    free(key);
-    return consumer;
-}
-
 static void put_bound_pod(struct pr_requests *requests, const json_t *pod, const char *node)
 {
     struct pr_consumer *consumer = find_consumer(requests, pod);
-    char *key = named_consumer_set(requests, pod);
+    char *key = NULL;
+
+    PR_REQUEST_KINDS_EACH (row)
+        key = key ? key : row->key_of_pod(requests, pod);
+    bool is_named = key != NULL;
 
     if (consumer && pr_consumer_awaits_request(consumer)) {
         forget(requests, consumer);
         consumer = NULL;
     }
-    if (!consumer)
-        consumer = key ? add_consumer(requests, pod, key) : adopt(requests, pod, node);
+    /* Without the extender, nothing marks a pod that the scheduler puts beside its Reservation. */
+    if (!consumer && !key && pr_ledger_first(requests->ledger) && !is_finished(pod))
+        key = pr_consumer_set_matching(requests, pod, node, bound_at(pod));
+    /* At start-up, a Workload's pods may be listed before its request. */
     PR_REQUEST_KINDS_EACH (row)
-        if (!consumer && row->follows_workload && !requests->caches[row->kind].listed)
-            consumer = add_to_workload(requests, pod);
+        if (!consumer && !key && row->follows_workload && !requests->caches[row->kind].listed)
+            key = pr_workload_key_of_pod(pod);
+    if (!consumer)
+        consumer = add_consumer(requests, pod, key);
     if (consumer) {
         consumer->listed = ++*requests->sequence;
-        if (key)
+        if (is_named)
             consumer->annotate_at = PR_NEVER;
         if (!consumer->finished && is_finished(pod)) {
             consumer->finished = true;
