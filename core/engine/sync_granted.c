@@ -213,18 +213,6 @@ static bool secure_room(struct pr_engine *engine, struct pr_request *request,
     return has_room;
 }
 
-static bool has_rules_over_domains(const struct pr_request *request)
-{
-    for (size_t i = 0; request->pod_infos && i < request->spec.set_count; i++) {
-        const struct pr_pod_info *pod_info = request->pod_infos[i];
-
-        if (pod_info->spread_count || pod_info->affinity_count ||
-            pod_info->footprint->traits->anti_affinity_count)
-            return true;
-    }
-    return pr_request_requires_topology(request);
-}
-
 static const struct pr_end *sync_record(struct pr_engine *engine, struct pr_request *request,
                                         struct pr_record *record)
 {
@@ -233,7 +221,8 @@ static const struct pr_end *sync_record(struct pr_engine *engine, struct pr_requ
 
     request->pods_until_reconcile = 0;
     /* A pod that was bound off its places may have changed which domains the rest can use. */
-    if (request->has_strays && has_rules_over_domains(request))
+    if (request->has_strays &&
+        (pr_request_rule_count(request) || pr_request_requires_topology(request)))
         pr_mark_for_recheck(request);
     (void)pr_record_follow_supply(engine->requests, record);
     (void)pr_consume_places(engine->requests, request, record, true);

@@ -15,33 +15,36 @@ enum {
     MAX_RULES = 128
 };
 
-static int check_rule_count(const struct pr_request *request, struct pr_error *err)
+size_t pr_request_rule_count(const struct pr_request *request)
 {
     size_t count = 0;
 
-    for (size_t i = 0; i < request->spec.set_count; i++) {
+    for (size_t i = 0; request->pod_infos && i < request->spec.set_count; i++) {
         const struct pr_pod_info *pod_info = request->pod_infos[i];
 
         count += pod_info->affinity_count + pod_info->footprint->traits->anti_affinity_count +
                  pod_info->spread_count;
     }
-    if (count <= MAX_RULES)
-        return 0;
-    return pr_fail(err,
-                   "its pod sets have %zu required pod affinity terms, anti-affinity terms and "
-                   "topology spread constraints in all, and provreq judges at most %d",
-                   count, MAX_RULES);
+    return count;
 }
 
-static int check_topology(const struct pr_request *request, struct pr_error *err)
+static int check_limits(const struct pr_request *request, struct pr_error *err)
 {
     struct pr_topology_set sets[PR_MAX_POD_SETS];
+    size_t rules = pr_request_rule_count(request);
 
     for (size_t i = 0; i < request->spec.set_count; i++)
         sets[i] = (struct pr_topology_set){ request->spec.sets[i].template_name,
                                             request->pod_infos[i]->topology,
                                             request->spec.sets[i].count };
-    return pr_topology_check_sets(sets, request->spec.set_count, err);
+    if (pr_topology_check_sets(sets, request->spec.set_count, err))
+        return -1;
+    if (rules <= MAX_RULES)
+        return 0;
+    return pr_fail(err,
+                   "its pod sets have %zu required pod affinity terms, anti-affinity terms and "
+                   "topology spread constraints in all, and provreq judges at most %d",
+                   rules, MAX_RULES);
 }
 
 enum pr_pod_info_result pr_request_load_pod_infos(const struct pr_requests *requests,
@@ -65,7 +68,7 @@ enum pr_pod_info_result pr_request_load_pod_infos(const struct pr_requests *requ
         if (result != PR_POD_INFO_OK && result != PR_POD_INFO_PENDING)
             break;
     }
-    if (worst == PR_POD_INFO_OK && (check_topology(request, err) || check_rule_count(request, err)))
+    if (worst == PR_POD_INFO_OK && check_limits(request, err))
         worst = PR_POD_INFO_UNJUDGED;
     if (worst != PR_POD_INFO_OK)
         pr_request_drop_pod_infos(request);

@@ -15,6 +15,8 @@ struct pr_task {
 
 enum pr_pod_info_result pr_request_load_pod_infos(const struct pr_requests *requests,
                                                   struct pr_request *request, struct pr_error *err);
+/* Its pod affinity terms, anti-affinity terms and spread constraints; 0 without pod infos. */
+size_t pr_request_rule_count(const struct pr_request *request);
 /* With its pod infos loaded: a record without places, and with its bound pods counted. */
 struct pr_record *pr_request_blank_record(const struct pr_requests *requests,
                                           const struct pr_request *request);
