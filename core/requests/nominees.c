@@ -112,5 +112,5 @@ void pr_nominees_sync(struct pr_requests *requests)
 
     PR_BITMAP_EACH (node, &all->dirty_nodes)
         sync_node(requests, all->on_node[node]);
-    pr_bitmap_clear_all(&all->dirty_nodes);
+    pr_bitmap_free(&all->dirty_nodes);
 }
