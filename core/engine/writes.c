@@ -97,18 +97,15 @@ static void on_written(struct pr_engine *engine, uint64_t ticket,
 static json_t *body_of(const struct pr_request *request, json_t *status)
 {
     const struct pr_booking *booking = &request->booking;
-    json_t *body = json_object(), *identity = json_object();
+    json_t *identity = json_pack("{s:o, s:o}", "uid", pr_json_string(booking->uid),
+                                 "resourceVersion", pr_json_string(request->version));
 
-    pr_json_set_text(identity, "uid", booking->uid);
-    pr_json_set_text(identity, "resourceVersion", request->version);
-    pr_json_set(body, status ? "metadata" : "preconditions", identity);
     if (!status)
-        return body;
+        return json_pack("{s:o}", "preconditions", identity);
     pr_json_set_text(identity, "name", booking->name);
     if (*booking->namespace_name)
         pr_json_set_text(identity, "namespace", booking->namespace_name);
-    pr_json_set(body, "status", status);
-    return body;
+    return json_pack("{s:o, s:o}", "metadata", identity, "status", status);
 }
 
 bool pr_write_is_perishable(const struct pr_in_flight_write *in_flight)

@@ -12,11 +12,10 @@ static const pr_millis ANNOTATE_RETRY = 10 * PR_SECOND;
 
 char *pr_allocated_annotation(const struct pr_request *reservation)
 {
-    json_t *allocated = json_object();
-
-    pr_json_set_text(allocated, "name", reservation->booking.name);
-    pr_json_set_text(allocated, "uid", reservation->booking.uid);
+    json_t *allocated = json_pack("{s:o, s:o}", "name", pr_json_string(reservation->booking.name),
+                                  "uid", pr_json_string(reservation->booking.uid));
     char *text = pr_json_dump(allocated);
+
     json_decref(allocated);
     return text;
 }
@@ -184,7 +183,7 @@ void pr_owners_describe(const struct pr_request *reservation, const struct pr_re
             PR_APPEND(owners, count) = c;
     if (!count)
         return;
-    json_t *list = json_array(), *amounts = json_object();
+    json_t *list = json_array();
 
     qsort(owners, count, sizeof(const struct pr_consumer *), compare_uids);
     for (size_t i = 0; i < count; i++)
@@ -192,17 +191,15 @@ void pr_owners_describe(const struct pr_request *reservation, const struct pr_re
                                        pr_json_string(owners[i]->footprint->namespace_name), "name",
                                        pr_json_string(owners[i]->name), "uid",
                                        pr_json_string(owners[i]->uid)));
+    pr_json_set(status, "currentOwners", list);
     for (size_t i = 0; i < reserved->request_count; i++) {
         const char *resource = reserved->requests[i].resource;
         int64_t sum = allocated(reservation, record, resource);
 
         if (sum && is_reserved(&reserved->requests[i]))
-            pr_json_set_text(amounts, resource, pr_amount_text(resource, sum).text);
+            pr_json_set_text(pr_json_ensure_object(status, "allocated"), resource,
+                             pr_amount_text(resource, sum).text);
     }
-    pr_json_set(status, "currentOwners", list);
-    if (json_object_size(amounts))
-        pr_json_set(status, "allocated", json_incref(amounts));
-    json_decref(amounts);
     free(owners);
 }
 
@@ -246,32 +243,26 @@ struct pr_record *pr_reservation_remainder(const struct pr_request *reservation,
     return remainder;
 }
 
-static void annotate(struct pr_requests *requests, const struct pr_request *reservation,
-                     const struct pr_consumer *owner)
-{
-    char *value = pr_allocated_annotation(reservation);
-    struct pr_write write = {
-        .ticket = ++*requests->sequence,
-        .verb = PR_WRITE_PATCH,
-        .kind = PR_KIND_POD,
-        .namespace_name = owner->footprint->namespace_name,
-        .name = owner->name,
-        .body = json_pack("{s:{s:o, s:{s:o}}}", "metadata", "uid", pr_json_string(owner->uid),
-                          "annotations", PR_ALLOCATED_ANNOTATION, pr_json_string(value)),
-    };
-
-    requests->write(requests->engine, write);
-    json_decref(write.body);
-    free(value);
-}
-
 void pr_owners_annotate(struct pr_requests *requests, struct pr_request *reservation)
 {
     /* The answer is not awaited: the annotation shows on the pod's watch, or is sent again. */
     for (struct pr_consumer *owner = pr_first_consumer(reservation); owner; owner = owner->next) {
         if (owner->gone || !pr_has_come(requests, reservation, owner->annotate_at))
             continue;
-        annotate(requests, reservation, owner);
+        char *value = pr_allocated_annotation(reservation);
+        struct pr_write write = {
+            .ticket = ++*requests->sequence,
+            .verb = PR_WRITE_PATCH,
+            .kind = PR_KIND_POD,
+            .namespace_name = owner->footprint->namespace_name,
+            .name = owner->name,
+            .body = json_pack("{s:{s:o, s:{s:o}}}", "metadata", "uid", pr_json_string(owner->uid),
+                              "annotations", PR_ALLOCATED_ANNOTATION, pr_json_string(value)),
+        };
+
+        requests->write(requests->engine, write);
+        json_decref(write.body);
+        free(value);
         owner->annotate_at = requests->now->steady + ANNOTATE_RETRY;
         pr_reconcile_by(requests, reservation, owner->annotate_at);
     }

@@ -4,7 +4,6 @@
 
 #include "base/intern.h"
 #include "base/json.h"
-#include "model/quantity.h"
 #include "requests/reservation/owners.h"
 
 /* A Reservation has no details, so until it is placed they stand in a condition of this type. */
@@ -224,9 +223,10 @@ struct condition {
     const char *type, *status, *reason, *message;
 };
 
-static void set_condition(json_t *status, struct condition wanted, pr_millis now, bool transits)
+static void set_condition(json_t *status, struct condition wanted, pr_millis now)
 {
     json_t *condition = pr_ensure_condition(status, wanted.type);
+    bool transits = strcmp(wanted.reason, "Succeeded") != 0;
 
     if (!pr_json_text(condition, "lastTransitionTime") ||
         (transits && !pr_same_text(pr_json_text(condition, "status"), wanted.status)))
@@ -257,8 +257,7 @@ static int write_booking(json_t *status, const struct pr_state *state, pr_millis
     if (json_object_size(details)) {
         char *text = pr_json_dump(details);
 
-        set_condition(status, (struct condition){ BOOKING_CONDITION, "True", "Held", text }, now,
-                      true);
+        set_condition(status, (struct condition){ BOOKING_CONDITION, "True", "Held", text }, now);
         free(text);
     }
     json_decref(details);
@@ -267,21 +266,14 @@ static int write_booking(json_t *status, const struct pr_state *state, pr_millis
 
 static void write_placed(json_t *status, const struct pr_record *record, pr_millis now)
 {
-    const struct pr_footprint *pod = record->sets[0].footprint;
-    json_t *allocatable = json_object();
+    json_t *pod = pr_footprint_to_json(record->sets[0].footprint);
 
-    for (size_t i = 0; i < pod->request_count; i++) {
-        const struct pr_amount *amount = &pod->requests[i];
-
-        if (strcmp(amount->resource, "pods") != 0)
-            pr_json_set_text(allocatable, amount->resource,
-                             pr_amount_text(amount->resource, amount->value).text);
-    }
-    pr_json_set(status, "allocatable", allocatable);
+    pr_json_set(status, "allocatable", json_incref(json_object_get(pod, "requests")));
+    json_decref(pod);
     pr_json_set_text(status, "nodeName", record->sets[0].places[0].node);
     pr_json_set(status, "conditions", json_array());
-    set_condition(status, (struct condition){ "Scheduled", "True", "Scheduled", "" }, now, true);
-    set_condition(status, (struct condition){ "Ready", "True", "Available", "" }, now, true);
+    set_condition(status, (struct condition){ "Scheduled", "True", "Scheduled", "" }, now);
+    set_condition(status, (struct condition){ "Ready", "True", "Available", "" }, now);
 }
 
 static json_t *write_status(struct pr_request *request, const struct pr_state *state, pr_millis now,
@@ -300,14 +292,13 @@ static json_t *write_status(struct pr_request *request, const struct pr_state *s
     drop_condition(status, BOOKING_CONDITION);
     if (state->stage == PR_STAGE_WAITING)
         set_condition(status, (struct condition){ "Scheduled", "False", said.reason, said.message },
-                      now, true);
+                      now);
     else if (state->stage == PR_STAGE_GRANTED && stored->stage != PR_STAGE_GRANTED)
         write_placed(status, state->record, now);
     else if (pr_stage_is_final(state->stage))
         set_condition(
             status,
-            (struct condition){ "Ready", "False", said.reason, succeeds ? "" : said.message }, now,
-            !succeeds);
+            (struct condition){ "Ready", "False", said.reason, succeeds ? "" : said.message }, now);
     if (stored->stage == PR_STAGE_GRANTED && stored->record)
         pr_owners_describe(request, stored->record, status);
     if (state->stage < PR_STAGE_GRANTED && write_booking(status, state, now, err) < 0) {
