@@ -12,7 +12,6 @@
 #include "requests/job.h"
 #include "requests/kept_room.h"
 #include "requests/ledger_sync.h"
-#include "requests/pod_events.h"
 #include "requests/queueing.h"
 #include "requests/quotas.h"
 

@@ -26,11 +26,11 @@ enum {
     MAX_RETRY_DOUBLINGS = 4
 };
 
-static void retry_later(struct pr_engine *engine, struct pr_request *request, bool backs_off)
+static void retry_later(struct pr_engine *engine, struct pr_request *request)
 {
     pr_millis pause = FIRST_RETRY << PR_MIN(request->refusals, (unsigned)MAX_RETRY_DOUBLINGS);
 
-    request->refusals += backs_off;
+    request->refusals++;
     pr_retry_by(engine->requests, request, engine->now.steady + PR_MIN(pause, PR_LONGEST_RETRY));
 }
 
@@ -94,7 +94,7 @@ void pr_fail_request(struct pr_engine *engine, struct pr_request *request, const
         pr_finish(engine, request, PR_ENDING_REFUSED, reason, message);
         return;
     }
-    retry_later(engine, request, true);
+    retry_later(engine, request);
     wait_unprotected(engine, request, PR_WAIT_OBJECTS);
     say_not_now(engine, request, reason, message);
 }
@@ -303,7 +303,7 @@ static void wait_for_room(struct pr_engine *engine, struct pr_request *request,
     if (request->expiry != PR_EXPIRY_OWED) {
         pr_retry_by(engine->requests, request,
                     pr_searches_retry_at(call->background, request->refusals));
-        retry_later(engine, request, true);
+        retry_later(engine, request);
         await_change(engine, request, call);
     }
     request->lacks_room = call->no_room && !call->refusal.never;

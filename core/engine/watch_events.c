@@ -4,9 +4,7 @@
 #include "base/json.h"
 #include "engine/event_handlers.h"
 #include "engine/internal.h"
-#include "model/devices/claim_owners.h"
 #include "model/placeholder.h"
-#include "requests/pod_events.h"
 #include "requests/queueing.h"
 
 static void note_pod_version(struct pr_engine *engine, const json_t *pod)

@@ -15,7 +15,7 @@ libcore_a_SOURCES += \
 	core/requests/nominees.c core/requests/nominees.h \
 	core/requests/order.c core/requests/order.h \
 	core/requests/outlook.c core/requests/outlook.h \
-	core/requests/pod_events.c core/requests/pod_events.h \
+	core/requests/pod_events.c \
 	core/requests/provisioning_request.c \
 	core/requests/queueing.c core/requests/queueing.h \
 	core/requests/quotas.c core/requests/quotas.h \

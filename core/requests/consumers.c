@@ -210,11 +210,3 @@ void pr_consumer_set_leave(struct pr_requests *requests, struct pr_request *requ
     request->consumer_set = NULL;
     pr_consumer_set_free_if_empty(requests, set);
 }
-
-bool pr_has_running_pods(const struct pr_request *request)
-{
-    for (const struct pr_consumer *c = pr_first_consumer(request); c; c = c->next)
-        if (pr_consumer_is_running(c))
-            return true;
-    return false;
-}

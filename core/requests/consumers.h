@@ -74,6 +74,5 @@ struct pr_request *pr_consumer_set_request(const struct pr_requests *requests, c
 /* The latest request of a Workload, until that request has ended; or NULL. */
 struct pr_request *pr_request_of_workload(const struct pr_requests *requests,
                                           const char *namespace_name, const char *name);
-bool pr_has_running_pods(const struct pr_request *request);
 
 #endif

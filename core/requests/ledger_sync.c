@@ -2,7 +2,6 @@
 
 #include "requests/consumption.h"
 #include "requests/job.h"
-#include "requests/nominees.h"
 #include "requests/queueing.h"
 #include "requests/quotas.h"
 
@@ -68,12 +67,20 @@ pr_millis pr_booking_lapses(const struct pr_requests *requests, struct pr_reques
     return ends + END_GRACE;
 }
 
+static bool has_running_pods(const struct pr_request *request)
+{
+    for (const struct pr_consumer *c = pr_first_consumer(request); c; c = c->next)
+        if (pr_consumer_is_running(c))
+            return true;
+    return false;
+}
+
 static struct pr_record *reserved_record(struct pr_request *request, const struct pr_record *base)
 {
     bool available = request->stored.state.stage == PR_STAGE_GRANTED;
 
     /* An owner that has ended may never be seen by the shard that would store the end. */
-    if (available && !pr_has_running_pods(request))
+    if (available && !has_running_pods(request))
         return pr_record_copy(base);
     struct pr_record *remainder = pr_request_kind_of(request)->remainder(request, base);
 

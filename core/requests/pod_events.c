@@ -1,5 +1,4 @@
-#include "requests/pod_events.h"
-
+/* What a pod's events mean for requests: it may be a consumer, a nominee, or charged to a quota. */
 #include <stdlib.h>
 
 #include "base/intern.h"

@@ -68,6 +68,15 @@ struct pr_request *pr_request_find(const struct pr_requests *requests, const cha
 pr_millis pr_due_at(const struct pr_requests *requests, struct pr_due *due, pr_millis wall);
 uint64_t pr_version_number(const char *version);
 
+/* pod_events.c. Each comes after the cluster has seen the same event. */
+void pr_requests_put_pod(struct pr_requests *requests, const json_t *pod);
+void pr_requests_remove_pod(struct pr_requests *requests, const json_t *pod);
+void pr_requests_sweep_pods(struct pr_requests *requests, uint64_t listed_before);
+
+/* After a restore of etcd, pods that are gone may never have been bound. Their places are free
+ * only where the restored record says so. */
+void pr_requests_forget_gone_pods(struct pr_requests *requests);
+
 /* gauges.c. `now` is a wall time. */
 void pr_requests_set_gauges(const struct pr_requests *requests, pr_millis now);
 
