@@ -11,7 +11,8 @@
 struct pr_engine;
 struct pr_long_search;
 
-/* None of these may call into the engine before it returns. */
+/* None of these may call into the engine before it returns. Those that the flags below do not
+ * rule out must be set, but an engine that never leads neither writes nor reports. */
 struct pr_engine_io {
     void *context;
     struct pr_instant (*now)(void *context);

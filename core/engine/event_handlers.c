@@ -91,8 +91,7 @@ static void announce(struct pr_engine *engine, const struct pr_request *request)
                   PR_LABELS(pr_class_settings(request->class)->prefix, outcomes[state->stage],
                             transition.reason),
                   1);
-    if (engine->io.transition)
-        engine->io.transition(engine->io.context, &transition);
+    engine->io.transition(engine->io.context, &transition);
 }
 
 /* A new version ends the write under way: it has landed, or never will. */

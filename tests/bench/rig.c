@@ -31,6 +31,11 @@ json_t *rig_parse(char *text)
     return value;
 }
 
+static int64_t stopped_clock(void *context PR_UNUSED)
+{
+    return 0;
+}
+
 static struct pr_instant now(void *context)
 {
     const struct rig *rig = context;
@@ -161,10 +166,12 @@ static void start_engine(struct rig *rig, const char *plugin_dir, pr_millis star
     rig->classes = pr_classes_load(&class, 1, plugin_dir, &err);
     must(rig->classes, &err);
     json_decref(none);
-    rig->engine = pr_engine_create(
-        &(struct pr_engine_settings){ .classes = rig->classes },
-        &(struct pr_engine_io){
-            .context = rig, .now = now, .write = on_write, .transition = on_transition });
+    rig->engine = pr_engine_create(&(struct pr_engine_settings){ .classes = rig->classes },
+                                   &(struct pr_engine_io){ .context = rig,
+                                                           .now = now,
+                                                           .micros = stopped_clock,
+                                                           .write = on_write,
+                                                           .transition = on_transition });
     pr_scale_down_protect(rig->engine);
     pr_engine_lead_until(rig->engine, PR_NEVER);
     pr_engine_set_sole_leader(rig->engine, true);

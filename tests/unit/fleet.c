@@ -112,6 +112,16 @@ static struct pr_instant tell_time(void *context)
                                 fleet.now + instance->offset.steady };
 }
 
+static int64_t tell_micros(void *context PR_UNUSED)
+{
+    return 0;
+}
+
+static void ignore_transition(void *context PR_UNUSED,
+                              const struct pr_transition *transition PR_UNUSED)
+{
+}
+
 static void take_write(void *context, const struct pr_write *write)
 {
     struct instance *instance = context;
@@ -164,7 +174,9 @@ struct instance *fleet_launch(const char *prefix, bool reservations)
     instance->engine = pr_engine_create(&settings, &(struct pr_engine_io){
                                                        .context = instance,
                                                        .now = tell_time,
+                                                       .micros = tell_micros,
                                                        .write = take_write,
+                                                       .transition = ignore_transition,
                                                        .relist = relist,
                                                        .watches_lag = true,
                                                    });
@@ -214,7 +226,8 @@ struct pr_engine *fleet_onlooker(const struct instance *like)
 {
     struct pr_engine_settings settings = settings_of(like);
     struct pr_engine *engine = pr_engine_create(
-        &settings, &(struct pr_engine_io){ .context = (void *)like, .now = tell_time });
+        &settings,
+        &(struct pr_engine_io){ .context = (void *)like, .now = tell_time, .micros = tell_micros });
 
     /* Pods come last, since one may be matched with a Reservation as it arrives. */
     for (enum pr_kind kind = 0; kind < PR_KIND_COUNT; kind++)
