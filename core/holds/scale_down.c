@@ -20,6 +20,7 @@ enum {
 
 struct protection {
     struct pr_engine *engine;
+    const struct pr_requests *requests;
     struct pr_bitmap due; /* nodes whose annotations may be wrong */
     struct pr_bitmap later, waited, writing;
     pr_millis later_at;
@@ -66,7 +67,7 @@ json_t *pr_scale_down_release_patch(const struct pr_node_facts *facts)
 static void look_later(struct protection *self, pr_node_id node, pr_millis pause)
 {
     if (pr_bitmap_is_empty(&self->later))
-        self->later_at = pr_engine_now(self->engine).steady + pause;
+        self->later_at = self->requests->now->steady + pause;
     pr_bitmap_set(&self->later, node);
 }
 
@@ -82,7 +83,7 @@ static void on_patched(struct pr_engine *engine, uint64_t ticket,
     pr_bitmap_clear(&self->writing, node);
     if (reply->result == PR_WRITE_REJECTED)
         pr_log(PR_ERROR, "cannot keep a booked node from scale-down: %s", reply->message);
-    else if (reply->result == PR_WRITE_UNSENT && !pr_engine_settings(engine)->keep_nodes)
+    else if (reply->result == PR_WRITE_UNSENT && !self->requests->settings->keep_nodes)
         look_later(self, node, CLEANUP_RETRY);
     else if (reply->result != PR_WRITE_DONE)
         look_later(self, node, PAUSE);
@@ -100,7 +101,7 @@ static void patch(struct protection *self, pr_node_id node, const struct pr_node
             .verb = PR_WRITE_PATCH,
             .kind = PR_KIND_NODE,
             .namespace_name = "",
-            .name = pr_node_name(pr_engine_cluster(self->engine), node),
+            .name = pr_node_name(self->requests->cluster, node),
             .body = json_pack("{s:{s:s*, s:O}}", "metadata", "resourceVersion",
                               facts->resource_version, "annotations", annotations),
             .background = true,
@@ -120,14 +121,12 @@ static void look_at(struct protection *self, pr_node_id node)
 
     pr_bitmap_clear(&self->due, node);
     pr_bitmap_clear(&self->waited, node);
-    if (!pr_bitmap_has(pr_cluster_nodes(pr_engine_cluster(self->engine)), node))
+    if (!pr_bitmap_has(pr_cluster_nodes(self->requests->cluster), node))
         return;
-    struct pr_node_facts facts = pr_node_facts(pr_engine_cluster(self->engine), node);
+    struct pr_node_facts facts = pr_node_facts(self->requests->cluster, node);
     size_t count = 0;
-    struct pr_booking *const *bookings =
-        pr_ledger_on_node(pr_engine_ledger(self->engine), node, &count);
-    bool keeps = pr_engine_settings(self->engine)->keep_nodes, needed = false,
-         may_be_needed = false;
+    struct pr_booking *const *bookings = pr_ledger_on_node(self->requests->ledger, node, &count);
+    bool keeps = self->requests->settings->keep_nodes, needed = false, may_be_needed = false;
 
     /* A tentative booking may yet need it, and so may another shard, whose setting is not known. */
     for (size_t i = 0; i < count; i++) {
@@ -148,7 +147,7 @@ static pr_millis run(void *state)
 {
     struct protection *self = state;
 
-    if (pr_engine_now(self->engine).steady >= self->later_at) {
+    if (self->requests->now->steady >= self->later_at) {
         pr_bitmap_or(&self->due, &self->later);
         pr_bitmap_or(&self->waited, &self->later);
         pr_bitmap_clear_all(&self->later);
@@ -187,5 +186,6 @@ void pr_scale_down_protect(struct pr_engine *engine)
     struct protection *self = pr_alloc(sizeof *self);
 
     self->engine = engine;
+    self->requests = pr_requests_of(engine);
     pr_engine_observe(engine, &OBSERVER, self);
 }

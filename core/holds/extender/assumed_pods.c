@@ -51,7 +51,7 @@ static struct pr_assumed_pod *add(struct pr_holds *holds, struct pr_assumed_pod 
     assumed_pod->uid = pr_strdup(uid);
     assumed_pod->node = pr_cluster_pin_node(holds->cluster, node);
     assumed_pod->footprint = pr_footprint_ref(footprint);
-    assumed_pod->lapses = pr_engine_now(holds->engine).steady + PR_ASSUMED_POD_LAPSE;
+    assumed_pod->lapses = holds->requests->now->steady + PR_ASSUMED_POD_LAPSE;
     while (holds->node_count <= assumed_pod->node)
         PR_APPEND(holds->on_node, holds->node_count) = NULL;
     DL_APPEND(holds->on_node[assumed_pod->node], assumed_pod);
@@ -89,7 +89,7 @@ static struct pr_assumed_pod *add_intent(struct pr_holds *holds, const json_t *p
     pr_engine_read_clock(holds->engine);
     struct pr_assumed_pod *assumed_pod = add(holds, &holds->intents, uid, node, footprint);
     assumed_pod->intent = pr_strdup(intent);
-    assumed_pod->order = pr_engine_next_sequence(holds->engine);
+    assumed_pod->order = ++*holds->requests->sequence;
     assumed_pod->consumer_set = pr_consumer_set_of_pod(holds->requests, pod);
     if (!assumed_pod->consumer_set)
         assumed_pod->consumer_set = copy_or_null(intended_reservation(intent));
@@ -111,7 +111,7 @@ static void see_intent(struct pr_holds *holds, const json_t *pod, const char *ui
     }
     if (!seen)
         return;
-    seen->listed = pr_engine_next_sequence(holds->engine);
+    seen->listed = ++*holds->requests->sequence;
     free(seen->version);
     seen->version = copy_or_null(pr_json_text(pod, "metadata.resourceVersion"));
     if (own && pr_same_text(own->intent, intent))
@@ -137,7 +137,7 @@ void pr_holds_end_list(void *state, enum pr_kind kind, uint64_t began)
         return;
     struct pr_holds *holds = state;
     struct pr_assumed_pod *intent = NULL, *next = NULL;
-    uint64_t end = pr_engine_next_sequence(holds->engine);
+    uint64_t end = ++*holds->requests->sequence;
 
     HASH_ITER (hh, holds->intents, intent, next) {
         /* A list does not tell in which order intents were made, so none of them is the later. */
@@ -156,11 +156,11 @@ int pr_holds_refresh(struct pr_holds *holds, struct pr_error *err)
     pr_engine_read_clock(engine);
     holds->selector_budget = pr_searches_budget(engine);
     /* A lapsed intent is kept while its pod bears it, or the pod's next change would renew it. */
-    while (holds->admitted && holds->admitted->lapses <= pr_engine_now(engine).steady)
+    while (holds->admitted && holds->admitted->lapses <= holds->requests->now->steady)
         drop(holds, &holds->admitted, holds->admitted);
     for (enum pr_kind kind = 0; kind < PR_KIND_COUNT; kind++)
         if ((kind == PR_KIND_NODE || kind == PR_KIND_POD || pr_kind_info(kind)->is_request) &&
-            (!pr_engine_cache(engine, kind)->listed || pr_engine_cache(engine, kind)->stale))
+            (!holds->requests->caches[kind].listed || holds->requests->caches[kind].stale))
             return pr_fail(err, "provreq is not ready: it is catching up with the cluster");
     pr_ledger_sync_flush(holds->requests);
     pr_recent_nodes_refresh(holds);
@@ -188,7 +188,7 @@ static void expect(struct pr_holds *holds, const char *node, const struct pr_req
         copy_or_null(reservation ? reservation->booking.uid : pass->pod->consumer_set);
     assumed_pod->intent = copy_or_null(pass->intent);
     assumed_pod->order = pass->intent ? PR_LAST_IN_ORDER : 0;
-    assumed_pod->ticket = pass->ticket = pr_engine_next_sequence(holds->engine);
+    assumed_pod->ticket = pass->ticket = ++*holds->requests->sequence;
 }
 
 enum pr_entry pr_holds_admit(struct pr_holds *holds, const char *node, struct pr_pass *pass,
@@ -220,8 +220,7 @@ enum pr_entry pr_holds_confirm(struct pr_holds *holds, struct pr_pass *pass, str
 {
     const struct pr_assumed_pod *own = find(holds->admitted, pass->pod->uid);
 
-    if ((own && own->ticket == pass->ticket) ||
-        pr_engine_cache(holds->engine, PR_KIND_POD)->listing)
+    if ((own && own->ticket == pass->ticket) || holds->requests->caches[PR_KIND_POD].listing)
         return PR_ENTRY_INTENT;
     const struct pr_assumed_pod *seen = find(holds->intents, pass->pod->uid);
 

@@ -72,8 +72,7 @@ static void find_own_nodes(const struct pr_holds *holds, const struct pr_pending
         return;
     for (struct pr_booking *b = pr_ledger_first(holds->ledger); b; b = b->next)
         if (pr_reservation_takes(holds->requests, pr_request_of(b),
-                                 &pending_pod->reservation_affinity,
-                                 pr_engine_now(holds->engine).wall))
+                                 &pending_pod->reservation_affinity, holds->requests->now->wall))
             mark_nodes(b, nodes);
 }
 

@@ -36,7 +36,7 @@ pr_node_id pr_recent_nodes_note(struct pr_holds *holds, const char *name)
     struct pr_recent_node *new_node = pr_alloc(sizeof *new_node);
 
     new_node->node = pr_cluster_pin_node(cluster, name);
-    new_node->until = pr_engine_now(holds->engine).steady + REPORT_TIME;
+    new_node->until = holds->requests->now->steady + REPORT_TIME;
     DL_APPEND(holds->recent_nodes, new_node);
     pr_bitmap_set(&holds->new_nodes, new_node->node);
     return new_node->node;
@@ -44,7 +44,7 @@ pr_node_id pr_recent_nodes_note(struct pr_holds *holds, const char *name)
 
 void pr_recent_nodes_refresh(struct pr_holds *holds)
 {
-    pr_recent_nodes_drop(holds, pr_engine_now(holds->engine).steady);
+    pr_recent_nodes_drop(holds, holds->requests->now->steady);
     holds->awaits_nodes = pr_withhold_new_nodes(holds->requests);
     PR_BITMAP_EACH (node, pr_cluster_planned_nodes(holds->cluster))
         if ((holds->awaits_nodes = pr_node_is_held(holds, node)))
@@ -55,9 +55,9 @@ void pr_holds_see_node(struct pr_holds *holds, const json_t *node)
 {
     const char *name = pr_json_text(node, "metadata.name");
 
-    if (!name || !pr_engine_cache(holds->engine, PR_KIND_NODE)->listed)
+    if (!name || !holds->requests->caches[PR_KIND_NODE].listed)
         return;
     pr_engine_read_clock(holds->engine);
-    pr_recent_nodes_drop(holds, pr_engine_now(holds->engine).steady);
+    pr_recent_nodes_drop(holds, holds->requests->now->steady);
     (void)pr_recent_nodes_note(holds, name);
 }

@@ -86,7 +86,7 @@ static struct pr_node_filter read_node(const struct pr_node_filter *given)
 
     filter.bookings = pr_ledger_on_node(holds->ledger, filter.node, &filter.booking_count);
     for (; pod; pod = pod->next) {
-        if (pod->order > filter.order || pod->lapses <= pr_engine_now(holds->engine).steady ||
+        if (pod->order > filter.order || pod->lapses <= holds->requests->now->steady ||
             strcmp(pod->uid, filter.pending_pod->uid) == 0)
             continue;
         struct assumed assumed = assign(&filter, pod);
@@ -309,7 +309,7 @@ static struct pr_request *best_reservation(const struct pr_node_filter *filter, 
         if ((!only || strcmp(only, filter->bookings[i]->uid) == 0) &&
             pr_reservation_takes(holds->requests, request,
                                  &filter->pending_pod->reservation_affinity,
-                                 pr_engine_now(holds->engine).wall) &&
+                                 holds->requests->now->wall) &&
             (!best || pr_reservation_is_preferred(request, best)) &&
             may_take_place(filter, request))
             best = request;

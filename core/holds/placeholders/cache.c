@@ -184,7 +184,7 @@ static void update(struct pr_placeholders *all, struct pr_placeholder *placehold
     const char *node = pr_json_text_or(pod, "spec.nodeName", "");
     enum pr_placeholder_state state = state_of(pod, *node);
 
-    placeholder->listed = pr_engine_next_sequence(all->engine);
+    placeholder->listed = ++*all->requests->sequence;
     placeholder->gated = pr_same_text(pr_scheduling_reason(pod), "SchedulingGated");
     if (!placeholder->uid)
         placeholder->uid = pr_strdup(pr_json_text_or(pod, "metadata.uid", ""));

@@ -40,7 +40,7 @@ static struct pr_pending_consumer *add(struct pr_placeholders *all, const json_t
                                        const char *uid, bool unschedulable)
 {
     char *key = pr_consumer_set_of_pod(all->requests, pod);
-    bool may_match_later = unschedulable && (pr_engine_settings(all->engine)->serve_reservations ||
+    bool may_match_later = unschedulable && (all->requests->settings->serve_reservations ||
                                              pr_json_annotation(pod, "kueue.x-k8s.io/workload"));
     const struct pr_footprint *footprint =
         key || may_match_later ? pr_footprint_of_pod(pod, NULL) : NULL;
@@ -86,7 +86,7 @@ void pr_pending_consumer_see(struct pr_placeholders *all, const json_t *pod, boo
         return;
     free(consumer->text);
     consumer->text = consumer->consumer_set ? NULL : pr_json_dump(pod);
-    consumer->listed = pr_engine_next_sequence(all->engine);
+    consumer->listed = ++*all->requests->sequence;
     consumer->unschedulable = unschedulable;
     pr_pending_consumer_due(all, consumer, pr_placeholders_now(all));
 }

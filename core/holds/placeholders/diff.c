@@ -118,7 +118,7 @@ static void find_places(struct pr_placeholders *all, struct pr_held_node *node,
 static bool is_fit_for(struct pr_placeholders *all, const struct pr_placeholder *placeholder,
                        const struct pr_wanted_places *wanted)
 {
-    struct pr_instant now = pr_engine_now(all->engine);
+    struct pr_instant now = *all->requests->now;
     const struct pr_booking *booking = &wanted->request->booking;
     pr_millis until = PR_NEVER;
 
@@ -167,7 +167,7 @@ static bool is_at_cap(const struct pr_placeholders *all, const struct pr_request
 {
     const struct pr_placeholder_group *group = pr_placeholders_of(all, request->booking.uid);
 
-    return group && (int64_t)group->count >= pr_engine_settings(all->engine)->max_placeholders;
+    return group && (int64_t)group->count >= all->requests->settings->max_placeholders;
 }
 
 /* On a node that is overbooked, one that is too large would hold none of what is left. */

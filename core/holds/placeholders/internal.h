@@ -193,12 +193,12 @@ struct pr_placeholders {
 
 static inline pr_millis pr_placeholders_now(const struct pr_placeholders *all)
 {
-    return pr_engine_now(all->engine).steady;
+    return all->requests->now->steady;
 }
 
 static inline pr_millis pr_placeholders_wall(const struct pr_placeholders *all)
 {
-    return pr_engine_now(all->engine).wall;
+    return all->requests->now->wall;
 }
 
 static inline bool pr_placeholders_may_write(const struct pr_placeholders *all)

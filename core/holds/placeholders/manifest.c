@@ -6,6 +6,7 @@
 #include "model/placeholder.h"
 #include "model/quantity.h"
 #include "model/selectors.h"
+#include "model/topology_request.h"
 
 enum {
     NOBODY = 65535
@@ -67,8 +68,8 @@ static json_t *common_pod(const struct pr_placeholders *all, const char *kind, c
                   "terminationGracePeriodSeconds", 0, "automountServiceAccountToken", false,
                   "enableServiceLinks", false, "securityContext", "runAsNonRoot", true, "runAsUser",
                   NOBODY, "seccompProfile", "type", "RuntimeDefault", "containers", "name", "pause",
-                  "image", pr_json_string(pr_engine_settings(all->engine)->placeholder_image),
-                  "resources", resources, "securityContext", "allowPrivilegeEscalation", false,
+                  "image", pr_json_string(all->requests->settings->placeholder_image), "resources",
+                  resources, "securityContext", "allowPrivilegeEscalation", false,
                   "readOnlyRootFilesystem", true, "capabilities", "drop", "ALL");
     json_t *metadata = json_object_get(pod, "metadata");
 
@@ -107,7 +108,7 @@ json_t *pr_placeholder_manifest(const struct pr_placeholders *all,
                 json_sprintf("%016" PRIx64, pr_place_size(spec->footprint)));
     /* Kueue takes a pod with this annotation for one that it has counted already. */
     if (pr_kueue_picks_nodes(all->requests, spec->request))
-        pr_json_set_text(annotations, PR_KUEUE_POD_SET "unconstrained-topology", "true");
+        pr_json_set_text(annotations, PR_PODSET_PREFIX "unconstrained-topology", "true");
     if (!spec->node) {
         pr_json_set(labels, PR_POD_SET_LABEL, json_sprintf("%zu", spec->pod_set));
         return pod;

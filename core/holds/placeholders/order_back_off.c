@@ -187,7 +187,7 @@ static void on_saved(struct pr_engine *engine, uint64_t ticket PR_UNUSED,
 
     back_offs->lacks_lease = reply->result == PR_WRITE_STALE && !was_create;
     if (reply->result != PR_WRITE_DONE && !back_offs->lacks_lease)
-        back_offs->saves_at = pr_engine_now(engine).steady + SAVE_PAUSE;
+        back_offs->saves_at = pr_requests_of(engine)->now->steady + SAVE_PAUSE;
     json_object_foreach (back_offs->saving, key, value)
         if (reply->result != PR_WRITE_DONE && !json_is_null(value) &&
             !json_object_get(back_offs->unsaved, key))
@@ -219,7 +219,7 @@ static void save(struct pr_placeholders *all)
 pr_millis pr_shape_back_offs_run(struct pr_placeholders *all)
 {
     struct pr_back_offs *back_offs = &all->back_offs;
-    struct pr_instant now = pr_engine_now(all->engine);
+    struct pr_instant now = *all->requests->now;
     const char *key = NULL;
     json_t *value = NULL;
 

@@ -2,9 +2,8 @@
  * labels, so a rule that selects the job's pods selects the placeholders of their sets. */
 #include <stdlib.h>
 
-#include "fit/filters/devices/devices.h"
+#include "fit/filters/filter.h"
 #include "fit/filters/topology/filter.h"
-#include "fit/filters/volumes/volumes.h"
 #include "holds/placeholders/orders.h"
 #include "model/internal.h"
 #include "model/placeholder.h"

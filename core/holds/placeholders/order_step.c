@@ -78,7 +78,7 @@ static void on_lease(struct pr_engine *engine, uint64_t ticket, const struct pr_
     }
     buyer->order.checked = reply->result == PR_WRITE_DONE || reply->result == PR_WRITE_STALE ||
                            reply->status == PR_FORBIDDEN;
-    buyer->order.creates_at = buyer->order.checked ? 0 : pr_engine_now(engine).steady + POLL;
+    buyer->order.creates_at = buyer->order.checked ? 0 : pr_placeholders_now(all) + POLL;
 }
 
 /* Karpenter refuses with the scheduler's reason, so only the source tells them apart. */

@@ -45,7 +45,7 @@ static int admit(void *context, const char *uid, const struct pr_purchase *purch
     struct pr_placeholders *all = context;
     struct pr_cluster *cluster = all->cluster;
     const struct pr_job *job = purchase->job;
-    int64_t most = pr_engine_settings(all->engine)->max_placeholders;
+    int64_t most = all->requests->settings->max_placeholders;
     int64_t pods = 0, placeholders = 0;
 
     if (pr_check_carried_rules(cluster, purchase, why) < 0)

@@ -137,7 +137,7 @@ void pr_placeholders_permit(void *state, struct pr_permit *permit)
 {
     struct pr_placeholders *all = state;
     enum pr_hold_method method = pr_hold_method(all->requests);
-    int64_t most = pr_engine_settings(all->engine)->max_placeholders;
+    int64_t most = all->requests->settings->max_placeholders;
     struct placeholder_tally tally = { 0 };
     const char *why = method == PR_HOLD_BY_NOTHING ? "holds.method is none"
                                                    : pr_why_open(all->requests, permit->request);

@@ -3,7 +3,6 @@
 #include <stdlib.h>
 
 #include "holds/placeholders/orders.h"
-#include "model/devices/claim_owners.h"
 #include "model/placeholder.h"
 #include "requests/consumption.h"
 
@@ -33,7 +32,7 @@ static const struct pr_metric UNHELD = {
 static void see(void *state, enum pr_kind kind, const json_t *object, bool gone)
 {
     struct pr_placeholders *all = state;
-    enum pr_hold_method configured = pr_engine_settings(all->engine)->hold_method;
+    enum pr_hold_method configured = all->requests->settings->hold_method;
 
     if (kind == PR_KIND_NODE && !gone)
         pr_orders_see_node(all, object);
@@ -203,7 +202,8 @@ void pr_placeholders_start(struct pr_engine *engine, const char *own_namespace)
         .supply = pr_engine_supply(engine),
         .own_namespace = pr_strdup(own_namespace),
         /* A prefix need not be a valid label value. */
-        .shard = pr_format("%016" PRIx64, pr_stable_hash(pr_engine_settings(engine)->class_prefix)),
+        .shard = pr_format("%016" PRIx64,
+                           pr_stable_hash(pr_requests_of(engine)->settings->class_prefix)),
         .suspended = json_object(),
         .nowhere = { .id = PR_NO_NODE, .due.owner = &all->nowhere },
     };
