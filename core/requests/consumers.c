@@ -195,17 +195,23 @@ char *pr_consumer_set_matching(struct pr_requests *requests, const json_t *pod, 
     return NULL;
 }
 
+void pr_consumer_set_drop_gone(struct pr_consumer_set *set)
+{
+    struct pr_consumer *consumer = NULL, *next = NULL;
+
+    DL_FOREACH_SAFE (set->consumers, consumer, next)
+        if (consumer->gone)
+            destroy_consumer(consumer);
+}
+
 void pr_consumer_set_leave(struct pr_requests *requests, struct pr_request *request)
 {
     struct pr_consumer_set *set = request->consumer_set;
-    struct pr_consumer *consumer = NULL, *next = NULL;
 
     if (!set)
         return;
     leave_workload(requests, request);
-    DL_FOREACH_SAFE (set->consumers, consumer, next)
-        if (consumer->gone)
-            destroy_consumer(consumer);
+    pr_consumer_set_drop_gone(set);
     set->request = NULL;
     request->consumer_set = NULL;
     pr_consumer_set_free_if_empty(requests, set);

@@ -59,6 +59,7 @@ void pr_consumer_set_free_if_empty(struct pr_requests *requests, struct pr_consu
 
 /* For a pod that is gone. Its place stays consumed, so it is kept while that can matter. */
 void pr_consumer_release(struct pr_requests *requests, struct pr_consumer *consumer);
+void pr_consumer_set_drop_gone(struct pr_consumer_set *set);
 /* Whether it is in the set of a Workload whose request is not known yet. */
 bool pr_consumer_awaits_request(const struct pr_consumer *consumer);
 

@@ -157,8 +157,7 @@ void pr_requests_forget_gone_pods(struct pr_requests *requests)
 {
     for (struct pr_request *request = requests->by_uid; request; request = request->hh.next) {
         if (request->consumer_set) {
-            pr_consumer_set_leave(requests, request);
-            pr_consumer_set_join(requests, request);
+            pr_consumer_set_drop_gone(request->consumer_set);
             pr_ledger_sync_touch(requests, request);
         }
     }

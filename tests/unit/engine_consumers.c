@@ -116,6 +116,17 @@ static json_t *of_workload(const char *name, int cpus, const char *workload)
                 "'metadata':{'annotations':{'kueue.x-k8s.io/workload':'%s'}}", workload);
 }
 
+/* As after a restore of etcd. */
+static void go_back_in_pod_versions(void)
+{
+    json_t *pod =
+        with(a_pod("undone", "n1", 0), "'metadata':{'uid':'undone','resourceVersion':'1000000'}");
+
+    ck_assert_int_eq(pr_engine_put(rig.engine, PR_KIND_POD, pod, NULL), 0);
+    json_decref(pod);
+    rig_relist(PR_KIND_POD);
+}
+
 START_TEST(merged_pod_sets_reach_their_booking)
 {
     begin(_i % 2);
@@ -127,9 +138,11 @@ START_TEST(merged_pod_sets_reach_their_booking)
     rig_put(PR_KIND_POD, of_workload("other-pod", 1, "other"));
     rig_put(PR_KIND_POD, of_workload("launcher", 0, "train"));
     rig_put(PR_KIND_POD, of_workload("worker0", 1, "train"));
-    if (_i / 2)
+    if (_i / 2 == 1)
         rig_restart(PR_SECOND);
     EXPECT_PLACES("job", "n1:2");
+    if (_i / 2 == 2)
+        go_back_in_pod_versions();
     rig_put(PR_KIND_POD, a_consumer("master", "n1", 1, "job"));
     rig_put(PR_KIND_POD, of_workload("worker1", 1, "train"));
     EXPECT_VERDICT("job", CONSUMED);
@@ -247,7 +260,7 @@ void add_tests(TCase *tests)
     ADD_TEST_BOTH_WAYS(tests, a_place_stands_for_one_nominee_on_its_node);
     ADD_TEST_BOTH_WAYS(tests, a_nominated_owner_stands_on_its_reservation);
     ADD_TABLE_TEST(tests, only_a_pod_that_needs_the_room_takes_a_place, sizes);
-    tcase_add_loop_test(tests, merged_pod_sets_reach_their_booking, 0, 4);
+    tcase_add_loop_test(tests, merged_pod_sets_reach_their_booking, 0, 6);
     tcase_add_loop_test(tests, pods_are_stored_in_batches, 0, 4);
     ADD_TEST_BOTH_WAYS(tests, no_room_is_freed_before_it_is_stored);
     ADD_TEST_BOTH_WAYS(tests, a_final_answer_does_not_wait_for_a_batch);
