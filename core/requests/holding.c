@@ -108,7 +108,7 @@ bool pr_is_pinned_by_kueue(const json_t *pod)
     const char *key = NULL;
 
     json_object_foreach (annotations, key, value)
-        if (pr_starts_with(key, PR_KUEUE_POD_SET) && strstr(key, "topology"))
+        if (pr_starts_with(key, PR_PODSET_PREFIX) && strstr(key, "topology"))
             return true;
     return false;
 }
