@@ -163,7 +163,7 @@ static void take_answer(struct pr_engine *engine, struct pr_request *request,
 bool pr_decision_begin(struct pr_engine *engine, struct pr_request *request,
                        struct pr_decision *decision)
 {
-    decision->began = engine->io.micros ? engine->io.micros(engine->io.context) : 0;
+    decision->began = engine->io.micros(engine->io.context);
     pr_queue_stop_waiting(engine->queue, &request->queued);
     pr_mark_decided(request);
     pr_mark_rechecked(request);
@@ -208,7 +208,6 @@ void pr_decision_commit(struct pr_engine *engine, struct pr_request *request,
     pr_call_end(call);
     pr_task_clear(&decision->task);
     free(decision->kept_for);
-    if (engine->io.micros)
-        pr_metric_add(&DECISION_TIME, PR_LABELS(pr_class_settings(request->class)->prefix),
-                      (double)(engine->io.micros(engine->io.context) - decision->began) / 1e6);
+    pr_metric_add(&DECISION_TIME, PR_LABELS(pr_class_settings(request->class)->prefix),
+                  (double)(engine->io.micros(engine->io.context) - decision->began) / 1e6);
 }
