@@ -79,13 +79,11 @@ static void put_selector(struct pr_buffer *key, const struct pr_selector *select
     }
 }
 
+/* Ports and claims have no padding, and no pointer to what is not shared. */
 static void put_traits(struct pr_buffer *key, const struct pr_traits *traits)
 {
     put(key, traits->port_count);
-    for (size_t i = 0; i < traits->port_count; i++) {
-        put(key, (uintptr_t)traits->ports[i].address);
-        put(key, (uintptr_t)traits->ports[i].port << 8 | traits->ports[i].protocol);
-    }
+    pr_buffer_add(key, traits->ports, traits->port_count * sizeof *traits->ports);
     put(key, traits->anti_affinity_count);
     for (size_t i = 0; i < traits->anti_affinity_count; i++) {
         const struct pr_pod_term *term = &traits->anti_affinity[i];
@@ -96,11 +94,7 @@ static void put_traits(struct pr_buffer *key, const struct pr_traits *traits)
         put_selector(key, term->namespace_selector);
     }
     put(key, traits->claim_count);
-    for (size_t i = 0; i < traits->claim_count; i++) {
-        put(key, (uintptr_t)traits->claims[i].claim_name);
-        put(key, (uintptr_t)traits->claims[i].template_name);
-        put(key, (uintptr_t)traits->claims[i].spec);
-    }
+    pr_buffer_add(key, traits->claims, traits->claim_count * sizeof *traits->claims);
     for (size_t i = 0; i < traits->mount_count; i++) {
         const struct pr_mount *mount = &traits->mounts[i];
 

@@ -58,11 +58,6 @@ struct pr_device_trial *pr_device_trial_within(const struct pr_cluster *cluster,
     return trial;
 }
 
-struct pr_device_trial *pr_device_trial_create(const struct pr_cluster *cluster)
-{
-    return pr_device_trial_within(cluster, NULL);
-}
-
 void pr_device_trial_destroy(struct pr_device_trial *trial)
 {
     if (trial)

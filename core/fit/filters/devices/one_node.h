@@ -29,7 +29,6 @@ struct pr_device_trial;
  * nothing. */
 struct pr_device_trial *pr_device_trial_within(const struct pr_cluster *cluster,
                                                struct pr_budget *budget);
-struct pr_device_trial *pr_device_trial_create(const struct pr_cluster *cluster);
 void pr_device_trial_destroy(struct pr_device_trial *trial); /* may be NULL */
 
 /* Gives back all that the two calls below have taken. */
