@@ -289,6 +289,8 @@ size_t pr_cluster_each_pod(const struct pr_cluster *cluster, pr_pod_visitor *vis
     for (size_t i = 0; i < pods->size; i++) {
         const struct pr_bound_pod *pod = pods->slots[i];
 
+        /* Nearly every pod misses the processor's cache. */
+        __builtin_prefetch(pods->slots[(i + 32) & (pods->size - 1)]);
         if (pod && !pod->nominated && !pod->daemon)
             visit(context, pod, pod->node,
                   (struct pr_lifetime){ extras_of(pod).end, extras_of(pod).job, pod->unstarted,
