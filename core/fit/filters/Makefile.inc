@@ -22,5 +22,4 @@ libcore_a_SOURCES += \
 	core/fit/filters/volumes/attach_limits.h \
 	core/fit/filters/volumes/binding.c \
 	core/fit/filters/volumes/binding.h \
-	core/fit/filters/volumes/volumes.c \
-	core/fit/filters/volumes/volumes.h
+	core/fit/filters/volumes/volumes.c

@@ -1,5 +1,4 @@
 libcore_a_SOURCES += \
-	core/model/devices/claim_owners.h \
 	core/model/devices/claim_specs.c \
 	core/model/devices/claims.c \
 	core/model/devices/classes.c \
