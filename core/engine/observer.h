@@ -37,10 +37,6 @@ void *pr_engine_observer_state(const struct pr_engine *engine, const struct pr_o
 void pr_engine_read_clock(struct pr_engine *engine);
 uint64_t pr_engine_random(struct pr_engine *engine);
 struct pr_requests *pr_requests_of(const struct pr_engine *engine);
-struct pr_instant pr_engine_now(const struct pr_engine *engine); /* as it was last read */
-uint64_t pr_engine_next_sequence(struct pr_engine *engine);
-const struct pr_engine_settings *pr_engine_settings(const struct pr_engine *engine);
-const struct pr_cache_state *pr_engine_cache(const struct pr_engine *engine, enum pr_kind kind);
 bool pr_engine_is_sole_leader(const struct pr_engine *engine);
 /* Sets `not_after` to the end of the lease. */
 void pr_engine_write(struct pr_engine *engine, struct pr_write write);

@@ -36,26 +36,6 @@ struct pr_requests *pr_requests_of(const struct pr_engine *engine)
     return engine->requests;
 }
 
-struct pr_instant pr_engine_now(const struct pr_engine *engine)
-{
-    return engine->now;
-}
-
-uint64_t pr_engine_next_sequence(struct pr_engine *engine)
-{
-    return ++engine->sequence;
-}
-
-const struct pr_engine_settings *pr_engine_settings(const struct pr_engine *engine)
-{
-    return &engine->settings;
-}
-
-const struct pr_cache_state *pr_engine_cache(const struct pr_engine *engine, enum pr_kind kind)
-{
-    return &engine->caches[kind];
-}
-
 bool pr_engine_is_sole_leader(const struct pr_engine *engine)
 {
     return engine->sole_leader_since != 0;

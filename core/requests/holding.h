@@ -6,7 +6,6 @@
 
 #include "requests/requests.h"
 
-#define PR_KUEUE_POD_SET "kueue.x-k8s.io/podset-"
 /* How a grant's message goes on if no method holds its room. */
 #define PR_NOT_HELD "Other pods are not kept out of this room"
 
