@@ -5,7 +5,6 @@
 #include <string.h>
 
 #include "cli/report.h"
-#include "fit/filters/devices/devices.h"
 #include "fit/filters/devices/one_node.h"
 #include "model/devices/devices.h"
 #include "model/quantity.h"
