@@ -260,21 +260,19 @@ void pr_ledger_adjust(struct pr_ledger *ledger, struct pr_booking *booking, stru
     update_list(ledger, booking, was_listed);
 }
 
-static void shift(struct pr_ledger *ledger, const struct pr_booking *booking, int64_t sign)
-{
-    for (size_t i = 0; i < booking->hold_count; i++)
-        pr_cluster_hold(ledger->cluster, booking->holds[i].node, booking->holds[i].footprint,
-                        sign * booking->holds[i].count);
-}
-
+/* Last first, since the cluster looks for a footprint's node from the end of its list. */
 void pr_ledger_lift(struct pr_ledger *ledger, const struct pr_booking *booking)
 {
-    shift(ledger, booking, -1);
+    for (size_t i = booking->hold_count; i--;)
+        pr_cluster_hold(ledger->cluster, booking->holds[i].node, booking->holds[i].footprint,
+                        -booking->holds[i].count);
 }
 
 void pr_ledger_restore(struct pr_ledger *ledger, const struct pr_booking *booking)
 {
-    shift(ledger, booking, 1);
+    for (size_t i = 0; i < booking->hold_count; i++)
+        pr_cluster_hold(ledger->cluster, booking->holds[i].node, booking->holds[i].footprint,
+                        booking->holds[i].count);
 }
 
 struct pr_booking *pr_ledger_first(const struct pr_ledger *ledger)
