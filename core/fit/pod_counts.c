@@ -16,6 +16,7 @@ enum {
     QUERIES_PER_EFFORT = 4,
     MAX_DIGITS = 63,
     CACHE_BITS = 8,
+    PREFETCH_DISTANCE = 8,
 };
 
 struct pr_counted_node {
@@ -92,6 +93,17 @@ static void match_footprint(struct matcher *matcher, uint32_t id)
     }
 }
 
+/* Distinct footprints, and their labels, miss the processor's cache. */
+static void prefetch_after(const struct pr_cluster *cluster, uint32_t id)
+{
+    if (id + 2 * PREFETCH_DISTANCE >= cluster->presence_limit)
+        return;
+    const struct pr_footprint *near = cluster->presences[id + PREFETCH_DISTANCE].footprint;
+
+    __builtin_prefetch(cluster->presences[id + 2 * PREFETCH_DISTANCE].footprint);
+    __builtin_prefetch(near ? near->labels : NULL);
+}
+
 static void match_by_labels(struct matcher *matcher)
 {
     struct pr_masked_selector *selectors = NULL;
@@ -108,8 +120,10 @@ static void match_by_labels(struct matcher *matcher)
                 (struct pr_masked_selector){ query->spread->selector, bit_of(i) };
     }
     matcher->selectors = pr_selector_set_create(selectors, count);
-    for (uint32_t id = 0; id < matcher->cluster->presence_limit; id++)
+    for (uint32_t id = 0; id < matcher->cluster->presence_limit; id++) {
+        prefetch_after(matcher->cluster, id);
         match_footprint(matcher, id);
+    }
     pr_selector_set_destroy(matcher->selectors);
     free(selectors);
 }
