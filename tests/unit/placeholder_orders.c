@@ -347,6 +347,33 @@ START_TEST(a_node_that_the_pod_cannot_use_is_no_place)
 }
 END_TEST
 
+/* The toy scheduler knows none of these rules. It binds one placeholder to n3, and three to n2. */
+static const struct {
+    const char *spec, *parameters, *n3, *places;
+} misfits[] = {
+    { "", "", "'spec':{'taints':[{'key':'k','effect':'NoSchedule'}]}", "n2:3" },
+    { "", "'topologyKey':'zone'", "'metadata':{'labels':{'zone':'b'}}", "n2:3" },
+    { "'topologySpreadConstraints':[{'topologyKey':'kubernetes.io/hostname','maxSkew':1,"
+      "'whenUnsatisfiable':'DoNotSchedule','labelSelector':{'matchLabels':{'app':'job'}}}]",
+      "", "", "n2:2 n3:1" },
+};
+
+START_TEST(a_misfit_costs_no_other_placeholder_its_place)
+{
+    begin(false);
+    rig_remove(PR_KIND_NODE, "n1");
+    rig_patch(PR_KIND_POD_TEMPLATE, "large",
+              "'template':{'metadata':{'labels':{'app':'job'}},'spec':{%s}}", misfits[_i].spec);
+    ask("job", ATOMIC, 4, misfits[_i].parameters);
+    rig_put(PR_KIND_NODE, with(a_node("n2", 6), "'metadata':{'labels':{'zone':'a'}}"));
+    rig_put(PR_KIND_NODE, with(a_node("n3", 2), "%s", misfits[_i].n3));
+    rig_advance(10 * PR_SECOND);
+    EXPECT_VERDICT("job", WAITING);
+    EXPECT_PLACES("job", misfits[_i].places);
+    end();
+}
+END_TEST
+
 START_TEST(placeholders_that_are_refused_end_the_order)
 {
     begin(false);
@@ -555,6 +582,7 @@ void add_tests(TCase *tests)
     tcase_add_test(tests, a_node_that_the_pod_cannot_use_is_no_place);
     ADD_TEST_BOTH_WAYS(tests, an_order_whose_free_room_cannot_be_held_lets_it_go);
     tcase_add_test(tests, nothing_is_ordered_without_the_right_to_delete_pods);
+    tcase_add_loop_test(tests, a_misfit_costs_no_other_placeholder_its_place, 0, PR_COUNT(misfits));
     tcase_add_test(tests, placeholders_that_are_refused_end_the_order);
     tcase_add_loop_test(tests, a_rule_is_carried_or_refused_by_name, 0, PR_COUNT(rules));
     tcase_add_loop_test(tests, a_placeholder_repels_the_pods_that_keep_its_pod_away, 0,

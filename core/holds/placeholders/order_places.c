@@ -2,6 +2,7 @@
  * pod itself can run there: a placeholder cannot carry all of its rules. */
 #include <stdlib.h>
 
+#include "fit/room.h"
 #include "holds/placeholders/orders.h"
 
 /* Of a node's unpinned placeholders, the first ones stand for the places that pinned ones leave. */
@@ -78,6 +79,63 @@ static bool try_places(struct pr_cluster *cluster, const struct pr_job *job,
     return fits;
 }
 
+/* `domain` is the value of the job's topology key, once some pod has chosen it. */
+static bool assume(struct pr_cycle *cycle, struct pr_assignment place, enum pr_waiver waiver,
+                   const char **domain)
+{
+    const struct pr_job *job = cycle->job;
+
+    if (!cycle->sets[place.set].pod_info || !pr_bitmap_has(job->candidates, place.node))
+        return false;
+    const char *value =
+        job->topology_key ? pr_node_label(cycle->cluster, place.node, job->topology_key) : NULL;
+
+    if ((job->topology_key && (!value || (*domain && !pr_same_text(*domain, value)))) ||
+        pr_room(cycle, place.set, place.node, place.count, waiver) < place.count)
+        return false;
+    pr_cycle_put_vouched(cycle, place.set, place.node, place.count);
+    *domain = value;
+    return true;
+}
+
+/* Keeps those of `more` that have room one after the other, beside the record's places, and returns
+ * their number. One cycle serves for all, since setting one up may count every pod. */
+static size_t drop_misfits(const struct pr_cluster *cluster, struct pr_job job,
+                           const struct pr_record *record, struct pr_assignment *more, size_t count,
+                           enum pr_waiver waiver)
+{
+    struct pr_placement booked = { 0 };
+    const char *domain = job.topology_value;
+    struct pr_cycle cycle;
+    size_t kept = 0;
+
+    job.verifying = true;
+    pr_cycle_start(&cycle, cluster, &job, false);
+    list_places(cluster, record, &booked);
+    for (size_t i = 0; i < booked.assignment_count; i++)
+        (void)assume(&cycle, booked.assignments[i], PR_WAIVE_OPENING, &domain);
+    for (size_t i = 0; i < count; i++)
+        if (assume(&cycle, more[i], waiver, &domain))
+            more[kept++] = more[i];
+    free(booked.assignments);
+    pr_cycle_free(&cycle);
+    return kept;
+}
+
+/* Returns how many it added. Spread and affinity depend on the order in which the scheduler bound
+ * the placeholders, which is unknown. So they are judged pod by pod only as the last resort. */
+static size_t add_those_that_fit(struct pr_cluster *cluster, const struct pr_job *job,
+                                 struct pr_record *record, struct pr_assignment *more, size_t count)
+{
+    if (!count || try_places(cluster, job, record, more, count))
+        return count;
+    count = drop_misfits(cluster, *job, record, more, count, PR_WAIVE_OPENING);
+    if (try_places(cluster, job, record, more, count))
+        return count;
+    count = drop_misfits(cluster, *job, record, more, count, PR_WAIVE_NOTHING);
+    return try_places(cluster, job, record, more, count) ? count : 0;
+}
+
 /* Adds those that the class and the rules allow, up to each set's count. Returns whether any was
  * turned down. */
 static bool take_places(struct pr_cluster *cluster, const struct pr_purchase *purchase,
@@ -105,9 +163,7 @@ static bool take_places(struct pr_cluster *cluster, const struct pr_purchase *pu
         taken[one.set] += one.count;
         wanted[count++] = one;
     }
-    if (count && !try_places(cluster, purchase->job, record, wanted, count))
-        for (size_t i = 0; i < count; i++)
-            turned_down |= !try_places(cluster, purchase->job, record, &wanted[i], 1);
+    turned_down |= add_those_that_fit(cluster, purchase->job, record, wanted, count) < count;
     free(wanted);
     return turned_down;
 }
