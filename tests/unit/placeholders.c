@@ -2,6 +2,7 @@
 #include <stdlib.h>
 
 #include "base/metrics.h"
+#include "engine/internal.h"
 #include "holds/placeholders/placeholders.h"
 #include "toy_scheduler.h"
 
@@ -814,8 +815,109 @@ START_TEST(a_pinned_pod_elsewhere_frees_no_place_of_the_next)
 }
 END_TEST
 
+/* Any work uses up its time slice. */
+static int64_t slow_micros(void *context PR_UNUSED)
+{
+    static int64_t micros;
+
+    return micros += 1000000;
+}
+
+static void slow_down(void)
+{
+    rig.engine->io.micros = slow_micros;
+    rig.engine->io.searches_in_background = true;
+}
+
+/* The booking "job" fills n1, n2 and n3, with four places on each. */
+static void book_three_nodes(void)
+{
+    begin(false);
+    rig_put(PR_KIND_NODE, a_node("n2", 4));
+    rig_put(PR_KIND_NODE, a_node("n3", 4));
+    rig_ask("job", 12, "");
+    EXPECT_VERDICT("job", GRANTED);
+}
+
+#define ON(node) "'spec':{'nodeSelector':{'kubernetes.io/hostname':'" node "'}}"
+
+static size_t writes_seen, most_writes;
+
+static pr_millis count_writes_of_a_turn(void)
+{
+    most_writes = PR_MAX(most_writes, rig.writes[PR_KIND_POD] - writes_seen);
+    writes_seen = rig.writes[PR_KIND_POD];
+    return toy_run();
+}
+
+START_TEST(a_slow_turn_tries_one_consumer_and_steps_one_node)
+{
+    book_three_nodes();
+    slow_down();
+    writes_seen = rig.writes[PR_KIND_POD];
+    most_writes = 0;
+    rig.run = count_writes_of_a_turn;
+    start_pods("own", 12, 1, "job", "");
+    rig_advance(PR_SECOND);
+    EXPECT_VERDICT("job", CONSUMED);
+    ck_assert_uint_eq(sent[PR_WRITE_BIND], 12);
+    ck_assert_uint_le(most_writes, 2);
+    rig_stop();
+}
+END_TEST
+
+START_TEST(a_slow_scan_pauses_for_others_and_goes_on)
+{
+    book_three_nodes();
+    slow_down();
+    start_pods("nowhere", 3, 1, "job", ON("n9"));
+    start_pods("last", 1, 1, "job", ON("n3"));
+    start_pods("any", 1, 1, "job", "");
+    ck_assert_int_eq(pods_named("any", "n1"), 1);
+    ck_assert_int_eq(pods_named("last", "*"), 0);
+    rig_advance(200);
+    ck_assert_int_eq(pods_named("last", "n3"), 1);
+    ck_assert_int_eq(pods_named("nowhere", "*"), 0);
+    rig_stop();
+}
+END_TEST
+
+START_TEST(a_scan_goes_round_from_the_latest_node)
+{
+    book_three_nodes();
+    if (_i)
+        slow_down();
+    start_pods("first", 4, 1, "job", ON("n2"));
+    rig_advance(PR_SECOND);
+    start_pods("second", 4, 1, "job", "");
+    rig_advance(PR_SECOND);
+    ck_assert_int_eq(pods_named("second", "n3"), 4);
+    start_pods("third", 4, 1, "job", "");
+    rig_advance(PR_SECOND);
+    ck_assert_int_eq(pods_named("third", "n1"), 4);
+    rig_stop();
+}
+END_TEST
+
+START_TEST(a_slow_scan_goes_on_among_other_bookings)
+{
+    begin(false);
+    submit("a", 2, true);
+    rig_put(PR_KIND_NODE, a_node("n2", 4));
+    submit("b", 2, true);
+    slow_down();
+    start_pinned("a-first", "a", "n2");
+    ck_assert_int_eq(pods_named("a-first", "n2"), 1);
+    rig_stop();
+}
+END_TEST
+
 void add_tests(TCase *tests)
 {
+    tcase_add_test(tests, a_slow_turn_tries_one_consumer_and_steps_one_node);
+    tcase_add_test(tests, a_slow_scan_pauses_for_others_and_goes_on);
+    tcase_add_loop_test(tests, a_scan_goes_round_from_the_latest_node, 0, 2);
+    tcase_add_test(tests, a_slow_scan_goes_on_among_other_bookings);
     tcase_add_test(tests, a_guard_stays_when_another_booking_ends_behind_it);
     ADD_TEST_BOTH_WAYS(tests, one_pod_holds_a_nodes_places_and_counts_once);
     ADD_TEST_BOTH_WAYS(tests, consumers_get_in_ahead_of_older_pods);

@@ -108,6 +108,7 @@ static json_t *binding_of(const struct pr_placeholders *all,
 bool pr_hand_over_bind(struct pr_placeholders *all, struct pr_held_node *node)
 {
     struct pr_pending_consumer *consumer = NULL, *next = NULL;
+    int64_t began = pr_work_micros(all->engine);
 
     DL_FOREACH_SAFE (node->consumers, consumer, next) {
         if (consumer->by_scheduler || !is_ready_to_send(all, consumer))
@@ -120,6 +121,10 @@ bool pr_hand_over_bind(struct pr_placeholders *all, struct pr_held_node *node)
         } else {
             consumer->step = PR_HAND_OVER_BINDING;
             send_for(all, consumer, PR_WRITE_BIND, binding_of(all, consumer));
+        }
+        if (pr_slice_is_over(all, began)) {
+            pr_held_node_due(all, node, 0);
+            break;
         }
     }
     return !node->consumers;

@@ -9,6 +9,8 @@
 
 /* After one consumer has found no other room, the others are not left to the scheduler first. */
 static const pr_millis CROWDED_TIME = 2 * PR_SECOND;
+/* In a scan, other bookings' nodes come after every node of the pod's own. */
+static const uint64_t FIRST_OTHER_POSITION = UINT64_C(1) << 32;
 
 struct choice {
     struct pr_placeholders *all;
@@ -252,36 +254,71 @@ static bool has_place_left(const struct pr_placeholders *all,
            !is_larger(consumer->footprint, request->effective->sets[set].footprint);
 }
 
-static bool displace(struct pr_placeholders *all, struct pr_pending_consumer *consumer,
-                     struct pr_request *request)
+static enum pr_scan_result displace(struct pr_placeholders *all,
+                                    struct pr_pending_consumer *consumer,
+                                    struct pr_request *request, int64_t began)
 {
     if (!consumer->pinned_by_kueue || !consumer->unschedulable ||
         !pr_kueue_picks_nodes(all->requests, request) || !has_place_left(all, consumer, request))
-        return false;
+        return PR_SCAN_NO_PLACE;
     PR_BITMAP_EACH (id, pr_ledger_booked_nodes(all->ledger)) {
+        if (FIRST_OTHER_POSITION + id < consumer->scan_next)
+            continue;
         struct pr_held_node *node = node_for(all, consumer, id);
         const struct choice choice = { all, consumer, request, id, NULL };
 
         if (node && frees_anything(&choice, node) && fits(&choice)) {
             assign(&choice, consumer, node);
-            return true;
+            return PR_SCAN_FOUND;
         }
+        consumer->scan_next = FIRST_OTHER_POSITION + id + 1;
+        if (pr_slice_is_over(all, began))
+            return PR_SCAN_PAUSED;
     }
-    return false;
+    return PR_SCAN_NO_PLACE;
 }
 
-bool pr_choose_place(struct pr_placeholders *all, struct pr_pending_consumer *consumer,
-                     struct pr_request *request)
+/* Next fit: it goes round the booking's nodes from that of the latest hand-over, so a burst of pods
+ * passes each node once. Positions come from node ids, since holds come and go during a pause. */
+static enum pr_scan_result scan_own_places(struct pr_placeholders *all,
+                                           struct pr_pending_consumer *consumer,
+                                           struct pr_request *request, int64_t began)
+{
+    const struct pr_booking *booking = &request->booking;
+    size_t first = (size_t)(pr_booking_holds_from(booking, consumer->scan_first) - booking->holds);
+
+    for (size_t i = 0; i < booking->hold_count; i++) {
+        pr_node_id id = booking->holds[(first + i) % booking->hold_count].node;
+        uint64_t position = (pr_node_id)(id - consumer->scan_first);
+
+        if (position < consumer->scan_next)
+            continue;
+        if (take_place(all, consumer, request, id))
+            return PR_SCAN_FOUND;
+        consumer->scan_next = position + 1;
+        /* A Reservation has one hold and never pauses, so a pod may try several in one go. */
+        if (i + 1 < booking->hold_count && pr_slice_is_over(all, began))
+            return PR_SCAN_PAUSED;
+    }
+    return PR_SCAN_NO_PLACE;
+}
+
+enum pr_scan_result pr_choose_place(struct pr_placeholders *all,
+                                    struct pr_pending_consumer *consumer,
+                                    struct pr_request *request)
 {
     const struct pr_placeholder_group *group = pr_placeholders_of(all, request->booking.uid);
-    const struct pr_booking *booking = &request->booking;
+    int64_t began = pr_work_micros(all->engine);
 
-    if (group && take_place(all, consumer, request, group->latest_node))
-        return true;
-    for (size_t i = 0; i < booking->hold_count; i++)
-        if (take_place(all, consumer, request, booking->holds[i].node))
-            return true;
-    return displace(all, consumer, request);
+    if (!consumer->scan_next)
+        consumer->scan_first = group ? group->latest_node : PR_NO_NODE;
+    enum pr_scan_result result = scan_own_places(all, consumer, request, began);
+
+    if (result == PR_SCAN_NO_PLACE)
+        result = displace(all, consumer, request, began);
+    if (result != PR_SCAN_PAUSED)
+        consumer->scan_next = 0;
+    return result;
 }
 
 bool pr_consumer_still_fits(struct pr_placeholders *all, const struct pr_pending_consumer *consumer)

@@ -12,6 +12,7 @@ static const pr_millis WAKE_INTERVAL = 50;
 /* For changes that wake nobody, such as a taint that goes. */
 static const pr_millis RETRY = 5 * PR_SECOND;
 static const pr_millis GATHER_TIME = 500;
+static const pr_millis RESUME_INTERVAL = 2 * PR_SLICE_MICROS / 1000;
 enum {
     TRIES_PER_RUN = 64,
     TRIES_PER_MILLISECOND = 100,
@@ -167,6 +168,24 @@ static bool is_gathering(struct pr_placeholder_group *group, pr_millis now)
     return now < group->gathers_until;
 }
 
+/* Returns whether the pod got a place. Paused scans go on in turn and at a limited rate, so that
+ * however many there are, they hold up no other consumer. */
+static bool scan_for_place(struct pr_placeholders *all, struct pr_pending_consumer *consumer,
+                           struct pr_request *request)
+{
+    enum pr_scan_result result = pr_choose_place(all, consumer, request);
+    pr_millis now = pr_placeholders_now(all);
+
+    if (result == PR_SCAN_PAUSED) {
+        consumer->not_before = all->resumes_at = PR_MAX(all->resumes_at, now) + RESUME_INTERVAL;
+        pr_pending_consumer_due(all, consumer, now);
+    } else if (result == PR_SCAN_NO_PLACE) {
+        all->futile_tries += request->booking.hold_count;
+        pr_pending_consumer_due(all, consumer, now + RETRY);
+    }
+    return result == PR_SCAN_FOUND;
+}
+
 /* Returns whether the pod has left PR_HAND_OVER_WAITING. */
 static bool try_request(struct pr_placeholders *all, struct pr_pending_consumer *consumer,
                         struct pr_request *request)
@@ -192,11 +211,8 @@ static bool try_request(struct pr_placeholders *all, struct pr_pending_consumer 
         pr_pending_consumer_due(all, consumer, group->gathers_until);
         return false;
     }
-    if (consumer->pod_info && !pr_choose_place(all, consumer, request)) {
-        all->futile_tries += request->booking.hold_count;
-        pr_pending_consumer_due(all, consumer, pr_placeholders_now(all) + RETRY);
+    if (consumer->pod_info && !scan_for_place(all, consumer, request))
         return false;
-    }
     pr_heap_remove(&all->due_consumers, &consumer->due);
     if (!consumer->pod_info) {
         consumer->step = PR_HAND_OVER_READING;
@@ -249,6 +265,7 @@ pr_millis pr_pending_consumers_run(struct pr_placeholders *all)
         (pr_millis)(HASH_COUNT(all->consumers) + all->futile_tries) / TRIES_PER_MILLISECOND;
     pr_millis wake_at = all->consumers_woken + WAKE_INTERVAL + PR_MIN(pause, RETRY);
     struct pr_heap *due = &all->due_consumers;
+    int64_t began = pr_work_micros(all->engine);
 
     if (all->may_have_room && (now >= wake_at || !all->consumers)) {
         for (struct pr_pending_consumer *c = all->consumers; c; c = c->hh.next)
@@ -264,6 +281,8 @@ pr_millis pr_pending_consumers_run(struct pr_placeholders *all)
 
         pr_heap_remove(due, &consumer->due);
         try_consumer(all, consumer);
+        if (pr_slice_is_over(all, began))
+            break;
     }
     return PR_MIN(all->may_have_room ? wake_at : PR_NEVER,
                   due->count ? due->entries[0]->key : PR_NEVER);

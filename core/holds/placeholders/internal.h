@@ -5,6 +5,7 @@
 #include "base/json.h"
 #include "base/metrics.h"
 #include "engine/observer.h"
+#include "engine/refresh.h"
 #include "holds/placeholders/placeholders.h"
 #include "queue/heap.h"
 #include "requests/holding.h"
@@ -30,6 +31,7 @@
 
 enum {
     PR_MAX_POD_WRITES = 32, /* few enough that a verdict's write never queues behind many */
+    PR_SLICE_MICROS = 5000, /* after this, each loop here leaves the rest to a later turn */
     PR_FORBIDDEN = 403,
 };
 
@@ -122,7 +124,9 @@ struct pr_pending_consumer {
     const struct pr_footprint *footprint;
     struct pr_pod_info *pod_info; /* once it has been read whole */
     uint64_t listed;
-    pr_millis not_before; /* steady */
+    pr_millis not_before;  /* steady */
+    uint64_t scan_next;    /* the position at which pr_choose_place() goes on; 0 to start anew */
+    pr_node_id scan_first; /* the node at position 0 */
     unsigned failures;
     enum pr_hand_over_step step;
     bool unschedulable;
@@ -170,7 +174,8 @@ struct pr_placeholders {
     struct pr_heap due_consumers;
     bool may_have_room; /* for consumers that found none */
     pr_millis consumers_woken;
-    size_t futile_tries; /* of a consumer on a node, since then */
+    size_t futile_tries;  /* of a consumer on a node, since then */
+    pr_millis resumes_at; /* steady: when the latest of the paused scans for a place goes on */
 
     struct pr_buyer *buyers;
     struct pr_back_offs back_offs;
@@ -204,6 +209,12 @@ static inline pr_millis pr_placeholders_wall(const struct pr_placeholders *all)
 static inline bool pr_placeholders_may_write(const struct pr_placeholders *all)
 {
     return all->writes < PR_MAX_POD_WRITES;
+}
+
+/* `began` is from pr_work_micros(). */
+static inline bool pr_slice_is_over(const struct pr_placeholders *all, int64_t began)
+{
+    return pr_work_micros(all->engine) - began >= PR_SLICE_MICROS;
 }
 
 static inline bool pr_placeholder_stands(const struct pr_placeholder *placeholder)
@@ -309,9 +320,16 @@ json_t *pr_placeholder_manifest(const struct pr_placeholders *all,
 json_t *pr_guard_manifest(const struct pr_placeholders *all, const struct pr_held_node *node);
 
 /* choice.c */
+enum pr_scan_result {
+    PR_SCAN_FOUND,
+    PR_SCAN_NO_PLACE,
+    PR_SCAN_PAUSED, /* its time slice is over; the next call goes on from there */
+};
+
 /* Starts a hand-over of some room of the request's, if there is any that the pod can use. */
-bool pr_choose_place(struct pr_placeholders *all, struct pr_pending_consumer *consumer,
-                     struct pr_request *request);
+enum pr_scan_result pr_choose_place(struct pr_placeholders *all,
+                                    struct pr_pending_consumer *consumer,
+                                    struct pr_request *request);
 /* Whether the scheduler would bind the pod to its node, were the room that it takes free. */
 bool pr_consumer_still_fits(struct pr_placeholders *all,
                             const struct pr_pending_consumer *consumer);

@@ -100,6 +100,7 @@ static pr_millis run(void *state)
 
     take_changes(all);
     pr_millis again = all->method == PR_HOLD_BY_PODS ? pr_pending_consumers_run(all) : PR_NEVER;
+    int64_t began = pr_work_micros(all->engine);
 
     for (int steps = 0; due->count && due->entries[0]->key <= pr_placeholders_now(all) &&
                         steps < STEPS_PER_RUN && pr_placeholders_may_write(all);
@@ -111,6 +112,8 @@ static pr_millis run(void *state)
         if (node != &all->nowhere && !node->placeholders && !node->consumers &&
             !node->due.position && !pr_bitmap_has(pr_ledger_booked_nodes(all->ledger), node->id))
             pr_held_node_free(all, node);
+        if (pr_slice_is_over(all, began))
+            break;
     }
     /* The answer to a write brings another run. */
     if (!pr_placeholders_may_write(all))
