@@ -3,7 +3,6 @@ libcore_a_SOURCES += \
 	core/fit/filters/devices/amounts.c \
 	core/fit/filters/devices/bookings.c \
 	core/fit/filters/devices/devices.c \
-	core/fit/filters/devices/devices.h \
 	core/fit/filters/devices/needs.c \
 	core/fit/filters/devices/one_node.c \
 	core/fit/filters/devices/one_node.h \
