@@ -161,10 +161,11 @@ json_t *pr_node_to_json(const struct pr_cluster *cluster, pr_node_id id);
 /* A new array of { "namespace": ..., "name": ..., "template": ... }, by namespace and name. */
 json_t *pr_cluster_daemon_sets(const struct pr_cluster *cluster);
 
-/* What a PodTemplate says of its pods' turn in the queue. Borrowed. */
+/* What is known of a PodTemplate without parsing it. Borrowed. */
 struct pr_template_terms {
     const char *priority_class; /* or NULL */
     pr_millis deadline;         /* activeDeadlineSeconds, or PR_NEVER */
+    size_t bytes;               /* of the fields that bear on scheduling, as JSON */
 };
 
 struct pr_template_terms pr_template_terms(const struct pr_cluster *cluster,

@@ -46,6 +46,7 @@ static void read_template(const struct pr_field *root, void *object)
     int64_t deadline = pr_json_integer_or(spec.value, "activeDeadlineSeconds", 0);
 
     template->terms.priority_class = class;
+    template->terms.bytes = strlen(template->text);
     template->terms.deadline =
         deadline > 0 && deadline <= INT32_MAX ? deadline *PR_SECOND : PR_NEVER;
     for (struct pr_containers walk = { .spec = &spec }; pr_next_container(&walk);)
@@ -72,7 +73,7 @@ struct pr_template_terms pr_template_terms(const struct pr_cluster *cluster,
     const struct pr_template *template =
         pr_cluster_object(cluster, PR_KIND_POD_TEMPLATE, namespace_name, name);
 
-    return template ? template->terms : (struct pr_template_terms){ NULL, PR_NEVER };
+    return template ? template->terms : (struct pr_template_terms){ .deadline = PR_NEVER };
 }
 
 bool pr_template_is_of_real_pod(const struct pr_cluster *cluster, const char *namespace_name,

@@ -12,8 +12,27 @@
 enum {
     /* Verifying and explaining a result set up every rule within one turn of the loop, and a rule
      * has a count for each node. */
-    MAX_RULES = 128
+    MAX_RULES = 128,
+    /* A decision parses them all within one turn. Any one object that etcd stores is smaller. */
+    MAX_TEMPLATE_MIB = 2,
 };
+
+int pr_check_template_sizes(const struct pr_requests *requests, const struct pr_request *request,
+                            struct pr_error *err)
+{
+    size_t bytes = 0;
+
+    for (size_t i = 0; request->spec.set_count > 1 && i < request->spec.set_count; i++)
+        bytes += pr_template_terms(requests->cluster, request->booking.namespace_name,
+                                   request->spec.sets[i].template_name)
+                     .bytes;
+    if (bytes <= (size_t)MAX_TEMPLATE_MIB << 20)
+        return 0;
+    return pr_fail(err,
+                   "its pod sets' templates have %zu bytes of scheduling fields in all, and "
+                   "provreq judges at most %d MiB",
+                   bytes, MAX_TEMPLATE_MIB);
+}
 
 size_t pr_request_rule_count(const struct pr_request *request)
 {
@@ -57,6 +76,8 @@ enum pr_pod_info_result pr_request_load_pod_infos(const struct pr_requests *requ
         pr_fail(err, "it has no pod sets");
         return PR_POD_INFO_INVALID;
     }
+    if (pr_check_template_sizes(requests, request, err))
+        return PR_POD_INFO_UNJUDGED;
     request->pod_infos = pr_alloc_array(request->spec.set_count, sizeof(struct pr_pod_info *));
     for (size_t i = 0; i < request->spec.set_count; i++) {
         enum pr_pod_info_result result = pr_request_kind_of(request)->pod_info(

@@ -13,6 +13,9 @@ struct pr_task {
     bool exact; /* every pod info is from its template */
 };
 
+/* Fails if the templates are too large to be parsed together. */
+int pr_check_template_sizes(const struct pr_requests *requests, const struct pr_request *request,
+                            struct pr_error *err);
 enum pr_pod_info_result pr_request_load_pod_infos(const struct pr_requests *requests,
                                                   struct pr_request *request, struct pr_error *err);
 /* Its pod affinity terms, anti-affinity terms and spread constraints; 0 without pod infos. */

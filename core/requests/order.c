@@ -17,7 +17,7 @@ static struct pr_template_terms terms_of(const struct pr_requests *requests,
                                          const struct pr_request *request, size_t set)
 {
     if (pr_request_kind_of(request)->inline_template)
-        return (struct pr_template_terms){ request->spec.priority_class, PR_NEVER };
+        return (struct pr_template_terms){ request->spec.priority_class, PR_NEVER, 0 };
     return pr_template_terms(requests->cluster, request->booking.namespace_name,
                              request->spec.sets[set].template_name);
 }

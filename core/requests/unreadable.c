@@ -2,6 +2,7 @@
 
 #include "base/json.h"
 #include "fit/filters/filter.h"
+#include "requests/job.h"
 
 static bool is_unreadable(const struct pr_requests *requests, enum pr_kind kind,
                           enum pr_needed_by by)
@@ -39,7 +40,8 @@ static bool uses(const struct pr_requests *requests, struct pr_request *request,
 enum pr_kind pr_unreadable_for_pods(const struct pr_requests *requests, struct pr_request *request)
 {
     for (enum pr_kind kind = 0; kind < PR_KIND_COUNT; kind++)
-        if (is_unreadable(requests, kind, PR_NEEDED_BY_USERS) && uses(requests, request, kind))
+        if (is_unreadable(requests, kind, PR_NEEDED_BY_USERS) &&
+            !pr_check_template_sizes(requests, request, NULL) && uses(requests, request, kind))
             return kind;
     return PR_KIND_COUNT;
 }
@@ -67,7 +69,7 @@ static void drop_unreadable_fields(const struct pr_requests *requests, json_t *s
 
 bool pr_load_readable_pod_infos(const struct pr_requests *requests, struct pr_request *request)
 {
-    bool loaded = true;
+    bool loaded = pr_check_template_sizes(requests, request, NULL) == 0;
 
     pr_request_drop_pod_infos(request);
     request->pod_infos = pr_alloc_array(request->spec.set_count, sizeof(struct pr_pod_info *));

@@ -197,6 +197,8 @@ static const struct load dear[] = {
       .job.add_to_spec = add_listed_hosts },
     { "5,000 tolerations, 5,000 taints", JOB("check", POD("8"), 16384, 2),
       .job.add_to_spec = add_tolerations, .taints = true },
+    { "4 sets of 5,000 node terms", JOB("check", POD("1"), 512, 4),
+      .job.add_to_spec = add_terms_by_name },
     { "32 sets of 5,000 node terms", JOB("check", POD("1"), 512, 32),
       .job.add_to_spec = add_terms_by_name },
     { "selector on 40,000 uuids", JOB("check", POD("1") CLAIM, 8, 1),

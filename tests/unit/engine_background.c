@@ -335,6 +335,27 @@ START_TEST(rules_past_the_limit_fail_the_request_by_name)
 }
 END_TEST
 
+/* Each set's template has a little under 1 MiB. */
+START_TEST(templates_past_the_limit_fail_the_request_by_name)
+{
+    json_t *template = with(a_template("small", 1), "'template':{'spec':{'tolerations':[]}}");
+    json_t *request = a_request("job", "small", 1), *sets = pr_json_at(request, "spec.podSets");
+
+    for (int i = 0; i < 10000; i++)
+        pr_json_append(pr_json_at(template, "template.spec.tolerations"),
+                       with(json_object(), "'key':'k%060d','operator':'Exists'", i));
+    for (int i = 0; i < 1 + _i; i++)
+        pr_json_append(sets, json_deep_copy(json_array_get(sets, 0)));
+    rig_start(NULL, 0);
+    add_nodes(0, 1);
+    rig_put(PR_KIND_POD_TEMPLATE, template);
+    rig_put(PR_KIND_REQUEST, request);
+    EXPECT_VERDICT("job", _i ? "Failed=True FailedToCheckCapacity" : GRANTED);
+    ck_assert(!_i || strstr(message_of(rig_request("job")), "judges at most 2 MiB"));
+    rig_stop();
+}
+END_TEST
+
 void add_tests(TCase *tests)
 {
     tcase_add_test(tests, a_long_search_holds_up_nobody_and_is_no_refusal);
@@ -344,6 +365,7 @@ void add_tests(TCase *tests)
     tcase_add_test(tests, room_that_came_during_a_search_is_found_in_the_end);
     tcase_add_test(tests, searches_take_turns_and_end_with_their_requests);
     tcase_add_loop_test(tests, rules_past_the_limit_fail_the_request_by_name, 0, 2);
+    tcase_add_loop_test(tests, templates_past_the_limit_fail_the_request_by_name, 0, 2);
     tcase_add_test(tests, a_search_that_fails_is_tried_again);
     tcase_add_loop_test(tests, a_long_purchase_buys_the_same, 0, 2);
     tcase_add_test(tests, a_booking_outlasts_the_search_for_its_new_room);
