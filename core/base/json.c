@@ -43,14 +43,25 @@ const char *pr_json_label(const json_t *object, const char *key)
     return json_string_value(json_object_get(pr_json_at(object, "metadata.labels"), key));
 }
 
+json_t *pr_json_find(const json_t *list, const char *path, const char *text)
+{
+    for (size_t i = 0; i < json_array_size(list); i++)
+        if (pr_same_text(pr_json_text(json_array_get(list, i), path), text))
+            return json_array_get(list, i);
+    return NULL;
+}
+
+json_t *pr_json_controller(const json_t *owners)
+{
+    for (size_t i = 0; i < json_array_size(owners); i++)
+        if (json_is_true(json_object_get(json_array_get(owners, i), "controller")))
+            return json_array_get(owners, i);
+    return json_array_get(owners, 0);
+}
+
 json_t *pr_json_condition(const json_t *status, const char *type)
 {
-    const json_t *conditions = json_object_get(status, "conditions");
-
-    for (size_t i = 0; i < json_array_size(conditions); i++)
-        if (pr_same_text(pr_json_text(json_array_get(conditions, i), "type"), type))
-            return json_array_get(conditions, i);
-    return NULL;
+    return pr_json_find(json_object_get(status, "conditions"), "type", type);
 }
 
 json_t *pr_json_string(const char *text)

@@ -16,6 +16,12 @@ int64_t pr_json_integer_or(const json_t *object, const char *path, int64_t fallb
 const char *pr_json_annotation(const json_t *object, const char *key);
 const char *pr_json_label(const json_t *object, const char *key);
 
+/* Borrowed. The first item of a list that has this text at `path`, or NULL. */
+json_t *pr_json_find(const json_t *list, const char *path, const char *text);
+
+/* Borrowed. Of a list of owner references, the controller, or else the first; or NULL. */
+json_t *pr_json_controller(const json_t *owners);
+
 /* Borrowed. The entry of status.conditions that has this type, or NULL. */
 json_t *pr_json_condition(const json_t *status, const char *type);
 

@@ -47,7 +47,7 @@ static void object_changed(void *context, enum pr_kind kind, const char *namespa
 {
     struct pr_engine *engine = context;
 
-    if (pr_kind_affects_admission(kind))
+    if (pr_kind_info(kind)->affects_admission)
         pr_engine_read_clock(engine);
     pr_dry_runs_note_object(engine->requests->dry_runs, kind, namespace_name, name);
     /* A quota changes with every pod, and moves none. */

@@ -16,16 +16,6 @@ void pr_request_route(struct pr_engine *engine, struct pr_request *request)
     pr_ledger_sync_touch(engine->requests, request);
 }
 
-static const json_t *owner_of(const json_t *object)
-{
-    const json_t *owners = pr_json_at(object, "ownerReferences");
-
-    for (size_t i = 0; i < json_array_size(owners); i++)
-        if (json_is_true(pr_json_at(json_array_get(owners, i), "controller")))
-            return json_array_get(owners, i);
-    return json_array_get(owners, 0);
-}
-
 struct pr_call pr_call_for(struct pr_engine *engine, struct pr_request *request,
                            const struct pr_task *task)
 {
@@ -45,7 +35,7 @@ struct pr_call pr_call_for(struct pr_engine *engine, struct pr_request *request,
             .parameters = pr_json_at(object, "parameters"),
             .labels = pr_json_at(object, "labels"),
             .annotations = pr_json_at(object, "annotations"),
-            .owner = owner_of(object),
+            .owner = pr_json_controller(pr_json_at(object, "ownerReferences")),
             .inline_template = kind->inline_template ? pr_json_at(object, "spec.template") : NULL,
             .priority = request->queued.priority,
             .sets = task->sets,

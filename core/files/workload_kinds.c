@@ -31,9 +31,8 @@ static void add_set(struct pr_walk *walk, const struct pr_path_step *step, json_
 
     for (char *at = lower; *at; at++)
         *at = (char)tolower((unsigned char)*at);
-    for (size_t i = 0; i < json_array_size(sets); i++)
-        if (pr_same_text(pr_json_text(json_array_get(sets, i), "name"), lower))
-            pr_walk_fail(walk, step, "there is a set of pods named \"%.60s\" already", lower);
+    if (pr_json_find(sets, "name", lower))
+        pr_walk_fail(walk, step, "there is a set of pods named \"%.60s\" already", lower);
     if (count > INT32_MAX)
         pr_walk_fail(walk, step, "that is %" PRId64 " pods, and a set takes %d at most", count,
                      INT32_MAX);

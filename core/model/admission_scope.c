@@ -24,11 +24,6 @@ struct hooks {
     size_t count;
 };
 
-bool pr_kind_affects_admission(enum pr_kind kind)
-{
-    return pr_kind_info(kind)->affects_admission;
-}
-
 static bool covers(const json_t *rule, const char *key, const char *value)
 {
     const json_t *list = json_object_get(rule, key);
@@ -181,12 +176,7 @@ json_t *pr_probe_pod(void)
 
 bool pr_probe_is_tolerant(const json_t *pod)
 {
-    const json_t *tolerations = pr_json_at(pod, "spec.tolerations");
-
-    for (size_t i = 0; i < json_array_size(tolerations); i++)
-        if (pr_same_text(pr_json_text(json_array_get(tolerations, i), "key"), PROBE_RESOURCE))
-            return true;
-    return false;
+    return pr_json_find(pr_json_at(pod, "spec.tolerations"), "key", PROBE_RESOURCE) != NULL;
 }
 
 char *pr_admitted_pod_text(const json_t *pod)

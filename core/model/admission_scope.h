@@ -14,9 +14,6 @@ enum pr_dry_run_need {
     PR_DRY_RUN_TEMPLATE, /* only the template's own pod will tell */
 };
 
-/* Whether the kind's objects have a say in a pod's admission. */
-bool pr_kind_affects_admission(enum pr_kind kind);
-
 /* `blind` says that some such kind cannot be read. Sets *digest to pr_template_digest(), unless
  * the need is none, which it also is for a template that is missing or malformed. */
 enum pr_dry_run_need pr_dry_run_need(const struct pr_cluster *cluster, const char *namespace_name,

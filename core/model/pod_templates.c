@@ -56,9 +56,7 @@ static void read_template(const struct pr_field *root, void *object)
     /* The account may be missing, and GKE admits a system priority only under a quota. */
     template->needs_permit = (*account && strcmp(account, "default") != 0) ||
                              (class && pr_starts_with(class, "system-"));
-    for (size_t i = 0; i < json_array_size(gates); i++)
-        template->is_of_real_pod |= pr_same_text(pr_json_text(json_array_get(gates, i), "name"),
-                                                 "kueue.x-k8s.io/admission");
+    template->is_of_real_pod = pr_json_find(gates, "name", "kueue.x-k8s.io/admission") != NULL;
 }
 
 const struct pr_decoder pr_template_decoder = {

@@ -22,8 +22,8 @@ static enum pr_dry_run_need need_of(const struct pr_requests *requests,
         (stored->stage == PR_STAGE_GRANTED && !stored->record))
         return PR_DRY_RUN_NONE;
     for (enum pr_kind kind = 0; kind < PR_KIND_COUNT; kind++)
-        blind |=
-            requests->caches[kind].state != PR_KIND_READABLE && pr_kind_affects_admission(kind);
+        blind |= requests->caches[kind].state != PR_KIND_READABLE &&
+                 pr_kind_info(kind)->affects_admission;
     return pr_dry_run_need(requests->cluster, request->booking.namespace_name,
                            request->spec.sets[set].template_name, blind, digest);
 }

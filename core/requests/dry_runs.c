@@ -335,7 +335,7 @@ void pr_dry_runs_note_object(struct pr_dry_runs *runs, enum pr_kind kind,
     struct pr_requests *requests = runs->requests;
     const char *only = kind == PR_KIND_NAMESPACE ? name : namespace_name;
 
-    if (!pr_kind_affects_admission(kind) || !requests->caches[kind].listed ||
+    if (!pr_kind_info(kind)->affects_admission || !requests->caches[kind].listed ||
         (kind == PR_KIND_RESOURCE_QUOTA && !note_quota(runs, namespace_name)))
         return;
 

@@ -73,12 +73,7 @@ static int check_nodes(const struct pr_what_if *what_if, const struct pr_cluster
 
 static bool is_daemon(const json_t *pod)
 {
-    const json_t *owners = pr_json_at(pod, "metadata.ownerReferences");
-
-    for (size_t i = 0; i < json_array_size(owners); i++)
-        if (pr_same_text(pr_json_text(json_array_get(owners, i), "kind"), "DaemonSet"))
-            return true;
-    return false;
+    return pr_json_find(pr_json_at(pod, "metadata.ownerReferences"), "kind", "DaemonSet") != NULL;
 }
 
 static const struct pr_footprint *running(const struct pr_cluster *cluster, const json_t *pod)

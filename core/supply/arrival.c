@@ -255,14 +255,10 @@ static const char *unknown_taint(const struct pr_cluster *cluster, pr_node_id no
     const json_t *known = pr_json_at(template, "spec.taints");
     const struct pr_taint *taint;
 
-    for (size_t i = 0; (taint = pr_node_taint(cluster, node, i)); i++) {
-        bool listed = taint->effect == PR_EFFECT_PREFER_NO_SCHEDULE || as_passing(taint->key);
-
-        for (size_t k = 0; k < json_array_size(known); k++)
-            listed |= pr_same_text(pr_json_text(json_array_get(known, k), "key"), taint->key);
-        if (!listed)
+    for (size_t i = 0; (taint = pr_node_taint(cluster, node, i)); i++)
+        if (taint->effect != PR_EFFECT_PREFER_NO_SCHEDULE && !as_passing(taint->key) &&
+            !pr_json_find(known, "key", taint->key))
             return taint->key;
-    }
     return NULL;
 }
 

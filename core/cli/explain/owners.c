@@ -54,20 +54,10 @@ static void add_references(struct pr_owners *owners, const json_t *object, const
     }
 }
 
-static const json_t *controller_of(const json_t *pod)
-{
-    const json_t *references = pr_json_at(pod, "metadata.ownerReferences");
-
-    for (size_t i = 0; i < json_array_size(references); i++)
-        if (json_is_true(json_object_get(json_array_get(references, i), "controller")))
-            return json_array_get(references, i);
-    return json_array_get(references, 0);
-}
-
 /* A pod's labels tell of the JobSet above its Job, and of the Deployment above its ReplicaSet. */
 static char *owner_of_pod(const json_t *pod)
 {
-    const json_t *controller = controller_of(pod);
+    const json_t *controller = pr_json_controller(pr_json_at(pod, "metadata.ownerReferences"));
     const char *job_set = pr_json_label(pod, "jobset.sigs.k8s.io/jobset-name");
     const char *name = pr_json_text_or(controller, "name", ""), *dash = strrchr(name, '-');
 

@@ -8,13 +8,9 @@
 
 const char *pr_capi_owner_name(const json_t *object, enum pr_capi_kind kind)
 {
-    json_t *owner;
-    size_t i;
+    const json_t *owners = pr_json_at(object, "metadata.ownerReferences");
 
-    json_array_foreach (pr_json_at(object, "metadata.ownerReferences"), i, owner)
-        if (pr_same_text(pr_json_text(owner, "kind"), pr_capi_kind_names[kind]))
-            return pr_json_text(owner, "name");
-    return NULL;
+    return pr_json_text(pr_json_find(owners, "kind", pr_capi_kind_names[kind]), "name");
 }
 
 static const json_t *owner_of(const struct pr_capi_view *view, const json_t *object,

@@ -172,13 +172,10 @@ bool pr_device_trial_add_pending(struct pr_device_trial *trial, const struct pr_
 
 static json_t *name_of_claim(const json_t *pod, const json_t *entry)
 {
-    const json_t *statuses = pr_json_at(pod, "status.resourceClaimStatuses");
+    const json_t *status = pr_json_find(pr_json_at(pod, "status.resourceClaimStatuses"), "name",
+                                        pr_json_text(entry, "name"));
 
-    for (size_t i = 0; i < json_array_size(statuses); i++)
-        if (pr_same_text(pr_json_text(json_array_get(statuses, i), "name"),
-                         pr_json_text(entry, "name")))
-            return pr_json_at(json_array_get(statuses, i), "resourceClaimName");
-    return pr_json_at(entry, "resourceClaimName");
+    return pr_json_at(status ? status : entry, "resourceClaimName");
 }
 
 const struct pr_footprint *pr_footprint_of_pending_pod(const json_t *pod)
