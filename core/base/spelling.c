@@ -1,7 +1,6 @@
 #include "base/spelling.h"
 
 #include <ctype.h>
-#include <string.h>
 
 #include "base/alloc.h"
 

@@ -3,7 +3,6 @@
 #include <stdio.h>
 #include <string.h>
 
-#include "base/buffer.h"
 #include "base/spelling.h"
 #include "cli/commands.h"
 #include "cli/logging.h"

@@ -2,7 +2,6 @@
 
 #include <libgen.h>
 #include <stdlib.h>
-#include <string.h>
 
 #include "base/buffer.h"
 #include "config/installation.h"

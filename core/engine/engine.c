@@ -7,7 +7,6 @@
 #include "engine/refresh.h"
 #include "engine/route.h"
 #include "engine/searches.h"
-#include "model/admission_scope.h"
 #include "requests/dry_runs.h"
 #include "requests/job.h"
 #include "requests/kept_room.h"

@@ -1,7 +1,6 @@
 #include "kube/informers.h"
 
 #include <stdlib.h>
-#include <string.h>
 
 #include "base/log.h"
 #include "kube/reflector.h"

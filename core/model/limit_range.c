@@ -1,5 +1,4 @@
 /* The LimitRanger admission plugin. */
-#include "base/json.h"
 #include "model/admission.h"
 #include "model/private.h"
 #include "model/requests.h"

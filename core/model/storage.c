@@ -2,7 +2,6 @@
 #include <string.h>
 
 #include "base/buffer.h"
-#include "base/json.h"
 #include "base/times.h"
 #include "model/label_set.h"
 #include "model/mounts.h"

@@ -4,7 +4,6 @@
 #include <string.h>
 #include <strings.h>
 
-#include "base/buffer.h"
 #include "base/intern.h"
 #include "base/json.h"
 #include "model/devices/devices.h"

@@ -3,7 +3,6 @@
 #include <string.h>
 
 #include "base/buffer.h"
-#include "base/json.h"
 #include "model/devices/private.h"
 #include "model/mounts.h"
 #include "model/requests.h"

@@ -4,7 +4,6 @@
 #include <string.h>
 
 #include "base/intern.h"
-#include "model/quantity.h"
 
 /* One resource that somebody waits for. */
 struct pr_size_column {

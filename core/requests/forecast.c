@@ -1,7 +1,6 @@
 #include "requests/forecast.h"
 
 #include <stdlib.h>
-#include <string.h>
 
 #include "fit/background.h"
 #include "fit/filters/filter.h"

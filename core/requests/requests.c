@@ -1,7 +1,6 @@
 #include "requests/requests.h"
 
 #include <stdlib.h>
-#include <string.h>
 
 struct pr_request *pr_request_find(const struct pr_requests *requests, const char *uid)
 {

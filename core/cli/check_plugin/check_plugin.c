@@ -1,7 +1,6 @@
 /* provreq check-plugin: each check is a conformance run with an injected fault, compared with one
  * that has none. */
 #include <errno.h>
-#include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>

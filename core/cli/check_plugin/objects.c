@@ -1,7 +1,6 @@
 /* The objects of a conformance run's cluster. */
 #include <stdlib.h>
 
-#include "base/json.h"
 #include "cli/check_plugin/conformance.h"
 #include "providers/simulated/provider.h"
 

@@ -1,7 +1,6 @@
 /* provreq explain */
 #include <inttypes.h>
 #include <stdlib.h>
-#include <string.h>
 
 #include "cli/explain/explain.h"
 

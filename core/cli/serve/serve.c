@@ -4,7 +4,6 @@
 #include <signal.h>
 
 #include "base/metrics.h"
-#include "cli/commands.h"
 #include "holds/placeholders/placeholders.h"
 #include "holds/scale_down.h"
 #include "os/clock.h"

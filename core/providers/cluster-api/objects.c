@@ -7,7 +7,6 @@
 #include <string.h>
 
 #include "base/json.h"
-#include "providers/provider_type.h"
 
 #define PRIORITY_ANNOTATION "provreq.x-k8s.io/priority"
 #define PRICE_ANNOTATION "provreq.x-k8s.io/price"

@@ -3,7 +3,6 @@
 #include "providers/cluster-api/provider.h"
 
 #include <stdlib.h>
-#include <string.h>
 
 #include "base/hash.h"
 #include "base/json.h"

@@ -5,7 +5,6 @@
 
 #include "base/json.h"
 #include "providers/declared_node.h"
-#include "providers/provider_type.h"
 
 /* Absent and null are the same. */
 static json_t *field(const json_t *object, const char *key)
