@@ -85,7 +85,7 @@ const struct pr_topology *pr_spread_domains_of(struct pr_spread_domains *domains
 
     pr_bitmap_copy(&wanted.members, eligible_nodes(domains, &cycle->sets[set], spread));
     drop_unused(cycle->job, &cycle->cluster->planned, counts, &wanted.members);
-    drop_unused(cycle->job, &cycle->cluster->doubled, counts, &wanted.members);
+    drop_unused(cycle->job, &cycle->cluster->counted_twice, counts, &wanted.members);
     for (size_t i = 0; i < domains->made_count; i++) {
         if (is_made_of(&domains->made[i], wanted.key, &wanted.members)) {
             pr_bitmap_free(&wanted.members);

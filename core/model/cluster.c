@@ -8,9 +8,9 @@ struct pr_cluster *pr_cluster_create(const struct pr_cluster_observer *observer)
 {
     struct pr_cluster *cluster = pr_alloc(sizeof *cluster);
 
-    cluster->books = pr_alloc(sizeof *cluster->books);
+    cluster->indexes = pr_alloc(sizeof *cluster->indexes);
     if (observer)
-        cluster->books->observer = *observer;
+        cluster->indexes->observer = *observer;
     cluster->expendable_cutoff = PR_DEFAULT_EXPENDABLE_CUTOFF;
     return cluster;
 }
@@ -28,8 +28,8 @@ void pr_cluster_destroy(struct pr_cluster *cluster)
     pr_bitmap_free(&cluster->existing);
     pr_bitmap_free(&cluster->ready);
     pr_bitmap_free(&cluster->planned);
-    pr_bitmap_free(&cluster->doubled);
-    free(cluster->books);
+    pr_bitmap_free(&cluster->counted_twice);
+    free(cluster->indexes);
     free(cluster);
 }
 
@@ -62,7 +62,7 @@ void pr_cluster_remove(struct pr_cluster *cluster, enum pr_kind kind, const json
 
 void pr_cluster_begin_list(struct pr_cluster *cluster, enum pr_kind kind)
 {
-    cluster->books->lists[kind]++;
+    cluster->indexes->lists[kind]++;
     if (kind == PR_KIND_POD)
         pr_pods_unmark(cluster);
 }
@@ -87,9 +87,9 @@ const struct pr_bitmap *pr_cluster_ready_nodes(const struct pr_cluster *cluster)
     return &cluster->ready;
 }
 
-void pr_cluster_set_doubled(struct pr_cluster *cluster, const struct pr_bitmap *nodes)
+void pr_cluster_set_counted_twice(struct pr_cluster *cluster, const struct pr_bitmap *nodes)
 {
-    pr_bitmap_copy(&cluster->doubled, nodes);
+    pr_bitmap_copy(&cluster->counted_twice, nodes);
 }
 
 const struct pr_bitmap *pr_cluster_planned_nodes(const struct pr_cluster *cluster)

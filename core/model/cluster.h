@@ -90,7 +90,7 @@ size_t pr_cluster_expect_daemon_pods(struct pr_cluster *cluster, pr_node_id id,
 
 /* Replaces the set of starting nodes for which a planned node still stands. For spread, such a
  * node is no domain beside its stand-in, unless it holds something. */
-void pr_cluster_set_doubled(struct pr_cluster *cluster, const struct pr_bitmap *nodes);
+void pr_cluster_set_counted_twice(struct pr_cluster *cluster, const struct pr_bitmap *nodes);
 
 /* provreq makes placeholders in this namespace. From now on their claims are not counted there,
  * since their bookings are. It is never forgotten: a claim outlives its pod for a moment. */
@@ -149,8 +149,8 @@ struct pr_node_facts {
     const char *keep_from_autoscaler; /* the values of the three annotations above */
     const char *keep_from_karpenter;
     const char *kept_by_provreq;
-    pr_millis created; /* 0 where absent */
-    size_t tenants;    /* its pods, less those of DaemonSets and mirror pods */
+    pr_millis created;    /* 0 where absent */
+    size_t workload_pods; /* its pods, less those of DaemonSets and mirror pods */
 };
 
 struct pr_node_facts pr_node_facts(const struct pr_cluster *cluster, pr_node_id node);

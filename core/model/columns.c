@@ -21,7 +21,7 @@ static void release_if_unused(struct pr_cluster *cluster, struct resource *resou
 {
     if (resource->node_count || pr_cluster_column(cluster, resource->name))
         return;
-    pr_table_remove(&cluster->books->resources, resource);
+    pr_table_remove(&cluster->indexes->resources, resource);
     pr_unintern(resource->name);
     free(resource);
 }
@@ -107,7 +107,7 @@ static void add_column(struct pr_cluster *cluster, const char *resource)
 
     memmove(column + 1, column, (cluster->column_count++ - at) * sizeof *column);
     *column = (struct pr_column){ .resource = resource };
-    resize_column(column, 0, cluster->books->node_capacity);
+    resize_column(column, 0, cluster->indexes->node_capacity);
     for (pr_node_id id = 0; id < cluster->node_limit; id++) {
         recount(column, &cluster->nodes[id], id);
         note_allocatable(column, 1, &cluster->nodes[id], id);
@@ -117,7 +117,7 @@ static void add_column(struct pr_cluster *cluster, const char *resource)
 static void drop_column(struct pr_cluster *cluster, size_t at)
 {
     struct pr_column *column = &cluster->columns[at];
-    struct resource *resource = pr_find_by_pointer(&cluster->books->resources, column->resource);
+    struct resource *resource = pr_find_by_pointer(&cluster->indexes->resources, column->resource);
 
     free(column->allocatable);
     free(column->used);
@@ -144,13 +144,13 @@ static bool outranks(const struct resource *a, const struct resource *b)
 void pr_cluster_choose_columns(const struct pr_cluster *cluster)
 {
     struct pr_cluster *writable = (struct pr_cluster *)cluster;
-    const struct pr_table *resources = &cluster->books->resources;
+    const struct pr_table *resources = &cluster->indexes->resources;
     struct resource best[PR_MAX_COLUMNS + 1];
     size_t count = 0;
 
-    if (!cluster->books->columns_are_stale)
+    if (!cluster->indexes->columns_are_stale)
         return;
-    cluster->books->columns_are_stale = false;
+    cluster->indexes->columns_are_stale = false;
     for (size_t i = 0; i < resources->size; i++) {
         const struct resource *resource = resources->slots[i];
         size_t at = count;
@@ -163,8 +163,8 @@ void pr_cluster_choose_columns(const struct pr_cluster *cluster)
         count += count < PR_MAX_COLUMNS;
     }
     for (size_t i = cluster->column_count; count && i--;)
-        if (outranks(&best[count - 1],
-                     pr_find_by_pointer(&cluster->books->resources, cluster->columns[i].resource)))
+        if (outranks(&best[count - 1], pr_find_by_pointer(&cluster->indexes->resources,
+                                                          cluster->columns[i].resource)))
             drop_column(writable, i);
     for (size_t i = 0; i < count; i++)
         if (!pr_cluster_column(cluster, best[i].name))
@@ -174,12 +174,12 @@ void pr_cluster_choose_columns(const struct pr_cluster *cluster)
 /* Returns the name, interned. */
 static const char *add_offer(struct pr_cluster *cluster, const char *name)
 {
-    struct resource *resource = pr_find_by_pointer(&cluster->books->resources, pr_interned(name));
+    struct resource *resource = pr_find_by_pointer(&cluster->indexes->resources, pr_interned(name));
 
     if (!resource) {
         resource = pr_alloc(sizeof *resource);
         resource->name = pr_intern(name);
-        pr_add_by_pointer(&cluster->books->resources, resource);
+        pr_add_by_pointer(&cluster->indexes->resources, resource);
         if (cluster->column_count < PR_MAX_COLUMNS)
             add_column(cluster, resource->name);
     }
@@ -210,7 +210,7 @@ void pr_node_set_allocatable(struct pr_cluster *cluster, pr_node_id id, const st
     }
     for (size_t i = 0; i < node->allocatable_count; i++) {
         struct resource *resource =
-            pr_find_by_pointer(&cluster->books->resources, node->allocatable[i].resource);
+            pr_find_by_pointer(&cluster->indexes->resources, node->allocatable[i].resource);
 
         resource->node_count--;
         release_if_unused(cluster, resource);
@@ -219,7 +219,7 @@ void pr_node_set_allocatable(struct pr_cluster *cluster, pr_node_id id, const st
     node->allocatable = amounts;
     node->allocatable_count = count;
     note_allocatable(cluster->columns, cluster->column_count, node, id);
-    cluster->books->columns_are_stale = cluster->books->resources.count > cluster->column_count;
+    cluster->indexes->columns_are_stale = cluster->indexes->resources.count > cluster->column_count;
 }
 
 /* False if the sum is, or would be, saturated: its true value is then lost. */
@@ -275,5 +275,5 @@ void pr_columns_free(struct pr_cluster *cluster)
         drop_column(cluster, cluster->column_count - 1);
     for (pr_node_id id = 0; id < cluster->node_limit; id++)
         pr_node_set_allocatable(cluster, id, NULL);
-    pr_table_free(&cluster->books->resources);
+    pr_table_free(&cluster->indexes->resources);
 }

@@ -101,7 +101,7 @@ struct pr_cluster {
     size_t node_limit;     /* above every id */
     pr_node_id *by_name;   /* every id in use, absent and planned nodes too */
     size_t named_count;
-    struct pr_bitmap existing, ready, planned, doubled;
+    struct pr_bitmap existing, ready, planned, counted_twice;
     struct pr_bitmap nominated; /* nodes with nominees */
     struct pr_bitmap with_expendables;
     int32_t expendable_cutoff;
@@ -117,8 +117,8 @@ struct pr_cluster {
     struct pr_bitmap with_anti_affinity, with_ports, with_mounts;
 
     struct pr_objects objects[PR_KIND_COUNT];
-    struct pr_devices *devices;     /* or NULL; see devices/devices.h */
-    struct pr_cluster_books *books; /* private to core/model */
+    struct pr_devices *devices;         /* or NULL; see devices/devices.h */
+    struct pr_cluster_indexes *indexes; /* private to core/model */
 
     /* Whose device claims are whose: see cluster.h. */
     struct pr_pool placeholder_namespaces;

@@ -45,16 +45,16 @@ static struct pr_dictionary *create(const struct pr_cluster *cluster, const char
 
     dictionary->key = pr_intern_again(key);
     dictionary->by_node =
-        pr_alloc_array(cluster->books->node_capacity, sizeof *dictionary->by_node);
+        pr_alloc_array(cluster->indexes->node_capacity, sizeof *dictionary->by_node);
     for (size_t id = 0; id < cluster->node_limit; id++)
         dictionary->by_node[id] = number_of(dictionary, &cluster->nodes[id]);
     dictionary->most_codes = 2 * dictionary->codes.count + SPARE_CODES;
     return dictionary;
 }
 
-static void drop(struct pr_cluster_books *books, size_t at)
+static void drop(struct pr_cluster_indexes *indexes, size_t at)
 {
-    struct pr_dictionary *dictionary = books->dictionaries[at];
+    struct pr_dictionary *dictionary = indexes->dictionaries[at];
 
     for (size_t i = 0; i < dictionary->codes.size; i++)
         if (dictionary->codes.slots[i])
@@ -63,27 +63,27 @@ static void drop(struct pr_cluster_books *books, size_t at)
     pr_unintern(dictionary->key);
     free(dictionary->by_node);
     free(dictionary);
-    for (books->dictionary_count--; at < books->dictionary_count; at++)
-        books->dictionaries[at] = books->dictionaries[at + 1];
+    for (indexes->dictionary_count--; at < indexes->dictionary_count; at++)
+        indexes->dictionaries[at] = indexes->dictionaries[at + 1];
 }
 
 /* Dictionaries are evicted least recently used first. */
 struct pr_node_codes pr_cluster_label_codes(const struct pr_cluster *cluster, const char *key)
 {
-    struct pr_cluster_books *books = cluster->books;
+    struct pr_cluster_indexes *indexes = cluster->indexes;
     size_t at = 0;
 
-    while (at < books->dictionary_count && books->dictionaries[at]->key != key)
+    while (at < indexes->dictionary_count && indexes->dictionaries[at]->key != key)
         at++;
     if (at == PR_MAX_DICTIONARIES)
-        drop(books, --at);
-    if (at == books->dictionary_count)
-        books->dictionaries[books->dictionary_count++] = create(cluster, key);
+        drop(indexes, --at);
+    if (at == indexes->dictionary_count)
+        indexes->dictionaries[indexes->dictionary_count++] = create(cluster, key);
 
-    struct pr_dictionary *dictionary = books->dictionaries[at];
+    struct pr_dictionary *dictionary = indexes->dictionaries[at];
     for (; at > 0; at--)
-        books->dictionaries[at] = books->dictionaries[at - 1];
-    books->dictionaries[0] = dictionary;
+        indexes->dictionaries[at] = indexes->dictionaries[at - 1];
+    indexes->dictionaries[0] = dictionary;
     return (struct pr_node_codes){ dictionary->by_node, dictionary->codes.count + 1 };
 }
 
@@ -94,17 +94,17 @@ struct pr_node_codes pr_cluster_taint_codes(const struct pr_cluster *cluster)
 
 void pr_node_codes_update(struct pr_cluster *cluster, pr_node_id id)
 {
-    for (size_t at = cluster->books->dictionary_count; at--;) {
-        struct pr_dictionary *dictionary = cluster->books->dictionaries[at];
+    for (size_t at = cluster->indexes->dictionary_count; at--;) {
+        struct pr_dictionary *dictionary = cluster->indexes->dictionaries[at];
 
         dictionary->by_node[id] = number_of(dictionary, &cluster->nodes[id]);
         if (dictionary->codes.count > dictionary->most_codes)
-            drop(cluster->books, at);
+            drop(cluster->indexes, at);
     }
 }
 
 void pr_node_codes_free(struct pr_cluster *cluster)
 {
-    while (cluster->books->dictionary_count)
-        drop(cluster->books, cluster->books->dictionary_count - 1);
+    while (cluster->indexes->dictionary_count)
+        drop(cluster->indexes, cluster->indexes->dictionary_count - 1);
 }

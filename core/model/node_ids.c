@@ -30,7 +30,7 @@ void pr_node_record_clear(struct pr_node_record *record)
     pr_unintern(facts->keep_from_autoscaler);
     pr_unintern(facts->keep_from_karpenter);
     pr_unintern(facts->kept_by_provreq);
-    *facts = (struct pr_node_facts){ .tenants = facts->tenants };
+    *facts = (struct pr_node_facts){ .workload_pods = facts->workload_pods };
 }
 
 static void free_ranked_pods(struct pr_ranked_pod *pods, size_t count)
@@ -57,9 +57,9 @@ void pr_node_ids_free(struct pr_cluster *cluster)
     for (size_t i = 0; i < cluster->named_count; i++)
         free_node(&cluster->nodes[cluster->by_name[i]]);
     pr_node_codes_free(cluster);
-    pr_table_free(&cluster->books->records);
-    pr_bitmap_free(&cluster->books->free_nodes);
-    free(cluster->books->ranks);
+    pr_table_free(&cluster->indexes->records);
+    pr_bitmap_free(&cluster->indexes->free_nodes);
+    free(cluster->indexes->ranks);
     free(cluster->by_name);
     free(cluster->nodes);
 }
@@ -67,7 +67,7 @@ void pr_node_ids_free(struct pr_cluster *cluster)
 pr_node_id pr_cluster_find_node(const struct pr_cluster *cluster, const char *name)
 {
     const struct pr_node_record *record =
-        name ? pr_table_find(&cluster->books->records, hash_name(name), has_name, name) : NULL;
+        name ? pr_table_find(&cluster->indexes->records, hash_name(name), has_name, name) : NULL;
 
     return record ? record->id : PR_NO_NODE;
 }
@@ -87,41 +87,41 @@ static size_t position_of(const struct pr_cluster *cluster, const char *name)
     return low;
 }
 
-static void forget_ranks(struct pr_cluster_books *books)
+static void forget_ranks(struct pr_cluster_indexes *indexes)
 {
-    free(books->ranks);
-    books->ranks = NULL;
+    free(indexes->ranks);
+    indexes->ranks = NULL;
 }
 
 const uint32_t *pr_cluster_name_ranks(const struct pr_cluster *cluster)
 {
-    struct pr_cluster_books *books = cluster->books;
+    struct pr_cluster_indexes *indexes = cluster->indexes;
 
-    if (!books->ranks) {
-        books->ranks = pr_alloc_array(cluster->node_limit, sizeof *books->ranks);
+    if (!indexes->ranks) {
+        indexes->ranks = pr_alloc_array(cluster->node_limit, sizeof *indexes->ranks);
         for (uint32_t i = 0; i < cluster->named_count; i++)
-            books->ranks[cluster->by_name[i]] = i;
+            indexes->ranks[cluster->by_name[i]] = i;
     }
-    return books->ranks;
+    return indexes->ranks;
 }
 
 static pr_node_id unused_id(struct pr_cluster *cluster)
 {
-    struct pr_cluster_books *books = cluster->books;
+    struct pr_cluster_indexes *indexes = cluster->indexes;
 
     if (cluster->named_count < cluster->node_limit) {
-        pr_node_id id = pr_bitmap_next(&books->free_nodes, 0);
+        pr_node_id id = pr_bitmap_next(&indexes->free_nodes, 0);
 
-        pr_bitmap_clear(&books->free_nodes, id);
+        pr_bitmap_clear(&indexes->free_nodes, id);
         return id;
     }
-    if (cluster->node_limit == books->node_capacity) {
-        books->node_capacity += books->node_capacity / 4 + 16;
+    if (cluster->node_limit == indexes->node_capacity) {
+        indexes->node_capacity += indexes->node_capacity / 4 + 16;
         cluster->nodes =
-            pr_resize_array(cluster->nodes, books->node_capacity, sizeof *cluster->nodes);
+            pr_resize_array(cluster->nodes, indexes->node_capacity, sizeof *cluster->nodes);
         cluster->by_name =
-            pr_resize_array(cluster->by_name, books->node_capacity, sizeof *cluster->by_name);
-        pr_columns_resize(cluster, cluster->node_limit, books->node_capacity);
+            pr_resize_array(cluster->by_name, indexes->node_capacity, sizeof *cluster->by_name);
+        pr_columns_resize(cluster, cluster->node_limit, indexes->node_capacity);
         pr_node_codes_free(cluster);
     }
     return (pr_node_id)cluster->node_limit++;
@@ -138,9 +138,9 @@ static pr_node_id add_name(struct pr_cluster *cluster, const char *name)
     memmove(cluster->by_name + at + 1, cluster->by_name + at,
             (cluster->named_count++ - at) * sizeof *cluster->by_name);
     cluster->by_name[at] = record->id;
-    cluster->books->records.hash = hash_record;
-    pr_table_add(&cluster->books->records, record);
-    forget_ranks(cluster->books);
+    cluster->indexes->records.hash = hash_record;
+    pr_table_add(&cluster->indexes->records, record);
+    forget_ranks(cluster->indexes);
     return record->id;
 }
 
@@ -154,10 +154,10 @@ void pr_node_release_if_unused(struct pr_cluster *cluster, pr_node_id id)
     size_t at = position_of(cluster, node->name);
     memmove(cluster->by_name + at, cluster->by_name + at + 1,
             (--cluster->named_count - at) * sizeof *cluster->by_name);
-    pr_table_remove(&cluster->books->records, node->record);
+    pr_table_remove(&cluster->indexes->records, node->record);
     free_node(node);
-    pr_bitmap_set(&cluster->books->free_nodes, id);
-    forget_ranks(cluster->books);
+    pr_bitmap_set(&cluster->indexes->free_nodes, id);
+    forget_ranks(cluster->indexes);
 }
 
 pr_node_id pr_cluster_pin_node(struct pr_cluster *cluster, const char *name)

@@ -147,7 +147,7 @@ void pr_nodes_put(struct pr_cluster *cluster, const struct pr_field *root)
     if (root->reader->failed)
         state = PR_NODE_UNREADABLE;
     node->record->digest = digest;
-    node->record->list = cluster->books->lists[PR_KIND_NODE];
+    node->record->list = cluster->indexes->lists[PR_KIND_NODE];
     if (state != old_state)
         pr_node_set_state(cluster, id, state);
     pr_cluster_unpin_node(cluster, id);
@@ -193,7 +193,7 @@ void pr_nodes_remove(struct pr_cluster *cluster, const json_t *object)
 void pr_nodes_sweep(struct pr_cluster *cluster)
 {
     PR_BITMAP_EACH (id, &cluster->existing)
-        if (cluster->nodes[id].record->list != cluster->books->lists[PR_KIND_NODE])
+        if (cluster->nodes[id].record->list != cluster->indexes->lists[PR_KIND_NODE])
             remove_node(cluster, id);
 }
 

@@ -94,7 +94,7 @@ const void *pr_cluster_object_at(const struct pr_cluster *cluster, enum pr_kind 
 void pr_tell_object(const struct pr_cluster *cluster, enum pr_kind kind,
                     const struct pr_object *object)
 {
-    const struct pr_cluster_observer *observer = &cluster->books->observer;
+    const struct pr_cluster_observer *observer = &cluster->indexes->observer;
 
     if (observer->object)
         observer->object(observer->context, kind, object->namespace_name, object->name);
@@ -139,12 +139,12 @@ void pr_objects_put(struct pr_cluster *cluster, enum pr_kind kind, const struct 
         decoder->paths ? pr_digest(root->value, decoder->paths) : decoder->digest(root->value);
     bool same = old && header_of(old)->digest == digest;
     if (same && !header_of(old)->faulty) {
-        header_of(old)->list = cluster->books->lists[kind];
+        header_of(old)->list = cluster->indexes->lists[kind];
         return;
     }
     struct pr_object *object = decode(kind, root, namespace_name, name);
     header_of(object)->digest = digest;
-    header_of(object)->list = cluster->books->lists[kind];
+    header_of(object)->list = cluster->indexes->lists[kind];
     if (old) {
         same &= header_of(object)->faulty;
     } else {
@@ -182,7 +182,7 @@ void pr_objects_remove(struct pr_cluster *cluster, enum pr_kind kind, const json
 void pr_objects_sweep(struct pr_cluster *cluster, enum pr_kind kind)
 {
     for (size_t i = cluster->objects[kind].count; i--;)
-        if (header_of(cluster->objects[kind].items[i])->list != cluster->books->lists[kind])
+        if (header_of(cluster->objects[kind].items[i])->list != cluster->indexes->lists[kind])
             remove_at(cluster, kind, i);
 }
 

@@ -22,14 +22,14 @@ static void index_traits(struct pr_cluster *cluster, const struct pr_footprint *
 
 static uint32_t new_list(struct pr_cluster *cluster, pr_node_id first)
 {
-    struct pr_cluster_books *books = cluster->books;
-    uint32_t index = pr_bitmap_next(&books->free_lists, 0);
+    struct pr_cluster_indexes *indexes = cluster->indexes;
+    uint32_t index = pr_bitmap_next(&indexes->free_lists, 0);
 
     if (index == PR_BITMAP_END) {
-        index = (uint32_t)books->list_count;
-        PR_APPEND(cluster->node_lists, books->list_count) = NULL;
+        index = (uint32_t)indexes->list_count;
+        PR_APPEND(cluster->node_lists, indexes->list_count) = NULL;
     }
-    pr_bitmap_clear(&books->free_lists, index);
+    pr_bitmap_clear(&indexes->free_lists, index);
     cluster->node_lists[index] = pr_copy_array(&first, 1, sizeof first);
     return index;
 }
@@ -75,7 +75,7 @@ static void depart(struct pr_cluster *cluster, const struct pr_footprint *footpr
     list[at] = list[presence->node_count];
     if (presence->node_count == 1) {
         cluster->node_lists[presence->place] = NULL;
-        pr_bitmap_set(&cluster->books->free_lists, presence->place);
+        pr_bitmap_set(&cluster->indexes->free_lists, presence->place);
         presence->place = list[0];
         free(list);
     }
@@ -145,11 +145,11 @@ void pr_occupants_free(struct pr_cluster *cluster)
 {
     for (size_t i = 0; i < cluster->presence_limit; i++)
         pr_footprint_unref(cluster->presences[i].footprint);
-    for (size_t i = 0; i < cluster->books->list_count; i++)
+    for (size_t i = 0; i < cluster->indexes->list_count; i++)
         free(cluster->node_lists[i]);
     free(cluster->presences);
     free(cluster->node_lists);
-    pr_bitmap_free(&cluster->books->free_lists);
+    pr_bitmap_free(&cluster->indexes->free_lists);
     pr_bitmap_free(&cluster->nominated);
     pr_bitmap_free(&cluster->with_expendables);
     pr_bitmap_free(&cluster->with_anti_affinity);

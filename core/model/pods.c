@@ -58,7 +58,7 @@ static bool has_uid(const void *pod, const void *uid)
 
 static struct pr_bound_pod *find(const struct pr_cluster *cluster, struct uid uid)
 {
-    return pr_table_find(&cluster->books->pods, uid.words[0], has_uid, &uid);
+    return pr_table_find(&cluster->indexes->pods, uid.words[0], has_uid, &uid);
 }
 
 static struct extras extras_of(const struct pr_bound_pod *pod)
@@ -108,7 +108,7 @@ static void count(struct pr_cluster *cluster, const struct pr_bound_pod *pod, in
     if (pod->mirror)
         (void)count_in(&node->record->static_pods, &node->record->static_pod_count, ranked, change);
     if (!pod->daemon)
-        node->record->facts.tenants += (size_t)change;
+        node->record->facts.workload_pods += (size_t)change;
 }
 
 static bool asks_more(const struct pr_footprint *a, const struct pr_footprint *b)
@@ -139,7 +139,7 @@ static bool blocks_more(const struct pr_bound_pod *a, const struct pr_bound_pod 
 static void tell(const struct pr_cluster *cluster, const struct pr_bound_pod *pod,
                  enum pr_node_change change)
 {
-    const struct pr_cluster_observer *observer = &cluster->books->observer;
+    const struct pr_cluster_observer *observer = &cluster->indexes->observer;
 
     pr_tell_node(cluster, pod->node, change);
     if (observer->pod)
@@ -150,18 +150,18 @@ static void tell(const struct pr_cluster *cluster, const struct pr_bound_pod *po
 static void replace(struct pr_cluster *cluster, struct pr_bound_pod *was,
                     const struct pr_bound_pod *now)
 {
-    struct pr_cluster_books *books = cluster->books;
+    struct pr_cluster_indexes *indexes = cluster->indexes;
 
     if (was) {
         (void)pr_footprint_ref(was->footprint);
-        books->timed_pods -= extras_of(was).end != 0;
-        pr_table_remove(&books->pods, was);
+        indexes->timed_pods -= extras_of(was).end != 0;
+        pr_table_remove(&indexes->pods, was);
     }
     if (now) {
-        books->timed_pods += extras_of(now).end != 0;
+        indexes->timed_pods += extras_of(now).end != 0;
         count(cluster, now, 1);
-        books->pods.hash = hash_of;
-        pr_table_add(&books->pods, memcpy(pr_slab_alloc(size_of(now)), now, size_of(now)));
+        indexes->pods.hash = hash_of;
+        pr_table_add(&indexes->pods, memcpy(pr_slab_alloc(size_of(now)), now, size_of(now)));
     }
     if (was)
         count(cluster, was, -1);
@@ -247,7 +247,7 @@ void pr_pods_put(struct pr_cluster *cluster, const struct pr_field *root)
         return;
     }
     /* A large cluster does not fit in the cache, so its parts are fetched while the pod is read. */
-    pr_table_prefetch(&cluster->books->pods, hash_of(&now.pod));
+    pr_table_prefetch(&cluster->indexes->pods, hash_of(&now.pod));
     now.pod.node = pr_cluster_pin_node(cluster, node_name);
     pr_occupants_prefetch(&cluster->nodes[now.pod.node]);
     read_pod(cluster, &metadata, &spec, &status, &now);
@@ -284,7 +284,7 @@ pr_node_id pr_cluster_node_of_pod(const struct pr_cluster *cluster, const char *
 
 size_t pr_cluster_each_pod(const struct pr_cluster *cluster, pr_pod_visitor *visit, void *context)
 {
-    const struct pr_table *pods = &cluster->books->pods;
+    const struct pr_table *pods = &cluster->indexes->pods;
 
     for (size_t i = 0; i < pods->size; i++) {
         const struct pr_bound_pod *pod = pods->slots[i];
@@ -301,7 +301,7 @@ size_t pr_cluster_each_pod(const struct pr_cluster *cluster, pr_pod_visitor *vis
 
 size_t pr_cluster_timed_pods(const struct pr_cluster *cluster)
 {
-    return cluster->books->timed_pods;
+    return cluster->indexes->timed_pods;
 }
 
 void pr_cluster_lift_pod(struct pr_cluster *cluster, const struct pr_bound_pod *pod)
@@ -318,7 +318,7 @@ void pr_cluster_restore_pod(struct pr_cluster *cluster, const struct pr_bound_po
 
 void pr_pods_unmark(struct pr_cluster *cluster)
 {
-    const struct pr_table *pods = &cluster->books->pods;
+    const struct pr_table *pods = &cluster->indexes->pods;
 
     for (size_t i = 0; i < pods->size; i++)
         if (pods->slots[i])
@@ -327,7 +327,7 @@ void pr_pods_unmark(struct pr_cluster *cluster)
 
 void pr_pods_sweep(struct pr_cluster *cluster)
 {
-    const struct pr_table *pods = &cluster->books->pods;
+    const struct pr_table *pods = &cluster->indexes->pods;
 
     /* Backward-shift deletion may move a later pod into this slot, but never into an earlier
      * one. */
@@ -343,7 +343,7 @@ void pr_pods_sweep(struct pr_cluster *cluster)
 
 void pr_pods_free(struct pr_cluster *cluster)
 {
-    struct pr_table *pods = &cluster->books->pods;
+    struct pr_table *pods = &cluster->indexes->pods;
 
     for (size_t i = 0; i < pods->size; i++)
         if (pods->slots[i])

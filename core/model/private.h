@@ -21,7 +21,7 @@ enum {
     PR_MAX_DICTIONARIES = 16
 };
 
-struct pr_cluster_books {
+struct pr_cluster_indexes {
     struct pr_cluster_observer observer;
     struct pr_table records;       /* by name */
     struct pr_table pods;          /* by uid */
@@ -78,7 +78,7 @@ static inline void pr_mark(struct pr_bitmap *set, uint32_t id, bool member)
 static inline void pr_tell_node(const struct pr_cluster *cluster, pr_node_id node,
                                 enum pr_node_change change)
 {
-    const struct pr_cluster_observer *observer = &cluster->books->observer;
+    const struct pr_cluster_observer *observer = &cluster->indexes->observer;
 
     if (observer->node)
         observer->node(observer->context, node, change);

@@ -82,7 +82,8 @@ static size_t count_drainable(const struct look_ahead *search)
     size_t count = 0;
 
     for (size_t pods = 0; count < search->node_count && pods < MAX_DRAINED_PODS; count++)
-        pods += (size_t)pr_node_facts(search->timeline->cluster, search->nodes[count].id).tenants;
+        pods +=
+            (size_t)pr_node_facts(search->timeline->cluster, search->nodes[count].id).workload_pods;
     return count;
 }
 
@@ -185,7 +186,7 @@ static void keep_fewest(struct pr_cluster *cluster, struct pr_job job, struct pr
     PR_BITMAP_EACH (node, nodes)
         PR_APPEND(ranked, count) =
             (struct drained_node){ node, by_name[node],
-                                   (double)pr_node_facts(cluster, node).tenants };
+                                   (double)pr_node_facts(cluster, node).workload_pods };
     if (ranked)
         qsort(ranked, count, sizeof *ranked, compare_loads);
     job.candidates = &chosen;

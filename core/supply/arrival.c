@@ -273,7 +273,7 @@ void pr_upcoming_try_unused_node(struct pr_supply *supply, const struct pr_node_
 
     if (node == PR_NO_NODE || !template || upcoming->unready ||
         upcoming->state == PR_UPCOMING_RESOLVED || pr_upcoming_use(supply, upcoming) ||
-        pr_node_facts(supply->cluster, node).tenants > 0)
+        pr_node_facts(supply->cluster, node).workload_pods > 0)
         return;
     const char *taint = unknown_taint(supply->cluster, node, template);
 

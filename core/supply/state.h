@@ -180,7 +180,8 @@ struct pr_supply {
 
     struct pr_bitmap coming;
     struct pr_bitmap withheld;
-    struct pr_bitmap doubled;  /* withheld nodes that a planned upcoming node stands for, or may */
+    struct pr_bitmap
+        counted_twice;         /* withheld nodes that a planned upcoming node stands for, or may */
     struct pr_bitmap known;    /* nodes that a sync has seen */
     struct pr_bitmap arrived;  /* nodes that have been fully there */
     struct pr_bitmap matched;  /* nodes that match a machine */

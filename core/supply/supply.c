@@ -47,7 +47,7 @@ void pr_supply_destroy(struct pr_supply *supply)
     pr_groups_free(supply->report, supply->report_count);
     pr_bitmap_free(&supply->coming);
     pr_bitmap_free(&supply->withheld);
-    pr_bitmap_free(&supply->doubled);
+    pr_bitmap_free(&supply->counted_twice);
     pr_bitmap_free(&supply->known);
     pr_bitmap_free(&supply->arrived);
     pr_bitmap_free(&supply->matched);

@@ -139,7 +139,7 @@ static bool sync_upcoming(struct pr_supply *supply, struct pr_node_group *node_g
         pr_daemon_room_keep(supply, upcoming->member->node,
                             upcoming->deadline + node_group->reported.provision_time);
         if (state == PR_UPCOMING_PENDING || upcoming->planned)
-            pr_bitmap_set(&supply->doubled, upcoming->member->node);
+            pr_bitmap_set(&supply->counted_twice, upcoming->member->node);
     }
     return state == PR_UPCOMING_FAILED && before != PR_UPCOMING_FAILED;
 }
@@ -348,7 +348,7 @@ static void withhold_unmatched_nodes(struct pr_supply *supply)
             pr_bitmap_has(&supply->matched, unmatched.node) ||
             pr_supply_steady_passed(supply, unmatched.until))
             continue;
-        pr_bitmap_set(&supply->doubled, unmatched.node);
+        pr_bitmap_set(&supply->counted_twice, unmatched.node);
         supply->unmatched_nodes[left++] = unmatched;
     }
     supply->unmatched_count = left;
@@ -360,7 +360,7 @@ void pr_supply_sync(struct pr_supply *supply)
     supply->awaits_settling = false;
     pr_bitmap_clear_all(&supply->coming);
     pr_bitmap_clear_all(&supply->withheld);
-    pr_bitmap_clear_all(&supply->doubled);
+    pr_bitmap_clear_all(&supply->counted_twice);
     pr_bitmap_clear_all(&supply->watched);
     pr_bitmap_clear_all(&supply->rebooked);
     pr_node_groups_apply_report(supply);
@@ -380,6 +380,6 @@ void pr_supply_sync(struct pr_supply *supply)
     pr_upcoming_nodes_sweep(supply, false);
     pr_daemon_room_update(supply);
     withhold_unmatched_nodes(supply);
-    pr_bitmap_or(&supply->withheld, &supply->doubled);
-    pr_cluster_set_doubled(supply->cluster, &supply->doubled);
+    pr_bitmap_or(&supply->withheld, &supply->counted_twice);
+    pr_cluster_set_counted_twice(supply->cluster, &supply->counted_twice);
 }

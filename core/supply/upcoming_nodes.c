@@ -58,7 +58,7 @@ static bool is_in_use(const struct pr_cluster *cluster, pr_node_id node)
 {
     struct pr_node_facts facts = pr_node_facts(cluster, node);
 
-    return facts.tenants > 0 || pr_node_has_nominees(cluster, node) ||
+    return facts.workload_pods > 0 || pr_node_has_nominees(cluster, node) ||
            (pr_same_text(facts.keep_from_autoscaler, "true") &&
             !(facts.kept_by_provreq && strstr(facts.kept_by_provreq, "autoscaler")));
 }

@@ -36,7 +36,7 @@ static void feed(enum pr_kind kind, const uint8_t *data, size_t size)
     if (kind == PR_KIND_POD)
         check_stored_form(object);
     pr_cluster_remove(cluster, kind, object);
-    REQUIRE(pr_intern_count() == cluster->books->resources.count);
+    REQUIRE(pr_intern_count() == cluster->indexes->resources.count);
     pr_cluster_destroy(cluster);
     json_decref(object);
 }

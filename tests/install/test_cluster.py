@@ -12,7 +12,7 @@ from controlplane import DEPLOY, NAMESPACE, ControlPlane, free_port, program, wa
 from extenders import SERVICE, post
 from objects import node, pod, request, resource, shape
 from shipped import CHART, build_image, must
-from world import PATIENCE, SCENARIOS, World, check, fetch, passes, scenario
+from world import SCENARIOS, TIMEOUT, World, check, fetch, passes, scenario
 
 HOME = "capacity"  # not the default, so that a namespace that the chart fails to replace shows
 ACCOUNT_FILES = "/var/run/secrets/kubernetes.io/serviceaccount"
@@ -132,27 +132,27 @@ def helm__editors_may_ask_but_not_grant(w):
 def helm__uninstall(w):
     uninstall = w.cluster.spawn("helm", helm(w, "uninstall"))
     check(wait_for(lambda: w.cluster.exists(f"/apis/batch/v1/namespaces/{HOME}/jobs/"
-                                            "provreq-cleanup"), 4 * PATIENCE), "no cleanup Job")
+                                            "provreq-cleanup"), 4 * TIMEOUT), "no cleanup Job")
     check(wait_for(lambda: not may(w, "provreq", verb="create", resource="pods", namespace=HOME),
-                   PATIENCE), "the controller could still make pods during the cleanup")
+                   TIMEOUT), "the controller could still make pods during the cleanup")
     spec = w.get(JOB)["spec"]["template"]["spec"]
     check_restricted(w, spec)
     for right in ({"verb": "patch", "resource": "nodes"},
                   {"verb": "delete", "resource": "pods", "namespace": HOME}):
-        check(wait_for(lambda right=right: may(w, spec["serviceAccountName"], **right), PATIENCE),
+        check(wait_for(lambda right=right: may(w, spec["serviceAccountName"], **right), TIMEOUT),
               f"the cleanup lacks {right}")
     check(not may(w, spec["serviceAccountName"], verb="delete", resource="pods",
                   namespace="default"), "the cleanup may delete users' pods")
 
     # There is no Job controller.
-    check(run_as_pod(w, spec).wait(8 * PATIENCE) == 0, w.log())
+    check(run_as_pod(w, spec).wait(8 * TIMEOUT) == 0, w.log())
     check(not w.cluster.call("GET", f"/api/v1/namespaces/{HOME}/pods")["items"], "a pod is left")
     now = w.get(JOB)["metadata"]["creationTimestamp"]
     w.cluster.patch(JOB, {"status": {
         "startTime": now, "completionTime": now, "succeeded": 1,
         "conditions": [{"type": kind, "status": "True"}
                        for kind in ("SuccessCriteriaMet", "Complete")]}}, "/status")
-    check(uninstall.wait(4 * PATIENCE) == 0, w.cluster.log("helm"))
+    check(uninstall.wait(4 * TIMEOUT) == 0, w.cluster.log("helm"))
     left = must(program("kubectl"), f"--kubeconfig={w.cluster.kubeconfig}", "get", "-oname",
                 f"--cache-dir={w.cluster.dir}/kubectl", f"--namespace={HOME}",
                 "deploy,jobs,cm,sa,quota,roles,rolebindings,clusterroles,clusterrolebindings,"
@@ -180,7 +180,7 @@ def prepare(cluster):
                       if path.name not in ("account.yaml", "kustomization.yaml"))],
                    check=True, capture_output=True)
     cluster.call("DELETE", CRD)
-    check(wait_for(lambda: not cluster.exists(CRD), PATIENCE), "the CRD stays")
+    check(wait_for(lambda: not cluster.exists(CRD), TIMEOUT), "the CRD stays")
     cluster.apply("components/reservations/crd.yaml")
 
     w = World(cluster, None)

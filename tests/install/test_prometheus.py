@@ -8,7 +8,7 @@ from urllib.parse import urlencode
 
 from controlplane import ROOT, free_port, wait_for
 from objects import node
-from world import ATOMIC, PATIENCE, SCALE_CONFIG, check, main, scenario
+from world import ATOMIC, SCALE_CONFIG, TIMEOUT, check, main, scenario
 
 MONITORING = ROOT / "conf" / "monitoring"
 VARIABLES = {"$job": "provreq", "$resource": "cpu", "$__rate_interval": "1m"}
@@ -31,7 +31,7 @@ class Prometheus:
 
     def get(self, path, **parameters):
         """A reply's data, or {} while the server is starting."""
-        connection = http.client.HTTPConnection("127.0.0.1", self.port, timeout=PATIENCE)
+        connection = http.client.HTTPConnection("127.0.0.1", self.port, timeout=TIMEOUT)
         try:
             connection.request("GET", f"/api/v1/{path}?{urlencode(parameters)}")
             reply = connection.getresponse()
@@ -48,14 +48,14 @@ class Prometheus:
                 for series in self.get("query", query=query).get("result", [])]
 
     def expect(self, query, want):
-        check(wait_for(lambda: self.values(query) == want, 4 * PATIENCE, 0.3),
+        check(wait_for(lambda: self.values(query) == want, 4 * TIMEOUT, 0.3),
               f"{query}: want {want}, got {self.values(query)}")
 
     def expect_alerts(self, **want):
         def states():
             return {alert["labels"]["alertname"]: alert["state"]
                     for alert in self.get("alerts")["alerts"]}
-        check(wait_for(lambda: states() == want, PATIENCE, 0.3), f"want {want}, got {states()}")
+        check(wait_for(lambda: states() == want, TIMEOUT, 0.3), f"want {want}, got {states()}")
 
 
 def dashboard():
@@ -84,7 +84,7 @@ def prometheus__the_dashboard_and_the_alerts_follow_a_run(w):
     queries = dashboard()
     for query in queries.values():
         found = wait_for(lambda query=query: prometheus.values(query) or
-                         any(word in query for word in MAY_BE_EMPTY), PATIENCE, 0.3)
+                         any(word in query for word in MAY_BE_EMPTY), TIMEOUT, 0.3)
         check(found, f"no data: {query}")
     # Both replicas count the booking, but the dashboard must show it once.
     prometheus.expect(next(q for q in queries.values() if "booked_resources" in q), [3])

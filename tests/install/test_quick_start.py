@@ -11,7 +11,7 @@ from pathlib import Path
 from controlplane import NAMESPACE, ROOT, ControlPlane, program, wait_for
 from objects import node, pod, pod_template, request, resource
 from shipped import VERSION, must
-from world import PATIENCE, SCENARIOS, SERVE, World, check, passes, scenario
+from world import SCENARIOS, SERVE, TIMEOUT, World, check, passes, scenario
 
 GROUP = "kueue.x-k8s.io"
 API = f"/apis/{GROUP}/v1beta2"
@@ -43,11 +43,11 @@ class Kueue:
                         "openAPIV3Schema": {"type": "object",
                                             "x-kubernetes-preserve-unknown-fields": True}}}]}))
         check(wait_for(lambda: all(w.cluster.exists(f"{API}/{kind.lower()}s") for kind in KINDS),
-                       PATIENCE), "the CRDs are not served")
+                       TIMEOUT), "the CRDs are not served")
 
     def spec(self, plural, name):
         path = f"{API}/{plural}/{name}"
-        check(wait_for(lambda: self.w.cluster.exists(path), PATIENCE), f"there is no {path}")
+        check(wait_for(lambda: self.w.cluster.exists(path), TIMEOUT), f"there is no {path}")
         return self.w.cluster.call("GET", path).get("spec")
 
     def config_of(self, queue):
@@ -124,7 +124,7 @@ def quick_start__a_gpu_job_is_bound(w):
 
     job = w.get(resource("batch/v1", "Job", "train", "default"))
     asked = kueue.ask(job)
-    w.verdict(asked, "granted", 2 * PATIENCE)
+    w.verdict(asked, "granted", 2 * TIMEOUT)
     held = w.cluster.call("GET", f"/api/v1/namespaces/{NAMESPACE}/pods")["items"]
     check({p["spec"].get("nodeName") for p in held} == {"gpu-1", "gpu-2"}, "the room is not held")
     kueue.start(job)

@@ -24,7 +24,7 @@ SELECTED = "volume.kubernetes.io/selected-node"
 VOLUMES = collection(resource("v1", "PersistentVolume", ""))
 # Kinds come on separate watches, so the scheduler needs a moment to see the whole cluster.
 SETTLE_SECONDS, RETRY_SETTLE_SECONDS = 0.3, 3
-PATIENCE_SECONDS = 60
+TIMEOUT_SECONDS = 60
 
 
 class Run:
@@ -88,7 +88,7 @@ class Run:
             if now["spec"].get("nodeName"):
                 return "bound"
             return condition(now, "PodScheduled").get("reason") == "Unschedulable" and "refused"
-        found = wait_for(outcome, PATIENCE_SECONDS, 0.01)
+        found = wait_for(outcome, TIMEOUT_SECONDS, 0.01)
         if not found:
             raise SystemExit(f"the scheduler said nothing of {address(made)}")
         return found == "bound"
@@ -165,7 +165,7 @@ def disagreements(provreq, run):
         asked.append(request("ask", {f"set-{i}": n for i, n in enumerate(counts) if n}))
         manifest = json.dumps({"apiVersion": "v1", "kind": "List", "items": objects + asked})
         plan = subprocess.run([provreq, "plan", "-o", "json", "-"], input=manifest,
-                              capture_output=True, text=True, timeout=PATIENCE_SECONDS)
+                              capture_output=True, text=True, timeout=TIMEOUT_SECONDS)
         got = plan.stderr.strip()
         if plan.returncode in (0, 1):
             got = verdict(json.loads(plan.stdout)["items"][0])

@@ -6,7 +6,7 @@ import re
 import subprocess
 
 from controlplane import DEPLOY, free_port, program, wait_for
-from world import CORE_CONFIG, PATIENCE, check, fetch
+from world import CORE_CONFIG, TIMEOUT, check, fetch
 
 SERVICE = "provreq.provreq-system.svc"
 
@@ -19,7 +19,7 @@ def serve_extender(w, config=CORE_CONFIG, prefix="", tls=None, port=None):
     controller = w.serve(config + f'extender = {{ listen = "127.0.0.1:{port}"; {files} }};\n',
                          prefix)
     controller.extender = port
-    check(wait_for(lambda: fetch(controller, "/readyz")[0] == 200, PATIENCE), "not ready")
+    check(wait_for(lambda: fetch(controller, "/readyz")[0] == 200, TIMEOUT), "not ready")
     return controller
 
 
@@ -61,8 +61,8 @@ def certify(folder):
 def post(controller, verb, body, context=None):
     """The status and the JSON of the extender's reply."""
     address = ("127.0.0.1", controller.extender)
-    connection = (http.client.HTTPSConnection(*address, timeout=PATIENCE, context=context)
-                  if context else http.client.HTTPConnection(*address, timeout=PATIENCE))
+    connection = (http.client.HTTPSConnection(*address, timeout=TIMEOUT, context=context)
+                  if context else http.client.HTTPConnection(*address, timeout=TIMEOUT))
     try:
         connection.request("POST", f"/scheduler/{verb}", json.dumps(body))
         reply = connection.getresponse()

@@ -37,7 +37,7 @@ static json_t *describe_node(const struct pr_cluster *cluster, pr_node_id id)
     return json_pack("{so si so s[s?s?s?s?s?i]}", "node", pr_node_to_json(cluster, id), "state",
                      (int)node->state, "pods", pods, "facts", facts.resource_version,
                      facts.provider_id, facts.keep_from_autoscaler, facts.keep_from_karpenter,
-                     facts.kept_by_provreq, (int)facts.tenants);
+                     facts.kept_by_provreq, (int)facts.workload_pods);
 }
 
 static int decode(struct pr_cluster *cluster, const json_t *question, json_t *answer,

@@ -4,7 +4,7 @@ import json
 import secrets
 
 from controlplane import NAMESPACE, wait_for
-from world import CORE_CONFIG, PATIENCE, check, fetch
+from world import CORE_CONFIG, TIMEOUT, check, fetch
 
 QUICK_TIMINGS = """
 timings = { lease_duration = "4s"; renew_deadline = "3s"; retry_period = "500ms";
@@ -37,21 +37,21 @@ def metric(controller, name, **labels):
 
 
 def await_metric(controller, name, want, **labels):
-    check(wait_for(lambda: metric(controller, name, **labels) == want, PATIENCE),
+    check(wait_for(lambda: metric(controller, name, **labels) == want, TIMEOUT),
           f"{name} {labels} is {metric(controller, name, **labels)}, not {want}")
 
 
 def await_log(w, text):
-    check(wait_for(lambda: text in w.log(), PATIENCE), f"the log never said: {text}")
+    check(wait_for(lambda: text in w.log(), TIMEOUT), f"the log never said: {text}")
 
 
 def await_ready(controller, ready=True):
     want = 200 if ready else 503
-    check(wait_for(lambda: fetch(controller, "/readyz")[0] == want, PATIENCE),
+    check(wait_for(lambda: fetch(controller, "/readyz")[0] == want, TIMEOUT),
           f"/readyz never gave {want}")
 
 
 def stop(controller):
     """A clean stop is also when a sanitizer looks for leaks."""
     controller.terminate()
-    check(controller.wait(PATIENCE) == 0, f"SIGTERM gave exit status {controller.returncode}")
+    check(controller.wait(TIMEOUT) == 0, f"SIGTERM gave exit status {controller.returncode}")

@@ -6,7 +6,7 @@ from contextlib import contextmanager
 
 from controlplane import ApiError, free_port, program, wait_for
 from objects import condition, node, pod, shape
-from world import PATIENCE, check, main, scenario
+from world import TIMEOUT, check, main, scenario
 
 ADMISSION = "/apis/admissionregistration.k8s.io/v1"
 DEFAULT = "/api/v1/namespaces/default"
@@ -31,7 +31,7 @@ def await_rejection(w):
         except ApiError:
             return True
         return False
-    check(wait_for(is_rejected, PATIENCE), "the server does not apply the rule")
+    check(wait_for(is_rejected, TIMEOUT), "the server does not apply the rule")
 
 
 def says(w, asked, verdict, words):

@@ -13,7 +13,7 @@ from controlplane import NAMESPACE, PROVREQ, address, wait_for
 from objects import REQUESTS, condition, node, pod, resource, shape, verdict
 from probes import await_log, await_ready, kubeconfig, metric, stop
 from proxies import HttpProxy, TcpProxy
-from world import CORE_CONFIG, PATIENCE, check, fetch, main, scenario
+from world import CORE_CONFIG, TIMEOUT, check, fetch, main, scenario
 
 CRDS = "/apis/apiextensions.k8s.io/v1/customresourcedefinitions"
 REQUEST_CRD = f"{CRDS}/provisioningrequests.autoscaling.x-k8s.io"
@@ -88,7 +88,7 @@ def connect__a_context_is_chosen_by_flag(w):
     w.create(node("n0"))
     path = kubeconfig(w)
     path.write_text(json.dumps({**json.loads(path.read_text()), "current-context": "gone"}))
-    check(w.serve(kubeconfig=path).wait(PATIENCE) == 2, "a missing context must stop it")
+    check(w.serve(kubeconfig=path).wait(TIMEOUT) == 2, "a missing context must stop it")
     await_log(w, 'there is no context "gone"')
     serves(w, "job", path, ["--context=local"])
 
@@ -112,7 +112,7 @@ def connect__an_untrusted_server_gets_no_request(w):
     with HttpProxy(w.cluster) as proxy:
         for change in ({"certificate_authority": untrusted}, {"tls_server_name": "localhost"}):
             controller = w.serve(kubeconfig=kubeconfig(w, proxy, **change))
-            check(wait_for(lambda c=controller: "not trusted" in fetch(c, "/readyz")[1], PATIENCE),
+            check(wait_for(lambda c=controller: "not trusted" in fetch(c, "/readyz")[1], TIMEOUT),
                   f"{change} was not refused")
             stop(controller)
         check(not proxy.seen, f"it sent {proxy.seen}")
@@ -202,7 +202,7 @@ def connect__a_missing_permission_names_its_remedy(w):
     w.create(node("n0"))
     binding = w.get(resource("rbac.authorization.k8s.io/v1", "ClusterRoleBinding", "provreq"))
     w.delete(binding)
-    wait_for(lambda: not w.cluster.may(verb="list", resource="pods"), PATIENCE)
+    wait_for(lambda: not w.cluster.may(verb="list", resource="pods"), TIMEOUT)
     try:
         controller = w.serve()
         await_log(w, "no permission to list and watch pods: grant the roles of conf/deploy")
@@ -234,7 +234,7 @@ def connect__an_unreadable_kind_holds_up_only_its_users(w):
         says("no permission to list and watch runtimeclasses.node.k8s.io")
         del faults["volumeattachments"]
         status = subprocess.run([PROVREQ, "status", "-n", "default", f"--kubeconfig={path}"],
-                                capture_output=True, text=True, timeout=PATIENCE)
+                                capture_output=True, text=True, timeout=TIMEOUT)
         check("plain" in status.stdout, f"status said: {status.stderr}")
         faults.clear()
         w.verdict(needy, "granted")
@@ -248,7 +248,7 @@ def connect__only_v1beta1_is_served(w):
         w.cluster.call("PATCH", REQUEST_CRD, [
             {"op": "replace", "path": "/spec/versions/0/served", "value": served},
         ], "application/json-patch+json")
-        check(wait_for(lambda: w.cluster.exists(REQUESTS) == served, PATIENCE), "v1 did not change")
+        check(wait_for(lambda: w.cluster.exists(REQUESTS) == served, TIMEOUT), "v1 did not change")
 
     w.create(node("n0"))
     asked = {**w.ask("job", 1), "apiVersion": "autoscaling.x-k8s.io/v1beta1"}
@@ -266,7 +266,7 @@ def connect__only_v1beta1_is_served(w):
 def connect__crds_may_come_late(w):
     for crd in (REQUEST_CRD, f"{CRDS}/reservations.scheduling.koordinator.sh"):
         w.cluster.call("DELETE", crd)
-        check(wait_for(lambda c=crd: not w.cluster.exists(c), PATIENCE), "the CRD stayed")
+        check(wait_for(lambda c=crd: not w.cluster.exists(c), TIMEOUT), "the CRD stayed")
     w.create(node("n0"))
     try:
         controller = w.serve(CORE_CONFIG)
@@ -282,7 +282,7 @@ def connect__crds_may_come_late(w):
     others = w.reserve("others", "3", {"phase": "Available", "nodeName": "n0"})
     controller.send_signal(signal.SIGCONT)
     check(wait_for(lambda: metric(controller, "provreq_lists_total", resource="reservations"),
-                   PATIENCE), "Reservations were never listed")
+                   TIMEOUT), "Reservations were never listed")
     second = w.ask("second", 1)
     w.verdict(second, "refused")
     w.cluster.call("DELETE", address(others))

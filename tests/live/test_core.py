@@ -14,8 +14,8 @@ from objects import (
     shape,
 )
 from world import (
-    PATIENCE,
     TAKEOVER,
+    TIMEOUT,
     ago,
     check,
     main,
@@ -88,7 +88,7 @@ def core__freed_room_goes_to_the_oldest_at_once(w):
         waiting.append(w.ask(name, 4))
         w.verdict(waiting[-1], "refused")
         # Creation times are in whole seconds.
-        wait_for(lambda: ago() > waiting[-1]["metadata"]["creationTimestamp"], PATIENCE)
+        wait_for(lambda: ago() > waiting[-1]["metadata"]["creationTimestamp"], TIMEOUT)
     w.delete(blocker)
     w.verdict(waiting[0], "granted")
     w.delete(waiting[0])
@@ -139,7 +139,7 @@ def core__only_own_old_requests_are_collected(w):
     own = w.ask("own", 1, since=ago(days=8))
     foreign = w.ask("foreign", 1, class_name="queued.example.com", since=ago(days=8))
     w.serve()
-    check(wait_for(lambda: not w.cluster.exists(address(own)), PATIENCE), "own was kept")
+    check(wait_for(lambda: not w.cluster.exists(address(own)), TIMEOUT), "own was kept")
     w.sync()
     check(w.cluster.exists(address(foreign)), "another controller's request was deleted")
     check(w.get(foreign) == foreign, "another controller's request was changed")
@@ -164,7 +164,7 @@ def core__outlives_the_api_server(w):
     w.verdict(w.ask("first", 3), "granted")
     w.cluster.kill(w.cluster.apiserver)
     w.cluster.start_apiserver()
-    wait_for(lambda: w.cluster.exists(REQUESTS), PATIENCE)
+    wait_for(lambda: w.cluster.exists(REQUESTS), TIMEOUT)
     w.verdict(w.ask("second", 2), "refused", 60)
     w.verdict(w.ask("third", 1), "granted")
 

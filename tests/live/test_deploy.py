@@ -8,7 +8,7 @@ import subprocess
 
 from controlplane import DEPLOY, NAMESPACE, ApiError, program, wait_for
 from objects import node, request, resource
-from world import PATIENCE, check, fetch, main, scenario
+from world import TIMEOUT, check, fetch, main, scenario
 
 FORBIDDEN = [
     {"verb": "list", "resource": "secrets"}, {"verb": "get", "resource": "configmaps"},
@@ -52,7 +52,7 @@ def deploy__health_metrics_and_json_log(w):
     w.verdict(w.ask("waits", 3), "refused")
     check(fetch(controller, "/healthz")[0] == fetch(controller, "/readyz")[0] == 200, "not ready")
     check(wait_for(lambda: 'reason="CapacityIsNotFound"} 1' in fetch(controller, "/metrics")[1],
-                   PATIENCE), "the refusal was not counted")
+                   TIMEOUT), "the refusal was not counted")
     metrics = fetch(controller, "/metrics")[1]
     check('_booked_resources{class="check-capacity.",resource="cpu"} 3\n' in metrics, metrics)
     entries = [json.loads(line) for line in w.log().splitlines()]

@@ -18,7 +18,7 @@ from machines import CAPACITY
 from machines import ROOT as GROUPS
 from machines import VERSION as CLUSTER_API
 from objects import CHECK_CAPACITY, CLASS_NAME, condition, node, pod, resource, shape
-from world import ATOMIC, CONFIG, CORE_CONFIG, PATIENCE, SCALE_CONFIG, check, main, scenario
+from world import ATOMIC, CONFIG, CORE_CONFIG, SCALE_CONFIG, TIMEOUT, check, main, scenario
 
 CLAIMS = f"/apis/{VERSION}/namespaces/default/resourceclaims"
 
@@ -208,7 +208,7 @@ def devices__a_new_node_is_awaited_until_its_driver_publishes(w):
     pool = group_with_driver(w)
     w.serve(SCALE_CONFIG)
     asked = w.ask("job", 3, claiming("two"), ATOMIC)
-    check(wait_for(lambda: len(pool.nodes()) == 2, PATIENCE), message(w, asked))
+    check(wait_for(lambda: len(pool.nodes()) == 2, TIMEOUT), message(w, asked))
     w.create(resource_slice("pool-000", 4))
     w.sync()
     time.sleep(1)
@@ -236,7 +236,7 @@ def devices__without_the_rights_other_requests_go_on(w):
     w.cluster.patch(role, {"rules": [r for r in rules if "resource.k8s.io" not in r["apiGroups"]]})
     try:
         check(wait_for(lambda: not w.cluster.may(verb="list", group="resource.k8s.io",
-                                                 resource="resourceslices"), PATIENCE), "allowed")
+                                                 resource="resourceslices"), TIMEOUT), "allowed")
         w.serve(CORE_CONFIG)
         w.verdict(w.ask("plain", 2, shape("1")), "granted")
         asked = w.ask("devices", 1, claiming("one"))
@@ -256,7 +256,7 @@ def devices__a_server_without_the_kinds_works_as_before(w):
     try:
         check(wait_for(lambda: cluster.exists("/api/v1/namespaces/default"), 180), "no server")
         check(not cluster.exists(CLAIMS), "it serves claims")
-        check(wait_for(lambda: cluster.exists(f"{GROUPS}/machines"), PATIENCE), "no CRDs")
+        check(wait_for(lambda: cluster.exists(f"{GROUPS}/machines"), TIMEOUT), "no CRDs")
         group_with_driver(w)
         w.serve(SCALE_CONFIG)
         w.verdict(w.ask("plain", 2, shape("1"), ATOMIC), "granted", 60)
@@ -264,7 +264,7 @@ def devices__a_server_without_the_kinds_works_as_before(w):
     finally:
         cluster.kill(server)
         cluster.start_apiserver()
-        wait_for(lambda: cluster.exists(f"{GROUPS}/machines"), PATIENCE)
+        wait_for(lambda: cluster.exists(f"{GROUPS}/machines"), TIMEOUT)
 
 
 if __name__ == "__main__":

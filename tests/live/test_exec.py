@@ -14,8 +14,8 @@ from world import (
     ATOMIC,
     BEST_EFFORT,
     CONFIG,
-    PATIENCE,
     SCALE_CONFIG,
+    TIMEOUT,
     WIPED,
     check,
     main,
@@ -115,7 +115,7 @@ def kill__halfway_through_giving_back(w):
         stored = w.cluster.call("GET", f"{CONFIG_MAPS}/provreq-node-groups")
         entry = json.loads(stored["data"]["journal"]).get("workers", {})
         return "change" not in entry and not json.loads(entry.get("note") or "{}").get("orders")
-    check(wait_for(settled, PATIENCE), "the journal still has the order")
+    check(wait_for(settled, TIMEOUT), "the journal still has the order")
 
 
 @scenario
@@ -127,7 +127,7 @@ def outage__only_buying_waits_and_an_ordered_node_stays_ordered(w):
     ordered = w.ask("ordered", 1, shape("4"), ATOMIC, noRetry="true")
     cloud.reaches(2)
     controller.terminate()
-    controller.wait(PATIENCE)
+    controller.wait(TIMEOUT)
     w.delete(first)
     cloud.change(expired=True)
     cloud.join(1)

@@ -23,9 +23,9 @@ from objects import CHECK_CAPACITY, condition, node, pod, shape
 from world import (
     ATOMIC,
     CORE_CONFIG,
-    PATIENCE,
     RESERVATION_CONFIG,
     SCALE_CONFIG,
+    TIMEOUT,
     check,
     fetch,
     main,
@@ -51,11 +51,11 @@ def pods(w, prefix):
 
 def settle(w, prefix, least=0):
     """Waits until each such pod is bound or turned away, and gives the nodes of the former."""
-    wait_for(lambda: sum(bool(node_of(p)) for p in pods(w, prefix)) >= least, 2 * PATIENCE)
+    wait_for(lambda: sum(bool(node_of(p)) for p in pods(w, prefix)) >= least, 2 * TIMEOUT)
 
     def is_settled(p):
         return node_of(p) or condition(p, "PodScheduled").get("reason") == "Unschedulable"
-    check(wait_for(lambda: all(map(is_settled, pods(w, prefix))), 2 * PATIENCE),
+    check(wait_for(lambda: all(map(is_settled, pods(w, prefix))), 2 * TIMEOUT),
           f"pods {prefix}* were not all tried")
     return sorted(filter(None, map(node_of, pods(w, prefix))))
 
@@ -69,14 +69,14 @@ def create_with_priority(w, wanted, value):
     classes = "/apis/scheduling.k8s.io/v1/priorityclasses"
     name = wanted["spec"]["priorityClassName"]
     w.cluster.call("POST", classes, {"metadata": {"name": name}, "value": value})
-    created = wait_for(attempt, PATIENCE)
+    created = wait_for(attempt, TIMEOUT)
     w.cluster.call("DELETE", f"{classes}/{name}")
     check(created, "the pod was not admitted")
     return created
 
 
 def await_hold(controller, cpu, name="n0"):
-    check(wait_for(lambda: passing(controller, pod("probe", shape(cpu)), name) == [], PATIENCE),
+    check(wait_for(lambda: passing(controller, pod("probe", shape(cpu)), name) == [], TIMEOUT),
           f"{name} is not held")
 
 
@@ -107,7 +107,7 @@ def extender__two_replicas_bind_at_once(w):
                                range(len(non_owners))))
     check(w.bound() == errors.count("") == 6, f"{w.bound()} were bound into 6 free CPUs: {errors}")
     check(wait_for(lambda: not any(INTENT in annotations(p) for p in pods(w, "") if not node_of(p)),
-                   PATIENCE), "a lost bind intent was left on its pod")
+                   TIMEOUT), "a lost bind intent was left on its pod")
 
 
 @scenario
@@ -118,7 +118,7 @@ def extender__a_failed_bind_leaks_nothing(w):
     for replica in replicas:
         await_hold(replica, "2")
     check(wait_for(lambda: passing(replicas[0], pod("probe", shape("3", {"owner": "r"})), "n0"),
-                   PATIENCE), "the Reservation takes no owner")
+                   TIMEOUT), "the Reservation takes no owner")
     gates = [{"name": "example.com/wait"}]
     gone = w.create(pod("gone", shape("1")))
     passing(replicas[0], gone, "n0")
@@ -126,12 +126,12 @@ def extender__a_failed_bind_leaks_nothing(w):
     for doomed in (w.create(pod("gated", shape("1", schedulingGates=gates))), gone,
                    w.create(pod("gated-owner", shape("3", {"owner": "r"}, schedulingGates=gates)))):
         check(bind(replicas[0], doomed, "n0"), f"{doomed['metadata']['name']} was bound")
-    check(wait_for(lambda: not any(map(annotations, pods(w, "gated"))), PATIENCE),
+    check(wait_for(lambda: not any(map(annotations, pods(w, "gated"))), TIMEOUT),
           "an annotation was left behind")
     non_owner = w.create(pod("s", shape("1")))
     owner = w.create(pod("o", shape("3", {"owner": "r"})))
     for made in (non_owner, owner):
-        check(wait_for(lambda p=made: passing(replicas[1], p, "n0"), PATIENCE), "room has leaked")
+        check(wait_for(lambda p=made: passing(replicas[1], p, "n0"), TIMEOUT), "room has leaked")
         check(bind(replicas[1], made, "n0") == "", "room has leaked")
     w.phase(reservation, "Succeeded")
     check(json.loads(annotations(w.get(owner))[ALLOCATED])
@@ -142,7 +142,7 @@ def extender__a_failed_bind_leaks_nothing(w):
     check('provreq_extender_calls_total{verb="bind",result="failed"} 3\n' in metrics, metrics)
     for replica in replicas:
         replica.terminate()
-        check(replica.wait(PATIENCE) == 0, "it did not stop cleanly")
+        check(replica.wait(TIMEOUT) == 0, "it did not stop cleanly")
 
 
 @scenario
@@ -163,7 +163,7 @@ def extender__a_preempting_pod_leaves_the_held_room(w):
                                          "NumPDBViolations": 1}}}), "whole victims were not read")
     check(post(controller, "preempt", whole)[0] == 400, "a call without a pod was taken")
     schedule(w, entry(controller))
-    chosen = wait_for(lambda: w.get(urgent)["status"].get("nominatedNodeName"), 2 * PATIENCE)
+    chosen = wait_for(lambda: w.get(urgent)["status"].get("nominatedNodeName"), 2 * TIMEOUT)
     check(chosen == "n1", f"it pre-empts on {chosen}")
     check("deletionTimestamp" not in w.get(victims[0])["metadata"], "a pod was evicted in vain")
 
@@ -183,7 +183,7 @@ def extender__no_bind_follows_the_schedulers_timeout(w):
     finally:
         controller.send_signal(signal.SIGCONT)
     failed = 'provreq_extender_calls_total{verb="bind",result="failed"} 1\n'
-    check(wait_for(lambda: failed in fetch(controller, "/metrics")[1], PATIENCE),
+    check(wait_for(lambda: failed in fetch(controller, "/metrics")[1], TIMEOUT),
           "the bind was not given up")
     check(not node_of(w.get(late)), "it was bound after the scheduler had gone")
     check(bind(controller, late, "n0") == "", "the next attempt failed")
@@ -205,7 +205,7 @@ def extender__another_shards_hold_is_enforced_until_it_ends(w):
     check("provreq holds the remaining cpu" in condition(waiting, "PodScheduled")["message"],
           f"got {waiting['status']}")
     w.delete(asked)
-    check(wait_for(lambda: w.bound() == 6, PATIENCE), "the waiting pods were not tried again")
+    check(wait_for(lambda: w.bound() == 6, TIMEOUT), "the waiting pods were not tried again")
 
 
 @scenario
@@ -215,7 +215,7 @@ def extender__a_reservation_brings_its_node_and_keeps_it(w):
     config = SCALE_CONFIG + f'reservations = {{ enabled = true; class = "{ATOMIC}"; }};\n'
     controller = serve_extender(w, config)
     reservation = w.reserve("r", "4", allocateOnce=False)
-    check(wait_for(lambda: pool.replicas() == 1, PATIENCE), "the group did not grow")
+    check(wait_for(lambda: pool.replicas() == 1, TIMEOUT), "the group did not grow")
     w.phase(reservation, "Pending")
     check(passing(controller, pod("probe", shape("1")), "system", "unreported") == ["system"],
           "a node that may be the new one is not held")

@@ -12,7 +12,7 @@ from controlplane import wait_for
 from objects import REQUESTS, node, pod, request, shape, verdict
 from probes import QUICK_CONFIG, await_log, await_metric, await_ready, kubeconfig, metric, stop
 from proxies import HttpProxy, TcpProxy
-from world import PATIENCE, check, fetch, main, scenario
+from world import TIMEOUT, check, fetch, main, scenario
 
 
 def begin(w, **options):
@@ -23,7 +23,7 @@ def begin(w, **options):
     return controller
 
 
-def one_cpu_is_left(w, controller, seconds=PATIENCE):
+def one_cpu_is_left(w, controller, seconds=TIMEOUT):
     w.verdict(w.ask("too-large", 2), "refused", seconds)
     w.verdict(w.ask("fits", 1), "granted")
     stop(controller)
@@ -43,7 +43,7 @@ def faults__etcd_and_the_api_server_restart(w):
     await_ready(controller, False)
     cluster.etcd = cluster.spawn("etcd", cluster.etcd.args)
     cluster.start_apiserver()
-    wait_for(lambda: cluster.exists(REQUESTS), PATIENCE)
+    wait_for(lambda: cluster.exists(REQUESTS), TIMEOUT)
     one_cpu_is_left(w, controller, 60)
     check(w.log().count("the API server at") <= 4, "the outage filled the log")
 
@@ -83,7 +83,7 @@ def faults__etcd_is_restored_from_a_backup(w):
     backup.rename(data)
     cluster.etcd = cluster.spawn("etcd", cluster.etcd.args)
     cluster.start_apiserver()
-    wait_for(lambda: cluster.exists(REQUESTS), PATIENCE)
+    wait_for(lambda: cluster.exists(REQUESTS), TIMEOUT)
     w.verdict(w.ask("for-the-leader", 2), "refused", 60)
     stop(leader)
     standby.send_signal(signal.SIGCONT)
@@ -122,7 +122,7 @@ def faults__one_that_cannot_lead_is_not_ready(w):
 def faults__a_compacted_watch_is_listed_again(w):
     def too_old(relay):
         if relay.command == "GET":
-            changed.wait(PATIENCE)
+            changed.wait(TIMEOUT)
         if "watch=" in relay.path and relay.path.split("?")[0] not in aged:
             aged.add(relay.path.split("?")[0])
             relay.path = re.sub(r"resourceVersion=\d+", "resourceVersion=1", relay.path)
@@ -198,7 +198,7 @@ def faults__a_storm_of_errors_loses_nothing(w):
         proxy.rule = lambda _: False
         for one in asked:
             w.expect(one, lambda obj: verdict(obj) is not None, True, 60)
-        wait_for(lambda: w.granted() >= 5, PATIENCE)
+        wait_for(lambda: w.granted() >= 5, TIMEOUT)
         check(w.granted() == 5, f"{w.granted()} requests were granted 5 nodes")
         stop(controller)
 
@@ -265,7 +265,7 @@ def faults__a_request_made_again_gets_no_verdict_of_the_old_one(w):
     with HttpProxy(w.cluster, rule) as proxy:
         controller = w.serve(kubeconfig=kubeconfig(w, proxy))
         w.ask("job", 4)
-        check(wait_for(lambda: swapped, PATIENCE), "nothing was written")
+        check(wait_for(lambda: swapped, TIMEOUT), "nothing was written")
         w.verdict(swapped[0], "refused")
         w.verdict(w.ask("next", 4), "granted")
         stop(controller)

@@ -12,8 +12,8 @@ from world import (
     ATOMIC,
     BEST_EFFORT_ATOMIC,
     CONFIG,
-    PATIENCE,
     SCALE_CONFIG,
+    TIMEOUT,
     check,
     main,
     scenario,
@@ -109,7 +109,7 @@ def capi__a_request_deleted_while_down_is_given_back(w):
     w.expect(group, replicas, 3)
     new = w.create(machine("new", group))
     controller.terminate()
-    controller.wait(PATIENCE)
+    controller.wait(TIMEOUT)
     w.delete(asked)
     w.serve(SCALE_CONFIG)
     w.expect(group, replicas, 1)
@@ -174,9 +174,9 @@ def capi__marks_come_off_if_shrinking_is_refused(w):
     w.cluster.call("POST", admission + "policybindings", {"metadata": metadata, "spec": {
         "policyName": "no-shrinking", "validationActions": ["Deny"]}})
     try:
-        check(wait_for(lambda: denies(w, group), PATIENCE), "the policy did not take effect")
+        check(wait_for(lambda: denies(w, group), TIMEOUT), "the policy did not take effect")
         w.delete(asked)
-        check(wait_for(lambda: "was refused" in w.log(), PATIENCE), "no refusal was logged")
+        check(wait_for(lambda: "was refused" in w.log(), TIMEOUT), "no refusal was logged")
         w.expect(bought, lambda obj: MARK in annotations(obj), False)
     finally:
         w.cluster.call("DELETE", admission + "policybindings/no-shrinking")
@@ -206,7 +206,7 @@ def capi__a_machine_pool_at_the_older_version(w):
               "versions": [{"name": "v1beta1", "served": True, "storage": True,
                             "schema": {"openAPIV3Schema": schema}}]}))
     try:
-        wait_for(lambda: w.cluster.exists(f"/apis/{OLD_VERSION}/machinepools"), PATIENCE)
+        wait_for(lambda: w.cluster.exists(f"/apis/{OLD_VERSION}/machinepools"), TIMEOUT)
         group = bare_group(w, "MachinePool", "pool", LIMIT | CAPACITY, OLD_VERSION)
         w.serve(SCALE_CONFIG)
         asked = w.ask("job", 1, shape("4"), ATOMIC)

@@ -9,8 +9,8 @@ from objects import (
     shape,
 )
 from world import (
-    PATIENCE,
     RESERVATION_CONFIG,
+    TIMEOUT,
     ago,
     check,
     main,
@@ -45,7 +45,7 @@ def hold__succeeded_reservation_never_fails(w):
     w.verdict(w.ask("job", 1), "refused")
     w.create(pod("owner", shape("4", {"owner": "r"})))
     w.phase(reservation, "Succeeded")
-    w.expect(sentinel, lambda r: r.get("status", {}).get("phase"), "Failed", 21 + PATIENCE)
+    w.expect(sentinel, lambda r: r.get("status", {}).get("phase"), "Failed", 21 + TIMEOUT)
     w.phase(reservation, "Succeeded")
 
 

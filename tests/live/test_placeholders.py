@@ -10,8 +10,8 @@ from world import (
     ATOMIC,
     CONFIG,
     CORE_CONFIG,
-    PATIENCE,
     RESERVATION_CONFIG,
+    TIMEOUT,
     Unmet,
     check,
     main,
@@ -69,7 +69,7 @@ def bound(w, prefix):
 
 
 def until(read, want, what):
-    if not wait_for(lambda: read() == want, 2 * PATIENCE, 0.1):
+    if not wait_for(lambda: read() == want, 2 * TIMEOUT, 0.1):
         raise Unmet(f"{what}: want {want}, got {read()}")
 
 
@@ -88,7 +88,7 @@ def none_is_left(w):
 def pods__consumers_get_in_ahead_of_older_pods(w):
     serve(w, 9)
     asked = w.ask("job", 34)
-    w.verdict(asked, "granted", 2 * PATIENCE)
+    w.verdict(asked, "granted", 2 * TIMEOUT)
     start(w, "other", 12)
     for i in range(3):
         start(w, f"own-single{i}-", 1, consumes="job")
@@ -109,7 +109,7 @@ def pods__a_late_volume_goes_through_the_scheduler(w):
         "accessModes": ["ReadWriteOnce"], "storageClassName": "late",
         "resources": {"requests": {"storage": "1Gi"}}}))
     template = shape("4", volumes=[{"name": "v", "persistentVolumeClaim": {"claimName": "data"}}])
-    w.verdict(w.ask("job", 1, template), "granted", 2 * PATIENCE)
+    w.verdict(w.ask("job", 1, template), "granted", 2 * TIMEOUT)
     start(w, "other", 1)
     start(w, "own", 1, template, "job")
     w.expect(claim, lambda c: c["metadata"].get("annotations", {}).get(
@@ -121,7 +121,7 @@ def pods__a_late_volume_goes_through_the_scheduler(w):
 def pods__a_reservation_is_shared_by_its_owners(w):
     serve(w, 1, RESERVATION_CONFIG)
     reservation = w.reserve("r", "4", allocateOnce=False)
-    w.expect(reservation, lambda r: r.get("status", {}).get("phase"), "Available", 2 * PATIENCE)
+    w.expect(reservation, lambda r: r.get("status", {}).get("phase"), "Available", 2 * TIMEOUT)
     start(w, "other", 1)
     start(w, "owner", 3, shape("1", {"owner": "r"}))
     w.expect(reservation, lambda r: len(r["status"].get("currentOwners", [])), 3)
@@ -139,7 +139,7 @@ def swap_two_jobs(w):
         jobs[name] = request(name, {name: 2})
         jobs[name]["metadata"]["ownerReferences"] = [
             {"apiVersion": "kueue.x-k8s.io/v1beta2", "kind": "Workload", "name": name, "uid": name}]
-        w.verdict(w.create(jobs[name]), "granted", 2 * PATIENCE)
+        w.verdict(w.create(jobs[name]), "granted", 2 * TIMEOUT)
     w.verdict(w.ask("third", 1), "refused")
     start(w, "other", 1)
     for name, target in ("ab", "ba"):
@@ -188,9 +188,9 @@ def grow__the_scheduler_places_placeholders_by_the_jobs_rules(w):
     w.create(node("other-pool", labels={ZONE: "b"}))
     add("a1", "a2", "a3", "b1")
     w.expect(asked, lambda r: condition(r, "Provisioned").get("message", "")[:11], "1 of 4 pods",
-             2 * PATIENCE)
+             2 * TIMEOUT)
     add("b2")
-    w.verdict(asked, "granted", 2 * PATIENCE)
+    w.verdict(asked, "granted", 2 * TIMEOUT)
     start(w, "own", 4, template, "job")
     w.reason(asked, "BookingExpired", "CapacityBookingConsumed")
     none_is_left(w)
@@ -233,7 +233,7 @@ def is_forbidden(w, method, path, body, token=None):
 @with_placeholders
 def rights__reach_no_further_than_placeholders(w):
     serve(w, 1)
-    w.verdict(w.ask("job", 1), "granted", 2 * PATIENCE)
+    w.verdict(w.ask("job", 1), "granted", 2 * TIMEOUT)
     spec = w.cluster.call("GET", OURS)["items"][0]["spec"]
     theirs = address(w.create(pod("theirs", shape("9", {"app": "x"}))))
     w.cluster.patch(resource("v1", "Namespace", NAMESPACE), {"metadata": {"labels": None}})
@@ -291,7 +291,7 @@ def rights__without_get_consumers_still_get_in(w):
     try:
         serve(w, 1)
         asked = w.ask("job", CPUS)
-        w.verdict(asked, "granted", 2 * PATIENCE)
+        w.verdict(asked, "granted", 2 * TIMEOUT)
         start(w, "own", CPUS, consumes="job")
         until(lambda: bound(w, "own"), CPUS, "own pods bound")
         check("may not get or label its pods" in w.log(), "the log does not name the cause")
@@ -310,7 +310,7 @@ def rights__without_delete_no_placeholder_is_made(w):
         none_is_left(w)
     finally:
         restore(w, verb="delete", namespace=NAMESPACE)
-    w.verdict(asked, "granted", 2 * PATIENCE)
+    w.verdict(asked, "granted", 2 * TIMEOUT)
 
 
 if __name__ == "__main__":

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from controlplane import wait_for
 from objects import node
-from world import PATIENCE, TAKEOVER, check, main, scenario
+from world import TAKEOVER, TIMEOUT, check, main, scenario
 
 sys.path.append(str(Path(__file__).resolve().parents[1] / "cli"))
 
@@ -33,13 +33,13 @@ def plugins__approval_wakes_and_survives_a_kill(w):
     good, bad, gone = (w.ask(name, 1, class_name=GATED) for name in ("good", "bad", "gone"))
     for asked in (good, bad, gone):
         w.reason(asked, "Provisioned", "WaitingForApproval")
-        check(wait_for(file_of(w, asked, "asked").exists, PATIENCE), "nobody was asked")
+        check(wait_for(file_of(w, asked, "asked").exists, TIMEOUT), "nobody was asked")
     probe = w.ask("probe", 2)
     w.verdict(probe, "refused")
 
     w.delete(gone)
     w.verdict(probe, "granted")
-    check(wait_for(lambda: not file_of(w, gone, "asked").exists(), PATIENCE), "the question stays")
+    check(wait_for(lambda: not file_of(w, gone, "asked").exists(), TIMEOUT), "the question stays")
     file_of(w, bad, "no").touch()
     w.reason(bad, "Failed", "NotApproved")
 

@@ -18,9 +18,9 @@ from world import (
     BEST_EFFORT,
     BEST_EFFORT_ATOMIC,
     KEEP_NODE,
-    PATIENCE,
     SCALE_CONFIG,
     TAKEOVER,
+    TIMEOUT,
     check,
     main,
     scenario,
@@ -33,7 +33,7 @@ def scale__grows_only_by_what_is_missing(w):
     w.serve(SCALE_CONFIG)
     w.reason(w.ask("job", 10, class_name=BEST_EFFORT_ATOMIC), "Provisioned",
              "CapacityIsProvisioned")
-    check(wait_for(lambda: len(pool.nodes()) >= 3, PATIENCE), "the group did not grow")
+    check(wait_for(lambda: len(pool.nodes()) >= 3, TIMEOUT), "the group did not grow")
     w.sync()
     check(pool.largest == pool.replicas() == 3, f"the group grew to {pool.largest}, not 3")
 
@@ -95,7 +95,7 @@ def scale__atomic_waits_for_every_node_even_after_a_kill(w):
     pool = w.group("pool", stock=2)
     controller = w.serve(SCALE_CONFIG)
     asked = w.ask("job", 3, shape("4"), ATOMIC)
-    check(wait_for(lambda: len(pool.nodes()) == 2, PATIENCE), "the group did not grow")
+    check(wait_for(lambda: len(pool.nodes()) == 2, TIMEOUT), "the group did not grow")
     w.sync()
     check(verdict(w.get(asked)) != "granted", "granted with 2 of 3 nodes")
     w.cluster.kill(controller)
@@ -114,7 +114,7 @@ def scale__atomic_gives_back_a_partial_delivery(w):
     asked = w.ask("job", 3, shape("4"), ATOMIC, noRetry="true")
     w.verdict(asked, "failed", 30)
     check(pool.largest == 4, f"the group grew to {pool.largest}, not 4")
-    check(wait_for(lambda: [n["metadata"]["name"] for n in pool.nodes()] == ["pool-000"], PATIENCE),
+    check(wait_for(lambda: [n["metadata"]["name"] for n in pool.nodes()] == ["pool-000"], TIMEOUT),
           "want only the node that was there before")
     check(pool.replicas() == 1, "the group was not shrunk")
 

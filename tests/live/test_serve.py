@@ -18,7 +18,7 @@ from probes import (
     stop,
 )
 from proxies import HttpProxy
-from world import CORE_CONFIG, PATIENCE, check, main, scenario
+from world import CORE_CONFIG, TIMEOUT, check, main, scenario
 
 LEASE = resource("coordination.k8s.io/v1", "Lease", "provreq", NAMESPACE)
 EVENTS = "/apis/events.k8s.io/v1/namespaces/default/events"
@@ -37,7 +37,7 @@ def leader_and_standby(w, config):
 
 @scenario
 def lease__sigterm_hands_over_without_waiting(w):
-    """The Lease would outlast the test's patience."""
+    """The Lease would outlast the test's timeout."""
     config = CORE_CONFIG + 'timings = { lease_duration = "10m"; };\n'
     leader, standby = leader_and_standby(w, config)
     stop(leader)
@@ -87,7 +87,7 @@ def lease__a_deleted_or_unlabelled_lease_is_restored(w):
     w.verdict(w.ask("first", 1), "granted")
     w.delete(LEASE)
     w.verdict(w.ask("second", 1), "granted")
-    check(wait_for(lambda: w.cluster.call("GET", LEASES)["items"], PATIENCE), "there is no Lease")
+    check(wait_for(lambda: w.cluster.call("GET", LEASES)["items"], TIMEOUT), "there is no Lease")
     stop(controller)
 
 
@@ -157,7 +157,7 @@ def reload__a_swapped_config_map_is_noticed(w):
 def start__a_taken_port_that_was_asked_for_is_an_error(w):
     with socket.create_server(("127.0.0.1", 0)) as taken:
         address = f"127.0.0.1:{taken.getsockname()[1]}"
-        check(w.serve(options=[f"--listen={address}"]).wait(PATIENCE) == 2, "it went on")
+        check(w.serve(options=[f"--listen={address}"]).wait(TIMEOUT) == 2, "it went on")
     await_log(w, address)
 
 
@@ -172,7 +172,7 @@ def events__tell_each_transition(w):
     granted, refused = w.ask("g" * 253, 4), w.ask("refused", 5, noRetry="true")
     want = {(granted["metadata"]["uid"], "Normal", "CapacityIsFound"),
             (refused["metadata"]["uid"], "Warning", "CapacityIsNotFound")}
-    check(wait_for(lambda: want <= told(), PATIENCE), f"the Events are {told()}")
+    check(wait_for(lambda: want <= told(), TIMEOUT), f"the Events are {told()}")
     stop(controller)
 
 
@@ -194,7 +194,7 @@ def events__wait_for_verdicts(w):
         controller = w.serve(kubeconfig=kubeconfig(w, proxy))
         w.expect(asked[-1], lambda obj: verdict(obj) is not None, True)
         check(events_meanwhile == [[]], f"it sent {events_meanwhile}")
-        check(wait_for(lambda: len(w.cluster.call("GET", EVENTS)["items"]) >= 10, PATIENCE),
+        check(wait_for(lambda: len(w.cluster.call("GET", EVENTS)["items"]) >= 10, TIMEOUT),
               "the Events never came")
         stop(controller)
 

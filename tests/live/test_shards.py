@@ -12,8 +12,8 @@ from objects import (
 )
 from probes import await_log, await_ready
 from world import (
-    PATIENCE,
     TAKEOVER,
+    TIMEOUT,
     check,
     main,
     scenario,
@@ -45,7 +45,7 @@ def shards__never_book_the_same_room(w):
     w.cluster.create_all(burst)
     for asked in burst:
         w.expect(asked, lambda obj: verdict(obj) is not None, True, 60)
-    wait_for(lambda: w.granted() >= 13, PATIENCE)
+    wait_for(lambda: w.granted() >= 13, TIMEOUT)
     for prefix in prefixes:
         w.sync(prefix)
     check(w.granted() == 13, f"{w.granted() - 3} requests were granted 10 nodes")

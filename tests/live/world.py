@@ -48,7 +48,7 @@ ATOMIC = "atomic-scale-up.autoscaling.x-k8s.io"
 BEST_EFFORT_ATOMIC = "best-effort-atomic-scale-up.autoscaling.x-k8s.io"
 BEST_EFFORT = "best-effort.autoscaling.x-k8s.io"
 KEEP_NODE = "cluster-autoscaler.kubernetes.io/scale-down-disabled"
-PATIENCE = 15
+TIMEOUT = 15
 TAKEOVER = 40  # a killed leader's lease has to run out first
 CONFIG = """
 classes = (
@@ -100,7 +100,7 @@ def check(holds, what):
 
 def fetch(controller, path):
     """The status and text of a GET on a controller's listener; (None, "") if it is not up."""
-    connection = http.client.HTTPConnection("127.0.0.1", controller.port, timeout=PATIENCE)
+    connection = http.client.HTTPConnection("127.0.0.1", controller.port, timeout=TIMEOUT)
     try:
         connection.request("GET", path)
         reply = connection.getresponse()
@@ -192,11 +192,11 @@ class World:
                   "owners": [{"labelSelector": {"matchLabels": {"owner": name}}}]},
             **({"status": status} if status else {})))
 
-    def expect(self, obj, read, want, seconds=PATIENCE):
+    def expect(self, obj, read, want, seconds=TIMEOUT):
         if not wait_for(lambda: read(self.get(obj)) == want, seconds):
             raise Unmet(f"{obj['metadata']['name']}: want {want}, got {read(self.get(obj))}")
 
-    def verdict(self, asked, want, seconds=PATIENCE):
+    def verdict(self, asked, want, seconds=TIMEOUT):
         self.expect(asked, verdict, want, seconds)
 
     def reason(self, asked, kind, want):

@@ -132,7 +132,7 @@ START_TEST(pod_counts_before_its_node_is_known)
     put(cluster, PR_KIND_NODE, NODE(",'resourceVersion':'7'", "'providerID':'p'", ""));
     ck_assert_int_eq(cluster->columns[0].daemons[0], 1000);
     ck_assert_int_eq(pr_node_room(cluster, 0, "cpu").allocatable, 4000);
-    ck_assert_uint_eq(pr_node_facts(cluster, 0).tenants, 0);
+    ck_assert_uint_eq(pr_node_facts(cluster, 0).workload_pods, 0);
     ck_assert_str_eq(pr_node_facts(cluster, 0).resource_version, "7");
     ck_assert_str_eq(pr_node_facts(cluster, 0).provider_id, "p");
 }
@@ -147,7 +147,7 @@ START_TEST(unreadable_request_fills_the_node_until_it_is_mended)
     ck_assert_int_eq(pr_node_room(cluster, 0, "cpu").used, INT64_MAX);
     put(cluster, PR_KIND_POD, POD("", "n", "1", ""));
     ck_assert_int_eq(pr_node_room(cluster, 0, "cpu").used, 1000);
-    ck_assert_uint_eq(pr_node_facts(cluster, 0).tenants, 1);
+    ck_assert_uint_eq(pr_node_facts(cluster, 0).workload_pods, 1);
     json_decref(pod);
 }
 END_TEST

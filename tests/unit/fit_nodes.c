@@ -78,10 +78,10 @@ END_TEST
 START_TEST(names_leave_with_their_nodes)
 {
     add_nodes(false);
-    ck_assert_uint_eq(snapshot.cluster->books->resources.count, NODE_COUNT + 2);
+    ck_assert_uint_eq(snapshot.cluster->indexes->resources.count, NODE_COUNT + 2);
     pr_cluster_begin_list(snapshot.cluster, PR_KIND_NODE);
     pr_cluster_end_list(snapshot.cluster, PR_KIND_NODE);
-    ck_assert_uint_eq(snapshot.cluster->books->resources.count, snapshot.cluster->column_count);
+    ck_assert_uint_eq(snapshot.cluster->indexes->resources.count, snapshot.cluster->column_count);
 }
 END_TEST
 
