@@ -6,8 +6,8 @@
 
 #include "model/placeholder.h"
 
-/* Long enough for the scheduler to bind what waits for a node. */
-static const pr_millis FRESH_TIME = 5 * PR_SECOND;
+/* Long enough for the scheduler to bind what waits for a node: it backs off for up to 10 s. */
+static const pr_millis FRESH_TIME = 15 * PR_SECOND;
 
 static struct pr_buyer *find_buyer(const struct pr_placeholders *all, const char *uid)
 {
