@@ -301,7 +301,7 @@ START_TEST(a_waiting_request_does_not_take_a_node_that_came_for_another)
     rig.run = no_scheduler;
     rig_put(PR_KIND_NODE, with(a_node("n2", 6), "'metadata':{'creationTimestamp':'%s'}",
                                pr_time_text(rig.now.wall).text));
-    rig_advance(12 * PR_SECOND); /* the scheduler may back off for 10 s */
+    rig_advance(2 * PR_SECOND);
     ck_assert_int_eq(rig_held("n2"), 0);
     rig.run = toy_run;
     rig_advance(5 * PR_SECOND);

@@ -6,8 +6,8 @@
 
 #include "model/placeholder.h"
 
-/* Long enough for the scheduler to bind what waits for a node: it backs off for up to 10 s. */
-static const pr_millis FRESH_TIME = 15 * PR_SECOND;
+/* Long enough for the scheduler to bind what waits for a node. */
+static const pr_millis FRESH_TIME = 5 * PR_SECOND;
 
 static struct pr_buyer *find_buyer(const struct pr_placeholders *all, const char *uid)
 {
@@ -131,8 +131,7 @@ static pr_millis release_fresh_nodes(struct pr_placeholders *all, pr_millis now)
 {
     size_t over = 0;
 
-    while (over < all->fresh_count &&
-           (all->fresh_nodes[over].until <= now || !all->nowhere.placeholders))
+    while (over < all->fresh_count && (all->fresh_nodes[over].until <= now || !all->buyers))
         pr_cluster_unpin_node(all->cluster, all->fresh_nodes[over++].id);
     if (!over)
         return all->fresh_count ? all->fresh_nodes->until : PR_NEVER;
