@@ -207,19 +207,19 @@ pr_millis pr_searches_run(struct pr_engine *engine)
 {
     struct pr_long_search *search, *next;
     pr_millis now = engine->now.steady, again = PR_NEVER;
-    size_t active = 0;
+    size_t active = 0, running = 0;
 
     HASH_ITER (hh, engine->searches, search, next) {
         const struct pr_request *request = pr_request_find(engine->requests, search->uid);
 
         if (!request || request->deleted || pr_stage_is_final(request->stored.state.stage) ||
-            (search->state == WOKEN && search->since + RESULT_TIMEOUT <= now))
+            (search->state == WOKEN && search->since + RESULT_TIMEOUT <= now)) {
             destroy(search);
-        else
+        } else {
             active += search->state != QUEUED;
+            running += search->state == RUNNING;
+        }
     }
-    size_t running = count_running(engine);
-
     for (search = engine->searches; search; search = search->hh.next) {
         /* NOLINTNEXTLINE(clang-analyzer-unix.Malloc): HASH_DEL moves the head */
         if (search->state == QUEUED && search->since <= now &&

@@ -125,7 +125,8 @@ struct pr_span pr_span_member(struct pr_span object, const char *path)
     struct pr_span_walk walk = pr_span_walk(object, '{');
 
     while (seek_value(&walk)) {
-        bool found = walk.key.length == length && memcmp(walk.key.bytes, path, length) == 0;
+        bool found = walk.key.bytes && walk.key.length == length &&
+                     memcmp(walk.key.bytes, path, length) == 0;
 
         if (found && path[length])
             return pr_span_member(walk.rest, path + length + 1);

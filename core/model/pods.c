@@ -119,11 +119,11 @@ static bool asks_more(const struct pr_footprint *a, const struct pr_footprint *b
     return false;
 }
 
-/* Whether `a` keeps out some pod that `b` does not, or might. Either may be NULL. */
+/* Whether `a` keeps out some pod that `b` does not, or might. `b` may be NULL. */
 static bool blocks_more(const struct pr_bound_pod *a, const struct pr_bound_pod *b)
 {
-    if (!a || !b || a->node != b->node)
-        return a != NULL;
+    if (!b || a->node != b->node)
+        return true;
     const struct pr_footprint *own = a->footprint, *other = b->footprint;
 
     if (a->daemon != b->daemon || a->expendable != b->expendable ||
@@ -165,9 +165,9 @@ static void replace(struct pr_cluster *cluster, struct pr_bound_pod *was,
     }
     if (was)
         count(cluster, was, -1);
-    if (blocks_more(was, now))
+    if (was && blocks_more(was, now))
         tell(cluster, was, was->nominated ? PR_NODE_NOMINEE_LEFT : PR_NODE_POD_LEFT);
-    if (blocks_more(now, was))
+    if (now && blocks_more(now, was))
         tell(cluster, now, PR_NODE_POD_CAME);
     if (was) {
         pr_node_release_if_unused(cluster, was->node);

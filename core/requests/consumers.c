@@ -39,6 +39,7 @@ void pr_consumer_set_free_if_empty(struct pr_requests *requests, struct pr_consu
 {
     if (set->request || set->consumers || set->unbound)
         return;
+    /* NOLINTNEXTLINE(clang-analyzer-core.NullDereference): the set is in the table */
     HASH_DELETE(hh, requests->consumer_sets, set);
     free(set->key);
     free(set);

@@ -259,7 +259,7 @@ static struct group real_group(const struct pr_group *real, struct pr_instant no
                            .real = true };
 
     group.listed.shrinking = false;
-    for (size_t count = 0; count < real->machine_count;)
+    for (size_t count = 0; count < group.listed.machine_count;)
         PR_APPEND(group.lifetimes, count) = (struct lifetime){ .boots_at = PR_NEVER };
     add_machines(&group, now.wall, PR_NEVER);
     return group;
