@@ -1,6 +1,7 @@
 #!/usr/bin/env python3
 """Dry runs against the real server's admission, with the shipped rights."""
 
+import json
 import subprocess
 from contextlib import contextmanager
 
@@ -102,7 +103,12 @@ def admission__the_account_can_store_no_pod(w):
              *options], capture_output=True, text=True)
     tried = run("--dry-run=server")
     check(tried.returncode == 0, tried.stderr)
-    made = run()
+    # A well-formed placeholder, or the policy on those might be the first to deny it.
+    container = {"name": "p", "image": "none", "securityContext": {
+        "allowPrivilegeEscalation": False, "capabilities": {"drop": ["ALL"]}}}
+    made = run("--labels=provreq.x-k8s.io/placeholder=p", "--overrides=" + json.dumps({"spec": {
+        "automountServiceAccountToken": False, "containers": [container],
+        "securityContext": {"runAsNonRoot": True, "seccompProfile": {"type": "RuntimeDefault"}}}}))
     check("only in a dry run" in made.stderr, f"want a refusal, got: {made.stdout}{made.stderr}")
 
 
