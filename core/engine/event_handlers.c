@@ -42,6 +42,7 @@ struct pr_request *pr_request_add(struct pr_engine *engine, enum pr_kind kind, c
     booking->name = pr_intern(pr_json_text(metadata, "name"));
     booking->namespace_name = pr_intern(
         pr_kind_info(kind)->namespaced ? pr_json_text_or(metadata, "namespace", "default") : "");
+    request->first_version = pr_version_number(pr_json_text(metadata, "resourceVersion"));
     request->created =
         pr_time_parse_or(pr_json_text(metadata, "creationTimestamp"), engine->now.wall);
     request->fit = -1;

@@ -107,8 +107,9 @@ struct pr_request {
     UT_hash_handle hh;
     struct pr_booking booking; /* also has the request's kind, uid, namespace and name */
     char *version;
-    char *text;     /* the kept part of the object, which is far smaller as text */
-    json_t *object; /* that text parsed, while it is needed */
+    uint64_t first_version; /* as a number, when this instance first saw it */
+    char *text;             /* the kept part of the object, which is far smaller as text */
+    json_t *object;         /* that text parsed, while it is needed */
     pr_millis created;
     struct pr_spec spec;
     struct pr_reading stored;

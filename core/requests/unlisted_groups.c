@@ -19,7 +19,7 @@ static bool may_be_newer(const struct pr_node_facts *node, const struct pr_reque
 {
     if (node->created != request->created)
         return !node->created || node->created > request->created;
-    return pr_version_number(node->resource_version) > pr_version_number(request->version);
+    return pr_version_number(node->resource_version) > request->first_version;
 }
 
 bool pr_withhold_new_nodes(struct pr_requests *requests)

@@ -70,6 +70,24 @@ START_TEST(a_node_that_came_for_an_order_is_kept_for_it)
 }
 END_TEST
 
+START_TEST(a_node_from_the_second_of_the_request_stays_kept_when_its_status_changes)
+{
+    start();
+    ask("job", ATOMIC, "whole", 1);
+    rig_advance(5 * PR_SECOND);
+    rig.run = NULL;
+    rig_put(PR_KIND_NODE, with(a_node("new", 2), "'metadata':{'creationTimestamp':'%s'}",
+                               pr_json_text(rig_request("job"), "metadata.creationTimestamp")));
+    rig_restart(0);
+    break_provider();
+    rig_advance(10 * PR_SECOND);
+    EXPECT_MESSAGE("job", CAUSE);
+    ask("other", CHECK_CAPACITY, "small", 1);
+    EXPECT_VERDICT("other", REFUSED);
+    cloud_stop();
+}
+END_TEST
+
 START_TEST(a_request_that_would_buy_neither_fails_nor_takes_a_part)
 {
     start();
@@ -92,5 +110,6 @@ END_TEST
 void add_tests(TCase *tests)
 {
     ADD_TABLE_TEST(tests, a_node_that_came_for_an_order_is_kept_for_it, orders);
+    tcase_add_test(tests, a_node_from_the_second_of_the_request_stays_kept_when_its_status_changes);
     tcase_add_test(tests, a_request_that_would_buy_neither_fails_nor_takes_a_part);
 }
