@@ -65,8 +65,10 @@ static void count_time(double start)
 
     loop.rig.micros += took;
     loop.longest_turn = PR_MAX(loop.longest_turn, took);
-    for (unspent += took; unspent >= 1e3; unspent -= 1e3)
-        loop.rig.elapsed++;
+    pr_millis whole = (pr_millis)((unspent + took) / 1e3);
+
+    loop.rig.elapsed += whole;
+    unspent += took - 1e3 * (double)whole;
 }
 
 static void show(enum pr_kind kind, const json_t *object, bool gone)

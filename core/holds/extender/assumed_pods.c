@@ -156,6 +156,7 @@ int pr_holds_refresh(struct pr_holds *holds, struct pr_error *err)
     pr_engine_read_clock(engine);
     holds->selector_budget = pr_searches_budget(engine);
     /* A lapsed intent is kept while its pod bears it, or the pod's next change would renew it. */
+    /* NOLINTNEXTLINE(clang-analyzer-unix.Malloc): drop() moves the head */
     while (holds->admitted && holds->admitted->lapses <= holds->requests->now->steady)
         drop(holds, &holds->admitted, holds->admitted);
     for (enum pr_kind kind = 0; kind < PR_KIND_COUNT; kind++)

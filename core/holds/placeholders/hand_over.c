@@ -75,8 +75,10 @@ void pr_hand_over_end(struct pr_placeholders *all, struct pr_pending_consumer *c
 
 void pr_hand_over_close(struct pr_placeholders *all, struct pr_held_node *node, const char *result)
 {
-    while (node->consumers)
-        pr_hand_over_end(all, node->consumers, result);
+    struct pr_pending_consumer *consumer, *next;
+
+    DL_FOREACH_SAFE (node->consumers, consumer, next)
+        pr_hand_over_end(all, consumer, result);
     json_decref(node->credit);
     node->credit = NULL;
     node->open = false;
