@@ -287,6 +287,12 @@ START_TEST(a_lost_node_costs_only_its_own_places)
 }
 END_TEST
 
+static void put_new_node(const char *name, int cpus)
+{
+    rig_put(PR_KIND_NODE, with(a_node(name, cpus), "'metadata':{'creationTimestamp':'%s'}",
+                               pr_time_text(rig.now.wall).text));
+}
+
 static pr_millis no_scheduler(void)
 {
     return PR_NEVER;
@@ -299,14 +305,32 @@ START_TEST(a_waiting_request_does_not_take_a_node_that_came_for_another)
     ask("other", CHECK_CAPACITY, 1, "");
     expect_message("other", "atomic-scale-up asks node_groups.provider");
     rig.run = no_scheduler;
-    rig_put(PR_KIND_NODE, with(a_node("n2", 6), "'metadata':{'creationTimestamp':'%s'}",
-                               pr_time_text(rig.now.wall).text));
+    put_new_node("n2", 6);
     rig_advance(2 * PR_SECOND);
     ck_assert_int_eq(rig_held("n2"), 0);
     rig.run = toy_run;
     rig_advance(5 * PR_SECOND);
     EXPECT_VERDICT("job", PROVISIONED);
     EXPECT_VERDICT("other", GRANTED);
+    end();
+}
+END_TEST
+
+START_TEST(a_waiting_request_does_not_take_a_node_while_its_order_is_being_written)
+{
+    begin(_i);
+    ask("job", ATOMIC, 4, "");
+    ask("other", CHECK_CAPACITY, 1, "");
+    rig.writes_wait = true;
+    put_new_node("n2", 2);
+    rig_advance(PR_SECOND);
+    put_new_node("n3", 2);
+    rig_advance(PR_SECOND);
+    rig.writes_wait = false;
+    rig_advance(10 * PR_SECOND);
+    EXPECT_VERDICT("job", PROVISIONED);
+    EXPECT_VERDICT("other", REFUSED);
+    ck_assert_int_eq(created, 2);
     end();
 }
 END_TEST
@@ -319,8 +343,7 @@ START_TEST(a_granted_booking_may_move_to_a_node_that_has_just_come)
     rig_put(PR_KIND_REQUEST,
             with(a_request("job", "huge", 1), "'spec':{'provisioningClassName':'" ATOMIC "'}"));
     rig_advance(2 * PR_SECOND);
-    rig_put(PR_KIND_NODE, with(a_node("n2", 4), "'metadata':{'creationTimestamp':'%s'}",
-                               pr_time_text(rig.now.wall).text));
+    put_new_node("n2", 4);
     rig_remove(PR_KIND_NODE, "n1");
     rig_advance(2 * PR_SECOND);
     EXPECT_PLACES("granted", "n2:1");
@@ -578,6 +601,8 @@ void add_tests(TCase *tests)
     ADD_TEST_BOTH_WAYS(tests, best_effort_takes_the_part_that_came);
     ADD_TEST_BOTH_WAYS(tests, a_lost_node_costs_only_its_own_places);
     ADD_TEST_BOTH_WAYS(tests, a_waiting_request_does_not_take_a_node_that_came_for_another);
+    ADD_TEST_BOTH_WAYS(tests,
+                       a_waiting_request_does_not_take_a_node_while_its_order_is_being_written);
     ADD_TEST_BOTH_WAYS(tests, a_granted_booking_may_move_to_a_node_that_has_just_come);
     tcase_add_test(tests, a_node_that_the_pod_cannot_use_is_no_place);
     ADD_TEST_BOTH_WAYS(tests, an_order_whose_free_room_cannot_be_held_lets_it_go);
