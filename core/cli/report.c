@@ -41,7 +41,7 @@ struct pr_outcome pr_outcome_of(enum pr_kind kind, const json_t *status, bool ho
     struct pr_outcome outcome = { of_stage[stage], pr_json_text(why, "reason"),
                                   pr_json_text(why, "message") };
 
-    if (holds_room && stage < PR_STAGE_GRANTED)
+    if (holds_room && pr_awaits_grant(stage))
         outcome.state = PR_OUTCOME_PENDING;
     else if (unserved && stage == PR_STAGE_NEW)
         outcome.state = PR_OUTCOME_UNSERVED;

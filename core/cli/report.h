@@ -19,6 +19,11 @@ enum pr_outcome_state {
     PR_OUTCOME_FAILED,
 };
 
+static inline bool pr_outcome_waits(enum pr_outcome_state state)
+{
+    return state != PR_OUTCOME_GRANTED && state != PR_OUTCOME_ENDED && state != PR_OUTCOME_FAILED;
+}
+
 /* The strings are borrowed from the status, and NULL if it has none. */
 struct pr_outcome {
     enum pr_outcome_state state;

@@ -39,9 +39,9 @@ static void stamp(const struct pr_engine *engine, const struct pr_request *reque
     if (!state->record)
         return;
     state->record->tentative = 0;
-    if (state->stage < PR_STAGE_GRANTED)
+    if (pr_awaits_grant(state->stage))
         state->record->until = engine->now.wall + PENDING_HOLD;
-    else if (request->stored.state.stage < PR_STAGE_GRANTED)
+    else if (pr_awaits_grant(request->stored.state.stage))
         state->record->until = engine->now.wall + state->booking_time;
 }
 
@@ -156,7 +156,7 @@ void pr_commit(struct pr_engine *engine, struct pr_request *request, struct pr_s
     if (takes_room(engine, request, &in_flight.state)) {
         in_flight.state.record->since = engine->now.wall;
         in_flight.commit_mode = engine->sole_leader_since ? PR_COMMIT_DIRECT : PR_COMMIT_TENTATIVE;
-    } else if (in_flight.state.record && (is_grant || in_flight.state.stage < PR_STAGE_GRANTED)) {
+    } else if (in_flight.state.record && (is_grant || pr_awaits_grant(in_flight.state.stage))) {
         in_flight.commit_mode = PR_COMMIT_CONFIRMED;
     }
     if (in_flight.commit_mode == PR_COMMIT_TENTATIVE)

@@ -186,9 +186,9 @@ void pr_request_take_status(struct pr_engine *engine, struct pr_request *request
         request->stored.record_result != before.record_result)
         report_unreadable(request, &why);
     /* What the class was told of an earlier attempt says nothing of another instance's grant. */
-    if (stored->stage == PR_STAGE_GRANTED && before.state.stage < PR_STAGE_GRANTED)
+    if (stored->stage == PR_STAGE_GRANTED && pr_awaits_grant(before.state.stage))
         request->expiry = PR_EXPIRY_NONE;
-    if (stored->stage >= PR_STAGE_GRANTED)
+    if (!pr_awaits_grant(stored->stage))
         pr_queue_unprotect(engine->queue, &request->queued);
     pr_state_clear(&before.state);
     pr_consumer_set_follow_workload(engine->requests, request, object);

@@ -79,7 +79,7 @@ static void reconcile_own(struct pr_engine *engine, struct pr_request *request)
 {
     if (request->in_flight)
         pr_send_again(engine, request);
-    else if (request->stored.state.stage < PR_STAGE_GRANTED)
+    else if (pr_awaits_grant(request->stored.state.stage))
         seek_verdict(engine, request);
     else if (request->stored.state.stage == PR_STAGE_GRANTED)
         keep_booking(engine, request);

@@ -110,7 +110,7 @@ static bool has_lower_precedence(const struct pr_request *other, const struct pr
     if (b->standing == PR_STANDING_TENTATIVE)
         return false;
     if (a->standing != b->standing)
-        return a->standing < b->standing;
+        return a->standing != PR_STANDING_GRANTED;
     /* A Reservation that has Succeeded only stands in for a pod, which may be long gone. */
     if (pr_request_kind_of(other)->names_node)
         return other->stored.state.stage == PR_STAGE_ENDED;

@@ -57,7 +57,7 @@ bool pr_room_holds(struct pr_engine *engine, struct pr_request *request,
     struct pr_task task;
 
     /* Another instance may have booked the same quota meanwhile. */
-    if (record->tentative && request->stored.state.stage < PR_STAGE_GRANTED &&
+    if (record->tentative && pr_awaits_grant(request->stored.state.stage) &&
         !pr_quotas_admit(engine->requests, request, record, yields))
         return false;
     pr_task_for_places(engine->requests, request, record, &task);

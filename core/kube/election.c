@@ -81,7 +81,7 @@ static bool holds(const struct pr_election *election)
     return is_holder(election) && !election->own->deleted;
 }
 
-/* When the last of the other Leases runs out, or the last that says it is alone. */
+/* When the last of the other Leases runs out, or the last that says it is the sole leader. */
 static pr_millis others_end(const struct pr_election *election, bool only_sole_leader)
 {
     pr_millis end = LONG_AGO;

@@ -169,6 +169,11 @@ static void send_lease(struct pr_elector *elector, const char *method, const jso
     free(path);
 }
 
+static bool leads(enum role role)
+{
+    return role == LEADING || role == SOLE_LEADER;
+}
+
 static enum role role_now(const struct pr_elector *elector)
 {
     const char *holder = pr_election_holder(elector->election);
@@ -176,7 +181,7 @@ static enum role role_now(const struct pr_elector *elector)
     if (elector->step.lead_until)
         return elector->step.sole_leader ? SOLE_LEADER : LEADING;
     if (!*holder)
-        return elector->role >= LEADING ? WAITING : elector->role;
+        return leads(elector->role) ? WAITING : elector->role;
     return strcmp(holder, elector->identity) == 0 ? WAITING : STANDBY;
 }
 
@@ -186,17 +191,17 @@ static void report(struct pr_elector *elector)
     enum role before = elector->role, role = role_now(elector);
 
     elector->role = role;
-    pr_metric_set(&leader, NULL, role >= LEADING);
+    pr_metric_set(&leader, NULL, leads(role));
     pr_metric_set(&sole_leader, NULL, role == SOLE_LEADER);
     if (role == before || elector->resigning)
         return;
-    if (role >= LEADING)
+    if (leads(role))
         pr_log(PR_INFO, "leading with the Lease %s/%s, %s", pr_client_namespace(elector->client),
-               name, role == SOLE_LEADER ? "alone" : "beside other instances");
+               name, role == SOLE_LEADER ? "as the sole leader" : "beside other instances");
     else if (role == STANDBY)
-        pr_log(before >= LEADING ? PR_WARNING : PR_INFO, "standing by: %s holds the Lease %s",
+        pr_log(leads(before) ? PR_WARNING : PR_INFO, "standing by: %s holds the Lease %s",
                pr_election_holder(elector->election), name);
-    else if (before >= LEADING)
+    else if (leads(before))
         pr_log(PR_WARNING,
                "no longer leading: the Lease %s was not renewed in time, was removed, or must "
                "wait for another instance",

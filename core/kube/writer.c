@@ -24,7 +24,7 @@ enum {
     EVENT_TRIES = 3,
 };
 
-/* In order of precedence. */
+/* next_job() gives their precedence. */
 enum rank {
     QUERY, /* a get or a dry run, which a verdict waits for; the engine sends few at once */
     VERDICT,
@@ -297,8 +297,8 @@ static void on_dispatch(evutil_socket_t fd PR_UNUSED, short what PR_UNUSED, void
 
     for (;;) {
         next = PR_NEVER;
-        for (enum rank rank = 0; rank < EVENT; rank++) {
-            pr_millis limit = expire(writer, rank, now);
+        for (enum rank rank = 0; rank < RANKS; rank++) {
+            pr_millis limit = rank == EVENT ? PR_NEVER : expire(writer, rank, now);
 
             next = PR_MIN(next, limit);
         }

@@ -227,7 +227,7 @@ int64_t pr_quota_used(const struct pr_cluster *cluster, const struct pr_quota *q
         for (size_t i = 0; i < node->occupant_count; i++) {
             const struct pr_occupant *pods = &node->occupants[i];
 
-            if (pods->role < PR_ROLE_PLANNED &&
+            if (pods->role != PR_ROLE_PLANNED && pods->role != PR_ROLE_BOOKED &&
                 pods->footprint->namespace_name == quota->meta.namespace_name)
                 used = pr_add_capped(
                     used,

@@ -51,6 +51,11 @@ static enum pr_hint hint_for(const struct pr_queued_request *request,
                                                                       : PR_HINT_ROOM;
 }
 
+static bool is_uncounted(enum pr_hint hint)
+{
+    return hint == PR_HINT_ROOM || hint == PR_HINT_ANY;
+}
+
 void pr_queue_wait(struct pr_queue *queue, struct pr_queue_entry *entry, enum pr_wait wait,
                    const struct pr_refusal *refusal)
 {
@@ -77,7 +82,7 @@ void pr_queue_wait(struct pr_queue *queue, struct pr_queue_entry *entry, enum pr
     }
     PR_APPEND(queue->waiters, queue->waiter_count) = waiter;
     queue->scoped_count += waiter.hint_scope != PR_HINT_SCOPE_NONE;
-    queue->uncounted += waiter.hint >= PR_HINT_ROOM;
+    queue->uncounted += is_uncounted(waiter.hint);
     entry->waiter = queue->waiter_count;
 }
 
@@ -87,7 +92,7 @@ void pr_waiter_may_fit(struct pr_queue *queue, struct pr_waiter *waiter)
 
     waiter->hint = hint_for(&request, waiter, &(struct pr_refusal){ 0 });
     waiter->missing = 0;
-    queue->uncounted += waiter->hint >= PR_HINT_ROOM;
+    queue->uncounted += is_uncounted(waiter->hint);
 }
 
 void pr_queue_stop_waiting(struct pr_queue *queue, struct pr_queue_entry *entry)
@@ -96,7 +101,7 @@ void pr_queue_stop_waiting(struct pr_queue *queue, struct pr_queue_entry *entry)
         return;
     struct pr_waiter *waiter = &queue->waiters[entry->waiter - 1];
     queue->scoped_count -= waiter->hint_scope != PR_HINT_SCOPE_NONE;
-    queue->uncounted -= waiter->hint >= PR_HINT_ROOM;
+    queue->uncounted -= is_uncounted(waiter->hint);
     pr_request_size_release(&queue->size_index, waiter->size);
     *waiter = queue->waiters[--queue->waiter_count];
     waiter->entry->waiter = entry->waiter;

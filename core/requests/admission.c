@@ -152,7 +152,7 @@ static bool prepare(const struct pr_requests *requests, const struct pr_request 
     bool pending = false;
 
     if (request->deleted || request->in_flight || request->spec.bad_reason ||
-        !(stage < PR_STAGE_GRANTED
+        !(pr_awaits_grant(stage)
               ? request->undecided
               : stage == PR_STAGE_GRANTED && request->needs_recheck && !request->pod_infos))
         return false;

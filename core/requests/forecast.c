@@ -75,7 +75,7 @@ static void add_job_ends(const struct pr_requests *requests, struct pr_timeline 
                 workload->ends);
     for (const struct pr_request *request = timeline->job_ends ? requests->by_uid : NULL; request;
          request = request->hh.next, timeline->work++) {
-        workload = request->stored.state.stage >= PR_STAGE_GRANTED
+        workload = !pr_awaits_grant(request->stored.state.stage)
                        ? pr_request_workload(requests, request)
                        : NULL;
         if (workload && workload->ends != PR_NEVER)

@@ -123,7 +123,7 @@ static void start_task(const struct pr_requests *requests, const struct pr_reque
     /* An autoscaler's new nodes are withheld only as a courtesy, which must cost no booking. */
     if (!request->effective || !pr_supply_has_autoscaler(requests->supply))
         pr_bitmap_and_not(&task->candidates, pr_supply_withheld(requests->supply));
-    if (request->stored.state.stage < PR_STAGE_GRANTED)
+    if (pr_awaits_grant(request->stored.state.stage))
         pr_leave_out_withheld(requests, &task->candidates);
     task->job = (struct pr_job){
         .sets = task->sets,
@@ -181,7 +181,7 @@ int64_t pr_booked_or_ordered(const struct pr_request *request, const struct pr_r
     int64_t places = pr_record_places_of(record, set);
     struct pr_pod_order order;
 
-    if (request->stored.state.stage >= PR_STAGE_GRANTED || set >= request->spec.set_count ||
+    if (!pr_awaits_grant(request->stored.state.stage) || set >= request->spec.set_count ||
         !pr_pod_order_of(record, &order))
         return places;
     for (size_t i = 0; i < set; i++)

@@ -129,7 +129,7 @@ static bool is_awaited(const struct pr_requests *requests, struct pr_preempted_r
     const struct pr_request *request =
         pr_request_of_workload(requests, room->namespace_name, room->name);
 
-    if (request && !request->deleted && request->stored.state.stage >= PR_STAGE_GRANTED)
+    if (request && !request->deleted && !pr_awaits_grant(request->stored.state.stage))
         return false;
     if (room->until <= requests->now->wall && room->until < room->since + LONGEST_KEEP_TIME &&
         find_nodes(requests, room))

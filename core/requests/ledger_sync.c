@@ -32,7 +32,7 @@ static pr_millis ends_on_wall(const struct pr_request *request)
 {
     const struct pr_reading *stored = &request->stored;
 
-    if (pr_request_kind_of(request)->end_time && stored->state.stage >= PR_STAGE_GRANTED)
+    if (pr_request_kind_of(request)->end_time && !pr_awaits_grant(stored->state.stage))
         return pr_request_kind_of(request)->end_time(request);
     if (base_record(request) && base_record(request)->until)
         return base_record(request)->until;
@@ -62,7 +62,7 @@ pr_millis pr_booking_lapses(const struct pr_requests *requests, struct pr_reques
 
     if (ends == PR_NEVER)
         return PR_NEVER;
-    if (request->stored.state.stage < PR_STAGE_GRANTED && record && record->tentative)
+    if (pr_awaits_grant(request->stored.state.stage) && record && record->tentative)
         return PR_MIN(ends + END_GRACE, request->tentative_seen + PR_TENTATIVE_LAPSE);
     return ends + END_GRACE;
 }
@@ -100,7 +100,7 @@ static struct pr_record *counted_record(struct pr_requests *requests, struct pr_
     if (!base || request->deleted || (pr_stage_is_final(stage) && !request->local) ||
         pr_has_come(requests, request, pr_booking_lapses(requests, request)))
         return NULL;
-    if (pr_request_kind_of(request)->remainder && stage >= PR_STAGE_GRANTED)
+    if (pr_request_kind_of(request)->remainder && !pr_awaits_grant(stage))
         return reserved_record(request, base);
     if (pr_stage_is_final(stage))
         return NULL;
@@ -135,7 +135,7 @@ static void describe_booking(struct pr_request *request, const struct pr_record 
     if (record->tentative)
         booking->standing = PR_STANDING_TENTATIVE;
     else
-        booking->standing = stage >= PR_STAGE_GRANTED ? PR_STANDING_GRANTED : PR_STANDING_PENDING;
+        booking->standing = !pr_awaits_grant(stage) ? PR_STANDING_GRANTED : PR_STANDING_PENDING;
     booking->open = record->open;
     booking->since = record->since;
     booking->until = sent ? sent->until : ends_on_wall(request);

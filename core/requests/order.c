@@ -71,7 +71,7 @@ int pr_compare_turns(const void *left, const void *right)
 
 bool pr_asks_for_room(const struct pr_request *request)
 {
-    return request->class && request->stored.state.stage < PR_STAGE_GRANTED && !request->deleted &&
+    return request->class && pr_awaits_grant(request->stored.state.stage) && !request->deleted &&
            !request->stored.state.record &&
            !(request->in_flight && request->in_flight->state.record);
 }

@@ -77,7 +77,7 @@ static int64_t plus_charge(int64_t sum, const struct account *account,
 static void charge_booking(struct pr_requests *requests, struct pr_request *other,
                            const struct accounts *accounts)
 {
-    const struct pr_record *sent = other->in_flight && other->stored.state.stage < PR_STAGE_GRANTED
+    const struct pr_record *sent = other->in_flight && pr_awaits_grant(other->stored.state.stage)
                                        ? other->in_flight->state.record
                                        : NULL;
     const struct pr_record *record = other->effective;

@@ -173,7 +173,7 @@ void pr_reading_take_details(struct pr_reading *reading, const json_t *stored, s
     (void)json_object_del(details, PR_ESTIMATE_DETAIL);
     reading->record_result = pr_record_read(details, &state->record, err);
     /* The record of a grant that cannot be read stays among the details, and so is never lost. */
-    if (reading->record_result == PR_RECORD_OK || state->stage < PR_STAGE_GRANTED)
+    if (reading->record_result == PR_RECORD_OK || pr_awaits_grant(state->stage))
         (void)pr_record_write(NULL, details, NULL);
     state->details = json_object_size(details) ? json_incref(details) : NULL;
     json_decref(details);

@@ -11,7 +11,7 @@ bool pr_awaits_groups(const struct pr_requests *requests, const struct pr_reques
         pr_stage_is_final(stored->stage))
         return false;
     return pr_record_has_upcoming_nodes(record) ||
-           (record->order_count && stored->stage < PR_STAGE_GRANTED);
+           (record->order_count && pr_awaits_grant(stored->stage));
 }
 
 /* Both times are the API server's, in whole seconds. Within one second, versions tell. */

@@ -43,7 +43,7 @@ static void count_order(const struct pr_supply *supply, const struct pr_order *o
             pr_bitmap_set(counted, upcoming->id);
             count_upcoming(upcoming, delivery);
         } else {
-            bool closed = scale_up && scale_up->state >= PR_ORDERS_GRANTED && !scale_up->failure;
+            bool closed = scale_up && pr_orders_were_granted(scale_up->state) && !scale_up->failure;
 
             delivery->nodes++;
             delivery->accepted += order->placed || closed;

@@ -57,7 +57,7 @@ static bool reconcile_slot(struct change *change, const struct pr_note_order *or
                            const struct pr_scale_up *scale_up, struct pr_note_upcoming *noted)
 {
     struct pr_upcoming_node *upcoming = noted->upcoming;
-    bool granted = scale_up && scale_up->state >= PR_ORDERS_GRANTED;
+    bool granted = scale_up && pr_orders_were_granted(scale_up->state);
     /* Once a granted node has gone, the next machine in its slot may be anybody's. */
     bool replaced = granted && (!upcoming->member || upcoming->member->mark != noted->machine);
 

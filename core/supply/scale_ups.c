@@ -33,7 +33,7 @@ void pr_scale_up_fail(struct pr_scale_up *scale_up, const char *why)
 
 bool pr_scale_up_is_unsent(const struct pr_scale_up *scale_up)
 {
-    return scale_up->state < PR_ORDERS_GRANTED && !scale_up->placed && !scale_up->was_noted &&
+    return !pr_orders_were_granted(scale_up->state) && !scale_up->placed && !scale_up->was_noted &&
            !scale_up->failure;
 }
 
@@ -91,7 +91,7 @@ static void check_unnoted(struct pr_supply *supply, const struct pr_node_group *
 static void sync_unnoted(struct pr_supply *supply, struct pr_node_group *node_group,
                          struct pr_scale_up *scale_up)
 {
-    bool granted = scale_up->state >= PR_ORDERS_GRANTED;
+    bool granted = pr_orders_were_granted(scale_up->state);
 
     if (granted &&
         (scale_up->was_noted || pr_supply_steady_passed(supply, scale_up->since + PR_DOUBT_TIME)))
@@ -154,7 +154,7 @@ static struct pr_scale_up *put_scale_up(struct pr_supply *supply, const struct p
     bool is_new = !scale_up,
          was_unsent = is_new || (scale_up->own && pr_scale_up_is_unsent(scale_up));
 
-    if (!is_new && scale_up->state == PR_ORDERS_KEPT && state >= PR_ORDERS_GRANTED)
+    if (!is_new && scale_up->state == PR_ORDERS_KEPT && pr_orders_were_granted(state))
         state = PR_ORDERS_KEPT;
     if (is_new) {
         scale_up = pr_alloc(sizeof(*scale_up));
@@ -190,7 +190,7 @@ static void drop_scale_up(struct pr_supply *supply, struct pr_scale_up *scale_up
         scale_up->state = PR_ORDERS_ENDED;
         scale_up->since = supply->owner.now(supply->owner.context).steady;
     }
-    if (scale_up->state >= PR_ORDERS_GRANTED && supply->connected)
+    if (pr_orders_were_granted(scale_up->state) && supply->connected)
         scale_up->dropped = true;
     else
         destroy_scale_up(supply, scale_up);

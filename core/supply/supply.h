@@ -74,11 +74,16 @@ enum pr_orders_state {
     PR_ORDERS_DRAFT,  /* not stored and confirmed yet: its upcoming nodes can be shared, but nothing
                          is bought */
     PR_ORDERS_WANTED, /* stored: buy them, if they are this shard's */
-    /* From here on the request was granted, and they are never bought again. */
     PR_ORDERS_GRANTED, /* with its nodes there; dropping them ends them */
     PR_ORDERS_ENDED,   /* its booking is over: nodes without a pod or a booking go back */
     PR_ORDERS_KEPT,    /* never given back, whatever is said of them later */
 };
+
+/* Such orders are never bought again. */
+static inline bool pr_orders_were_granted(enum pr_orders_state state)
+{
+    return state != PR_ORDERS_DRAFT && state != PR_ORDERS_WANTED;
+}
 
 /* Replaces what is known of one request's orders, whichever shard owns it. An order of this
  * shard that a group's note lists, and that no request has or had as KEPT, is given back. */

@@ -5,13 +5,13 @@
 #include "base/spelling.h"
 #include "cli/explain/explain.h"
 
-/* Higher is a surer match. */
+/* A score: higher is a surer match. */
 enum match {
-    NO_MATCH,
-    IN_OTHER_NAMESPACE,
-    BY_OWNER,
-    CLUSTER_SCOPED,
-    EXACT,
+    NO_MATCH = 0,
+    IN_OTHER_NAMESPACE = 1,
+    BY_OWNER = 2,
+    CLUSTER_SCOPED = 3,
+    EXACT = 4,
 };
 
 struct request_query {
@@ -43,8 +43,8 @@ static enum match match_of(const struct request_query *search,
 /* An owner may have several requests. The one that waits is of most interest, then the latest. */
 static bool is_more_telling(const struct pr_request_summary *a, const struct pr_request_summary *b)
 {
-    bool a_waits = pr_outcome_of(a->kind, a->status, false, false).state < PR_OUTCOME_GRANTED;
-    bool b_waits = pr_outcome_of(b->kind, b->status, false, false).state < PR_OUTCOME_GRANTED;
+    bool a_waits = pr_outcome_waits(pr_outcome_of(a->kind, a->status, false, false).state);
+    bool b_waits = pr_outcome_waits(pr_outcome_of(b->kind, b->status, false, false).state);
 
     return a_waits != b_waits ? a_waits : !a_waits && a->created >= b->created;
 }

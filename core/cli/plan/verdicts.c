@@ -210,7 +210,7 @@ static void choose_cluster_rows(void *context)
             continue;
         row->was = pr_outcome_name(state);
         if (!plan->shows_cluster ||
-            (state >= PR_OUTCOME_GRANTED && !is_on_drained_node(row, snapshot))) {
+            (!pr_outcome_waits(state) && !is_on_drained_node(row, snapshot))) {
             HASH_DEL(plan->rows, row);
             free_row(row);
         }

@@ -135,7 +135,7 @@ static void tell_request(struct pr_placeholders *all, const struct pr_placeholde
 {
     struct pr_request *request = pr_placeholder_request(all, placeholder);
 
-    if (request && request->stored.state.stage < PR_STAGE_GRANTED &&
+    if (request && pr_awaits_grant(request->stored.state.stage) &&
         (!placeholder->pinned || !placeholder->group->not_bound))
         pr_requeue(all->requests, request);
 }

@@ -113,7 +113,7 @@ void pr_placeholders_create_claims(struct pr_placeholders *all, struct pr_held_n
             continue;
         if (!pr_held_node_may_write(all, node))
             return;
-        if (p->state < PR_PLACEHOLDER_BOUND && !p->deleting)
+        if (pr_placeholder_is_unbound(p) && !p->deleting)
             create_claims(all, p);
         free(p->claims);
         p->claims = NULL;

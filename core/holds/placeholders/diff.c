@@ -140,7 +140,7 @@ static bool is_buying(const struct pr_placeholders *all, const struct pr_placeho
     const struct pr_request *request = pr_placeholder_request(all, placeholder);
 
     return request && !placeholder->pinned && request->class && !request->deleted &&
-           request->stored.state.stage < PR_STAGE_GRANTED &&
+           pr_awaits_grant(request->stored.state.stage) &&
            placeholder->state != PR_PLACEHOLDER_ENDED;
 }
 

@@ -217,6 +217,11 @@ static inline bool pr_slice_is_over(const struct pr_placeholders *all, int64_t b
     return pr_work_micros(all->engine) - began >= PR_SLICE_MICROS;
 }
 
+static inline bool pr_placeholder_is_unbound(const struct pr_placeholder *placeholder)
+{
+    return placeholder->state != PR_PLACEHOLDER_BOUND && placeholder->state != PR_PLACEHOLDER_ENDED;
+}
+
 static inline bool pr_placeholder_stands(const struct pr_placeholder *placeholder)
 {
     return placeholder->state == PR_PLACEHOLDER_BOUND && !placeholder->deleting;

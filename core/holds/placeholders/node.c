@@ -74,8 +74,7 @@ static void note_failure(struct pr_placeholders *all, struct pr_held_node *node,
         return;
     if (placeholder->state == PR_PLACEHOLDER_UNSCHEDULABLE)
         pr_held_node_back_off(all, node, "unschedulable");
-    if (node->failures >= FAILURES_TO_AVOID_NODE &&
-        request->stored.state.stage < PR_STAGE_GRANTED) {
+    if (node->failures >= FAILURES_TO_AVOID_NODE && pr_awaits_grant(request->stored.state.stage)) {
         pr_avoid_node(all->requests, node->id);
         pr_requeue(all->requests, request);
     }
@@ -118,7 +117,7 @@ static bool must_stay_a_moment(const struct pr_placeholders *all, const struct p
         const struct pr_request *request = pr_placeholder_request(all, p);
 
         if (p->surplus && p->group && p->group->nowhere &&
-            (!request || request->deleted || request->stored.state.stage >= PR_STAGE_GRANTED))
+            (!request || request->deleted || !pr_awaits_grant(request->stored.state.stage)))
             return true;
     }
     return pr_is_kept_for_displaced(all->requests, node->id);

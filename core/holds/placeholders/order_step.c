@@ -378,7 +378,7 @@ static void take_stock(struct order_step *step)
 {
     const char *uid = step->request->booking.uid;
     for (struct pr_placeholder *p = pr_first_placeholder(step->all, uid); p; p = p->next_of_booking)
-        if (!p->pinned && p->state < PR_PLACEHOLDER_BOUND && !p->deleting) {
+        if (!p->pinned && pr_placeholder_is_unbound(p) && !p->deleting) {
             PR_APPEND(step->unbound.items, step->unbound.count) = p;
             step->shortage[p->pod_set % PR_MAX_POD_SETS]--;
         }
@@ -444,7 +444,7 @@ pr_millis pr_buyer_step(struct pr_placeholders *all, struct pr_buyer *buyer)
     enum pr_stage stage = request ? request->stored.state.stage : PR_STAGE_FAILED;
 
     /* What is left of its placeholders is then surplus on their nodes. */
-    if (stage >= PR_STAGE_GRANTED || request->deleted || !request->class) {
+    if (!pr_awaits_grant(stage) || request->deleted || !request->class) {
         end_order(all, &buyer->order, stage == PR_STAGE_GRANTED || stage == PR_STAGE_ENDED);
         return 0;
     }

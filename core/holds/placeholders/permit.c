@@ -104,7 +104,7 @@ static bool has_timed_out(const struct pr_placeholders *all, const struct pr_req
 
     for (const struct pr_placeholder *p = pr_first_placeholder(all, request->booking.uid); p;
          p = p->next_of_booking)
-        if (p->pinned && p->state < PR_PLACEHOLDER_BOUND &&
+        if (p->pinned && pr_placeholder_is_unbound(p) &&
             pr_placeholders_wall(all) - p->created >= (p->gated ? SHORT_TIMEOUT : TIMEOUT))
             return true;
     return pr_lasting_refusal(all, request) ||

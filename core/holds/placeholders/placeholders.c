@@ -140,7 +140,7 @@ static void update_metrics(void *state, pr_millis wall)
         pr_metric_set(&PLACEHOLDERS, PR_LABELS(names[i]), 0);
     for (const struct pr_placeholder *p = all->by_key; p; p = p->hh.next) {
         pr_metric_add(&PLACEHOLDERS, PR_LABELS(names[p->state]), p->group != NULL);
-        if (p->pinned && p->state < PR_PLACEHOLDER_BOUND)
+        if (p->pinned && pr_placeholder_is_unbound(p))
             oldest = PR_MIN(oldest, p->created);
     }
     for (const struct pr_booking *b = pr_ledger_first(all->ledger); b; b = b->next)

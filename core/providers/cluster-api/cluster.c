@@ -59,7 +59,7 @@ static void count_clusters(const struct pr_capi_view *view, const char *name, co
             char *cluster =
                 kind == PR_CAPI_CLUSTER ? pr_strdup(key) : pr_capi_cluster_key(view, object);
             bool selected = !view->selected_sets ||
-                            (kind < PR_CAPI_MACHINE && pr_capi_is_selected(view, kind, key));
+                            (pr_capi_kinds[kind].scales && pr_capi_is_selected(view, kind, key));
 
             if (!cluster)
                 continue;

@@ -10,7 +10,7 @@ const char *pr_capi_owner_name(const json_t *object, enum pr_capi_kind kind)
 {
     const json_t *owners = pr_json_at(object, "metadata.ownerReferences");
 
-    return pr_json_text(pr_json_find(owners, "kind", pr_capi_kind_names[kind]), "name");
+    return pr_json_text(pr_json_find(owners, "kind", pr_capi_kinds[kind].name), "name");
 }
 
 static const json_t *owner_of(const struct pr_capi_view *view, const json_t *object,
@@ -72,7 +72,7 @@ static char *group_of(const struct pr_capi_view *view, const json_t *machine)
         kind = name ? PR_CAPI_DEPLOYMENT : PR_CAPI_SET;
         name = name ? name : pr_json_text(set, "metadata.name");
     }
-    return name ? pr_format("%s/%s/%s", pr_capi_kind_names[kind], pr_capi_namespace(machine), name)
+    return name ? pr_format("%s/%s/%s", pr_capi_kinds[kind].name, pr_capi_namespace(machine), name)
                 : NULL;
 }
 
@@ -83,7 +83,7 @@ json_t *pr_capi_members(const struct pr_capi_view *view)
 
     json_object_foreach (view->objects[PR_CAPI_MACHINE], key, machine) {
         char *group = group_of(view, machine);
-        bool pooled = group && pr_starts_with(group, pr_capi_kind_names[PR_CAPI_POOL]);
+        bool pooled = group && pr_starts_with(group, pr_capi_kinds[PR_CAPI_POOL].name);
         const char *id = pr_json_text(machine, pooled ? "spec.providerID" : "metadata.name");
 
         if (group && id)

@@ -14,10 +14,13 @@
 #define MIN_SIZE "cluster-api-autoscaler-node-group-min-size"
 #define MAX_SIZE "cluster-api-autoscaler-node-group-max-size"
 
-const char *const pr_capi_kind_names[] = { "MachineDeployment", "MachineSet", "MachinePool",
-                                           "Machine", "Cluster" };
-const char *const pr_capi_plurals[] = { "machinedeployments", "machinesets", "machinepools",
-                                        "machines", "clusters" };
+const struct pr_capi_kind_info pr_capi_kinds[] = {
+    [PR_CAPI_DEPLOYMENT] = { "MachineDeployment", "machinedeployments", true },
+    [PR_CAPI_SET] = { "MachineSet", "machinesets", true },
+    [PR_CAPI_POOL] = { "MachinePool", "machinepools", true },
+    [PR_CAPI_MACHINE] = { "Machine", "machines", false },
+    [PR_CAPI_CLUSTER] = { "Cluster", "clusters", false },
+};
 
 const char *pr_capi_namespace(const json_t *object)
 {
@@ -81,10 +84,11 @@ json_t *pr_capi_trim_machine(const struct pr_capi_view *view, const json_t *mach
 
 json_t *pr_capi_find_group(const struct pr_capi_view *view, const char *id, enum pr_capi_kind *kind)
 {
-    for (*kind = 0; *kind < PR_CAPI_MACHINE; ++*kind) {
-        size_t length = strlen(pr_capi_kind_names[*kind]);
+    for (*kind = 0; *kind < PR_CAPI_KINDS; ++*kind) {
+        size_t length = strlen(pr_capi_kinds[*kind].name);
 
-        if (pr_starts_with(id, pr_capi_kind_names[*kind]) && id[length] == '/')
+        if (pr_capi_kinds[*kind].scales && pr_starts_with(id, pr_capi_kinds[*kind].name) &&
+            id[length] == '/')
             return json_object_get(view->objects[*kind], id + length + 1);
     }
     return NULL;
@@ -309,13 +313,15 @@ struct pr_group *pr_capi_groups(const struct pr_capi_view *view, size_t *count)
     const char *key;
 
     *count = 0;
-    for (enum pr_capi_kind kind = 0; kind < PR_CAPI_MACHINE; kind++) {
+    for (enum pr_capi_kind kind = 0; kind < PR_CAPI_KINDS; kind++) {
+        if (!pr_capi_kinds[kind].scales)
+            continue;
         json_object_foreach (view->objects[kind], key, object) {
             struct pr_group group = { 0 };
 
             if (!is_candidate(view, kind, key, object))
                 continue;
-            group.id = pr_format("%s/%s", pr_capi_kind_names[kind], key);
+            group.id = pr_format("%s/%s", pr_capi_kinds[kind].name, key);
             if (read_group(view, members, kind, object, &group))
                 PR_APPEND(groups, *count) = group;
             else

@@ -18,8 +18,12 @@ enum pr_capi_kind {
     PR_CAPI_KINDS,
 };
 
-extern const char *const pr_capi_kind_names[PR_CAPI_KINDS];
-extern const char *const pr_capi_plurals[PR_CAPI_KINDS];
+struct pr_capi_kind_info {
+    const char *name, *plural;
+    bool scales; /* it can be a node group */
+};
+
+extern const struct pr_capi_kind_info pr_capi_kinds[PR_CAPI_KINDS];
 
 struct pr_capi_view {
     char *api_group;

@@ -23,14 +23,14 @@ static const char *const versions[] = { "v1beta2", "v1beta1" };
 char *pr_capi_path(const struct pr_capi *capi, enum pr_capi_kind kind, const json_t *object)
 {
     return pr_api_path(capi->view.api_group, versions[capi->informers[kind].version],
-                       pr_json_text(object, "metadata.namespace"), pr_capi_plurals[kind],
+                       pr_json_text(object, "metadata.namespace"), pr_capi_kinds[kind].plural,
                        pr_json_text(object, "metadata.name"));
 }
 
 static char *collection_path(const struct pr_capi_informer *informer)
 {
     return pr_api_path(informer->capi->view.api_group, versions[informer->version],
-                       informer->capi->namespace_name, pr_capi_plurals[informer->kind], NULL);
+                       informer->capi->namespace_name, pr_capi_kinds[informer->kind].plural, NULL);
 }
 
 bool pr_capi_is_current(const struct pr_capi *capi)
@@ -219,7 +219,7 @@ static bool failed(void *context, const struct pr_api_reply *reply)
     if (informer->served ? reply->status != PR_HTTP_GONE
                          : !absent && reply->status != PR_HTTP_FORBIDDEN) {
         pr_fail(&informer->capi->failure, "cannot read Cluster API's %s: %s",
-                pr_capi_plurals[informer->kind], reply->message);
+                pr_capi_kinds[informer->kind].plural, reply->message);
         pr_capi_publish_soon(informer->capi);
     }
     if (!absent && reply->status != PR_HTTP_FORBIDDEN)
@@ -248,7 +248,7 @@ static void start_informer(struct pr_capi *capi, enum pr_capi_kind kind, const c
 {
     struct pr_capi_informer *informer = &capi->informers[capi->informer_count++];
     struct pr_reflector_spec spec = {
-        .name = pr_capi_plurals[kind],
+        .name = pr_capi_kinds[kind].plural,
         .label_selector = selector,
         .calls = { .begin_list = begin_list,
                    .end_list = end_list,

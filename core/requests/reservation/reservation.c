@@ -205,7 +205,7 @@ static void describe(const struct pr_state *state, struct pr_transition *transit
 
     transition->status = true;
     transition->message = state->message ? state->message : "";
-    if (state->stage < PR_STAGE_GRANTED) {
+    if (pr_awaits_grant(state->stage)) {
         transition->condition = "Pending";
         transition->reason = invalid ? INVALID : "Unschedulable";
     } else if (state->stage == PR_STAGE_GRANTED) {
@@ -301,7 +301,7 @@ static json_t *write_status(struct pr_request *request, const struct pr_state *s
             (struct condition){ "Ready", "False", said.reason, succeeds ? "" : said.message }, now);
     if (stored->stage == PR_STAGE_GRANTED && stored->record)
         pr_owners_describe(request, stored->record, status);
-    if (state->stage < PR_STAGE_GRANTED && write_booking(status, state, now, err) < 0) {
+    if (pr_awaits_grant(state->stage) && write_booking(status, state, now, err) < 0) {
         json_decref(status);
         return NULL;
     }
