@@ -14,7 +14,7 @@ libcore_a_SOURCES += \
 	core/providers/exec/notes.c \
 	core/providers/exec/provider.c core/providers/exec/provider.h \
 	core/providers/exec/settings.c \
-	core/providers/pods.c \
+	core/providers/pods/provider.c \
 	core/providers/provider_type.h \
 	core/providers/registry.c core/providers/registry.h \
 	core/providers/simulated/provider.c core/providers/simulated/provider.h \

@@ -60,7 +60,7 @@ int pr_provider_start(const struct pr_groups_settings *settings,
     *provider = NULL;
     if (!type)
         return 0;
-    if (type->run && !host->put_node)
+    if (type->simulated && !host->put_node)
         return pr_fail(err,
                        "node_groups: the %s provider makes no real nodes, so only "
                        "`provreq plan` can use it",
@@ -101,7 +101,7 @@ static void wake(const struct pr_provider_host *host)
 
 void pr_provider_report(const struct pr_provider_host *host, struct pr_group *groups, size_t count)
 {
-    if (host->listed) {
+    if (host->read_only) {
         host->listed(host->context, groups, count, NULL);
         return;
     }
@@ -112,7 +112,7 @@ void pr_provider_report(const struct pr_provider_host *host, struct pr_group *gr
 
 void pr_provider_report_outage(const struct pr_provider_host *host, const char *why)
 {
-    if (host->listed) {
+    if (host->read_only) {
         host->listed(host->context, NULL, 0, why);
         return;
     }

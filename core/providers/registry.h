@@ -35,8 +35,9 @@ struct pr_provider_host {
     void (*wake)(void *context); /* the supply has news: call pr_engine_run() soon */
     const struct pr_cluster *(*cluster)(void *context); /* NULL until its nodes are listed */
 
-    /* If set, the provider changes nothing, and this takes over its groups in the supply's stead.
-     * `failure` is NULL unless they cannot be listed. */
+    /* A read-only provider changes nothing, and `listed` takes over its groups in the supply's
+     * stead. `failure` is NULL unless they cannot be listed. */
+    bool read_only;
     void (*listed)(void *context, struct pr_group *groups, size_t count, const char *failure);
 
     /* Called from pr_provider_run() only. The Node is borrowed. */
@@ -48,6 +49,7 @@ struct pr_provider_host {
 struct pr_provider_type {
     const char *name;     /* as the configuration writes it */
     size_t settings_size; /* they start as zeroes */
+    bool simulated;       /* it makes no real nodes, and so runs on the host's clock */
     int (*read_config)(const struct pr_section *section, void *settings);
     bool (*same_settings)(const void *a, const void *b);
     void (*clear_settings)(void *settings); /* or NULL */
@@ -59,7 +61,7 @@ struct pr_provider_type {
     void (*refresh)(void *provider); /* NULL if it reports every change unasked */
     /* Or NULL. Once it has listed its groups, removes its marks from machines, and counts them. */
     int (*clean_up)(struct pr_provider *provider, size_t *count, struct pr_error *err);
-    /* Only for one that makes no real nodes, and so runs on the host's clock. */
+    /* Only for a simulated one. */
     pr_millis (*run)(struct pr_provider *provider);
     json_t *(*changes)(const struct pr_provider *provider);
 };
@@ -69,7 +71,7 @@ extern const struct pr_provider_type pr_pods_provider;
 /* Whether it resizes real groups. */
 static inline bool pr_provider_is_real(const struct pr_provider_type *type)
 {
-    return type && type->resize && !type->run;
+    return type && type->resize && !type->simulated;
 }
 
 /* Connects the supply. Copies what it needs of both structs. With no provider it succeeds

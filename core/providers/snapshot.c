@@ -55,6 +55,7 @@ static struct pr_provider *list_once(const struct pr_groups_settings *settings,
                                            .base = pr_client_base(client),
                                            .client = client,
                                            .cluster = tell_cluster,
+                                           .read_only = true,
                                            .listed = listed };
     struct pr_provider *provider;
     struct event *timer;

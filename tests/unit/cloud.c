@@ -297,9 +297,11 @@ void start_scale_up_rig(void)
 void cloud_start(const char *groups)
 {
     char *text = pr_format("node_groups = { provider = 'simulated'; groups = ( %s ); };", groups);
-    struct pr_provider_host host = {
-        .now = tell_time, .listed = take_groups, .put_node = put_node, .remove_node = remove_node
-    };
+    struct pr_provider_host host = { .now = tell_time,
+                                     .read_only = true,
+                                     .listed = take_groups,
+                                     .put_node = put_node,
+                                     .remove_node = remove_node };
     struct pr_config *config;
     struct pr_error err;
 

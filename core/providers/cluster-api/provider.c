@@ -105,7 +105,7 @@ static void publish_groups(struct pr_capi *capi)
     json_decref(capi->complaints);
     capi->complaints = capi->new_complaints;
     pr_capi_sweep_lookups(capi, false);
-    if (!capi->host.listed)
+    if (!capi->host.read_only)
         pr_capi_sweep_marks(capi);
     if (pr_capi_lookups_are_in(capi))
         pr_provider_report(&capi->host, groups, count);

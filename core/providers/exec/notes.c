@@ -247,7 +247,7 @@ static void settle(struct pr_exec_notes *notes)
 
     for (size_t i = 0; i < notes->group_count; i++)
         settled |= pr_journal_settle(notes->journal, &notes->groups[i], notes->began);
-    if (settled && !notes->exec->host.listed)
+    if (settled && !notes->exec->host.read_only)
         store(notes, settled_stored);
     else
         report(notes);

@@ -249,7 +249,7 @@ static void stop(struct pr_provider *provider)
     free(cloud);
 }
 
-/* It goes on from where it stands. */
+/* A real group's simulation starts from its listed size and machines. */
 static struct group real_group(const struct pr_group *real, struct pr_instant now)
 {
     struct group group = { .listed = pr_group_copy(real),
@@ -306,6 +306,7 @@ static struct pr_provider *start(const void *own, const struct pr_provider_host 
 
 const struct pr_provider_type pr_simulated_provider = {
     .name = "simulated",
+    .simulated = true,
     .settings_size = sizeof(struct pr_simulated_settings),
     .read_config = pr_simulated_read_config,
     .same_settings = pr_simulated_same_settings,
