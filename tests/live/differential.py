@@ -22,7 +22,7 @@ from objects import HOSTNAME, condition, pod, pod_template, request, resource, v
 BOUND = "pv.kubernetes.io/bind-completed"
 SELECTED = "volume.kubernetes.io/selected-node"
 VOLUMES = collection(resource("v1", "PersistentVolume", ""))
-# Kinds come on separate watches, so the scheduler needs a moment to see the whole cluster.
+# Kinds come on separate watches, and kube-scheduler does not tell when it has seen them all.
 SETTLE_SECONDS, RETRY_SETTLE_SECONDS = 0.3, 3
 TIMEOUT_SECONDS = 60
 

@@ -11,7 +11,6 @@ import json
 import shlex
 import subprocess
 import sys
-import time
 
 from controlplane import DATA, ApiError, ControlPlane, address, wait_for
 from objects import pod_template, request, verdict
@@ -59,16 +58,19 @@ def from_files(provreq, case):
             yield verdict(json.loads(run.stdout)["items"][0])
 
 
-def from_cluster(cluster, case):
+def from_cluster(cluster, command, case):
+    """Each kind has its own watch, so only a new controller is sure to see the whole case."""
     objects = case["objects"] + [pod_template("shape", case["template"])]
     load_case(cluster, objects)
+    controller = cluster.spawn("controller", command)
     for count, _ in questions(case):
-        time.sleep(0.3)  # separate watches: let the controller see the cluster before the request
         asked = request("ask", {"shape": count})
         cluster.create(asked)
         answer = wait_for(lambda asked=asked: verdict(cluster.get(asked)), 15, 0.02)
         cluster.delete(asked)
         yield answer
+    controller.terminate()
+    controller.wait(15)
     unload_case(cluster, objects)
 
 
@@ -104,9 +106,8 @@ def main():
     if args.plan:
         return judge(cases, lambda case: from_files(args.plan, case))
     with ControlPlane() as cluster:
-        command = args.serve.format(kubeconfig=cluster.controller_kubeconfig)
-        cluster.spawn("controller", shlex.split(command))
-        return judge(cases, lambda case: from_cluster(cluster, case))
+        command = shlex.split(args.serve.format(kubeconfig=cluster.controller_kubeconfig))
+        return judge(cases, lambda case: from_cluster(cluster, command, case))
 
 
 if __name__ == "__main__":

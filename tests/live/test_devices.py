@@ -17,7 +17,7 @@ from extenders import entry, schedule, serve_extender
 from machines import CAPACITY
 from machines import ROOT as GROUPS
 from machines import VERSION as CLUSTER_API
-from objects import CHECK_CAPACITY, CLASS_NAME, condition, node, pod, resource, shape
+from objects import CHECK_CAPACITY, CLASS_NAME, HOSTNAME, condition, node, pod, resource, shape
 from world import ATOMIC, CONFIG, CORE_CONFIG, SCALE_CONFIG, TIMEOUT, check, main, scenario
 
 CLAIMS = f"/apis/{VERSION}/namespaces/default/resourceclaims"
@@ -39,6 +39,16 @@ def set_up(w, **devices_by_node):
     for name, devices in devices_by_node.items():
         w.create(node(name, "16"))
         w.create(resource_slice(name, devices))
+
+
+def sync_slices(w):
+    """Like w.sync(), for ResourceSlices: the sentinel request needs a device of the newest."""
+    w.create(node("sentinel", "16", taints=[{"key": "sentinel", "effect": "NoSchedule"}]))
+    w.create(resource_slice("sentinel", 1))
+    template = claiming("one")
+    template["spec"].update(nodeSelector={HOSTNAME: "sentinel"},
+                            tolerations=[{"operator": "Exists"}])
+    w.verdict(w.ask("sentinel", 1, template), "granted")
 
 
 def start_claim_controller(w):
@@ -170,7 +180,7 @@ def devices__pods_that_come_during_a_hand_over_get_in(w):
     template = claiming("one", labels={"batch.kubernetes.io/controller-uid": "1"})
     for i in range(8):
         w.create(pod(f"job-{i}", template, consumes="job"))
-        time.sleep(0.15)
+        time.sleep(0.15)  # paces the pods, so that they come at each step of a hand-over
     w.expect(asked, lambda r: condition(r, "BookingExpired").get("reason"),
              "CapacityBookingConsumed", 60)
     check("nodeName" not in w.get(other)["spec"], "another pod got in")
@@ -210,8 +220,7 @@ def devices__a_new_node_is_awaited_until_its_driver_publishes(w):
     asked = w.ask("job", 3, claiming("two"), ATOMIC)
     check(wait_for(lambda: len(pool.nodes()) == 2, TIMEOUT), message(w, asked))
     w.create(resource_slice("pool-000", 4))
-    w.sync()
-    time.sleep(1)
+    sync_slices(w)
     w.reason(asked, "Provisioned", "WaitingForNodes")
     w.create(resource_slice("pool-001", 4))
     w.verdict(asked, "granted")

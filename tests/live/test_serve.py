@@ -3,7 +3,6 @@
 
 import signal
 import socket
-import time
 
 from controlplane import NAMESPACE, wait_for
 from objects import CHECK_CAPACITY, node, pod_template, request, resource, shape, verdict
@@ -181,10 +180,15 @@ def events__wait_for_verdicts(w):
     """While the last verdict is held up, the Events of the others must not be sent."""
     events_meanwhile = []
 
+    def lease_writes():
+        return sum(method == "PUT" and "/leases/" in path for method, path in proxy.seen)
+
     def rule(relay):
         if "/job9/status" in relay.path and not events_meanwhile:
             await_metric(w.children[0], "provreq_verdicts_total", 9)
-            time.sleep(0.2)  # four times the quiet after which Events go out
+            # A renewal of the Lease shows that the loop has run well past the Events' quiet time.
+            renewals = lease_writes()
+            wait_for(lambda: lease_writes() > renewals + 1, TIMEOUT)
             events_meanwhile.append([path for _, path in proxy.seen if "/events" in path])
 
     w.create(node("n0"))
