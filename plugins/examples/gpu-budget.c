@@ -11,7 +11,7 @@
 
 #include <provreq/plugin.h>
 
-#define MOST_GPUS 1000000000
+#define MAX_GPUS 1000000000
 
 struct budget {
     const char *namespace_name;
@@ -39,12 +39,12 @@ static int init(const struct provreq_host *host, provreq_class *cls, void **stat
     /* The host remembers a bad option, and then calls fini and reports it. */
     budgets->resource = "nvidia.com/gpu";
     host->option_text(cls, "resource", &budgets->resource);
-    host->option_integer(cls, "budget", 0, MOST_GPUS, &budgets->fallback);
+    host->option_integer(cls, "budget", 0, MAX_GPUS, &budgets->fallback);
     for (const char *path; (path = host->option_member(cls, "namespaces", budgets->count));) {
         struct budget *budget = &budgets->listed[budgets->count++];
 
         budget->namespace_name = path + strlen("namespaces.");
-        host->option_integer(cls, path, 0, MOST_GPUS, &budget->gpus);
+        host->option_integer(cls, path, 0, MAX_GPUS, &budget->gpus);
     }
     return PROVREQ_OK;
 }

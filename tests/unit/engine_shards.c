@@ -28,7 +28,7 @@ static size_t replicas_of(size_t shard)
 }
 
 /* Long enough for stalls and pauses to end, and for Leases and tentative bookings to lapse. */
-static void calm_down(void)
+static void settle(void)
 {
     fleet.weather = (struct weather){ .skew = fleet.weather.skew };
     fleet_run(3 * PR_MINUTE);
@@ -82,7 +82,7 @@ START_TEST(shards_never_book_the_same_room)
             mishap(shards);
         fleet_run(roll(roll(4) ? 100 : 4 * PR_SECOND));
     }
-    calm_down();
+    settle();
     for (size_t shard = 0; shard < shards; shard++)
         if (!replicas_of(shard))
             (void)launch(shard);
@@ -120,7 +120,7 @@ START_TEST(a_burst_fills_the_room_exactly)
         fleet_run(roll((uint32_t)fleet.weather.delay));
     }
     fleet_run(30 * PR_SECOND);
-    calm_down();
+    settle();
     judge_rest();
     ck_assert_uint_eq(judge.grants, WHOLE_PLACES);
     ck_assert(fleet.instances[0].step.sole_leader == !joins);
@@ -152,7 +152,7 @@ static void ask_and_send(size_t shard, pr_millis write_lag)
 static void end_duel(void)
 {
     fleet_run(2 * PR_MINUTE);
-    calm_down();
+    settle();
     judge_rest();
     ck_assert_uint_eq(judge.grants, 2);
     traffic_stop();

@@ -85,7 +85,7 @@ END_TEST
 START_TEST(a_booking_moves_as_a_whole)
 {
     begin(IN_RACK);
-    rig_put(PR_KIND_POD, a_pod("stranger", "a1", 1));
+    rig_put(PR_KIND_POD, a_pod("non-owner", "a1", 1));
     EXPECT_PLACES("job", "b1:4");
     rig_stop();
 }
@@ -125,7 +125,7 @@ START_TEST(bound_pods_keep_the_rest_in_their_rack)
     if (_i / 2)
         rig_restart(0);
     put_node("a3", 'a', 2);
-    rig_put(PR_KIND_POD, a_pod("stranger", "a2", 2));
+    rig_put(PR_KIND_POD, a_pod("non-owner", "a2", 2));
     EXPECT_PLACES("job", "a1:1 a3:2");
     rig_remove(PR_KIND_NODE, "a3");
     EXPECT_VERDICT("job", LOST);
@@ -183,7 +183,7 @@ START_TEST(places_in_their_grace_period_keep_the_rest_near)
     put_node("b1", 'b', 2);
     rig_patch(PR_KIND_NODE, "a1", "'status':{'conditions':[{'type':'Ready','status':'False'}]}");
     EXPECT_PLACES("job", "a1:2 a2:2");
-    rig_put(PR_KIND_POD, a_pod("stranger", "a2", 2));
+    rig_put(PR_KIND_POD, a_pod("non-owner", "a2", 2));
     EXPECT_VERDICT("job", LOST);
     rig_stop();
 }
@@ -193,11 +193,11 @@ START_TEST(one_pod_that_leaves_may_free_a_slice)
 {
     rig_start(NULL, 0);
     put_node("a1", 'a', 4);
-    rig_put(PR_KIND_POD, a_pod("stranger", "a1", 1));
+    rig_put(PR_KIND_POD, a_pod("non-owner", "a1", 1));
     put_template("pods", SLICES("4"));
     rig_put(PR_KIND_REQUEST, a_request("job", "pods", 4));
     EXPECT_VERDICT("job", REFUSED);
-    rig_remove(PR_KIND_POD, "stranger");
+    rig_remove(PR_KIND_POD, "non-owner");
     EXPECT_VERDICT("job", GRANTED);
     rig_stop();
 }

@@ -198,7 +198,7 @@ END_TEST
 
 static const struct {
     const char *key, *value, *reservation, *nodes, *reason;
-} wishes[] = {
+} affinities[] = {
     { AFFINITY, "{}", "", "n1", "" },
     { AFFINITY, "{'name':'r'}", CLOSED, "n1", "" },
     { AFFINITY, "{'name':'s'}", "", "", "no Reservation" },
@@ -218,16 +218,16 @@ static const struct {
 START_TEST(a_pod_may_choose_its_reservation)
 {
     json_t *pod = with(owner("a", 1, "r"), "'metadata':{'annotations':{}}");
-    json_t *value = parse("%s", wishes[_i].value);
+    json_t *value = parse("%s", affinities[_i].value);
     char *text = pr_json_dump(value);
 
     holds_start(NULL);
     rig_patch(PR_KIND_NODE, "n1", "'metadata':{'labels':{'tier':'tin'}}");
     reserve("r", 2, "'metadata':{'labels':{'tier':'gold'}}");
-    rig_patch(PR_KIND_RESERVATION, "r", "%s", wishes[_i].reservation);
-    pr_json_set_text(pr_json_at(pod, "metadata.annotations"), wishes[_i].key, text);
-    EXPECT_NODES(pod, wishes[_i].nodes);
-    expect_within(last_reason, wishes[_i].reason);
+    rig_patch(PR_KIND_RESERVATION, "r", "%s", affinities[_i].reservation);
+    pr_json_set_text(pr_json_at(pod, "metadata.annotations"), affinities[_i].key, text);
+    EXPECT_NODES(pod, affinities[_i].nodes);
+    expect_within(last_reason, affinities[_i].reason);
     free(text);
     json_decref(value);
     holds_stop();
@@ -364,7 +364,7 @@ void add_tests(TCase *tests)
     tcase_add_test(tests, another_shards_booking_is_held);
     tcase_add_test(tests, a_grant_is_held_while_it_is_being_written);
     tcase_add_loop_test(tests, the_policy_says_how_much_an_owner_may_take, 0, 2);
-    ADD_TABLE_TEST(tests, a_pod_may_choose_its_reservation, wishes);
+    ADD_TABLE_TEST(tests, a_pod_may_choose_its_reservation, affinities);
     tcase_add_test(tests, a_new_node_is_kept_free_for_a_moment_while_one_is_awaited);
     tcase_add_test(tests, pods_that_were_turned_away_are_activated_once_they_would_pass);
 }
