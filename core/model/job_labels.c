@@ -14,14 +14,20 @@
 #define KUBEFLOW "training.kubeflow.org/"
 #define LWS "leaderworkerset.sigs.k8s.io/"
 
-/* Kueue names a template "ppt-KIND-NAME-...", after the job, unless its Workload was prebuilt. */
+#define AFFINITY "spec.affinity.podAffinity." PR_REQUIRED
+#define ANTI_AFFINITY "spec.affinity.podAntiAffinity." PR_REQUIRED
+#define UNKNOWN "unknown"
+#define GUESSED "provreq.x-k8s.io/guessed-labels"
+
+/* Kueue names a template "ppt-KIND-NAME-HASH-...", unless its Workload was prebuilt. */
 #define KUEUE_PREFIX "ppt-"
+#define KUEUE_HASH_LENGTH 5
 #define JOBSET_KINDS "jobset trainjob appwrapper "
 #define JOB_KINDS "job " JOBSET_KINDS
 #define KUBEFLOW_KINDS "pytorchjob tfjob xgboostjob paddlejob jaxjob mpijob appwrapper "
 #define RAY_KINDS "rayjob raycluster rayservice appwrapper "
 #define LWS_KINDS "leaderworkerset appwrapper "
-#define ALL_KINDS "pod statefulset " JOB_KINDS KUBEFLOW_KINDS RAY_KINDS LWS_KINDS
+#define ALL_KINDS "pod statefulset sparkapplication " JOB_KINDS KUBEFLOW_KINDS RAY_KINDS LWS_KINDS
 
 /* Only labels that a whole pod set can share: an index differs from pod to pod. */
 static const struct job_label {
@@ -50,11 +56,10 @@ static const struct job_label {
 static const struct {
     const char *path;
     bool repels;
-    bool selects_peers; /* as a rule, the pods of the same job */
 } lists[] = {
-    { "spec.affinity.podAffinity." PR_REQUIRED, false, false },
-    { "spec.topologySpreadConstraints", false, true },
-    { "spec.affinity.podAntiAffinity." PR_REQUIRED, true, true },
+    { AFFINITY, false },
+    { "spec.topologySpreadConstraints", false },
+    { ANTI_AFFINITY, true },
 };
 
 static void add_label(json_t *pod, const char *key, const char *value)
@@ -92,8 +97,13 @@ static const char *job_in_name(const char *template_name)
     if (!pr_starts_with(template_name, KUEUE_PREFIX))
         return NULL;
     const char *rest = template_name + strlen(KUEUE_PREFIX);
+    const char *hyphen = is_among(rest, ALL_KINDS) ? strchr(rest, '-') : NULL;
 
-    return is_among(rest, ALL_KINDS) ? rest : NULL;
+    while (hyphen && (hyphen = strchr(hyphen + 1, '-')))
+        if (strspn(hyphen + 1, "0123456789abcdef") == KUEUE_HASH_LENGTH &&
+            hyphen[1 + KUEUE_HASH_LENGTH] == '-')
+            return rest;
+    return NULL;
 }
 
 struct search {
@@ -143,8 +153,8 @@ static void search_rule(struct search *search, const json_t *rule, bool repels)
                               pr_list_has(json_object_get(rule, "mismatchLabelKeys"), key);
 }
 
-static void predict(json_t *pod, const struct job_label *label, const char *named_job,
-                    const char *job)
+static struct search search_rules(const json_t *pod, const struct job_label *label,
+                                  const char *named_job)
 {
     struct search search = { .label = label, .named_job = named_job };
 
@@ -154,9 +164,17 @@ static void predict(json_t *pod, const struct job_label *label, const char *name
         for (size_t k = 0; k < json_array_size(rules); k++)
             search_rule(&search, json_array_get(rules, k), lists[i].repels);
     }
+    return search;
+}
+
+static void predict(json_t *pod, const struct job_label *label, const char *named_job,
+                    const char *job)
+{
+    struct search search = search_rules(pod, label, named_job);
+
     add_label(pod, label->key, search.own ? search.own : search.named);
     if (search.selects_by_key) {
-        char *value = pr_format("unknown-%" PRIx64, pr_stable_hash(job));
+        char *value = pr_format(UNKNOWN "-%" PRIx64, pr_stable_hash(job));
 
         add_label(pod, label->key, value);
         free(value);
@@ -171,42 +189,150 @@ void pr_predict_job_labels(json_t *pod, const char *template_name, const char *j
     pr_restore_job_labels(pod);
     if (!kind && pr_json_label(pod, JOB "job-name"))
         kind = "job";
-    if (!pr_json_at(pod, "spec.affinity") && !pr_json_at(pod, "spec.topologySpreadConstraints"))
-        return;
-    for (size_t i = 0; i < PR_COUNT(job_labels); i++)
+    /* What an AppWrapper wraps has a name of its own. */
+    if (kind && is_among(kind, "appwrapper "))
+        named_job = NULL;
+    bool has_rules =
+        pr_json_at(pod, "spec.affinity") || pr_json_at(pod, "spec.topologySpreadConstraints");
+
+    for (size_t i = 0; has_rules && i < PR_COUNT(job_labels); i++)
         if (!kind || is_among(kind, job_labels[i].kinds))
             predict(pod, &job_labels[i], named_job, job);
+    /* Another JobSet's exclusive placement repels every pod that has this label. */
+    if (kind && is_among(kind, "jobset trainjob "))
+        add_label(pod, JOBSET "job-key", UNKNOWN);
 }
 
-/* The API server has merged the pod's own values of (mis)matchLabelKeys into the selector. */
-static void infer_from_rule(json_t *pod, const json_t *rule, bool selects_peers)
+/* The API server has appended the pod's own values of (mis)matchLabelKeys to the selector. */
+static void add_merged_values(json_t *pod, const json_t *rule, const char *list, const char *op)
 {
-    json_t *labels = selects_peers ? pr_json_at(rule, "labelSelector.matchLabels") : NULL, *item;
-    const char *key;
+    json_t *last = json_object(), *item;
     size_t i;
 
-    json_object_foreach (labels, key, item)
-        add_label(pod, key, json_string_value(item));
     json_array_foreach (pr_json_at(rule, "labelSelector.matchExpressions"), i, item) {
         const json_t *values = json_object_get(item, "values");
-        bool is_in = pr_same_text(pr_json_text(item, "operator"), "In");
-        const json_t *merged =
-            json_object_get(rule, is_in ? "matchLabelKeys" : "mismatchLabelKeys");
 
-        key = pr_json_text_or(item, "key", "");
-        if (json_array_size(values) == 1 && ((is_in && selects_peers) || pr_list_has(merged, key)))
-            add_label(pod, key, json_string_value(json_array_get(values, 0)));
+        if (json_array_size(values) == 1 && pr_same_text(pr_json_text(item, "operator"), op))
+            pr_json_set(last, pr_json_text_or(item, "key", ""),
+                        json_incref(json_array_get(values, 0)));
+    }
+    json_array_foreach (json_object_get(rule, list), i, item) {
+        const char *key = json_string_value(item);
+
+        add_label(pod, key, json_string_value(json_object_get(last, key)));
+    }
+    json_decref(last);
+}
+
+/* Surest first. */
+enum guess {
+    GUESS_ONLY_VALUE,
+    GUESS_FIRST_VALUE,
+    GUESS_ANY_VALUE,
+    GUESS_COUNT
+};
+
+static void guess_from(json_t *pod, const struct pr_selector *selector, enum guess guess)
+{
+    for (size_t i = 0; selector && i < selector->count; i++) {
+        const struct pr_requirement *at = &selector->requirements[i];
+
+        if (at->op == PR_OP_IN && (at->value_count == 1 || guess != GUESS_ONLY_VALUE))
+            add_label(pod, at->key, at->values[0]);
+        /* After a NotIn of the same key, Exists selects the pods of other jobs. */
+        else if (at->op == PR_OP_EXISTS && guess == GUESS_ANY_VALUE &&
+                 (!i || at[-1].key != at->key))
+            add_label(pod, at->key, UNKNOWN);
     }
 }
 
-void pr_infer_own_labels(json_t *pod)
+/* As a rule, anti-affinity and spread select the pods of the same job. */
+static void guess_labels(json_t *pod, const char *namespace_name)
 {
-    if (json_object_size(pr_json_at(pod, "metadata.labels")))
-        return;
-    for (size_t i = 0; i < PR_COUNT(lists); i++) {
-        const json_t *rules = pr_json_at(pod, lists[i].path);
+    struct pr_pool pool = { 0 };
+    struct pr_reader reader = { .pool = &pool };
+    struct pr_field root = pr_field_root(&reader, pod, ""), spec = pr_field_map(&root, "spec");
+    struct pr_field labels = pr_field_map(&root, "metadata.labels");
+    struct pr_owner owner = { .namespace_name = pr_pool_intern(&pool, namespace_name),
+                              .labels = &labels };
+    size_t term_count, spread_count;
+    const struct pr_pod_term *terms = pr_read_pod_terms(&root, ANTI_AFFINITY, &owner, &term_count);
+    const struct pr_spread *spreads = pr_read_spreads(&spec, &owner, &spread_count);
 
-        for (size_t k = 0; k < json_array_size(rules); k++)
-            infer_from_rule(pod, json_array_get(rules, k), lists[i].selects_peers);
+    for (enum guess guess = GUESS_ONLY_VALUE; guess < GUESS_COUNT; guess++) {
+        for (size_t i = 0; i < spread_count; i++)
+            guess_from(pod, spreads[i].selector, guess);
+        for (size_t i = 0; i < term_count; i++)
+            if (terms[i].namespace_selector ||
+                pr_is_listed(owner.namespace_name, terms[i].namespaces, terms[i].namespace_count))
+                guess_from(pod, terms[i].selector, guess);
     }
+    pr_pool_free(&pool);
+    pr_restore_job_labels(pod);
+}
+
+static bool selects_a_guess(const json_t *selector, const json_t *guesses)
+{
+    const char *key;
+    json_t *item;
+    size_t i;
+
+    json_object_foreach (json_object_get(selector, "matchLabels"), key, item)
+        if (json_equal(item, json_object_get(guesses, key)))
+            return true;
+    json_array_foreach (json_object_get(selector, "matchExpressions"), i, item) {
+        const char *op = pr_json_text(item, "operator");
+        const char *value =
+            json_string_value(json_object_get(guesses, pr_json_text_or(item, "key", "")));
+
+        if (value &&
+            (pr_same_text(op, "Exists") ||
+             (pr_same_text(op, "In") && pr_list_has(json_object_get(item, "values"), value))))
+            return true;
+    }
+    return false;
+}
+
+/* A guess must not satisfy the pod's own affinity. Such a pod gets a label that the term excludes,
+ * and keeps the guess for its anti-affinity and spread. */
+static void exclude_from_affinity(json_t *pod, const json_t *guesses)
+{
+    json_t *term;
+    size_t i;
+
+    json_array_foreach (pr_json_at(pod, AFFINITY), i, term) {
+        json_t *selector = json_object_get(term, "labelSelector");
+
+        if (!selects_a_guess(selector, guesses))
+            continue;
+        add_label(pod, GUESSED, "true");
+        pr_append_to(selector, "matchExpressions",
+                     json_pack("{ss ss}", "key", GUESSED, "operator", "DoesNotExist"));
+    }
+}
+
+void pr_infer_own_labels(json_t *pod, const char *namespace_name)
+{
+    json_t *labels = pr_json_ensure_object(pr_json_ensure_object(pod, "metadata"), "labels"), *item;
+    const char *key;
+    size_t k;
+
+    for (size_t i = 0; i < PR_COUNT(lists); i++)
+        json_array_foreach (pr_json_at(pod, lists[i].path), k, item) {
+            add_merged_values(pod, item, "matchLabelKeys", "In");
+            add_merged_values(pod, item, "mismatchLabelKeys", "NotIn");
+        }
+    for (size_t i = 0; i < PR_COUNT(job_labels); i++)
+        add_label(pod, job_labels[i].key, search_rules(pod, &job_labels[i], NULL).own);
+    pr_restore_job_labels(pod);
+    json_t *sure = json_copy(labels);
+
+    guess_labels(pod, namespace_name);
+    json_t *guesses = json_copy(labels);
+
+    json_object_foreach (sure, key, item)
+        (void)json_object_del(guesses, key);
+    exclude_from_affinity(pod, guesses);
+    json_decref(guesses);
+    json_decref(sure);
 }

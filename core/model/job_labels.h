@@ -12,8 +12,8 @@ void pr_restore_job_labels(json_t *pod);
  * not show its value, one is made from `job`, which names what all of the job's templates share. */
 void pr_predict_job_labels(json_t *pod, const char *template_name, const char *job);
 
-/* Of a real pod, Kueue copies the spec alone. Gives one without labels those that its rules show.
- */
-void pr_infer_own_labels(json_t *pod);
+/* Of a real pod, Kueue copies the spec alone. Gives it the labels that its rules show or suggest.
+ * It must have passed pr_check_pod(). */
+void pr_infer_own_labels(json_t *pod, const char *namespace_name);
 
 #endif

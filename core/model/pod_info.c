@@ -179,9 +179,10 @@ enum pr_pod_info_result pr_pod_info_as_admitted(const struct pr_cluster *cluster
     }
     json_t *pod = pr_document_load(admission->pod ? admission->pod : template->text);
 
-    if (template->is_good_pod && template->is_of_real_pod)
-        pr_infer_own_labels(pod);
-    if (template->is_good_pod)
+    if (template->is_good_pod && template->is_of_real_pod &&
+        !json_object_size(pr_json_at(pod, "metadata.labels")))
+        pr_infer_own_labels(pod, template->meta.namespace_name);
+    else if (template->is_good_pod)
         pr_predict_job_labels(pod, name, admission->job ? admission->job : name);
     /* A real pod shows what the optional admission plugins have added. */
     if (template->is_of_real_pod)
