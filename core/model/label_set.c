@@ -40,6 +40,8 @@ void pr_label_draft_read(struct pr_label_draft *draft, const struct pr_field *ma
     PR_EACH_ENTRY (entry, map)
         if (!own_key || strcmp(entry.key, own_key) != 0)
             add(draft, entry.key, pr_field_text(&entry), false);
+    if (draft->count > PR_MANY_LABELS)
+        draft->rare_count = 0;
 }
 
 bool pr_label_draft_equals(const struct pr_label_draft *draft, const struct pr_labels *labels)
@@ -66,7 +68,25 @@ static void clear_cells(void *block, size_t size)
     }
 }
 
-static struct pr_shared_table tails = { .clear = clear_cells };
+/* One of more than PR_MANY_LABELS cells. */
+struct long_tail {
+    const struct pr_labels *cells;
+    size_t count;
+};
+
+static struct pr_table long_tails;
+
+static void clear_tail(void *block, size_t size)
+{
+    struct long_tail *long_tail = pr_find_by_pointer(&long_tails, block);
+
+    if (long_tail)
+        pr_table_remove(&long_tails, long_tail);
+    free(long_tail);
+    clear_cells(block, size);
+}
+
+static struct pr_shared_table tails = { .clear = clear_tail };
 
 void pr_label_draft_free(struct pr_label_draft *draft)
 {
@@ -91,6 +111,19 @@ static int compare_keys(const void *a, const void *b)
     return strcmp(((const struct pr_labels *)a)->key, ((const struct pr_labels *)b)->key);
 }
 
+const char *pr_labels_search(const struct pr_labels *labels, const char *key)
+{
+    const struct long_tail *tail = NULL;
+
+    while (labels && labels->key != key && !(tail = pr_find_by_pointer(&long_tails, labels)))
+        labels = labels->next;
+    if (tail)
+        labels = key ? bsearch(&(struct pr_labels){ .key = key }, tail->cells, tail->count,
+                               sizeof *tail->cells, compare_keys)
+                     : NULL;
+    return labels ? labels->value : NULL;
+}
+
 const struct pr_labels *pr_labels_store(struct pr_label_draft *draft, struct pr_labels *own)
 {
     struct pr_labels *common = draft->cells + draft->rare_count, *tail = NULL;
@@ -103,6 +136,12 @@ const struct pr_labels *pr_labels_store(struct pr_label_draft *draft, struct pr_
     }
     if (fresh)
         link_cells(tail, common, count, NULL);
+    if (fresh && count > PR_MANY_LABELS) {
+        struct long_tail *long_tail = pr_alloc(sizeof *long_tail);
+
+        *long_tail = (struct long_tail){ tail, count };
+        pr_add_by_pointer(&long_tails, long_tail);
+    }
     return link_cells(own, draft->cells, draft->rare_count, tail);
 }
 

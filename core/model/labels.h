@@ -13,12 +13,23 @@ struct pr_labels {
     const struct pr_labels *next;
 };
 
+enum {
+    PR_MANY_LABELS = 256 /* a larger set is stored whole in its tail, for a binary search */
+};
+
+const char *pr_labels_search(const struct pr_labels *labels, const char *key);
+
 /* `key` is interned, or NULL, which no set has. NULL if it is missing. */
 static inline const char *pr_labels_get(const struct pr_labels *labels, const char *key)
 {
-    for (; labels; labels = labels->next)
-        if (labels->key == key)
-            return labels->value;
+    size_t scanned = 0;
+
+    for (const struct pr_labels *cell = labels; cell; cell = cell->next) {
+        if (cell->key == key)
+            return cell->value;
+        if (++scanned > PR_MANY_LABELS)
+            return pr_labels_search(labels, key);
+    }
     return NULL;
 }
 

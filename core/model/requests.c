@@ -140,8 +140,7 @@ static bool resize_is_infeasible(const struct pr_field *status)
 }
 
 /* `own` is what the spec asks for, and `state` the status of that container or of the pod. */
-static void raise_to_state(struct pr_sums *own, const struct pr_field *state,
-                           const struct pr_field *status)
+static void raise_to_state(struct pr_sums *own, const struct pr_field *state, bool infeasible)
 {
     struct pr_field resources = pr_field_map(state, "resources");
     struct pr_field actual = pr_field_map(&resources, "requests");
@@ -149,29 +148,61 @@ static void raise_to_state(struct pr_sums *own, const struct pr_field *state,
 
     if (!resources.value)
         return;
-    if (resize_is_infeasible(status))
+    if (infeasible)
         own->count = 0;
     raise_to(own, &actual, NULL);
     raise_to(own, &allocated, NULL);
 }
 
-static void apply_resize(const struct pr_field *container, enum part part,
-                         const struct pr_field *status, struct pr_sums *own)
-{
-    struct pr_field states =
-        pr_field_list(status, part == CONTAINER ? "containerStatuses" : "initContainerStatuses");
-    const char *name = states.value ? pr_read_text(container, "name") : NULL;
+/* The statuses of one list of containers. */
+struct states {
+    struct pr_field list;
+    json_t *positions; /* by name, if they are many */
+    bool infeasible;
+};
 
-    PR_EACH_ITEM (state, &states) {
+static struct states read_states(const struct pr_field *status, const char *key)
+{
+    struct states states = { 0 };
+
+    if (status)
+        states.list = pr_field_list(status, key);
+    if (!states.list.value)
+        return states;
+    states.infeasible = resize_is_infeasible(status);
+    if (json_array_size(states.list.value) > PR_MAX_SCANNED) {
+        states.positions = json_object();
+        PR_EACH_ITEM (state, &states.list) {
+            struct pr_field name = pr_field_at(&state, "name");
+
+            pr_json_set(states.positions, pr_field_text(&name),
+                        json_integer((json_int_t)state.index));
+        }
+    }
+    return states;
+}
+
+static void apply_resize(const struct pr_field *container, const struct states *states,
+                         struct pr_sums *own)
+{
+    const char *name = pr_read_text(container, "name");
+    const json_t *position = json_object_get(states->positions, name);
+
+    if (states->positions && !position)
+        return;
+    for (size_t i = (size_t)json_integer_value(position); i < json_array_size(states->list.value);
+         i++) {
+        struct pr_field state = pr_field_map_item(&states->list, i);
+
         if (pr_read_is(&state, "name", name)) {
-            raise_to_state(own, &state, status);
+            raise_to_state(own, &state, states->infeasible);
             return;
         }
     }
 }
 
 static void add_container(struct pr_sums *sums, const struct pr_field *container, enum part part,
-                          const struct pr_field *status, bool of_limits)
+                          const struct states *states, bool of_limits)
 {
     struct pr_field resources = pr_field_map(container, "resources"), requests = { 0 };
     struct pr_field limits = pr_field_map(&resources, "limits");
@@ -181,8 +212,8 @@ static void add_container(struct pr_sums *sums, const struct pr_field *container
         requests = pr_field_map(&resources, "requests");
     pr_sum_map(&requests, &own);
     raise_to(&own, &limits, requests.value);
-    if (status && status->value)
-        apply_resize(container, part, status, &own);
+    if (states->list.value)
+        apply_resize(container, states, &own);
     add_part(sums, container, &own, part);
 }
 
@@ -191,13 +222,17 @@ static void sum_containers(const struct pr_field *spec, const struct pr_field *s
 {
     struct pr_field containers = pr_field_list(spec, "containers");
     struct pr_field inits = pr_field_list(spec, "initContainers");
+    struct states states = read_states(status, "containerStatuses");
+    struct states init_states = read_states(status, "initContainerStatuses");
 
     sums->count = 0;
     PR_EACH_ITEM (container, &containers)
-        add_container(sums, &container, CONTAINER, status, of_limits);
+        add_container(sums, &container, CONTAINER, &states, of_limits);
     PR_EACH_ITEM (init, &inits)
-        add_container(sums, &init, pr_is_sidecar(&init) ? SIDECAR : INIT_CONTAINER, status,
+        add_container(sums, &init, pr_is_sidecar(&init) ? SIDECAR : INIT_CONTAINER, &init_states,
                       of_limits);
+    json_decref(states.positions);
+    json_decref(init_states.positions);
     for (size_t i = 0; i < sums->count; i++)
         sums->items[i].value = PR_MAX(sums->items[i].value, sums->items[i].peak);
 }
@@ -224,7 +259,7 @@ static void apply_pod_resize(struct pr_sums *sums, const struct pr_field *reques
     struct pr_sums own;
 
     pr_sum_map(requests, &own);
-    raise_to_state(&own, status, status);
+    raise_to_state(&own, status, resize_is_infeasible(status));
     for (size_t i = 0; i < sums->count; i++) {
         struct pr_sum *sum = &sums->items[i];
         const struct pr_sum *resized = pr_sums_find(&own, sum->resource);

@@ -3,6 +3,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/intern.h"
 #include "base/json.h"
 
 #define ALPHANUMERIC "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789"
@@ -65,20 +66,24 @@ static struct pr_requirement read_requirement(const struct pr_field *item, int o
 static void add_own_values(struct builder *builder, const struct pr_field *keys,
                            enum pr_operator op, const struct pr_owner *owner)
 {
+    struct pr_table merged = { 0 };
+    size_t seen = 0;
+
     for (size_t i = 0; i < json_array_size(keys->value); i++) {
         struct pr_field item = pr_field_item(keys, i);
         struct pr_field label = pr_field_entry(owner->labels, pr_field_text(&item));
-        bool merged = false;
 
-        for (size_t j = 0; j < builder->count && !merged; j++) {
-            const struct pr_requirement *other = &builder->requirements[j];
+        for (; seen < builder->count; seen++) {
+            struct pr_requirement *other = &builder->requirements[seen];
 
-            merged =
-                other->op == op && other->value_count == 1 && strcmp(other->key, label.key) == 0;
+            if (other->op == op && other->value_count == 1 &&
+                !pr_find_by_pointer(&merged, other->key))
+                pr_add_by_pointer(&merged, other);
         }
-        if (label.value && !merged)
+        if (label.value && !pr_find_by_pointer(&merged, pr_interned(label.key)))
             add_one_value(builder, label.key, op, pr_field_text(&label));
     }
+    pr_table_free(&merged);
 }
 
 static int compare_requirements(const void *left, const void *right)

@@ -188,6 +188,54 @@ START_TEST(labels_are_a_set_however_they_are_stored)
 }
 END_TEST
 
+START_TEST(a_label_is_found_among_many)
+{
+    json_t *stored = parse("{'labels':{}}"), *map = json_object_get(stored, "labels"), *value;
+    const char *key;
+
+    for (int i = 0; i < PR_MANY_LABELS + _i; i++) {
+        char *text = pr_format("%d", i);
+
+        pr_json_set_text(map, text, i % 2 ? text : "common");
+        free(text);
+    }
+    const struct pr_footprint *pod = pr_footprint_from_json(stored, NULL),
+                              *same = pr_footprint_from_json(stored, NULL);
+    struct pr_labels longer = { pod->namespace_name, "own", pod->labels };
+
+    ck_assert_ptr_eq(pod, same);
+    json_object_foreach (map, key, value) {
+        ck_assert_pstr_eq(pr_labels_get(pod->labels, pr_interned(key)), json_string_value(value));
+        ck_assert_pstr_eq(pr_labels_get(&longer, pr_interned(key)), json_string_value(value));
+    }
+    ck_assert_ptr_null(pr_labels_get(&longer, pr_interned("common")));
+    ck_assert_ptr_null(pr_labels_get(&longer, NULL));
+    pr_footprint_unref(pod);
+    pr_footprint_unref(same);
+    json_decref(stored);
+    ck_assert_uint_eq(pr_intern_count(), 0);
+}
+END_TEST
+
+START_TEST(a_containers_status_is_found_among_many)
+{
+    json_t *pod = parse("{'spec':{'containers':[]},'status':{'containerStatuses':[]}}");
+
+    for (int i = 0; i < 40; i++) {
+        pr_json_append(pr_json_at(pod, "spec.containers"),
+                       parse("{'name':'c%d'," CPU("%d") "}", i, i));
+        pr_json_append(pr_json_at(pod, "status.containerStatuses"),
+                       parse("{'name':'c%d'," CPU("%d") "}", 40 - i, 41 - i));
+    }
+    const struct pr_footprint *footprint = pr_footprint_of_pod(pod, NULL);
+
+    /* All but c0 have a status with one CPU more. */
+    ck_assert_int_eq(pr_footprint_request(footprint, "cpu"), (39 * 40 / 2 + 39) * 1000);
+    pr_footprint_unref(footprint);
+    json_decref(pod);
+}
+END_TEST
+
 #define PORT(fields) "'containers':[{'ports':[{'hostPort':80" fields "}]}]"
 #define DISK(source, fields) "'volumes':[{'" source "':{" fields "}}]"
 static const struct {
@@ -254,6 +302,8 @@ void add_tests(TCase *tests)
     ADD_TABLE_TEST(tests, stored_form_gives_the_same_footprint, forms);
     ADD_TABLE_TEST(tests, fault_names_its_field, faults);
     tcase_add_test(tests, labels_are_a_set_however_they_are_stored);
+    tcase_add_loop_test(tests, a_label_is_found_among_many, 0, 4);
+    tcase_add_test(tests, a_containers_status_is_found_among_many);
     ADD_TABLE_TEST(tests, ports_and_disks_clash, clashes);
     ADD_TABLE_TEST(tests, term_matches_its_own_pod, terms);
 }
