@@ -12,12 +12,29 @@ static void read_class(const struct pr_field *root, void *object)
     class->faulty = root->reader->failed;
 }
 
+static void mark_serving(struct pr_cluster *cluster, const char *resource)
+{
+    const struct pr_objects *classes = &cluster->objects[PR_KIND_DEVICE_CLASS];
+    const struct pr_device_class *serving = pr_class_serving(cluster, resource);
+
+    for (size_t i = 0; i < classes->count; i++) {
+        struct pr_device_class *class = classes->items[i];
+
+        if (class->extended_resource == resource)
+            class->serves = class == serving;
+    }
+}
+
 static bool index_class(struct pr_cluster *cluster, void *before, void *after)
 {
     const struct pr_device_class *old = before, *class = after;
     int served = old && old->extended_resource, serves = class && class->extended_resource;
 
     pr_devices_of(cluster)->serving_count += (size_t)(serves - served);
+    if (served)
+        mark_serving(cluster, old->extended_resource);
+    if (serves)
+        mark_serving(cluster, class->extended_resource);
     if (served || serves) {
         pr_nodes_serve_extended(cluster);
         PR_BITMAP_EACH (node, &cluster->existing)

@@ -158,6 +158,7 @@ struct pr_device_class {
     struct pr_device_selectors selectors;
     const char *extended_resource;
     pr_millis created;
+    bool serves; /* it is the one that pr_class_serving() gives for its resource */
     bool faulty;
 };
 

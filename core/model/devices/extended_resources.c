@@ -63,11 +63,10 @@ void pr_node_serve_extended(struct pr_cluster *cluster, pr_node_id id)
 
     here->served_count = 0;
     pr_node_list_devices(cluster, id, &list);
-    for (size_t i = 0; i < classes->count; i++) {
+    for (size_t i = 0; list.count && i < classes->count; i++) {
         const struct pr_device_class *class = classes->items[i];
         const char *resource = class->extended_resource;
-        bool serves =
-            pr_class_serving(cluster, resource) == class && !json_object_get(allocatable, resource);
+        bool serves = class->serves && !json_object_get(allocatable, resource);
         int64_t count = serves ? count_devices(&list, class) : 0;
 
         if (!count)
