@@ -40,11 +40,23 @@ static bool is_plainly_fine(const struct pr_value *map)
     return true;
 }
 
+/* Values without members may be spelt differently, as 1 and 1.0 are. */
+static bool have_same_value(const struct pr_value *a, const struct pr_value *b)
+{
+    json_t *own = pr_value_to_json(a), *other = pr_value_to_json(b);
+    bool same = json_equal(own, other);
+
+    json_decref(own);
+    json_decref(other);
+    return same;
+}
+
 /* Large maps must also agree in their order, which keeps this linear. */
 static bool are_equal(const struct pr_value *a, const struct pr_value *b)
 {
-    if (a->type != b->type || a->count != b->count ||
-        (a->type != PR_VALUE_NULL && !pr_same_text(a->text, b->text)))
+    if (!a->count && !b->count)
+        return have_same_value(a, b);
+    if (a->type != b->type || a->count != b->count)
         return false;
     for (size_t i = 0; i < a->count; i++) {
         const struct pr_value *own = &a->members[i], *other = &b->members[i];
