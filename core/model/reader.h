@@ -15,6 +15,12 @@ struct pr_reader {
     bool failed;
 };
 
+/* For a part with a pool and a `failed` of its own. It leaves the whole's first fault in place. */
+static inline struct pr_reader pr_reader_within(const struct pr_reader *whole, struct pr_pool *pool)
+{
+    return (struct pr_reader){ .pool = pool, .err = whole->failed ? NULL : whole->err };
+}
+
 /* A value and the way to it. It must not outlive its parent. */
 struct pr_field {
     json_t *value; /* NULL if absent */

@@ -216,6 +216,8 @@ static void read_topology(const struct pr_field *root, void *object)
     struct pr_field list = pr_field_list(root, "spec.levels");
     const char **levels = pr_array_for(&list, sizeof *levels);
 
+    if (!json_array_size(list.value))
+        pr_field_fail(&list, "a Topology needs at least one");
     PR_EACH_ITEM (item, &list) {
         const char *level = pr_read_needed_string(&item, "nodeLabel");
 

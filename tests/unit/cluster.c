@@ -204,6 +204,32 @@ START_TEST(list_removes_what_it_did_not_bring)
 }
 END_TEST
 
+#define BAD_DEVICE(count) "{'name':'d" count "','capacity':{'c':{'value':'-" count "'}}}"
+static const struct {
+    enum pr_kind kind;
+    const char *spec, *fault;
+} faulty_objects[] = {
+    { PR_KIND_TOPOLOGY, "'level':[{'nodeLabel':'a'}]", "spec.levels: " },
+    { PR_KIND_TOPOLOGY, "'levels':[]", "spec.levels: " },
+    { PR_KIND_RESOURCE_SLICE,
+      "'driver':'d','nodeName':'n','pool':{'name':'p','resourceSliceCount':1},'devices':"
+      "[" BAD_DEVICE("1") "," BAD_DEVICE("2") "]",
+      "spec.devices[0]" },
+};
+
+START_TEST(the_first_fault_of_an_object_is_named)
+{
+    struct pr_cluster *own = pr_cluster_create(NULL);
+    json_t *object = parse("{'metadata':{'name':'o'},'spec':{%s}}", faulty_objects[_i].spec);
+    struct pr_error err = { "" };
+
+    ck_assert_int_eq(pr_cluster_put(own, faulty_objects[_i].kind, object, &err), -1);
+    expect_within(err.text, faulty_objects[_i].fault);
+    json_decref(object);
+    pr_cluster_destroy(own);
+}
+END_TEST
+
 START_TEST(storage_objects_are_decoded)
 {
     put(cluster, PR_KIND_VOLUME,
@@ -421,4 +447,5 @@ void add_tests(TCase *tests)
     tcase_add_test(tests, largest_cluster_with_a_label_a_pod_is_small);
 #endif
     tcase_add_test(tests, a_simulated_node_brings_what_its_template_tells);
+    ADD_TABLE_TEST(tests, the_first_fault_of_an_object_is_named, faulty_objects);
 }

@@ -162,7 +162,7 @@ const struct pr_claim_spec *pr_read_device_claim_spec(const struct pr_field *dev
         pr_shared_take(&shared_specs, text, strlen(text), sizeof *owned, &fresh);
 
     if (fresh) {
-        struct pr_reader reader = { .pool = &owned->pool, .err = devices->reader->err };
+        struct pr_reader reader = pr_reader_within(devices->reader, &owned->pool);
 
         field.reader = &reader;
         owned->spec.text = pr_pool_intern(reader.pool, text);

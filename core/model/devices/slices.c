@@ -136,7 +136,7 @@ static const struct pr_device_type *share_type(const struct pr_field *device, co
         pr_shared_take(&shared_types, key.data, key.length, sizeof *owned, &fresh);
 
     if (fresh) {
-        struct pr_reader reader = { .pool = &owned->pool, .err = device->reader->err };
+        struct pr_reader reader = pr_reader_within(device->reader, &owned->pool);
         struct pr_field field = *device;
 
         field.reader = &reader;
