@@ -230,6 +230,28 @@ START_TEST(the_first_fault_of_an_object_is_named)
 }
 END_TEST
 
+START_TEST(an_older_class_serves_once_the_newer_is_gone)
+{
+    json_t *newer = parse("{'metadata':{'name':'new'}}");
+
+    put(cluster, PR_KIND_NODE, "{'metadata':{'name':'n'}}");
+    put(cluster, PR_KIND_RESOURCE_SLICE,
+        "{'metadata':{'name':'s'},'spec':{'driver':'d','nodeName':'n',"
+        "'pool':{'name':'p','resourceSliceCount':1},'devices':[{'name':'a'}]}}");
+    pr_node_id node = pr_cluster_find_node(cluster, "n");
+
+    put(cluster, PR_KIND_DEVICE_CLASS,
+        "{'metadata':{'name':'old'},'spec':{'extendedResourceName':'x.io/g'}}");
+    put(cluster, PR_KIND_DEVICE_CLASS,
+        "{'metadata':{'name':'new','creationTimestamp':'2026-01-01T00:00:00Z'},"
+        "'spec':{'extendedResourceName':'x.io/g','selectors':[{'cel':{'expression':'false'}}]}}");
+    ck_assert_int_eq(pr_node_room(cluster, node, "x.io/g").allocatable, 0);
+    pr_cluster_remove(cluster, PR_KIND_DEVICE_CLASS, newer);
+    ck_assert_int_eq(pr_node_room(cluster, node, "x.io/g").allocatable, 1);
+    json_decref(newer);
+}
+END_TEST
+
 START_TEST(storage_objects_are_decoded)
 {
     put(cluster, PR_KIND_VOLUME,
@@ -447,5 +469,6 @@ void add_tests(TCase *tests)
     tcase_add_test(tests, largest_cluster_with_a_label_a_pod_is_small);
 #endif
     tcase_add_test(tests, a_simulated_node_brings_what_its_template_tells);
+    tcase_add_test(tests, an_older_class_serves_once_the_newer_is_gone);
     ADD_TABLE_TEST(tests, the_first_fault_of_an_object_is_named, faulty_objects);
 }
