@@ -589,8 +589,71 @@ START_TEST(a_placeholder_repels_the_pods_that_keep_its_pod_away)
 }
 END_TEST
 
+enum {
+    MANY = 400
+};
+
+static int created_at_binding, pinned;
+
+static enum pr_write_result note_binding(const struct pr_write *write)
+{
+    if (write->verb == PR_WRITE_BIND)
+        created_at_binding = created;
+    return count_write(write);
+}
+
+/* No scheduler runs, since the toy one is slow with so many pods. */
+START_TEST(a_large_order_holds_up_no_hand_over)
+{
+    begin(false);
+    rig.settings.max_placeholders = MANY;
+    rig_reconfigure(NULL, 0);
+    ask("first", CHECK_CAPACITY, 2, "");
+    rig.run = NULL;
+    rig.intercept = note_binding;
+    created_at_binding = MANY;
+    rig_put(PR_KIND_POD, with(a_consumer("own", NULL, 2, "first"),
+                              "'status':{'conditions':[{'type':'PodScheduled','status':'False',"
+                              "'reason':'Unschedulable'}]}"));
+    ask("large", ATOMIC, MANY, "");
+    ck_assert_int_eq(created, MANY);
+    ck_assert_int_lt(created_at_binding, MANY / 2);
+    end();
+}
+END_TEST
+
+static enum pr_write_result count_pinned_before_order(const struct pr_write *write)
+{
+    pinned += !created && pr_json_annotation(write->body, "provreq.x-k8s.io/node");
+    return count_write(write);
+}
+
+START_TEST(a_large_hold_holds_up_no_order)
+{
+    begin(false);
+    rig.settings.max_placeholders = 2 * MANY;
+    rig_reconfigure(NULL, 0);
+    rig.run = NULL;
+    rig.intercept = count_pinned_before_order;
+    pinned = 0;
+    for (int i = 2; i <= 2 * MANY; i++) {
+        char *name = pr_format("n%d", i);
+
+        rig_put(PR_KIND_NODE, a_node(name, 4));
+        free(name);
+    }
+    rig_put(PR_KIND_REQUEST, a_request("first", "large", 4 * MANY));
+    ask("second", ATOMIC, 1, "");
+    ck_assert_int_eq(created, 1);
+    ck_assert_int_lt(pinned, MANY);
+    end();
+}
+END_TEST
+
 void add_tests(TCase *tests)
 {
+    tcase_add_test(tests, a_large_order_holds_up_no_hand_over);
+    tcase_add_test(tests, a_large_hold_holds_up_no_order);
     ADD_TEST_BOTH_WAYS(tests, nothing_is_ordered_past_a_quota);
     ADD_TEST_BOTH_WAYS(tests, free_room_comes_first_and_a_restart_orders_nothing_twice);
     ADD_TEST_BOTH_WAYS(tests, more_placeholders_than_writes_at_once);

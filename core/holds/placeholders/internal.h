@@ -193,7 +193,8 @@ struct pr_placeholders {
     pr_millis reviews_at; /* steady: when to ask for it again */
     json_t *suspended;    /* by uid: the steady time until which a booking is not held */
 
-    size_t writes; /* under way */
+    size_t writes;   /* under way */
+    unsigned rounds; /* runs that began with a free write slot */
 };
 
 static inline pr_millis pr_placeholders_now(const struct pr_placeholders *all)

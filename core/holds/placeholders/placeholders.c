@@ -7,7 +7,8 @@
 #include "requests/consumption.h"
 
 enum {
-    STEPS_PER_RUN = 256
+    STEPS_PER_RUN = 256,
+    ROUNDS_PER_ORDER_ROUND = 4,
 };
 
 static const struct pr_metric PLACEHOLDERS = {
@@ -92,14 +93,9 @@ static void take_changes(struct pr_placeholders *all)
     pr_bitmap_clear_all(&all->changed_nodes);
 }
 
-static pr_millis run(void *state)
+static void step_nodes(struct pr_placeholders *all)
 {
-    struct pr_placeholders *all = state;
     struct pr_heap *due = &all->due_nodes;
-    pr_millis orders_due = pr_orders_run(all);
-
-    take_changes(all);
-    pr_millis again = all->method == PR_HOLD_BY_PODS ? pr_pending_consumers_run(all) : PR_NEVER;
     int64_t began = pr_work_micros(all->engine);
 
     for (int steps = 0; due->count && due->entries[0]->key <= pr_placeholders_now(all) &&
@@ -115,6 +111,43 @@ static pr_millis run(void *state)
         if (pr_slice_is_over(all, began))
             break;
     }
+}
+
+static pr_millis try_consumers(struct pr_placeholders *all)
+{
+    return all->method == PR_HOLD_BY_PODS ? pr_pending_consumers_run(all) : PR_NEVER;
+}
+
+/* Consumers and nodes go first in turn. The others wait if those use up the time slice. */
+static pr_millis run_holds(struct pr_placeholders *all, bool nodes_first)
+{
+    int64_t began = pr_work_micros(all->engine);
+
+    take_changes(all);
+    if (nodes_first) {
+        step_nodes(all);
+        return pr_slice_is_over(all, began) ? 0 : try_consumers(all);
+    }
+    pr_millis again = try_consumers(all);
+
+    if (!pr_slice_is_over(all, began))
+        step_nodes(all);
+    return again;
+}
+
+/* Whoever goes first gets the free write slots, so that goes by weighted round robin. */
+static pr_millis run(void *state)
+{
+    struct pr_placeholders *all = state;
+    const struct pr_heap *due = &all->due_nodes;
+
+    all->rounds += pr_placeholders_may_write(all);
+    bool orders_first = all->rounds % ROUNDS_PER_ORDER_ROUND == 0;
+    pr_millis orders_due = orders_first ? pr_orders_run(all) : PR_NEVER;
+    pr_millis again = run_holds(all, all->rounds % 2);
+
+    if (!orders_first)
+        orders_due = pr_orders_run(all);
     /* The answer to a write brings another run. */
     if (!pr_placeholders_may_write(all))
         return orders_due;
