@@ -370,6 +370,36 @@ START_TEST(room_that_cannot_be_held_goes_to_other_requests)
 }
 END_TEST
 
+START_TEST(the_wait_times_out_for_a_short_booking_too)
+{
+    begin(_i);
+    rig.run = NULL;
+    rig_ask("job", 4, "'bookingTime':'2m'");
+    rig_advance(5 * PR_MINUTE - 10 * PR_SECOND);
+    ck_assert_int_eq(rig_held(NULL), 4);
+    rig_advance(PR_MINUTE);
+    ck_assert(strstr(message_of(rig_request("job")), "gave up its room"));
+    ck_assert_int_eq(rig_held(NULL), 0);
+    rig_stop();
+}
+END_TEST
+
+START_TEST(a_placeholder_that_is_bound_late_lasts_for_the_booking)
+{
+    begin(_i);
+    rig.run = NULL;
+    rig_ask("job", 4, "'bookingTime':'2m'");
+    rig_advance(2 * PR_MINUTE + 20 * PR_SECOND);
+    rig.run = toy_run;
+    rig_advance(PR_SECOND);
+    start_pods("other", 1, 1, NULL, "");
+    rig_advance(110 * PR_SECOND);
+    EXPECT_VERDICT("job", GRANTED);
+    ck_assert_int_eq(pods_named("other", "*"), 0);
+    rig_stop();
+}
+END_TEST
+
 static enum pr_write_result refuse_pods(const struct pr_write *write)
 {
     return write->kind == PR_KIND_POD ? PR_WRITE_REJECTED : PR_WRITE_DONE;
@@ -455,6 +485,37 @@ START_TEST(a_consumer_that_cannot_be_labelled_is_not_locked_out)
     rig_advance(PR_MINUTE);
     start_pods("other", 1, 1, NULL, "");
     ck_assert_int_eq(pods_named("other", "*"), 0);
+    rig_stop();
+}
+END_TEST
+
+/* The pod has been made again, and the watch has not shown that yet. */
+static enum pr_write_result replace_labelled_pod(const struct pr_write *write)
+{
+    if (refuse_labels(write) == PR_WRITE_DONE)
+        return PR_WRITE_DONE;
+    json_t *pod = pr_store_remove(rig.store, PR_KIND_POD, "default", write->name);
+
+    pr_json_set_text(json_object_get(pod, "metadata"), "uid", "successor");
+    ck_assert_ptr_nonnull(pr_store_put(rig.store, PR_KIND_POD, pod));
+    json_decref(pod);
+    rig.intercept = NULL;
+    return PR_WRITE_REJECTED;
+}
+
+START_TEST(a_consumer_that_is_made_again_suspends_no_hold)
+{
+    begin(false);
+    rig.intercept = replace_labelled_pod;
+    rig_ask("job", 4, "");
+    EXPECT_VERDICT("job", GRANTED);
+    start_pods("own", 1, 1, "job", "'spec':{'schedulerName':'other'}");
+    rig_advance(5 * PR_SECOND);
+    ck_assert(!rig.intercept);
+    ck_assert(has_metric("provreq_unheld_bookings 0"));
+    rig_relist(PR_KIND_POD);
+    rig_advance(5 * PR_SECOND);
+    ck_assert_int_eq(pods_named("own", "n1"), 1);
     rig_stop();
 }
 END_TEST
@@ -936,6 +997,9 @@ void add_tests(TCase *tests)
     ADD_TEST_BOTH_WAYS(tests, a_refused_guard_locks_no_consumer_out);
     ADD_TEST_BOTH_WAYS(tests, no_placeholder_is_made_that_could_not_be_deleted);
     ADD_TEST_BOTH_WAYS(tests, a_consumer_that_cannot_be_labelled_is_not_locked_out);
+    ADD_TEST_BOTH_WAYS(tests, the_wait_times_out_for_a_short_booking_too);
+    ADD_TEST_BOTH_WAYS(tests, a_placeholder_that_is_bound_late_lasts_for_the_booking);
+    tcase_add_test(tests, a_consumer_that_is_made_again_suspends_no_hold);
     tcase_add_test(tests, own_pods_state_the_requests_that_they_do_not_make);
     tcase_add_test(tests, a_gated_placeholder_is_named_as_the_cause);
     tcase_add_test(tests, a_hand_over_waits_for_another_shards_guard);

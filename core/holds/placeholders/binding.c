@@ -24,7 +24,7 @@ static void on_written(struct pr_engine *engine, uint64_t key, const struct pr_w
     } else if (reply->result == PR_WRITE_DONE || (reply->result == PR_WRITE_STALE && !labels)) {
         return;
     } else if (labels) {
-        consumer->locked_out = pr_is_refused(reply);
+        consumer->label_refused = pr_is_refused(reply);
         pr_hand_over_end(all, consumer, "failed");
     } else {
         consumer->step = PR_HAND_OVER_ASSIGNED;

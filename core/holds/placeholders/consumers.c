@@ -126,16 +126,19 @@ static void on_read(struct pr_engine *engine, uint64_t key, const struct pr_writ
     if (!consumer || consumer->step != PR_HAND_OVER_READING)
         return;
     json_t *pod = json_deep_copy(reply->object), *spec = json_object_get(pod, "spec");
+    bool is_same_pod = pr_same_text(pr_json_text(pod, "metadata.uid"), consumer->uid);
 
     consumer->step = PR_HAND_OVER_WAITING;
-    consumer->locked_out = reply->status == PR_FORBIDDEN;
+    /* The server also refuses a label if the pod has been made again under its name. */
+    consumer->locked_out =
+        reply->status == PR_FORBIDDEN || (consumer->label_refused && is_same_pod);
+    consumer->label_refused = false;
     consumer->has_devices = json_array_size(json_object_get(spec, "resourceClaims")) ||
                             pr_pod_uses_devices(all->cluster, consumer->footprint);
     consumer->needs_scheduler = remove_scheduler_work(spec) || consumer->has_devices ||
                                 pr_has_late_volume(all->cluster, consumer->footprint);
     consumer->pinned_by_kueue = pr_is_pinned_by_kueue(pod);
-    if (pr_same_text(pr_json_text(pod, "metadata.uid"), consumer->uid) &&
-        !json_array_size(json_object_get(spec, "schedulingGates")) &&
+    if (is_same_pod && !json_array_size(json_object_get(spec, "schedulingGates")) &&
         !*pr_json_text_or(spec, "nodeName", "") &&
         pr_pod_info_of_pod(all->cluster, pod, &consumer->pod_info) == PR_POD_INFO_OK)
         pr_pending_consumer_due(all, consumer, 0);

@@ -129,7 +129,8 @@ static bool is_fit_for(struct pr_placeholders *all, const struct pr_placeholder 
         until = placeholder->changed + (placeholder->has_devices && placeholder->admitted
                                             ? DEALLOCATION_TIME
                                             : UNSCHEDULABLE_TIME);
-    else if (placeholder->expires < booking->until)
+    /* A deadline runs only once the pod is bound, and renewal would restart the grant's timeout. */
+    else if (placeholder->state == PR_PLACEHOLDER_BOUND && placeholder->expires < booking->until)
         until = now.steady + (placeholder->expires - RENEW_AHEAD - now.wall);
     return !pr_held_node_has_come(all, placeholder->node, until);
 }

@@ -133,7 +133,8 @@ struct pr_pending_consumer {
     bool needs_scheduler; /* binding it takes more than a Binding */
     bool has_devices;
     bool pinned_by_kueue;
-    bool locked_out; /* provreq was not allowed to read or to label it */
+    bool label_refused; /* since it was last read */
+    bool locked_out;    /* provreq was not allowed to read or to label it */
 
     /* From PR_HAND_OVER_ASSIGNED on. */
     struct pr_held_node *node;
