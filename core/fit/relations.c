@@ -82,6 +82,11 @@ static void find_repelling_keys(struct relations *relations)
 
 static void add_query(struct relations *relations, uint32_t set, struct pr_pod_query query)
 {
+    if (pr_cycle_spend(relations->cycle, 0))
+        return;
+    /* The first of several spreads needs the topologies of all, which could overrun the budget. */
+    if (query.spread && relations->cycle->sets[set].pod_info->spread_count > 1)
+        (void)pr_cycle_topology(relations->cycle, query.subject);
     /* A key that no node has keeps nobody apart, and a pod may name any number of those. */
     if ((query.kind == PR_CAUSE_ANTI_AFFINITY || query.kind == PR_CAUSE_REPELLED) &&
         !pr_cycle_topology(relations->cycle, query.subject)->domain_count)

@@ -23,9 +23,11 @@
 #define REPELS(key)                                                                                \
     "affinity: {podAntiAffinity: {requiredDuringSchedulingIgnoredDuringExecution: ["               \
     "{topologyKey: " key ", " OWN_PODS "}]}},"
+#define CLAIM "resourceClaims: [{name: c, resourceClaimTemplateName: t}],"
 
 enum {
     NODES = 5000,
+    APPS = 997, /* as in the rig */
     NOT_FOUND = 404,
 };
 
@@ -36,13 +38,21 @@ static const struct load {
     int sets; /* 0 for 1 */
     int consumers;
     const char *added_rules; /* or NULL: the consumers have them, and their template does not */
-    bool distinct_pods;      /* see loop_index_pods() */
-    bool buys;               /* and the first node that comes has a taint */
+    int distinct_rules;      /* likewise: see add_distinct_rules() */
+    bool devices;
+    bool distinct_pods; /* see loop_index_pods() */
+    bool buys;          /* and the first node that comes has a taint */
 } loads[] = {
     { "placeholders on 5,000 nodes", POD("40"), 5000, .consumers = 0 },
     { "400 consumers", POD("40"), 400, .consumers = 400 },
     { "4,000 consumers", POD("40"), 4000, .consumers = 4000 },
+    { "400 consumers, 2 spreads", POD("40") SPREADS("1", OWN_PODS), 400, .consumers = 400 },
     { "4,000 consumers, 2 spreads", POD("40") SPREADS("1", OWN_PODS), 4000, .consumers = 4000 },
+    { "400 consumers with device claims", POD("40") CLAIM, 400, .consumers = 400, .devices = true },
+    { "4,000 consumers with device claims", POD("40") CLAIM, 4000, .consumers = 4000,
+      .devices = true },
+    { "8 with 128 rules of their own", POD("40"), 8, .consumers = 8, .distinct_rules = 128,
+      .distinct_pods = true },
     { "400 that count 150,000 distinct pods", POD("1") SPREADS("100", ALL_PODS), 400,
       .consumers = 400, .distinct_pods = true },
     { "4 consumers that 4,000 places repel", POD("40"), 4000, .consumers = 4,
@@ -55,7 +65,8 @@ static struct loop loop;
 static void (*store_status)(void *context, const struct pr_write *write);
 static struct pr_write *writes; /* that await their answers */
 static size_t write_count;
-static json_t *unbound; /* placeholders that wait for a new node */
+static json_t *unbound;  /* placeholders that wait for a new node */
+static json_t *admitted; /* by node: the name of the consumer that may pass its guard */
 static int bound_consumers;
 
 static void count_time(double start)
@@ -89,12 +100,58 @@ static void create(enum pr_kind kind, json_t *object)
     json_decref(object);
 }
 
+static void remove_object(enum pr_kind kind, const char *name)
+{
+    json_t *object = pr_store_remove(loop.rig.store, kind, "default", name);
+
+    if (object)
+        show(kind, object, true);
+    json_decref(object);
+}
+
+/* A pod's claim is named after it, and gets the first device of its node. */
+static void allocate_claim(const json_t *pod, const char *node)
+{
+    const char *name = pr_json_text(pod, "metadata.name");
+
+    if (!pr_json_at(pod, "spec.resourceClaims"))
+        return;
+    create(PR_KIND_RESOURCE_CLAIM,
+           rig_parse(pr_format(
+               "{metadata: {name: %s-0, namespace: default, ownerReferences: [{kind: Pod, name: %s,"
+               " uid: '%s', controller: true}]}, spec: {devices: {requests: [{name: gpu, exactly:"
+               " {deviceClassName: gpu}}]}}, status: {reservedFor: [{resource: pods, name: %s}],"
+               " allocation: {devices: {results: [{request: gpu, driver: x.io, pool: p%ld,"
+               " device: gpu-0}]}}}}",
+               name, name, pr_json_text(pod, "metadata.uid"), name, strtol(node + 1, NULL, 10))));
+}
+
 static void bind_pod(const json_t *pod, const char *node)
 {
     json_t *bound = json_deep_copy(pod);
 
     pr_json_set_text(json_object_get(bound, "spec"), "nodeName", node);
     create(PR_KIND_POD, bound);
+}
+
+/* The scheduler gives the room of a placeholder to the consumer that is admitted there. */
+static void delete_pod(const json_t *pod)
+{
+    char *node = pr_strdup(pr_json_text_or(pod, "spec.nodeName", ""));
+    char *claim = pr_format("%s-0", pr_json_text_or(pod, "metadata.name", ""));
+    const char *consumer = json_string_value(json_object_get(admitted, node));
+
+    remove_object(PR_KIND_POD, pr_json_text_or(pod, "metadata.name", ""));
+    remove_object(PR_KIND_RESOURCE_CLAIM, claim);
+    if (consumer) {
+        pod = pr_store_get(loop.rig.store, PR_KIND_POD, "default", consumer);
+        allocate_claim(pod, node);
+        bind_pod(pod, node);
+        bound_consumers++;
+        (void)json_object_del(admitted, node);
+    }
+    free(claim);
+    free(node);
 }
 
 static void take_write(void *context, const struct pr_write *write)
@@ -123,7 +180,9 @@ static void answer(const struct pr_write *write)
     count_time(start);
     if (write->resource)
         return;
-    if (write->verb == PR_WRITE_CREATE && pin) {
+    if (write->kind == PR_KIND_RESOURCE_CLAIM) {
+        allocate_claim(pod, pr_json_text(pod, "spec.nodeName"));
+    } else if (write->verb == PR_WRITE_CREATE && pin) {
         bind_pod(write->body, pin);
     } else if (write->verb == PR_WRITE_CREATE) {
         create(PR_KIND_POD, json_incref(write->body));
@@ -132,9 +191,12 @@ static void answer(const struct pr_write *write)
         bind_pod(pod, pr_json_text(write->body, "target.name"));
         bound_consumers++;
     } else if (write->verb == PR_WRITE_DELETE) {
-        pod = pr_store_remove(loop.rig.store, PR_KIND_POD, "default", write->name);
-        show(PR_KIND_POD, pod, true);
-        json_decref(pod);
+        delete_pod(pod);
+    } else if (write->verb == PR_WRITE_PATCH) {
+        const json_t *guard = pr_store_get(loop.rig.store, PR_KIND_POD, "default",
+                                           pr_json_label(write->body, "provreq.x-k8s.io/admit"));
+
+        pr_json_set_text(admitted, pr_json_text(guard, "spec.nodeName"), write->name);
     }
 }
 
@@ -170,8 +232,31 @@ static void settle(pr_millis quiet)
     }
 }
 
+/* Each spread has a key of its own, and selects its own half of the cluster's pods. */
+static void add_distinct_rules(struct pr_buffer *spec, int count)
+{
+    pr_buffer_puts(spec, "topologySpreadConstraints: [");
+    for (int rule = 0; rule < count; rule++) {
+        pr_buffer_printf(
+            spec,
+            "{topologyKey: k%d, maxSkew: 9000, whenUnsatisfiable: DoNotSchedule,"
+            " labelSelector: {matchExpressions: [{key: app, operator: In, values: [job",
+            rule);
+        for (int app = 0; app < APPS; app++)
+            if (app * (rule + 1) % APPS % 2)
+                pr_buffer_printf(spec, ", a%d", app);
+        pr_buffer_puts(spec, "]}]}},");
+    }
+    pr_buffer_puts(spec, "],");
+}
+
 static void start_consumers(const struct load *load)
 {
+    struct pr_buffer rules = { 0 };
+
+    pr_buffer_puts(&rules, load->added_rules ? load->added_rules : "");
+    if (load->distinct_rules)
+        add_distinct_rules(&rules, load->distinct_rules);
     for (int i = 0; i < load->consumers; i++)
         create(PR_KIND_POD,
                rig_parse(pr_format(
@@ -179,7 +264,8 @@ static void start_consumers(const struct load *load)
                    " annotations: {autoscaling.x-k8s.io/consume-provisioning-request: r0}},"
                    " spec: {%s %s}, status: {conditions: [{type: PodScheduled, status: 'False',"
                    " reason: Unschedulable}]}}",
-                   i, load->spec, load->added_rules ? load->added_rules : "")));
+                   i, load->spec, pr_buffer_text(&rules))));
+    pr_buffer_free(&rules);
 }
 
 static void deliver_nodes(void)
@@ -209,11 +295,16 @@ static void measure(const char *plugin_dir, const struct load *load)
                                                                 .max_placeholders = NODES });
     pr_placeholders_start(engine, "default");
     pr_supply_use_autoscaler(pr_engine_supply(engine), PR_HOUR);
+    if (load->devices)
+        loop_add_devices(&loop, "device.driver == 'x.io'");
+    if (load->distinct_rules)
+        loop_label_nodes(&loop, load->distinct_rules);
     if (load->distinct_pods)
         loop_index_pods(&loop, "");
     store_status = engine->io.write;
     engine->io.write = take_write;
     unbound = json_array();
+    admitted = json_object();
     bound_consumers = 0;
     loop.rig.micros = 0;
     loop_ask(&loop, &(struct loop_job){ .class_name = load->buys ? "buy" : "check",
@@ -235,6 +326,7 @@ static void measure(const char *plugin_dir, const struct load *load)
     printf("%-40s %16.0f %10.0f %6d  %s\n", load->title, loop.longest_turn / 1e3,
            loop.rig.micros / 1e3, bound_consumers, loop.reason);
     json_decref(unbound);
+    json_decref(admitted);
     loop_stop(&loop);
 }
 

@@ -927,6 +927,52 @@ START_TEST(a_slow_turn_tries_one_consumer_and_steps_one_node)
 }
 END_TEST
 
+#define SPREAD                                                                                     \
+    "{'topologyKey':'kubernetes.io/hostname','maxSkew':1,'whenUnsatisfiable':'DoNotSchedule',"     \
+    "'labelSelector':{'matchLabels':{'job':'j'}}}"
+#define SPREADING(list)                                                                            \
+    "'metadata':{'labels':{'job':'j'}},'spec':{'topologySpreadConstraints':[" list "]}"
+
+START_TEST(rules_that_take_too_long_are_left_to_the_scheduler)
+{
+    book_three_nodes();
+    for (int i = 0; i < 1500; i++) {
+        char *name = pr_format("far%d", i);
+        json_t *node = a_node(name, 1);
+
+        /* Only the engine hears of them, since the toy scheduler is slow. */
+        ck_assert_int_eq(pr_engine_put(rig.engine, PR_KIND_NODE, node, NULL), 0);
+        json_decref(node);
+        free(name);
+    }
+    rig_settle();
+    slow_down();
+    start_pods("own", 1, 1, "job", SPREADING(SPREAD "," SPREAD "," SPREAD "," SPREAD));
+    rig_advance(PR_SECOND);
+    ck_assert_int_eq(pods_named("own", "*"), 1);
+    ck_assert_uint_eq(sent[PR_WRITE_BIND], 0);
+    rig_stop();
+}
+END_TEST
+
+/* A pod on n1 comes to count for the spread after the grant. */
+START_TEST(a_spread_is_verified_before_the_binding)
+{
+    begin(false);
+    rig_put(PR_KIND_NODE, a_node("n2", 4));
+    rig_put(PR_KIND_POD, a_pod("a", "n1", 1));
+    rig_patch(PR_KIND_POD_TEMPLATE, "small",
+              "'template':{'spec':{'topologySpreadConstraints':[" SPREAD "]}}");
+    rig_ask("job", 7, "");
+    EXPECT_VERDICT("job", GRANTED);
+    rig_patch(PR_KIND_POD, "a", "'metadata':{'labels':{'job':'j'}}");
+    start_pods("own", 1, 1, "job", SPREADING(SPREAD));
+    rig_advance(5 * PR_SECOND);
+    ck_assert_int_eq(pods_named("own", "n2"), 1);
+    rig_stop();
+}
+END_TEST
+
 START_TEST(a_slow_scan_pauses_for_others_and_goes_on)
 {
     book_three_nodes();
@@ -976,6 +1022,8 @@ END_TEST
 void add_tests(TCase *tests)
 {
     tcase_add_test(tests, a_slow_turn_tries_one_consumer_and_steps_one_node);
+    tcase_add_test(tests, rules_that_take_too_long_are_left_to_the_scheduler);
+    tcase_add_test(tests, a_spread_is_verified_before_the_binding);
     tcase_add_test(tests, a_slow_scan_pauses_for_others_and_goes_on);
     tcase_add_loop_test(tests, a_scan_goes_round_from_the_latest_node, 0, 2);
     tcase_add_test(tests, a_slow_scan_goes_on_among_other_bookings);

@@ -115,7 +115,7 @@ bool pr_hand_over_bind(struct pr_placeholders *all, struct pr_held_node *node)
             continue;
         if (!pr_consumer_still_fits(all, consumer)) {
             pr_hand_over_end(all, consumer, "failed");
-        } else if (!is_safe_to_bind(all, node, consumer->footprint)) {
+        } else if (consumer->too_slow || !is_safe_to_bind(all, node, consumer->footprint)) {
             consumer->by_scheduler = true;
             pr_held_node_due(all, node, 0);
         } else {

@@ -9,12 +9,14 @@
 
 /* After one consumer has found no other room, the others are not left to the scheduler first. */
 static const pr_millis CROWDED_TIME = 2 * PR_SECOND;
+/* A verification that takes longer is left to the scheduler. */
+static const int64_t VERIFY_MICROS = 40000;
 /* In a scan, other bookings' nodes come after every node of the pod's own. */
 static const uint64_t FIRST_OTHER_POSITION = UINT64_C(1) << 32;
 
 struct choice {
     struct pr_placeholders *all;
-    const struct pr_pending_consumer *consumer;
+    struct pr_pending_consumer *consumer;
     struct pr_request *request;
     pr_node_id node;
     const struct pr_footprint *place; /* NULL if it displaces */
@@ -69,22 +71,46 @@ static void shift_room(const struct choice *choice, int64_t sign)
             pr_cluster_hold(cluster, choice->node, c->footprint, -sign);
 }
 
-static bool fits(const struct choice *choice)
+static int64_t work_micros(void *engine)
+{
+    return pr_work_micros(engine);
+}
+
+/* Also true if the pod's rules turn out `too_slow`. */
+static bool fits(const struct choice *choice, const struct pr_pod_info *pod_info)
 {
     struct pr_cluster *cluster = choice->all->cluster;
+    struct pr_budget budget = { choice->all->engine, work_micros, .limit = VERIFY_MICROS };
     const struct pr_job job = {
-        .sets =
-            &(struct pr_pod_set){ .name = "", .pod_info = choice->consumer->pod_info, .count = 1 },
+        .sets = &(struct pr_pod_set){ .name = "", .pod_info = pod_info, .count = 1 },
         .set_count = 1,
         .candidates = pr_cluster_ready_nodes(cluster),
         .spares_expendables = true,
+        .budget = &budget,
     };
 
     shift_room(choice, -1);
     bool result = pr_bitmap_has(job.candidates, choice->node) &&
                   pr_fit_verify(cluster, &job, &(struct pr_assignment){ 0, choice->node, 1 }, 1);
     shift_room(choice, 1);
-    return result;
+    choice->consumer->too_slow |= budget.spent;
+    return result || budget.spent;
+}
+
+/* Spreads are counted before a Binding in any case, and the place was booked with the template's.
+ * So the first choice for a pod that has no more than those is optimistic. */
+static bool may_fit(const struct choice *choice)
+{
+    const struct pr_pending_consumer *consumer = choice->consumer;
+    const struct pr_request *request = choice->request;
+    struct pr_pod_info pod_info = *consumer->pod_info;
+    size_t set = pr_record_set_of(request->effective, consumer->footprint, "");
+
+    if (!consumer->failures && !consumer->needs_scheduler && consumer->consumer_set &&
+        request->pod_infos && set < request->spec.set_count &&
+        request->pod_infos[set]->spread_count == pod_info.spread_count)
+        pod_info.spread_count = 0;
+    return fits(choice, &pod_info);
 }
 
 static bool is_larger(const struct pr_footprint *pod, const struct pr_footprint *place)
@@ -148,8 +174,8 @@ static void assign(const struct choice *choice, struct pr_pending_consumer *cons
     struct pr_placeholders *all = choice->all;
     struct pr_placeholder_group *group = pr_placeholders_of(all, choice->request->booking.uid);
 
-    consumer->by_scheduler =
-        consumer->needs_scheduler || !is_held(choice, node, consumer->footprint);
+    consumer->by_scheduler = consumer->needs_scheduler || consumer->too_slow ||
+                             !is_held(choice, node, consumer->footprint);
     consumer->step = PR_HAND_OVER_ASSIGNED;
     consumer->node = node;
     consumer->request_uid = pr_intern(choice->request->booking.uid);
@@ -234,7 +260,8 @@ static bool take_place(struct pr_placeholders *all, struct pr_pending_consumer *
 
     /* The owner of a Reservation may take the rest from the node. */
     if ((larger && consumer->consumer_set) || would_take_freed_device(&choice, node) ||
-        !is_held(&choice, node, larger ? hold->footprint : consumer->footprint) || !fits(&choice))
+        !is_held(&choice, node, larger ? hold->footprint : consumer->footprint) ||
+        !may_fit(&choice))
         return false;
     assign(&choice, consumer, node);
     return true;
@@ -267,7 +294,7 @@ static enum pr_scan_result displace(struct pr_placeholders *all,
         struct pr_held_node *node = node_for(all, consumer, id);
         const struct choice choice = { all, consumer, request, id, NULL };
 
-        if (node && frees_anything(&choice, node) && fits(&choice)) {
+        if (node && frees_anything(&choice, node) && fits(&choice, consumer->pod_info)) {
             assign(&choice, consumer, node);
             return PR_SCAN_FOUND;
         }
@@ -310,8 +337,9 @@ enum pr_scan_result pr_choose_place(struct pr_placeholders *all,
     const struct pr_placeholder_group *group = pr_placeholders_of(all, request->booking.uid);
     int64_t began = pr_work_micros(all->engine);
 
+    /* A pod that was not verified may have failed on the latest node, so it begins after that. */
     if (!consumer->scan_next)
-        consumer->scan_first = group ? group->latest_node : PR_NO_NODE;
+        consumer->scan_first = group ? group->latest_node + consumer->too_slow : PR_NO_NODE;
     enum pr_scan_result result = scan_own_places(all, consumer, request, began);
 
     if (result == PR_SCAN_NO_PLACE)
@@ -321,11 +349,12 @@ enum pr_scan_result pr_choose_place(struct pr_placeholders *all,
     return result;
 }
 
-bool pr_consumer_still_fits(struct pr_placeholders *all, const struct pr_pending_consumer *consumer)
+bool pr_consumer_still_fits(struct pr_placeholders *all, struct pr_pending_consumer *consumer)
 {
     const struct choice choice = { all, consumer,
                                    pr_request_find(all->requests, consumer->request_uid),
                                    consumer->node->id, place_of(all, consumer) };
 
-    return choice.request && (choice.place || consumer->displaces) && fits(&choice);
+    return choice.request && (choice.place || consumer->displaces) &&
+           fits(&choice, consumer->pod_info);
 }

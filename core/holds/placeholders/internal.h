@@ -131,6 +131,7 @@ struct pr_pending_consumer {
     enum pr_hand_over_step step;
     bool unschedulable;
     bool needs_scheduler; /* binding it takes more than a Binding */
+    bool too_slow;        /* to verify, so its scheduler judges its rules */
     bool has_devices;
     bool pinned_by_kueue;
     bool label_refused; /* since it was last read */
@@ -337,9 +338,9 @@ enum pr_scan_result {
 enum pr_scan_result pr_choose_place(struct pr_placeholders *all,
                                     struct pr_pending_consumer *consumer,
                                     struct pr_request *request);
-/* Whether the scheduler would bind the pod to its node, were the room that it takes free. */
-bool pr_consumer_still_fits(struct pr_placeholders *all,
-                            const struct pr_pending_consumer *consumer);
+/* Whether the scheduler would bind the pod to its node, were the room that it takes free.
+ * Also true if it turns out `too_slow`. */
+bool pr_consumer_still_fits(struct pr_placeholders *all, struct pr_pending_consumer *consumer);
 /* Whether another consumer on its node could take the device that it needs. Its placeholder then
  * stays until that one is bound, or has failed once. */
 bool pr_waits_for_wider_choice(const struct pr_placeholders *all,
