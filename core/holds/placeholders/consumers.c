@@ -236,7 +236,7 @@ static void try_reservations(struct pr_placeholders *all, struct pr_pending_cons
     for (struct pr_booking *b = pr_ledger_first(all->ledger); b; b = b->next) {
         struct pr_request *request = pr_request_of(b);
 
-        if (b->kind == PR_KIND_RESERVATION && is_granted_here(request) &&
+        if (pr_request_kind(b->kind)->shares_room && is_granted_here(request) &&
             (request->stored.state.stage != PR_STAGE_GRANTED ||
              pr_reservation_for(all->requests, pod, b->holds[0].node, PR_NEVER) == request) &&
             try_request(all, consumer, request))
