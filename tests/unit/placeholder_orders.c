@@ -196,7 +196,7 @@ START_TEST(a_late_order_lets_all_go_and_backs_off_ever_longer)
 }
 END_TEST
 
-START_TEST(a_back_off_spares_other_shapes_and_jobs_that_would_have_fitted)
+START_TEST(a_back_off_spares_other_pods_and_jobs_that_would_have_fitted)
 {
     begin(false);
     ask("job", ATOMIC, 5, NO_RETRY);
@@ -232,7 +232,7 @@ START_TEST(a_client_that_keeps_asking_anew_is_backed_off)
 END_TEST
 
 /* Its orders are cancelled, or fail after a node has come, or fail with none. */
-START_TEST(a_new_shape_escapes_no_back_off_after_unused_nodes)
+START_TEST(other_pods_escape_no_back_off_after_unused_nodes)
 {
     bool cancels = _i == 0, gets_a_node = _i == 1;
 
@@ -658,9 +658,9 @@ void add_tests(TCase *tests)
     ADD_TEST_BOTH_WAYS(tests, free_room_comes_first_and_a_restart_orders_nothing_twice);
     ADD_TEST_BOTH_WAYS(tests, more_placeholders_than_writes_at_once);
     ADD_TEST_BOTH_WAYS(tests, a_late_order_lets_all_go_and_backs_off_ever_longer);
-    tcase_add_test(tests, a_back_off_spares_other_shapes_and_jobs_that_would_have_fitted);
+    tcase_add_test(tests, a_back_off_spares_other_pods_and_jobs_that_would_have_fitted);
     tcase_add_loop_test(tests, a_client_that_keeps_asking_anew_is_backed_off, 0, 2);
-    tcase_add_loop_test(tests, a_new_shape_escapes_no_back_off_after_unused_nodes, 0, 3);
+    tcase_add_loop_test(tests, other_pods_escape_no_back_off_after_unused_nodes, 0, 3);
     ADD_TEST_BOTH_WAYS(tests, best_effort_takes_the_part_that_came);
     ADD_TEST_BOTH_WAYS(tests, a_lost_node_costs_only_its_own_places);
     ADD_TEST_BOTH_WAYS(tests, a_waiting_request_does_not_take_a_node_that_came_for_another);

@@ -146,7 +146,7 @@ struct pr_pending_consumer {
 };
 
 struct pr_back_offs {
-    json_t *entries;    /* by shape key */
+    json_t *entries;    /* by annotation key */
     json_t *unsaved;    /* a merge patch of the Lease's annotations */
     json_t *saving;     /* the same, while it is being sent; else NULL */
     pr_millis saves_at; /* steady */

@@ -1,5 +1,5 @@
-/* Exponential back-off of orders for one shape of pods. An autoscaler's pools are unknown, so the
- * shape stands in for the group. A Lease's annotations store it, since requests come and go. */
+/* Exponential back-off of orders. An autoscaler's pools are unknown, so a back-off key stands in
+ * for the node group. A Lease's annotations store the back-offs, since requests come and go. */
 #include <inttypes.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -9,7 +9,7 @@
 #include "model/placeholder.h"
 #include "supply/back_off.h"
 
-#define KEY_PREFIX "provreq.x-k8s.io/shape-"
+#define KEY_PREFIX "provreq.x-k8s.io/back-off-"
 
 static const pr_millis SAVE_PAUSE = 5 * PR_SECOND;
 enum {
@@ -22,22 +22,22 @@ struct annotation_key {
     char text[48];
 };
 
-static struct annotation_key key_of(uint64_t shape)
+static struct annotation_key key_of(uint64_t back_off_key)
 {
     struct annotation_key key;
 
-    (void)snprintf(key.text, sizeof key.text, KEY_PREFIX "%016" PRIx64, shape);
+    (void)snprintf(key.text, sizeof key.text, KEY_PREFIX "%016" PRIx64, back_off_key);
     return key;
 }
 
-uint64_t pr_any_shape_of(const struct pr_job *job)
+uint64_t pr_namespace_back_off_key(const struct pr_job *job)
 {
     return pr_stable_hash(job->sets->pod_info->footprint->namespace_name);
 }
 
-uint64_t pr_shape_of(const struct pr_cluster *cluster, const struct pr_job *job)
+uint64_t pr_back_off_key(const struct pr_cluster *cluster, const struct pr_job *job)
 {
-    uint64_t hash = pr_any_shape_of(job);
+    uint64_t hash = pr_namespace_back_off_key(job);
 
     for (size_t i = 0; i < job->set_count; i++) {
         json_t *rules = pr_carried_node_rules(cluster, job->sets[i].pod_info, NULL);
@@ -107,7 +107,7 @@ static void store(struct pr_placeholders *all, const char *key, const struct pr_
     free(text);
 }
 
-void pr_shape_back_offs_load(struct pr_placeholders *all, const json_t *lease)
+void pr_order_back_offs_load(struct pr_placeholders *all, const json_t *lease)
 {
     json_t *annotations = pr_json_at(lease, "metadata.annotations"), *text = NULL;
     const char *key = NULL;
@@ -126,11 +126,11 @@ void pr_shape_back_offs_load(struct pr_placeholders *all, const json_t *lease)
     }
 }
 
-int pr_shape_back_off_check(const struct pr_placeholders *all, const struct pr_job *job,
+int pr_order_back_off_check(const struct pr_placeholders *all, const struct pr_job *job,
                             int64_t pods, struct pr_error *why)
 {
-    const struct annotation_key keys[] = { key_of(pr_shape_of(all->cluster, job)),
-                                           key_of(pr_any_shape_of(job)) };
+    const struct annotation_key keys[] = { key_of(pr_back_off_key(all->cluster, job)),
+                                           key_of(pr_namespace_back_off_key(job)) };
 
     for (size_t i = 0; i < PR_COUNT(keys); i++) {
         struct pr_back_off entry = find(all, keys[i].text);
@@ -143,10 +143,10 @@ int pr_shape_back_off_check(const struct pr_placeholders *all, const struct pr_j
 }
 
 /* A failure during a back-off does not lengthen it. */
-void pr_shape_back_off_begin(struct pr_placeholders *all, uint64_t shape, int64_t placed,
+void pr_order_back_off_begin(struct pr_placeholders *all, uint64_t back_off_key, int64_t placed,
                              const char *cause)
 {
-    struct annotation_key key = key_of(shape);
+    struct annotation_key key = key_of(back_off_key);
     struct pr_back_off last = find(all, key.text), entry = last;
 
     pr_back_off_double(&entry, pr_placeholders_wall(all), cause);
@@ -161,10 +161,10 @@ void pr_shape_back_off_begin(struct pr_placeholders *all, uint64_t shape, int64_
     store(all, key.text, &entry, placed);
 }
 
-void pr_shape_back_off_count(struct pr_placeholders *all, uint64_t shape, pr_millis ordered,
+void pr_order_back_off_count(struct pr_placeholders *all, uint64_t back_off_key, pr_millis ordered,
                              bool used)
 {
-    struct annotation_key key = key_of(shape);
+    struct annotation_key key = key_of(back_off_key);
     struct pr_back_off entry = find(all, key.text);
     struct pr_error why;
 
@@ -174,7 +174,7 @@ void pr_shape_back_off_count(struct pr_placeholders *all, uint64_t shape, pr_mil
     if (entry.unused < PR_MAX_UNUSED_ORDERS)
         return;
     pr_fail(&why, "%d orders in a row went unused", PR_MAX_UNUSED_ORDERS);
-    pr_shape_back_off_begin(all, shape, 0, why.text);
+    pr_order_back_off_begin(all, back_off_key, 0, why.text);
 }
 
 static void on_saved(struct pr_engine *engine, uint64_t ticket PR_UNUSED,
@@ -216,7 +216,7 @@ static void save(struct pr_placeholders *all)
                           });
 }
 
-pr_millis pr_shape_back_offs_run(struct pr_placeholders *all)
+pr_millis pr_order_back_offs_run(struct pr_placeholders *all)
 {
     struct pr_back_offs *back_offs = &all->back_offs;
     struct pr_instant now = *all->requests->now;

@@ -71,10 +71,10 @@ static void on_lease(struct pr_engine *engine, uint64_t ticket, const struct pr_
     if (!buyer)
         return;
     if (reply->result == PR_WRITE_DONE)
-        pr_shape_back_offs_load(all, reply->object);
+        pr_order_back_offs_load(all, reply->object);
     if (reply->status == PR_FORBIDDEN) {
         pr_fail(&why, "the Lease " PR_BACK_OFF_LEASE " cannot be read: %s", reply->message);
-        pr_shape_back_off_begin(all, buyer->order.shape, 0, why.text);
+        pr_order_back_off_begin(all, buyer->order.back_off_key, 0, why.text);
     }
     buyer->order.checked = reply->result == PR_WRITE_DONE || reply->result == PR_WRITE_STALE ||
                            reply->status == PR_FORBIDDEN;
@@ -125,11 +125,11 @@ static void end_order(struct pr_placeholders *all, struct pr_order_progress *pro
 {
     if (progress->asked && !progress->failure) {
         pr_metric_add(&ORDERS, PR_LABELS(granted ? "granted" : "unused"), 1);
-        pr_shape_back_off_count(all, progress->shape, progress->time, granted);
+        pr_order_back_off_count(all, progress->back_off_key, progress->time, granted);
     }
-    /* An order that failed and bought nothing is no reason to hold up other shapes. */
+    /* An order that failed and bought nothing is no reason to hold up other pods. */
     if (progress->asked && (!progress->failure || progress->got_nodes))
-        pr_shape_back_off_count(all, progress->any_shape, progress->time, granted);
+        pr_order_back_off_count(all, progress->namespace_key, progress->time, granted);
     pr_order_progress_clear(progress);
 }
 
@@ -145,7 +145,7 @@ static void fail_and_back_off(struct order_step *step, const char *cause)
     pr_metric_add(&ORDERS, PR_LABELS("failed"), 1);
     step->progress->got_nodes =
         step->order.missing < step->order.ordered || step->progress->misfit_rounds;
-    pr_shape_back_off_begin(step->all, step->progress->shape,
+    pr_order_back_off_begin(step->all, step->progress->back_off_key,
                             step->order.pods - step->order.missing, cause);
     fail(step, cause);
 }
@@ -337,7 +337,7 @@ static void pursue(struct order_step *step, const struct pr_job *job)
     else if (!progress->checked)
         return;
     else if (!progress->asked &&
-             pr_shape_back_off_check(step->all, job, step->order.pods, &why) < 0)
+             pr_order_back_off_check(step->all, job, step->order.pods, &why) < 0)
         fail(step, why.text);
     else if (progress->misfits_since && step->now >= progress->misfits_since + MISFIT_TIME)
         remove_misfits(step);
@@ -361,8 +361,8 @@ static void follow_order(struct order_step *step)
                 pr_json_text(step->request->stored.state.details, PR_TOPOLOGY_DETAIL);
     if (!progress->id) {
         progress->id = pr_strdup(step->order.id);
-        progress->shape = pr_shape_of(step->all->cluster, &task.job);
-        progress->any_shape = pr_any_shape_of(&task.job);
+        progress->back_off_key = pr_back_off_key(step->all->cluster, &task.job);
+        progress->namespace_key = pr_namespace_back_off_key(&task.job);
         progress->time = PR_MIN(step->order.time, wall);
         progress->asked = step->unbound.count > 0;
     }

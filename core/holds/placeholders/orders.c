@@ -65,7 +65,7 @@ static int admit(void *context, const char *uid, const struct pr_purchase *purch
                        "that takes %" PRId64 " placeholder pods, and holds.max_placeholders "
                        "allows %" PRId64,
                        placeholders, most);
-    if (pr_shape_back_off_check(all, job, pods, why) < 0)
+    if (pr_order_back_off_check(all, job, pods, why) < 0)
         return -1;
     if (!pins)
         pr_record_clear_places(record);
@@ -169,7 +169,7 @@ pr_millis pr_orders_run(struct pr_placeholders *all)
         else if (pr_placeholders_may_write(all))
             again = PR_MIN(again, buyer->due);
     }
-    pr_millis back_offs_due = pr_shape_back_offs_run(all),
+    pr_millis back_offs_due = pr_order_back_offs_run(all),
               nodes_due = release_fresh_nodes(all, now);
 
     return PR_MIN(again, PR_MIN(back_offs_due, nodes_due));

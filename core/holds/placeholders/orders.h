@@ -9,7 +9,7 @@
 /* What is known of one order. All of it can be lost in a restart. */
 struct pr_order_progress {
     char *id; /* NULL while the request has no order */
-    uint64_t shape, any_shape;
+    uint64_t back_off_key, namespace_key;
     pr_millis time;          /* wall: when it was made */
     pr_millis creates_at;    /* steady, like the next */
     pr_millis misfits_since; /* 0 unless a bound placeholder is where its pod cannot run */
@@ -74,20 +74,20 @@ struct pr_placeholder_list pr_spare_placeholders(const struct pr_placeholders *a
 bool pr_adopt_placeholders(struct pr_placeholders *all, const struct pr_request *request,
                            const struct pr_purchase *purchase, struct pr_record *record);
 
-/* order_back_off.c. A shape is what a namespace's pods ask of a node. */
+/* order_back_off.c. A back-off key is a hash of what a namespace's pods ask of a node. */
 extern const struct pr_api_resource pr_lease_resource;
-/* Stands for all shapes of the namespace, so that changing the pods escapes no back-off. */
-uint64_t pr_any_shape_of(const struct pr_job *job);
-uint64_t pr_shape_of(const struct pr_cluster *cluster, const struct pr_job *job);
-void pr_shape_back_offs_load(struct pr_placeholders *all, const json_t *lease);
+/* Stands for all pods of the namespace, so that changing the pods escapes no back-off. */
+uint64_t pr_namespace_back_off_key(const struct pr_job *job);
+uint64_t pr_back_off_key(const struct pr_cluster *cluster, const struct pr_job *job);
+void pr_order_back_offs_load(struct pr_placeholders *all, const json_t *lease);
 /* Fails if a request for so many such pods may not order now. */
-int pr_shape_back_off_check(const struct pr_placeholders *all, const struct pr_job *job,
+int pr_order_back_off_check(const struct pr_placeholders *all, const struct pr_job *job,
                             int64_t pods, struct pr_error *why);
 /* `placed`: how many pods did get room. Requests for no more than those are not held up. */
-void pr_shape_back_off_begin(struct pr_placeholders *all, uint64_t shape, int64_t placed,
+void pr_order_back_off_begin(struct pr_placeholders *all, uint64_t back_off_key, int64_t placed,
                              const char *cause);
-void pr_shape_back_off_count(struct pr_placeholders *all, uint64_t shape, pr_millis ordered,
+void pr_order_back_off_count(struct pr_placeholders *all, uint64_t back_off_key, pr_millis ordered,
                              bool used);
-pr_millis pr_shape_back_offs_run(struct pr_placeholders *all);
+pr_millis pr_order_back_offs_run(struct pr_placeholders *all);
 
 #endif
