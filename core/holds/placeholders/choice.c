@@ -7,7 +7,8 @@
 #include "ledger/consume.h"
 #include "requests/consumption.h"
 
-/* After one consumer has found no other room, the others are not left to the scheduler first. */
+/* Negative caching: for this long after one of a booking's consumers was Unschedulable, the others
+ * are handed room without waiting for the scheduler's attempt. */
 static const pr_millis CROWDED_TIME = 2 * PR_SECOND;
 /* A verification that takes longer is left to the scheduler. */
 static const int64_t VERIFY_MICROS = 40000;

@@ -263,7 +263,7 @@ static void try_consumer(struct pr_placeholders *all, struct pr_pending_consumer
 pr_millis pr_pending_consumers_run(struct pr_placeholders *all)
 {
     pr_millis now = pr_placeholders_now(all);
-    /* The more that the last round cost in vain, the later the next one. */
+    /* Wake-ups are rate-limited in proportion to the futile tries of the last round. */
     pr_millis pause =
         (pr_millis)(HASH_COUNT(all->consumers) + all->futile_tries) / TRIES_PER_MILLISECOND;
     pr_millis wake_at = all->consumers_woken + WAKE_INTERVAL + PR_MIN(pause, RETRY);

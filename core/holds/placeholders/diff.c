@@ -15,10 +15,10 @@ static const pr_millis RENEW_AHEAD = 10 * PR_SECOND;
 static const pr_millis UNSCHEDULABLE_TIME = PR_SECOND;
 /* The controller manager frees a device some time after its pod has gone. */
 static const pr_millis DEALLOCATION_TIME = 10 * PR_SECOND;
-/* Nothing tells of the end of a request that has no place on the node. */
+/* Unpinned placeholders are polled: a request without a place on their node ends unnoticed. */
 static const pr_millis UNPINNED_POLL = PR_SECOND;
 
-/* A node that is being drained would only evict them again. */
+/* A cordoned node takes no placeholders, since a drain would evict them again. */
 bool pr_takes_placeholders(const struct pr_placeholders *all, pr_node_id node)
 {
     return pr_bitmap_has(pr_cluster_ready_nodes(all->cluster), node) &&
@@ -135,7 +135,7 @@ static bool is_fit_for(struct pr_placeholders *all, const struct pr_placeholder 
     return !pr_held_node_has_come(all, placeholder->node, until);
 }
 
-/* Until the grant, one that is to make an autoscaler buy belongs to whoever asked for it. */
+/* Until the grant, an unpinned placeholder is its order's to delete, and is never surplus. */
 static bool is_buying(const struct pr_placeholders *all, const struct pr_placeholder *placeholder)
 {
     const struct pr_request *request = pr_placeholder_request(all, placeholder);
@@ -171,7 +171,7 @@ static bool is_at_cap(const struct pr_placeholders *all, const struct pr_request
     return group && (int64_t)group->count >= all->requests->settings->max_placeholders;
 }
 
-/* On a node that is overbooked, one that is too large would hold none of what is left. */
+/* Clamps the missing places to the node's room: a larger placeholder would never be bound. */
 static void fit_to_room(const struct pr_placeholders *all, const struct pr_held_node *node,
                         struct pr_node_diff *diff, size_t index)
 {
@@ -203,7 +203,7 @@ struct pr_node_diff pr_node_diff(struct pr_placeholders *all, struct pr_held_nod
     struct pr_node_diff diff = { 0 };
 
     find_places(all, node, &diff);
-    /* Those that are bound have the first claim to stay. */
+    /* Placeholders are matched to places in two passes, so that bound ones are kept first. */
     for (int bound = 1; bound >= 0; bound--)
         for (struct pr_placeholder *p = node->placeholders; p; p = p->next)
             if (p != node->guard && (p->state == PR_PLACEHOLDER_BOUND) == bound)

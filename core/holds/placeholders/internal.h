@@ -261,7 +261,7 @@ struct pr_placeholders *pr_placeholders_written(struct pr_engine *engine);
 struct pr_held_node *pr_held_node_find(const struct pr_placeholders *all, pr_node_id id);
 struct pr_held_node *pr_held_node_named(struct pr_placeholders *all, const char *name);
 void pr_held_node_free(struct pr_placeholders *all, struct pr_held_node *node);
-/* Gives it a step by that steady time. If the other two say no, it gets a step when that ends. */
+/* Schedules a step of the node. The next two do so if they return false, for when that ends. */
 void pr_held_node_due(struct pr_placeholders *all, struct pr_held_node *node, pr_millis steady);
 bool pr_held_node_has_come(struct pr_placeholders *all, struct pr_held_node *node,
                            pr_millis steady);

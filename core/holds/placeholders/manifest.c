@@ -156,8 +156,8 @@ static const struct pr_labels *job_label(const struct pr_footprint *pod)
     return NULL;
 }
 
-/* It admits by its own name, so a label that an earlier hand-over left opens nothing. The job
- * of a consumer with devices passes too: see is_gathering(). */
+/* A guard's anti-affinity exempts pods whose admit label is the guard's name, which as a nonce
+ * voids older labels. It also exempts the job of a consumer with devices: see is_gathering(). */
 static json_t *guard_terms(const char *guard, const struct pr_pending_consumer *consumer)
 {
     const struct pr_labels *job =

@@ -31,7 +31,7 @@ static pr_millis lifetime_for(const struct pr_placeholders *all, const struct pr
     return left > PR_NEVER - PR_LIFETIME_SLACK ? PR_NEVER : left + PR_LIFETIME_SLACK;
 }
 
-/* Behind its own guard a shard does not wait for the other, which may be waiting too. */
+/* To avoid deadlock, a shard that has a guard on the node does not wait for another's. */
 static bool may_create(struct pr_placeholders *all, struct pr_held_node *node)
 {
     if (!pr_placeholders_may_create(all)) {
@@ -110,7 +110,8 @@ static void post_guard(struct pr_placeholders *all, struct pr_held_node *node)
     node->lingers_until = node->shrinks_at = 0;
 }
 
-/* The room is about to go to a displaced booking, or would go to one that should be deleted too. */
+/* Whether the surplus must stay: its room is about to go to a displaced booking, or would go to an
+ * unbound placeholder that is to be deleted too. */
 static bool must_stay_a_moment(const struct pr_placeholders *all, const struct pr_held_node *node)
 {
     for (const struct pr_placeholder *p = node->placeholders; p; p = p->next) {

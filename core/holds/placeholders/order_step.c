@@ -203,7 +203,8 @@ static bool may_yet_fit(const struct order_step *step, const struct pr_placehold
     return pr_placeholders_wall(all) < pr_node_facts(all->cluster, node).created + SETTLE_TIME;
 }
 
-/* Another booking was there first, or the pod has a rule that its placeholder lacks. */
+/* A misfit is a placeholder that is bound where its pod cannot run: another booking was there
+ * first, or the pod has a rule that its placeholder lacks. */
 static void remove_misfits(struct order_step *step)
 {
     struct pr_order_progress *progress = step->progress;
@@ -232,7 +233,7 @@ static void remove_misfits(struct order_step *step)
     fail_and_back_off(step, why.text);
 }
 
-/* Unbound ones go first, since they would take the room of the others. */
+/* Unbound placeholders are deleted first, since they would take the room of bound ones. */
 static void remove_excess(struct order_step *step)
 {
     const struct pr_placeholder_group *group =

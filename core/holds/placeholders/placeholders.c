@@ -118,7 +118,7 @@ static pr_millis try_consumers(struct pr_placeholders *all)
     return all->method == PR_HOLD_BY_PODS ? pr_pending_consumers_run(all) : PR_NEVER;
 }
 
-/* Consumers and nodes go first in turn. The others wait if those use up the time slice. */
+/* Consumers and nodes share a time slice: if the first use it up, the second wait for a run. */
 static pr_millis run_holds(struct pr_placeholders *all, bool nodes_first)
 {
     int64_t began = pr_work_micros(all->engine);
@@ -135,7 +135,8 @@ static pr_millis run_holds(struct pr_placeholders *all, bool nodes_first)
     return again;
 }
 
-/* Whoever goes first gets the free write slots, so that goes by weighted round robin. */
+/* Nodes, consumers and orders go first by weighted round robin, as the first takes the free slots
+ * for writes. */
 static pr_millis run(void *state)
 {
     struct pr_placeholders *all = state;

@@ -9,7 +9,7 @@ static const pr_millis SUSPENSION_TIME = PR_MINUTE;
 static const struct pr_api_resource ACCESS_REVIEWS = { "authorization.k8s.io", "v1",
                                                        "selfsubjectaccessreviews" };
 
-/* A review that fails proves nothing, and so stops nothing. */
+/* The access review fails open: only an explicit denial stops placeholders. */
 static void on_reviewed(struct pr_engine *engine, uint64_t ticket PR_UNUSED,
                         const struct pr_write_reply *reply)
 {
@@ -35,7 +35,7 @@ bool pr_placeholders_may_create(struct pr_placeholders *all)
                   "resource", "pods", "namespace", all->own_namespace);
 
     all->reviews_at = pr_placeholders_now(all) + REVIEW_PAUSE;
-    /* It stores nothing, and as a dry run its answer is returned. */
+    /* An access review stores nothing. It is a dry run, since only those return their object. */
     pr_placeholders_write(all, (struct pr_write){ .done = on_reviewed,
                                                   .verb = PR_WRITE_CREATE,
                                                   .resource = &ACCESS_REVIEWS,
