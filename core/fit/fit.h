@@ -12,6 +12,11 @@ enum {
     PR_MAX_POD_SETS = 32
 };
 
+/* A label of planned nodes, which no selector can name. It lists the keys of further labels that
+ * the real node may have, with a space on both sides of each; or is PR_ANY_LABEL. */
+#define PR_UNKNOWN_LABELS "#unknown"
+#define PR_ANY_LABEL "*"
+
 /* A set's pods that have their nodes already. They tie the rest to their topology domains. */
 struct pr_bound_pods {
     int64_t count;

@@ -3,6 +3,7 @@
 #include "supply/state.h"
 
 #include "base/json.h"
+#include "fit/filters/topology/levels.h"
 
 bool pr_is_zone_label(const char *key)
 {
@@ -82,6 +83,17 @@ static const char *guessed_key(const struct pr_supply *supply,
     return NULL;
 }
 
+/* A level of Kueue's Topology that the planned node is only hoped to get. */
+static const char *guessed_level(const struct pr_cluster *cluster,
+                                 const struct pr_pod_info *pod_info, const char *place)
+{
+    pr_node_id node = pod_info->topology ? pr_cluster_find_node(cluster, place) : PR_NO_NODE;
+
+    return node == PR_NO_NODE
+               ? NULL
+               : pr_missing_level(cluster, pod_info->topology, &cluster->nodes[node], false);
+}
+
 const char *pr_supply_guessed_label(const struct pr_supply *supply, const struct pr_job *job,
                                     const struct pr_record *record)
 {
@@ -98,6 +110,8 @@ const char *pr_supply_guessed_label(const struct pr_supply *supply, const struct
             HASH_FIND(hh, supply->node_groups, place, strcspn(place, "#"), node_group);
             if (node_group && node_group != last)
                 key = guessed_key(supply, node_group, job, job->sets[set].pod_info);
+            if (!key && node_group != last)
+                key = guessed_level(supply->cluster, job->sets[set].pod_info, place);
             last = node_group;
         }
     }

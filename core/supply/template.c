@@ -70,13 +70,17 @@ static uint64_t choose(struct pr_supply *supply, const struct pr_node_group *nod
     return digest;
 }
 
-static size_t count_label(const struct sample *sample, const char *key, const char *value)
+/* Whether all members have the label, but for one of three or more. A NULL `value` is any. */
+static bool is_shared(const struct sample *sample, const char *key, const char *value)
 {
     size_t count = 0;
 
-    for (size_t i = 0; i < sample->count; i++)
-        count += pr_same_text(pr_json_label(sample->nodes[i], key), value);
-    return count;
+    for (size_t i = 0; i < sample->count; i++) {
+        const char *own = pr_json_label(sample->nodes[i], key);
+
+        count += own && (!value || strcmp(own, value) == 0);
+    }
+    return count + (sample->count > 2) >= sample->count;
 }
 
 /* Labels by majority vote: one odd member is outvoted. Where more differ, the next node's value is
@@ -84,14 +88,13 @@ static size_t count_label(const struct sample *sample, const char *key, const ch
  * not which. */
 static json_t *shared_labels(const struct sample *sample, const json_t *declared)
 {
-    size_t quorum = sample->count > 2 ? sample->count - 1 : sample->count;
     json_t *labels = json_object(), *value;
     const char *key;
 
     for (size_t i = PR_MIN(sample->count, 2); i-- > 0;) {
         json_object_foreach (pr_json_at(sample->nodes[i], "metadata.labels"), key, value) {
             const char *promised = pr_json_label(declared, key);
-            bool shared = count_label(sample, key, json_string_value(value)) >= quorum;
+            bool shared = is_shared(sample, key, json_string_value(value));
 
             if (shared || (pr_is_zone_label(key) && !promised && !json_object_get(labels, key)))
                 pr_json_set(labels, key, json_incref(value));
@@ -100,6 +103,23 @@ static json_t *shared_labels(const struct sample *sample, const json_t *declared
         }
     }
     return labels;
+}
+
+/* Lists, as PR_UNKNOWN_LABELS does, the labels that the members have with different values. */
+static void add_varying_labels(const struct sample *sample, json_t *template)
+{
+    struct pr_buffer keys = { 0 };
+    const char *key;
+    json_t *value;
+
+    for (size_t i = PR_MIN(sample->count, 2); i-- > 0;)
+        json_object_foreach (pr_json_at(sample->nodes[i], "metadata.labels"), key, value)
+            if (!pr_json_label(template, key) && is_shared(sample, key, NULL) &&
+                !(i && pr_json_label(sample->nodes[0], key)))
+                pr_buffer_printf(&keys, " %s ", key);
+    if (keys.data)
+        pr_json_set_text(template, "varyingLabels", keys.data);
+    pr_buffer_free(&keys);
 }
 
 static bool lists_taint(const json_t *taints, const json_t *wanted)
@@ -232,6 +252,7 @@ static json_t *template_of(const struct pr_supply *supply, const struct pr_node_
     json_object_foreach (pr_json_at(template, "ownLabels"), key, value)
         (void)json_object_del(labels, key);
     pr_json_set(pr_json_at(template, "metadata"), "labels", labels);
+    add_varying_labels(sample, template);
     pr_json_set(template, "spec", json_object());
     set_part(pr_json_at(template, "spec"), "taints", taints);
     json_decref(taints);

@@ -69,8 +69,60 @@ START_TEST(a_new_node_is_awaited_until_it_has_the_level)
 }
 END_TEST
 
+static struct start_up in_its_own_rack(void)
+{
+    static const char *const racks[] = { "'metadata':{'labels':{'rack':'r0'}}",
+                                         "'metadata':{'labels':{'rack':'r1'}}" };
+
+    return (struct start_up){ racks[cloud_joined % 2], PR_NEVER };
+}
+
+/* The cheaper group, a, declares no rack. */
+static const struct {
+    const char *groups;
+    struct start_up (*start_up)(void);
+    const char *at_once, *sizes;
+} levels[] = {
+    { GROUP("a", "max=9; price=1.0; size=2;") "," IN("b", "max=9; price=2.0;"), NULL, PROVISIONED,
+      "a=2 b=3" },
+    { GROUP("a", "max=9; price=1.0; size=2;") "," IN("b", "max=9; price=2.0;"), in_its_own_rack,
+      NULL, "a=3 b=0" },
+    { GROUP("a", "max=9; price=1.0;") "," IN("b", "max=9; price=2.0;"), in_its_own_rack, NULL,
+      "a=3 b=0" },
+    { IN("b", "max=9;"), NULL, PROVISIONED, "b=3" },
+};
+
+START_TEST(a_new_node_needs_every_level_of_the_topology)
+{
+    cloud_start(levels[_i / 2].groups);
+    cloud_start_up = levels[_i / 2].start_up;
+    for (int i = 0; cloud_start_up && i < cloud_joined; i++)
+        rig_put(PR_KIND_NODE, with(json_deep_copy(rig_get(PR_KIND_NODE, i ? "a-001" : "a-000")),
+                                   "'metadata':{'labels':{'rack':'r%d'}}", i));
+    rig_put(
+        PR_KIND_TOPOLOGY,
+        with(json_object(), "'metadata':{'name':'t'},'spec':{'levels':[{'nodeLabel':'rack'}]}"));
+    rig_put(PR_KIND_POD_TEMPLATE,
+            with(a_template("pods", 1), "'template':{'metadata':{'annotations':{%s}}}",
+                 _i % 2 ? KUEUE("preferred-topology", "rack")
+                        : KUEUE("unconstrained-topology", "true")));
+    ask("job", BEST_EFFORT_ATOMIC, "pods", 12);
+    rig_advance(10 * PR_SECOND);
+    if (levels[_i / 2].at_once)
+        EXPECT_VERDICT("job", levels[_i / 2].at_once);
+    else
+        EXPECT_MESSAGE("job", "the new nodes' label rack");
+    rig_advance(5 * PR_MINUTE);
+    EXPECT_VERDICT("job", PROVISIONED);
+    EXPECT_SIZES(levels[_i / 2].sizes);
+    cloud_stop();
+}
+END_TEST
+
 void add_tests(TCase *tests)
 {
     ADD_TABLE_TEST(tests, the_fewest_nodes_that_keep_the_rules, purchases);
+    tcase_add_loop_test(tests, a_new_node_needs_every_level_of_the_topology, 0,
+                        2 * PR_COUNT(levels));
     tcase_add_test(tests, a_new_node_is_awaited_until_it_has_the_level);
 }

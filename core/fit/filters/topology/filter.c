@@ -191,7 +191,8 @@ static struct pr_status unresolvable(void *data, uint32_t set, pr_node_id id)
     const struct state *state = data;
     const struct pr_topology_request *request = pr_topology_request_of(state->cycle, set);
     const struct pr_node *node = &state->cycle->cluster->nodes[id];
-    const char *level = request ? pr_missing_level(state->cycle->cluster, request, node) : NULL;
+    const char *level =
+        request ? pr_missing_level(state->cycle->cluster, request, node, true) : NULL;
 
     if (level)
         return pr_filter_status(&NO_LEVEL, level);
@@ -233,7 +234,7 @@ static unsigned traits(PR_UNUSED const void *state, PR_UNUSED uint32_t set)
 static char *awaited(const struct pr_cluster *cluster, const struct pr_pod_info *pod_info,
                      PR_UNUSED pr_node_id template_node, pr_node_id node)
 {
-    const char *level = pr_missing_level(cluster, pod_info->topology, &cluster->nodes[node]);
+    const char *level = pr_missing_level(cluster, pod_info->topology, &cluster->nodes[node], false);
 
     return level ? pr_format("lacks the label %s", level) : NULL;
 }

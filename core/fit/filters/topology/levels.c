@@ -1,5 +1,10 @@
 #include "fit/filters/topology/levels.h"
 
+#include <stdlib.h>
+#include <string.h>
+
+#include "base/intern.h"
+
 static const struct pr_kueue_topology *topology_at(const struct pr_cluster *cluster, size_t index)
 {
     return pr_cluster_object_at(cluster, PR_KIND_TOPOLOGY, NULL, index);
@@ -39,18 +44,34 @@ const struct pr_topology *pr_level_domains(struct pr_cycle *cycle, const char *l
     return domains;
 }
 
+static bool may_get(const struct pr_node *node, const char *key)
+{
+    const char *unknown = node->state == PR_NODE_PLANNED
+                              ? pr_labels_get(node->labels, pr_interned(PR_UNKNOWN_LABELS))
+                              : NULL;
+
+    if (!unknown || strcmp(unknown, PR_ANY_LABEL) == 0)
+        return unknown != NULL;
+    char *word = pr_format(" %s ", key);
+    bool listed = strstr(unknown, word) != NULL;
+
+    free(word);
+    return listed;
+}
+
 static const char *first_missing(const struct pr_kueue_topology *topology,
-                                 const struct pr_node *node)
+                                 const struct pr_node *node, bool hopeful)
 {
     for (size_t i = 0; i < topology->level_count; i++)
-        if (!pr_labels_get(node->labels, topology->levels[i]))
+        if (!pr_labels_get(node->labels, topology->levels[i]) &&
+            !(hopeful && may_get(node, topology->levels[i])))
             return topology->levels[i];
     return NULL;
 }
 
 /* Kueue uses only the nodes that have every level of the Topology. `level` may be NULL. */
 static const char *missing_from_topologies(const struct pr_cluster *cluster, const char *level,
-                                           const struct pr_node *node)
+                                           const struct pr_node *node, bool hopeful)
 {
     const struct pr_kueue_topology *topology;
     const char *missing = NULL;
@@ -58,7 +79,7 @@ static const char *missing_from_topologies(const struct pr_cluster *cluster, con
     for (size_t i = 0; (topology = topology_at(cluster, i)); i++) {
         if (level && depth_of(topology, level) < 0)
             continue;
-        missing = first_missing(topology, node);
+        missing = first_missing(topology, node, hopeful);
         if (!missing)
             break;
     }
@@ -66,7 +87,8 @@ static const char *missing_from_topologies(const struct pr_cluster *cluster, con
 }
 
 const char *pr_missing_level(const struct pr_cluster *cluster,
-                             const struct pr_topology_request *request, const struct pr_node *node)
+                             const struct pr_topology_request *request, const struct pr_node *node,
+                             bool hopeful)
 {
     const char *widest = request->required ? request->required : request->preferred;
 
@@ -75,8 +97,6 @@ const char *pr_missing_level(const struct pr_cluster *cluster,
     for (size_t i = 0; i < request->slice_count; i++)
         if (!pr_labels_get(node->labels, request->slices[i].level))
             return request->slices[i].level;
-    /* A node group need not declare the labels that its cloud adds. */
-    if (node->state == PR_NODE_PLANNED)
-        return NULL;
-    return missing_from_topologies(cluster, widest ? widest : request->slices[0].level, node);
+    return missing_from_topologies(cluster, widest ? widest : request->slices[0].level, node,
+                                   hopeful);
 }
