@@ -15,10 +15,18 @@ enum pr_filter_trait {
     PR_FIRST_POD_DECIDES = 2,
 };
 
+/* How a placeholder, for which the cluster's autoscaler buys, stands in for what a pod needs. */
+enum pr_carried_as {
+    PR_NOT_CARRIED, /* so nothing is bought for the pod */
+    PR_CARRIED_AS_AFFINITY,
+    PR_CARRIED_AS_CLAIMS,
+};
+
 /* `state` is what prefilter() returned. Every slot is filled. */
 struct pr_filter {
     const char *name;        /* what it gives pods: "volumes" */
     pr_kind_mask requeue_on; /* kinds whose change may undo its refusals */
+    enum pr_carried_as carried_as;
     bool (*concerns)(const struct pr_cluster *cluster, const struct pr_pod_info *pod_info);
 
     /* Called only if it concerns a set. The state may read the cycle for as long as it lives. */

@@ -3,7 +3,6 @@
 #include <stdlib.h>
 
 #include "fit/filters/filter.h"
-#include "fit/filters/topology/filter.h"
 #include "holds/placeholders/orders.h"
 #include "model/internal.h"
 #include "model/placeholder.h"
@@ -281,6 +280,13 @@ static bool class_allows(struct pr_cluster *cluster, const struct pr_buy_filter 
     return allows;
 }
 
+static bool is_carried(const struct pr_filter *filter, const struct pr_pod_info *pod_info)
+{
+    return filter->carried_as == PR_CARRIED_AS_AFFINITY ||
+           (filter->carried_as == PR_CARRIED_AS_CLAIMS &&
+            pr_placeholder_can_claim(pod_info->footprint));
+}
+
 static int check_set(struct pr_cluster *cluster, const struct pr_buy_filter *filter,
                      const struct pr_pod_set *set, struct pr_error *why)
 {
@@ -288,9 +294,7 @@ static int check_set(struct pr_cluster *cluster, const struct pr_buy_filter *fil
     const struct pr_topology_request *topology = pod_info->topology;
 
     for (const struct pr_filter *const *row = pr_filters; *row; row++)
-        if (*row != &pr_volume_filter && *row != &pr_topology_filter &&
-            (*row != &pr_device_filter || !pr_placeholder_can_claim(pod_info->footprint)) &&
-            (*row)->concerns(cluster, pod_info))
+        if (!is_carried(*row, pod_info) && (*row)->concerns(cluster, pod_info))
             return pr_fail(why, "a placeholder cannot claim the pods' %s", (*row)->name);
     if (topology && topology->slice_count)
         return pr_fail(why,

@@ -381,6 +381,7 @@ const struct pr_filter pr_device_filter = {
     .requeue_on = PR_KIND_BIT(PR_KIND_RESOURCE_SLICE) | PR_KIND_BIT(PR_KIND_DEVICE_CLASS) |
                   PR_KIND_BIT(PR_KIND_RESOURCE_CLAIM) | PR_KIND_BIT(PR_KIND_CLAIM_TEMPLATE) |
                   PR_KIND_BIT(PR_KIND_DEVICE_TAINT_RULE),
+    .carried_as = PR_CARRIED_AS_CLAIMS,
     .concerns = concerns,
     .prefilter = prefilter,
     .destroy = destroy,

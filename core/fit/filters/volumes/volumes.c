@@ -205,6 +205,7 @@ const struct pr_filter pr_volume_filter = {
                   PR_KIND_BIT(PR_KIND_STORAGE_CLASS) | PR_KIND_BIT(PR_KIND_CSI_NODE) |
                   PR_KIND_BIT(PR_KIND_CSI_DRIVER) | PR_KIND_BIT(PR_KIND_STORAGE_CAPACITY) |
                   PR_KIND_BIT(PR_KIND_VOLUME_ATTACHMENT),
+    .carried_as = PR_CARRIED_AS_AFFINITY,
     .concerns = has_mounts,
     .prefilter = prefilter,
     .destroy = destroy,
