@@ -42,6 +42,7 @@ void pr_supply_set_autoscaler_calls(struct pr_supply *supply,
                                     const struct pr_autoscaler_calls *calls)
 {
     supply->autoscaler = *calls;
+    supply->makes_placeholders = true;
 }
 
 bool pr_supply_has_autoscaler(const struct pr_supply *supply)
@@ -61,7 +62,7 @@ bool pr_supply_order_pods(struct pr_supply *supply, const char *uid,
     const struct pr_autoscaler_calls *calls = &supply->autoscaler;
     struct pr_error err;
 
-    if (!calls->admit) {
+    if (!supply->makes_placeholders) {
         pr_buffer_puts(why, "The cluster's autoscaler would be asked for the rest, and what it "
                             "would buy cannot be foreseen");
         return false;
@@ -85,7 +86,7 @@ bool pr_supply_order_pods(struct pr_supply *supply, const char *uid,
 void pr_supply_follow_pods(struct pr_supply *supply, const char *uid,
                            const struct pr_purchase *purchase, struct pr_record *record)
 {
-    if (supply->autoscaler.follow)
+    if (supply->makes_placeholders)
         supply->autoscaler.follow(supply->autoscaler.context, uid, purchase, record);
 }
 
@@ -100,7 +101,7 @@ bool pr_supply_pod_delivery(const struct pr_supply *supply, const struct pr_reco
         return false;
     if (order.missing && !pr_supply_has_autoscaler(supply))
         failure = "node_groups.provider is no longer \"pods\"";
-    else if (order.missing && calls->failure)
+    else if (order.missing && supply->makes_placeholders)
         failure = calls->failure(calls->context, &order);
     *delivery = (struct pr_delivery){ .nodes = (size_t)PR_MAX(order.ordered, order.missing),
                                       .failed = failure != NULL };

@@ -158,6 +158,7 @@ struct pr_supply {
     struct pr_supply_owner owner;
     struct pr_provider_calls provider;
     struct pr_autoscaler_calls autoscaler;
+    bool makes_placeholders;  /* `autoscaler` is set, which it is not in a simulation */
     pr_millis provision_time; /* of the autoscaler; 0 without one */
     bool connected;           /* to a provider of groups */
     bool ready;
