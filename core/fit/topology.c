@@ -4,7 +4,6 @@
 #include <string.h>
 
 #include "base/alloc.h"
-#include "base/sort.h"
 
 static struct pr_topology *create(const struct pr_cluster *cluster)
 {
@@ -45,27 +44,60 @@ struct pr_topology *pr_topology_by_label(const struct pr_cluster *cluster, const
     return topology;
 }
 
+/* A stable counting sort of `from` into `to`. Every node is in a domain. */
+static void sort_by_domain(const struct pr_topology *topology, const pr_node_id *from,
+                           pr_node_id *to, size_t count)
+{
+    uint32_t *starts = pr_alloc_array(topology->domain_count + 1, sizeof *starts);
+
+    for (size_t i = 0; i < count; i++)
+        starts[topology->domain_of[from[i]] + 1]++;
+    for (size_t domain = 1; domain < topology->domain_count; domain++)
+        starts[domain] += starts[domain - 1];
+    for (size_t i = 0; i < count; i++)
+        to[starts[topology->domain_of[from[i]]]++] = from[i];
+    free(starts);
+}
+
 struct pr_topology *pr_topology_within(const struct pr_cluster *cluster,
                                        const struct pr_topology *inner,
                                        const struct pr_topology *outer)
 {
     struct pr_topology *topology = create(cluster);
-    struct pr_keyed *pairs = pr_alloc_array(cluster->node_limit + 1, sizeof *pairs);
+    pr_node_id *nodes = pr_alloc_array(2 * cluster->node_limit + 1, sizeof *nodes);
     size_t count = 0;
 
     for (pr_node_id node = 0; node < cluster->node_limit; node++)
         if (inner->domain_of[node] != PR_NO_DOMAIN && outer->domain_of[node] != PR_NO_DOMAIN)
-            pairs[count++] =
-                (struct pr_keyed){ (uint64_t)inner->domain_of[node] << 32 | outer->domain_of[node],
-                                   node };
-    pr_sort_keyed(pairs, count);
+            nodes[count++] = node;
+    sort_by_domain(outer, nodes, nodes + count, count);
+    sort_by_domain(inner, nodes + count, nodes, count);
     for (size_t i = 0; i < count; i++) {
-        topology->domain_count += !i || pairs[i].key != pairs[i - 1].key;
-        topology->domain_of[pairs[i].item] = (uint32_t)topology->domain_count - 1;
+        topology->domain_count += !i ||
+                                  inner->domain_of[nodes[i]] != inner->domain_of[nodes[i - 1]] ||
+                                  outer->domain_of[nodes[i]] != outer->domain_of[nodes[i - 1]];
+        topology->domain_of[nodes[i]] = (uint32_t)topology->domain_count - 1;
     }
     topology->single_nodes = count == topology->domain_count;
-    free(pairs);
+    free(nodes);
     return topology;
+}
+
+bool pr_topology_is_within(const struct pr_cluster *cluster, const struct pr_topology *inner,
+                           const struct pr_topology *outer)
+{
+    uint32_t *outer_of = pr_alloc_array(inner->domain_count + 1, sizeof *outer_of);
+    bool within = true;
+
+    for (pr_node_id node = 0; node < cluster->node_limit; node++)
+        if (inner->domain_of[node] != PR_NO_DOMAIN)
+            outer_of[inner->domain_of[node]] = outer->domain_of[node];
+    for (pr_node_id node = 0; within && node < cluster->node_limit; node++)
+        within = inner->domain_of[node] == PR_NO_DOMAIN ||
+                 (outer->domain_of[node] != PR_NO_DOMAIN &&
+                  outer->domain_of[node] == outer_of[inner->domain_of[node]]);
+    free(outer_of);
+    return within;
 }
 
 struct pr_topology *pr_topology_by_node(const struct pr_cluster *cluster)

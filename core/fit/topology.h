@@ -8,6 +8,7 @@
 
 struct pr_topology {
     const char *key;     /* interned, or NULL */
+    const char *level;   /* likewise: see pr_level_domains() */
     uint32_t *domain_of; /* by node id */
     size_t domain_count;
     bool single_nodes; /* no domain has two nodes */
@@ -23,5 +24,9 @@ struct pr_topology *pr_topology_within(const struct pr_cluster *cluster,
 struct pr_topology *pr_topology_by_node(const struct pr_cluster *cluster);
 struct pr_topology *pr_topology_of_one_domain(const struct pr_cluster *cluster);
 void pr_topology_destroy(struct pr_topology *topology);
+
+/* Whether each domain of `inner` lies in one of `outer`, so that intersecting changes nothing. */
+bool pr_topology_is_within(const struct pr_cluster *cluster, const struct pr_topology *inner,
+                           const struct pr_topology *outer);
 
 #endif

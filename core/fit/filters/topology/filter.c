@@ -7,6 +7,10 @@
 /* The one slice of a required level: more pods than any group has. */
 #define ALL_PODS (INT64_C(1) << 60)
 
+enum {
+    LEVELS_EFFORT = 16 /* of looking for each level of a Topology, which has at most so many */
+};
+
 static const struct pr_filter_reason CORDONED = {
     .key = "topology/cordon",
     .cure = PR_CURE_ROOM,
@@ -34,6 +38,8 @@ struct state {
 
 static void tally(struct pr_layer *layer, int64_t count, int64_t sign)
 {
+    if (!count)
+        return;
     int64_t last = count % layer->size;
 
     layer->begun += sign * (count / layer->size + (last > 0));
@@ -121,11 +127,13 @@ static void add_layer(struct state *state, uint32_t set, struct pr_slice_layer s
     struct pr_layers *layers = &state->sets[set];
     struct pr_layer *layer = pr_pool_array(&state->pool, 1, sizeof *layer);
     const struct pr_topology *topology = pr_level_domains(cycle, slice.level);
+    const struct pr_topology *outer =
+        layers->count ? layers->items[layers->count - 1]->topology : NULL;
 
-    if (layers->count)
-        topology = pr_cycle_keep_topology(
-            cycle, pr_topology_within(cycle->cluster, topology,
-                                      layers->items[layers->count - 1]->topology));
+    (void)pr_cycle_spend(cycle, cycle->cluster->node_limit);
+    if (outer && !pr_topology_is_within(cycle->cluster, topology, outer))
+        topology =
+            pr_cycle_keep_topology(cycle, pr_topology_within(cycle->cluster, topology, outer));
     *layer = (struct pr_layer){
         .level = slice.level,
         .topology = topology,
@@ -194,6 +202,7 @@ static struct pr_status unresolvable(void *data, uint32_t set, pr_node_id id)
     const char *level =
         request ? pr_missing_level(state->cycle->cluster, request, node, true) : NULL;
 
+    (void)pr_cycle_spend(state->cycle, request ? LEVELS_EFFORT : 0);
     if (level)
         return pr_filter_status(&NO_LEVEL, level);
     return request && node->unschedulable ? pr_filter_status(&CORDONED, NULL) : PR_STATUS_OK;
@@ -201,8 +210,10 @@ static struct pr_status unresolvable(void *data, uint32_t set, pr_node_id id)
 
 static int64_t filter(void *data, struct pr_assignment assignment, struct pr_status *status)
 {
-    const struct pr_layers *layers = &((const struct state *)data)->sets[assignment.set];
+    const struct state *state = data;
+    const struct pr_layers *layers = &state->sets[assignment.set];
 
+    (void)pr_cycle_spend(state->cycle, layers->count);
     return pr_layers_admit(layers, assignment.node, assignment.count, status);
 }
 
@@ -241,6 +252,7 @@ static char *awaited(const struct pr_cluster *cluster, const struct pr_pod_info 
 
 const struct pr_filter pr_topology_filter = {
     .name = "topology",
+    .carried_as = PR_CARRIED_AS_AFFINITY,
     .concerns = concerns,
     .prefilter = prefilter,
     .destroy = destroy,

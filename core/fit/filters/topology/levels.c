@@ -19,29 +19,56 @@ static int depth_of(const struct pr_kueue_topology *topology, const char *level)
     return -1;
 }
 
-/* Nodes without the label stay together: they may be of another Topology, or yet to come. */
-static const struct pr_topology *split_by(struct pr_cycle *cycle, const struct pr_topology *domains,
-                                          const char *level)
+/* Takes `domains` over. Nodes without the label stay together: they may be of another Topology, or
+ * yet to come. */
+static struct pr_topology *split_by(struct pr_cycle *cycle, struct pr_topology *domains,
+                                    const char *level)
 {
+    (void)pr_cycle_spend(cycle, cycle->cluster->node_limit);
+    if (pr_topology_is_within(cycle->cluster, domains, pr_cycle_topology(cycle, level)))
+        return domains;
     struct pr_topology *wider = pr_topology_by_label(cycle->cluster, level, NULL);
 
     for (pr_node_id node = 0; node < cycle->cluster->node_limit; node++)
         if (wider->domain_of[node] == PR_NO_DOMAIN)
             wider->domain_of[node] = (uint32_t)wider->domain_count;
-    domains = pr_cycle_keep_topology(cycle, pr_topology_within(cycle->cluster, domains, wider));
+    wider->domain_count++;
+    struct pr_topology *split = pr_topology_within(cycle->cluster, domains, wider);
+
     pr_topology_destroy(wider);
+    pr_topology_destroy(domains);
+    return split;
+}
+
+static struct pr_topology *find_domains(struct pr_cycle *cycle, const char *level)
+{
+    struct pr_topology *domains = pr_topology_by_label(cycle->cluster, level, NULL);
+    const struct pr_kueue_topology *topology;
+    const char **applied = NULL; /* Topologies mostly share their levels */
+    size_t count = 0;
+
+    (void)pr_cycle_spend(cycle, cycle->cluster->node_limit);
+    for (size_t i = 0; (topology = topology_at(cycle->cluster, i)); i++) {
+        for (int above = depth_of(topology, level); above-- > 0 && !domains->single_nodes;) {
+            if (pr_is_listed(topology->levels[above], applied, count))
+                continue;
+            PR_APPEND(applied, count) = topology->levels[above];
+            domains = split_by(cycle, domains, topology->levels[above]);
+        }
+    }
+    free((void *)applied);
     return domains;
 }
 
 const struct pr_topology *pr_level_domains(struct pr_cycle *cycle, const char *level)
 {
-    const struct pr_topology *domains = pr_cycle_topology(cycle, level);
-    const struct pr_kueue_topology *topology;
+    for (size_t i = 0; i < cycle->topology_count; i++)
+        if (cycle->topologies[i]->level == level)
+            return cycle->topologies[i];
+    struct pr_topology *domains = find_domains(cycle, level);
 
-    for (size_t i = 0; (topology = topology_at(cycle->cluster, i)); i++)
-        for (int above = depth_of(topology, level); above > 0 && !domains->single_nodes; above--)
-            domains = split_by(cycle, domains, topology->levels[above - 1]);
-    return domains;
+    domains->level = level;
+    return pr_cycle_keep_topology(cycle, domains);
 }
 
 static bool may_get(const struct pr_node *node, const char *key)
