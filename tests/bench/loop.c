@@ -205,17 +205,47 @@ void loop_index_pods(struct loop *loop, const char *spec)
     }
 }
 
-void loop_label_nodes(struct loop *loop, int keys)
+static void label_nodes(struct loop *loop, int keys, int (*value)(int node, int key))
 {
     for (int i = 0; i < loop->rig.nodes; i++) {
         struct pr_buffer node = { 0 };
 
         pr_buffer_printf(&node, "{metadata: {name: n%05d, labels: {" RIG_HOST ": n%05d,", i, i);
+        pr_buffer_printf(&node, " number: '%d',", i);
         for (int key = 0; key < keys; key++)
-            pr_buffer_printf(&node, " k%d: v%d,", key, i / (key + 1));
+            pr_buffer_printf(&node, " k%d: v%d,", key, value(i, key));
         pr_buffer_puts(&node, "}}, status: {allocatable: {cpu: 64, memory: 512Gi, pods: 110},"
                               " conditions: [{type: Ready, status: 'True'}]}}");
         put_text(loop, PR_KIND_NODE, pr_buffer_take(&node));
+    }
+}
+
+static int overlapping_value(int node, int key)
+{
+    return node / (key + 1);
+}
+
+void loop_label_nodes(struct loop *loop, int keys)
+{
+    label_nodes(loop, keys, overlapping_value);
+}
+
+static int nested_value(int node, int key)
+{
+    return node * 2039 % 5000 >> (1 + key / 2);
+}
+
+void loop_add_topologies(struct loop *loop, int count)
+{
+    label_nodes(loop, LOOP_LEVELS, nested_value);
+    for (int i = 0; i < count; i++) {
+        struct pr_buffer topology = { 0 };
+
+        pr_buffer_printf(&topology, "{metadata: {name: t%d}, spec: {levels: [", i);
+        for (int key = LOOP_LEVELS; key-- > 0;)
+            pr_buffer_printf(&topology, "{nodeLabel: k%d},", key);
+        pr_buffer_puts(&topology, "{nodeLabel: " RIG_HOST "}]}}");
+        put_text(loop, PR_KIND_TOPOLOGY, pr_buffer_take(&topology));
     }
 }
 
@@ -242,18 +272,24 @@ void loop_ask(struct loop *loop, const struct loop_job *job)
 
     pr_buffer_printf(&request,
                      "{metadata: {name: r%d, namespace: default},"
-                     " spec: {provisioningClassName: %s, podSets: [",
-                     number, job->class_name ? job->class_name : "foreign");
+                     " spec: {provisioningClassName: %s, parameters: {%s}, podSets: [",
+                     number, job->class_name ? job->class_name : "foreign",
+                     job->parameters ? job->parameters : "");
     for (int set = 0; set < job->sets; set++) {
-        struct pr_buffer spec = { 0 };
+        struct pr_buffer spec = { 0 }, annotations = { 0 };
 
+        pr_buffer_puts(&annotations, job->annotations ? job->annotations : "");
+        if (job->annotate)
+            job->annotate(&annotations, set);
         pr_buffer_puts(&spec, job->spec);
         if (job->add_to_spec)
             job->add_to_spec(&spec, set);
         put_text(loop, PR_KIND_POD_TEMPLATE,
                  pr_format("{metadata: {name: t%d-%d, namespace: default},"
-                           " template: {metadata: {labels: {app: job, set: s%d}}, spec: {%s}}}",
-                           number, set, set, spec.data));
+                           " template: {metadata: {labels: {app: job, set: s%d},"
+                           " annotations: {%s}}, spec: {%s}}}",
+                           number, set, set, annotations.data, spec.data));
+        pr_buffer_free(&annotations);
         pr_buffer_free(&spec);
         pr_buffer_printf(&request, "{count: %d, podTemplateRef: {name: t%d-%d}},", job->count,
                          number, set);

@@ -5,6 +5,10 @@
 
 #include "rig.h"
 
+enum {
+    LOOP_LEVELS = 15 /* with the hostname, the most that Kueue allows */
+};
+
 struct loop {
     struct rig rig; /* first, so that the engine's context is the loop too */
     struct event_base *base;
@@ -17,6 +21,9 @@ struct loop_job {
     const char *class_name; /* "check" or "buy"; NULL for one that another controller has granted */
     const char *spec;       /* as for rig_ask() */
     void (*add_to_spec)(struct pr_buffer *spec, int set); /* or NULL */
+    const char *annotations;                              /* of each template, in YAML; or NULL */
+    void (*annotate)(struct pr_buffer *annotations, int set); /* or NULL */
+    const char *parameters;                                   /* of the request, in YAML; or NULL */
     int count;
     int sets;
 };
@@ -41,8 +48,13 @@ void loop_time_pods(struct loop *loop);
 /* Gives every pod a label of its own, as a StatefulSet does, and these fields of a spec. */
 void loop_index_pods(struct loop *loop, const char *spec);
 
-/* Gives the nodes the labels k0, k1 and so on, each with 5,000 values or fewer. */
+/* Gives the nodes the labels k0, k1 and so on, each with 5,000 values or fewer, and their
+ * number as the label "number". */
 void loop_label_nodes(struct loop *loop, int keys);
+
+/* Adds so many of Kueue's Topologies, with the levels k14 to k0 and the hostname. A domain of kN
+ * has 2 << N / 2 nodes, whose names are far apart. */
+void loop_add_topologies(struct loop *loop, int count);
 
 /* Gives each node the taint "owner", with its name as the value. */
 void loop_taint_nodes(struct loop *loop);

@@ -25,6 +25,15 @@
 #define UUID "device.attributes['x.io'].uuid"
 #define DIGITS "[0, 1, 2, 3, 4, 5, 6, 7, 8, 9]"
 #define NEW_NODES "nodeSelector: {pool: new},"
+#define KUEUE(key, value) "kueue.x-k8s.io/podset-" key ": '" value "',"
+#define PREFERS(level) KUEUE("preferred-topology", level)
+#define REQUIRES(level) KUEUE("required-topology", level)
+#define SLICE(level, size) "{\"topology\": \"" level "\", \"size\": " #size "}"
+#define SLICES_IN(wide, middle, narrow)                                                            \
+    KUEUE("slice-required-topology-constraints",                                                   \
+          "[" SLICE(wide, 16) "," SLICE(middle, 8) "," SLICE(narrow, 4) "]")
+#define SLICES SLICES_IN("k7", "k3", "k1")
+#define TOPOLOGY(text) .job.annotations = (text), .topologies = 8
 #define JOB(class, pod, pods, set_count)                                                           \
     .job.class_name = (class), .job.spec = (pod), .job.count = (pods), .job.sets = (set_count)
 
@@ -47,6 +56,7 @@ struct load {
     int group_max;
     int resource_names;
     int node_keys;
+    int topologies;
     const char *selector;     /* of the claim template; NULL for no devices */
     const char *indexed_pods; /* or NULL; see loop_index_pods() */
     bool taints;              /* each node has its own */
@@ -135,11 +145,38 @@ static void add_listed_hosts(struct pr_buffer *spec, int set PR_UNUSED)
     pr_buffer_puts(spec, "]}]}]}}}");
 }
 
+/* Terms that the index cannot tell apart. Only the last one matches. */
+static void add_unindexed_terms(struct pr_buffer *spec, const char *before, const char *after)
+{
+    pr_buffer_puts(spec, NODE_TERMS);
+    for (int term = 1; term < NODES; term++)
+        pr_buffer_printf(spec, "{matchExpressions: [%s%d%s]},", before, NODES + term, after);
+    pr_buffer_puts(spec, "{matchExpressions: [{key: k0, operator: NotIn, values: [v0]}]}]}}}");
+}
+
+static void add_terms_by_number(struct pr_buffer *spec, int set PR_UNUSED)
+{
+    add_unindexed_terms(spec, "{key: number, operator: Gt, values: ['", "']}");
+}
+
+static void add_negative_terms(struct pr_buffer *spec, int set PR_UNUSED)
+{
+    add_unindexed_terms(spec, "{key: " RIG_HOST ", operator: NotIn, values: [n",
+                        "]}, {key: number, operator: DoesNotExist}");
+}
+
 static void add_tolerations(struct pr_buffer *spec, int set PR_UNUSED)
 {
     pr_buffer_puts(spec, "tolerations: [");
     add_each_node(spec, "{key: owner, value: ", "}");
     pr_buffer_puts(spec, "]");
+}
+
+/* Four levels, which differ from set to set. */
+static void add_own_levels(struct pr_buffer *annotations, int set)
+{
+    pr_buffer_printf(annotations, REQUIRES("k%d") SLICES_IN("k%d", "k%d", "k%d"), 12 + set % 3,
+                     8 + set % 4, 4 + set / 4 % 4, set / 8);
 }
 
 #define COUNTING_SPREADS POD("1") SPREADS(TWICE(TWICE(OVER(RIG_HOST, "100", ALL_PODS))))
@@ -201,6 +238,38 @@ static const struct load dear[] = {
       .job.add_to_spec = add_terms_by_name },
     { "32 sets of 5,000 node terms", JOB("check", POD("1"), 512, 32),
       .job.add_to_spec = add_terms_by_name },
+    { "4 sets of 5,000 Gt terms, granted", JOB("check", POD("8"), 4000, 4),
+      .job.add_to_spec = add_terms_by_number, .node_keys = 1, .rechecks = true },
+    { "2 sets of 5,000 NotIn terms, granted",
+      JOB("check", POD("8") SPREADS(OVER(RIG_HOST, "1", OWN_PODS)), 4000, 2),
+      .job.add_to_spec = add_negative_terms, .node_keys = 1, .rechecks = true },
+    { "2 sets of 5,000 NotIn terms, refused", JOB("check", POD("30"), 4000, 2),
+      .job.add_to_spec = add_negative_terms, .node_keys = 1 },
+    { "topology: 32 sets require, granted", JOB("check", POD("1"), 512, 32),
+      TOPOLOGY(REQUIRES("k14")), .rechecks = true },
+    { "topology: 32 sets require, starving", JOB("check", POD("60"), 2, 32),
+      TOPOLOGY(REQUIRES("k1")), .starves = true },
+    { "topology: 32 sets prefer, granted", JOB("check", POD("8"), 512, 32), TOPOLOGY(PREFERS("k1")),
+      .rechecks = true },
+    { "topology: 32 sets prefer, refused", JOB("check", POD("30"), 200, 32),
+      TOPOLOGY(PREFERS("k1")) },
+    { "topology: 3 sets prefer, topologyKey", JOB("check", POD("30"), 1, 3),
+      TOPOLOGY(PREFERS("k1")), .job.parameters = "topologyKey: k1" },
+    { "topology: 32 sets in slices, granted", JOB("check", POD("4"), 1024, 32),
+      TOPOLOGY(PREFERS("k14") SLICES), .rechecks = true },
+    { "topology: 32 sets in slices, refused", JOB("check", POD("12"), 1024, 32), TOPOLOGY(SLICES) },
+    { "topology: all levels, granted", JOB("check", POD("4"), 1024, 32), TOPOLOGY(NULL),
+      .job.annotate = add_own_levels, .rechecks = true },
+    { "topology: all levels, starving", JOB("check", POD("15"), 512, 32), TOPOLOGY(NULL),
+      .job.annotate = add_own_levels, .starves = true },
+    { "topology: required slices, 2 spreads",
+      JOB("check", POD("1") SPREADS(OVER("k14", "1", OWN_PODS) OVER(RIG_HOST, "1", OWN_PODS)), 32,
+          32),
+      TOPOLOGY(REQUIRES("k14") SLICES) },
+    { "topology: foreign grant in slices", JOB(NULL, POD("4"), 1024, 32), TOPOLOGY(SLICES),
+      .rechecks = true },
+    { "topology: 4,000 new nodes, preferred", JOB("buy", POD("3") NEW_NODES ONE_A_NODE, 4000, 1),
+      TOPOLOGY(PREFERS("k1")), .groups = 60, .group_max = 100 },
     { "selector on 40,000 uuids", JOB("check", POD("1") CLAIM, 8, 1),
       .selector = UUID ".endsWith('7')" },
     { "costly selector on 40,000 uuids", JOB("check", POD("1") CLAIM, 8, 1),
@@ -249,6 +318,8 @@ static void prepare_cluster(struct loop *loop, const struct load *load)
         loop_add_groups(loop, load->groups, load->group_max);
     if (load->node_keys)
         loop_label_nodes(loop, load->node_keys);
+    if (load->topologies)
+        loop_add_topologies(loop, load->topologies);
     if (load->taints)
         loop_taint_nodes(loop);
     if (load->selector)
