@@ -192,12 +192,25 @@ static bool ports_clash(const struct pr_host_port *a, const struct pr_host_port 
            (!a->address || !b->address || a->address == b->address);
 }
 
+int pr_compare_host_ports(const void *left, const void *right)
+{
+    const struct pr_host_port *a = left, *b = right;
+    int order = a->port != b->port ? a->port - b->port : (int)a->protocol - (int)b->protocol;
+
+    return order ? order : strcmp(a->address ? a->address : "", b->address ? b->address : "");
+}
+
+/* A merge of the two sorted lists. The address 0.0.0.0 comes first, so it meets every other. */
 bool pr_host_ports_clash(const struct pr_traits *a, const struct pr_traits *b)
 {
-    for (size_t i = 0; i < a->port_count; i++)
-        for (size_t k = 0; k < b->port_count; k++)
-            if (ports_clash(&a->ports[i], &b->ports[k]))
-                return true;
+    for (size_t i = 0, k = 0; i < a->port_count && k < b->port_count;) {
+        if (ports_clash(&a->ports[i], &b->ports[k]))
+            return true;
+        if (pr_compare_host_ports(&a->ports[i], &b->ports[k]) < 0)
+            i++;
+        else
+            k++;
+    }
     return false;
 }
 

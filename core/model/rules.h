@@ -70,6 +70,9 @@ struct pr_host_port {
     enum pr_protocol protocol;
 };
 
+/* For qsort(): the order of a footprint's ports. */
+int pr_compare_host_ports(const void *left, const void *right);
+
 /* A required term of pod affinity or anti-affinity. matchLabelKeys and mismatchLabelKeys are
  * merged into the selector, and a term that named no namespaces lists its owner's. */
 struct pr_pod_term {

@@ -140,9 +140,11 @@ const struct pr_traits *pr_read_traits(const struct pr_field *parent, const stru
     traits->mounts = pr_read_mounts(parent, owner, &traits->mount_count);
     parent->reader->pool = readers_pool;
     traits->port_count = ports.count;
-    if (ports.count)
+    if (ports.count) {
+        qsort(ports.items, ports.count, sizeof *ports.items, pr_compare_host_ports);
         traits->ports = memcpy(pr_pool_array(&owned.pool, ports.count, sizeof *ports.items),
                                ports.items, ports.count * sizeof *ports.items);
+    }
     free(ports.items);
     if (traits->port_count || traits->anti_affinity_count || traits->mount_count ||
         traits->claim_count)

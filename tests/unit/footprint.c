@@ -237,6 +237,9 @@ START_TEST(a_containers_status_is_found_among_many)
 END_TEST
 
 #define PORT(fields) "'containers':[{'ports':[{'hostPort':80" fields "}]}]"
+#define PORTS(a, b, c)                                                                             \
+    "'containers':[{'ports':[{'hostPort':" a "},{'hostPort':" b "},{'hostPort':" c "}]}]"
+#define AT(host) ",'hostIP':'10.0.0." host "'"
 #define DISK(source, fields) "'volumes':[{'" source "':{" fields "}}]"
 static const struct {
     const char *a, *b;
@@ -245,6 +248,11 @@ static const struct {
     { PORT(""), PORT(",'hostIP':'10.0.0.1'"), true },
     { PORT(",'hostIP':'::'"), PORT(",'hostIP':'10.0.0.1'"), false },
     { PORT(""), PORT(",'protocol':'UDP'"), false },
+    { PORTS("90", "70", "80"), PORTS("85", "95", "70"), true },
+    { PORTS("90", "70", "80"), PORTS("85", "95", "75"), false },
+    { PORTS("80" AT("3"), "80" AT("1"), "70"), PORTS("80" AT("2"), "80" AT("3"), "90"), true },
+    { PORTS("80" AT("3"), "80" AT("1"), "70"), PORTS("80" AT("2"), "80" AT("4"), "90"), false },
+    { PORTS("80" AT("3"), "80" AT("1"), "70"), PORTS("80" AT("4"), "90", "80"), true },
     { DISK("awsElasticBlockStore", "'volumeID':'v','readOnly':true"),
       DISK("awsElasticBlockStore", "'volumeID':'v','readOnly':true"), true },
     { DISK("iscsi", "'iqn':'v','readOnly':true"), DISK("iscsi", "'iqn':'v','readOnly':true"),
