@@ -6,7 +6,6 @@
 #include "base/buffer.h"
 #include "base/json.h"
 #include "model/job_labels.h"
-#include "model/label_set.h"
 #include "model/private.h"
 
 #define PROBE_RESOURCE "provreq.x-k8s.io/probe"
@@ -74,23 +73,6 @@ const struct pr_decoder pr_hooks_decoder = {
     .read = read_hooks,
 };
 
-static bool selects_pod(const struct pr_selector *selector, const struct pr_template *template)
-{
-    if (!selector || !selector->count)
-        return true;
-    json_t *pod = pr_document_load(template->text);
-    struct pr_pool pool = { 0 };
-    struct pr_reader reader = { .pool = &pool };
-    struct pr_field root = pr_field_root(&reader, pod, "");
-
-    pr_restore_job_labels(pod);
-    bool matches =
-        pr_selector_matches(selector, pr_read_labels(&root, "metadata.labels", NULL, NULL));
-    pr_pool_free(&pool);
-    json_decref(pod);
-    return matches;
-}
-
 static bool is_hooked(const struct pr_objects *objects, const struct pr_namespace *space,
                       const struct pr_template *template)
 {
@@ -101,7 +83,7 @@ static bool is_hooked(const struct pr_objects *objects, const struct pr_namespac
              scope++)
             if ((!space || !scope->namespaces ||
                  pr_selector_matches(scope->namespaces, space->labels)) &&
-                selects_pod(scope->pods, template))
+                (!scope->pods || pr_selector_matches(scope->pods, template->labels)))
                 return true;
     }
     return false;

@@ -4,6 +4,8 @@
 #include "base/buffer.h"
 #include "base/json.h"
 #include "model/admission_scope.h"
+#include "model/job_labels.h"
+#include "model/label_set.h"
 #include "model/pod_info.h"
 #include "model/private.h"
 #include "model/requests.h"
@@ -31,6 +33,19 @@ uint64_t pr_template_digest(const json_t *template)
     return PR_DIGEST(template, "template");
 }
 
+static const struct pr_labels *read_pod_labels(const struct pr_field *root)
+{
+    json_t *pod = json_pack("{s{so*}}", "metadata", "labels",
+                            json_copy(pr_json_at(root->value, "template.metadata.labels")));
+    struct pr_field copy = pr_field_root(root->reader, pod, "");
+
+    pr_restore_job_labels(pod);
+    const struct pr_labels *labels = pr_read_labels(&copy, "metadata.labels", NULL, NULL);
+
+    json_decref(pod);
+    return labels;
+}
+
 static void read_template(const struct pr_field *root, void *object)
 {
     struct pr_template *template = object;
@@ -38,6 +53,8 @@ static void read_template(const struct pr_field *root, void *object)
     template->text = read_pod(root, "template");
     template->is_good_pod = !root->reader->failed;
     template->digest = pr_template_digest(root->value);
+    if (template->is_good_pod)
+        template->labels = read_pod_labels(root);
 
     struct pr_field spec = pr_field_map(root, "template.spec");
     const json_t *gates = json_object_get(spec.value, "schedulingGates");

@@ -56,7 +56,8 @@ struct pr_template {
     const char *text; /* as in a document */
     uint64_t digest;  /* of all of it, and not only of the part that is kept */
     struct pr_template_terms terms;
-    bool is_good_pod; /* it has passed pr_check_pod() */
+    const struct pr_labels *labels; /* of its pods, as admission sees them */
+    bool is_good_pod;               /* it has passed pr_check_pod() */
     bool asks_extended;
     bool has_pod_limits;
     bool needs_permit;   /* it names something that admission looks up and we do not watch */

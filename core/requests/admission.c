@@ -2,6 +2,7 @@
 
 #include "model/admission_scope.h"
 #include "requests/dry_runs.h"
+#include "requests/job.h"
 
 /* How long the queue waits for dry runs, from when the first of those under way began. */
 static const pr_millis BLOCK_TIMEOUT = 100;
@@ -154,7 +155,8 @@ static bool prepare(const struct pr_requests *requests, const struct pr_request 
     if (request->deleted || request->in_flight || request->spec.bad_reason ||
         !(pr_awaits_grant(stage)
               ? request->undecided
-              : stage == PR_STAGE_GRANTED && request->needs_recheck && !request->pod_infos))
+              : stage == PR_STAGE_GRANTED && request->needs_recheck && !request->pod_infos) ||
+        pr_check_template_sizes(requests, request, NULL))
         return false;
     for (size_t i = 0; i < request->spec.set_count; i++) {
         const struct pr_dry_run *run = dry_run_for(requests, request, i);

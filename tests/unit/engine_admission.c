@@ -283,6 +283,38 @@ START_TEST(few_dry_runs_are_under_way_at_once)
 }
 END_TEST
 
+START_TEST(templates_past_the_limit_get_no_dry_run)
+{
+    json_t *template = with(a_template("small", 1), "'template':{'spec':{'tolerations':[]}}");
+    json_t *request = a_request("job", "small", 1), *sets = pr_json_at(request, "spec.podSets");
+
+    for (int i = 0; i < 10000; i++)
+        pr_json_append(pr_json_at(template, "template.spec.tolerations"),
+                       with(json_object(), "'key':'k%060d','operator':'Exists'", i));
+    for (int i = 0; i < 2; i++)
+        pr_json_append(sets, json_deep_copy(json_array_get(sets, 0)));
+    begin((struct server){ 0 }, true);
+    rig_put(PR_KIND_POD_TEMPLATE, template);
+    rig_put(PR_KIND_REQUEST, request);
+    EXPECT_VERDICT("job", "Failed=True FailedToCheckCapacity");
+    ck_assert_uint_eq(dry_runs(), 0);
+    rig_stop();
+}
+END_TEST
+
+START_TEST(a_webhook_selects_by_either_key_of_a_jobs_name)
+{
+    begin((struct server){ 0 }, false);
+    put_object(PR_KIND_MUTATING_WEBHOOKS,
+               WEBHOOK(",'objectSelector':{'matchLabels':{'job-name':'j'}}"));
+    rig_patch(PR_KIND_POD_TEMPLATE, "small",
+              "'template':{'metadata':{'labels':{'batch.kubernetes.io/job-name':'j'}}}");
+    rig_ask("job", 1, "");
+    ck_assert_uint_eq(dry_runs(), 1);
+    rig_stop();
+}
+END_TEST
+
 void add_tests(TCase *tests)
 {
     ADD_TABLE_TEST(tests, only_what_admission_could_change_is_tried, scopes);
@@ -294,4 +326,6 @@ void add_tests(TCase *tests)
     tcase_add_test(tests, a_successor_can_move_a_booking_that_admission_made_possible);
     tcase_add_loop_test(tests, the_older_keeps_its_turn_for_a_moment, 0, 2);
     tcase_add_test(tests, few_dry_runs_are_under_way_at_once);
+    tcase_add_test(tests, templates_past_the_limit_get_no_dry_run);
+    tcase_add_test(tests, a_webhook_selects_by_either_key_of_a_jobs_name);
 }
