@@ -41,9 +41,13 @@ static bool needs_unreadable_kind(const struct pr_engine *engine, struct pr_requ
 
 static bool load_pod_infos(const struct pr_engine *engine, struct pr_request *request)
 {
-    if (needs_unreadable_kind(engine, request))
-        return pr_load_readable_pod_infos(engine->requests, request);
-    return pr_request_load_pod_infos(engine->requests, request, NULL) == PR_POD_INFO_OK;
+    enum pr_pod_info_result result =
+        needs_unreadable_kind(engine, request)
+            ? PR_POD_INFO_UNJUDGED
+            : pr_request_load_pod_infos(engine->requests, request, NULL);
+
+    return result == PR_POD_INFO_OK ||
+           (result == PR_POD_INFO_UNJUDGED && pr_load_reduced_pod_infos(engine->requests, request));
 }
 
 /* Returns false if the search goes on in the background. */
@@ -229,7 +233,7 @@ static const struct pr_end *sync_record(struct pr_engine *engine, struct pr_requ
     if (!pr_record_places(record) && (!lacks_record(request) || !pods_missing(request, record)))
         return &CONSUMED;
     if (pr_record_is_unreadable(&request->stored) ||
-        (request->local && needs_unreadable_kind(engine, request)))
+        (request->local && (request->is_reduced || needs_unreadable_kind(engine, request))))
         return NULL;
     if (pr_awaits_groups(engine->requests, request)) {
         pr_reconcile_by(engine->requests, request, engine->now.steady + PR_GROUPS_POLL);

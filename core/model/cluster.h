@@ -171,6 +171,11 @@ struct pr_template_terms {
 struct pr_template_terms pr_template_terms(const struct pr_cluster *cluster,
                                            const char *namespace_name, const char *name);
 
+/* A new copy of a PodTemplate's pod, or NULL. It has the pod's requests, and as many of its other
+ * fields as fit in 64 KiB. */
+json_t *pr_cluster_abridged_template(const struct pr_cluster *cluster, const char *namespace_name,
+                                     const char *name);
+
 /* A new copy of a PodTemplate's pod, as it is written; NULL if there is no such template. */
 json_t *pr_cluster_template(const struct pr_cluster *cluster, const char *namespace_name,
                             const char *name);

@@ -10,6 +10,10 @@
 #include "model/private.h"
 #include "model/requests.h"
 
+enum {
+    ABRIDGED_BYTES = 64 << 10
+};
+
 static const char *read_pod(const struct pr_field *root, const char *path)
 {
     struct pr_field pod = pr_field_map(root, path);
@@ -46,6 +50,60 @@ static const struct pr_labels *read_pod_labels(const struct pr_field *root)
     return labels;
 }
 
+/* Drops the members that do not fit in *bytes, and takes the others' size off that. */
+static void keep_within(json_t *map, size_t *bytes)
+{
+    const char *key = NULL;
+    json_t *value = NULL;
+    void *next = NULL;
+
+    json_object_foreach_safe (map, next, key, value) {
+        size_t size = json_dumpb(value, NULL, 0, JSON_COMPACT | JSON_ENCODE_ANY);
+
+        if (size <= *bytes)
+            *bytes -= size;
+        else
+            (void)json_object_del(map, key);
+    }
+}
+
+/* A list of one container that asks for as much as the whole pod. */
+static json_t *summed_containers(const struct pr_field *spec)
+{
+    json_t *amounts = json_object();
+    struct pr_sums sums;
+
+    pr_sum_requests(spec, NULL, &sums);
+    for (size_t i = 0; i < sums.count; i++)
+        pr_json_set_text(amounts, sums.items[i].resource,
+                         pr_quantity_shown(sums.items[i].resource, sums.items[i].value).text);
+    return json_pack("[{ss s{so}}]", "name", "sum", "resources", "limits", amounts);
+}
+
+static bool was_dropped(const struct pr_field *written, const json_t *kept, const char *key)
+{
+    return pr_field_at(written, key).value && !json_object_get(kept, key);
+}
+
+static const char *abridge(const struct pr_field *root, const struct pr_field *written)
+{
+    json_t *pod = pr_prune_pod(json_object_get(root->value, "template"));
+    json_t *spec = json_object_get(pod, "spec");
+    size_t bytes = ABRIDGED_BYTES;
+
+    keep_within(spec, &bytes);
+    keep_within(json_object_get(pod, "metadata"), &bytes);
+    if (was_dropped(written, spec, "tolerations"))
+        pr_json_set(spec, "tolerations", json_pack("[{ss}]", "operator", "Exists"));
+    if (was_dropped(written, spec, "containers") || was_dropped(written, spec, "initContainers") ||
+        was_dropped(written, spec, "resources")) {
+        pr_json_set(spec, "containers", summed_containers(written));
+        (void)json_object_del(spec, "initContainers");
+        (void)json_object_del(spec, "resources");
+    }
+    return pr_document_text(root->reader, pod);
+}
+
 static void read_template(const struct pr_field *root, void *object)
 {
     struct pr_template *template = object;
@@ -64,6 +122,9 @@ static void read_template(const struct pr_field *root, void *object)
 
     template->terms.priority_class = class;
     template->terms.bytes = strlen(template->text);
+    if (template->is_good_pod)
+        template->abridged =
+            template->terms.bytes > ABRIDGED_BYTES ? abridge(root, &spec) : template->text;
     template->terms.deadline =
         deadline > 0 && deadline <= INT32_MAX ? deadline *PR_SECOND : PR_NEVER;
     for (struct pr_containers walk = { .spec = &spec }; pr_next_container(&walk);)
@@ -107,6 +168,15 @@ json_t *pr_cluster_template(const struct pr_cluster *cluster, const char *namesp
         pr_cluster_object(cluster, PR_KIND_POD_TEMPLATE, namespace_name, name);
 
     return template ? pr_document_load(template->text) : NULL;
+}
+
+json_t *pr_cluster_abridged_template(const struct pr_cluster *cluster, const char *namespace_name,
+                                     const char *name)
+{
+    const struct pr_template *template =
+        pr_cluster_object(cluster, PR_KIND_POD_TEMPLATE, namespace_name, name);
+
+    return template && template->abridged ? pr_document_load(template->abridged) : NULL;
 }
 
 static uint64_t digest_daemon_set(const json_t *object)

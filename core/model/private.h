@@ -53,8 +53,9 @@ struct pr_document {
 
 struct pr_template {
     struct pr_object meta;
-    const char *text; /* as in a document */
-    uint64_t digest;  /* of all of it, and not only of the part that is kept */
+    const char *text;     /* as in a document */
+    const char *abridged; /* see pr_cluster_abridged_template() */
+    uint64_t digest;      /* of all of it, and not only of the part that is kept */
     struct pr_template_terms terms;
     const struct pr_labels *labels; /* of its pods, as admission sees them */
     bool is_good_pod;               /* it has passed pr_check_pod() */

@@ -10,9 +10,6 @@
 #include "supply/autoscaler.h"
 
 enum {
-    /* Verifying and explaining a result set up every rule within one turn of the loop, and a rule
-     * has a count for each node. */
-    MAX_RULES = 128,
     /* A decision parses them all within one turn. Any one object that etcd stores is smaller. */
     MAX_TEMPLATE_MIB = 2,
 };
@@ -34,16 +31,18 @@ int pr_check_template_sizes(const struct pr_requests *requests, const struct pr_
                    bytes, MAX_TEMPLATE_MIB);
 }
 
+size_t pr_rule_count(const struct pr_pod_info *pod_info)
+{
+    return pod_info->affinity_count + pod_info->footprint->traits->anti_affinity_count +
+           pod_info->spread_count;
+}
+
 size_t pr_request_rule_count(const struct pr_request *request)
 {
     size_t count = 0;
 
-    for (size_t i = 0; request->pod_infos && i < request->spec.set_count; i++) {
-        const struct pr_pod_info *pod_info = request->pod_infos[i];
-
-        count += pod_info->affinity_count + pod_info->footprint->traits->anti_affinity_count +
-                 pod_info->spread_count;
-    }
+    for (size_t i = 0; request->pod_infos && i < request->spec.set_count; i++)
+        count += pr_rule_count(request->pod_infos[i]);
     return count;
 }
 
@@ -58,12 +57,12 @@ static int check_limits(const struct pr_request *request, struct pr_error *err)
                                             request->spec.sets[i].count };
     if (pr_topology_check_sets(sets, request->spec.set_count, err))
         return -1;
-    if (rules <= MAX_RULES)
+    if (rules <= PR_MAX_RULES)
         return 0;
     return pr_fail(err,
                    "its pod sets have %zu required pod affinity terms, anti-affinity terms and "
                    "topology spread constraints in all, and provreq judges at most %d",
-                   rules, MAX_RULES);
+                   rules, PR_MAX_RULES);
 }
 
 enum pr_pod_info_result pr_request_load_pod_infos(const struct pr_requests *requests,
@@ -93,6 +92,8 @@ enum pr_pod_info_result pr_request_load_pod_infos(const struct pr_requests *requ
         worst = PR_POD_INFO_UNJUDGED;
     if (worst != PR_POD_INFO_OK)
         pr_request_drop_pod_infos(request);
+    else
+        request->is_reduced = false;
     return worst;
 }
 

@@ -173,6 +173,7 @@ struct pr_request {
     bool narrowed;       /* its class then allowed only some nodes */
     bool unprotectable;  /* the latest search found no nodes to keep for it */
     bool overstays;      /* its class needs room for longer than its spec shows: no backfill */
+    bool is_reduced;     /* its latest pod infos were from pr_load_reduced_pod_infos() */
     bool deleted;
 };
 

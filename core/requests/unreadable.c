@@ -67,23 +67,68 @@ static void drop_unreadable_fields(const struct pr_requests *requests, json_t *s
     }
 }
 
-bool pr_load_readable_pod_infos(const struct pr_requests *requests, struct pr_request *request)
+static void drop_rules(json_t *spec)
 {
-    bool loaded = pr_check_template_sizes(requests, request, NULL) == 0;
+    (void)json_object_del(json_object_get(spec, "affinity"), "podAffinity");
+    (void)json_object_del(json_object_get(spec, "affinity"), "podAntiAffinity");
+    (void)json_object_del(spec, "topologySpreadConstraints");
+}
+
+/* The fields that can make a pod PR_POD_INFO_UNJUDGED. */
+static void drop_unjudged_fields(json_t *spec)
+{
+    (void)json_object_del(spec, "workloadRef");
+    (void)json_object_del(spec, "schedulingGroup");
+    (void)json_object_del(spec, "resourceClaims");
+    if (json_object_get(spec, "tolerations"))
+        pr_json_set(spec, "tolerations", json_pack("[{ss}]", "operator", "Exists"));
+}
+
+/* Changes `pod`. Returns NULL if no pod could be made from it. */
+static struct pr_pod_info *reduce(const struct pr_requests *requests,
+                                  const struct pr_request *request, json_t *pod)
+{
+    const char *namespace_name = request->booking.namespace_name;
+    json_t *spec = json_object_get(pod, "spec");
+    struct pr_pod_info *pod_info = NULL;
+
+    drop_unreadable_fields(requests, spec);
+    if (pr_pod_info_of_spec(requests->cluster, namespace_name, pod, &pod_info, NULL) ==
+        PR_POD_INFO_UNJUDGED) {
+        drop_unjudged_fields(spec);
+        (void)pr_pod_info_of_spec(requests->cluster, namespace_name, pod, &pod_info, NULL);
+    }
+    if (pod_info && pr_rule_count(pod_info) > PR_MAX_RULES / request->spec.set_count) {
+        pr_pod_info_destroy(pod_info);
+        pod_info = NULL;
+        drop_rules(spec);
+        (void)pr_pod_info_of_spec(requests->cluster, namespace_name, pod, &pod_info, NULL);
+    }
+    return pod_info;
+}
+
+bool pr_load_reduced_pod_infos(const struct pr_requests *requests, struct pr_request *request)
+{
+    bool too_large = pr_check_template_sizes(requests, request, NULL) != 0, loaded = true;
 
     pr_request_drop_pod_infos(request);
     request->pod_infos = pr_alloc_array(request->spec.set_count, sizeof(struct pr_pod_info *));
     for (size_t i = 0; loaded && i < request->spec.set_count; i++) {
-        json_t *template = pr_request_kind_of(request)->template(requests, request, i);
+        json_t *template =
+            too_large
+                ? pr_cluster_abridged_template(requests->cluster, request->booking.namespace_name,
+                                               request->spec.sets[i].template_name)
+                : pr_request_kind_of(request)->template(requests, request, i);
         json_t *pod = json_deep_copy(template);
 
-        drop_unreadable_fields(requests, json_object_get(pod, "spec"));
-        loaded = pod && pr_pod_info_of_spec(requests->cluster, request->booking.namespace_name, pod,
-                                            &request->pod_infos[i], NULL) == PR_POD_INFO_OK;
+        request->pod_infos[i] = pod ? reduce(requests, request, pod) : NULL;
+        loaded = request->pod_infos[i] != NULL;
         json_decref(pod);
         json_decref(template);
     }
-    if (!loaded)
+    if (loaded)
+        request->is_reduced = true;
+    else
         pr_request_drop_pod_infos(request);
     return loaded;
 }

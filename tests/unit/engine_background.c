@@ -236,14 +236,18 @@ START_TEST(a_booking_outlasts_the_search_for_its_new_room)
 }
 END_TEST
 
+static json_t *a_grant(const char *class_name, int count)
+{
+    return with(a_request("grant", "small", count),
+                "'spec':{'provisioningClassName':'%s'},'status':{'conditions':[{'type':"
+                "'Provisioned','status':'True','reason':'CapacityIsFound','message':'',"
+                "'lastTransitionTime':'%s'}]}",
+                class_name, pr_time_text(rig.now.wall).text);
+}
+
 static void put_grant(const char *class_name, int count)
 {
-    rig_put(PR_KIND_REQUEST,
-            with(a_request("grant", "small", count),
-                 "'spec':{'provisioningClassName':'%s'},'status':{'conditions':[{'type':"
-                 "'Provisioned','status':'True','reason':'CapacityIsFound','message':'',"
-                 "'lastTransitionTime':'%s'}]}",
-                 class_name, pr_time_text(rig.now.wall).text));
+    rig_put(PR_KIND_REQUEST, a_grant(class_name, count));
 }
 
 START_TEST(a_grant_without_a_record_is_placed_in_the_background_and_first)
@@ -356,6 +360,74 @@ START_TEST(templates_past_the_limit_fail_the_request_by_name)
 }
 END_TEST
 
+static json_t *with_rules(json_t *template, int count)
+{
+    with(template, "'template':{'spec':{'topologySpreadConstraints':[]}}");
+    for (int i = 0; i < count; i++)
+        pr_json_append(pr_json_at(template, "template.spec.topologySpreadConstraints"),
+                       with(parse(OVER("pool")), "'maxSkew':%d", 100 + i));
+    return template;
+}
+
+/* Each makes a template of one CPU that cannot be judged, as one of four sets or at all. */
+static const struct {
+    const char *list, *item;
+    int count;
+} excesses[] = {
+    { "tolerations", "{'key':'k','operator':'Exists'}", 20000 },
+    { "initContainers", "{'name':'i','resources':{'requests':{'cpu':'1m'}}}", 20000 },
+    { "topologySpreadConstraints", OVER("pool"), 33 },
+    { "tolerations", "{'key':'k','operator':'Gt','value':'1'}", 1 },
+};
+
+START_TEST(a_grant_that_cannot_be_judged_is_counted_by_its_resources)
+{
+    json_t *template = with(a_template("small", 1),
+                            "'template':{'spec':{'%s':[],'nodeSelector':{"
+                            "'pool':'b'}}}",
+                            excesses[_i / 2].list);
+    json_t *list = json_object_get(pr_json_at(template, "template.spec"), excesses[_i / 2].list);
+
+    for (int i = 0; i < excesses[_i / 2].count; i++)
+        pr_json_append(list, parse("%s", excesses[_i / 2].item));
+    rig_start(NULL, 0);
+    rig_put(PR_KIND_NODE, a_node("a", 4));
+    rig_put(PR_KIND_NODE, with(a_node("b", 4), "'metadata':{'labels':{'pool':'b'}}"));
+    rig_put(PR_KIND_POD_TEMPLATE, template);
+    json_t *grant = a_grant(_i % 2 ? CHECK_CAPACITY : "other.example.com", 1);
+    json_t *sets = pr_json_at(grant, "spec.podSets");
+
+    for (int i = 0; i < 3; i++)
+        pr_json_append(sets, json_deep_copy(json_array_get(sets, 0)));
+    rig_put(PR_KIND_REQUEST, grant);
+    ck_assert_int_eq(rig_held("b"), 4);
+    /* Its places are a guess, so they are not stored, and their loss does not end it. */
+    rig_put(PR_KIND_POD, a_pod("intruder", "b", 1));
+    rig_advance(PR_MINUTE);
+    EXPECT_VERDICT("grant", GRANTED);
+    EXPECT_PLACES("grant", "");
+    ck_assert_int_eq(rig_held("b"), 3);
+    rig_stop();
+}
+END_TEST
+
+/* Spread constraints are no part of a record, so this is what an older version stored. */
+START_TEST(a_stored_grant_with_rules_past_the_limit_stays_booked)
+{
+    rig_start(NULL, 0);
+    rig_put(PR_KIND_NODE, with(a_node("n1", 4), "'metadata':{'labels':{'pool':'b'}}"));
+    rig_put(PR_KIND_POD_TEMPLATE, with_rules(a_template("small", 1), 128));
+    rig_ask("job", 4, "");
+    EXPECT_VERDICT("job", GRANTED);
+    rig_put(PR_KIND_POD_TEMPLATE, with_rules(a_template("small", 1), 129));
+    rig_restart(PR_SECOND);
+    rig_advance(PR_MINUTE);
+    EXPECT_VERDICT("job", GRANTED);
+    ck_assert_int_eq(rig_held("n1"), 4);
+    rig_stop();
+}
+END_TEST
+
 void add_tests(TCase *tests)
 {
     tcase_add_test(tests, a_long_search_holds_up_nobody_and_is_no_refusal);
@@ -373,4 +445,7 @@ void add_tests(TCase *tests)
                         2);
     tcase_add_test(tests, a_grant_that_is_never_placed_blocks_the_queue_only_for_a_time);
     tcase_add_test(tests, each_long_search_for_nodes_to_keep_has_its_own_result);
+    tcase_add_loop_test(tests, a_grant_that_cannot_be_judged_is_counted_by_its_resources, 0,
+                        2 * PR_COUNT(excesses));
+    tcase_add_test(tests, a_stored_grant_with_rules_past_the_limit_stays_booked);
 }
