@@ -9,6 +9,7 @@
 #include "engine/writes.h"
 #include "requests/consumption.h"
 #include "requests/grace.h"
+#include "requests/job.h"
 #include "requests/ledger_sync.h"
 #include "requests/queueing.h"
 #include "supply/autoscaler.h"
@@ -174,14 +175,32 @@ void pr_commit_record(struct pr_engine *engine, struct pr_request *request,
     pr_commit(engine, request, &state);
 }
 
-static bool is_stored_already(const struct pr_engine *engine, struct pr_request *request,
-                              const struct pr_state *state)
+/* Whether the stored record has the same orders, and the same places once its upcoming nodes are
+ * resolved. Another shard may have no provider to resolve them with. */
+static bool differs_only_in_names(const struct pr_engine *engine, const struct pr_record *stored,
+                                  const struct pr_record *record)
+{
+    if (!engine->sole_leader_since || !stored || !record || !pr_record_same_orders(stored, record))
+        return false;
+    struct pr_record *resolved = pr_record_copy(stored);
+
+    (void)pr_record_follow_supply(engine->requests, resolved);
+    bool same = pr_record_same_booking(resolved, record);
+
+    pr_record_destroy(resolved);
+    return same;
+}
+
+/* Whether all but the message and the names of arrived nodes is stored, and needs no renewal. */
+static bool is_stored_in_substance(const struct pr_engine *engine, struct pr_request *request,
+                                   const struct pr_state *state)
 {
     const struct pr_state *stored = &request->stored.state;
 
-    return pr_state_says_the_same(stored, state) &&
+    return stored->stage == state->stage && pr_same_text(stored->reason, state->reason) &&
            (stored->details == state->details || json_equal(stored->details, state->details)) &&
-           pr_record_same_booking(stored->record, state->record) &&
+           (pr_record_same_booking(stored->record, state->record) ||
+            differs_only_in_names(engine, stored->record, state->record)) &&
            (!stored->record ||
             (!stored->record->tentative &&
              engine->now.steady + PENDING_HOLD / 2 < pr_booking_ends(engine->requests, request)));
@@ -189,10 +208,17 @@ static bool is_stored_already(const struct pr_engine *engine, struct pr_request 
 
 void pr_commit_pending(struct pr_engine *engine, struct pr_request *request, struct pr_state *state)
 {
-    if (is_stored_already(engine, request, state))
-        pr_state_clear(state);
-    else
+    const struct pr_state *stored = &request->stored.state;
+    bool alike = is_stored_in_substance(engine, request, state);
+    bool same = alike && pr_same_text(stored->message, state->message) &&
+                pr_record_same_booking(stored->record, state->record);
+    bool writes = !alike || (!same && pr_queue_may_reword(engine->queue, &request->queued));
+
+    pr_queue_note_wording(engine->queue, &request->queued, alike && writes);
+    if (writes)
         pr_commit(engine, request, state);
+    else
+        pr_state_clear(state);
 }
 
 /* The other's writer will see this request's tentative booking before it confirms its own. */

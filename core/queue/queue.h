@@ -93,9 +93,9 @@ enum pr_wait {
 void pr_queue_wait(struct pr_queue *queue, struct pr_queue_entry *entry, enum pr_wait wait,
                    const struct pr_refusal *refusal);
 void pr_queue_stop_waiting(struct pr_queue *queue, struct pr_queue_entry *entry);
-/* Whether a refusal's message may be replaced now; if not, the request is tried again by then. */
+/* Whether a waiter's message may be replaced now; if not, the request is tried again by then. */
 bool pr_queue_may_reword(struct pr_queue *queue, struct pr_queue_entry *entry);
-/* After a refusal was stored, with a new message or with the old one. */
+/* After a refusal or a wait was stored, with a new message or with the old one. */
 void pr_queue_note_wording(struct pr_queue *queue, struct pr_queue_entry *entry, bool replaced);
 
 /* changes.c and hints.c */

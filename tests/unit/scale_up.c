@@ -232,6 +232,36 @@ START_TEST(best_effort_takes_what_can_be_had)
 }
 END_TEST
 
+static void boot_in_turn(struct boot_fate *fate)
+{
+    static pr_millis delay;
+
+    fate->time = delay += 200;
+}
+
+/* The nodes join within 4 s. With a restart, they do so before the stored record names them. */
+START_TEST(nodes_that_join_together_cost_few_writes)
+{
+    start(GROUP("a", 4, "max=20;"));
+    cloud_faults.boot = boot_in_turn;
+    ask("job", ATOMIC, "whole", 20);
+    rig_advance(PR_SECOND);
+    size_t writes = rig.writes[PR_KIND_REQUEST];
+
+    while (cloud_joined < 10)
+        rig_advance(100);
+    if (_i)
+        rig_restart(0);
+    ck_assert_int_eq(rig_held("a-005"), 4);
+    while (cloud_joined < 20)
+        rig_advance(100);
+    EXPECT_VERDICT("job", PROVISIONED);
+    ck_assert_uint_le(rig.writes[PR_KIND_REQUEST] - writes, 2 + _i);
+    EXPECT_SIZES("a=20");
+    cloud_stop();
+}
+END_TEST
+
 void add_tests(TCase *tests)
 {
     ADD_TABLE_TEST(tests, what_is_bought, purchases);
@@ -244,4 +274,5 @@ void add_tests(TCase *tests)
     tcase_add_loop_test(tests, only_an_ungranted_order_goes_with_a_request_deleted_while_down, 0,
                         2);
     tcase_add_test(tests, best_effort_takes_what_can_be_had);
+    tcase_add_loop_test(tests, nodes_that_join_together_cost_few_writes, 0, 2);
 }
