@@ -65,10 +65,15 @@ static bool place_afresh(struct pr_engine *engine, struct pr_request *request,
     pr_ledger_lift(engine->ledger, &request->booking);
     bool whole = pr_fit_place(engine->cluster, &task.job, &placement);
     pr_ledger_restore(engine->ledger, &request->booking);
+    pr_millis again_at = pr_searches_retry_at(task.job.background, request->refusals);
     bool deferred = pr_searches_end(task.job.background);
 
-    if (!whole && !deferred)
+    if (!whole && !deferred) {
+        request->refusals++;
+        request->place_again_at = again_at;
+        pr_reconcile_by(engine->requests, request, again_at);
         pr_queue_wait(engine->queue, &request->queued, PR_WAIT_ROOM, NULL);
+    }
     pr_record_take_placement(engine->requests, record, &placement);
     pr_placement_free(&placement);
     pr_task_clear(&task);
@@ -78,8 +83,11 @@ static bool place_afresh(struct pr_engine *engine, struct pr_request *request,
 bool pr_place_locally(struct pr_engine *engine, struct pr_request *request)
 {
     if (request->in_flight || !lacks_record(request) ||
-        (request->local && !request->undecided && !request->needs_recheck))
+        (request->local && !request->undecided && !request->needs_recheck &&
+         !(request->place_again_at &&
+           pr_has_come(engine->requests, request, request->place_again_at))))
         return true;
+    request->place_again_at = 0;
     pr_queue_stop_waiting(engine->queue, &request->queued);
     pr_mark_decided(request);
     pr_mark_rechecked(request);

@@ -55,18 +55,10 @@ static bool refill(const struct pr_cluster *cluster, const struct pr_job *job,
     struct pr_job kept = *job;
     struct pr_cycle cycle;
 
-    /* What is to be booked must be checked, however many rules it has. A refusal whose rules
-     * use up the budget stands as it was found, since its explanation sets them up again. */
-    if (*whole || job->partial)
-        kept.budget = NULL;
+    kept.budget = NULL;
     if (!kept.topology_value)
         kept.topology_value = placement->topology_value;
     pr_cycle_start(&cycle, cluster, &kept, false);
-    if (pr_cycle_spend(&cycle, 0)) {
-        pr_cycle_free(&cycle);
-        return true;
-    }
-    cycle.budget = NULL;
     for (size_t i = 0; i < placement->assignment_count; i++) {
         struct pr_assignment assignment = placement->assignments[i];
 
@@ -77,10 +69,12 @@ static bool refill(const struct pr_cluster *cluster, const struct pr_job *job,
     size_t mark = cycle.step_count;
     struct pr_scope scope = pr_cycle_scope(&cycle);
 
-    cycle.budget = job->budget;
+    /* A whole placement that is not repaired in time is searched for again. A shortfall is the
+     * answer, and may be final, so its look for freed room is never cut short. */
+    cycle.budget = *whole ? job->budget : NULL;
     if (!kept.topology_key || kept.topology_value) {
         fill_rest(&cycle, scope, PR_STYLE_TIGHT);
-        if (pr_cycle_unfinished(&cycle) && !pr_budget_spend(job->budget, 0)) {
+        if (pr_cycle_unfinished(&cycle) && !pr_budget_spend(cycle.budget, 0)) {
             pr_cycle_undo(&cycle, mark);
             fill_rest(&cycle, scope, PR_STYLE_ROOMY);
         }
@@ -108,9 +102,14 @@ bool pr_placement_resume(struct pr_cluster *cluster, const struct pr_job *job, c
     bool complete = load_assignments(cluster, job, saved, placement);
 
     *whole = was_whole;
-    if (complete && (was_whole || job->partial) && verify(cluster, *job, placement))
+    if (complete && was_whole && verify(cluster, *job, placement))
         return true;
-    if (!refill(cluster, job, placement, whole) || (was_whole && !*whole))
-        return false;
-    return (!*whole && !job->partial) || verify(cluster, *job, placement);
+    bool refilled = refill(cluster, job, placement, whole) && (*whole || !was_whole);
+
+    if (refilled && ((!*whole && !job->partial) || verify(cluster, *job, placement)))
+        return true;
+    /* The refill may break a rule that the saved part keeps, and so would that of a new search. */
+    *whole = false;
+    return !was_whole && job->partial && load_assignments(cluster, job, saved, placement) &&
+           verify(cluster, *job, placement);
 }

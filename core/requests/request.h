@@ -150,6 +150,7 @@ struct pr_request {
 
     /* The upkeep of its booking. */
     uint64_t supply_digest;       /* of its upcoming nodes and orders, at its last recheck */
+    pr_millis place_again_at;     /* if `local` fell short on an outdated state; or PR_NEVER */
     pr_millis store_at;           /* for the pods that have come since its record was stored */
     int64_t pods_until_reconcile; /* so many more may come before the booking is looked at again */
 

@@ -154,15 +154,17 @@ START_TEST(an_outdated_no_is_not_stored)
 }
 END_TEST
 
-START_TEST(room_that_came_during_a_search_is_found_in_the_end)
+START_TEST(room_that_came_during_a_search_is_found_however_long_that_takes)
 {
     start();
-    rig_ask("long", 2 * CPUS, "");
+    if (_i)
+        rig_patch(PR_KIND_POD_TEMPLATE, "small",
+                  "'template':{'spec':{'topologySpreadConstraints':[" OVER(
+                      "kubernetes.io/hostname") "]}}");
+    rig_ask("long", 2 * CPUS, "'noRetry':'true'");
     ck_assert_uint_eq(running(), 1);
     add_nodes(NODES, 2 * NODES);
     finish(0, NULL);
-    rig_advance(2 * PR_SECOND);
-    finish(1, NULL);
     EXPECT_VERDICT("long", GRANTED);
     rig_stop();
 }
@@ -428,13 +430,43 @@ START_TEST(a_stored_grant_with_rules_past_the_limit_stays_booked)
 }
 END_TEST
 
+START_TEST(a_grant_without_a_record_gets_room_that_was_freed_during_its_search)
+{
+    start();
+    rig_put(PR_KIND_POD, a_pod("leaver", "n0001", 4));
+    put_grant(_i ? CHECK_CAPACITY : "other.example.com", CPUS);
+    ck_assert_uint_eq(running(), 1);
+    rig_remove(PR_KIND_POD, "leaver");
+    finish(0, NULL);
+    EXPECT_VERDICT("grant", GRANTED);
+    ck_assert_int_eq(rig_held(NULL), CPUS);
+    rig_stop();
+}
+END_TEST
+
+START_TEST(a_grant_that_fell_short_on_an_outdated_state_is_placed_again)
+{
+    start();
+    put_grant("other.example.com", 2 * CPUS);
+    ck_assert_uint_eq(running(), 1);
+    add_nodes(NODES, NODES + 1);
+    finish(0, NULL);
+    rig_advance(2 * PR_SECOND);
+    finish(1, NULL);
+    rig_advance(PR_MINUTE);
+    ck_assert_uint_eq(started, 2);
+    rig_stop();
+}
+END_TEST
+
 void add_tests(TCase *tests)
 {
     tcase_add_test(tests, a_long_search_holds_up_nobody_and_is_no_refusal);
     tcase_add_test(tests, pods_that_lost_their_room_meanwhile_are_placed_anew);
     tcase_add_test(tests, an_outdated_yes_is_not_stored);
     tcase_add_test(tests, an_outdated_no_is_not_stored);
-    tcase_add_test(tests, room_that_came_during_a_search_is_found_in_the_end);
+    tcase_add_loop_test(tests, room_that_came_during_a_search_is_found_however_long_that_takes, 0,
+                        2);
     tcase_add_test(tests, searches_take_turns_and_end_with_their_requests);
     tcase_add_loop_test(tests, rules_past_the_limit_fail_the_request_by_name, 0, 2);
     tcase_add_loop_test(tests, templates_past_the_limit_fail_the_request_by_name, 0, 2);
@@ -448,4 +480,7 @@ void add_tests(TCase *tests)
     tcase_add_loop_test(tests, a_grant_that_cannot_be_judged_is_counted_by_its_resources, 0,
                         2 * PR_COUNT(excesses));
     tcase_add_test(tests, a_stored_grant_with_rules_past_the_limit_stays_booked);
+    tcase_add_loop_test(tests, a_grant_without_a_record_gets_room_that_was_freed_during_its_search,
+                        0, 2);
+    tcase_add_test(tests, a_grant_that_fell_short_on_an_outdated_state_is_placed_again);
 }
