@@ -24,6 +24,8 @@ static const pr_millis RESULT_TIMEOUT = 10 * PR_SECOND;
 static const pr_millis FAILURE_PAUSE = 5 * PR_SECOND;
 /* Longer than the dearest search, so only one that keeps failing lets other requests pass. */
 static const pr_millis BLOCK_TIMEOUT = 10 * PR_SECOND;
+/* That time starts when the search may run. Only hung searches keep it waiting this long. */
+static const pr_millis SLOT_TIMEOUT = PR_MINUTE;
 
 static const struct pr_metric SEARCH_TIME = {
     "provreq_background_search_seconds",
@@ -44,6 +46,7 @@ struct pr_long_search {
     pr_millis since; /* steady: when the state began; for QUEUED it may lie ahead */
     pr_millis took;
     pr_millis blocks_until; /* steady, or 0: see pr_searches_block_queue() */
+    bool had_slot;
     uint64_t key;
     uint64_t changes; /* the engine's, when its oldest result was begun */
     void *handle;
@@ -89,8 +92,12 @@ static void start(struct pr_background *background, uint64_t key, pr_background_
 {
     struct pr_long_search *search = search_of(background);
     struct pr_engine *engine = search->engine;
+    bool has_slot = count_running(engine) < MAX_RUNNING;
 
-    enter(search, function && count_running(engine) < MAX_RUNNING ? RUNNING : QUEUED);
+    if (has_slot && !search->had_slot && search->blocks_until)
+        search->blocks_until = engine->now.steady + BLOCK_TIMEOUT;
+    search->had_slot |= has_slot;
+    enter(search, function && has_slot ? RUNNING : QUEUED);
     if (search->state == QUEUED)
         return;
     search->key = key;
@@ -181,7 +188,16 @@ void pr_searches_block_queue(struct pr_background *background)
     struct pr_long_search *search = search_of(background);
 
     if (search && !search->blocks_until)
-        search->blocks_until = search->engine->now.steady + BLOCK_TIMEOUT;
+        search->blocks_until = search->engine->now.steady + SLOT_TIMEOUT;
+}
+
+void pr_searches_unblock_queue(struct pr_engine *engine, const struct pr_request *request)
+{
+    struct pr_long_search *search;
+
+    HASH_FIND_STR(engine->searches, request->booking.uid, search);
+    if (search && search->blocks_until)
+        destroy(search);
 }
 
 pr_millis pr_searches_block_until(const struct pr_engine *engine, const struct pr_request *head)
@@ -214,6 +230,8 @@ pr_millis pr_searches_run(struct pr_engine *engine)
 
         if (!request || request->deleted || pr_stage_is_final(request->stored.state.stage) ||
             (search->state == WOKEN && search->since + RESULT_TIMEOUT <= now)) {
+            if (search->blocks_until)
+                again = now;
             destroy(search);
         } else {
             active += search->state != QUEUED;

@@ -27,6 +27,8 @@ void pr_searches_defer(struct pr_engine *engine, const struct pr_request *reques
 /* For a grant whose room is not in the ledger yet: until its search ends, no request that asks for
  * room is decided, since it might be given that room. */
 void pr_searches_block_queue(struct pr_background *background);
+/* Ends such a search of the request, if it has one. */
+void pr_searches_unblock_queue(struct pr_engine *engine, const struct pr_request *request);
 
 /* The steady time until which that keeps the head of the queue waiting, or 0. */
 pr_millis pr_searches_block_until(const struct pr_engine *engine, const struct pr_request *head);

@@ -80,7 +80,7 @@ static bool place_afresh(struct pr_engine *engine, struct pr_request *request,
     return !deferred;
 }
 
-bool pr_place_locally(struct pr_engine *engine, struct pr_request *request)
+static bool update_local_record(struct pr_engine *engine, struct pr_request *request)
 {
     if (request->in_flight || !lacks_record(request) ||
         (request->local && !request->undecided && !request->needs_recheck &&
@@ -110,6 +110,15 @@ bool pr_place_locally(struct pr_engine *engine, struct pr_request *request)
     pr_record_destroy(request->local);
     request->local = record;
     pr_ledger_sync_update(engine->requests, request, PR_VERIFIED);
+    return true;
+}
+
+bool pr_place_locally(struct pr_engine *engine, struct pr_request *request)
+{
+    if (!update_local_record(engine, request))
+        return false;
+    /* Its record may have been stored during the search, or its time or template be gone. */
+    pr_searches_unblock_queue(engine, request);
     return true;
 }
 

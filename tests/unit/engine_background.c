@@ -1,5 +1,7 @@
 /* Searches that outlast a turn. The clock leaps at each reading, so every search over many nodes
  * does, and the test says when its result arrives. */
+#include <stdlib.h>
+
 #include "cloud.h"
 #include "engine/internal.h"
 #include "queue/kept_nodes.h"
@@ -459,6 +461,50 @@ START_TEST(a_grant_that_fell_short_on_an_outdated_state_is_placed_again)
 }
 END_TEST
 
+START_TEST(a_grant_that_needs_no_search_any_more_blocks_nobody)
+{
+    start();
+    rig_ask("model", 1, "");
+    json_t *details = pr_json_at(rig_request("model"), "status.provisioningClassDetails");
+    json_t *grant = a_grant("other.example.com", CPUS - 8);
+
+    rig_put(PR_KIND_REQUEST, json_deep_copy(grant));
+    rig_ask("short", 1, "");
+    EXPECT_VERDICT("short", "");
+    pr_json_set(json_object_get(grant, "status"), "provisioningClassDetails",
+                json_deep_copy(details));
+    char *status = pr_json_dump(json_object_get(grant, "status"));
+
+    if (_i)
+        rig_remove(PR_KIND_REQUEST, "grant");
+    else
+        rig_patch(PR_KIND_REQUEST, "grant", "'status':%s", status);
+    EXPECT_VERDICT("short", GRANTED);
+    ck_assert_uint_eq(running(), 0);
+    free(status);
+    json_decref(grant);
+    rig_stop();
+}
+END_TEST
+
+START_TEST(a_grant_blocks_the_queue_while_its_search_waits_for_others)
+{
+    start();
+    rig_ask("a", CPUS + 1, "");
+    rig_ask("b", CPUS + 1, "");
+    ck_assert_uint_eq(running(), 2);
+    put_grant("other.example.com", CPUS);
+    rig_ask("short", 1, "");
+    rig_advance(15 * PR_SECOND);
+    finish(0, NULL);
+    rig_advance(9 * PR_SECOND);
+    EXPECT_VERDICT("short", "");
+    rig_advance(2 * PR_SECOND);
+    EXPECT_VERDICT("short", GRANTED);
+    rig_stop();
+}
+END_TEST
+
 void add_tests(TCase *tests)
 {
     tcase_add_test(tests, a_long_search_holds_up_nobody_and_is_no_refusal);
@@ -483,4 +529,6 @@ void add_tests(TCase *tests)
     tcase_add_loop_test(tests, a_grant_without_a_record_gets_room_that_was_freed_during_its_search,
                         0, 2);
     tcase_add_test(tests, a_grant_that_fell_short_on_an_outdated_state_is_placed_again);
+    tcase_add_loop_test(tests, a_grant_that_needs_no_search_any_more_blocks_nobody, 0, 2);
+    tcase_add_test(tests, a_grant_blocks_the_queue_while_its_search_waits_for_others);
 }
