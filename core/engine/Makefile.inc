@@ -27,7 +27,7 @@ libtesting_a_SOURCES += \
 	tests/unit/objects.c tests/unit/objects.h \
 	tests/unit/rig.c tests/unit/rig.h
 
-UNIT_TESTS += tests/unit/engine_precedence tests/unit/engine_cache_sync
+UNIT_TESTS += tests/unit/engine_precedence tests/unit/engine_cache_sync tests/unit/engine_permit
 UNIT_TESTS += tests/unit/engine_background tests/unit/engine_requeue
 UNIT_TESTS += \
 	tests/unit/engine_bookings \

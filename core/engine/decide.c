@@ -4,6 +4,7 @@
 
 #include "base/metrics.h"
 #include "engine/commit.h"
+#include "engine/expire.h"
 #include "engine/internal.h"
 #include "engine/route.h"
 #include "engine/searches.h"
@@ -160,6 +161,16 @@ static void take_answer(struct pr_engine *engine, struct pr_request *request,
         keep_answer(engine, request, call, answer == PR_ANSWER_GRANTED);
 }
 
+bool pr_undo_attempt(struct pr_engine *engine, struct pr_request *request)
+{
+    if (pr_settle_expiry(engine, request))
+        return true;
+    /* The write that dropped the record was lost. The room must not wait for `expire`. */
+    if (request->stored.state.record)
+        pr_commit_record(engine, request, NULL);
+    return false;
+}
+
 bool pr_decision_begin(struct pr_engine *engine, struct pr_request *request,
                        struct pr_decision *decision)
 {
@@ -170,6 +181,7 @@ bool pr_decision_begin(struct pr_engine *engine, struct pr_request *request,
     request->expiry = PR_EXPIRY_NONE;
     request->lacks_room = false;
     request->retry_at = PR_NEVER;
+    request->back_off_until = 0;
     if (!pr_can_be_judged(engine, request))
         return false;
     struct pr_record *record = starting_record(engine, request);

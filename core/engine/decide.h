@@ -22,4 +22,7 @@ bool pr_decision_begin(struct pr_engine *engine, struct pr_request *request,
 void pr_decision_commit(struct pr_engine *engine, struct pr_request *request,
                         struct pr_decision *decision);
 
+/* Returns whether the class has undone its last attempt. */
+bool pr_undo_attempt(struct pr_engine *engine, struct pr_request *request);
+
 #endif

@@ -59,7 +59,11 @@ static void seek_verdict(struct pr_engine *engine, struct pr_request *request)
         return;
     /* The class must have undone the last attempt before it makes another. */
     if (!pr_has_come(engine->requests, request, request->hold_off_until) ||
-        !pr_settle_expiry(engine, request))
+        !pr_undo_attempt(engine, request))
+        return;
+    /* While the record is stored, the write that gives up its room has yet to land. */
+    if (!request->stored.state.record &&
+        !pr_has_come(engine->requests, request, request->back_off_until))
         return;
     if (request->undecided || (request->needs_recheck && request->effective) ||
         pr_has_come(engine->requests, request, request->retry_at))

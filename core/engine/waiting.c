@@ -107,10 +107,11 @@ void pr_deny_permit(struct pr_engine *engine, struct pr_request *request,
     } else if (request->spec.no_retry) {
         pr_finish(engine, request, PR_ENDING_REFUSED, PR_REASON_UNCHECKED, permit->message);
     } else {
-        (void)pr_expire(engine, request, PR_ENDING_REFUSED);
-        request->hold_off_until = engine->now.steady + PERMIT_BACK_OFF;
-        pr_retry_by(engine->requests, request, request->hold_off_until);
-        wait_unprotected(engine, request, PR_WAIT_OBJECTS);
+        bool undone = pr_expire(engine, request, PR_ENDING_REFUSED);
+
+        request->back_off_until = engine->now.steady + PERMIT_BACK_OFF;
+        pr_retry_by(engine->requests, request, request->back_off_until);
+        wait_unprotected(engine, request, undone ? PR_WAIT_OBJECTS : PR_WAIT_ANYTHING);
         say_not_now(engine, request, permit->reason, permit->message);
     }
 }

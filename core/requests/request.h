@@ -135,6 +135,7 @@ struct pr_request {
     /* Decisions. All times from here on are steady ones, and 0 if not set. */
     pr_millis retry_at;       /* it is decided again by then */
     pr_millis hold_off_until; /* and not before this */
+    pr_millis back_off_until; /* nor before this, once it has given up its room */
     pr_millis missing_since;  /* of its template */
     pr_millis
         permit_booking_time; /* how long a grant will last that waits for its room to be held */
