@@ -5,6 +5,7 @@
 #include "engine/cache_sync.h"
 #include "engine/expire.h"
 #include "engine/internal.h"
+#include "engine/searches.h"
 #include "engine/verify.h"
 #include "engine/writes.h"
 #include "requests/consumption.h"
@@ -267,7 +268,12 @@ bool pr_confirm(struct pr_engine *engine, struct pr_request *request)
     if (in_time && !engine->sole_leader_since &&
         !pr_request_caches_are_fresh(engine, request->booking.kind, request->tentative_order))
         return true;
-    if (in_time && tentative_holds(engine, request)) {
+    struct pr_background *background = pr_searches_begin(engine, request);
+    bool holds = in_time && tentative_holds(engine, request);
+
+    if (pr_searches_end(background))
+        return true;
+    if (holds) {
         struct pr_in_flight_write in_flight = { .state = unconfirmed->state,
                                                 .commit_mode = PR_COMMIT_CONFIRMED,
                                                 .valid_until = unconfirmed->valid_until };

@@ -184,7 +184,13 @@ bool pr_decision_begin(struct pr_engine *engine, struct pr_request *request,
     request->back_off_until = 0;
     if (!pr_can_be_judged(engine, request))
         return false;
+    struct pr_background *background = pr_searches_begin(engine, request);
     struct pr_record *record = starting_record(engine, request);
+
+    if (pr_is_deferred(background)) {
+        pr_record_destroy(record);
+        return false;
+    }
     enum pr_kind unreadable = pr_unreadable_for_scale_up(engine->requests);
     struct pr_task *task = &decision->task;
     struct pr_call *call = &decision->call;
@@ -193,7 +199,7 @@ bool pr_decision_begin(struct pr_engine *engine, struct pr_request *request,
     *call = pr_call_for(engine, request, task);
     call->record = record;
     pr_quotas_limit(engine->requests, request, call);
-    call->background = task->job.background = pr_searches_begin(engine, request);
+    call->background = task->job.background = background;
     decision->kept_for = pr_leave_kept_room(engine->requests, request, task);
     call->held_back = decision->kept_for != NULL;
     request->queued.held_back = call->held_back;

@@ -21,7 +21,7 @@ bool pr_searches_end(struct pr_background *background);
 /* What one turn may spend on a search. */
 struct pr_budget pr_searches_budget(const struct pr_engine *engine);
 
-/* If the request has begun a search, defers it to a later turn. */
+/* Defers the search, which the request must have begun, to a later turn. */
 void pr_searches_defer(struct pr_engine *engine, const struct pr_request *request);
 
 /* For a grant whose room is not in the ledger yet: until its search ends, no request that asks for

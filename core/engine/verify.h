@@ -8,6 +8,7 @@
 typedef bool pr_yields(const struct pr_request *other, const struct pr_request *request);
 /* Whether the record's places are there, if the bookings that yield to it are left out. False
  * also if device selectors are yet to be evaluated; the request's search is then deferred. */
+/* Call it within a search: a "no" is void if that is then deferred. */
 bool pr_room_holds(struct pr_engine *engine, struct pr_request *request,
                    const struct pr_record *record, pr_yields *yields);
 /* Whether its places on one node are surely still there: far cheaper, for a wide booking. */

@@ -319,11 +319,13 @@ static int64_t leap(void *context PR_UNUSED)
 }
 
 /* Only the last two devices pass the slow selector. */
-static void put_distinct_devices(void)
+static void put_distinct_devices(const char *node)
 {
-    json_t *slice = with(json_object(), API "'kind':'ResourceSlice','metadata':{'name':'n1'},"
-                                            "'spec':{'driver':'x.io','nodeName':'n1','devices':[],"
-                                            "'pool':{'name':'n1','resourceSliceCount':1}}");
+    json_t *slice = with(json_object(),
+                         API "'kind':'ResourceSlice','metadata':{'name':'%s'},"
+                             "'spec':{'driver':'x.io','nodeName':'%s','devices':[],"
+                             "'pool':{'name':'%s','resourceSliceCount':1}}",
+                         node, node, node);
 
     for (int i = 0; i < 20; i++)
         pr_json_append(pr_json_at(slice, "spec.devices"),
@@ -350,7 +352,7 @@ static void slow_down(void)
 START_TEST(a_slow_selector_goes_on_in_later_turns)
 {
     start(false);
-    put_distinct_devices();
+    put_distinct_devices("n1");
     put_slow_selector();
     slow_down();
     rig_put(PR_KIND_REQUEST, a_request("job", "gpu", 2 + _i));
@@ -369,12 +371,12 @@ END_TEST
 START_TEST(a_slow_selector_defers_the_verification_of_a_booking)
 {
     start(false);
-    put_distinct_devices();
+    put_distinct_devices("n1");
     put_slow_selector();
     ask("job", 2);
     slow_down();
     rig_remove(PR_KIND_RESOURCE_SLICE, "n1");
-    put_distinct_devices();
+    put_distinct_devices("n1");
     (void)pr_engine_run(rig.engine);
     ck_assert_ptr_nonnull(rig.engine->searches);
     rig_advance(PR_MINUTE);
@@ -403,7 +405,7 @@ START_TEST(the_extender_keeps_a_pod_out_until_its_slow_selector_is_evaluated)
     start(false);
     struct pr_holds *holds = pr_holds_create(rig.engine, "provreq-system");
 
-    put_distinct_devices();
+    put_distinct_devices("n1");
     ask("job", 19 + _i);
     put_slow_selector();
     slow_down();
@@ -476,6 +478,39 @@ START_TEST(a_resource_that_a_class_serves_waits_while_claims_are_unreadable)
 }
 END_TEST
 
+static void hold_room(void *state PR_UNUSED, struct pr_permit *permit)
+{
+    permit->result = PR_PERMIT_WAIT;
+    permit->reason = "WaitingForPlaceholders";
+    permit->message = pr_strdup("It waits.");
+}
+
+/* The room is that of a tentative booking, or of one that waits for its permit. */
+START_TEST(a_slow_selector_costs_no_room_that_awaits_its_grant)
+{
+    static const struct pr_observer observer = { .permit = hold_room };
+
+    start(!_i);
+    put_distinct_devices("n1");
+    put_slow_selector();
+    if (_i)
+        pr_engine_observe(rig.engine, &observer, NULL);
+    rig.writes_wait = !_i;
+    ask("job", 2);
+    /* A new placement would prefer the fuller node. */
+    rig_put(PR_KIND_NODE, a_node("n0", 2));
+    slow_down();
+    rig_remove(PR_KIND_RESOURCE_SLICE, "n1");
+    put_distinct_devices("n0");
+    put_distinct_devices("n1");
+    rig.writes_wait = false;
+    rig_advance(10 * PR_SECOND);
+    EXPECT_PLACES("job", "n1:2");
+    ck_assert_uint_eq(rig.writes[PR_KIND_REQUEST], 2);
+    rig_stop();
+}
+END_TEST
+
 void add_tests(TCase *tests)
 {
     tcase_add_test(tests, a_resource_that_a_class_serves_waits_while_claims_are_unreadable);
@@ -495,4 +530,5 @@ void add_tests(TCase *tests)
                         2);
     tcase_add_test(tests, a_field_that_is_not_judged_fails_the_request_by_name);
     ADD_TEST_BOTH_WAYS(tests, an_extended_resource_and_a_claim_hold_the_same_devices);
+    tcase_add_loop_test(tests, a_slow_selector_costs_no_room_that_awaits_its_grant, 0, 2);
 }
