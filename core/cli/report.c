@@ -176,6 +176,7 @@ json_t *pr_report_request(const struct pr_snapshot *snapshot,
     pr_json_set(report, "message", pr_text_or_null(unserved ? unserved : outcome.message));
     pr_json_set(report, "estimatedStart",
                 pr_time_or_null(request->estimated_start ? request->estimated_start : PR_NEVER));
+    pr_json_set(report, "notHeld", json_boolean(request->not_held));
     pr_json_set(report, "booking", pr_report_booking(snapshot, request->booking));
     free(unserved);
     return report;

@@ -5,7 +5,6 @@
 
 #include "cli/report.h"
 #include "cli/room.h"
-#include "requests/holding.h"
 
 static json_t *report_requests(const struct pr_snapshot *snapshot, const char *namespace_name)
 {
@@ -163,8 +162,8 @@ static void add_reason(struct pr_columns *table, const json_t *request)
     const char *message = pr_json_text(request, "message");
     const char *reason = pr_json_text_or(request, "reason", message);
 
-    if (json_is_object(json_object_get(request, "booking")) && message &&
-        strstr(message, PR_NOT_HELD))
+    if (json_is_object(json_object_get(request, "booking")) &&
+        json_is_true(json_object_get(request, "notHeld")))
         pr_columns_cell(table, PR_PLAIN, "%s; not held against other pods", reason);
     else
         pr_columns_text(table, reason);

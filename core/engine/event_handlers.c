@@ -72,24 +72,21 @@ static uint64_t tentative_of(const struct pr_state *state)
 
 static void announce(struct pr_engine *engine, const struct pr_request *request)
 {
-    static const char *const outcomes[] = {
-        [PR_STAGE_NEW] = "accepted", [PR_STAGE_WAITING] = "waiting", [PR_STAGE_GRANTED] = "granted",
-        [PR_STAGE_ENDED] = "ended",  [PR_STAGE_FAILED] = "failed",
-    };
     const struct pr_state *state = &request->stored.state;
     struct pr_transition transition = {
         .kind = request->booking.kind,
         .namespace_name = request->booking.namespace_name,
         .name = request->booking.name,
         .uid = request->booking.uid,
+        .stage = state->stage,
         .warning = state->stage == PR_STAGE_FAILED || pr_same_text(state->reason, PR_REASON_LOST),
     };
 
     pr_request_kind_of(request)->describe(state, &transition);
-    pr_log(PR_INFO, "%s: %s, %s: %s", pr_request_title(request).text, outcomes[state->stage],
+    pr_log(PR_INFO, "%s: %s, %s: %s", pr_request_title(request).text, pr_stage_name(state->stage),
            transition.reason, transition.message);
     pr_metric_add(&VERDICTS,
-                  PR_LABELS(pr_class_settings(request->class)->prefix, outcomes[state->stage],
+                  PR_LABELS(pr_class_settings(request->class)->prefix, pr_stage_name(state->stage),
                             transition.reason),
                   1);
     engine->io.transition(engine->io.context, &transition);

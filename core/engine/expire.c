@@ -2,7 +2,6 @@
 
 #include <stdlib.h>
 
-#include "base/json.h"
 #include "engine/event_handlers.h"
 #include "engine/internal.h"
 #include "engine/route.h"
@@ -86,15 +85,6 @@ static bool class_has_begun(const struct pr_request *request)
            stored->details;
 }
 
-static void set_flag(struct pr_state *state, const char *detail)
-{
-    json_t *details = state->details ? json_copy(state->details) : json_object();
-
-    pr_json_set_text(details, detail, "true");
-    json_decref(state->details);
-    state->details = details;
-}
-
 void pr_finish(struct pr_engine *engine, struct pr_request *request, enum pr_ending ending,
                const char *reason, const char *message)
 {
@@ -118,9 +108,9 @@ void pr_finish(struct pr_engine *engine, struct pr_request *request, enum pr_end
         state.record = NULL;
     }
     if (request->expiry == PR_EXPIRY_OWED)
-        set_flag(&state, EXPIRING_DETAIL);
+        pr_state_set_flag(&state, EXPIRING_DETAIL);
     if (request->keeps_nodes && state.record && state.record->order_count)
-        set_flag(&state, PR_KEEP_NODES_DETAIL);
+        pr_state_set_flag(&state, PR_KEEP_NODES_DETAIL);
     if (state.record)
         state.record->tentative = 0;
     pr_unconfirmed_drop(request);

@@ -27,6 +27,8 @@ static struct pr_request_summary summary_of(struct pr_request *request)
         .name = booking->name,
         .class_name = booking->class_name,
         .own = booking->own,
+        .awaits_template = request->missing_since != 0,
+        .not_held = json_object_get(request->stored.state.details, PR_NOT_HELD_DETAIL) != NULL,
         .created = request->created,
         .fit = request->fit,
         .priority = request->queued.priority,

@@ -12,6 +12,8 @@ struct pr_request_summary {
     const char *name;
     const char *class_name;
     bool own;
+    bool awaits_template; /* or an object that its template names */
+    bool not_held;        /* its grant says that other pods are not kept out of its room */
     pr_millis created;
     int32_t priority;
     pr_millis estimated_start;        /* as its status gives it, or 0 */

@@ -34,11 +34,6 @@ static void retry_later(struct pr_engine *engine, struct pr_request *request)
     pr_retry_by(engine->requests, request, engine->now.steady + PR_MIN(pause, PR_LONGEST_RETRY));
 }
 
-static uint64_t refusal_digest(uint64_t cause, const char *message)
-{
-    return pr_hash_mix(cause, pr_stable_hash(message));
-}
-
 /* A stored message with the same cause key stays, so that changing node counts cost no writes.
  * `cause` is 0 for a message that has no such counts. */
 static void say_refused(struct pr_engine *engine, struct pr_request *request, const char *reason,
@@ -52,8 +47,10 @@ static void say_refused(struct pr_engine *engine, struct pr_request *request, co
         stored->refusal_digest ? stored->refusal_digest : request->outlook.refusal_digest;
     bool same_cause = stored->stage == PR_STAGE_WAITING &&
                       (pr_same_text(stored->message, message) ||
-                       (cause && !pr_outlook_is_outdated(request, engine->now.steady) &&
-                        known == refusal_digest(cause, stored->message)));
+                       (cause && pr_outlook_still_holds(
+                                     &request->outlook, known,
+                                     pr_outlook_digest(&request->outlook, cause, stored->message),
+                                     engine->now.steady)));
 
     if (same_cause || (refused_alike && !pr_queue_may_reword(engine->queue, &request->queued))) {
         message = stored->message;
@@ -63,7 +60,7 @@ static void say_refused(struct pr_engine *engine, struct pr_request *request, co
     } else {
         state.estimated_start = request->outlook.announced = start;
         state.refusal_digest = request->outlook.refusal_digest =
-            cause ? refusal_digest(cause, message) : 0;
+            cause ? pr_outlook_digest(&request->outlook, cause, message) : 0;
     }
     if (message != stored->message || !request->outlook.worded_at)
         request->outlook.worded_at = engine->now.steady;

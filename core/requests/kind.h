@@ -21,14 +21,6 @@ struct pr_state;
  * this long is taken to be nobody's. */
 #define PR_UNSERVED_AFTER (30 * PR_SECOND)
 
-enum pr_stage {
-    PR_STAGE_NEW,     /* no verdict yet */
-    PR_STAGE_WAITING, /* refused for now, or pending */
-    PR_STAGE_GRANTED,
-    PR_STAGE_ENDED, /* was granted */
-    PR_STAGE_FAILED,
-};
-
 static inline bool pr_awaits_grant(enum pr_stage stage)
 {
     return stage == PR_STAGE_NEW || stage == PR_STAGE_WAITING;

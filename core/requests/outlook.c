@@ -3,12 +3,14 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/table.h"
 #include "requests/request.h"
 
 static const pr_millis LEAST_MARGIN = 2 * PR_MINUTE;
 static const pr_millis BLOCKER_PAUSE = 10 * PR_MINUTE;
 enum {
-    WAIT_PER_MARGIN = 10
+    WAIT_PER_MARGIN = 10,
+    BLOCKER_BITS = 24, /* the low ones of a refusal's digest */
 };
 
 void pr_outlook_set(struct pr_outlook *outlook, pr_millis start, char *blocker)
@@ -58,13 +60,21 @@ void pr_outlook_describe(const struct pr_request *request, pr_millis start, stru
                          request->outlook.blocker);
 }
 
-bool pr_outlook_is_outdated(const struct pr_request *request, pr_millis steady)
+uint64_t pr_outlook_digest(const struct pr_outlook *outlook, uint64_t cause, const char *message)
 {
-    const struct pr_outlook *outlook = &request->outlook;
-    const char *message = request->stored.state.message;
+    uint64_t blocker = outlook->blocker ? pr_stable_hash(outlook->blocker) : 0;
 
-    return outlook->blocker && message && !strstr(message, outlook->blocker) &&
-           outlook->worded_at && steady >= outlook->worded_at + BLOCKER_PAUSE;
+    return pr_hash_mix(cause, pr_stable_hash(message)) << BLOCKER_BITS |
+           (blocker & ((UINT64_C(1) << BLOCKER_BITS) - 1));
+}
+
+bool pr_outlook_still_holds(const struct pr_outlook *outlook, uint64_t stored, uint64_t digest,
+                            pr_millis steady)
+{
+    bool renames_blocker =
+        outlook->blocker && outlook->worded_at && steady >= outlook->worded_at + BLOCKER_PAUSE;
+
+    return renames_blocker ? stored == digest : stored >> BLOCKER_BITS == digest >> BLOCKER_BITS;
 }
 
 char *pr_describe_pod(const struct pr_footprint *pod, const char *node)

@@ -28,8 +28,12 @@ pr_millis pr_outlook_start(const struct pr_request *request, pr_millis wall);
 /* Adds the sentence, if there is anything to say. */
 void pr_outlook_describe(const struct pr_request *request, pr_millis start, struct pr_buffer *text);
 
-/* Whether the stored message fails to name the blocker, and is old enough to be replaced for it. */
-bool pr_outlook_is_outdated(const struct pr_request *request, pr_millis steady);
+/* Of a refusal's cause key, its message and the blocker. */
+uint64_t pr_outlook_digest(const struct pr_outlook *outlook, uint64_t cause, const char *message);
+
+/* Whether the message of the stored digest may stay. Another blocker replaces only an old one. */
+bool pr_outlook_still_holds(const struct pr_outlook *outlook, uint64_t stored, uint64_t digest,
+                            pr_millis steady);
 
 /* Pods' names are not kept, so this goes by their labels. The caller frees it. */
 char *pr_describe_pod(const struct pr_footprint *pod, const char *node);

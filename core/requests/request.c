@@ -109,6 +109,16 @@ void pr_spec_clear(struct pr_spec *spec)
     *spec = (struct pr_spec){ 0 };
 }
 
+const char *pr_stage_name(enum pr_stage stage)
+{
+    static const char *const names[] = {
+        [PR_STAGE_NEW] = "accepted", [PR_STAGE_WAITING] = "waiting", [PR_STAGE_GRANTED] = "granted",
+        [PR_STAGE_ENDED] = "ended",  [PR_STAGE_FAILED] = "failed",
+    };
+
+    return names[stage];
+}
+
 void pr_state_say(struct pr_state *state, enum pr_stage stage, const char *reason,
                   const char *message)
 {
@@ -119,6 +129,15 @@ void pr_state_say(struct pr_state *state, enum pr_stage stage, const char *reaso
     state->message = message ? pr_strdup(message) : NULL;
     free(old_reason);
     free(old_message);
+}
+
+void pr_state_set_flag(struct pr_state *state, const char *detail)
+{
+    json_t *details = state->details ? json_copy(state->details) : json_object();
+
+    pr_json_set_text(details, detail, "true");
+    json_decref(state->details);
+    state->details = details;
 }
 
 bool pr_state_says_the_same(const struct pr_state *a, const struct pr_state *b)

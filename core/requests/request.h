@@ -24,7 +24,7 @@ struct pr_state {
     json_t *details;           /* or NULL; never changed once set */
     struct pr_record *record;  /* or NULL */
     pr_millis booking_time;    /* of a grant that is not stored yet */
-    uint64_t refusal_digest;   /* of a refusal's cause key and message; or 0 */
+    uint64_t refusal_digest;   /* see pr_outlook_digest(); or 0 */
     pr_millis estimated_start; /* wall, as its message gives it; or 0 */
 };
 
@@ -102,6 +102,8 @@ struct pr_unconfirmed_verdict {
 
 /* Marks an ended request whose class chose to keep its unused nodes. */
 #define PR_KEEP_NODES_DETAIL "provreq.keepNodes"
+/* Marks a grant whose room other pods are not kept out of. */
+#define PR_NOT_HELD_DETAIL "provreq.notHeld"
 
 struct pr_request {
     UT_hash_handle hh;
@@ -238,6 +240,7 @@ void pr_spec_clear(struct pr_spec *spec);
 /* Copies the texts. */
 void pr_state_say(struct pr_state *state, enum pr_stage stage, const char *reason,
                   const char *message);
+void pr_state_set_flag(struct pr_state *state, const char *detail); /* to "true" */
 bool pr_state_says_the_same(const struct pr_state *a, const struct pr_state *b);
 struct pr_state pr_state_copy(const struct pr_state *state);
 void pr_state_clear(struct pr_state *state);

@@ -56,12 +56,24 @@ struct pr_write {
     bool dry_run;        /* passes through admission, and is not stored */
 };
 
+enum pr_stage {
+    PR_STAGE_NEW,     /* no verdict yet */
+    PR_STAGE_WAITING, /* refused for now, or pending */
+    PR_STAGE_GRANTED,
+    PR_STAGE_ENDED, /* was granted */
+    PR_STAGE_FAILED,
+};
+
+/* "accepted", "waiting", "granted", "ended" or "failed". */
+const char *pr_stage_name(enum pr_stage stage);
+
 /* A change in an own request's status, reported once it is stored. Borrowed for the call. */
 struct pr_transition {
     enum pr_kind kind;
     const char *namespace_name;
     const char *name;
     const char *uid;
+    enum pr_stage stage;
     const char *condition; /* "Provisioned"; for a Reservation, its phase */
     bool status;
     bool warning;

@@ -122,7 +122,7 @@ class StatusTest(OfflineTest):
             "kind": "ProvisioningRequest", "namespace": "default", "name": "first", "uid": "u1",
             "class": "check-capacity.autoscaling.x-k8s.io", "created": NOW, "pods": 2,
             "state": "granted", "reason": "CapacityIsFound", "estimatedStart": None,
-            "booking": BOOKING})
+            "notHeld": False, "booking": BOOKING})
         self.assertEqual((second["state"], second["booking"]), ("refused", None))
 
     def test_table(self):

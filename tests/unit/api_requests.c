@@ -60,7 +60,7 @@ START_TEST(an_event_keeps_to_the_limits)
 {
     char *name = pr_format("%0235d-%017d", 0, 0), *message = pr_format("%1023s\xc3\xa9", "");
     const struct pr_transition transition = {
-        PR_KIND_RESERVATION, "", name, "uid", "Failed", true, true, "", message,
+        PR_KIND_RESERVATION, "", name, "uid", PR_STAGE_FAILED, "Failed", true, true, "", message,
     };
     json_t *event = pr_event_create(&transition, "group/v1", "me", 1500, 0xab);
 

@@ -304,6 +304,25 @@ START_TEST(only_what_can_never_fit_fails_at_once)
 }
 END_TEST
 
+START_TEST(another_blocker_is_named_only_after_a_pause)
+{
+    begin(0);
+    rig_put(PR_KIND_POD, with(a_pod("one", "n1", 4), "'metadata':{'labels':{'app':'one'}}"));
+    ask(a_job("job", 1, 4, 0));
+    expect_within(message_of(rig_request("job")), "app default/one");
+    if (_i)
+        rig_restart(0);
+    rig_put(PR_KIND_POD, with(a_pod("two", "n1", 4), "'metadata':{'labels':{'app':'two'}}"));
+    rig_remove(PR_KIND_POD, "one");
+    rig_advance(9 * PR_MINUTE);
+    expect_within(message_of(rig_request("job")), "app default/one");
+    rig_advance(PR_HOUR);
+    expect_within(message_of(rig_request("job")), "app default/two");
+    ck_assert_uint_eq(rig.writes[PR_KIND_REQUEST], 2);
+    rig_stop();
+}
+END_TEST
+
 void add_tests(TCase *tests)
 {
     tcase_add_loop_test(tests, priority_comes_before_age, 0, 2 * PR_COUNT(priorities));
@@ -317,4 +336,5 @@ void add_tests(TCase *tests)
     ADD_TABLE_TEST(tests, reading_expendable_pods_counts_as_work, budgets);
     tcase_add_test(tests, a_start_that_creeps_costs_few_writes);
     ADD_TABLE_TEST(tests, only_what_can_never_fit_fails_at_once, sizes);
+    tcase_add_loop_test(tests, another_blocker_is_named_only_after_a_pause, 0, 2);
 }

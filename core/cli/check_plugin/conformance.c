@@ -49,13 +49,13 @@ static void note_transition(void *context, pr_millis time, const struct pr_trans
     struct run *run = context;
     size_t index = pr_conformance_request_named(transition->name);
     struct pr_conformance_result *outcome = &run->report->outcomes[index];
-    bool failed = strcmp(transition->condition, "Failed") == 0;
+    bool failed = transition->stage == PR_STAGE_FAILED;
 
-    outcome->ended |= failed || strcmp(transition->condition, "BookingExpired") == 0;
-    if (!failed && strcmp(transition->condition, "Provisioned") != 0)
+    outcome->ended |= failed || transition->stage == PR_STAGE_ENDED;
+    if (transition->stage == PR_STAGE_NEW || transition->stage == PR_STAGE_ENDED)
         return;
-    outcome->decided = transition->status;
-    if (transition->status && !failed)
+    outcome->decided = transition->stage != PR_STAGE_WAITING;
+    if (transition->stage == PR_STAGE_GRANTED)
         (void)snprintf(outcome->verdict, sizeof outcome->verdict,
                        "granted %" PRId64 " pods for %" PRId64 "m", outcome->pods,
                        (outcome->booking_time + PR_MINUTE / 2) / PR_MINUTE);
@@ -63,7 +63,7 @@ static void note_transition(void *context, pr_millis time, const struct pr_trans
         (void)snprintf(outcome->verdict, sizeof outcome->verdict, "%s (%.80s)",
                        failed ? "failed" : "left waiting", transition->reason);
     time -= start_of(pr_conformance_requests[index].round);
-    outcome->minute = transition->status ? (time + PR_MINUTE / 2) / PR_MINUTE : 0;
+    outcome->minute = outcome->decided ? (time + PR_MINUTE / 2) / PR_MINUTE : 0;
     (void)snprintf(outcome->message, sizeof outcome->message, "%.*s",
                    (int)pr_utf8_prefix(transition->message, sizeof outcome->message - 1),
                    transition->message);

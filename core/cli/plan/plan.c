@@ -59,11 +59,8 @@ static void add_transition(struct pr_columns *table, const json_t *entry, const 
 {
     const char *type = pr_json_text(entry, "type"), *status = pr_json_text(entry, "status");
     const char *start = pr_json_text(plan, "start"), *time = pr_json_text(entry, "time");
-    bool is_grant = strcmp(type, "Provisioned") == 0 || strcmp(type, "Available") == 0;
-    enum pr_colour colour = strcmp(status, "True") != 0   ? PR_YELLOW
-                            : strcmp(type, "Failed") == 0 ? PR_RED
-                            : is_grant                    ? PR_GREEN
-                                                          : PR_PLAIN;
+    enum pr_colour colour =
+        strcmp(status, "True") != 0 ? PR_YELLOW : pr_outcome_colour(pr_json_text(entry, "stage"));
 
     pr_columns_cell(table, PR_PLAIN, "+%s", pr_time_between(start, time).text);
     pr_cell_request(table, entry);

@@ -13,7 +13,7 @@ struct pr_plan_row {
     json_t *places; /* of its booking, even after that ended */
     int64_t pods, fit;
     const char *was; /* its state in the cluster; NULL for one from the files */
-    bool arrived, own, holds_room, frozen;
+    bool arrived, own, holds_room, awaits_template, frozen;
     UT_hash_handle hh;
 };
 
@@ -126,6 +126,7 @@ static void note_transition(void *context, pr_millis time, const struct pr_trans
 
     if (json_object_update_new(entry, name) != 0)
         pr_out_of_memory();
+    pr_json_set_text(entry, "stage", pr_stage_name(transition->stage));
     pr_json_set_text(entry, "type", transition->condition);
     pr_json_set_text(entry, "status", transition->status ? "True" : "False");
     pr_json_set(entry, "reason", pr_text_or_null(transition->reason));
@@ -138,10 +139,8 @@ static struct pr_outcome outcome_of(const struct pr_plan_row *row)
     struct pr_outcome outcome = pr_outcome_of(row->kind, json_object_get(row->object, "status"),
                                               row->holds_room, row->arrived && !row->own);
 
-    /* With no dry runs here, that reason means a wait for a template, which is no verdict. */
     if (!pr_request_kind(row->kind)->inline_template && outcome.state == PR_OUTCOME_REFUSED &&
-        pr_same_text(outcome.reason, "FailedToCreatePods") && outcome.message &&
-        pr_starts_with(outcome.message, "PodTemplate "))
+        row->awaits_template)
         outcome.state = PR_OUTCOME_UNDECIDED;
     /* Its stored refusal says nothing of the changes. */
     if (row->was && !row->own && outcome.state == PR_OUTCOME_REFUSED)
@@ -160,6 +159,7 @@ static void update_row(struct pr_plan_row *row, const struct pr_snapshot *snapsh
     json_t *booking = pr_report_booking(snapshot, request->booking);
 
     row->own = request->own;
+    row->awaits_template = request->awaits_template;
     row->holds_room = request->record != NULL;
     if (request->fit >= 0)
         row->fit = request->fit;
