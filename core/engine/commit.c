@@ -106,7 +106,8 @@ void pr_send_again(struct pr_engine *engine, struct pr_request *request)
             pr_write_give_up(engine, request, 0);
             return;
         }
-        /* Both writes name the same version, so whichever lands shuts the other out. */
+        /* Optimistic concurrency: the old write and this one have one resourceVersion, so the
+         * server accepts only one of them. */
         in_flight->state = tentative_state_for(engine, request, in_flight->state);
         in_flight->commit_mode = PR_COMMIT_TENTATIVE;
         in_flight->acknowledged = false;
@@ -136,7 +137,7 @@ static bool takes_room(struct pr_engine *engine, struct pr_request *request,
         stored && !stored->tentative &&
         (request->stored.state.stage == PR_STAGE_GRANTED ||
          engine->now.steady + PR_TENTATIVE_LAPSE < pr_booking_ends(engine->requests, request));
-    /* A place that a pod stands on is no longer the booking's to use again, stored or not. */
+    /* A consumed place no longer counts as held, even before its consumption is stored. */
     const struct pr_record *had =
         pr_request_kind_of(request)->shares_room ? stored : request->effective;
 
@@ -222,7 +223,8 @@ void pr_commit_pending(struct pr_engine *engine, struct pr_request *request, str
         pr_state_clear(state);
 }
 
-/* The other's writer will see this request's tentative booking before it confirms its own. */
+/* Tentative bookings win in watch order: the later one's writer sees the earlier before it
+ * confirms. */
 static bool is_later_tentative(const struct pr_request *other, const struct pr_request *request)
 {
     if (other->booking.standing != PR_STANDING_TENTATIVE ||

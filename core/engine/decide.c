@@ -131,7 +131,8 @@ static void keep_answer(struct pr_engine *engine, struct pr_request *request, st
     pr_commit_pending(engine, request, &state);
 }
 
-/* Its answer is dropped, and it is decided again without the kept nodes. */
+/* A backfill that would delay the starving request is dropped, and its request is decided again
+ * without the kept nodes. */
 static void forbid_backfill(struct pr_engine *engine, struct pr_request *request)
 {
     request->overstays = request->pending = true;

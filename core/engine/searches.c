@@ -241,7 +241,8 @@ pr_millis pr_searches_run(struct pr_engine *engine)
     for (search = engine->searches; search; search = search->hh.next) {
         /* NOLINTNEXTLINE(clang-analyzer-unix.Malloc): HASH_DEL moves the head */
         if (search->state == QUEUED && search->since <= now &&
-            /* The woken ones may be waiting in the queue that it blocks. */
+            /* A blocking search does not count woken ones, which may wait in the queue that it
+               blocks: that would deadlock. */
             (search->blocks_until ? running : active) < MAX_RUNNING) {
             requeue(search);
             active++;

@@ -122,8 +122,7 @@ bool pr_place_locally(struct pr_engine *engine, struct pr_request *request)
     return true;
 }
 
-/* Which of two bookings must give way when they no longer both fit. Every instance says the same.
- */
+/* A total order of bookings, so that all instances agree which of two must give way. */
 static bool has_lower_precedence(const struct pr_request *other, const struct pr_request *request)
 {
     const struct pr_booking *a = &other->booking, *b = &request->booking;
@@ -219,7 +218,7 @@ static bool secure_room(struct pr_engine *engine, struct pr_request *request,
     pr_mark_rechecked(request);
     if (request->local)
         return pods_missing(request, record) == 0;
-    /* It is marked for a recheck again once that kind can be read. */
+    /* The cache sync marks the request for a recheck again once the unreadable kind can be read. */
     if (!needs_recheck || needs_unreadable_kind(engine, request))
         return true;
     struct pr_background *background = pr_searches_begin(engine, request);

@@ -76,7 +76,7 @@ static void say_not_now(struct pr_engine *engine, struct pr_request *request, co
     say_refused(engine, request, reason, message, 0, 0);
 }
 
-/* It lacks something other than room, so no nodes are kept for it. */
+/* A request that lacks something other than room gets no starvation protection. */
 static void wait_unprotected(struct pr_engine *engine, struct pr_request *request,
                              enum pr_wait wait)
 {
@@ -154,7 +154,7 @@ static void await_admission(struct pr_engine *engine, struct pr_request *request
     say_not_now(engine, request, refused ? PR_REASON_NO_PODS : PR_REASON_UNCHECKED, why);
 }
 
-/* Not a refusal, and so not final with noRetry. Room and nodes that it holds stay its own. */
+/* An unreadable kind is no refusal, so noRetry does not apply, and the request keeps its record. */
 static void await_kind(struct pr_engine *engine, struct pr_request *request, enum pr_kind kind,
                        enum pr_wait wait)
 {
@@ -327,7 +327,7 @@ void pr_refuse(struct pr_engine *engine, struct pr_request *request,
     const char *kept_for = call->no_room && decision->kept_for ? decision->kept_for : "";
     struct pr_buffer message = { 0 };
 
-    /* What is added to it must not be cut off with a class's longest message. */
+    /* The class's message is truncated, to leave room for the sentences that are appended. */
     pr_buffer_printf(&message, "%.*s%s%s", call->no_room ? 31000 : INT_MAX, call->message,
                      *kept_for ? " " : "", kept_for);
     if (call->no_room)

@@ -29,7 +29,8 @@ const char *pr_why_open(const struct pr_requests *requests, const struct pr_requ
         return NULL;
     if (!pr_class_settings(request->class)->hold)
         return "its class has hold = false";
-    /* They would come with no hand-over, and the kubelet would fail them beside the placeholder. */
+    /* A pod with a nodeName pre-empts no placeholder, so the kubelet would reject it for lack of
+     * room. */
     for (size_t i = 0; request->pod_infos && i < request->spec.set_count; i++)
         if (request->pod_infos[i]->node_name && pr_hold_method(requests) == PR_HOLD_BY_PODS)
             return "its pods have a nodeName, and so bypass the scheduler";
@@ -93,8 +94,8 @@ pr_millis pr_holding_run(struct pr_requests *requests)
     return PR_MIN(avoided, kept);
 }
 
-/* A Workload that is not known may be such a one, and a second pass that finds no room never ends.
- */
+/* An unknown Workload is assumed to use topology-aware scheduling, since Kueue retries that second
+ * pass forever if it finds no room. */
 bool pr_kueue_picks_nodes(const struct pr_requests *requests, const struct pr_request *request)
 {
     const struct pr_workload *workload = pr_request_workload(requests, request);

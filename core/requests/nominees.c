@@ -74,7 +74,8 @@ static void set_counted(struct pr_requests *requests, struct nominee *nominee, b
 
 void pr_nominee_destroy(struct pr_requests *requests, struct nominee *nominee, bool unlisted)
 {
-    /* If it was put back during the list, the cluster takes it for listed. */
+    /* Mark and sweep: a nominee that was counted again during the list is marked, so the cluster's
+     * sweep would keep its pod. */
     if (unlisted)
         set_counted(requests, nominee, false);
     DL_DELETE(requests->nominees.on_node[nominee->node], nominee);

@@ -115,7 +115,7 @@ bool pr_reservation_is_preferred(const struct pr_request *a, const struct pr_req
         return a->spec.owner_matchers->order < b->spec.owner_matchers->order;
     double own = fullness(a), other = fullness(b);
 
-    /* One that is used up has nothing to give, however full it is. */
+    /* Most-allocated scoring, except that a Reservation with nothing left comes last. */
     if ((own >= 1) != (other >= 1))
         return own < 1;
     if (own != other)
@@ -124,7 +124,8 @@ bool pr_reservation_is_preferred(const struct pr_request *a, const struct pr_req
                                     : strcmp(a->booking.name, b->booking.name) < 0;
 }
 
-/* Times are in whole seconds. Within one, a pod in a list is told by its version. */
+/* Whether the pod was bound after the Reservation's latest phase began. Timestamps have whole
+ * seconds, so for a listed pod resourceVersions break a tie. */
 static bool came_after(const struct pr_requests *requests, const json_t *pod, pr_millis bound_at,
                        const struct pr_request *reservation)
 {
