@@ -116,7 +116,8 @@ bool pr_background_search(struct pr_resumable *search)
             return true;
     }
     background->deferred = true;
-    /* What a child process caches would be lost, and done again when its result is verified. */
+    /* A search that is filling a cache goes on in a later turn: a child process would lose the
+     * cache. */
     if (!background->busy)
         background->start(background, key, background->budget.resumable ? NULL : run_to_the_end,
                           search);

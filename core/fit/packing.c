@@ -94,7 +94,7 @@ static bool find_room(const struct chooser *chooser, struct pr_choice *choice)
     return choice->room > 0;
 }
 
-/* A domain's nodes that cost no more than `bar` have room for all the pods. */
+/* A bound for pruning: a domain's nodes that cost no more than `bar` have room for all the pods. */
 struct standard {
     uint64_t bar;
     uint64_t next_bar; /* the highest cost among the nodes taken since */

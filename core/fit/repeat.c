@@ -1,5 +1,6 @@
-/* Over the repeats of a run every count grows linearly, so what a rule limits (a count less the
- * lowest of several) is convex. If the first repeat and the last are allowed, all between are. */
+/* Repeats a run of steps in bulk, and finds how often by bisection. Over the repeats every count
+ * grows linearly, so what a rule limits (a count less the lowest of several) is convex. If the
+ * first repeat and the last are allowed, all between are. */
 #include "fit/fill.h"
 
 static struct pr_assignment assignment_of(const struct pr_cycle *cycle, size_t step)
@@ -51,7 +52,8 @@ static int64_t most_repeats(struct pr_cycle *cycle, size_t start)
         struct pr_assignment assignment = assignment_of(cycle, step);
         int64_t room;
 
-        /* What such a filter has left does not change linearly. */
+        /* Bisection over repeats needs room that falls linearly. A filter's volumes or devices that
+         * span nodes do not. */
         if (pr_filters_have_trait(cycle, assignment.set, PR_ORDER_MATTERS))
             return 0;
         room = pr_room(cycle, assignment.set, assignment.node, INT64_MAX, PR_WAIVE_OPENING);

@@ -1,13 +1,13 @@
 /* Several spread rules at once have end states that no order reaches, so here every step is
- * checked. A lane is one set's nodes in one domain of its widest spread; in a round, each lane
- * puts pods on its best node. */
+ * checked. Each set has a heap of its nodes for each domain of its widest spread; in a round, each
+ * heap puts pods on its best node. */
 #include <stdlib.h>
 
 #include "fit/fill.h"
 
 enum {
-    /* With more lanes, starting a round afresh for each rank would cost too much. */
-    MAX_RANKED_LANES = 64,
+    /* With more heaps, starting a round afresh for each rank would cost too much. */
+    MAX_RANKED_HEAPS = 64,
     /* Repeats make an even spread a little uneven, so small jobs go without. */
     FEWEST_PODS_TO_REPEAT = 4096,
 };
@@ -18,8 +18,8 @@ struct domain_entry {
     pr_node_id node;
 };
 
-/* entries[0, live) is a heap. entries[live, count) wait for a rule to open. */
-struct lane {
+/* entries[0, live) are in heap order. entries[live, count) wait for a rule to open. */
+struct node_heap {
     uint32_t set;
     uint32_t domain;
     const struct pr_rule *widest; /* or NULL */
@@ -31,11 +31,11 @@ struct lane {
 struct round_robin {
     struct pr_cycle *cycle;
     bool even;
-    struct lane *lanes;
-    size_t lane_count;
+    struct node_heap *heaps;
+    size_t heap_count;
     struct domain_entry *entries[PR_MAX_POD_SETS];
     struct narrower_spread {
-        const struct pr_rule *rule; /* no lane's widest */
+        const struct pr_rule *rule; /* no heap's widest */
         int64_t floor;              /* when the period began */
     } * narrower;
     size_t narrower_count;
@@ -51,40 +51,40 @@ static bool precedes(const struct domain_entry *a, const struct domain_entry *b)
     return a->load != b->load ? a->load < b->load : a->order < b->order;
 }
 
-static void sift_down(struct lane *lane, size_t at)
+static void sift_down(struct node_heap *heap, size_t at)
 {
-    struct domain_entry moved = lane->entries[at];
+    struct domain_entry moved = heap->entries[at];
 
-    for (size_t child = 2 * at + 1; child < lane->live; at = child, child = 2 * at + 1) {
-        if (child + 1 < lane->live && precedes(&lane->entries[child + 1], &lane->entries[child]))
+    for (size_t child = 2 * at + 1; child < heap->live; at = child, child = 2 * at + 1) {
+        if (child + 1 < heap->live && precedes(&heap->entries[child + 1], &heap->entries[child]))
             child++;
-        if (!precedes(&lane->entries[child], &moved))
+        if (!precedes(&heap->entries[child], &moved))
             break;
-        lane->entries[at] = lane->entries[child];
+        heap->entries[at] = heap->entries[child];
     }
-    lane->entries[at] = moved;
+    heap->entries[at] = moved;
 }
 
-static void set_aside(struct lane *lane, bool for_good)
+static void set_aside(struct node_heap *heap, bool for_good)
 {
-    struct domain_entry top = lane->entries[0];
+    struct domain_entry top = heap->entries[0];
 
-    lane->entries[0] = lane->entries[--lane->live];
-    lane->entries[lane->live] = for_good ? lane->entries[--lane->count] : top;
-    sift_down(lane, 0);
+    heap->entries[0] = heap->entries[--heap->live];
+    heap->entries[heap->live] = for_good ? heap->entries[--heap->count] : top;
+    sift_down(heap, 0);
 }
 
 static void retry_set_aside(struct round_robin *round_robin)
 {
-    for (size_t i = 0; i < round_robin->lane_count; i++) {
-        struct lane *lane = &round_robin->lanes[i];
+    for (size_t i = 0; i < round_robin->heap_count; i++) {
+        struct node_heap *heap = &round_robin->heaps[i];
 
-        if (lane->live == lane->count)
+        if (heap->live == heap->count)
             continue;
-        lane->live = lane->count;
-        for (size_t at = lane->count / 2; at > 0; at--)
-            sift_down(lane, at - 1);
-        round_robin->cycle->work += lane->count / 4;
+        heap->live = heap->count;
+        for (size_t at = heap->count / 2; at > 0; at--)
+            sift_down(heap, at - 1);
+        round_robin->cycle->work += heap->count / 4;
     }
 }
 
@@ -104,42 +104,43 @@ static const struct pr_rule *classify_spreads(struct round_robin *round_robin, u
     return widest;
 }
 
-static void add_lanes(struct round_robin *round_robin, uint32_t set, struct pr_choices choices)
+static void add_heaps(struct round_robin *round_robin, uint32_t set, struct pr_choices choices)
 {
     const struct pr_rule *widest = classify_spreads(round_robin, set);
     size_t domains = widest ? widest->topology->domain_count : 1;
-    struct lane *lanes = pr_alloc_array(domains, sizeof *lanes);
+    struct node_heap *heaps = pr_alloc_array(domains, sizeof *heaps);
     struct domain_entry *next = pr_alloc_array(choices.count, sizeof *next);
 
     round_robin->entries[set] = next;
     for (size_t i = 0; i < choices.count; i++)
-        lanes[widest ? widest->topology->domain_of[choices.items[i].node] : 0].count++;
+        heaps[widest ? widest->topology->domain_of[choices.items[i].node] : 0].count++;
     for (uint32_t domain = 0; domain < domains; domain++) {
-        lanes[domain] = (struct lane){ set, domain, widest, next, 0, lanes[domain].count, 0 };
-        next += lanes[domain].count;
+        heaps[domain] = (struct node_heap){ set, domain, widest, next, 0, heaps[domain].count, 0 };
+        next += heaps[domain].count;
     }
     for (uint32_t i = 0; i < choices.count; i++) {
-        struct lane *lane = &lanes[widest ? widest->topology->domain_of[choices.items[i].node] : 0];
+        struct node_heap *heap =
+            &heaps[widest ? widest->topology->domain_of[choices.items[i].node] : 0];
 
-        lane->entries[lane->live++] = (struct domain_entry){ 0, i, choices.items[i].node };
+        heap->entries[heap->live++] = (struct domain_entry){ 0, i, choices.items[i].node };
     }
     for (size_t domain = 0; domain < domains; domain++)
-        if (lanes[domain].count)
-            PR_APPEND(round_robin->lanes, round_robin->lane_count) = lanes[domain];
+        if (heaps[domain].count)
+            PR_APPEND(round_robin->heaps, round_robin->heap_count) = heaps[domain];
     round_robin->cycle->work += domains;
-    free(lanes);
+    free(heaps);
     free(choices.items);
 }
 
-static int64_t load_of(const struct pr_cycle *cycle, const struct lane *lane, pr_node_id node)
+static int64_t load_of(const struct pr_cycle *cycle, const struct node_heap *heap, pr_node_id node)
 {
-    const struct pr_cycle_set *pods = &cycle->sets[lane->set];
+    const struct pr_cycle_set *pods = &cycle->sets[heap->set];
     int64_t load = 0;
 
     for (size_t i = 0; i < pods->rule_count; i++) {
         const struct pr_rule *rule = &pods->rules[i];
 
-        if (is_fed_spread(rule) && rule != lane->widest)
+        if (is_fed_spread(rule) && rule != heap->widest)
             load += rule->counts[rule->topology->domain_of[node]];
     }
     return load;
@@ -158,39 +159,39 @@ static int64_t keep_in_step(const struct pr_cycle_set *pods, pr_node_id node, in
     return room;
 }
 
-/* How many pods the lane's best node takes, once that is at the top of the heap; or 0. */
-static int64_t find_best_node(struct round_robin *round_robin, struct lane *lane)
+/* How many pods the heap's best node takes, once that is at the top; or 0. */
+static int64_t find_best_node(struct round_robin *round_robin, struct node_heap *heap)
 {
     struct pr_cycle *cycle = round_robin->cycle;
-    const struct pr_rule *widest = lane->widest;
-    int64_t limit = pr_cycle_missing(cycle, lane->set);
+    const struct pr_rule *widest = heap->widest;
+    int64_t limit = pr_cycle_missing(cycle, heap->set);
 
-    if (limit <= 0 || (widest && widest->counts[lane->domain] + widest->self_weight >
-                                     pr_spread_ceiling(widest, lane->domain)))
+    if (limit <= 0 || (widest && widest->counts[heap->domain] + widest->self_weight >
+                                     pr_spread_ceiling(widest, heap->domain)))
         return 0;
-    while (lane->live) {
-        struct domain_entry *top = &lane->entries[0];
-        int64_t load = round_robin->even ? load_of(cycle, lane, top->node) : 0;
+    while (heap->live) {
+        struct domain_entry *top = &heap->entries[0];
+        int64_t load = round_robin->even ? load_of(cycle, heap, top->node) : 0;
         int64_t room;
 
         if (load != top->load) {
             top->load = load;
-            sift_down(lane, 0);
+            sift_down(heap, 0);
             cycle->work++;
             continue;
         }
         room =
-            pr_room(cycle, lane->set, top->node, round_robin->even ? 1 : limit, PR_WAIVE_NOTHING);
+            pr_room(cycle, heap->set, top->node, round_robin->even ? 1 : limit, PR_WAIVE_NOTHING);
         if (room)
-            return keep_in_step(&cycle->sets[lane->set], top->node, room);
-        set_aside(lane, !pr_room(cycle, lane->set, top->node, 1, PR_WAIVE_OPENING));
+            return keep_in_step(&cycle->sets[heap->set], top->node, room);
+        set_aside(heap, !pr_room(cycle, heap->set, top->node, 1, PR_WAIVE_OPENING));
     }
     return 0;
 }
 
-static int compare_lanes(const void *left, const void *right)
+static int compare_heaps(const void *left, const void *right)
 {
-    const struct lane *a = left, *b = right;
+    const struct node_heap *a = left, *b = right;
 
     if (a->precedence != b->precedence)
         return a->precedence < b->precedence ? -1 : 1;
@@ -199,27 +200,27 @@ static int compare_lanes(const void *left, const void *right)
     return a->domain < b->domain ? -1 : a->domain > b->domain;
 }
 
-static void order_lanes(struct round_robin *round_robin)
+static void order_heaps(struct round_robin *round_robin)
 {
     size_t kept = 0;
     bool sorted = true;
 
-    for (size_t i = 0; i < round_robin->lane_count; i++) {
-        struct lane lane = round_robin->lanes[i];
+    for (size_t i = 0; i < round_robin->heap_count; i++) {
+        struct node_heap heap = round_robin->heaps[i];
 
-        if (!lane.count || pr_cycle_missing(round_robin->cycle, lane.set) <= 0)
+        if (!heap.count || pr_cycle_missing(round_robin->cycle, heap.set) <= 0)
             continue;
-        if (round_robin->even && lane.widest)
-            lane.precedence = (uint64_t)lane.widest->counts[lane.domain];
+        if (round_robin->even && heap.widest)
+            heap.precedence = (uint64_t)heap.widest->counts[heap.domain];
         else
-            lane.precedence = lane.entries[0].order;
-        sorted = sorted && (!kept || compare_lanes(&round_robin->lanes[kept - 1], &lane) < 0);
-        round_robin->lanes[kept++] = lane;
+            heap.precedence = heap.entries[0].order;
+        sorted = sorted && (!kept || compare_heaps(&round_robin->heaps[kept - 1], &heap) < 0);
+        round_robin->heaps[kept++] = heap;
     }
-    round_robin->lane_count = kept;
+    round_robin->heap_count = kept;
     round_robin->cycle->work += kept;
     if (!sorted)
-        qsort(round_robin->lanes, kept, sizeof *round_robin->lanes, compare_lanes);
+        qsort(round_robin->heaps, kept, sizeof *round_robin->heaps, compare_heaps);
 }
 
 /* The lowest rank that can take a pod now. */
@@ -228,12 +229,12 @@ static int32_t lowest_open_rank(struct round_robin *round_robin)
     int32_t lowest = INT32_MAX;
 
     if (!round_robin->cycle->job->ranks || round_robin->even ||
-        round_robin->lane_count > MAX_RANKED_LANES)
+        round_robin->heap_count > MAX_RANKED_HEAPS)
         return lowest;
-    for (size_t i = 0; i < round_robin->lane_count; i++)
-        if (find_best_node(round_robin, &round_robin->lanes[i]))
+    for (size_t i = 0; i < round_robin->heap_count; i++)
+        if (find_best_node(round_robin, &round_robin->heaps[i]))
             lowest = PR_MIN(
-                lowest, pr_cycle_rank(round_robin->cycle, round_robin->lanes[i].entries[0].node));
+                lowest, pr_cycle_rank(round_robin->cycle, round_robin->heaps[i].entries[0].node));
     return lowest;
 }
 
@@ -244,7 +245,7 @@ static bool may_repeat_rounds(const struct round_robin *round_robin)
         const struct pr_rule *rule = round_robin->narrower[i].rule;
 
         if (round_robin->even || (rule->max_skew < PR_FEWEST_REPEATS && rule->feeds_itself &&
-                                  rule->topology->domain_count > round_robin->lane_count))
+                                  rule->topology->domain_count > round_robin->heap_count))
             return false;
     }
     return true;
@@ -256,14 +257,14 @@ static bool run_round(struct round_robin *round_robin)
     size_t mark = cycle->step_count;
     int32_t rank;
 
-    order_lanes(round_robin);
+    order_heaps(round_robin);
     rank = lowest_open_rank(round_robin);
-    for (size_t i = 0; i < round_robin->lane_count; i++) {
-        struct lane *lane = &round_robin->lanes[i];
-        int64_t room = find_best_node(round_robin, lane);
+    for (size_t i = 0; i < round_robin->heap_count; i++) {
+        struct node_heap *heap = &round_robin->heaps[i];
+        int64_t room = find_best_node(round_robin, heap);
 
-        if (room && pr_cycle_rank(cycle, lane->entries[0].node) <= rank)
-            pr_cycle_put(cycle, lane->set, lane->entries[0].node, room);
+        if (room && pr_cycle_rank(cycle, heap->entries[0].node) <= rank)
+            pr_cycle_put(cycle, heap->set, heap->entries[0].node, room);
     }
     if (may_repeat_rounds(round_robin))
         pr_repeat_steps(cycle, mark);
@@ -288,7 +289,7 @@ static void run_rounds(struct round_robin *round_robin)
     size_t period = cycle->step_count;
     bool retried = true;
 
-    while (round_robin->lane_count && cycle->work < limit) {
+    while (round_robin->heap_count && cycle->work < limit) {
         if (!run_round(round_robin)) {
             if (retried)
                 break;
@@ -300,7 +301,7 @@ static void run_rounds(struct round_robin *round_robin)
         if (!end_period(round_robin))
             continue;
         if (!round_robin->even ||
-            pr_cycle_missing(cycle, round_robin->lanes[0].set) >= FEWEST_PODS_TO_REPEAT)
+            pr_cycle_missing(cycle, round_robin->heaps[0].set) >= FEWEST_PODS_TO_REPEAT)
             pr_repeat_steps(cycle, period);
         end_period(round_robin);
         retry_set_aside(round_robin);
@@ -315,11 +316,11 @@ void pr_fill_round_robin(struct pr_cycle *cycle, pr_set_mask sets, struct pr_sco
 
     for (uint32_t set = 0; set < cycle->set_count && !pr_cycle_spend(cycle, 0); set++)
         if (sets & PR_SET_BIT(set) && pr_cycle_missing(cycle, set) > 0)
-            add_lanes(&round_robin, set,
+            add_heaps(&round_robin, set,
                       pr_packing_order(cycle, set, scope, style, PR_WAIVE_OPENING, NULL));
     run_rounds(&round_robin);
     for (uint32_t set = 0; set < cycle->set_count; set++)
         free(round_robin.entries[set]);
-    free(round_robin.lanes);
+    free(round_robin.heaps);
     free(round_robin.narrower);
 }

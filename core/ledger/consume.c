@@ -95,18 +95,18 @@ size_t pr_record_set_of(const struct pr_record *record, const struct pr_footprin
     return nearest;
 }
 
-void pr_record_consume(struct pr_record *record, size_t set, const char *node, uint64_t mark,
+void pr_record_consume(struct pr_record *record, size_t set, const char *node, uint64_t hash,
                        uint64_t pod_version)
 {
     pr_record_place(record, set, node, -1);
-    pr_record_add_consumer(record, mark);
+    pr_record_add_consumer(record, hash);
     record->sets[set].consumed++;
     record->pod_version = PR_MAX(record->pod_version, pod_version);
 }
 
-void pr_record_unconsume(struct pr_record *record, size_t set, const char *node, uint64_t mark)
+void pr_record_unconsume(struct pr_record *record, size_t set, const char *node, uint64_t hash)
 {
     pr_record_place(record, set, node, 1);
-    pr_record_remove_consumer(record, mark);
+    pr_record_remove_consumer(record, hash);
     record->sets[set].consumed--;
 }

@@ -17,10 +17,10 @@ size_t pr_record_set_of(const struct pr_record *record, const struct pr_footprin
                         const char *node);
 
 /* Gives the pod the set's place on `node`, which must exist. */
-void pr_record_consume(struct pr_record *record, size_t set, const char *node, uint64_t mark,
+void pr_record_consume(struct pr_record *record, size_t set, const char *node, uint64_t hash,
                        uint64_t pod_version);
 
 /* Undoes pr_record_consume(). */
-void pr_record_unconsume(struct pr_record *record, size_t set, const char *node, uint64_t mark);
+void pr_record_unconsume(struct pr_record *record, size_t set, const char *node, uint64_t hash);
 
 #endif

@@ -155,14 +155,14 @@ void pr_record_clear_orders(struct pr_record *record)
     record->order_count = 0;
 }
 
-static size_t consumer_index(const struct pr_record *record, uint64_t mark)
+static size_t consumer_index(const struct pr_record *record, uint64_t hash)
 {
     size_t low = 0, high = record->consumer_count;
 
     while (low < high) {
         size_t middle = low + (high - low) / 2;
 
-        if (record->consumers[middle] < mark)
+        if (record->consumers[middle] < hash)
             low = middle + 1;
         else
             high = middle;
@@ -170,33 +170,33 @@ static size_t consumer_index(const struct pr_record *record, uint64_t mark)
     return low;
 }
 
-bool pr_record_has_consumer(const struct pr_record *record, uint64_t mark)
+bool pr_record_has_consumer(const struct pr_record *record, uint64_t hash)
 {
-    size_t at = consumer_index(record, mark);
+    size_t at = consumer_index(record, hash);
 
-    return at < record->consumer_count && record->consumers[at] == mark;
+    return at < record->consumer_count && record->consumers[at] == hash;
 }
 
-void pr_record_add_consumer(struct pr_record *record, uint64_t mark)
+void pr_record_add_consumer(struct pr_record *record, uint64_t hash)
 {
-    if (pr_record_has_consumer(record, mark))
+    if (pr_record_has_consumer(record, hash))
         return;
-    size_t at = consumer_index(record, mark);
+    size_t at = consumer_index(record, hash);
 
-    record->consumers = pr_grow_array(record->consumers, record->consumer_count, sizeof mark);
+    record->consumers = pr_grow_array(record->consumers, record->consumer_count, sizeof hash);
     memmove(&record->consumers[at + 1], &record->consumers[at],
-            (record->consumer_count++ - at) * sizeof mark);
-    record->consumers[at] = mark;
+            (record->consumer_count++ - at) * sizeof hash);
+    record->consumers[at] = hash;
 }
 
-void pr_record_remove_consumer(struct pr_record *record, uint64_t mark)
+void pr_record_remove_consumer(struct pr_record *record, uint64_t hash)
 {
-    if (!pr_record_has_consumer(record, mark))
+    if (!pr_record_has_consumer(record, hash))
         return;
-    size_t at = consumer_index(record, mark);
+    size_t at = consumer_index(record, hash);
 
     memmove(&record->consumers[at], &record->consumers[at + 1],
-            (--record->consumer_count - at) * sizeof mark);
+            (--record->consumer_count - at) * sizeof hash);
 }
 
 void pr_record_clear_consumers(struct pr_record *record)

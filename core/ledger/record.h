@@ -10,7 +10,7 @@
 
 enum {
     PR_RECORD_VERSION = 1,
-    PR_MARK_DIGITS = 10, /* hexadecimal, in a consumer's mark */
+    PR_MARK_DIGITS = 10, /* hexadecimal, in a consumer's hash */
 };
 
 /* Detail keys that begin so belong to the record. */
@@ -67,10 +67,10 @@ void pr_record_add_order(struct pr_record *record, const struct pr_order *order)
 void pr_record_clear_orders(struct pr_record *record);
 
 /* Adding keeps the consumers sorted and unique. */
-void pr_record_add_consumer(struct pr_record *record, uint64_t mark);
-void pr_record_remove_consumer(struct pr_record *record, uint64_t mark);
+void pr_record_add_consumer(struct pr_record *record, uint64_t hash);
+void pr_record_remove_consumer(struct pr_record *record, uint64_t hash);
 void pr_record_clear_consumers(struct pr_record *record);
-bool pr_record_has_consumer(const struct pr_record *record, uint64_t mark);
+bool pr_record_has_consumer(const struct pr_record *record, uint64_t hash);
 
 /* Whether `record`, which may be NULL, is confirmed and has every order of `other`. */
 bool pr_record_has_orders_of(const struct pr_record *record, const struct pr_record *other);

@@ -227,20 +227,20 @@ static int read_orders(const json_t *orders, struct pr_record *record, struct pr
     return 0;
 }
 
-static int read_consumers(const json_t *marks, struct pr_record *record, struct pr_error *err)
+static int read_consumers(const json_t *hashes, struct pr_record *record, struct pr_error *err)
 {
-    size_t length = json_string_length(marks);
+    size_t length = json_string_length(hashes);
 
-    if ((marks && !json_is_string(marks)) || length % PR_MARK_DIGITS)
-        return pr_fail(err, "consumers is not a run of marks");
+    if ((hashes && !json_is_string(hashes)) || length % PR_MARK_DIGITS)
+        return pr_fail(err, "consumers is not a run of hashes");
     for (size_t at = 0; at < length; at += PR_MARK_DIGITS) {
         char digits[PR_MARK_DIGITS + 1] = { 0 };
-        uint64_t mark = 0;
+        uint64_t hash = 0;
 
-        memcpy(digits, json_string_value(marks) + at, PR_MARK_DIGITS);
-        if (!read_digits(digits, 16, &mark))
-            return pr_fail(err, "consumers is not a run of marks");
-        pr_record_add_consumer(record, mark);
+        memcpy(digits, json_string_value(hashes) + at, PR_MARK_DIGITS);
+        if (!read_digits(digits, 16, &hash))
+            return pr_fail(err, "consumers is not a run of hashes");
+        pr_record_add_consumer(record, hash);
     }
     return 0;
 }

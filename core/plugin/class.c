@@ -118,7 +118,7 @@ struct pr_classes *pr_classes_load(const struct pr_class_settings *settings, siz
         pr_fail(err, "cannot make the plugins' wake descriptor: %s", strerror(errno));
         return NULL;
     }
-    /* Only once, since the threads of plugins that are loaded already read it. */
+    /* The host's table is filled only once, since threads of loaded plugins read it. */
     if (!pr_host.log)
         fill_host();
     struct pr_classes *classes = pr_alloc(sizeof *classes);

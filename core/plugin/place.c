@@ -115,21 +115,21 @@ static bool buy(struct pr_turn *turn, bool partial)
         .seed = call->seed + turn->purchases++ * UINT64_C(0x9e3779b97f4a7c15),
         .partial = partial,
     };
-    struct pr_record *trial = pr_record_copy(call->record);
+    struct pr_record *tentative = pr_record_copy(call->record);
     const char *value = NULL;
 
     turn->bought = true;
-    pr_record_clear_places(trial);
-    bool whole = pr_supply_buy(call->supply, &purchase, trial, &value, &turn->limit);
+    pr_record_clear_places(tentative);
+    bool whole = pr_supply_buy(call->supply, &purchase, tentative, &value, &turn->limit);
     if (whole || (partial && !pr_is_deferred(call->background))) {
         struct pr_record before = *call->record;
 
-        *call->record = *trial;
-        *trial = before;
+        *call->record = *tentative;
+        *tentative = before;
         note_topology_value(call, value);
     }
     pr_unintern(value);
-    pr_record_destroy(trial);
+    pr_record_destroy(tentative);
     return whole;
 }
 
@@ -140,17 +140,17 @@ static bool order_pods(struct pr_turn *turn, bool partial)
     struct pr_buy_filter filter = { turn, pr_turn_allows };
     struct pr_purchase purchase = { .job = &turn->job,
                                     .filter = turn->narrower_count ? &filter : NULL };
-    struct pr_record *trial = pr_record_copy(call->record), before = *trial;
+    struct pr_record *spare = pr_record_copy(call->record), before = *spare;
 
     turn->bought = turn->job.partial = true;
     bool whole = fit(turn, true) || (!pr_is_deferred(call->background) &&
                                      pr_supply_order_pods(call->supply, call->request.uid,
                                                           &purchase, call->record, &turn->limit));
     if (!whole && !partial) {
-        *trial = *call->record;
+        *spare = *call->record;
         *call->record = before;
     }
-    pr_record_destroy(trial);
+    pr_record_destroy(spare);
     return whole;
 }
 

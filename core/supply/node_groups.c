@@ -25,22 +25,22 @@ static int compare_ages(const void *a, const void *b)
     return strcmp(left->id, right->id);
 }
 
-static int compare_marks(const void *a, const void *b)
+static int compare_hashes(const void *a, const void *b)
 {
-    uint64_t left = (*(struct pr_member *const *)a)->mark;
-    uint64_t right = (*(struct pr_member *const *)b)->mark;
+    uint64_t left = (*(struct pr_member *const *)a)->hash;
+    uint64_t right = (*(struct pr_member *const *)b)->hash;
 
     return (left > right) - (left < right);
 }
 
-struct pr_member *pr_node_group_member(const struct pr_node_group *node_group, uint64_t mark)
+struct pr_member *pr_node_group_member(const struct pr_node_group *node_group, uint64_t hash)
 {
-    const struct pr_member wanted = { .mark = mark }, *key = &wanted;
+    const struct pr_member wanted = { .hash = hash }, *key = &wanted;
     struct pr_member **found = NULL;
 
     if (node_group->reported.machine_count)
-        found = bsearch(&key, node_group->by_mark, node_group->reported.machine_count,
-                        sizeof(struct pr_member *), compare_marks);
+        found = bsearch(&key, node_group->by_hash, node_group->reported.machine_count,
+                        sizeof(struct pr_member *), compare_hashes);
     return found ? *found : NULL;
 }
 
@@ -49,9 +49,9 @@ static void forget_group(struct pr_node_group *node_group)
     for (size_t i = 0; i < node_group->reported.machine_count; i++)
         pr_unintern(node_group->members[i].node_name);
     free(node_group->members);
-    free(node_group->by_mark);
+    free(node_group->by_hash);
     node_group->members = NULL;
-    node_group->by_mark = NULL;
+    node_group->by_hash = NULL;
     pr_note_free(&node_group->note);
     pr_group_clear(&node_group->reported);
 }
@@ -140,18 +140,18 @@ static void list_members(struct pr_node_group *node_group)
     size_t count = node_group->reported.machine_count;
 
     node_group->members = pr_alloc_array(count, sizeof(*node_group->members));
-    node_group->by_mark = pr_alloc_array(count, sizeof(struct pr_member *));
+    node_group->by_hash = pr_alloc_array(count, sizeof(struct pr_member *));
     node_group->vacancies = node_group->reported.size;
     for (size_t i = 0; i < count; i++) {
         const struct pr_machine *machine = &node_group->reported.machines[i];
 
         node_group->members[i] =
-            (struct pr_member){ .machine = machine, .mark = pr_machine_mark(machine->id) };
-        node_group->by_mark[i] = &node_group->members[i];
+            (struct pr_member){ .machine = machine, .hash = pr_machine_hash(machine->id) };
+        node_group->by_hash[i] = &node_group->members[i];
         node_group->vacancies -= machine->state != PR_MACHINE_DELETING;
     }
     qsort(node_group->members, count, sizeof(*node_group->members), compare_ages);
-    qsort(node_group->by_mark, count, sizeof(struct pr_member *), compare_marks);
+    qsort(node_group->by_hash, count, sizeof(struct pr_member *), compare_hashes);
 }
 
 static void take_group(struct pr_supply *supply, struct pr_group *group)
@@ -289,7 +289,7 @@ static void match_member(struct pr_supply *supply, const struct pr_node_group *n
     if (pr_bitmap_has(&supply->matched, node))
         node = PR_NO_NODE;
     pr_unintern(member->node_name);
-    *member = (struct pr_member){ .machine = member->machine, .mark = member->mark, .node = node };
+    *member = (struct pr_member){ .machine = member->machine, .hash = member->hash, .node = node };
     if (node == PR_NO_NODE)
         return;
     member->node_name = pr_intern_again(pr_node_name(supply->cluster, node));

@@ -9,47 +9,48 @@
 #include "base/json.h"
 
 enum {
-    MARK_DIGITS = 12
+    HASH_DIGITS = 12
 };
 
-uint64_t pr_machine_mark(const char *id)
+uint64_t pr_machine_hash(const char *id)
 {
     uint64_t hash = pr_stable_hash(id);
-    uint64_t mark = (hash ^ hash >> 48) & ((UINT64_C(1) << 4 * MARK_DIGITS) - 1);
 
-    return mark ? mark : 1;
+    hash = (hash ^ hash >> 48) & ((UINT64_C(1) << 4 * HASH_DIGITS) - 1);
+
+    return hash ? hash : 1;
 }
 
-static int compare_marks(const void *a, const void *b)
+static int compare_hashes(const void *a, const void *b)
 {
     uint64_t left = *(const uint64_t *)a, right = *(const uint64_t *)b;
 
     return (left > right) - (left < right);
 }
 
-/* Parses a machine's mark and moves past it. Gives 0 if none stands there. */
-static uint64_t read_mark(const char **text)
+/* Parses a machine's hash and moves past it. Gives 0 if none stands there. */
+static uint64_t read_hash(const char **text)
 {
-    uint64_t mark;
+    uint64_t hash;
 
-    if (strspn(*text, "0123456789abcdef") != MARK_DIGITS)
+    if (strspn(*text, "0123456789abcdef") != HASH_DIGITS)
         return 0;
-    mark = strtoull(*text, NULL, 16);
-    *text += MARK_DIGITS;
-    return mark;
+    hash = strtoull(*text, NULL, 16);
+    *text += HASH_DIGITS;
+    return hash;
 }
 
 static int read_seen(const char *text, struct pr_note *note, struct pr_error *err)
 {
     while (*text) {
-        uint64_t mark = read_mark(&text);
+        uint64_t hash = read_hash(&text);
 
-        if (!mark || (*text && *text++ != ' '))
-            return pr_fail(err, "\"seen\" is not a list of marks");
-        PR_APPEND(note->seen, note->seen_count) = mark;
+        if (!hash || (*text && *text++ != ' '))
+            return pr_fail(err, "\"seen\" is not a list of hashes");
+        PR_APPEND(note->seen, note->seen_count) = hash;
     }
     if (note->seen)
-        qsort(note->seen, note->seen_count, sizeof(*note->seen), compare_marks);
+        qsort(note->seen, note->seen_count, sizeof(*note->seen), compare_hashes);
     return 0;
 }
 
@@ -62,7 +63,7 @@ static int read_upcoming_nodes(const char *text, struct pr_note_order *order, st
         if (*text == '-' || *text == '?')
             text++;
         else
-            valid = (upcoming.machine = read_mark(&text)) != 0;
+            valid = (upcoming.machine = read_hash(&text)) != 0;
         upcoming.kept = *text == '+';
         text += upcoming.kept;
         if (!valid || (*text && *text++ != ' ') || order->upcoming_count == PR_MAX_NEW_NODES)
@@ -150,7 +151,7 @@ static json_t *order_to_json(const struct pr_note_order *order)
         if (upcoming->gone || !upcoming->machine)
             pr_buffer_puts(&upcoming_nodes, upcoming->gone ? "-" : "?");
         else
-            pr_buffer_printf(&upcoming_nodes, "%0*" PRIx64, MARK_DIGITS, upcoming->machine);
+            pr_buffer_printf(&upcoming_nodes, "%0*" PRIx64, HASH_DIGITS, upcoming->machine);
         pr_buffer_puts(&upcoming_nodes, upcoming->kept && !upcoming->gone ? "+" : "");
     }
     json_t *stored = json_pack(
@@ -173,7 +174,7 @@ char *pr_note_text(const struct pr_note *note)
     for (size_t i = 0; i < note->order_count; i++)
         pr_json_append(orders, order_to_json(&note->orders[i]));
     for (size_t i = 0; i < note->seen_count; i++)
-        pr_buffer_printf(&seen, "%s%0*" PRIx64, i ? " " : "", MARK_DIGITS, note->seen[i]);
+        pr_buffer_printf(&seen, "%s%0*" PRIx64, i ? " " : "", HASH_DIGITS, note->seen[i]);
     stored = json_pack("{si sI ss sI so so*}", "version", PR_NOTE_VERSION, "newest",
                        (json_int_t)note->newest, "seen", pr_buffer_text(&seen), "owed",
                        (json_int_t)note->owed, "orders", orders, "backOff",
@@ -184,11 +185,11 @@ char *pr_note_text(const struct pr_note *note)
     return text;
 }
 
-bool pr_note_has_seen(const struct pr_note *note, uint64_t mark, pr_millis created)
+bool pr_note_has_seen(const struct pr_note *note, uint64_t hash, pr_millis created)
 {
     if (created > 0 && created < note->newest)
         return true;
-    return note->seen && bsearch(&mark, note->seen, note->seen_count, sizeof(mark), compare_marks);
+    return note->seen && bsearch(&hash, note->seen, note->seen_count, sizeof(hash), compare_hashes);
 }
 
 struct pr_note_order *pr_note_find(const struct pr_note *note, const char *id)

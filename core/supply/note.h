@@ -13,7 +13,7 @@ enum {
 struct pr_upcoming_node;
 
 struct pr_note_upcoming {
-    uint64_t machine; /* the machine's mark, or 0 while the slot is open */
+    uint64_t machine; /* the machine's hash, or 0 while the slot is open */
     bool kept;        /* never to be given back */
     bool gone;        /* given back; a tombstone that keeps the later slots' numbers */
 
@@ -31,7 +31,7 @@ struct pr_note_order {
 /* Start from { 0 }. Arrays grow with PR_APPEND. */
 struct pr_note {
     pr_millis newest; /* machines made before this were there at the last write... */
-    uint64_t *seen;   /* ...as were those with these marks */
+    uint64_t *seen;   /* ...as were those with these hashes */
     size_t seen_count;
     int64_t owed; /* machines that others were still waiting for */
     struct pr_note_order *orders;
@@ -41,7 +41,7 @@ struct pr_note {
 };
 
 /* A short hash of a machine's id. Never 0. */
-uint64_t pr_machine_mark(const char *id);
+uint64_t pr_machine_hash(const char *id);
 
 /* NULL and "" are the empty note. On failure the note is empty. */
 int pr_note_read(const char *text, struct pr_note *note, struct pr_error *err);
@@ -50,7 +50,7 @@ int pr_note_read(const char *text, struct pr_note *note, struct pr_error *err);
 char *pr_note_text(const struct pr_note *note);
 
 /* For a note that was read. */
-bool pr_note_has_seen(const struct pr_note *note, uint64_t mark, pr_millis created);
+bool pr_note_has_seen(const struct pr_note *note, uint64_t hash, pr_millis created);
 struct pr_note_order *pr_note_find(const struct pr_note *note, const char *id);
 
 /* Adds an order without slots, to a note that was not read. The result is valid until the next one

@@ -59,7 +59,7 @@ static bool reconcile_slot(struct change *change, const struct pr_note_order *or
     struct pr_upcoming_node *upcoming = noted->upcoming;
     bool granted = scale_up && pr_orders_were_granted(scale_up->state);
     /* Once a granted node has gone, the next machine in its slot may be anybody's. */
-    bool replaced = granted && (!upcoming->member || upcoming->member->mark != noted->machine);
+    bool replaced = granted && (!upcoming->member || upcoming->member->hash != noted->machine);
 
     if (!noted->kept && ((scale_up && scale_up->state == PR_ORDERS_KEPT) || replaced ||
                          (upcoming->use & PR_USE_OCCUPIED)))
@@ -99,12 +99,12 @@ static void carry_order(struct change *change, const struct pr_note_order *order
         member = upcoming->member;
         /* Machines are pinned in the note only once the first node is there, so that one call
          * covers the whole order. */
-        if (member && member->mark != upcoming_nodes[i].machine && member->node != PR_NO_NODE &&
+        if (member && member->hash != upcoming_nodes[i].machine && member->node != PR_NO_NODE &&
             (own || (upcoming->use & PR_USE_OWN)))
             change->needed = true;
         if (own)
             listed |= reconcile_slot(change, order, scale_up, &upcoming_nodes[i]);
-        upcoming_nodes[i].machine = member ? member->mark : 0;
+        upcoming_nodes[i].machine = member ? member->hash : 0;
         open += !member && !upcoming_nodes[i].gone;
     }
     if (!listed) {
@@ -213,7 +213,7 @@ static void set_baseline(struct change *change)
         pr_millis created = node_group->members[i].machine->created;
 
         if (created <= 0 || created == note->newest)
-            PR_APPEND(note->seen, note->seen_count) = node_group->members[i].mark;
+            PR_APPEND(note->seen, note->seen_count) = node_group->members[i].hash;
     }
     note->owed = PR_MAX(node_group->vacancies - change->open, 0);
 }
@@ -234,7 +234,7 @@ static void send_change(struct change *change)
     node_group->sent_version = pr_strdup(node_group->reported.version);
     for (size_t i = 0; i < change->remove_count; i++) {
         PR_APPEND(node_group->leaving, node_group->leaving_count) =
-            pr_machine_mark(change->remove[i]);
+            pr_machine_hash(change->remove[i]);
         node_group->leaving_until = supply->now.steady + LEAVING_TIME;
     }
     if (change->size != node_group->reported.size)

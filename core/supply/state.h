@@ -31,7 +31,7 @@ struct pr_scale_up {
 /* A machine of a group. */
 struct pr_member {
     const struct pr_machine *machine;
-    uint64_t mark;
+    uint64_t hash;
     pr_node_id node;       /* or PR_NO_NODE */
     const char *node_name; /* interned, or NULL */
     bool arrived;          /* its node is, or for a machine of no order once was, fully there */
@@ -93,7 +93,7 @@ struct pr_sampling {
     uint64_t digest;                 /* 0 if they must be read again */
     pr_node_id nodes[PR_MAX_SAMPLE]; /* the model's first */
     size_t count;
-    uint64_t newest; /* the mark of the newest that was seen */
+    uint64_t newest; /* the hash of the newest that was seen */
     pr_millis newest_created;
     json_t *first_taints; /* those that it had then; or NULL */
     bool several;         /* more than one member has shown the taints */
@@ -106,7 +106,7 @@ struct pr_node_group {
     struct pr_note note;
     char *note_error;          /* or NULL */
     struct pr_member *members; /* oldest first; as many as machines */
-    struct pr_member **by_mark;
+    struct pr_member **by_hash;
     int64_t vacancies; /* size less live machines */
     int64_t unsent;    /* nodes of orders that the size does not include yet */
 
@@ -117,7 +117,7 @@ struct pr_node_group {
 
     json_t *template; /* or NULL */
     json_t *copied;   /* from a member, now or earlier; or NULL */
-    uint64_t model;   /* that member's mark */
+    uint64_t model;   /* that member's hash */
     struct pr_sampling sampling;
     uint64_t edition;
 
@@ -132,7 +132,7 @@ struct pr_node_group {
     pr_millis due;        /* steady: when the batched changes are sent, or PR_NEVER */
     pr_millis not_before; /* steady */
     pr_millis retry_delay;
-    uint64_t *leaving; /* marks of the machines last given back */
+    uint64_t *leaving; /* hashes of the machines last given back */
     size_t leaving_count;
     pr_millis leaving_until;
     UT_hash_handle hh;
@@ -220,7 +220,7 @@ static inline bool pr_supply_wall_passed(struct pr_supply *supply, pr_millis wal
 
 /* node_groups.c */
 struct pr_node_group *pr_node_group_find(const struct pr_supply *supply, const char *id);
-struct pr_member *pr_node_group_member(const struct pr_node_group *node_group, uint64_t mark);
+struct pr_member *pr_node_group_member(const struct pr_node_group *node_group, uint64_t hash);
 void pr_node_groups_apply_report(struct pr_supply *supply);
 void pr_node_groups_match_nodes(struct pr_supply *supply);
 void pr_node_groups_free(struct pr_supply *supply);

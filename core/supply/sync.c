@@ -22,7 +22,7 @@ static bool is_live(const struct pr_member *member)
 static bool is_fresh(const struct pr_node_group *node_group, const struct pr_member *member)
 {
     return is_live(member) && !member->ordered &&
-           !pr_note_has_seen(&node_group->note, member->mark, member->machine->created);
+           !pr_note_has_seen(&node_group->note, member->hash, member->machine->created);
 }
 
 /* Assigns the machines that the note pins. Returns the number of open slots. One whose machine has
@@ -193,7 +193,7 @@ static void sync_order(struct pr_supply *supply, struct pr_node_group *node_grou
             continue;
         upcoming->accepted = true;
         if (sync_upcoming(supply, node_group, upcoming,
-                          upcoming->member && upcoming->member->mark == noted->machine) &&
+                          upcoming->member && upcoming->member->hash == noted->machine) &&
             !delivered && (scale_up || upcoming->use))
             pr_node_group_back_off(supply, node_group, upcoming->failure);
         if (scale_up && !delivered && upcoming->state == PR_UPCOMING_FAILED)
@@ -244,7 +244,7 @@ static void visit_member(struct pr_supply *supply, struct pr_node_group *node_gr
         return;
     if (member->arrived && !supply->upcoming_nodes && supply->ready)
         return;
-    name = pr_format("%s#m.%" PRIx64, node_group->id, member->mark);
+    name = pr_format("%s#m.%" PRIx64, node_group->id, member->hash);
     upcoming = pr_upcoming_find(supply, name);
     /* Without a creation time, only the provider's state tells a starting machine from a broken
      * one. After a restart, a booking on it shows that its node had not settled. */
@@ -272,7 +272,7 @@ static void sync_spares(struct pr_supply *supply, struct pr_node_group *node_gro
     node_group->spares = pr_resize_array(node_group->spares, node_group->spare_count + 1,
                                          sizeof(struct pr_upcoming_node *));
     for (size_t i = 0; i < node_group->reported.machine_count; i++)
-        hash += node_group->members[i].mark;
+        hash += node_group->members[i].hash;
     (void)snprintf(node_group->spare_id, sizeof(node_group->spare_id), "x%08" PRIx32,
                    (uint32_t)(hash ^ hash >> 32));
     for (size_t i = 0; i < node_group->spare_count; i++) {

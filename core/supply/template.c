@@ -23,10 +23,10 @@ static bool can_be_copied(const struct pr_supply *supply, const struct pr_node_g
     if (!member || !member->arrived || member->machine->state == PR_MACHINE_DELETING)
         return false;
     /* Where only an earlier member tells of devices, one without them may still be starting. */
-    if (member->mark != node_group->model && !node_group->reported.template &&
+    if (member->hash != node_group->model && !node_group->reported.template &&
         pr_node_lacks_device(supply->cluster, member->node, node_group->copied))
         return false;
-    if (member->mark != node_group->model && member->ordered &&
+    if (member->hash != node_group->model && member->ordered &&
         pr_node_lacks_driver(supply->cluster, member->node, node_group->copied))
         return false;
     return pr_node_has_arrived(supply, node_group, member->node, PR_NO_NODE);
@@ -64,7 +64,7 @@ static uint64_t choose(struct pr_supply *supply, const struct pr_node_group *nod
     for (size_t i = 0; i <= sample->count; i++) {
         const struct pr_member *member = i < sample->count ? sample->members[i] : sample->newest;
 
-        digest = pr_hash_mix(pr_hash_mix(digest, member->mark),
+        digest = pr_hash_mix(pr_hash_mix(digest, member->hash),
                              pr_node_template_digest(supply->cluster, member->node));
     }
     return digest;
@@ -148,11 +148,11 @@ static void note_first_taints(struct pr_sampling *sampling, const struct sample 
 
     if (sample->count > 1 || newest != sample->members[0])
         sampling->several = true;
-    if (newest->mark == sampling->newest || (created && created <= sampling->newest_created))
+    if (newest->hash == sampling->newest || (created && created <= sampling->newest_created))
         return;
     sampling->several = sample->count > 1 || newest != sample->members[0] ||
                         (taints && json_equal(taints, sampling->first_taints));
-    sampling->newest = newest->mark;
+    sampling->newest = newest->hash;
     sampling->newest_created = created;
     json_decref(sampling->first_taints);
     sampling->first_taints = json_incref(taints);
@@ -303,7 +303,7 @@ static void copy_members(struct pr_supply *supply, struct pr_node_group *node_gr
     node_group->sampling.count = sample.count;
     for (size_t i = 0; i < sample.count; i++)
         node_group->sampling.nodes[i] = sample.members[i]->node;
-    node_group->model = model->mark;
+    node_group->model = model->hash;
     /* Each pod that comes to a watched node costs a sync, so the others are watched only while one
      * of them could clear the group of a taint. */
     for (size_t i = 0; i < (taints_of(node_group->copied) ? sample.count : 1); i++)

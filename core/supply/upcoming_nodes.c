@@ -162,7 +162,7 @@ void pr_upcoming_nodes_sweep(struct pr_supply *supply, bool all)
     }
 }
 
-/* "group#m.MARK" stands for a machine that somebody else asked for. It needs no note: it resolves
+/* "group#m.HASH" stands for a machine that somebody else asked for. It needs no note: it resolves
  * for as long as the machine exists. */
 static const struct pr_member *member_named(const struct pr_supply *supply, const char *place)
 {

@@ -12,7 +12,7 @@ struct booked {
     size_t choices; /* the node's devices that could serve it */
 };
 
-/* Most constrained first. The rest only makes the order the same in every instance. */
+/* Booked pods, most constrained first. Ties go by claim text, so that all instances agree. */
 static int compare_booked(const void *left, const void *right)
 {
     const struct booked *a = left, *b = right;

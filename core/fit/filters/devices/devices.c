@@ -351,7 +351,8 @@ static unsigned traits(const void *data, uint32_t index)
     return set->spans_nodes || set->competitors ? PR_ORDER_MATTERS : 0;
 }
 
-/* Only for a driver that has published nothing: waiting adds no devices to a complete pool. */
+/* A driver is awaited only if it has published nothing: waiting adds no devices to a complete pool.
+ */
 static char *awaited(const struct pr_cluster *cluster, const struct pr_pod_info *pod_info,
                      pr_node_id template_node, pr_node_id node)
 {

@@ -299,7 +299,7 @@ int64_t pr_binder_bind(struct pr_binder *binder, struct pr_unbound_claim *const 
             *status = pr_filter_status(&UNBINDABLE, claims[i]->claim->meta.name);
             return pod;
         }
-        /* This pod used nothing up, so the rest fare the same. */
+        /* A pod whose claims used up no volume shows that the other pods fit too. */
         if (binder->log_count == before)
             break;
     }
