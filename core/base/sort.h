@@ -1,4 +1,4 @@
-/* Sorting by an integer key. */
+/* Sorting by an integer key, and searching what is sorted. */
 #ifndef PR_BASE_SORT_H
 #define PR_BASE_SORT_H
 
@@ -12,5 +12,11 @@ struct pr_keyed {
 
 /* Lowest key first. Of equal keys, the lowest item is first. */
 void pr_sort_keyed(struct pr_keyed *items, size_t count);
+
+/* Binary search. Sets `at` to the first index below `count` for which `precedes`, an expression in
+ * `at`, is false; or to `count`. */
+#define PR_LOWER_BOUND(at, count, precedes)                                                        \
+    for (size_t low_ = 0, high_ = (count); (at) = low_ + (high_ - low_) / 2, low_ < high_;)        \
+    (precedes) ? (low_ = (at) + 1) : (high_ = (at))
 
 #endif

@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "base/hash.h"
+#include "base/sort.h"
 
 struct node_bookings {
     struct pr_booking **bookings;
@@ -195,18 +196,13 @@ void pr_ledger_set(struct pr_ledger *ledger, struct pr_booking *booking,
 static size_t hold_index(const struct pr_booking *booking, pr_node_id node,
                          const struct pr_footprint *footprint)
 {
-    size_t low = 0, high = booking->hold_count;
+    const struct pr_hold *holds = booking->holds;
+    size_t at;
 
-    while (low < high) {
-        size_t middle = low + (high - low) / 2;
-        const struct pr_hold *hold = &booking->holds[middle];
-
-        if (hold->node != node ? hold->node < node : hold->footprint->id < footprint->id)
-            low = middle + 1;
-        else
-            high = middle;
-    }
-    return low;
+    PR_LOWER_BOUND(at, booking->hold_count,
+                   holds[at].node != node ? holds[at].node < node
+                                          : holds[at].footprint->id < footprint->id);
+    return at;
 }
 
 const struct pr_hold *pr_booking_find_hold(const struct pr_booking *booking, pr_node_id node,

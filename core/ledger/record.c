@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "base/intern.h"
+#include "base/sort.h"
 
 struct pr_record *pr_record_create(size_t set_count)
 {
@@ -59,21 +60,13 @@ void pr_record_destroy(struct pr_record *record)
 /* Where the node's place is, or would go. */
 static size_t place_index(const struct pr_booked_set *set, const char *node, bool *found)
 {
-    size_t low = 0, high = set->place_count;
+    size_t at = set->place_count;
 
     /* Places are mostly added in their order. */
-    if (high && strcmp(set->places[high - 1].node, node) < 0)
-        low = high;
-    while (low < high) {
-        size_t middle = low + (high - low) / 2;
-
-        if (strcmp(set->places[middle].node, node) < 0)
-            low = middle + 1;
-        else
-            high = middle;
-    }
-    *found = low < set->place_count && strcmp(set->places[low].node, node) == 0;
-    return low;
+    if (at && strcmp(set->places[at - 1].node, node) >= 0)
+        PR_LOWER_BOUND(at, set->place_count, strcmp(set->places[at].node, node) < 0);
+    *found = at < set->place_count && strcmp(set->places[at].node, node) == 0;
+    return at;
 }
 
 void pr_record_place(struct pr_record *record, size_t set, const char *node, int64_t count)
@@ -157,17 +150,10 @@ void pr_record_clear_orders(struct pr_record *record)
 
 static size_t consumer_index(const struct pr_record *record, uint64_t hash)
 {
-    size_t low = 0, high = record->consumer_count;
+    size_t at;
 
-    while (low < high) {
-        size_t middle = low + (high - low) / 2;
-
-        if (record->consumers[middle] < hash)
-            low = middle + 1;
-        else
-            high = middle;
-    }
-    return low;
+    PR_LOWER_BOUND(at, record->consumer_count, record->consumers[at] < hash);
+    return at;
 }
 
 bool pr_record_has_consumer(const struct pr_record *record, uint64_t hash)
