@@ -94,7 +94,7 @@ static const struct {
     { "ports",
       "'containers':[{'ports':[{'hostPort':80,'hostIP':'0.0.0.0'},{'hostPort':53,'protocol':'UDP','"
       "hostIP':'::'}]}]",
-      STORED(",'ports':[{'hostPort':80},{'hostPort':53,'protocol':'UDP','hostIP':'::'}]") },
+      STORED(",'ports':[{'hostPort':53,'protocol':'UDP','hostIP':'::'},{'hostPort':80}]") },
     { "the host's network",
       "'hostNetwork':true,'initContainers':[{'restartPolicy':'Always','ports':[{'containerPort':80}"
       "]}]",
