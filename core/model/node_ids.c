@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "base/intern.h"
+#include "base/sort.h"
 #include "model/private.h"
 
 static uint32_t hash_name(const char *name)
@@ -74,17 +75,11 @@ pr_node_id pr_cluster_find_node(const struct pr_cluster *cluster, const char *na
 
 static size_t position_of(const struct pr_cluster *cluster, const char *name)
 {
-    size_t low = 0, high = cluster->named_count;
+    size_t at = 0;
 
-    while (low < high) {
-        size_t middle = low + (high - low) / 2;
-
-        if (strcmp(cluster->nodes[cluster->by_name[middle]].name, name) < 0)
-            low = middle + 1;
-        else
-            high = middle;
-    }
-    return low;
+    PR_LOWER_BOUND(at, cluster->named_count,
+                   strcmp(cluster->nodes[cluster->by_name[at]].name, name) < 0);
+    return at;
 }
 
 static void forget_ranks(struct pr_cluster_indexes *indexes)

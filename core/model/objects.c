@@ -4,6 +4,7 @@
 
 #include "base/intern.h"
 #include "base/json.h"
+#include "base/sort.h"
 #include "model/private.h"
 
 /* Lies just before its object, in one allocation. */
@@ -38,17 +39,10 @@ static int compare(const struct pr_object *object, const char *namespace_name, c
 static size_t position_of(const struct pr_objects *objects, const char *namespace_name,
                           const char *name)
 {
-    size_t low = 0, high = objects->count;
+    size_t at = 0;
 
-    while (low < high) {
-        size_t middle = low + (high - low) / 2;
-
-        if (compare(objects->items[middle], namespace_name, name) < 0)
-            low = middle + 1;
-        else
-            high = middle;
-    }
-    return low;
+    PR_LOWER_BOUND(at, objects->count, compare(objects->items[at], namespace_name, name) < 0);
+    return at;
 }
 
 static const char *namespace_for(enum pr_kind kind, const char *given)

@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "base/alloc.h"
+#include "base/sort.h"
 #include "model/internal.h"
 
 /* A pod takes a while to stop. One that is later than this has no known end any more. */
@@ -202,17 +203,10 @@ bool pr_timeline_place(struct pr_timeline *timeline, const struct pr_job *job,
 
 size_t pr_timeline_after(const struct pr_timeline *timeline, pr_millis time)
 {
-    size_t low = 0, high = timeline->count;
+    size_t at = 0;
 
-    while (low < high) {
-        size_t middle = low + (high - low) / 2;
-
-        if (timeline->departures[middle].at <= time)
-            low = middle + 1;
-        else
-            high = middle;
-    }
-    return low;
+    PR_LOWER_BOUND(at, timeline->count, timeline->departures[at].at <= time);
+    return at;
 }
 
 void pr_timeline_start_job(struct pr_timeline *timeline, const struct pr_job *job,
