@@ -42,10 +42,14 @@ static bool load_assignments(const struct pr_cluster *cluster, const struct pr_j
     return placement->assignment_count == count;
 }
 
+/* One set that stays short settles a refusal, since no set is filled twice. */
 static void fill_rest(struct pr_cycle *cycle, struct pr_scope scope, enum pr_style style)
 {
-    for (uint32_t set = 0; set < cycle->set_count; set++)
+    for (uint32_t set = 0; set < cycle->set_count; set++) {
         pr_fill(cycle, set, scope, style);
+        if (pr_cycle_missing(cycle, set) > 0 && !cycle->job->partial)
+            return;
+    }
 }
 
 /* Returns false if a slice is left unfinished. Rules that depend on order are not checked. */
