@@ -182,6 +182,49 @@ void loop_add_devices(struct loop *loop, const char *selector)
     }
 }
 
+static void add_node_storage(struct loop *loop, int node)
+{
+    put_text(loop, PR_KIND_CSI_NODE,
+             pr_format("{metadata: {name: n%05d}, spec: {drivers: [{name: x.io, nodeID: n,"
+                       " allocatable: {count: 9000}}]}}",
+                       node));
+    put_text(loop, PR_KIND_STORAGE_CAPACITY,
+             pr_format("{metadata: {name: s%05d, namespace: default}, storageClassName: lvm,"
+                       " capacity: 1Ti, nodeTopology: {matchLabels: {" RIG_HOST ": n%05d}}}",
+                       node, node));
+    for (int i = 0; i < 2; i++)
+        put_text(loop, PR_KIND_VOLUME,
+                 pr_format("{metadata: {name: l%05d-%d}, spec: {storageClassName: local,"
+                           " capacity: {storage: 1Ti}, accessModes: [ReadWriteOnce], nodeAffinity:"
+                           " {required: {nodeSelectorTerms: [{matchExpressions: [{key: " RIG_HOST
+                           ", operator: In, values: [n%05d]}]}]}}}, status: {phase: Available}}",
+                           node, i, node));
+}
+
+void loop_add_storage(struct loop *loop, int claims)
+{
+    put_text(loop, PR_KIND_CSI_DRIVER,
+             pr_strdup("{metadata: {name: x.io}, spec: {storageCapacity: true}}"));
+    for (int i = 0; i < 2; i++)
+        put_text(loop, PR_KIND_STORAGE_CLASS,
+                 pr_format("{metadata: {name: %s}, provisioner: %s,"
+                           " volumeBindingMode: WaitForFirstConsumer}",
+                           i ? "lvm" : "local", i ? "x.io" : "kubernetes.io/no-provisioner"));
+    for (int node = 0; node < loop->rig.nodes; node++)
+        add_node_storage(loop, node);
+    for (int i = 0; i < claims; i++) {
+        put_text(loop, PR_KIND_VOLUME,
+                 pr_format("{metadata: {name: v%d}, spec: {capacity: {storage: 1Ti}, csi:"
+                           " {driver: x.io, volumeHandle: h%d}}, status: {phase: Bound}}",
+                           i, i));
+        put_text(loop, PR_KIND_VOLUME_CLAIM,
+                 pr_format("{metadata: {name: c%d, namespace: default, annotations:"
+                           " {pv.kubernetes.io/bind-completed: 'yes'}}, spec: {volumeName: v%d,"
+                           " accessModes: [ReadWriteMany]}, status: {phase: Bound}}",
+                           i, i));
+    }
+}
+
 void loop_time_pods(struct loop *loop)
 {
     struct rig *rig = &loop->rig;

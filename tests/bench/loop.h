@@ -42,6 +42,10 @@ void loop_name_resources(struct loop *loop, int names);
  * the selector. Each has a uuid of its own. */
 void loop_add_devices(struct loop *loop, const char *selector);
 
+/* Gives each node an attach limit, a CSIStorageCapacity of the class "lvm" and two volumes of the
+ * class "local". Adds so many claims, c0 and on, each bound to a volume that reaches every node. */
+void loop_add_storage(struct loop *loop, int claims);
+
 /* Gives every pod a deadline, the first in an hour and the others a second apart. */
 void loop_time_pods(struct loop *loop);
 

@@ -21,4 +21,5 @@ libcore_a_SOURCES += \
 	core/fit/filters/volumes/attach_limits.h \
 	core/fit/filters/volumes/binding.c \
 	core/fit/filters/volumes/binding.h \
+	core/fit/filters/volumes/storage_list.c core/fit/filters/volumes/storage_list.h \
 	core/fit/filters/volumes/volumes.c

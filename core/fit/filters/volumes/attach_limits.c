@@ -17,17 +17,26 @@ static const struct pr_filter_reason NO_DRIVER = {
     .of_new_node = { "has no CSI driver ", "" },
 };
 
+struct pr_attached_volume {
+    const char *driver;
+    const void *identity; /* a handle, or the claim that has no volume yet */
+    bool ephemeral;
+};
+
 /* The volumes of one driver on one node. */
 struct volume_count {
-    const struct pr_cluster *cluster;
     const char *driver;
-    const void **known; /* a handle, or the claim that has no volume yet */
+    bool exact;  /* else a volume that is met twice counts twice */
+    size_t most; /* of `known`: past it, the answer is sure */
+    const void **known;
     size_t known_count;
     int64_t unnamed; /* the ephemeral volumes of pods to come, and those attached without a pod */
 };
 
 void pr_attacher_free(struct pr_attacher *attacher)
 {
+    for (size_t set = 0; set < PR_MAX_POD_SETS; set++)
+        free(attacher->of_set[set]);
     free(attacher->first_attachment);
     free(attacher->next_attachment);
 }
@@ -51,14 +60,20 @@ static void chain_attachments(struct pr_attacher *attacher)
     }
 }
 
-static void count_volume(struct volume_count *counted, const char *driver, const void *identity)
+/* `pods` is how many pods mount it. */
+static void count_volume(struct volume_count *counted, struct pr_attached_volume volume,
+                         int64_t pods)
 {
-    if (driver != counted->driver)
+    if (volume.driver != counted->driver || counted->known_count > counted->most)
         return;
+    if (volume.ephemeral || !counted->exact) {
+        counted->unnamed = pr_add_capped(counted->unnamed, volume.ephemeral ? pods : 1);
+        return;
+    }
     for (size_t i = 0; i < counted->known_count; i++)
-        if (counted->known[i] == identity)
+        if (counted->known[i] == volume.identity)
             return;
-    PR_APPEND(counted->known, counted->known_count) = identity;
+    PR_APPEND(counted->known, counted->known_count) = volume.identity;
 }
 
 static const char *driver_of_class(const struct pr_cluster *cluster, const char *name)
@@ -69,33 +84,49 @@ static const char *driver_of_class(const struct pr_cluster *cluster, const char 
     return found ? found->driver : NULL;
 }
 
-static void count_claim(struct volume_count *counted, const char *namespace_name, const char *name)
+static struct pr_attached_volume volume_of(const struct pr_cluster *cluster,
+                                           const struct pr_footprint *pod, size_t index)
 {
+    const struct pr_mount *mount = &pod->traits->mounts[index];
+
+    if (mount->kind == PR_MOUNT_EPHEMERAL)
+        return (struct pr_attached_volume){ driver_of_class(cluster, mount->name), NULL, true };
+    if (mount->kind != PR_MOUNT_CLAIM)
+        return (struct pr_attached_volume){ mount->driver, mount->name, false };
     const struct pr_claim *claim =
-        pr_cluster_object(counted->cluster, PR_KIND_VOLUME_CLAIM, namespace_name, name);
-    const struct pr_volume *volume;
+        pr_cluster_object(cluster, PR_KIND_VOLUME_CLAIM, pod->namespace_name, mount->name);
 
     if (!claim)
-        return;
-    volume = pr_cluster_object(counted->cluster, PR_KIND_VOLUME, "", claim->volume_name);
+        return (struct pr_attached_volume){ 0 };
+    const struct pr_volume *volume =
+        pr_cluster_object(cluster, PR_KIND_VOLUME, "", claim->volume_name);
+
     if (volume)
-        count_volume(counted, volume->driver, volume->handle);
-    else
-        count_volume(counted, driver_of_class(counted->cluster, claim->class_name), claim);
+        return (struct pr_attached_volume){ volume->driver, volume->handle, false };
+    return (struct pr_attached_volume){ driver_of_class(cluster, claim->class_name), claim, false };
 }
 
-static void count_pods(struct volume_count *counted, const struct pr_footprint *pod, int64_t count)
+static void count_pods(struct volume_count *counted, const struct pr_cluster *cluster,
+                       const struct pr_footprint *pod, int64_t count)
 {
-    for (size_t i = 0; i < pod->traits->mount_count; i++) {
-        const struct pr_mount *mount = &pod->traits->mounts[i];
+    for (size_t i = 0; i < pod->traits->mount_count; i++)
+        count_volume(counted, volume_of(cluster, pod, i), count);
+}
 
-        if (mount->kind == PR_MOUNT_CLAIM)
-            count_claim(counted, pod->namespace_name, mount->name);
-        else if (mount->kind != PR_MOUNT_EPHEMERAL)
-            count_volume(counted, mount->driver, mount->name);
-        else if (driver_of_class(counted->cluster, mount->name) == counted->driver)
-            counted->unnamed = pr_add_capped(counted->unnamed, count);
+/* The job's own volumes are met on every node, so they are looked up once. */
+static void count_set(struct volume_count *counted, struct pr_attacher *attacher, uint32_t set,
+                      int64_t count)
+{
+    const struct pr_footprint *pod = attacher->cycle->sets[set].pod_info->footprint;
+    size_t mounts = pod->traits->mount_count;
+
+    if (mounts && !attacher->of_set[set]) {
+        attacher->of_set[set] = pr_alloc_array(mounts, sizeof **attacher->of_set);
+        for (size_t i = 0; i < mounts; i++)
+            attacher->of_set[set][i] = volume_of(attacher->cycle->cluster, pod, i);
     }
+    for (size_t i = 0; i < mounts; i++)
+        count_volume(counted, attacher->of_set[set][i], count);
 }
 
 /* The scheduler counts a volume that is attached without a pod, and counts it again as new for the
@@ -113,55 +144,60 @@ static void count_attachments(struct volume_count *counted, const struct pr_atta
             pr_cluster_object(cycle->cluster, PR_KIND_VOLUME, "", attachment->volume_name);
 
         if (volume && volume->driver)
-            count_volume(counted, attachment->driver, volume->handle);
+            count_volume(counted,
+                         (struct pr_attached_volume){ attachment->driver, volume->handle, false },
+                         1);
     }
     counted->unnamed = pr_add_capped(counted->unnamed, (int64_t)(counted->known_count - of_pods));
     counted->known_count = of_pods;
 }
 
-static void count_node(struct volume_count *counted, const struct pr_attacher *attacher,
-                       uint32_t set, pr_node_id id)
+static void count_node(struct volume_count *counted, struct pr_attacher *attacher, uint32_t set,
+                       pr_node_id id)
 {
     const struct pr_cycle *cycle = attacher->cycle;
     const struct pr_node *node = &cycle->cluster->nodes[id];
 
     for (size_t i = 0; i < node->occupant_count; i++)
         if (pr_cycle_counts_role(cycle, node->occupants[i].role))
-            count_pods(counted, node->occupants[i].footprint, node->occupants[i].count);
+            count_pods(counted, cycle->cluster, node->occupants[i].footprint,
+                       node->occupants[i].count);
     for (size_t i = 0; i < node->nominee_count; i++)
         if (pr_cycle_counts_nominee(cycle, set, &node->nominees[i]))
-            count_pods(counted, node->nominees[i].footprint, 1);
+            count_pods(counted, cycle->cluster, node->nominees[i].footprint, 1);
     count_attachments(counted, attacher, id);
     for (uint32_t assumed = cycle->first_assumed[id]; assumed;
          assumed = cycle->assumed_pods[assumed - 1].next) {
         const struct pr_assignment *assignment = &cycle->assumed_pods[assumed - 1].assignment;
 
-        count_pods(counted, cycle->sets[assignment->set].pod_info->footprint, assignment->count);
+        count_set(counted, attacher, assignment->set, assignment->count);
     }
 }
 
-static int64_t room_for_driver(const struct pr_attacher *attacher, struct pr_assignment assignment,
-                               const struct pr_attach_limit *limit)
+/* Without `exact` it is a lower bound, which is enough for a node that is far from its limit. */
+static int64_t room_for_driver(struct pr_attacher *attacher, struct pr_assignment assignment,
+                               const struct pr_attach_limit *limit, bool exact)
 {
-    const struct pr_footprint *pod = attacher->cycle->sets[assignment.set].pod_info->footprint;
-    struct volume_count counted = { .cluster = attacher->cycle->cluster, .driver = limit->driver };
-    int64_t per_pod, left;
-    size_t before;
+    struct volume_count named = { limit->driver, .most = SIZE_MAX }, all = named, counted = named;
 
-    count_pods(&counted, pod, 1);
-    per_pod = counted.unnamed;
-    if (!per_pod && !counted.known_count)
+    count_set(&named, attacher, assignment.set, 0);
+    count_set(&all, attacher, assignment.set, 1);
+    if (!all.unnamed)
         return assignment.count;
-    counted.known_count = 0;
-    counted.unnamed = 0;
+    int64_t per_pod = all.unnamed - named.unnamed;
+
+    counted.exact = exact;
     count_node(&counted, attacher, assignment.set, assignment.node);
-    before = counted.known_count;
-    count_pods(&counted, pod, 0);
+    size_t before = counted.known_count;
+
+    counted.most = PR_MAX(before, (size_t)limit->count);
+    count_set(&counted, attacher, assignment.set, 0);
     free((void *)counted.known);
     /* A pod that adds no volume passes even on a node that is over its limit. */
-    if (!per_pod && counted.known_count == before)
+    if (exact && !per_pod && counted.known_count == before)
         return assignment.count;
-    left = limit->count - pr_add_capped((int64_t)counted.known_count, counted.unnamed);
+    int64_t left = limit->count - pr_add_capped((int64_t)counted.known_count, counted.unnamed);
+
     if (left < 0)
         return 0;
     return per_pod ? PR_MIN(assignment.count, left / per_pod) : assignment.count;
@@ -178,17 +214,17 @@ static bool lists_driver(const struct pr_csi_node *node, const char *driver)
 static bool uses_driver(const struct pr_cluster *cluster, const struct pr_footprint *pod,
                         const char *driver)
 {
-    struct volume_count counted = { .cluster = cluster, .driver = driver };
+    struct volume_count counted = { .driver = driver };
 
-    count_pods(&counted, pod, 1);
-    free((void *)counted.known);
-    return counted.known_count || counted.unnamed;
+    count_pods(&counted, cluster, pod, 1);
+    return counted.unnamed;
 }
 
 /* A driver of the pod's volumes that must be on the node and is not, or NULL. */
-static const char *missing_driver(const struct pr_cycle *cycle, struct pr_assignment assignment,
+static const char *missing_driver(struct pr_attacher *attacher, struct pr_assignment assignment,
                                   const struct pr_csi_node *node)
 {
+    const struct pr_cycle *cycle = attacher->cycle;
     const struct pr_objects *drivers = &cycle->cluster->objects[PR_KIND_CSI_DRIVER];
 
     /* A node that is yet to come gets its drivers when it starts. */
@@ -196,11 +232,12 @@ static const char *missing_driver(const struct pr_cycle *cycle, struct pr_assign
         return NULL;
     for (size_t i = 0; i < drivers->count; i++) {
         const struct pr_csi_driver *driver = drivers->items[i];
-        const char *name = driver->meta.name;
+        struct volume_count counted = { .driver = driver->meta.name };
 
-        if (driver->required_on_node && !lists_driver(node, name) &&
-            uses_driver(cycle->cluster, cycle->sets[assignment.set].pod_info->footprint, name))
-            return name;
+        if (driver->required_on_node && !lists_driver(node, counted.driver))
+            count_set(&counted, attacher, assignment.set, 1);
+        if (counted.unnamed)
+            return counted.driver;
     }
     return NULL;
 }
@@ -209,8 +246,7 @@ int64_t pr_attach_room(struct pr_attacher *attacher, struct pr_assignment assign
                        struct pr_status *status)
 {
     const struct pr_csi_node *node = pr_node_csi(attacher->cycle->cluster, assignment.node);
-    const char *missing =
-        assignment.count ? missing_driver(attacher->cycle, assignment, node) : NULL;
+    const char *missing = assignment.count ? missing_driver(attacher, assignment, node) : NULL;
 
     if (missing) {
         *status = pr_filter_status(&NO_DRIVER, missing);
@@ -221,7 +257,8 @@ int64_t pr_attach_room(struct pr_attacher *attacher, struct pr_assignment assign
             continue;
         if (!attacher->first_attachment)
             chain_attachments(attacher);
-        assignment.count = room_for_driver(attacher, assignment, &node->limits[i]);
+        if (room_for_driver(attacher, assignment, &node->limits[i], false) < assignment.count)
+            assignment.count = room_for_driver(attacher, assignment, &node->limits[i], true);
         if (!assignment.count)
             *status = pr_filter_status(&ATTACH_LIMIT, node->limits[i].driver);
     }

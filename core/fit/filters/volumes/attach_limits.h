@@ -10,6 +10,7 @@ struct pr_attacher {
     /* The cluster's VolumeAttachments, chained by node once needed: an index plus 1, or 0. */
     uint32_t *first_attachment;
     uint32_t *next_attachment;
+    struct pr_attached_volume *of_set[PR_MAX_POD_SETS]; /* once needed: one for each mount */
 };
 
 void pr_attacher_free(struct pr_attacher *attacher);

@@ -77,11 +77,9 @@ bool pr_volume_reaches(const struct pr_volume *volume, const struct pr_node *nod
     return true;
 }
 
-static bool is_reserved_for(const struct pr_volume *volume, const struct pr_unbound_claim *unbound)
+static bool is_reserved_for(const struct pr_volume *volume, const struct pr_claim *claim)
 {
-    const struct pr_claim *claim = unbound->claim;
-
-    return !unbound->per_pod && volume->claim_name == claim->meta.name &&
+    return volume->claim_name == claim->meta.name &&
            volume->claim_namespace == claim->meta.namespace_name &&
            (!volume->claim_uid || volume->claim_uid == claim->uid);
 }
@@ -93,83 +91,60 @@ static bool could_hold(const struct pr_volume *volume, const struct pr_claim *cl
            !volume->deleting;
 }
 
-static bool is_free_for(const struct pr_volume *volume, const struct pr_claim *claim)
+static bool is_selected(const struct pr_volume *volume, const struct pr_claim *claim)
 {
-    return volume->available && !volume->claim_name &&
-           (volume->access_modes & claim->access_modes) == claim->access_modes &&
+    return (volume->access_modes & claim->access_modes) == claim->access_modes &&
            (!claim->selector || pr_selector_matches(claim->selector, volume->labels));
 }
 
-static struct pr_required_label required_label_of(const struct pr_selector *selector)
+static void add_volume(struct pr_storage_list *list, const struct pr_volume *volume, size_t index)
 {
-    const struct pr_requirement *first = selector->count ? selector->requirements : NULL;
+    const struct pr_node_selector *nodes = volume->node_affinity;
 
-    if (first && first->op == PR_OP_IN && first->value_count == 1)
-        return (struct pr_required_label){ first->key, first->values[0] };
-    return (struct pr_required_label){ NULL, NULL };
+    pr_storage_list_add(list, nodes && nodes->count == 1 ? &nodes->terms->labels : NULL, volume,
+                        index);
 }
 
-/* `known` is the node's label that was last looked up; start from two NULLs. */
-static bool has_label(const struct pr_node *node, struct pr_required_label label,
-                      struct pr_required_label *known)
+/* Once for all claims, whose own lists then need no sorting. */
+static void list_storage(struct pr_binder *binder)
 {
-    if (label.key != known->key)
-        *known = (struct pr_required_label){ label.key, pr_labels_get(node->labels, label.key) };
-    return label.value == known->value;
-}
+    const struct pr_objects *volumes = &binder->cluster->objects[PR_KIND_VOLUME];
+    const struct pr_objects *capacities = &binder->cluster->objects[PR_KIND_STORAGE_CAPACITY];
 
-static void add_candidate(struct pr_unbound_claim *unbound, const struct pr_volume *volume,
-                          size_t index)
-{
-    struct pr_volume_candidate candidate = { .volume = volume, .index = index };
+    for (size_t i = 0; i < volumes->count; i++) {
+        const struct pr_volume *volume = volumes->items[i];
 
-    if (volume->node_affinity && volume->node_affinity->count == 1)
-        candidate.label = required_label_of(&volume->node_affinity->terms[0].labels);
-    PR_APPEND(unbound->candidates, unbound->candidate_count) = candidate;
-}
-
-static void find_capacities(const struct pr_cluster *cluster, struct pr_unbound_claim *unbound)
-{
-    const struct pr_objects *all = &cluster->objects[PR_KIND_STORAGE_CAPACITY];
-
-    for (size_t i = 0; i < all->count; i++) {
-        const struct pr_storage_capacity *capacity = all->items[i];
-
-        if (capacity->class_name == unbound->claim->class_name && capacity->nodes &&
-            capacity->largest >= unbound->claim->request)
-            PR_APPEND(unbound->capacities, unbound->capacity_count) =
-                (struct pr_usable_capacity){ capacity->nodes, required_label_of(capacity->nodes) };
+        if (volume->available && !volume->claim_name)
+            add_volume(&binder->free_volumes, volume, i);
     }
+    for (size_t i = 0; i < capacities->count; i++) {
+        const struct pr_storage_capacity *capacity = capacities->items[i];
+
+        if (capacity->nodes)
+            pr_storage_list_add(&binder->capacities, capacity->nodes, NULL, i);
+    }
+    pr_storage_list_sort(&binder->free_volumes);
+    pr_storage_list_sort(&binder->capacities);
 }
 
-static int compare_candidates(const void *left, const void *right)
+static void find_volumes(const struct pr_binder *binder, struct pr_unbound_claim *unbound)
 {
-    const struct pr_volume_candidate *a = left, *b = right;
+    const struct pr_objects *all = &binder->cluster->objects[PR_KIND_VOLUME];
 
-    if (a->volume->capacity != b->volume->capacity)
-        return a->volume->capacity < b->volume->capacity ? -1 : 1;
-    return a->index < b->index ? -1 : a->index > b->index;
-}
-
-static void find_candidates(const struct pr_binder *binder, struct pr_unbound_claim *unbound)
-{
-    for (size_t i = 0; i < binder->cluster->objects[PR_KIND_VOLUME].count; i++) {
-        const struct pr_volume *volume = binder->cluster->objects[PR_KIND_VOLUME].items[i];
-
-        if (!could_hold(volume, unbound->claim))
-            continue;
-        if (is_reserved_for(volume, unbound)) {
-            unbound->candidate_count = 0;
+    for (size_t i = 0; !unbound->per_pod && i < all->count; i++) {
+        if (is_reserved_for(all->items[i], unbound->claim) &&
+            could_hold(all->items[i], unbound->claim)) {
             unbound->provisions = false;
-            add_candidate(unbound, volume, i);
+            add_volume(&unbound->volumes, all->items[i], i);
             return;
         }
-        if (is_free_for(volume, unbound->claim))
-            add_candidate(unbound, volume, i);
     }
-    if (unbound->candidate_count)
-        qsort(unbound->candidates, unbound->candidate_count, sizeof *unbound->candidates,
-              compare_candidates);
+    for (size_t i = 0; i < binder->free_volumes.count; i++) {
+        const struct pr_storage_item *item = &binder->free_volumes.items[i];
+
+        if (could_hold(item->volume, unbound->claim) && is_selected(item->volume, unbound->claim))
+            PR_APPEND(unbound->volumes.items, unbound->volumes.count) = *item;
+    }
 }
 
 struct pr_unbound_claim *pr_binder_add_claim(struct pr_binder *binder, const struct pr_claim *claim,
@@ -193,11 +168,11 @@ struct pr_unbound_claim *pr_binder_add_claim(struct pr_binder *binder, const str
         unbound->provisions = storage_class->provisions;
         unbound->tracks_capacity = driver && driver->tracks_capacity;
     }
-    if (unbound->tracks_capacity)
-        find_capacities(binder->cluster, unbound);
+    if (!binder->claim_count)
+        list_storage(binder);
     /* A claim that is bound at once takes its volume with no regard to the pod's node. */
     if (!claim->selected_node && storage_class && storage_class->waits_for_consumer)
-        find_candidates(binder, unbound);
+        find_volumes(binder, unbound);
     PR_APPEND(binder->claims, binder->claim_count) = unbound;
     return unbound;
 }
@@ -205,57 +180,71 @@ struct pr_unbound_claim *pr_binder_add_claim(struct pr_binder *binder, const str
 void pr_binder_free(struct pr_binder *binder)
 {
     for (size_t i = 0; i < binder->claim_count; i++) {
-        free(binder->claims[i]->candidates);
-        free(binder->claims[i]->capacities);
+        free(binder->claims[i]->volumes.items);
         free(binder->claims[i]);
     }
     free((void *)binder->claims);
+    free(binder->free_volumes.items);
+    free(binder->capacities.items);
     free(binder->log);
     pr_bitmap_free(&binder->taken);
 }
 
-static bool has_capacity(const struct pr_unbound_claim *unbound, const struct pr_node *node)
+static bool has_capacity(const struct pr_binder *binder, const struct pr_unbound_claim *unbound,
+                         const struct pr_node *node)
 {
-    struct pr_required_label known = { NULL, NULL };
+    struct pr_storage_range range = { 0 };
 
     for (size_t i = 0; node->storage && i < node->storage->capacity_count; i++)
         if (node->storage->capacities[i].class_name == unbound->claim->class_name &&
             node->storage->capacities[i].largest >= unbound->claim->request)
             return true;
-    for (size_t i = 0; i < unbound->capacity_count; i++)
-        if (has_label(node, unbound->capacities[i].label, &known) &&
-            pr_selector_matches(unbound->capacities[i].nodes, node->labels))
-            return true;
+    while (pr_storage_list_next(&binder->capacities, node, &range)) {
+        for (size_t i = range.start; i < range.end; i++) {
+            const struct pr_storage_capacity *capacity =
+                binder->cluster->objects[PR_KIND_STORAGE_CAPACITY]
+                    .items[binder->capacities.items[i].index];
+
+            if (capacity->class_name == unbound->claim->class_name &&
+                capacity->largest >= unbound->claim->request &&
+                pr_selector_matches(capacity->nodes, node->labels))
+                return true;
+        }
+    }
     return false;
 }
 
-static bool can_provision(const struct pr_unbound_claim *unbound, const struct pr_node *node)
+static bool can_provision(const struct pr_binder *binder, const struct pr_unbound_claim *unbound,
+                          const struct pr_node *node)
 {
     return unbound->provisions &&
            (!unbound->claim->selected_node || unbound->claim->selected_node == node->name) &&
            pr_node_selector_matches(unbound->storage_class->topologies, node->name, node->labels) &&
-           (!unbound->tracks_capacity || has_capacity(unbound, node));
+           (!unbound->tracks_capacity || has_capacity(binder, unbound, node));
 }
 
-static inline bool is_available(const struct pr_binder *binder,
-                                const struct pr_volume_candidate *candidate,
-                                const struct pr_node *node, struct pr_required_label *known)
+/* The smallest volume, or the largest, that is not taken and that the node's labels allow. */
+static const struct pr_storage_item *choose_volume(const struct pr_binder *binder,
+                                                   const struct pr_storage_list *volumes,
+                                                   const struct pr_node *node, bool largest)
 {
-    return has_label(node, candidate->label, known) &&
-           !pr_bitmap_has(&binder->taken, (uint32_t)candidate->index) &&
-           pr_node_selector_matches(candidate->volume->node_affinity, node->name, node->labels);
-}
+    const struct pr_storage_item *best = NULL;
+    struct pr_storage_range range = { 0 };
 
-static const struct pr_volume_candidate *best_candidate(const struct pr_binder *binder,
-                                                        const struct pr_unbound_claim *unbound,
-                                                        const struct pr_node *node)
-{
-    struct pr_required_label known = { NULL, NULL };
+    while (pr_storage_list_next(volumes, node, &range)) {
+        for (size_t i = 0; i < range.end - range.start; i++) {
+            const struct pr_storage_item *item =
+                &volumes->items[largest ? range.end - 1 - i : range.start + i];
 
-    for (size_t i = 0; i < unbound->candidate_count; i++)
-        if (is_available(binder, &unbound->candidates[i], node, &known))
-            return &unbound->candidates[i];
-    return NULL;
+            if (pr_bitmap_has(&binder->taken, (uint32_t)item->index) ||
+                !pr_node_selector_matches(item->volume->node_affinity, node->name, node->labels))
+                continue;
+            if (!best || pr_storage_item_is_smaller(item, best) != largest)
+                best = item;
+            break;
+        }
+    }
+    return best;
 }
 
 static bool bind_claim(struct pr_binder *binder, struct pr_unbound_claim *unbound, pr_node_id id,
@@ -263,14 +252,14 @@ static bool bind_claim(struct pr_binder *binder, struct pr_unbound_claim *unboun
 {
     const struct pr_node *node = &binder->cluster->nodes[id];
     struct pr_binding binding = { step, NO_VOLUME, NULL };
-    const struct pr_volume_candidate *candidate;
+    const struct pr_storage_item *candidate;
 
     /* Which other nodes a provisioned volume will reach is not known until it exists. */
     if (unbound->node != PR_NO_NODE)
         return unbound->node == id || (unbound->volume && pr_volume_reaches(unbound->volume, node));
-    candidate = best_candidate(binder, unbound, node);
+    candidate = choose_volume(binder, &unbound->volumes, node, false);
     if (candidate ? !unbound->per_pod && !pr_volume_reaches(candidate->volume, node)
-                  : !can_provision(unbound, node))
+                  : !can_provision(binder, unbound, node))
         return false;
     if (candidate) {
         binding.volume = candidate->index;
@@ -324,17 +313,17 @@ static void assume_ephemeral(struct pr_binder *binder, const char *class_name,
                              const struct pr_node *node, int64_t count)
 {
     const struct pr_unbound_claim *widest = NULL;
-    struct pr_required_label known = { NULL, NULL };
 
     for (size_t i = 0; i < binder->claim_count; i++)
         if (binder->claims[i]->claim->class_name == class_name &&
-            (!widest || binder->claims[i]->candidate_count > widest->candidate_count))
+            (!widest || binder->claims[i]->volumes.count > widest->volumes.count))
             widest = binder->claims[i];
-    for (size_t i = widest ? widest->candidate_count : 0; i > 0 && count > 0; i--) {
-        if (is_available(binder, &widest->candidates[i - 1], node, &known)) {
-            pr_bitmap_set(&binder->taken, (uint32_t)widest->candidates[i - 1].index);
-            count--;
-        }
+    for (; widest && count > 0; count--) {
+        const struct pr_storage_item *largest = choose_volume(binder, &widest->volumes, node, true);
+
+        if (!largest)
+            return;
+        pr_bitmap_set(&binder->taken, (uint32_t)largest->index);
     }
 }
 

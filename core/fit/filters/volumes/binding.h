@@ -2,28 +2,7 @@
 #ifndef PR_FIT_FILTERS_VOLUMES_BINDING_H
 #define PR_FIT_FILTERS_VOLUMES_BINDING_H
 
-#include "fit/fit.h"
-#include "fit/status.h"
-
-/* One label that a selector needs on a node, or two NULLs. Local storage has an object for each
- * node, and this rules out all but one of them without running their selectors. */
-struct pr_required_label {
-    const char *key;
-    const char *value;
-};
-
-/* A CSIStorageCapacity that is large enough for a claim. */
-struct pr_usable_capacity {
-    const struct pr_selector *nodes;
-    struct pr_required_label label;
-};
-
-/* A free volume that suits a claim, on the nodes that it can reach. */
-struct pr_volume_candidate {
-    const struct pr_volume *volume;
-    size_t index; /* among the cluster's volumes */
-    struct pr_required_label label;
-};
+#include "fit/filters/volumes/storage_list.h"
 
 struct pr_unbound_claim {
     const struct pr_claim *claim;
@@ -31,10 +10,7 @@ struct pr_unbound_claim {
     bool per_pod;                                 /* of an ephemeral volume */
     bool provisions;
     bool tracks_capacity;
-    struct pr_usable_capacity *capacities;
-    size_t capacity_count;
-    struct pr_volume_candidate *candidates; /* smallest first */
-    size_t candidate_count;
+    struct pr_storage_list volumes; /* that are free, and suit it */
     /* For a claim that pods share: the first one's node, and the volume that it took, if any. */
     pr_node_id node;
     const struct pr_volume *volume;
@@ -45,7 +21,8 @@ struct pr_binder {
     const struct pr_cluster *cluster;
     struct pr_unbound_claim **claims;
     size_t claim_count;
-    struct pr_bitmap taken; /* volumes, by index */
+    struct pr_storage_list free_volumes, capacities; /* listed for the first claim */
+    struct pr_bitmap taken;                          /* volumes, by index */
     struct pr_binding *log;
     size_t log_count;
 };

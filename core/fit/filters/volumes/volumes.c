@@ -7,6 +7,12 @@
 /* Later than any step of a cycle. */
 #define DRY_RUN SIZE_MAX
 
+/* In the budget's units, on one node. */
+enum {
+    EFFORT_PER_NODE = 8,
+    EFFORT_PER_UNBOUND_CLAIM = 16,
+};
+
 static const struct pr_node_selector *affinity_of_volume(const struct pr_cluster *cluster,
                                                          const struct pr_pod_info *pod_info,
                                                          const char *claim_name)
@@ -49,6 +55,7 @@ struct set_claims {
 
 struct volumes {
     const struct pr_cluster *cluster;
+    struct pr_cycle *cycle;
     struct set_claims sets[PR_MAX_POD_SETS];
     struct pr_binder binder;
     struct pr_attacher attacher;
@@ -118,7 +125,7 @@ static unsigned traits(const void *state, uint32_t set)
     for (size_t i = 0; i < claims->unbound_count; i++) {
         const struct pr_unbound_claim *unbound = claims->unbound[i];
 
-        if (!unbound->per_pod || unbound->candidate_count)
+        if (!unbound->per_pod || unbound->volumes.count)
             found |= PR_ORDER_MATTERS;
         if (!unbound->per_pod && unbound->node == PR_NO_NODE)
             found |= PR_FIRST_POD_DECIDES;
@@ -132,7 +139,7 @@ static void *prefilter(struct pr_cycle *cycle)
     unsigned found = 0;
 
     volumes->cluster = volumes->binder.cluster = cycle->cluster;
-    volumes->attacher.cycle = cycle;
+    volumes->attacher.cycle = volumes->cycle = cycle;
     for (uint32_t set = 0; set < cycle->set_count; set++) {
         const struct pr_pod_info *pod_info = cycle->sets[set].pod_info;
 
@@ -140,6 +147,8 @@ static void *prefilter(struct pr_cycle *cycle)
             read_claims(volumes, &volumes->sets[set], pod_info);
         found |= traits(volumes, set);
     }
+    (void)pr_cycle_spend(cycle, volumes->binder.claim_count *
+                                    cycle->cluster->objects[PR_KIND_VOLUME].count);
     if (found & PR_ORDER_MATTERS && !cycle->emptied)
         pr_binder_assume_bookings(&volumes->binder);
     return volumes;
@@ -178,6 +187,8 @@ static int64_t filter(void *state, struct pr_assignment assignment, struct pr_st
 
     if (!claims->any)
         return assignment.count;
+    (void)pr_cycle_spend(volumes->cycle, EFFORT_PER_NODE + claims->bound_count +
+                                             EFFORT_PER_UNBOUND_CLAIM * claims->unbound_count);
     assignment.count = pr_binder_bind(&volumes->binder, claims->unbound, claims->unbound_count,
                                       assignment, DRY_RUN, status);
     pr_binder_undo(&volumes->binder, DRY_RUN);
