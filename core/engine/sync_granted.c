@@ -12,6 +12,7 @@
 #include "requests/grace.h"
 #include "requests/job.h"
 #include "requests/ledger_sync.h"
+#include "requests/limits.h"
 #include "requests/queueing.h"
 #include "requests/unlisted_groups.h"
 #include "requests/unreadable.h"

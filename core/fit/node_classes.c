@@ -20,7 +20,8 @@ struct pr_node_classes pr_node_classes_start(const struct pr_cluster *cluster,
                                              const struct pr_pod_info *pod_info)
 {
     return (struct pr_node_classes){ cluster, pod_info,
-                                     .answers = pr_alloc(cluster->node_limit + 1) };
+                                     .answers = pr_alloc(cluster->node_limit + 1),
+                                     .effort = pr_node_selector_cost(pod_info->node_affinity) };
 }
 
 void pr_node_classes_free(struct pr_node_classes *node_classes)

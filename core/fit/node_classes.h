@@ -16,6 +16,7 @@ struct pr_node_classes {
     uint32_t *node_class_of; /* by node id; NULL while each node is its own class */
     uint8_t *answers; /* by class: 0 until asked, then PR_NODE_CLASSES_ADMITS plus the reason */
     size_t asked;
+    size_t effort; /* of an answer that is not cached, for the budget */
 };
 
 struct pr_node_classes pr_node_classes_start(const struct pr_cluster *cluster,

@@ -133,9 +133,11 @@ int64_t pr_room(struct pr_cycle *cycle, uint32_t set, pr_node_id node, int64_t l
 {
     struct pr_cycle_set *pods = &cycle->sets[set];
     struct pr_status status;
+    size_t asking =
+        *pr_node_classes_answer(&pods->node_classes, node) ? 0 : pods->node_classes.effort;
 
     cycle->work++;
-    if (pr_cycle_spend(cycle, 1 + pods->rule_count + cycle->resource_view_count) ||
+    if (pr_cycle_spend(cycle, 1 + asking + pods->rule_count + cycle->resource_view_count) ||
         pr_node_classes_reason(&pods->node_classes, node))
         return 0;
     for (size_t i = 0; i < pods->rule_count && limit > 0; i++) {

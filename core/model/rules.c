@@ -10,11 +10,13 @@
 #include "model/pool.h"
 
 enum {
-    LOAD_COUNTERS = 1024
+    LOAD_COUNTERS = 1024,
+    HALF = 32, /* of a hash's bits */
 };
 
 /* Each term is filed under one thing that it needs of a node: see hash_label(). */
 struct pr_term_index {
+    size_t cost; /* see pr_node_selector_cost() */
     size_t count;
     struct pr_keyed entries[];
 };
@@ -43,10 +45,32 @@ static bool term_matches(const struct pr_node_term *term, const char *node_name,
            pr_selector_matches(&term->labels, labels);
 }
 
-/* A NULL key stands for the node's name, a NULL value for any, and both for any node. */
+/* A NULL key stands for the node's name, a NULL value for any, and both for any node. The values of
+ * one key share the upper half, so that they are sorted together. */
 static uint64_t hash_label(const char *key, const char *value)
 {
-    return pr_hash_mix(pr_hash_mix(0, (uintptr_t)key), (uintptr_t)value);
+    uint64_t of_key = pr_hash_mix(value != NULL, (uintptr_t)key);
+
+    return of_key << HALF | pr_hash_mix(of_key, (uintptr_t)value) >> HALF;
+}
+
+/* A node has one value of a key, so each key adds the cost of its dearest value. */
+static size_t cost_of(const struct pr_term_index *index, const struct pr_node_selector *selector)
+{
+    size_t total = 0, of_key = 0, of_value = 0;
+
+    for (size_t i = 0; i < index->count; i++) {
+        uint64_t change = i ? index->entries[i].key ^ index->entries[i - 1].key : 0;
+
+        if (change >> HALF) {
+            total += of_key;
+            of_key = 0;
+        }
+        of_value = (change ? 0 : of_value) +
+                   PR_MAX(selector->terms[index->entries[i].item].labels.count, 1);
+        of_key = PR_MAX(of_key, of_value);
+    }
+    return total + of_key;
 }
 
 /* The term's name, else the label under which the fewest terms are filed so far, by `loads`. */
@@ -96,26 +120,31 @@ const struct pr_term_index *pr_index_terms(const struct pr_node_selector *select
     for (; index->count < count; index->count++)
         index->entries[index->count] = entries[index->count];
     pr_sort_keyed(index->entries, count);
+    index->cost = cost_of(index, selector);
     free(entries);
     return index;
+}
+
+size_t pr_node_selector_cost(const struct pr_node_selector *selector)
+{
+    size_t cost = 0;
+
+    if (selector && selector->index)
+        return selector->index->cost;
+    for (size_t i = 0; selector && i < selector->count; i++)
+        cost += PR_MAX(selector->terms[i].labels.count, 1);
+    return cost;
 }
 
 static bool filed_term_matches(const struct pr_node_selector *selector, uint64_t hash,
                                const char *node_name, const struct pr_labels *labels)
 {
     const struct pr_term_index *index = selector->index;
-    size_t low = 0, high = index->count;
+    size_t at = 0;
 
-    while (low < high) {
-        size_t middle = low + (high - low) / 2;
-
-        if (index->entries[middle].key < hash)
-            low = middle + 1;
-        else
-            high = middle;
-    }
-    for (; low < index->count && index->entries[low].key == hash; low++)
-        if (term_matches(&selector->terms[index->entries[low].item], node_name, labels))
+    PR_LOWER_BOUND(at, index->count, index->entries[at].key < hash);
+    for (; at < index->count && index->entries[at].key == hash; at++)
+        if (term_matches(&selector->terms[index->entries[at].item], node_name, labels))
             return true;
     return false;
 }

@@ -24,6 +24,9 @@ struct pr_node_selector {
 const struct pr_term_index *pr_index_terms(const struct pr_node_selector *selector,
                                            struct pr_pool *pool);
 
+/* The most expressions in terms that the index cannot tell apart, which a node tries one by one. */
+size_t pr_node_selector_cost(const struct pr_node_selector *selector);
+
 bool pr_node_selector_matches(const struct pr_node_selector *selector, const char *node_name,
                               const struct pr_labels *labels);
 

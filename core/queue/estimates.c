@@ -46,6 +46,8 @@ static int64_t room_on(const struct simulation *simulation, const struct pr_job 
     int64_t most = pr_fit_most_on_node(timeline->cluster, job->sets[set].pod_info, node);
 
     timeline->work += 1 + timeline->cluster->nodes[node].expendable_count;
+    if (most)
+        timeline->work += pr_node_selector_cost(job->sets[set].pod_info->node_affinity);
     return PR_MIN(most, job->sets[set].count);
 }
 

@@ -12,6 +12,7 @@ libcore_a_SOURCES += \
 	core/requests/kept_room.c core/requests/kept_room.h \
 	core/requests/kind.h \
 	core/requests/ledger_sync.c core/requests/ledger_sync.h \
+	core/requests/limits.c core/requests/limits.h \
 	core/requests/nominees.c core/requests/nominees.h \
 	core/requests/order.c core/requests/order.h \
 	core/requests/outlook.c core/requests/outlook.h \

@@ -3,6 +3,7 @@
 #include "model/admission_scope.h"
 #include "requests/dry_runs.h"
 #include "requests/job.h"
+#include "requests/limits.h"
 
 /* How long the queue waits for dry runs, from when the first of those under way began. */
 static const pr_millis BLOCK_TIMEOUT = 100;

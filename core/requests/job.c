@@ -7,62 +7,18 @@
 #include "requests/consumers.h"
 #include "requests/consumption.h"
 #include "requests/holding.h"
+#include "requests/limits.h"
 #include "supply/autoscaler.h"
 
-enum {
-    /* A decision parses them all within one turn. Any one object that etcd stores is smaller. */
-    MAX_TEMPLATE_MIB = 2,
-};
-
-int pr_check_template_sizes(const struct pr_requests *requests, const struct pr_request *request,
-                            struct pr_error *err)
-{
-    size_t bytes = 0;
-
-    for (size_t i = 0; request->spec.set_count > 1 && i < request->spec.set_count; i++)
-        bytes += pr_template_terms(requests->cluster, request->booking.namespace_name,
-                                   request->spec.sets[i].template_name)
-                     .bytes;
-    if (bytes <= (size_t)MAX_TEMPLATE_MIB << 20)
-        return 0;
-    return pr_fail(err,
-                   "its pod sets' templates have %zu bytes of scheduling fields in all, and "
-                   "provreq judges at most %d MiB",
-                   bytes, MAX_TEMPLATE_MIB);
-}
-
-size_t pr_rule_count(const struct pr_pod_info *pod_info)
-{
-    return pod_info->affinity_count + pod_info->footprint->traits->anti_affinity_count +
-           pod_info->spread_count;
-}
-
-size_t pr_request_rule_count(const struct pr_request *request)
-{
-    size_t count = 0;
-
-    for (size_t i = 0; request->pod_infos && i < request->spec.set_count; i++)
-        count += pr_rule_count(request->pod_infos[i]);
-    return count;
-}
-
-static int check_limits(const struct pr_request *request, struct pr_error *err)
+static int check_topology(const struct pr_request *request, struct pr_error *err)
 {
     struct pr_topology_set sets[PR_MAX_POD_SETS];
-    size_t rules = pr_request_rule_count(request);
 
     for (size_t i = 0; i < request->spec.set_count; i++)
         sets[i] = (struct pr_topology_set){ request->spec.sets[i].template_name,
                                             request->pod_infos[i]->topology,
                                             request->spec.sets[i].count };
-    if (pr_topology_check_sets(sets, request->spec.set_count, err))
-        return -1;
-    if (rules <= PR_MAX_RULES)
-        return 0;
-    return pr_fail(err,
-                   "its pod sets have %zu required pod affinity terms, anti-affinity terms and "
-                   "topology spread constraints in all, and provreq judges at most %d",
-                   rules, PR_MAX_RULES);
+    return pr_topology_check_sets(sets, request->spec.set_count, err);
 }
 
 enum pr_pod_info_result pr_request_load_pod_infos(const struct pr_requests *requests,
@@ -88,7 +44,7 @@ enum pr_pod_info_result pr_request_load_pod_infos(const struct pr_requests *requ
         if (result != PR_POD_INFO_OK && result != PR_POD_INFO_PENDING)
             break;
     }
-    if (worst == PR_POD_INFO_OK && check_limits(request, err))
+    if (worst == PR_POD_INFO_OK && (check_topology(request, err) || pr_check_limits(request, err)))
         worst = PR_POD_INFO_UNJUDGED;
     if (worst != PR_POD_INFO_OK)
         pr_request_drop_pod_infos(request);

@@ -4,12 +4,6 @@
 
 #include "requests/requests.h"
 
-enum {
-    /* Verifying and explaining a result set up every rule within one turn of the loop, and a rule
-     * has a count for each node. */
-    PR_MAX_RULES = 128
-};
-
 struct pr_task {
     struct pr_pod_set sets[PR_MAX_POD_SETS];
     struct pr_pod_info *stand_ins[PR_MAX_POD_SETS];
@@ -19,14 +13,8 @@ struct pr_task {
     bool exact; /* every pod info is from its template */
 };
 
-/* Fails if the templates are too large to be parsed together. */
-int pr_check_template_sizes(const struct pr_requests *requests, const struct pr_request *request,
-                            struct pr_error *err);
 enum pr_pod_info_result pr_request_load_pod_infos(const struct pr_requests *requests,
                                                   struct pr_request *request, struct pr_error *err);
-/* Its pod affinity terms, anti-affinity terms and spread constraints; 0 without pod infos. */
-size_t pr_rule_count(const struct pr_pod_info *pod_info);
-size_t pr_request_rule_count(const struct pr_request *request);
 /* With its pod infos loaded: a record without places, and with its bound pods counted. */
 struct pr_record *pr_request_blank_record(const struct pr_requests *requests,
                                           const struct pr_request *request);

@@ -2,7 +2,7 @@
 
 #include "base/json.h"
 #include "fit/filters/filter.h"
-#include "requests/job.h"
+#include "requests/limits.h"
 
 static bool is_unreadable(const struct pr_requests *requests, enum pr_kind kind,
                           enum pr_needed_by by)
@@ -67,13 +67,6 @@ static void drop_unreadable_fields(const struct pr_requests *requests, json_t *s
     }
 }
 
-static void drop_rules(json_t *spec)
-{
-    (void)json_object_del(json_object_get(spec, "affinity"), "podAffinity");
-    (void)json_object_del(json_object_get(spec, "affinity"), "podAntiAffinity");
-    (void)json_object_del(spec, "topologySpreadConstraints");
-}
-
 /* The fields that can make a pod PR_POD_INFO_UNJUDGED. */
 static void drop_unjudged_fields(json_t *spec)
 {
@@ -98,10 +91,9 @@ static struct pr_pod_info *reduce(const struct pr_requests *requests,
         drop_unjudged_fields(spec);
         (void)pr_pod_info_of_spec(requests->cluster, namespace_name, pod, &pod_info, NULL);
     }
-    if (pod_info && pr_rule_count(pod_info) > PR_MAX_RULES / request->spec.set_count) {
+    if (pod_info && pr_drop_excess(spec, pod_info, request->spec.set_count)) {
         pr_pod_info_destroy(pod_info);
         pod_info = NULL;
-        drop_rules(spec);
         (void)pr_pod_info_of_spec(requests->cluster, namespace_name, pod, &pod_info, NULL);
     }
     return pod_info;

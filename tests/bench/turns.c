@@ -57,6 +57,7 @@ struct load {
     int resource_names;
     int node_keys;
     int topologies;
+    int volumes;              /* of each set; see loop_add_storage() */
     const char *selector;     /* of the claim template; NULL for no devices */
     const char *indexed_pods; /* or NULL; see loop_index_pods() */
     bool taints;              /* each node has its own */
@@ -149,7 +150,7 @@ static void add_listed_hosts(struct pr_buffer *spec, int set PR_UNUSED)
 static void add_unindexed_terms(struct pr_buffer *spec, const char *before, const char *after)
 {
     pr_buffer_puts(spec, NODE_TERMS);
-    for (int term = 1; term < NODES; term++)
+    for (int term = 1; term < 128; term++)
         pr_buffer_printf(spec, "{matchExpressions: [%s%d%s]},", before, NODES + term, after);
     pr_buffer_puts(spec, "{matchExpressions: [{key: k0, operator: NotIn, values: [v0]}]}]}}}");
 }
@@ -163,6 +164,31 @@ static void add_negative_terms(struct pr_buffer *spec, int set PR_UNUSED)
 {
     add_unindexed_terms(spec, "{key: " RIG_HOST ", operator: NotIn, values: [n",
                         "]}, {key: number, operator: DoesNotExist}");
+}
+
+/* Of each set, in the load that is being measured. */
+static int volume_count;
+
+static void add_claims(struct pr_buffer *spec, int set)
+{
+    pr_buffer_puts(spec, "volumes: [");
+    for (int i = 0; i < volume_count; i++)
+        pr_buffer_printf(spec, "{name: v%d, persistentVolumeClaim: {claimName: c%d}},", i,
+                         set * volume_count + i);
+    pr_buffer_puts(spec, "]");
+}
+
+/* The first is a local volume, and the others are provisioned. */
+static void add_ephemeral_volumes(struct pr_buffer *spec, int set PR_UNUSED)
+{
+    pr_buffer_puts(spec, "volumes: [");
+    for (int i = 0; i < volume_count; i++)
+        pr_buffer_printf(spec,
+                         "{name: v%d, ephemeral: {volumeClaimTemplate: {spec: {storageClassName:"
+                         " %s, accessModes: [ReadWriteOnce], resources: {requests: {storage:"
+                         " 1Gi}}}}}},",
+                         i, i ? "lvm" : "local");
+    pr_buffer_puts(spec, "]");
 }
 
 static void add_tolerations(struct pr_buffer *spec, int set PR_UNUSED)
@@ -238,12 +264,16 @@ static const struct load dear[] = {
       .job.add_to_spec = add_terms_by_name },
     { "32 sets of 5,000 node terms", JOB("check", POD("1"), 512, 32),
       .job.add_to_spec = add_terms_by_name },
-    { "4 sets of 5,000 Gt terms, granted", JOB("check", POD("8"), 4000, 4),
+    { "4 sets of 128 Gt terms, granted", JOB("check", POD("8"), 4000, 4),
       .job.add_to_spec = add_terms_by_number, .node_keys = 1, .rechecks = true },
-    { "2 sets of 5,000 NotIn terms, granted",
+    { "4 sets of 128 Gt terms, starving", JOB("check", POD("60"), 1000, 4),
+      .job.add_to_spec = add_terms_by_number, .node_keys = 1, .starves = true },
+    { "2 sets of 128 NotIn terms, starving", JOB("check", POD("8"), 16384, 2),
+      .job.add_to_spec = add_negative_terms, .node_keys = 1, .starves = true },
+    { "2 sets of 128 NotIn terms, granted",
       JOB("check", POD("8") SPREADS(OVER(RIG_HOST, "1", OWN_PODS)), 4000, 2),
       .job.add_to_spec = add_negative_terms, .node_keys = 1, .rechecks = true },
-    { "2 sets of 5,000 NotIn terms, refused", JOB("check", POD("30"), 4000, 2),
+    { "2 sets of 128 NotIn terms, refused", JOB("check", POD("30"), 4000, 2),
       .job.add_to_spec = add_negative_terms, .node_keys = 1 },
     { "topology: 32 sets require, granted", JOB("check", POD("1"), 512, 32),
       TOPOLOGY(REQUIRES("k14")), .rechecks = true },
@@ -270,6 +300,20 @@ static const struct load dear[] = {
       .rechecks = true },
     { "topology: 4,000 new nodes, preferred", JOB("buy", POD("3") NEW_NODES ONE_A_NODE, 4000, 1),
       TOPOLOGY(PREFERS("k1")), .groups = 60, .group_max = 100 },
+    { "volumes: 4 claims, on every node", JOB("check", POD("30"), 5000, 1),
+      .job.add_to_spec = add_claims, .volumes = 4, .rechecks = true },
+    { "volumes: 256 claims, on every node", JOB("check", POD("30"), 5000, 1),
+      .job.add_to_spec = add_claims, .volumes = 256, .rechecks = true },
+    { "volumes: 32 sets of 8 claims, granted", JOB("check", POD("1"), 2048, 32),
+      .job.add_to_spec = add_claims, .volumes = 8, .rechecks = true },
+    { "volumes: 32 sets of 8 claims, starving", JOB("check", POD("30"), 200, 32),
+      .job.add_to_spec = add_claims, .volumes = 8, .starves = true },
+    { "volumes: 2 ephemeral, granted", JOB("check", POD("1"), 10000, 1),
+      .job.add_to_spec = add_ephemeral_volumes, .volumes = 2, .rechecks = true },
+    { "volumes: 32 ephemeral, granted", JOB("check", POD("1"), 10000, 1),
+      .job.add_to_spec = add_ephemeral_volumes, .volumes = 32, .rechecks = true },
+    { "volumes: 8 sets of 4 ephemeral, starving", JOB("check", POD("1"), 1600, 8),
+      .job.add_to_spec = add_ephemeral_volumes, .volumes = 4, .starves = true },
     { "selector on 40,000 uuids", JOB("check", POD("1") CLAIM, 8, 1),
       .selector = UUID ".endsWith('7')" },
     { "costly selector on 40,000 uuids", JOB("check", POD("1") CLAIM, 8, 1),
@@ -314,12 +358,15 @@ struct cost {
 
 static void prepare_cluster(struct loop *loop, const struct load *load)
 {
+    volume_count = load->volumes;
     if (load->groups)
         loop_add_groups(loop, load->groups, load->group_max);
     if (load->node_keys)
         loop_label_nodes(loop, load->node_keys);
     if (load->topologies)
         loop_add_topologies(loop, load->topologies);
+    if (load->volumes)
+        loop_add_storage(loop, load->volumes * load->job.sets);
     if (load->taints)
         loop_taint_nodes(loop);
     if (load->selector)

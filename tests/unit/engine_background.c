@@ -343,6 +343,51 @@ START_TEST(rules_past_the_limit_fail_the_request_by_name)
 }
 END_TEST
 
+#define NODE_TERMS                                                                                 \
+    "affinity.nodeAffinity.requiredDuringSchedulingIgnoredDuringExecution.nodeSelectorTerms"
+#define TERM(fields) "{'matchExpressions':[{" fields "}]}"
+
+/* `most` items are judged, and one more is not unless there is no message. # is their number. */
+static const struct {
+    const char *list, *item;
+    int most;
+    const char *message;
+} limits[] = {
+    { NODE_TERMS, TERM("'key':'k#','operator':'DoesNotExist'"), 512, "513 node affinity expr" },
+    { NODE_TERMS, TERM("'key':'k#','operator':'In','values':['v']"), 512, "513 node affinity" },
+    { NODE_TERMS, TERM("'key':'k0','operator':'In','values':['v#']"), 2000, NULL },
+    { "volumes", "{'name':'v#','gcePersistentDisk':{'pdName':'d','readOnly':true}}", 256,
+      "257 volume claims and disks" },
+    { "volumes",
+      "{'name':'v#','ephemeral':{'volumeClaimTemplate':{'spec':{'resources':{'requests':{'storage'"
+      ":'1'}}}}}}",
+      32, "33 generic ephemeral volumes" },
+    { "volumes", "{'name':'v#','emptyDir':{}}", 2000, NULL },
+};
+
+START_TEST(what_costs_work_on_every_node_is_limited_by_name)
+{
+    const char *message = _i % 2 ? limits[_i / 2].message : NULL;
+    json_t *template =
+        with(a_template("small", 1), "'template':{'spec':{'volumes':[],'affinity':{'nodeAffinity':{"
+                                     "'requiredDuringSchedulingIgnoredDuringExecution':"
+                                     "{'nodeSelectorTerms':[]}}}}}");
+    json_t *list = pr_json_at(pr_json_at(template, "template.spec"), limits[_i / 2].list);
+    const char *item = limits[_i / 2].item, *number = strchr(item, '#');
+
+    for (int i = 0; i < limits[_i / 2].most + _i % 2; i++)
+        pr_json_append(list, parse("%.*s%d%s", (int)(number - item), item, i, number + 1));
+    if (strcmp(limits[_i / 2].list, NODE_TERMS) != 0)
+        json_object_del(pr_json_at(template, "template.spec"), "affinity");
+    rig_start(NULL, 0);
+    rig_put(PR_KIND_POD_TEMPLATE, template);
+    rig_ask("job", 1, "");
+    EXPECT_VERDICT("job", message ? "Failed=True FailedToCheckCapacity" : REFUSED);
+    ck_assert(!message || strstr(message_of(rig_request("job")), message));
+    rig_stop();
+}
+END_TEST
+
 /* Each set's template has a little under 1 MiB. */
 START_TEST(templates_past_the_limit_fail_the_request_by_name)
 {
@@ -382,6 +427,7 @@ static const struct {
     { "initContainers", "{'name':'i','resources':{'requests':{'cpu':'1m'}}}", 20000 },
     { "topologySpreadConstraints", OVER("pool"), 33 },
     { "tolerations", "{'key':'k','operator':'Gt','value':'1'}", 1 },
+    { "volumes", "{'name':'v','persistentVolumeClaim':{'claimName':'c'}}", 65 },
 };
 
 START_TEST(a_grant_that_cannot_be_judged_is_counted_by_its_resources)
@@ -515,6 +561,8 @@ void add_tests(TCase *tests)
                         2);
     tcase_add_test(tests, searches_take_turns_and_end_with_their_requests);
     tcase_add_loop_test(tests, rules_past_the_limit_fail_the_request_by_name, 0, 2);
+    tcase_add_loop_test(tests, what_costs_work_on_every_node_is_limited_by_name, 0,
+                        2 * PR_COUNT(limits));
     tcase_add_loop_test(tests, templates_past_the_limit_fail_the_request_by_name, 0, 2);
     tcase_add_test(tests, a_search_that_fails_is_tried_again);
     tcase_add_loop_test(tests, a_long_purchase_buys_the_same, 0, 2);
