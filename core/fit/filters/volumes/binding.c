@@ -160,7 +160,8 @@ struct pr_unbound_claim *pr_binder_add_claim(struct pr_binder *binder, const str
         if (binder->claims[i]->claim == claim)
             return binder->claims[i];
     unbound = pr_alloc(sizeof *unbound);
-    *unbound = (struct pr_unbound_claim){ claim, storage_class, per_pod, .node = PR_NO_NODE };
+    *unbound = (struct pr_unbound_claim){ claim, storage_class, per_pod,
+                                          .provisionable = PR_NO_NODE, .node = PR_NO_NODE };
     if (storage_class) {
         const struct pr_csi_driver *driver =
             pr_cluster_object(binder->cluster, PR_KIND_CSI_DRIVER, "", storage_class->provisioner);
@@ -259,9 +260,11 @@ static bool bind_claim(struct pr_binder *binder, struct pr_unbound_claim *unboun
         return unbound->node == id || (unbound->volume && pr_volume_reaches(unbound->volume, node));
     candidate = choose_volume(binder, &unbound->volumes, node, false);
     if (candidate ? !unbound->per_pod && !pr_volume_reaches(candidate->volume, node)
-                  : !can_provision(binder, unbound, node))
+                  : id != unbound->provisionable && !can_provision(binder, unbound, node))
         return false;
-    if (candidate) {
+    if (!candidate) {
+        unbound->provisionable = id;
+    } else {
         binding.volume = candidate->index;
         pr_bitmap_set(&binder->taken, (uint32_t)candidate->index);
     }

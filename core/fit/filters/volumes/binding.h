@@ -10,6 +10,7 @@ struct pr_unbound_claim {
     bool per_pod;                                 /* of an ephemeral volume */
     bool provisions;
     bool tracks_capacity;
+    pr_node_id provisionable;       /* the latest node on which it could be provisioned */
     struct pr_storage_list volumes; /* that are free, and suit it */
     /* For a claim that pods share: the first one's node, and the volume that it took, if any. */
     pr_node_id node;
