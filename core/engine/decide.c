@@ -193,6 +193,8 @@ bool pr_decision_begin(struct pr_engine *engine, struct pr_request *request,
         pr_record_destroy(record);
         return false;
     }
+    if (background)
+        background->began = decision->began;
     enum pr_kind unreadable = pr_unreadable_for_scale_up(engine->requests);
     struct pr_task *task = &decision->task;
     struct pr_call *call = &decision->call;

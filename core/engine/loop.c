@@ -118,9 +118,11 @@ static pr_millis work_off_queue(struct pr_engine *engine)
         pr_queue_fire_timers(engine->queue);
         pr_millis due = pr_refresh(engine, false);
         /* Resizes wait for the queue to empty, so that a burst makes one. */
-        if (!pr_queue_length(engine->queue) && engine->leading)
+        if (!pr_queue_length(engine->queue) && engine->leading) {
             due = pr_refresh(engine, true);
-
+            if (pr_queue_length(engine->queue) && pr_work_micros(engine) >= until)
+                break;
+        }
         struct pr_request *request = pr_queue_peek(engine->queue, 0);
         if (!request || engine->write_count == PR_MAX_WRITES)
             return due;
@@ -130,7 +132,8 @@ static pr_millis work_off_queue(struct pr_engine *engine)
         pr_queue_pop(engine->queue, &request->queued);
         reconcile(engine, request);
     }
-    (void)pr_refresh(engine, engine->leading && engine->now.steady >= engine->supply_sync_by);
+    (void)pr_refresh(engine, engine->leading && pr_queue_length(engine->queue) &&
+                                 engine->now.steady >= engine->supply_sync_by);
     return engine->now.steady;
 }
 

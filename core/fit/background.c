@@ -49,7 +49,7 @@ void pr_background_clear(struct pr_background *background)
 static uint64_t key_of(const struct pr_resumable *search)
 {
     const struct pr_job *job = search->job;
-    uint64_t key = pr_hash_mix(pr_hash_mix(search->kind, job->set_count), job->attempt);
+    uint64_t key = pr_hash_mix(search->kind, job->set_count);
 
     for (size_t set = 0; set < job->set_count; set++)
         key = pr_hash_mix(key, (uint64_t)job->sets[set].count);

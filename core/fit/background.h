@@ -23,6 +23,7 @@ struct pr_background {
                   void *data);
     struct pr_search_result *results;
     size_t result_count;
+    int64_t began; /* this turn of the decision, on the budget's clock */
     bool busy;     /* a search is running, or waits to */
     bool deferred; /* a search of this turn has no result yet, so the turn has no answer */
 };
@@ -38,7 +39,7 @@ void pr_background_clear(struct pr_background *background);
 
 enum pr_search_kind {
     PR_SEARCH_PLACE,
-    PR_SEARCH_WHEN_EMPTY,
+    PR_SEARCH_KEPT_NODES,
     PR_SEARCH_BUY,
     PR_SEARCH_BUY_PART,
 };

@@ -50,7 +50,6 @@ struct pr_job {
     struct pr_budget *cache_budget;
     /* Or NULL. With one, a search may be deferred, which voids its answer: see background.h. */
     struct pr_background *background;
-    size_t attempt; /* tells apart one decision's searches for the same pods on other candidates */
 };
 
 struct pr_assignment {

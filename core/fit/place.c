@@ -91,8 +91,7 @@ static bool may_buy(const struct pr_cluster *cluster, const struct pr_job *job)
 
 struct placing {
     struct pr_cluster *cluster;
-    struct pr_placement *placement; /* of pr_fit_place() */
-    struct pr_bitmap usable;        /* of pr_fit_when_empty() */
+    struct pr_placement *placement;
     bool whole;
 };
 
@@ -135,49 +134,16 @@ bool pr_fit_place(struct pr_cluster *cluster, const struct pr_job *job,
     return false;
 }
 
-static void run_emptying(void *data, const struct pr_job *job)
-{
-    struct placing *emptying = data;
-    struct pr_placement placement = { 0 };
-
-    emptying->whole = place_job(emptying->cluster, job, &placement, &emptying->usable);
-    pr_placement_free(&placement);
-}
-
-static void save_emptying(void *data, struct pr_buffer *output)
-{
-    const struct placing *emptying = data;
-
-    pr_save_number(output, emptying->whole);
-    PR_BITMAP_EACH (node, &emptying->usable)
-        pr_save_text(output, pr_node_name(emptying->cluster, node));
-    pr_save_text(output, "");
-}
-
-/* The answer does not depend on the pods, so it needs no new check. */
-static bool resume_emptying(void *data, const struct pr_job *job, const char *saved)
-{
-    struct placing *emptying = data;
-
-    emptying->whole = pr_load_number(&saved);
-    while (*saved) {
-        pr_node_id node = pr_cluster_find_node(emptying->cluster, pr_load_text(&saved));
-
-        if (pr_bitmap_has(job->candidates, node))
-            pr_bitmap_set(&emptying->usable, node);
-    }
-    return true;
-}
-
 bool pr_fit_when_empty(struct pr_cluster *cluster, const struct pr_job *job,
                        struct pr_bitmap *usable)
 {
-    struct placing emptying = { .cluster = cluster };
-    bool answered = pr_background_search(&(struct pr_resumable){
-        PR_SEARCH_WHEN_EMPTY, job, &emptying, run_emptying, save_emptying, resume_emptying });
+    struct pr_placement placement = { 0 };
+    struct pr_bitmap found = { 0 };
+    bool whole = place_job(cluster, job, &placement, &found);
 
+    pr_placement_free(&placement);
     /* `usable` may be the job's own candidates, which have been read by now. */
     pr_bitmap_free(usable);
-    *usable = emptying.usable;
-    return answered && emptying.whole;
+    *usable = found;
+    return whole;
 }

@@ -3,12 +3,11 @@
 #include <stdlib.h>
 
 #include "base/alloc.h"
-#include "fit/background.h"
 #include "model/internal.h"
 
 enum {
     /* Draining more would hold up the loop, so such a job gets its nodes blindly. */
-    MAX_DRAINED_PODS = 25000,
+    MAX_DRAINED_PODS = 15000,
     MAX_SURPLUS_NODES = 64,
 };
 
@@ -191,20 +190,21 @@ static void keep_fewest(struct pr_cluster *cluster, struct pr_job job, struct pr
         qsort(ranked, count, sizeof *ranked, compare_loads);
     job.candidates = &chosen;
     /* `low` nodes are too few, and `high` will do. */
-    for (size_t low = 0, high = count; !pr_is_deferred(job.background);) {
-        job.attempt = PR_MAX(2 * low, 1);
-        if (job.attempt >= high && high - low <= MAX_SURPLUS_NODES)
+    for (size_t low = 0, high = count; !pr_budget_spend(job.budget, 0);) {
+        size_t tried = PR_MAX(2 * low, 1);
+
+        if (tried >= high && high - low <= MAX_SURPLUS_NODES)
             break;
-        if (job.attempt >= high)
-            job.attempt = low + (high - low) / 2;
+        if (tried >= high)
+            tried = low + (high - low) / 2;
         pr_bitmap_clear_all(&chosen);
-        for (size_t i = 0; i < job.attempt; i++)
+        for (size_t i = 0; i < tried; i++)
             pr_bitmap_set(&chosen, ranked[i].id);
         if (pr_fit_when_empty(cluster, &job, &usable)) {
             pr_bitmap_copy(nodes, &usable);
-            high = job.attempt;
+            high = tried;
         } else {
-            low = job.attempt;
+            low = tried;
         }
     }
     pr_bitmap_free(&chosen);
@@ -221,14 +221,12 @@ bool pr_keep_nodes_blindly(struct pr_cluster *cluster, const struct pr_job *job,
     pr_bitmap_copy(&before, &kept->nodes);
     pr_bitmap_and(&before, job->candidates);
     sticky.candidates = &before;
-    sticky.attempt = SIZE_MAX;
     kept->start = PR_NEVER;
     bool found = !pr_bitmap_is_empty(&before) && pr_fit_when_empty(cluster, &sticky, &kept->nodes);
 
-    if (!found && !pr_is_deferred(job->background) &&
-        pr_fit_when_empty(cluster, job, &kept->nodes)) {
+    if (!found && pr_fit_when_empty(cluster, job, &kept->nodes)) {
         keep_fewest(cluster, *job, &kept->nodes);
-        found = !pr_is_deferred(job->background);
+        found = true;
     }
     pr_bitmap_free(&before);
     return found;

@@ -15,8 +15,7 @@ struct pr_kept_nodes {
 bool pr_find_kept_nodes(struct pr_timeline *timeline, const struct pr_job *job,
                         struct pr_kept_nodes *kept);
 
-/* The same without a look at any pod's end, where a timeline cannot tell. The job's background may
- * be deferred. */
+/* The same without a look at any pod's end, where a timeline cannot tell. */
 bool pr_keep_nodes_blindly(struct pr_cluster *cluster, const struct pr_job *job,
                            struct pr_kept_nodes *kept);
 

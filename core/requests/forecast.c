@@ -35,6 +35,15 @@ static bool is_turn_spent(const struct pr_requests *requests)
     return requests->forecast.turn_work > WORK_PER_TURN;
 }
 
+/* Whether the decision has resumed a long search, or has taken as long as a search may. */
+static bool is_turn_long(const struct pr_background *background)
+{
+    const struct pr_budget *budget = background ? &background->budget : NULL;
+
+    return budget && (background->result_count ||
+                      budget->micros(budget->context) - background->began > budget->limit);
+}
+
 static void charge(struct pr_requests *requests, pr_millis *bucket, uint64_t work, unsigned rate)
 {
     *bucket = PR_MAX(*bucket, requests->now->steady) + (pr_millis)(work / rate) + 1;
@@ -126,41 +135,99 @@ static bool needs_devices(const struct pr_cluster *cluster, const struct pr_job 
     return false;
 }
 
+/* The search for a starving request's nodes. */
+struct keeping {
+    const struct pr_requests *requests;
+    const struct pr_bitmap *before; /* the nodes that are kept for it already */
+    bool is_deciding;
+    bool turn_is_long;
+    struct pr_kept_nodes kept;
+    bool found, is_blind;
+    uint64_t work;
+};
+
+static void run_keeping(void *data, const struct pr_job *job)
+{
+    struct keeping *keeping = data;
+    struct pr_cluster *cluster = keeping->requests->cluster;
+    struct pr_timeline timeline = { .work = pr_bitmap_count(pr_cluster_nodes(cluster)) };
+
+    /* A timeline cannot be interrupted, so it is not begun late in a turn. */
+    if (job->budget && keeping->turn_is_long) {
+        job->budget->spent = true;
+        return;
+    }
+    pr_bitmap_copy(&keeping->kept.nodes, keeping->before);
+    keeping->found = false;
+    if (pr_fit_could_hold(cluster, job)) {
+        open_timeline(keeping->requests, &timeline);
+        keeping->found = pr_find_kept_nodes(&timeline, job, &keeping->kept);
+        pr_timeline_close(&timeline);
+    }
+    keeping->work = timeline.work;
+    keeping->is_blind = !keeping->found && (timeline.gave_up || needs_devices(cluster, job));
+    if (keeping->is_blind && keeping->is_deciding) {
+        pr_bitmap_copy(&keeping->kept.nodes, keeping->before);
+        keeping->found = pr_keep_nodes_blindly(cluster, job, &keeping->kept);
+    }
+}
+
+static void save_keeping(void *data, struct pr_buffer *output)
+{
+    const struct keeping *keeping = data;
+
+    pr_save_number(output, keeping->found);
+    pr_save_number(output, keeping->kept.start);
+    pr_save_number(output, (int64_t)keeping->work);
+    PR_BITMAP_EACH (node, &keeping->kept.nodes)
+        pr_save_text(output, pr_node_name(keeping->requests->cluster, node));
+    pr_save_text(output, "");
+}
+
+/* Kept nodes promise nothing and are renewed, so they need no new check. */
+static bool resume_keeping(void *data, const struct pr_job *job, const char *saved)
+{
+    struct keeping *keeping = data;
+
+    keeping->found = pr_load_number(&saved);
+    keeping->kept.start = pr_load_number(&saved);
+    keeping->work = (uint64_t)pr_load_number(&saved);
+    while (*saved) {
+        pr_node_id node = pr_cluster_find_node(keeping->requests->cluster, pr_load_text(&saved));
+
+        if (pr_bitmap_has(job->candidates, node))
+            pr_bitmap_set(&keeping->kept.nodes, node);
+    }
+    return true;
+}
+
 /* Returns the work done. A search that may be long is left to the request's own decisions. */
 static uint64_t protect(struct pr_requests *requests, struct pr_request *request,
                         struct pr_background *background, bool is_deciding)
 {
     const struct pr_starving *starving = pr_queue_starving(requests->queue);
-    bool is_protected = starving && starving->entry == &request->queued;
-    struct pr_timeline timeline = { .work = pr_bitmap_count(pr_cluster_nodes(requests->cluster)) };
-    struct pr_kept_nodes kept = { 0 };
+    const struct pr_bitmap none = { 0 };
+    struct keeping keeping = {
+        .requests = requests,
+        .before = starving && starving->entry == &request->queued ? &starving->kept.nodes : &none,
+        .is_deciding = is_deciding,
+        .turn_is_long = is_turn_long(background),
+    };
     struct pr_task task;
-    bool found = false;
 
     start_task(requests, request, &task);
-    if (is_protected)
-        pr_bitmap_copy(&kept.nodes, &starving->kept.nodes);
-    if (pr_fit_could_hold(requests->cluster, &task.job)) {
-        open_timeline(requests, &timeline);
-        found = pr_find_kept_nodes(&timeline, &task.job, &kept);
-        pr_timeline_close(&timeline);
-    }
-    bool is_blind = !found && (timeline.gave_up || needs_devices(requests->cluster, &task.job));
+    task.job.background = background;
+    bool answered = pr_background_search(&(struct pr_resumable){
+        PR_SEARCH_KEPT_NODES, &task.job, &keeping, run_keeping, save_keeping, resume_keeping });
 
-    if (is_blind && is_deciding) {
-        if (is_protected)
-            pr_bitmap_copy(&kept.nodes, &starving->kept.nodes);
-        task.job.background = background;
-        found = pr_keep_nodes_blindly(requests->cluster, &task.job, &kept);
-    }
-    request->unprotectable = !found && (!is_blind || is_deciding) && !pr_is_deferred(background);
-    if (found)
-        pr_queue_protect(requests->queue, &request->queued, &kept);
+    request->unprotectable = answered && !keeping.found && (!keeping.is_blind || is_deciding);
+    if (answered && keeping.found)
+        pr_queue_protect(requests->queue, &request->queued, &keeping.kept);
     else if (request->unprotectable)
         pr_queue_unprotect(requests->queue, &request->queued);
-    pr_bitmap_free(&kept.nodes);
+    pr_bitmap_free(&keeping.kept.nodes);
     pr_task_clear(&task);
-    return timeline.work;
+    return keeping.work;
 }
 
 static void consider_starving(struct pr_requests *requests, struct pr_request *request,
@@ -299,8 +366,8 @@ void pr_forecast_note_refusal(struct pr_requests *requests, struct pr_request *r
     forecast->has_estimates |= is_announced;
     consider_starving(requests, request, background);
     /* This spares a second write. A time that is stored already is left to pr_forecast_run(),
-     * as is one whose turn has already resumed a long search. */
-    if (is_announced || is_turn_spent(requests) || (background && background->result_count) ||
+     * as is one whose turn is long already. */
+    if (is_announced || is_turn_spent(requests) || is_turn_long(background) ||
         forecast->estimating_one - BURST > requests->now->steady)
         return;
     struct head head = find_head(requests);

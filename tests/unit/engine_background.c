@@ -285,20 +285,29 @@ START_TEST(a_grant_that_is_never_placed_blocks_the_queue_only_for_a_time)
 }
 END_TEST
 
-static void search_at_once(struct pr_background *background, uint64_t key,
-                           pr_background_fn *function, void *data)
+/* Its placement takes one search, and the nodes to keep another. */
+START_TEST(nodes_are_kept_for_a_starving_request_after_a_long_search)
 {
-    struct pr_buffer output = { 0 };
+    struct pr_class_settings class = a_class("check-capacity.", "check-capacity");
 
-    function(data, &output);
-    pr_background_store(background, key, output.data, output.length);
-    pr_buffer_free(&output);
+    class.starvation_time = PR_MINUTE;
+    start();
+    rig_reconfigure(&class, 1);
+    rig_put(PR_KIND_POD, a_pod("leaver", "n0001", 1));
+    rig_put(PR_KIND_REQUEST,
+            with(a_request("long", "small", CPUS), "'metadata':{'creationTimestamp':'%s'}",
+                 pr_time_text(rig.now.wall - PR_HOUR).text));
+    finish(0, NULL);
+    EXPECT_VERDICT("long", REFUSED);
+    finish(1, NULL);
+    ck_assert_uint_eq(running(), 0);
+    ck_assert_uint_eq(pr_bitmap_count(&pr_queue_starving(rig.engine->queue)->kept.nodes), NODES);
+    rig_stop();
 }
+END_TEST
 
-START_TEST(each_long_search_for_nodes_to_keep_has_its_own_result)
+START_TEST(few_more_nodes_are_kept_than_a_job_needs)
 {
-    struct pr_background background = { .budget = { .micros = leap, .spent = true },
-                                        .start = search_at_once };
     json_t *template = a_template("whole", 4);
     struct pr_pod_info *pod = NULL;
     struct pr_kept_nodes kept = { 0 };
@@ -307,16 +316,13 @@ START_TEST(each_long_search_for_nodes_to_keep_has_its_own_result)
     ck_assert_int_eq(pr_pod_info_of_spec(rig.engine->cluster, NULL,
                                          json_object_get(template, "template"), &pod, NULL),
                      PR_POD_INFO_OK);
-    struct pr_job job = { &(struct pr_pod_set){ .pod_info = pod, .count = 600 }, 1,
-                          pr_cluster_ready_nodes(rig.engine->cluster), .background = &background };
+    struct pr_job job = { .sets = &(struct pr_pod_set){ .pod_info = pod, .count = 600 },
+                          .set_count = 1,
+                          .candidates = pr_cluster_ready_nodes(rig.engine->cluster) };
 
-    do {
-        background.deferred = false;
-        pr_bitmap_clear_all(&kept.nodes);
-    } while (!pr_keep_nodes_blindly(rig.engine->cluster, &job, &kept) && background.deferred);
+    ck_assert(pr_keep_nodes_blindly(rig.engine->cluster, &job, &kept));
     ck_assert_uint_eq(pr_bitmap_count(&kept.nodes), 640);
     pr_bitmap_free(&kept.nodes);
-    pr_background_clear(&background);
     pr_pod_info_destroy(pod);
     json_decref(template);
     rig_stop();
@@ -570,7 +576,8 @@ void add_tests(TCase *tests)
     tcase_add_loop_test(tests, a_grant_without_a_record_is_placed_in_the_background_and_first, 0,
                         2);
     tcase_add_test(tests, a_grant_that_is_never_placed_blocks_the_queue_only_for_a_time);
-    tcase_add_test(tests, each_long_search_for_nodes_to_keep_has_its_own_result);
+    tcase_add_test(tests, nodes_are_kept_for_a_starving_request_after_a_long_search);
+    tcase_add_test(tests, few_more_nodes_are_kept_than_a_job_needs);
     tcase_add_loop_test(tests, a_grant_that_cannot_be_judged_is_counted_by_its_resources, 0,
                         2 * PR_COUNT(excesses));
     tcase_add_test(tests, a_stored_grant_with_rules_past_the_limit_stays_booked);
