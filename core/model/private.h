@@ -18,7 +18,7 @@ struct pr_node_record {
 };
 
 enum {
-    PR_MAX_DICTIONARIES = 16
+    PR_MAX_DICTIONARIES = 32
 };
 
 struct pr_cluster_indexes {

@@ -421,7 +421,7 @@ bool pr_supply_buy(struct pr_supply *supply, const struct pr_purchase *purchase,
     pr_expander_open(expander, supply, &search.job);
     bool answered = pr_background_search(
         &(struct pr_resumable){ job.partial ? PR_SEARCH_BUY_PART : PR_SEARCH_BUY, &job, &search,
-                                run_search, save_search, resume_search });
+                                run_search, save_search, resume_search, NULL });
     bool whole = answered && best->whole;
 
     if (answered && !whole && supply->connected && why)

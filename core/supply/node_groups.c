@@ -61,6 +61,7 @@ static void destroy_node_group(struct pr_supply *supply, struct pr_node_group *n
     HASH_DEL(supply->node_groups, node_group);
     forget_group(node_group);
     json_decref(node_group->template);
+    json_decref(node_group->planned);
     json_decref(node_group->copied);
     json_decref(node_group->sampling.first_taints);
     free(node_group->note_error);

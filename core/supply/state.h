@@ -119,6 +119,7 @@ struct pr_node_group {
     json_t *copied;   /* from a member, now or earlier; or NULL */
     uint64_t model;   /* that member's hash */
     struct pr_sampling sampling;
+    json_t *planned; /* the template as its planned nodes have it */
     uint64_t edition;
 
     pr_millis backed_off_until; /* steady */

@@ -362,12 +362,31 @@ static json_t *best_template(struct pr_supply *supply, struct pr_node_group *nod
     return node == PR_NO_NODE ? NULL : read_node(supply, node);
 }
 
+/* The template with PR_UNKNOWN_LABELS. A group need not declare the labels that its cloud adds. */
+static json_t *planned_template(const struct pr_node_group *node_group)
+{
+    const char *unknown = !node_group->copied && node_group->reported.template
+                              ? PR_ANY_LABEL
+                              : pr_json_text(node_group->template, "varyingLabels");
+
+    if (!unknown || !node_group->template)
+        return json_incref(node_group->template);
+    json_t *template = json_pack("{s:{s:{s:s}}}", "metadata", "labels", PR_UNKNOWN_LABELS, unknown);
+
+    if (json_object_update_recursive(template, node_group->template) < 0)
+        pr_out_of_memory();
+    return template;
+}
+
 void pr_node_group_choose_template(struct pr_supply *supply, struct pr_node_group *node_group)
 {
-    json_t *template = best_template(supply, node_group);
+    json_t *before = node_group->template;
 
-    if (template != node_group->template && !json_equal(template, node_group->template))
+    node_group->template = best_template(supply, node_group);
+    if (before != node_group->template && !json_equal(before, node_group->template)) {
         node_group->edition = ++supply->serial;
-    json_decref(node_group->template);
-    node_group->template = template;
+        json_decref(node_group->planned);
+        node_group->planned = planned_template(node_group);
+    }
+    json_decref(before);
 }

@@ -5,7 +5,6 @@
 #include <string.h>
 
 #include "base/intern.h"
-#include "base/json.h"
 
 char *pr_upcoming_name(const char *group, const char *order, size_t index)
 {
@@ -76,31 +75,13 @@ unsigned pr_upcoming_use(const struct pr_supply *supply, const struct pr_upcomin
     return use | bookings_on(supply, node, upcoming->deadline);
 }
 
-/* The template with PR_UNKNOWN_LABELS. A group need not declare the labels that its cloud adds. */
-static json_t *planned_template(const struct pr_node_group *node_group)
-{
-    const char *unknown = !node_group->copied && node_group->reported.template
-                              ? PR_ANY_LABEL
-                              : pr_json_text(node_group->template, "varyingLabels");
-
-    if (!unknown)
-        return json_incref(node_group->template);
-    json_t *template = json_pack("{s:{s:{s:s}}}", "metadata", "labels", PR_UNKNOWN_LABELS, unknown);
-
-    if (json_object_update_recursive(template, node_group->template) < 0)
-        pr_out_of_memory();
-    return template;
-}
-
 pr_node_id pr_node_group_plan_node(struct pr_supply *supply, const struct pr_node_group *node_group,
                                    const char *name)
 {
     if (!node_group->template)
         return PR_NO_NODE;
-    json_t *template = planned_template(node_group);
-    pr_node_id node = pr_cluster_plan_node(supply->cluster, name, template, NULL);
+    pr_node_id node = pr_cluster_plan_node(supply->cluster, name, node_group->planned, NULL);
 
-    json_decref(template);
     for (size_t i = 0; node != PR_NO_NODE && i < supply->daemon_count; i++)
         if (pr_fit_node_admits(supply->cluster, supply->daemons[i], node))
             pr_cluster_plan_pod(supply->cluster, node, supply->daemons[i]->footprint);
