@@ -2,6 +2,7 @@
 
 #include <stdlib.h>
 
+#include "base/hash.h"
 #include "base/table.h"
 
 void pr_save_number(struct pr_buffer *output, int64_t number)
@@ -35,7 +36,7 @@ void pr_background_store(struct pr_background *background, uint64_t key, const c
                          size_t length)
 {
     PR_APPEND(background->results, background->result_count) =
-        (struct pr_search_result){ key, pr_copy_array(bytes, length, 1) };
+        (struct pr_search_result){ key, pr_copy_array(bytes, length, 1), 0 };
 }
 
 void pr_background_clear(struct pr_background *background)
@@ -46,6 +47,13 @@ void pr_background_clear(struct pr_background *background)
     background->results = NULL;
 }
 
+bool pr_is_turn_long(const struct pr_background *background)
+{
+    const struct pr_budget *budget = background ? &background->budget : NULL;
+
+    return budget && budget->micros(budget->context) - background->began > budget->limit;
+}
+
 static uint64_t key_of(const struct pr_resumable *search)
 {
     const struct pr_job *job = search->job;
@@ -54,6 +62,20 @@ static uint64_t key_of(const struct pr_resumable *search)
     for (size_t set = 0; set < job->set_count; set++)
         key = pr_hash_mix(key, (uint64_t)job->sets[set].count);
     return key;
+}
+
+/* Tells apart searches with one key, as a class may place the same pods on other nodes. Never 0. */
+static uint64_t digest_of(const struct pr_job *job)
+{
+    uint64_t digest = pr_hash_mix(pr_stable_hash(job->topology_key ? job->topology_key : ""),
+                                  pr_stable_hash(job->topology_value ? job->topology_value : ""));
+
+    for (size_t i = 0; i < job->candidates->word_count; i++)
+        digest = pr_hash_mix(digest, job->candidates->words[i]);
+    for (size_t set = 0; set < job->set_count; set++)
+        if (job->sets[set].count > 0)
+            digest = pr_hash_mix(digest, (uintptr_t)job->sets[set].pod_info->footprint);
+    return digest | 1;
 }
 
 static struct pr_job job_within(const struct pr_resumable *search, struct pr_budget *budget)
@@ -74,7 +96,7 @@ static void run_to_the_end(void *data, struct pr_buffer *output)
     search->save(search->data, output);
 }
 
-/* Drops a result that cannot be resumed. */
+/* Returns whether the caller has its answer. Drops a result that cannot be resumed. */
 static bool resume(const struct pr_resumable *search, struct pr_search_result *result)
 {
     struct pr_background *background = search->job->background;
@@ -83,10 +105,21 @@ static bool resume(const struct pr_resumable *search, struct pr_search_result *r
                                 .limit = background->budget.limit };
     struct pr_job job = job_within(search, &budget);
 
-    if (search->resume(search->data, &job, result->bytes))
+    job.checked = result->checked_for == digest_of(&job);
+    bool resumed = search->resume(search->data, &job, result->bytes);
+    struct pr_buffer output = { 0 };
+
+    if (resumed && (result->checked_for || !search->whole || *search->whole || job.partial ||
+                    !pr_is_turn_long(background)))
         return true;
     free(result->bytes);
-    *result = background->results[--background->result_count];
+    if (resumed) {
+        search->save(search->data, &output);
+        *result = (struct pr_search_result){ result->key, output.data, digest_of(&job) };
+        background->budget.resumable = true;
+    } else {
+        *result = background->results[--background->result_count];
+    }
     return false;
 }
 

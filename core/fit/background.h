@@ -12,6 +12,7 @@ typedef void pr_background_fn(void *data, struct pr_buffer *output);
 struct pr_search_result {
     uint64_t key;
     char *bytes;
+    uint64_t checked_for; /* 0, or the digest of the job for which an earlier turn resumed it */
 };
 
 /* The long searches of one decision. */
@@ -33,6 +34,9 @@ static inline bool pr_is_deferred(const struct pr_background *background)
     return background && background->deferred;
 }
 
+/* Whether this turn of the decision has taken as long as a search may. */
+bool pr_is_turn_long(const struct pr_background *background);
+
 void pr_background_store(struct pr_background *background, uint64_t key, const char *bytes,
                          size_t length);
 void pr_background_clear(struct pr_background *background);
@@ -53,6 +57,9 @@ struct pr_resumable {
     void (*save)(void *data, struct pr_buffer *output);
     /* Returns false if the state has changed too much for the saved result. */
     bool (*resume)(void *data, const struct pr_job *job, const char *saved);
+    /* Or NULL. Where `resume` says whether the job fits. A refusal is yet to be explained, so after
+     * a long check that is left to another turn. */
+    const bool *whole;
 };
 
 /* Returns whether `run` or `resume` has left a result in `data`; if not, the caller is deferred. */

@@ -44,6 +44,7 @@ struct pr_job {
     bool spares_expendables;    /* it takes no room of pods that it could evict */
     bool partial;               /* a failed placement will be booked, not only explained */
     bool verifying;           /* set by pr_fit_verify(): the scheduler may be at work on its pods */
+    bool checked;             /* set by background.c: the saved refusal needs no new check */
     struct pr_budget *budget; /* or NULL */
     /* Or NULL. Limits only work that is cached, such as device selectors. Once it is spent the
      * answer is void, and the next call gets further. */

@@ -128,7 +128,8 @@ bool pr_fit_place(struct pr_cluster *cluster, const struct pr_job *job,
     struct placing placing = { .cluster = cluster, .placement = placement };
 
     if (pr_background_search(&(struct pr_resumable){ PR_SEARCH_PLACE, job, &placing, run_placing,
-                                                     save_placing, resume_placing }))
+                                                     save_placing, resume_placing,
+                                                     &placing.whole }))
         return placing.whole;
     pr_placement_free(placement);
     return false;

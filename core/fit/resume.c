@@ -73,9 +73,9 @@ static bool refill(const struct pr_cluster *cluster, const struct pr_job *job,
     size_t mark = cycle.step_count;
     struct pr_scope scope = pr_cycle_scope(&cycle);
 
-    /* A whole placement that is not repaired in time is searched for again. A shortfall is the
-     * answer, and may be final, so its look for freed room is never cut short. */
-    cycle.budget = *whole ? job->budget : NULL;
+    /* A whole placement that is not repaired in time is searched for again, and a part is an answer
+     * as it is. A refusal may be final, so its look for freed room is never cut short. */
+    cycle.budget = *whole || (job->partial && mark) ? job->budget : NULL;
     if (!kept.topology_key || kept.topology_value) {
         fill_rest(&cycle, scope, PR_STYLE_TIGHT);
         if (pr_cycle_unfinished(&cycle) && !pr_budget_spend(cycle.budget, 0)) {
@@ -106,7 +106,7 @@ bool pr_placement_resume(struct pr_cluster *cluster, const struct pr_job *job, c
     bool complete = load_assignments(cluster, job, saved, placement);
 
     *whole = was_whole;
-    if (complete && was_whole && verify(cluster, *job, placement))
+    if (job->checked || (complete && was_whole && verify(cluster, *job, placement)))
         return true;
     bool refilled = refill(cluster, job, placement, whole) && (*whole || !was_whole);
 

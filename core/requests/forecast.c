@@ -35,13 +35,10 @@ static bool is_turn_spent(const struct pr_requests *requests)
     return requests->forecast.turn_work > WORK_PER_TURN;
 }
 
-/* Whether the decision has resumed a long search, or has taken as long as a search may. */
-static bool is_turn_long(const struct pr_background *background)
+/* Whether the decision has needed a long search, or has taken long in this turn. */
+static bool is_costly(const struct pr_background *background)
 {
-    const struct pr_budget *budget = background ? &background->budget : NULL;
-
-    return budget && (background->result_count ||
-                      budget->micros(budget->context) - background->began > budget->limit);
+    return background && (background->result_count || pr_is_turn_long(background));
 }
 
 static void charge(struct pr_requests *requests, pr_millis *bucket, uint64_t work, unsigned rate)
@@ -140,7 +137,7 @@ struct keeping {
     const struct pr_requests *requests;
     const struct pr_bitmap *before; /* the nodes that are kept for it already */
     bool is_deciding;
-    bool turn_is_long;
+    bool is_costly;
     struct pr_kept_nodes kept;
     bool found, is_blind;
     uint64_t work;
@@ -153,7 +150,7 @@ static void run_keeping(void *data, const struct pr_job *job)
     struct pr_timeline timeline = { .work = pr_bitmap_count(pr_cluster_nodes(cluster)) };
 
     /* A timeline cannot be interrupted, so it is not begun late in a turn. */
-    if (job->budget && keeping->turn_is_long) {
+    if (job->budget && keeping->is_costly) {
         job->budget->spent = true;
         return;
     }
@@ -211,14 +208,15 @@ static uint64_t protect(struct pr_requests *requests, struct pr_request *request
         .requests = requests,
         .before = starving && starving->entry == &request->queued ? &starving->kept.nodes : &none,
         .is_deciding = is_deciding,
-        .turn_is_long = is_turn_long(background),
+        .is_costly = is_costly(background),
     };
     struct pr_task task;
 
     start_task(requests, request, &task);
     task.job.background = background;
-    bool answered = pr_background_search(&(struct pr_resumable){
-        PR_SEARCH_KEPT_NODES, &task.job, &keeping, run_keeping, save_keeping, resume_keeping });
+    bool answered = pr_background_search(
+        &(struct pr_resumable){ PR_SEARCH_KEPT_NODES, &task.job, &keeping, run_keeping,
+                                save_keeping, resume_keeping, NULL });
 
     request->unprotectable = answered && !keeping.found && (!keeping.is_blind || is_deciding);
     if (answered && keeping.found)
@@ -366,8 +364,8 @@ void pr_forecast_note_refusal(struct pr_requests *requests, struct pr_request *r
     forecast->has_estimates |= is_announced;
     consider_starving(requests, request, background);
     /* This spares a second write. A time that is stored already is left to pr_forecast_run(),
-     * as is one whose turn is long already. */
-    if (is_announced || is_turn_spent(requests) || is_turn_long(background) ||
+     * as is that of a costly decision. */
+    if (is_announced || is_turn_spent(requests) || is_costly(background) ||
         forecast->estimating_one - BURST > requests->now->steady)
         return;
     struct head head = find_head(requests);

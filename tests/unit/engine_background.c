@@ -285,6 +285,59 @@ START_TEST(a_grant_that_is_never_placed_blocks_the_queue_only_for_a_time)
 }
 END_TEST
 
+static void search_at_once(struct pr_background *background, uint64_t key,
+                           pr_background_fn *function, void *data)
+{
+    struct pr_buffer output = { 0 };
+
+    if (!function)
+        return;
+    function(data, &output);
+    pr_background_store(background, key, output.data, output.length);
+    pr_buffer_free(&output);
+}
+
+static bool place_in_a_new_turn(const struct pr_job *job, struct pr_placement *placement)
+{
+    job->background->deferred = false;
+    job->background->budget = (struct pr_budget){ .micros = leap, .spent = true };
+    return pr_fit_place(rig.engine->cluster, job, placement);
+}
+
+/* The job lacks one node. With _i, it has that node in the last turn. */
+START_TEST(a_refusal_that_was_long_to_check_is_answered_in_the_next_turn)
+{
+    struct pr_background background = { .start = search_at_once };
+    json_t *template = a_template("whole", 4);
+    struct pr_pod_info *pod = NULL;
+    struct pr_placement placement = { 0 };
+    struct pr_bitmap nodes = { 0 };
+
+    start();
+    ck_assert_int_eq(pr_pod_info_of_spec(rig.engine->cluster, NULL,
+                                         json_object_get(template, "template"), &pod, NULL),
+                     PR_POD_INFO_OK);
+    struct pr_job job = { &(struct pr_pod_set){ .pod_info = pod, .count = NODES }, 1, &nodes,
+                          .background = &background };
+
+    pr_bitmap_copy(&nodes, pr_cluster_ready_nodes(rig.engine->cluster));
+    pr_bitmap_clear(&nodes, pr_cluster_find_node(rig.engine->cluster, "n0001"));
+    for (int turn = 0; turn < 2; turn++)
+        ck_assert(!place_in_a_new_turn(&job, &placement) && background.deferred);
+    if (_i)
+        job.candidates = pr_cluster_ready_nodes(rig.engine->cluster);
+    ck_assert_int_eq(place_in_a_new_turn(&job, &placement), _i);
+    ck_assert(!background.deferred);
+    ck_assert_int_eq(placement.placed[0], NODES - 1 + _i);
+    pr_placement_free(&placement);
+    pr_bitmap_free(&nodes);
+    pr_background_clear(&background);
+    pr_pod_info_destroy(pod);
+    json_decref(template);
+    rig_stop();
+}
+END_TEST
+
 /* Its placement takes one search, and the nodes to keep another. */
 START_TEST(nodes_are_kept_for_a_starving_request_after_a_long_search)
 {
@@ -577,6 +630,7 @@ void add_tests(TCase *tests)
                         2);
     tcase_add_test(tests, a_grant_that_is_never_placed_blocks_the_queue_only_for_a_time);
     tcase_add_test(tests, nodes_are_kept_for_a_starving_request_after_a_long_search);
+    tcase_add_loop_test(tests, a_refusal_that_was_long_to_check_is_answered_in_the_next_turn, 0, 2);
     tcase_add_test(tests, few_more_nodes_are_kept_than_a_job_needs);
     tcase_add_loop_test(tests, a_grant_that_cannot_be_judged_is_counted_by_its_resources, 0,
                         2 * PR_COUNT(excesses));
