@@ -229,23 +229,24 @@ static const struct pr_storage_item *choose_volume(const struct pr_binder *binde
                                                    const struct pr_storage_list *volumes,
                                                    const struct pr_node *node, bool largest)
 {
-    const struct pr_storage_item *best = NULL;
+    size_t best = NO_VOLUME;
     struct pr_storage_range range = { 0 };
 
     while (pr_storage_list_next(volumes, node, &range)) {
         for (size_t i = 0; i < range.end - range.start; i++) {
-            const struct pr_storage_item *item =
-                &volumes->items[largest ? range.end - 1 - i : range.start + i];
+            size_t at = largest ? range.end - 1 - i : range.start + i;
+            const struct pr_storage_item *item = &volumes->items[at];
 
             if (pr_bitmap_has(&binder->taken, (uint32_t)item->index) ||
                 !pr_node_selector_matches(item->volume->node_affinity, node->name, node->labels))
                 continue;
-            if (!best || pr_storage_item_is_smaller(item, best) != largest)
-                best = item;
+            if (best == NO_VOLUME ||
+                pr_storage_item_is_smaller(item, &volumes->items[best]) != largest)
+                best = at;
             break;
         }
     }
-    return best;
+    return best == NO_VOLUME ? NULL : &volumes->items[best];
 }
 
 static bool bind_claim(struct pr_binder *binder, struct pr_unbound_claim *unbound, pr_node_id id,
