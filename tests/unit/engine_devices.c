@@ -421,6 +421,40 @@ START_TEST(the_extender_keeps_a_pod_out_until_its_slow_selector_is_evaluated)
 }
 END_TEST
 
+/* A booking has 2 of the 3 devices. The first pod is deleted, or with _i never bound. */
+START_TEST(the_extender_counts_devices_that_are_allocated_before_the_bind)
+{
+    json_t *pods[2];
+    const char *node = "n1", *why = NULL;
+    int activations = 0;
+
+    start(false);
+    struct pr_holds *holds = pr_holds_create(rig.engine, "provreq-system");
+
+    ask("job", 2);
+    EXPECT_VERDICT("job", GRANTED);
+    for (int i = 0; i < 2; i++) {
+        pods[i] = with(a_pod(i ? "second" : "first", NULL, 1),
+                       "'metadata':{'uid':'u%d'},'spec':{'resourceClaims':[{'name':'c',"
+                       "'resourceClaimTemplateName':'one'}]}",
+                       i);
+        ck_assert_int_eq(pr_holds_filter(holds, pods[i], &node, 1, &why, NULL), 0);
+        ck_assert_pstr_eq(why, i ? "provreq holds the remaining devices for a booking" : NULL);
+    }
+    (void)pr_holds_review(holds, 1, count_activation, &activations);
+    ck_assert_int_eq(activations, 0);
+    if (_i)
+        rig_advance(PR_MINUTE);
+    else
+        pr_engine_remove(rig.engine, PR_KIND_POD, pods[0]);
+    (void)pr_holds_review(holds, 1, count_activation, &activations);
+    ck_assert_int_eq(activations, 1);
+    json_decref(pods[0]);
+    json_decref(pods[1]);
+    rig_stop();
+}
+END_TEST
+
 START_TEST(an_extended_resource_and_a_claim_hold_the_same_devices)
 {
     start(_i);
@@ -529,6 +563,8 @@ void add_tests(TCase *tests)
     tcase_add_loop_test(tests, the_extender_keeps_a_pod_out_until_its_slow_selector_is_evaluated, 0,
                         2);
     tcase_add_test(tests, a_field_that_is_not_judged_fails_the_request_by_name);
+    tcase_add_loop_test(tests, the_extender_counts_devices_that_are_allocated_before_the_bind, 0,
+                        2);
     ADD_TEST_BOTH_WAYS(tests, an_extended_resource_and_a_claim_hold_the_same_devices);
     tcase_add_loop_test(tests, a_slow_selector_costs_no_room_that_awaits_its_grant, 0, 2);
 }

@@ -143,12 +143,20 @@ static void bar_non_owner(struct pr_node_filter *node_filter, const pr_node_id *
 static void note_prospects(struct pr_holds *holds, struct pr_pending_pod *pending_pod,
                            const pr_node_id *nodes, size_t count, const char *const *why)
 {
-    bool passes = false;
+    bool passes = false, allocates = !pending_pod->steered && pending_pod->footprint &&
+                                     pr_pod_uses_devices(holds->cluster, pending_pod->footprint);
 
-    for (size_t i = 0; i < count && !holds->expected; i++) {
+    for (size_t i = 0; i < count && (allocates || !holds->expected); i++) {
         passes |= !why[i];
-        if (!why[i] && pr_node_is_held(holds, nodes[i]))
-            holds->expected = pending_pod;
+        if (why[i] || !pr_node_is_held(holds, nodes[i]))
+            continue;
+        holds->expected = pending_pod;
+        if (allocates)
+            pr_bitmap_set(&pending_pod->passed, nodes[i]);
+    }
+    if (allocates && holds->expected) {
+        pending_pod->lapses = holds->requests->now->steady + PR_ASSUMED_POD_LAPSE;
+        holds->allocating[holds->allocating_count++ % PR_MAX_ALLOCATING] = pending_pod;
     }
     if (passes || pending_pod->fault)
         return;

@@ -10,6 +10,10 @@
 
 #define PR_LAST_IN_ORDER UINT64_MAX
 
+enum {
+    PR_MAX_ALLOCATING = 8 /* each is allocated again on every held node that a pod is offered */
+};
+
 struct pr_pending_pod {
     UT_hash_handle hh;
     struct pr_pending_pod *prev, *next;   /* among those turned away */
@@ -21,6 +25,8 @@ struct pr_pending_pod {
     char *fault;        /* why no node can take it, or NULL */
     char **shortage;    /* a reason for each of its requests */
     struct pr_bitmap turned_from;
+    struct pr_bitmap passed; /* the held nodes that it may go to, if it is among `allocating` */
+    pr_millis lapses;        /* steady: from then on it is not expected there */
     bool exempt;
     bool pinned_by_kueue;
     bool steered;
@@ -54,6 +60,10 @@ struct pr_holds {
     struct pr_pending_pod *pending_pods; /* by uid, oldest first */
     struct pr_pending_pod *turned_away;
     struct pr_pending_pod *expected; /* see pr_holds_expect_bind() */
+    /* The latest non-owners with devices that passed a held node; NULL once bound. The scheduler
+     * allocates their devices before it binds them, so the bind is too late to count them. */
+    struct pr_pending_pod *allocating[PR_MAX_ALLOCATING];
+    size_t allocating_count; /* ever; the array is a ring */
 
     struct pr_assumed_pod *admitted; /* by uid: here, and not yet shown by the watch */
     struct pr_assumed_pod *intents;  /* by uid: as the watch shows them, whoever made them */

@@ -221,6 +221,14 @@ static int64_t served_after(const struct pr_node_filter *filter, const struct as
         if (!has_booked_devices(cluster, &filter->assumed[i]))
             (void)pr_device_trial_add_pending(trial, filter->assumed[i].footprint,
                                               filter->assumed[i].uid, node);
+    for (size_t i = 0; i < PR_MAX_ALLOCATING; i++) {
+        const struct pr_pending_pod *other = filter->holds->allocating[i];
+
+        if (other && other->lapses > filter->holds->requests->now->steady &&
+            pr_bitmap_has(&other->passed, node) &&
+            strcmp(other->uid, filter->pending_pod->uid) != 0)
+            (void)pr_device_trial_add_pending(trial, other->footprint, other->uid, node);
+    }
     if (admitted &&
         !pr_device_trial_add_pending(trial, pod->footprint, filter->pending_pod->uid, node))
         return 0;

@@ -78,6 +78,7 @@ void pr_pending_pod_destroy(struct pr_pending_pod *pending_pod)
     free(pending_pod->fault);
     free(pending_pod->consumer_set);
     pr_bitmap_free(&pending_pod->turned_from);
+    pr_bitmap_free(&pending_pod->passed);
     pr_reservation_affinity_clear(&pending_pod->reservation_affinity);
     pr_footprint_unref(pending_pod->footprint);
     json_decref(pending_pod->metadata);
@@ -96,6 +97,9 @@ struct pr_pending_pod *pr_holds_recall(struct pr_holds *holds, const char *uid)
         DL_DELETE(holds->turned_away, pending_pod);
     if (holds->expected == pending_pod)
         holds->expected = NULL;
+    for (size_t i = 0; i < PR_MAX_ALLOCATING; i++)
+        if (holds->allocating[i] == pending_pod)
+            holds->allocating[i] = NULL;
     return pending_pod;
 }
 
