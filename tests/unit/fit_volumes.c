@@ -44,6 +44,9 @@
 
 #define USES(source) "volumes: [{name: v, " source "}]"
 #define CLAIM(name) USES("persistentVolumeClaim: {claimName: " name "}")
+#define CLAIMS(a, b)                                                                               \
+    USES("persistentVolumeClaim: {claimName: " a                                                   \
+         "}}, {name: w, persistentVolumeClaim: {claimName: " b "}")
 #define SCRATCH USES("ephemeral: {volumeClaimTemplate: {" WANTS("2Gi") "}}")
 #define GCE(read_only) USES("gcePersistentDisk: {pdName: d, readOnly: " #read_only "}")
 #define SHARED(name, labels, spec) BOUND(name, "ReadWriteMany", labels, spec)
@@ -96,6 +99,10 @@ static const struct {
       SCRATCH, "a1:1", "no volume" },
     { STATIC FREE("any", "2Gi", "") FREE("local", "3Gi", WITHIN(HOST, "a1")), NULL, SCRATCH, "a1:2",
       "no volume" },
+    { STATIC FREE("zonal", "2Gi", WITHIN(ZONE, "a")) FREE("local", "3Gi", WITHIN(HOST, "a1")),
+      SCRATCH, SCRATCH ", nodeSelector: {" HOST ": a2}", "a2:1", "no volume" },
+    { STATIC FREE("zonal", "3Gi", WITHIN(ZONE, "a")) FREE("local", "2Gi", WITHIN(HOST, "a1")),
+      SCRATCH, SCRATCH ", nodeSelector: {" HOST ": a2}", "", "no volume" },
 
     { DYNAMIC("") LIMIT("a1", 3) LIMIT("a2", 0), SCRATCH, SCRATCH, "a1:2 b1:4",
       "volume attach limit of disk reached on 2" },
@@ -107,6 +114,10 @@ static const struct {
       CLAIM("data"), "a1:4 a2:4", "attach limit" },
     { SHARED("data", "", "") LIMIT("b1", 1) ATTACHED("data"), NULL, CLAIM("data"), "a1:4 a2:4",
       "attach limit" },
+    { SHARED("data", "", "") LIMIT("a1", 1) LIMIT("a2", 0), NULL, CLAIMS("data", "data"),
+      "a1:4 b1:4", "attach limit" },
+    { SHARED("data", "", "") SHARED("other", "", "") LIMIT("a1", 1) LIMIT("a2", 2), NULL,
+      CLAIMS("data", "other"), "a2:4 b1:4", "attach limit" },
 };
 
 static void stage(struct snapshot *snapshot, const char *objects)

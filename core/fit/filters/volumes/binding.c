@@ -232,7 +232,7 @@ static const struct pr_storage_item *choose_volume(const struct pr_binder *binde
     size_t best = NO_VOLUME;
     struct pr_storage_range range = { 0 };
 
-    while (pr_storage_list_next(volumes, node, &range)) {
+    while (volumes->items && pr_storage_list_next(volumes, node, &range)) {
         for (size_t i = 0; i < range.end - range.start; i++) {
             size_t at = largest ? range.end - 1 - i : range.start + i;
             const struct pr_storage_item *item = &volumes->items[at];
