@@ -75,7 +75,7 @@ static void apply_permit(struct pr_engine *engine, struct pr_request *request,
         char *message = pr_format("%.32000s %s", state->message, permit->message);
 
         pr_state_say(state, state->stage, state->reason, message);
-        pr_state_set_flag(state, PR_NOT_HELD_DETAIL);
+        state->record->not_held = true;
         free(message);
     } else if (quiet_for > 0) {
         pr_state_say(state, stored->stage, stored->reason, stored->message);

@@ -28,7 +28,7 @@ static struct pr_request_summary summary_of(struct pr_request *request)
         .class_name = booking->class_name,
         .own = booking->own,
         .awaits_template = request->missing_since != 0,
-        .not_held = json_object_get(request->stored.state.details, PR_NOT_HELD_DETAIL) != NULL,
+        .not_held = request->stored.state.record && request->stored.state.record->not_held,
         .created = request->created,
         .fit = request->fit,
         .priority = request->queued.priority,

@@ -41,6 +41,7 @@ struct pr_record *pr_record_copy(const struct pr_record *record)
     copy->since = record->since;
     copy->until = record->until;
     copy->open = record->open;
+    copy->not_held = record->not_held;
     return copy;
 }
 

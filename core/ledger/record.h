@@ -50,6 +50,7 @@ struct pr_record {
     pr_millis since;      /* when it last took room */
     pr_millis until;      /* when it stops counting */
     bool open;            /* its class does not keep pods out of the room */
+    bool not_held;        /* at the grant nothing did, for whatever reason; only reports read it */
 };
 
 struct pr_record *pr_record_create(size_t set_count);

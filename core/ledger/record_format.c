@@ -107,6 +107,8 @@ static void add_record(struct record_text *text, const struct pr_record *record)
         pr_buffer_printf(buffer, ",\"claim\":\"%" PRIx64 "\"", record->tentative);
     if (record->open)
         pr_buffer_puts(buffer, ",\"open\":true");
+    if (record->not_held)
+        pr_buffer_puts(buffer, ",\"notHeld\":true");
     pr_buffer_puts(buffer, ",\"podSets\":[");
     for (size_t i = 0; i < record->set_count; i++) {
         pr_buffer_add(buffer, ",", i > 0);
@@ -257,6 +259,7 @@ static int read_fields(const json_t *object, struct pr_record *record, struct pr
     if (pr_time_parse(pr_json_text_or(object, "until", ""), &record->until, err) < 0)
         return pr_fail_at(err, "until");
     record->open = json_is_true(json_object_get(object, "open"));
+    record->not_held = json_is_true(json_object_get(object, "notHeld"));
     if (read_number(object, "claim", 16, &record->tentative, err) < 0 ||
         read_number(object, "podVersion", 10, &record->pod_version, err) < 0 ||
         read_orders(json_object_get(object, "orders"), record, err) < 0)

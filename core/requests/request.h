@@ -102,8 +102,6 @@ struct pr_unconfirmed_verdict {
 
 /* Marks an ended request whose class chose to keep its unused nodes. */
 #define PR_KEEP_NODES_DETAIL "provreq.keepNodes"
-/* Marks a grant whose room other pods are not kept out of. */
-#define PR_NOT_HELD_DETAIL "provreq.notHeld"
 
 struct pr_request {
     UT_hash_handle hh;

@@ -771,8 +771,10 @@ START_TEST(a_grant_says_when_nothing_holds_it)
     rig_ask("job", 4, "");
     EXPECT_VERDICT("job", GRANTED);
     ck_assert(strstr(message_of(rig_request("job")), "not kept out of this room"));
-    ck_assert(json_object_get(pr_json_at(rig_request("job"), "status.provisioningClassDetails"),
-                              "provreq.notHeld"));
+    json_t *details = pr_json_at(rig_request("job"), "status.provisioningClassDetails");
+
+    ck_assert(
+        strstr(json_string_value(json_object_get(details, "provreq.record")), "\"notHeld\":true"));
     ck_assert(has_metric("provreq_unheld_bookings 1"));
     rig_put(PR_KIND_PRIORITY_CLASS,
             parse("{'metadata':{'name':'" PR_PLACEHOLDER_CLASS "'},'value':1000000000}"));
