@@ -17,7 +17,6 @@ enum {
     MAX_DIGITS = 63,
     CACHE_BITS = 8,
     PREFETCH_DISTANCE = 8,
-    CACHE_LINE = 64,
 };
 
 struct pr_counted_node {
@@ -227,17 +226,6 @@ static uint64_t queries_that_evict(struct counting_pass *pass, int32_t priority)
     return pass->evicting_such;
 }
 
-/* Each node's occupants miss the processor's cache, and a job's nodes tend to be neighbors. */
-static void prefetch_node_after(const struct pr_cluster *cluster, pr_node_id id)
-{
-    if (id + PREFETCH_DISTANCE >= cluster->node_limit)
-        return;
-    const struct pr_node *node = &cluster->nodes[id + PREFETCH_DISTANCE];
-
-    for (size_t i = 0; i < node->occupant_count; i += CACHE_LINE / sizeof *node->occupants)
-        __builtin_prefetch(&node->occupants[i]);
-}
-
 static void count_node(struct counting_pass *pass, pr_node_id id)
 {
     struct pr_pod_counts *counts = pass->counts;
@@ -247,7 +235,9 @@ static void count_node(struct counting_pass *pass, pr_node_id id)
     int64_t run_count = 0;
 
     counter.total = counter.digit_count = 0;
-    prefetch_node_after(pass->cycle->cluster, id);
+    /* Each node's occupants miss the processor's cache, and a job's nodes tend to be neighbors. */
+    if (id + PREFETCH_DISTANCE < pass->cycle->cluster->node_limit)
+        pr_occupants_prefetch(node + PREFETCH_DISTANCE);
     /* With distinct footprints, each of these reads misses the processor's cache. */
     for (size_t i = 0; i < node->occupant_count; i++)
         __builtin_prefetch(&counts->masks[node->occupants[i].footprint->id]);

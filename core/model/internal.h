@@ -132,6 +132,8 @@ static inline const pr_node_id *pr_presence_nodes(const struct pr_cluster *clust
     return presence->node_count > 1 ? cluster->node_lists[presence->place] : &presence->place;
 }
 
+void pr_occupants_prefetch(const struct pr_node *node);
+
 /* Gives the columns to the resources that most nodes offer now, so that scoring does not depend
  * on the order of arrival. It does something only on its first call after a node has changed. */
 void pr_cluster_choose_columns(const struct pr_cluster *cluster);

@@ -118,7 +118,6 @@ void pr_node_codes_free(struct pr_cluster *cluster);
 /* occupants.c. A negative count takes away at most what is there. */
 void pr_occupy(struct pr_cluster *cluster, pr_node_id id, const struct pr_footprint *footprint,
                enum pr_role role, int64_t count);
-void pr_occupants_prefetch(const struct pr_node *node);
 void pr_drop_planned_pods(struct pr_cluster *cluster, pr_node_id id);
 void pr_occupants_free(struct pr_cluster *cluster);
 
